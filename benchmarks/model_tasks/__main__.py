@@ -4,8 +4,8 @@ import argparse
 import contextlib
 from collections import Counter
 
-from htsm.core.config import ModelConfig
-from htsm.model.client import Client
+from htsm.driver.client import Client
+from htsm.environment.config import ModelConfig
 
 from . import baselines, with_htsm
 from .scoring import judge

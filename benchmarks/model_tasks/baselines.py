@@ -9,10 +9,10 @@ import random
 from typing import Any
 
 from htsm import parse
+from htsm.driver.client import Client
+from htsm.driver.examples import Example
+from htsm.driver.protocol import BadReply, Said
 from htsm.errors import MessageError
-from htsm.model.client import Client
-from htsm.model.examples import Example
-from htsm.model.protocol import BadReply, Said
 from htsm.wire.ids import kind_of
 
 from .scoring import Attempt

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from htsm import Machine, parse
+from htsm.api.machine import context_of
 from htsm.core.facts import Changed
+from htsm.driver.asking import Question
+from htsm.driver.driver import Driver
+from htsm.driver.examples import Example
+from htsm.driver.progress import Progress
 from htsm.errors import MessageError
-from htsm.machine import context_of
-from htsm.model.asking import Question
-from htsm.model.driver import Driver
-from htsm.model.examples import Example
-from htsm.model.progress import Progress
 from htsm.wire.ids import kind_of
 
 from .scoring import Attempt

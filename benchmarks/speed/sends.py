@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.speed import job
 from benchmarks.speed.job import Figures
 from htsm import Machine, parse
-from htsm.system.files import sync_file, sync_folder
+from htsm.os_compat.files import sync_file, sync_folder
 
 _CUSTOMERS = [f"CUSTOMER#c{n:03}" for n in range(100)]
 

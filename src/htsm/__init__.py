@@ -2,11 +2,11 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from htsm.api.machine import Actor, Machine
     from htsm.commands.results import ObjectResult, Result, SendResult, StatusResult
     from htsm.core.records import Event
+    from htsm.driver.driver import Driver
     from htsm.errors import HtsmError, MessageError
-    from htsm.machine import Actor, Machine
-    from htsm.model.driver import Driver
     from htsm.runtime.clock import FakeClock
     from htsm.runtime.runtime import Tick
     from htsm.wire.compiler import compile_message
@@ -38,8 +38,8 @@ _HOMES = {
     "commands.results": ("ObjectResult", "Result", "SendResult", "StatusResult"),
     "core.records": ("Event",),
     "errors": ("HtsmError", "MessageError"),
-    "machine": ("Actor", "Machine"),
-    "model.driver": ("Driver",),
+    "api.machine": ("Actor", "Machine"),
+    "driver.driver": ("Driver",),
     "runtime.clock": ("FakeClock",),
     "runtime.runtime": ("Tick",),
     "wire.compiler": ("compile_message",),

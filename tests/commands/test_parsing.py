@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from htsm import Actor
-from htsm.commands import mail, naming
+from htsm.commands.builtin import mail, naming
 from htsm.commands.parsing import parse_input
 from htsm.commands.table import SPECS
 from htsm.errors import UsageError

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from htsm import Machine
+from htsm.api.machine import context_of
 from htsm.continuity.git import prepare_git
 from htsm.core.inputs import Record
 from htsm.core.phases import LEAVE
-from htsm.machine import context_of
 from tests.support import drop, htsm, message, receive
 
 ACTION = "Parse quoted fields, then test"

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from htsm.system.locks import FileLock
+from htsm.os_compat.locks import FileLock
 from tests.continuity.conftest import python
 from tests.support import eventually, htsm
 

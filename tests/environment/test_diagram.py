@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from htsm.core.diagram import mermaid
-from htsm.core.loading import load_environment
+from htsm.environment.diagram import mermaid
+from htsm.environment.loading import load_environment
 from htsm.errors import HtsmError
 
 DESK = load_environment(Path(__file__).with_name("desk.json").read_bytes())

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from htsm.core.checking import inspect_environment
-from htsm.core.diagram import mermaid
-from htsm.core.environment import Environment
-from htsm.core.loading import MAX_FILE, load_environment
+from htsm.environment.definition import Environment
+from htsm.environment.diagram import mermaid
+from htsm.environment.inspection import inspect_environment
+from htsm.environment.loading import MAX_FILE, load_environment
 from htsm.errors import EnvironmentFileError
 
 DESK = Path(__file__).with_name("desk.json")

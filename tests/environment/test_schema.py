@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from htsm.core.loading import load_environment
-from htsm.core.schema import environment_schema
+from htsm.environment.loading import load_environment
+from htsm.environment.schema import environment_schema
 from htsm.errors import EnvironmentFileError
 
 SHIPPED = json.loads((files("htsm") / "environment.schema.json").read_bytes())
@@ -15,7 +15,7 @@ EXAMPLES = Path(__file__).parents[2].glob("examples/**/state-machine-environment
 
 def test_the_shipped_schema_is_current():
     assert environment_schema() == SHIPPED, (
-        "Regenerate it: python -m htsm.core.schema > src/htsm/environment.schema.json"
+        "Regenerate it: python -m htsm.environment.schema > src/htsm/environment.schema.json"
     )
     Draft202012Validator.check_schema(SHIPPED)
 

@@ -11,8 +11,8 @@ import sys
 import time
 
 from htsm.commands.parsing import parse_input
-from htsm.core.checking import inspect_environment
-from htsm.core.loading import MAX_FILE
+from htsm.environment.inspection import inspect_environment
+from htsm.environment.loading import MAX_FILE
 from htsm.errors import MessageError, UsageError
 from htsm.wire.message import MAX_HEADER, MAX_MESSAGE
 from htsm.wire.reader import parse

@@ -9,14 +9,14 @@ import tempfile
 from pathlib import Path
 
 from htsm import FakeClock, Machine
+from htsm.api.machine import context_of
 from htsm.commands.parsing import parse_input
 from htsm.commands.table import SPECS, spec_of
-from htsm.core.checking import inspect_environment
-from htsm.core.environment import FILE_NAME
-from htsm.core.loading import load_environment
+from htsm.environment.definition import FILE_NAME
+from htsm.environment.inspection import inspect_environment
+from htsm.environment.loading import load_environment
 from htsm.errors import EnvironmentFileError, MessageError, UsageError
 from htsm.journal.replay import differences
-from htsm.machine import context_of
 from htsm.wire.compiler import compile_message
 from htsm.wire.message import MAX_HEADER
 from htsm.wire.reader import as_json, parse, parse_header

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from htsm.core.checking import inspect_environment
+from htsm.environment.inspection import inspect_environment
 
 
 def problems(environment):

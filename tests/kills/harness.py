@@ -16,8 +16,8 @@ import traceback
 from collections import Counter, defaultdict
 
 from htsm import Machine, cli
+from htsm.api.machine import context_of
 from htsm.core.facts import Changed
-from htsm.machine import context_of
 from htsm.mailbox.disk import Disk
 from htsm.runtime import delivery, intake
 from htsm.runtime.runtime import Runtime

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from htsm.mailbox.inbox import MAX_BATCH, PATIENCE
-from htsm.system import volumes
+from htsm.os_compat import volumes
 from htsm.wire.message import MAX_MESSAGE
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs leases and Linux's file names")
@@ -157,7 +157,7 @@ def test_a_writer_that_pauses_with_its_file_open_is_read_whole_and_stalls_nobody
 def test_a_writer_that_opens_a_file_while_we_hold_its_lease_does_not_kill_us(tmp_path):
     script = """
 import os, sys
-from htsm.system.volumes import has_writer
+from htsm.os_compat.volumes import has_writer
 assert has_writer(os.open(sys.argv[1], os.O_RDONLY)) is False
 try:
     os.open(sys.argv[1], os.O_WRONLY | os.O_NONBLOCK)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from htsm.mailbox.outbox import Letter, deliver
-from htsm.system import renames
+from htsm.os_compat import renames
 
 
 @pytest.fixture

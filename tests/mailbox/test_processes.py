@@ -35,7 +35,7 @@ import sqlite3, time
 from pathlib import Path
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.inbox import Inbox
-from htsm.system.locks import FileLock
+from htsm.os_compat.locks import FileLock
 inbox, lock = Inbox(Path("inbox"), Path("rejected"), Disk(), time.time), FileLock(Path("lock"))
 journal = sqlite3.connect("journal")
 journal.execute("pragma synchronous = off")

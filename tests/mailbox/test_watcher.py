@@ -10,7 +10,7 @@ import pytest
 from htsm.mailbox import watcher as module
 from htsm.mailbox.outbox import Letter, deliver
 from htsm.mailbox.watcher import Watcher
-from htsm.system.events import WatchdogEvents
+from htsm.os_compat.events import WatchdogEvents
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from htsm import Machine
-from tests.model.server import Server
+from tests.driver.server import Server
 from tests.support import HTSM, drop, eventually, message, write_environment
 
 CTRL_C, CTRL_D, UP, LEFT = "\x03", "\x04", "\x1b[A", "\x1b[D"

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from htsm import HtsmError
-from tests.engine.refunds import DESK, refund
+from tests.core.refunds import DESK, refund
 from tests.support import eventually, receive
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from htsm.core.environment import FILE_NAME
+from htsm.environment.definition import FILE_NAME
 
 NAMES = ("desk", "bill", "crm")
 HOLD_TTL = 6 * 3600

@@ -6,11 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from htsm.continuity import packet
-from htsm.core import grounding, holds, receiving, suggestions
 from htsm.core.facts import Ended
+from htsm.core.holds import placing
+from htsm.core.mail import receiving
+from htsm.core.names import grounding, suggestions
 from htsm.journal import database
-from htsm.journal.fold import Fold
 from htsm.journal.queries import Queries
+from htsm.journal.transaction import Fold
 from htsm.mailbox import listing
 from htsm.mailbox.inbox import Inbox
 from htsm.runtime import delivery
@@ -118,15 +120,15 @@ def a_near_miss_is_bound(patch):
 
 @bug("promise 1: work overtook held work")
 def later_work_does_not_queue(patch):
-    ready = holds.require_ready
+    ready = placing.require_ready
     patch.setattr(
-        holds, "require_ready", lambda draft, work, ticket: work.pointers and ready(draft, work, ticket)
+        placing, "require_ready", lambda draft, work, ticket: work.pointers and ready(draft, work, ticket)
     )
 
 
 @bug("promise 1: held work was thrown away")
 def held_work_expires_early(patch):
-    patch.setattr(holds, "seconds", lambda duration: 1)
+    patch.setattr(placing, "seconds", lambda duration: 1)
 
 
 @bug("promise 2")

@@ -3,13 +3,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from htsm.errors import MessageError
+from htsm.text import printable
 from htsm.wire.actions import check_action
 from htsm.wire.compiler import compile_message
 from htsm.wire.header import plain_entries
 from htsm.wire.header_yaml import yaml_entries
 from htsm.wire.message import Action, Message
 from htsm.wire.reader import as_json, parse
-from htsm.wire.text import printable
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 

@@ -2,9 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
+from htsm.admin import journals
 from htsm.cli.operating import add_common, add_force, done
 from htsm.journal import copying
-from htsm.runtime import operations
 from htsm.runtime.home import find_home
 
 
@@ -16,8 +16,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     home = find_home(arguments.home, arguments.env)
-    path = operations.destination(home, arguments.file, arguments.force)
-    with operations.opened(home) as journal, journal.read() as view:
+    path = journals.destination(home, arguments.file, arguments.force)
+    with journals.opened(home) as journal, journal.read() as view:
         copying.save(view.db, path)
         text = f"Saved {view.identity} up to entry {view.head} in {path}. Restore it with htsm import."
         return done(arguments, text, id=view.identity, head=view.head, path=str(path))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from htsm.cli import output
 from htsm.cli.arguments import add_home
-from htsm.core.checking import inspect_environment
+from htsm.environment.inspection import inspect_environment
 from htsm.errors import EnvironmentFileError
 from htsm.runtime.home import find_home
 from htsm.runtime.settings import EnvironmentFile
@@ -31,7 +31,7 @@ def read(named: str | None, arguments: Namespace) -> tuple[bytes, str]:
 
 def run(arguments: Namespace) -> int:
     if arguments.schema:
-        from htsm.core.schema import environment_schema
+        from htsm.environment.schema import environment_schema
 
         output.say_json(environment_schema(), 2)
         return 0

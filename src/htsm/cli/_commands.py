@@ -6,14 +6,14 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
+from htsm.api.machine import Actor, Machine, context_of
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import lend_model
-from htsm.commands.meta import Quit
+from htsm.commands.builtin.meta import Quit
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.errors import UsageError
-from htsm.machine import Actor, Machine, context_of
 from htsm.wire.message import MAX_MESSAGE
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rich.text import Text
 
+from htsm.api.machine import Machine
 from htsm.cli.arguments import add_model
 from htsm.cli.driving import lend_model
 from htsm.errors import HtsmError
-from htsm.machine import Machine
 from htsm.repl import interact
 from htsm.repl.screen import Screen, styled
 

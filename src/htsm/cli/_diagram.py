@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 
 from htsm.cli import _check, output
 from htsm.cli.arguments import add_home
-from htsm.core.diagram import mermaid
-from htsm.core.loading import load_environment
+from htsm.environment.diagram import mermaid
+from htsm.environment.loading import load_environment
 
 
 def configure(parser: ArgumentParser) -> None:

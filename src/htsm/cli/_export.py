@@ -3,9 +3,9 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from htsm.admin import journals
 from htsm.cli.operating import add_common, add_force, done
 from htsm.journal import copying, export
-from htsm.runtime import operations
 from htsm.runtime.home import find_home
 
 
@@ -17,11 +17,11 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     home = find_home(arguments.home, arguments.env)
-    with operations.opened(home) as journal, journal.read() as view:
+    with journals.opened(home) as journal, journal.read() as view:
         if arguments.file in ("-", "/dev/stdout"):
             sys.stdout.buffer.writelines(export.lines(view))
             return 0
-        path = operations.destination(home, arguments.file, arguments.force)
+        path = journals.destination(home, arguments.file, arguments.force)
         with copying.whole_file(path) as draft, open(draft, "wb") as file:
             file.writelines(export.lines(view))
         text = f"Exported {view.identity} up to entry {view.head} to {path}."

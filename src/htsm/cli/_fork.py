@@ -4,8 +4,8 @@ import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from htsm.admin.fork import fork
 from htsm.cli.operating import add_common, done
-from htsm.runtime.fork import fork
 from htsm.runtime.home import find_home
 
 

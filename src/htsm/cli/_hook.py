@@ -3,12 +3,12 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from htsm.api.machine import Machine
 from htsm.cli import output
 from htsm.cli.arguments import add_home
 from htsm.cli.project import project_home
 from htsm.errors import HtsmError
 from htsm.hooks.events import handler_for, read_event
-from htsm.machine import Machine
 from htsm.runtime.home import is_machine
 
 

@@ -4,9 +4,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from htsm.admin import restore
 from htsm.cli.operating import add_common, done
 from htsm.errors import HtsmError, UsageError
-from htsm.runtime import operations
 from htsm.runtime.home import find_home
 
 
@@ -25,7 +25,7 @@ def run(arguments: Namespace) -> int:
     if not piped and not Path(name).expanduser().exists():
         raise HtsmError(f"There is no file {name}. Check the path.", "bad_path")
     with open(sys.stdin.fileno() if piped else Path(name).expanduser(), "rb", closefd=not piped) as source:
-        id, head = operations.restore(home, source, name)
+        id, head = restore.restore(home, source, name)
     text = f"Imported {id} up to entry {head} into {home.folder}."
     if not home.environment.exists():
         text += f" Its environment is in force; copy its {home.environment.name} here to go on editing it."

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from htsm.cli import output
 from htsm.continuity.git import prepare_git
-from htsm.core.environment import FILE_NAME
-from htsm.core.loading import load_environment
+from htsm.environment.definition import FILE_NAME
+from htsm.environment.loading import load_environment
 from htsm.errors import HtsmError, UsageError
 from htsm.hooks.install import AGENTS, install
 from htsm.journal.journal import FOLDER
+from htsm.os_compat.files import replace_file
 from htsm.runtime.home import find_home
 from htsm.runtime.settings import IDENTITY_FILE
-from htsm.system.files import replace_file
 from htsm.wire.ids import is_address
 
 _PACKAGE = Path(__file__).parent.parent

@@ -4,10 +4,10 @@ import signal
 import sys
 from argparse import ArgumentParser, Namespace
 
+from htsm.api import extras
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, open_machine
 from htsm.cli.project import project_home
-from htsm.system import extras
 
 
 def configure(parser: ArgumentParser) -> None:

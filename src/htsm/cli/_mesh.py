@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from htsm.api import extras
 from htsm.cli import output
-from htsm.core.durations import seconds, span
+from htsm.environment.durations import seconds, span
 from htsm.errors import UsageError
-from htsm.system import extras
 
 if TYPE_CHECKING:
     from htsm.mesh.mesh import Connect, Mesh

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 from msgspec import to_builtins
 
+from htsm.admin.prune import Options, prune
 from htsm.cli.operating import add_common, done
-from htsm.core.durations import seconds
+from htsm.environment.durations import seconds
 from htsm.errors import UsageError
 from htsm.journal.pruning import Dropped
 from htsm.runtime.home import find_home
-from htsm.runtime.prune import Options, prune
 
 
 def configure(parser: ArgumentParser) -> None:

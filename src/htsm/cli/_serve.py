@@ -5,17 +5,17 @@ import threading
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from htsm.api import extras
+from htsm.api.machine import Machine, context_of
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import make_driver
-from htsm.commands.history import entry_row
+from htsm.commands.builtin.history import entry_row
 from htsm.errors import HtsmError
-from htsm.machine import Machine, context_of
 from htsm.runtime.runtime import Tick
-from htsm.system import extras
 
 if TYPE_CHECKING:
-    from htsm.model.driver import Driver
+    from htsm.driver.driver import Driver
 
 _SHOWN = 50
 _POLL = 1.0

@@ -6,10 +6,10 @@ import time
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from htsm.api.extras import require
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.errors import UsageError
-from htsm.system.extras import require
 
 if TYPE_CHECKING:
     from htsm.runtime.discovery import Survey

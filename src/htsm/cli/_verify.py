@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
+from htsm.admin import journals
 from htsm.cli.operating import add_common, done
-from htsm.runtime import operations
 from htsm.runtime.home import find_home
 
 
@@ -12,9 +12,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    with operations.opened(find_home(arguments.home, arguments.env)) as journal, journal.read() as view:
-        if found := operations.problems(view):
-            raise operations.unsound(found)
+    with journals.opened(find_home(arguments.home, arguments.env)) as journal, journal.read() as view:
+        if found := journals.problems(view):
+            raise journals.unsound(found)
         text = (
             f"The journal of {view.identity} is sound: its state equals its replay, up to entry {view.head}."
         )

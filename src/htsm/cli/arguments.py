@@ -14,7 +14,7 @@ from htsm.errors import UsageError
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from htsm.machine import Machine
+    from htsm.api.machine import Machine
 
 _FLAGS = ("--json", "--repl", "--help", "--version", "-h")
 
@@ -57,7 +57,7 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
 
 def _hint(word: str) -> str:
     from htsm.commands.table import SPECS
-    from htsm.core.problems import nearest
+    from htsm.text import nearest
 
     if word.removeprefix("/").partition(" ")[0] in SPECS:
         return f'To run a command, put all of it in quotes: htsm --exec "{word} …".'
@@ -88,8 +88,8 @@ def add_model(parser: ArgumentParser) -> None:
 
 def _machine_nearby(home: "Path") -> "Path | None":
     """A machine just below a folder, or beside it under a like name."""
-    from htsm.core.problems import nearest
     from htsm.runtime.home import is_machine
+    from htsm.text import nearest
 
     try:
         below = [path for path in itertools.islice(home.iterdir(), 200) if is_machine(path)]
@@ -106,7 +106,7 @@ def _machine_nearby(home: "Path") -> "Path | None":
 
 
 def open_machine(arguments: Namespace) -> "Machine":
-    from htsm.machine import Machine, context_of
+    from htsm.api.machine import Machine, context_of
 
     machine = Machine.open(arguments.home, env=arguments.env, id=arguments.id)
     runtime = context_of(machine).runtime

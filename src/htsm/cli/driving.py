@@ -3,17 +3,17 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from htsm.api.machine import Machine, context_of
 from htsm.cli import output
-from htsm.commands.ask import AskResult
+from htsm.commands.builtin.ask import AskResult
 from htsm.commands.context import Context
-from htsm.machine import Machine, context_of
 
 if TYPE_CHECKING:
-    from htsm.model.driver import Driver
+    from htsm.driver.driver import Driver
 
 
 def make_driver(machine: Machine, arguments: Namespace) -> "Driver":
-    from htsm.model.driver import Driver
+    from htsm.driver.driver import Driver
 
     return Driver(machine, arguments.model_url, arguments.model)
 

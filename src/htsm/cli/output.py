@@ -18,7 +18,7 @@ def prepare_streams() -> None:
 
 
 def _harmless(text: str) -> str:
-    from htsm.wire.text import printable
+    from htsm.text import printable
 
     return printable(text)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from htsm.core.outcome import brief
+from htsm.text import brief
 from htsm.wire.message import Fields
 
 _WIDEST = 40

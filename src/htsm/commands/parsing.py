@@ -8,9 +8,8 @@ import msgspec
 from htsm.commands.results import Result
 from htsm.commands.spec import COMMON, Arg, Command, Spec
 from htsm.commands.table import find_spec
-from htsm.core.outcome import brief, listed
-from htsm.core.problems import nearest
 from htsm.errors import MessageError, UsageError
+from htsm.text import brief, listed, nearest
 from htsm.wire.actions import parse_value
 from htsm.wire.message import MAX_MESSAGE
 

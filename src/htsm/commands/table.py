@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from htsm.commands import ask, history, mail, meta, naming, overview, pending, reading, spawning
+from htsm.commands.builtin import ask, history, mail, meta, naming, overview, pending, reading, spawning
 from htsm.commands.continuity import compaction, findings, mapping, notes, output, upkeep
 from htsm.commands.spec import Command, Spec
-from htsm.core.outcome import brief
-from htsm.core.problems import nearest
 from htsm.errors import UsageError
+from htsm.text import brief, nearest
 
 GROUPS: dict[str, tuple[Spec, ...]] = {
     "Names and objects": (*naming.SPECS, *spawning.SPECS),

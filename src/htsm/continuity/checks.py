@@ -8,7 +8,7 @@ from pathlib import Path
 from htsm.continuity import git
 from htsm.continuity.evidence import Evidence
 from htsm.errors import HtsmError
-from htsm.system.processes import run_limited
+from htsm.os_compat.processes import run_limited
 
 _OUTPUT_BYTES = 64 * 1024
 _TAIL_LINES = 20

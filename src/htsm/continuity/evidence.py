@@ -17,7 +17,7 @@ from msgspec import Struct, structs
 
 from htsm.continuity.surface import PATHS, SurfaceFile
 from htsm.continuity.words import terms
-from htsm.system.files import sync_file, sync_folder
+from htsm.os_compat.files import sync_file, sync_folder
 
 _CANDIDATES = 40
 """How many of the latest lines are weighed, and as many again for each term of the subgoal."""

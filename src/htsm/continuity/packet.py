@@ -11,7 +11,7 @@ from htsm.continuity.plan import PlanFile
 from htsm.continuity.scratch import ScratchFile
 from htsm.continuity.system_map import SystemMapFile
 from htsm.continuity.words import terms
-from htsm.wire.text import printable
+from htsm.text import printable
 
 _BYTES_A_TOKEN = 3
 """English takes about four, but IDs, paths and other scripts take fewer, and too large is the worse error."""

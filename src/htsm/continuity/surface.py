@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from htsm.errors import HtsmError, MessageError
-from htsm.system.files import replace_file
-from htsm.wire.text import decode_text
+from htsm.os_compat.files import replace_file
+from htsm.wire.decoding import decode_text
 
 PATHS = {
     "map": "state/map.yaml",

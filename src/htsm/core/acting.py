@@ -3,13 +3,15 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from htsm.core import consequences, lifecycle, names
 from htsm.core.draft import Draft
-from htsm.core.grounding import reference_fields, refuse_retired
-from htsm.core.minting import mint
-from htsm.core.outcome import Refusal, brief
+from htsm.core.names import spelling
+from htsm.core.names.grounding import reference_fields, refuse_retired
+from htsm.core.names.minting import mint
+from htsm.core.outcome import Refusal
 from htsm.core.records import Object
-from htsm.core.transitions import state_of
+from htsm.core.rules import consequences, lifecycle
+from htsm.core.rules.transitions import state_of
+from htsm.text import brief
 from htsm.wire.actions import format_action
 from htsm.wire.ids import is_id, kind_of
 from htsm.wire.message import Action
@@ -43,7 +45,7 @@ class Actions:
         refuse_retired(old)
         if action.verb == "MINT" and not (old and old.owner == draft.author.name):
             result = mint(draft, action, kind, new)
-            name = names.canonical(action.target)
+            name = spelling.canonical(action.target)
             self._minted[name] = result.id
             self.lines.append(f"Minted {name} as {result.id}.")
         elif old and old.memory == "inventory":
@@ -56,12 +58,14 @@ class Actions:
         """Put in the IDs that earlier actions of this work have minted."""
         minted, target = self._minted, action.target
         if action.verb == "MINT":
-            kind = names.implied_kind(target, self._draft.view.kinds())
+            kind = spelling.implied_kind(target, self._draft.view.kinds())
         else:
-            target = minted.get(names.canonical(target), target)
+            target = minted.get(spelling.canonical(target), target)
             kind = kind_of(target)
         links = reference_fields(self._draft, kind, action)
-        ids = {name: minted.get(names.canonical(action.fields[name]), action.fields[name]) for name in links}
+        ids = {
+            name: minted.get(spelling.canonical(action.fields[name]), action.fields[name]) for name in links
+        }
         return replace(action, target=target, fields=action.fields | ids)
 
     def _act(self, old: Object, action: Action) -> Object:

@@ -2,14 +2,15 @@
 
 from msgspec import to_builtins
 
-from htsm.core import lifecycle, timers
 from htsm.core.draft import Draft
-from htsm.core.environment import Environment
 from htsm.core.facts import Set
 from htsm.core.inputs import MAIN, Configure
-from htsm.core.outcome import Outcome, listed
-from htsm.core.transitions import is_stranded, state_of
+from htsm.core.outcome import Outcome
+from htsm.core.rules import lifecycle, timers
+from htsm.core.rules.transitions import is_stranded, state_of
 from htsm.core.view import ENVIRONMENT, ENVIRONMENT_SOURCE, IDENTITY
+from htsm.environment.definition import Environment
+from htsm.text import listed
 from htsm.wire.ids import kind_of
 
 

@@ -6,14 +6,17 @@ from typing import Any
 from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
-from htsm.core import configuring, effects, holds, inputs, lifecycle, minting, names, pending, timers, work
+from htsm.core import configuring, effects, inputs, work
 from htsm.core.draft import Draft, Entropy
 from htsm.core.facts import Scheduled, Seen, Set
-from htsm.core.holds import Ticket
+from htsm.core.holds import ending, placing
+from htsm.core.holds.placing import Ticket
 from htsm.core.inputs import MAIN, Act, Mint, Request, Send
+from htsm.core.mail.receiving import digest
+from htsm.core.names import concepts, minting
 from htsm.core.outcome import Decision, Outcome, Refusal
 from htsm.core.phases import PHASE, gate
-from htsm.core.receiving import digest
+from htsm.core.rules import lifecycle, timers
 from htsm.core.view import View
 
 _GATED = (Act, Mint, Send, inputs.Bind, inputs.Adopt, inputs.Conceive)
@@ -62,8 +65,8 @@ def _due(draft: Draft, input: inputs.Due) -> Outcome:
     draft.facts.append(Scheduled(input.key, None))
     if input.key.startswith(timers.PREFIX):
         return lifecycle.fire_timer(draft, input.key.removeprefix(timers.PREFIX))
-    n = int(input.key.removeprefix(holds.PREFIX))
-    return pending.drop(draft, inputs.Drop(n, "expired", f"it expired after {draft.config.hold_ttl}"))
+    n = int(input.key.removeprefix(placing.PREFIX))
+    return ending.drop(draft, inputs.Drop(n, "expired", f"it expired after {draft.config.hold_ttl}"))
 
 
 def _read(draft: Draft, input: inputs.Read) -> Outcome:
@@ -86,11 +89,11 @@ _HANDLERS: dict[type, Callable[[Draft, Any], Outcome]] = {
     inputs.Bind: minting.bind,
     inputs.Route: minting.route,
     inputs.Adopt: minting.adopt,
-    inputs.Conceive: names.conceive,
-    inputs.Approve: pending.approve,
-    inputs.Deny: pending.deny,
-    inputs.Release: pending.release,
-    inputs.Drop: pending.drop,
+    inputs.Conceive: concepts.conceive,
+    inputs.Approve: ending.approve,
+    inputs.Deny: ending.deny,
+    inputs.Release: ending.release,
+    inputs.Drop: ending.drop,
     inputs.Retry: effects.retry,
     inputs.Settle: effects.settle,
     inputs.Subscribe: effects.subscribe,

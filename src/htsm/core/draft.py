@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from htsm.core import waits
 from htsm.core.facts import Changed, Fact, Known, Named, ObjectFact, Received, evolve
+from htsm.core.holds import waits
 from htsm.core.inputs import MACHINE, Author, Drop, Input, Release, Request
 from htsm.core.records import Mail, Memory, Name, Object
 from htsm.core.view import LAST_MESSAGE, LAST_NUMBER, View

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from htsm.core.environment import Environment
+from htsm.environment.definition import Environment
 from htsm.wire.ids import matches
 from htsm.wire.message import Action, Message
 

@@ -50,19 +50,3 @@ class Refusal(Exception):
             pointers=tuple(pointers), suggestions=tuple(suggestions),
             allowed=None if allowed is None else tuple(allowed),
         )  # fmt: skip
-
-
-def listed(words: Iterable[str], last: str = "and", most: int = 12) -> str:
-    """`A`, `A and B`, `A, B and C`."""
-    items = list(words)
-    if len(items) > most:
-        items[most:] = [f"{len(items) - most} more"]
-    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def brief(text: str, most: int = 200) -> str:
-    """One line of at most `most` characters."""
-    if len(text) <= most and text.isprintable():
-        return text.strip()
-    line = " ".join(text[: most * 4].split())
-    return line if len(line) <= most else f"{line[: most - 1]}…"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from htsm.core.environment import Environment
 from htsm.core.records import Effect, Hold, Mail, Name, Object, Sent
+from htsm.environment.definition import Environment
 
 # Registers that the core owns.
 IDENTITY = "identity"

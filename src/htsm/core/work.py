@@ -2,17 +2,20 @@
 
 from msgspec.structs import replace
 
-from htsm.core import holds, names, receiving
 from htsm.core.acting import Actions, Approval
 from htsm.core.draft import Draft
 from htsm.core.facts import Set
-from htsm.core.grounding import Grounding, refuse_retired, resolve
-from htsm.core.holds import Ticket, Wait
+from htsm.core.holds import placing
+from htsm.core.holds.placing import Ticket, Wait
 from htsm.core.inputs import Act, Cause, Mint, Receive, Send, Work
-from htsm.core.minting import enter_awaiting_thread
-from htsm.core.outcome import Outcome, Refusal, brief
-from htsm.core.sending import CascadeSpent, notify, post, reply
+from htsm.core.mail import receiving
+from htsm.core.mail.sending import CascadeSpent, notify, post, reply
+from htsm.core.names import concepts
+from htsm.core.names.grounding import Grounding, refuse_retired, resolve
+from htsm.core.names.minting import enter_awaiting_thread
+from htsm.core.outcome import Outcome, Refusal
 from htsm.errors import MessageError
+from htsm.text import brief
 from htsm.wire.actions import check_action, format_action
 from htsm.wire.ids import is_id, kind_of, matches
 from htsm.wire.message import Action, Message
@@ -29,7 +32,7 @@ def attempt(draft: Draft, work: Work, ticket: Ticket) -> Outcome:
             return _act(draft, work, ticket)
         except Wait as wait:
             draft.undo(mark)
-            return holds.explain(draft, holds.place(draft, work, wait, ticket), draft.author.role)
+            return placing.explain(draft, placing.place(draft, work, wait, ticket), draft.author.role)
     except Refusal as refusal:
         draft.undo(mark)
         if isinstance(refusal, CascadeSpent):
@@ -64,10 +67,10 @@ def _act(draft: Draft, work: Act | Mint, ticket: Ticket) -> Outcome:
         if action.verb in ("QUERY", "ERROR") and not minting:
             raise Refusal("bad_action", f"{action.verb} is for mail. Use /status or /send.")
     grounded = [grounding.action(action, kind=kind) for action in written]
-    holds.require_ready(draft, grounding, ticket)
+    placing.require_ready(draft, grounding, ticket)
     for action in grounded:
         actions.apply(action, kind, new)
-    holds.require_approved(grounding, actions.approvals, ticket)
+    placing.require_approved(grounding, actions.approvals, ticket)
     return _done(actions.lines, grounding, next(iter(actions.touched), None))
 
 
@@ -88,16 +91,16 @@ def _send(draft: Draft, work: Send, ticket: Ticket) -> Outcome:
         )
     # A QUERY is how held work gets released, so it must not queue behind that work.
     grounding.targets = [] if asking else [to]
-    holds.require_ready(draft, grounding, ticket)
+    placing.require_ready(draft, grounding, ticket)
     verb = action.verb if action else ""
     if author.role == "model" and not _model_may_send(draft, to, verb):
         what = f"To {to}: {format_action(action) if action else ''} {work.narrative}".strip()
-        holds.require_approved(grounding, [Approval(f"send:{to}:{verb}", what)], ticket)
+        placing.require_approved(grounding, [Approval(f"send:{to}:{verb}", what)], ticket)
     actions = (action,) if action else ()
     cause, reply_to = _in_answer_to(draft, to, work.reply_to)
     id = post(
         draft, to, actions, work.narrative,
-        also=names.absorb(draft, work.narrative, actions),
+        also=concepts.absorb(draft, work.narrative, actions),
         cause=cause, reply_to=reply_to,
         by_model=author.role == "model" or author.by_model,
         awaited=verb != "ERROR" and (asking or reply_to is None),
@@ -155,7 +158,7 @@ def receive(draft: Draft, work: Receive) -> Outcome:
             refuse_retired(sender)
             receiving.learn(draft, message)
             if message.narrative:
-                names.absorb(draft, message.narrative, message.actions)
+                concepts.absorb(draft, message.narrative, message.actions)
     except Refusal as refusal:
         draft.undo(mark)
         outcome = refusal.outcome
@@ -173,7 +176,7 @@ def _apply_mail(draft: Draft, message: Message, ticket: Ticket) -> Outcome:
         action if action.verb in ("QUERY", "ERROR") else grounding.action(action)
         for action in message.actions
     ]
-    holds.require_ready(draft, grounding, ticket)
+    placing.require_ready(draft, grounding, ticket)
     answers: dict[str, Action] = {}
     for action in grounded:
         if action.verb == "QUERY":
@@ -185,7 +188,7 @@ def _apply_mail(draft: Draft, message: Message, ticket: Ticket) -> Outcome:
             actions.lines.append(f"A notice about {action.target}: {brief(message.narrative) or 'ERROR'}")
         else:
             actions.apply(action)
-    holds.require_approved(grounding, actions.approvals, ticket)
+    placing.require_approved(grounding, actions.approvals, ticket)
     if message.narrative:
         receiving.narrate(
             draft, message, ticket.hold.entry if ticket.hold else draft.entry, list(actions.touched)

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from htsm.api.machine import Machine, context_of
 from htsm.commands.continuity.compaction import Compact, Continue, Rehydrate
 from htsm.commands.results import Result
 from htsm.continuity.surface import PATHS
@@ -14,8 +15,7 @@ from htsm.core.inputs import Record
 from htsm.core.phases import COMPACTED, LEAVE, PHASE, READY, REORIENTING, WORKING
 from htsm.errors import HtsmError, MessageError
 from htsm.hooks import EDIT_TOOLS
-from htsm.machine import Machine, context_of
-from htsm.wire.text import decode_text
+from htsm.wire.decoding import decode_text
 
 _STEPS = {
     COMPACTED: "Call the htsm tool rehydrate, then reorient with the packet's next action.",

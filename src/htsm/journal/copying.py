@@ -8,7 +8,7 @@ from pathlib import Path
 
 from htsm.errors import HtsmError
 from htsm.journal import database
-from htsm.system.files import patiently, sync_file, sync_folder
+from htsm.os_compat.files import patiently, sync_file, sync_folder
 
 SQLITE_HEADER = b"SQLite format 3\x00"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from htsm.errors import JournalError
 from htsm.journal import schema
-from htsm.system.files import sync_folder
-from htsm.system.locks import FileLock
+from htsm.os_compat.files import sync_folder
+from htsm.os_compat.locks import FileLock
 
 _PASSING = {
     sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOMEM,

@@ -10,10 +10,10 @@ import msgspec
 
 from htsm.errors import JournalError
 from htsm.journal import database
-from htsm.journal.fold import Fold
 from htsm.journal.queries import Queries
-from htsm.system.files import sync_folder
-from htsm.system.locks import FileLock
+from htsm.journal.transaction import Fold
+from htsm.os_compat.files import sync_folder
+from htsm.os_compat.locks import FileLock
 
 FOLDER = ".htsm"
 FILE = "journal.db"

@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from htsm.core import facts
-from htsm.core.durations import seconds
 from htsm.core.records import Object
 from htsm.core.view import PRUNED
+from htsm.environment.durations import seconds
 from htsm.journal import snapshot
 from htsm.journal.entry import Entry, encode
 from htsm.journal.queries import Queries

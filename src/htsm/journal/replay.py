@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from htsm.core.view import PRUNED
 from htsm.journal import schema
 from htsm.journal.entry import Entry
-from htsm.journal.fold import Fold
 from htsm.journal.queries import Queries
+from htsm.journal.transaction import Fold
 
 OLDEST = -(1 << 62)
 """Before every entry, those of a snapshot included."""

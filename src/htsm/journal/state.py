@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from htsm.core.environment import Environment
 from htsm.core.facts import Received
 from htsm.core.records import Effect, Hold, Mail, Name, Object, Sent
 from htsm.core.view import (
@@ -19,6 +18,7 @@ from htsm.core.view import (
     LAST_NUMBER,
     LEAST_ID_LENGTH,
 )
+from htsm.environment.definition import Environment
 from htsm.journal.entry import decode, decode_facts
 
 _CACHED_OBJECTS = 4096

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from htsm.system import files, renames, volumes
+from htsm.os_compat import files, renames, volumes
 
 Kind = Literal["file", "folder", "link", "special"]
 

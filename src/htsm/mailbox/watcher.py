@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from htsm.mailbox.names import is_mail
-from htsm.system.events import Events, open_events
-from htsm.system.volumes import is_shared
+from htsm.os_compat.events import Events, open_events
+from htsm.os_compat.volumes import is_shared
 
 POLL = 0.25
 CHECK = 2.0

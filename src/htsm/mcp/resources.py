@@ -3,9 +3,9 @@
 from mcp import MCPError, types
 
 from htsm.commands.context import Context
-from htsm.commands.tools import run_tool
 from htsm.continuity.surface import PATHS, SurfaceError, SurfaceFile
-from htsm.wire.text import printable
+from htsm.text import printable
+from htsm.toolset.calls import run_tool
 
 _SCHEME = "htsm://"
 _SURFACES = {

@@ -10,9 +10,9 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from htsm import __version__
+from htsm.api.machine import Machine, context_of
 from htsm.commands.context import Context
 from htsm.errors import HtsmError
-from htsm.machine import Machine, context_of
 from htsm.mcp import resources, tools
 from htsm.runtime.runtime import Tick
 

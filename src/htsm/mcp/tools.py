@@ -6,11 +6,11 @@ import anyio
 import msgspec
 from mcp import types
 
-from htsm.commands import tool_schemas
 from htsm.commands.context import Context
 from htsm.commands.results import InboxResult
-from htsm.commands.tool_table import tools_of
-from htsm.commands.tools import run_tool
+from htsm.toolset import schemas
+from htsm.toolset.calls import run_tool
+from htsm.toolset.table import tools_of
 
 _WAIT = "wait_for_mail"
 _USUAL_WAIT, _LONGEST_WAIT = 30, 600
@@ -28,13 +28,13 @@ class _Wait(msgspec.Struct, forbid_unknown_fields=True):
 def listing(context: Context) -> list[types.Tool]:
     table, tools = tools_of(context), []
     for name, tool in table.items():
-        schema = tool_schemas.schema(tool, table, portable=False)
+        schema = schemas.schema(tool, table, portable=False)
         schema["properties"] |= {"key": _KEY} if name in _KEYED else {}
         hints = types.ToolAnnotations(read_only_hint=name in _ONLY_LOOK)
         tools.append(
             types.Tool(
                 name=name,
-                description=tool_schemas.description(tool, table),
+                description=schemas.description(tool, table),
                 input_schema=schema,
                 annotations=hints,
             )

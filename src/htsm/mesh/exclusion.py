@@ -8,8 +8,8 @@ from pathlib import Path
 from htsm.errors import HtsmError
 from htsm.mailbox.disk import Disk, ensure_folder
 from htsm.mesh.returning import FOLDER, TRANSIT
+from htsm.os_compat.locks import FileLock
 from htsm.runtime.discovery import Survey
-from htsm.system.locks import FileLock
 
 
 @contextlib.contextmanager

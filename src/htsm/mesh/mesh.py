@@ -12,6 +12,7 @@ from pathlib import Path
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.watcher import Watcher
 from htsm.mesh.exclusion import own_folder
+from htsm.mesh.hosting import Turn
 from htsm.mesh.members import Members
 from htsm.mesh.outbox import Outbox, Parcel
 from htsm.mesh.remote import Remote
@@ -19,7 +20,6 @@ from htsm.mesh.reports import Report, Reports
 from htsm.mesh.returning import TRANSIT, Returns
 from htsm.mesh.router import Router
 from htsm.mesh.runner import Runner
-from htsm.mesh.seat import Turn
 from htsm.runtime.discovery import Found
 from htsm.wire.ids import kind_of
 

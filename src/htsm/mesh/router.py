@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from htsm.core.durations import span
+from htsm.environment.durations import span
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.outbox import Letter, deliver
 from htsm.mesh.members import Members

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.names import is_mail
+from htsm.mesh.hosting import GRACE, Seat, Turn
 from htsm.mesh.reports import Reports
-from htsm.mesh.seat import GRACE, Seat, Turn
-from htsm.system.open_files import allow_open_files
+from htsm.os_compat.open_files import allow_open_files
 
 _THREADS = 8
 """A turn is mostly waiting for the disk, which syncs for several machines as quickly as for one."""

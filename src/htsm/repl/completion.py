@@ -9,16 +9,15 @@ from prompt_toolkit.document import Document
 from htsm.commands.context import Context
 from htsm.commands.spec import COMMON, Arg, Spec
 from htsm.commands.table import SPECS, find_spec
-from htsm.core import names
 from htsm.core.draft import Draft
-from htsm.core.durations import seconds
-from htsm.core.grounding import resolve
-from htsm.core.outcome import brief
-from htsm.core.transitions import allowed_verbs
+from htsm.core.names import spelling
+from htsm.core.names.grounding import resolve
+from htsm.core.rules.transitions import allowed_verbs
+from htsm.environment.durations import seconds
 from htsm.errors import HtsmError
 from htsm.journal.queries import Queries
+from htsm.text import brief, printable
 from htsm.wire.ids import kind_of
-from htsm.wire.text import printable
 
 _LIMIT = 100
 _NAMES = 1000
@@ -146,7 +145,7 @@ class _Choosing:
 
     def _fields(self, target: str) -> Choices:
         known = self._draft.object(resolve(self._draft, target) or "")
-        kind = kind_of(known.id) if known else names.implied_kind(target, self._view.kinds())
+        kind = kind_of(known.id) if known else spelling.implied_kind(target, self._view.kinds())
         declared = self._view.environment.types.get(kind or "")
         types = dict.fromkeys(known.fields if known else (), "") | (declared.fields if declared else {})
         return [(f"{name}=", type) for name, type in types.items()]

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from rich.text import Text
 
 from htsm.commands.context import Context
-from htsm.core.outcome import brief
 from htsm.journal.entry import Entry
 from htsm.journal.queries import Queries
 from htsm.repl.screen import styled
+from htsm.text import brief
 
 _SHOWN = 15
 _PAGE = 2000

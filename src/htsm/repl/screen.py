@@ -11,7 +11,7 @@ from rich.live import Live
 from rich.text import Text
 
 from htsm.commands.results import Result
-from htsm.wire.text import printable
+from htsm.text import printable
 
 LONG_BACKLOG = 500
 """Fewer files than this are taken before a bar could be read."""

@@ -5,12 +5,12 @@ import threading
 
 from rich.text import Text
 
-from htsm.commands.meta import Quit
+from htsm.api.machine import Actor, Machine, context_of
+from htsm.commands.builtin.meta import Quit
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.core.phases import PHASE, WORKING
 from htsm.errors import HtsmError, UsageError
-from htsm.machine import Actor, Machine, context_of
 from htsm.repl.completion import CommandCompleter
 from htsm.repl.news import News
 from htsm.repl.prompt import make_prompt

@@ -3,7 +3,7 @@
 import time
 from typing import Protocol
 
-from htsm.core.durations import Duration, seconds
+from htsm.environment.durations import Duration, seconds
 
 
 class Clock(Protocol):

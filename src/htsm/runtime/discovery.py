@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from htsm.core.environment import FILE_NAME, Environment
-from htsm.core.loading import load_environment
+from htsm.environment.definition import FILE_NAME, Environment
+from htsm.environment.loading import load_environment
 from htsm.errors import HtsmError
 from htsm.journal.journal import FILE, FOLDER
 from htsm.runtime.home import Home

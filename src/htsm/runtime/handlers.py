@@ -7,11 +7,11 @@ from collections.abc import Callable, Coroutine
 
 from htsm.core.effects import is_due
 from htsm.core.inputs import Attempt
-from htsm.core.outcome import brief
 from htsm.core.records import Effect, Event
 from htsm.errors import JournalError
 from htsm.journal.journal import Journal
-from htsm.system.locks import FileLock
+from htsm.os_compat.locks import FileLock
+from htsm.text import brief
 
 Handler = Callable[[Event], object]
 

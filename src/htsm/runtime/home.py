@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from htsm.core.environment import FILE_NAME
+from htsm.environment.definition import FILE_NAME
 from htsm.errors import EnvironmentFileError, HtsmError
 from htsm.journal.journal import FILE, FOLDER
 

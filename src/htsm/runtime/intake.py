@@ -3,17 +3,17 @@
 import contextlib
 
 from htsm.core.draft import Entropy
-from htsm.core.durations import seconds
 from htsm.core.facts import Set
 from htsm.core.inputs import MACHINE, Receive, Record, Request
-from htsm.core.outcome import brief
-from htsm.core.receiving import ARRIVALS, author_of
+from htsm.core.mail.receiving import ARRIVALS, author_of
+from htsm.environment.durations import seconds
 from htsm.errors import MessageError
 from htsm.journal.entry import Entry
-from htsm.journal.fold import Fold
 from htsm.journal.journal import Journal
+from htsm.journal.transaction import Fold
 from htsm.mailbox.inbox import Claim, Inbox
 from htsm.runtime import step
+from htsm.text import brief
 from htsm.wire.reader import parse
 
 BATCH = 1000

@@ -8,20 +8,20 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from htsm.core.draft import Entropy
-from htsm.core.environment import Environment
 from htsm.core.inputs import MACHINE, Attempt, Record, Request, Settle
 from htsm.core.view import LEAST_ID_LENGTH
+from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError, JournalError
 from htsm.journal.database import IO
 from htsm.journal.journal import FILE, FOLDER, Journal
 from htsm.mailbox.disk import Disk, ensure_folder
 from htsm.mailbox.inbox import Inbox
+from htsm.os_compat.locks import FileLock
 from htsm.runtime import delivery, intake, settings, step
 from htsm.runtime.clock import Clock, SystemClock
 from htsm.runtime.handlers import Handlers
 from htsm.runtime.home import Home
 from htsm.runtime.step import Step
-from htsm.system.locks import FileLock
 
 _RETRY = 1.0
 

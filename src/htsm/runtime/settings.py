@@ -4,13 +4,13 @@ import contextlib
 import os
 from pathlib import Path
 
-from htsm.core.environment import Environment
 from htsm.core.inputs import Configure
-from htsm.core.minting import random_key
+from htsm.core.names.minting import random_key
 from htsm.core.view import ENVIRONMENT_SOURCE, LEAST_ID_LENGTH, View
+from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError
+from htsm.os_compat.files import replace_file
 from htsm.runtime.home import Home
-from htsm.system.files import replace_file
 from htsm.wire.ids import is_address
 
 IDENTITY_FILE = "identity"
@@ -49,8 +49,8 @@ class EnvironmentFile:
             raise EnvironmentFileError(f"{self._path} cannot be read: {error.strerror}.") from None
 
     def load(self, data: bytes) -> Environment:
-        from htsm.core.checking import inspect_environment
-        from htsm.core.loading import load_environment, refusal
+        from htsm.environment.inspection import inspect_environment
+        from htsm.environment.loading import load_environment, refusal
 
         if fatal := [problem for problem in inspect_environment(data, self._path) if problem.fatal]:
             raise refusal(fatal)

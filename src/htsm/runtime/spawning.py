@@ -6,13 +6,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from htsm.core.environment import FILE_NAME
-from htsm.core.json_text import JsonText
+from htsm.environment.definition import FILE_NAME
+from htsm.environment.json_text import JsonText
 from htsm.errors import HtsmError
+from htsm.os_compat.files import patiently, replace_file, sync_folder
 from htsm.runtime.home import Home
 from htsm.runtime.settings import EnvironmentFile
-from htsm.system.files import patiently, replace_file, sync_folder
-from htsm.wire.text import decode_text
+from htsm.wire.decoding import decode_text
 
 MESH_ID_LENGTH = 10
 """Keys are drawn without asking other machines, so those of a mesh are longer."""

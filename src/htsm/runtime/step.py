@@ -9,11 +9,11 @@ from msgspec import Struct
 from htsm.core.decide import decide
 from htsm.core.draft import Entropy
 from htsm.core.facts import Queued, Scheduled
+from htsm.core.holds.ending import NOTHING
 from htsm.core.inputs import MACHINE, Act, Due, Halt, Receive, Record, Release, Request
 from htsm.core.outcome import Decision, Outcome
-from htsm.core.pending import NOTHING
 from htsm.journal.entry import Entry, encode
-from htsm.journal.fold import Fold
+from htsm.journal.transaction import Fold
 
 _PASSING = (sqlite3.Error, OSError, MemoryError)
 _DEADLINES = 1000

@@ -14,12 +14,12 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from htsm.api.machine import Machine
 from htsm.commands.parsing import build
 from htsm.commands.results import Result
 from htsm.commands.table import SPECS, find_spec
 from htsm.continuity.surface import PATHS
 from htsm.errors import HtsmError, UsageError
-from htsm.machine import Machine
 from htsm.runtime.discovery import stamp
 from htsm.web.mesh_folder import MeshFolder
 from htsm.wire.message import MAX_MESSAGE

@@ -11,9 +11,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from htsm.api.machine import Machine
 from htsm.errors import HtsmError
 from htsm.journal.journal import FILE, FOLDER
-from htsm.machine import Machine
 from htsm.runtime.discovery import Found, Stamp, Survey, stamp
 
 OPEN = 16

@@ -4,9 +4,10 @@ import re
 from typing import Any
 
 from htsm.errors import MessageError
+from htsm.text import excerpt
+from htsm.wire.decoding import check_unicode
 from htsm.wire.ids import is_id, is_name
 from htsm.wire.message import Action, Fields
-from htsm.wire.text import check_unicode, excerpt
 from htsm.wire.values import check_value, format_value, read_value, split_id
 
 _FORM = 'Write VERB TARGET : field = value, as in UPDATE TASK#4fA92b : status = "DONE".'

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from htsm.errors import MessageError
+from htsm.text import excerpt
 from htsm.wire.actions import check_action, format_action
 from htsm.wire.header import write_header
 from htsm.wire.message import MAX_ACTIONS, MAX_MESSAGE, Message
 from htsm.wire.narrative import escape
 from htsm.wire.reader import too_large, too_many_actions
-from htsm.wire.text import excerpt
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuv"
 _ID_BITS = 100

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from htsm.errors import MessageError
+from htsm.text import HIDDEN, excerpt
+from htsm.wire.decoding import at_line
 from htsm.wire.ids import is_address, is_id
 from htsm.wire.message import MAX_HEADER, VERSION, Message
-from htsm.wire.text import HIDDEN, at_line, excerpt
 from htsm.wire.values import check_value, format_value, split_id
 
 MAX_TEXT = 256

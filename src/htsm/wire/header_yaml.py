@@ -7,9 +7,10 @@ from typing import Any
 import yaml
 
 from htsm.errors import MessageError
+from htsm.text import excerpt
+from htsm.wire.decoding import at_line, check_unicode, line_of
 from htsm.wire.ids import KEY, KIND, is_id, is_name
 from htsm.wire.message import MAX_DEPTH
-from htsm.wire.text import at_line, check_unicode, excerpt, line_of
 from htsm.wire.values import too_deep
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)

@@ -6,8 +6,9 @@ or unsafe becomes a reference such as `&#x000D;`. Every other backslash and ampe
 
 import re
 
+from htsm.text import HIDDEN
+from htsm.wire.decoding import check_unicode
 from htsm.wire.ids import KIND
-from htsm.wire.text import HIDDEN, check_unicode
 
 BLANK = r"[^\S\n]*+"
 _TAG = rf"[*`]{{0,2}}\\?\[{BLANK}!?(?i:EVENTS?){BLANK}\\?\][*`]{{0,2}}:?"

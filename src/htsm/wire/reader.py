@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from htsm.errors import MessageError
+from htsm.text import excerpt
 from htsm.wire.actions import parse_action
+from htsm.wire.decoding import at_line, check_unicode, decode_text, line_of, tidy
 from htsm.wire.header import header_json, read_header
 from htsm.wire.message import MAX_ACTIONS, MAX_MESSAGE, Action, Message
 from htsm.wire.narrative import ACTION, BLANK, MARKER, QUOTED_ACTION, unescape
-from htsm.wire.text import at_line, check_unicode, decode_text, excerpt, line_of, tidy
 
 _CLOSE = re.compile(rf"\n(?:---++|\.\.\.){BLANK}$", re.MULTILINE)
 _BLANK_LINES = re.compile(r"\s*\n")

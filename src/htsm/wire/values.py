@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 
 from htsm.errors import MessageError
+from htsm.text import HIDDEN, excerpt
+from htsm.wire.decoding import check_unicode
 from htsm.wire.ids import KEY, KIND, is_id
 from htsm.wire.message import MAX_DEPTH
-from htsm.wire.text import HIDDEN, check_unicode, excerpt
 
 _INTEGERS = range(-(2**63), 2**64)
 _KEYWORDS = {"true": True, "false": False, "null": None}

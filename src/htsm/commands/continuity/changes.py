@@ -10,8 +10,9 @@ from htsm.commands.context import Context, from_outcome
 from htsm.commands.continuity.results import SurfaceResult
 from htsm.commands.spec import Command
 from htsm.core.inputs import Record
-from htsm.core.outcome import Outcome, Refusal, brief
-from htsm.core.receiving import digest
+from htsm.core.mail.receiving import digest
+from htsm.core.outcome import Outcome, Refusal
+from htsm.text import brief
 from htsm.wire.compiler import timestamp
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from htsm.commands.continuity.changes import change, now, open_map, warned
 from htsm.commands.continuity.results import PacketResult, PhaseResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core import phases
-from htsm.core.outcome import Refusal, listed
+from htsm.core.outcome import Refusal
 from htsm.core.phases import AUTO, COMPACTED, LEAVE, PHASE, READY, REORIENTING, WORKING
-from htsm.wire.text import printable
+from htsm.text import listed, printable
 
 if TYPE_CHECKING:
     from htsm.continuity.map import Map

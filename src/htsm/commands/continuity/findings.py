@@ -10,9 +10,10 @@ from htsm.commands.continuity.changes import change, now, numbered, open_map, re
 from htsm.commands.continuity.results import EvidenceResult
 from htsm.commands.layout import indented
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core.durations import seconds
-from htsm.core.outcome import Refusal, brief, listed
+from htsm.core.outcome import Refusal
+from htsm.environment.durations import seconds
 from htsm.errors import UsageError
+from htsm.text import brief, listed
 
 if TYPE_CHECKING:
     from htsm.continuity import evidence

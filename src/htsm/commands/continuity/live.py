@@ -2,10 +2,10 @@
 
 from htsm.commands.context import Context
 from htsm.continuity.packet import Listing, Live
-from htsm.core.durations import seconds
-from htsm.core.outcome import brief
 from htsm.core.records import Hold, Mail, Sent
+from htsm.environment.durations import seconds
 from htsm.journal.queries import Queries
+from htsm.text import brief
 
 _COUNTED = 1000
 """Where the journal keeps no running total, counting stops here."""

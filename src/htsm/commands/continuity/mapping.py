@@ -8,10 +8,10 @@ from htsm.commands.context import Context
 from htsm.commands.continuity.changes import change, now, numbered, open_map, too_large, warned
 from htsm.commands.continuity.results import MapResult
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core.outcome import Refusal, brief, listed
+from htsm.core.outcome import Refusal
 from htsm.core.phases import AUTO
-from htsm.core.problems import nearest
 from htsm.errors import UsageError
+from htsm.text import brief, listed, nearest
 
 if TYPE_CHECKING:
     from htsm.continuity import map as maps

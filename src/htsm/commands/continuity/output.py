@@ -7,10 +7,11 @@ from htsm.commands.continuity.results import OutputResult, OutputRow
 from htsm.commands.layout import columns, indented
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.facts import Queued
-from htsm.core.outcome import Refusal, brief
+from htsm.core.outcome import Refusal
 from htsm.core.records import Sent
 from htsm.journal.entry import Entry
 from htsm.journal.queries import Queries
+from htsm.text import brief
 from htsm.wire.compiler import timestamp
 
 _KINDS = {"verify": "check", "reply": "reply"}

@@ -11,9 +11,9 @@ from htsm.commands.context import Context
 from htsm.commands.continuity.changes import change, now, numbered, open_map, warned
 from htsm.commands.continuity.results import AuditResult, CutResult
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core import names
-from htsm.core.outcome import brief, listed
+from htsm.core.names import concepts
 from htsm.errors import UsageError
+from htsm.text import brief, listed
 
 if TYPE_CHECKING:
     from htsm.continuity import cuts
@@ -69,7 +69,7 @@ def _audit(context: Context, _: Audit) -> AuditResult:
     with context.reading() as (view, draft):
 
         def known(id: str) -> bool:
-            handle = names.live(draft, id)
+            handle = concepts.live(draft, id)
             return bool(view.object(id) or (handle and handle.bound))
 
         findings = audit(context.runtime.home.folder, content, draft.config.surface_budgets, known)

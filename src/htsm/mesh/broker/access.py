@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from htsm.errors import HtsmError, UsageError
-from htsm.system.files import replace_file
+from htsm.os_compat.files import replace_file
 
 _HOST = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from htsm.core.outcome import brief
+from htsm.text import brief
 
 
 class Claim(NamedTuple):

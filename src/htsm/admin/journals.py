@@ -1,0 +1,91 @@
+"""What the operations on a whole journal share. None of them ticks, or creates an empty machine."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from htsm.core.inputs import OPERATOR, Record
+from htsm.errors import HtsmError, JournalError
+from htsm.journal import copying, replay
+from htsm.journal.entry import Entry, encode
+from htsm.journal.journal import FILE, FOLDER, Journal
+from htsm.journal.queries import Queries
+from htsm.journal.transaction import Fold
+from htsm.os_compat.files import replace_file, sync_folder
+from htsm.os_compat.locks import FileLock
+from htsm.runtime.home import Home
+from htsm.runtime.settings import publish_identity
+
+FORK = "fork"
+"""The register that names a fork's original, and the file beside its journal that tells a mesh to leave it alone."""
+
+
+def _has_journal(folder: Path) -> bool:
+    return any((folder / FOLDER / name).exists() for name in (FILE, f"{FILE}-wal"))
+
+
+@contextlib.contextmanager
+def opened(home: Home) -> Iterator[Journal]:
+    if not _has_journal(home.folder):
+        raise HtsmError(
+            f"There is no journal in {home.folder}. Name the machine with --home DIR.", "no_journal"
+        )
+    with contextlib.closing(Journal(home.folder / FOLDER)) as journal:
+        yield journal
+
+
+def problems(view: Queries) -> list[str]:
+    return copying.faults(view.db) or replay.differences(view)
+
+
+def unsound(found: list[str]) -> JournalError:
+    listed = "".join(f"\n  {line}" for line in found)
+    return JournalError(
+        f"The journal is not sound, and has been left as it is:{listed}\n"
+        "Restore a backup, or rebuild the state from the entries with htsm export and htsm import.",
+        "journal_damaged",
+    )
+
+
+def destination(home: Home, named: str, force: bool) -> Path:
+    """Where a backup or an export may be written."""
+    path = Path(named).expanduser().resolve()
+    if path.parent in (home.folder / FOLDER, home.folder / "inbox") or Path(f"{path}-wal").exists():
+        raise HtsmError(f"{path} is a place that a machine uses. Name another file.", "bad_path")
+    if path.exists() and not path.is_file():
+        raise HtsmError(f"{path} is not a plain file. Name a file to write.", "bad_path")
+    if path.exists() and not force:
+        raise HtsmError(f"{path} exists. Name another file, or add --force to replace it.", "exists")
+    return path
+
+
+def operator_entry(n: int, at: float, record: Record) -> Entry:
+    """The entry for an operation, which no decision makes."""
+    who = OPERATOR
+    return Entry(
+        n, at, record.kind, who.name, who.role, who.thread, "done", None, record.text, input=encode(record)
+    )
+
+
+def require_vacant(folder: Path) -> None:
+    if _has_journal(folder):
+        raise HtsmError(
+            f"{folder} has a journal already. Choose another folder, or stop the machine and move "
+            f"{folder / FOLDER} aside.",
+            "exists",
+        )
+
+
+def install(fold: Fold, folder: Path) -> None:
+    """Give a folder that has no journal a copy of this one."""
+    (folder / FOLDER).mkdir(parents=True, exist_ok=True)
+    (folder / FOLDER / ".gitignore").write_text("*\n", encoding="utf-8")
+    lock = FileLock(folder / FOLDER / "lock")
+    with contextlib.closing(lock), lock:
+        require_vacant(folder)
+        if origin := fold.register(FORK):
+            replace_file(folder / FOLDER / FORK, f"{origin}\n".encode())
+        copying.save(fold.db, folder / FOLDER / FILE)
+    publish_identity(folder / FOLDER, fold.identity)
+    sync_folder(folder)
+    sync_folder(folder.parent)

@@ -1,0 +1,60 @@
+"""Verifying, saving and restoring a machine's journal. None of these ticks, or creates an empty machine."""
+
+import codecs
+import contextlib
+import io
+import shutil
+import sqlite3
+import tempfile
+from pathlib import Path
+
+from htsm.admin.journals import install, require_vacant
+from htsm.errors import HtsmError, JournalError
+from htsm.journal import copying, export, replay
+from htsm.journal.journal import FILE, Journal
+from htsm.journal.transaction import Fold
+from htsm.runtime.home import Home
+
+
+def restore(home: Home, source: io.BufferedReader, name: str) -> tuple[str, int]:
+    """Build a journal from an export or a backup. Returns its identity and its newest entry."""
+    require_vacant(home.folder)
+    with replay.scratch() as fold:
+        try:
+            if source.peek(16).startswith(copying.SQLITE_HEADER):
+                _read_backup(fold, source, name)
+            else:
+                replay.extend(fold, export.entries(_text(source), name))
+        except (replay.Unfoldable, UnicodeError, OverflowError) as error:
+            raise export.refusal(name, error) from None
+        except sqlite3.Error as error:
+            raise HtsmError(
+                f"{name} cannot be imported ({error}). Check the space in $TMPDIR.", "io"
+            ) from None
+        if not fold.identity:
+            raise export.refusal(name, "no entry gives the machine an identity")
+        install(fold, home.folder)
+        return fold.identity, fold.head
+
+
+def _text(source: io.BufferedReader) -> io.TextIOWrapper:
+    """PowerShell's `>` saves UTF-16, and some editors add a byte-order mark."""
+    wide = source.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return io.TextIOWrapper(source, "utf-16" if wide else "utf-8-sig")
+
+
+def _read_backup(fold: Fold, source: io.BufferedReader, name: str) -> None:
+    # Opening migrates an older journal, and the backup must stay as it is.
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, FILE)
+        with open(path, "wb") as file:
+            shutil.copyfileobj(source, file)
+        try:
+            with contextlib.closing(Journal(Path(folder))) as journal, journal.read() as view:
+                replay.extend(fold, view.whole_entries(replay.OLDEST))
+                if found := replay.compare(view, fold):
+                    raise export.refusal(name, f"its state and its entries disagree ({found[0]})")
+        except JournalError as error:
+            if error.code == "journal_damaged":
+                raise export.refusal(name, "it is damaged, or is not an htsm journal") from None
+            raise JournalError(str(error).replace(str(path), name), error.code) from None

@@ -1,0 +1,136 @@
+"""The commands that show how the state came about: /log and /why."""
+
+from typing import Literal
+
+import msgspec
+
+from htsm.commands.builtin.past import AT, as_of
+from htsm.commands.context import Context
+from htsm.commands.layout import columns, indented, value_text
+from htsm.commands.results import CauseRow, EntryRow, LogResult, WhyResult
+from htsm.commands.spec import Arg, Command, Spec
+from htsm.core.facts import Ended, Narrated
+from htsm.core.names.grounding import lookup
+from htsm.core.outcome import Refusal
+from htsm.errors import MessageError
+from htsm.journal.entry import Entry
+from htsm.journal.queries import Queries
+from htsm.text import brief
+from htsm.wire.compiler import timestamp
+
+_ROLES = {"mail": ("trusted", "sender"), "operator": ("operator",), "model": ("model",), "rule": ("rule",)}
+
+
+class Log(Command[LogResult], frozen=True):
+    id: str | None = None
+    limit: int = 20
+    before: int | None = None
+    entry: int | None = None
+    by: Literal["mail", "operator", "model", "rule"] | None = None
+
+
+class Why(Command[WhyResult], frozen=True):
+    id: str
+    at: int | None = None
+
+
+def entry_row(entry: Entry) -> EntryRow:
+    # Approved work runs with its first author's rights, but the step is the operator's.
+    author, role = ("operator", "operator") if entry.kind == "approve" else (entry.author, entry.role)
+    return EntryRow(
+        entry.n, timestamp(entry.at), entry.kind, author, role, entry.thread, entry.verdict,
+        entry.code, entry.text,
+    )  # fmt: skip
+
+
+def _input_text(entry: Entry) -> str:
+    from htsm.wire.decoding import decode_text
+
+    try:
+        return decode_text(entry.input)
+    except MessageError:
+        return entry.input.decode("utf-8", "replace")
+
+
+def _held_in(view: Queries, entry: Entry) -> int | None:
+    hold = next((fact.n for fact in entry.facts if isinstance(fact, Ended)), None)
+    return view.held_in(hold, entry.n) if hold and entry.kind in ("release", "approve") else None
+
+
+def _log(context: Context, command: Log) -> LogResult:
+    held_in = None
+    with context.reading() as (view, draft):
+        if command.entry is None:
+            about = lookup(draft, command.id).id if command.id else None
+            roles = _ROLES[command.by] if command.by else ()
+            found = view.entries(
+                command.limit, before=command.before, about=about, thread=context.only_thread, roles=roles
+            )
+            rows = [entry_row(entry) for entry in reversed(found)]
+        elif (entry := view.entry(command.entry)) and context.sees(entry.thread):
+            rows = [entry_row(entry)]
+            rows[0].input = _input_text(entry)
+            held_in = _held_in(view, entry)
+        else:
+            raise Refusal("no_entry", f"There is no entry {command.entry} to show. /log lists the latest.")
+    lines = [
+        (
+            str(row.n),
+            f"{row.at[:19]}Z",
+            row.author,
+            row.kind,
+            row.outcome,
+            row.text if row.input else brief(row.text, 160),
+        )
+        for row in rows
+    ]
+    inputs = [indented(row.input) for row in rows if row.input]
+    inputs += [f"The work arrived in entry {held_in}."] if held_in else []
+    return LogResult(
+        text="\n".join([columns(lines) or "No entries.", *inputs]), entries=rows, held_in=held_in
+    )
+
+
+def _behind(context: Context, view: Queries, n: int) -> tuple[str | None, str]:
+    """An entry's kind, and the narrative that came with it, even if the message was held in between."""
+    entry = view.entry(n)
+    facts = entry.facts if entry else []
+    mail = view.mail(next((fact.mail for fact in facts if isinstance(fact, Narrated)), 0))
+    return entry.kind if entry else None, mail.narrative if mail and context.sees(mail.thread) else ""
+
+
+def _why(context: Context, command: Why) -> WhyResult:
+    with context.reading() as (view, draft):
+        known = as_of(view, lookup(draft, command.id), command.at)
+        behind = {n: _behind(context, view, n) for n in {source[2] for source in known.sources.values()}}
+    causes = [
+        CauseRow(name, msgspec.to_builtins(known.fields[name]), by, timestamp(at), n, *behind[n])
+        for name, (by, at, n) in known.sources.items()
+    ]
+    lines = [f"{known.id} was {known.origin}{f' in entry {known.entry}' if known.entry else ''}."]
+    for cause in causes:
+        how = {"approve": ", approved by the operator", "due": ", by a timer"}.get(cause.kind or "", "")
+        value = brief(value_text(cause.value), 80)
+        lines.append(f"{cause.field} = {value}: set by {cause.by} at {cause.at} in entry {cause.entry}{how}")
+        lines += [indented(brief(cause.narrative))] if cause.narrative else []
+    return WhyResult(text="\n".join(lines), id=known.id, origin=known.origin, causes=causes)
+
+
+SPECS = (
+    Spec(
+        "log", Log, LogResult, _log, "read",
+        "Show the latest entries of the journal.",
+        (
+            Arg("id", "word", "ID", "Only entries that changed this object.", completes="reference"),
+            Arg("limit", "option", "N", "At most this many (20)."),
+            Arg("before", "option", "N", "Only entries before this one."),
+            Arg("entry", "option", "N", "One entry, with the message or command behind it."),
+            Arg("by", "option", "WHO", "Only the steps of mail, operator, model or rule.", completes=tuple(_ROLES)),
+        ),
+    ),
+    Spec(
+        "why", Why, WhyResult, _why, "read",
+        "Show who caused each field of an object, and when.",
+        (Arg("id", "word", "ID", "An ID or a handle.", True, "reference"), AT),
+    ),
+)  # fmt: skip

@@ -1,0 +1,146 @@
+"""The commands for mail: /send and /inbox."""
+
+import os
+import re
+
+from htsm.commands.builtin.actions import read_action
+from htsm.commands.context import Context, R
+from htsm.commands.layout import indented
+from htsm.commands.results import InboxResult, MailRow, SendResult
+from htsm.commands.spec import Arg, Command, Spec
+from htsm.core import inputs
+from htsm.core.facts import Compiled
+from htsm.core.phases import PHASE, WORKING
+from htsm.core.records import Mail
+from htsm.errors import UsageError
+from htsm.journal.queries import Queries
+from htsm.runtime.step import Step
+from htsm.wire.compiler import timestamp
+from htsm.wire.message import Fields
+
+_SHOWN = 5
+
+
+class Send(Command[SendResult], frozen=True):
+    id: str
+    action: str
+    narrative: str = ""
+    reply_to: str | None = None
+    fields: Fields = {}
+    """More fields for the action, for callers that would rather not write an action line."""
+
+
+class Inbox(Command[InboxResult], frozen=True):
+    all: bool = False
+    peek: bool = False
+    limit: int = 20
+
+
+def _whereabouts(context: Context, view: Queries, id: str) -> str:
+    sent, effect = view.sent(id), view.effect(id)
+    if sent and sent.path:
+        home = f"{context.runtime.home.folder}{os.sep}"
+        return f"Wrote {sent.path.removeprefix(home)}"
+    if effect and effect.error:
+        return f"Not delivered yet: {effect.error}. It is pending as {effect.n}, and will be retried."
+    return f"Message {id} is queued for delivery." if effect else f"Message {id} was given up."
+
+
+def with_deliveries(context: Context, result: R, step: Step) -> R:
+    """Add to a result where the mail that it caused has gone."""
+    if not step.has_effects:
+        return result
+    visible = [entry for entry in step.entries if context.sees(entry.thread)]
+    if ids := [fact.sent.id for entry in visible for fact in entry.facts if type(fact) is Compiled]:
+        with context.runtime.journal.read() as view:
+            result.text = "\n".join([result.text, *(_whereabouts(context, view, id) for id in ids[:_SHOWN])])
+    return result
+
+
+def _send(context: Context, command: Send) -> SendResult:
+    action = read_action(command.action, command.id, command.fields)
+    word = command.action
+    prose = word == "I" or (word.isalpha() and word.istitle() and not word.isupper())
+    if prose and command.narrative and word.upper() not in ("NOTIFY", "UPDATE"):
+        raise UsageError(
+            f"{word!r} looks like the start of a sentence. Put a verb before it, as in "
+            f"/send {command.id} NOTIFY {word} …, or write {word.upper()} if that is the verb."
+        )
+    step = context.submit(inputs.Send(command.id, action, command.narrative, command.reply_to))
+    outcome = step.outcome
+    result = context.answer(SendResult, step, to=outcome.id or command.id, message=outcome.message)
+    if (
+        outcome.verdict != "refused"
+        and not action.fields
+        and re.match(r"(?:: *)?\w+ *= *\S", command.narrative)
+    ):
+        result.text += (
+            f" The narrative sets no field; for that, quote an action line: '{action.verb} : field = value'."
+        )
+    if outcome.message:
+        with context.runtime.journal.read() as view:
+            sent = view.sent(outcome.message)
+            result.path = sent.path if sent else None
+            if sent:
+                result.text += f"\n{_whereabouts(context, view, outcome.message)}"
+    return result
+
+
+def mail_row(mail: Mail) -> MailRow:
+    return MailRow(
+        mail.n, mail.sender, timestamp(mail.at), mail.thread, mail.id, mail.reply_to, mail.summary,
+        mail.narrative, mail.outcome, mail.notice,
+    )  # fmt: skip
+
+
+def mail_text(row: MailRow) -> str:
+    how = "" if row.outcome == "done" else f" ({row.outcome})"
+    thread = "" if row.thread in (inputs.MAIN, row.sender) else f" in {row.thread}"
+    head = f"{row.n}  from {row.sender}{thread}{how}{f': {row.actions}' if row.actions else ''}"
+    return f"{head}\n{indented(row.narrative)}" if row.narrative else head
+
+
+def _inbox(context: Context, command: Inbox) -> InboxResult:
+    thread = context.only_thread
+    with context.reading() as (view, _):
+        # Behind the gate a model's context is about to be lost, and with it whatever it reads now.
+        gated = context.author.role == "model" and view.register(PHASE) not in (None, WORKING)
+        if command.all:
+            found, more = view.inbox(command.limit, unread=False, thread=thread)[::-1], 0
+        else:
+            found = view.inbox(command.limit, thread=thread, after=0)
+            more = view.count_unread(thread) - len(found)
+    if found and not (command.peek or command.all or gated):
+        context.submit(inputs.Read(tuple(mail.n for mail in found)))
+    rows = [mail_row(mail) for mail in found]
+    lines = [*map(mail_text, rows), *([f"{more} more are unread."] if more else [])]
+    return InboxResult(
+        text="\n".join(lines) or ("No mail." if command.all else "No unread mail."), mail=rows, more=more
+    )
+
+
+SPECS = (
+    Spec(
+        "send", Send, SendResult, _send, "write",
+        "Compile a message and dispatch it.",
+        (
+            Arg("id", "word", "ID", "The recipient: an ID or a handle.", True, "reference"),
+            Arg("action", "word", "ACTION", "A verb, or a quoted action line.", True, "verb"),
+            Arg("narrative", "text", "NARRATIVE", "Prose for the reader. It changes no field."),
+            Arg("reply_to", "option", "MESSAGE", "The message that this answers: its id, or its number in /inbox."),
+        ),
+        "An action line's target defaults to the recipient. A send to an unknown name is held until it is "
+        "minted or bound.",
+        "/send THE_CUSTOMER 'UPDATE : status = \"DONE\"' It's on its way.",
+    ),
+    Spec(
+        "inbox", Inbox, InboxResult, _inbox, "read",
+        "Show unread mail, oldest first, and mark it as read.",
+        (
+            Arg("peek", "flag", "", "Leave it unread."),
+            Arg("all", "flag", "", "Show the latest mail, read or not, and mark nothing."),
+            Arg("limit", "option", "N", "At most this many messages (20)."),
+        ),
+        "A message's actions took effect when it arrived, read or not.",
+    ),
+)  # fmt: skip

@@ -1,0 +1,141 @@
+"""The commands that make names real and act on objects: /mint, /do, /bind, /route and /concept."""
+
+from htsm.commands.builtin.actions import make_action
+from htsm.commands.builtin.mail import with_deliveries
+from htsm.commands.context import Context
+from htsm.commands.layout import columns
+from htsm.commands.results import ConceptResult, NameRow, ObjectResult
+from htsm.commands.spec import Arg, Command, Spec
+from htsm.core import inputs
+from htsm.environment.durations import seconds
+from htsm.text import brief
+from htsm.wire.ids import is_name
+from htsm.wire.message import Fields
+
+_LISTED = 1000
+
+
+class Mint(Command[ObjectResult], frozen=True):
+    name: str
+    fields: Fields = {}
+    kind: str | None = None
+    new: bool = False
+    links: tuple[str, ...] | None = None
+    """The fields that are references. None means every string that has the shape of an ID."""
+
+
+class Do(Command[ObjectResult], frozen=True):
+    id: str
+    verb: str
+    fields: Fields = {}
+    links: tuple[str, ...] | None = None
+
+
+class Bind(Command[ObjectResult], frozen=True):
+    name: str
+    id: str
+
+
+class Route(Command[ObjectResult], frozen=True):
+    id: str
+    path: str | None = None
+
+
+class Concept(Command[ConceptResult], frozen=True):
+    term: str = ""
+
+
+def _any_thread(context: Context) -> bool:
+    return context.author.role == "operator" and not context.chose_thread
+
+
+def _mint(context: Context, command: Mint) -> ObjectResult:
+    action = make_action("MINT", command.name, command.fields, command.links)
+    kind = command.kind.upper() if command.kind else None
+    step = context.submit(inputs.Mint(action, kind, command.new, _any_thread(context)))
+    return with_deliveries(context, context.answer(ObjectResult, step), step)
+
+
+def _do(context: Context, command: Do) -> ObjectResult:
+    step = context.submit(inputs.Act((make_action(command.verb, command.id, command.fields, command.links),)))
+    return with_deliveries(context, context.answer(ObjectResult, step), step)
+
+
+def _bind(context: Context, command: Bind) -> ObjectResult:
+    step = context.submit(inputs.Bind(command.name, command.id, _any_thread(context)))
+    return with_deliveries(context, context.answer(ObjectResult, step), step)
+
+
+def _route(context: Context, command: Route) -> ObjectResult:
+    step = context.submit(inputs.Route(command.id, command.path))
+    context.runtime.hurry()
+    return with_deliveries(context, context.answer(ObjectResult, step), step)
+
+
+def _concept(context: Context, command: Concept) -> ConceptResult:
+    term = command.term.strip()
+    result = context.answer(ConceptResult, context.submit(inputs.Conceive(term))) if term else ConceptResult()
+    with context.reading() as (view, draft):
+        since = draft.now - seconds(draft.config.concept_ttl)
+        found = [
+            name for bound in (False, True) for name in view.names(draft.author.thread, since, _LISTED, bound)
+        ]
+    found = [name for name in found if name.bound or is_name(name.name)]
+    result.concepts = [name.name for name in found if not name.bound]
+    result.names = [NameRow(name.name, name.thread, name.sentence, name.bound) for name in found]
+    if not term:
+        rows = [(name.name, f"→ {name.bound}" if name.bound else brief(name.sentence, 90)) for name in found]
+        result.text = columns(rows) or "No concepts. They come from narratives, or from /concept TERM."
+    return result
+
+
+_FIELDS = Arg("fields", "fields", "", "Values to set: JSON, an ID, or words.")
+
+SPECS = (
+    Spec(
+        "mint", Mint, ObjectResult, _mint, "write",
+        "Make a concept or a pointer into a real object in the inventory.",
+        (
+            Arg("name", "word", "NAME", "A name such as THE_CUSTOMER, or an imagined ID.", True, "name"),
+            _FIELDS,
+            Arg("kind", "option", "KIND", "The kind, if the name does not give it.", completes="kind"),
+            Arg("new", "flag", "", "Mint another even though the name is a live handle."),
+        ),
+        "The object gets a fresh ID, the name lives on as its handle, and work that waited for the name runs.",
+        '/mint NEW_TASK title="Call back"',
+    ),
+    Spec(
+        "do", Do, ObjectResult, _do, "write",
+        "Act on an object in the inventory, within its lifecycle.",
+        (
+            Arg("id", "word", "ID", "The object: an ID or a handle.", True, "reference"),
+            Arg("verb", "word", "VERB", "UPDATE, RETIRE, or a verb of its lifecycle.", True, "verb"),
+            _FIELDS,
+        ),
+        example="/do NEW_TASK UPDATE status=DONE",
+    ),
+    Spec(
+        "bind", Bind, ObjectResult, _bind, "write",
+        "Point a name at a known object, and release the work that waits for it.",
+        (
+            Arg("name", "word", "NAME", "A concept or a pointer.", True, "name"),
+            Arg("id", "word", "ID", "The known object that it means.", True, "id"),
+        ),
+        example="/bind THE_CUSTOMER CUSTOMER#Zv82q9",
+    ),
+    Spec(
+        "route", Route, ObjectResult, _route, "operator",
+        "Declare an outside object, and optionally where its mail goes.",
+        (
+            Arg("id", "word", "ID", "The ID, exactly as its owner writes it.", True, "reference"),
+            Arg("path", "word", "PATH", "A folder. A relative one starts from the home."),
+        ),
+        example="/route CUSTOMER#Zv82q9 ../crm/inbox",
+    ),
+    Spec(
+        "concept", Concept, ConceptResult, _concept, lambda command: "write" if command.term else "read",
+        "Add a concept, or list the thread's concepts and handles.",
+        (Arg("term", "text", "TERM", "Words for something that has no ID yet."),),
+        example="/concept the customer",
+    ),
+)  # fmt: skip

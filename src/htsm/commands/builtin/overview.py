@@ -1,0 +1,115 @@
+"""The operator's views across threads: /names, /lifecycle and /peers."""
+
+from htsm.commands.builtin.past import AT, check_entry
+from htsm.commands.context import Context
+from htsm.commands.layout import columns
+from htsm.commands.results import EdgeRow, LifecycleResult, NameRow, NamesResult, PeerRow, PeersResult
+from htsm.commands.spec import Arg, Command, Spec
+from htsm.core.outcome import Refusal
+from htsm.core.records import Name
+from htsm.environment.definition import Transition
+from htsm.environment.durations import seconds
+from htsm.journal.queries import Queries
+from htsm.text import brief, listed
+
+
+class Names(Command[NamesResult], frozen=True):
+    search: str = ""
+    limit: int = 50
+    skip: int = 0
+    at: int | None = None
+
+
+class Lifecycle(Command[LifecycleResult], frozen=True):
+    kind: str
+
+
+class Peers(Command[PeersResult], frozen=True):
+    limit: int = 50
+
+
+def _names_then(view: Queries, n: int, ttl: float, thread: str | None, search: str) -> list[Name]:
+    check_entry(view, n)
+    entry = view.entry(n)
+    found = [
+        name
+        for name in view.names_at(n, entry.at - ttl if entry else 0.0)
+        if thread in (None, name.thread)
+        and search.lower() in f"{name.name} {name.sentence} {name.thread} {name.bound or ''}".lower()
+    ]
+    return sorted(found, key=lambda name: name.bound is not None)
+
+
+def _names(context: Context, command: Names) -> NamesResult:
+    thread, skip, limit = context.only_thread, command.skip, command.limit
+    with context.reading() as (view, draft):
+        ttl = seconds(draft.config.concept_ttl)
+        if command.at is None:
+            found = view.find_names(draft.now - ttl, thread, command.search, skip, limit + 1)
+        else:
+            found = _names_then(view, command.at, ttl, thread, command.search)[skip:]
+    rows = [NameRow(name.name, name.thread, name.sentence, name.bound) for name in found[:limit]]
+    following = skip + limit if rows and len(found) > limit else None
+    text = columns(
+        [(row.name, row.thread, f"→ {row.id}" if row.id else brief(row.sentence, 90)) for row in rows]
+    )
+    more = f"\nThere are more: add --skip {following}." if following else ""
+    return NamesResult(text=(text or "No names.") + more, names=rows, next=following)
+
+
+def _edge(rule: Transition, state: str) -> EdgeRow:
+    after = rule.after if isinstance(rule.after, str) else f"{rule.after}s"
+    terms = [] if rule.by is None else [f"by {listed(rule.by, 'or') or 'nobody'}"]
+    terms += [f"if {rule.guard}"] if rule.guard else []
+    terms += ["needs approval"] if rule.approval else []
+    to = None if rule.on == "RETIRE" else rule.to or state
+    return EdgeRow(state, to, rule.on or f"after {after}", "; ".join(terms))
+
+
+def _lifecycle(context: Context, command: Lifecycle) -> LifecycleResult:
+    with context.reading() as (view, _):
+        lifecycles = {kind: declared for kind, declared in view.environment.types.items() if declared.initial}
+    declared = lifecycles.get(command.kind.upper())
+    if declared is None:
+        choice = f"Choose from {listed(lifecycles, 'or')}." if lifecycles else "No kind has one."
+        raise Refusal("no_lifecycle", f"{brief(command.kind, 60)} has no lifecycle. {choice}")
+    states = list(declared.all_states)
+    edges = [_edge(rule, state) for state in states for rule in declared.transitions if rule.leaves(state)]
+    text = columns([(edge.source, edge.on, f"→ {edge.to or 'retired'}", edge.terms) for edge in edges])
+    return LifecycleResult(text=f"It starts as {states[0]}.\n{text}".rstrip(), states=states, edges=edges)
+
+
+def _peers(context: Context, command: Peers) -> PeersResult:
+    with context.reading() as (view, _):
+        rows = [PeerRow(*row) for row in view.peers(command.limit)]
+    text = columns([(row.id, f"{row.received} received", f"{row.sent} sent") for row in rows])
+    return PeersResult(text=text or "No mail has come or gone.", peers=rows)
+
+
+_LIMIT = Arg("limit", "option", "N", "At most this many (50).")
+
+SPECS = (
+    Spec(
+        "names", Names, NamesResult, _names, "operator",
+        "List the concepts, pointers and handles of every thread.",
+        (
+            Arg("search", "option", "TEXT", "Only names with this text in them, or in their sentence, thread or ID."),
+            _LIMIT,
+            Arg("skip", "option", "N", "Leave out the first N."),
+            AT,
+        ),
+        "Handles come last. Within each sort, the last used comes first.",
+    ),
+    Spec(
+        "lifecycle", Lifecycle, LifecycleResult, _lifecycle, "operator",
+        "List the transitions that leave each state of a kind.",
+        (Arg("kind", "word", "KIND", "A kind that has a lifecycle.", True, "kind"),),
+        example="/lifecycle REFUND",
+    ),
+    Spec(
+        "peers", Peers, PeersResult, _peers, "operator",
+        "Count the mail from and to each sender and recipient, the busiest first.",
+        (_LIMIT,),
+        "Mail for an object counts towards its owner. It counts what the journal still holds.",
+    ),
+)  # fmt: skip

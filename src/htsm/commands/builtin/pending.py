@@ -1,0 +1,148 @@
+"""The commands for what waits: /pending, /approve, /deny and /retry."""
+
+from htsm.commands.builtin.mail import with_deliveries
+from htsm.commands.context import Context
+from htsm.commands.layout import indented
+from htsm.commands.results import ObjectResult, PendingResult, PendingRow, RejectedRow, Result
+from htsm.commands.spec import Arg, Command, Spec
+from htsm.core import effects, inputs
+from htsm.core.draft import Draft
+from htsm.core.holds import placing
+from htsm.core.names import concepts, spelling
+from htsm.core.records import Effect, Hold
+from htsm.errors import UsageError
+from htsm.text import brief
+from htsm.wire.compiler import timestamp
+
+
+class Pending(Command[PendingResult], frozen=True):
+    limit: int = 200
+
+
+class Approve(Command[ObjectResult], frozen=True):
+    n: int
+
+
+class Deny(Command[Result], frozen=True):
+    n: int
+    reason: str = ""
+
+
+class Retry(Command[Result], frozen=True):
+    n: int | None = None
+    file: str | None = None
+
+
+def _hold_row(reader: Draft, hold: Hold) -> PendingRow:
+    # Suggestions and sentences come from the thread of the work, not that of whoever looks.
+    draft = Draft(reader.view, hold.author, reader.now, reader.entropy)
+    outcome = placing.explain(draft, hold, reader.author.role)
+    name = concepts.live(draft, spelling.canonical(hold.pointers[0])) if hold.pointers else None
+    waits_for = {"approval": "approval", "queue": "earlier work"}.get(hold.reason) or ", ".join(hold.pointers)
+    return PendingRow(
+        n=hold.n,
+        waits_for=waits_for,
+        kind=hold.reason,
+        summary=hold.summary,
+        text=outcome.text,
+        detail=name.sentence if name else hold.detail,
+        author=hold.author.name,
+        thread=hold.author.thread,
+        at=timestamp(hold.at),
+        pointers=list(hold.pointers),
+        suggestions=list(outcome.suggestions),
+    )
+
+
+def _effect_row(effect: Effect) -> PendingRow:
+    n, what = effect.n or 0, effects.describe(effect)
+    then = "It has no attempts left" if effect.due is None else "It will be tried again"
+    return PendingRow(
+        n=n,
+        waits_for="handler" if effect.event else "delivery",
+        kind="handler" if effect.event else "delivery",
+        summary=what,
+        text=f"Failed: {effect.error}. {then}; /retry {n} tries now, and /deny {n} gives it up.",
+        detail=effect.error or "",
+    )
+
+
+def _pending(context: Context, command: Pending) -> PendingResult:
+    thread, limit = context.only_thread, command.limit
+    with context.reading() as (view, draft):
+        rows = [_hold_row(draft, hold) for hold in view.holds(limit, thread)]
+        more = view.count_holds(thread) - len(rows)
+        if not context.confined:
+            rows += map(_effect_row, view.failed_effects(limit))
+    rows.sort(key=lambda row: row.n)
+    files = [] if context.confined else context.runtime.inbox.rejected(min(limit, 20))
+    rejected = [RejectedRow(file.name, file.reason.strip(), timestamp(file.at)) for file in files]
+    lines = []
+    for row in rows:
+        where = f" in {row.thread}" if row.thread not in (None, inputs.MAIN, row.author) else ""
+        who = f"{row.author}{where}: " if row.author else ""
+        lines += [f"{row.n}  {who}{row.summary}", indented(row.text)]
+    lines += [f"{more} more are held."] if more else []
+    lines += [f"rejected/{brief(row.file)}\n{indented(row.reason)}" for row in rejected]
+    return PendingResult(
+        text="\n".join(lines) or "Nothing is pending.", pending=rows, rejected=rejected, more=more
+    )
+
+
+def _approve(context: Context, command: Approve) -> ObjectResult:
+    step = context.submit(inputs.Approve(command.n))
+    return with_deliveries(context, context.answer(ObjectResult, step), step)
+
+
+def _deny(context: Context, command: Deny) -> Result:
+    step = context.submit(inputs.Deny(command.n, command.reason.strip()))
+    context.runtime.run_effects()
+    return with_deliveries(context, context.answer(Result, step), step)
+
+
+def _retry(context: Context, command: Retry) -> Result:
+    runtime = context.runtime
+    if command.file is not None and command.n is None:
+        with runtime.journal.lock:
+            runtime.inbox.retry(command.file)
+        return Result(text=f"{brief(command.file)} is back in the inbox.")
+    if command.n is None or command.file is not None:
+        raise UsageError("/retry takes a number from /pending, or --file and a name in rejected/.")
+    result = context.answer(Result, context.submit(inputs.Retry(command.n)))
+    runtime.run_effects()
+    with runtime.journal.read() as view:
+        again = view.failed_effect(command.n)
+    if result.ok and again and again.attempts and again.event is None:
+        return Result(outcome="failed", code="effect_failed", n=command.n, text=_effect_row(again).text)
+    return result
+
+
+_N = Arg("n", "word", "N", "Its number in /pending.", True, "pending")
+
+SPECS = (
+    Spec(
+        "pending", Pending, PendingResult, _pending, "read",
+        "List held work, failed deliveries and handler calls, and rejected files.",
+        (Arg("limit", "option", "N", "At most this many of each (200)."),),
+    ),
+    Spec(
+        "approve", Approve, ObjectResult, _approve, "operator",
+        "Let work that waits for approval run.",
+        (_N,),
+        "An approval is for one version of the object: any change to it voids the request.",
+    ),
+    Spec(
+        "deny", Deny, Result, _deny, "operator",
+        "End held work, or give up a failed delivery or handler call.",
+        (_N, Arg("reason", "text", "REASON", "What its author is told.")),
+        example="/deny 3 The order was delivered.",
+    ),
+    Spec(
+        "retry", Retry, Result, _retry, "operator",
+        "Try a failed delivery or handler call now, or put a rejected file back in the inbox.",
+        (
+            Arg("n", "word", "N", "Its number in /pending.", completes="pending"),
+            Arg("file", "option", "NAME", "A file in rejected/."),
+        ),
+    ),
+)  # fmt: skip

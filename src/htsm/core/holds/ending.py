@@ -1,0 +1,108 @@
+"""The ends of held work: release, approval, denial, expiry. Its author is told."""
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from htsm.core import effects
+from htsm.core.draft import Draft
+from htsm.core.facts import Set
+from htsm.core.holds import placing, waits
+from htsm.core.holds.placing import Ticket
+from htsm.core.inputs import MAIN, Approve, Deny, Drop, Receive, Release
+from htsm.core.mail.sending import notify
+from htsm.core.outcome import Outcome, Refusal
+from htsm.core.records import Hold
+from htsm.core.work import attempt
+
+NOTHING = Outcome("done", "", "nothing")
+"""The outcome of a step that found its work already gone. It is not journaled."""
+
+
+def not_pending(draft: Draft, n: int) -> Refusal:
+    ending = draft.view.register(waits.ending(n))
+    why = f"{n} is no longer pending: {ending}." if ending else f"Nothing is pending as {n}."
+    return Refusal("not_pending", f"{why} /pending lists what is.")
+
+
+def _remember(draft: Draft, hold: Hold, outcome: Outcome) -> None:
+    """A retry with the work's key learns how it ended."""
+    if hold.key and (first := draft.view.register(hold.key)):
+        draft.facts.append(Set(hold.key, [first[0], to_builtins(outcome)]))
+
+
+def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:
+    if isinstance(hold.work, Receive):
+        if outcome.verdict != "done":
+            notify(draft, hold.work.message, outcome)
+    else:
+        draft.tell(MAIN if hold.author.role == "rule" else hold.author.thread, outcome.text)
+
+
+def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
+    draft.author, draft.approved = hold.author, approved
+    outcome = attempt(draft, hold.work, Ticket(hold, approved, hold.key))
+    if outcome.verdict == "held":
+        if outcome.code == "approval" and hold.reason != "approval" and isinstance(hold.work, Receive):
+            notify(draft, hold.work.message, outcome)
+        return outcome if draft.facts or approved else NOTHING
+    ran = outcome.verdict == "done"
+    how = "approved" if approved else "released"
+    placing.end(draft, hold, f"it was {how}" if ran else f"it was {how}, and then refused")
+    # The entry is the first author's, so its text must say who let it through.
+    lead = f"The operator approved {hold.n}" if approved else f"Released {hold.n}"
+    refused = "" if ran else f" ({hold.summary}), but it is refused"
+    outcome = replace(outcome, text=f"{lead}{refused}: {outcome.text}", n=hold.n)
+    _remember(draft, hold, outcome)
+    if not ran or (approved and hold.author.role == "model"):
+        _tell_author(draft, hold, outcome)
+    return outcome
+
+
+def release(draft: Draft, input: Release) -> Outcome:
+    hold = draft.view.hold(input.n)
+    return _run(draft, hold, approved=False) if hold and hold.reason != "approval" else NOTHING
+
+
+def approve(draft: Draft, input: Approve) -> Outcome:
+    hold = draft.view.hold(input.n)
+    if hold is None:
+        if draft.view.failed_effect(input.n):
+            raise Refusal("not_approval", f"{input.n} failed, and needs no approval. Use /retry {input.n}.")
+        raise not_pending(draft, input.n)
+    if hold.reason != "approval":
+        waiting = placing.explain(draft, hold, "operator")
+        raise Refusal(
+            "not_approval",
+            f"{hold.n} is not waiting for approval. {waiting.text}",
+            pointers=waiting.pointers,
+            suggestions=waiting.suggestions,
+        )
+    return _run(draft, hold, approved=True)
+
+
+def _drop(draft: Draft, hold: Hold, code: str, reason: str, tell: bool = True) -> str:
+    placing.end(draft, hold, reason)
+    text = f"Held work {hold.n} ({hold.summary}) will not run: {reason.rstrip('.')}."
+    outcome = Outcome("refused", text, code, n=hold.n, pointers=hold.pointers)
+    _remember(draft, hold, outcome)
+    if tell:
+        decider, draft.author = draft.author, hold.author
+        _tell_author(draft, hold, outcome)
+        draft.author = decider
+    return text
+
+
+def drop(draft: Draft, input: Drop) -> Outcome:
+    hold = draft.view.hold(input.n)
+    if hold is None:
+        return NOTHING
+    return Outcome("refused", _drop(draft, hold, input.code, input.reason), input.code, n=hold.n)
+
+
+def deny(draft: Draft, input: Deny) -> Outcome:
+    if hold := draft.view.hold(input.n):
+        reason = f"the operator denied it{f': {input.reason}' if input.reason else ''}"
+        return Outcome("done", _drop(draft, hold, "denied", reason, hold.author.role != "operator"), n=hold.n)
+    if effect := draft.view.failed_effect(input.n):
+        return effects.abandon(draft, effect)
+    raise not_pending(draft, input.n)

@@ -1,0 +1,171 @@
+"""Putting work on hold, and taking it off."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from htsm.core.acting import Approval
+from htsm.core.draft import Draft
+from htsm.core.facts import Ended, Held, Scheduled
+from htsm.core.holds import waits
+from htsm.core.inputs import Act, Mint, Release, Send, Work
+from htsm.core.mail.sending import summarise
+from htsm.core.names import concepts, spelling
+from htsm.core.names.grounding import Grounding
+from htsm.core.names.suggestions import suggest
+from htsm.core.outcome import Outcome, Refusal
+from htsm.core.records import Hold
+from htsm.environment.durations import seconds
+from htsm.text import brief, listed, nearest
+from htsm.wire.ids import is_id
+
+PREFIX = "hold:"
+_EXPLAINED = 5
+
+
+class Ticket(Struct, frozen=True):
+    """How a piece of work comes to be tried."""
+
+    hold: Hold | None = None
+    """Its hold, if it has waited before."""
+    approved: bool = False
+    key: str | None = None
+
+    def grounding(self, draft: Draft) -> Grounding:
+        return Grounding(draft, dict(self.hold.pins) if self.hold else {})
+
+
+class Wait(Exception):
+    """The work cannot run yet."""
+
+    def __init__(
+        self, grounding: Grounding, behind: int | None = None, approvals: Sequence[Approval] = ()
+    ) -> None:
+        self.grounding, self.behind, self.approvals = grounding, behind, approvals
+
+
+def require_ready(draft: Draft, grounding: Grounding, ticket: Ticket) -> None:
+    """Wait for pointers, and for the author's earlier work on the same targets."""
+    if grounding.pointers:
+        raise Wait(grounding)
+    if ticket.approved:
+        return
+    author = draft.author.key
+    for target in grounding.targets:
+        earlier = draft.view.waiting(waits.on_lane(author, target))
+        if earlier and (ticket.hold is None or earlier[0] < ticket.hold.n):
+            raise Wait(grounding, behind=earlier[0])
+
+
+def require_approved(grounding: Grounding, approvals: Sequence[Approval], ticket: Ticket) -> None:
+    granted = ticket.hold.grants if ticket.hold and ticket.approved else ()
+    if any(approval.grant not in granted for approval in approvals):
+        raise Wait(grounding, approvals=approvals)
+
+
+def _summary(work: Work) -> str:
+    if isinstance(work, Act):
+        return summarise(work.actions)
+    if isinstance(work, Mint):
+        return summarise((work.action,))
+    if isinstance(work, Send):
+        return f"send to {work.to}: {summarise((work.action,) if work.action else (), work.narrative)}"
+    return summarise(work.message.actions, work.message.narrative)
+
+
+def place(draft: Draft, work: Work, wait: Wait, ticket: Ticket) -> Hold:
+    """Hold work, or bring its hold up to date."""
+    author, old, grounding = draft.author, ticket.hold, wait.grounding
+    limit = draft.config.hold_limit
+    if (
+        old is None
+        and author.role != "rule"
+        and len(draft.view.waiting(waits.on_author(author.key))) >= limit
+    ):
+        raise Refusal(
+            "hold_limit",
+            f"{author.name} already has {limit} pieces of work on hold (config.hold_limit), so this one is not "
+            "kept. When some have been released or denied, send it again as a new message.",
+            pointers=grounding.pointers,
+        )
+    watched = [draft.view.object(approval.id) for approval in wait.approvals if approval.id]
+    hold = Hold(
+        n=old.n if old else draft.next_number(),
+        at=old.at if old else draft.now,
+        entry=old.entry if old else draft.entry,
+        author=author,
+        work=work,
+        summary=_summary(work),
+        reason="pointer" if grounding.pointers else "approval" if wait.approvals else "queue",
+        detail="\n".join(approval.detail for approval in wait.approvals),
+        pointers=tuple(grounding.pointers),
+        pins=grounding.pins,
+        # A change must be able to void an approval, so it cannot be made to queue behind one.
+        lanes=() if watched else tuple(dict.fromkeys(grounding.targets)),
+        grants=tuple(approval.grant for approval in wait.approvals),
+        versions={target.id: target.version for target in watched if target},
+        behind=wait.behind,
+        key=ticket.key,
+    )
+    if hold != old:
+        draft.facts.append(Held(hold))
+    if old is None:
+        draft.facts.append(Scheduled(f"{PREFIX}{hold.n}", draft.now + seconds(draft.config.hold_ttl)))
+        concepts.mention(draft, {spelling.canonical(name): hold.summary for name in hold.pointers[:32]})
+    else:
+        _wake_next(draft, replace(old, lanes=tuple(set(old.lanes) - set(hold.lanes))))
+    return hold
+
+
+def end(draft: Draft, hold: Hold, reason: str) -> None:
+    draft.facts += [Ended(hold.n, reason), Scheduled(f"{PREFIX}{hold.n}", None)]
+    _wake_next(draft, hold)
+
+
+def _wake_next(draft: Draft, hold: Hold) -> None:
+    for target in hold.lanes:
+        later = [n for n in draft.view.waiting(waits.on_lane(hold.author.key, target)) if n > hold.n]
+        if later:
+            draft.follow(Release(later[0]))
+
+
+def explain(draft: Draft, hold: Hold, reader: str) -> Outcome:
+    """Why work waits and what would release it, for a reader in the given role."""
+    n = hold.n
+    if hold.reason == "approval":
+        how = (
+            f"/approve {n} or /deny {n} REASON." if reader == "operator" else "There is no need to ask again."
+        )
+        text = f"Held as {n} for the operator's approval. {brief(hold.detail, 2000).rstrip('.')}. {how}"
+        return Outcome("held", text, "approval", next(iter(hold.versions), None), n=n)
+    if hold.reason == "queue":
+        text = f"Held as {n}, behind earlier work on the same target ({hold.behind}). It runs when that one ends."
+        return Outcome("held", text, "queued", n=n)
+    pointers = hold.pointers
+    suggestions = list(
+        dict.fromkeys(id for pointer in pointers[:_EXPLAINED] for id in suggest(draft, pointer))
+    )
+    text = f"Held as {n}: {listed(pointers)} {'is' if len(pointers) == 1 else 'are'} not known."
+    if suggestions:
+        text += f" Did you mean {listed(suggestions, 'or')}?"
+    meant = nearest(hold.author.name, draft.config.trusted, 0.75) if hold.author.role == "sender" else None
+    if meant and meant != hold.author.name and "#" not in meant:
+        text += f" {hold.author.name} is not a trusted sender, as {meant} is, so it cannot introduce an ID."
+    first = f'"{pointers[0]}"' if " " in pointers[0] else pointers[0]
+    ways = [f"/mint {first}", f"/bind {first} ID"]
+    if reader in ("trusted", "sender"):
+        text += " It runs if the operator mints or binds the name."
+        if set(hold.lanes) <= set(pointers):
+            text += " To go on now, send it again with a known ID."
+        else:
+            text += " Until then, your later mail about the same object waits behind it."
+    else:
+        if is_id(first):
+            ways += [f"/route {first}"] if reader == "operator" else []
+            ways += ["mail that introduces the ID"]
+            if first.startswith("MACHINE#"):
+                # Minting it would make an object that nobody runs.
+                del ways[0]
+        text += f" Release it with {listed(ways, 'or')}."
+    return Outcome("held", text, "unresolved", n=n, pointers=pointers, suggestions=tuple(suggestions))

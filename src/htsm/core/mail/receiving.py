@@ -1,0 +1,210 @@
+"""What a message's header does: who it is from, whether it is new, what it introduces, what it answers."""
+
+import msgspec
+
+from htsm.core.draft import Draft
+from htsm.core.facts import Answered, Located, Narrated, Received, Set
+from htsm.core.holds import waits
+from htsm.core.inputs import MAIN, Author, Cause, Drop
+from htsm.core.mail.sending import summarise
+from htsm.core.names import spelling
+from htsm.core.names.grounding import UNGROUNDED, resolve
+from htsm.core.outcome import Refusal
+from htsm.core.records import Mail, Object, Verdict
+from htsm.environment.definition import Environment
+from htsm.text import brief
+from htsm.wire.ids import find_ids, is_id, kind_of, matches
+from htsm.wire.message import Action, Message
+
+ARRIVALS = "m:"
+"""Short, like the digest, because every message that has an `id` stores both twice."""
+_HEARD = "heard from"
+_ABOUT = 100
+"""Objects that one narrative is filed under."""
+
+
+def author_of(environment: Environment, message: Message) -> Author:
+    sender, thread = message.sender, message.thread
+    by_model = message.by is not None and message.by.lower() == "model"
+    cause = Cause(sender, message.id, message.hops, message.cause or message.id, message.trail)
+    if not by_model and is_trusted(environment, sender):
+        return Author(sender, "trusted", thread or MAIN, False, cause)
+    # Whatever thread an untrusted sender names lies inside its own.
+    return Author(
+        sender, "sender", f"{sender}/{thread}" if thread and thread != sender else sender, by_model, cause
+    )
+
+
+def is_trusted(environment: Environment, address: str) -> bool:
+    trusted = environment.config.trusted
+    return address in trusted or any(matches(pattern, address) for pattern in trusted)
+
+
+def digest(value: object) -> str:
+    from binascii import b2a_base64
+    from hashlib import blake2b
+
+    hashed = blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=6).digest()
+    return b2a_base64(hashed, newline=False).decode()
+
+
+def arrival_key(sender: str, id: str) -> str:
+    """The register that remembers a message: its digest and its entry."""
+    return f"{ARRIVALS}{sender}:{id}"
+
+
+def earlier_copy(draft: Draft, message: Message) -> int | None:
+    """The entry in which this same message already arrived. Otherwise it is remembered from now on."""
+    if message.id is None:
+        return None
+    key, content = arrival_key(message.sender, message.id), digest(message)
+    earlier = draft.view.register(key)
+    if earlier is None:
+        draft.facts.append(Set(key, [content, draft.entry]))
+        return None
+    if earlier[0] != content:
+        raise Refusal(
+            "id_reused",
+            f"{message.sender} already sent a different message with the id {message.id}. Give this one a new id.",
+        )
+    return int(earlier[1])
+
+
+def is_misrouted(draft: Draft, message: Message) -> bool:
+    identity = draft.view.identity
+    if message.to is None or identity in (message.to, message.via):
+        return False
+    addressee = draft.object(message.to)
+    if addressee and addressee.memory == "inventory":
+        return False
+    # Asking after an ID that may not exist is what QUERY is for.
+    return not (message.actions and all(action.verb == "QUERY" for action in message.actions))
+
+
+def meet_sender(draft: Draft, message: Message) -> Object:
+    return draft.object(message.sender) or draft.introduce(message.sender, "cache", _HEARD)
+
+
+def learn(draft: Draft, message: Message) -> None:
+    """Take in the IDs that the header introduces."""
+    sender = message.sender
+    for id in message.owns:
+        if _may_claim(draft, id):
+            known = draft.object(id)
+            if known is None:
+                draft.introduce(id, "cache", f"named by {sender}", sender)
+            elif known.owner is None:
+                draft.change(known, Located(id, owner=sender))
+    if message.refs and draft.author.role == "trusted":
+        unproven = {action.target for action in message.actions if action.verb in UNGROUNDED}
+        for id in message.refs:
+            if not draft.object(id) and is_id(id) and id not in unproven:
+                draft.introduce(id, "cache", f"named by {sender}")
+
+
+def _may_claim(draft: Draft, id: str) -> bool:
+    """Whether a claim under `owns` says anything new. One that contradicts what is known is refused."""
+    sender, known = draft.author.name, draft.object(id)
+    if id == sender or sender == draft.view.identity:
+        return False
+    if known and known.memory != "cache":
+        rival: str | None = draft.view.identity
+    elif known and known.owner:
+        rival = known.owner
+    else:
+        # A first claim stands, unless it would let a stranger speak for a peer, or take over what others vouch for.
+        trusted = draft.author.role == "trusted"
+        peer = kind_of(id) == "MACHINE" or (kind_of(id) == kind_of(sender) and not trusted)
+        vouched = known and (
+            known.version or known.route or known.origin == _HEARD or id in draft.environment.routes
+        )
+        credible = trusted or kind_of(sender) == "MACHINE"
+        rival = "someone else" if peer or id in draft.config.trusted or (vouched and not credible) else None
+    if rival not in (None, sender):
+        raise Refusal(
+            "second_owner", f"{sender} cannot own {id}: it belongs to {rival}. Leave it out of owns.", id=id
+        )
+    return True
+
+
+def file_mail(draft: Draft, message: Message, verdict: Verdict) -> None:
+    """Put the message in /inbox, and mark what it answers."""
+    author = draft.author
+    mail = Mail(
+        draft.entry, draft.now, message.sender, summarise(message.actions), message.narrative, message.id,
+        author.thread, verdict, message.is_notice, message.reply_to, author.cause if message.hops else None,
+    )  # fmt: skip
+    draft.facts.append(Received(mail))
+    if verdict != "refused" and not _says_held(message):
+        for id in _answered(draft, message):
+            draft.facts.append(Answered(id, "failed" if message.is_notice else "answered", draft.entry))
+
+
+def _says_held(message: Message) -> bool:
+    return message.is_notice and message.actions[0].fields.get("outcome") == "held"
+
+
+def _answered(draft: Draft, message: Message) -> list[str]:
+    """The sent mail that a message answers: by `reply_to`, else by its sender and what it names."""
+    if message.reply_to:
+        asked = draft.view.sent(message.reply_to)
+        return [asked.id] if asked and asked.state == "awaited" else []
+    open_ = draft.view.awaited(message.sender)
+    if not open_:
+        return []
+    named = {*message.refs, *find_ids(message.narrative), *(action.target for action in message.actions)}
+    named.update(action.fields[name] for action in message.actions for name in action.links)
+    oldest: dict[str, str] = {}
+    for sent in open_:
+        for id in named.intersection((sent.to, *sent.about)) - {message.sender}:
+            oldest.setdefault(id, sent.id)
+    plain = [sent.id for sent in open_ if not sent.about and sent.to == message.sender]
+    return sorted(set(oldest.values())) or plain[:1]
+
+
+def narrate(draft: Draft, message: Message, n: int, touched: list[str]) -> None:
+    """File a narrative under its sender and the objects that the message is about."""
+    about = [message.sender, *touched, *message.refs[:_ABOUT], *find_ids(message.narrative)]
+    if message.to and message.to != draft.view.identity:
+        about.insert(1, message.to)
+    for id in list(dict.fromkeys(about))[:_ABOUT]:
+        if draft.object(id):
+            draft.facts.append(Narrated(id, n))
+
+
+def query_key(id: str) -> str:
+    """The register that remembers the last QUERY about an unknown ID."""
+    return f"query:{id}"
+
+
+def hear_denial(draft: Draft, message: Message, error: Action) -> None:
+    """End the work that waits for an ID, when whoever was asked about it says that it does not exist."""
+    id = error.target
+    asked = draft.view.register(query_key(id))
+    answers = message.reply_to == asked if message.reply_to else draft.author.role == "trusted"
+    # A notice about the QUERY itself, such as a bounce, says nothing about the ID.
+    about_id = error.fields.get("code", "unknown") in ("unknown", "retired")
+    if asked and answers and about_id and not draft.author.by_model and not draft.object(id):
+        draft.facts.append(Set(query_key(id), None))
+        for n in draft.view.waiting(waits.on_name(id)):
+            hold = draft.view.hold(n)
+            if hold and id in map(spelling.canonical, hold.pointers):
+                draft.follow(Drop(n, "does_not_exist", f"{message.sender} says that {id} does not exist"))
+
+
+def answer_query(draft: Draft, query: Action) -> Action:
+    id = resolve(draft, query.target)
+    known = draft.object(id) if id else None
+    if known and known.memory != "cache" and not known.retired:
+        return report(known)
+    code = "unknown" if known is None else "retired" if known.retired else "not_owned"
+    what = {"unknown": "is not known to", "retired": "was retired by", "not_owned": "does not belong to"}[
+        code
+    ]
+    reason = brief(f"{query.target} {what} {draft.view.identity}")
+    return Action("ERROR", query.target, {"outcome": "refused", "code": code, "reason": reason})
+
+
+def report(known: Object) -> Action:
+    """An object's present state, as its owner tells it."""
+    return Action("RETIRE" if known.retired else "UPDATE", known.id, known.fields)

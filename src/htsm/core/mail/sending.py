@@ -1,0 +1,163 @@
+"""Compiling outgoing mail: what an author sends, the machine's replies, and its notices."""
+
+from collections.abc import Iterable
+
+from htsm.core.draft import Draft
+from htsm.core.facts import Compiled, Queued, Set
+from htsm.core.inputs import MAIN, Cause, Halt
+from htsm.core.outcome import Outcome, Refusal
+from htsm.core.records import Effect, Sent
+from htsm.errors import MessageError
+from htsm.text import brief
+from htsm.wire.actions import format_action
+from htsm.wire.compiler import compile_message, timestamp
+from htsm.wire.ids import find_ids, is_address, is_id
+from htsm.wire.message import Action, Message
+
+_REFS = 200
+"""References listed in one header, which keeps it inside its size limit."""
+
+
+def summarise(actions: tuple[Action, ...], narrative: str = "") -> str:
+    """A message on one short line."""
+    line = "; ".join(map(format_action, actions[:3]))
+    if len(actions) > 3:
+        line += f"; and {len(actions) - 3} more"
+    return brief(f"{line} — {narrative[:400]}" if line and narrative else line or narrative)
+
+
+def post(
+    draft: Draft,
+    to: str,
+    actions: tuple[Action, ...],
+    narrative: str = "",
+    *,
+    also: Iterable[str] = (),
+    cause: Cause | None = None,
+    reply_to: str | None = None,
+    by_model: bool = False,
+    awaited: bool = False,
+    introduces: bool = True,
+) -> str:
+    """Queue one message for delivery, and return its `id`."""
+    identity, author = draft.view.identity, draft.author
+    if cause:
+        check_budget(draft, cause, f"Mail to {to} was not sent")
+        if key := _cascade_key(cause):
+            draft.facts.append(Set(key, (draft.view.register(key) or 0) + 1))
+    recipient = draft.object(to)
+    via = recipient.owner if recipient and recipient.owner != to else None
+    mentioned = [action.target for action in actions]
+    mentioned += [action.fields[name] for action in actions for name in action.links]
+    mentioned += [*also, *find_ids(narrative)]
+    # Only known IDs are listed: a receiver that trusts this machine takes each one as real.
+    known = [found for id in dict.fromkeys(mentioned) if is_id(id) and (found := draft.object(id))]
+    refs = known[:_REFS] if introduces else []
+    id = draft.next_id()
+    message = Message(
+        sender=identity,
+        to=to,
+        id=id,
+        at=timestamp(draft.now),
+        refs=tuple(ref.id for ref in refs),
+        owns=tuple(ref.id for ref in refs if ref.memory == "inventory"),
+        via=via,
+        by="model" if by_model else None,
+        thread=_thread_header(draft, to, via),
+        reply_to=reply_to,
+        hops=cause.hops + 1 if cause else 0,
+        cause=(cause.root or id) if cause else None,
+        trail=tuple(dict.fromkeys((*(cause.trail or [cause.sender]), identity))) if cause else (),
+        actions=actions,
+        narrative=narrative,
+    )
+    try:
+        text = compile_message(message).decode("utf-8")
+    except MessageError as error:
+        raise Refusal("bad_message", f"That cannot be sent: {error}") from None
+    about = tuple(ref.id for ref in refs[:8] if ref.id not in (to, identity))
+    sent = Sent(
+        id, draft.entry, draft.now, to, author.name, summarise(actions, narrative),
+        "awaited" if awaited else "told", about, author.thread, via,
+    )  # fmt: skip
+    draft.facts += [Queued(Effect(id, to, via, text)), Compiled(sent)]
+    return id
+
+
+def _thread_header(draft: Draft, to: str, via: str | None) -> str | None:
+    """The thread to name. One that belongs to a sender is shown to that sender alone."""
+    thread = draft.author.thread
+    owner, _, inner = thread.partition("/")
+    if owner in (to, via):
+        return inner or None
+    return None if thread == MAIN or draft.object(owner) else thread
+
+
+def check_budget(draft: Draft, cause: Cause, what: str) -> None:
+    """Stop mail caused by mail, when the chain is too long or has fanned out too far."""
+    config = draft.config
+    chain = " → ".join(dict.fromkeys((*(cause.trail or [cause.sender]), draft.view.identity)))
+    if cause.hops >= config.hop_limit:
+        raise Refusal(
+            "hop_limit",
+            f"{what}: the chain {chain} has reached config.hop_limit ({config.hop_limit}). "
+            "Look for rules that answer each other.",
+        )
+    key = _cascade_key(cause)
+    spent = (key and draft.view.register(key)) or 0
+    if spent > config.cascade_limit:
+        raise Refusal("cascade_stopped", f"{what}: its cascade has been stopped.")
+    if key and spent == config.cascade_limit:
+        raise CascadeSpent(
+            key,
+            f"Message {cause.root} has caused {spent} messages here ({chain}), which is "
+            "config.cascade_limit. No more are sent for it. Look for rules that multiply mail.",
+        )
+
+
+def _cascade_key(cause: Cause) -> str | None:
+    """The register that counts a cascade's mail. A first answer is no cascade yet."""
+    return f"cascade:{cause.root}" if cause.hops and cause.root else None
+
+
+class CascadeSpent(Refusal):
+    """The first message beyond a cascade's budget, which is the one that gets recorded."""
+
+    def __init__(self, key: str, text: str) -> None:
+        super().__init__("cascade_limit", text)
+        self.key = key
+
+    def record(self, draft: Draft) -> None:
+        draft.facts.append(Set(self.key, draft.config.cascade_limit + 1))
+        draft.follow(Halt(self.outcome.text))
+
+
+def reply(draft: Draft, message: Message, actions: tuple[Action, ...], narrative: str = "") -> None:
+    """Answer a message in the machine's own voice. An answer beyond the hop limit is left out."""
+    if message.is_notice:
+        return
+    try:
+        post(
+            draft, message.sender, actions, narrative,
+            cause=draft.author.cause, reply_to=message.id,
+            introduces=any(action.verb != "ERROR" for action in actions),
+        )  # fmt: skip
+    except CascadeSpent as spent:
+        spent.record(draft)
+    except Refusal as refusal:
+        if refusal.outcome.code == "bad_message" and actions[0].verb != "ERROR":
+            notify(
+                draft,
+                message,
+                Outcome("failed", "The answer is too large to send. Ask for less.", "too_large"),
+            )
+
+
+def notify(draft: Draft, message: Message, outcome: Outcome) -> None:
+    """Tell a sender that its message was refused or held, why, and what would work."""
+    candidates = [*outcome.pointers, outcome.id or "", *(action.target for action in message.actions[:1])]
+    subject = next(filter(is_address, candidates), message.sender)
+    fields = {"outcome": outcome.verdict, "code": outcome.code}
+    lists = {"pointers": outcome.pointers, "suggestions": outcome.suggestions, "allowed": outcome.allowed}
+    details = {name: list(values[:20]) for name, values in lists.items() if values}
+    reply(draft, message, (Action("ERROR", subject, fields | details),), outcome.text[:4000])

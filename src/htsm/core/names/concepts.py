@@ -1,0 +1,113 @@
+"""The table of names: concepts, pointers and handles, each within a thread."""
+
+from collections.abc import Sequence
+
+from htsm.core.draft import Draft
+from htsm.core.facts import Forgot, Used
+from htsm.core.inputs import Conceive
+from htsm.core.names.extraction import extract
+from htsm.core.names.spelling import canonical
+from htsm.core.outcome import Outcome, Refusal
+from htsm.core.records import Name
+from htsm.environment.durations import seconds
+from htsm.text import brief
+from htsm.wire.ids import is_name, kind_of
+from htsm.wire.message import Action
+
+_SWEPT = 8
+"""Expired names removed for each new one, which keeps the table from growing."""
+
+
+def live(draft: Draft, name: str) -> Name | None:
+    """A canonical name in the author's thread, unless it has expired."""
+    thread = draft.author.thread
+    found = draft.name(thread, name)
+    if found and draft.now - found.used > seconds(draft.config.concept_ttl):
+        found = None
+    if found is None or found.bound is None:
+        owner = thread.partition("/")[0]
+        if name == f"THE_{kind_of(owner)}" and draft.object(owner):
+            return Name(thread, name, draft.now, draft.entry, bound=owner, by=owner)
+    return found
+
+
+def touch(draft: Draft, name: Name) -> None:
+    if name.entry != draft.entry:
+        draft.facts.append(Used(name.thread, name.name))
+
+
+def mention(draft: Draft, sentences: dict[str, str]) -> None:
+    """Remember names with the sentences they came from. One that is live is only marked as used."""
+    fresh, again = [], []
+    for name, sentence in sentences.items():
+        if found := live(draft, name):
+            touch(draft, found)
+            again.append(found)
+        else:
+            fresh.append(Name(draft.author.thread, name, draft.now, draft.entry, sentence))
+    if fresh:
+        _add(draft, fresh[-draft.config.concept_limit :], {name.name for name in again if not name.bound})
+
+
+def point(draft: Draft, name: str, id: str) -> None:
+    """Make a name the handle of an object."""
+    old = live(draft, name)
+    sentence = old.sentence if old else ""
+    handle = Name(draft.author.thread, name, draft.now, draft.entry, sentence, id, draft.author.name)
+    if old and old.bound:
+        draft.put_name(handle)
+    else:
+        _add(draft, [handle], set())
+
+
+def _add(draft: Draft, fresh: list[Name], spared: set[str]) -> None:
+    """Add concepts or handles. Each sort has its own limit, so chatter cannot push out a handle."""
+    thread, bound = draft.author.thread, fresh[0].bound is not None
+    room = max(0, draft.config.concept_limit - len(fresh))
+    leaving = draft.view.stale_names(draft.now - seconds(draft.config.concept_ttl), _SWEPT * len(fresh))
+    if surplus := draft.view.surplus_names(thread, bound, room):
+        candidates = draft.view.surplus_names(thread, bound, max(0, room - len(spared)))
+        leaving += [name for name in candidates if name.name not in spared][-len(surplus) :]
+    for name in leaving:
+        if draft.name(name.thread, name.name) == name:
+            draft.facts.append(Forgot(name.thread, name.name))
+    for name in fresh:
+        draft.put_name(name)
+
+
+def absorb(draft: Draft, narrative: str, actions: Sequence[Action]) -> list[str]:
+    """Take the concepts out of a narrative. Returns the IDs of the handles that it uses."""
+    words: set[str] = set()
+
+    def reserved() -> set[str]:
+        if not words:
+            words.update(draft.config.trusted, draft.environment.words, [draft.author.name])
+            for action in actions:
+                words.update((action.verb, str(action.fields.get("status"))))
+        return words
+
+    kinds = draft.kinds()
+    for action in actions:
+        if (kind := kind_of(action.target)) not in kinds and kind != action.target:
+            kinds = kinds | {kind}
+    found = extract(narrative, kinds, reserved)
+    if not found:
+        return []
+    found = {name: sentence for name, sentence in found.items() if not draft.object(name)}
+    mention(draft, found)
+    return [name.bound for word in found if (name := live(draft, word)) and name.bound]
+
+
+def conceive(draft: Draft, input: Conceive) -> Outcome:
+    name = canonical(input.term)
+    if not is_name(name):
+        raise Refusal(
+            "bad_name",
+            f"{brief(input.term, 80)!r} cannot be a concept. Use up to 64 unaccented letters, digits and spaces, "
+            "starting with a letter, such as: the customer.",
+        )
+    found = live(draft, name)
+    mention(draft, {name: brief(input.term)})
+    if found and found.bound:
+        return Outcome("done", f"{name} is already the handle of {found.bound}.", id=found.bound)
+    return Outcome("done", f"{name} is a concept. /mint {name} makes it real.")

@@ -1,0 +1,174 @@
+"""Making names real: minting an object, binding a name to one, and declaring an outside one."""
+
+import msgspec
+from msgspec.structs import replace
+
+from htsm.core.draft import Draft
+from htsm.core.facts import Held, Located
+from htsm.core.holds import waits
+from htsm.core.inputs import Act, Adopt, Bind, Release, Route
+from htsm.core.names import concepts, spelling
+from htsm.core.names.grounding import lookup, refuse_retired, resolve
+from htsm.core.outcome import Outcome, Refusal
+from htsm.core.records import Hold, Object
+from htsm.core.rules import lifecycle
+from htsm.core.view import LEAST_ID_LENGTH
+from htsm.text import brief, listed
+from htsm.wire.ids import is_address, is_id, is_name, kind_of
+from htsm.wire.message import Action
+
+_ALPHABET = "abcdefghijklmnopqrstuvwxyz0123456789"
+_DRAWS = 1000
+
+
+def random_key(entropy: bytes) -> str:
+    """One lower-case letter or digit for every two bytes."""
+    return "".join(_ALPHABET[(entropy[i] << 8 | entropy[i + 1]) % 36] for i in range(0, len(entropy), 2))
+
+
+def _fresh_id(draft: Draft, kind: str) -> str:
+    length = max(draft.config.id_length, draft.view.register(LEAST_ID_LENGTH) or 0)
+    for _ in range(_DRAWS):
+        id = f"{kind}#{random_key(draft.entropy(2 * length))}"
+        if not draft.spellings(id):
+            return id
+    raise Refusal("ids_exhausted", f"No unused key is left for {kind}. Raise config.id_length.")
+
+
+def _awaiting(draft: Draft, name: str) -> list[Hold]:
+    """The holds, in any thread, that wait for a canonical name."""
+    holds = map(draft.view.hold, draft.view.waiting(waits.on_name(name)))
+    return [hold for hold in holds if hold and name in map(spelling.canonical, hold.pointers)]
+
+
+def enter_awaiting_thread(draft: Draft, name: str) -> None:
+    """Move an operator who named no thread into the one where a name is awaited."""
+    threads = sorted({hold.author.thread for hold in _awaiting(draft, spelling.canonical(name))})
+    if len(threads) > 1:
+        raise Refusal(
+            "several_threads",
+            f"{name} is awaited in {len(threads)} threads: {listed(threads)}. Say which with --thread.",
+            pointers=[name],
+            suggestions=threads,
+        )
+    if threads:
+        draft.author = replace(draft.author, thread=threads[0])
+
+
+def _release(draft: Draft, holds: list[Hold], name: str, id: str, values: str = "") -> None:
+    # The pin outlives the handle, which may expire or move while the work waits for something else.
+    for hold in holds:
+        bound = {pointer: id for pointer in hold.pointers if spelling.canonical(pointer) == name}
+        still = tuple(pointer for pointer in hold.pointers if pointer not in bound)
+        pinned = replace(hold, pins=hold.pins | bound, pointers=still)
+        if (
+            draft.author.role in ("model", "sender")
+            and hold.author.role == "operator"
+            and isinstance(hold.work, Act)
+        ):
+            # The operator's rights must not fall on an object that someone else has made up.
+            detail = f"{draft.author.name} minted {name} as {id}{f' with {values}' if values else ''}"
+            pinned = replace(
+                pinned, reason="pointer" if still else "approval", detail=detail, versions={id: 1}
+            )
+        draft.facts.append(Held(pinned))
+        draft.follow(Release(hold.n))
+
+
+def _name_object(draft: Draft, name: str, id: str, values: str = "") -> None:
+    concepts.point(draft, name, id)
+    here = [hold for hold in _awaiting(draft, name) if hold.author.thread == draft.author.thread]
+    _release(draft, here, name, id, values)
+
+
+def _free_name(draft: Draft, written: str, new: bool) -> str:
+    """The canonical form of a name that may be given to an object."""
+    name = spelling.canonical(written)
+    if not name or len(name) > 200 or not name.isprintable():
+        raise Refusal("bad_name", f"{brief(written, 80)!r} cannot be a name. Use one such as THE_CUSTOMER.")
+    handle = concepts.live(draft, name)
+    if handle and handle.bound:
+        old = draft.object(handle.bound)
+        if new or (old and old.retired):
+            return name
+        by_mail = draft.author.role in ("trusted", "sender")
+        another = "Use another name" if by_mail else "Add --new"
+        raise Refusal(
+            "exists", f"{name} is already {handle.bound}. {another} to make another.", id=handle.bound
+        )
+    if id := resolve(draft, written):
+        refuse_retired(draft.object(id))
+        raise Refusal(
+            "exists", f"{id} exists already. Use it as it is, or choose a name that is not an ID.", id=id
+        )
+    return name
+
+
+def mint(draft: Draft, action: Action, kind: str | None = None, new: bool = False) -> Object:
+    author = draft.author
+    # Mail and rules have no --new, so there a NEW_ name always means another one.
+    again = author.role == "rule" or (author.cause is not None and action.target.upper().startswith("NEW_"))
+    as_written = author.role == "trusted" and is_id(action.target) and not draft.object(action.target)
+    name = action.target if as_written else _free_name(draft, action.target, new or again)
+    kind = kind or spelling.implied_kind(action.target, draft.view.kinds())
+    if kind is None or not is_name(kind):
+        raise Refusal(
+            "bad_name", f"No kind can be read from {kind or name}. Give one, as in --kind CUSTOMER."
+        )
+    fields = lifecycle.initial_fields(draft, kind, action.fields)
+    id = name if as_written else _fresh_id(draft, kind)
+    created = draft.introduce(id, "inventory", f"minted from {name} by {author.name}")
+    if not as_written:
+        _name_object(draft, name, id, brief(msgspec.json.encode(fields).decode(), 1000) if fields else "")
+    return lifecycle.commit(draft, created, "MINT", fields)
+
+
+def bind(draft: Draft, input: Bind) -> Outcome:
+    if input.any_thread:
+        enter_awaiting_thread(draft, input.name)
+    author, notes = draft.author, list[str]()
+    target = lookup(draft, input.id, notes)
+    refuse_retired(target)
+    name = _free_name(draft, input.name, new=True)
+    holds = [hold for hold in _awaiting(draft, name) if hold.author.thread == author.thread]
+    own = [hold for hold in holds if hold.author.key == author.key]
+    old = concepts.live(draft, name)
+    theirs = old is not None and old.bound not in (None, target.id) and old.by != author.name
+    if author.role == "model" and (theirs or len(own) < len(holds)):
+        if not own:
+            raise Refusal(
+                "forbidden",
+                f"Someone else relies on {name}, and a model binds names only for its own work. "
+                f"Use {target.id} itself, or another name.",
+            )
+        _release(draft, own, name, target.id)
+        notes.append("That holds for your own work only: someone else's waits for the name too.")
+    else:
+        _name_object(draft, name, target.id)
+    return Outcome("done", " ".join([f"{name} now means {target.id}.", *notes]), id=target.id)
+
+
+def route(draft: Draft, input: Route) -> Outcome:
+    id = input.id
+    if not is_address(id) or ((handle := concepts.live(draft, id)) and handle.bound):
+        id = lookup(draft, id).id
+    known = draft.object(id) or draft.introduce(id, "cache", f"declared by {draft.author.name}")
+    refuse_retired(known)
+    if input.path is None:
+        return Outcome("done", f"{id} is known.", id=id)
+    if not input.path or "\0" in input.path:
+        raise Refusal("bad_path", "That is not a path. Name the folder that the mail should go to.")
+    draft.change(known, Located(id, route=input.path))
+    return Outcome("done", f"Mail for {id} goes to {input.path}.", id=id)
+
+
+def adopt(draft: Draft, input: Adopt) -> Outcome:
+    if input.any_thread:
+        enter_awaiting_thread(draft, input.name)
+    name = _free_name(draft, input.name, input.new)
+    if draft.spellings(input.id):
+        raise Refusal("exists", f"A {kind_of(input.id)} with the ID {input.id} exists already.", id=input.id)
+    created = draft.introduce(input.id, "cache", f"spawned from {name} by {draft.author.name}", input.id)
+    draft.change(created, Located(input.id, route=input.path))
+    _name_object(draft, name, input.id)
+    return Outcome("done", f"Spawned {name} as {input.id}.", id=input.id)

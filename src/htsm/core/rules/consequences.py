@@ -1,0 +1,107 @@
+"""What follows from an action that took effect: a rule's `do` and `send`, reactions, and handler calls."""
+
+from typing import Any
+
+from htsm.core.draft import Draft
+from htsm.core.facts import Queued
+from htsm.core.inputs import Act, Author, Record, Send
+from htsm.core.records import Effect, Event, Object
+from htsm.core.view import HANDLERS
+from htsm.environment.definition import BUILT_IN_VERBS, Reaction, Transition
+from htsm.environment.expressions.guards import GuardError, allows
+from htsm.environment.expressions.templates import TemplateError, fill, fill_action, fill_text
+from htsm.wire.ids import is_id, kind_of
+from htsm.wire.message import Action, Fields
+
+Scope = dict[str, Any]
+
+
+def scope(draft: Draft, old: Object, fields: Fields, action: Action, narrative: str) -> Scope:
+    """What guards and templates see. `fields` is the object as the rule should see it."""
+    author = draft.author
+    return {
+        "self": fields | {"id": old.id},
+        "before": old.fields | {"id": old.id},
+        "action": action.fields
+        | {"verb": action.verb, "target": old.id, "fields": action.fields, "narrative": narrative},
+        # A guard that names a neighbour must not admit that neighbour's model.
+        "sender": "model" if author.by_model else author.name,
+        "role": author.role,
+        "thread": author.thread,
+        "machine": draft.view.identity,
+    }
+
+
+def run_rule(draft: Draft, rule: Transition | Reaction, seen: Scope) -> None:
+    """Fill in a rule's templates now, and have the results follow as steps of their own."""
+    author = draft.author
+    if author.cause:
+        # Guards are not shown the address of a model's mail, but an answer needs it.
+        seen = seen | {"sender": author.cause.sender}
+    steps: list[Act | Send] = []
+    if rule.do:
+        steps.append(Act(tuple(fill_action(step.action, step.fields, seen) for step in rule.do)))
+    for template in rule.send:
+        to = fill(template.to, seen)
+        if not isinstance(to, str):
+            raise TemplateError(f"{template.to} is {to!r}, which names no recipient.")
+        action = fill_action(template.action, template.fields, seen, to) if template.action else None
+        steps.append(Send(to, action, fill_text(template.narrative, seen), declared=is_id(template.to)))
+    # What the operator has seen and approved is no longer only a model's word.
+    by_model = author.by_model and not draft.approved
+    for step in steps:
+        draft.follow(step, Author("rule", "rule", author.thread, by_model, author.cause))
+
+
+def react(draft: Draft, old: Object, new: Object, action: Action, narrative: str) -> None:
+    """Run every reaction to news about an outside object. One that errs does not undo the news."""
+    for place, reaction in enumerate(draft.environment.reactions):
+        if (
+            reaction.on in (action.verb, "*")
+            and reaction.kind in (None, "*", kind_of(new.id))
+            and draft.author.fits(reaction.by)
+        ):
+            seen = scope(draft, old, new.fields, action, narrative)
+            try:
+                if reaction.guard is None or allows(reaction.guard, seen):
+                    run_rule(draft, reaction, seen)
+            except (GuardError, TemplateError) as error:
+                text = f"reactions[{place}] did not run for {action.verb} {new.id}: {error}"
+                draft.follow(Record("reaction", text, outcome="failed"))
+
+
+def call_handlers(draft: Draft, new: Object, verb: str, changes: Fields) -> None:
+    author = draft.author
+    for name, (wanted, kind, state) in (draft.view.register(HANDLERS) or {}).items():
+        if (
+            wanted in (verb, "*")
+            and kind in (None, kind_of(new.id))
+            and state in (None, changes.get("status"))
+            and not _only_resembles(draft, new, wanted, kind, state)
+        ):
+            key = draft.next_id()
+            event = Event(
+                key, verb, new.id, new.fields, changes, author.name, author.role, author.thread, draft.now
+            )
+            draft.facts.append(Queued(Effect(key, handler=name, event=event)))
+
+
+def _only_resembles(draft: Draft, target: Object, verb: str, kind: str | None, state: str | None) -> bool:
+    """Whether a handler waits for something that a lifecycle governs, and this went through none.
+
+    Anyone can write APPROVE on an object that has no rules, or report it of an outside one.
+    """
+    types = draft.environment.types
+    if target.memory == "inventory" and (own := types.get(kind_of(target.id))) and own.initial:
+        return False
+    return any(
+        name == kind
+        or (kind is None and state in declared.leaving)
+        or (
+            kind is None
+            and verb not in BUILT_IN_VERBS
+            and any(rule.on == verb for rule in declared.transitions)
+        )
+        for name, declared in types.items()
+        if declared.initial
+    )

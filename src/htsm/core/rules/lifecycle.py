@@ -1,0 +1,155 @@
+"""Applying an action to an inventory object within the rules of its kind."""
+
+import msgspec
+
+from htsm.core.draft import Draft
+from htsm.core.facts import Changed, Timed
+from htsm.core.inputs import Record
+from htsm.core.mail.sending import check_budget
+from htsm.core.outcome import Outcome, Refusal
+from htsm.core.records import Object
+from htsm.core.rules import consequences, timers
+from htsm.core.rules.fields import checked
+from htsm.core.rules.transitions import Chooser, is_editable, is_stranded, lifecycle_of, state_of
+from htsm.environment.definition import ObjectType, Transition
+from htsm.environment.expressions.field_types import same
+from htsm.environment.expressions.guards import GuardError, allows
+from htsm.environment.expressions.templates import TemplateError
+from htsm.text import listed
+from htsm.wire.ids import kind_of
+from htsm.wire.message import MAX_MESSAGE, Action, Fields
+
+TIMER_VERB = "AFTER"
+"""The verb under which a timer's transition is recorded."""
+
+
+def commit(draft: Draft, old: Object, verb: str, fields: Fields) -> Object:
+    """Record an action that is allowed, with its timers and handler calls."""
+    new = draft.change(old, Changed(old.id, verb, fields))
+    if fields and len(msgspec.json.encode(new.fields)) > MAX_MESSAGE:
+        raise Refusal(
+            "too_large", f"The fields of {old.id} would pass 1 MiB. Store a path instead.", id=old.id
+        )
+    if ("status" in fields or new.retired) and (declared := lifecycle_of(draft.environment, new)):
+        timers.schedule(draft, declared, new)
+    consequences.call_handlers(draft, new, verb, fields)
+    return new
+
+
+def initial_fields(draft: Draft, kind: str, fields: Fields) -> Fields:
+    declared = draft.environment.types.get(kind)
+    if declared is None:
+        return fields
+    if draft.author.role != "rule" and not draft.author.fits(declared.mint):
+        raise Refusal("forbidden", f"Minting a {kind} is for {listed(declared.mint or ['rules'], 'or')}.")
+    if declared.initial is None:
+        return checked(kind, declared, fields)
+    if "status" in fields:
+        raise Refusal(
+            "bad_value", f"MINT cannot set status: a new {kind} is {declared.initial}. Leave it out."
+        )
+    return checked(kind, declared, fields) | {"status": declared.initial}
+
+
+def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Object, Transition | None]:
+    """Apply an action. Also returns the transition that needs approval, if one does."""
+    kind = kind_of(old.id)
+    declared = draft.environment.types.get(kind)
+    if declared is None or declared.initial is None:
+        fields = checked(kind, declared, action.fields) if declared else action.fields
+        return commit(draft, old, action.verb, fields), None
+
+    chooser = Chooser(draft.environment, declared, old, draft.author)
+    try:
+        fields = checked(kind, declared, {name: v for name, v in action.fields.items() if name != "status"})
+    except Refusal as refusal:
+        raise chooser.refusal(refusal.outcome.code or "bad_value", refusal.outcome.text) from None
+    if is_stranded(declared, old):
+        return _rescue(draft, chooser, declared, old, action, fields), None
+
+    seen = consequences.scope(draft, old, old.fields | fields, action, narrative)
+    rule = _choose(draft, chooser, action, seen)
+    changed = [
+        name for name, value in fields.items() if name not in old.fields or not same(old.fields[name], value)
+    ]
+    edits = [name for name in changed if rule is None or name not in rule.sets]
+    if (edits or (rule is None and action.verb == "UPDATE")) and not is_editable(declared, chooser.state):
+        raise chooser.refusal("not_editable", f"{listed(edits) or 'Its fields'} cannot change now.")
+    # An edit that rides on another verb meets the same rules as a plain UPDATE.
+    riding = edits and (rule is None or rule.on != "UPDATE") and chooser.has("UPDATE")
+    rules = [rule, chooser.by_verb("UPDATE", seen) if riding else None]
+    asks = next((each for each in rules if each and each.approval), None)
+    if rule is None:
+        return commit(draft, old, action.verb, fields), asks
+    return _fire(draft, old, rule, fields, seen), asks
+
+
+def _choose(draft: Draft, chooser: Chooser, action: Action, seen: consequences.Scope) -> Transition | None:
+    """The action's transition; None for a plain edit, or the operator's RETIRE."""
+    wanted = action.fields.get("status", chooser.state)
+    if action.verb == "UPDATE" and wanted != chooser.state:
+        return chooser.by_state(wanted, seen)
+    if action.verb == "UPDATE" and not chooser.has("UPDATE"):
+        return None
+    if action.verb == "RETIRE" and draft.author.role == "operator":
+        rule = chooser.first("RETIRE", seen)
+    else:
+        rule = chooser.by_verb(action.verb, seen)
+    leads_to = (rule and rule.to) or chooser.state
+    if "status" in action.fields and wanted != leads_to:
+        raise chooser.refusal(
+            "bad_value", f"{action.verb} leads to {leads_to}, not {wanted}. Leave status out."
+        )
+    return rule
+
+
+def _fire(draft: Draft, old: Object, rule: Transition, fields: Fields, seen: consequences.Scope) -> Object:
+    if (rule.do or rule.send) and draft.author.cause:
+        # Otherwise a sender could set `hops` so that the state changes and nobody is told.
+        check_budget(draft, draft.author.cause, f"{rule.on} {old.id} is refused, since its mail could not go")
+    new = commit(draft, old, rule.on or TIMER_VERB, fields | {"status": rule.to} if rule.to else fields)
+    try:
+        if rule.do or rule.send:
+            consequences.run_rule(draft, rule, seen | {"self": new.fields | {"id": new.id}})
+    except TemplateError as error:
+        text = f"{rule.on or 'Its timer'} cannot go ahead, and {old.id} stays {state_of(old)}: {error}"
+        raise Refusal("template_error", text, id=old.id) from None
+    return new
+
+
+def _rescue(
+    draft: Draft, chooser: Chooser, declared: ObjectType, old: Object, action: Action, fields: Fields
+) -> Object:
+    wanted = action.fields.get("status")
+    if draft.author.role == "operator":
+        if action.verb == "RETIRE":
+            return commit(draft, old, "RETIRE", fields)
+        if action.verb == "UPDATE" and wanted in declared.all_states:
+            return commit(draft, old, "UPDATE", fields | {"status": wanted})
+    raise chooser.refusal(
+        "stranded",
+        f"The rules no longer have its state. The operator can move it to {listed(declared.all_states, 'or')} "
+        f"with /do {old.id} UPDATE status=STATE.",
+    )
+
+
+def fire_timer(draft: Draft, id: str) -> Outcome:
+    """Run the timer that is next for an object. Whatever comes of it, it is never tried again."""
+    old = draft.object(id)
+    declared = lifecycle_of(draft.environment, old) if old else None
+    after = timers.next_after(declared, old) if old and declared else None
+    if old is None or declared is None or after is None:
+        return Outcome("done", f"{id} has no timer now.")
+    old = draft.change(old, Timed(id, after))
+    timers.schedule(draft, declared, old)
+    seen = consequences.scope(draft, old, old.fields, Action(TIMER_VERB, id), "")
+    mark = draft.mark()
+    try:
+        for rule in timers.due_after(declared, old, after):
+            if rule.guard is None or allows(rule.guard, seen):
+                new = _fire(draft, old, rule, {}, seen)
+                return Outcome("done", f"After {rule.after}, {id} is {state_of(new)}.", id=id)
+    except (GuardError, Refusal) as error:
+        draft.undo(mark)
+        draft.follow(Record("timer", f"The timer of {id} did not fire: {error}", outcome="failed"))
+    return Outcome("done", f"A timer of {id} fell due and changed nothing.", id=id)

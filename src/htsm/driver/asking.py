@@ -1,0 +1,162 @@
+"""Getting one valid step out of a model, within the budget of its context."""
+
+import random
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from htsm.commands.context import Context
+from htsm.core.inputs import MAIN
+from htsm.core.records import Mail
+from htsm.driver import memory, prompt
+from htsm.driver.candidates import MOST, Candidate, Candidates, phrases
+from htsm.driver.choices import Choices, Form, Reply, Step, vocabulary
+from htsm.driver.examples import Example, examples
+from htsm.driver.progress import Progress
+from htsm.driver.protocol import BadReply, Model, Overflow, Said
+from htsm.environment.definition import Environment
+from htsm.wire.ids import kind_of
+
+_NAMING_FORMS = ("do", "set", "show", "tell", "create")
+_EXAMPLES_STEP = 256
+"""The room for examples changes in steps this large, so that the server's cache of them mostly holds."""
+_ORDER = 3
+
+
+class Choice(Struct, frozen=True):
+    form: Form
+    reply: Reply
+    candidates: Candidates
+    narrowed: bool = False
+
+
+def chosen_examples(environment: Environment, for_mail: bool, room: int) -> list[Example]:
+    """Mixed, since a small model follows any pattern in their order."""
+    chosen = prompt.fitting(environment, examples(environment, for_mail), room)
+    random.Random(_ORDER).shuffle(chosen)
+    return chosen
+
+
+class Question:
+    """The prompt and the choices for one step, from the state as it is now."""
+
+    def __init__(
+        self, context: Context, request: str, mail: Mail | None, progress: Progress, budget: int
+    ) -> None:
+        self._context, self._request, self._progress = context, request, progress
+        self.reply_tokens = budget // 8
+        packet = memory.packet(context, budget // 5)
+        self._touched = touched = [id for taken in reversed(progress.last[-4:]) for id in taken.ids]
+        with context.reading() as (view, draft):
+            self._environment = environment = view.environment
+            first = [*([mail.sender] if mail else []), *touched[: MOST // 2]]
+            self.candidates = Candidates(view, draft, request, first, max(4, min(MOST, budget // 128)))
+        known = self.candidates.get(mail.sender) if mail else None
+        sender = known.handle if known else mail.sender if mail else None
+        opening = prompt.opening(environment)
+        rest = [
+            *prompt.state(packet, self.candidates),
+            *prompt.work(request, sender, progress, budget // 4),
+        ]
+        room = budget - self.reply_tokens - prompt.size([opening, *rest])
+        self.crowded = room < budget // 4
+        """The prompt is near its budget: little is left for examples."""
+        self.fits = room >= 0
+        self.examples = chosen = chosen_examples(
+            environment, mail is not None, min(budget // 2, room - room % _EXAMPLES_STEP)
+        )
+        self.messages = [
+            opening,
+            *(said for each in chosen for said in prompt.shown(environment, each)),
+            *rest,
+        ]
+
+    def ask(self, client: Model, closing: str, report: Callable[[str], None]) -> Choice:
+        """With a `closing` note, the model may only reply."""
+        if not self.fits:
+            raise Overflow(
+                "The prompt does not fit config.model.context. Raise it, or /audit and /cut the map."
+            )
+        messages = prompt.with_note(self.messages, closing)
+        form, reply = self._valid(client, messages, self._choices(bool(closing)), report)
+        doubted = self._doubted(form, reply)
+        if doubted is None:
+            return Choice(form, reply, self.candidates)
+        choices = Choices(self._environment)
+        # Asked for a message to a thing that takes none, the model meant some verb, and not an edit.
+        editing = form in ("set", "create")
+        choices.acting([replace(doubted, verbs=tuple(v for v in doubted.verbs if editing or v != "UPDATE"))])
+        if doubted.takes_mail:
+            choices.sending([doubted])
+        choices.replying()
+        note = f"({doubted.handle} is a known {kind_of(doubted.id).lower()}.)"
+        form, reply = self._valid(client, prompt.with_note(messages, note), choices, report)
+        return Choice(form, reply, self.candidates, narrowed=True)
+
+    def _choices(self, closing: bool) -> Choices:
+        candidates, author = self.candidates, self._context.author
+        choices = Choices(
+            self._environment, phrases(self._request, candidates.kinds, vocabulary(self._environment))
+        )
+        last = self._progress.last[-1] if self._progress.last else None
+        held = last if last and last.outcome == "held" else None
+        # When the step that was to be the last is held, all that is left is to settle the hold.
+        settling = held is not None and not held.more
+        if not closing and not settling:
+            choices.acting(candidates.all)
+            choices.sending(candidates.all)
+            if not candidates.complete:
+                choices.searching()
+            # The surfaces are shared, so what an outsider's mail says must not be written on them.
+            if author.thread == MAIN:
+                choices.remembering()
+        if not closing and (not settling or (held and held.pointers)):
+            choices.creating(author, {kind_of(each.id) for each in candidates.all if each.owned})
+        if not closing and held and held.pointers:
+            choices.binding([each.handle for each in candidates.all if each.id in held.ids])
+        choices.replying()
+        return choices
+
+    def _doubted(self, form: Form, reply: Reply) -> Candidate | None:
+        """The object to ask about again: one named in part, about to be made twice, or unfit for the verb.
+
+        A verb that is only out of season is not doubted. The machine refuses it, where a narrower question
+        would force another verb on the object.
+        """
+        if form not in _NAMING_FORMS:
+            return None
+        with self._context.reading() as (_, draft):
+            id = self.candidates.bind(draft, reply.step.name)
+        if form == "create":
+            twin = self.candidates.get(id)
+            return twin if twin and twin.id not in self._touched else None
+        akin = [] if id else self.candidates.akin(reply.step.name)
+        about = akin[0] if len(akin) == 1 else self.candidates.get(id)
+        if about is None:
+            return None
+        verb = "UPDATE" if form == "set" else reply.step.verb.upper()
+        if form in ("do", "set") and verb not in about.verbs:
+            declared = self._environment.types.get(kind_of(about.id)) if about.owned else None
+            seasonal = declared and verb in ("UPDATE", *(rule.on for rule in declared.transitions))
+            return None if seasonal and not self._made_up(reply.step) else about
+        return about if akin or (form == "tell" and not about.takes_mail) else None
+
+    def _made_up(self, step: Step) -> bool:
+        """Whether this is an edit to a value that the request does not give."""
+        return bool(step.field) and str(step.value).lower() not in self._request.lower()
+
+    def _valid(
+        self, client: Model, messages: list[Said], choices: Choices, report: Callable[[str], None]
+    ) -> tuple[Form, Reply]:
+        note, retries = "", self._environment.config.model.retries
+        while True:
+            try:
+                asked = prompt.with_note(messages, note)
+                return choices.read(client.choose(asked, choices.schema, self.reply_tokens))
+            except BadReply as error:
+                if retries <= 0:
+                    raise
+                retries -= 1
+                report(f"{error} Asking again.")
+                note = f"(Your last answer was not used. {error} Answer with one short JSON step.)"

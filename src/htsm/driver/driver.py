@@ -1,0 +1,161 @@
+"""A model at one machine's controls: it takes requests, and answers mail."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from htsm.api import extras
+from htsm.api.machine import Machine, context_of
+from htsm.commands.builtin.ask import AskResult
+from htsm.commands.context import Context
+from htsm.core.inputs import Author, Cause
+from htsm.core.outcome import Refusal
+from htsm.core.records import Mail
+from htsm.driver import prompt
+from htsm.driver.protocol import BadReply, Overflow
+from htsm.driver.turn import Turn
+from htsm.environment.config import ModelConfig
+from htsm.errors import HtsmError
+from htsm.text import brief
+
+if TYPE_CHECKING:
+    from htsm.driver.client import Client
+
+_PAGE = 200
+_LONGEST_WAIT = 300.0
+_OF_ONE_MESSAGE = (BadReply.code, Overflow.code, "overtaken")
+"""Failures that need not befall the next message."""
+
+
+def _ignore(line: str) -> None:
+    pass
+
+
+class _Patience:
+    """A wait that doubles with each failure."""
+
+    def __init__(self) -> None:
+        self.until, self.length = 0.0, 0.5
+
+    def fail(self) -> None:
+        self.length = min(2 * self.length, _LONGEST_WAIT)
+        self.until = time.monotonic() + self.length
+
+    @property
+    def waiting(self) -> bool:
+        return time.monotonic() < self.until
+
+
+class Driver:
+    """Gives a machine a model, so that `machine.ask` works and mail can be answered.
+
+    `url` and `model` override `config.model`; there is no default address. `show` is given a line for each
+    step as it happens.
+    """
+
+    def __init__(
+        self,
+        machine: Machine,
+        url: str | None = None,
+        model: str | None = None,
+        *,
+        show: Callable[[str], None] = _ignore,
+    ) -> None:
+        extras.require("model")
+        self._context = context_of(machine)
+        self._context.services["ask"] = self._ask
+        self._url, self._model, self._show = url, model, show
+        self._connected: tuple[ModelConfig, Client] | None = None
+        self._passed = 0
+        """No mail up to this number waits for the model."""
+        self._server = _Patience()
+        self._threads: dict[str, _Patience] = {}
+
+    def _connect(self) -> "Client":
+        """The client for the settings in force. Raises HtsmError if they cannot work."""
+        config = self._context.runtime.environment.config.model
+        if self._connected is None or self._connected[0] != config:
+            if not (url := self._url or config.url):
+                raise HtsmError("No model is set. Give --model-url, or set config.model.url.", "no_model")
+            from htsm.driver.client import Client
+
+            self.close()
+            self._connected = config, Client(url, self._model or config.name, config)
+        return self._connected[1]
+
+    @property
+    def url(self) -> str:
+        """The server's address. Raises HtsmError if none is set, or it is not usable."""
+        return self._connect().url
+
+    def close(self) -> None:
+        if self._connected:
+            self._connected[1].close()
+            self._connected = None
+
+    def _ask(self, caller: Context, text: str) -> AskResult:
+        """The service behind /ask: the model role, in the caller's thread."""
+        author = Author("model", "model", caller.author.thread)
+        context = replace(caller, author=author, confined=caller.chose_thread, key=None)
+        return Turn(context, self._connect(), text, None, caller.services.get("show", self._show)).run()
+
+    def _answer(self, mail: Mail) -> AskResult:
+        """Take a turn for one message, seeing only its thread. It stays unread unless the turn ends."""
+        author = Author(
+            "model", "model", mail.thread, cause=mail.cause or Cause(mail.sender, mail.id, root=mail.id)
+        )
+        context = replace(self._context, author=author, chose_thread=True, confined=True)
+        try:
+            return Turn(context, self._connect(), prompt.request_of(mail), mail, self._show).run()
+        except Refusal as refusal:
+            return AskResult(outcome="refused", text=refusal.outcome.text, code=refusal.outcome.code)
+        except HtsmError as error:
+            return AskResult(outcome="failed", text=str(error), code=error.code)
+
+    def _unanswered(self) -> Iterator[Mail]:
+        """Oldest first. A notice needs no answer, and a refused message has had one."""
+        after, settled = self._passed, True
+        while True:
+            with self._context.runtime.journal.read() as view:
+                page = view.inbox(_PAGE, after=after)
+            if not page:
+                return
+            for mail in page:
+                after = mail.n
+                if not mail.notice and mail.outcome != "refused":
+                    settled = False
+                    yield mail
+                elif settled:
+                    self._passed = after
+
+    def answer_waiting(self, problem: Callable[[str], None] = _ignore) -> int:
+        """Answer the mail that waits, each thread's in order, and return how many were answered.
+
+        `problem` is told of each message that stays unanswered. Later calls try it again, after a wait.
+        """
+        answered, stalled = 0, set()
+        for mail in self._unanswered():
+            if self._server.waiting:
+                break
+            patience = self._threads.get(mail.thread) or _Patience()
+            if mail.thread in stalled or patience.waiting:
+                stalled.add(mail.thread)
+                continue
+            result = self._answer(mail)
+            with self._context.runtime.journal.read() as view:
+                now = view.mail(mail.n)
+            if not (now and now.unread):
+                answered += 1
+                self._server = _Patience()
+                self._threads.pop(mail.thread, None)
+                continue
+            stalled.add(mail.thread)
+            self._threads[mail.thread] = patience
+            patience.fail()
+            if result.code not in _OF_ONE_MESSAGE:
+                self._server.fail()
+            wait = f"It is tried again in {patience.length:.0f}s or more."
+            problem(f"Message {mail.n} from {mail.sender} is unanswered. {brief(result.text, 600)} {wait}")
+        return answered

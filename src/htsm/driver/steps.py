@@ -1,0 +1,66 @@
+"""From a model's step to a command of the table: handles are bound to IDs here, after the choice."""
+
+from typing import Any
+
+from htsm.commands.builtin import mail, naming, reading
+from htsm.commands.layout import fields_text
+from htsm.commands.spec import Command
+from htsm.core.draft import Draft
+from htsm.core.names.spelling import canonical
+from htsm.driver.candidates import NAMING_FIELDS, Candidates
+from htsm.driver.choices import Form, Step
+from htsm.driver.memory import remember
+from htsm.text import brief
+from htsm.wire.ids import is_address, kind_of
+from htsm.wire.message import Fields
+
+_FOUND = 10
+
+
+def command_for(
+    form: Form, step: Step, candidates: Candidates, draft: Draft, pointer: str
+) -> tuple[Command[Any], str]:
+    """The command, and one line that says what it is. `pointer` is the name that the last step waits for."""
+    if form == "search":
+        return reading.List(search=step.text, limit=_FOUND), f"search {step.text}"
+    if form == "remember":
+        return remember(step.surface, step.text), f"{step.surface}: {step.text}"
+    if form == "create":
+        return _mint(step, candidates, draft)
+    target = candidates.bind(draft, step.name) or canonical(step.name)
+    fields = _fields(step, kind_of(target), candidates, draft)
+    values = fields_text(fields)
+    if form == "show":
+        return reading.Status(target), f"status {target}"
+    if form == "bind":
+        return naming.Bind(pointer, target), f"bind {pointer} {target}"
+    if form in ("tell", "delegate"):
+        verb = "_".join(step.action.upper().split()) or "NOTIFY"
+        return mail.Send(target, verb, step.that, fields=fields), f"send {target} {verb} {values} {step.that}"
+    verb = "UPDATE" if form == "set" else step.verb.upper()
+    return naming.Do(target, verb, fields), f"do {target} {verb} {values}"
+
+
+def _mint(step: Step, candidates: Candidates, draft: Draft) -> tuple[Command[Any], str]:
+    kind, name = canonical(step.kind), canonical(brief(step.name, 120))
+    fields = _fields(step, kind, candidates, draft)
+    declared = draft.environment.types.get(kind)
+    naming_fields = [
+        field for field in NAMING_FIELDS if not (declared and declared.fields) or field in declared.fields
+    ]
+    if naming_fields and not is_address(step.name):
+        fields = {naming_fields[0]: step.name} | fields
+    # Two things may have one title, but THE_CUSTOMER is one thing.
+    command = naming.Mint(name, fields, kind, new=not name.startswith("THE_"))
+    return command, f"mint {name} --kind {kind} {fields_text(fields)}"
+
+
+def _fields(step: Step, kind: str, candidates: Candidates, draft: Draft) -> Fields:
+    fields = {each.field: each.value for each in step.fields} | (
+        {step.field: step.value} if step.field else {}
+    )
+    declared = draft.environment.types.get(kind)
+    for field, value in fields.items():
+        if declared and isinstance(value, str) and declared.fields.get(field, "").isupper():
+            fields[field] = candidates.bind(draft, value) or canonical(value)
+    return fields

@@ -1,0 +1,99 @@
+"""The values that `config` may hold, and the spellings that the whole environment file shares."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from htsm.environment.config import Config
+from htsm.environment.durations import Duration, seconds
+from htsm.environment.problems import Finding, KeyPath, choose, shown
+from htsm.wire.ids import KEY, KIND
+
+ADDRESS_PATTERN = rf"\*|{KIND}(?:\*|#{KEY}|#[A-Za-z0-9_.-]{{0,64}}\*)?"
+"""An ID, a bare name, or the start of either followed by `*`."""
+SEND_PATTERN = rf"(?:\*|{KIND}):(?:\*|{KIND})"
+
+_MOST = 10**9
+_RANGES = {
+    "id_length": (4, 64),
+    "hop_limit": (1, 1000),
+    "model.retries": (0, 100),
+    "model.context": (256, _MOST),
+    "spawn.limit": (0, _MOST),
+}
+SURFACES = ("map", "scratch", "evidence", "plan", "system", "handoff")
+_MAY_BE_ZERO = ("settle",)
+
+
+def number_range(key: str) -> tuple[int, int]:
+    """The least and the most for a whole number of `config`, named like `model.steps`."""
+    return _RANGES.get(key, (1, _MOST))
+
+
+def check_config(config: Config) -> Iterator[Finding]:
+    yield from _check_amounts(config, ("config",))
+    yield from check_path(config.outbox, ("config", "outbox"))
+    yield from check_path(config.spawn.folder, ("config", "spawn", "folder"))
+    for name, file in config.spawn.templates.items():
+        yield from check_path(file, ("config", "spawn", "templates", name))
+    for at, entry in enumerate(config.trusted):
+        yield from check_pattern(entry, ("config", "trusted", at))
+    for name, command in config.checks.items():
+        if not command or not command[0].strip() or any("\0" in word for word in command):
+            cause = 'a check is a program and its arguments, like ["pytest", "-q"]'
+            yield Finding(("config", "checks", name), cause)
+    for name, size in config.surface_budgets.items():
+        if name not in SURFACES:
+            yield Finding(("config", "surface_budgets", name), f"no such surface; {choose(name, SURFACES)}")
+        elif size < 1:
+            yield Finding(("config", "surface_budgets", name), f"{size} is too small; give a size in bytes")
+    for at, entry in enumerate(config.model.send):
+        if not re.fullmatch(SEND_PATTERN, entry):
+            cause = f"{shown(entry)} is not KIND:VERB; write one like CUSTOMER:NOTIFY, CUSTOMER:* or *:QUERY"
+            yield Finding(("config", "model", "send", at), cause)
+    if config.model.url is not None and not re.fullmatch(r"(?i)https?://[^\s/]\S*", config.model.url):
+        yield Finding(("config", "model", "url"), "not a URL; write one like http://localhost:8080/v1")
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", config.model.key_env):
+        # Not echoed: what stands here by mistake is usually the key itself.
+        cause = "give the name of an environment variable, like HTSM_MODEL_KEY, and keep the key there"
+        yield Finding(("config", "model", "key_env"), cause)
+
+
+def _check_amounts(section: Struct, path: KeyPath) -> Iterator[Finding]:
+    for key, annotation in type(section).__annotations__.items():
+        value, place = getattr(section, key), (*path, key)
+        if isinstance(value, Struct):
+            yield from _check_amounts(value, place)
+        elif annotation == Duration:
+            yield from check_duration(value, place, may_be_zero=key in _MAY_BE_ZERO)
+        elif annotation is int:
+            least, most = number_range(".".join(map(str, place[1:])))
+            if not least <= value <= most:
+                yield Finding(place, f"{shown(value)} is out of range; use {least} to {most:,}")
+
+
+def check_duration(value: Duration, path: KeyPath, may_be_zero: bool = False) -> Iterator[Finding]:
+    try:
+        if seconds(value) == 0 and not may_be_zero:
+            yield Finding(path, "the duration must be more than zero; write one like 90s or 48h")
+    except ValueError:
+        cause = f"{shown(value)} is not a duration of up to 100 years; write one like 200ms, 90s, 48h or 7d"
+        yield Finding(path, cause)
+
+
+def check_pattern(text: str, path: KeyPath) -> Iterator[Finding]:
+    if "*" in text[:-1]:
+        yield Finding(path, f"{shown(text)} has a * before its end; a pattern ends in its one *, like TASK#*")
+    elif not re.fullmatch(ADDRESS_PATTERN, text):
+        cause = "is not an ID (TASK#4fA92b), a bare name (ENVIRONMENT) or a pattern (TASK#*)"
+        yield Finding(path, f"{shown(text)} {cause}; the part before # is in capitals")
+
+
+def check_path(text: str, path: KeyPath) -> Iterator[Finding]:
+    if not text.strip():
+        yield Finding(path, "the path is empty; give one, starting from the machine's home")
+    elif text != text.strip(" \xa0"):
+        yield Finding(path, f"{shown(text)} begins or ends with a space; remove it")
+    elif re.search(r"[\0-\x1f]", text):
+        yield Finding(path, f"{shown(text)} holds a control character; write / or \\\\ between folders")

@@ -1,0 +1,100 @@
+"""From the bytes of an environment file to an Environment, or to all that is wrong with them."""
+
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from htsm.environment.checks.sizes import check_sizes
+from htsm.environment.checks.values import check_values
+from htsm.environment.definition import FILE_NAME, Environment
+from htsm.environment.json_text import JsonText
+from htsm.environment.problems import Finding, Findings, KeyPath, Problem, Unreadable
+from htsm.errors import EnvironmentFileError, MessageError
+from htsm.wire.decoding import decode_text
+
+MAX_FILE = 8 * 1024 * 1024
+_MOST_LISTED = 50
+
+Check = Callable[[Environment], Iterable[Finding]]
+
+
+def load_environment(data: bytes, source: str = FILE_NAME) -> Environment:
+    """Raises EnvironmentFileError with every error in the file's syntax, keys and values.
+
+    Guards, templates and the paths between states are left to `inspect_environment`.
+    """
+    environment, problems = read_environment(data, source)
+    if environment is None or problems:
+        raise refusal(problems)
+    return environment
+
+
+def refusal(problems: list[Problem]) -> EnvironmentFileError:
+    """One error that lists these problems, one to a line."""
+    lines = [str(problem) for problem in problems[:_MOST_LISTED]]
+    if len(problems) > _MOST_LISTED:
+        lines.append(f"and {len(problems) - _MOST_LISTED} more; `htsm check` lists them")
+    return EnvironmentFileError("\n".join(lines))
+
+
+def read_environment(data: bytes, source: str, *checks: Check) -> tuple[Environment | None, list[Problem]]:
+    """As much of the environment as can be read, and its problems in the order of the file."""
+    try:
+        document = JsonText(_decode(data))
+    except Unreadable as error:
+        return None, _placed(error.findings, {}, source)
+    environment = None
+    try:
+        environment, found = _check(document.value, checks)
+    except Unreadable as error:
+        found = error.findings
+    found += document.findings
+    return environment, _placed(found, document.lines(finding.path for finding in found), source)
+
+
+def _check(value: object, checks: Iterable[Check]) -> tuple[Environment, list[Finding]]:
+    findings = Findings()
+    try:
+        environment = msgspec.convert(value, Environment)
+    except msgspec.ValidationError:
+        from htsm.environment.checks.shapes import reshape
+
+        environment = msgspec.convert(reshape(value, findings), Environment)
+    if oversized := list(check_sizes(environment)):
+        raise Unreadable([*findings, *oversized])
+    for check in (check_values, *checks):
+        for finding in _without_echoes(check(environment), list(findings)):
+            findings.add(finding)
+    return environment, list(findings)
+
+
+def _decode(data: bytes) -> str:
+    if len(data) > MAX_FILE:
+        cause = f"the file is larger than {MAX_FILE >> 20} MiB; send large inventories as mail instead"
+        raise Unreadable([Finding((), cause)])
+    try:
+        return decode_text(data)
+    except MessageError as error:
+        raise Unreadable([Finding((), f"{error.cause}. {error.remedy}", line=error.line)]) from None
+
+
+def _without_echoes(new: Iterable[Finding], earlier: list[Finding]) -> Iterable[Finding]:
+    """Leave out what may only follow from an earlier error: the same place, a part of it, or its holder."""
+    broken = {finding.path for finding in earlier if finding.level == "fatal"}
+    holders = {path[:size] for path in broken for size in range(len(path))}
+    # An ID or a kind is checked at its own key, whatever is wrong beneath it.
+    holders = {path for path in holders if len(path) > 2 or path[:1] == ("reactions",)}
+    # A guard or a template stands alone. A lifecycle with a part missing would seem to have dead ends.
+    damaged = {path[:2] for path in broken}
+    return (
+        finding
+        for finding in new
+        if finding.path not in holders
+        and not any(finding.path[:size] in broken for size in range(len(finding.path) + 1))
+        and (finding.level == "fatal" or finding.path[:2] not in damaged)
+    )
+
+
+def _placed(findings: list[Finding], lines: dict[KeyPath, int], source: str) -> list[Problem]:
+    problems = dict.fromkeys(finding.placed(lines, source) for finding in findings)
+    return sorted(problems, key=lambda problem: problem.line or 0)

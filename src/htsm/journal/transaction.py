@@ -1,0 +1,235 @@
+"""Appending entries, and folding their facts into the tables. No rule runs here."""
+
+import sqlite3
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import astuple, replace
+
+from htsm.core import facts
+from htsm.core.holds import waits
+from htsm.core.records import Effect, Mail, Sent
+from htsm.core.view import ENVIRONMENT, IDENTITY, LAST_MESSAGE, LAST_NUMBER
+from htsm.journal import words
+from htsm.journal.entry import Entry, encode
+from htsm.journal.queries import Queries
+from htsm.journal.state import ANY_AWAITED, ANY_HOLD, NEXT_DEADLINE, tail_of
+
+_RECENT = 12
+
+
+class Fold(Queries):
+    """The state inside a write transaction.
+
+    Decisions see each appended entry at once. Entries, changed objects and totals reach their tables at
+    `flush`, so that a batch writes each of them once.
+    """
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        super().__init__(db)
+        self._entries: list[tuple[Any, ...]] = []
+        self._arrivals: list[tuple[Any, ...]] = []
+        self._touches: list[tuple[int, int]] = []
+        self._changed: set[str] = set()
+        self._counts: dict[str, int] = {}
+
+    def store(self, entry: Entry) -> None:
+        """Add an entry to the history without folding its facts."""
+        self.head = entry.n
+        self._entries.append((*astuple(entry)[:-2], encode(entry.facts), entry.input))
+
+    def append(self, entry: Entry) -> None:
+        self.store(entry)
+        for fact in entry.facts:
+            _FOLDS[type(fact)](self, fact, entry)
+
+    def flush(self) -> None:
+        many = self.db.executemany
+        if self._entries:
+            many("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", self._entries)
+            self._entries.clear()
+        if self._arrivals:
+            many("INSERT INTO mail VALUES (?, ?, ?, ?)", self._arrivals)
+            self._arrivals.clear()
+        if self._touches:
+            many("INSERT OR IGNORE INTO touches VALUES (?, ?)", self._touches)
+            self._touches.clear()
+        if self._changed:
+            changed = map(self._objects.__getitem__, self._changed)
+            rows = [(encode(known), encode(recent).decode(), n) for n, known, recent in changed]
+            many("UPDATE objects SET data = ?, recent = ? WHERE n = ?", rows)
+            self._changed.clear()
+        if self._counts:
+            many(
+                "INSERT INTO counts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET n = n + ?2",
+                self._counts.items(),
+            )
+            self._counts.clear()
+
+    def discard(self) -> None:
+        """Forget everything, after a rollback."""
+        self.head = -1
+        for unwritten in (self._entries, self._arrivals, self._touches, self._changed, self._counts):
+            unwritten.clear()
+
+    def counts(self) -> dict[str, int]:
+        stored = super().counts()
+        return stored | {key: stored.get(key, 0) + n for key, n in self._counts.items()}
+
+    def _count(self, key: str, change: int) -> None:
+        self._counts[key] = self._counts.get(key, 0) + change
+
+    def _known(self, fact: facts.Known, entry: Entry) -> None:
+        known = fact.object
+        kind = known.id.partition("#")[0] if "#" in known.id else ""
+        row = (known.id, known.memory, kind, tail_of(known.id), encode(known), f"[{entry.n}]")
+        n = self.db.execute("INSERT INTO objects VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
+        self._objects[known.id] = (n, known, [entry.n])
+        self._touches.append((n, entry.n))
+        self._count(f"{known.memory}:{kind}", 1)
+        if known.fields:
+            words.reindex(self.db, n, {}, known.fields)
+        if kind not in self._memo.get("kinds", ()):
+            self._memo.pop("kinds", None)
+
+    def _evolved(self, fact: facts.ObjectFact, entry: Entry) -> None:
+        found = self._objects.get(fact.id) or self._numbered(fact.id)
+        if found is None:
+            raise sqlite3.IntegrityError(f"entry {entry.n} changes {fact.id}, which is not known")
+        n, old, recent = found
+        new = facts.evolve(old, fact, (entry.author, entry.at, entry.n))
+        if type(fact) is facts.Changed and not words.NAMING_FIELDS.isdisjoint(fact.fields):
+            words.reindex(self.db, n, old.fields, new.fields)
+        if recent[-1] != entry.n:
+            if len(recent) == _RECENT:
+                self._touches += [(n, earlier) for earlier in recent]
+                recent.clear()
+            recent.append(entry.n)
+        self._objects[fact.id] = (n, new, recent)
+        self._changed.add(fact.id)
+
+    def _named(self, fact: facts.Named, _: Entry) -> None:
+        self.db.execute("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(fact.name))
+
+    def _used(self, fact: facts.Used, entry: Entry) -> None:
+        sql = "UPDATE names SET used = ?, entry = ? WHERE thread = ? AND name = ?"
+        self.db.execute(sql, (entry.at, entry.n, fact.thread, fact.name))
+
+    def _forgot(self, fact: facts.Forgot, _: Entry) -> None:
+        self.db.execute("DELETE FROM names WHERE thread = ? AND name = ?", (fact.thread, fact.name))
+
+    def _held(self, fact: facts.Held, _: Entry) -> None:
+        hold = fact.hold
+        self._remove_hold(hold.n)
+        self.db.execute("INSERT INTO holds VALUES (?, ?, ?)", (hold.n, hold.author.thread, encode(hold)))
+        self.db.executemany("INSERT INTO waits VALUES (?, ?)", [(key, hold.n) for key in waits.keys(hold)])
+        self._raise(LAST_NUMBER, hold.n)
+
+    def _ended(self, fact: facts.Ended, _: Entry) -> None:
+        self._remove_hold(fact.n)
+        self._put(waits.ending(fact.n), fact.reason)
+
+    def _remove_hold(self, n: int) -> None:
+        self.db.execute("DELETE FROM holds WHERE n = ?", (n,))
+        self.db.execute("DELETE FROM waits WHERE n = ?", (n,))
+        self._memo.pop(ANY_HOLD, None)
+
+    def _queued(self, fact: facts.Queued, _: Entry) -> None:
+        effect = fact.effect
+        row = (effect.key, effect.handler, effect.to, effect.via, effect.due, effect.n, encode(effect))
+        self.db.execute("INSERT INTO effects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._raise(LAST_MESSAGE, effect.key)
+
+    def _delayed(self, fact: facts.Delayed, _: Entry) -> None:
+        old: Effect | None = self.effect(fact.key)
+        if old:
+            new = replace(old, n=fact.n, attempts=fact.attempts, due=fact.due, error=fact.error)
+            sql = "UPDATE effects SET due = ?, n = ?, data = ? WHERE key = ?"
+            self.db.execute(sql, (new.due, new.n, encode(new), new.key))
+        self._raise(LAST_NUMBER, fact.n)
+
+    def _settled(self, fact: facts.Settled, _: Entry) -> None:
+        self.db.execute("DELETE FROM effects WHERE key = ?", (fact.key,))
+        if fact.path and (sent := self.sent(fact.key)):
+            self.db.execute(
+                "UPDATE sent SET data = ? WHERE id = ?", (encode(replace(sent, path=fact.path)), sent.id)
+            )
+
+    def _scheduled(self, fact: facts.Scheduled, _: Entry) -> None:
+        if fact.due is None:
+            self.db.execute("DELETE FROM deadlines WHERE key = ?", (fact.key,))
+        else:
+            self.db.execute("REPLACE INTO deadlines VALUES (?, ?)", (fact.key, fact.due))
+        self._memo.pop(NEXT_DEADLINE, None)
+
+    def _received(self, fact: facts.Received, entry: Entry) -> None:
+        mail = fact.mail
+        self._arrivals.append(
+            (mail.n, mail.thread, int(mail.unread), None if mail.n == entry.n else encode(mail))
+        )
+        self._count("unread", mail.unread)
+
+    def mail(self, n: int) -> Mail | None:
+        self.flush()
+        return super().mail(n)
+
+    def _seen(self, fact: facts.Seen, _: Entry) -> None:
+        self.flush()
+        read = self.db.executemany("UPDATE mail SET unread = 0 WHERE n = ? AND unread", zip(fact.mail))
+        self._count("unread", -read.rowcount)
+
+    def _compiled(self, fact: facts.Compiled, _: Entry) -> None:
+        self._put_sent(fact.sent)
+
+    def _answered(self, fact: facts.Answered, _: Entry) -> None:
+        if sent := self.sent(fact.id):
+            self._count(f"sent:{sent.state}", -1)
+            self._put_sent(replace(sent, state=fact.state, answer=fact.mail))
+
+    def _put_sent(self, sent: Sent) -> None:
+        row = (sent.id, sent.state, sent.to, sent.via, sent.thread, encode(sent))
+        self.db.execute("REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._count(f"sent:{sent.state}", 1)
+        self._memo.pop(ANY_AWAITED, None)
+
+    def _set(self, fact: facts.Set, _: Entry) -> None:
+        self._put(fact.key, fact.value)
+        if fact.key in (IDENTITY, ENVIRONMENT):
+            self._load_settings()
+
+    def _put(self, key: str, value: Any) -> None:
+        if value is None:
+            self.db.execute("DELETE FROM registers WHERE key = ?", (key,))
+        else:
+            self.db.execute("REPLACE INTO registers VALUES (?, ?)", (key, encode(value)))
+        if key in self._memo:
+            self._memo[key] = value
+
+    def _raise(self, key: str, value: Any) -> None:
+        """Keep the highest number or message ID ever used, so that none is used again."""
+        highest = self.register(key)
+        if highest is None or value > highest:
+            self._put(key, value)
+
+
+_FOLDS: dict[type, Callable[[Fold, Any, Entry], None]] = {
+    facts.Known: Fold._known,
+    facts.Changed: Fold._evolved,
+    facts.Located: Fold._evolved,
+    facts.Timed: Fold._evolved,
+    facts.Narrated: Fold._evolved,
+    facts.Named: Fold._named,
+    facts.Used: Fold._used,
+    facts.Forgot: Fold._forgot,
+    facts.Held: Fold._held,
+    facts.Ended: Fold._ended,
+    facts.Queued: Fold._queued,
+    facts.Delayed: Fold._delayed,
+    facts.Settled: Fold._settled,
+    facts.Scheduled: Fold._scheduled,
+    facts.Received: Fold._received,
+    facts.Seen: Fold._seen,
+    facts.Compiled: Fold._compiled,
+    facts.Answered: Fold._answered,
+    facts.Set: Fold._set,
+}

@@ -1,0 +1,143 @@
+"""One machine of a mesh, open or closed. One thread at a time works on it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from htsm.environment.definition import FILE_NAME
+from htsm.errors import HtsmError
+from htsm.journal.journal import FILE, FOLDER
+from htsm.mailbox.disk import Disk
+from htsm.os_compat.locks import FileLock
+from htsm.runtime.discovery import Stamp, stamp
+from htsm.runtime.home import Home, is_machine
+from htsm.runtime.runtime import Runtime
+from htsm.runtime.spawning import MESH_ID_LENGTH
+
+GRACE = 0.25
+"""For a folder that is being copied or removed to be done with."""
+_LOCKED = 0.02
+_RETRY = 5.0
+
+
+@dataclass(slots=True)
+class Turn:
+    """What came of giving a machine its turn."""
+
+    worked: bool = False
+    delivered: bool = False
+    wait: float | None = None
+    """Seconds until it is due another."""
+    unfinished: bool = False
+    """It has work that only waits a moment."""
+    problem: str | None = None
+    warning: str | None = None
+
+
+class Seat:
+    __slots__ = ("_disk", "_head", "_inode", "_runtime", "_spared", "_stamps", "home")
+
+    def __init__(self, home: Path, disk: Disk) -> None:
+        self.home = home
+        self._disk = disk
+        self._runtime: Runtime | None = None
+        self._inode: int | None = None
+        self._stamps: tuple[Stamp, ...] = ()
+        """The journal and the environment file, when all that they held was last dealt with."""
+        self._head = 0
+        self._spared = False
+
+    def _look(self) -> tuple[Stamp, ...]:
+        journal = f"{self.home}/{FOLDER}/{FILE}"
+        return stamp(journal), stamp(f"{journal}-wal"), stamp(f"{self.home}/{FILE_NAME}")
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether it may have been given a timer, mail to deliver or new rules since its last turn."""
+        return self._look() != self._stamps
+
+    def take_turn(self, renamed: list[str]) -> Turn:
+        """`renamed` names the files in its inbox that appeared whole."""
+        before, stamps = self._stamps, self._look()
+        journal = stamps[0]
+        if self._runtime and (journal and journal[0]) != self._inode:
+            self.close()
+        self._stamps = stamps
+        # A tick makes what is missing, and would undo the removal of a machine while that is under way.
+        shrunk = before and before[0] and not (journal and os.path.isdir(f"{self.home}/inbox"))
+        self._spared = bool(shrunk and not self._spared)
+        if self._spared:
+            return Turn(wait=GRACE, unfinished=True)
+        if not (journal or is_machine(self.home)):
+            return Turn()
+        try:
+            # Another process's long transaction must not use up a thread that other machines need.
+            if journal and self._is_locked():
+                return Turn(wait=_LOCKED, unfinished=True)
+            return self._tick(self._runtime or self._open(), renamed)
+        except Exception as error:
+            # Whatever is wrong with one machine, the others go on.
+            self.close()
+            self._stamps = self._look()
+            cause = (
+                str(error) if isinstance(error, HtsmError | OSError) else f"This is a bug in htsm: {error!r}"
+            )
+            return Turn(wait=_RETRY, problem=f"The machine in {self.home} cannot run. {cause}")
+
+    def _is_locked(self) -> bool:
+        lock = self._runtime.journal.lock if self._runtime else FileLock(self.home / FOLDER / "lock")
+        if free := lock.acquire(wait=False):
+            lock.release()
+        if not self._runtime:
+            lock.close()
+        return not free
+
+    def _open(self) -> Runtime:
+        self._runtime = Runtime(
+            Home(self.home, self.home / FILE_NAME), id_length=MESH_ID_LENGTH, disk=self._disk
+        )
+        journal = self._look()[0]
+        self._inode = journal and journal[0]
+        return self._runtime
+
+    def _tick(self, runtime: Runtime, renamed: list[str]) -> Turn:
+        for name in renamed:
+            runtime.inbox.renamed(name)
+        turn = Turn()
+        # Only a tick that finds nothing to do shows that all is dealt with.
+        for _ in range(2):
+            self._stamps = self._look()
+            with runtime.journal.read() as view:
+                self._head = view.head
+            tick = runtime.tick()
+            turn.worked |= tick.busy
+            turn.delivered |= bool(tick.delivered)
+            if tick.backlog or not tick.busy:
+                break
+        if not tick.busy:
+            runtime.journal.shrink()
+        turn.wait = 0.0 if tick.busy else tick.wait
+        turn.unfinished = tick.busy or runtime.inbox.settling
+        turn.problem = tick.error and f"{runtime.id}: {tick.error}"
+        turn.warning = f"{runtime.id}: {' '.join(runtime.warnings)}" if runtime.warnings else None
+        return turn
+
+    def close(self) -> None:
+        """Closing changes the journal's files, so they are looked at afterwards, while no one else can write."""
+        runtime, self._runtime = self._runtime, None
+        if runtime is None:
+            return
+        lock, locked, seen_all = runtime.journal.lock, False, False
+        try:
+            if locked := lock.acquire(wait=False):
+                with runtime.journal.read() as view:
+                    seen_all = view.head == self._head
+        except (HtsmError, OSError):
+            seen_all = False
+        finally:
+            runtime.close()
+            if seen_all:
+                self._stamps = self._look()[:2] + self._stamps[2:]
+            if locked:
+                lock.release()
+                lock.close()

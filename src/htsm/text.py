@@ -1,0 +1,58 @@
+"""Quoting, listing and shortening text for people, and making it safe to show."""
+
+import re
+from collections.abc import Iterable
+
+
+def listed(words: Iterable[str], last: str = "and", most: int = 12) -> str:
+    """`A`, `A and B`, `A, B and C`."""
+    items = list(words)
+    if len(items) > most:
+        items[most:] = [f"{len(items) - most} more"]
+    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def brief(text: str, most: int = 200) -> str:
+    """One line of at most `most` characters."""
+    if len(text) <= most and text.isprintable():
+        return text.strip()
+    line = " ".join(text[: most * 4].split())
+    return line if len(line) <= most else f"{line[: most - 1]}…"
+
+
+def nearest(word: str, choices: Iterable[str], likeness: float = 0.5) -> str | None:
+    """The choice that this looks like a slip for."""
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    best = process.extractOne(
+        word[:200],
+        list(choices),
+        scorer=OSA.normalized_similarity,
+        processor=str.lower,
+        score_cutoff=likeness,
+    )
+    return best[0] if best else None
+
+
+HIDDEN = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+"""For a character class: what can drive a terminal, reorder a line or fail to encode."""
+_HIDDEN = re.compile(f"[{HIDDEN}]")
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out (`\\x1b`), so that it cannot drive a terminal."""
+    return _HIDDEN.sub(lambda found: _spelt(found[0]), text)
+
+
+def excerpt(value: object) -> str:
+    """Someone's input, quoted in an error: short, on one line and harmless."""
+    if not isinstance(value, str):
+        return f"a value of type {type(value).__name__}"
+    shown = value if len(value) <= 60 else f"{value[:60]}…"
+    # Stricter than `printable`: an invisible character may be the very cause of the error.
+    return "'" + "".join(c if c.isprintable() else _spelt(c) for c in shown) + "'"
+
+
+def _spelt(character: str) -> str:
+    return character.encode("unicode_escape").decode("ascii")

@@ -1,0 +1,48 @@
+"""The commands as tools, for a model in an agent loop that is not htsm's own."""
+
+from msgspec.structs import replace
+
+from htsm.commands.context import Context, from_outcome
+from htsm.commands.dispatch import execute
+from htsm.commands.results import Result
+from htsm.core.inputs import Author
+from htsm.core.outcome import Refusal
+from htsm.errors import HtsmError, UsageError
+
+
+def as_model(context: Context) -> Context:
+    if context.author.role == "model":
+        return context
+    return replace(
+        context, author=Author("model", "model", context.author.thread), confined=context.chose_thread
+    )
+
+
+def run_tool(context: Context, name: str, arguments: object, key: str | None = None) -> tuple[Result, str]:
+    """A call's result, and its text for the model."""
+    from htsm.core.mail.receiving import digest
+    from htsm.toolset.arguments import find_tool, read_call
+    from htsm.toolset.table import tools_of
+    from htsm.toolset.wording import tool_text
+
+    context = as_model(context)
+    tools, tool = tools_of(context), None
+    try:
+        tool = find_tool(name, tools)
+        command = read_call(tool, arguments)
+        access = tool.spec.access
+        if (access if isinstance(access, str) else access(command)) == "read":
+            command = replace(command, key=None)
+        elif key:
+            # Some servers number their calls from 0 in each reply, so an id alone does not tell calls apart.
+            command = replace(command, key=f"{key}:{digest([tool.spec.name, command])}")
+        if not context.runtime.journal.in_transaction:
+            context.runtime.drain()
+        result = execute(context, command)
+    except Refusal as refusal:
+        result = from_outcome(Result, refusal.outcome)
+    except HtsmError as error:
+        result = Result(
+            outcome="refused" if isinstance(error, UsageError) else "failed", text=str(error), code=error.code
+        )
+    return result, tool_text(result, tools, tool)
