@@ -11,7 +11,7 @@ from typing import Any
 from htsm import parse
 from htsm.driver.client import Client
 from htsm.driver.examples import Example
-from htsm.driver.protocol import BadReply, Said
+from htsm.driver.protocol import BadReply, ChatMessage
 from htsm.errors import MessageError
 from htsm.wire.ids import kind_of
 
@@ -33,7 +33,7 @@ _INSTRUCTIONS = {
 }
 
 
-def _asked(objects: list[str], request: str) -> Said:
+def _asked(objects: list[str], request: str) -> ChatMessage:
     """Each object's title comes before its ID, since a small model finds what follows more easily."""
     return {"role": "user", "content": "\n".join(["Objects:", *objects, f"Request: {request}"])}
 
@@ -61,10 +61,10 @@ def _as_call(example: Example, id: str) -> str:
     return json.dumps({"name": "not_found", "arguments": {}} if example.missing else call)
 
 
-def _prompt(way: str, task: Task, wording: Wording, examples: list[Example]) -> list[Said]:
+def _prompt(way: str, task: Task, wording: Wording, examples: list[Example]) -> list[ChatMessage]:
     verbs = ", ".join(verb.name for kind in wording.kinds for verb in kind.verbs)
     text = _INSTRUCTIONS[way].format(verbs=verbs if way == "ast-md" else verbs.lower())
-    messages: list[Said] = [{"role": "system", "content": text}]
+    messages: list[ChatMessage] = [{"role": "system", "content": text}]
     rng = random.Random(0)
     names = [each.step.get("target") or each.step.get("to") or each.step["title"] for each in examples]
     for example, name in zip(examples, names, strict=True):

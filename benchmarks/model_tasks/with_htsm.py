@@ -8,11 +8,11 @@ from pathlib import Path
 
 from htsm import Machine, parse
 from htsm.api.machine import context_of
-from htsm.core.facts import Changed
+from htsm.core.facts import ObjectChanged
 from htsm.driver.asking import Question
 from htsm.driver.driver import Driver
 from htsm.driver.examples import Example
-from htsm.driver.progress import Progress
+from htsm.driver.progress import TurnProgress
 from htsm.errors import MessageError
 from htsm.wire.ids import kind_of
 
@@ -41,7 +41,7 @@ def examples_for(task: Task, wording: Wording) -> list[Example]:
     with machine_for(task, wording) as machine:
         context = context_of(machine.acting("model"))
         budget = context.runtime.environment.config.model.context
-        return Question(context, task.request, None, Progress(), budget).examples
+        return Question(context, task.request, None, TurnProgress(), budget).examples
 
 
 def attempt(task: Task, wording: Wording, url: str, name: str | None) -> Attempt:
@@ -52,7 +52,9 @@ def attempt(task: Task, wording: Wording, url: str, name: str | None) -> Attempt
         result = machine.ask(task.request)
         with context.runtime.journal.read() as view:
             entries = list(view.whole_entries(start))
-        effects = [_effect(fact) for entry in entries for fact in entry.facts if isinstance(fact, Changed)]
+        effects = [
+            _effect(fact) for entry in entries for fact in entry.facts if isinstance(fact, ObjectChanged)
+        ]
         looks = [row.command.split() for row in result.steps if row.outcome == "done"]
         effects += [Effect("STATUS", words[1]) for words in looks if words[0] == "status"]
         malformed = False
@@ -67,7 +69,7 @@ def attempt(task: Task, wording: Wording, url: str, name: str | None) -> Attempt
         return Attempt(said, effects, malformed, failed=result.outcome == "failed", narrowed=narrowed)
 
 
-def _effect(fact: Changed) -> Effect:
+def _effect(fact: ObjectChanged) -> Effect:
     if fact.verb == "MINT":
         return Effect("MINT", kind_of(fact.id), fact.fields.get("title"))
     return Effect(fact.verb, fact.id, fact.fields if fact.verb == "UPDATE" else None)

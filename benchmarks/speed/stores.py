@@ -24,8 +24,8 @@ class Htsm:
         job.write_environment(folder)
         with Machine.open(folder) as machine:
             yield lambda id, _: machine.do(id, "FLIP")
-            with context_of(machine).runtime.journal.write() as fold:
-                job.check_durable(fold.db)
+            with context_of(machine).runtime.journal.write() as transaction:
+                job.check_durable(transaction.db)
 
     def read(self, folder: Path) -> Outcome:
         from htsm import Machine

@@ -16,8 +16,8 @@ LINES = (SAMPLES / "export-1.jsonl").read_bytes().splitlines(keepends=True)
 
 
 def tamper(machine, statement):
-    with context_of(machine).runtime.journal.write() as fold:
-        fold.db.execute(statement)
+    with context_of(machine).runtime.journal.write() as transaction:
+        transaction.db.execute(statement)
 
 
 def test_verify_passes_a_sound_journal_and_changes_nothing(desk):
@@ -28,12 +28,12 @@ def test_verify_passes_a_sound_journal_and_changes_nothing(desk):
 
 def test_a_change_to_any_table_is_found(desk):
     journal = context_of(desk).runtime.journal
-    with journal.write() as fold:
-        for table in replay.state_tables(fold.db):
-            fold.db.execute("SAVEPOINT trial")
-            fold.db.execute(f"DELETE FROM {table}")
-            assert [line for line in replay.differences(fold) if line.startswith(table)], table
-            fold.db.execute("ROLLBACK TO trial")
+    with journal.write() as transaction:
+        for table in replay.state_tables(transaction.db):
+            transaction.db.execute("SAVEPOINT trial")
+            transaction.db.execute(f"DELETE FROM {table}")
+            assert [line for line in replay.differences(transaction) if line.startswith(table)], table
+            transaction.db.execute("ROLLBACK TO trial")
 
 
 @pytest.mark.parametrize(

@@ -23,8 +23,8 @@ def disk(machine):
 
 
 def test_a_snapshot_accounts_for_every_table():
-    with replay.scratch() as fold:
-        assert sorted(replay.state_tables(fold.db)) == sorted([*snapshot.SOURCES, *snapshot.DERIVED])
+    with replay.scratch() as transaction:
+        assert sorted(replay.state_tables(transaction.db)) == sorted([*snapshot.SOURCES, *snapshot.DERIVED])
 
 
 def test_disk_comes_back_under_a_running_machine_and_no_answer_changes(desk):
@@ -190,8 +190,8 @@ def test_a_prune_that_dies_leaves_the_old_journal_or_the_new(desk, pages_left, p
 
 
 def test_a_journal_that_is_not_sound_is_not_pruned(desk):
-    with context_of(desk).runtime.journal.write() as fold:
-        fold.db.execute("DELETE FROM holds")
+    with context_of(desk).runtime.journal.write() as transaction:
+        transaction.db.execute("DELETE FROM holds")
     before = story.exported(desk)
     assert story.operate(desk.home, "prune", "--before", "30d", status=1)["code"] == "journal_damaged"
     assert story.exported(desk) == before

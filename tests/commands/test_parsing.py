@@ -12,14 +12,17 @@ from htsm.errors import UsageError
 @pytest.mark.parametrize(
     ("line", "command"),
     [
-        ('/send A NOTIFY It\'s  "fine" --key x \\n', mail.Send("A", "NOTIFY", 'It\'s  "fine" --key x \\n')),
-        ("SEND --key k A NOTIFY 'tis so\r\n", mail.Send("A", "NOTIFY", "'tis so", key="k")),
-        ("send A 'UPDATE : s = \"it' s\"' Hi", mail.Send("A", 'UPDATE : s = "it\' s"', "Hi")),
-        ('send A "UPDATE : s = \\"x\\""', mail.Send("A", 'UPDATE : s = "x"')),
-        ("send A NOTIFY --verbose is broken", mail.Send("A", "NOTIFY", "--verbose is broken")),
-        ("send A NOTIFY -- --key is broken", mail.Send("A", "NOTIFY", "--key is broken")),
-        ("route A#b 'C:\\my mail\\new'", naming.Route("A#b", "C:\\my mail\\new")),
-        ("mint X --kind=Y --new --thread t", naming.Mint("X", kind="Y", new=True, thread="t")),
+        (
+            '/send A NOTIFY It\'s  "fine" --key x \\n',
+            mail.SendCommand("A", "NOTIFY", 'It\'s  "fine" --key x \\n'),
+        ),
+        ("SEND --key k A NOTIFY 'tis so\r\n", mail.SendCommand("A", "NOTIFY", "'tis so", key="k")),
+        ("send A 'UPDATE : s = \"it' s\"' Hi", mail.SendCommand("A", 'UPDATE : s = "it\' s"', "Hi")),
+        ('send A "UPDATE : s = \\"x\\""', mail.SendCommand("A", 'UPDATE : s = "x"')),
+        ("send A NOTIFY --verbose is broken", mail.SendCommand("A", "NOTIFY", "--verbose is broken")),
+        ("send A NOTIFY -- --key is broken", mail.SendCommand("A", "NOTIFY", "--key is broken")),
+        ("route A#b 'C:\\my mail\\new'", naming.RouteCommand("A#b", "C:\\my mail\\new")),
+        ("mint X --kind=Y --new --thread t", naming.MintCommand("X", kind="Y", new=True, thread="t")),
     ],
 )
 def test_a_line_becomes_a_typed_command(line, command):
@@ -37,7 +40,9 @@ def test_a_line_becomes_a_typed_command(line, command):
     ],
 )
 def test_fields_read_as_they_do_in_a_message(written, fields, links):
-    assert parse_input(f"do X UPDATE {written} --key k") == naming.Do("X", "UPDATE", fields, links, key="k")
+    assert parse_input(f"do X UPDATE {written} --key k") == naming.DoCommand(
+        "X", "UPDATE", fields, links, key="k"
+    )
 
 
 @pytest.mark.parametrize(

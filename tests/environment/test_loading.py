@@ -48,7 +48,7 @@ def test_an_empty_file_is_an_empty_environment(data):
 
 def test_a_clean_file_loads_without_the_heavy_libraries():
     code = (
-        "import sys; from htsm.core import guards, templates, loading;"
+        "import sys; from htsm.environment import loading; from htsm.environment.expressions import guards, templates;"
         "loading.load_environment(open(sys.argv[1], 'rb').read());"
         "print([name for name in ('cel_expr_python', 'rapidfuzz', 'yaml') if name in sys.modules])"
     )

@@ -17,7 +17,7 @@ from collections import Counter, defaultdict
 
 from htsm import Machine, cli
 from htsm.api.machine import context_of
-from htsm.core.facts import Changed
+from htsm.core.facts import ObjectChanged
 from htsm.mailbox.disk import Disk
 from htsm.runtime import delivery, intake
 from htsm.runtime.runtime import Runtime
@@ -208,7 +208,7 @@ def _check(desk, bill, written):
                 for entry in view.whole_entries():
                     duplicates += entry.code == "duplicate"
                     for fact in (
-                        fact for fact in entry.facts if type(fact) is Changed and "n" in fact.fields
+                        fact for fact in entry.facts if type(fact) is ObjectChanged and "n" in fact.fields
                     ):
                         if machine is second:
                             passed_on[fact.fields["source"]].append(fact.fields["n"])

@@ -73,7 +73,7 @@ def test_a_passing_read_error_loses_no_message(make_machine, monkeypatch):
 
 def test_a_full_disk_fails_a_command_cleanly_and_mail_waits(make_machine):
     desk = make_machine(TASK)
-    db = desk._runtime.journal._fold.db
+    db = desk._runtime.journal._transaction.db
     db.execute("PRAGMA max_page_count = 1")
     drop(desk.home, PING + "x" * 100_000)
     assert "space" in desk.tick().error

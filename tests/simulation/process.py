@@ -106,7 +106,7 @@ class FaultyJournal(Journal):
         self._process, self._changes = process, 0
 
     def _commit(self):
-        db = self._fold.db
+        db = self._transaction.db
         wrote, self._changes = db.total_changes != self._changes, db.total_changes
         if not wrote:
             return super()._commit()

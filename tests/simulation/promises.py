@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from htsm import parse
-from htsm.core.facts import Changed, Ended, Held, Queued
+from htsm.core.facts import EffectQueued, HoldEnded, ObjectChanged, WorkHeld
 from htsm.core.inputs import Act, Receive, Send
 from htsm.journal.replay import differences
 from htsm.wire.compiler import compile_message
@@ -32,14 +32,18 @@ class History:
                 self._index(entry, fact)
 
     def _index(self, entry, fact):
-        if type(fact) is Changed and fact.id in self.objects and self.objects[fact.id].memory == "inventory":
+        if (
+            type(fact) is ObjectChanged
+            and fact.id in self.objects
+            and self.objects[fact.id].memory == "inventory"
+        ):
             for name in ("token", "also", "refund"):
                 if name in fact.fields:
                     self.changes[name, fact.fields[name]].append((entry, fact))
-        elif type(fact) is Queued and not fact.effect.handler:
+        elif type(fact) is EffectQueued and not fact.effect.handler:
             data = fact.effect.text.encode()
             self.sent.append((entry, data, parse(data)))
-        elif type(fact) is Held:
+        elif type(fact) is WorkHeld:
             work = fact.hold.work
             actions = {
                 Act: lambda: work.actions,
@@ -47,7 +51,7 @@ class History:
                 Receive: lambda: work.message.actions,
             }
             self.holds[actions[type(work)]()[0].fields.get("token")] = fact.hold
-        elif type(fact) is Ended:
+        elif type(fact) is HoldEnded:
             self.endings[fact.n] = (entry, fact.reason)
 
 

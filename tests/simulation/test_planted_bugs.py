@@ -6,13 +6,13 @@ import pytest
 from msgspec.structs import replace
 
 from htsm.continuity import packet
-from htsm.core.facts import Ended
+from htsm.core.facts import HoldEnded
 from htsm.core.holds import placing
 from htsm.core.mail import receiving
 from htsm.core.names import grounding, suggestions
 from htsm.journal import database
 from htsm.journal.queries import Queries
-from htsm.journal.transaction import Fold
+from htsm.journal.transaction import WriteTransaction
 from htsm.mailbox import listing
 from htsm.mailbox.inbox import Inbox
 from htsm.runtime import delivery
@@ -122,7 +122,7 @@ def a_near_miss_is_bound(patch):
 def later_work_does_not_queue(patch):
     ready = placing.require_ready
     patch.setattr(
-        placing, "require_ready", lambda draft, work, ticket: work.pointers and ready(draft, work, ticket)
+        placing, "require_ready", lambda draft, work, history: work.pointers and ready(draft, work, history)
     )
 
 
@@ -147,17 +147,17 @@ def the_packet_omits_the_next_action(patch):
 
 @bug("promise 4: a model wrote before")
 def the_gate_is_open(patch):
-    patch.setattr("htsm.commands.dispatch.gate", lambda phase: None)
+    patch.setattr("htsm.commands.dispatch.require_working", lambda phase: None)
 
 
 @bug("replay: ")
 def a_change_is_not_journaled(patch):
-    store = Fold.store
+    store = WriteTransaction.store
 
     def store_less(self, entry):
-        store(self, replace(entry, facts=[fact for fact in entry.facts if type(fact) is not Ended]))
+        store(self, replace(entry, facts=[fact for fact in entry.facts if type(fact) is not HoldEnded]))
 
-    patch.setattr(Fold, "store", store_less)
+    patch.setattr(WriteTransaction, "store", store_less)
 
 
 @pytest.mark.parametrize("name", BUGS)

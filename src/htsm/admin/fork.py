@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from htsm.admin import journals
 from htsm.core import facts
-from htsm.core.inputs import Record
+from htsm.core.inputs import AddEntry
 from htsm.core.names.minting import random_key
 from htsm.core.records import Object
 from htsm.core.view import ENVIRONMENT, ENVIRONMENT_SOURCE, HANDLERS, IDENTITY
@@ -18,7 +18,7 @@ from htsm.environment.definition import FILE_NAME, Environment
 from htsm.errors import HtsmError
 from htsm.journal import replay, snapshot
 from htsm.journal.queries import Queries
-from htsm.journal.transaction import Fold
+from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file
 from htsm.runtime import settings
 from htsm.runtime.home import Home
@@ -33,24 +33,24 @@ def fork(home: Home, folder: Path, at: int | None, id: str | None, now: float) -
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise HtsmError(f"{folder} is not an empty folder. Name a new one for the fork.", "exists")
     id = id or f"MACHINE#{random_key(os.urandom(128))[:_KEY_LENGTH]}"
-    with journals.opened(home) as journal, replay.scratch() as fold:
+    with journals.opened(home) as journal, replay.scratch() as transaction:
         with journal.read() as view:
             at = view.head if at is None else at
             _check(view, at, id)
-            replay.extend(fold, view.whole_entries(replay.OLDEST, at))
-        environment = _enclosed(fold.environment, id)
+            replay.extend(transaction, view.whole_entries(replay.OLDEST, at))
+        environment = _enclosed(transaction.environment, id)
         data = msgspec.json.format(msgspec.json.encode(_written(environment))) + b"\n"
-        record = Record("fork", f"Forked {id} from {fold.identity} after entry {at}.")
+        record = AddEntry("fork", f"Forked {id} from {transaction.identity} after entry {at}.")
         changes = [
-            facts.Set(journals.FORK, fold.identity),
-            facts.Set(IDENTITY, id),
-            facts.Known(Object(id, "self", "this machine", at + 1)),
-            facts.Set(ENVIRONMENT, msgspec.to_builtins(environment)),
-            facts.Set(ENVIRONMENT_SOURCE, settings.fingerprint(data)),
-            *_severed(fold),
+            facts.RegisterSet(journals.FORK, transaction.identity),
+            facts.RegisterSet(IDENTITY, id),
+            facts.ObjectAdded(Object(id, "self", "this machine", at + 1)),
+            facts.RegisterSet(ENVIRONMENT, msgspec.to_builtins(environment)),
+            facts.RegisterSet(ENVIRONMENT_SOURCE, settings.fingerprint(data)),
+            *_severed(transaction),
         ]
-        replay.extend(fold, [replace(journals.operator_entry(at + 1, now, record), facts=changes)])
-        _make_folder(folder, fold, data)
+        replay.extend(transaction, [replace(journals.operator_entry(at + 1, now, record), facts=changes)])
+        _make_folder(folder, transaction, data)
     return id, at
 
 
@@ -88,21 +88,21 @@ def _written(environment: Environment) -> dict[str, object]:
     return without(msgspec.to_builtins(environment), msgspec.to_builtins(Environment()))
 
 
-def _severed(fold: Fold) -> Iterator[facts.Fact]:
+def _severed(transaction: WriteTransaction) -> Iterator[facts.Fact]:
     """The facts that end the original's effects, handlers and routes."""
-    yield facts.Set(HANDLERS, None)
-    for queued in snapshot.facts_in(fold, "effects"):
-        yield facts.Settled(queued.effect.key)
+    yield facts.RegisterSet(HANDLERS, None)
+    for queued in snapshot.facts_in(transaction, "effects"):
+        yield facts.EffectFinished(queued.effect.key)
         if queued.effect.event is None:
-            yield facts.Answered(queued.effect.key, "failed")
-    for known in snapshot.facts_in(fold, "objects"):
+            yield facts.MailAnswered(queued.effect.key, "failed")
+    for known in snapshot.facts_in(transaction, "objects"):
         if known.object.route:
-            yield facts.Located(known.object.id, route=_OUTBOX)
+            yield facts.OwnerOrRouteSet(known.object.id, route=_OUTBOX)
 
 
-def _make_folder(folder: Path, fold: Fold, environment: bytes) -> None:
+def _make_folder(folder: Path, transaction: WriteTransaction, environment: bytes) -> None:
     """The environment file comes last: alone, it would start an empty machine with the fork's identity."""
-    journals.install(fold, folder)
+    journals.install(transaction, folder)
     for name in ("inbox", _OUTBOX):
         (folder / name).mkdir(exist_ok=True)
     replace_file(folder / FILE_NAME, environment)

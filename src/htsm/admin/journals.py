@@ -4,13 +4,13 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from htsm.core.inputs import OPERATOR, Record
+from htsm.core.inputs import OPERATOR, AddEntry
 from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying, replay
-from htsm.journal.entry import Entry, encode
+from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.journal import FILE, FOLDER, Journal
 from htsm.journal.queries import Queries
-from htsm.journal.transaction import Fold
+from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file, sync_folder
 from htsm.os_compat.locks import FileLock
 from htsm.runtime.home import Home
@@ -59,10 +59,10 @@ def destination(home: Home, named: str, force: bool) -> Path:
     return path
 
 
-def operator_entry(n: int, at: float, record: Record) -> Entry:
+def operator_entry(n: int, at: float, record: AddEntry) -> JournalEntry:
     """The entry for an operation, which no decision makes."""
     who = OPERATOR
-    return Entry(
+    return JournalEntry(
         n, at, record.kind, who.name, who.role, who.thread, "done", None, record.text, input=encode(record)
     )
 
@@ -76,16 +76,16 @@ def require_vacant(folder: Path) -> None:
         )
 
 
-def install(fold: Fold, folder: Path) -> None:
+def install(transaction: WriteTransaction, folder: Path) -> None:
     """Give a folder that has no journal a copy of this one."""
     (folder / FOLDER).mkdir(parents=True, exist_ok=True)
     (folder / FOLDER / ".gitignore").write_text("*\n", encoding="utf-8")
     lock = FileLock(folder / FOLDER / "lock")
     with contextlib.closing(lock), lock:
         require_vacant(folder)
-        if origin := fold.register(FORK):
+        if origin := transaction.register(FORK):
             replace_file(folder / FOLDER / FORK, f"{origin}\n".encode())
-        copying.save(fold.db, folder / FOLDER / FILE)
-    publish_identity(folder / FOLDER, fold.identity)
+        copying.save(transaction.db, folder / FOLDER / FILE)
+    publish_identity(folder / FOLDER, transaction.identity)
     sync_folder(folder)
     sync_folder(folder.parent)

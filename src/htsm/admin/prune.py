@@ -12,14 +12,14 @@ from pathlib import Path
 from msgspec import Struct, to_builtins
 
 from htsm.admin import journals
-from htsm.core.inputs import Record
+from htsm.core.inputs import AddEntry
 from htsm.core.view import PRUNED
 from htsm.errors import HtsmError
 from htsm.journal import copying, database, pruning, replay
 from htsm.journal.journal import Journal
 from htsm.journal.pruning import Dropped
 from htsm.journal.queries import Queries
-from htsm.journal.transaction import Fold
+from htsm.journal.transaction import WriteTransaction
 from htsm.mailbox.names import parse_claim
 from htsm.os_compat.files import sync_folder
 from htsm.os_compat.locks import FileLock
@@ -57,7 +57,7 @@ def prune(home: Home, options: Options, now: float) -> Pruned | None:
                 built = view.head
             if not options.dry_run:
                 with journal.lock:
-                    record = Record(
+                    record = AddEntry(
                         "prune", f"Pruned the history up to entry {cut}.", data=to_builtins(dropped)
                     )
                     _swap(journal, fresh, built, record, now)
@@ -90,11 +90,13 @@ def _open_claims(home: Home, journal: Journal) -> set[str]:
     return set()
 
 
-def _rebuild(fresh: Fold, view: Queries, cut: int, claims: set[str], options: Options, now: float) -> Dropped:
+def _rebuild(
+    fresh: WriteTransaction, view: Queries, cut: int, claims: set[str], options: Options, now: float
+) -> Dropped:
     with replay.scratch() as then:
         replay.extend(then, replay.history(view, cut))
         forget = pruning.forgettable(view, then, cut, now) if options.cache else set()
-        remains = pruning.Remains(view, then, cut, claims, forget, options.unread)
+        remains = pruning.Survivors(view, then, cut, claims, forget, options.unread)
         replay.extend(fresh, remains.entries(now))
         # The evidence of any damage is about to go, so look for it first.
         replay.extend(then, view.whole_entries(cut))
@@ -104,7 +106,7 @@ def _rebuild(fresh: Fold, view: Queries, cut: int, claims: set[str], options: Op
     return remains.dropped
 
 
-def _swap(journal: Journal, fresh: Fold, built: int, record: Record, now: float) -> None:
+def _swap(journal: Journal, fresh: WriteTransaction, built: int, record: AddEntry, now: float) -> None:
     with journal.read() as view:
         replay.extend(fresh, view.whole_entries(built))
         # The new head is also what tells other processes to forget what they remember.

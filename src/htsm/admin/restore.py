@@ -12,29 +12,29 @@ from htsm.admin.journals import install, require_vacant
 from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying, export, replay
 from htsm.journal.journal import FILE, Journal
-from htsm.journal.transaction import Fold
+from htsm.journal.transaction import WriteTransaction
 from htsm.runtime.home import Home
 
 
 def restore(home: Home, source: io.BufferedReader, name: str) -> tuple[str, int]:
     """Build a journal from an export or a backup. Returns its identity and its newest entry."""
     require_vacant(home.folder)
-    with replay.scratch() as fold:
+    with replay.scratch() as transaction:
         try:
             if source.peek(16).startswith(copying.SQLITE_HEADER):
-                _read_backup(fold, source, name)
+                _read_backup(transaction, source, name)
             else:
-                replay.extend(fold, export.entries(_text(source), name))
-        except (replay.Unfoldable, UnicodeError, OverflowError) as error:
+                replay.extend(transaction, export.entries(_text(source), name))
+        except (replay.ReplayError, UnicodeError, OverflowError) as error:
             raise export.refusal(name, error) from None
         except sqlite3.Error as error:
             raise HtsmError(
                 f"{name} cannot be imported ({error}). Check the space in $TMPDIR.", "io"
             ) from None
-        if not fold.identity:
+        if not transaction.identity:
             raise export.refusal(name, "no entry gives the machine an identity")
-        install(fold, home.folder)
-        return fold.identity, fold.head
+        install(transaction, home.folder)
+        return transaction.identity, transaction.head
 
 
 def _text(source: io.BufferedReader) -> io.TextIOWrapper:
@@ -43,7 +43,7 @@ def _text(source: io.BufferedReader) -> io.TextIOWrapper:
     return io.TextIOWrapper(source, "utf-16" if wide else "utf-8-sig")
 
 
-def _read_backup(fold: Fold, source: io.BufferedReader, name: str) -> None:
+def _read_backup(transaction: WriteTransaction, source: io.BufferedReader, name: str) -> None:
     # Opening migrates an older journal, and the backup must stay as it is.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, FILE)
@@ -51,8 +51,8 @@ def _read_backup(fold: Fold, source: io.BufferedReader, name: str) -> None:
             shutil.copyfileobj(source, file)
         try:
             with contextlib.closing(Journal(Path(folder))) as journal, journal.read() as view:
-                replay.extend(fold, view.whole_entries(replay.OLDEST))
-                if found := replay.compare(view, fold):
+                replay.extend(transaction, view.whole_entries(replay.OLDEST))
+                if found := replay.compare(view, transaction):
                     raise export.refusal(name, f"its state and its entries disagree ({found[0]})")
         except JournalError as error:
             if error.code == "journal_damaged":

@@ -21,7 +21,7 @@ from htsm.runtime.clock import Clock
 from htsm.runtime.handlers import Handler
 from htsm.runtime.home import StrPath, find_home
 from htsm.runtime.runtime import Runtime, Tick
-from htsm.runtime.serving import Server
+from htsm.runtime.serving import ServeLoop
 
 _H = TypeVar("_H", bound=Handler)
 
@@ -58,7 +58,7 @@ class Machine(Actor):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(Context(runtime, OPERATOR))
         self._runtime = runtime
-        self._server = Server(runtime)
+        self._server = ServeLoop(runtime)
 
     @classmethod
     def open(

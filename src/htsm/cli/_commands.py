@@ -10,7 +10,7 @@ from htsm.api.machine import Actor, Machine, context_of
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import lend_model
-from htsm.commands.builtin.meta import Quit
+from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.errors import UsageError
@@ -67,7 +67,7 @@ def _run_lines(
             result = Result(outcome="refused", text=str(error), code=error.code)
         else:
             result = actor.run(command)
-            if isinstance(command, Quit):
+            if isinstance(command, QuitCommand):
                 output.show(result, as_json)
                 return status, True
         output.show(result, as_json)

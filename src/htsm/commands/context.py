@@ -12,7 +12,7 @@ from htsm.core.inputs import Author, Input, Request
 from htsm.core.outcome import Outcome
 from htsm.journal.queries import Queries
 from htsm.runtime.runtime import Runtime
-from htsm.runtime.step import Step
+from htsm.runtime.step import StepResult
 
 R = TypeVar("R", bound=Result)
 _SHOWN = 10
@@ -37,7 +37,7 @@ class Context(Struct, frozen=True):
     def sees(self, thread: str) -> bool:
         return not self.confined or thread == self.author.thread
 
-    def submit(self, input: Input) -> Step:
+    def submit(self, input: Input) -> StepResult:
         return self.runtime.submit(Request(self.author, input, self.key))
 
     @contextlib.contextmanager
@@ -47,7 +47,7 @@ class Context(Struct, frozen=True):
         with self.runtime.journal.read() as view:
             yield view, Draft(view, self.author, self.runtime.now(), self.runtime.entropy)
 
-    def answer(self, kind: type[R], step: Step, **fields: Any) -> R:
+    def answer(self, kind: type[R], step: StepResult, **fields: Any) -> R:
         """A step's outcome as a result, with a line for each thing that followed from it."""
         result = from_outcome(kind, step.outcome, **fields)
         if len(step.entries) < 2:

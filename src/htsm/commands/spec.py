@@ -77,3 +77,7 @@ COMMON = (
     Arg("key", "option", "K", "Makes a retry harmless: a second use of the key repeats the first answer."),
 )
 """The options that every command takes."""
+
+
+def stored_name(command: Command[Any]) -> str:
+    return type(command).__name__.removesuffix("Command")

@@ -9,7 +9,7 @@ from htsm.continuity.budgets import excess
 from htsm.continuity.evidence import Evidence, EvidenceFile, subject
 from htsm.continuity.map import PARTS, Map
 from htsm.continuity.packet import clip
-from htsm.continuity.plan import PlanFile, Step
+from htsm.continuity.plan import PlanFile, PlanStep
 from htsm.continuity.scratch import ScratchFile
 from htsm.continuity.surface import PATHS
 from htsm.continuity.system_map import SystemMapFile
@@ -17,7 +17,7 @@ from htsm.continuity.words import bare, repeats, terms
 from htsm.wire.ids import find_ids
 
 
-class Finding(Struct, frozen=True):
+class AuditFinding(Struct, frozen=True):
     code: str
     surface: str
     """As `/cut` names it."""
@@ -28,25 +28,25 @@ class Finding(Struct, frozen=True):
 
 def audit(
     home: Path, content: Map, budgets: Mapping[str, int], known: Callable[[str], bool]
-) -> list[Finding]:
+) -> list[AuditFinding]:
     system = SystemMapFile(home)
     claims = system.claims()
     steps = PlanFile(home).steps()
     scratch = ScratchFile(home).entries()
     evidence = list(EvidenceFile(home).load().read())
     findings = [
-        Finding(code, "system", claim.entry.number, f"{reason}: {clip(str(claim), 80)}")
+        AuditFinding(code, "system", claim.entry.number, f"{reason}: {clip(str(claim), 80)}")
         for claim, code, reason in system.doubts(claims)
     ]
     findings += _plan_repeats(steps, content)
     findings += _stale_evidence(evidence)
     if content.subgoal is None:
         findings += [
-            Finding("no_subgoal", "scratch", entry.number, f"no subgoal is open: {clip(entry.text, 80)}")
+            AuditFinding("no_subgoal", "scratch", entry.number, f"no subgoal is open: {clip(entry.text, 80)}")
             for entry in scratch
         ]
     findings += [
-        Finding("over_budget", it, None, over) for it in PATHS if (over := excess(home, it, budgets))
+        AuditFinding("over_budget", it, None, over) for it in PATHS if (over := excess(home, it, budgets))
     ]
     texts: list[tuple[str, int | None, str]] = [
         *(("map", None, text) for text in _headlines(content)),
@@ -59,7 +59,7 @@ def audit(
     ]
     for surface, n, text in texts:
         if unknown := [name for name in find_ids(text) if not known(name)]:
-            findings.append(Finding("unknown_id", surface, n, f"nothing knows {', '.join(unknown)}"))
+            findings.append(AuditFinding("unknown_id", surface, n, f"nothing knows {', '.join(unknown)}"))
     return findings
 
 
@@ -69,7 +69,7 @@ def _headlines(content: Map) -> list[str]:
     ]
 
 
-def _plan_repeats(steps: list[Step], content: Map) -> Iterator[Finding]:
+def _plan_repeats(steps: list[PlanStep], content: Map) -> Iterator[AuditFinding]:
     # The subgoal and the next action are left out: they are meant to be taken from the plan.
     said = [("the objective", text) for text in (content.objective, content.current) if text]
     said += [
@@ -83,12 +83,12 @@ def _plan_repeats(steps: list[Step], content: Map) -> Iterator[Finding]:
         )
         if where:
             text = f"repeats the map ({where}): {clip(step.text, 80)}"
-            yield Finding("repeats_map", "plan", step.entry.number, text)
+            yield AuditFinding("repeats_map", "plan", step.entry.number, text)
 
 
-def _stale_evidence(evidence: list[tuple[int, Evidence | None]]) -> list[Finding]:
+def _stale_evidence(evidence: list[tuple[int, Evidence | None]]) -> list[AuditFinding]:
     findings = [
-        Finding("torn", "evidence", n, "is torn, or not JSON") for n, record in evidence if not record
+        AuditFinding("torn", "evidence", n, "is torn, or not JSON") for n, record in evidence if not record
     ]
     records = sorted(((record.when, n, record) for n, record in evidence if record), key=lambda it: it[:2])
     latest: dict[tuple[str, str], tuple[int, Evidence]] = {}
@@ -97,5 +97,5 @@ def _stale_evidence(evidence: list[tuple[int, Evidence | None]]) -> list[Finding
         if newest != n:
             same = record.status == other.status and record.commit == other.commit
             code, verb = ("repeated", "is repeated") if same else ("superseded", "is superseded")
-            findings.append(Finding(code, "evidence", n, f"{verb} by {newest}: {clip(record.note, 80)}"))
+            findings.append(AuditFinding(code, "evidence", n, f"{verb} by {newest}: {clip(record.note, 80)}"))
     return sorted(findings, key=lambda finding: finding.number or 0)

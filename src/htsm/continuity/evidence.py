@@ -89,8 +89,8 @@ class EvidenceFile(SurfaceFile):
     def __init__(self, home: Path) -> None:
         super().__init__(home, PATHS["evidence"])
 
-    def load(self) -> "Findings":
-        return Findings(self._narrow(self.data()))
+    def load(self) -> "EvidenceLines":
+        return EvidenceLines(self._narrow(self.data()))
 
     def add(self, record: Evidence) -> None:
         try:
@@ -126,7 +126,7 @@ class EvidenceFile(SurfaceFile):
         returning = list(numbered)
 
         def change(data: bytes) -> bytes:
-            present = iter(Findings(self._narrow(data)).lines())
+            present = iter(EvidenceLines(self._narrow(data)).lines())
             lines: list[bytes] = []
             for n, line in returning:
                 lines += [*itertools.islice(present, max(0, n - 1 - len(lines))), line]
@@ -141,7 +141,7 @@ class EvidenceFile(SurfaceFile):
         return data.removeprefix(codecs.BOM_UTF8)
 
 
-class Findings:
+class EvidenceLines:
     """The evidence file at one moment. An entry's number is its line."""
 
     def __init__(self, data: bytes) -> None:

@@ -8,7 +8,7 @@ from msgspec import Struct, structs, to_builtins
 from htsm.continuity import yaml_edit
 from htsm.continuity.slips import repair
 from htsm.continuity.surface import PATHS, SurfaceError, SurfaceFile, checked_text, digest
-from htsm.continuity.yaml_tree import Node, Unreadable, parse_tree
+from htsm.continuity.yaml_tree import Node, UnreadableYaml, parse_tree
 
 PARTS = {
     "constraint": "constraints",
@@ -140,7 +140,7 @@ class MapFile(SurfaceFile):
             try:
                 source, expected = change(*understood)
                 faithful = _read(parse_tree(source)) == expected
-            except Unreadable:
+            except UnreadableYaml:
                 faithful = False
             if not faithful:
                 raise SurfaceError(f"The layout of {self.name} cannot take this change. Make it by hand.")
@@ -154,7 +154,7 @@ class MapFile(SurfaceFile):
         try:
             root = parse_tree(source)
             content = _read(root)
-        except Unreadable as error:
+        except UnreadableYaml as error:
             raise self.error(*error.args) from None
         self.warnings = [
             f"{self.name}, line {slip.line}: {slip.cause}, and was read as if in quotes." for slip in slips
@@ -166,14 +166,14 @@ def _read(root: Node | None) -> Map:
     if root is None or root.kind == "null":
         return Map()
     if root.kind != "mapping":
-        raise Unreadable(root.line, "the map has no keys", "Begin it with `objective: ...`.")
+        raise UnreadableYaml(root.line, "the map has no keys", "Begin it with `objective: ...`.")
     objective = root.get("objective")
     current = objective and objective.get("current")
     if objective and (objective.find("primary") or objective.find("current")):
         objective = objective.get("primary")
     status = root.get("current_status")
     if status and status.kind != "mapping":
-        raise Unreadable(status.line, "current_status has no keys", "Put `next_action: ...` under it.")
+        raise UnreadableYaml(status.line, "current_status has no keys", "Put `next_action: ...` under it.")
     lists = {key: tuple(_words(item) for item in _items(root.get(key))) for key in LISTS}
     return Map(
         objective=_words(objective) or None,
@@ -197,7 +197,7 @@ def _words(node: Node | None) -> str:
     if node is None:
         return ""
     if node.kind == "alias":
-        raise Unreadable(node.line, "the map's own keys take no alias", "Write the value out.")
+        raise UnreadableYaml(node.line, "the map's own keys take no alias", "Write the value out.")
     if node.kind == "mapping":
         return "; ".join(f"{_words(key)}: {_words(value)}".rstrip() for key, value in node.pairs())
     return "; ".join(map(_words, node.children)) if node.kind == "list" else node.text

@@ -19,7 +19,7 @@ _FRAGILE = re.compile(
 _REFERENCE = re.compile(r"&#(\d{1,5});")
 
 
-class Entry(Struct, frozen=True):
+class ListItem(Struct, frozen=True):
     number: int
     line: int
     end: int
@@ -55,7 +55,7 @@ class ListFile(SurfaceFile):
     paragraphs: ClassVar[bool] = False
     """Whether prose and code outside a list are entries too."""
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ListItem]:
         return self._entries(self.text())
 
     def prose(self) -> str:
@@ -90,13 +90,13 @@ class ListFile(SurfaceFile):
         else:
             self.append(body)
 
-    def remove(self, entry: Entry) -> None:
+    def remove(self, entry: ListItem) -> None:
         self._rewrite(entry, lambda lines: "")
 
-    def replace(self, entry: Entry, body: str) -> None:
+    def replace(self, entry: ListItem, body: str) -> None:
         self._rewrite(entry, lambda lines: item(body))
 
-    def _rewrite(self, entry: Entry, change: Callable[[str], str]) -> None:
+    def _rewrite(self, entry: ListItem, change: Callable[[str], str]) -> None:
         """Change an entry's lines, wherever an edit has moved them since it was read."""
 
         def rewrite(text: str) -> str:
@@ -110,9 +110,9 @@ class ListFile(SurfaceFile):
 
         self.edit(rewrite)
 
-    def _entries(self, text: str) -> list[Entry]:
+    def _entries(self, text: str) -> list[ListItem]:
         lines = text.split("\n")[:-1]
-        entries: list[Entry] = []
+        entries: list[ListItem] = []
         row = 0
         while row < len(lines):
             line = lines[row]
@@ -133,7 +133,7 @@ class ListFile(SurfaceFile):
                     end += 1
                 body = "\n".join(lines[row:end])
             if body is not None:
-                entries.append(Entry(len(entries) + 1, row + 1, end, body.rstrip()))
+                entries.append(ListItem(len(entries) + 1, row + 1, end, body.rstrip()))
             row = end
         return entries
 

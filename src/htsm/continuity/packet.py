@@ -20,25 +20,25 @@ _TOKENS_A_LINE = 250
 _LONGEST_LINE = 240
 
 
-class Listing(Struct, frozen=True):
+class Excerpt(Struct, frozen=True):
     """The first lines of something, and how many there are in all."""
 
     lines: Sequence[str] = ()
     total: int = 0
 
 
-class Live(Struct, frozen=True):
+class LiveState(Struct, frozen=True):
     """What only the journal knows."""
 
-    held: Listing = Listing()
-    awaited: Listing = Listing()
+    held: Excerpt = Excerpt()
+    awaited: Excerpt = Excerpt()
     """Mail sent and not answered."""
-    failed: Listing = Listing()
+    failed: Excerpt = Excerpt()
     """Mail sent and answered with an error."""
-    done: Listing = Listing()
+    done: Excerpt = Excerpt()
     """Mail sent and answered."""
-    unread: Listing = Listing()
-    handles: Listing = Listing()
+    unread: Excerpt = Excerpt()
+    handles: Excerpt = Excerpt()
 
 
 class Packet(Struct, frozen=True):
@@ -52,7 +52,7 @@ class _Section(Struct, frozen=True):
     name: str
     heading: str
     command: str
-    listing: Listing
+    listing: Excerpt
 
 
 def tokens(text: str) -> int:
@@ -65,7 +65,7 @@ def lines_for(budget: int) -> int:
 
 
 def build_packet(
-    home: Path, content: Map, live: Live, budget: int, warnings: Sequence[str], step: str
+    home: Path, content: Map, live: LiveState, budget: int, warnings: Sequence[str], step: str
 ) -> Packet:
     """`step` is the closing instruction, which says how to go on from the present phase."""
     sections = [it for it in _sections(home, content, live, lines_for(budget)) if it.listing.total]
@@ -121,15 +121,15 @@ def _essentials(content: Map, warnings: Sequence[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _sections(home: Path, content: Map, live: Live, limit: int) -> list[_Section]:
+def _sections(home: Path, content: Map, live: LiveState, limit: int) -> list[_Section]:
     """In the order in which they get room."""
     topic = f"{content.subgoal or ''} {content.next_action or ''}"
     wanted = terms(topic)
 
-    def best(lines: Sequence[str], keep: int = 0, count: int = limit) -> Listing:
+    def best(lines: Sequence[str], keep: int = 0, count: int = limit) -> Excerpt:
         """The first `keep`, then those that bear most on the topic, in their own order."""
         ranked = sorted(range(len(lines)), key=lambda at: (at >= keep, -len(wanted & terms(lines[at])), at))
-        return Listing([lines[at] for at in sorted(ranked[:count])], len(lines))
+        return Excerpt([lines[at] for at in sorted(ranked[:count])], len(lines))
 
     findings = EvidenceFile(home).load()
     closed = findings.closed_subgoals(limit // 2)
@@ -138,8 +138,8 @@ def _sections(home: Path, content: Map, live: Live, limit: int) -> list[_Section
     ahead = [f"{step.entry.number}. {step.text}" for step in steps if not step.closed]
     scratch = [entry.text for entry in ScratchFile(home).entries()]
     claims = [str(claim) for claim in SystemMapFile(home).claims()]
-    done = Listing([describe(record) for record in closed], len(closed))
-    found = Listing([describe(record) for record in evidence], len(findings) - len(closed))
+    done = Excerpt([describe(record) for record in closed], len(closed))
+    found = Excerpt([describe(record) for record in evidence], len(findings) - len(closed))
     design = best(content.accepted_design, count=2 * limit)
     awaited = f"Mail sent, {live.awaited.total} awaited (do not resend)"
     progress = f"{len(steps) - len(ahead)} of {len(steps)} steps closed"
@@ -155,7 +155,7 @@ def _sections(home: Path, content: Map, live: Live, limit: int) -> list[_Section
         _Section("evidence", "Evidence", "/evidence", found),
         _Section("plan steps", f"Plan ({progress})", "/plan", best(ahead, keep=2)),
         _Section("closed subgoals", "Subgoals closed, latest first", "/evidence", done),
-        _Section("scratch notes", "Scratch", "/scratch", Listing(scratch[-limit:], len(scratch))),
+        _Section("scratch notes", "Scratch", "/scratch", Excerpt(scratch[-limit:], len(scratch))),
         _Section("system map claims", "System map", "/system", best(claims)),
     ]
 

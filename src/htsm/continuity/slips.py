@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from htsm.continuity.yaml_tree import Node, Unreadable, parse_tree
+from htsm.continuity.yaml_tree import Node, UnreadableYaml, parse_tree
 
 _KEY = r"""(?:"[^"]*"|'[^']*'|[^\s"'`#\[{|>&*!%@](?:(?!:\s| #).)*?)"""
 _LINE = re.compile(rf"(?P<lead> *(?P<dashes>(?:-(?: +|$))*))(?:(?P<key>{_KEY}) *:(?:[ \t]+|$))?")
@@ -33,7 +33,7 @@ def repair(text: str, prose_keys: Collection[str]) -> tuple[str, list[Slip]]:
         root = parse_tree(text)
         # In valid YAML the parser knows better than the look of a line where a slip can be.
         suspects: set[int] | None = {line for key in prose_keys for line in _mapping_lines(root, key)}
-    except Unreadable:
+    except UnreadableYaml:
         suspects = None
     lines = text.split("\n")
     slips = []

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from htsm.continuity import git
-from htsm.continuity.markdown import Entry, ListFile, escape, unescape
+from htsm.continuity.markdown import ListFile, ListItem, escape, unescape
 from htsm.continuity.surface import PATHS, SurfaceError, checked_text, digest
 
 _CLAIM = re.compile(r"`([^`\n]+)`: (.*?)(?: <!-- seen ([0-9a-f]{8})((?: [\w.]+)*) -->)?", re.DOTALL)
@@ -21,8 +21,8 @@ _FILE_NAME = re.compile(
 )
 
 
-class Claim(Struct, frozen=True):
-    entry: Entry
+class CodeClaim(Struct, frozen=True):
+    entry: ListItem
     text: str
     citation: str | None = None
     """`FILE` or `FILE::SYMBOL`. A person may instead name files anywhere in the text."""
@@ -43,14 +43,16 @@ class SystemMapFile(ListFile):
         self._home = home.resolve()
         self._root = git.root(home)
 
-    def claims(self) -> list[Claim]:
+    def claims(self) -> list[CodeClaim]:
         claims = []
         for entry in self.entries():
             parts = _CLAIM.fullmatch(entry.body)
             if parts and parts[3]:
-                claims.append(Claim(entry, unescape(parts[2]), parts[1], parts[3], tuple(parts[4].split())))
+                claims.append(
+                    CodeClaim(entry, unescape(parts[2]), parts[1], parts[3], tuple(parts[4].split()))
+                )
             else:
-                claims.append(Claim(entry, entry.text))
+                claims.append(CodeClaim(entry, entry.text))
         return claims
 
     def add(self, citation: str, text: str) -> int:
@@ -75,7 +77,7 @@ class SystemMapFile(ListFile):
                 return claim.entry.number
         return self.append(body)
 
-    def doubts(self, claims: list[Claim]) -> Iterator[tuple[Claim, str, str]]:
+    def doubts(self, claims: list[CodeClaim]) -> Iterator[tuple[CodeClaim, str, str]]:
         """Each claim that its files no longer bear out, with a code and the reason."""
         commits = cache(lambda: git.commits_by_line(self._home, self.name))
         changed_since = cache(lambda commit, path: git.changed_since(self._home, commit, path))

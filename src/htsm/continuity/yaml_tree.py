@@ -13,7 +13,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
 
 
-class Unreadable(Exception):
+class UnreadableYaml(Exception):
     def __init__(self, line: int, cause: str, remedy: str) -> None:
         super().__init__(line, cause, remedy)
 
@@ -48,24 +48,24 @@ def parse_tree(text: str) -> Node | None:
     """The root, or None when there are only comments. Every scalar stays text."""
     if conflict := _CONFLICT.search(text):
         line = text.count("\n", 0, conflict.start()) + 1
-        raise Unreadable(line, "a merge conflict is unresolved", "Keep one side and delete the markers.")
+        raise UnreadableYaml(line, "a merge conflict is unresolved", "Keep one side and delete the markers.")
     try:
         return _build(text)
     except yaml.MarkedYAMLError as error:
         raise _explain(error, text) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, text.find(chr(error.character))) + 1
-        raise Unreadable(line, f"U+{error.character:04X} is a control character", "Delete it.") from None
+        raise UnreadableYaml(line, f"U+{error.character:04X} is a control character", "Delete it.") from None
 
 
-def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
+def _explain(error: yaml.MarkedYAMLError, text: str) -> UnreadableYaml:
     context = error.context or ""
     # What is never closed is noticed far from the mistake, which is where it opens.
     opened = any(word in context for word in ("quoted scalar", "flow sequence", "flow mapping", "simple key"))
     mark = error.context_mark if opened else error.problem_mark
     line = min(mark.line + 1, text.count("\n")) if mark else 1
     remedy = "Check the indentation (spaces, no tabs), and put the whole of a value in double quotes."
-    return Unreadable(line, f"{error.problem} {context}".strip(), remedy)
+    return UnreadableYaml(line, f"{error.problem} {context}".strip(), remedy)
 
 
 def _build(text: str) -> Node | None:
@@ -79,11 +79,13 @@ def _build(text: str) -> Node | None:
             node = _node(event, text, anchors)
             stack[-1].children.append(node)
             if len(stream.children) > 1:
-                raise Unreadable(node.line, "a second YAML document begins", "Delete the --- above it.")
+                raise UnreadableYaml(node.line, "a second YAML document begins", "Delete the --- above it.")
             if isinstance(event, yaml.CollectionStartEvent):
                 stack.append(node)
                 if len(stack) > MAX_DEPTH:
-                    raise Unreadable(node.line, f"values are nested over {MAX_DEPTH} deep", "Flatten them.")
+                    raise UnreadableYaml(
+                        node.line, f"values are nested over {MAX_DEPTH} deep", "Flatten them."
+                    )
     return stream.children[0] if stream.children else None
 
 
@@ -91,7 +93,7 @@ def _node(event: Any, text: str, anchors: dict[str, Node]) -> Node:
     node = Node("text", event.start_mark.index, event.end_mark.index, event.start_mark.line + 1)
     if isinstance(event, yaml.AliasEvent):
         if event.anchor not in anchors:
-            raise Unreadable(node.line, "a value starts with *", "Put the whole value in double quotes.")
+            raise UnreadableYaml(node.line, "a value starts with *", "Put the whole value in double quotes.")
         node.kind = "alias"
         return node
     if event.anchor:
@@ -116,5 +118,5 @@ def _close(node: Node, event: Any) -> None:
         for key, _ in node.pairs():
             if key.kind == "text" and key.text in seen:
                 cause = f"the key {key.text!r} is already on line {seen[key.text]}"
-                raise Unreadable(key.line, cause, "Merge the two.")
+                raise UnreadableYaml(key.line, cause, "Merge the two.")
             seen[key.text] = key.line

@@ -24,7 +24,7 @@ class Approval(Struct, frozen=True):
     id: str | None = None
 
 
-class Actions:
+class ActionRunner:
     """One piece of work's actions. A refusal leaves the draft for the caller to undo."""
 
     __slots__ = ("_draft", "_minted", "_narrative", "approvals", "lines", "touched")

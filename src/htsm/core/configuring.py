@@ -3,7 +3,7 @@
 from msgspec import to_builtins
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Set
+from htsm.core.facts import RegisterSet
 from htsm.core.inputs import MAIN, Configure
 from htsm.core.outcome import Outcome
 from htsm.core.rules import lifecycle, timers
@@ -19,9 +19,9 @@ def configure(draft: Draft, input: Configure) -> Outcome:
     draft.environment, draft.config = new, new.config
     created = not draft.view.identity
     if created:
-        draft.facts.append(Set(IDENTITY, input.id))
+        draft.facts.append(RegisterSet(IDENTITY, input.id))
         draft.introduce(input.id, "self", "this machine")
-    draft.facts += [Set(ENVIRONMENT, to_builtins(new)), Set(ENVIRONMENT_SOURCE, input.source)]
+    draft.facts += [RegisterSet(ENVIRONMENT, to_builtins(new)), RegisterSet(ENVIRONMENT_SOURCE, input.source)]
     warnings = _reconcile(draft, old, new) + _seed(draft, old, new)
     for id in new.routes:
         if "*" not in id and not draft.object(id):

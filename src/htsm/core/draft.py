@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from htsm.core.facts import Changed, Fact, Known, Named, ObjectFact, Received, evolve
+from htsm.core.facts import Fact, MailReceived, NameStored, ObjectAdded, ObjectChanged, ObjectFact, apply_fact
 from htsm.core.holds import waits
-from htsm.core.inputs import MACHINE, Author, Drop, Input, Release, Request
+from htsm.core.inputs import MACHINE, Author, DropHold, Input, ReleaseHold, Request
 from htsm.core.records import Mail, Memory, Name, Object
 from htsm.core.view import LAST_MESSAGE, LAST_NUMBER, View
 from htsm.wire.compiler import message_id
@@ -62,17 +62,17 @@ class Draft:
     def introduce(self, id: str, memory: Memory, origin: str, owner: str | None = None) -> Object:
         """Make an ID known, and wake the work that was waiting for it."""
         created = self._objects[id] = Object(id, memory, origin, self.entry, owner=owner)
-        self.facts.append(Known(created))
+        self.facts.append(ObjectAdded(created))
         for n in self.view.waiting(waits.on_name(id)):
-            self.follow(Release(n))
+            self.follow(ReleaseHold(n))
         return created
 
     def change(self, old: Object, fact: ObjectFact) -> Object:
-        new = self._objects[old.id] = evolve(old, fact, (self.author.name, self.now, self.entry))
+        new = self._objects[old.id] = apply_fact(old, fact, (self.author.name, self.now, self.entry))
         self.facts.append(fact)
-        if isinstance(fact, Changed):
+        if isinstance(fact, ObjectChanged):
             for n in self.view.waiting(waits.on_change(old.id)):
-                self.follow(Drop(n, "void", f"{old.id} changed while the approval waited"))
+                self.follow(DropHold(n, "void", f"{old.id} changed while the approval waited"))
         return new
 
     def name(self, thread: str, name: str) -> Name | None:
@@ -80,7 +80,7 @@ class Draft:
 
     def put_name(self, name: Name) -> None:
         self._names[name.thread, name.name] = name
-        self.facts.append(Named(name))
+        self.facts.append(NameStored(name))
 
     def next_number(self) -> int:
         """The next number for /pending."""
@@ -95,4 +95,4 @@ class Draft:
     def tell(self, thread: str, text: str) -> None:
         """Leave word in /inbox for an author who has no address. At most once in a step."""
         word = Mail(self.entry, self.now, self.view.identity, narrative=text, thread=thread, notice=True)
-        self.facts.append(Received(word))
+        self.facts.append(MailReceived(word))

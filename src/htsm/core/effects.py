@@ -1,8 +1,8 @@
 """The queue of effects: recording how attempts went, backing off, and naming handlers."""
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Answered, Delayed, Set, Settled
-from htsm.core.inputs import Retry, Settle, Subscribe
+from htsm.core.facts import EffectFinished, EffectPostponed, MailAnswered, RegisterSet
+from htsm.core.inputs import RecordAttempts, RetryEffect, Subscribe
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Effect
 from htsm.core.view import HANDLERS
@@ -21,11 +21,11 @@ def is_due(due: float | None, now: float) -> bool:
     return due is not None and not now < due <= now + LONGEST_BACKOFF
 
 
-def settle(draft: Draft, input: Settle) -> Outcome:
+def record_attempts(draft: Draft, input: RecordAttempts) -> Outcome:
     failures, done = [], 0
     for attempt in input.attempts:
         if attempt.error is None:
-            draft.facts.append(Settled(attempt.key, attempt.path))
+            draft.facts.append(EffectFinished(attempt.key, attempt.path))
             done += 1
         elif effect := draft.view.effect(attempt.key):
             attempts = effect.attempts + 1
@@ -33,7 +33,7 @@ def settle(draft: Draft, input: Settle) -> Outcome:
             parked = effect.event is not None and attempts >= draft.config.handler_attempts
             due = None if parked else draft.now + min(2.0 ** min(attempts - 1, 20), LONGEST_BACKOFF)
             n = effect.n or draft.next_number()
-            draft.facts.append(Delayed(effect.key, n, attempts, due, attempt.error))
+            draft.facts.append(EffectPostponed(effect.key, n, attempts, due, attempt.error))
             then = (
                 f"It waits for /retry {n} or /deny {n}."
                 if parked
@@ -47,20 +47,20 @@ def settle(draft: Draft, input: Settle) -> Outcome:
     return Outcome("done", f"Handler call {input.attempts[0].key} is done.")
 
 
-def retry(draft: Draft, input: Retry) -> Outcome:
+def retry(draft: Draft, input: RetryEffect) -> Outcome:
     effect = draft.view.failed_effect(input.n)
     if effect is None:
         raise Refusal(
             "not_pending", f"No failed delivery or handler call is pending as {input.n}. See /pending."
         )
-    draft.facts.append(Delayed(effect.key, input.n, 0, 0.0, effect.error))
+    draft.facts.append(EffectPostponed(effect.key, input.n, 0, 0.0, effect.error))
     return Outcome("done", f"Trying the {describe(effect)} again.", n=input.n)
 
 
 def abandon(draft: Draft, effect: Effect) -> Outcome:
-    draft.facts.append(Settled(effect.key))
+    draft.facts.append(EffectFinished(effect.key))
     if effect.event is None:
-        draft.facts.append(Answered(effect.key, "failed"))
+        draft.facts.append(MailAnswered(effect.key, "failed"))
     return Outcome("done", f"Gave up the {describe(effect)}.", n=effect.n)
 
 
@@ -68,10 +68,10 @@ def subscribe(draft: Draft, input: Subscribe) -> Outcome:
     handlers = dict(draft.view.register(HANDLERS) or {})
     if input.verb is not None:
         handlers[input.name] = [input.verb, input.kind, input.state]
-        draft.facts.append(Set(HANDLERS, handlers))
+        draft.facts.append(RegisterSet(HANDLERS, handlers))
         return Outcome("done", f"Handler {input.name} is called on {input.verb}.")
     if handlers.pop(input.name, None) is None:
         raise Refusal("unknown_handler", f"No handler is named {input.name}.", suggestions=handlers)
     calls = draft.view.calls(input.name)
-    draft.facts += [Set(HANDLERS, handlers), *(Settled(call.key) for call in calls)]
+    draft.facts += [RegisterSet(HANDLERS, handlers), *(EffectFinished(call.key) for call in calls)]
     return Outcome("done", f"Handler {input.name} is removed, with {len(calls)} waiting calls.")

@@ -8,19 +8,19 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from htsm.core.records import NARRATIVES_KEPT, Effect, Hold, Mail, Name, Object, Sent, Source
+from htsm.core.records import NARRATIVES_KEPT, Effect, FieldSource, Hold, Mail, Name, Object, SentMail
 from htsm.wire.message import Fields
 
 
-class _Fact(Struct, frozen=True, array_like=True, omit_defaults=True, tag=str.lower):
+class _Fact(Struct, frozen=True, array_like=True, omit_defaults=True):
     pass
 
 
-class Known(_Fact, frozen=True):
+class ObjectAdded(_Fact, frozen=True, tag="known"):
     object: Object
 
 
-class Changed(_Fact, frozen=True):
+class ObjectChanged(_Fact, frozen=True, tag="changed"):
     """One action was applied. `RETIRE` leaves a tombstone."""
 
     id: str
@@ -28,50 +28,50 @@ class Changed(_Fact, frozen=True):
     fields: Fields = {}
 
 
-class Located(_Fact, frozen=True):
+class OwnerOrRouteSet(_Fact, frozen=True, tag="located"):
     id: str
     owner: str | None = None
     route: str | None = None
 
 
-class Timed(_Fact, frozen=True):
+class TimerPassed(_Fact, frozen=True, tag="timed"):
     id: str
     after: float
 
 
-class Narrated(_Fact, frozen=True):
+class NarrativeLinked(_Fact, frozen=True, tag="narrated"):
     id: str
     mail: int
 
 
-class Named(_Fact, frozen=True):
+class NameStored(_Fact, frozen=True, tag="named"):
     name: Name
 
 
-class Used(_Fact, frozen=True):
+class NameUsed(_Fact, frozen=True, tag="used"):
     thread: str
     name: str
 
 
-class Forgot(_Fact, frozen=True):
+class NameForgotten(_Fact, frozen=True, tag="forgot"):
     thread: str
     name: str
 
 
-class Held(_Fact, frozen=True):
+class WorkHeld(_Fact, frozen=True, tag="held"):
     hold: Hold
 
 
-class Ended(_Fact, frozen=True):
+class HoldEnded(_Fact, frozen=True, tag="ended"):
     n: int
     reason: str
 
 
-class Queued(_Fact, frozen=True):
+class EffectQueued(_Fact, frozen=True, tag="queued"):
     effect: Effect
 
 
-class Delayed(_Fact, frozen=True):
+class EffectPostponed(_Fact, frozen=True, tag="delayed"):
     key: str
     n: int
     attempts: int
@@ -79,63 +79,64 @@ class Delayed(_Fact, frozen=True):
     error: str | None
 
 
-class Settled(_Fact, frozen=True):
+class EffectFinished(_Fact, frozen=True, tag="settled"):
     key: str
     path: str | None = None
 
 
-class Scheduled(_Fact, frozen=True):
+class DeadlineSet(_Fact, frozen=True, tag="scheduled"):
     """A deadline was set, moved, or (None) cancelled."""
 
     key: str
     due: float | None
 
 
-class Received(_Fact, frozen=True):
+class MailReceived(_Fact, frozen=True, tag="received"):
     mail: Mail
 
 
-class Seen(_Fact, frozen=True):
+class MailRead(_Fact, frozen=True, tag="seen"):
     mail: tuple[int, ...]
 
 
-class Compiled(_Fact, frozen=True):
-    sent: Sent
+class MailCompiled(_Fact, frozen=True, tag="compiled"):
+    sent: SentMail
 
 
-class Answered(_Fact, frozen=True):
+class MailAnswered(_Fact, frozen=True, tag="answered"):
     id: str
     state: Literal["answered", "failed"]
     mail: int | None = None
 
 
-class Set(_Fact, frozen=True):
+class RegisterSet(_Fact, frozen=True, tag="set"):
     """A register took a JSON value, or (None) was removed."""
 
     key: str
     value: Any
 
 
-ObjectFact = Changed | Located | Timed | Narrated
+ObjectFact = ObjectChanged | OwnerOrRouteSet | TimerPassed | NarrativeLinked
 Fact = (
-    Known | ObjectFact | Named | Used | Forgot | Held | Ended | Queued | Delayed | Settled | Scheduled
-    | Received | Seen | Compiled | Answered | Set
+    ObjectAdded | ObjectFact | NameStored | NameUsed | NameForgotten | WorkHeld | HoldEnded | EffectQueued
+    | EffectPostponed | EffectFinished | DeadlineSet | MailReceived | MailRead | MailCompiled | MailAnswered
+    | RegisterSet
 )  # fmt: skip
 
 
-def evolve(old: Object, fact: ObjectFact, source: Source) -> Object:
+def apply_fact(old: Object, fact: ObjectFact, source: FieldSource) -> Object:
     """The object after one fact about it."""
-    if isinstance(fact, Changed):
+    if isinstance(fact, ObjectChanged):
         return replace(
             old,
             fields=old.fields | fact.fields,
             sources=old.sources | dict.fromkeys(fact.fields, source),
             version=old.version + 1,
             retired=old.retired or fact.verb == "RETIRE",
-            timed=0.0 if "status" in fact.fields else old.timed,
+            timers_passed=0.0 if "status" in fact.fields else old.timers_passed,
         )
-    if isinstance(fact, Narrated):
+    if isinstance(fact, NarrativeLinked):
         return replace(old, narratives=(*old.narratives[1 - NARRATIVES_KEPT :], fact.mail))
-    if isinstance(fact, Located):
+    if isinstance(fact, OwnerOrRouteSet):
         return replace(old, owner=fact.owner or old.owner, route=fact.route or old.route)
-    return replace(old, timed=fact.after)
+    return replace(old, timers_passed=fact.after)

@@ -51,24 +51,24 @@ OPERATOR = Author("operator", "operator")
 MACHINE = Author("machine", "rule")
 
 
-class _Input(Struct, frozen=True, omit_defaults=True, tag_field="input", tag=str.lower):
+class _Input(Struct, frozen=True, omit_defaults=True, tag_field="input"):
     pass
 
 
-class Act(_Input, frozen=True):
+class Act(_Input, frozen=True, tag="act"):
     """Actions on the inventory."""
 
     actions: tuple[Action, ...]
 
 
-class Mint(_Input, frozen=True):
+class Mint(_Input, frozen=True, tag="mint"):
     action: Action
     kind: str | None = None
     new: bool = False
     any_thread: bool = False
 
 
-class Send(_Input, frozen=True):
+class Send(_Input, frozen=True, tag="send"):
     to: str
     action: Action | None = None
     narrative: str = ""
@@ -77,7 +77,7 @@ class Send(_Input, frozen=True):
     """The environment file spells out `to`, so it is real even if nothing has been heard of it."""
 
 
-class Receive(_Input, frozen=True):
+class Receive(_Input, frozen=True, tag="receive"):
     message: Message
 
 
@@ -85,18 +85,18 @@ Work = Act | Mint | Send | Receive
 """The inputs that can be held."""
 
 
-class Bind(_Input, frozen=True):
+class Bind(_Input, frozen=True, tag="bind"):
     name: str
     id: str
     any_thread: bool = False
 
 
-class Route(_Input, frozen=True):
+class Route(_Input, frozen=True, tag="route"):
     id: str
     path: str | None = None
 
 
-class Adopt(_Input, frozen=True):
+class AddSpawnedMachine(_Input, frozen=True, tag="adopt"):
     """A name becomes the handle of a new machine, reached at `path`."""
 
     name: str
@@ -106,30 +106,30 @@ class Adopt(_Input, frozen=True):
     any_thread: bool = False
 
 
-class Conceive(_Input, frozen=True):
+class AddConcept(_Input, frozen=True, tag="conceive"):
     term: str
 
 
-class Approve(_Input, frozen=True):
+class Approve(_Input, frozen=True, tag="approve"):
     n: int
 
 
-class Deny(_Input, frozen=True):
+class Deny(_Input, frozen=True, tag="deny"):
     n: int
     reason: str = ""
 
 
-class Retry(_Input, frozen=True):
+class RetryEffect(_Input, frozen=True, tag="retry"):
     n: int
 
 
-class Release(_Input, frozen=True):
+class ReleaseHold(_Input, frozen=True, tag="release"):
     """Try held work again, now that something it waited for has happened."""
 
     n: int
 
 
-class Drop(_Input, frozen=True):
+class DropHold(_Input, frozen=True, tag="drop"):
     """End held work without running it."""
 
     n: int
@@ -137,11 +137,11 @@ class Drop(_Input, frozen=True):
     reason: str
 
 
-class Due(_Input, frozen=True):
+class FireDeadline(_Input, frozen=True, tag="due"):
     key: str
 
 
-class Attempt(Struct, frozen=True, omit_defaults=True):
+class EffectAttempt(Struct, frozen=True, omit_defaults=True):
     """How one effect went."""
 
     key: str
@@ -149,21 +149,21 @@ class Attempt(Struct, frozen=True, omit_defaults=True):
     path: str | None = None
 
 
-class Settle(_Input, frozen=True):
-    attempts: tuple[Attempt, ...]
+class RecordAttempts(_Input, frozen=True, tag="settle"):
+    attempts: tuple[EffectAttempt, ...]
 
 
-class Read(_Input, frozen=True):
+class MarkRead(_Input, frozen=True, tag="read"):
     mail: tuple[int, ...]
 
 
-class Configure(_Input, frozen=True):
+class Configure(_Input, frozen=True, tag="configure"):
     id: str
     environment: Environment
     source: str = ""
 
 
-class Subscribe(_Input, frozen=True):
+class Subscribe(_Input, frozen=True, tag="subscribe"):
     """Name a handler durably. Without a verb, forget it and its waiting calls."""
 
     name: str
@@ -172,13 +172,13 @@ class Subscribe(_Input, frozen=True):
     state: str | None = None
 
 
-class Halt(_Input, frozen=True):
+class StopCascade(_Input, frozen=True, tag="halt"):
     """A cascade reached its budget."""
 
     reason: str
 
 
-class Record(_Input, frozen=True):
+class AddEntry(_Input, frozen=True, tag="record"):
     """A line in the journal under its own `kind`, which may set registers (None removes one)."""
 
     kind: str
@@ -189,8 +189,8 @@ class Record(_Input, frozen=True):
 
 
 Input = (
-    Work | Bind | Route | Adopt | Conceive | Approve | Deny | Retry | Release | Drop | Due | Settle | Read
-    | Configure | Subscribe | Halt | Record
+    Work | Bind | Route | AddSpawnedMachine | AddConcept | Approve | Deny | RetryEffect | ReleaseHold
+    | DropHold | FireDeadline | RecordAttempts | MarkRead | Configure | Subscribe | StopCascade | AddEntry
 )  # fmt: skip
 
 

@@ -25,7 +25,7 @@ NEXT_STEP = {
 }
 
 
-def gate(phase: str | None) -> None:
+def require_working(phase: str | None) -> None:
     """Refuse a model's write outside `working`."""
     if phase and phase != WORKING:
         raise Refusal("gated", f"The machine is {phase}, so a model may only read. {NEXT_STEP[phase]}")

@@ -5,7 +5,7 @@ They are stored as arrays, so a new field goes at the end, with a default.
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from htsm.core.inputs import MAIN, Author, Cause, Work
 from htsm.wire.message import Fields
@@ -15,7 +15,7 @@ NARRATIVES_KEPT = 20
 Memory = Literal["inventory", "cache", "self"]
 """`self` is the record of the machine's own ID, which is in neither listing."""
 Verdict = Literal["done", "held", "refused", "failed"]
-Source = tuple[str, float, int]
+FieldSource = tuple[str, float, int]
 """Who set a field, when, and in which entry."""
 
 
@@ -30,14 +30,14 @@ class Object(_Record, frozen=True):
     entry: int
     """The entry that introduced it."""
     fields: Fields = {}
-    sources: dict[str, Source] = {}
+    sources: dict[str, FieldSource] = {}
     version: int = 0
     narratives: tuple[int, ...] = ()
     """The numbers of the latest mail from or about it, oldest first."""
     owner: str | None = None
     route: str | None = None
     retired: bool = False
-    timed: float = 0.0
+    timers_passed: float = field(default=0.0, name="timed")
     """The longest timer already dealt with since it entered its state."""
 
 
@@ -63,9 +63,9 @@ class Hold(_Record, frozen=True):
     reason: Literal["pointer", "approval", "queue"]
     detail: str = ""
     pointers: tuple[str, ...] = ()
-    pins: dict[str, str] = {}
+    resolved_ids: dict[str, str] = field(default_factory=dict, name="pins")
     """The IDs that its references meant when it arrived, or were bound to since."""
-    lanes: tuple[str, ...] = ()
+    queued_targets: tuple[str, ...] = field(default=(), name="lanes")
     """The targets on which its author's later work waits for it."""
     grants: tuple[str, ...] = ()
     """What approving it would allow."""
@@ -127,7 +127,7 @@ class Mail(_Record, frozen=True):
     unread: bool = True
 
 
-class Sent(_Record, frozen=True):
+class SentMail(_Record, frozen=True):
     """A message that this machine compiled."""
 
     id: str

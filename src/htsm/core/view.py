@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from htsm.core.records import Effect, Hold, Mail, Name, Object, Sent
+from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
 from htsm.environment.definition import Environment
 
 # Registers that the core owns.
@@ -66,7 +66,7 @@ class View(Protocol):
 
     def mail(self, n: int) -> Mail | None: ...
 
-    def sent(self, id: str) -> Sent | None: ...
+    def sent(self, id: str) -> SentMail | None: ...
 
-    def awaited(self, peer: str) -> list[Sent]:
+    def awaited(self, peer: str) -> list[SentMail]:
         """The oldest unanswered mail that went to this address or by way of it."""

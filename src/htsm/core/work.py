@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from htsm.core.acting import Actions, Approval
+from htsm.core.acting import ActionRunner, Approval
 from htsm.core.draft import Draft
-from htsm.core.facts import Set
+from htsm.core.facts import RegisterSet
 from htsm.core.holds import placing
-from htsm.core.holds.placing import Ticket, Wait
+from htsm.core.holds.placing import MustWait, WorkHistory
 from htsm.core.inputs import Act, Cause, Mint, Receive, Send, Work
 from htsm.core.mail import receiving
 from htsm.core.mail.sending import CascadeSpent, notify, post, reply
@@ -21,18 +21,18 @@ from htsm.wire.ids import is_id, kind_of, matches
 from htsm.wire.message import Action, Message
 
 
-def attempt(draft: Draft, work: Work, ticket: Ticket) -> Outcome:
+def attempt(draft: Draft, work: Work, history: WorkHistory) -> Outcome:
     mark = draft.mark()
     try:
         try:
             if isinstance(work, Receive):
-                return _apply_mail(draft, work.message, ticket)
+                return _apply_mail(draft, work.message, history)
             if isinstance(work, Send):
-                return _send(draft, work, ticket)
-            return _act(draft, work, ticket)
-        except Wait as wait:
+                return _send(draft, work, history)
+            return _act(draft, work, history)
+        except MustWait as wait:
             draft.undo(mark)
-            return placing.explain(draft, placing.place(draft, work, wait, ticket), draft.author.role)
+            return placing.explain(draft, placing.place(draft, work, wait, history), draft.author.role)
     except Refusal as refusal:
         draft.undo(mark)
         if isinstance(refusal, CascadeSpent):
@@ -55,27 +55,27 @@ def _done(lines: list[str], grounding: Grounding, id: str | None) -> Outcome:
     return Outcome("done", " ".join(lines + grounding.notes[:5]), id=id)
 
 
-def _act(draft: Draft, work: Act | Mint, ticket: Ticket) -> Outcome:
+def _act(draft: Draft, work: Act | Mint, history: WorkHistory) -> Outcome:
     minting = isinstance(work, Mint)
     written = (work.action,) if isinstance(work, Mint) else work.actions
     kind, new = (work.kind, work.new) if isinstance(work, Mint) else (None, False)
-    if isinstance(work, Mint) and work.any_thread and ticket.hold is None:
+    if isinstance(work, Mint) and work.any_thread and history.hold is None:
         enter_awaiting_thread(draft, work.action.target)
-    grounding, actions = ticket.grounding(draft), Actions(draft)
+    grounding, actions = history.grounding(draft), ActionRunner(draft)
     for action in written:
         _check(draft, action)
         if action.verb in ("QUERY", "ERROR") and not minting:
             raise Refusal("bad_action", f"{action.verb} is for mail. Use /status or /send.")
     grounded = [grounding.action(action, kind=kind) for action in written]
-    placing.require_ready(draft, grounding, ticket)
+    placing.require_ready(draft, grounding, history)
     for action in grounded:
         actions.apply(action, kind, new)
-    placing.require_approved(grounding, actions.approvals, ticket)
+    placing.require_approved(grounding, actions.approvals, history)
     return _done(actions.lines, grounding, next(iter(actions.touched), None))
 
 
-def _send(draft: Draft, work: Send, ticket: Ticket) -> Outcome:
-    author, grounding = draft.author, ticket.grounding(draft)
+def _send(draft: Draft, work: Send, history: WorkHistory) -> Outcome:
+    author, grounding = draft.author, history.grounding(draft)
     # A rule's mail belongs to a change that has been made, even if that was to retire what it names.
     grounding.allow_retired = author.role == "rule"
     if work.declared and not draft.object(work.to):
@@ -91,23 +91,23 @@ def _send(draft: Draft, work: Send, ticket: Ticket) -> Outcome:
         )
     # A QUERY is how held work gets released, so it must not queue behind that work.
     grounding.targets = [] if asking else [to]
-    placing.require_ready(draft, grounding, ticket)
+    placing.require_ready(draft, grounding, history)
     verb = action.verb if action else ""
     if author.role == "model" and not _model_may_send(draft, to, verb):
         what = f"To {to}: {format_action(action) if action else ''} {work.narrative}".strip()
-        placing.require_approved(grounding, [Approval(f"send:{to}:{verb}", what)], ticket)
+        placing.require_approved(grounding, [Approval(f"send:{to}:{verb}", what)], history)
     actions = (action,) if action else ()
     cause, reply_to = _in_answer_to(draft, to, work.reply_to)
     id = post(
         draft, to, actions, work.narrative,
-        also=concepts.absorb(draft, work.narrative, actions),
+        also=concepts.collect_concepts(draft, work.narrative, actions),
         cause=cause, reply_to=reply_to,
         by_model=author.role == "model" or author.by_model,
         awaited=verb != "ERROR" and (asking or reply_to is None),
         introduces=verb != "ERROR",
     )  # fmt: skip
     if action and asking and not draft.object(action.target):
-        draft.facts.append(Set(receiving.query_key(action.target), id))
+        draft.facts.append(RegisterSet(receiving.query_key(action.target), id))
     return replace(_done([f"Sent {verb or 'a message'} to {to}."], grounding, to), message=id)
 
 
@@ -153,30 +153,30 @@ def receive(draft: Draft, work: Receive) -> Outcome:
         if (entry := receiving.earlier_copy(draft, message)) is not None:
             return Outcome("done", f"A duplicate of entry {entry}; nothing changed.", "duplicate")
         if not message.is_notice:
-            sender = receiving.meet_sender(draft, message)
+            sender = receiving.introduce_sender(draft, message)
             mark = draft.mark()
             refuse_retired(sender)
-            receiving.learn(draft, message)
+            receiving.learn_header_ids(draft, message)
             if message.narrative:
-                concepts.absorb(draft, message.narrative, message.actions)
+                concepts.collect_concepts(draft, message.narrative, message.actions)
     except Refusal as refusal:
         draft.undo(mark)
         outcome = refusal.outcome
     else:
-        outcome = attempt(draft, work, Ticket())
+        outcome = attempt(draft, work, WorkHistory())
     receiving.file_mail(draft, message, outcome.verdict)
     if outcome.verdict != "done":
         notify(draft, message, outcome)
     return outcome
 
 
-def _apply_mail(draft: Draft, message: Message, ticket: Ticket) -> Outcome:
-    grounding, actions = ticket.grounding(draft), Actions(draft, message.narrative)
+def _apply_mail(draft: Draft, message: Message, history: WorkHistory) -> Outcome:
+    grounding, actions = history.grounding(draft), ActionRunner(draft, message.narrative)
     grounded = [
         action if action.verb in ("QUERY", "ERROR") else grounding.action(action)
         for action in message.actions
     ]
-    placing.require_ready(draft, grounding, ticket)
+    placing.require_ready(draft, grounding, history)
     answers: dict[str, Action] = {}
     for action in grounded:
         if action.verb == "QUERY":
@@ -184,22 +184,22 @@ def _apply_mail(draft: Draft, message: Message, ticket: Ticket) -> Outcome:
             answers[answer.target] = answer
             actions.lines.append(f"Answered a QUERY about {action.target}.")
         elif action.verb == "ERROR":
-            receiving.hear_denial(draft, message, action)
+            receiving.end_holds_on_missing_id(draft, message, action)
             actions.lines.append(f"A notice about {action.target}: {brief(message.narrative) or 'ERROR'}")
         else:
             actions.apply(action)
-    placing.require_approved(grounding, actions.approvals, ticket)
+    placing.require_approved(grounding, actions.approvals, history)
     if message.narrative:
-        receiving.narrate(
-            draft, message, ticket.hold.entry if ticket.hold else draft.entry, list(actions.touched)
+        receiving.link_narrative(
+            draft, message, history.hold.entry if history.hold else draft.entry, list(actions.touched)
         )
     # Another machine keeps a copy of what it acted on, and whoever waited for an approval wants to know.
-    if ticket.approved or message.via == draft.view.identity or kind_of(message.sender) == "MACHINE":
+    if history.approved or message.via == draft.view.identity or kind_of(message.sender) == "MACHINE":
         acted_on = (known for known in actions.touched.values() if known.memory == "inventory")
         answers |= {known.id: receiving.report(known) for known in acted_on}
     # To the machine itself, a report would be a fresh action that puts old values back.
     if answers and message.sender != draft.view.identity:
         reply(
-            draft, message, tuple(answers.values()), "The operator approved this." if ticket.approved else ""
+            draft, message, tuple(answers.values()), "The operator approved this." if history.approved else ""
         )
     return _done(actions.lines or ["Noted."], grounding, next(iter(actions.touched), None))

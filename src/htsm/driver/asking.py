@@ -11,10 +11,10 @@ from htsm.core.inputs import MAIN
 from htsm.core.records import Mail
 from htsm.driver import memory, prompt
 from htsm.driver.candidates import MOST, Candidate, Candidates, phrases
-from htsm.driver.choices import Choices, Form, Reply, Step, vocabulary
+from htsm.driver.choices import Choices, ChosenStep, Form, Reply, vocabulary
 from htsm.driver.examples import Example, examples
-from htsm.driver.progress import Progress
-from htsm.driver.protocol import BadReply, Model, Overflow, Said
+from htsm.driver.progress import TurnProgress
+from htsm.driver.protocol import BadReply, ChatMessage, Model, Overflow
 from htsm.environment.definition import Environment
 from htsm.wire.ids import kind_of
 
@@ -42,7 +42,7 @@ class Question:
     """The prompt and the choices for one step, from the state as it is now."""
 
     def __init__(
-        self, context: Context, request: str, mail: Mail | None, progress: Progress, budget: int
+        self, context: Context, request: str, mail: Mail | None, progress: TurnProgress, budget: int
     ) -> None:
         self._context, self._request, self._progress = context, request, progress
         self.reply_tokens = budget // 8
@@ -142,12 +142,12 @@ class Question:
             return None if seasonal and not self._made_up(reply.step) else about
         return about if akin or (form == "tell" and not about.takes_mail) else None
 
-    def _made_up(self, step: Step) -> bool:
+    def _made_up(self, step: ChosenStep) -> bool:
         """Whether this is an edit to a value that the request does not give."""
         return bool(step.field) and str(step.value).lower() not in self._request.lower()
 
     def _valid(
-        self, client: Model, messages: list[Said], choices: Choices, report: Callable[[str], None]
+        self, client: Model, messages: list[ChatMessage], choices: Choices, report: Callable[[str], None]
     ) -> tuple[Form, Reply]:
         note, retries = "", self._environment.config.model.retries
         while True:

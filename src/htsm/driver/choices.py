@@ -47,7 +47,7 @@ class Field(Struct, frozen=True):
     value: Any
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+class ChosenStep(Struct, frozen=True, omit_defaults=True):
     verb: str
     kind: str = ""
     title: str | Other = ""
@@ -69,7 +69,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 
 class Reply(Struct, frozen=True):
-    step: Step
+    step: ChosenStep
     more: bool = False
 
 

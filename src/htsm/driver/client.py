@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 import openai
 
-from htsm.driver.protocol import BadReply, ModelError, Overflow, Said
+from htsm.driver.protocol import BadReply, ChatMessage, ModelError, Overflow
 from htsm.environment.config import ModelConfig
 from htsm.environment.durations import seconds
 from htsm.text import brief, listed
@@ -83,7 +83,7 @@ class Client:
     def close(self) -> None:
         self._api.close()
 
-    def choose(self, messages: list[Said], schema: dict[str, Any], most_tokens: int) -> dict[str, Any]:
+    def choose(self, messages: list[ChatMessage], schema: dict[str, Any], most_tokens: int) -> dict[str, Any]:
         """The reply as a JSON object. Whether it fits the schema is for the caller to check."""
         text = self.complete(messages, schema, most_tokens)
         found = _WRAPPED.fullmatch(text)
@@ -94,7 +94,7 @@ class Client:
             raise BadReply(f"The model answered with {what}: {brief(text, 80)}") from None
         return reply
 
-    def complete(self, messages: list[Said], schema: dict[str, Any] | None, most_tokens: int) -> str:
+    def complete(self, messages: list[ChatMessage], schema: dict[str, Any] | None, most_tokens: int) -> str:
         """The text of the reply. `config.model.timeout` covers the whole call, waits included."""
         deadline = time.monotonic() + seconds(self._config.timeout)
         self._name = self._name or self._only_model(deadline)

@@ -5,14 +5,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from htsm.commands.context import Context, R
-from htsm.commands.continuity.compaction import Compact, Rehydrate, Reorient
-from htsm.commands.continuity.findings import Evidence
-from htsm.commands.continuity.mapping import Map, Next
-from htsm.commands.continuity.notes import Scratch
+from htsm.commands.continuity.compaction import CompactCommand, RehydrateCommand, ReorientCommand
+from htsm.commands.continuity.findings import EvidenceCommand
+from htsm.commands.continuity.mapping import MapCommand, NextCommand
+from htsm.commands.continuity.notes import ScratchCommand
 from htsm.commands.dispatch import execute
 from htsm.commands.spec import Command
-from htsm.core.inputs import Author, Record
-from htsm.core.phases import COMPACTED, LEAVE, PHASE, REORIENTING, gate
+from htsm.core.inputs import AddEntry, Author
+from htsm.core.phases import COMPACTED, LEAVE, PHASE, REORIENTING, require_working
 from htsm.errors import HtsmError
 
 _GO_ON = "Go on with the request in hand"
@@ -38,30 +38,30 @@ def _whole_machine(context: Context) -> Context:
 
 
 def packet(context: Context, budget: int) -> str:
-    return _must(context, Rehydrate(budget, peek=True)).text
+    return _must(context, RehydrateCommand(budget, peek=True)).text
 
 
 def remember(surface: str, text: str) -> Command[Any]:
     commands: dict[str, Command[Any]] = {
-        "scratch": Scratch(text),
-        "evidence": Evidence(text),
-        "decision": Map("decide", text),
-        "rejected path": Map("reject", text),
-        "next action": Next(text),
+        "scratch": ScratchCommand(text),
+        "evidence": EvidenceCommand(text),
+        "decision": MapCommand("decide", text),
+        "rejected path": MapCommand("reject", text),
+        "next action": NextCommand(text),
     }
     return commands[surface]
 
 
 def _reorient(context: Context) -> None:
-    _must(context, Reorient(_must(context, Rehydrate()).next_action or _GO_ON))
+    _must(context, ReorientCommand(_must(context, RehydrateCommand()).next_action or _GO_ON))
 
 
 def compact(context: Context) -> None:
     """Go round the phases in one transaction, so that a kill cannot leave the machine behind the gate."""
     context = _whole_machine(context)
     with context.runtime.batch():
-        _must(context, Compact(force=True))
-        context.submit(Record("model", "The driver compacted by itself, and so may go on.", {LEAVE: True}))
+        _must(context, CompactCommand(force=True))
+        context.submit(AddEntry("model", "The driver compacted by itself, and so may go on.", {LEAVE: True}))
         _reorient(context)
 
 
@@ -69,4 +69,4 @@ def pass_gate(context: Context) -> None:
     """Reorient after someone else's compaction. Raises a Refusal while /continue is still to come."""
     if _phase(context) in (COMPACTED, REORIENTING):
         _reorient(_whole_machine(context))
-    gate(_phase(context))
+    require_working(_phase(context))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 _KEPT = 16
 
 
-class Taken(Struct, frozen=True, omit_defaults=True):
+class TakenStep(Struct, frozen=True, omit_defaults=True):
     """One step and what came of it."""
 
     reply: dict[str, Any]
@@ -25,9 +25,9 @@ class Taken(Struct, frozen=True, omit_defaults=True):
     """The model was asked a second time, about one object."""
 
 
-class Progress(Struct, frozen=True, omit_defaults=True):
+class TurnProgress(Struct, frozen=True, omit_defaults=True):
     count: int = 0
-    last: tuple[Taken, ...] = ()
+    last: tuple[TakenStep, ...] = ()
     fingerprints: tuple[str, ...] = ()
     """Of the commands run so far, for noticing a repeat."""
     setbacks: int = 0
@@ -38,7 +38,7 @@ class Progress(Struct, frozen=True, omit_defaults=True):
     compacted: int = 0
     """The count at the last compaction. Steps before it are shown in brief only."""
 
-    def after(self, taken: Taken, fingerprint: str, told: bool) -> "Progress":
+    def after(self, taken: TakenStep, fingerprint: str, told: bool) -> "TurnProgress":
         return replace(
             self,
             count=self.count + 1,

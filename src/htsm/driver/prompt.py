@@ -10,8 +10,8 @@ from htsm.core.records import Mail
 from htsm.driver.candidates import Candidates
 from htsm.driver.choices import word_for
 from htsm.driver.examples import Example
-from htsm.driver.progress import Progress
-from htsm.driver.protocol import Said
+from htsm.driver.progress import TurnProgress
+from htsm.driver.protocol import ChatMessage
 from htsm.environment.definition import Environment, ObjectType
 from htsm.wire.ids import kind_of
 
@@ -28,15 +28,15 @@ delegate (to, action, fields, that) to ask an outside object's owner to act; \
 remember (surface, text); conclude (text), which ends your turn and is your reply."""
 
 
-def size(messages: Sequence[Said]) -> int:
+def size(messages: Sequence[ChatMessage]) -> int:
     return sum(tokens(message["content"]) + _TOKENS_A_MESSAGE for message in messages)
 
 
-def user(text: str) -> Said:
+def user(text: str) -> ChatMessage:
     return {"role": "user", "content": text}
 
 
-def assistant(reply: dict[str, Any]) -> Said:
+def assistant(reply: dict[str, Any]) -> ChatMessage:
     return {"role": "assistant", "content": json.dumps(reply, ensure_ascii=False)}
 
 
@@ -51,7 +51,7 @@ def _rules(kind: str, declared: ObjectType) -> str:
     return f"A {kind.lower()}{fields}. {'Verbs: ' + ', '.join(verbs) + '.' if verbs else ''}".strip()
 
 
-def opening(environment: Environment) -> Said:
+def opening(environment: Environment) -> ChatMessage:
     kinds = "\n".join(_rules(kind, declared) for kind, declared in environment.types.items())
     rules = _cut(kinds, environment.config.model.context // 8)
     parts = (_INSTRUCTIONS, rules, environment.config.model.instructions)
@@ -67,7 +67,7 @@ def _heading(sender: str | None) -> str:
     return f"Request from {sender}: " if sender else "Request: "
 
 
-def shown(environment: Environment, example: Example) -> list[Said]:
+def shown(environment: Environment, example: Example) -> list[ChatMessage]:
     messages = [
         user(_heading(example.sender) + example.request),
         assistant({"step": example.step, "more": False}),
@@ -97,7 +97,7 @@ def fitting(environment: Environment, examples: Sequence[Example], room: int) ->
     return list(examples)
 
 
-def state(packet: str, candidates: Candidates) -> list[Said]:
+def state(packet: str, candidates: Candidates) -> list[ChatMessage]:
     """An exchange of its own: next to the request, a list distracts a small model from it."""
     groups: dict[str, list[str]] = {}
     for each in candidates.all:
@@ -115,7 +115,7 @@ def request_of(mail: Mail) -> str:
     return f"{applied}{mail.narrative}".strip()
 
 
-def work(request: str, sender: str | None, progress: Progress, room: int) -> list[Said]:
+def work(request: str, sender: str | None, progress: TurnProgress, room: int) -> list[ChatMessage]:
     """The message in hand and the steps taken. `room` is the tokens that any one text may take."""
     full = min(_STEPS_IN_FULL, progress.count - progress.compacted, len(progress.last))
     earlier, recent = progress.last[: len(progress.last) - full], progress.last[len(progress.last) - full :]
@@ -131,7 +131,7 @@ def work(request: str, sender: str | None, progress: Progress, room: int) -> lis
     return messages
 
 
-def with_note(messages: list[Said], note: str) -> list[Said]:
+def with_note(messages: list[ChatMessage], note: str) -> list[ChatMessage]:
     """Some chat templates refuse two messages in a row from the user."""
     return [*messages[:-1], user(f"{messages[-1]['content']}\n{note}")] if note else messages
 

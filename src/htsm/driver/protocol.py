@@ -5,7 +5,7 @@ from typing import Any, Literal, Protocol, TypedDict
 from htsm.errors import HtsmError
 
 
-class Said(TypedDict):
+class ChatMessage(TypedDict):
     role: Literal["system", "user", "assistant"]
     content: str
 
@@ -27,4 +27,6 @@ class Overflow(ModelError):
 
 
 class Model(Protocol):
-    def choose(self, messages: list[Said], schema: dict[str, Any], most_tokens: int) -> dict[str, Any]: ...
+    def choose(
+        self, messages: list[ChatMessage], schema: dict[str, Any], most_tokens: int
+    ) -> dict[str, Any]: ...

@@ -8,7 +8,7 @@ from htsm.commands.spec import Command
 from htsm.core.draft import Draft
 from htsm.core.names.spelling import canonical
 from htsm.driver.candidates import NAMING_FIELDS, Candidates
-from htsm.driver.choices import Form, Step
+from htsm.driver.choices import ChosenStep, Form
 from htsm.driver.memory import remember
 from htsm.text import brief
 from htsm.wire.ids import is_address, kind_of
@@ -18,11 +18,11 @@ _FOUND = 10
 
 
 def command_for(
-    form: Form, step: Step, candidates: Candidates, draft: Draft, pointer: str
+    form: Form, step: ChosenStep, candidates: Candidates, draft: Draft, pointer: str
 ) -> tuple[Command[Any], str]:
     """The command, and one line that says what it is. `pointer` is the name that the last step waits for."""
     if form == "search":
-        return reading.List(search=step.text, limit=_FOUND), f"search {step.text}"
+        return reading.ListCommand(search=step.text, limit=_FOUND), f"search {step.text}"
     if form == "remember":
         return remember(step.surface, step.text), f"{step.surface}: {step.text}"
     if form == "create":
@@ -31,17 +31,19 @@ def command_for(
     fields = _fields(step, kind_of(target), candidates, draft)
     values = fields_text(fields)
     if form == "show":
-        return reading.Status(target), f"status {target}"
+        return reading.StatusCommand(target), f"status {target}"
     if form == "bind":
-        return naming.Bind(pointer, target), f"bind {pointer} {target}"
+        return naming.BindCommand(pointer, target), f"bind {pointer} {target}"
     if form in ("tell", "delegate"):
         verb = "_".join(step.action.upper().split()) or "NOTIFY"
-        return mail.Send(target, verb, step.that, fields=fields), f"send {target} {verb} {values} {step.that}"
+        return mail.SendCommand(
+            target, verb, step.that, fields=fields
+        ), f"send {target} {verb} {values} {step.that}"
     verb = "UPDATE" if form == "set" else step.verb.upper()
-    return naming.Do(target, verb, fields), f"do {target} {verb} {values}"
+    return naming.DoCommand(target, verb, fields), f"do {target} {verb} {values}"
 
 
-def _mint(step: Step, candidates: Candidates, draft: Draft) -> tuple[Command[Any], str]:
+def _mint(step: ChosenStep, candidates: Candidates, draft: Draft) -> tuple[Command[Any], str]:
     kind, name = canonical(step.kind), canonical(brief(step.name, 120))
     fields = _fields(step, kind, candidates, draft)
     declared = draft.environment.types.get(kind)
@@ -51,11 +53,11 @@ def _mint(step: Step, candidates: Candidates, draft: Draft) -> tuple[Command[Any
     if naming_fields and not is_address(step.name):
         fields = {naming_fields[0]: step.name} | fields
     # Two things may have one title, but THE_CUSTOMER is one thing.
-    command = naming.Mint(name, fields, kind, new=not name.startswith("THE_"))
+    command = naming.MintCommand(name, fields, kind, new=not name.startswith("THE_"))
     return command, f"mint {name} --kind {kind} {fields_text(fields)}"
 
 
-def _fields(step: Step, kind: str, candidates: Candidates, draft: Draft) -> Fields:
+def _fields(step: ChosenStep, kind: str, candidates: Candidates, draft: Draft) -> Fields:
     fields = {each.field: each.value for each in step.fields} | (
         {step.field: step.value} if step.field else {}
     )

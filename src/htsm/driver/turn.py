@@ -11,14 +11,14 @@ from htsm.commands.builtin.ask import AskResult, StepRow
 from htsm.commands.context import Context
 from htsm.commands.dispatch import execute
 from htsm.commands.results import ListResult, Result
-from htsm.commands.spec import Command
-from htsm.core.inputs import Read, Record
+from htsm.commands.spec import Command, stored_name
+from htsm.core.inputs import AddEntry, MarkRead
 from htsm.core.mail.receiving import digest
 from htsm.core.names.spelling import canonical
 from htsm.core.records import Mail
 from htsm.driver import memory, prompt
 from htsm.driver.asking import Choice, Question
-from htsm.driver.progress import Progress, Taken
+from htsm.driver.progress import TakenStep, TurnProgress
 from htsm.driver.protocol import Model, ModelError, Overflow
 from htsm.driver.steps import command_for
 from htsm.errors import HtsmError, JournalError
@@ -48,9 +48,9 @@ class Turn:
         self._progress = self._stored()
         self._rows: list[StepRow] = []
 
-    def _stored(self) -> Progress:
+    def _stored(self) -> TurnProgress:
         with self._context.runtime.journal.read() as view:
-            return msgspec.convert(view.register(self._register) or {}, Progress)
+            return msgspec.convert(view.register(self._register) or {}, TurnProgress)
 
     def run(self) -> AskResult:
         if self._progress.count:
@@ -61,7 +61,7 @@ class Turn:
         except ModelError as error:
             kept = f" Steps taken: {self._progress.count}; the next try goes on from there."
             text = f"{error}{kept if self._progress.count else ''}"
-            self._context.submit(Record("model", text, outcome="failed"))
+            self._context.submit(AddEntry("model", text, outcome="failed"))
             return AskResult(outcome="failed", text=text, code=error.code, steps=self._rows)
         return result
 
@@ -131,17 +131,21 @@ class Turn:
         self._show("Near the budget: compacted, rehydrated and reoriented.")
         return True
 
-    def _save(self, progress: Progress, text: str, data: Any = None) -> None:
-        self._context.submit(Record("model", text, {self._register: msgspec.to_builtins(progress)}, data))
+    def _save(self, progress: TurnProgress, text: str, data: Any = None) -> None:
+        self._context.submit(AddEntry("model", text, {self._register: msgspec.to_builtins(progress)}, data))
         self._progress = self._stored()
 
     def _fingerprint(self, command: Command[Any]) -> str:
         """Looking at or acting on an object again is no repeat once something else has changed it."""
         with self._context.runtime.journal.read() as view:
-            known = view.object(command.id or "") if isinstance(command, naming.Do | reading.Status) else None
-        return digest([type(command).__name__, command, known and known.version])
+            known = (
+                view.object(command.id or "")
+                if isinstance(command, naming.DoCommand | reading.StatusCommand)
+                else None
+            )
+        return digest([stored_name(command), command, known and known.version])
 
-    def _take(self, choice: Choice) -> Taken:
+    def _take(self, choice: Choice) -> TakenStep:
         last = self._progress.last[-1] if self._progress.last else None
         step = choice.reply.step
         with self._context.reading() as (_, draft):
@@ -153,13 +157,15 @@ class Turn:
         else:
             result = self._execute(command)
         ids, text = self._seen(result, choice)
-        taken = Taken(
+        taken = TakenStep(
             msgspec.to_builtins(choice.reply) | {"more": choice.reply.more},
             brief(line, 300), result.outcome, text[:_RESULT_LENGTH], result.code, result.n, tuple(ids),
             tuple(result.pointers), choice.reply.more or choice.form == "search", choice.narrowed,
         )  # fmt: skip
         told = (
-            result.ok and isinstance(command, mail.Send) and command.id == (self._mail and self._mail.sender)
+            result.ok
+            and isinstance(command, mail.SendCommand)
+            and command.id == (self._mail and self._mail.sender)
         )
         progress = self._progress.after(taken, self._fingerprint(command), told)
         self._save(progress, f"Step {progress.count}: {taken.command} → {taken.outcome}", taken)
@@ -188,14 +194,14 @@ class Turn:
     def _finish(self, reply: str) -> AskResult:
         reply, message = reply.strip(), self._mail
         if message and reply:
-            sent = self._execute(mail.Send(message.sender, "NOTIFY", reply, str(message.n)))
+            sent = self._execute(mail.SendCommand(message.sender, "NOTIFY", reply, str(message.n)))
             self._rows.append(StepRow(f"reply {brief(reply)}", sent.outcome, sent.text, sent.code))
         if message:
-            self._context.submit(Read((message.n,)))
+            self._context.submit(MarkRead((message.n,)))
         result = self._result(reply)
         if reply and not message:
-            self._context.submit(Record("reply", reply))
-        self._context.submit(Record("model", f"Ended the turn: {result.outcome}.", {self._register: None}))
+            self._context.submit(AddEntry("reply", reply))
+        self._context.submit(AddEntry("model", f"Ended the turn: {result.outcome}.", {self._register: None}))
         return result
 
     def _result(self, reply: str) -> AskResult:

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from htsm.api.machine import Machine, context_of
-from htsm.commands.continuity.compaction import Compact, Continue, Rehydrate
+from htsm.commands.continuity.compaction import CompactCommand, ContinueCommand, RehydrateCommand
 from htsm.commands.results import Result
 from htsm.continuity.surface import PATHS
-from htsm.core.inputs import Record
+from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, LEAVE, PHASE, READY, REORIENTING, WORKING
 from htsm.errors import HtsmError, MessageError
 from htsm.hooks import EDIT_TOOLS
@@ -23,7 +23,7 @@ _STEPS = {
 }
 
 
-class Event(msgspec.Struct, frozen=True):
+class HookEvent(msgspec.Struct, frozen=True):
     hook_event_name: str
     cwd: str | None = None
     trigger: str | None = None
@@ -33,10 +33,10 @@ class Event(msgspec.Struct, frozen=True):
     tool_input: Any = None
 
 
-def read_event(data: bytes) -> Event:
+def read_event(data: bytes) -> HookEvent:
     try:
         # Unlike msgspec, json accepts the half surrogate pair that a prompt or an edit may hold.
-        return msgspec.convert(json.loads(decode_text(data)), Event)
+        return msgspec.convert(json.loads(decode_text(data)), HookEvent)
     except (ValueError, RecursionError, MessageError, msgspec.ValidationError) as error:
         raise HtsmError(
             f'Standard input is not a hook event ({error}). Give JSON such as {{"hook_event_name": "SessionStart"}}.',
@@ -44,7 +44,7 @@ def read_event(data: bytes) -> Event:
         ) from None
 
 
-def handler_for(event: Event) -> Callable[[Machine, Event], str] | None:
+def handler_for(event: HookEvent) -> Callable[[Machine, HookEvent], str] | None:
     """The function that answers an event with text for standard output, if htsm has a part in it."""
     if event.hook_event_name == "PreToolUse":
         return _guard_edit if event.tool_name in EDIT_TOOLS else None
@@ -63,7 +63,7 @@ def _register(machine: Machine, key: str) -> Any:
 def _give_leave(machine: Machine, why: str) -> None:
     if not _register(machine, LEAVE):
         text = f"{why}: the agent may go on once it has reoriented."
-        context_of(machine).submit(Record("hook", text, {LEAVE: True}))
+        context_of(machine).submit(AddEntry("hook", text, {LEAVE: True}))
 
 
 def _check(result: Result) -> None:
@@ -71,37 +71,37 @@ def _check(result: Result) -> None:
         raise HtsmError(result.text, result.code)
 
 
-def _compact(machine: Machine, event: Event) -> str:
+def _compact(machine: Machine, event: HookEvent) -> str:
     # An agent that already waits for its user must not get past that by filling its context.
     waiting = _register(machine, PHASE) == READY
     # Forced, because the context is cut whatever the map lacks.
-    result = machine.run(Compact(force=True))
+    result = machine.run(CompactCommand(force=True))
     if event.trigger == "auto" and not waiting:
         _give_leave(machine, "Automatic compaction")
     _check(result)
     return ""
 
 
-def _start(machine: Machine, event: Event) -> str:
+def _start(machine: Machine, event: HookEvent) -> str:
     from htsm.hooks.briefing import briefing
 
     machine.tick()
     if event.source != "compact" and _register(machine, LEAVE):
         text = "A new session waits for its user's prompt."
-        context_of(machine).submit(Record("hook", text, {LEAVE: None}))
-    packet = machine.run(Rehydrate(peek=True))
+        context_of(machine).submit(AddEntry("hook", text, {LEAVE: None}))
+    packet = machine.run(RehydrateCommand(peek=True))
     # With no next action and no compaction behind it, a session has nothing to be held to.
     if packet.ok and (packet.next_action or packet.phase != WORKING):
-        packet = machine.run(Rehydrate())
+        packet = machine.run(RehydrateCommand())
     return briefing(context_of(machine), packet)
 
 
-def _prompt(machine: Machine, _: Event) -> str:
+def _prompt(machine: Machine, _: HookEvent) -> str:
     # One lock, or the agent could reach `ready` between the look and the leave, and wait there.
     with context_of(machine).runtime.journal.lock:
         phase = _register(machine, PHASE)
         if phase == READY:
-            _check(machine.run(Continue()))
+            _check(machine.run(ContinueCommand()))
             return "htsm: this prompt is your instruction to continue."
         if phase in _STEPS:
             _give_leave(machine, "The user's prompt")
@@ -109,7 +109,7 @@ def _prompt(machine: Machine, _: Event) -> str:
     return ""
 
 
-def _guard_edit(machine: Machine, event: Event) -> str:
+def _guard_edit(machine: Machine, event: HookEvent) -> str:
     phase = _register(machine, PHASE)
     if phase not in _STEPS or _mends_map(machine, event):
         return ""
@@ -121,13 +121,13 @@ def _guard_edit(machine: Machine, event: Event) -> str:
     return json.dumps({"hookSpecificOutput": decision})
 
 
-def _mends_map(machine: Machine, event: Event) -> bool:
+def _mends_map(machine: Machine, event: HookEvent) -> bool:
     """Nobody can reorient while the map is unreadable, so that one edit must get through."""
-    from htsm.commands.continuity.mapping import Map
+    from htsm.commands.continuity.mapping import MapCommand
 
     path = event.tool_input.get("file_path") if isinstance(event.tool_input, dict) else None
     try:
         is_map = isinstance(path, str) and Path(event.cwd or "", path).samefile(machine.home / PATHS["map"])
     except (OSError, ValueError):
         return False
-    return is_map and not machine.run(Map()).ok
+    return is_map and not machine.run(MapCommand()).ok

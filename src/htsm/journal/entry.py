@@ -12,7 +12,7 @@ from htsm.core.records import Verdict
 COLUMNS = "n, at, kind, author, role, thread, verdict, code, text, claim"
 
 
-class Entry(Struct, frozen=True):
+class JournalEntry(Struct, frozen=True):
     n: int
     at: float
     kind: str

@@ -15,7 +15,7 @@ from msgspec import Struct
 from htsm.core.facts import Fact
 from htsm.core.records import Verdict
 from htsm.errors import HtsmError
-from htsm.journal.entry import Entry, decode_facts, encode
+from htsm.journal.entry import JournalEntry, decode_facts, encode
 from htsm.journal.queries import Queries
 from htsm.journal.replay import OLDEST
 
@@ -66,7 +66,9 @@ def _named(value: Any) -> Any:
     if not (isinstance(value, Struct) and value.__struct_config__.array_like):
         return value
     tag = value.__struct_config__.tag
-    named = {name: _named(getattr(value, name)) for name in value.__struct_fields__}
+    named = dict(
+        zip(value.__struct_encode_fields__, map(_named, msgspec.structs.astuple(value)), strict=True)
+    )
     return {"fact": tag} | named if tag else named
 
 
@@ -83,7 +85,7 @@ def _input(data: bytes) -> dict[str, Any]:
         return {"message_base64": base64.b64encode(data).decode("ascii")}
 
 
-def entries(source: Iterable[str], name: str) -> Iterator[Entry]:
+def entries(source: Iterable[str], name: str) -> Iterator[JournalEntry]:
     """The entries of an export. It raises at the first bad line, or at the end if lines are missing."""
     numbered = ((number, line) for number, line in enumerate(source, 1) if line.strip())
     _check_header(next(numbered, (0, ""))[1], name)
@@ -127,7 +129,7 @@ def _check_header(line: str, name: str) -> None:
         )
 
 
-def _entry(line: _Line) -> Entry:
+def _entry(line: _Line) -> JournalEntry:
     if abs(line.n) >= -OLDEST:
         raise ValueError("its number is out of range")
     if line.input is not None:
@@ -136,7 +138,7 @@ def _entry(line: _Line) -> Entry:
         data = line.message.encode("utf-8")
     else:
         data = base64.b64decode(line.message_base64 or "", validate=True)
-    return Entry(
+    return JournalEntry(
         line.n, line.at, line.kind, line.author, line.role, line.thread, line.outcome, line.code, line.text,
         line.claim, decode_facts(encode([_fact(fact) for fact in line.facts])), data,
     )  # fmt: skip
@@ -154,20 +156,21 @@ _fields = cache(msgspec.structs.fields)
 
 def _array(kind: type[Struct], named: object) -> list[Any]:
     """A record's fields in stored order. One that is left out, as in an older export, takes its default."""
+    what = kind.__struct_config__.tag or kind.__name__.lower()
     if not isinstance(named, dict):
-        raise ValueError(f"{kind.__name__.lower()} must be an object")
-    if unknown := named.keys() - kind.__struct_fields__:
-        raise ValueError(f"{kind.__name__.lower()} has no field {min(unknown)!r}")
+        raise ValueError(f"{what} must be an object")
+    if unknown := named.keys() - kind.__struct_encode_fields__:
+        raise ValueError(f"{what} has no field {min(unknown)!r}")
     values = []
     for field in _fields(kind):
-        if field.name in named:
+        if field.encode_name in named:
             nested = isinstance(field.type, type) and issubclass(field.type, Struct)
-            value = named[field.name]
+            value = named[field.encode_name]
             values.append(
                 _array(field.type, value) if nested and field.type.__struct_config__.array_like else value
             )
         elif field.required:
-            raise ValueError(f"{kind.__name__.lower()} lacks the field {field.name!r}")
+            raise ValueError(f"{what} lacks the field {field.encode_name!r}")
         else:
             values.append(field.default_factory() if callable(field.default_factory) else field.default)
     return values

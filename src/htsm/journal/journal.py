@@ -11,7 +11,7 @@ import msgspec
 from htsm.errors import JournalError
 from htsm.journal import database
 from htsm.journal.queries import Queries
-from htsm.journal.transaction import Fold
+from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import sync_folder
 from htsm.os_compat.locks import FileLock
 
@@ -37,7 +37,7 @@ class Journal:
                 folder.mkdir(parents=True, exist_ok=True)
                 (folder / ".gitignore").write_text("*\n", encoding="utf-8")
                 sync_folder(folder.parent)
-            self._fold = Fold(database.open_current(self.path, self.lock))
+            self._transaction = WriteTransaction(database.open_current(self.path, self.lock))
         except (OSError, *_FAILURES) as error:
             self.lock.close()
             raise database.explain(self.path, error) from error
@@ -48,12 +48,12 @@ class Journal:
         return self._writing == threading.get_ident()
 
     @contextmanager
-    def write(self) -> Iterator[Fold]:
+    def write(self) -> Iterator[WriteTransaction]:
         """One durable transaction. Inside another, it is part of that one."""
-        fold = self._fold
+        transaction = self._transaction
         if self.in_transaction:
             try:
-                yield fold
+                yield transaction
             except BaseException:
                 self._spoiled = True
                 raise
@@ -62,19 +62,19 @@ class Journal:
         with self.lock:
             self._writing, self._spoiled = threading.get_ident(), False
             try:
-                fold.db.execute("BEGIN IMMEDIATE")
-                fold.refresh()
-                yield fold
+                transaction.db.execute("BEGIN IMMEDIATE")
+                transaction.refresh()
+                yield transaction
                 if self._spoiled:
                     raise JournalError(
                         "A step of this batch failed, so none of it was committed.", database.IO
                     )
-                fold.flush()
+                transaction.flush()
                 self._commit()
             except BaseException as error:
-                fold.discard()
-                if fold.db.in_transaction:
-                    fold.db.rollback()
+                transaction.discard()
+                if transaction.db.in_transaction:
+                    transaction.db.rollback()
                 if isinstance(error, _FAILURES):
                     raise database.explain(self.path, error) from error
                 raise
@@ -82,14 +82,14 @@ class Journal:
                 self._writing = None
 
     def _commit(self) -> None:
-        self._fold.db.execute("COMMIT")
+        self._transaction.db.execute("COMMIT")
 
     @contextmanager
     def read(self) -> Iterator[Queries]:
         """One consistent view of what is committed; inside `write`, of what that has done so far."""
         if self.in_transaction:
-            self._fold.flush()
-            yield self._fold
+            self._transaction.flush()
+            yield self._transaction
             return
         with self._reading:
             self._check_open()
@@ -113,7 +113,7 @@ class Journal:
             if self._reader and not self._reader.db.in_transaction:
                 self._reader.forget_objects()
         if not self.in_transaction and self.lock.acquire(wait=False):
-            self._fold.forget_objects()
+            self._transaction.forget_objects()
             self.lock.release()
 
     def _check_open(self) -> None:
@@ -127,4 +127,4 @@ class Journal:
             if self._reader:
                 self._reader.db.close()
         self.lock.close()
-        self._fold.db.close()
+        self._transaction.db.close()

@@ -10,7 +10,7 @@ from htsm.core.records import Object
 from htsm.core.view import PRUNED
 from htsm.environment.durations import seconds
 from htsm.journal import snapshot
-from htsm.journal.entry import Entry, encode
+from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.wire.ids import find_ids, is_id
 
@@ -47,18 +47,18 @@ def forgettable(view: Queries, then: Queries, cut: int, now: float) -> set[str]:
     for known in then.objects():
         keep((known.fields, known.owner))
     for fact in snapshot.facts_in(then, "names", "holds", "effects", "sent"):
-        if isinstance(fact, facts.Named):
+        if isinstance(fact, facts.NameStored):
             keep(fact.name.bound if fact.name.used >= oldest_live else None)
-        elif not isinstance(fact, facts.Compiled) or fact.sent.state == "awaited":
+        elif not isinstance(fact, facts.MailCompiled) or fact.sent.state == "awaited":
             keep(fact)
     for entry in view.whole_entries(cut):
         keep((entry.author, entry.facts, entry.text))
-        used = (then.name(fact.thread, fact.name) for fact in entry.facts if type(fact) is facts.Used)
+        used = (then.name(fact.thread, fact.name) for fact in entry.facts if type(fact) is facts.NameUsed)
         idle.difference_update(name.bound for name in used if name)
     return idle
 
 
-class Remains:
+class Survivors:
     """What is left of the entries up to `cut`, given the state `then` that they fold to.
 
     Only records that no later entry can need are dropped, so the later entries fold as they did.
@@ -74,14 +74,14 @@ class Remains:
         self._mail: set[int] = set()
         self._sources: set[int] = set()
 
-    def entries(self, now: float) -> Iterator[Entry]:
+    def entries(self, now: float) -> Iterator[JournalEntry]:
         for known in self._objects():
             self._mail.update(known.narratives)
             self._sources.update(source[2] for source in known.sources.values())
         for held in snapshot.facts_in(self._then, "holds"):
             self._mail.add(held.hold.entry)
         for entry in self._stubs():
-            self._mail.update(fact.mail for fact in entry.facts if isinstance(fact, facts.Narrated))
+            self._mail.update(fact.mail for fact in entry.facts if isinstance(fact, facts.NarrativeLinked))
         yield from snapshot.as_entries(self._state(), now)
         self.dropped.entries = self._view.db.execute(
             "SELECT count(*) FROM entries WHERE n BETWEEN 1 AND ?", (self._cut,)
@@ -94,28 +94,30 @@ class Remains:
         stored = (fact.object for fact in snapshot.facts_in(self._then, "objects"))
         return (known for known in stored if known.id not in self._forget)
 
-    def _stubs(self) -> Iterator[Entry]:
+    def _stubs(self) -> Iterator[JournalEntry]:
         """The entries that /why shows, or that keep a claimed file from being applied again, without their bulk."""
         for entry in self._view.whole_entries(0, self._cut):
             claim = entry.claim if entry.claim in self._claims else None
             if claim or entry.n in self._sources:
-                narrated: list[facts.Fact] = [fact for fact in entry.facts if type(fact) is facts.Narrated]
+                narrated: list[facts.Fact] = [
+                    fact for fact in entry.facts if type(fact) is facts.NarrativeLinked
+                ]
                 yield replace(entry, claim=claim, facts=narrated[:1], input=b"")
 
     def _state(self) -> Iterator[facts.Fact]:
         for fact in snapshot.facts_in(self._then, *snapshot.SOURCES):
-            if isinstance(fact, facts.Known) and fact.object.id in self._forget:
+            if isinstance(fact, facts.ObjectAdded) and fact.object.id in self._forget:
                 self.dropped.objects += 1
-            elif isinstance(fact, facts.Received) and not self._needs_mail(fact):
+            elif isinstance(fact, facts.MailReceived) and not self._needs_mail(fact):
                 self.dropped.mail += 1
-            elif isinstance(fact, facts.Compiled) and not self._needs_sent(fact):
+            elif isinstance(fact, facts.MailCompiled) and not self._needs_sent(fact):
                 self.dropped.sent += 1
-            elif not (isinstance(fact, facts.Named) and fact.name.bound in self._forget):
+            elif not (isinstance(fact, facts.NameStored) and fact.name.bound in self._forget):
                 yield fact
-        yield facts.Set(PRUNED, self._cut)
+        yield facts.RegisterSet(PRUNED, self._cut)
 
-    def _needs_mail(self, fact: facts.Received) -> bool:
+    def _needs_mail(self, fact: facts.MailReceived) -> bool:
         return fact.mail.n in self._mail or (fact.mail.unread and not self._unread)
 
-    def _needs_sent(self, fact: facts.Compiled) -> bool:
+    def _needs_sent(self, fact: facts.MailCompiled) -> bool:
         return fact.sent.state == "awaited" or self._then.effect(fact.sent.id) is not None

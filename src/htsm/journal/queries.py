@@ -4,11 +4,22 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from htsm.core.facts import Changed, Forgot, Held, Known, Located, Named, Narrated, Timed, Used, evolve
-from htsm.core.records import Effect, Hold, Mail, Name, Object, Sent
+from htsm.core.facts import (
+    NameForgotten,
+    NameStored,
+    NameUsed,
+    NarrativeLinked,
+    ObjectAdded,
+    ObjectChanged,
+    OwnerOrRouteSet,
+    TimerPassed,
+    WorkHeld,
+    apply_fact,
+)
+from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
 from htsm.core.view import PRUNED
 from htsm.journal import words
-from htsm.journal.entry import COLUMNS, Entry, decode, decode_facts
+from htsm.journal.entry import COLUMNS, JournalEntry, decode, decode_facts
 from htsm.journal.state import State
 
 _NEWEST = 1 << 62
@@ -24,15 +35,15 @@ def _where(**tests: Any) -> tuple[str, list[Any]]:
 class Queries(State):
     """Listings come newest first, and take `before` to page on, unless they say otherwise."""
 
-    def entry(self, n: int) -> Entry | None:
+    def entry(self, n: int) -> JournalEntry | None:
         """One entry with its facts and input."""
         return next(self.whole_entries(n - 1, n), None)
 
-    def whole_entries(self, after: int = 0, until: int = _NEWEST) -> Iterator[Entry]:
+    def whole_entries(self, after: int = 0, until: int = _NEWEST) -> Iterator[JournalEntry]:
         """Entries with their facts and input, oldest first."""
         sql = f"SELECT {COLUMNS}, facts, input FROM entries WHERE n > ? AND n <= ? ORDER BY n"
         for row in self.db.execute(sql, (after, until)):
-            yield Entry(*row[:-2], facts=decode_facts(row[-2]), input=row[-1])  # type: ignore[misc]
+            yield JournalEntry(*row[:-2], facts=decode_facts(row[-2]), input=row[-1])  # type: ignore[misc]
 
     def first_entry(self) -> int:
         """The earliest entry after which the state can still be shown."""
@@ -48,7 +59,7 @@ class Queries(State):
         thread: str | None = None,
         kinds: Sequence[str] = (),
         roles: Sequence[str] = (),
-    ) -> list[Entry]:
+    ) -> list[JournalEntry]:
         """Entries without their facts and input."""
         tests, values = _where(thread=thread)
         # Approved work keeps its author, but the step was the operator's.
@@ -59,12 +70,12 @@ class Queries(State):
         before = before or _NEWEST
         if about is None:
             sql = f"SELECT {COLUMNS} FROM entries WHERE n < ? AND n > ?{tests} ORDER BY n DESC LIMIT ?"
-            return [Entry(*row) for row in self.db.execute(sql, (before, after, *values, limit))]
+            return [JournalEntry(*row) for row in self.db.execute(sql, (before, after, *values, limit))]
         sql = f"SELECT {COLUMNS} FROM entries WHERE n = ?{tests}"
         rows = (
             row for n in self._history(about, after, before) for row in self.db.execute(sql, (n, *values))
         )
-        return [Entry(*row) for row in itertools.islice(rows, limit)]
+        return [JournalEntry(*row) for row in itertools.islice(rows, limit)]
 
     def _history(self, id: str, after: int, before: int) -> Iterator[int]:
         """The entries between two that changed an object, newest first."""
@@ -74,10 +85,10 @@ class Queries(State):
             sql = "SELECT entry FROM touches WHERE object = ? AND entry > ? AND entry < ? ORDER BY entry DESC"
             yield from (n for (n,) in self.db.execute(sql, (number, after, min(before, recent[0]))))
 
-    def claimed(self, since: int) -> dict[str, Entry]:
+    def claimed(self, since: int) -> dict[str, JournalEntry]:
         """The entries after `since` that took a file, by the name of their claim."""
         rows = self.db.execute(f"SELECT {COLUMNS} FROM entries WHERE n > ? AND claim IS NOT NULL", (since,))
-        return {row[-1]: Entry(*row) for row in rows}
+        return {row[-1]: JournalEntry(*row) for row in rows}
 
     def object_at(self, id: str, n: int) -> Object | None:
         """An object as it was after entry `n`, from the facts about it."""
@@ -88,10 +99,14 @@ class Queries(State):
             sql = "SELECT at, author, facts FROM entries WHERE n = ?"
             at, author, data = self.db.execute(sql, (entry,)).fetchone()
             for fact in decode_facts(data):
-                if isinstance(fact, Known) and fact.object.id == id:
+                if isinstance(fact, ObjectAdded) and fact.object.id == id:
                     then = fact.object
-                elif then and isinstance(fact, Changed | Located | Narrated | Timed) and fact.id == id:
-                    then = evolve(then, fact, (author, at, entry))
+                elif (
+                    then
+                    and isinstance(fact, ObjectChanged | OwnerOrRouteSet | NarrativeLinked | TimerPassed)
+                    and fact.id == id
+                ):
+                    then = apply_fact(then, fact, (author, at, entry))
         return then
 
     def objects(
@@ -133,15 +148,15 @@ class Queries(State):
             if at < since and not sought:
                 break
             for fact in reversed(decode_facts(data)):
-                if type(fact) is Named:
+                if type(fact) is NameStored:
                     key = (fact.name.thread, fact.name.name)
                     if key in sought or (key not in found and fact.name.used >= since):
                         found[key] = fact.name
                         sought.discard(key)
-                elif type(fact) is Forgot:
+                elif type(fact) is NameForgotten:
                     found.setdefault((fact.thread, fact.name))
                     sought.discard((fact.thread, fact.name))
-                elif type(fact) is Used and at >= since and (fact.thread, fact.name) not in found:
+                elif type(fact) is NameUsed and at >= since and (fact.thread, fact.name) not in found:
                     found[fact.thread, fact.name] = None
                     sought.add((fact.thread, fact.name))
         return [name for name in found.values() if name]
@@ -158,7 +173,9 @@ class Queries(State):
         """The entry in which a piece of held work arrived, unless that has been pruned."""
         sql = "SELECT facts FROM entries WHERE n < ? AND n > 0 AND verdict = 'held' ORDER BY n DESC"
         facts = (fact for (data,) in self.db.execute(sql, (before,)) for fact in decode_facts(data))
-        return next((fact.hold.entry for fact in facts if type(fact) is Held and fact.hold.n == hold), None)
+        return next(
+            (fact.hold.entry for fact in facts if type(fact) is WorkHeld and fact.hold.n == hold), None
+        )
 
     def peers(self, limit: int) -> list[tuple[str, int, int]]:
         """Each sender or recipient with the messages from it and to it, the busiest first."""
@@ -229,8 +246,8 @@ class Queries(State):
             return self.counts().get("unread", 0)
         return int(self._value("SELECT count(*) FROM mail WHERE thread = ? AND unread = 1", thread))
 
-    def sent_mail(self, limit: int, *, state: str | None = None, thread: str | None = None) -> list[Sent]:
+    def sent_mail(self, limit: int, *, state: str | None = None, thread: str | None = None) -> list[SentMail]:
         tests, values = _where(state=state, thread=thread)
         return self._records(
-            Sent, f"SELECT data FROM sent WHERE 1{tests} ORDER BY id DESC LIMIT ?", *values, limit
+            SentMail, f"SELECT data FROM sent WHERE 1{tests} ORDER BY id DESC LIMIT ?", *values, limit
         )

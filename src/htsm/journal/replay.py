@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from htsm.core.view import PRUNED
 from htsm.journal import schema
-from htsm.journal.entry import Entry
+from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
-from htsm.journal.transaction import Fold
+from htsm.journal.transaction import WriteTransaction
 
 OLDEST = -(1 << 62)
 """Before every entry, those of a snapshot included."""
@@ -24,50 +24,50 @@ _SHOWN = 5
 _Row = tuple[Any, ...]
 
 
-class Unfoldable(sqlite3.IntegrityError):
+class ReplayError(sqlite3.IntegrityError):
     """An entry does not follow from those before it."""
 
 
 @contextlib.contextmanager
-def scratch() -> Iterator[Fold]:
+def scratch() -> Iterator[WriteTransaction]:
     """An empty journal. It lives in memory while small, then in a file that not even a kill leaves behind."""
     with contextlib.closing(sqlite3.connect("", isolation_level=None)) as db:
         db.executescript(
             f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000; BEGIN; {schema.TABLES}"
             f"PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = {schema.VERSION}; COMMIT;"
         )
-        fold = Fold(db)
-        fold.refresh()
-        yield fold
+        transaction = WriteTransaction(db)
+        transaction.refresh()
+        yield transaction
 
 
-def extend(fold: Fold, entries: Iterable[Entry]) -> None:
+def extend(transaction: WriteTransaction, entries: Iterable[JournalEntry]) -> None:
     """Append entries to a scratch journal, in bounded memory. Those that a snapshot covers are not folded."""
-    fold.db.execute("BEGIN")
+    transaction.db.execute("BEGIN")
     size, covered = 0, None
     for entry in entries:
         if covered is None and entry.n > 0:
-            covered = fold.register(PRUNED) or 0
-        previous = max(fold.head, covered or 0)
+            covered = transaction.register(PRUNED) or 0
+        previous = max(transaction.head, covered or 0)
         try:
-            if covered and fold.head < entry.n <= covered:
-                fold.store(entry)
+            if covered and transaction.head < entry.n <= covered:
+                transaction.store(entry)
             elif entry.n == previous + 1 or (entry.n < 0 and covered is None):
-                fold.append(entry)
+                transaction.append(entry)
             else:
                 raise sqlite3.IntegrityError(f"it follows entry {previous}")
         except sqlite3.IntegrityError as error:
-            raise Unfoldable(f"entry {entry.n} cannot be replayed: {error}") from None
+            raise ReplayError(f"entry {entry.n} cannot be replayed: {error}") from None
         size += _ENTRY_BYTES * (1 + len(entry.facts) // 4) + len(entry.input)
         if size > _BATCH_BYTES:
-            fold.flush()
-            fold.refresh()
+            transaction.flush()
+            transaction.refresh()
             size = 0
-    fold.flush()
-    fold.db.execute("COMMIT")
+    transaction.flush()
+    transaction.db.execute("COMMIT")
 
 
-def history(view: Queries, until: int | None = None) -> Iterator[Entry]:
+def history(view: Queries, until: int | None = None) -> Iterator[JournalEntry]:
     """Every entry up to one, without the input, which no fold reads."""
     entries = view.whole_entries(OLDEST, view.head if until is None else until)
     return (replace(entry, input=b"") for entry in entries)
@@ -75,12 +75,12 @@ def history(view: Queries, until: int | None = None) -> Iterator[Entry]:
 
 def differences(view: Queries) -> list[str]:
     """How the stored state differs from the fold of the entries: a few lines a table, and none if it is sound."""
-    with scratch() as fold:
+    with scratch() as transaction:
         try:
-            extend(fold, history(view))
-        except Unfoldable as error:
+            extend(transaction, history(view))
+        except ReplayError as error:
             return [str(error)]
-        return compare(view, fold)
+        return compare(view, transaction)
 
 
 def state_tables(db: sqlite3.Connection) -> list[str]:

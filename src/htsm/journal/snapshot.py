@@ -9,8 +9,8 @@ from typing import Any
 
 from htsm.core import facts
 from htsm.core.inputs import MACHINE
-from htsm.core.records import Effect, Hold, Name, Object, Sent
-from htsm.journal.entry import Entry, decode, encode
+from htsm.core.records import Effect, Hold, Name, Object, SentMail
+from htsm.journal.entry import JournalEntry, decode, encode
 from htsm.journal.queries import Queries
 
 _FIRST = -1_000_000_000
@@ -32,23 +32,23 @@ def _records(table: str, order: str, record: type, fact: Callable[[Any], facts.F
 def _mail(view: Queries) -> Iterator[facts.Fact]:
     last = 0
     while page := view.inbox(_FACTS, unread=False, after=last):
-        yield from map(facts.Received, page)
+        yield from map(facts.MailReceived, page)
         last = page[-1].n
 
 
 SOURCES: dict[str, _Source] = {
     "registers": _rows(
-        "SELECT key, value FROM registers", lambda key, data: facts.Set(key, decode(data, Any))
+        "SELECT key, value FROM registers", lambda key, data: facts.RegisterSet(key, decode(data, Any))
     ),
-    "objects": _records("objects", "n", Object, facts.Known),
+    "objects": _records("objects", "n", Object, facts.ObjectAdded),
     "names": _rows(
-        f"SELECT {', '.join(Name.__struct_fields__)} FROM names", lambda *row: facts.Named(Name(*row))
+        f"SELECT {', '.join(Name.__struct_fields__)} FROM names", lambda *row: facts.NameStored(Name(*row))
     ),
-    "holds": _records("holds", "n", Hold, facts.Held),
-    "effects": _records("effects", "seq", Effect, facts.Queued),
-    "deadlines": _rows("SELECT key, due FROM deadlines", facts.Scheduled),
+    "holds": _records("holds", "n", Hold, facts.WorkHeld),
+    "effects": _records("effects", "seq", Effect, facts.EffectQueued),
+    "deadlines": _rows("SELECT key, due FROM deadlines", facts.DeadlineSet),
     "mail": _mail,
-    "sent": _records("sent", "id", Sent, facts.Compiled),
+    "sent": _records("sent", "id", SentMail, facts.MailCompiled),
 }
 """For each table, the facts that make its rows again."""
 DERIVED = ("counts", "touches", "words", "waits")
@@ -60,7 +60,7 @@ def facts_in(view: Queries, *tables: str) -> Iterator[Any]:
         yield from SOURCES[table](view)
 
 
-def as_entries(state: Iterable[facts.Fact], at: float) -> Iterator[Entry]:
+def as_entries(state: Iterable[facts.Fact], at: float) -> Iterator[JournalEntry]:
     remaining = iter(state)
     for n in itertools.count(_FIRST):
         some, size = [], 0
@@ -71,6 +71,6 @@ def as_entries(state: Iterable[facts.Fact], at: float) -> Iterator[Entry]:
                 break
         if not some:
             return
-        yield Entry(
+        yield JournalEntry(
             n, at, "snapshot", MACHINE.name, MACHINE.role, MACHINE.thread, "done", None, "", facts=some
         )

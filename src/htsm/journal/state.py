@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from htsm.core.facts import Received
-from htsm.core.records import Effect, Hold, Mail, Name, Object, Sent
+from htsm.core.facts import MailReceived
+from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
 from htsm.core.view import (
     ENVIRONMENT,
     ENVIRONMENT_SOURCE,
@@ -198,7 +198,7 @@ class State:
             mail = (
                 decode(data, Mail)
                 if data
-                else next(f.mail for f in decode_facts(facts) if type(f) is Received)
+                else next(f.mail for f in decode_facts(facts) if type(f) is MailReceived)
             )
             found.append(replace(mail, unread=bool(unread)))
         return found
@@ -206,16 +206,16 @@ class State:
     def mail(self, n: int) -> Mail | None:
         return next(iter(self._mail("WHERE n = ?", n)), None)
 
-    def sent(self, id: str) -> Sent | None:
-        found: Sent | None = self._record(Sent, "SELECT data FROM sent WHERE id = ?", id)
+    def sent(self, id: str) -> SentMail | None:
+        found: SentMail | None = self._record(SentMail, "SELECT data FROM sent WHERE id = ?", id)
         return found
 
-    def awaited(self, peer: str) -> list[Sent]:
+    def awaited(self, peer: str) -> list[SentMail]:
         if self._remembered(ANY_AWAITED) is None:
             return []
         sql = "SELECT data FROM sent INDEXED BY {} WHERE state = 'awaited' AND {} = ? ORDER BY id LIMIT 100"
-        direct = self._records(Sent, sql.format("sent_awaited", "target"), peer)
-        return direct + self._records(Sent, sql.format("sent_awaited_via", "via"), peer)
+        direct = self._records(SentMail, sql.format("sent_awaited", "target"), peer)
+        return direct + self._records(SentMail, sql.format("sent_awaited_via", "via"), peer)
 
     def next_deadline(self) -> float | None:
         due: float | None = self._remembered(NEXT_DEADLINE)

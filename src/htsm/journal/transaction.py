@@ -8,17 +8,17 @@ from msgspec.structs import astuple, replace
 
 from htsm.core import facts
 from htsm.core.holds import waits
-from htsm.core.records import Effect, Mail, Sent
+from htsm.core.records import Effect, Mail, SentMail
 from htsm.core.view import ENVIRONMENT, IDENTITY, LAST_MESSAGE, LAST_NUMBER
 from htsm.journal import words
-from htsm.journal.entry import Entry, encode
+from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.journal.state import ANY_AWAITED, ANY_HOLD, NEXT_DEADLINE, tail_of
 
 _RECENT = 12
 
 
-class Fold(Queries):
+class WriteTransaction(Queries):
     """The state inside a write transaction.
 
     Decisions see each appended entry at once. Entries, changed objects and totals reach their tables at
@@ -33,15 +33,15 @@ class Fold(Queries):
         self._changed: set[str] = set()
         self._counts: dict[str, int] = {}
 
-    def store(self, entry: Entry) -> None:
+    def store(self, entry: JournalEntry) -> None:
         """Add an entry to the history without folding its facts."""
         self.head = entry.n
         self._entries.append((*astuple(entry)[:-2], encode(entry.facts), entry.input))
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: JournalEntry) -> None:
         self.store(entry)
         for fact in entry.facts:
-            _FOLDS[type(fact)](self, fact, entry)
+            _APPLY[type(fact)](self, fact, entry)
 
     def flush(self) -> None:
         many = self.db.executemany
@@ -79,7 +79,7 @@ class Fold(Queries):
     def _count(self, key: str, change: int) -> None:
         self._counts[key] = self._counts.get(key, 0) + change
 
-    def _known(self, fact: facts.Known, entry: Entry) -> None:
+    def _add_object(self, fact: facts.ObjectAdded, entry: JournalEntry) -> None:
         known = fact.object
         kind = known.id.partition("#")[0] if "#" in known.id else ""
         row = (known.id, known.memory, kind, tail_of(known.id), encode(known), f"[{entry.n}]")
@@ -92,13 +92,13 @@ class Fold(Queries):
         if kind not in self._memo.get("kinds", ()):
             self._memo.pop("kinds", None)
 
-    def _evolved(self, fact: facts.ObjectFact, entry: Entry) -> None:
+    def _change_object(self, fact: facts.ObjectFact, entry: JournalEntry) -> None:
         found = self._objects.get(fact.id) or self._numbered(fact.id)
         if found is None:
             raise sqlite3.IntegrityError(f"entry {entry.n} changes {fact.id}, which is not known")
         n, old, recent = found
-        new = facts.evolve(old, fact, (entry.author, entry.at, entry.n))
-        if type(fact) is facts.Changed and not words.NAMING_FIELDS.isdisjoint(fact.fields):
+        new = facts.apply_fact(old, fact, (entry.author, entry.at, entry.n))
+        if type(fact) is facts.ObjectChanged and not words.NAMING_FIELDS.isdisjoint(fact.fields):
             words.reindex(self.db, n, old.fields, new.fields)
         if recent[-1] != entry.n:
             if len(recent) == _RECENT:
@@ -108,24 +108,24 @@ class Fold(Queries):
         self._objects[fact.id] = (n, new, recent)
         self._changed.add(fact.id)
 
-    def _named(self, fact: facts.Named, _: Entry) -> None:
+    def _store_name(self, fact: facts.NameStored, _: JournalEntry) -> None:
         self.db.execute("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(fact.name))
 
-    def _used(self, fact: facts.Used, entry: Entry) -> None:
+    def _use_name(self, fact: facts.NameUsed, entry: JournalEntry) -> None:
         sql = "UPDATE names SET used = ?, entry = ? WHERE thread = ? AND name = ?"
         self.db.execute(sql, (entry.at, entry.n, fact.thread, fact.name))
 
-    def _forgot(self, fact: facts.Forgot, _: Entry) -> None:
+    def _forget_name(self, fact: facts.NameForgotten, _: JournalEntry) -> None:
         self.db.execute("DELETE FROM names WHERE thread = ? AND name = ?", (fact.thread, fact.name))
 
-    def _held(self, fact: facts.Held, _: Entry) -> None:
+    def _store_hold(self, fact: facts.WorkHeld, _: JournalEntry) -> None:
         hold = fact.hold
         self._remove_hold(hold.n)
         self.db.execute("INSERT INTO holds VALUES (?, ?, ?)", (hold.n, hold.author.thread, encode(hold)))
         self.db.executemany("INSERT INTO waits VALUES (?, ?)", [(key, hold.n) for key in waits.keys(hold)])
-        self._raise(LAST_NUMBER, hold.n)
+        self._keep_highest(LAST_NUMBER, hold.n)
 
-    def _ended(self, fact: facts.Ended, _: Entry) -> None:
+    def _end_hold(self, fact: facts.HoldEnded, _: JournalEntry) -> None:
         self._remove_hold(fact.n)
         self._put(waits.ending(fact.n), fact.reason)
 
@@ -134,35 +134,35 @@ class Fold(Queries):
         self.db.execute("DELETE FROM waits WHERE n = ?", (n,))
         self._memo.pop(ANY_HOLD, None)
 
-    def _queued(self, fact: facts.Queued, _: Entry) -> None:
+    def _queue_effect(self, fact: facts.EffectQueued, _: JournalEntry) -> None:
         effect = fact.effect
         row = (effect.key, effect.handler, effect.to, effect.via, effect.due, effect.n, encode(effect))
         self.db.execute("INSERT INTO effects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
-        self._raise(LAST_MESSAGE, effect.key)
+        self._keep_highest(LAST_MESSAGE, effect.key)
 
-    def _delayed(self, fact: facts.Delayed, _: Entry) -> None:
+    def _postpone_effect(self, fact: facts.EffectPostponed, _: JournalEntry) -> None:
         old: Effect | None = self.effect(fact.key)
         if old:
             new = replace(old, n=fact.n, attempts=fact.attempts, due=fact.due, error=fact.error)
             sql = "UPDATE effects SET due = ?, n = ?, data = ? WHERE key = ?"
             self.db.execute(sql, (new.due, new.n, encode(new), new.key))
-        self._raise(LAST_NUMBER, fact.n)
+        self._keep_highest(LAST_NUMBER, fact.n)
 
-    def _settled(self, fact: facts.Settled, _: Entry) -> None:
+    def _finish_effect(self, fact: facts.EffectFinished, _: JournalEntry) -> None:
         self.db.execute("DELETE FROM effects WHERE key = ?", (fact.key,))
         if fact.path and (sent := self.sent(fact.key)):
             self.db.execute(
                 "UPDATE sent SET data = ? WHERE id = ?", (encode(replace(sent, path=fact.path)), sent.id)
             )
 
-    def _scheduled(self, fact: facts.Scheduled, _: Entry) -> None:
+    def _set_deadline(self, fact: facts.DeadlineSet, _: JournalEntry) -> None:
         if fact.due is None:
             self.db.execute("DELETE FROM deadlines WHERE key = ?", (fact.key,))
         else:
             self.db.execute("REPLACE INTO deadlines VALUES (?, ?)", (fact.key, fact.due))
         self._memo.pop(NEXT_DEADLINE, None)
 
-    def _received(self, fact: facts.Received, entry: Entry) -> None:
+    def _add_mail(self, fact: facts.MailReceived, entry: JournalEntry) -> None:
         mail = fact.mail
         self._arrivals.append(
             (mail.n, mail.thread, int(mail.unread), None if mail.n == entry.n else encode(mail))
@@ -173,26 +173,26 @@ class Fold(Queries):
         self.flush()
         return super().mail(n)
 
-    def _seen(self, fact: facts.Seen, _: Entry) -> None:
+    def _mark_read(self, fact: facts.MailRead, _: JournalEntry) -> None:
         self.flush()
         read = self.db.executemany("UPDATE mail SET unread = 0 WHERE n = ? AND unread", zip(fact.mail))
         self._count("unread", -read.rowcount)
 
-    def _compiled(self, fact: facts.Compiled, _: Entry) -> None:
+    def _add_sent(self, fact: facts.MailCompiled, _: JournalEntry) -> None:
         self._put_sent(fact.sent)
 
-    def _answered(self, fact: facts.Answered, _: Entry) -> None:
+    def _mark_answered(self, fact: facts.MailAnswered, _: JournalEntry) -> None:
         if sent := self.sent(fact.id):
             self._count(f"sent:{sent.state}", -1)
             self._put_sent(replace(sent, state=fact.state, answer=fact.mail))
 
-    def _put_sent(self, sent: Sent) -> None:
+    def _put_sent(self, sent: SentMail) -> None:
         row = (sent.id, sent.state, sent.to, sent.via, sent.thread, encode(sent))
         self.db.execute("REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)", row)
         self._count(f"sent:{sent.state}", 1)
         self._memo.pop(ANY_AWAITED, None)
 
-    def _set(self, fact: facts.Set, _: Entry) -> None:
+    def _set_register(self, fact: facts.RegisterSet, _: JournalEntry) -> None:
         self._put(fact.key, fact.value)
         if fact.key in (IDENTITY, ENVIRONMENT):
             self._load_settings()
@@ -205,31 +205,31 @@ class Fold(Queries):
         if key in self._memo:
             self._memo[key] = value
 
-    def _raise(self, key: str, value: Any) -> None:
+    def _keep_highest(self, key: str, value: Any) -> None:
         """Keep the highest number or message ID ever used, so that none is used again."""
         highest = self.register(key)
         if highest is None or value > highest:
             self._put(key, value)
 
 
-_FOLDS: dict[type, Callable[[Fold, Any, Entry], None]] = {
-    facts.Known: Fold._known,
-    facts.Changed: Fold._evolved,
-    facts.Located: Fold._evolved,
-    facts.Timed: Fold._evolved,
-    facts.Narrated: Fold._evolved,
-    facts.Named: Fold._named,
-    facts.Used: Fold._used,
-    facts.Forgot: Fold._forgot,
-    facts.Held: Fold._held,
-    facts.Ended: Fold._ended,
-    facts.Queued: Fold._queued,
-    facts.Delayed: Fold._delayed,
-    facts.Settled: Fold._settled,
-    facts.Scheduled: Fold._scheduled,
-    facts.Received: Fold._received,
-    facts.Seen: Fold._seen,
-    facts.Compiled: Fold._compiled,
-    facts.Answered: Fold._answered,
-    facts.Set: Fold._set,
+_APPLY: dict[type, Callable[[WriteTransaction, Any, JournalEntry], None]] = {
+    facts.ObjectAdded: WriteTransaction._add_object,
+    facts.ObjectChanged: WriteTransaction._change_object,
+    facts.OwnerOrRouteSet: WriteTransaction._change_object,
+    facts.TimerPassed: WriteTransaction._change_object,
+    facts.NarrativeLinked: WriteTransaction._change_object,
+    facts.NameStored: WriteTransaction._store_name,
+    facts.NameUsed: WriteTransaction._use_name,
+    facts.NameForgotten: WriteTransaction._forget_name,
+    facts.WorkHeld: WriteTransaction._store_hold,
+    facts.HoldEnded: WriteTransaction._end_hold,
+    facts.EffectQueued: WriteTransaction._queue_effect,
+    facts.EffectPostponed: WriteTransaction._postpone_effect,
+    facts.EffectFinished: WriteTransaction._finish_effect,
+    facts.DeadlineSet: WriteTransaction._set_deadline,
+    facts.MailReceived: WriteTransaction._add_mail,
+    facts.MailRead: WriteTransaction._mark_read,
+    facts.MailCompiled: WriteTransaction._add_sent,
+    facts.MailAnswered: WriteTransaction._mark_answered,
+    facts.RegisterSet: WriteTransaction._set_register,
 }

@@ -16,7 +16,7 @@ from pathlib import Path
 from htsm.mailbox.disk import Content, Disk, ensure_folder
 from htsm.mailbox.failures import Failures, Operation
 from htsm.mailbox.hints import Hints
-from htsm.mailbox.listing import Entry, list_inbox
+from htsm.mailbox.listing import ListedFile, list_inbox
 from htsm.mailbox.names import claim_file, is_mail, parse_claim, storable
 from htsm.mailbox.rejected import Rejected, RejectedFolder
 from htsm.wire.message import MAX_MESSAGE
@@ -34,7 +34,7 @@ _OUR_TROUBLE = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.ED
 
 
 @dataclass(slots=True)
-class Claim:
+class ClaimedFile:
     name: str
     """A unique token, to be committed with the message."""
     since: int
@@ -71,8 +71,8 @@ class Inbox:
         self._rejected = RejectedFolder(str(rejected), disk)
         self._disk = disk
         self._now = now
-        self._queue: deque[Entry] = deque()
-        self._known: dict[str, Entry] = {}
+        self._queue: deque[ListedFile] = deque()
+        self._known: dict[str, ListedFile] = {}
         self._position = 0
         self._postponed: dict[str, float] = {}
         self._hints = Hints()
@@ -92,10 +92,12 @@ class Inbox:
         """This file was renamed into place, so it need not settle."""
         self._hints.add(name, self._now())
 
-    def claim(self, head: Callable[[], int], settle: float, limit: int, sync: bool = True) -> list[Claim]:
+    def claim(
+        self, head: Callable[[], int], settle: float, limit: int, sync: bool = True
+    ) -> list[ClaimedFile]:
         """The next batch. Call again until it is empty. Without `sync`, a power cut may undo the claims."""
         self.wait, self.settling, self.error = None, False, None
-        batch: list[Claim] = []
+        batch: list[ClaimedFile] = []
         try:
             for _ in range(_MAX_LISTINGS):
                 complete = not self._queue and self._list()
@@ -126,7 +128,7 @@ class Inbox:
         """The commit failed: offer the batch again."""
         self._queue.clear()
 
-    def finish(self, claims: Iterable[Claim]) -> None:
+    def finish(self, claims: Iterable[ClaimedFile]) -> None:
         """Remove committed files. One that stays, or comes back after a power cut, is recovered."""
         for claim in claims:
             name = claim_file(claim.since, claim.name, claim.original)
@@ -135,7 +137,7 @@ class Inbox:
             except OSError:
                 self._postponed[name] = self._now()
 
-    def reject(self, claim: Claim, reason: str) -> Path:
+    def reject(self, claim: ClaimedFile, reason: str) -> Path:
         """Move a file to rejected/. After an OSError it is offered again later, and holds back nothing."""
         name = claim_file(claim.since, claim.name, claim.original)
         try:
@@ -177,7 +179,9 @@ class Inbox:
         while self._queue and self._queue[0].name not in names:
             self._known.pop(self._queue.popleft().name, None)
 
-    def _fill(self, batch: list[Claim], head: Callable[[], int], settle: float, limit: int) -> _Not | None:
+    def _fill(
+        self, batch: list[ClaimedFile], head: Callable[[], int], settle: float, limit: int
+    ) -> _Not | None:
         queue, disk, prefix, now = self._queue, self._disk, self._prefix, self._now()
         since, token, size = 0, "", 0
         while queue and len(batch) < limit and size < MAX_BATCH:
@@ -189,11 +193,13 @@ class Inbox:
             if isinstance(found, _Not):
                 return found
             if entry.claim:
-                claim = Claim(entry.claim.token, entry.claim.since, entry.claim.original, True, *found)
+                claim = ClaimedFile(entry.claim.token, entry.claim.since, entry.claim.original, True, *found)
             else:
                 if not token:
                     since, token = head(), disk.token()
-                claim = Claim(f"{token}{self._position:04x}", since, storable(entry.name), False, *found)
+                claim = ClaimedFile(
+                    f"{token}{self._position:04x}", since, storable(entry.name), False, *found
+                )
                 claimed = prefix + claim_file(since, claim.name, claim.original)
                 try:
                     disk.rename(prefix + entry.name, claimed)
@@ -214,7 +220,7 @@ class Inbox:
             size += len(claim.data)
         return None
 
-    def _read(self, entry: Entry, settle: float, now: float) -> tuple[bytes, str | None] | _Not:
+    def _read(self, entry: ListedFile, settle: float, now: float) -> tuple[bytes, str | None] | _Not:
         """A file's data and problem, if it is ready."""
         if entry.claim and 0 <= (waited := now - self._postponed.get(entry.name, now + 1)) < PATIENCE:
             self._look_again(PATIENCE - waited)
@@ -249,7 +255,7 @@ class Inbox:
             return b"", f"it has {stat.size:,} bytes, and the limit is 1 MiB. Split it, or send a path."
         return content.data, None
 
-    def _unfinished(self, entry: Entry, content: Content, settle: float, now: float) -> _Not | None:
+    def _unfinished(self, entry: ListedFile, content: Content, settle: float, now: float) -> _Not | None:
         changed = entry.stat.changed / 1e9
         if not content.has_writer and (entry.claim or self._hints.covers(entry.name, changed)):
             return None
@@ -272,7 +278,7 @@ class Inbox:
             return _Not.NOW
         return None
 
-    def _cannot_claim(self, entry: Entry, error: OSError, now: float) -> _Not:
+    def _cannot_claim(self, entry: ListedFile, error: OSError, now: float) -> _Not:
         if isinstance(error, FileNotFoundError):
             del self._known[entry.name]
             return _Not.AS_LISTED
@@ -280,7 +286,7 @@ class Inbox:
         lasts = self._lasts(entry, "claim", error, now)
         return _Not.NOW if lasts and isinstance(error, PermissionError) else _Not.YET
 
-    def _lasts(self, entry: Entry, operation: Operation, error: OSError, now: float) -> bool:
+    def _lasts(self, entry: ListedFile, operation: Operation, error: OSError, now: float) -> bool:
         """Whether this file has been failing for PATIENCE."""
         self.error = error
         self._look_again(RETRY)

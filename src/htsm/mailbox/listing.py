@@ -14,7 +14,7 @@ _DIGITS = re.compile("[0-9]+")
 
 
 @dataclass(slots=True)
-class Entry:
+class ListedFile:
     """A file as we last saw it."""
 
     name: str
@@ -28,8 +28,8 @@ class Entry:
 
 
 @dataclass(slots=True)
-class Listing:
-    entries: list[Entry]
+class InboxListing:
+    entries: list[ListedFile]
     """Open claims, then mail."""
     hidden: list[str]
     cut_short: bool
@@ -37,18 +37,18 @@ class Listing:
 
 
 def list_inbox(
-    disk: Disk, folder: str, known: Mapping[str, Entry], renamed: Mapping[str, float], now: float
-) -> Listing:
+    disk: Disk, folder: str, known: Mapping[str, ListedFile], renamed: Mapping[str, float], now: float
+) -> InboxListing:
     """`known` saves a stat for each file seen before; `renamed` is in the order of arrival."""
     prefix = folder + os.sep
 
-    def look(names: list[str]) -> list[Entry]:
+    def look(names: list[str]) -> list[ListedFile]:
         found = []
         for name in names:
             if (entry := known.get(name)) is not None:
                 found.append(entry)
             elif (stat := disk.stat(prefix + name)) is not None and stat.kind in ("file", "link"):
-                found.append(Entry(name, stat, now))
+                found.append(ListedFile(name, stat, now))
         return found
 
     names = disk.names(folder)
@@ -73,17 +73,17 @@ def list_inbox(
             if not missed:
                 break
             mail += missed
-    return Listing(claims + _in_order(mail, renamed), hidden, cut_short)
+    return InboxListing(claims + _in_order(mail, renamed), hidden, cut_short)
 
 
-def _times(entry: Entry) -> tuple[int, int]:
+def _times(entry: ListedFile) -> tuple[int, int]:
     return entry.stat.modified, entry.stat.changed
 
 
-def _in_order(mail: list[Entry], renamed: Mapping[str, float]) -> list[Entry]:
+def _in_order(mail: list[ListedFile], renamed: Mapping[str, float]) -> list[ListedFile]:
     """By time. Times tie, and then the watcher's order decides if it saw them all, else their names."""
     arrival = dict(zip(renamed, itertools.count()))
-    ordered: list[Entry] = []
+    ordered: list[ListedFile] = []
     for _, group in itertools.groupby(sorted(mail, key=_times), _times):
         tied = list(group)
         if len(tied) > 1:
@@ -95,7 +95,7 @@ def _in_order(mail: list[Entry], renamed: Mapping[str, float]) -> list[Entry]:
     return ordered
 
 
-def _by_name(entry: Entry) -> str:
+def _by_name(entry: ListedFile) -> str:
     """9.md comes before 10.md. The digits in a compiled file's name are not numbers."""
     stem, following, rest = entry.name.partition(".next-")
     return _DIGITS.sub(lambda digits: digits[0].zfill(24), stem) + following + rest

@@ -21,7 +21,7 @@ _RETRY = 5.0
 
 
 @dataclass(slots=True)
-class Turn:
+class TurnReport:
     """What came of giving a machine its turn."""
 
     worked: bool = False
@@ -34,7 +34,7 @@ class Turn:
     warning: str | None = None
 
 
-class Seat:
+class HostedMachine:
     __slots__ = ("_disk", "_head", "_inode", "_runtime", "_spared", "_stamps", "home")
 
     def __init__(self, home: Path, disk: Disk) -> None:
@@ -56,7 +56,7 @@ class Seat:
         """Whether it may have been given a timer, mail to deliver or new rules since its last turn."""
         return self._look() != self._stamps
 
-    def take_turn(self, renamed: list[str]) -> Turn:
+    def take_turn(self, renamed: list[str]) -> TurnReport:
         """`renamed` names the files in its inbox that appeared whole."""
         before, stamps = self._stamps, self._look()
         journal = stamps[0]
@@ -67,13 +67,13 @@ class Seat:
         shrunk = before and before[0] and not (journal and os.path.isdir(f"{self.home}/inbox"))
         self._spared = bool(shrunk and not self._spared)
         if self._spared:
-            return Turn(wait=GRACE, unfinished=True)
+            return TurnReport(wait=GRACE, unfinished=True)
         if not (journal or is_machine(self.home)):
-            return Turn()
+            return TurnReport()
         try:
             # Another process's long transaction must not use up a thread that other machines need.
             if journal and self._is_locked():
-                return Turn(wait=_LOCKED, unfinished=True)
+                return TurnReport(wait=_LOCKED, unfinished=True)
             return self._tick(self._runtime or self._open(), renamed)
         except Exception as error:
             # Whatever is wrong with one machine, the others go on.
@@ -82,7 +82,7 @@ class Seat:
             cause = (
                 str(error) if isinstance(error, HtsmError | OSError) else f"This is a bug in htsm: {error!r}"
             )
-            return Turn(wait=_RETRY, problem=f"The machine in {self.home} cannot run. {cause}")
+            return TurnReport(wait=_RETRY, problem=f"The machine in {self.home} cannot run. {cause}")
 
     def _is_locked(self) -> bool:
         lock = self._runtime.journal.lock if self._runtime else FileLock(self.home / FOLDER / "lock")
@@ -100,10 +100,10 @@ class Seat:
         self._inode = journal and journal[0]
         return self._runtime
 
-    def _tick(self, runtime: Runtime, renamed: list[str]) -> Turn:
+    def _tick(self, runtime: Runtime, renamed: list[str]) -> TurnReport:
         for name in renamed:
             runtime.inbox.renamed(name)
-        turn = Turn()
+        turn = TurnReport()
         # Only a tick that finds nothing to do shows that all is dealt with.
         for _ in range(2):
             self._stamps = self._look()

@@ -12,9 +12,9 @@ from pathlib import Path
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.watcher import Watcher
 from htsm.mesh.exclusion import own_folder
-from htsm.mesh.hosting import Turn
+from htsm.mesh.hosting import TurnReport
 from htsm.mesh.members import Members
-from htsm.mesh.outbox import Outbox, Parcel
+from htsm.mesh.outbox import Outbox, OutboxFile
 from htsm.mesh.remote import Remote
 from htsm.mesh.reports import Report, Reports
 from htsm.mesh.returning import TRANSIT, Returns
@@ -226,7 +226,7 @@ class Mesh:
         if self._runner and names:
             self._runner.wake(home, names)
 
-    def _after_turn(self, home: Path, turn: Turn) -> None:
+    def _after_turn(self, home: Path, turn: TurnReport) -> None:
         self._ticked += turn.worked
         path, found = self.members.at(home)
         if turn.delivered and (outbox := self._outboxes.get(found.outbox)):
@@ -236,7 +236,7 @@ class Mesh:
             self.members.survey.refresh(path)
             self.members.update()
 
-    def _is_overdue(self, parcel: Parcel) -> bool:
+    def _is_overdue(self, parcel: OutboxFile) -> bool:
         """A mesh that stays counts from when it saw the mail, since other hosts may be starting too."""
         since = parcel.seen if self._serving else min(parcel.seen, parcel.stat.changed / 1e9)
         return time.time() - since >= self.router.patience and not (self._runner and self._runner.is_starting)

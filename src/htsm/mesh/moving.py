@@ -5,12 +5,12 @@ from pathlib import Path
 from htsm.mailbox.destination import NEXT, destination
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.names import is_mail
-from htsm.mesh.outbox import Outbox, Parcel
+from htsm.mesh.outbox import Outbox, OutboxFile
 
 _CROWDED = 256
 
 
-def move(outbox: Outbox, parcels: list[Parcel], inbox: Path, disk: Disk) -> list[str]:
+def move(outbox: Outbox, parcels: list[OutboxFile], inbox: Path, disk: Disk) -> list[str]:
     """The new names of the first parcels. The rest must be copied, as all must to another file system.
 
     A renamed file keeps its time, and an inbox is taken in order of time, so it must be newer than all that waits.

@@ -8,7 +8,7 @@ from pathlib import Path
 from htsm.errors import MessageError
 from htsm.mailbox.destination import NEXT
 from htsm.mailbox.disk import Disk, Stat
-from htsm.mailbox.listing import Entry, list_inbox
+from htsm.mailbox.listing import ListedFile, list_inbox
 from htsm.mesh.reports import Report, Reports
 from htsm.wire.ids import is_address
 from htsm.wire.message import MAX_MESSAGE
@@ -22,7 +22,7 @@ _REST = 4
 
 
 @dataclass(slots=True)
-class Parcel:
+class OutboxFile:
     """A file in an outbox, and its envelope."""
 
     name: str
@@ -46,13 +46,13 @@ class Outbox:
         self.settling = False
         self._disk = disk
         self._reports = reports
-        self._read: dict[str, Entry] = {}
+        self._read: dict[str, ListedFile] = {}
         self._left: set[str] = set()
 
     def path(self, name: str) -> str:
         return f"{self.folder}/{name}"
 
-    def scan(self) -> Iterator[Parcel]:
+    def scan(self) -> Iterator[OutboxFile]:
         """The files that are new since the last scan."""
         self.unfinished = self.settling = False
         try:
@@ -69,7 +69,7 @@ class Outbox:
         else:
             self._reports.stand(self, None)
 
-    def _list(self) -> list[Entry]:
+    def _list(self) -> list[ListedFile]:
         began = time.monotonic()
         # A name that holds a message's id is never used for another, so it needs no second stat.
         unique = {name: entry for name, entry in self._read.items() if NEXT in name}
@@ -87,7 +87,7 @@ class Outbox:
             self.settling = self.unfinished = True
         return entries
 
-    def _open(self, entry: Entry) -> Parcel | None:
+    def _open(self, entry: ListedFile) -> OutboxFile | None:
         name = entry.name
         compiled = name.endswith(".md") and is_address(name[:-3].partition(NEXT)[0])
         still = abs(time.time() - entry.stat.changed / 1e9) >= _SETTLE
@@ -112,19 +112,19 @@ class Outbox:
             self.settling = True
             self._again(_SETTLE)
             return None
-        self._read[name] = Entry(name, content.stat, entry.seen)
+        self._read[name] = ListedFile(name, content.stat, entry.seen)
         self._left.discard(name)
         if header is None or header.to is None:
             if name.endswith(".md"):
                 self._reports.tell(Report("warning", f"{self.path(name)} is left where it is: {problem}."))
             return None
-        return Parcel(name, content.stat, header.sender, header.to, header.via, header.id, time.time())
+        return OutboxFile(name, content.stat, header.sender, header.to, header.via, header.id, time.time())
 
     def _again(self, seconds: float) -> None:
         self.unfinished = True
         self.next_scan = max(self.next_scan, time.monotonic() + seconds / 4)
 
-    def leave(self, parcel: Parcel) -> None:
+    def leave(self, parcel: OutboxFile) -> None:
         """It is for the outside world."""
         self._left.add(parcel.name)
 
@@ -138,7 +138,7 @@ class Outbox:
             del self._read[name]
         self._left.clear()
 
-    def load(self, parcel: Parcel) -> bytes | None:
+    def load(self, parcel: OutboxFile) -> bytes | None:
         """None if someone else has taken the file."""
         try:
             content = self._disk.read(self.path(parcel.name), MAX_MESSAGE)
@@ -146,12 +146,12 @@ class Outbox:
             return None
         return content.data if content.stat[:4] == parcel.stat[:4] else None
 
-    def holds(self, parcel: Parcel) -> bool:
+    def holds(self, parcel: OutboxFile) -> bool:
         """Whether the file is still there, and is not another under the same name."""
         stat = self._disk.stat(self.path(parcel.name))
         return stat is not None and stat[:4] == parcel.stat[:4]
 
-    def remove(self, parcel: Parcel) -> None:
+    def remove(self, parcel: OutboxFile) -> None:
         """A file that cannot be removed stays known, and so is not sent again by this process."""
         try:
             if self.holds(parcel):
@@ -163,5 +163,5 @@ class Outbox:
             )
             self._reports.stand((self, "remove"), text)
 
-    def forget(self, parcel: Parcel) -> None:
+    def forget(self, parcel: OutboxFile) -> None:
         self._read.pop(parcel.name, None)

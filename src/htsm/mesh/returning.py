@@ -7,7 +7,7 @@ from htsm.errors import MessageError
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.outbox import Letter, deliver
 from htsm.mailbox.rejected import RejectedFolder
-from htsm.mesh.outbox import Outbox, Parcel
+from htsm.mesh.outbox import Outbox, OutboxFile
 from htsm.wire.compiler import compile_message
 from htsm.wire.message import Action, Message
 from htsm.wire.reader import parse
@@ -47,7 +47,7 @@ class Returns:
         self._disk = disk
         self._kept = RejectedFolder(str(folder / UNDELIVERED), disk)
 
-    def give_back(self, outbox: Outbox, parcel: Parcel, data: bytes, reason: str, notify: bool) -> str:
+    def give_back(self, outbox: Outbox, parcel: OutboxFile, data: bytes, reason: str, notify: bool) -> str:
         """Returns where the file now is. The notice comes first, so a crash can only repeat it."""
         token = blake2b(b"%d %b" % (parcel.stat.changed, data), digest_size=10).hexdigest()
         message = _whole(data)

@@ -17,7 +17,7 @@ from htsm.mailbox.disk import Disk
 from htsm.mailbox.outbox import Letter, deliver
 from htsm.mesh.members import Members
 from htsm.mesh.moving import move
-from htsm.mesh.outbox import Outbox, Parcel
+from htsm.mesh.outbox import Outbox, OutboxFile
 from htsm.mesh.remote import Remote
 from htsm.mesh.reports import Report, Reports
 from htsm.mesh.returning import ROUTER, Returns
@@ -36,7 +36,7 @@ class _Lane:
 
     outbox: Outbox
     machine: str
-    parcels: deque[Parcel] = field(default_factory=deque)
+    parcels: deque[OutboxFile] = field(default_factory=deque)
     in_flight: bool = False
 
 
@@ -48,7 +48,7 @@ class Router:
     returns: Returns
     disk: Disk
     reports: Reports
-    is_overdue: Callable[[Parcel], bool]
+    is_overdue: Callable[[OutboxFile], bool]
     """Whether mail for a missing machine has waited long enough."""
     patience: float
     on_delivery: Callable[[Path, list[str]], None]
@@ -111,7 +111,7 @@ class Router:
         if not (outbox.unfinished and outbox.owners):
             del self._unread[outbox]
 
-    def _machine_for(self, parcel: Parcel) -> str | None:
+    def _machine_for(self, parcel: OutboxFile) -> str | None:
         """The machine that a message is for, which may not exist. None if it is for the outside world."""
         address = parcel.via or parcel.to
         known = address in self.members.homes or (self.remote and address in self.remote.holders)
@@ -190,7 +190,7 @@ class Router:
             reason = f"it has {len(batch[0]):,} bytes, and the broker's max_payload is {remote.largest:,}."
             return self._give_back(lane, batch[0], f"{reason} Split it, or have the limit raised.")
 
-        def may_go(parcel: Parcel) -> bool:
+        def may_go(parcel: OutboxFile) -> bool:
             own = parcel.sender == ROUTER or remote.holders.get(parcel.sender) == remote.host
             return own and parcel.stat.size <= remote.largest
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.names import is_mail
-from htsm.mesh.hosting import GRACE, Seat, Turn
+from htsm.mesh.hosting import GRACE, HostedMachine, TurnReport
 from htsm.mesh.reports import Reports
 from htsm.os_compat.open_files import allow_open_files
 
@@ -29,7 +29,7 @@ _MOST_HINTS = 10_000
 
 @dataclass(slots=True, eq=False)
 class _Member:
-    seat: Seat
+    seat: HostedMachine
     due: float | None = None
     renamed: list[str] = field(default_factory=list)
     held_back: bool = False
@@ -41,7 +41,11 @@ class _Member:
 
 class Runner:
     def __init__(
-        self, disk: Disk, reports: Reports, on_turn: Callable[[Path, Turn], None], wake: Callable[[], None]
+        self,
+        disk: Disk,
+        reports: Reports,
+        on_turn: Callable[[Path, TurnReport], None],
+        wake: Callable[[], None],
     ) -> None:
         files = allow_open_files(_MOST_OPEN * _FILES_EACH + _FILES_SPARE)
         self._capacity = max(1, (files - _FILES_SPARE) // _FILES_EACH)
@@ -55,7 +59,7 @@ class Runner:
         """Those that may be open and that no thread has, each with the time of its last turn."""
         self._ready: OrderedDict[_Member, None] = OrderedDict()
         self._taken: set[_Member] = set()
-        self._finished: deque[tuple[_Member, Future[Turn | None]]] = deque()
+        self._finished: deque[tuple[_Member, Future[TurnReport | None]]] = deque()
         self._expected: set[_Member] = set()
         self._starting: set[_Member] = set()
         self._timers: list[tuple[float, int, _Member]] = []
@@ -71,7 +75,7 @@ class Runner:
         return bool(self._starting)
 
     def add(self, home: Path, newcomer: bool) -> None:
-        member = self._members[home] = _Member(Seat(home, self._disk), held_back=newcomer)
+        member = self._members[home] = _Member(HostedMachine(home, self._disk), held_back=newcomer)
         self._starting.add(member)
         self._expected.add(member)
         self._schedule(member, GRACE if newcomer else 0.0)
@@ -153,7 +157,11 @@ class Runner:
     def close(self) -> None:
         self._pool.shutdown()
         with ThreadPoolExecutor(_THREADS) as pool:
-            list(pool.map(Seat.close, {member.seat for member in (*self._members.values(), *self._taken)}))
+            list(
+                pool.map(
+                    HostedMachine.close, {member.seat for member in (*self._members.values(), *self._taken)}
+                )
+            )
 
     def _has_mail(self, home: Path) -> bool:
         try:
@@ -174,8 +182,8 @@ class Runner:
         renamed, member.renamed = member.renamed, []
         self._hand_over(member, lambda: member.seat.take_turn(renamed))
 
-    def _hand_over(self, member: _Member, work: Callable[[], Turn | None]) -> None:
-        def finished(future: Future[Turn | None]) -> None:
+    def _hand_over(self, member: _Member, work: Callable[[], TurnReport | None]) -> None:
+        def finished(future: Future[TurnReport | None]) -> None:
             self._finished.append((member, future))
             self._wake()
 
@@ -185,7 +193,7 @@ class Runner:
         self._taken.add(member)
         self._pool.submit(work).add_done_callback(finished)
 
-    def _note(self, member: _Member, turn: Turn) -> None:
+    def _note(self, member: _Member, turn: TurnReport) -> None:
         self._open[member] = time.monotonic()
         self._starting.discard(member)
         self._reports.stand(member, turn.problem)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from rich.text import Text
 
 from htsm.commands.context import Context
-from htsm.journal.entry import Entry
+from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
 from htsm.repl.screen import styled
 from htsm.text import brief
@@ -80,7 +80,7 @@ class News:
                         self._lines.append(self._describe(view, entry))
                 self._last = min(self._last + _PAGE, view.head)
 
-    def _is_news(self, entry: Entry) -> bool:
+    def _is_news(self, entry: JournalEntry) -> bool:
         follows = entry.kind in _FOLLOWING or (entry.role == "rule" and entry.kind in ("act", "send"))
         if not follows:
             self._unasked = entry.kind in _UNASKED
@@ -88,7 +88,7 @@ class News:
             return False
         return (self._unasked or not self._commanding) and self._context.sees(entry.thread)
 
-    def _describe(self, view: Queries, entry: Entry) -> Text:
+    def _describe(self, view: Queries, entry: JournalEntry) -> Text:
         label, text = _UNASKED.get(entry.kind, entry.author), brief(entry.text, _WIDTH)
         if entry.verdict == "held":
             # The entry's own text is addressed to its author, who may not be able to release it.

@@ -6,7 +6,7 @@ import threading
 from rich.text import Text
 
 from htsm.api.machine import Actor, Machine, context_of
-from htsm.commands.builtin.meta import Quit
+from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.core.phases import PHASE, WORKING
@@ -16,7 +16,7 @@ from htsm.repl.news import News
 from htsm.repl.prompt import make_prompt
 from htsm.repl.screen import LONG_BACKLOG, Screen, bar, styled
 from htsm.runtime.runtime import Tick
-from htsm.runtime.serving import Server
+from htsm.runtime.serving import ServeLoop
 
 _HISTORY = "history"
 _FAILURES_COUNTED = 1000
@@ -36,7 +36,7 @@ class _Session:
         history = self._runtime.journal.path.with_name(_HISTORY)
         self._prompt = make_prompt(self._screen, history, CommandCompleter(self._context))
         self._news = News(self._context, self._prompt.announce)
-        self._server = Server(self._runtime)
+        self._server = ServeLoop(self._runtime)
         self._stopped: BaseException | None = None
         self._taken = 0
         self._bar = ""
@@ -120,4 +120,4 @@ class _Session:
             return True
         with self._news.commanding():
             self._screen.result(self._actor.run(command))
-        return not isinstance(command, Quit)
+        return not isinstance(command, QuitCommand)

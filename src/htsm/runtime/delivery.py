@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from htsm.core.effects import is_due
-from htsm.core.inputs import Attempt
+from htsm.core.inputs import EffectAttempt
 from htsm.core.view import View
 from htsm.journal.queries import Queries
 from htsm.mailbox.disk import Disk
@@ -56,7 +56,7 @@ def gather(view: Queries, home: Home, now: float, hurry: bool) -> tuple[list[Par
     return parcels, min(blocked.values(), default=None)
 
 
-def write(parcels: list[Parcel], disk: Disk) -> list[Attempt]:
+def write(parcels: list[Parcel], disk: Disk) -> list[EffectAttempt]:
     """Deliver. Only a folder's first failure is reported: the rest were not tried."""
     from htsm.mailbox.outbox import Letter, deliver
 
@@ -64,11 +64,11 @@ def write(parcels: list[Parcel], disk: Disk) -> list[Attempt]:
     attempts, failed = [], set()
     for letter, result in zip(letters, deliver(letters, disk), strict=True):
         if not isinstance(result, OSError):
-            attempts.append(Attempt(letter.id, path=_storable(str(result))))
+            attempts.append(EffectAttempt(letter.id, path=_storable(str(result))))
         elif letter.folder not in failed:
             failed.add(letter.folder)
             cause = f"{letter.folder}: {result.strerror or result}. Mend the folder, or the route"
-            attempts.append(Attempt(letter.id, error=_storable(cause)))
+            attempts.append(EffectAttempt(letter.id, error=_storable(cause)))
     return attempts
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Coroutine
 
 from htsm.core.effects import is_due
-from htsm.core.inputs import Attempt
+from htsm.core.inputs import EffectAttempt
 from htsm.core.records import Effect, Event
 from htsm.errors import JournalError
 from htsm.journal.journal import Journal
@@ -19,8 +19,10 @@ Handler = Callable[[Event], object]
 class Handlers:
     """One handler's calls run one at a time, in order, in whichever process holds that handler's lock."""
 
-    def __init__(self, journal: Journal, now: Callable[[], float], settle: Callable[[Attempt], None]) -> None:
-        self._journal, self._now, self._settle = journal, now, settle
+    def __init__(
+        self, journal: Journal, now: Callable[[], float], record_attempt: Callable[[EffectAttempt], None]
+    ) -> None:
+        self._journal, self._now, self._record_attempts = journal, now, record_attempt
         self._functions: dict[str, Handler] = {}
         self._mutex = threading.Lock()
         self._threads: dict[str, threading.Thread] = {}
@@ -89,7 +91,7 @@ class Handlers:
                             and call.event
                             and (function := self._functions.get(name))
                         ):
-                            self._settle(Attempt(call.key, _call(function, call.event)))
+                            self._record_attempts(EffectAttempt(call.key, _call(function, call.event)))
                     finally:
                         lock.release()
 

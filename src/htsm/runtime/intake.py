@@ -3,15 +3,15 @@
 import contextlib
 
 from htsm.core.draft import Entropy
-from htsm.core.facts import Set
-from htsm.core.inputs import MACHINE, Receive, Record, Request
+from htsm.core.facts import RegisterSet
+from htsm.core.inputs import MACHINE, AddEntry, Receive, Request
 from htsm.core.mail.receiving import ARRIVALS, author_of
 from htsm.environment.durations import seconds
 from htsm.errors import MessageError
-from htsm.journal.entry import Entry
+from htsm.journal.entry import JournalEntry
 from htsm.journal.journal import Journal
-from htsm.journal.transaction import Fold
-from htsm.mailbox.inbox import Claim, Inbox
+from htsm.journal.transaction import WriteTransaction
+from htsm.mailbox.inbox import ClaimedFile, Inbox
 from htsm.runtime import step
 from htsm.text import brief
 from htsm.wire.reader import parse
@@ -22,13 +22,15 @@ BATCH = 1000
 def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
     """Returns how many files were dealt with. The caller holds the journal's lock."""
     try:
-        with journal.write() as fold:
+        with journal.write() as transaction:
             claims = inbox.claim(
-                lambda: fold.head, seconds(fold.environment.config.settle), BATCH, sync=False
+                lambda: transaction.head, seconds(transaction.environment.config.settle), BATCH, sync=False
             )
             recovered = [claim.since for claim in claims if claim.recovered]
-            committed = fold.claimed(min(recovered)) if recovered else {}
-            entries = [committed.get(claim.name) or _apply(fold, claim, now, entropy) for claim in claims]
+            committed = transaction.claimed(min(recovered)) if recovered else {}
+            entries = [
+                committed.get(claim.name) or _apply(transaction, claim, now, entropy) for claim in claims
+            ]
             if not all(map(_is_remembered, entries)):
                 inbox.sync()
     except BaseException:
@@ -43,18 +45,18 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
     return len(claims)
 
 
-def _is_remembered(entry: Entry) -> bool:
+def _is_remembered(entry: JournalEntry) -> bool:
     """Whether this file would count as a duplicate if a power cut undid its claim.
 
     That holds for a message with an `id`, and saves it the sync of the folder.
     """
     first = entry.facts[0] if entry.facts else None
-    return type(first) is Set and first.key.startswith(ARRIVALS)
+    return type(first) is RegisterSet and first.key.startswith(ARRIVALS)
 
 
-def _apply(fold: Fold, claim: Claim, now: float, entropy: Entropy) -> Entry:
+def _apply(transaction: WriteTransaction, claim: ClaimedFile, now: float, entropy: Entropy) -> JournalEntry:
     # Mail that waited while nothing ran beats a timer only if it arrived in time.
-    step.fire_all_due(fold, min(claim.arrived, now), now, entropy)
+    step.fire_all_due(transaction, min(claim.arrived, now), now, entropy)
     problem = claim.problem
     if problem is None:
         try:
@@ -62,7 +64,7 @@ def _apply(fold: Fold, claim: Claim, now: float, entropy: Entropy) -> Entry:
         except MessageError as error:
             problem = str(error)
         else:
-            request = Request(author_of(fold.environment, message), Receive(message))
-            return step.run(fold, request, now, entropy, claim.data, claim.name).entries[0]
-    record = Record("rejected", f"{brief(claim.original)}: {problem}", outcome="refused")
-    return step.run(fold, Request(MACHINE, record), now, entropy, claim=claim.name).entries[0]
+            request = Request(author_of(transaction.environment, message), Receive(message))
+            return step.run(transaction, request, now, entropy, claim.data, claim.name).entries[0]
+    record = AddEntry("rejected", f"{brief(claim.original)}: {problem}", outcome="refused")
+    return step.run(transaction, Request(MACHINE, record), now, entropy, claim=claim.name).entries[0]

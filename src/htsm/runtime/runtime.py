@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 
 from htsm.core.draft import Entropy
-from htsm.core.inputs import MACHINE, Attempt, Record, Request, Settle
+from htsm.core.inputs import MACHINE, AddEntry, EffectAttempt, RecordAttempts, Request
 from htsm.core.view import LEAST_ID_LENGTH
 from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError, JournalError
@@ -21,7 +21,7 @@ from htsm.runtime import delivery, intake, settings, step
 from htsm.runtime.clock import Clock, SystemClock
 from htsm.runtime.handlers import Handlers
 from htsm.runtime.home import Home
-from htsm.runtime.step import Step
+from htsm.runtime.step import StepResult
 
 _RETRY = 1.0
 
@@ -78,7 +78,7 @@ class Runtime:
             self._file.load(data)  # A bad file must not leave half a machine behind.
         self.journal = journal or Journal(home.folder / FOLDER)
         self._delivering = FileLock(self.journal.path.with_name("delivery"))
-        self.handlers = Handlers(self.journal, self.now, lambda attempt: self._settle([attempt]))
+        self.handlers = Handlers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
         self.inbox = Inbox(home.folder / "inbox", home.folder / "rejected", self.disk, self._file_time)
         try:
             self._file.changed()
@@ -109,11 +109,11 @@ class Runtime:
         with self.journal.read() as view:
             if (view.register(LEAST_ID_LENGTH) or 0) >= length:
                 return
-        record = Record(
+        record = AddEntry(
             "configure", f"New keys have at least {length} characters.", {LEAST_ID_LENGTH: length}
         )
-        with self.journal.write() as fold:
-            step.run(fold, Request(MACHINE, record), self.now(), self.entropy)
+        with self.journal.write() as transaction:
+            step.run(transaction, Request(MACHINE, record), self.now(), self.entropy)
 
     def _configure(self) -> None:
         data, self.warnings = self._file.read(), []
@@ -133,15 +133,15 @@ class Runtime:
                     ]
                 return
         environment = self._file.load(data) if data else Environment()
-        with self.journal.write() as fold:
-            if not settings.is_current(fold, data):
-                self.created = self.created or not fold.identity
-                change = settings.change(fold, self._chosen_id, environment, data, self.entropy(128))
-                outcome = step.run(fold, Request(MACHINE, change), self.now(), self.entropy).outcome
+        with self.journal.write() as transaction:
+            if not settings.is_current(transaction, data):
+                self.created = self.created or not transaction.identity
+                change = settings.change(transaction, self._chosen_id, environment, data, self.entropy(128))
+                outcome = step.run(transaction, Request(MACHINE, change), self.now(), self.entropy).outcome
                 if outcome.verdict != "done":
                     raise EnvironmentFileError(outcome.text)
                 self.warnings = [outcome.text] if outcome.code else []
-            self.id = fold.identity
+            self.id = transaction.identity
         self._hurry = True
 
     def follow_environment(self) -> None:
@@ -155,14 +155,14 @@ class Runtime:
             except HtsmError as error:
                 self.warnings = [f"The changed environment file is not in force. {error}"]
 
-    def submit(self, request: Request) -> Step:
+    def submit(self, request: Request) -> StepResult:
         """Commit one request with all that follows from it, then set its effects going."""
         self.follow_environment()
-        with self.journal.write() as fold:
+        with self.journal.write() as transaction:
             now = self.now()
             # An overdue timer comes first, or a command could act on an object that has expired.
-            overdue = step.fire_all_due(fold, now, now, self.entropy)
-            done = step.run(fold, request, now, self.entropy)
+            overdue = step.fire_all_due(transaction, now, now, self.entropy)
+            done = step.run(transaction, request, now, self.entropy)
         if overdue or done.has_effects:
             self.run_effects()
         if self.on_step:
@@ -171,9 +171,9 @@ class Runtime:
 
     def fire_overdue(self) -> None:
         """For a command that reports on the state before it submits anything."""
-        with self.batch(), self.journal.write() as fold:
+        with self.batch(), self.journal.write() as transaction:
             now = self.now()
-            step.fire_all_due(fold, now, now, self.entropy)
+            step.fire_all_due(transaction, now, now, self.entropy)
 
     @contextlib.contextmanager
     def batch(self) -> Iterator[None]:
@@ -230,9 +230,9 @@ class Runtime:
         with self.journal.read() as view:
             due, undelivered = view.next_deadline(), next(view.outgoing(), None)
         if due is not None and due <= self.now() + step.EARLY:
-            with self.journal.write() as fold:
-                fired = step.fire_due(fold, self.now(), self.now(), self.entropy)
-                due = fold.next_deadline()
+            with self.journal.write() as transaction:
+                fired = step.fire_due(transaction, self.now(), self.now(), self.entropy)
+                due = transaction.next_deadline()
             tick.deadlines = fired
         tick.look_again(None if due is None else due - self.now())
         if undelivered or tick.deadlines:
@@ -245,7 +245,7 @@ class Runtime:
             with self.journal.read() as view:
                 parcels, due = delivery.gather(view, self.home, self.now(), hurry)
             attempts = delivery.write(parcels, self.disk) if parcels else []
-            self._settle(attempts)
+            self._record_attempts(attempts)
         tick.delivered = sum(attempt.error is None for attempt in attempts)
         tick.look_again(
             _RETRY if tick.delivered < len(parcels) else None if due is None else due - self.now()
@@ -257,10 +257,12 @@ class Runtime:
         self._hurry = True
         self.run_effects()
 
-    def _settle(self, attempts: list[Attempt]) -> None:
+    def _record_attempts(self, attempts: list[EffectAttempt]) -> None:
         if attempts:
-            with self.journal.write() as fold:
-                step.run(fold, Request(MACHINE, Settle(tuple(attempts))), self.now(), self.entropy)
+            with self.journal.write() as transaction:
+                step.run(
+                    transaction, Request(MACHINE, RecordAttempts(tuple(attempts))), self.now(), self.entropy
+                )
 
     def drain(self, progress: Callable[[int, int], None] | None = None) -> Tick:
         """Tick until what was waiting is done, waiting out `settle`. `progress` gets files taken and seen.

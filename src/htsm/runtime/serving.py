@@ -9,7 +9,7 @@ _POLL = 1.0
 """Other processes add timers and effects, and edit the environment, without touching the inbox."""
 
 
-class Server:
+class ServeLoop:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._wake = threading.Event()

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from htsm.core.decide import decide
 from htsm.core.draft import Entropy
-from htsm.core.facts import Queued, Scheduled
+from htsm.core.facts import DeadlineSet, EffectQueued
 from htsm.core.holds.ending import NOTHING
-from htsm.core.inputs import MACHINE, Act, Due, Halt, Receive, Record, Release, Request
+from htsm.core.inputs import MACHINE, Act, AddEntry, FireDeadline, Receive, ReleaseHold, Request, StopCascade
 from htsm.core.outcome import Decision, Outcome
-from htsm.journal.entry import Entry, encode
-from htsm.journal.transaction import Fold
+from htsm.journal.entry import JournalEntry, encode
+from htsm.journal.transaction import WriteTransaction
 
 _PASSING = (sqlite3.Error, OSError, MemoryError)
 _DEADLINES = 1000
@@ -23,74 +23,85 @@ UNAPPLIED = ("misrouted", "internal")
 """The outcomes after which a message's file belongs in rejected/."""
 
 
-class Step(Struct):
+class StepResult(Struct):
     outcome: Outcome
-    entries: list[Entry]
+    entries: list[JournalEntry]
     """The request's own entry, then those that followed from it."""
     has_effects: bool
 
 
 def run(
-    fold: Fold, request: Request, now: float, entropy: Entropy, raw: bytes = b"", claim: str | None = None
-) -> Step:
+    transaction: WriteTransaction,
+    request: Request,
+    now: float,
+    entropy: Entropy,
+    raw: bytes = b"",
+    claim: str | None = None,
+) -> StepResult:
     """`raw` and `claim` are those of the file that a message came in."""
-    entries: list[Entry] = []
-    decision = _one(fold, request, now, entropy, entries, raw, claim)
+    entries: list[JournalEntry] = []
+    decision = _one(transaction, request, now, entropy, entries, raw, claim)
     if decision.then:
-        _follow(fold, decision.then, now, entropy, entries)
-    queued = Queued in map(type, decision.facts) or (
-        len(entries) > 1 and any(Queued in map(type, entry.facts) for entry in entries)
+        _follow(transaction, decision.then, now, entropy, entries)
+    queued = EffectQueued in map(type, decision.facts) or (
+        len(entries) > 1 and any(EffectQueued in map(type, entry.facts) for entry in entries)
     )
-    return Step(decision.outcome, entries, queued)
+    return StepResult(decision.outcome, entries, queued)
 
 
-def fire_due(fold: Fold, until: float, now: float, entropy: Entropy) -> int:
+def fire_due(transaction: WriteTransaction, until: float, now: float, entropy: Entropy) -> int:
     """Fire a batch of the deadlines up to a time, and say how many."""
-    due = fold.next_deadline()
+    due = transaction.next_deadline()
     if due is None or due > until + EARLY:
         return 0
     fired = 0
     # One at a time, since each may cancel or move the next.
-    while fired < _DEADLINES and (keys := fold.due_keys(until + EARLY, 1)):
-        run(fold, Request(MACHINE, Due(keys[0])), now, entropy)
+    while fired < _DEADLINES and (keys := transaction.due_keys(until + EARLY, 1)):
+        run(transaction, Request(MACHINE, FireDeadline(keys[0])), now, entropy)
         fired += 1
     return fired
 
 
-def fire_all_due(fold: Fold, until: float, now: float, entropy: Entropy) -> int:
+def fire_all_due(transaction: WriteTransaction, until: float, now: float, entropy: Entropy) -> int:
     """Fire every deadline up to a time, however many batches that takes, and say how many."""
     total = 0
-    while fired := fire_due(fold, until, now, entropy):
+    while fired := fire_due(transaction, until, now, entropy):
         total += fired
     return total
 
 
-def _follow(fold: Fold, first: list[Request], now: float, entropy: Entropy, entries: list[Entry]) -> None:
+def _follow(
+    transaction: WriteTransaction,
+    first: list[Request],
+    now: float,
+    entropy: Entropy,
+    entries: list[JournalEntry],
+) -> None:
     """Rules run in the order they were set off; then released work, in the order it arrived."""
     queue: list[tuple[int, int, Request]] = []
-    order, limit, chained = itertools.count(), fold.environment.config.cascade_limit, 0
+    order, limit, chained = itertools.count(), transaction.environment.config.cascade_limit, 0
 
     def push(request: Request) -> None:
         heapq.heappush(
-            queue, (request.input.n if isinstance(request.input, Release) else 0, next(order), request)
+            queue, (request.input.n if isinstance(request.input, ReleaseHold) else 0, next(order), request)
         )
 
     for request in first:
         push(request)
     while queue:
         parent = heapq.heappop(queue)[2]
-        decision = _one(fold, parent, now, entropy, entries)
+        decision = _one(transaction, parent, now, entropy, entries)
         for request in decision.then:
             if decision.author.role == "rule" and isinstance(request.input, Act):
                 chained += 1
                 if chained == limit + 1:
-                    push(Request(MACHINE, Halt(_runaway(entries, request.input, limit))))
+                    push(Request(MACHINE, StopCascade(_runaway(entries, request.input, limit))))
                 if chained > limit:
                     continue
             push(request)
 
 
-def _runaway(entries: list[Entry], next_step: Act, limit: int) -> str:
+def _runaway(entries: list[JournalEntry], next_step: Act, limit: int) -> str:
     action = next_step.actions[0]
     return (
         f"Rules have triggered each other {limit} times since entry {entries[0].n}, which is "
@@ -100,34 +111,34 @@ def _runaway(entries: list[Entry], next_step: Act, limit: int) -> str:
 
 
 def _one(
-    fold: Fold,
+    transaction: WriteTransaction,
     request: Request,
     now: float,
     entropy: Entropy,
-    entries: list[Entry],
+    entries: list[JournalEntry],
     raw: bytes = b"",
     claim: str | None = None,
 ) -> Decision:
     input = request.input
     try:
-        decision = decide(fold, request, now, entropy)
+        decision = decide(transaction, request, now, entropy)
     except _PASSING:
         raise
     except Exception as error:
         # A decision changes nothing until it is appended, so one that breaks need not stop the machine.
         text = f"htsm failed on this input ({type(error).__name__}: {error}). This is a bug in htsm; please report it."
-        spent = [Scheduled(input.key, None)] if isinstance(input, Due) else []
+        spent = [DeadlineSet(input.key, None)] if isinstance(input, FireDeadline) else []
         decision = Decision(Outcome("failed", text, "internal"), request.author, [*spent], [])
     outcome, author = decision.outcome, decision.author
     if outcome is not NOTHING:
         if isinstance(input, Receive):
             kind = "rejected" if outcome.code in UNAPPLIED else "mail"
         else:
-            kind = input.kind if isinstance(input, Record) else type(input).__name__.lower()
-        entry = Entry(
-            fold.head + 1, now, kind, author.name, author.role, author.thread, outcome.verdict, outcome.code,
+            kind = input.kind if isinstance(input, AddEntry) else str(input.__struct_config__.tag)
+        entry = JournalEntry(
+            transaction.head + 1, now, kind, author.name, author.role, author.thread, outcome.verdict, outcome.code,
             outcome.text, claim, decision.facts, raw or encode(input),
         )  # fmt: skip
-        fold.append(entry)
+        transaction.append(entry)
         entries.append(entry)
     return decision

@@ -24,11 +24,11 @@ class AskResult(Result, kw_only=True):
     steps: list[StepRow] = []
 
 
-class Ask(Command[AskResult], frozen=True):
+class AskCommand(Command[AskResult], frozen=True):
     text: str
 
 
-def _ask(context: Context, command: Ask) -> AskResult:
+def _ask(context: Context, command: AskCommand) -> AskResult:
     if not command.text.strip():
         raise UsageError("Say what the model is to do, as in: /ask Close the printer ticket.")
     if command.key is not None:
@@ -41,7 +41,7 @@ def _ask(context: Context, command: Ask) -> AskResult:
 
 SPECS = (
     Spec(
-        "ask", Ask, AskResult, _ask, "operator",
+        "ask", AskCommand, AskResult, _ask, "operator",
         "Have the model work on a request, until it is done or reaches its step limit.",
         (Arg("text", "text", "TEXT", "The request, in your own words.", True),),
         "The model acts in the model role. It needs --model-url or config.model.url.",

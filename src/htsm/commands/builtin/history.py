@@ -9,11 +9,11 @@ from htsm.commands.context import Context
 from htsm.commands.layout import columns, indented, value_text
 from htsm.commands.results import CauseRow, EntryRow, LogResult, WhyResult
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core.facts import Ended, Narrated
+from htsm.core.facts import HoldEnded, NarrativeLinked
 from htsm.core.names.grounding import lookup
 from htsm.core.outcome import Refusal
 from htsm.errors import MessageError
-from htsm.journal.entry import Entry
+from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
@@ -21,7 +21,7 @@ from htsm.wire.compiler import timestamp
 _ROLES = {"mail": ("trusted", "sender"), "operator": ("operator",), "model": ("model",), "rule": ("rule",)}
 
 
-class Log(Command[LogResult], frozen=True):
+class LogCommand(Command[LogResult], frozen=True):
     id: str | None = None
     limit: int = 20
     before: int | None = None
@@ -29,12 +29,12 @@ class Log(Command[LogResult], frozen=True):
     by: Literal["mail", "operator", "model", "rule"] | None = None
 
 
-class Why(Command[WhyResult], frozen=True):
+class WhyCommand(Command[WhyResult], frozen=True):
     id: str
     at: int | None = None
 
 
-def entry_row(entry: Entry) -> EntryRow:
+def entry_row(entry: JournalEntry) -> EntryRow:
     # Approved work runs with its first author's rights, but the step is the operator's.
     author, role = ("operator", "operator") if entry.kind == "approve" else (entry.author, entry.role)
     return EntryRow(
@@ -43,7 +43,7 @@ def entry_row(entry: Entry) -> EntryRow:
     )  # fmt: skip
 
 
-def _input_text(entry: Entry) -> str:
+def _input_text(entry: JournalEntry) -> str:
     from htsm.wire.decoding import decode_text
 
     try:
@@ -52,12 +52,12 @@ def _input_text(entry: Entry) -> str:
         return entry.input.decode("utf-8", "replace")
 
 
-def _held_in(view: Queries, entry: Entry) -> int | None:
-    hold = next((fact.n for fact in entry.facts if isinstance(fact, Ended)), None)
+def _held_in(view: Queries, entry: JournalEntry) -> int | None:
+    hold = next((fact.n for fact in entry.facts if isinstance(fact, HoldEnded)), None)
     return view.held_in(hold, entry.n) if hold and entry.kind in ("release", "approve") else None
 
 
-def _log(context: Context, command: Log) -> LogResult:
+def _log(context: Context, command: LogCommand) -> LogResult:
     held_in = None
     with context.reading() as (view, draft):
         if command.entry is None:
@@ -95,11 +95,11 @@ def _behind(context: Context, view: Queries, n: int) -> tuple[str | None, str]:
     """An entry's kind, and the narrative that came with it, even if the message was held in between."""
     entry = view.entry(n)
     facts = entry.facts if entry else []
-    mail = view.mail(next((fact.mail for fact in facts if isinstance(fact, Narrated)), 0))
+    mail = view.mail(next((fact.mail for fact in facts if isinstance(fact, NarrativeLinked)), 0))
     return entry.kind if entry else None, mail.narrative if mail and context.sees(mail.thread) else ""
 
 
-def _why(context: Context, command: Why) -> WhyResult:
+def _why(context: Context, command: WhyCommand) -> WhyResult:
     with context.reading() as (view, draft):
         known = as_of(view, lookup(draft, command.id), command.at)
         behind = {n: _behind(context, view, n) for n in {source[2] for source in known.sources.values()}}
@@ -118,7 +118,7 @@ def _why(context: Context, command: Why) -> WhyResult:
 
 SPECS = (
     Spec(
-        "log", Log, LogResult, _log, "read",
+        "log", LogCommand, LogResult, _log, "read",
         "Show the latest entries of the journal.",
         (
             Arg("id", "word", "ID", "Only entries that changed this object.", completes="reference"),
@@ -129,7 +129,7 @@ SPECS = (
         ),
     ),
     Spec(
-        "why", Why, WhyResult, _why, "read",
+        "why", WhyCommand, WhyResult, _why, "read",
         "Show who caused each field of an object, and when.",
         (Arg("id", "word", "ID", "An ID or a handle.", True, "reference"), AT),
     ),

@@ -9,19 +9,19 @@ from htsm.commands.layout import indented
 from htsm.commands.results import InboxResult, MailRow, SendResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core import inputs
-from htsm.core.facts import Compiled
+from htsm.core.facts import MailCompiled
 from htsm.core.phases import PHASE, WORKING
 from htsm.core.records import Mail
 from htsm.errors import UsageError
 from htsm.journal.queries import Queries
-from htsm.runtime.step import Step
+from htsm.runtime.step import StepResult
 from htsm.wire.compiler import timestamp
 from htsm.wire.message import Fields
 
 _SHOWN = 5
 
 
-class Send(Command[SendResult], frozen=True):
+class SendCommand(Command[SendResult], frozen=True):
     id: str
     action: str
     narrative: str = ""
@@ -30,7 +30,7 @@ class Send(Command[SendResult], frozen=True):
     """More fields for the action, for callers that would rather not write an action line."""
 
 
-class Inbox(Command[InboxResult], frozen=True):
+class InboxCommand(Command[InboxResult], frozen=True):
     all: bool = False
     peek: bool = False
     limit: int = 20
@@ -46,18 +46,18 @@ def _whereabouts(context: Context, view: Queries, id: str) -> str:
     return f"Message {id} is queued for delivery." if effect else f"Message {id} was given up."
 
 
-def with_deliveries(context: Context, result: R, step: Step) -> R:
+def with_deliveries(context: Context, result: R, step: StepResult) -> R:
     """Add to a result where the mail that it caused has gone."""
     if not step.has_effects:
         return result
     visible = [entry for entry in step.entries if context.sees(entry.thread)]
-    if ids := [fact.sent.id for entry in visible for fact in entry.facts if type(fact) is Compiled]:
+    if ids := [fact.sent.id for entry in visible for fact in entry.facts if type(fact) is MailCompiled]:
         with context.runtime.journal.read() as view:
             result.text = "\n".join([result.text, *(_whereabouts(context, view, id) for id in ids[:_SHOWN])])
     return result
 
 
-def _send(context: Context, command: Send) -> SendResult:
+def _send(context: Context, command: SendCommand) -> SendResult:
     action = read_action(command.action, command.id, command.fields)
     word = command.action
     prose = word == "I" or (word.isalpha() and word.istitle() and not word.isupper())
@@ -100,7 +100,7 @@ def mail_text(row: MailRow) -> str:
     return f"{head}\n{indented(row.narrative)}" if row.narrative else head
 
 
-def _inbox(context: Context, command: Inbox) -> InboxResult:
+def _inbox(context: Context, command: InboxCommand) -> InboxResult:
     thread = context.only_thread
     with context.reading() as (view, _):
         # Behind the gate a model's context is about to be lost, and with it whatever it reads now.
@@ -111,7 +111,7 @@ def _inbox(context: Context, command: Inbox) -> InboxResult:
             found = view.inbox(command.limit, thread=thread, after=0)
             more = view.count_unread(thread) - len(found)
     if found and not (command.peek or command.all or gated):
-        context.submit(inputs.Read(tuple(mail.n for mail in found)))
+        context.submit(inputs.MarkRead(tuple(mail.n for mail in found)))
     rows = [mail_row(mail) for mail in found]
     lines = [*map(mail_text, rows), *([f"{more} more are unread."] if more else [])]
     return InboxResult(
@@ -121,7 +121,7 @@ def _inbox(context: Context, command: Inbox) -> InboxResult:
 
 SPECS = (
     Spec(
-        "send", Send, SendResult, _send, "write",
+        "send", SendCommand, SendResult, _send, "write",
         "Compile a message and dispatch it.",
         (
             Arg("id", "word", "ID", "The recipient: an ID or a handle.", True, "reference"),
@@ -134,7 +134,7 @@ SPECS = (
         "/send THE_CUSTOMER 'UPDATE : status = \"DONE\"' It's on its way.",
     ),
     Spec(
-        "inbox", Inbox, InboxResult, _inbox, "read",
+        "inbox", InboxCommand, InboxResult, _inbox, "read",
         "Show unread mail, oldest first, and mark it as read.",
         (
             Arg("peek", "flag", "", "Leave it unread."),

@@ -6,15 +6,15 @@ from htsm.commands.results import Result
 from htsm.commands.spec import Arg, Command, Spec
 
 
-class Help(Command[Result], frozen=True):
+class HelpCommand(Command[Result], frozen=True):
     command: str | None = None
 
 
-class Quit(Command[Result], frozen=True):
+class QuitCommand(Command[Result], frozen=True):
     pass
 
 
-def _help(context: Context, command: Help) -> Result:
+def _help(context: Context, command: HelpCommand) -> Result:
     # The table holds this row, so it cannot be imported before this module is.
     from htsm.commands.table import GROUPS, find_spec
 
@@ -32,9 +32,9 @@ def _help(context: Context, command: Help) -> Result:
 
 SPECS = (
     Spec(
-        "help", Help, Result, _help, "read",
+        "help", HelpCommand, Result, _help, "read",
         "List the commands, or explain one.",
         (Arg("command", "word", "COMMAND", "The command to explain.", completes="command"),),
     ),
-    Spec("quit", Quit, Result, lambda _context, _command: Result(), "read", "Leave the prompt."),
+    Spec("quit", QuitCommand, Result, lambda _context, _command: Result(), "read", "Leave the prompt."),
 )  # fmt: skip

@@ -15,7 +15,7 @@ from htsm.wire.message import Fields
 _LISTED = 1000
 
 
-class Mint(Command[ObjectResult], frozen=True):
+class MintCommand(Command[ObjectResult], frozen=True):
     name: str
     fields: Fields = {}
     kind: str | None = None
@@ -24,24 +24,24 @@ class Mint(Command[ObjectResult], frozen=True):
     """The fields that are references. None means every string that has the shape of an ID."""
 
 
-class Do(Command[ObjectResult], frozen=True):
+class DoCommand(Command[ObjectResult], frozen=True):
     id: str
     verb: str
     fields: Fields = {}
     links: tuple[str, ...] | None = None
 
 
-class Bind(Command[ObjectResult], frozen=True):
+class BindCommand(Command[ObjectResult], frozen=True):
     name: str
     id: str
 
 
-class Route(Command[ObjectResult], frozen=True):
+class RouteCommand(Command[ObjectResult], frozen=True):
     id: str
     path: str | None = None
 
 
-class Concept(Command[ConceptResult], frozen=True):
+class ConceptCommand(Command[ConceptResult], frozen=True):
     term: str = ""
 
 
@@ -49,32 +49,34 @@ def _any_thread(context: Context) -> bool:
     return context.author.role == "operator" and not context.chose_thread
 
 
-def _mint(context: Context, command: Mint) -> ObjectResult:
+def _mint(context: Context, command: MintCommand) -> ObjectResult:
     action = make_action("MINT", command.name, command.fields, command.links)
     kind = command.kind.upper() if command.kind else None
     step = context.submit(inputs.Mint(action, kind, command.new, _any_thread(context)))
     return with_deliveries(context, context.answer(ObjectResult, step), step)
 
 
-def _do(context: Context, command: Do) -> ObjectResult:
+def _do(context: Context, command: DoCommand) -> ObjectResult:
     step = context.submit(inputs.Act((make_action(command.verb, command.id, command.fields, command.links),)))
     return with_deliveries(context, context.answer(ObjectResult, step), step)
 
 
-def _bind(context: Context, command: Bind) -> ObjectResult:
+def _bind(context: Context, command: BindCommand) -> ObjectResult:
     step = context.submit(inputs.Bind(command.name, command.id, _any_thread(context)))
     return with_deliveries(context, context.answer(ObjectResult, step), step)
 
 
-def _route(context: Context, command: Route) -> ObjectResult:
+def _route(context: Context, command: RouteCommand) -> ObjectResult:
     step = context.submit(inputs.Route(command.id, command.path))
     context.runtime.hurry()
     return with_deliveries(context, context.answer(ObjectResult, step), step)
 
 
-def _concept(context: Context, command: Concept) -> ConceptResult:
+def _concept(context: Context, command: ConceptCommand) -> ConceptResult:
     term = command.term.strip()
-    result = context.answer(ConceptResult, context.submit(inputs.Conceive(term))) if term else ConceptResult()
+    result = (
+        context.answer(ConceptResult, context.submit(inputs.AddConcept(term))) if term else ConceptResult()
+    )
     with context.reading() as (view, draft):
         since = draft.now - seconds(draft.config.concept_ttl)
         found = [
@@ -93,7 +95,7 @@ _FIELDS = Arg("fields", "fields", "", "Values to set: JSON, an ID, or words.")
 
 SPECS = (
     Spec(
-        "mint", Mint, ObjectResult, _mint, "write",
+        "mint", MintCommand, ObjectResult, _mint, "write",
         "Make a concept or a pointer into a real object in the inventory.",
         (
             Arg("name", "word", "NAME", "A name such as THE_CUSTOMER, or an imagined ID.", True, "name"),
@@ -105,7 +107,7 @@ SPECS = (
         '/mint NEW_TASK title="Call back"',
     ),
     Spec(
-        "do", Do, ObjectResult, _do, "write",
+        "do", DoCommand, ObjectResult, _do, "write",
         "Act on an object in the inventory, within its lifecycle.",
         (
             Arg("id", "word", "ID", "The object: an ID or a handle.", True, "reference"),
@@ -115,7 +117,7 @@ SPECS = (
         example="/do NEW_TASK UPDATE status=DONE",
     ),
     Spec(
-        "bind", Bind, ObjectResult, _bind, "write",
+        "bind", BindCommand, ObjectResult, _bind, "write",
         "Point a name at a known object, and release the work that waits for it.",
         (
             Arg("name", "word", "NAME", "A concept or a pointer.", True, "name"),
@@ -124,7 +126,7 @@ SPECS = (
         example="/bind THE_CUSTOMER CUSTOMER#Zv82q9",
     ),
     Spec(
-        "route", Route, ObjectResult, _route, "operator",
+        "route", RouteCommand, ObjectResult, _route, "operator",
         "Declare an outside object, and optionally where its mail goes.",
         (
             Arg("id", "word", "ID", "The ID, exactly as its owner writes it.", True, "reference"),
@@ -133,7 +135,7 @@ SPECS = (
         example="/route CUSTOMER#Zv82q9 ../crm/inbox",
     ),
     Spec(
-        "concept", Concept, ConceptResult, _concept, lambda command: "write" if command.term else "read",
+        "concept", ConceptCommand, ConceptResult, _concept, lambda command: "write" if command.term else "read",
         "Add a concept, or list the thread's concepts and handles.",
         (Arg("term", "text", "TERM", "Words for something that has no ID yet."),),
         example="/concept the customer",

@@ -13,18 +13,18 @@ from htsm.journal.queries import Queries
 from htsm.text import brief, listed
 
 
-class Names(Command[NamesResult], frozen=True):
+class NamesCommand(Command[NamesResult], frozen=True):
     search: str = ""
     limit: int = 50
     skip: int = 0
     at: int | None = None
 
 
-class Lifecycle(Command[LifecycleResult], frozen=True):
+class LifecycleCommand(Command[LifecycleResult], frozen=True):
     kind: str
 
 
-class Peers(Command[PeersResult], frozen=True):
+class PeersCommand(Command[PeersResult], frozen=True):
     limit: int = 50
 
 
@@ -40,7 +40,7 @@ def _names_then(view: Queries, n: int, ttl: float, thread: str | None, search: s
     return sorted(found, key=lambda name: name.bound is not None)
 
 
-def _names(context: Context, command: Names) -> NamesResult:
+def _names(context: Context, command: NamesCommand) -> NamesResult:
     thread, skip, limit = context.only_thread, command.skip, command.limit
     with context.reading() as (view, draft):
         ttl = seconds(draft.config.concept_ttl)
@@ -66,7 +66,7 @@ def _edge(rule: Transition, state: str) -> EdgeRow:
     return EdgeRow(state, to, rule.on or f"after {after}", "; ".join(terms))
 
 
-def _lifecycle(context: Context, command: Lifecycle) -> LifecycleResult:
+def _lifecycle(context: Context, command: LifecycleCommand) -> LifecycleResult:
     with context.reading() as (view, _):
         lifecycles = {kind: declared for kind, declared in view.environment.types.items() if declared.initial}
     declared = lifecycles.get(command.kind.upper())
@@ -79,7 +79,7 @@ def _lifecycle(context: Context, command: Lifecycle) -> LifecycleResult:
     return LifecycleResult(text=f"It starts as {states[0]}.\n{text}".rstrip(), states=states, edges=edges)
 
 
-def _peers(context: Context, command: Peers) -> PeersResult:
+def _peers(context: Context, command: PeersCommand) -> PeersResult:
     with context.reading() as (view, _):
         rows = [PeerRow(*row) for row in view.peers(command.limit)]
     text = columns([(row.id, f"{row.received} received", f"{row.sent} sent") for row in rows])
@@ -90,7 +90,7 @@ _LIMIT = Arg("limit", "option", "N", "At most this many (50).")
 
 SPECS = (
     Spec(
-        "names", Names, NamesResult, _names, "operator",
+        "names", NamesCommand, NamesResult, _names, "operator",
         "List the concepts, pointers and handles of every thread.",
         (
             Arg("search", "option", "TEXT", "Only names with this text in them, or in their sentence, thread or ID."),
@@ -101,13 +101,13 @@ SPECS = (
         "Handles come last. Within each sort, the last used comes first.",
     ),
     Spec(
-        "lifecycle", Lifecycle, LifecycleResult, _lifecycle, "operator",
+        "lifecycle", LifecycleCommand, LifecycleResult, _lifecycle, "operator",
         "List the transitions that leave each state of a kind.",
         (Arg("kind", "word", "KIND", "A kind that has a lifecycle.", True, "kind"),),
         example="/lifecycle REFUND",
     ),
     Spec(
-        "peers", Peers, PeersResult, _peers, "operator",
+        "peers", PeersCommand, PeersResult, _peers, "operator",
         "Count the mail from and to each sender and recipient, the busiest first.",
         (_LIMIT,),
         "Mail for an object counts towards its owner. It counts what the journal still holds.",

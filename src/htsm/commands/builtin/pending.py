@@ -15,20 +15,20 @@ from htsm.text import brief
 from htsm.wire.compiler import timestamp
 
 
-class Pending(Command[PendingResult], frozen=True):
+class PendingCommand(Command[PendingResult], frozen=True):
     limit: int = 200
 
 
-class Approve(Command[ObjectResult], frozen=True):
+class ApproveCommand(Command[ObjectResult], frozen=True):
     n: int
 
 
-class Deny(Command[Result], frozen=True):
+class DenyCommand(Command[Result], frozen=True):
     n: int
     reason: str = ""
 
 
-class Retry(Command[Result], frozen=True):
+class RetryCommand(Command[Result], frozen=True):
     n: int | None = None
     file: str | None = None
 
@@ -37,7 +37,7 @@ def _hold_row(reader: Draft, hold: Hold) -> PendingRow:
     # Suggestions and sentences come from the thread of the work, not that of whoever looks.
     draft = Draft(reader.view, hold.author, reader.now, reader.entropy)
     outcome = placing.explain(draft, hold, reader.author.role)
-    name = concepts.live(draft, spelling.canonical(hold.pointers[0])) if hold.pointers else None
+    name = concepts.live_name(draft, spelling.canonical(hold.pointers[0])) if hold.pointers else None
     waits_for = {"approval": "approval", "queue": "earlier work"}.get(hold.reason) or ", ".join(hold.pointers)
     return PendingRow(
         n=hold.n,
@@ -67,7 +67,7 @@ def _effect_row(effect: Effect) -> PendingRow:
     )
 
 
-def _pending(context: Context, command: Pending) -> PendingResult:
+def _pending(context: Context, command: PendingCommand) -> PendingResult:
     thread, limit = context.only_thread, command.limit
     with context.reading() as (view, draft):
         rows = [_hold_row(draft, hold) for hold in view.holds(limit, thread)]
@@ -89,18 +89,18 @@ def _pending(context: Context, command: Pending) -> PendingResult:
     )
 
 
-def _approve(context: Context, command: Approve) -> ObjectResult:
+def _approve(context: Context, command: ApproveCommand) -> ObjectResult:
     step = context.submit(inputs.Approve(command.n))
     return with_deliveries(context, context.answer(ObjectResult, step), step)
 
 
-def _deny(context: Context, command: Deny) -> Result:
+def _deny(context: Context, command: DenyCommand) -> Result:
     step = context.submit(inputs.Deny(command.n, command.reason.strip()))
     context.runtime.run_effects()
     return with_deliveries(context, context.answer(Result, step), step)
 
 
-def _retry(context: Context, command: Retry) -> Result:
+def _retry(context: Context, command: RetryCommand) -> Result:
     runtime = context.runtime
     if command.file is not None and command.n is None:
         with runtime.journal.lock:
@@ -108,7 +108,7 @@ def _retry(context: Context, command: Retry) -> Result:
         return Result(text=f"{brief(command.file)} is back in the inbox.")
     if command.n is None or command.file is not None:
         raise UsageError("/retry takes a number from /pending, or --file and a name in rejected/.")
-    result = context.answer(Result, context.submit(inputs.Retry(command.n)))
+    result = context.answer(Result, context.submit(inputs.RetryEffect(command.n)))
     runtime.run_effects()
     with runtime.journal.read() as view:
         again = view.failed_effect(command.n)
@@ -121,24 +121,24 @@ _N = Arg("n", "word", "N", "Its number in /pending.", True, "pending")
 
 SPECS = (
     Spec(
-        "pending", Pending, PendingResult, _pending, "read",
+        "pending", PendingCommand, PendingResult, _pending, "read",
         "List held work, failed deliveries and handler calls, and rejected files.",
         (Arg("limit", "option", "N", "At most this many of each (200)."),),
     ),
     Spec(
-        "approve", Approve, ObjectResult, _approve, "operator",
+        "approve", ApproveCommand, ObjectResult, _approve, "operator",
         "Let work that waits for approval run.",
         (_N,),
         "An approval is for one version of the object: any change to it voids the request.",
     ),
     Spec(
-        "deny", Deny, Result, _deny, "operator",
+        "deny", DenyCommand, Result, _deny, "operator",
         "End held work, or give up a failed delivery or handler call.",
         (_N, Arg("reason", "text", "REASON", "What its author is told.")),
         example="/deny 3 The order was delivered.",
     ),
     Spec(
-        "retry", Retry, Result, _retry, "operator",
+        "retry", RetryCommand, Result, _retry, "operator",
         "Try a failed delivery or handler call now, or put a rejected file back in the inbox.",
         (
             Arg("n", "word", "N", "Its number in /pending.", completes="pending"),

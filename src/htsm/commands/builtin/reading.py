@@ -26,12 +26,12 @@ from htsm.wire.compiler import timestamp
 _NARRATIVES_SHOWN = 5
 
 
-class Status(Command[StatusResult], frozen=True):
+class StatusCommand(Command[StatusResult], frozen=True):
     id: str | None = None
     at: int | None = None
 
 
-class List(Command[ListResult], frozen=True):
+class ListCommand(Command[ListResult], frozen=True):
     kind: str | None = None
     memory: Literal["inventory", "cache"] | None = None
     status: str | None = None
@@ -43,11 +43,11 @@ class List(Command[ListResult], frozen=True):
     at: int | None = None
 
 
-class Env(Command[EnvResult], frozen=True):
+class EnvCommand(Command[EnvResult], frozen=True):
     pass
 
 
-def _status(context: Context, command: Status) -> StatusResult:
+def _status(context: Context, command: StatusCommand) -> StatusResult:
     with context.reading() as (view, draft):
         if command.id is None:
             if command.at is not None:
@@ -116,7 +116,7 @@ def _searched(known: Object) -> str:
     return f"{known.id}{msgspec.json.encode(known.fields).decode('utf-8')}".lower()
 
 
-def _matching(view: Queries, draft: Draft, command: List) -> Iterator[Object]:
+def _matching(view: Queries, draft: Draft, command: ListCommand) -> Iterator[Object]:
     kind, memory = command.kind, command.memory
     if kind in ("inventory", "cache"):
         kind, memory = None, "cache" if kind == "cache" else "inventory"
@@ -139,7 +139,7 @@ def _matching(view: Queries, draft: Draft, command: List) -> Iterator[Object]:
             yield known
 
 
-def _why_none(view: Queries, command: List) -> str:
+def _why_none(view: Queries, command: ListCommand) -> str:
     states = {state for declared in view.environment.types.values() for state in declared.all_states}
     for written, known in ((command.kind, view.kinds()), (command.status, states)):
         if written and written.upper() not in map(str.upper, known) and (close := nearest(written, known)):
@@ -147,7 +147,7 @@ def _why_none(view: Queries, command: List) -> str:
     return "No objects."
 
 
-def _list(context: Context, command: List) -> ListResult:
+def _list(context: Context, command: ListCommand) -> ListResult:
     with context.reading() as (view, draft):
         if command.at is not None:
             check_entry(view, command.at)
@@ -172,7 +172,7 @@ def _list(context: Context, command: List) -> ListResult:
     return ListResult(text=(text or nothing) + more, objects=rows, next=last)
 
 
-def _env(context: Context, _: Env) -> EnvResult:
+def _env(context: Context, _: EnvCommand) -> EnvResult:
     with context.reading() as (view, _draft):
         shown = msgspec.json.decode(msgspec.json.encode(view.environment)) | {"id": view.identity}
     del shown["$schema"]
@@ -181,13 +181,13 @@ def _env(context: Context, _: Env) -> EnvResult:
 
 SPECS = (
     Spec(
-        "status", Status, StatusResult, _status, "read",
+        "status", StatusCommand, StatusResult, _status, "read",
         "Show an object's last known state, or the machine's.",
         (Arg("id", "word", "ID", "An ID or a handle.", completes="reference"), AT),
         example="/status THE_CUSTOMER",
     ),
     Spec(
-        "list", List, ListResult, _list, "read",
+        "list", ListCommand, ListResult, _list, "read",
         "List known objects, newest first.",
         (
             Arg("kind", "word", "KIND", "Only this kind.", completes="kind"),
@@ -202,5 +202,5 @@ SPECS = (
         ),
         example="/list REFUND --status REQUESTED",
     ),
-    Spec("env", Env, EnvResult, _env, "read", "Show the environment in force, with its defaults."),
+    Spec("env", EnvCommand, EnvResult, _env, "read", "Show the environment in force, with its defaults."),
 )  # fmt: skip

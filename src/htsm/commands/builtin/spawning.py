@@ -24,7 +24,7 @@ class SpawnResult(ObjectResult, kw_only=True):
     """The new machine's folder."""
 
 
-class Spawn(Command[SpawnResult], frozen=True):
+class SpawnCommand(Command[SpawnResult], frozen=True):
     name: str
     template: str | None = None
     new: bool = False
@@ -56,7 +56,7 @@ def _template(context: Context, config: SpawnConfig, asked: str | None, kind: st
     return home.path(asked)
 
 
-def _entropy(context: Context, command: Spawn, size: int) -> bytes:
+def _entropy(context: Context, command: SpawnCommand, size: int) -> bytes:
     """A retry with the same --key must arrive at the same machine."""
     if context.key is None:
         return context.runtime.entropy(size)
@@ -66,7 +66,7 @@ def _entropy(context: Context, command: Spawn, size: int) -> bytes:
     return shake_128(repr(seed).encode()).digest(size)
 
 
-def _spawn(context: Context, command: Spawn) -> SpawnResult:
+def _spawn(context: Context, command: SpawnCommand) -> SpawnResult:
     from htsm.runtime import spawning
 
     runtime, by_model = context.runtime, context.author.role != "operator"
@@ -78,7 +78,9 @@ def _spawn(context: Context, command: Spawn) -> SpawnResult:
     key = random_key(_entropy(context, command, 2 * max(config.id_length, spawning.MESH_ID_LENGTH)))
     id, folder = f"MACHINE#{key}", runtime.home.path(config.spawn.folder) / f"{kind}-{key}"
     route = spawning.route_between(runtime.home.folder, folder)
-    adopt = inputs.Adopt(command.name, id, route, command.new, not by_model and not context.chose_thread)
+    adopt = inputs.AddSpawnedMachine(
+        command.name, id, route, command.new, not by_model and not context.chose_thread
+    )
     # The folder is made inside the transaction: a refusal leaves none, and released mail finds it there.
     with runtime.batch():
         with runtime.journal.read() as view:
@@ -95,7 +97,7 @@ def _spawn(context: Context, command: Spawn) -> SpawnResult:
         if not repeated:
             if by_model:
                 text = f"A model has spawned {count + 1} of {config.spawn.limit}."
-                replace(context, key=None).submit(inputs.Record("spawn", text, {_BY_MODEL: count + 1}))
+                replace(context, key=None).submit(inputs.AddEntry("spawn", text, {_BY_MODEL: count + 1}))
             spawning.make_home(folder, id, template, runtime.id, runtime.home.folder)
     result = with_deliveries(context, context.answer(SpawnResult, step, home=str(folder)), step)
     result.text += f"\nIt lives in {folder}, and runs under htsm mesh or htsm serve."
@@ -104,7 +106,7 @@ def _spawn(context: Context, command: Spawn) -> SpawnResult:
 
 SPECS = (
     Spec(
-        "spawn", Spawn, SpawnResult, _spawn, "write",
+        "spawn", SpawnCommand, SpawnResult, _spawn, "write",
         "Make a concept into a machine of its own, and release the mail that waits for it.",
         (
             Arg("name", "word", "NAME", "A name such as THE_REVIEWER.", True, "name"),

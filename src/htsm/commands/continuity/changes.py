@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from htsm.commands.context import Context, from_outcome
 from htsm.commands.continuity.results import SurfaceResult
-from htsm.commands.spec import Command
-from htsm.core.inputs import Record
+from htsm.commands.spec import Command, stored_name
+from htsm.core.inputs import AddEntry
 from htsm.core.mail.receiving import digest
 from htsm.core.outcome import Outcome, Refusal
 from htsm.text import brief
@@ -35,7 +35,7 @@ def change(
     """
     runtime = context.runtime
     runtime.follow_environment()
-    name = type(command).__name__.lower()
+    name = stored_name(command).lower()
     with runtime.journal.lock:
         if (first := repeat(context, command, kind)) is not None:
             return first
@@ -45,7 +45,7 @@ def change(
         if context.key:
             outcome = Outcome(result.outcome, text, result.code)
             registers[_register(context)] = [_content(command), to_builtins(outcome)]
-        record = Record(
+        record = AddEntry(
             name, text, registers, data or to_builtins(command), "done" if result.ok else "failed"
         )
         # In a transaction of ours, the mail of an overdue timer waits until the lock is free.
@@ -77,7 +77,7 @@ def _register(context: Context) -> str:
 
 
 def _content(command: Command[Any]) -> str:
-    return digest(Record(type(command).__name__, "", data=to_builtins(command)))
+    return digest(AddEntry(stored_name(command), "", data=to_builtins(command)))
 
 
 def now(context: Context) -> str:

@@ -21,21 +21,21 @@ _COMPACTION = "compaction"
 """The register that holds the time of this journal's last compaction."""
 
 
-class Compact(Command[PacketResult], frozen=True):
+class CompactCommand(Command[PacketResult], frozen=True):
     force: bool = False
     budget: int = BUDGET
 
 
-class Rehydrate(Command[PacketResult], frozen=True):
+class RehydrateCommand(Command[PacketResult], frozen=True):
     budget: int = BUDGET
     peek: bool = False
 
 
-class Reorient(Command[PhaseResult], frozen=True):
+class ReorientCommand(Command[PhaseResult], frozen=True):
     next_action: str
 
 
-class Continue(Command[PhaseResult], frozen=True):
+class ContinueCommand(Command[PhaseResult], frozen=True):
     pass
 
 
@@ -69,7 +69,7 @@ def _gap_warnings(gaps: tuple[str, ...]) -> list[str]:
     return [f"The compaction was forced with no {listed(gaps, 'and no')}."] if gaps else []
 
 
-def _compact(context: Context, command: Compact) -> PacketResult:
+def _compact(context: Context, command: CompactCommand) -> PacketResult:
     from htsm.commands.continuity.live import live_state
     from htsm.continuity import git
     from htsm.continuity.handoff import HandoffFile, Stamp
@@ -101,7 +101,7 @@ def _compact(context: Context, command: Compact) -> PacketResult:
     return change(context, command, PacketResult, work)
 
 
-def _rehydrate(context: Context, command: Rehydrate) -> PacketResult:
+def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
     from htsm.continuity import git
     from htsm.continuity.handoff import HandoffFile
 
@@ -127,7 +127,7 @@ def _rehydrate(context: Context, command: Rehydrate) -> PacketResult:
     return result
 
 
-def _reorient(context: Context, command: Reorient) -> PhaseResult:
+def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
     def work(registers: dict[str, Any]) -> PhaseResult:
         from htsm.continuity.words import bare
 
@@ -153,7 +153,7 @@ def _reorient(context: Context, command: Reorient) -> PhaseResult:
     return change(context, command, PhaseResult, work)
 
 
-def _continue(context: Context, command: Continue) -> PhaseResult:
+def _continue(context: Context, command: ContinueCommand) -> PhaseResult:
     def work(registers: dict[str, Any]) -> PhaseResult:
         phase, auto = _registers(context, PHASE, AUTO)
         _, content, warnings = open_map(context)
@@ -177,25 +177,25 @@ _BUDGET_ARG = Arg("budget", "option", "TOKENS", f"The size of the packet ({BUDGE
 # /rehydrate, /reorient and /continue lead out through the gate, so to the gate they are reads.
 SPECS = (
     Spec(
-        "compact", Compact, PacketResult, _compact, "write",
+        "compact", CompactCommand, PacketResult, _compact, "write",
         "Write the handoff, before the context is cut.",
         (Arg("force", "flag", "", "Compact without an objective or a next action, and record the gap."), _BUDGET_ARG),
         "From then until /continue, a model may only read and reorient. Mail keeps flowing.",
     ),
     Spec(
-        "rehydrate", Rehydrate, PacketResult, _rehydrate, "read",
+        "rehydrate", RehydrateCommand, PacketResult, _rehydrate, "read",
         "Show the re-entry packet: the objective, the next action, and what is in flight.",
         (_BUDGET_ARG, Arg("peek", "flag", "", "Only show it, and leave the phase as it is.")),
         "It works in any phase. A model must then /reorient before it changes anything.",
     ),
     Spec(
-        "reorient", Reorient, PhaseResult, _reorient, "read",
+        "reorient", ReorientCommand, PhaseResult, _reorient, "read",
         "Restate the next action from the packet, to show that it was read.",
         (Arg("next_action", "text", "NEXT_ACTION", "Its words. Case, spacing and punctuation aside.", True),),
         example="/reorient Add a test for an escaped quote",
     ),
     Spec(
-        "continue", Continue, PhaseResult, _continue, "read",
+        "continue", ContinueCommand, PhaseResult, _continue, "read",
         "Let a model that has reoriented work again.",
         details="It is the operator's, unless they set the next action with /next --auto.",
     ),

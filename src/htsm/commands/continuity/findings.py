@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 _OWN_TYPES = ("check", "subgoal")
 
 
-class Evidence(Command[EvidenceResult], frozen=True):
+class EvidenceCommand(Command[EvidenceResult], frozen=True):
     text: str = ""
     type: str = "finding"
     search: str = ""
     limit: int = 20
 
 
-class Verify(Command[EvidenceResult], frozen=True):
+class VerifyCommand(Command[EvidenceResult], frozen=True):
     check: str
 
 
@@ -36,7 +36,7 @@ def _row(record: "evidence.Evidence") -> dict[str, Any]:
     return {**to_builtins(record), "verified": record.verified}
 
 
-def _list(context: Context, command: Evidence) -> EvidenceResult:
+def _list(context: Context, command: EvidenceCommand) -> EvidenceResult:
     from htsm.continuity.evidence import EvidenceFile, describe
 
     file = EvidenceFile(context.runtime.home.folder)
@@ -53,7 +53,7 @@ def _list(context: Context, command: Evidence) -> EvidenceResult:
     return warned(result, (f"{file.name}, line {n} is torn, and was skipped." for n, it in found if not it))
 
 
-def _evidence(context: Context, command: Evidence) -> EvidenceResult:
+def _evidence(context: Context, command: EvidenceCommand) -> EvidenceResult:
     if not command.text:
         return _list(context, command)
     if command.type in _OWN_TYPES:
@@ -73,7 +73,7 @@ def _evidence(context: Context, command: Evidence) -> EvidenceResult:
     return change(context, command, EvidenceResult, work)
 
 
-def _verify(context: Context, command: Verify) -> EvidenceResult:
+def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
     from htsm.continuity.checks import run_check
     from htsm.continuity.evidence import EvidenceFile, describe
 
@@ -108,7 +108,7 @@ def _verify(context: Context, command: Verify) -> EvidenceResult:
 
 SPECS = (
     Spec(
-        "evidence", Evidence, EvidenceResult, _evidence, lambda command: "write" if command.text else "read",
+        "evidence", EvidenceCommand, EvidenceResult, _evidence, lambda command: "write" if command.text else "read",
         "Record a finding that changes belief, or list the latest evidence.",
         (
             Arg("text", "text", "TEXT", "The finding. It is marked as claimed; only /verify verifies."),
@@ -119,7 +119,7 @@ SPECS = (
         example="/evidence The slow part is the sort, not the query",
     ),
     Spec(
-        "verify", Verify, EvidenceResult, _verify, "write",
+        "verify", VerifyCommand, EvidenceResult, _verify, "write",
         "Run a named check, and record its result as verified evidence.",
         (Arg("check", "word", "CHECK", "A name in config.checks.", True),),
         "It runs in the home, with no shell, for at most config.check_timeout. The evidence holds the git commit "

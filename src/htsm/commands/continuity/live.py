@@ -1,8 +1,8 @@
 """The journal's part of the packet: what is in flight, and the live handles."""
 
 from htsm.commands.context import Context
-from htsm.continuity.packet import Listing, Live
-from htsm.core.records import Hold, Mail, Sent
+from htsm.continuity.packet import Excerpt, LiveState
+from htsm.core.records import Hold, Mail, SentMail
 from htsm.environment.durations import seconds
 from htsm.journal.queries import Queries
 from htsm.text import brief
@@ -11,26 +11,26 @@ _COUNTED = 1000
 """Where the journal keeps no running total, counting stops here."""
 
 
-def live_state(context: Context, limit: int) -> Live:
+def live_state(context: Context, limit: int) -> LiveState:
     thread = context.only_thread
     with context.reading() as (view, draft):
         counts = view.counts()
 
-        def sent(state: str) -> Listing:
+        def sent(state: str) -> Excerpt:
             found = view.sent_mail(limit if thread is None else _COUNTED, state=state, thread=thread)
             total = counts.get(f"sent:{state}", 0) if thread is None else len(found)
-            return Listing([_sent(context, view, it) for it in reversed(found[:limit])], total)
+            return Excerpt([_sent(context, view, it) for it in reversed(found[:limit])], total)
 
         since = draft.now - seconds(draft.config.concept_ttl)
         handles = view.names(context.author.thread, since, _COUNTED, bound=True)
         unread = view.inbox(limit, thread=thread, after=0)
-        return Live(
-            held=Listing([_held(hold) for hold in view.holds(limit, thread)], view.count_holds(thread)),
+        return LiveState(
+            held=Excerpt([_held(hold) for hold in view.holds(limit, thread)], view.count_holds(thread)),
             awaited=sent("awaited"),
             failed=sent("failed"),
             done=sent("answered"),
-            unread=Listing([_unread(mail) for mail in unread], view.count_unread(thread)),
-            handles=Listing([f"{name.name} is {name.bound}" for name in handles[:limit]], len(handles)),
+            unread=Excerpt([_unread(mail) for mail in unread], view.count_unread(thread)),
+            handles=Excerpt([f"{name.name} is {name.bound}" for name in handles[:limit]], len(handles)),
         )
 
 
@@ -39,7 +39,7 @@ def _held(hold: Hold) -> str:
     return f"{hold.n} waits for {waits_for}: {hold.summary}"
 
 
-def _sent(context: Context, view: Queries, sent: Sent) -> str:
+def _sent(context: Context, view: Queries, sent: SentMail) -> str:
     word = "done" if sent.state == "answered" else sent.state
     line = f"{word}: to {sent.to}, {brief(sent.summary, 120)}"
     if sent.state == "awaited" and not sent.path and (effect := view.effect(sent.id)) and effect.error:

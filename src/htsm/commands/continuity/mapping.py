@@ -20,19 +20,19 @@ _PARTS = ("objective", "current", "constraint", "invariant", "decide", "reject",
 _CLOSABLE = ("question", "blocker")
 
 
-class Map(Command[MapResult], frozen=True):
+class MapCommand(Command[MapResult], frozen=True):
     part: str | None = None
     text: str = ""
     close: int | None = None
 
 
-class Subgoal(Command[MapResult], frozen=True):
+class SubgoalCommand(Command[MapResult], frozen=True):
     text: str = ""
     close: bool = False
     abandon: bool = False
 
 
-class Next(Command[MapResult], frozen=True):
+class NextCommand(Command[MapResult], frozen=True):
     text: str = ""
     auto: bool = False
 
@@ -57,7 +57,7 @@ def _shown(content: "maps.Map", part: str | None) -> str:
     return "\n".join(lines) or f"Nothing is recorded. /map {part or 'objective'} TEXT records it."
 
 
-def _map(context: Context, command: Map) -> MapResult:
+def _map(context: Context, command: MapCommand) -> MapResult:
     from htsm.continuity.map import PARTS, part_named
 
     part = command.part and part_named(command.part)
@@ -94,7 +94,7 @@ def _map(context: Context, command: Map) -> MapResult:
     return change(context, command, MapResult, work)
 
 
-def _subgoal(context: Context, command: Subgoal) -> MapResult:
+def _subgoal(context: Context, command: SubgoalCommand) -> MapResult:
     if command.text.strip() in ("close", "abandon") and not (command.close or command.abandon):
         raise UsageError(f"Did you mean /subgoal --{command.text.strip()}?")
     if not (command.text or command.close or command.abandon):
@@ -120,7 +120,7 @@ def _subgoal(context: Context, command: Subgoal) -> MapResult:
     return change(context, command, MapResult, work)
 
 
-def _next(context: Context, command: Next) -> MapResult:
+def _next(context: Context, command: NextCommand) -> MapResult:
     if not (command.text or command.auto):
         _, content, warnings = open_map(context)
         text = f"Next action: {content.next_action}" if content.next_action else "No next action is recorded."
@@ -142,7 +142,7 @@ def _next(context: Context, command: Next) -> MapResult:
 
 SPECS = (
     Spec(
-        "map", Map, MapResult, _map,
+        "map", MapCommand, MapResult, _map,
         lambda command: "write" if command.text or command.close is not None else "read",
         "Show the map, record something on it, or close a question or a blocker.",
         (
@@ -155,7 +155,7 @@ SPECS = (
         "/map reject A regex for the header: nested quotes defeat it",
     ),
     Spec(
-        "subgoal", Subgoal, MapResult, _subgoal,
+        "subgoal", SubgoalCommand, MapResult, _subgoal,
         lambda command: "write" if command.text or command.close or command.abandon else "read",
         "Open the one subgoal, close it, abandon it, or show it.",
         (
@@ -167,7 +167,7 @@ SPECS = (
         "/subgoal Parse quoted headers",
     ),
     Spec(
-        "next", Next, MapResult, _next,
+        "next", NextCommand, MapResult, _next,
         lambda command: "operator" if command.auto else "write" if command.text else "read",
         "Record or show the next action, which /reorient must restate.",
         (

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from htsm.commands.context import Context
 from htsm.commands.continuity.changes import change, numbered, open_map, too_large, warned
-from htsm.commands.continuity.results import EntriesResult, Entry
+from htsm.commands.continuity.results import EntriesResult, ItemRow
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.errors import UsageError
 
@@ -12,22 +12,22 @@ if TYPE_CHECKING:
     from htsm.continuity.markdown import ListFile
 
 
-class Scratch(Command[EntriesResult], frozen=True):
+class ScratchCommand(Command[EntriesResult], frozen=True):
     text: str = ""
 
 
-class Plan(Command[EntriesResult], frozen=True):
+class PlanCommand(Command[EntriesResult], frozen=True):
     text: str = ""
     close: int | None = None
 
 
-class System(Command[EntriesResult], frozen=True):
+class SystemCommand(Command[EntriesResult], frozen=True):
     file: str | None = None
     text: str = ""
 
 
-def _listing(file: "ListFile", entries: list[Entry], empty: str) -> EntriesResult:
-    def line(entry: Entry) -> str:
+def _listing(file: "ListFile", entries: list[ItemRow], empty: str) -> EntriesResult:
+    def line(entry: ItemRow) -> str:
         box = {None: "", False: "[ ] ", True: "[x] "}[entry.closed]
         return numbered(entry.number, box + (f"{entry.file}: " if entry.file else "") + entry.text)
 
@@ -37,56 +37,56 @@ def _listing(file: "ListFile", entries: list[Entry], empty: str) -> EntriesResul
     return EntriesResult(text=text, entries=entries)
 
 
-def _scratch(context: Context, command: Scratch) -> EntriesResult:
+def _scratch(context: Context, command: ScratchCommand) -> EntriesResult:
     from htsm.continuity.scratch import ScratchFile
 
     file = ScratchFile(context.runtime.home.folder)
     if not command.text:
-        return _listing(file, [Entry(it.number, it.text) for it in file.entries()], "Scratch is empty.")
+        return _listing(file, [ItemRow(it.number, it.text) for it in file.entries()], "Scratch is empty.")
 
     def work(_: dict[str, Any]) -> EntriesResult:
         content, warnings = open_map(context)[1:]
         number = file.add(command.text)
         if content.subgoal is None:
             warnings.append("No subgoal is open, and scratch is for one. /subgoal TEXT opens it.")
-        result = EntriesResult(text=f"Noted as scratch {number}.", entries=[Entry(number, command.text)])
+        result = EntriesResult(text=f"Noted as scratch {number}.", entries=[ItemRow(number, command.text)])
         return warned(result, [*warnings, *too_large(context, "scratch")])
 
     return change(context, command, EntriesResult, work)
 
 
-def _plan(context: Context, command: Plan) -> EntriesResult:
+def _plan(context: Context, command: PlanCommand) -> EntriesResult:
     from htsm.continuity.plan import PlanFile
     from htsm.continuity.surface import check_numbers
 
     file = PlanFile(context.runtime.home.folder)
     if command.close is None and not command.text:
-        entries = [Entry(step.entry.number, step.text, step.closed) for step in file.steps()]
+        entries = [ItemRow(step.entry.number, step.text, step.closed) for step in file.steps()]
         return _listing(file, entries, "The plan has no steps. /plan TEXT adds one.")
     if command.close is not None and command.text:
         raise UsageError("/plan --close N takes no text. Record what you found with /evidence TEXT.")
 
     def work(_: dict[str, Any]) -> EntriesResult:
         if command.close is None:
-            entry = Entry(file.add(command.text), command.text, closed=False)
+            entry = ItemRow(file.add(command.text), command.text, closed=False)
         else:
             steps = file.steps()
             check_numbers("plan", [command.close], len(steps))
             file.close(steps[command.close - 1])
-            entry = Entry(command.close, steps[command.close - 1].text, closed=True)
+            entry = ItemRow(command.close, steps[command.close - 1].text, closed=True)
         text = f"{'Closed' if entry.closed else 'Added'} plan step {entry.number}: {entry.text}"
         return warned(EntriesResult(text=text, entries=[entry]), too_large(context, "plan"))
 
     return change(context, command, EntriesResult, work)
 
 
-def _system(context: Context, command: System) -> EntriesResult:
+def _system(context: Context, command: SystemCommand) -> EntriesResult:
     from htsm.continuity.system_map import SystemMapFile
 
     file = SystemMapFile(context.runtime.home.folder)
 
-    def entries() -> list[Entry]:
-        return [Entry(claim.entry.number, claim.text, file=claim.citation) for claim in file.claims()]
+    def entries() -> list[ItemRow]:
+        return [ItemRow(claim.entry.number, claim.text, file=claim.citation) for claim in file.claims()]
 
     if command.file is None and not command.text:
         return _listing(file, entries(), "The system map is empty. /system FILE TEXT adds a claim.")
@@ -104,13 +104,13 @@ def _system(context: Context, command: System) -> EntriesResult:
 
 SPECS = (
     Spec(
-        "scratch", Scratch, EntriesResult, _scratch, lambda command: "write" if command.text else "read",
+        "scratch", ScratchCommand, EntriesResult, _scratch, lambda command: "write" if command.text else "read",
         "Add a working note for the open subgoal, or list the notes.",
         (Arg("text", "text", "TEXT", "The note. It is cut when the subgoal closes."),),
         example="/scratch The lexer drops the last quote",
     ),
     Spec(
-        "plan", Plan, EntriesResult, _plan,
+        "plan", PlanCommand, EntriesResult, _plan,
         lambda command: "write" if command.text or command.close is not None else "read",
         "Add a step to the end of the plan, close one, or list them.",
         (
@@ -120,7 +120,7 @@ SPECS = (
         example="/plan Report the line of an unclosed quote",
     ),
     Spec(
-        "system", System, EntriesResult, _system, lambda command: "write" if command.text else "read",
+        "system", SystemCommand, EntriesResult, _system, lambda command: "write" if command.text else "read",
         "Record how the live code works, citing a file, or list those claims.",
         (
             Arg("file", "word", "FILE", "A path from the home, or FILE::SYMBOL."),

@@ -6,10 +6,10 @@ from htsm.commands.context import Context
 from htsm.commands.continuity.results import OutputResult, OutputRow
 from htsm.commands.layout import columns, indented
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core.facts import Queued
+from htsm.core.facts import EffectQueued
 from htsm.core.outcome import Refusal
-from htsm.core.records import Sent
-from htsm.journal.entry import Entry
+from htsm.core.records import SentMail
+from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
@@ -18,24 +18,24 @@ _KINDS = {"verify": "check", "reply": "reply"}
 """The kinds of entry that are output, besides mail, and what a row calls them."""
 
 
-class Output(Command[OutputResult], frozen=True):
+class OutputCommand(Command[OutputResult], frozen=True):
     entry: int | None = None
     awaited: bool = False
     limit: int = 20
 
 
-def _mail_row(sent: Sent, text: str) -> OutputRow:
+def _mail_row(sent: SentMail, text: str) -> OutputRow:
     return OutputRow(sent.entry, timestamp(sent.at), "mail", text, sent.state, sent.to, sent.path)
 
 
-def _entry_row(entry: Entry, text: str) -> OutputRow:
+def _entry_row(entry: JournalEntry, text: str) -> OutputRow:
     return OutputRow(entry.n, timestamp(entry.at), _KINDS[entry.kind], text, entry.verdict)
 
 
 def _whole(context: Context, view: Queries, n: int) -> list[OutputRow]:
     entry, rows = view.entry(n), []
     if entry and context.sees(entry.thread):
-        effects = [fact.effect for fact in entry.facts if isinstance(fact, Queued)]
+        effects = [fact.effect for fact in entry.facts if isinstance(fact, EffectQueued)]
         rows = [_mail_row(sent, effect.text) for effect in effects if (sent := view.sent(effect.key))]
         if entry.kind in _KINDS:
             output = msgspec.json.decode(entry.input)["data"]["output"] if entry.kind == "verify" else ""
@@ -45,7 +45,7 @@ def _whole(context: Context, view: Queries, n: int) -> list[OutputRow]:
     return rows
 
 
-def _output(context: Context, command: Output) -> OutputResult:
+def _output(context: Context, command: OutputCommand) -> OutputResult:
     thread, limit = context.only_thread, command.limit
     with context.reading() as (view, _):
         if command.entry is not None:
@@ -64,7 +64,7 @@ def _output(context: Context, command: Output) -> OutputResult:
 
 SPECS = (
     Spec(
-        "output", Output, OutputResult, _output, "read",
+        "output", OutputCommand, OutputResult, _output, "read",
         "List mail sent and whether it was answered, replies, and the runs of checks.",
         (
             Arg("entry", "word", "N", "Show this one in full: the message, or the check's output."),

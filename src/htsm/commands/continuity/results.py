@@ -17,7 +17,7 @@ class MapResult(SurfaceResult, kw_only=True):
     """`objective`, `current`, `next_action`, and each list under its key in the file."""
 
 
-class Entry(Struct, omit_defaults=True):
+class ItemRow(Struct, omit_defaults=True):
     number: int
     text: str
     closed: bool | None = None
@@ -27,7 +27,7 @@ class Entry(Struct, omit_defaults=True):
 
 
 class EntriesResult(SurfaceResult, kw_only=True):
-    entries: list[Entry] = []
+    entries: list[ItemRow] = []
     """All of them, or the one that the command changed."""
 
 

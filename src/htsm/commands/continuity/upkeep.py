@@ -17,7 +17,7 @@ from htsm.text import brief, listed
 
 if TYPE_CHECKING:
     from htsm.continuity import cuts
-    from htsm.continuity.audit import Finding
+    from htsm.continuity.audit import AuditFinding
 
 _SURFACES = (
     *("constraint", "invariant", "decide", "reject", "question", "blocker"),
@@ -29,11 +29,11 @@ _NEEDS_A_LOOK = ("file_changed", "no_citation", "unknown_id")
 """Findings for which cutting is not the obvious remedy."""
 
 
-class Audit(Command[AuditResult], frozen=True):
+class AuditCommand(Command[AuditResult], frozen=True):
     pass
 
 
-class Cut(Command[CutResult], frozen=True):
+class CutCommand(Command[CutResult], frozen=True):
     surface: str | None = None
     numbers: tuple[str, ...] = ()
     restore: int | None = None
@@ -45,9 +45,9 @@ def _ranges(numbers: Iterable[int]) -> str:
     return " ".join(str(span[0]) if len(span) == 1 else f"{span[0]}-{span[-1]}" for span in spans)
 
 
-def _report(findings: list["Finding"]) -> str:
+def _report(findings: list["AuditFinding"]) -> str:
     lines = [f"The audit has {len(findings)} {'finding' if len(findings) == 1 else 'findings'}."]
-    groups: dict[tuple[str, str], list[Finding]] = {}
+    groups: dict[tuple[str, str], list[AuditFinding]] = {}
     stale: dict[str, list[int]] = {}
     for finding in findings:
         groups.setdefault((finding.surface, finding.code), []).append(finding)
@@ -62,14 +62,14 @@ def _report(findings: list["Finding"]) -> str:
     return "\n".join(lines)
 
 
-def _audit(context: Context, _: Audit) -> AuditResult:
+def _audit(context: Context, _: AuditCommand) -> AuditResult:
     from htsm.continuity.audit import audit
 
     content, warnings = open_map(context)[1:]
     with context.reading() as (view, draft):
 
         def known(id: str) -> bool:
-            handle = concepts.live(draft, id)
+            handle = concepts.live_name(draft, id)
             return bool(view.object(id) or (handle and handle.bound))
 
         findings = audit(context.runtime.home.folder, content, draft.config.surface_budgets, known)
@@ -99,7 +99,7 @@ def _described(cut: "cuts.Cut") -> str:
     return f"{what}: {brief(' | '.join(cut.entries[:_SHOWN]), 120)}"
 
 
-def _cut(context: Context, command: Cut) -> CutResult:
+def _cut(context: Context, command: CutCommand) -> CutResult:
     from htsm.continuity import cutting
     from htsm.continuity.cuts import Cuts
     from htsm.continuity.map import part_named
@@ -130,14 +130,14 @@ def _cut(context: Context, command: Cut) -> CutResult:
 
 SPECS = (
     Spec(
-        "audit", Audit, AuditResult, _audit, "read",
+        "audit", AuditCommand, AuditResult, _audit, "read",
         "Find what has gone stale on the surfaces. It fails if it finds anything.",
         details="It looks for claims whose file or symbol is gone or changed, plan steps that repeat the map, "
         "repeated, superseded or torn evidence, scratch with no subgoal, surfaces over their size budget, and "
         "IDs that nothing knows.",
     ),
     Spec(
-        "cut", Cut, CutResult, _cut,
+        "cut", CutCommand, CutResult, _cut,
         lambda command: "read" if command.surface is None and command.restore is None else "write",
         "Remove entries from a surface, restore a cut, or list the latest cuts.",
         (

@@ -5,10 +5,10 @@ from msgspec.structs import replace
 
 from htsm.core import effects
 from htsm.core.draft import Draft
-from htsm.core.facts import Set
+from htsm.core.facts import RegisterSet
 from htsm.core.holds import placing, waits
-from htsm.core.holds.placing import Ticket
-from htsm.core.inputs import MAIN, Approve, Deny, Drop, Receive, Release
+from htsm.core.holds.placing import WorkHistory
+from htsm.core.inputs import MAIN, Approve, Deny, DropHold, Receive, ReleaseHold
 from htsm.core.mail.sending import notify
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Hold
@@ -27,7 +27,7 @@ def not_pending(draft: Draft, n: int) -> Refusal:
 def _remember(draft: Draft, hold: Hold, outcome: Outcome) -> None:
     """A retry with the work's key learns how it ended."""
     if hold.key and (first := draft.view.register(hold.key)):
-        draft.facts.append(Set(hold.key, [first[0], to_builtins(outcome)]))
+        draft.facts.append(RegisterSet(hold.key, [first[0], to_builtins(outcome)]))
 
 
 def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:
@@ -40,7 +40,7 @@ def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:
 
 def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
     draft.author, draft.approved = hold.author, approved
-    outcome = attempt(draft, hold.work, Ticket(hold, approved, hold.key))
+    outcome = attempt(draft, hold.work, WorkHistory(hold, approved, hold.key))
     if outcome.verdict == "held":
         if outcome.code == "approval" and hold.reason != "approval" and isinstance(hold.work, Receive):
             notify(draft, hold.work.message, outcome)
@@ -58,7 +58,7 @@ def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
     return outcome
 
 
-def release(draft: Draft, input: Release) -> Outcome:
+def release(draft: Draft, input: ReleaseHold) -> Outcome:
     hold = draft.view.hold(input.n)
     return _run(draft, hold, approved=False) if hold and hold.reason != "approval" else NOTHING
 
@@ -92,7 +92,7 @@ def _drop(draft: Draft, hold: Hold, code: str, reason: str, tell: bool = True) -
     return text
 
 
-def drop(draft: Draft, input: Drop) -> Outcome:
+def drop(draft: Draft, input: DropHold) -> Outcome:
     hold = draft.view.hold(input.n)
     if hold is None:
         return NOTHING

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from htsm.core.acting import Approval
 from htsm.core.draft import Draft
-from htsm.core.facts import Ended, Held, Scheduled
+from htsm.core.facts import DeadlineSet, HoldEnded, WorkHeld
 from htsm.core.holds import waits
-from htsm.core.inputs import Act, Mint, Release, Send, Work
+from htsm.core.inputs import Act, Mint, ReleaseHold, Send, Work
 from htsm.core.mail.sending import summarise
 from htsm.core.names import concepts, spelling
 from htsm.core.names.grounding import Grounding
@@ -24,7 +24,7 @@ PREFIX = "hold:"
 _EXPLAINED = 5
 
 
-class Ticket(Struct, frozen=True):
+class WorkHistory(Struct, frozen=True):
     """How a piece of work comes to be tried."""
 
     hold: Hold | None = None
@@ -33,10 +33,10 @@ class Ticket(Struct, frozen=True):
     key: str | None = None
 
     def grounding(self, draft: Draft) -> Grounding:
-        return Grounding(draft, dict(self.hold.pins) if self.hold else {})
+        return Grounding(draft, dict(self.hold.resolved_ids) if self.hold else {})
 
 
-class Wait(Exception):
+class MustWait(Exception):
     """The work cannot run yet."""
 
     def __init__(
@@ -45,23 +45,23 @@ class Wait(Exception):
         self.grounding, self.behind, self.approvals = grounding, behind, approvals
 
 
-def require_ready(draft: Draft, grounding: Grounding, ticket: Ticket) -> None:
+def require_ready(draft: Draft, grounding: Grounding, history: WorkHistory) -> None:
     """Wait for pointers, and for the author's earlier work on the same targets."""
     if grounding.pointers:
-        raise Wait(grounding)
-    if ticket.approved:
+        raise MustWait(grounding)
+    if history.approved:
         return
     author = draft.author.key
     for target in grounding.targets:
-        earlier = draft.view.waiting(waits.on_lane(author, target))
-        if earlier and (ticket.hold is None or earlier[0] < ticket.hold.n):
-            raise Wait(grounding, behind=earlier[0])
+        earlier = draft.view.waiting(waits.on_target(author, target))
+        if earlier and (history.hold is None or earlier[0] < history.hold.n):
+            raise MustWait(grounding, behind=earlier[0])
 
 
-def require_approved(grounding: Grounding, approvals: Sequence[Approval], ticket: Ticket) -> None:
-    granted = ticket.hold.grants if ticket.hold and ticket.approved else ()
+def require_approved(grounding: Grounding, approvals: Sequence[Approval], history: WorkHistory) -> None:
+    granted = history.hold.grants if history.hold and history.approved else ()
     if any(approval.grant not in granted for approval in approvals):
-        raise Wait(grounding, approvals=approvals)
+        raise MustWait(grounding, approvals=approvals)
 
 
 def _summary(work: Work) -> str:
@@ -74,9 +74,9 @@ def _summary(work: Work) -> str:
     return summarise(work.message.actions, work.message.narrative)
 
 
-def place(draft: Draft, work: Work, wait: Wait, ticket: Ticket) -> Hold:
+def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hold:
     """Hold work, or bring its hold up to date."""
-    author, old, grounding = draft.author, ticket.hold, wait.grounding
+    author, old, grounding = draft.author, history.hold, wait.grounding
     limit = draft.config.hold_limit
     if (
         old is None
@@ -100,34 +100,36 @@ def place(draft: Draft, work: Work, wait: Wait, ticket: Ticket) -> Hold:
         reason="pointer" if grounding.pointers else "approval" if wait.approvals else "queue",
         detail="\n".join(approval.detail for approval in wait.approvals),
         pointers=tuple(grounding.pointers),
-        pins=grounding.pins,
+        resolved_ids=grounding.resolved_ids,
         # A change must be able to void an approval, so it cannot be made to queue behind one.
-        lanes=() if watched else tuple(dict.fromkeys(grounding.targets)),
+        queued_targets=() if watched else tuple(dict.fromkeys(grounding.targets)),
         grants=tuple(approval.grant for approval in wait.approvals),
         versions={target.id: target.version for target in watched if target},
         behind=wait.behind,
-        key=ticket.key,
+        key=history.key,
     )
     if hold != old:
-        draft.facts.append(Held(hold))
+        draft.facts.append(WorkHeld(hold))
     if old is None:
-        draft.facts.append(Scheduled(f"{PREFIX}{hold.n}", draft.now + seconds(draft.config.hold_ttl)))
+        draft.facts.append(DeadlineSet(f"{PREFIX}{hold.n}", draft.now + seconds(draft.config.hold_ttl)))
         concepts.mention(draft, {spelling.canonical(name): hold.summary for name in hold.pointers[:32]})
     else:
-        _wake_next(draft, replace(old, lanes=tuple(set(old.lanes) - set(hold.lanes))))
+        _wake_next(
+            draft, replace(old, queued_targets=tuple(set(old.queued_targets) - set(hold.queued_targets)))
+        )
     return hold
 
 
 def end(draft: Draft, hold: Hold, reason: str) -> None:
-    draft.facts += [Ended(hold.n, reason), Scheduled(f"{PREFIX}{hold.n}", None)]
+    draft.facts += [HoldEnded(hold.n, reason), DeadlineSet(f"{PREFIX}{hold.n}", None)]
     _wake_next(draft, hold)
 
 
 def _wake_next(draft: Draft, hold: Hold) -> None:
-    for target in hold.lanes:
-        later = [n for n in draft.view.waiting(waits.on_lane(hold.author.key, target)) if n > hold.n]
+    for target in hold.queued_targets:
+        later = [n for n in draft.view.waiting(waits.on_target(hold.author.key, target)) if n > hold.n]
         if later:
-            draft.follow(Release(later[0]))
+            draft.follow(ReleaseHold(later[0]))
 
 
 def explain(draft: Draft, hold: Hold, reader: str) -> Outcome:
@@ -156,7 +158,7 @@ def explain(draft: Draft, hold: Hold, reader: str) -> Outcome:
     ways = [f"/mint {first}", f"/bind {first} ID"]
     if reader in ("trusted", "sender"):
         text += " It runs if the operator mints or binds the name."
-        if set(hold.lanes) <= set(pointers):
+        if set(hold.queued_targets) <= set(pointers):
             text += " To go on now, send it again with a known ID."
         else:
             text += " Until then, your later mail about the same object waits behind it."

@@ -10,7 +10,7 @@ def on_name(name: str) -> str:
     return f"name:{name.lower().translate(_SEPARATORS)}"
 
 
-def on_lane(author: str, target: str) -> str:
+def on_target(author: str, target: str) -> str:
     return f"lane:{author}:{target}"
 
 
@@ -28,7 +28,7 @@ def keys(hold: Hold) -> set[str]:
         on_author(author),
         *map(on_name, hold.pointers),
         *map(on_change, hold.versions),
-        *(on_lane(author, target) for target in hold.lanes),
+        *(on_target(author, target) for target in hold.queued_targets),
     }
 
 

@@ -3,9 +3,9 @@
 import msgspec
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Answered, Located, Narrated, Received, Set
+from htsm.core.facts import MailAnswered, MailReceived, NarrativeLinked, OwnerOrRouteSet, RegisterSet
 from htsm.core.holds import waits
-from htsm.core.inputs import MAIN, Author, Cause, Drop
+from htsm.core.inputs import MAIN, Author, Cause, DropHold
 from htsm.core.mail.sending import summarise
 from htsm.core.names import spelling
 from htsm.core.names.grounding import UNGROUNDED, resolve
@@ -60,7 +60,7 @@ def earlier_copy(draft: Draft, message: Message) -> int | None:
     key, content = arrival_key(message.sender, message.id), digest(message)
     earlier = draft.view.register(key)
     if earlier is None:
-        draft.facts.append(Set(key, [content, draft.entry]))
+        draft.facts.append(RegisterSet(key, [content, draft.entry]))
         return None
     if earlier[0] != content:
         raise Refusal(
@@ -81,11 +81,11 @@ def is_misrouted(draft: Draft, message: Message) -> bool:
     return not (message.actions and all(action.verb == "QUERY" for action in message.actions))
 
 
-def meet_sender(draft: Draft, message: Message) -> Object:
+def introduce_sender(draft: Draft, message: Message) -> Object:
     return draft.object(message.sender) or draft.introduce(message.sender, "cache", _HEARD)
 
 
-def learn(draft: Draft, message: Message) -> None:
+def learn_header_ids(draft: Draft, message: Message) -> None:
     """Take in the IDs that the header introduces."""
     sender = message.sender
     for id in message.owns:
@@ -94,7 +94,7 @@ def learn(draft: Draft, message: Message) -> None:
             if known is None:
                 draft.introduce(id, "cache", f"named by {sender}", sender)
             elif known.owner is None:
-                draft.change(known, Located(id, owner=sender))
+                draft.change(known, OwnerOrRouteSet(id, owner=sender))
     if message.refs and draft.author.role == "trusted":
         unproven = {action.target for action in message.actions if action.verb in UNGROUNDED}
         for id in message.refs:
@@ -134,10 +134,10 @@ def file_mail(draft: Draft, message: Message, verdict: Verdict) -> None:
         draft.entry, draft.now, message.sender, summarise(message.actions), message.narrative, message.id,
         author.thread, verdict, message.is_notice, message.reply_to, author.cause if message.hops else None,
     )  # fmt: skip
-    draft.facts.append(Received(mail))
+    draft.facts.append(MailReceived(mail))
     if verdict != "refused" and not _says_held(message):
         for id in _answered(draft, message):
-            draft.facts.append(Answered(id, "failed" if message.is_notice else "answered", draft.entry))
+            draft.facts.append(MailAnswered(id, "failed" if message.is_notice else "answered", draft.entry))
 
 
 def _says_held(message: Message) -> bool:
@@ -162,14 +162,14 @@ def _answered(draft: Draft, message: Message) -> list[str]:
     return sorted(set(oldest.values())) or plain[:1]
 
 
-def narrate(draft: Draft, message: Message, n: int, touched: list[str]) -> None:
+def link_narrative(draft: Draft, message: Message, n: int, touched: list[str]) -> None:
     """File a narrative under its sender and the objects that the message is about."""
     about = [message.sender, *touched, *message.refs[:_ABOUT], *find_ids(message.narrative)]
     if message.to and message.to != draft.view.identity:
         about.insert(1, message.to)
     for id in list(dict.fromkeys(about))[:_ABOUT]:
         if draft.object(id):
-            draft.facts.append(Narrated(id, n))
+            draft.facts.append(NarrativeLinked(id, n))
 
 
 def query_key(id: str) -> str:
@@ -177,7 +177,7 @@ def query_key(id: str) -> str:
     return f"query:{id}"
 
 
-def hear_denial(draft: Draft, message: Message, error: Action) -> None:
+def end_holds_on_missing_id(draft: Draft, message: Message, error: Action) -> None:
     """End the work that waits for an ID, when whoever was asked about it says that it does not exist."""
     id = error.target
     asked = draft.view.register(query_key(id))
@@ -185,11 +185,11 @@ def hear_denial(draft: Draft, message: Message, error: Action) -> None:
     # A notice about the QUERY itself, such as a bounce, says nothing about the ID.
     about_id = error.fields.get("code", "unknown") in ("unknown", "retired")
     if asked and answers and about_id and not draft.author.by_model and not draft.object(id):
-        draft.facts.append(Set(query_key(id), None))
+        draft.facts.append(RegisterSet(query_key(id), None))
         for n in draft.view.waiting(waits.on_name(id)):
             hold = draft.view.hold(n)
             if hold and id in map(spelling.canonical, hold.pointers):
-                draft.follow(Drop(n, "does_not_exist", f"{message.sender} says that {id} does not exist"))
+                draft.follow(DropHold(n, "does_not_exist", f"{message.sender} says that {id} does not exist"))
 
 
 def answer_query(draft: Draft, query: Action) -> Action:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Compiled, Queued, Set
-from htsm.core.inputs import MAIN, Cause, Halt
+from htsm.core.facts import EffectQueued, MailCompiled, RegisterSet
+from htsm.core.inputs import MAIN, Cause, StopCascade
 from htsm.core.outcome import Outcome, Refusal
-from htsm.core.records import Effect, Sent
+from htsm.core.records import Effect, SentMail
 from htsm.errors import MessageError
 from htsm.text import brief
 from htsm.wire.actions import format_action
@@ -44,7 +44,7 @@ def post(
     if cause:
         check_budget(draft, cause, f"Mail to {to} was not sent")
         if key := _cascade_key(cause):
-            draft.facts.append(Set(key, (draft.view.register(key) or 0) + 1))
+            draft.facts.append(RegisterSet(key, (draft.view.register(key) or 0) + 1))
     recipient = draft.object(to)
     via = recipient.owner if recipient and recipient.owner != to else None
     mentioned = [action.target for action in actions]
@@ -76,11 +76,11 @@ def post(
     except MessageError as error:
         raise Refusal("bad_message", f"That cannot be sent: {error}") from None
     about = tuple(ref.id for ref in refs[:8] if ref.id not in (to, identity))
-    sent = Sent(
+    sent = SentMail(
         id, draft.entry, draft.now, to, author.name, summarise(actions, narrative),
         "awaited" if awaited else "told", about, author.thread, via,
     )  # fmt: skip
-    draft.facts += [Queued(Effect(id, to, via, text)), Compiled(sent)]
+    draft.facts += [EffectQueued(Effect(id, to, via, text)), MailCompiled(sent)]
     return id
 
 
@@ -128,8 +128,8 @@ class CascadeSpent(Refusal):
         self.key = key
 
     def record(self, draft: Draft) -> None:
-        draft.facts.append(Set(self.key, draft.config.cascade_limit + 1))
-        draft.follow(Halt(self.outcome.text))
+        draft.facts.append(RegisterSet(self.key, draft.config.cascade_limit + 1))
+        draft.follow(StopCascade(self.outcome.text))
 
 
 def reply(draft: Draft, message: Message, actions: tuple[Action, ...], narrative: str = "") -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Forgot, Used
-from htsm.core.inputs import Conceive
+from htsm.core.facts import NameForgotten, NameUsed
+from htsm.core.inputs import AddConcept
 from htsm.core.names.extraction import extract
 from htsm.core.names.spelling import canonical
 from htsm.core.outcome import Outcome, Refusal
@@ -18,7 +18,7 @@ _SWEPT = 8
 """Expired names removed for each new one, which keeps the table from growing."""
 
 
-def live(draft: Draft, name: str) -> Name | None:
+def live_name(draft: Draft, name: str) -> Name | None:
     """A canonical name in the author's thread, unless it has expired."""
     thread = draft.author.thread
     found = draft.name(thread, name)
@@ -31,17 +31,17 @@ def live(draft: Draft, name: str) -> Name | None:
     return found
 
 
-def touch(draft: Draft, name: Name) -> None:
+def mark_used(draft: Draft, name: Name) -> None:
     if name.entry != draft.entry:
-        draft.facts.append(Used(name.thread, name.name))
+        draft.facts.append(NameUsed(name.thread, name.name))
 
 
 def mention(draft: Draft, sentences: dict[str, str]) -> None:
     """Remember names with the sentences they came from. One that is live is only marked as used."""
     fresh, again = [], []
     for name, sentence in sentences.items():
-        if found := live(draft, name):
-            touch(draft, found)
+        if found := live_name(draft, name):
+            mark_used(draft, found)
             again.append(found)
         else:
             fresh.append(Name(draft.author.thread, name, draft.now, draft.entry, sentence))
@@ -49,9 +49,9 @@ def mention(draft: Draft, sentences: dict[str, str]) -> None:
         _add(draft, fresh[-draft.config.concept_limit :], {name.name for name in again if not name.bound})
 
 
-def point(draft: Draft, name: str, id: str) -> None:
+def set_handle(draft: Draft, name: str, id: str) -> None:
     """Make a name the handle of an object."""
-    old = live(draft, name)
+    old = live_name(draft, name)
     sentence = old.sentence if old else ""
     handle = Name(draft.author.thread, name, draft.now, draft.entry, sentence, id, draft.author.name)
     if old and old.bound:
@@ -70,12 +70,12 @@ def _add(draft: Draft, fresh: list[Name], spared: set[str]) -> None:
         leaving += [name for name in candidates if name.name not in spared][-len(surplus) :]
     for name in leaving:
         if draft.name(name.thread, name.name) == name:
-            draft.facts.append(Forgot(name.thread, name.name))
+            draft.facts.append(NameForgotten(name.thread, name.name))
     for name in fresh:
         draft.put_name(name)
 
 
-def absorb(draft: Draft, narrative: str, actions: Sequence[Action]) -> list[str]:
+def collect_concepts(draft: Draft, narrative: str, actions: Sequence[Action]) -> list[str]:
     """Take the concepts out of a narrative. Returns the IDs of the handles that it uses."""
     words: set[str] = set()
 
@@ -95,10 +95,10 @@ def absorb(draft: Draft, narrative: str, actions: Sequence[Action]) -> list[str]
         return []
     found = {name: sentence for name, sentence in found.items() if not draft.object(name)}
     mention(draft, found)
-    return [name.bound for word in found if (name := live(draft, word)) and name.bound]
+    return [name.bound for word in found if (name := live_name(draft, word)) and name.bound]
 
 
-def conceive(draft: Draft, input: Conceive) -> Outcome:
+def add_concept(draft: Draft, input: AddConcept) -> Outcome:
     name = canonical(input.term)
     if not is_name(name):
         raise Refusal(
@@ -106,7 +106,7 @@ def conceive(draft: Draft, input: Conceive) -> Outcome:
             f"{brief(input.term, 80)!r} cannot be a concept. Use up to 64 unaccented letters, digits and spaces, "
             "starting with a letter, such as: the customer.",
         )
-    found = live(draft, name)
+    found = live_name(draft, name)
     mention(draft, {name: brief(input.term)})
     if found and found.bound:
         return Outcome("done", f"{name} is already the handle of {found.bound}.", id=found.bound)

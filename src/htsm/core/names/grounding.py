@@ -32,8 +32,8 @@ def resolve(draft: Draft, reference: str, notes: list[str] | None = None) -> str
     """The one ID that a reference means, if there is one. `notes` gains a line for each respelling."""
     if draft.object(reference) or (reference in draft.config.trusted and "*" not in reference):
         return reference
-    if (handle := concepts.live(draft, spelling.canonical(reference))) and handle.bound:
-        concepts.touch(draft, handle)
+    if (handle := concepts.live_name(draft, spelling.canonical(reference))) and handle.bound:
+        concepts.mark_used(draft, handle)
         return handle.bound
     text = spelling.unquoted(reference)
     found = {text} if draft.object(text) else _respellings(draft, text[:_LONGEST])
@@ -51,7 +51,7 @@ def lookup(draft: Draft, reference: str, notes: list[str] | None = None) -> Obje
         return draft.object(id) or Object(id, "cache", "trusted by the environment", 0)
     pointer = brief(spelling.unquoted(reference), _LONGEST)
     suggestions = suggest(draft, pointer)
-    concept = concepts.live(draft, spelling.canonical(pointer))
+    concept = concepts.live_name(draft, spelling.canonical(pointer))
     what = f"is only a name so far; /mint {pointer} makes it real" if concept else "is not known"
     advice = f"Did you mean {listed(suggestions, 'or')}?" if suggestions else "/list shows what is known."
     raise Refusal("unknown", f"{pointer} {what}. {advice}", pointers=[pointer], suggestions=suggestions)
@@ -80,13 +80,13 @@ def reference_fields(draft: Draft, kind: str | None, action: Action) -> Sequence
 class Grounding:
     """Resolves the references of one piece of work, and collects those that are pointers."""
 
-    __slots__ = ("_draft", "_minted", "allow_retired", "notes", "pins", "pointers", "targets")
+    __slots__ = ("_draft", "_minted", "allow_retired", "notes", "pointers", "resolved_ids", "targets")
 
-    def __init__(self, draft: Draft, pins: dict[str, str]) -> None:
+    def __init__(self, draft: Draft, resolved_ids: dict[str, str]) -> None:
         self._draft = draft
         self._minted: dict[str, str | None] = {}
         self.allow_retired = False
-        self.pins = pins
+        self.resolved_ids = resolved_ids
         self.pointers: list[str] = []
         self.targets: list[str] = []
         self.notes: list[str] = []
@@ -97,7 +97,7 @@ class Grounding:
         if self._minted and spelling.canonical(written) in self._minted:
             return written
         text = spelling.unquoted(written)
-        id = self.pins.get(text)
+        id = self.resolved_ids.get(text)
         if id is None and draft.author.role == "trusted" and is_id(written):
             id = (
                 draft.object(written) or draft.introduce(written, "cache", f"named by {draft.author.name}")
@@ -105,7 +105,7 @@ class Grounding:
         if id := id or resolve(draft, written, self.notes):
             if not self.allow_retired:
                 refuse_retired(draft.object(id))
-            self.pins[text] = id
+            self.resolved_ids[text] = id
             return id
         if not text or len(text) > _LONGEST or not text.isprintable():
             raise Refusal(
@@ -124,7 +124,7 @@ class Grounding:
         if action.verb == "MINT":
             kind = kind or spelling.implied_kind(target, self._draft.view.kinds())
         elif action.verb in UNGROUNDED:
-            target = self.pins.get(target) or resolve(self._draft, target, self.notes) or target
+            target = self.resolved_ids.get(target) or resolve(self._draft, target, self.notes) or target
         else:
             target = self.reference(target)
             self.targets.append(target)

@@ -4,9 +4,9 @@ import msgspec
 from msgspec.structs import replace
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Held, Located
+from htsm.core.facts import OwnerOrRouteSet, WorkHeld
 from htsm.core.holds import waits
-from htsm.core.inputs import Act, Adopt, Bind, Release, Route
+from htsm.core.inputs import Act, AddSpawnedMachine, Bind, ReleaseHold, Route
 from htsm.core.names import concepts, spelling
 from htsm.core.names.grounding import lookup, refuse_retired, resolve
 from htsm.core.outcome import Outcome, Refusal
@@ -60,7 +60,7 @@ def _release(draft: Draft, holds: list[Hold], name: str, id: str, values: str = 
     for hold in holds:
         bound = {pointer: id for pointer in hold.pointers if spelling.canonical(pointer) == name}
         still = tuple(pointer for pointer in hold.pointers if pointer not in bound)
-        pinned = replace(hold, pins=hold.pins | bound, pointers=still)
+        updated = replace(hold, resolved_ids=hold.resolved_ids | bound, pointers=still)
         if (
             draft.author.role in ("model", "sender")
             and hold.author.role == "operator"
@@ -68,15 +68,15 @@ def _release(draft: Draft, holds: list[Hold], name: str, id: str, values: str = 
         ):
             # The operator's rights must not fall on an object that someone else has made up.
             detail = f"{draft.author.name} minted {name} as {id}{f' with {values}' if values else ''}"
-            pinned = replace(
-                pinned, reason="pointer" if still else "approval", detail=detail, versions={id: 1}
+            updated = replace(
+                updated, reason="pointer" if still else "approval", detail=detail, versions={id: 1}
             )
-        draft.facts.append(Held(pinned))
-        draft.follow(Release(hold.n))
+        draft.facts.append(WorkHeld(updated))
+        draft.follow(ReleaseHold(hold.n))
 
 
 def _name_object(draft: Draft, name: str, id: str, values: str = "") -> None:
-    concepts.point(draft, name, id)
+    concepts.set_handle(draft, name, id)
     here = [hold for hold in _awaiting(draft, name) if hold.author.thread == draft.author.thread]
     _release(draft, here, name, id, values)
 
@@ -86,7 +86,7 @@ def _free_name(draft: Draft, written: str, new: bool) -> str:
     name = spelling.canonical(written)
     if not name or len(name) > 200 or not name.isprintable():
         raise Refusal("bad_name", f"{brief(written, 80)!r} cannot be a name. Use one such as THE_CUSTOMER.")
-    handle = concepts.live(draft, name)
+    handle = concepts.live_name(draft, name)
     if handle and handle.bound:
         old = draft.object(handle.bound)
         if new or (old and old.retired):
@@ -132,7 +132,7 @@ def bind(draft: Draft, input: Bind) -> Outcome:
     name = _free_name(draft, input.name, new=True)
     holds = [hold for hold in _awaiting(draft, name) if hold.author.thread == author.thread]
     own = [hold for hold in holds if hold.author.key == author.key]
-    old = concepts.live(draft, name)
+    old = concepts.live_name(draft, name)
     theirs = old is not None and old.bound not in (None, target.id) and old.by != author.name
     if author.role == "model" and (theirs or len(own) < len(holds)):
         if not own:
@@ -150,7 +150,7 @@ def bind(draft: Draft, input: Bind) -> Outcome:
 
 def route(draft: Draft, input: Route) -> Outcome:
     id = input.id
-    if not is_address(id) or ((handle := concepts.live(draft, id)) and handle.bound):
+    if not is_address(id) or ((handle := concepts.live_name(draft, id)) and handle.bound):
         id = lookup(draft, id).id
     known = draft.object(id) or draft.introduce(id, "cache", f"declared by {draft.author.name}")
     refuse_retired(known)
@@ -158,17 +158,17 @@ def route(draft: Draft, input: Route) -> Outcome:
         return Outcome("done", f"{id} is known.", id=id)
     if not input.path or "\0" in input.path:
         raise Refusal("bad_path", "That is not a path. Name the folder that the mail should go to.")
-    draft.change(known, Located(id, route=input.path))
+    draft.change(known, OwnerOrRouteSet(id, route=input.path))
     return Outcome("done", f"Mail for {id} goes to {input.path}.", id=id)
 
 
-def adopt(draft: Draft, input: Adopt) -> Outcome:
+def add_spawned_machine(draft: Draft, input: AddSpawnedMachine) -> Outcome:
     if input.any_thread:
         enter_awaiting_thread(draft, input.name)
     name = _free_name(draft, input.name, input.new)
     if draft.spellings(input.id):
         raise Refusal("exists", f"A {kind_of(input.id)} with the ID {input.id} exists already.", id=input.id)
     created = draft.introduce(input.id, "cache", f"spawned from {name} by {draft.author.name}", input.id)
-    draft.change(created, Located(input.id, route=input.path))
+    draft.change(created, OwnerOrRouteSet(input.id, route=input.path))
     _name_object(draft, name, input.id)
     return Outcome("done", f"Spawned {name} as {input.id}.", id=input.id)

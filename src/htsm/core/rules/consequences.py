@@ -3,8 +3,8 @@
 from typing import Any
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Queued
-from htsm.core.inputs import Act, Author, Record, Send
+from htsm.core.facts import EffectQueued
+from htsm.core.inputs import Act, AddEntry, Author, Send
 from htsm.core.records import Effect, Event, Object
 from htsm.core.view import HANDLERS
 from htsm.environment.definition import BUILT_IN_VERBS, Reaction, Transition
@@ -67,7 +67,7 @@ def react(draft: Draft, old: Object, new: Object, action: Action, narrative: str
                     run_rule(draft, reaction, seen)
             except (GuardError, TemplateError) as error:
                 text = f"reactions[{place}] did not run for {action.verb} {new.id}: {error}"
-                draft.follow(Record("reaction", text, outcome="failed"))
+                draft.follow(AddEntry("reaction", text, outcome="failed"))
 
 
 def call_handlers(draft: Draft, new: Object, verb: str, changes: Fields) -> None:
@@ -83,7 +83,7 @@ def call_handlers(draft: Draft, new: Object, verb: str, changes: Fields) -> None
             event = Event(
                 key, verb, new.id, new.fields, changes, author.name, author.role, author.thread, draft.now
             )
-            draft.facts.append(Queued(Effect(key, handler=name, event=event)))
+            draft.facts.append(EffectQueued(Effect(key, handler=name, event=event)))
 
 
 def _only_resembles(draft: Draft, target: Object, verb: str, kind: str | None, state: str | None) -> bool:

@@ -3,14 +3,14 @@
 import msgspec
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Changed, Timed
-from htsm.core.inputs import Record
+from htsm.core.facts import ObjectChanged, TimerPassed
+from htsm.core.inputs import AddEntry
 from htsm.core.mail.sending import check_budget
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Object
 from htsm.core.rules import consequences, timers
 from htsm.core.rules.fields import checked
-from htsm.core.rules.transitions import Chooser, is_editable, is_stranded, lifecycle_of, state_of
+from htsm.core.rules.transitions import TransitionChooser, is_editable, is_stranded, lifecycle_of, state_of
 from htsm.environment.definition import ObjectType, Transition
 from htsm.environment.expressions.field_types import same
 from htsm.environment.expressions.guards import GuardError, allows
@@ -25,7 +25,7 @@ TIMER_VERB = "AFTER"
 
 def commit(draft: Draft, old: Object, verb: str, fields: Fields) -> Object:
     """Record an action that is allowed, with its timers and handler calls."""
-    new = draft.change(old, Changed(old.id, verb, fields))
+    new = draft.change(old, ObjectChanged(old.id, verb, fields))
     if fields and len(msgspec.json.encode(new.fields)) > MAX_MESSAGE:
         raise Refusal(
             "too_large", f"The fields of {old.id} would pass 1 MiB. Store a path instead.", id=old.id
@@ -59,7 +59,7 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
         fields = checked(kind, declared, action.fields) if declared else action.fields
         return commit(draft, old, action.verb, fields), None
 
-    chooser = Chooser(draft.environment, declared, old, draft.author)
+    chooser = TransitionChooser(draft.environment, declared, old, draft.author)
     try:
         fields = checked(kind, declared, {name: v for name, v in action.fields.items() if name != "status"})
     except Refusal as refusal:
@@ -84,7 +84,9 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
     return _fire(draft, old, rule, fields, seen), asks
 
 
-def _choose(draft: Draft, chooser: Chooser, action: Action, seen: consequences.Scope) -> Transition | None:
+def _choose(
+    draft: Draft, chooser: TransitionChooser, action: Action, seen: consequences.Scope
+) -> Transition | None:
     """The action's transition; None for a plain edit, or the operator's RETIRE."""
     wanted = action.fields.get("status", chooser.state)
     if action.verb == "UPDATE" and wanted != chooser.state:
@@ -118,7 +120,12 @@ def _fire(draft: Draft, old: Object, rule: Transition, fields: Fields, seen: con
 
 
 def _rescue(
-    draft: Draft, chooser: Chooser, declared: ObjectType, old: Object, action: Action, fields: Fields
+    draft: Draft,
+    chooser: TransitionChooser,
+    declared: ObjectType,
+    old: Object,
+    action: Action,
+    fields: Fields,
 ) -> Object:
     wanted = action.fields.get("status")
     if draft.author.role == "operator":
@@ -140,7 +147,7 @@ def fire_timer(draft: Draft, id: str) -> Outcome:
     after = timers.next_after(declared, old) if old and declared else None
     if old is None or declared is None or after is None:
         return Outcome("done", f"{id} has no timer now.")
-    old = draft.change(old, Timed(id, after))
+    old = draft.change(old, TimerPassed(id, after))
     timers.schedule(draft, declared, old)
     seen = consequences.scope(draft, old, old.fields, Action(TIMER_VERB, id), "")
     mark = draft.mark()
@@ -151,5 +158,5 @@ def fire_timer(draft: Draft, id: str) -> Outcome:
                 return Outcome("done", f"After {rule.after}, {id} is {state_of(new)}.", id=id)
     except (GuardError, Refusal) as error:
         draft.undo(mark)
-        draft.follow(Record("timer", f"The timer of {id} did not fire: {error}", outcome="failed"))
+        draft.follow(AddEntry("timer", f"The timer of {id} did not fire: {error}", outcome="failed"))
     return Outcome("done", f"A timer of {id} fell due and changed nothing.", id=id)

@@ -1,7 +1,7 @@
 """When an object's timers fall due. Each object has one deadline: that of its next timer."""
 
 from htsm.core.draft import Draft
-from htsm.core.facts import Scheduled
+from htsm.core.facts import DeadlineSet
 from htsm.core.records import Object
 from htsm.core.rules.transitions import is_stranded, state_of
 from htsm.environment.definition import ObjectType, Transition
@@ -21,7 +21,9 @@ def _timers(declared: ObjectType, target: Object) -> list[tuple[float, Transitio
 
 def next_after(declared: ObjectType, target: Object) -> float | None:
     """How long after entering its state the object's next timer is due."""
-    return min((after for after, _ in _timers(declared, target) if after > target.timed), default=None)
+    return min(
+        (after for after, _ in _timers(declared, target) if after > target.timers_passed), default=None
+    )
 
 
 def due_after(declared: ObjectType, target: Object, after: float) -> list[Transition]:
@@ -38,4 +40,4 @@ def schedule(draft: Draft, declared: ObjectType, target: Object) -> None:
     if declared.timers:
         after = next_after(declared, target)
         due = None if after is None else target.sources["status"][1] + max(after, _SHORTEST)
-        draft.facts.append(Scheduled(PREFIX + target.id, due))
+        draft.facts.append(DeadlineSet(PREFIX + target.id, due))

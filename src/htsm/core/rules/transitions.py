@@ -46,7 +46,7 @@ def allowed_verbs(environment: Environment, target: Object, author: Author) -> l
     return list(dict.fromkeys([*verbs, "RETIRE"] if operator else verbs))
 
 
-class Chooser:
+class TransitionChooser:
     """The transitions that leave one object's state, as one author meets them."""
 
     def __init__(

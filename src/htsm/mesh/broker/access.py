@@ -17,7 +17,7 @@ _HOST = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 
 
 @dataclass(frozen=True, slots=True)
-class Server:
+class BrokerServer:
     url: str
     """Without credentials, so that it can be shown."""
     options: dict[str, Any]
@@ -29,7 +29,7 @@ def servers(
     ca: Path | None = None,
     cert: Path | None = None,
     key: Path | None = None,
-) -> list[Server]:
+) -> list[BrokerServer]:
     """The servers in a comma-separated list, each with its options for `nats.connect`."""
     shared = _credentials(creds) if creds else {}
     if ca or cert or key:
@@ -37,7 +37,7 @@ def servers(
     return [_server(url.strip(), shared) for url in urls.split(",")]
 
 
-def _server(url: str, shared: dict[str, Any]) -> Server:
+def _server(url: str, shared: dict[str, Any]) -> BrokerServer:
     wrong = UsageError(
         "--nats takes nats://HOST:PORT or tls://HOST:PORT, or several with commas between them."
     )
@@ -55,7 +55,7 @@ def _server(url: str, shared: dict[str, Any]) -> Server:
         token = user or os.environ.get("HTSM_NATS_TOKEN")
         login = {"token": token} if token else {}
     scheme = "tls" if "tls" in shared else parts.scheme
-    return Server(f"{scheme}://{parts.netloc.rpartition('@')[2]}", shared | login)
+    return BrokerServer(f"{scheme}://{parts.netloc.rpartition('@')[2]}", shared | login)
 
 
 def _credentials(file: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from htsm.text import brief
 
 
-class Claim(NamedTuple):
+class HostClaim(NamedTuple):
     position: int
     """In the stream."""
     at: float
@@ -15,11 +15,13 @@ class Claim(NamedTuple):
 
 class Directory:
     def __init__(self) -> None:
-        self.claims: dict[str, dict[str, Claim]] = {}
+        self.claims: dict[str, dict[str, HostClaim]] = {}
         """By machine, then by host."""
 
     def note(self, id: str, host: str, position: int, at: float, payload: bytes) -> None:
-        self.claims.setdefault(id, {})[host] = Claim(position, at, payload[:4096].decode(errors="replace"))
+        self.claims.setdefault(id, {})[host] = HostClaim(
+            position, at, payload[:4096].decode(errors="replace")
+        )
 
     def is_claimed(self, id: str, host: str) -> bool:
         claim = self.claims.get(id, {}).get(host)

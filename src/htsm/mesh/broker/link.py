@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from nats.js.errors import APIError
 
 from htsm.mailbox.disk import Disk
-from htsm.mesh.broker.access import Server, host_name
+from htsm.mesh.broker.access import BrokerServer, host_name
 from htsm.mesh.broker.directory import Directory
 from htsm.mesh.broker.session import Post, Session
 from htsm.mesh.reports import Report, Reports
@@ -30,7 +30,7 @@ _CLAIMS_AT_ONCE = 256
 class Link:
     def __init__(
         self,
-        servers: list[Server],
+        servers: list[BrokerServer],
         host: str | None,
         folder: Path,
         reports: Reports,
@@ -115,7 +115,7 @@ class Link:
 class _Keeper:
     """The link's own thread."""
 
-    def __init__(self, link: Link, servers: list[Server], folder: Path) -> None:
+    def __init__(self, link: Link, servers: list[BrokerServer], folder: Path) -> None:
         self._link, self._servers = link, servers
         disk = Disk()
         self._post = Post(link.host, disk.token(), folder, disk, self._heard, partial(link.hand, link.warn))
@@ -165,7 +165,7 @@ class _Keeper:
             hasty = hasty + 1 if time.monotonic() - began < _LONGEST_PAUSE else 0
             await asyncio.sleep(min(0.05 * 2 ** min(hasty // len(self._servers), 10), _LONGEST_PAUSE))
 
-    async def _serve(self, session: Session, server: Server) -> None:
+    async def _serve(self, session: Session, server: BrokerServer) -> None:
         link, directory = self._link, session.directory
         await session.open(server)
         self._unclaimed.update(

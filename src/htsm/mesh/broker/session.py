@@ -14,7 +14,7 @@ from htsm.errors import HtsmError, MessageError
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.outbox import Letter
 from htsm.mesh.broker import streams
-from htsm.mesh.broker.access import Server
+from htsm.mesh.broker.access import BrokerServer
 from htsm.mesh.broker.directory import Directory
 from htsm.mesh.broker.feed import Feed, Interrupted
 from htsm.mesh.returning import ROUTER, TRANSIT, Returns, is_return, put
@@ -54,7 +54,7 @@ class Session:
         self._tasks: list[asyncio.Task[None]] = []
         self._last_error: Exception | None = None
 
-    async def open(self, server: Server) -> None:
+    async def open(self, server: BrokerServer) -> None:
         """Connect, and read the directory."""
         post = self._post
         try:
