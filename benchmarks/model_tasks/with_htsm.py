@@ -9,10 +9,10 @@ from pathlib import Path
 from htsm import Machine, parse
 from htsm.api.machine import context_of
 from htsm.core.facts import ObjectChanged
+from htsm.core.turns import TurnProgress
 from htsm.driver.asking import Question
 from htsm.driver.driver import Driver
 from htsm.driver.examples import Example
-from htsm.driver.progress import TurnProgress
 from htsm.errors import MessageError
 from htsm.wire.ids import kind_of
 

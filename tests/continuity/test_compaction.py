@@ -10,7 +10,7 @@ from htsm import Machine
 from htsm.api.machine import context_of
 from htsm.continuity.git import prepare_git
 from htsm.core.inputs import AddEntry
-from htsm.core.phases import LEAVE
+from htsm.core.registers import CONTINUE_GRANTED
 from tests.support import drop, htsm, message, receive
 
 ACTION = "Parse quoted fields, then test"
@@ -116,7 +116,7 @@ def test_only_the_operators_auto_lets_a_model_go_on_and_only_with_that_action(ma
 
 def test_leave_given_in_advance_is_used_once(machine):
     machine.compact()
-    context_of(machine).submit(AddEntry("continue", "In advance.", {LEAVE: True}))
+    context_of(machine).submit(AddEntry("continue", "In advance.", CONTINUE_GRANTED.to(True)))
     for reached in ("working", "ready"):
         machine.rehydrate()
         assert machine.acting("model").reorient(ACTION).phase == reached

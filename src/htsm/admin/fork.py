@@ -12,7 +12,7 @@ from htsm.core import facts
 from htsm.core.inputs import AddEntry
 from htsm.core.names.minting import random_key
 from htsm.core.records import Object
-from htsm.core.view import ENVIRONMENT, ENVIRONMENT_SOURCE, HANDLERS, IDENTITY
+from htsm.core.registers import ENVIRONMENT, ENVIRONMENT_FINGERPRINT, FORKED_FROM, HANDLERS, IDENTITY
 from htsm.environment.config import SpawnConfig
 from htsm.environment.definition import FILE_NAME, Environment
 from htsm.errors import HtsmError
@@ -42,11 +42,11 @@ def fork(home: Home, folder: Path, at: int | None, id: str | None, now: float) -
         data = msgspec.json.format(msgspec.json.encode(_written(environment))) + b"\n"
         record = AddEntry("fork", f"Forked {id} from {transaction.identity} after entry {at}.")
         changes = [
-            facts.RegisterSet(journals.FORK, transaction.identity),
-            facts.RegisterSet(IDENTITY, id),
+            FORKED_FROM.fact(transaction.identity),
+            IDENTITY.fact(id),
             facts.ObjectAdded(Object(id, "self", "this machine", at + 1)),
-            facts.RegisterSet(ENVIRONMENT, msgspec.to_builtins(environment)),
-            facts.RegisterSet(ENVIRONMENT_SOURCE, settings.fingerprint(data)),
+            ENVIRONMENT.fact(environment),
+            ENVIRONMENT_FINGERPRINT.fact(settings.fingerprint(data)),
             *_severed(transaction),
         ]
         replay.extend(transaction, [replace(journals.operator_entry(at + 1, now, record), facts=changes)])
@@ -90,7 +90,7 @@ def _written(environment: Environment) -> dict[str, object]:
 
 def _severed(transaction: WriteTransaction) -> Iterator[facts.Fact]:
     """The facts that end the original's effects, handlers and routes."""
-    yield facts.RegisterSet(HANDLERS, None)
+    yield HANDLERS.fact(None)
     for queued in snapshot.facts_in(transaction, "effects"):
         yield facts.EffectFinished(queued.effect.key)
         if queued.effect.event is None:

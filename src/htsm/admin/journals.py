@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from htsm.core.inputs import OPERATOR, AddEntry
+from htsm.core.registers import FORKED_FROM
 from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying, replay
 from htsm.journal.entry import JournalEntry, encode
@@ -13,11 +14,8 @@ from htsm.journal.queries import Queries
 from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file, sync_folder
 from htsm.os_compat.locks import FileLock
-from htsm.runtime.home import Home
+from htsm.runtime.home import FORK_FILE, Home
 from htsm.runtime.settings import publish_identity
-
-FORK = "fork"
-"""The register that names a fork's original, and the file beside its journal that tells a mesh to leave it alone."""
 
 
 def _has_journal(folder: Path) -> bool:
@@ -83,8 +81,8 @@ def install(transaction: WriteTransaction, folder: Path) -> None:
     lock = FileLock(folder / FOLDER / "lock")
     with contextlib.closing(lock), lock:
         require_vacant(folder)
-        if origin := transaction.register(FORK):
-            replace_file(folder / FOLDER / FORK, f"{origin}\n".encode())
+        if origin := transaction.get(FORKED_FROM):
+            replace_file(folder / FOLDER / FORK_FILE, f"{origin}\n".encode())
         copying.save(transaction.db, folder / FOLDER / FILE)
     publish_identity(folder / FOLDER, transaction.identity)
     sync_folder(folder)

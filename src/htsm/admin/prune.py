@@ -13,7 +13,7 @@ from msgspec import Struct, to_builtins
 
 from htsm.admin import journals
 from htsm.core.inputs import AddEntry
-from htsm.core.view import PRUNED
+from htsm.core.registers import PRUNED_UNTIL
 from htsm.errors import HtsmError
 from htsm.journal import copying, database, pruning, replay
 from htsm.journal.journal import Journal
@@ -52,7 +52,7 @@ def prune(home: Home, options: Options, now: float) -> Pruned | None:
                 if not cut:
                     return None
                 dropped = _rebuild(fresh, view, cut, _open_claims(home, journal), options, now)
-                if dropped == Dropped() and cut == view.register(PRUNED):
+                if dropped == Dropped() and cut == view.get(PRUNED_UNTIL):
                     return None
                 built = view.head
             if not options.dry_run:

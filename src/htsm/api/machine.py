@@ -15,7 +15,7 @@ from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.commands.spec import Command
 from htsm.core.inputs import MAIN, OPERATOR, Author, Subscribe
-from htsm.core.view import HANDLERS
+from htsm.core.registers import HANDLERS, Subscription
 from htsm.errors import HtsmError, UsageError
 from htsm.runtime.clock import Clock
 from htsm.runtime.handlers import Handler
@@ -103,9 +103,9 @@ class Machine(Actor):
                 raise UsageError(
                     f"A handler needs a name of its own, and {function.__name__} is not. Pass name=."
                 )
-            known_as, wanted = name or function.__name__, [verb.upper(), kind, state]
+            known_as, wanted = name or function.__name__, Subscription(verb.upper(), kind, state)
             with self._runtime.journal.read() as view:
-                stored = (view.register(HANDLERS) or {}).get(known_as)
+                stored = (view.get(HANDLERS) or {}).get(known_as)
             if stored != wanted:
                 self._context.submit(Subscribe(known_as, verb.upper(), kind, state))
             self._runtime.handlers.add(known_as, function)

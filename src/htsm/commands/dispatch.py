@@ -10,7 +10,8 @@ from htsm.commands.spec import Command, Spec
 from htsm.commands.table import GROUPS, SHARED, spec_of
 from htsm.core.inputs import MAIN
 from htsm.core.outcome import Refusal
-from htsm.core.phases import PHASE, require_working
+from htsm.core.phases import require_working
+from htsm.core.registers import PHASE
 from htsm.errors import HtsmError, JournalError, UsageError
 
 _LARGEST = 1 << 62
@@ -87,4 +88,4 @@ def _check_rights(context: Context, spec: Spec, command: Command[R]) -> None:
         )
     if access == "write":
         with context.runtime.journal.read() as view:
-            require_working(view.register(PHASE))
+            require_working(view.get(PHASE))

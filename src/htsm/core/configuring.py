@@ -1,14 +1,11 @@
 """Taking on an identity and an environment, and reconciling stored objects with changed rules."""
 
-from msgspec import to_builtins
-
 from htsm.core.draft import Draft
-from htsm.core.facts import RegisterSet
 from htsm.core.inputs import MAIN, Configure
 from htsm.core.outcome import Outcome
+from htsm.core.registers import ENVIRONMENT, ENVIRONMENT_FINGERPRINT, IDENTITY
 from htsm.core.rules import lifecycle, timers
 from htsm.core.rules.transitions import is_stranded, state_of
-from htsm.core.view import ENVIRONMENT, ENVIRONMENT_SOURCE, IDENTITY
 from htsm.environment.definition import Environment
 from htsm.text import listed
 from htsm.wire.ids import kind_of
@@ -19,9 +16,9 @@ def configure(draft: Draft, input: Configure) -> Outcome:
     draft.environment, draft.config = new, new.config
     created = not draft.view.identity
     if created:
-        draft.facts.append(RegisterSet(IDENTITY, input.id))
+        draft.set_register(IDENTITY, input.id)
         draft.introduce(input.id, "self", "this machine")
-    draft.facts += [RegisterSet(ENVIRONMENT, to_builtins(new)), RegisterSet(ENVIRONMENT_SOURCE, input.source)]
+    draft.facts += [ENVIRONMENT.fact(new), ENVIRONMENT_FINGERPRINT.fact(input.source)]
     warnings = _reconcile(draft, old, new) + _seed(draft, old, new)
     for id in new.routes:
         if "*" not in id and not draft.object(id):

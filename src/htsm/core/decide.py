@@ -3,32 +3,32 @@
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import convert, to_builtins
-from msgspec.structs import replace
-
-from htsm.core import configuring, effects, inputs, work
+from htsm.core import configuring, deadlines, effects, inputs, retry_keys, work
 from htsm.core.draft import Draft, Entropy
 from htsm.core.facts import DeadlineSet, MailRead, RegisterSet
-from htsm.core.holds import ending, placing
+from htsm.core.holds import ending
 from htsm.core.holds.placing import WorkHistory
 from htsm.core.inputs import MAIN, Act, Mint, Request, Send
-from htsm.core.mail.receiving import digest
 from htsm.core.names import concepts, minting
 from htsm.core.outcome import Decision, Outcome, Refusal
-from htsm.core.phases import PHASE, require_working
-from htsm.core.rules import lifecycle, timers
+from htsm.core.phases import require_working
+from htsm.core.registers import PHASE, FirstUse
+from htsm.core.retry_keys import digest
+from htsm.core.rules import lifecycle
 from htsm.core.view import View
 
-_GATED = (Act, Mint, Send, inputs.Bind, inputs.AddSpawnedMachine, inputs.AddConcept)
+_NEED_WORKING = (Act, Mint, Send, inputs.Bind, inputs.AddSpawnedMachine, inputs.AddConcept)
 
 
 def decide(view: View, request: Request, now: float, entropy: Entropy) -> Decision:
     draft = Draft(view, request.author, now, entropy)
     try:
-        # The command was let through before it had the lock, and a compaction may have come between.
-        if request.author.role == "model" and isinstance(request.input, _GATED):
-            require_working(view.register(PHASE))
-        outcome = _once(draft, request) if request.key else _dispatch(draft, request.input, None)
+        # The command checked the phase before it had the lock, and a compaction may have come since.
+        if request.author.role == "model" and isinstance(request.input, _NEED_WORKING):
+            require_working(view.get(PHASE))
+        outcome = (
+            _once(draft, request.input, request.key) if request.key else _dispatch(draft, request.input, None)
+        )
     except Refusal as refusal:
         return Decision(refusal.outcome, request.author, [], [])
     return Decision(outcome, draft.author, draft.facts, draft.then)
@@ -36,55 +36,50 @@ def decide(view: View, request: Request, now: float, entropy: Entropy) -> Decisi
 
 def _dispatch(draft: Draft, input: inputs.Input, key: str | None) -> Outcome:
     if not isinstance(input, Act | Mint | Send):
-        return _HANDLERS[type(input)](draft, input)
+        return _DECIDERS[type(input)](draft, input)
     outcome = work.attempt(draft, input, WorkHistory(key=key))
-    # A rule has nobody to read its answer. A stopped cascade has its own record.
+    # Nobody reads the answer to a rule, so a refusal goes to /inbox. A stopped cascade reports itself.
     if draft.author.role == "rule" and outcome.verdict == "refused" and "cascade" not in (outcome.code or ""):
         draft.tell(MAIN, f"A rule was refused: {outcome.text}")
     return outcome
 
 
-def _once(draft: Draft, request: Request) -> Outcome:
-    """Run a request that has a key, unless it has run before."""
-    key, content = f"key:{request.author.key}:{request.key}", digest(request.input)
-    first = draft.view.register(key)
-    if first is None:
-        outcome = _dispatch(draft, request.input, key)
-        if outcome.verdict != "refused":
-            draft.facts.append(RegisterSet(key, [content, to_builtins(outcome)]))
-        return outcome
-    if first[0] != content:
-        raise Refusal(
-            "key_reused", f"The key {request.key} was used for something else. Give this a new key."
-        )
-    outcome = convert(first[1], Outcome)
-    return replace(outcome, text=f"{outcome.text} (From the first use of this key; nothing was done again.)")
+def _once(draft: Draft, input: inputs.Input, key: str) -> Outcome:
+    """Run a request that has a retry key, unless it has run before."""
+    register, content = retry_keys.register_for(draft.author, key), digest(input)
+    if first := draft.view.get(register):
+        return retry_keys.repeated_answer(first, key, content)
+    outcome = _dispatch(draft, input, register.key)
+    if outcome.verdict != "refused":
+        draft.set_register(register, FirstUse(content, outcome))
+    return outcome
 
 
-def _due(draft: Draft, input: inputs.FireDeadline) -> Outcome:
+def _fire_deadline(draft: Draft, input: inputs.FireDeadline) -> Outcome:
     draft.facts.append(DeadlineSet(input.key, None))
-    if input.key.startswith(timers.PREFIX):
-        return lifecycle.fire_timer(draft, input.key.removeprefix(timers.PREFIX))
-    n = int(input.key.removeprefix(placing.PREFIX))
-    return ending.drop(draft, inputs.DropHold(n, "expired", f"it expired after {draft.config.hold_ttl}"))
+    subject = deadlines.subject(input.key)
+    if isinstance(subject, str):
+        return lifecycle.fire_timer(draft, subject)
+    reason = f"it expired after {draft.config.hold_ttl}"
+    return ending.drop(draft, inputs.DropHold(subject, "expired", reason))
 
 
-def _read(draft: Draft, input: inputs.MarkRead) -> Outcome:
+def _mark_read(draft: Draft, input: inputs.MarkRead) -> Outcome:
     draft.facts.append(MailRead(input.mail))
     return Outcome("done", f"Read {len(input.mail)} of the inbox.")
 
 
-def _record(draft: Draft, input: inputs.AddEntry) -> Outcome:
+def _add_entry(draft: Draft, input: inputs.AddEntry) -> Outcome:
     draft.facts += [RegisterSet(key, value) for key, value in input.registers.items()]
     return Outcome(input.outcome, input.text, None if input.outcome == "done" else input.kind)
 
 
-def _halt(draft: Draft, input: inputs.StopCascade) -> Outcome:
+def _stop_cascade(draft: Draft, input: inputs.StopCascade) -> Outcome:
     draft.tell(MAIN, input.reason)
     return Outcome("failed", input.reason, "cascade_limit")
 
 
-_HANDLERS: dict[type, Callable[[Draft, Any], Outcome]] = {
+_DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
     inputs.Receive: work.receive,
     inputs.Bind: minting.bind,
     inputs.Route: minting.route,
@@ -98,8 +93,8 @@ _HANDLERS: dict[type, Callable[[Draft, Any], Outcome]] = {
     inputs.RecordAttempts: effects.record_attempts,
     inputs.Subscribe: effects.subscribe,
     inputs.Configure: configuring.configure,
-    inputs.FireDeadline: _due,
-    inputs.MarkRead: _read,
-    inputs.AddEntry: _record,
-    inputs.StopCascade: _halt,
+    inputs.FireDeadline: _fire_deadline,
+    inputs.MarkRead: _mark_read,
+    inputs.AddEntry: _add_entry,
+    inputs.StopCascade: _stop_cascade,
 }

@@ -6,7 +6,8 @@ from htsm.core.facts import Fact, MailReceived, NameStored, ObjectAdded, ObjectC
 from htsm.core.holds import waits
 from htsm.core.inputs import MACHINE, Author, DropHold, Input, ReleaseHold, Request
 from htsm.core.records import Mail, Memory, Name, Object
-from htsm.core.view import LAST_MESSAGE, LAST_NUMBER, View
+from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
+from htsm.core.view import View
 from htsm.wire.compiler import message_id
 from htsm.wire.ids import kind_of
 
@@ -82,14 +83,17 @@ class Draft:
         self._names[name.thread, name.name] = name
         self.facts.append(NameStored(name))
 
+    def set_register(self, register: Register[T], value: T | None) -> None:
+        self.facts.append(register.fact(value))
+
     def next_number(self) -> int:
         """The next number for /pending."""
-        self._last_number = (self._last_number or self.view.register(LAST_NUMBER) or 0) + 1
+        self._last_number = (self._last_number or self.view.get(LAST_PENDING_NUMBER) or 0) + 1
         return self._last_number
 
     def next_id(self) -> str:
         """An ID for a message or a handler call that sorts after every earlier one."""
-        self._last_id = message_id(self.now, self.entropy, self._last_id or self.view.register(LAST_MESSAGE))
+        self._last_id = message_id(self.now, self.entropy, self._last_id or self.view.get(LAST_MESSAGE_ID))
         return self._last_id
 
     def tell(self, thread: str, text: str) -> None:

@@ -1,11 +1,11 @@
 """The queue of effects: recording how attempts went, backing off, and naming handlers."""
 
 from htsm.core.draft import Draft
-from htsm.core.facts import EffectFinished, EffectPostponed, MailAnswered, RegisterSet
+from htsm.core.facts import EffectFinished, EffectPostponed, MailAnswered
 from htsm.core.inputs import RecordAttempts, RetryEffect, Subscribe
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Effect
-from htsm.core.view import HANDLERS
+from htsm.core.registers import HANDLERS, Subscription
 
 LONGEST_BACKOFF = 300.0
 
@@ -65,13 +65,13 @@ def abandon(draft: Draft, effect: Effect) -> Outcome:
 
 
 def subscribe(draft: Draft, input: Subscribe) -> Outcome:
-    handlers = dict(draft.view.register(HANDLERS) or {})
+    handlers = dict(draft.view.get(HANDLERS) or {})
     if input.verb is not None:
-        handlers[input.name] = [input.verb, input.kind, input.state]
-        draft.facts.append(RegisterSet(HANDLERS, handlers))
+        handlers[input.name] = Subscription(input.verb, input.kind, input.state)
+        draft.set_register(HANDLERS, handlers)
         return Outcome("done", f"Handler {input.name} is called on {input.verb}.")
     if handlers.pop(input.name, None) is None:
         raise Refusal("unknown_handler", f"No handler is named {input.name}.", suggestions=handlers)
     calls = draft.view.calls(input.name)
-    draft.facts += [RegisterSet(HANDLERS, handlers), *(EffectFinished(call.key) for call in calls)]
+    draft.facts += [HANDLERS.fact(handlers), *(EffectFinished(call.key) for call in calls)]
     return Outcome("done", f"Handler {input.name} is removed, with {len(calls)} waiting calls.")

@@ -184,6 +184,7 @@ class AddEntry(_Input, frozen=True, tag="record"):
     kind: str
     text: str
     registers: dict[str, Any] = {}
+    """From `Register.to`."""
     data: Any = None
     outcome: Literal["done", "refused", "failed"] = "done"
 

@@ -1,21 +1,12 @@
 """The phases of compaction, and the gate that they put before a model."""
 
 from htsm.core.outcome import Refusal
+from htsm.core.records import Phase
 
-PHASE = "phase"
-"""The register that holds the phase. Unset means `working`."""
-AUTO = "auto"
-"""The register that holds the next action, if the operator set it with `/next --auto`."""
-LEAVE = "leave"
-"""A register that the operator sets to continue in advance: the next right `/reorient` leads to `working`.
-
-That uses it up, and so does `/compact`.
-"""
-
-WORKING = "working"
-COMPACTED = "compacted"
-REORIENTING = "reorienting"
-READY = "ready"
+WORKING: Phase = "working"
+COMPACTED: Phase = "compacted"
+REORIENTING: Phase = "reorienting"
+READY: Phase = "ready"
 
 NEXT_STEP = {
     WORKING: "Go on with the work.",
@@ -25,13 +16,13 @@ NEXT_STEP = {
 }
 
 
-def require_working(phase: str | None) -> None:
+def require_working(phase: Phase | None) -> None:
     """Refuse a model's write outside `working`."""
     if phase and phase != WORKING:
         raise Refusal("gated", f"The machine is {phase}, so a model may only read. {NEXT_STEP[phase]}")
 
 
-def require(phase: str | None, *allowed: str) -> None:
+def require(phase: Phase | None, *allowed: Phase) -> None:
     """Refuse a transition that does not leave this phase."""
     phase = phase or WORKING
     if phase not in allowed:

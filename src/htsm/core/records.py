@@ -11,9 +11,12 @@ from htsm.core.inputs import MAIN, Author, Cause, Work
 from htsm.wire.message import Fields
 
 NARRATIVES_KEPT = 20
+NAMING_FIELDS = ("title", "name", "subject", "label", "summary", "description")
+"""The fields that say in words what an object is, the likeliest first."""
 
 Memory = Literal["inventory", "cache", "self"]
 """`self` is the record of the machine's own ID, which is in neither listing."""
+Phase = Literal["working", "compacted", "reorienting", "ready"]
 Verdict = Literal["done", "held", "refused", "failed"]
 FieldSource = tuple[str, float, int]
 """Who set a field, when, and in which entry."""

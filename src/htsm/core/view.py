@@ -1,21 +1,11 @@
 """What a decision may ask of the state. Each query is a look-up in an index."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Protocol
 
 from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
+from htsm.core.registers import Register, T
 from htsm.environment.definition import Environment
-
-# Registers that the core owns.
-IDENTITY = "identity"
-ENVIRONMENT = "environment"
-ENVIRONMENT_SOURCE = "environment_source"
-HANDLERS = "handlers"
-LEAST_ID_LENGTH = "least_id_length"
-PRUNED = "pruned"
-"""The last entry that pruning has replaced with a snapshot."""
-LAST_NUMBER = "last_number"
-LAST_MESSAGE = "last_message"
 
 
 class View(Protocol):
@@ -24,7 +14,8 @@ class View(Protocol):
     identity: str
     environment: Environment
 
-    def register(self, key: str) -> Any: ...
+    def get(self, register: Register[T]) -> T | None:
+        """The value of a register; None if it is not set."""
 
     def object(self, id: str) -> Object | None: ...
 

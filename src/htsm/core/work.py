@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from htsm.core.acting import ActionRunner, Approval
 from htsm.core.draft import Draft
-from htsm.core.facts import RegisterSet
 from htsm.core.holds import placing
 from htsm.core.holds.placing import MustWait, WorkHistory
 from htsm.core.inputs import Act, Cause, Mint, Receive, Send, Work
@@ -14,6 +13,7 @@ from htsm.core.names import concepts
 from htsm.core.names.grounding import Grounding, refuse_retired, resolve
 from htsm.core.names.minting import enter_awaiting_thread
 from htsm.core.outcome import Outcome, Refusal
+from htsm.core.registers import ARRIVALS, OPEN_QUERIES
 from htsm.errors import MessageError
 from htsm.text import brief
 from htsm.wire.actions import check_action, format_action
@@ -107,7 +107,7 @@ def _send(draft: Draft, work: Send, history: WorkHistory) -> Outcome:
         introduces=verb != "ERROR",
     )  # fmt: skip
     if action and asking and not draft.object(action.target):
-        draft.facts.append(RegisterSet(receiving.query_key(action.target), id))
+        draft.set_register(OPEN_QUERIES(action.target), id)
     return replace(_done([f"Sent {verb or 'a message'} to {to}."], grounding, to), message=id)
 
 
@@ -127,9 +127,9 @@ def _in_answer_to(draft: Draft, to: str, named: str | None) -> tuple[Cause | Non
     if named is None:
         cause = draft.author.cause
         return cause, cause.id if cause and cause.sender == to else None
-    arrival = draft.view.register(receiving.arrival_key(to, named))
+    arrival = draft.view.get(ARRIVALS(f"{to}:{named}"))
     numbered = named.isascii() and named.isdigit() and len(named) < 16
-    mail = draft.view.mail(arrival[1] if arrival else int(named) if numbered else 0)
+    mail = draft.view.mail(arrival.entry if arrival else int(named) if numbered else 0)
     if mail is None:
         raise Refusal(
             "unknown_message", f"No message {brief(named, 80)} has arrived. /inbox --all lists them."

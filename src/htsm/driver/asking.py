@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from htsm.commands.context import Context
 from htsm.core.inputs import MAIN
 from htsm.core.records import Mail
+from htsm.core.turns import TurnProgress
 from htsm.driver import memory, prompt
 from htsm.driver.candidates import MOST, Candidate, Candidates, phrases
 from htsm.driver.choices import Choices, ChosenStep, Form, Reply, vocabulary
 from htsm.driver.examples import Example, examples
-from htsm.driver.progress import TurnProgress
 from htsm.driver.protocol import BadReply, ChatMessage, Model, Overflow
 from htsm.environment.definition import Environment
 from htsm.wire.ids import kind_of

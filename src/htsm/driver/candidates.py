@@ -9,14 +9,13 @@ from msgspec import Struct
 
 from htsm.core.draft import Draft
 from htsm.core.names.grounding import resolve
-from htsm.core.records import Object
+from htsm.core.records import NAMING_FIELDS, Object
 from htsm.core.rules.transitions import allowed_verbs
 from htsm.environment.durations import seconds
 from htsm.journal.queries import Queries
 from htsm.wire.ids import find_ids, kind_of, matches
 
 MOST = 24
-NAMING_FIELDS = ("title", "name", "subject", "label", "summary", "description")
 _HANDLE_WORDS = 8
 _SEARCH_WORDS = 24
 """The word index reads this many words of a text, so a longer one is searched in pieces."""

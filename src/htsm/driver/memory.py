@@ -12,7 +12,9 @@ from htsm.commands.continuity.notes import ScratchCommand
 from htsm.commands.dispatch import execute
 from htsm.commands.spec import Command
 from htsm.core.inputs import AddEntry, Author
-from htsm.core.phases import COMPACTED, LEAVE, PHASE, REORIENTING, require_working
+from htsm.core.phases import COMPACTED, REORIENTING, require_working
+from htsm.core.records import Phase
+from htsm.core.registers import CONTINUE_GRANTED, PHASE
 from htsm.errors import HtsmError
 
 _GO_ON = "Go on with the request in hand"
@@ -26,10 +28,9 @@ def _must(context: Context, command: Command[R]) -> R:
     return result
 
 
-def _phase(context: Context) -> str | None:
+def _phase(context: Context) -> Phase | None:
     with context.runtime.journal.read() as view:
-        phase: str | None = view.register(PHASE)
-    return phase
+        return view.get(PHASE)
 
 
 def _whole_machine(context: Context) -> Context:
@@ -61,7 +62,9 @@ def compact(context: Context) -> None:
     context = _whole_machine(context)
     with context.runtime.batch():
         _must(context, CompactCommand(force=True))
-        context.submit(AddEntry("model", "The driver compacted by itself, and so may go on.", {LEAVE: True}))
+        context.submit(
+            AddEntry("model", "The driver compacted by itself, and so may go on.", CONTINUE_GRANTED.to(True))
+        )
         _reorient(context)
 
 

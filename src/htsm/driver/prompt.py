@@ -7,10 +7,10 @@ from typing import Any
 from htsm.continuity.packet import clip, tokens
 from htsm.core.inputs import Author
 from htsm.core.records import Mail
+from htsm.core.turns import TurnProgress
 from htsm.driver.candidates import Candidates
 from htsm.driver.choices import word_for
 from htsm.driver.examples import Example
-from htsm.driver.progress import TurnProgress
 from htsm.driver.protocol import ChatMessage
 from htsm.environment.definition import Environment, ObjectType
 from htsm.wire.ids import kind_of

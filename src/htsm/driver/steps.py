@@ -7,7 +7,8 @@ from htsm.commands.layout import fields_text
 from htsm.commands.spec import Command
 from htsm.core.draft import Draft
 from htsm.core.names.spelling import canonical
-from htsm.driver.candidates import NAMING_FIELDS, Candidates
+from htsm.core.records import NAMING_FIELDS
+from htsm.driver.candidates import Candidates
 from htsm.driver.choices import ChosenStep, Form
 from htsm.driver.memory import remember
 from htsm.text import brief

@@ -13,12 +13,13 @@ from htsm.commands.dispatch import execute
 from htsm.commands.results import ListResult, Result
 from htsm.commands.spec import Command, stored_name
 from htsm.core.inputs import AddEntry, MarkRead
-from htsm.core.mail.receiving import digest
 from htsm.core.names.spelling import canonical
 from htsm.core.records import Mail
+from htsm.core.registers import TURNS
+from htsm.core.retry_keys import digest
+from htsm.core.turns import TakenStep, TurnProgress
 from htsm.driver import memory, prompt
 from htsm.driver.asking import Choice, Question
-from htsm.driver.progress import TakenStep, TurnProgress
 from htsm.driver.protocol import Model, ModelError, Overflow
 from htsm.driver.steps import command_for
 from htsm.errors import HtsmError, JournalError
@@ -42,7 +43,7 @@ class Turn:
             mail,
             show,
         )
-        self._register = f"turn:{mail.n if mail else digest([context.author.thread, request])}"
+        self._register = TURNS(mail.n if mail else digest([context.author.thread, request]))
         self._config = context.runtime.environment.config.model
         self._budget = self._config.context
         self._progress = self._stored()
@@ -50,7 +51,7 @@ class Turn:
 
     def _stored(self) -> TurnProgress:
         with self._context.runtime.journal.read() as view:
-            return msgspec.convert(view.register(self._register) or {}, TurnProgress)
+            return view.get(self._register) or TurnProgress()
 
     def run(self) -> AskResult:
         if self._progress.count:
@@ -132,7 +133,7 @@ class Turn:
         return True
 
     def _save(self, progress: TurnProgress, text: str, data: Any = None) -> None:
-        self._context.submit(AddEntry("model", text, {self._register: msgspec.to_builtins(progress)}, data))
+        self._context.submit(AddEntry("model", text, self._register.to(progress), data))
         self._progress = self._stored()
 
     def _fingerprint(self, command: Command[Any]) -> str:
@@ -201,7 +202,7 @@ class Turn:
         result = self._result(reply)
         if reply and not message:
             self._context.submit(AddEntry("reply", reply))
-        self._context.submit(AddEntry("model", f"Ended the turn: {result.outcome}.", {self._register: None}))
+        self._context.submit(AddEntry("model", f"Ended the turn: {result.outcome}.", self._register.to(None)))
         return result
 
     def _result(self, reply: str) -> AskResult:

@@ -12,7 +12,8 @@ from htsm.commands.continuity.compaction import CompactCommand, ContinueCommand,
 from htsm.commands.results import Result
 from htsm.continuity.surface import PATHS
 from htsm.core.inputs import AddEntry
-from htsm.core.phases import COMPACTED, LEAVE, PHASE, READY, REORIENTING, WORKING
+from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
+from htsm.core.registers import CONTINUE_GRANTED, PHASE, Register, T
 from htsm.errors import HtsmError, MessageError
 from htsm.hooks import EDIT_TOOLS
 from htsm.wire.decoding import decode_text
@@ -55,15 +56,15 @@ def handler_for(event: HookEvent) -> Callable[[Machine, HookEvent], str] | None:
     return handlers.get(event.hook_event_name)
 
 
-def _register(machine: Machine, key: str) -> Any:
+def _register(machine: Machine, register: Register[T]) -> T | None:
     with context_of(machine).runtime.journal.read() as view:
-        return view.register(key)
+        return view.get(register)
 
 
 def _give_leave(machine: Machine, why: str) -> None:
-    if not _register(machine, LEAVE):
+    if not _register(machine, CONTINUE_GRANTED):
         text = f"{why}: the agent may go on once it has reoriented."
-        context_of(machine).submit(AddEntry("hook", text, {LEAVE: True}))
+        context_of(machine).submit(AddEntry("hook", text, CONTINUE_GRANTED.to(True)))
 
 
 def _check(result: Result) -> None:
@@ -86,9 +87,9 @@ def _start(machine: Machine, event: HookEvent) -> str:
     from htsm.hooks.briefing import briefing
 
     machine.tick()
-    if event.source != "compact" and _register(machine, LEAVE):
+    if event.source != "compact" and _register(machine, CONTINUE_GRANTED):
         text = "A new session waits for its user's prompt."
-        context_of(machine).submit(AddEntry("hook", text, {LEAVE: None}))
+        context_of(machine).submit(AddEntry("hook", text, CONTINUE_GRANTED.to(None)))
     packet = machine.run(RehydrateCommand(peek=True))
     # With no next action and no compaction behind it, a session has nothing to be held to.
     if packet.ok and (packet.next_action or packet.phase != WORKING):

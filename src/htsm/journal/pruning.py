@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from htsm.core import facts
 from htsm.core.records import Object
-from htsm.core.view import PRUNED
+from htsm.core.registers import PRUNED_UNTIL
 from htsm.environment.durations import seconds
 from htsm.journal import snapshot
 from htsm.journal.entry import JournalEntry, encode
@@ -25,7 +25,7 @@ class Dropped(Struct):
 def last_before(view: Queries, time: float) -> int:
     """The entry before the first one that is not older than a time. A clock that went back cuts nothing newer."""
     sql = "SELECT n FROM entries WHERE n > ? AND at >= ? ORDER BY n LIMIT 1"
-    row = view.db.execute(sql, (view.register(PRUNED) or 0, time)).fetchone()
+    row = view.db.execute(sql, (view.get(PRUNED_UNTIL) or 0, time)).fetchone()
     return int(row[0]) - 1 if row else view.head
 
 
@@ -114,7 +114,7 @@ class Survivors:
                 self.dropped.sent += 1
             elif not (isinstance(fact, facts.NameStored) and fact.name.bound in self._forget):
                 yield fact
-        yield facts.RegisterSet(PRUNED, self._cut)
+        yield PRUNED_UNTIL.fact(self._cut)
 
     def _needs_mail(self, fact: facts.MailReceived) -> bool:
         return fact.mail.n in self._mail or (fact.mail.unread and not self._unread)

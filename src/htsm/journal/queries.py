@@ -17,7 +17,7 @@ from htsm.core.facts import (
     apply_fact,
 )
 from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
-from htsm.core.view import PRUNED
+from htsm.core.registers import PRUNED_UNTIL
 from htsm.journal import words
 from htsm.journal.entry import COLUMNS, JournalEntry, decode, decode_facts
 from htsm.journal.state import State
@@ -47,7 +47,7 @@ class Queries(State):
 
     def first_entry(self) -> int:
         """The earliest entry after which the state can still be shown."""
-        return int(self.register(PRUNED) or 1)
+        return int(self.get(PRUNED_UNTIL) or 1)
 
     def entries(
         self,

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from htsm.core.view import PRUNED
+from htsm.core.registers import PRUNED_UNTIL
 from htsm.journal import schema
 from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
@@ -47,7 +47,7 @@ def extend(transaction: WriteTransaction, entries: Iterable[JournalEntry]) -> No
     size, covered = 0, None
     for entry in entries:
         if covered is None and entry.n > 0:
-            covered = transaction.register(PRUNED) or 0
+            covered = transaction.get(PRUNED_UNTIL) or 0
         previous = max(transaction.head, covered or 0)
         try:
             if covered and transaction.head < entry.n <= covered:

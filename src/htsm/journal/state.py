@@ -9,20 +9,26 @@ from msgspec.structs import replace
 
 from htsm.core.facts import MailReceived
 from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
-from htsm.core.view import (
+from htsm.core.registers import (
     ENVIRONMENT,
-    ENVIRONMENT_SOURCE,
+    ENVIRONMENT_FINGERPRINT,
     HANDLERS,
     IDENTITY,
-    LAST_MESSAGE,
-    LAST_NUMBER,
+    LAST_MESSAGE_ID,
+    LAST_PENDING_NUMBER,
     LEAST_ID_LENGTH,
+    Register,
+    T,
 )
 from htsm.environment.definition import Environment
 from htsm.journal.entry import decode, decode_facts
 
 _CACHED_OBJECTS = 4096
-_CACHED_REGISTERS = (HANDLERS, LAST_MESSAGE, LAST_NUMBER, LEAST_ID_LENGTH)
+CACHED_REGISTERS = {
+    register.key: register.type
+    for register in (HANDLERS, LAST_MESSAGE_ID, LAST_PENDING_NUMBER, LEAST_ID_LENGTH)
+}
+"""Those that most steps read, with their types."""
 _NEIGHBOURS = 32
 _NAME = "thread, name, used, entry, sentence, bound, by"
 
@@ -55,7 +61,7 @@ class State:
             self._objects.clear()
             self._memo.clear()
             # The environment can be large, and changes only together with the mark of its source.
-            if self.head < 0 or self.register(ENVIRONMENT_SOURCE) != self._source:
+            if self.head < 0 or self.get(ENVIRONMENT_FINGERPRINT) != self._source:
                 self._load_settings()
             self.head = head
         elif len(self._objects) > _CACHED_OBJECTS:
@@ -65,8 +71,8 @@ class State:
         self._objects.clear()
 
     def _load_settings(self) -> None:
-        self.identity, self._source = self.register(IDENTITY) or "", self.register(ENVIRONMENT_SOURCE)
-        data = self._value("SELECT value FROM registers WHERE key = ?", ENVIRONMENT) or b"{}"
+        self.identity, self._source = self.get(IDENTITY) or "", self.get(ENVIRONMENT_FINGERPRINT)
+        data = self._value("SELECT value FROM registers WHERE key = ?", ENVIRONMENT.key) or b"{}"
         if data != self._environment_data:
             self.environment, self._environment_data = decode(data, Environment), data
             self._memo.pop("kinds", None)
@@ -90,12 +96,13 @@ class State:
     def _records(self, kind: type, sql: str, *values: Any) -> list[Any]:
         return [decode(data, kind) for data in self._column(sql, *values)]
 
-    def register(self, key: str) -> Any:
+    def get(self, register: Register[T]) -> T | None:
+        key = register.key
         if key in self._memo:
-            return self._memo[key]
-        data = self._value("SELECT value FROM registers WHERE key = ?", key)
-        value = data and msgspec.json.decode(data)
-        if key in _CACHED_REGISTERS:
+            remembered: T | None = self._memo[key]
+            return remembered
+        value: T | None = self._record(register.type, "SELECT value FROM registers WHERE key = ?", key)
+        if key in CACHED_REGISTERS:
             self._memo[key] = value
         return value
 

@@ -4,16 +4,24 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
 from msgspec.structs import astuple, replace
 
 from htsm.core import facts
 from htsm.core.holds import waits
-from htsm.core.records import Effect, Mail, SentMail
-from htsm.core.view import ENVIRONMENT, IDENTITY, LAST_MESSAGE, LAST_NUMBER
+from htsm.core.records import NAMING_FIELDS, Effect, Mail, SentMail
+from htsm.core.registers import (
+    ENVIRONMENT,
+    HOLD_ENDINGS,
+    IDENTITY,
+    LAST_MESSAGE_ID,
+    LAST_PENDING_NUMBER,
+    Register,
+)
 from htsm.journal import words
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
-from htsm.journal.state import ANY_AWAITED, ANY_HOLD, NEXT_DEADLINE, tail_of
+from htsm.journal.state import ANY_AWAITED, ANY_HOLD, CACHED_REGISTERS, NEXT_DEADLINE, tail_of
 
 _RECENT = 12
 
@@ -98,7 +106,7 @@ class WriteTransaction(Queries):
             raise sqlite3.IntegrityError(f"entry {entry.n} changes {fact.id}, which is not known")
         n, old, recent = found
         new = facts.apply_fact(old, fact, (entry.author, entry.at, entry.n))
-        if type(fact) is facts.ObjectChanged and not words.NAMING_FIELDS.isdisjoint(fact.fields):
+        if type(fact) is facts.ObjectChanged and not fact.fields.keys().isdisjoint(NAMING_FIELDS):
             words.reindex(self.db, n, old.fields, new.fields)
         if recent[-1] != entry.n:
             if len(recent) == _RECENT:
@@ -123,11 +131,11 @@ class WriteTransaction(Queries):
         self._remove_hold(hold.n)
         self.db.execute("INSERT INTO holds VALUES (?, ?, ?)", (hold.n, hold.author.thread, encode(hold)))
         self.db.executemany("INSERT INTO waits VALUES (?, ?)", [(key, hold.n) for key in waits.keys(hold)])
-        self._keep_highest(LAST_NUMBER, hold.n)
+        self._keep_highest(LAST_PENDING_NUMBER, hold.n)
 
     def _end_hold(self, fact: facts.HoldEnded, _: JournalEntry) -> None:
         self._remove_hold(fact.n)
-        self._put(waits.ending(fact.n), fact.reason)
+        self._put(HOLD_ENDINGS(fact.n).key, fact.reason)
 
     def _remove_hold(self, n: int) -> None:
         self.db.execute("DELETE FROM holds WHERE n = ?", (n,))
@@ -138,7 +146,7 @@ class WriteTransaction(Queries):
         effect = fact.effect
         row = (effect.key, effect.handler, effect.to, effect.via, effect.due, effect.n, encode(effect))
         self.db.execute("INSERT INTO effects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
-        self._keep_highest(LAST_MESSAGE, effect.key)
+        self._keep_highest(LAST_MESSAGE_ID, effect.key)
 
     def _postpone_effect(self, fact: facts.EffectPostponed, _: JournalEntry) -> None:
         old: Effect | None = self.effect(fact.key)
@@ -146,7 +154,7 @@ class WriteTransaction(Queries):
             new = replace(old, n=fact.n, attempts=fact.attempts, due=fact.due, error=fact.error)
             sql = "UPDATE effects SET due = ?, n = ?, data = ? WHERE key = ?"
             self.db.execute(sql, (new.due, new.n, encode(new), new.key))
-        self._keep_highest(LAST_NUMBER, fact.n)
+        self._keep_highest(LAST_PENDING_NUMBER, fact.n)
 
     def _finish_effect(self, fact: facts.EffectFinished, _: JournalEntry) -> None:
         self.db.execute("DELETE FROM effects WHERE key = ?", (fact.key,))
@@ -194,7 +202,7 @@ class WriteTransaction(Queries):
 
     def _set_register(self, fact: facts.RegisterSet, _: JournalEntry) -> None:
         self._put(fact.key, fact.value)
-        if fact.key in (IDENTITY, ENVIRONMENT):
+        if fact.key in (IDENTITY.key, ENVIRONMENT.key):
             self._load_settings()
 
     def _put(self, key: str, value: Any) -> None:
@@ -203,13 +211,13 @@ class WriteTransaction(Queries):
         else:
             self.db.execute("REPLACE INTO registers VALUES (?, ?)", (key, encode(value)))
         if key in self._memo:
-            self._memo[key] = value
+            self._memo[key] = None if value is None else msgspec.convert(value, CACHED_REGISTERS[key])
 
-    def _keep_highest(self, key: str, value: Any) -> None:
+    def _keep_highest(self, register: Register[Any], value: int | str) -> None:
         """Keep the highest number or message ID ever used, so that none is used again."""
-        highest = self.register(key)
+        highest = self.get(register)
         if highest is None or value > highest:
-            self._put(key, value)
+            self._put(register.key, value)
 
 
 _APPLY: dict[type, Callable[[WriteTransaction, Any, JournalEntry], None]] = {

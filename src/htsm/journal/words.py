@@ -3,9 +3,9 @@
 import re
 import sqlite3
 
+from htsm.core.records import NAMING_FIELDS
 from htsm.wire.message import Fields
 
-NAMING_FIELDS = frozenset(("title", "name", "subject", "label", "summary", "description"))
 _WORD = re.compile(r"[^\W_]{2,40}")
 _MOST_WORDS = 24
 _POSTINGS = 2000

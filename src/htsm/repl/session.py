@@ -9,7 +9,8 @@ from htsm.api.machine import Actor, Machine, context_of
 from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
-from htsm.core.phases import PHASE, WORKING
+from htsm.core.phases import WORKING
+from htsm.core.registers import PHASE
 from htsm.errors import HtsmError, UsageError
 from htsm.repl.completion import CommandCompleter
 from htsm.repl.news import News
@@ -82,7 +83,7 @@ class _Session:
     def _refresh(self) -> None:
         context, author = self._context, self._context.author
         with self._runtime.journal.read() as view:
-            phase = view.register(PHASE) or WORKING
+            phase = view.get(PHASE) or WORKING
             pending = view.count_holds(context.only_thread)
             pending += 0 if context.confined else len(view.failed_effects(_FAILURES_COUNTED))
         parts = [

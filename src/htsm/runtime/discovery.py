@@ -11,7 +11,7 @@ from htsm.environment.definition import FILE_NAME, Environment
 from htsm.environment.loading import load_environment
 from htsm.errors import HtsmError
 from htsm.journal.journal import FILE, FOLDER
-from htsm.runtime.home import Home
+from htsm.runtime.home import FORK_FILE, Home
 from htsm.runtime.settings import IDENTITY_FILE, EnvironmentFile
 from htsm.wire.ids import is_address
 
@@ -116,7 +116,7 @@ class Survey:
         folder.stamps = stamps
         folder.recent = stamps[0] is not None and abs(time.time() - stamps[0][1] / 1e9) < _COARSE
         is_machine = stamps[1] is not None or os.path.exists(f"{path}/{FOLDER}/{FILE}")
-        is_fork = is_machine and os.path.exists(f"{path}/{FOLDER}/fork")
+        is_fork = is_machine and os.path.exists(f"{path}/{FOLDER}/{FORK_FILE}")
         self._note(path, self._read(path, folder) if is_machine and not is_fork else None)
         children = _subfolders(path) if folder.entered and not is_fork else {}
         for gone in folder.children - children.keys():

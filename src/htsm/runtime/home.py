@@ -9,6 +9,9 @@ from htsm.environment.definition import FILE_NAME
 from htsm.errors import EnvironmentFileError, HtsmError
 from htsm.journal.journal import FILE, FOLDER
 
+FORK_FILE = "fork"
+"""Beside the journal of a fork, where it tells a mesh to leave that machine alone."""
+
 StrPath = str | os.PathLike[str]
 
 

@@ -5,7 +5,8 @@ import contextlib
 from htsm.core.draft import Entropy
 from htsm.core.facts import RegisterSet
 from htsm.core.inputs import MACHINE, AddEntry, Receive, Request
-from htsm.core.mail.receiving import ARRIVALS, author_of
+from htsm.core.mail.receiving import author_of
+from htsm.core.registers import ARRIVALS
 from htsm.environment.durations import seconds
 from htsm.errors import MessageError
 from htsm.journal.entry import JournalEntry
@@ -51,7 +52,7 @@ def _is_remembered(entry: JournalEntry) -> bool:
     That holds for a message with an `id`, and saves it the sync of the folder.
     """
     first = entry.facts[0] if entry.facts else None
-    return type(first) is RegisterSet and first.key.startswith(ARRIVALS)
+    return type(first) is RegisterSet and first.key in ARRIVALS
 
 
 def _apply(transaction: WriteTransaction, claim: ClaimedFile, now: float, entropy: Entropy) -> JournalEntry:

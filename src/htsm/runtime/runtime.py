@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from htsm.core.draft import Entropy
 from htsm.core.inputs import MACHINE, AddEntry, EffectAttempt, RecordAttempts, Request
-from htsm.core.view import LEAST_ID_LENGTH
+from htsm.core.registers import LEAST_ID_LENGTH
 from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError, JournalError
 from htsm.journal.database import IO
@@ -107,10 +107,10 @@ class Runtime:
 
     def _lengthen_keys(self, length: int) -> None:
         with self.journal.read() as view:
-            if (view.register(LEAST_ID_LENGTH) or 0) >= length:
+            if (view.get(LEAST_ID_LENGTH) or 0) >= length:
                 return
         record = AddEntry(
-            "configure", f"New keys have at least {length} characters.", {LEAST_ID_LENGTH: length}
+            "configure", f"New keys have at least {length} characters.", LEAST_ID_LENGTH.to(length)
         )
         with self.journal.write() as transaction:
             step.run(transaction, Request(MACHINE, record), self.now(), self.entropy)

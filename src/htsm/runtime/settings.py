@@ -6,7 +6,8 @@ from pathlib import Path
 
 from htsm.core.inputs import Configure
 from htsm.core.names.minting import random_key
-from htsm.core.view import ENVIRONMENT_SOURCE, LEAST_ID_LENGTH, View
+from htsm.core.registers import ENVIRONMENT_FINGERPRINT, LEAST_ID_LENGTH
+from htsm.core.view import View
 from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError
 from htsm.os_compat.files import replace_file
@@ -65,7 +66,7 @@ def fingerprint(data: bytes) -> str:
 
 
 def is_current(view: View, data: bytes) -> bool:
-    return bool(view.identity) and view.register(ENVIRONMENT_SOURCE) == fingerprint(data)
+    return bool(view.identity) and view.get(ENVIRONMENT_FINGERPRINT) == fingerprint(data)
 
 
 def check_identity(view: View, id: str | None, where: str) -> None:
@@ -86,7 +87,7 @@ def change(view: View, id: str | None, environment: Environment, data: bytes, en
     check_identity(view, id, "--id")
     if id is None:
         check_identity(view, environment.id, "The environment file")
-    length = max(environment.config.id_length, view.register(LEAST_ID_LENGTH) or 0)
+    length = max(environment.config.id_length, view.get(LEAST_ID_LENGTH) or 0)
     fresh = f"MACHINE#{random_key(entropy)[:length]}"
     return Configure(id or environment.id or view.identity or fresh, environment, fingerprint(data))
 

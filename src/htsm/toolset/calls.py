@@ -20,7 +20,7 @@ def as_model(context: Context) -> Context:
 
 def run_tool(context: Context, name: str, arguments: object, key: str | None = None) -> tuple[Result, str]:
     """A call's result, and its text for the model."""
-    from htsm.core.mail.receiving import digest
+    from htsm.core.retry_keys import digest
     from htsm.toolset.arguments import find_tool, read_call
     from htsm.toolset.table import tools_of
     from htsm.toolset.wording import tool_text

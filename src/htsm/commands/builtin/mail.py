@@ -10,8 +10,9 @@ from htsm.commands.results import InboxResult, MailRow, SendResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core import inputs
 from htsm.core.facts import MailCompiled
-from htsm.core.phases import PHASE, WORKING
+from htsm.core.phases import WORKING
 from htsm.core.records import Mail
+from htsm.core.registers import PHASE
 from htsm.errors import UsageError
 from htsm.journal.queries import Queries
 from htsm.runtime.step import StepResult
@@ -104,7 +105,7 @@ def _inbox(context: Context, command: InboxCommand) -> InboxResult:
     thread = context.only_thread
     with context.reading() as (view, _):
         # Behind the gate a model's context is about to be lost, and with it whatever it reads now.
-        gated = context.author.role == "model" and view.register(PHASE) not in (None, WORKING)
+        gated = context.author.role == "model" and view.get(PHASE) not in (None, WORKING)
         if command.all:
             found, more = view.inbox(command.limit, unread=False, thread=thread)[::-1], 0
         else:

@@ -11,11 +11,12 @@ from htsm.commands.context import Context
 from htsm.commands.layout import columns, fields_text, indented, value_text
 from htsm.commands.results import EnvResult, ListResult, Narrative, ObjectRow, StatusResult
 from htsm.commands.spec import Arg, Command, Spec
+from htsm.core import deadlines
 from htsm.core.draft import Draft
 from htsm.core.names.grounding import lookup
-from htsm.core.phases import PHASE, WORKING
+from htsm.core.phases import WORKING
 from htsm.core.records import Object
-from htsm.core.rules import timers
+from htsm.core.registers import PHASE
 from htsm.core.rules.transitions import allowed_verbs, is_stranded, lifecycle_of
 from htsm.environment.durations import span
 from htsm.errors import UsageError
@@ -66,7 +67,7 @@ def _status(context: Context, command: StatusCommand) -> StatusResult:
             retired=known.retired,
             allowed=allowed_verbs(view.environment, known, context.author) if command.at is None else None,
         )
-        due = view.deadline(timers.PREFIX + known.id) if command.at is None else None
+        due = view.deadline(deadlines.for_timer(known.id)) if command.at is None else None
     notes += [f"As of entry {command.at}."] if command.at is not None else []
     notes += [f"Its timer is due in {span(due - draft.now)}."] if due else []
     result.text = _object_text(result, notes)
@@ -99,7 +100,7 @@ def _machine(context: Context, view: Queries) -> StatusResult:
         warnings.append(f"{n} {f'{what} waits' if n == 1 else f'{what}s wait'} for {end}.")
     machine = {
         "home": str(runtime.home.folder),
-        "phase": view.register(PHASE) or WORKING,
+        "phase": view.get(PHASE) or WORKING,
         "entries": view.head,
         **totals,
         "pending": view.count_holds(context.only_thread) + len(view.failed_effects(1000)),

@@ -12,11 +12,9 @@ from htsm.core import inputs
 from htsm.core.names import spelling
 from htsm.core.names.minting import random_key
 from htsm.core.outcome import Refusal
+from htsm.core.registers import SPAWNED_BY_MODEL
 from htsm.environment.config import SpawnConfig
 from htsm.text import brief, listed
-
-_BY_MODEL = "spawned:model"
-"""The register that counts the machines which a model has spawned."""
 
 
 class SpawnResult(ObjectResult, kw_only=True):
@@ -84,7 +82,7 @@ def _spawn(context: Context, command: SpawnCommand) -> SpawnResult:
     # The folder is made inside the transaction: a refusal leaves none, and released mail finds it there.
     with runtime.batch():
         with runtime.journal.read() as view:
-            repeated, count = view.object(id) is not None, view.register(_BY_MODEL) or 0
+            repeated, count = view.object(id) is not None, view.get(SPAWNED_BY_MODEL) or 0
         if by_model and not repeated and count >= config.spawn.limit:
             text = (
                 f"A model has spawned {count} here, and config.spawn.limit is {config.spawn.limit}. "
@@ -97,7 +95,9 @@ def _spawn(context: Context, command: SpawnCommand) -> SpawnResult:
         if not repeated:
             if by_model:
                 text = f"A model has spawned {count + 1} of {config.spawn.limit}."
-                replace(context, key=None).submit(inputs.AddEntry("spawn", text, {_BY_MODEL: count + 1}))
+                replace(context, key=None).submit(
+                    inputs.AddEntry("spawn", text, SPAWNED_BY_MODEL.to(count + 1))
+                )
             spawning.make_home(folder, id, template, runtime.id, runtime.home.folder)
     result = with_deliveries(context, context.answer(SpawnResult, step, home=str(folder)), step)
     result.text += f"\nIt lives in {folder}, and runs under htsm mesh or htsm serve."

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from msgspec import convert, to_builtins
+from msgspec import to_builtins
 from msgspec.structs import replace
 
 from htsm.commands.context import Context, from_outcome
 from htsm.commands.continuity.results import SurfaceResult
 from htsm.commands.spec import Command, stored_name
+from htsm.core import retry_keys
 from htsm.core.inputs import AddEntry
-from htsm.core.mail.receiving import digest
-from htsm.core.outcome import Outcome, Refusal
+from htsm.core.outcome import Outcome
+from htsm.core.registers import FirstUse, RegisterValues
+from htsm.core.retry_keys import digest
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
 
@@ -26,7 +28,7 @@ def change(
     context: Context,
     command: Command[S],
     kind: type[S],
-    work: Callable[[dict[str, Any]], S],
+    work: Callable[[RegisterValues], S],
     data: Any = None,
 ) -> S:
     """Run `work` under the lock, then journal it with the registers that it put in its argument.
@@ -39,12 +41,14 @@ def change(
     with runtime.journal.lock:
         if (first := repeat(context, command, kind)) is not None:
             return first
-        registers: dict[str, Any] = {}
+        registers: RegisterValues = {}
         result = work(registers)
         text = brief(result.text.partition("\n")[0])
         if context.key:
             outcome = Outcome(result.outcome, text, result.code)
-            registers[_register(context)] = [_content(command), to_builtins(outcome)]
+            registers |= retry_keys.register_for(context.author, context.key).to(
+                FirstUse(_content(command), outcome)
+            )
         record = AddEntry(
             name, text, registers, data or to_builtins(command), "done" if result.ok else "failed"
         )
@@ -60,20 +64,10 @@ def repeat(context: Context, command: Command[S], kind: type[S]) -> S | None:
     if not context.key:
         return None
     with context.runtime.journal.read() as view:
-        first = view.register(_register(context))
+        first = view.get(retry_keys.register_for(context.author, context.key))
     if first is None:
         return None
-    if first[0] != _content(command):
-        raise Refusal(
-            "key_reused", f"The key {context.key} was used for something else. Give this a new key."
-        )
-    result = from_outcome(kind, convert(first[1], Outcome))
-    result.text += " (From the first use of this key; nothing was done again.)"
-    return result
-
-
-def _register(context: Context) -> str:
-    return f"key:{context.author.key}:{context.key}"
+    return from_outcome(kind, retry_keys.repeated_answer(first, context.key, _content(command)))
 
 
 def _content(command: Command[Any]) -> str:

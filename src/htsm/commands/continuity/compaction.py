@@ -1,6 +1,6 @@
 """The commands that move between the phases: /compact, /rehydrate, /reorient and /continue."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -10,15 +10,15 @@ from htsm.commands.continuity.results import PacketResult, PhaseResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core import phases
 from htsm.core.outcome import Refusal
-from htsm.core.phases import AUTO, COMPACTED, LEAVE, PHASE, READY, REORIENTING, WORKING
+from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
+from htsm.core.records import Phase
+from htsm.core.registers import AUTO_NEXT_ACTION, CONTINUE_GRANTED, LAST_COMPACTION, PHASE, RegisterValues
 from htsm.text import listed, printable
 
 if TYPE_CHECKING:
     from htsm.continuity.map import Map
 
 BUDGET = 2000
-_COMPACTION = "compaction"
-"""The register that holds the time of this journal's last compaction."""
 
 
 class CompactCommand(Command[PacketResult], frozen=True):
@@ -39,12 +39,7 @@ class ContinueCommand(Command[PhaseResult], frozen=True):
     pass
 
 
-def _registers(context: Context, *keys: str) -> list[Any]:
-    with context.runtime.journal.read() as view:
-        return [view.register(key) for key in keys]
-
-
-def _packet(context: Context, content: "Map", budget: int, warnings: list[str], phase: str) -> PacketResult:
+def _packet(context: Context, content: "Map", budget: int, warnings: list[str], phase: Phase) -> PacketResult:
     from htsm.commands.continuity.live import live_state
     from htsm.continuity.packet import build_packet, lines_for
 
@@ -77,7 +72,7 @@ def _compact(context: Context, command: CompactCommand) -> PacketResult:
     home = context.runtime.home.folder
     branch = git.branch(home)
 
-    def work(registers: dict[str, Any]) -> PacketResult:
+    def work(registers: RegisterValues) -> PacketResult:
         _, content, warnings = open_map(context)
         gaps = content.gaps()
         if gaps and not command.force:
@@ -94,7 +89,7 @@ def _compact(context: Context, command: CompactCommand) -> PacketResult:
             warnings.append(f"The old handoff had been written by hand. Its text is kept as cut {kept}.")
         if result.over_budget:
             warnings.append("The essentials alone exceed the budget. /audit and /cut the map.")
-        registers |= {PHASE: COMPACTED, LEAVE: None, _COMPACTION: stamp.at}
+        registers |= PHASE.to(COMPACTED) | CONTINUE_GRANTED.to(None) | LAST_COMPACTION.to(stamp.at)
         result.text = f"Compacted into {handoff.name} (about {result.tokens} tokens). Resume with /rehydrate."
         return warned(result, [*result.warnings, *warnings])
 
@@ -107,7 +102,8 @@ def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
 
     handoff = HandoffFile(context.runtime.home.folder)
     _, content, warnings = open_map(context)
-    phase, compaction = _registers(context, PHASE, _COMPACTION)
+    with context.runtime.journal.read() as view:
+        phase, compaction = view.get(PHASE), view.get(LAST_COMPACTION)
     if stamp := handoff.stamp():
         warnings += stamp.changes(content, git.branch(context.runtime.home.folder) if stamp.branch else None)
         warnings += _gap_warnings(tuple(gap for gap in stamp.gaps if gap in content.gaps()))
@@ -118,8 +114,8 @@ def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
     context.runtime.fire_overdue()
     result = _packet(context, content, command.budget, warnings, REORIENTING)
 
-    def work(registers: dict[str, Any]) -> PacketResult:
-        registers[PHASE] = REORIENTING
+    def work(registers: RegisterValues) -> PacketResult:
+        registers |= PHASE.to(REORIENTING)
         return PacketResult(text=f"Rehydrated from a packet of about {result.tokens} tokens.")
 
     # The packet is built afresh each time, so a key has no first answer to repeat.
@@ -128,10 +124,11 @@ def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
 
 
 def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
-    def work(registers: dict[str, Any]) -> PhaseResult:
+    def work(registers: RegisterValues) -> PhaseResult:
         from htsm.continuity.words import bare
 
-        phase, auto, leave = _registers(context, PHASE, AUTO, LEAVE)
+        with context.runtime.journal.read() as view:
+            phase, auto, granted = view.get(PHASE), view.get(AUTO_NEXT_ACTION), view.get(CONTINUE_GRANTED)
         phases.require(phase, REORIENTING, READY)
         file, content, warnings = open_map(context)
         if content.next_action is None:
@@ -144,9 +141,9 @@ def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
                 'that follow "Next action:" in the packet.',
             )
         action = content.next_action or command.next_action
-        if leave or auto == action:
+        if granted or auto == action:
             return warned(_resume(registers, action), warnings)
-        registers[PHASE] = READY
+        registers |= PHASE.to(READY)
         text = f"Reoriented. {phases.NEXT_STEP[READY]}"
         return warned(PhaseResult(text=text, phase=READY, next_action=action), warnings)
 
@@ -154,8 +151,9 @@ def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
 
 
 def _continue(context: Context, command: ContinueCommand) -> PhaseResult:
-    def work(registers: dict[str, Any]) -> PhaseResult:
-        phase, auto = _registers(context, PHASE, AUTO)
+    def work(registers: RegisterValues) -> PhaseResult:
+        with context.runtime.journal.read() as view:
+            phase, auto = view.get(PHASE), view.get(AUTO_NEXT_ACTION)
         _, content, warnings = open_map(context)
         if context.author.role != "operator" and not (auto and auto == content.next_action):
             step = phases.NEXT_STEP[phase or WORKING]
@@ -166,8 +164,8 @@ def _continue(context: Context, command: ContinueCommand) -> PhaseResult:
     return change(context, command, PhaseResult, work)
 
 
-def _resume(registers: dict[str, Any], action: str | None) -> PhaseResult:
-    registers |= {PHASE: None, LEAVE: None}
+def _resume(registers: RegisterValues, action: str | None) -> PhaseResult:
+    registers |= PHASE.to(None) | CONTINUE_GRANTED.to(None)
     text = f"Working. Go on with: {action}" if action else "Working."
     return PhaseResult(text=text, phase=WORKING, next_action=action)
 

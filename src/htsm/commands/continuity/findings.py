@@ -11,6 +11,7 @@ from htsm.commands.continuity.results import EvidenceResult
 from htsm.commands.layout import indented
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
+from htsm.core.registers import RegisterValues
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
 from htsm.text import brief, listed
@@ -61,7 +62,7 @@ def _evidence(context: Context, command: EvidenceCommand) -> EvidenceResult:
             f"Only htsm records the type {command.type}. Leave out --type, or run /verify CHECK."
         )
 
-    def work(_: dict[str, Any]) -> EvidenceResult:
+    def work(_: RegisterValues) -> EvidenceResult:
         from htsm.continuity import loop
 
         content, warnings = open_map(context)[1:]
@@ -93,7 +94,7 @@ def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
         home, command.check, config.checks[command.check], seconds(config.check_timeout)
     )
 
-    def work(_: dict[str, Any]) -> EvidenceResult:
+    def work(_: RegisterValues) -> EvidenceResult:
         record = replace(found, ts=now(context), subgoal=content.subgoal)
         EvidenceFile(home).add(record)
         result = EvidenceResult(text=describe(record), evidence=[_row(record)])

@@ -1,6 +1,6 @@
 """The commands for the map: /map, /subgoal and /next."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 
@@ -9,7 +9,7 @@ from htsm.commands.continuity.changes import change, now, numbered, open_map, to
 from htsm.commands.continuity.results import MapResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
-from htsm.core.phases import AUTO
+from htsm.core.registers import AUTO_NEXT_ACTION, RegisterValues
 from htsm.errors import UsageError
 from htsm.text import brief, listed, nearest
 
@@ -75,7 +75,7 @@ def _map(context: Context, command: MapCommand) -> MapResult:
     if part is None:
         raise UsageError(f"Say which part of the map the text is for: {listed(_PARTS, 'or')}.")
 
-    def work(_: dict[str, Any]) -> MapResult:
+    def work(_: RegisterValues) -> MapResult:
         from htsm.continuity import loop
 
         file, content, warnings = open_map(context)
@@ -102,7 +102,7 @@ def _subgoal(context: Context, command: SubgoalCommand) -> MapResult:
         text = f"Open subgoal: {content.subgoal}" if content.subgoal else "No subgoal is open."
         return warned(MapResult(text=text, map=to_builtins(content)), warnings)
 
-    def work(_: dict[str, Any]) -> MapResult:
+    def work(_: RegisterValues) -> MapResult:
         from htsm.continuity import loop
 
         home = context.runtime.home.folder
@@ -126,16 +126,16 @@ def _next(context: Context, command: NextCommand) -> MapResult:
         text = f"Next action: {content.next_action}" if content.next_action else "No next action is recorded."
         return warned(MapResult(text=text, map=to_builtins(content)), warnings)
 
-    def work(registers: dict[str, Any]) -> MapResult:
+    def work(registers: RegisterValues) -> MapResult:
         file, content, warnings = open_map(context)
         action = command.text or content.next_action
         if not action:
             raise Refusal("no_next_action", "No next action is recorded. Write /next --auto TEXT.")
         file.set_next_action(action)
-        # The leave is for these words, and is in the journal, so an edit to the file cannot grant it.
-        registers[AUTO] = action if command.auto else None
-        leave = "\nA model that has reoriented may go on with it unasked." if command.auto else ""
-        return _changed(context, file, f"Next action: {action}{leave}", warnings)
+        # The permission is for these exact words, and is kept in the journal so that no edit to the file grants it.
+        registers |= AUTO_NEXT_ACTION.to(action if command.auto else None)
+        permission = "\nA model that has reoriented may go on with it unasked." if command.auto else ""
+        return _changed(context, file, f"Next action: {action}{permission}", warnings)
 
     return change(context, command, MapResult, work)
 

@@ -1,11 +1,12 @@
 """The commands for the Markdown surfaces: /scratch, /plan and /system."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from htsm.commands.context import Context
 from htsm.commands.continuity.changes import change, numbered, open_map, too_large, warned
 from htsm.commands.continuity.results import EntriesResult, ItemRow
 from htsm.commands.spec import Arg, Command, Spec
+from htsm.core.registers import RegisterValues
 from htsm.errors import UsageError
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def _scratch(context: Context, command: ScratchCommand) -> EntriesResult:
     if not command.text:
         return _listing(file, [ItemRow(it.number, it.text) for it in file.entries()], "Scratch is empty.")
 
-    def work(_: dict[str, Any]) -> EntriesResult:
+    def work(_: RegisterValues) -> EntriesResult:
         content, warnings = open_map(context)[1:]
         number = file.add(command.text)
         if content.subgoal is None:
@@ -66,7 +67,7 @@ def _plan(context: Context, command: PlanCommand) -> EntriesResult:
     if command.close is not None and command.text:
         raise UsageError("/plan --close N takes no text. Record what you found with /evidence TEXT.")
 
-    def work(_: dict[str, Any]) -> EntriesResult:
+    def work(_: RegisterValues) -> EntriesResult:
         if command.close is None:
             entry = ItemRow(file.add(command.text), command.text, closed=False)
         else:
@@ -93,7 +94,7 @@ def _system(context: Context, command: SystemCommand) -> EntriesResult:
     if not (command.file and command.text):
         raise UsageError("A claim needs the file that bears it out, then its text: /system FILE TEXT.")
 
-    def work(_: dict[str, Any]) -> EntriesResult:
+    def work(_: RegisterValues) -> EntriesResult:
         number = file.add(command.file or "", command.text)
         entry = entries()[number - 1]
         result = EntriesResult(text=f"Recorded as system {number}, citing {entry.file}.", entries=[entry])

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 
@@ -12,6 +12,7 @@ from htsm.commands.continuity.changes import change, now, numbered, open_map, wa
 from htsm.commands.continuity.results import AuditResult, CutResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.names import concepts
+from htsm.core.registers import RegisterValues
 from htsm.errors import UsageError
 from htsm.text import brief, listed
 
@@ -116,7 +117,7 @@ def _cut(context: Context, command: CutCommand) -> CutResult:
     if command.restore is not None and surface:
         raise UsageError("/cut --restore N takes only the number of a cut. /cut lists them.")
 
-    def work(_: dict[str, Any]) -> CutResult:
+    def work(_: RegisterValues) -> CutResult:
         if command.restore is None:
             cut = cutting.cut(home, surface, numbers, now(context))
             text = f"Cut {_described(cut)}\nLater entries have moved up. /cut --restore {cut.n} undoes it."

@@ -1,17 +1,16 @@
 """The ends of held work: release, approval, denial, expiry. Its author is told."""
 
-from msgspec import to_builtins
 from msgspec.structs import replace
 
 from htsm.core import effects
 from htsm.core.draft import Draft
-from htsm.core.facts import RegisterSet
-from htsm.core.holds import placing, waits
+from htsm.core.holds import placing
 from htsm.core.holds.placing import WorkHistory
 from htsm.core.inputs import MAIN, Approve, Deny, DropHold, Receive, ReleaseHold
 from htsm.core.mail.sending import notify
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Hold
+from htsm.core.registers import HOLD_ENDINGS, RETRY_KEYS, FirstUse
 from htsm.core.work import attempt
 
 NOTHING = Outcome("done", "", "nothing")
@@ -19,15 +18,17 @@ NOTHING = Outcome("done", "", "nothing")
 
 
 def not_pending(draft: Draft, n: int) -> Refusal:
-    ending = draft.view.register(waits.ending(n))
+    ending = draft.view.get(HOLD_ENDINGS(n))
     why = f"{n} is no longer pending: {ending}." if ending else f"Nothing is pending as {n}."
     return Refusal("not_pending", f"{why} /pending lists what is.")
 
 
 def _remember(draft: Draft, hold: Hold, outcome: Outcome) -> None:
-    """A retry with the work's key learns how it ended."""
-    if hold.key and (first := draft.view.register(hold.key)):
-        draft.facts.append(RegisterSet(hold.key, [first[0], to_builtins(outcome)]))
+    """Store how the work ended under its retry key, so that a retry is told that and not "held"."""
+    if hold.key:
+        register = RETRY_KEYS(hold.key.removeprefix(RETRY_KEYS.prefix))
+        if first := draft.view.get(register):
+            draft.set_register(register, FirstUse(first.digest, outcome))
 
 
 def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:

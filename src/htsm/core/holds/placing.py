@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from htsm.core import deadlines
 from htsm.core.acting import Approval
 from htsm.core.draft import Draft
 from htsm.core.facts import DeadlineSet, HoldEnded, WorkHeld
@@ -20,7 +21,6 @@ from htsm.environment.durations import seconds
 from htsm.text import brief, listed, nearest
 from htsm.wire.ids import is_id
 
-PREFIX = "hold:"
 _EXPLAINED = 5
 
 
@@ -111,7 +111,9 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hol
     if hold != old:
         draft.facts.append(WorkHeld(hold))
     if old is None:
-        draft.facts.append(DeadlineSet(f"{PREFIX}{hold.n}", draft.now + seconds(draft.config.hold_ttl)))
+        draft.facts.append(
+            DeadlineSet(deadlines.for_hold(hold.n), draft.now + seconds(draft.config.hold_ttl))
+        )
         concepts.mention(draft, {spelling.canonical(name): hold.summary for name in hold.pointers[:32]})
     else:
         _wake_next(
@@ -121,7 +123,7 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hol
 
 
 def end(draft: Draft, hold: Hold, reason: str) -> None:
-    draft.facts += [HoldEnded(hold.n, reason), DeadlineSet(f"{PREFIX}{hold.n}", None)]
+    draft.facts += [HoldEnded(hold.n, reason), DeadlineSet(deadlines.for_hold(hold.n), None)]
     _wake_next(draft, hold)
 
 

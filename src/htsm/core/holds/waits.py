@@ -30,8 +30,3 @@ def keys(hold: Hold) -> set[str]:
         *map(on_change, hold.versions),
         *(on_target(author, target) for target in hold.queued_targets),
     }
-
-
-def ending(n: int) -> str:
-    """The register that says how a hold ended."""
-    return f"ended:{n}"

@@ -1,9 +1,7 @@
 """What a message's header does: who it is from, whether it is new, what it introduces, what it answers."""
 
-import msgspec
-
 from htsm.core.draft import Draft
-from htsm.core.facts import MailAnswered, MailReceived, NarrativeLinked, OwnerOrRouteSet, RegisterSet
+from htsm.core.facts import MailAnswered, MailReceived, NarrativeLinked, OwnerOrRouteSet
 from htsm.core.holds import waits
 from htsm.core.inputs import MAIN, Author, Cause, DropHold
 from htsm.core.mail.sending import summarise
@@ -11,13 +9,13 @@ from htsm.core.names import spelling
 from htsm.core.names.grounding import UNGROUNDED, resolve
 from htsm.core.outcome import Refusal
 from htsm.core.records import Mail, Object, Verdict
+from htsm.core.registers import ARRIVALS, OPEN_QUERIES, Arrival
+from htsm.core.retry_keys import digest
 from htsm.environment.definition import Environment
 from htsm.text import brief
 from htsm.wire.ids import find_ids, is_id, kind_of, matches
 from htsm.wire.message import Action, Message
 
-ARRIVALS = "m:"
-"""Short, like the digest, because every message that has an `id` stores both twice."""
 _HEARD = "heard from"
 _ABOUT = 100
 """Objects that one narrative is filed under."""
@@ -40,34 +38,21 @@ def is_trusted(environment: Environment, address: str) -> bool:
     return address in trusted or any(matches(pattern, address) for pattern in trusted)
 
 
-def digest(value: object) -> str:
-    from binascii import b2a_base64
-    from hashlib import blake2b
-
-    hashed = blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=6).digest()
-    return b2a_base64(hashed, newline=False).decode()
-
-
-def arrival_key(sender: str, id: str) -> str:
-    """The register that remembers a message: its digest and its entry."""
-    return f"{ARRIVALS}{sender}:{id}"
-
-
 def earlier_copy(draft: Draft, message: Message) -> int | None:
     """The entry in which this same message already arrived. Otherwise it is remembered from now on."""
     if message.id is None:
         return None
-    key, content = arrival_key(message.sender, message.id), digest(message)
-    earlier = draft.view.register(key)
+    register, content = ARRIVALS(f"{message.sender}:{message.id}"), digest(message)
+    earlier = draft.view.get(register)
     if earlier is None:
-        draft.facts.append(RegisterSet(key, [content, draft.entry]))
+        draft.set_register(register, Arrival(content, draft.entry))
         return None
-    if earlier[0] != content:
+    if earlier.digest != content:
         raise Refusal(
             "id_reused",
             f"{message.sender} already sent a different message with the id {message.id}. Give this one a new id.",
         )
-    return int(earlier[1])
+    return earlier.entry
 
 
 def is_misrouted(draft: Draft, message: Message) -> bool:
@@ -172,20 +157,15 @@ def link_narrative(draft: Draft, message: Message, n: int, touched: list[str]) -
             draft.facts.append(NarrativeLinked(id, n))
 
 
-def query_key(id: str) -> str:
-    """The register that remembers the last QUERY about an unknown ID."""
-    return f"query:{id}"
-
-
 def end_holds_on_missing_id(draft: Draft, message: Message, error: Action) -> None:
     """End the work that waits for an ID, when whoever was asked about it says that it does not exist."""
     id = error.target
-    asked = draft.view.register(query_key(id))
+    asked = draft.view.get(OPEN_QUERIES(id))
     answers = message.reply_to == asked if message.reply_to else draft.author.role == "trusted"
     # A notice about the QUERY itself, such as a bounce, says nothing about the ID.
     about_id = error.fields.get("code", "unknown") in ("unknown", "retired")
     if asked and answers and about_id and not draft.author.by_model and not draft.object(id):
-        draft.facts.append(RegisterSet(query_key(id), None))
+        draft.set_register(OPEN_QUERIES(id), None)
         for n in draft.view.waiting(waits.on_name(id)):
             hold = draft.view.hold(n)
             if hold and id in map(spelling.canonical, hold.pointers):

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 
 from htsm.core.draft import Draft
-from htsm.core.facts import EffectQueued, MailCompiled, RegisterSet
+from htsm.core.facts import EffectQueued, MailCompiled
 from htsm.core.inputs import MAIN, Cause, StopCascade
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Effect, SentMail
+from htsm.core.registers import CASCADE_SIZES, Register
 from htsm.errors import MessageError
 from htsm.text import brief
 from htsm.wire.actions import format_action
@@ -43,8 +44,8 @@ def post(
     identity, author = draft.view.identity, draft.author
     if cause:
         check_budget(draft, cause, f"Mail to {to} was not sent")
-        if key := _cascade_key(cause):
-            draft.facts.append(RegisterSet(key, (draft.view.register(key) or 0) + 1))
+        if counter := _cascade_counter(cause):
+            draft.set_register(counter, (draft.view.get(counter) or 0) + 1)
     recipient = draft.object(to)
     via = recipient.owner if recipient and recipient.owner != to else None
     mentioned = [action.target for action in actions]
@@ -103,32 +104,32 @@ def check_budget(draft: Draft, cause: Cause, what: str) -> None:
             f"{what}: the chain {chain} has reached config.hop_limit ({config.hop_limit}). "
             "Look for rules that answer each other.",
         )
-    key = _cascade_key(cause)
-    spent = (key and draft.view.register(key)) or 0
+    counter = _cascade_counter(cause)
+    spent = (draft.view.get(counter) if counter else None) or 0
     if spent > config.cascade_limit:
         raise Refusal("cascade_stopped", f"{what}: its cascade has been stopped.")
-    if key and spent == config.cascade_limit:
+    if counter and spent == config.cascade_limit:
         raise CascadeSpent(
-            key,
+            counter,
             f"Message {cause.root} has caused {spent} messages here ({chain}), which is "
             "config.cascade_limit. No more are sent for it. Look for rules that multiply mail.",
         )
 
 
-def _cascade_key(cause: Cause) -> str | None:
+def _cascade_counter(cause: Cause) -> Register[int] | None:
     """The register that counts a cascade's mail. A first answer is no cascade yet."""
-    return f"cascade:{cause.root}" if cause.hops and cause.root else None
+    return CASCADE_SIZES(cause.root) if cause.hops and cause.root else None
 
 
 class CascadeSpent(Refusal):
     """The first message beyond a cascade's budget, which is the one that gets recorded."""
 
-    def __init__(self, key: str, text: str) -> None:
+    def __init__(self, counter: Register[int], text: str) -> None:
         super().__init__("cascade_limit", text)
-        self.key = key
+        self._counter = counter
 
     def record(self, draft: Draft) -> None:
-        draft.facts.append(RegisterSet(self.key, draft.config.cascade_limit + 1))
+        draft.set_register(self._counter, draft.config.cascade_limit + 1)
         draft.follow(StopCascade(self.outcome.text))
 
 

@@ -11,8 +11,8 @@ from htsm.core.names import concepts, spelling
 from htsm.core.names.grounding import lookup, refuse_retired, resolve
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Hold, Object
+from htsm.core.registers import LEAST_ID_LENGTH
 from htsm.core.rules import lifecycle
-from htsm.core.view import LEAST_ID_LENGTH
 from htsm.text import brief, listed
 from htsm.wire.ids import is_address, is_id, is_name, kind_of
 from htsm.wire.message import Action
@@ -27,7 +27,7 @@ def random_key(entropy: bytes) -> str:
 
 
 def _fresh_id(draft: Draft, kind: str) -> str:
-    length = max(draft.config.id_length, draft.view.register(LEAST_ID_LENGTH) or 0)
+    length = max(draft.config.id_length, draft.view.get(LEAST_ID_LENGTH) or 0)
     for _ in range(_DRAWS):
         id = f"{kind}#{random_key(draft.entropy(2 * length))}"
         if not draft.spellings(id):

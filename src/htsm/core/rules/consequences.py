@@ -6,7 +6,7 @@ from htsm.core.draft import Draft
 from htsm.core.facts import EffectQueued
 from htsm.core.inputs import Act, AddEntry, Author, Send
 from htsm.core.records import Effect, Event, Object
-from htsm.core.view import HANDLERS
+from htsm.core.registers import HANDLERS
 from htsm.environment.definition import BUILT_IN_VERBS, Reaction, Transition
 from htsm.environment.expressions.guards import GuardError, allows
 from htsm.environment.expressions.templates import TemplateError, fill, fill_action, fill_text
@@ -72,12 +72,12 @@ def react(draft: Draft, old: Object, new: Object, action: Action, narrative: str
 
 def call_handlers(draft: Draft, new: Object, verb: str, changes: Fields) -> None:
     author = draft.author
-    for name, (wanted, kind, state) in (draft.view.register(HANDLERS) or {}).items():
+    for name, wanted in (draft.view.get(HANDLERS) or {}).items():
         if (
-            wanted in (verb, "*")
-            and kind in (None, kind_of(new.id))
-            and state in (None, changes.get("status"))
-            and not _only_resembles(draft, new, wanted, kind, state)
+            wanted.verb in (verb, "*")
+            and wanted.kind in (None, kind_of(new.id))
+            and wanted.state in (None, changes.get("status"))
+            and not _only_resembles(draft, new, wanted.verb, wanted.kind, wanted.state)
         ):
             key = draft.next_id()
             event = Event(

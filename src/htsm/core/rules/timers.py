@@ -1,5 +1,6 @@
 """When an object's timers fall due. Each object has one deadline: that of its next timer."""
 
+from htsm.core import deadlines
 from htsm.core.draft import Draft
 from htsm.core.facts import DeadlineSet
 from htsm.core.records import Object
@@ -7,7 +8,6 @@ from htsm.core.rules.transitions import is_stranded, state_of
 from htsm.environment.definition import ObjectType, Transition
 from htsm.environment.durations import seconds
 
-PREFIX = "timer:"
 _SHORTEST = 0.001
 """One step of the clock. A timer that restarts itself sooner would never let a tick end."""
 
@@ -40,4 +40,4 @@ def schedule(draft: Draft, declared: ObjectType, target: Object) -> None:
     if declared.timers:
         after = next_after(declared, target)
         due = None if after is None else target.sources["status"][1] + max(after, _SHORTEST)
-        draft.facts.append(DeadlineSet(PREFIX + target.id, due))
+        draft.facts.append(DeadlineSet(deadlines.for_timer(target.id), due))

@@ -1,4 +1,4 @@
-"""How far a turn has come. It commits with each step, so a turn that is cut short goes on from there."""
+"""How far a model's turn has come. It commits with each step, so a turn that is cut short goes on from there."""
 
 from typing import Any, Literal
 

@@ -1,0 +1,118 @@
+"""Every register, with the type of its value.
+
+A register is one named value in the journal, for state that needs no table of its own. A family is a set of
+registers whose keys share a prefix. Read one with `view.get(register)`. Change one with the fact that
+`register.fact(value)` gives, or, from outside the core, by passing `register.to(value)` to `AddEntry`.
+
+Keys and values are stored, so they keep their spelling and their shape.
+"""
+
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct, to_builtins
+
+from htsm.core.facts import RegisterSet
+from htsm.core.outcome import Outcome
+from htsm.core.records import Phase
+from htsm.core.turns import TurnProgress
+from htsm.environment.definition import Environment
+
+T = TypeVar("T")
+
+RegisterValues = dict[str, Any]
+"""New values by their keys. Join several with `|`."""
+
+
+class Register(Generic[T]):
+    __slots__ = ("key", "type")
+
+    def __init__(self, key: str, type: Any) -> None:
+        self.key = key
+        self.type = type
+
+    def fact(self, value: T | None) -> RegisterSet:
+        """The fact that sets this register. None removes it."""
+        return RegisterSet(self.key, to_builtins(value))
+
+    def to(self, value: T | None) -> RegisterValues:
+        return {self.key: to_builtins(value)}
+
+
+class Family(Generic[T]):
+    def __init__(self, prefix: str, type: Any) -> None:
+        self.prefix = prefix
+        self.type = type
+
+    def __call__(self, name: str | int) -> Register[T]:
+        return Register(f"{self.prefix}{name}", self.type)
+
+    def __contains__(self, key: str) -> bool:
+        return key.startswith(self.prefix)
+
+
+class Subscription(Struct, frozen=True, array_like=True):
+    """The actions that a handler is called for."""
+
+    verb: str
+    kind: str | None
+    state: str | None
+
+
+class FirstUse(Struct, frozen=True, array_like=True):
+    """What a retry key was first used for, and how that went."""
+
+    digest: str
+    outcome: Outcome
+
+
+class Arrival(Struct, frozen=True, array_like=True):
+    """A message that has an `id`, remembered so that a second copy is recognised."""
+
+    digest: str
+    entry: int
+
+
+# The machine itself.
+IDENTITY: Register[str] = Register("identity", str)
+ENVIRONMENT: Register[Environment] = Register("environment", Environment)
+ENVIRONMENT_FINGERPRINT: Register[str] = Register("environment_source", str)
+"""Tells whether the environment file still has the content that `ENVIRONMENT` was read from."""
+LEAST_ID_LENGTH: Register[int] = Register("least_id_length", int)
+"""A lower bound on `config.id_length`, which a mesh sets."""
+HANDLERS: Register[dict[str, Subscription]] = Register("handlers", dict[str, Subscription])
+FORKED_FROM: Register[str] = Register("fork", str)
+"""In a fork, the identity of the original."""
+PRUNED_UNTIL: Register[int] = Register("pruned", int)
+"""The last entry that pruning has replaced with a snapshot."""
+
+# Counters.
+LAST_PENDING_NUMBER: Register[int] = Register("last_number", int)
+LAST_MESSAGE_ID: Register[str] = Register("last_message", str)
+SPAWNED_BY_MODEL: Register[int] = Register("spawned:model", int)
+
+# Compaction.
+PHASE: Register[Phase] = Register("phase", Phase)
+"""Unset means `working`."""
+AUTO_NEXT_ACTION: Register[str] = Register("auto", str)
+"""The next action, if the operator set it with `/next --auto`."""
+CONTINUE_GRANTED: Register[bool] = Register("leave", bool)
+"""A `/continue` given in advance: the next correct `/reorient` leads straight to `working`.
+
+That uses it up, and so does `/compact`.
+"""
+LAST_COMPACTION: Register[str] = Register("compaction", str)
+"""When this journal was last compacted."""
+
+# Families.
+RETRY_KEYS: Family[FirstUse] = Family("key:", FirstUse)
+"""By `AUTHOR:KEY`."""
+ARRIVALS: Family[Arrival] = Family("m:", Arrival)
+"""By `SENDER:ID`. The prefix is short because every such message stores it twice."""
+OPEN_QUERIES: Family[str] = Family("query:", str)
+"""By an unknown ID: the `id` of the last QUERY that was sent about it."""
+CASCADE_SIZES: Family[int] = Family("cascade:", int)
+"""By the `id` of the message that began a cascade: how many messages that has caused here."""
+HOLD_ENDINGS: Family[str] = Family("ended:", str)
+"""By a hold's number: how it ended."""
+TURNS: Family[TurnProgress] = Family("turn:", TurnProgress)
+"""By the message or request that a model is working on."""

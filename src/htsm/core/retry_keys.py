@@ -1,0 +1,29 @@
+"""Retry keys: an author's second request with the same key repeats the first answer, and does nothing."""
+
+import msgspec
+from msgspec.structs import replace
+
+from htsm.core.inputs import Author
+from htsm.core.outcome import Outcome, Refusal
+from htsm.core.registers import RETRY_KEYS, FirstUse, Register
+
+
+def digest(value: object) -> str:
+    """A short mark of a value's content. It is stored, so the same value must always give the same mark."""
+    from binascii import b2a_base64
+    from hashlib import blake2b
+
+    hashed = blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=6).digest()
+    return b2a_base64(hashed, newline=False).decode()
+
+
+def register_for(author: Author, key: str) -> Register[FirstUse]:
+    return RETRY_KEYS(f"{author.key}:{key}")
+
+
+def repeated_answer(first: FirstUse, key: str, content: str) -> Outcome:
+    """The answer to a key that has been used. `content` is the digest of what is asked for now."""
+    if first.digest != content:
+        raise Refusal("key_reused", f"The key {key} was used for something else. Give this a new key.")
+    note = "(From the first use of this key; nothing was done again.)"
+    return replace(first.outcome, text=f"{first.outcome.text} {note}")
