@@ -11,7 +11,7 @@ from pathlib import Path
 
 from htsm.cli import SUBCOMMANDS, arguments
 from htsm.commands.spec import COMMON, Arg, Spec
-from htsm.commands.table import GROUPS
+from htsm.commands.table import SECTIONS
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 MARKER = "<!-- Generated from here on, by: python scripts/reference.py -->"
@@ -34,7 +34,7 @@ def _command(spec: Spec) -> list[str]:
 
 def commands() -> list[str]:
     parts = ["## Options of every command", "\n".join(map(_argument, COMMON))]
-    for title, specs in GROUPS.items():
+    for title, specs in SECTIONS.items():
         parts += [f"## {title}", *(part for spec in specs for part in _command(spec))]
     return parts
 

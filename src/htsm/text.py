@@ -3,6 +3,11 @@
 import re
 from collections.abc import Iterable
 
+HIDDEN = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
+"""For a character class: what can drive a terminal, reorder a line or fail to encode."""
+_HIDDEN = re.compile(f"[{HIDDEN}]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
 
 def listed(words: Iterable[str], last: str = "and", most: int = 12) -> str:
     """`A`, `A and B`, `A, B and C`."""
@@ -35,11 +40,6 @@ def nearest(word: str, choices: Iterable[str], likeness: float = 0.5) -> str | N
     return best[0] if best else None
 
 
-HIDDEN = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
-"""For a character class: what can drive a terminal, reorder a line or fail to encode."""
-_HIDDEN = re.compile(f"[{HIDDEN}]")
-
-
 def printable(text: str) -> str:
     """Text with its control characters spelt out (`\\x1b`), so that it cannot drive a terminal."""
     return _HIDDEN.sub(lambda found: _spelt(found[0]), text)
@@ -56,3 +56,11 @@ def excerpt(value: object) -> str:
 
 def _spelt(character: str) -> str:
     return character.encode("unicode_escape").decode("ascii")
+
+
+def storable(text: str, stand_in: str | None = None) -> str:
+    """Text that UTF-8 can hold. A file name that is not UTF-8 reaches Python as lone surrogates.
+
+    Each is spelt out, or replaced by `stand_in`.
+    """
+    return text if text.isascii() else _SURROGATE.sub(lambda found: stand_in or _spelt(found[0]), text)

@@ -69,7 +69,7 @@ def test_a_copy_imports_as_the_same_machine(desk, tmp_path, clock, command):
         assert story.exported(copy) == story.exported(desk)
         assert story.answers(copy) == story.answers(desk)
         assert story.differences(copy) == []
-        with context_of(copy).reading() as (new, _), context_of(desk).reading() as (old, _):
+        with context_of(copy).runtime.journal.read() as new, context_of(desk).runtime.journal.read() as old:
             assert list(new.whole_entries()) == list(old.whole_entries())
 
 

@@ -146,8 +146,8 @@ def the_packet_omits_the_next_action(patch):
 
 
 @bug("promise 4: a model wrote before")
-def the_gate_is_open(patch):
-    patch.setattr("htsm.commands.dispatch.require_working", lambda phase: None)
+def the_phase_is_not_checked(patch):
+    patch.setattr("htsm.commands.rights.require_working", lambda phase: None)
 
 
 @bug("replay: ")

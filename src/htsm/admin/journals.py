@@ -7,14 +7,13 @@ from pathlib import Path
 from htsm.core.inputs import OPERATOR, AddEntry
 from htsm.core.registers import FORKED_FROM
 from htsm.errors import HtsmError, JournalError
-from htsm.journal import copying, replay
+from htsm.journal import copying
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.journal import FILE, FOLDER, Journal
-from htsm.journal.queries import Queries
 from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file, sync_folder
 from htsm.os_compat.locks import FileLock
-from htsm.runtime.home import FORK_FILE, Home
+from htsm.runtime.home import FORK_FILE, Home, lock_file
 from htsm.runtime.settings import publish_identity
 
 
@@ -32,10 +31,6 @@ def opened(home: Home) -> Iterator[Journal]:
         yield journal
 
 
-def problems(view: Queries) -> list[str]:
-    return copying.faults(view.db) or replay.differences(view)
-
-
 def unsound(found: list[str]) -> JournalError:
     listed = "".join(f"\n  {line}" for line in found)
     return JournalError(
@@ -43,18 +38,6 @@ def unsound(found: list[str]) -> JournalError:
         "Restore a backup, or rebuild the state from the entries with htsm export and htsm import.",
         "journal_damaged",
     )
-
-
-def destination(home: Home, named: str, force: bool) -> Path:
-    """Where a backup or an export may be written."""
-    path = Path(named).expanduser().resolve()
-    if path.parent in (home.folder / FOLDER, home.folder / "inbox") or Path(f"{path}-wal").exists():
-        raise HtsmError(f"{path} is a place that a machine uses. Name another file.", "bad_path")
-    if path.exists() and not path.is_file():
-        raise HtsmError(f"{path} is not a plain file. Name a file to write.", "bad_path")
-    if path.exists() and not force:
-        raise HtsmError(f"{path} exists. Name another file, or add --force to replace it.", "exists")
-    return path
 
 
 def operator_entry(n: int, at: float, record: AddEntry) -> JournalEntry:
@@ -78,7 +61,7 @@ def install(transaction: WriteTransaction, folder: Path) -> None:
     """Give a folder that has no journal a copy of this one."""
     (folder / FOLDER).mkdir(parents=True, exist_ok=True)
     (folder / FOLDER / ".gitignore").write_text("*\n", encoding="utf-8")
-    lock = FileLock(folder / FOLDER / "lock")
+    lock = FileLock(lock_file(folder))
     with contextlib.closing(lock), lock:
         require_vacant(folder)
         if origin := transaction.get(FORKED_FROM):

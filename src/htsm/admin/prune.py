@@ -25,6 +25,8 @@ from htsm.os_compat.files import sync_folder
 from htsm.os_compat.locks import FileLock
 from htsm.runtime.home import Home
 
+NOTHING_DROPPED = Dropped()
+
 
 class Options(Struct, frozen=True):
     before: float
@@ -52,7 +54,7 @@ def prune(home: Home, options: Options, now: float) -> Pruned | None:
                 if not cut:
                     return None
                 dropped = _rebuild(fresh, view, cut, _open_claims(home, journal), options, now)
-                if dropped == Dropped() and cut == view.get(PRUNED_UNTIL):
+                if dropped == NOTHING_DROPPED and cut == view.get(PRUNED_UNTIL):
                     return None
                 built = view.head
             if not options.dry_run:

@@ -1,4 +1,4 @@
-"""Verifying, saving and restoring a machine's journal. None of these ticks, or creates an empty machine."""
+"""Building a journal from an export or a backup."""
 
 import codecs
 import contextlib

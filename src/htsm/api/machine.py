@@ -5,8 +5,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
-from msgspec.structs import replace
-
 from htsm.api.continuity_methods import ContinuityMethods
 from htsm.api.methods import CoreMethods, SpawnMethods, ToolMethods
 from htsm.commands.context import Context, R
@@ -14,7 +12,7 @@ from htsm.commands.dispatch import check_thread, execute
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.commands.spec import Command
-from htsm.core.inputs import MAIN, OPERATOR, Author, Subscribe
+from htsm.core.inputs import Subscribe
 from htsm.core.registers import HANDLERS, Subscription
 from htsm.errors import HtsmError, UsageError
 from htsm.runtime.clock import Clock
@@ -56,7 +54,7 @@ class Machine(Actor):
     """A machine, driven as its operator. It is synchronous, and safe to share between threads."""
 
     def __init__(self, runtime: Runtime) -> None:
-        super().__init__(Context(runtime, OPERATOR))
+        super().__init__(Context(runtime))
         self._runtime = runtime
         self._server = ServeLoop(runtime)
 
@@ -78,11 +76,7 @@ class Machine(Actor):
             raise UsageError(f"There is no role {role!r} to act in. Use operator or model.")
         if thread is not None:
             check_thread(thread)
-        chosen = thread is not None
-        author = Author(role, role, thread or MAIN)
-        return Actor(
-            replace(self._context, author=author, chose_thread=chosen, confined=chosen and role == "model")
-        )
+        return Actor(self._context.acting(role, thread))
 
     def on(
         self, verb: str = "*", *, name: str | None = None, kind: str | None = None, state: str | None = None
@@ -104,7 +98,7 @@ class Machine(Actor):
                     f"A handler needs a name of its own, and {function.__name__} is not. Pass name=."
                 )
             known_as, wanted = name or function.__name__, Subscription(verb.upper(), kind, state)
-            with self._runtime.journal.read() as view:
+            with self._context.reading() as view:
                 stored = (view.get(HANDLERS) or {}).get(known_as)
             if stored != wanted:
                 self._context.submit(Subscribe(known_as, verb.upper(), kind, state))

@@ -2,9 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htsm.admin import journals
+from htsm.admin import saving
 from htsm.cli.operating import add_common, add_force, done
-from htsm.journal import copying
 from htsm.runtime.home import find_home
 
 
@@ -15,9 +14,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    home = find_home(arguments.home, arguments.env)
-    path = journals.destination(home, arguments.file, arguments.force)
-    with journals.opened(home) as journal, journal.read() as view:
-        copying.save(view.db, path)
-        text = f"Saved {view.identity} up to entry {view.head} in {path}. Restore it with htsm import."
-        return done(arguments, text, id=view.identity, head=view.head, path=str(path))
+    saved = saving.backup(find_home(arguments.home, arguments.env), arguments.file, arguments.force)
+    text = f"Saved {saved.id} up to entry {saved.head} in {saved.path}. Restore it with htsm import."
+    return done(arguments, text, id=saved.id, head=saved.head, path=str(saved.path))

@@ -14,6 +14,7 @@ from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.errors import UsageError
+from htsm.runtime.problems import ProblemReporter
 from htsm.wire.message import MAX_MESSAGE
 
 
@@ -55,12 +56,13 @@ def _run_lines(
     machine: Machine, actor: Actor, lines: Iterable[str], as_json: bool, piped: bool = False
 ) -> tuple[int, bool]:
     """The first exit status other than 0, and whether /quit was among the commands."""
-    status = 0
-    _catch_up(machine)
+    status, runtime = 0, context_of(machine).runtime
+    report = ProblemReporter(runtime, output.note)
+    report(runtime.drain())
     for line in lines:
         if piped:
             # Whoever writes to the pipe may have dropped mail since the last line.
-            _catch_up(machine)
+            report(runtime.drain())
         try:
             command = parse_input(line)
         except UsageError as error:
@@ -73,15 +75,6 @@ def _run_lines(
         output.show(result, as_json)
         status = status or result.exit_status
     return status, False
-
-
-def _catch_up(machine: Machine) -> None:
-    runtime = context_of(machine).runtime
-    known = runtime.warnings
-    tick = runtime.drain()
-    for problem in (*(runtime.warnings if runtime.warnings != known else ()), tick.error):
-        if problem:
-            output.note(problem)
 
 
 def _piped_lines() -> Iterator[str]:

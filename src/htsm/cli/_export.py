@@ -3,9 +3,8 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from htsm.admin import journals
+from htsm.admin import saving
 from htsm.cli.operating import add_common, add_force, done
-from htsm.journal import copying, export
 from htsm.runtime.home import find_home
 
 
@@ -17,12 +16,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     home = find_home(arguments.home, arguments.env)
-    with journals.opened(home) as journal, journal.read() as view:
-        if arguments.file in ("-", "/dev/stdout"):
-            sys.stdout.buffer.writelines(export.lines(view))
-            return 0
-        path = journals.destination(home, arguments.file, arguments.force)
-        with copying.whole_file(path) as draft, open(draft, "wb") as file:
-            file.writelines(export.lines(view))
-        text = f"Exported {view.identity} up to entry {view.head} to {path}."
-        return done(arguments, text, id=view.identity, head=view.head, path=str(path))
+    if arguments.file in ("-", "/dev/stdout"):
+        saving.export_to_stream(home, sys.stdout.buffer)
+        return 0
+    saved = saving.export_to_file(home, arguments.file, arguments.force)
+    text = f"Exported {saved.id} up to entry {saved.head} to {saved.path}."
+    return done(arguments, text, id=saved.id, head=saved.head, path=str(saved.path))

@@ -11,16 +11,15 @@ from htsm.environment.definition import FILE_NAME
 from htsm.environment.loading import load_environment
 from htsm.errors import HtsmError, UsageError
 from htsm.hooks.install import AGENTS, install
-from htsm.journal.journal import FOLDER
 from htsm.os_compat.files import replace_file
-from htsm.runtime.home import find_home
+from htsm.runtime.home import PRIVATE, find_home
 from htsm.runtime.settings import IDENTITY_FILE
 from htsm.wire.ids import is_address
 
 _PACKAGE = Path(__file__).parent.parent
 _SCHEMA = "environment.schema.json"
 _FOLDERS = ("inbox", "outbox", "state", "notes")
-_LEFT_BY_A_RUN = {FOLDER, "inbox", "outbox", "rejected", "__pycache__"}
+_LEFT_BY_A_RUN = {PRIVATE, "inbox", "outbox", "rejected", "__pycache__"}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -72,7 +71,7 @@ def _check_usage(arguments: Namespace) -> None:
 
 
 def _check_identity(home: Path, id: str) -> None:
-    stored, file = home / FOLDER / IDENTITY_FILE, home / FILE_NAME
+    stored, file = home / PRIVATE / IDENTITY_FILE, home / FILE_NAME
     if stored.exists() and (known := stored.read_text(encoding="utf-8", errors="replace").strip()) != id:
         raise HtsmError(
             f"The machine in {home} is {known} already. Give {id} a folder of its own.", "identity_conflict"
@@ -96,7 +95,7 @@ def _check_room(home: Path, files: dict[Path, bytes]) -> None:
 
 def _starter(id: str | None) -> dict[Path, bytes]:
     # Without an "id", each clone of a repository gets an identity of its own.
-    head = {"$schema": f"./{FOLDER}/{_SCHEMA}"} | ({"id": id} if id else {})
+    head = {"$schema": f"./{PRIVATE}/{_SCHEMA}"} | ({"id": id} if id else {})
     rest = {"routes": {}, "inventory": {}, "types": {}, "config": {"trusted": ["ENVIRONMENT"]}}
     return {Path(FILE_NAME): f"{json.dumps(head | rest, indent=2)}\n".encode()}
 
@@ -140,5 +139,5 @@ def _furnish(home: Path) -> list[Path]:
     """Make the folders, and htsm's own copy of the schema for editors. Gives the git files that changed."""
     for name in _FOLDERS:
         (home / name).mkdir(exist_ok=True)
-    replace_file(home / FOLDER / _SCHEMA, (_PACKAGE / _SCHEMA).read_bytes())
+    replace_file(home / PRIVATE / _SCHEMA, (_PACKAGE / _SCHEMA).read_bytes())
     return prepare_git(home)

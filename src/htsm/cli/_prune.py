@@ -7,11 +7,10 @@ from datetime import UTC, datetime
 
 from msgspec import to_builtins
 
-from htsm.admin.prune import Options, prune
+from htsm.admin.prune import NOTHING_DROPPED, Options, prune
 from htsm.cli.operating import add_common, done
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
-from htsm.journal.pruning import Dropped
 from htsm.runtime.home import find_home
 
 
@@ -46,7 +45,7 @@ def run(arguments: Namespace) -> int:
     options = Options(_moment(arguments.before, now), arguments.cache, arguments.unread, arguments.dry_run)
     pruned = prune(find_home(arguments.home, arguments.env), options, now)
     if pruned is None:
-        return done(arguments, "Nothing is old enough to prune.", dropped=to_builtins(Dropped()))
+        return done(arguments, "Nothing is old enough to prune.", dropped=to_builtins(NOTHING_DROPPED))
     dropped = pruned.dropped
     text = (
         f"{'Would drop' if arguments.dry_run else 'Dropped'} {dropped.entries:,} entries up to entry "

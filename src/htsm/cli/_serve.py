@@ -12,6 +12,7 @@ from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import make_driver
 from htsm.commands.builtin.history import entry_row
 from htsm.errors import HtsmError
+from htsm.runtime.problems import ProblemReporter
 from htsm.runtime.runtime import Tick
 
 if TYPE_CHECKING:
@@ -31,25 +32,20 @@ def configure(parser: ArgumentParser) -> None:
 
 class _Reporter:
     def __init__(self, machine: Machine, arguments: Namespace) -> None:
-        self._runtime = context_of(machine).runtime
+        self._context = context_of(machine)
         self._arguments = arguments
-        self._problems = list(self._runtime.warnings)
-        with self._runtime.journal.read() as view:
-            self._last = view.head
+        self._problems = ProblemReporter(self._context.runtime, output.note)
+        self._last = self._context.runtime.head
 
     def __call__(self, tick: Tick) -> None:
-        problems = [*self._runtime.warnings, *filter(None, [tick.error])]
-        for problem in problems:
-            if problem not in self._problems:
-                output.note(problem)
-        self._problems = problems
+        self._problems(tick)
         if not self._arguments.quiet:
             self._show_entries()
 
     def _show_entries(self) -> None:
         import msgspec
 
-        with self._runtime.journal.read() as view:
+        with self._context.reading() as view:
             count, self._last = view.head - self._last, view.head
             entries = view.entries(count if self._arguments.json else min(count, _SHOWN)) if count > 0 else []
         if count > len(entries):

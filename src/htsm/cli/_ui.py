@@ -13,7 +13,6 @@ from htsm.errors import UsageError
 
 if TYPE_CHECKING:
     from htsm.runtime.discovery import Survey
-    from htsm.runtime.runtime import Tick
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -51,22 +50,16 @@ def _serve_mesh(survey: "Survey", arguments: Namespace) -> None:
 
 
 def _serve_machine(arguments: Namespace) -> None:
+    from htsm.api.machine import context_of
     from htsm.cli.driving import lend_model
+    from htsm.runtime.problems import ProblemReporter
     from htsm.web.server import Inspector
-
-    last_error = None
-
-    def report(tick: "Tick") -> None:
-        nonlocal last_error
-        if tick.error and tick.error != last_error:
-            output.note(tick.error)
-        last_error = tick.error
 
     with open_machine(arguments) as machine, Inspector(machine, arguments.port) as inspector:
         lend_model(machine, arguments)
         output.note(f"Serving {machine.id} from {machine.home}. Ctrl-C stops it.")
         output.say(inspector.url)
-        machine.serve(report)
+        machine.serve(ProblemReporter(context_of(machine).runtime, output.note))
 
 
 def run(arguments: Namespace) -> int:

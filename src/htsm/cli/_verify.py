@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htsm.admin import journals
+from htsm.admin.verify import verify
 from htsm.cli.operating import add_common, done
 from htsm.runtime.home import find_home
 
@@ -12,10 +12,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    with journals.opened(find_home(arguments.home, arguments.env)) as journal, journal.read() as view:
-        if found := journals.problems(view):
-            raise journals.unsound(found)
-        text = (
-            f"The journal of {view.identity} is sound: its state equals its replay, up to entry {view.head}."
-        )
-        return done(arguments, text, id=view.identity, head=view.head)
+    id, head = verify(find_home(arguments.home, arguments.env))
+    text = f"The journal of {id} is sound: its state equals its replay, up to entry {head}."
+    return done(arguments, text, id=id, head=head)

@@ -1,16 +1,18 @@
 """Who runs a command, on which machine, and how a command reaches the core."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from htsm.commands.results import Result
-from htsm.core.draft import Draft
-from htsm.core.inputs import Author, Input, Request
+from htsm.core.inputs import OPERATOR, Author, Cause, Input, Request, Role
 from htsm.core.outcome import Outcome
-from htsm.journal.queries import Queries
+from htsm.core.readers import Reader
+from htsm.journal.entry import JournalEntry
+from htsm.runtime.reading import StateView, open_view
 from htsm.runtime.runtime import Runtime
 from htsm.runtime.step import StepResult
 
@@ -20,39 +22,39 @@ _SHOWN = 10
 
 class Context(Struct, frozen=True):
     runtime: Runtime
-    author: Author
-    chose_thread: bool = False
-    """The thread was named, rather than being the main one by default."""
-    confined: bool = False
-    """A model that works in one thread, and is shown nothing of the others."""
+    author: Author = OPERATOR
+    reader: Reader = Reader("operator")
     key: str | None = None
+    """The retry key of the command that is running."""
+    command: str = ""
+    """The name of the command that is running."""
     services: dict[str, Callable[..., Any]] = {}
     """What front ends lend to commands, such as the model behind /ask."""
 
-    @property
-    def only_thread(self) -> str | None:
-        """The thread that listings keep to, if any."""
-        return self.author.thread if self.chose_thread else None
+    def acting(self, role: Role, thread: str | None, cause: Cause | None = None) -> "Context":
+        """The same machine in another role. With no thread, it works in the main one and lists them all."""
+        reader = Reader.of_commands(role, thread)
+        return replace(self, author=Author(role, role, reader.thread, cause=cause), reader=reader, key=None)
 
-    def sees(self, thread: str) -> bool:
-        return not self.confined or thread == self.author.thread
+    def reading(self) -> AbstractContextManager[StateView]:
+        """The state, as this context's reader may see it."""
+        return open_view(self.runtime, self.author, self.reader)
+
+    def request(self, input: Input) -> Request:
+        return Request(self.author, input, self.key)
 
     def submit(self, input: Input) -> StepResult:
-        return self.runtime.submit(Request(self.author, input, self.key))
+        return self.runtime.submit(self.request(input))
 
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[tuple[Queries, Draft]]:
-        """The state, and a draft for resolving names against it. Nothing done to the draft is kept."""
-        self.runtime.follow_environment()
-        with self.runtime.journal.read() as view:
-            yield view, Draft(view, self.author, self.runtime.now(), self.runtime.entropy)
+    def visible_entries(self, entries: list[JournalEntry]) -> list[JournalEntry]:
+        return [entry for entry in entries if self.reader.sees_thread(entry.thread)]
 
     def answer(self, kind: type[R], step: StepResult, **fields: Any) -> R:
         """A step's outcome as a result, with a line for each thing that followed from it."""
         result = from_outcome(kind, step.outcome, **fields)
         if len(step.entries) < 2:
             return result
-        followed = [entry.text for entry in step.entries[1:] if self.sees(entry.thread)]
+        followed = [entry.text for entry in self.visible_entries(step.entries[1:])]
         if len(followed) > _SHOWN:
             followed[_SHOWN - 1 : -1] = [f"({len(followed) - _SHOWN} more steps are in /log.)"]
         if followed:

@@ -1,4 +1,4 @@
-"""Running a typed command. Rights are checked here; `decide` checks the gate again under the lock."""
+"""Running a typed command: its values are checked, then its rights, and a refusal becomes a result."""
 
 from typing import cast
 
@@ -6,12 +6,10 @@ from msgspec.structs import astuple, replace
 
 from htsm.commands.context import Context, R, from_outcome
 from htsm.commands.results import Result
-from htsm.commands.spec import Command, Spec
-from htsm.commands.table import GROUPS, SHARED, spec_of
-from htsm.core.inputs import MAIN
+from htsm.commands.rights import check_rights
+from htsm.commands.spec import Command, OneRequest, Spec
+from htsm.commands.table import spec_of
 from htsm.core.outcome import Refusal
-from htsm.core.phases import require_working
-from htsm.core.registers import PHASE
 from htsm.errors import HtsmError, JournalError, UsageError
 
 _LARGEST = 1 << 62
@@ -22,10 +20,10 @@ def execute(context: Context, command: Command[R]) -> R:
     kind = cast(type[R], spec.result)
     try:
         _check_values(spec, command)
-        if command.thread is not None or command.key is not None:
-            context = _narrow(context, command)
-        if context.author.role != "operator":
-            _check_rights(context, spec, command)
+        context = _narrow(context, spec, command)
+        check_rights(context, spec, command)
+        if not isinstance(spec.run, OneRequest):
+            context.runtime.follow_environment()  # Submitting a request does this by itself.
         return cast(R, spec.run(context, command))
     except Refusal as refusal:
         return from_outcome(kind, refusal.outcome)
@@ -61,31 +59,11 @@ def check_thread(thread: str) -> None:
         raise UsageError("A thread's name is one short line of text, such as CUSTOMER#k3x9qa.")
 
 
-def _narrow(context: Context, command: Command[R]) -> Context:
+def _narrow(context: Context, spec: Spec, command: Command[R]) -> Context:
+    """The context for one command, with its name, its retry key and its thread."""
+    context = replace(context, command=spec.name, key=command.key)
     if command.thread is None:
-        return replace(context, key=command.key)
+        return context
     check_thread(command.thread)
-    if context.confined and command.thread != context.author.thread:
-        raise Refusal("forbidden", f"You work in the thread {context.author.thread}. Leave out --thread.")
-    return replace(
-        context, author=replace(context.author, thread=command.thread), chose_thread=True, key=command.key
-    )
-
-
-def _check_rights(context: Context, spec: Spec, command: Command[R]) -> None:
-    access = spec.access if isinstance(spec.access, str) else spec.access(command)
-    if access == "operator":
-        what = f"/{spec.name}" if isinstance(spec.access, str) else f"This form of /{spec.name}"
-        raise Refusal("forbidden", f"{what} is the operator's. Ask them, and go on with other work.")
-    # A stranger's words can steer this model, so it must not rewrite the objective or stop other threads.
-    confined = context.confined and context.author.thread != MAIN
-    turns_phase = spec in GROUPS["Compaction"] and not getattr(command, "peek", False)
-    if confined and spec.name in SHARED and (access == "write" or turns_phase):
-        raise Refusal(
-            "forbidden",
-            f"/{spec.name} concerns every thread, and you work in {context.author.thread} alone. "
-            "/rehydrate --peek shows the objective.",
-        )
-    if access == "write":
-        with context.runtime.journal.read() as view:
-            require_working(view.get(PHASE))
+    reader = context.reader.in_thread(command.thread)
+    return replace(context, author=replace(context.author, thread=reader.thread), reader=reader)

@@ -1,14 +1,14 @@
 """What a row of the command table is made of."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
+from htsm.commands.context import Context
 from htsm.commands.results import Result
-
-if TYPE_CHECKING:
-    from htsm.commands.context import Context
+from htsm.core.inputs import Input, Role
+from htsm.runtime.step import StepResult
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)
 
@@ -31,10 +31,17 @@ class Arg(Struct, frozen=True):
     help: str
     required: bool = False
     completes: Literal["id", "name", "reference", "verb", "pending", "kind", "command"] | tuple[str, ...] = ()
+    """What the prompt offers on Tab: a sort of thing, or the words that are allowed."""
+    spelt: str | None = None
+    """The option as it is typed, if that is not its name."""
+    for_models: bool = True
+    """Whether the command's tool has it. A model pays for each argument in every prompt."""
+    model_help: str | None = None
+    """The tool's description of it, where `help` is about how to type a value."""
 
     @property
     def switch(self) -> str:
-        return f"--{self.name.replace('_', '-')}"
+        return self.spelt or f"--{self.name.replace('_', '-')}"
 
     @property
     def usage(self) -> str:
@@ -51,17 +58,51 @@ Access = Literal["read", "write", "operator"]
 """A model may always run a `read`, a `write` only in the phase `working`, and never an `operator` command."""
 
 
+class OneRequest(Struct, frozen=True):
+    """The `run` of a command that submits one input and then words the answer.
+
+    With the two halves apart, several such commands can be started before any of them commits.
+    """
+
+    input: Callable[[Context, Any], Input]
+    answer: Callable[[Context, Any, StepResult], Result]
+
+    def __call__(self, context: Context, command: Any) -> Result:
+        return self.answer(context, command, context.submit(self.input(context, command)))
+
+
 class Spec(Struct, frozen=True):
+    """One row of the command table: everything that htsm knows about a command."""
+
     name: str
+    """What is typed. The journal stores it too, as the kind of an entry and inside retry keys."""
     record: type[Command[Any]]
     result: type[Result]
-    run: Callable[["Context", Any], Result]
+    run: Callable[[Context, Any], Result]
     access: Access | Callable[[Any], Access]
     """A function of the command, where one form of it reads and another writes."""
     summary: str
     args: tuple[Arg, ...] = ()
     details: str = ""
     example: str = ""
+    aliases: tuple[str, ...] = ()
+    read_only: bool = False
+    """No form of it changes anything, not even which mail is unread."""
+    tool_group: Literal["objects", "continuity"] | None = None
+    """The set of tools that a model finds it in; None if it is no tool. All threads share `continuity`."""
+    offers_key: bool = False
+    """Its MCP tool takes a retry key as an argument."""
+    changes_phase: bool | Callable[[Any], bool] = False
+
+    def access_of(self, command: Command[Any]) -> Access:
+        return self.access if isinstance(self.access, str) else self.access(command)
+
+    def changes_phase_with(self, command: Command[Any]) -> bool:
+        return self.changes_phase(command) if callable(self.changes_phase) else self.changes_phase
+
+    def is_open_to(self, role: Role) -> bool:
+        """Whether that role may run some form of it."""
+        return role == "operator" or self.access != "operator"
 
     @property
     def usage(self) -> str:
@@ -77,7 +118,3 @@ COMMON = (
     Arg("key", "option", "K", "Makes a retry harmless: a second use of the key repeats the first answer."),
 )
 """The options that every command takes."""
-
-
-def stored_name(command: Command[Any]) -> str:
-    return type(command).__name__.removesuffix("Command")

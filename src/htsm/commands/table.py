@@ -8,22 +8,7 @@ from htsm.commands.spec import Command, Spec
 from htsm.errors import UsageError
 from htsm.text import brief, nearest
 
-GROUPS: dict[str, tuple[Spec, ...]] = {
-    "Names and objects": (*naming.SPECS, *spawning.SPECS),
-    "Mail": mail.SPECS,
-    "Held work": pending.SPECS,
-    "Looking": (*reading.SPECS, *history.SPECS, *overview.SPECS),
-    "Surfaces": (*mapping.SPECS, *notes.SPECS, *findings.SPECS, *output.SPECS, *upkeep.SPECS),
-    "Compaction": compaction.SPECS,
-    "Other": (*ask.SPECS, *meta.SPECS),
-}
-SPECS: dict[str, Spec] = {spec.name: spec for group in GROUPS.values() for spec in group}
-SHARED = frozenset(spec.name for group in ("Surfaces", "Compaction") for spec in GROUPS[group])
-"""The commands whose state all threads share. A model that works in a side thread may only read it."""
-
-_BY_RECORD = {spec.record: spec for spec in SPECS.values()}
 _IN_THE_SHELL = ("htsm", "init", "serve", "check", "diagram", "mesh", "ui", "backup", "prune", "fork")
-_ALIASES = {"exit": "quit", "?": "help", "ls": "list", "concepts": "concept"}
 
 
 def spec_of(command: Command[Any]) -> Spec:
@@ -33,7 +18,7 @@ def spec_of(command: Command[Any]) -> Spec:
 def find_spec(word: str) -> Spec:
     """The row for a command's name, with or without its slash."""
     name = word.removeprefix("/").lower()
-    if spec := SPECS.get(_ALIASES.get(name, name)):
+    if spec := SPECS.get(name) or _BY_ALIAS.get(name):
         return spec
     if name in _IN_THE_SHELL:
         raise UsageError(
@@ -43,3 +28,18 @@ def find_spec(word: str) -> Spec:
     close = starting[0] if len(starting) == 1 else nearest(name, SPECS)
     hint = f"Did you mean /{close}?" if close else "/help lists the commands."
     raise UsageError(f"There is no command /{brief(name, 40)}. {hint}")
+
+
+SECTIONS: dict[str, tuple[Spec, ...]] = {
+    "Names and objects": (*naming.SPECS, *spawning.SPECS),
+    "Mail": mail.SPECS,
+    "Held work": pending.SPECS,
+    "Looking": (*reading.SPECS, *history.SPECS, *overview.SPECS),
+    "Surfaces": (*mapping.SPECS, *notes.SPECS, *findings.SPECS, *output.SPECS, *upkeep.SPECS),
+    "Compaction": compaction.SPECS,
+}
+"""The rows under their headings in /help and the reference. A heading decides nothing else."""
+SECTIONS["Other"] = (*ask.SPECS, *meta.specs(SECTIONS, find_spec))
+SPECS: dict[str, Spec] = {spec.name: spec for section in SECTIONS.values() for spec in section}
+_BY_RECORD = {spec.record: spec for spec in SPECS.values()}
+_BY_ALIAS = {alias: spec for spec in SPECS.values() for alias in spec.aliases}

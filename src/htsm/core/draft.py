@@ -5,6 +5,7 @@ from collections.abc import Callable
 from htsm.core.facts import Fact, MailReceived, NameStored, ObjectAdded, ObjectChanged, ObjectFact, apply_fact
 from htsm.core.holds import waits
 from htsm.core.inputs import MACHINE, Author, DropHold, Input, ReleaseHold, Request
+from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import Mail, Memory, Name, Object
 from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
 from htsm.core.view import View
@@ -16,14 +17,20 @@ _Mark = tuple[int, int, dict[str, Object], dict[tuple[str, str], Name]]
 
 
 class Draft:
-    """Objects and names read through the draft show its changes. Every other query shows the view."""
+    """Objects and names that are read through the draft show its changes so far.
+
+    `view` is the whole state as it was before the step, and `seen` is as much of that as the author may see.
+    """
 
     __slots__ = (
-        "_last_id", "_last_number", "_names", "_objects", "approved", "author", "config", "entropy", "entry",
-        "environment", "facts", "now", "then", "view",
+        "_last_id", "_last_number", "_names", "_objects", "_reader", "approved", "author", "config",
+        "entropy", "entry", "environment", "facts", "now", "then", "view",
     )  # fmt: skip
 
-    def __init__(self, view: View, author: Author, now: float, entropy: Entropy) -> None:
+    def __init__(
+        self, view: View, author: Author, now: float, entropy: Entropy, reader: Reader | None = None
+    ) -> None:
+        self._reader = reader
         self.view = view
         self.author = author
         self.approved = False
@@ -52,9 +59,18 @@ class Draft:
     def object(self, id: str) -> Object | None:
         return self._objects.get(id) or self.view.object(id)
 
-    def spellings(self, id: str) -> set[str]:
+    @property
+    def seen(self) -> ReaderView:
+        return ReaderView(self.view, self._reader or Reader.of_work(self.author))
+
+    def visible(self, id: str) -> Object | None:
+        """An object, unless it is hidden from the author. What the author wrote is looked up with this."""
+        return self._objects.get(id) or self.seen.object(id)
+
+    def spellings(self, id: str, among: View | ReaderView) -> set[str]:
+        """The IDs that equal this one when case is ignored: those in `view` or `seen`, and any made since."""
         lower = id.lower()
-        return {*self.view.spellings(id), *(known for known in self._objects if known.lower() == lower)}
+        return {*among.spellings(id), *(known for known in self._objects if known.lower() == lower)}
 
     def kinds(self) -> frozenset[str]:
         known = self.view.kinds()

@@ -75,7 +75,14 @@ class Hold(_Record, frozen=True):
     versions: dict[str, int] = {}
     """The objects whose change voids the approval."""
     behind: int | None = None
+    """The earlier hold that it queues behind."""
     key: str | None = None
+    """The key of the register that holds the answer for its retry key."""
+
+    @property
+    def waits_for(self) -> str:
+        """What it waits for, in a few words."""
+        return {"approval": "approval", "queue": "earlier work"}.get(self.reason) or ", ".join(self.pointers)
 
 
 class Event(Struct, frozen=True):
@@ -127,7 +134,12 @@ class Mail(_Record, frozen=True):
     notice: bool = False
     reply_to: str | None = None
     cause: Cause | None = None
+    """Where it stands in a chain of mail caused by mail. None if it begins one."""
     unread: bool = True
+
+    def as_cause(self) -> Cause:
+        """The cause of whatever is done in answer to it."""
+        return self.cause or Cause(self.sender, self.id, root=self.id)
 
 
 class SentMail(_Record, frozen=True):

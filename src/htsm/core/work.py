@@ -134,8 +134,7 @@ def _in_answer_to(draft: Draft, to: str, named: str | None) -> tuple[Cause | Non
         raise Refusal(
             "unknown_message", f"No message {brief(named, 80)} has arrived. /inbox --all lists them."
         )
-    cause = mail.cause or Cause(mail.sender, mail.id, root=mail.id)
-    return cause, mail.id if mail.sender == to else None
+    return mail.as_cause(), mail.id if mail.sender == to else None
 
 
 def receive(draft: Draft, work: Receive) -> Outcome:

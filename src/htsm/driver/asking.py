@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from htsm.commands.context import Context
-from htsm.core.inputs import MAIN
 from htsm.core.records import Mail
 from htsm.core.turns import TurnProgress
 from htsm.driver import memory, prompt
@@ -48,10 +47,10 @@ class Question:
         self.reply_tokens = budget // 8
         packet = memory.packet(context, budget // 5)
         self._touched = touched = [id for taken in reversed(progress.last[-4:]) for id in taken.ids]
-        with context.reading() as (view, draft):
+        with context.reading() as view:
             self._environment = environment = view.environment
             first = [*([mail.sender] if mail else []), *touched[: MOST // 2]]
-            self.candidates = Candidates(view, draft, request, first, max(4, min(MOST, budget // 128)))
+            self.candidates = Candidates(view, request, first, max(4, min(MOST, budget // 128)))
         known = self.candidates.get(mail.sender) if mail else None
         sender = known.handle if known else mail.sender if mail else None
         opening = prompt.opening(environment)
@@ -101,17 +100,17 @@ class Question:
         )
         last = self._progress.last[-1] if self._progress.last else None
         held = last if last and last.outcome == "held" else None
-        # When the step that was to be the last is held, all that is left is to settle the hold.
-        settling = held is not None and not held.more
-        if not closing and not settling:
+        # If the step that was to be the last is held, the model may only mint or bind its name, or reply.
+        only_unblocking = held is not None and not held.more
+        if not closing and not only_unblocking:
             choices.acting(candidates.all)
             choices.sending(candidates.all)
             if not candidates.complete:
                 choices.searching()
             # The surfaces are shared, so what an outsider's mail says must not be written on them.
-            if author.thread == MAIN:
+            if self._context.reader.keeps_surfaces:
                 choices.remembering()
-        if not closing and (not settling or (held and held.pointers)):
+        if not closing and (not only_unblocking or (held and held.pointers)):
             choices.creating(author, {kind_of(each.id) for each in candidates.all if each.owned})
         if not closing and held and held.pointers:
             choices.binding([each.handle for each in candidates.all if each.id in held.ids])
@@ -126,8 +125,8 @@ class Question:
         """
         if form not in _NAMING_FORMS:
             return None
-        with self._context.reading() as (_, draft):
-            id = self.candidates.bind(draft, reply.step.name)
+        with self._context.reading() as view:
+            id = self.candidates.bind(view, reply.step.name)
         if form == "create":
             twin = self.candidates.get(id)
             return twin if twin and twin.id not in self._touched else None

@@ -7,12 +7,9 @@ from itertools import chain, zip_longest
 
 from msgspec import Struct
 
-from htsm.core.draft import Draft
-from htsm.core.names.grounding import resolve
 from htsm.core.records import NAMING_FIELDS, Object
 from htsm.core.rules.transitions import allowed_verbs
-from htsm.environment.durations import seconds
-from htsm.journal.queries import Queries
+from htsm.runtime.reading import StateView
 from htsm.wire.ids import find_ids, kind_of, matches
 
 MOST = 24
@@ -78,13 +75,10 @@ def phrases(request: str, kinds: Iterable[str], reserved: set[str]) -> list[str]
 class Candidates:
     """Ranked by indexed queries alone, so the work does not grow with the machine."""
 
-    def __init__(
-        self, view: Queries, draft: Draft, text: str, first: Sequence[str], most: int = MOST
-    ) -> None:
+    def __init__(self, view: StateView, text: str, first: Sequence[str], most: int = MOST) -> None:
         """`first` are IDs that the turn has already touched."""
         self.kinds = sorted({*view.environment.types, *view.kinds()})
-        since = draft.now - seconds(draft.config.concept_ttl)
-        names = view.names(draft.author.thread, since, most // 3, bound=True)
+        names = view.handles(most // 3)
         bound = {name.bound: name.name for name in reversed(names) if name.bound}
         found: dict[str, Object] = {}
         self.complete = True
@@ -99,19 +93,19 @@ class Candidates:
         uses = Counter(title.lower() for title in titles.values())
         self._titles = titles
         self.all = [
-            _candidate(draft, found[id], title if uses[title.lower()] == 1 else f"{title} {id}")
+            _candidate(view, found[id], title if uses[title.lower()] == 1 else f"{title} {id}")
             for id, title in sorted(titles.items(), key=lambda pair: (pair[1].lower(), pair[0]))
         ]
 
     def get(self, id: str | None) -> Candidate | None:
         return next((each for each in self.all if each.id == id), None)
 
-    def bind(self, draft: Draft, words: str) -> str | None:
+    def bind(self, view: StateView, words: str) -> str | None:
         """The one ID that words mean exactly: case, articles and a kind around the handle aside."""
         for each in self.all:
             if each.handle.lower() == words.strip().lower():
                 return each.id
-        if id := resolve(draft, words):
+        if id := view.resolve(words):
             return id
         same = [each for each, title, said in self._compare(words) if title == said]
         return same[0].id if len(same) == 1 else None
@@ -136,11 +130,11 @@ class Candidates:
                 yield each, _trimmed(self._titles[each.id], kind), said
 
 
-def _candidate(draft: Draft, known: Object, handle: str) -> Candidate:
+def _candidate(view: StateView, known: Object, handle: str) -> Candidate:
     owned = known.memory == "inventory"
-    verbs = allowed_verbs(draft.environment, known, draft.author) if owned else []
+    verbs = allowed_verbs(view.environment, known, view.author) if owned else []
     status = " ".join(_WORD.findall(str(known.fields.get("status", ""))[:40]))
-    environment = draft.environment
+    environment = view.environment
     takes_mail = (
         not owned
         or verbs is None
@@ -156,14 +150,14 @@ def _in_turn(lists: Iterable[Sequence[str]]) -> Iterator[str]:
     return (id for row in zip_longest(*lists) for id in row if id)
 
 
-def _by_words(view: Queries, text: str, most: int) -> list[str]:
+def _by_words(view: StateView, text: str, most: int) -> list[str]:
     words = [word for word in dict.fromkeys(re.findall(r"[^\W_]+", text.lower())) if word not in _FILLER]
     starts = range(0, min(len(words), _SEARCHES * _SEARCH_WORDS), _SEARCH_WORDS)
     pieces = (" ".join(words[start : start + _SEARCH_WORDS]) for start in starts)
     return list(_in_turn([known.id for known in view.matching(piece, most)] for piece in pieces))[:most]
 
 
-def _newest(view: Queries, most: int) -> Iterator[str]:
+def _newest(view: StateView, most: int) -> Iterator[str]:
     types = view.environment.types
     kinds = sorted(view.kinds(), key=lambda kind: (kind not in types, kind))[:most]
     yield from _in_turn(view.newest(kind, most + 1) for kind in kinds)

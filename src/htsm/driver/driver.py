@@ -4,13 +4,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from htsm.api import extras
 from htsm.api.machine import Machine, context_of
 from htsm.commands.builtin.ask import AskResult
 from htsm.commands.context import Context
-from htsm.core.inputs import Author, Cause
 from htsm.core.outcome import Refusal
 from htsm.core.records import Mail
 from htsm.driver import prompt
@@ -97,16 +94,12 @@ class Driver:
 
     def _ask(self, caller: Context, text: str) -> AskResult:
         """The service behind /ask: the model role, in the caller's thread."""
-        author = Author("model", "model", caller.author.thread)
-        context = replace(caller, author=author, confined=caller.chose_thread, key=None)
+        context = caller.acting("model", caller.reader.only_thread)
         return Turn(context, self._connect(), text, None, caller.services.get("show", self._show)).run()
 
     def _answer(self, mail: Mail) -> AskResult:
         """Take a turn for one message, seeing only its thread. It stays unread unless the turn ends."""
-        author = Author(
-            "model", "model", mail.thread, cause=mail.cause or Cause(mail.sender, mail.id, root=mail.id)
-        )
-        context = replace(self._context, author=author, chose_thread=True, confined=True)
+        context = self._context.acting("model", mail.thread, mail.as_cause())
         try:
             return Turn(context, self._connect(), prompt.request_of(mail), mail, self._show).run()
         except Refusal as refusal:
@@ -116,18 +109,18 @@ class Driver:
 
     def _unanswered(self) -> Iterator[Mail]:
         """Oldest first. A notice needs no answer, and a refused message has had one."""
-        after, settled = self._passed, True
+        after, all_passed = self._passed, True
         while True:
-            with self._context.runtime.journal.read() as view:
+            with self._context.reading() as view:
                 page = view.inbox(_PAGE, after=after)
             if not page:
                 return
             for mail in page:
                 after = mail.n
                 if not mail.notice and mail.outcome != "refused":
-                    settled = False
+                    all_passed = False
                     yield mail
-                elif settled:
+                elif all_passed:
                     self._passed = after
 
     def answer_waiting(self, problem: Callable[[str], None] = _ignore) -> int:
@@ -144,7 +137,7 @@ class Driver:
                 stalled.add(mail.thread)
                 continue
             result = self._answer(mail)
-            with self._context.runtime.journal.read() as view:
+            with self._context.reading() as view:
                 now = view.mail(mail.n)
             if not (now and now.unread):
                 answered += 1

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from htsm.commands.context import Context, R
 from htsm.commands.continuity.compaction import CompactCommand, RehydrateCommand, ReorientCommand
 from htsm.commands.continuity.findings import EvidenceCommand
@@ -11,10 +9,10 @@ from htsm.commands.continuity.mapping import MapCommand, NextCommand
 from htsm.commands.continuity.notes import ScratchCommand
 from htsm.commands.dispatch import execute
 from htsm.commands.spec import Command
-from htsm.core.inputs import AddEntry, Author
+from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, REORIENTING, require_working
 from htsm.core.records import Phase
-from htsm.core.registers import CONTINUE_GRANTED, PHASE
+from htsm.core.registers import CONTINUE_GRANTED
 from htsm.errors import HtsmError
 
 _GO_ON = "Go on with the request in hand"
@@ -28,14 +26,14 @@ def _must(context: Context, command: Command[R]) -> R:
     return result
 
 
-def _phase(context: Context) -> Phase | None:
-    with context.runtime.journal.read() as view:
-        return view.get(PHASE)
+def _phase(context: Context) -> Phase:
+    with context.reading() as view:
+        return view.phase
 
 
 def _whole_machine(context: Context) -> Context:
     """The handoff covers every thread. No model is shown what comes of this context."""
-    return replace(context, author=Author("model", "model"), chose_thread=False, confined=False)
+    return context.acting("model", None)
 
 
 def packet(context: Context, budget: int) -> str:

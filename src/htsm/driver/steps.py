@@ -5,12 +5,12 @@ from typing import Any
 from htsm.commands.builtin import mail, naming, reading
 from htsm.commands.layout import fields_text
 from htsm.commands.spec import Command
-from htsm.core.draft import Draft
 from htsm.core.names.spelling import canonical
 from htsm.core.records import NAMING_FIELDS
 from htsm.driver.candidates import Candidates
 from htsm.driver.choices import ChosenStep, Form
 from htsm.driver.memory import remember
+from htsm.runtime.reading import StateView
 from htsm.text import brief
 from htsm.wire.ids import is_address, kind_of
 from htsm.wire.message import Fields
@@ -19,7 +19,7 @@ _FOUND = 10
 
 
 def command_for(
-    form: Form, step: ChosenStep, candidates: Candidates, draft: Draft, pointer: str
+    form: Form, step: ChosenStep, candidates: Candidates, view: StateView, pointer: str
 ) -> tuple[Command[Any], str]:
     """The command, and one line that says what it is. `pointer` is the name that the last step waits for."""
     if form == "search":
@@ -27,9 +27,9 @@ def command_for(
     if form == "remember":
         return remember(step.surface, step.text), f"{step.surface}: {step.text}"
     if form == "create":
-        return _mint(step, candidates, draft)
-    target = candidates.bind(draft, step.name) or canonical(step.name)
-    fields = _fields(step, kind_of(target), candidates, draft)
+        return _mint(step, candidates, view)
+    target = candidates.bind(view, step.name) or canonical(step.name)
+    fields = _fields(step, kind_of(target), candidates, view)
     values = fields_text(fields)
     if form == "show":
         return reading.StatusCommand(target), f"status {target}"
@@ -44,10 +44,10 @@ def command_for(
     return naming.DoCommand(target, verb, fields), f"do {target} {verb} {values}"
 
 
-def _mint(step: ChosenStep, candidates: Candidates, draft: Draft) -> tuple[Command[Any], str]:
+def _mint(step: ChosenStep, candidates: Candidates, view: StateView) -> tuple[Command[Any], str]:
     kind, name = canonical(step.kind), canonical(brief(step.name, 120))
-    fields = _fields(step, kind, candidates, draft)
-    declared = draft.environment.types.get(kind)
+    fields = _fields(step, kind, candidates, view)
+    declared = view.environment.types.get(kind)
     naming_fields = [
         field for field in NAMING_FIELDS if not (declared and declared.fields) or field in declared.fields
     ]
@@ -58,12 +58,12 @@ def _mint(step: ChosenStep, candidates: Candidates, draft: Draft) -> tuple[Comma
     return command, f"mint {name} --kind {kind} {fields_text(fields)}"
 
 
-def _fields(step: ChosenStep, kind: str, candidates: Candidates, draft: Draft) -> Fields:
+def _fields(step: ChosenStep, kind: str, candidates: Candidates, view: StateView) -> Fields:
     fields = {each.field: each.value for each in step.fields} | (
         {step.field: step.value} if step.field else {}
     )
-    declared = draft.environment.types.get(kind)
+    declared = view.environment.types.get(kind)
     for field, value in fields.items():
         if declared and isinstance(value, str) and declared.fields.get(field, "").isupper():
-            fields[field] = candidates.bind(draft, value) or canonical(value)
+            fields[field] = candidates.bind(view, value) or canonical(value)
     return fields

@@ -11,7 +11,8 @@ from htsm.commands.builtin.ask import AskResult, StepRow
 from htsm.commands.context import Context
 from htsm.commands.dispatch import execute
 from htsm.commands.results import ListResult, Result
-from htsm.commands.spec import Command, stored_name
+from htsm.commands.spec import Command
+from htsm.commands.table import spec_of
 from htsm.core.inputs import AddEntry, MarkRead
 from htsm.core.names.spelling import canonical
 from htsm.core.records import Mail
@@ -50,7 +51,7 @@ class Turn:
         self._rows: list[StepRow] = []
 
     def _stored(self) -> TurnProgress:
-        with self._context.runtime.journal.read() as view:
+        with self._context.reading() as view:
             return view.get(self._register) or TurnProgress()
 
     def run(self) -> AskResult:
@@ -83,7 +84,7 @@ class Turn:
         return result
 
     def _check_alone(self) -> None:
-        with self._context.runtime.journal.read() as view:
+        with self._context.reading() as view:
             now = view.mail(self._mail.n) if self._mail else None
         if self._stored() != self._progress or (self._mail and not (now and now.unread)):
             raise HtsmError("Another process is working on this, so it is left to that one.", "overtaken")
@@ -138,20 +139,20 @@ class Turn:
 
     def _fingerprint(self, command: Command[Any]) -> str:
         """Looking at or acting on an object again is no repeat once something else has changed it."""
-        with self._context.runtime.journal.read() as view:
+        with self._context.reading() as view:
             known = (
                 view.object(command.id or "")
                 if isinstance(command, naming.DoCommand | reading.StatusCommand)
                 else None
             )
-        return digest([stored_name(command), command, known and known.version])
+        return digest([spec_of(command).name.capitalize(), command, known and known.version])
 
     def _take(self, choice: Choice) -> TakenStep:
         last = self._progress.last[-1] if self._progress.last else None
         step = choice.reply.step
-        with self._context.reading() as (_, draft):
+        with self._context.reading() as view:
             pointer = last.pointers[0] if last and last.pointers else ""
-            command, line = command_for(choice.form, step, choice.candidates, draft, pointer)
+            command, line = command_for(choice.form, step, choice.candidates, view, pointer)
         if self._fingerprint(command) in self._progress.fingerprints:
             text = "You took this very step before, so it was not run again. Do something else, or conclude."
             result = Result(outcome="refused", code="repeated", text=text)
@@ -210,7 +211,7 @@ class Turn:
         result = AskResult(reply=reply, steps=self._rows)
         ran = [taken for taken in self._progress.last if taken.code != "repeated"]
         last, stop = ran[-1] if ran else None, self._stop()
-        with self._context.runtime.journal.read() as view:
+        with self._context.reading() as view:
             hold = next(filter(None, map(view.hold, self._progress.holds)), None)
         facts = [last.text] if last and (last.outcome != "done" or not reply) else []
         if hold:

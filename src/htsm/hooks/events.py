@@ -57,7 +57,7 @@ def handler_for(event: HookEvent) -> Callable[[Machine, HookEvent], str] | None:
 
 
 def _register(machine: Machine, register: Register[T]) -> T | None:
-    with context_of(machine).runtime.journal.read() as view:
+    with context_of(machine).reading() as view:
         return view.get(register)
 
 
@@ -99,7 +99,7 @@ def _start(machine: Machine, event: HookEvent) -> str:
 
 def _prompt(machine: Machine, _: HookEvent) -> str:
     # One lock, or the agent could reach `ready` between the look and the leave, and wait there.
-    with context_of(machine).runtime.journal.lock:
+    with context_of(machine).runtime.locked():
         phase = _register(machine, PHASE)
         if phase == READY:
             _check(machine.run(ContinueCommand()))

@@ -17,6 +17,7 @@ from htsm.os_compat.locks import FileLock
 
 FOLDER = ".htsm"
 FILE = "journal.db"
+LOCK = "lock"
 _FAILURES = (sqlite3.Error, msgspec.DecodeError)
 
 
@@ -25,7 +26,7 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE
-        self.lock = FileLock(folder / "lock")
+        self.lock = FileLock(folder / LOCK)
         """Held for every write, and so for every checkpoint."""
         self._reading = threading.RLock()
         self._reader: Queries | None = None

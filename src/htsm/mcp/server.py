@@ -14,7 +14,7 @@ from htsm.api.machine import Machine, context_of
 from htsm.commands.context import Context
 from htsm.errors import HtsmError
 from htsm.mcp import resources, tools
-from htsm.runtime.runtime import Tick
+from htsm.runtime.problems import ProblemReporter
 
 _INSTRUCTIONS = """\
 htsm keeps your task state, your objects and your mail outside your context.
@@ -69,18 +69,7 @@ def serve(machine: Machine, note: Callable[[str], None]) -> None:
 
 
 def _keep_ticking(machine: Machine, note: Callable[[str], None]) -> None:
-    runtime = context_of(machine).runtime
-    told = list(runtime.warnings)
-
-    def on_tick(tick: Tick) -> None:
-        nonlocal told
-        problems = [*runtime.warnings, *filter(None, [tick.error])]
-        for problem in problems:
-            if problem not in told:
-                note(problem)
-        told = problems
-
     try:
-        machine.serve(on_tick)
+        machine.serve(ProblemReporter(context_of(machine).runtime, note))
     except (HtsmError, OSError) as error:
         note(f"Mail and timers now move only when a tool is called. {error}")

@@ -16,9 +16,7 @@ _WAIT = "wait_for_mail"
 _USUAL_WAIT, _LONGEST_WAIT = 30, 600
 _LOOK_AGAIN = 0.1
 """Another process may be the one that takes the mail in, so only the journal can tell."""
-_KEYED = ("mint", "do", "send")
 _KEY = {"type": "string", "description": "Makes a retry harmless. Use a new one for each new piece of work."}
-_ONLY_LOOK = ("status", "list", "pending", "env", "log", "why", "output", "audit")
 
 
 class _Wait(msgspec.Struct, forbid_unknown_fields=True):
@@ -29,8 +27,8 @@ def listing(context: Context) -> list[types.Tool]:
     table, tools = tools_of(context), []
     for name, tool in table.items():
         schema = schemas.schema(tool, table, portable=False)
-        schema["properties"] |= {"key": _KEY} if name in _KEYED else {}
-        hints = types.ToolAnnotations(read_only_hint=name in _ONLY_LOOK)
+        schema["properties"] |= {"key": _KEY} if tool.spec.offers_key else {}
+        hints = types.ToolAnnotations(read_only_hint=tool.spec.read_only)
         tools.append(
             types.Tool(
                 name=name,
@@ -82,8 +80,8 @@ async def _wait(context: Context, arguments: dict[str, Any]) -> types.CallToolRe
 
 
 def _unread(context: Context) -> int:
-    with context.runtime.journal.read() as view:
-        return view.count_unread(context.only_thread)
+    with context.reading() as view:
+        return view.count_unread()
 
 
 def _answer(text: str, error: bool = False) -> types.CallToolResult:

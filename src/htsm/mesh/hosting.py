@@ -6,11 +6,10 @@ from pathlib import Path
 
 from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError
-from htsm.journal.journal import FILE, FOLDER
 from htsm.mailbox.disk import Disk
 from htsm.os_compat.locks import FileLock
 from htsm.runtime.discovery import Stamp, stamp
-from htsm.runtime.home import Home, is_machine
+from htsm.runtime.home import Home, is_machine, journal_file, lock_file
 from htsm.runtime.runtime import Runtime
 from htsm.runtime.spawning import MESH_ID_LENGTH
 
@@ -35,10 +34,11 @@ class TurnReport:
 
 
 class HostedMachine:
-    __slots__ = ("_disk", "_head", "_inode", "_runtime", "_spared", "_stamps", "home")
+    __slots__ = ("_disk", "_head", "_inode", "_journal", "_runtime", "_spared", "_stamps", "home")
 
     def __init__(self, home: Path, disk: Disk) -> None:
         self.home = home
+        self._journal = str(journal_file(home))
         self._disk = disk
         self._runtime: Runtime | None = None
         self._inode: int | None = None
@@ -48,7 +48,7 @@ class HostedMachine:
         self._spared = False
 
     def _look(self) -> tuple[Stamp, ...]:
-        journal = f"{self.home}/{FOLDER}/{FILE}"
+        journal = self._journal
         return stamp(journal), stamp(f"{journal}-wal"), stamp(f"{self.home}/{FILE_NAME}")
 
     @property
@@ -85,7 +85,7 @@ class HostedMachine:
             return TurnReport(wait=_RETRY, problem=f"The machine in {self.home} cannot run. {cause}")
 
     def _is_locked(self) -> bool:
-        lock = self._runtime.journal.lock if self._runtime else FileLock(self.home / FOLDER / "lock")
+        lock = self._runtime.lock if self._runtime else FileLock(lock_file(self.home))
         if free := lock.acquire(wait=False):
             lock.release()
         if not self._runtime:
@@ -107,15 +107,14 @@ class HostedMachine:
         # Only a tick that finds nothing to do shows that all is dealt with.
         for _ in range(2):
             self._stamps = self._look()
-            with runtime.journal.read() as view:
-                self._head = view.head
+            self._head = runtime.head
             tick = runtime.tick()
             turn.worked |= tick.busy
             turn.delivered |= bool(tick.delivered)
             if tick.backlog or not tick.busy:
                 break
         if not tick.busy:
-            runtime.journal.shrink()
+            runtime.shrink()
         turn.wait = 0.0 if tick.busy else tick.wait
         turn.unfinished = tick.busy or runtime.inbox.settling
         turn.problem = tick.error and f"{runtime.id}: {tick.error}"
@@ -127,11 +126,10 @@ class HostedMachine:
         runtime, self._runtime = self._runtime, None
         if runtime is None:
             return
-        lock, locked, seen_all = runtime.journal.lock, False, False
+        lock, locked, seen_all = runtime.lock, False, False
         try:
             if locked := lock.acquire(wait=False):
-                with runtime.journal.read() as view:
-                    seen_all = view.head == self._head
+                seen_all = runtime.head == self._head
         except (HtsmError, OSError):
             seen_all = False
         finally:

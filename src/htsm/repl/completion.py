@@ -9,13 +9,10 @@ from prompt_toolkit.document import Document
 from htsm.commands.context import Context
 from htsm.commands.spec import COMMON, Arg, Spec
 from htsm.commands.table import SPECS, find_spec
-from htsm.core.draft import Draft
 from htsm.core.names import spelling
-from htsm.core.names.grounding import resolve
 from htsm.core.rules.transitions import allowed_verbs
-from htsm.environment.durations import seconds
 from htsm.errors import HtsmError
-from htsm.journal.queries import Queries
+from htsm.runtime.reading import StateView
 from htsm.text import brief, printable
 from htsm.wire.ids import kind_of
 
@@ -36,8 +33,8 @@ class CommandCompleter(Completer):
         words = _WORDS.findall(line)
         typed = words.pop() if words and line.endswith(words[-1]) else ""
         try:
-            with self._context.reading() as (view, draft):
-                typed, choices = _Choosing(self._context, view, draft).choices(words, typed)
+            with self._context.reading() as view:
+                typed, choices = _Candidates(view).choices(words, typed)
                 found = {text: about for text, about in choices if text.lower().startswith(typed.lower())}
         except HtsmError:
             return
@@ -64,9 +61,9 @@ def _place(spec: Spec, words: list[str]) -> tuple[Arg | None, list[str]]:
     return option or next(iter(places), None), values
 
 
-class _Choosing:
-    def __init__(self, context: Context, view: Queries, draft: Draft) -> None:
-        self._context, self._view, self._draft = context, view, draft
+class _Candidates:
+    def __init__(self, view: StateView) -> None:
+        self._view = view
 
     def choices(self, words: list[str], typed: str) -> tuple[str, Choices]:
         """The part of the last word that is being completed, and what could stand there."""
@@ -101,8 +98,8 @@ class _Choosing:
             case "command":
                 return self._commands("/" if typed.startswith("/") else "")
             case "pending":
-                holds = view.holds(_NAMES, self._context.only_thread)
-                failed = [] if self._context.confined else view.failed_effects(_LIMIT)
+                holds = view.holds(_NAMES)
+                failed = view.failed_effects(_LIMIT)
                 return [(str(hold.n), hold.summary) for hold in holds] + [
                     (str(effect.n), effect.error or "") for effect in failed
                 ]
@@ -110,8 +107,7 @@ class _Choosing:
                 return self._threads() if arg.name == "thread" else [(word, "") for word in words]
 
     def _commands(self, slash: str) -> Choices:
-        operator = self._context.author.role == "operator"
-        specs = [spec for spec in SPECS.values() if operator or spec.access != "operator"]
+        specs = [spec for spec in SPECS.values() if spec.is_open_to(self._view.author.role)]
         return [(slash + spec.name, spec.summary) for spec in specs]
 
     def _ids(self, typed: str) -> Choices:
@@ -122,29 +118,27 @@ class _Choosing:
 
     def _names(self) -> Choices:
         """The pointers that work waits for, then the thread's concepts and handles."""
-        for hold in self._view.holds(_LIMIT, self._context.only_thread):
+        for hold in self._view.holds(_LIMIT):
             yield from ((pointer, "awaited") for pointer in hold.pointers)
-        since = self._draft.now - seconds(self._draft.config.concept_ttl)
-        for bound in (False, True):
-            for name in self._view.names(self._draft.author.thread, since, _NAMES, bound):
-                yield name.name, name.bound or name.sentence
+        for name in (*self._view.concepts(_NAMES), *self._view.handles(_NAMES)):
+            yield name.name, name.bound or name.sentence
 
     def _references(self, typed: str) -> Choices:
         return [*self._names(), *self._ids(typed)]
 
     def _threads(self) -> Choices:
-        entries = [] if self._context.confined else self._view.entries(_NAMES)
+        entries = self._view.entries(_NAMES, every_thread=True)
         return [(entry.thread, "") for entry in entries]
 
     def _verbs(self, target: str) -> list[str]:
-        known = self._draft.object(resolve(self._draft, target) or "")
+        known = self._view.object(self._view.resolve(target) or "")
         if known is None or known.memory != "inventory":
             return ["UPDATE", "QUERY", "NOTIFY"]
-        verbs = allowed_verbs(self._view.environment, known, self._context.author)
+        verbs = allowed_verbs(self._view.environment, known, self._view.author)
         return ["UPDATE", "RETIRE"] if verbs is None else verbs
 
     def _fields(self, target: str) -> Choices:
-        known = self._draft.object(resolve(self._draft, target) or "")
+        known = self._view.object(self._view.resolve(target) or "")
         kind = kind_of(known.id) if known else spelling.implied_kind(target, self._view.kinds())
         declared = self._view.environment.types.get(kind or "")
         types = dict.fromkeys(known.fields if known else (), "") | (declared.fields if declared else {})

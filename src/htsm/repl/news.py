@@ -9,8 +9,10 @@ from rich.text import Text
 
 from htsm.commands.context import Context
 from htsm.journal.entry import JournalEntry
-from htsm.journal.queries import Queries
 from htsm.repl.screen import styled
+from htsm.runtime.problems import ProblemReporter
+from htsm.runtime.reading import StateView
+from htsm.runtime.runtime import Tick
 from htsm.text import brief
 
 _SHOWN = 15
@@ -35,10 +37,10 @@ class News:
         self._unasked = False
         self._lines: list[Text] = []
         self._counts: Counter[str] = Counter()
-        # The command line has shown those from start-up.
-        self._problems = list(context.runtime.warnings)
-        with context.runtime.journal.read() as view:
-            self._last = view.head
+        self._problems = ProblemReporter(
+            context.runtime, lambda text: announce(_line("warning", text, "held"))
+        )
+        self._last = context.runtime.head
 
     @contextlib.contextmanager
     def commanding(self) -> Iterator[None]:
@@ -55,14 +57,10 @@ class News:
                 finally:
                     self._commanding = False
 
-    def report(self, error: str | None = None, backlog: bool = False) -> None:
+    def report(self, tick: Tick, backlog: bool = False) -> None:
         """Announce what is new. A backlog is summed up when it ends."""
         with self._lock:
-            problems = [*self._context.runtime.warnings, *filter(None, [error])]
-            for problem in problems:
-                if problem not in self._problems:
-                    self._announce(_line("warning", problem, "held"))
-            self._problems = problems
+            self._problems(tick)
             self._collect()
             if not backlog:
                 for line in self._lines if self._counts["steps"] <= _SHOWN else [self._summary()]:
@@ -70,9 +68,9 @@ class News:
                 self._lines, self._counts = [], Counter()
 
     def _collect(self) -> None:
-        with self._context.runtime.journal.read() as view:
+        with self._context.reading() as view:
             while self._last < view.head:
-                page = view.entries(_PAGE, after=self._last, before=self._last + _PAGE + 1)
+                page = view.entries(_PAGE, after=self._last, before=self._last + _PAGE + 1, every_thread=True)
                 for entry in filter(self._is_news, reversed(page)):
                     self._counts.update(("steps", entry.kind))
                     self._counts[entry.verdict] += entry.kind != "rejected"
@@ -86,9 +84,9 @@ class News:
             self._unasked = entry.kind in _UNASKED
         if entry.kind in _ROUTINE and entry.verdict == "done":
             return False
-        return (self._unasked or not self._commanding) and self._context.sees(entry.thread)
+        return self._unasked or not self._commanding
 
-    def _describe(self, view: Queries, entry: JournalEntry) -> Text:
+    def _describe(self, view: StateView, entry: JournalEntry) -> Text:
         label, text = _UNASKED.get(entry.kind, entry.author), brief(entry.text, _WIDTH)
         if entry.verdict == "held":
             # The entry's own text is addressed to its author, who may not be able to release it.

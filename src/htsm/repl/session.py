@@ -10,17 +10,16 @@ from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.core.phases import WORKING
-from htsm.core.registers import PHASE
 from htsm.errors import HtsmError, UsageError
 from htsm.repl.completion import CommandCompleter
 from htsm.repl.news import News
 from htsm.repl.prompt import make_prompt
 from htsm.repl.screen import LONG_BACKLOG, Screen, bar, styled
+from htsm.runtime.home import PRIVATE
 from htsm.runtime.runtime import Tick
 from htsm.runtime.serving import ServeLoop
 
 _HISTORY = "history"
-_FAILURES_COUNTED = 1000
 
 
 def interact(machine: Machine, actor: Actor, as_json: bool = False) -> None:
@@ -34,7 +33,7 @@ class _Session:
         self._context = context_of(actor)
         self._runtime = self._context.runtime
         self._screen = Screen(as_json)
-        history = self._runtime.journal.path.with_name(_HISTORY)
+        history = machine.home / PRIVATE / _HISTORY
         self._prompt = make_prompt(self._screen, history, CommandCompleter(self._context))
         self._news = News(self._context, self._prompt.announce)
         self._server = ServeLoop(self._runtime)
@@ -49,7 +48,7 @@ class _Session:
         with contextlib.suppress(KeyboardInterrupt):
             with self._screen.progress() as progress:
                 tick = self._runtime.drain(progress)
-            self._news.report(tick.error)
+            self._news.report(tick)
         serving = threading.Thread(target=self._serve, name="htsm-serve", daemon=True)
         serving.start()
         try:
@@ -78,17 +77,16 @@ class _Session:
         long = total >= LONG_BACKLOG and not tick.error
         self._bar = bar(self._taken, total) if long else ""
         self._refresh()
-        self._news.report(tick.error, backlog=long and tick.busy)
+        self._news.report(tick, backlog=long and tick.busy)
 
     def _refresh(self) -> None:
         context, author = self._context, self._context.author
-        with self._runtime.journal.read() as view:
-            phase = view.get(PHASE) or WORKING
-            pending = view.count_holds(context.only_thread)
-            pending += 0 if context.confined else len(view.failed_effects(_FAILURES_COUNTED))
+        with context.reading() as view:
+            phase = view.phase
+            pending = view.count_pending()
         parts = [
             author.role != "operator" and author.role,
-            context.only_thread,
+            context.reader.only_thread,
             phase != WORKING and phase,
             pending > 0 and f"{pending} pending",
         ]

@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from htsm.core.effects import is_due
 from htsm.core.inputs import EffectAttempt
@@ -9,13 +10,15 @@ from htsm.core.view import View
 from htsm.journal.queries import Queries
 from htsm.mailbox.disk import Disk
 from htsm.runtime.home import Home
+from htsm.text import storable
 from htsm.wire.ids import matches
+
+if TYPE_CHECKING:
+    # Imported on first use, since most processes deliver nothing.
+    from htsm.mailbox.outbox import Letter
 
 BATCH = 2000
 _BATCH_BYTES = 16 << 20
-
-Parcel = tuple[Path, str, str, bytes]
-"""A folder, a target, a message's `id` and its bytes."""
 
 
 def route_of(view: View, to: str, via: str | None) -> str:
@@ -32,12 +35,14 @@ def route_of(view: View, to: str, via: str | None) -> str:
     return view.environment.config.outbox
 
 
-def gather(view: Queries, home: Home, now: float, hurry: bool) -> tuple[list[Parcel], float | None]:
+def gather(view: Queries, home: Home, now: float, hurry: bool) -> tuple[list["Letter"], float | None]:
     """The mail to write now, and when the rest is due. `hurry` ignores back-off.
 
     Mail that is backing off holds up later mail to its folder, and no other.
     """
-    parcels: list[Parcel] = []
+    from htsm.mailbox.outbox import Letter
+
+    letters: list[Letter] = []
     resolved = cache(home.path)
     folder_of = cache(lambda to, via: resolved(route_of(view, to, via)))
     blocked: dict[Path, float] = {}
@@ -49,29 +54,23 @@ def gather(view: Queries, home: Home, now: float, hurry: bool) -> tuple[list[Par
         if due is not None and not hurry and not is_due(due, now):
             blocked[folder] = due
         elif effect := view.effect(key):
-            parcels.append((folder, to, key, effect.text.encode("utf-8")))
+            letters.append(Letter(folder, to, key, effect.text.encode("utf-8")))
             size += len(effect.text)
-            if len(parcels) == BATCH or size > _BATCH_BYTES:
+            if len(letters) == BATCH or size > _BATCH_BYTES:
                 break
-    return parcels, min(blocked.values(), default=None)
+    return letters, min(blocked.values(), default=None)
 
 
-def write(parcels: list[Parcel], disk: Disk) -> list[EffectAttempt]:
+def write(letters: list["Letter"], disk: Disk) -> list[EffectAttempt]:
     """Deliver. Only a folder's first failure is reported: the rest were not tried."""
-    from htsm.mailbox.outbox import Letter, deliver
+    from htsm.mailbox.outbox import deliver
 
-    letters = [Letter(*parcel) for parcel in parcels]
     attempts, failed = [], set()
     for letter, result in zip(letters, deliver(letters, disk), strict=True):
         if not isinstance(result, OSError):
-            attempts.append(EffectAttempt(letter.id, path=_storable(str(result))))
+            attempts.append(EffectAttempt(letter.id, path=storable(str(result))))
         elif letter.folder not in failed:
             failed.add(letter.folder)
             cause = f"{letter.folder}: {result.strerror or result}. Mend the folder, or the route"
-            attempts.append(EffectAttempt(letter.id, error=_storable(cause)))
+            attempts.append(EffectAttempt(letter.id, error=storable(cause)))
     return attempts
-
-
-def _storable(text: str) -> str:
-    """A folder's name may hold bytes that are not UTF-8."""
-    return text.encode("utf-8", "backslashreplace").decode("utf-8")

@@ -16,8 +16,7 @@ from htsm.runtime.settings import IDENTITY_FILE, EnvironmentFile
 from htsm.wire.ids import is_address
 
 _NOT_ENTERED = {"inbox", "outbox", "rejected", "node_modules", "site-packages", "__pycache__"}
-_COARSE = 2.5
-"""A folder's time may be as coarse as two seconds, so a recent one can hide a further change."""
+_COARSEST_TIME = 2.5
 
 Stamp = tuple[int, int, int] | None
 
@@ -49,6 +48,11 @@ def stamp(path: str) -> Stamp:
     except OSError:
         return None
     return stat.st_ino, stat.st_mtime_ns, stat.st_size
+
+
+def is_recent(found: Stamp) -> bool:
+    """Whether a further change could leave this stamp as it is: some file systems count in two-second steps."""
+    return found is not None and abs(time.time() - found[1] / 1e9) < _COARSEST_TIME
 
 
 def shared_identity(id: str, first: Path, second: Path) -> str:
@@ -114,7 +118,7 @@ class Survey:
         if stamps == folder.stamps and not folder.recent:
             return []
         folder.stamps = stamps
-        folder.recent = stamps[0] is not None and abs(time.time() - stamps[0][1] / 1e9) < _COARSE
+        folder.recent = is_recent(stamps[0])
         is_machine = stamps[1] is not None or os.path.exists(f"{path}/{FOLDER}/{FILE}")
         is_fork = is_machine and os.path.exists(f"{path}/{FOLDER}/{FORK_FILE}")
         self._note(path, self._read(path, folder) if is_machine and not is_fork else None)

@@ -11,7 +11,7 @@ from htsm.core.records import Effect, Event
 from htsm.errors import JournalError
 from htsm.journal.journal import Journal
 from htsm.os_compat.locks import FileLock
-from htsm.text import brief
+from htsm.text import brief, storable
 
 Handler = Callable[[Event], object]
 
@@ -108,5 +108,5 @@ def _call(function: Handler, event: Event) -> str | None:
         import logging
 
         logging.getLogger("htsm").info("Handler call %s failed", event.key, exc_info=error)
-        return brief(f"{type(error).__name__}: {error}", 500).encode("utf-8", "replace").decode("utf-8")
+        return storable(brief(f"{type(error).__name__}: {error}", 500))
     return None

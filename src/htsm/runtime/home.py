@@ -7,8 +7,10 @@ from msgspec import Struct
 
 from htsm.environment.definition import FILE_NAME
 from htsm.errors import EnvironmentFileError, HtsmError
-from htsm.journal.journal import FILE, FOLDER
+from htsm.journal.journal import FILE, FOLDER, LOCK
 
+PRIVATE = FOLDER
+"""The folder in a home that holds the journal and the locks."""
 FORK_FILE = "fork"
 """Beside the journal of a fork, where it tells a mesh to leave that machine alone."""
 
@@ -24,8 +26,16 @@ class Home(Struct, frozen=True):
         return Path(os.path.realpath(self.folder / os.path.expanduser(written)))
 
 
+def journal_file(folder: Path) -> Path:
+    return folder / FOLDER / FILE
+
+
+def lock_file(folder: Path) -> Path:
+    return folder / FOLDER / LOCK
+
+
 def is_machine(folder: Path) -> bool:
-    return (folder / FOLDER / FILE).exists() or (folder / FILE_NAME).exists()
+    return journal_file(folder).exists() or (folder / FILE_NAME).exists()
 
 
 def find_home(home: StrPath | None = None, env: StrPath | None = None) -> Home:

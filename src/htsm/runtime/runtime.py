@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -74,6 +75,7 @@ class Runtime:
         self._chosen_id = id
         self._file = settings.EnvironmentFile(home)
         self._hurry = True
+        self._locked_by: int | None = None
         if journal is None and not (home.folder / FOLDER / FILE).exists() and (data := self._file.read()):
             self._file.load(data)  # A bad file must not leave half a machine behind.
         self.journal = journal or Journal(home.folder / FOLDER)
@@ -104,6 +106,22 @@ class Runtime:
     def environment(self) -> Environment:
         with self.journal.read() as view:
             return view.environment
+
+    @property
+    def head(self) -> int:
+        """The number of the newest entry."""
+        with self.journal.read() as view:
+            return view.head
+
+    @property
+    def lock(self) -> FileLock:
+        """The lock that every writer of this machine holds, in whichever process."""
+        return self.journal.lock
+
+    @property
+    def holds_lock(self) -> bool:
+        """Whether the calling thread is inside `batch` or `locked`."""
+        return self.journal.in_transaction or self._locked_by == threading.get_ident()
 
     def _lengthen_keys(self, length: int) -> None:
         with self.journal.read() as view:
@@ -183,9 +201,23 @@ class Runtime:
             yield
         self.run_effects()
 
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out, for a change to files that goes with an entry.
+
+        Unlike in a batch, each request inside commits by itself. Effects wait until the lock is free.
+        """
+        with self.journal.lock:
+            outer, self._locked_by = self._locked_by, threading.get_ident()
+            try:
+                yield
+            finally:
+                self._locked_by = outer
+        self.run_effects()
+
     def run_effects(self) -> None:
         """Deliver and start handlers. What cannot be recorded now stays queued for the next tick."""
-        if not self.journal.in_transaction:
+        if not self.holds_lock:
             with contextlib.suppress(JournalError, OSError):
                 while self._deliver(Tick()) >= delivery.BATCH // 2:
                     pass
@@ -243,14 +275,14 @@ class Runtime:
         with self._delivering:
             hurry, self._hurry = self._hurry, False
             with self.journal.read() as view:
-                parcels, due = delivery.gather(view, self.home, self.now(), hurry)
-            attempts = delivery.write(parcels, self.disk) if parcels else []
+                letters, due = delivery.gather(view, self.home, self.now(), hurry)
+            attempts = delivery.write(letters, self.disk) if letters else []
             self._record_attempts(attempts)
         tick.delivered = sum(attempt.error is None for attempt in attempts)
         tick.look_again(
-            _RETRY if tick.delivered < len(parcels) else None if due is None else due - self.now()
+            _RETRY if tick.delivered < len(letters) else None if due is None else due - self.now()
         )
-        return len(parcels)
+        return len(letters)
 
     def hurry(self) -> None:
         """Try failed deliveries now, whatever their back-off: a route has changed."""
@@ -285,6 +317,10 @@ class Runtime:
             # A round is one listing of the inbox worked off, or one wait.
             rounds += not tick.busy or bool(tick.mail and (self.inbox.settling or not tick.backlog))
         return total
+
+    def shrink(self) -> None:
+        """Give back memory, for a process that keeps many quiet machines open."""
+        self.journal.shrink()
 
     def close(self) -> None:
         self.handlers.wait()

@@ -24,7 +24,7 @@ def find_tool(name: object, tools: Tools) -> Tool:
     word = re.split(r"[./]|__", str(name)[:200].strip())[-1].lower()
     if word in tools:
         return tools[word]
-    if word == "continue" or (word in SPECS and SPECS[word].access == "operator"):
+    if word == "continue" or (word in SPECS and not SPECS[word].is_open_to("model")):
         raise Refusal("forbidden", f"Only the operator may {word}. Ask them, and go on with other work.")
     close = nearest(word, tools, 0.6)
     hint = f" Did you mean {close}?" if close else ""

@@ -5,17 +5,12 @@ from msgspec.structs import replace
 from htsm.commands.context import Context, from_outcome
 from htsm.commands.dispatch import execute
 from htsm.commands.results import Result
-from htsm.core.inputs import Author
 from htsm.core.outcome import Refusal
 from htsm.errors import HtsmError, UsageError
 
 
 def as_model(context: Context) -> Context:
-    if context.author.role == "model":
-        return context
-    return replace(
-        context, author=Author("model", "model", context.author.thread), confined=context.chose_thread
-    )
+    return context if context.author.role == "model" else context.acting("model", context.reader.only_thread)
 
 
 def run_tool(context: Context, name: str, arguments: object, key: str | None = None) -> tuple[Result, str]:
@@ -30,13 +25,12 @@ def run_tool(context: Context, name: str, arguments: object, key: str | None = N
     try:
         tool = find_tool(name, tools)
         command = read_call(tool, arguments)
-        access = tool.spec.access
-        if (access if isinstance(access, str) else access(command)) == "read":
+        if tool.spec.access_of(command) == "read":
             command = replace(command, key=None)
         elif key:
             # Some servers number their calls from 0 in each reply, so an id alone does not tell calls apart.
             command = replace(command, key=f"{key}:{digest([tool.spec.name, command])}")
-        if not context.runtime.journal.in_transaction:
+        if not context.runtime.holds_lock:
             context.runtime.drain()
         result = execute(context, command)
     except Refusal as refusal:

@@ -7,31 +7,17 @@ from msgspec import Struct, inspect, structs
 
 from htsm.commands.context import Context
 from htsm.commands.spec import Arg, Spec
-from htsm.commands.table import SHARED, SPECS
-from htsm.core.inputs import MAIN
+from htsm.commands.table import SPECS
 
 Schema = dict[str, Any]
 
-_NO_TOOL = ("help", "quit", "ask", "continue")
-"""Where a model may continue, /reorient has already done it."""
-_FOR_PEOPLE = {
-    "list": ("stranded", "at"),
-    "status": ("at",),
-    "why": ("at",),
-    "log": ("by",),
-    "compact": ("budget",),
-}
-"""A model pays for each argument in every prompt, and has no use for these."""
 _FIELDS = Arg("fields", "fields", "", "Fields to set. A value that has the shape of an ID is a reference.")
-_HELP = {("send", "action"): "A verb, such as NOTIFY, UPDATE or QUERY."}
-"""Where the table's help is about how to type a value."""
 _TYPES = {
     inspect.StrType: "string",
     inspect.IntType: "integer",
     inspect.BoolType: "boolean",
     inspect.DictType: "object",
 }
-_SAMPLES = {"string": "x", "integer": 1, "boolean": True, "object": {"x": 1}, "array": ("1",)}
 
 
 class Parameter(Struct, frozen=True):
@@ -54,24 +40,23 @@ Tools = dict[str, Tool]
 
 def tools_of(context: Context) -> Tools:
     """The tools of a model in this context."""
-    absent = set(SHARED if context.confined and context.author.thread != MAIN else ())
-    if not context.runtime.environment.config.spawn.templates:
-        absent.add("spawn")
-    return {name: tool for name, tool in _all_tools().items() if name not in absent}
+    absent = set() if context.runtime.environment.config.spawn.templates else {"spawn"}
+    groups = ("objects", "continuity") if context.reader.keeps_surfaces else ("objects",)
+    return {
+        name: tool
+        for name, tool in _all_tools().items()
+        if tool.spec.tool_group in groups and name not in absent
+    }
 
 
 @cache
 def _all_tools() -> Tools:
-    return {
-        name: Tool(spec, _parameters(spec))
-        for name, spec in SPECS.items()
-        if name not in _NO_TOOL and not _is_operators(spec, {})
-    }
+    return {name: Tool(spec, _parameters(spec)) for name, spec in SPECS.items() if spec.tool_group}
 
 
 def _parameters(spec: Spec) -> dict[str, Parameter]:
     types = {field.name: inspect.type_info(field.type) for field in structs.fields(spec.record)}
-    args = {arg.name: arg for arg in spec.args if arg.name not in _FOR_PEOPLE.get(spec.name, ())}
+    args = {arg.name: arg for arg in spec.args if arg.for_models}
     if "fields" in types:
         args["fields"] = _FIELDS
     parameters = {}
@@ -79,18 +64,8 @@ def _parameters(spec: Spec) -> dict[str, Parameter]:
         schema = _schema(types[name])
         if isinstance(arg.completes, tuple) and arg.completes:
             schema["enum"] = list(arg.completes)
-        if not _is_operators(spec, {name: _SAMPLES[schema["type"]]}):
-            help = _HELP.get((spec.name, name), arg.help)
-            parameters[name] = Parameter(structs.replace(arg, help=help), schema)
+        parameters[name] = Parameter(structs.replace(arg, help=arg.model_help or arg.help), schema)
     return parameters
-
-
-def _is_operators(spec: Spec, values: dict[str, Any]) -> bool:
-    """Whether the table keeps this use of a command for the operator."""
-    if isinstance(spec.access, str):
-        return spec.access == "operator"
-    needed: dict[str, Any] = {field.name: "x" for field in structs.fields(spec.record) if field.required}
-    return spec.access(spec.record(**needed | values)) == "operator"
 
 
 def _schema(kind: inspect.Type) -> Schema:

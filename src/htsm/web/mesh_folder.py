@@ -13,14 +13,12 @@ from msgspec import Struct
 
 from htsm.api.machine import Machine
 from htsm.errors import HtsmError
-from htsm.journal.journal import FILE, FOLDER
-from htsm.runtime.discovery import Found, Stamp, Survey, stamp
+from htsm.runtime.discovery import Found, Stamp, Survey, is_recent, stamp
+from htsm.runtime.home import journal_file
 
 OPEN = 16
 _READING = 0.5
 """Seconds that one request spends on summaries. A large mesh fills in over several."""
-_COARSE = 2.5
-"""A file's time may be as coarse as two seconds, so a recent one can hide a further change."""
 _PEERS = 100_000
 
 _Key = tuple[Path, int]
@@ -36,7 +34,7 @@ class _Summary(Struct):
 
 
 def _stamps(home: Path) -> tuple[Stamp, ...]:
-    journal = home / FOLDER / FILE
+    journal = journal_file(home)
     log = stamp(f"{journal}-wal")
     # Merely opening a journal makes an empty log.
     return stamp(str(journal)), log if log and log[2] else None
@@ -79,7 +77,7 @@ class MeshFolder:
     @contextlib.contextmanager
     def _using(self, home: Path) -> Iterator[Machine]:
         # Opening would create it, and with a shorter identity than a mesh gives.
-        if (journal := stamp(str(home / FOLDER / FILE))) is None:
+        if (journal := stamp(str(journal_file(home)))) is None:
             raise HtsmError("It has not run yet. htsm mesh starts it.", "no_machine")
         key = (home, journal[0])
         with self._opening:
@@ -99,9 +97,8 @@ class MeshFolder:
                 self._users -= Counter([key])
 
     def _summarise(self, home: Path) -> _Summary:
-        stamps, now = _stamps(home), time.time()
-        settled = all(each is None or abs(now - each[1] / 1e9) > _COARSE for each in stamps)
-        summary = _Summary(stamps if settled else (), time.monotonic())
+        stamps = _stamps(home)
+        summary = _Summary(() if any(map(is_recent, stamps)) else stamps, time.monotonic())
         try:
             with self._using(home) as machine:
                 status, peers = machine.status(), machine.peers(limit=_PEERS).peers

@@ -9,12 +9,11 @@ from htsm.commands.context import Context
 from htsm.commands.layout import columns, indented, value_text
 from htsm.commands.results import CauseRow, EntryRow, LogResult, WhyResult
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core.facts import HoldEnded, NarrativeLinked
-from htsm.core.names.grounding import lookup
+from htsm.core.facts import HoldEnded
 from htsm.core.outcome import Refusal
 from htsm.errors import MessageError
 from htsm.journal.entry import JournalEntry
-from htsm.journal.queries import Queries
+from htsm.runtime.reading import StateView
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
 
@@ -52,22 +51,20 @@ def _input_text(entry: JournalEntry) -> str:
         return entry.input.decode("utf-8", "replace")
 
 
-def _held_in(view: Queries, entry: JournalEntry) -> int | None:
+def _held_in(view: StateView, entry: JournalEntry) -> int | None:
     hold = next((fact.n for fact in entry.facts if isinstance(fact, HoldEnded)), None)
     return view.held_in(hold, entry.n) if hold and entry.kind in ("release", "approve") else None
 
 
 def _log(context: Context, command: LogCommand) -> LogResult:
     held_in = None
-    with context.reading() as (view, draft):
+    with context.reading() as view:
         if command.entry is None:
-            about = lookup(draft, command.id).id if command.id else None
+            about = view.lookup(command.id).id if command.id else None
             roles = _ROLES[command.by] if command.by else ()
-            found = view.entries(
-                command.limit, before=command.before, about=about, thread=context.only_thread, roles=roles
-            )
+            found = view.entries(command.limit, before=command.before, about=about, roles=roles)
             rows = [entry_row(entry) for entry in reversed(found)]
-        elif (entry := view.entry(command.entry)) and context.sees(entry.thread):
+        elif entry := view.entry(command.entry):
             rows = [entry_row(entry)]
             rows[0].input = _input_text(entry)
             held_in = _held_in(view, entry)
@@ -91,18 +88,10 @@ def _log(context: Context, command: LogCommand) -> LogResult:
     )
 
 
-def _behind(context: Context, view: Queries, n: int) -> tuple[str | None, str]:
-    """An entry's kind, and the narrative that came with it, even if the message was held in between."""
-    entry = view.entry(n)
-    facts = entry.facts if entry else []
-    mail = view.mail(next((fact.mail for fact in facts if isinstance(fact, NarrativeLinked)), 0))
-    return entry.kind if entry else None, mail.narrative if mail and context.sees(mail.thread) else ""
-
-
 def _why(context: Context, command: WhyCommand) -> WhyResult:
-    with context.reading() as (view, draft):
-        known = as_of(view, lookup(draft, command.id), command.at)
-        behind = {n: _behind(context, view, n) for n in {source[2] for source in known.sources.values()}}
+    with context.reading() as view:
+        known = as_of(view, view.lookup(command.id), command.at)
+        behind = {n: view.cause(n) for n in {source[2] for source in known.sources.values()}}
     causes = [
         CauseRow(name, msgspec.to_builtins(known.fields[name]), by, timestamp(at), n, *behind[n])
         for name, (by, at, n) in known.sources.items()
@@ -125,12 +114,17 @@ SPECS = (
             Arg("limit", "option", "N", "At most this many (20)."),
             Arg("before", "option", "N", "Only entries before this one."),
             Arg("entry", "option", "N", "One entry, with the message or command behind it."),
-            Arg("by", "option", "WHO", "Only the steps of mail, operator, model or rule.", completes=tuple(_ROLES)),
+            Arg(
+                "by", "option", "WHO", "Only the steps of mail, operator, model or rule.",
+                completes=tuple(_ROLES), for_models=False,
+            ),
         ),
+        tool_group="objects", read_only=True,
     ),
     Spec(
         "why", WhyCommand, WhyResult, _why, "read",
         "Show who caused each field of an object, and when.",
         (Arg("id", "word", "ID", "An ID or a handle.", True, "reference"), AT),
+        tool_group="objects", read_only=True,
     ),
 )  # fmt: skip

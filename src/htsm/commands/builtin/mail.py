@@ -1,25 +1,22 @@
 """The commands for mail: /send and /inbox."""
 
-import os
 import re
 
 from htsm.commands.builtin.actions import read_action
-from htsm.commands.context import Context, R
+from htsm.commands.builtin.answers import whereabouts
+from htsm.commands.context import Context
 from htsm.commands.layout import indented
 from htsm.commands.results import InboxResult, MailRow, SendResult
-from htsm.commands.spec import Arg, Command, Spec
+from htsm.commands.spec import Arg, Command, OneRequest, Spec
 from htsm.core import inputs
-from htsm.core.facts import MailCompiled
 from htsm.core.phases import WORKING
 from htsm.core.records import Mail
-from htsm.core.registers import PHASE
 from htsm.errors import UsageError
-from htsm.journal.queries import Queries
 from htsm.runtime.step import StepResult
 from htsm.wire.compiler import timestamp
 from htsm.wire.message import Fields
 
-_SHOWN = 5
+_LIKE_A_FIELD = re.compile(r"(?:: *)?\w+ *= *\S")
 
 
 class SendCommand(Command[SendResult], frozen=True):
@@ -37,28 +34,7 @@ class InboxCommand(Command[InboxResult], frozen=True):
     limit: int = 20
 
 
-def _whereabouts(context: Context, view: Queries, id: str) -> str:
-    sent, effect = view.sent(id), view.effect(id)
-    if sent and sent.path:
-        home = f"{context.runtime.home.folder}{os.sep}"
-        return f"Wrote {sent.path.removeprefix(home)}"
-    if effect and effect.error:
-        return f"Not delivered yet: {effect.error}. It is pending as {effect.n}, and will be retried."
-    return f"Message {id} is queued for delivery." if effect else f"Message {id} was given up."
-
-
-def with_deliveries(context: Context, result: R, step: StepResult) -> R:
-    """Add to a result where the mail that it caused has gone."""
-    if not step.has_effects:
-        return result
-    visible = [entry for entry in step.entries if context.sees(entry.thread)]
-    if ids := [fact.sent.id for entry in visible for fact in entry.facts if type(fact) is MailCompiled]:
-        with context.runtime.journal.read() as view:
-            result.text = "\n".join([result.text, *(_whereabouts(context, view, id) for id in ids[:_SHOWN])])
-    return result
-
-
-def _send(context: Context, command: SendCommand) -> SendResult:
+def _send(_: Context, command: SendCommand) -> inputs.Send:
     action = read_action(command.action, command.id, command.fields)
     word = command.action
     prose = word == "I" or (word.isalpha() and word.istitle() and not word.isupper())
@@ -67,23 +43,23 @@ def _send(context: Context, command: SendCommand) -> SendResult:
             f"{word!r} looks like the start of a sentence. Put a verb before it, as in "
             f"/send {command.id} NOTIFY {word} …, or write {word.upper()} if that is the verb."
         )
-    step = context.submit(inputs.Send(command.id, action, command.narrative, command.reply_to))
+    return inputs.Send(command.id, action, command.narrative, command.reply_to)
+
+
+def _sent(context: Context, command: SendCommand, step: StepResult) -> SendResult:
     outcome = step.outcome
     result = context.answer(SendResult, step, to=outcome.id or command.id, message=outcome.message)
-    if (
-        outcome.verdict != "refused"
-        and not action.fields
-        and re.match(r"(?:: *)?\w+ *= *\S", command.narrative)
-    ):
-        result.text += (
-            f" The narrative sets no field; for that, quote an action line: '{action.verb} : field = value'."
-        )
+    if outcome.verdict != "refused" and _LIKE_A_FIELD.match(command.narrative):
+        action = read_action(command.action, command.id, command.fields)
+        if not action.fields:
+            example = f"{action.verb} : field = value"
+            result.text += f" The narrative sets no field; for that, quote an action line: '{example}'."
     if outcome.message:
-        with context.runtime.journal.read() as view:
+        with context.reading() as view:
             sent = view.sent(outcome.message)
             result.path = sent.path if sent else None
             if sent:
-                result.text += f"\n{_whereabouts(context, view, outcome.message)}"
+                result.text += f"\n{whereabouts(context, view, outcome.message)}"
     return result
 
 
@@ -102,16 +78,15 @@ def mail_text(row: MailRow) -> str:
 
 
 def _inbox(context: Context, command: InboxCommand) -> InboxResult:
-    thread = context.only_thread
-    with context.reading() as (view, _):
-        # Behind the gate a model's context is about to be lost, and with it whatever it reads now.
-        gated = context.author.role == "model" and view.get(PHASE) not in (None, WORKING)
+    with context.reading() as view:
+        # Outside `working`, a model is about to lose its context, so mail that it reads now stays unread.
+        forgetful = context.author.role == "model" and view.phase != WORKING
         if command.all:
-            found, more = view.inbox(command.limit, unread=False, thread=thread)[::-1], 0
+            found, more = view.inbox(command.limit, unread=False)[::-1], 0
         else:
-            found = view.inbox(command.limit, thread=thread, after=0)
-            more = view.count_unread(thread) - len(found)
-    if found and not (command.peek or command.all or gated):
+            found = view.inbox(command.limit, after=0)
+            more = view.count_unread() - len(found)
+    if found and not (command.peek or command.all or forgetful):
         context.submit(inputs.MarkRead(tuple(mail.n for mail in found)))
     rows = [mail_row(mail) for mail in found]
     lines = [*map(mail_text, rows), *([f"{more} more are unread."] if more else [])]
@@ -122,17 +97,21 @@ def _inbox(context: Context, command: InboxCommand) -> InboxResult:
 
 SPECS = (
     Spec(
-        "send", SendCommand, SendResult, _send, "write",
+        "send", SendCommand, SendResult, OneRequest(_send, _sent), "write",
         "Compile a message and dispatch it.",
         (
             Arg("id", "word", "ID", "The recipient: an ID or a handle.", True, "reference"),
-            Arg("action", "word", "ACTION", "A verb, or a quoted action line.", True, "verb"),
+            Arg(
+                "action", "word", "ACTION", "A verb, or a quoted action line.", True, "verb",
+                model_help="A verb, such as NOTIFY, UPDATE or QUERY.",
+            ),
             Arg("narrative", "text", "NARRATIVE", "Prose for the reader. It changes no field."),
             Arg("reply_to", "option", "MESSAGE", "The message that this answers: its id, or its number in /inbox."),
         ),
         "An action line's target defaults to the recipient. A send to an unknown name is held until it is "
         "minted or bound.",
         "/send THE_CUSTOMER 'UPDATE : status = \"DONE\"' It's on its way.",
+        tool_group="objects", offers_key=True,
     ),
     Spec(
         "inbox", InboxCommand, InboxResult, _inbox, "read",
@@ -143,5 +122,6 @@ SPECS = (
             Arg("limit", "option", "N", "At most this many messages (20)."),
         ),
         "A message's actions took effect when it arrived, read or not.",
+        tool_group="objects",
     ),
 )  # fmt: skip

@@ -1,13 +1,12 @@
 """The commands that make names real and act on objects: /mint, /do, /bind, /route and /concept."""
 
 from htsm.commands.builtin.actions import make_action
-from htsm.commands.builtin.mail import with_deliveries
+from htsm.commands.builtin.answers import object_answer
 from htsm.commands.context import Context
 from htsm.commands.layout import columns
 from htsm.commands.results import ConceptResult, NameRow, ObjectResult
-from htsm.commands.spec import Arg, Command, Spec
+from htsm.commands.spec import Arg, Command, OneRequest, Spec
 from htsm.core import inputs
-from htsm.environment.durations import seconds
 from htsm.text import brief
 from htsm.wire.ids import is_name
 from htsm.wire.message import Fields
@@ -45,31 +44,24 @@ class ConceptCommand(Command[ConceptResult], frozen=True):
     term: str = ""
 
 
-def _any_thread(context: Context) -> bool:
-    return context.author.role == "operator" and not context.chose_thread
-
-
-def _mint(context: Context, command: MintCommand) -> ObjectResult:
+def _mint(context: Context, command: MintCommand) -> inputs.Mint:
     action = make_action("MINT", command.name, command.fields, command.links)
     kind = command.kind.upper() if command.kind else None
-    step = context.submit(inputs.Mint(action, kind, command.new, _any_thread(context)))
-    return with_deliveries(context, context.answer(ObjectResult, step), step)
+    return inputs.Mint(action, kind, command.new, context.reader.spans_threads)
 
 
-def _do(context: Context, command: DoCommand) -> ObjectResult:
-    step = context.submit(inputs.Act((make_action(command.verb, command.id, command.fields, command.links),)))
-    return with_deliveries(context, context.answer(ObjectResult, step), step)
+def _do(_: Context, command: DoCommand) -> inputs.Act:
+    return inputs.Act((make_action(command.verb, command.id, command.fields, command.links),))
 
 
-def _bind(context: Context, command: BindCommand) -> ObjectResult:
-    step = context.submit(inputs.Bind(command.name, command.id, _any_thread(context)))
-    return with_deliveries(context, context.answer(ObjectResult, step), step)
+def _bind(context: Context, command: BindCommand) -> inputs.Bind:
+    return inputs.Bind(command.name, command.id, context.reader.spans_threads)
 
 
 def _route(context: Context, command: RouteCommand) -> ObjectResult:
     step = context.submit(inputs.Route(command.id, command.path))
     context.runtime.hurry()
-    return with_deliveries(context, context.answer(ObjectResult, step), step)
+    return object_answer(context, command, step)
 
 
 def _concept(context: Context, command: ConceptCommand) -> ConceptResult:
@@ -77,11 +69,8 @@ def _concept(context: Context, command: ConceptCommand) -> ConceptResult:
     result = (
         context.answer(ConceptResult, context.submit(inputs.AddConcept(term))) if term else ConceptResult()
     )
-    with context.reading() as (view, draft):
-        since = draft.now - seconds(draft.config.concept_ttl)
-        found = [
-            name for bound in (False, True) for name in view.names(draft.author.thread, since, _LISTED, bound)
-        ]
+    with context.reading() as view:
+        found = [*view.concepts(_LISTED), *view.handles(_LISTED)]
     found = [name for name in found if name.bound or is_name(name.name)]
     result.concepts = [name.name for name in found if not name.bound]
     result.names = [NameRow(name.name, name.thread, name.sentence, name.bound) for name in found]
@@ -95,7 +84,7 @@ _FIELDS = Arg("fields", "fields", "", "Values to set: JSON, an ID, or words.")
 
 SPECS = (
     Spec(
-        "mint", MintCommand, ObjectResult, _mint, "write",
+        "mint", MintCommand, ObjectResult, OneRequest(_mint, object_answer), "write",
         "Make a concept or a pointer into a real object in the inventory.",
         (
             Arg("name", "word", "NAME", "A name such as THE_CUSTOMER, or an imagined ID.", True, "name"),
@@ -105,9 +94,10 @@ SPECS = (
         ),
         "The object gets a fresh ID, the name lives on as its handle, and work that waited for the name runs.",
         '/mint NEW_TASK title="Call back"',
+        tool_group="objects", offers_key=True,
     ),
     Spec(
-        "do", DoCommand, ObjectResult, _do, "write",
+        "do", DoCommand, ObjectResult, OneRequest(_do, object_answer), "write",
         "Act on an object in the inventory, within its lifecycle.",
         (
             Arg("id", "word", "ID", "The object: an ID or a handle.", True, "reference"),
@@ -115,15 +105,17 @@ SPECS = (
             _FIELDS,
         ),
         example="/do NEW_TASK UPDATE status=DONE",
+        tool_group="objects", offers_key=True,
     ),
     Spec(
-        "bind", BindCommand, ObjectResult, _bind, "write",
+        "bind", BindCommand, ObjectResult, OneRequest(_bind, object_answer), "write",
         "Point a name at a known object, and release the work that waits for it.",
         (
             Arg("name", "word", "NAME", "A concept or a pointer.", True, "name"),
             Arg("id", "word", "ID", "The known object that it means.", True, "id"),
         ),
         example="/bind THE_CUSTOMER CUSTOMER#Zv82q9",
+        tool_group="objects",
     ),
     Spec(
         "route", RouteCommand, ObjectResult, _route, "operator",
@@ -139,5 +131,6 @@ SPECS = (
         "Add a concept, or list the thread's concepts and handles.",
         (Arg("term", "text", "TERM", "Words for something that has no ID yet."),),
         example="/concept the customer",
+        tool_group="objects", aliases=("concepts",),
     ),
 )  # fmt: skip

@@ -8,8 +8,7 @@ from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
 from htsm.core.records import Name
 from htsm.environment.definition import Transition
-from htsm.environment.durations import seconds
-from htsm.journal.queries import Queries
+from htsm.runtime.reading import StateView
 from htsm.text import brief, listed
 
 
@@ -28,26 +27,23 @@ class PeersCommand(Command[PeersResult], frozen=True):
     limit: int = 50
 
 
-def _names_then(view: Queries, n: int, ttl: float, thread: str | None, search: str) -> list[Name]:
+def _names_then(view: StateView, n: int, search: str) -> list[Name]:
     check_entry(view, n)
-    entry = view.entry(n)
     found = [
         name
-        for name in view.names_at(n, entry.at - ttl if entry else 0.0)
-        if thread in (None, name.thread)
-        and search.lower() in f"{name.name} {name.sentence} {name.thread} {name.bound or ''}".lower()
+        for name in view.names_at(n)
+        if search.lower() in f"{name.name} {name.sentence} {name.thread} {name.bound or ''}".lower()
     ]
     return sorted(found, key=lambda name: name.bound is not None)
 
 
 def _names(context: Context, command: NamesCommand) -> NamesResult:
-    thread, skip, limit = context.only_thread, command.skip, command.limit
-    with context.reading() as (view, draft):
-        ttl = seconds(draft.config.concept_ttl)
+    skip, limit = command.skip, command.limit
+    with context.reading() as view:
         if command.at is None:
-            found = view.find_names(draft.now - ttl, thread, command.search, skip, limit + 1)
+            found = view.find_names(command.search, skip, limit + 1)
         else:
-            found = _names_then(view, command.at, ttl, thread, command.search)[skip:]
+            found = _names_then(view, command.at, command.search)[skip:]
     rows = [NameRow(name.name, name.thread, name.sentence, name.bound) for name in found[:limit]]
     following = skip + limit if rows and len(found) > limit else None
     text = columns(
@@ -67,7 +63,7 @@ def _edge(rule: Transition, state: str) -> EdgeRow:
 
 
 def _lifecycle(context: Context, command: LifecycleCommand) -> LifecycleResult:
-    with context.reading() as (view, _):
+    with context.reading() as view:
         lifecycles = {kind: declared for kind, declared in view.environment.types.items() if declared.initial}
     declared = lifecycles.get(command.kind.upper())
     if declared is None:
@@ -80,7 +76,7 @@ def _lifecycle(context: Context, command: LifecycleCommand) -> LifecycleResult:
 
 
 def _peers(context: Context, command: PeersCommand) -> PeersResult:
-    with context.reading() as (view, _):
+    with context.reading() as view:
         rows = [PeerRow(*row) for row in view.peers(command.limit)]
     text = columns([(row.id, f"{row.received} received", f"{row.sent} sent") for row in rows])
     return PeersResult(text=text or "No mail has come or gone.", peers=rows)
@@ -99,17 +95,20 @@ SPECS = (
             AT,
         ),
         "Handles come last. Within each sort, the last used comes first.",
+        read_only=True,
     ),
     Spec(
         "lifecycle", LifecycleCommand, LifecycleResult, _lifecycle, "operator",
         "List the transitions that leave each state of a kind.",
         (Arg("kind", "word", "KIND", "A kind that has a lifecycle.", True, "kind"),),
         example="/lifecycle REFUND",
+        read_only=True,
     ),
     Spec(
         "peers", PeersCommand, PeersResult, _peers, "operator",
         "Count the mail from and to each sender and recipient, the busiest first.",
         (_LIMIT,),
         "Mail for an object counts towards its owner. It counts what the journal still holds.",
+        read_only=True,
     ),
 )  # fmt: skip

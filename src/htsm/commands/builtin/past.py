@@ -3,12 +3,12 @@
 from htsm.commands.spec import Arg
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
-from htsm.journal.queries import Queries
+from htsm.runtime.reading import StateView
 
-AT = Arg("at", "option", "N", "As it was after this entry of /log.")
+AT = Arg("at", "option", "N", "As it was after this entry of /log.", for_models=False)
 
 
-def check_entry(view: Queries, n: int) -> None:
+def check_entry(view: StateView, n: int) -> None:
     if not view.first_entry() <= n <= view.head:
         why = ": it was pruned" if 0 < n < view.first_entry() else ""
         raise Refusal(
@@ -16,7 +16,7 @@ def check_entry(view: Queries, n: int) -> None:
         )
 
 
-def as_of(view: Queries, known: Object, n: int | None) -> Object:
+def as_of(view: StateView, known: Object, n: int | None) -> Object:
     """An object after entry `n`; without one, as it is."""
     if n is None:
         return known

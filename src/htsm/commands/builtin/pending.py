@@ -1,16 +1,14 @@
 """The commands for what waits: /pending, /approve, /deny and /retry."""
 
-from htsm.commands.builtin.mail import with_deliveries
+from htsm.commands.builtin.answers import object_answer, with_deliveries
 from htsm.commands.context import Context
 from htsm.commands.layout import indented
 from htsm.commands.results import ObjectResult, PendingResult, PendingRow, RejectedRow, Result
-from htsm.commands.spec import Arg, Command, Spec
+from htsm.commands.spec import Arg, Command, OneRequest, Spec
 from htsm.core import effects, inputs
-from htsm.core.draft import Draft
-from htsm.core.holds import placing
-from htsm.core.names import concepts, spelling
 from htsm.core.records import Effect, Hold
 from htsm.errors import UsageError
+from htsm.runtime.reading import StateView
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
 
@@ -33,15 +31,11 @@ class RetryCommand(Command[Result], frozen=True):
     file: str | None = None
 
 
-def _hold_row(reader: Draft, hold: Hold) -> PendingRow:
-    # Suggestions and sentences come from the thread of the work, not that of whoever looks.
-    draft = Draft(reader.view, hold.author, reader.now, reader.entropy)
-    outcome = placing.explain(draft, hold, reader.author.role)
-    name = concepts.live_name(draft, spelling.canonical(hold.pointers[0])) if hold.pointers else None
-    waits_for = {"approval": "approval", "queue": "earlier work"}.get(hold.reason) or ", ".join(hold.pointers)
+def _hold_row(view: StateView, hold: Hold) -> PendingRow:
+    outcome, name = view.explain(hold)
     return PendingRow(
         n=hold.n,
-        waits_for=waits_for,
+        waits_for=hold.waits_for,
         kind=hold.reason,
         summary=hold.summary,
         text=outcome.text,
@@ -68,14 +62,12 @@ def _effect_row(effect: Effect) -> PendingRow:
 
 
 def _pending(context: Context, command: PendingCommand) -> PendingResult:
-    thread, limit = context.only_thread, command.limit
-    with context.reading() as (view, draft):
-        rows = [_hold_row(draft, hold) for hold in view.holds(limit, thread)]
-        more = view.count_holds(thread) - len(rows)
-        if not context.confined:
-            rows += map(_effect_row, view.failed_effects(limit))
+    with context.reading() as view:
+        rows = [_hold_row(view, hold) for hold in view.holds(command.limit)]
+        more = view.count_holds() - len(rows)
+        rows += map(_effect_row, view.failed_effects(command.limit))
+        files = view.rejected_files(min(command.limit, 20))
     rows.sort(key=lambda row: row.n)
-    files = [] if context.confined else context.runtime.inbox.rejected(min(limit, 20))
     rejected = [RejectedRow(file.name, file.reason.strip(), timestamp(file.at)) for file in files]
     lines = []
     for row in rows:
@@ -89,9 +81,8 @@ def _pending(context: Context, command: PendingCommand) -> PendingResult:
     )
 
 
-def _approve(context: Context, command: ApproveCommand) -> ObjectResult:
-    step = context.submit(inputs.Approve(command.n))
-    return with_deliveries(context, context.answer(ObjectResult, step), step)
+def _approve(_: Context, command: ApproveCommand) -> inputs.Approve:
+    return inputs.Approve(command.n)
 
 
 def _deny(context: Context, command: DenyCommand) -> Result:
@@ -103,14 +94,14 @@ def _deny(context: Context, command: DenyCommand) -> Result:
 def _retry(context: Context, command: RetryCommand) -> Result:
     runtime = context.runtime
     if command.file is not None and command.n is None:
-        with runtime.journal.lock:
+        with runtime.lock:
             runtime.inbox.retry(command.file)
         return Result(text=f"{brief(command.file)} is back in the inbox.")
     if command.n is None or command.file is not None:
         raise UsageError("/retry takes a number from /pending, or --file and a name in rejected/.")
     result = context.answer(Result, context.submit(inputs.RetryEffect(command.n)))
     runtime.run_effects()
-    with runtime.journal.read() as view:
+    with context.reading() as view:
         again = view.failed_effect(command.n)
     if result.ok and again and again.attempts and again.event is None:
         return Result(outcome="failed", code="effect_failed", n=command.n, text=_effect_row(again).text)
@@ -124,9 +115,10 @@ SPECS = (
         "pending", PendingCommand, PendingResult, _pending, "read",
         "List held work, failed deliveries and handler calls, and rejected files.",
         (Arg("limit", "option", "N", "At most this many of each (200)."),),
+        tool_group="objects", read_only=True,
     ),
     Spec(
-        "approve", ApproveCommand, ObjectResult, _approve, "operator",
+        "approve", ApproveCommand, ObjectResult, OneRequest(_approve, object_answer), "operator",
         "Let work that waits for approval run.",
         (_N,),
         "An approval is for one version of the object: any change to it voids the request.",

@@ -11,16 +11,11 @@ from htsm.commands.context import Context
 from htsm.commands.layout import columns, fields_text, indented, value_text
 from htsm.commands.results import EnvResult, ListResult, Narrative, ObjectRow, StatusResult
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core import deadlines
-from htsm.core.draft import Draft
-from htsm.core.names.grounding import lookup
-from htsm.core.phases import WORKING
 from htsm.core.records import Object
-from htsm.core.registers import PHASE
 from htsm.core.rules.transitions import allowed_verbs, is_stranded, lifecycle_of
 from htsm.environment.durations import span
 from htsm.errors import UsageError
-from htsm.journal.queries import Queries
+from htsm.runtime.reading import StateView
 from htsm.text import brief, listed, nearest
 from htsm.wire.compiler import timestamp
 
@@ -49,14 +44,14 @@ class EnvCommand(Command[EnvResult], frozen=True):
 
 
 def _status(context: Context, command: StatusCommand) -> StatusResult:
-    with context.reading() as (view, draft):
+    with context.reading() as view:
         if command.id is None:
             if command.at is not None:
                 raise UsageError("--at needs an ID. /list --at N shows every object as it was.")
             return _machine(context, view)
         notes: list[str] = []
-        known = as_of(view, lookup(draft, command.id, notes), command.at)
-        mail = [found for n in known.narratives if (found := view.mail(n)) and context.sees(found.thread)]
+        known = as_of(view, view.lookup(command.id, notes), command.at)
+        mail = [found for n in known.narratives if (found := view.mail(n))]
         result = StatusResult(
             id=known.id,
             memory="cache" if known.memory == "cache" else "inventory",
@@ -67,9 +62,9 @@ def _status(context: Context, command: StatusCommand) -> StatusResult:
             retired=known.retired,
             allowed=allowed_verbs(view.environment, known, context.author) if command.at is None else None,
         )
-        due = view.deadline(deadlines.for_timer(known.id)) if command.at is None else None
+        due = view.timer_due(known) if command.at is None else None
     notes += [f"As of entry {command.at}."] if command.at is not None else []
-    notes += [f"Its timer is due in {span(due - draft.now)}."] if due else []
+    notes += [f"Its timer is due in {span(due - view.now)}."] if due else []
     result.text = _object_text(result, notes)
     return result
 
@@ -87,12 +82,8 @@ def _object_text(result: StatusResult, notes: list[str]) -> str:
     return "\n".join(lines + notes)
 
 
-def _machine(context: Context, view: Queries) -> StatusResult:
-    runtime, counts = context.runtime, view.counts()
-    totals = {
-        memory: sum(n for key, n in counts.items() if key.startswith(f"{memory}:"))
-        for memory in ("inventory", "cache")
-    }
+def _machine(context: Context, view: StateView) -> StatusResult:
+    runtime = context.runtime
     waiting = view.count_effects()
     warnings = list(runtime.warnings)
     for handler, n in waiting.items():
@@ -100,11 +91,12 @@ def _machine(context: Context, view: Queries) -> StatusResult:
         warnings.append(f"{n} {f'{what} waits' if n == 1 else f'{what}s wait'} for {end}.")
     machine = {
         "home": str(runtime.home.folder),
-        "phase": view.get(PHASE) or WORKING,
+        "phase": view.phase,
         "entries": view.head,
-        **totals,
-        "pending": view.count_holds(context.only_thread) + len(view.failed_effects(1000)),
-        "unread": view.count_unread(context.only_thread),
+        "inventory": view.count_objects("inventory"),
+        "cache": view.count_objects("cache"),
+        "pending": view.count_pending(),
+        "unread": view.count_unread(),
     }
     text = "\n".join(
         [view.identity, columns([(f"  {name}", str(value)) for name, value in machine.items()]), *warnings]
@@ -117,7 +109,7 @@ def _searched(known: Object) -> str:
     return f"{known.id}{msgspec.json.encode(known.fields).decode('utf-8')}".lower()
 
 
-def _matching(view: Queries, draft: Draft, command: ListCommand) -> Iterator[Object]:
+def _matching(view: StateView, command: ListCommand) -> Iterator[Object]:
     kind, memory = command.kind, command.memory
     if kind in ("inventory", "cache"):
         kind, memory = None, "cache" if kind == "cache" else "inventory"
@@ -135,12 +127,12 @@ def _matching(view: Queries, draft: Draft, command: ListCommand) -> Iterator[Obj
             continue
         if command.status and str(known.fields.get("status")).lower() != command.status.lower():
             continue
-        declared = lifecycle_of(draft.environment, known) if command.stranded else None
+        declared = lifecycle_of(view.environment, known) if command.stranded else None
         if not command.stranded or (declared and is_stranded(declared, known)):
             yield known
 
 
-def _why_none(view: Queries, command: ListCommand) -> str:
+def _why_none(view: StateView, command: ListCommand) -> str:
     states = {state for declared in view.environment.types.values() for state in declared.all_states}
     for written, known in ((command.kind, view.kinds()), (command.status, states)):
         if written and written.upper() not in map(str.upper, known) and (close := nearest(written, known)):
@@ -149,10 +141,10 @@ def _why_none(view: Queries, command: ListCommand) -> str:
 
 
 def _list(context: Context, command: ListCommand) -> ListResult:
-    with context.reading() as (view, draft):
+    with context.reading() as view:
         if command.at is not None:
             check_entry(view, command.at)
-        found = list(itertools.islice(_matching(view, draft, command), command.limit + 1))
+        found = list(itertools.islice(_matching(view, command), command.limit + 1))
         nothing = "" if found else _why_none(view, command)
     rows = [
         ObjectRow(
@@ -174,7 +166,7 @@ def _list(context: Context, command: ListCommand) -> ListResult:
 
 
 def _env(context: Context, _: EnvCommand) -> EnvResult:
-    with context.reading() as (view, _draft):
+    with context.reading() as view:
         shown = msgspec.json.decode(msgspec.json.encode(view.environment)) | {"id": view.identity}
     del shown["$schema"]
     return EnvResult(text=msgspec.json.format(msgspec.json.encode(shown)).decode("utf-8"), **shown)
@@ -186,6 +178,7 @@ SPECS = (
         "Show an object's last known state, or the machine's.",
         (Arg("id", "word", "ID", "An ID or a handle.", completes="reference"), AT),
         example="/status THE_CUSTOMER",
+        tool_group="objects", read_only=True,
     ),
     Spec(
         "list", ListCommand, ListResult, _list, "read",
@@ -195,13 +188,18 @@ SPECS = (
             Arg("memory", "option", "MEMORY", "Only the inventory or the cache.", completes=("inventory", "cache")),
             Arg("status", "option", "STATE", "Only objects in this state."),
             Arg("search", "option", "TEXT", "Only objects with this text in their ID or fields."),
-            Arg("stranded", "flag", "", "Only objects in a state that the rules no longer have."),
+            Arg("stranded", "flag", "", "Only objects in a state that the rules no longer have.", for_models=False),
             Arg("retired", "flag", "", "Include tombstones."),
             Arg("limit", "option", "N", "At most this many (50)."),
             Arg("before", "option", "ID", "Go on from the last object of the previous page."),
             AT,
         ),
         example="/list REFUND --status REQUESTED",
+        tool_group="objects", read_only=True, aliases=("ls",),
     ),
-    Spec("env", EnvCommand, EnvResult, _env, "read", "Show the environment in force, with its defaults."),
+    Spec(
+        "env", EnvCommand, EnvResult, _env, "read",
+        "Show the environment in force, with its defaults.",
+        tool_group="objects", read_only=True,
+    ),
 )  # fmt: skip

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from htsm.commands.builtin.mail import with_deliveries
+from htsm.commands.builtin.answers import with_deliveries
 from htsm.commands.context import Context
 from htsm.commands.results import ObjectResult
 from htsm.commands.spec import Arg, Command, Spec
@@ -26,14 +26,6 @@ class SpawnCommand(Command[SpawnResult], frozen=True):
     name: str
     template: str | None = None
     new: bool = False
-
-
-class _From(Arg, frozen=True):
-    """`from` cannot be the name of a field."""
-
-    @property
-    def switch(self) -> str:
-        return "--from"
 
 
 def _template(context: Context, config: SpawnConfig, asked: str | None, kind: str) -> Path | None:
@@ -68,20 +60,18 @@ def _spawn(context: Context, command: SpawnCommand) -> SpawnResult:
     from htsm.runtime import spawning
 
     runtime, by_model = context.runtime, context.author.role != "operator"
-    with context.reading() as (_, draft):
-        config = draft.config
+    with context.reading() as view:
+        config = view.config
     kind = (spelling.implied_kind(command.name, ()) or "machine").lower()
     file = _template(context, config.spawn, command.template, kind)
     template = spawning.read_template(file) if file else {}
     key = random_key(_entropy(context, command, 2 * max(config.id_length, spawning.MESH_ID_LENGTH)))
     id, folder = f"MACHINE#{key}", runtime.home.path(config.spawn.folder) / f"{kind}-{key}"
     route = spawning.route_between(runtime.home.folder, folder)
-    adopt = inputs.AddSpawnedMachine(
-        command.name, id, route, command.new, not by_model and not context.chose_thread
-    )
+    request = inputs.AddSpawnedMachine(command.name, id, route, command.new, context.reader.spans_threads)
     # The folder is made inside the transaction: a refusal leaves none, and released mail finds it there.
     with runtime.batch():
-        with runtime.journal.read() as view:
+        with context.reading() as view:
             repeated, count = view.object(id) is not None, view.get(SPAWNED_BY_MODEL) or 0
         if by_model and not repeated and count >= config.spawn.limit:
             text = (
@@ -89,7 +79,7 @@ def _spawn(context: Context, command: SpawnCommand) -> SpawnResult:
                 "Use a machine that exists, or ask the operator."
             )
             return SpawnResult(outcome="refused", code="spawn_limit", text=text)
-        step = context.submit(adopt)
+        step = context.submit(request)
         if step.outcome.verdict != "done":
             return context.answer(SpawnResult, step)
         if not repeated:
@@ -110,11 +100,15 @@ SPECS = (
         "Make a concept into a machine of its own, and release the mail that waits for it.",
         (
             Arg("name", "word", "NAME", "A name such as THE_REVIEWER.", True, "name"),
-            _From("template", "option", "TEMPLATE", "A name in config.spawn.templates. The operator may give a file."),
+            Arg(
+                "template", "option", "TEMPLATE", "A name in config.spawn.templates. The operator may give a file.",
+                spelt="--from",
+            ),
             Arg("new", "flag", "", "Spawn another even though the name is a live handle."),
         ),
         "It gets a folder in config.spawn.folder, an inbox and a route back. A model may use only listed "
         "templates, up to config.spawn.limit.",
         "/spawn THE_REVIEWER --from reviewer",
+        tool_group="objects",
     ),
 )  # fmt: skip

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from htsm.commands.context import Context, from_outcome
 from htsm.commands.continuity.results import SurfaceResult
-from htsm.commands.spec import Command, stored_name
+from htsm.commands.spec import Command
 from htsm.core import retry_keys
 from htsm.core.inputs import AddEntry
 from htsm.core.outcome import Outcome
@@ -35,10 +35,7 @@ def change(
 
     The files come first. A kill in between leaves them changed, and the phase as it was.
     """
-    runtime = context.runtime
-    runtime.follow_environment()
-    name = stored_name(command).lower()
-    with runtime.journal.lock:
+    with context.runtime.locked():
         if (first := repeat(context, command, kind)) is not None:
             return first
         registers: RegisterValues = {}
@@ -47,15 +44,12 @@ def change(
         if context.key:
             outcome = Outcome(result.outcome, text, result.code)
             registers |= retry_keys.register_for(context.author, context.key).to(
-                FirstUse(_content(command), outcome)
+                FirstUse(_content(context, command), outcome)
             )
         record = AddEntry(
-            name, text, registers, data or to_builtins(command), "done" if result.ok else "failed"
+            context.command, text, registers, data or to_builtins(command), "done" if result.ok else "failed"
         )
-        # In a transaction of ours, the mail of an overdue timer waits until the lock is free.
-        with runtime.journal.write():
-            replace(context, key=None).submit(record)
-    runtime.run_effects()
+        replace(context, key=None).submit(record)
     return result
 
 
@@ -63,15 +57,16 @@ def repeat(context: Context, command: Command[S], kind: type[S]) -> S | None:
     """The first answer, if the command's key has been used."""
     if not context.key:
         return None
-    with context.runtime.journal.read() as view:
+    with context.reading() as view:
         first = view.get(retry_keys.register_for(context.author, context.key))
     if first is None:
         return None
-    return from_outcome(kind, retry_keys.repeated_answer(first, context.key, _content(command)))
+    return from_outcome(kind, retry_keys.repeated_answer(first, context.key, _content(context, command)))
 
 
-def _content(command: Command[Any]) -> str:
-    return digest(AddEntry(stored_name(command), "", data=to_builtins(command)))
+def _content(context: Context, command: Command[Any]) -> str:
+    """What a retry key stands for. Stored keys hold this digest, so its form cannot change."""
+    return digest(AddEntry(context.command.capitalize(), "", data=to_builtins(command)))
 
 
 def now(context: Context) -> str:

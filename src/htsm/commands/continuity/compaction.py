@@ -102,7 +102,7 @@ def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
 
     handoff = HandoffFile(context.runtime.home.folder)
     _, content, warnings = open_map(context)
-    with context.runtime.journal.read() as view:
+    with context.reading() as view:
         phase, compaction = view.get(PHASE), view.get(LAST_COMPACTION)
     if stamp := handoff.stamp():
         warnings += stamp.changes(content, git.branch(context.runtime.home.folder) if stamp.branch else None)
@@ -127,7 +127,7 @@ def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
     def work(registers: RegisterValues) -> PhaseResult:
         from htsm.continuity.words import bare
 
-        with context.runtime.journal.read() as view:
+        with context.reading() as view:
             phase, auto, granted = view.get(PHASE), view.get(AUTO_NEXT_ACTION), view.get(CONTINUE_GRANTED)
         phases.require(phase, REORIENTING, READY)
         file, content, warnings = open_map(context)
@@ -152,7 +152,7 @@ def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
 
 def _continue(context: Context, command: ContinueCommand) -> PhaseResult:
     def work(registers: RegisterValues) -> PhaseResult:
-        with context.runtime.journal.read() as view:
+        with context.reading() as view:
             phase, auto = view.get(PHASE), view.get(AUTO_NEXT_ACTION)
         _, content, warnings = open_map(context)
         if context.author.role != "operator" and not (auto and auto == content.next_action):
@@ -172,29 +172,37 @@ def _resume(registers: RegisterValues, action: str | None) -> PhaseResult:
 
 _BUDGET_ARG = Arg("budget", "option", "TOKENS", f"The size of the packet ({BUDGET}).")
 
-# /rehydrate, /reorient and /continue lead out through the gate, so to the gate they are reads.
+# /rehydrate, /reorient and /continue lead back to `working`, so a model may run them in any phase, like reads.
 SPECS = (
     Spec(
         "compact", CompactCommand, PacketResult, _compact, "write",
         "Write the handoff, before the context is cut.",
-        (Arg("force", "flag", "", "Compact without an objective or a next action, and record the gap."), _BUDGET_ARG),
+        (
+            Arg("force", "flag", "", "Compact without an objective or a next action, and record the gap."),
+            replace(_BUDGET_ARG, for_models=False),
+        ),
         "From then until /continue, a model may only read and reorient. Mail keeps flowing.",
+        tool_group="continuity", changes_phase=True,
     ),
     Spec(
         "rehydrate", RehydrateCommand, PacketResult, _rehydrate, "read",
         "Show the re-entry packet: the objective, the next action, and what is in flight.",
         (_BUDGET_ARG, Arg("peek", "flag", "", "Only show it, and leave the phase as it is.")),
         "It works in any phase. A model must then /reorient before it changes anything.",
+        tool_group="continuity", changes_phase=lambda command: not command.peek,
     ),
     Spec(
         "reorient", ReorientCommand, PhaseResult, _reorient, "read",
         "Restate the next action from the packet, to show that it was read.",
         (Arg("next_action", "text", "NEXT_ACTION", "Its words. Case, spacing and punctuation aside.", True),),
         example="/reorient Add a test for an escaped quote",
+        tool_group="continuity", changes_phase=True,
     ),
     Spec(
         "continue", ContinueCommand, PhaseResult, _continue, "read",
         "Let a model that has reoriented work again.",
         details="It is the operator's, unless they set the next action with /next --auto.",
+        # It is no tool, because /reorient already continues wherever a model may.
+        changes_phase=True,
     ),
 )  # fmt: skip

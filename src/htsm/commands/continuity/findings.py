@@ -78,7 +78,7 @@ def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
     from htsm.continuity.checks import run_check
     from htsm.continuity.evidence import EvidenceFile, describe
 
-    with context.reading() as (view, _):
+    with context.reading() as view:
         config = view.environment.config
     choices = f"The checks are {listed(config.checks)}." if config.checks else ""
     choices = choices or 'The operator names checks in config.checks, such as {"tests": ["pytest", "-q"]}.'
@@ -118,6 +118,7 @@ SPECS = (
             Arg("limit", "option", "N", "List at most this many (20)."),
         ),
         example="/evidence The slow part is the sort, not the query",
+        tool_group="continuity",
     ),
     Spec(
         "verify", VerifyCommand, EvidenceResult, _verify, "write",
@@ -126,5 +127,6 @@ SPECS = (
         "It runs in the home, with no shell, for at most config.check_timeout. The evidence holds the git commit "
         "and the end of the output; /output N shows more.",
         "/verify tests",
+        tool_group="continuity",
     ),
 )  # fmt: skip

@@ -3,49 +3,39 @@
 from htsm.commands.context import Context
 from htsm.continuity.packet import Excerpt, LiveState
 from htsm.core.records import Hold, Mail, SentMail
-from htsm.environment.durations import seconds
-from htsm.journal.queries import Queries
+from htsm.runtime.reading import COUNTED, StateView
 from htsm.text import brief
-
-_COUNTED = 1000
-"""Where the journal keeps no running total, counting stops here."""
 
 
 def live_state(context: Context, limit: int) -> LiveState:
-    thread = context.only_thread
-    with context.reading() as (view, draft):
-        counts = view.counts()
+    with context.reading() as view:
 
         def sent(state: str) -> Excerpt:
-            found = view.sent_mail(limit if thread is None else _COUNTED, state=state, thread=thread)
-            total = counts.get(f"sent:{state}", 0) if thread is None else len(found)
-            return Excerpt([_sent(context, view, it) for it in reversed(found[:limit])], total)
+            latest = view.sent_mail(limit, state)
+            return Excerpt([_sent(view, each) for each in reversed(latest)], view.count_sent(state))
 
-        since = draft.now - seconds(draft.config.concept_ttl)
-        handles = view.names(context.author.thread, since, _COUNTED, bound=True)
-        unread = view.inbox(limit, thread=thread, after=0)
+        handles, unread = view.handles(COUNTED), view.inbox(limit, after=0)
         return LiveState(
-            held=Excerpt([_held(hold) for hold in view.holds(limit, thread)], view.count_holds(thread)),
+            held=Excerpt([_held(hold) for hold in view.holds(limit)], view.count_holds()),
             awaited=sent("awaited"),
             failed=sent("failed"),
             done=sent("answered"),
-            unread=Excerpt([_unread(mail) for mail in unread], view.count_unread(thread)),
+            unread=Excerpt([_unread(mail) for mail in unread], view.count_unread()),
             handles=Excerpt([f"{name.name} is {name.bound}" for name in handles[:limit]], len(handles)),
         )
 
 
 def _held(hold: Hold) -> str:
-    waits_for = {"approval": "approval", "queue": "earlier work"}.get(hold.reason) or ", ".join(hold.pointers)
-    return f"{hold.n} waits for {waits_for}: {hold.summary}"
+    return f"{hold.n} waits for {hold.waits_for}: {hold.summary}"
 
 
-def _sent(context: Context, view: Queries, sent: SentMail) -> str:
+def _sent(view: StateView, sent: SentMail) -> str:
     word = "done" if sent.state == "answered" else sent.state
     line = f"{word}: to {sent.to}, {brief(sent.summary, 120)}"
-    if sent.state == "awaited" and not sent.path and (effect := view.effect(sent.id)) and effect.error:
+    if sent.state == "awaited" and not sent.path and (effect := view.delivery(sent)) and effect.error:
         return f"{line} (not delivered yet)"
     answer = view.mail(sent.answer) if sent.answer else None
-    if answer and context.sees(answer.thread):
+    if answer:
         line += f" | answer: {brief(answer.summary or repr(answer.narrative), 80)}"
     return line
 

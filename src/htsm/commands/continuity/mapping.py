@@ -153,6 +153,7 @@ SPECS = (
         "`objective` and `current` are replaced; the other parts are lists. `decide` records accepted design, "
         "and `reject` a path not to try again, with the reason.",
         "/map reject A regex for the header: nested quotes defeat it",
+        tool_group="continuity",
     ),
     Spec(
         "subgoal", SubgoalCommand, MapResult, _subgoal,
@@ -165,6 +166,7 @@ SPECS = (
         ),
         "Closing or abandoning it empties scratch. Closing it also closes a plan step with the same words.",
         "/subgoal Parse quoted headers",
+        tool_group="continuity",
     ),
     Spec(
         "next", NextCommand, MapResult, _next,
@@ -172,8 +174,12 @@ SPECS = (
         "Record or show the next action, which /reorient must restate.",
         (
             Arg("text", "text", "TEXT", "The very next thing to do, for a reader with no other context."),
-            Arg("auto", "flag", "", "The operator's: let a model go on with it without waiting for /continue."),
+            Arg(
+                "auto", "flag", "", "The operator's: let a model go on with it without waiting for /continue.",
+                for_models=False,
+            ),
         ),
         example="/next Add a test for an escaped quote",
+        tool_group="continuity",
     ),
 )  # fmt: skip

@@ -109,6 +109,7 @@ SPECS = (
         "Add a working note for the open subgoal, or list the notes.",
         (Arg("text", "text", "TEXT", "The note. It is cut when the subgoal closes."),),
         example="/scratch The lexer drops the last quote",
+        tool_group="continuity",
     ),
     Spec(
         "plan", PlanCommand, EntriesResult, _plan,
@@ -119,6 +120,7 @@ SPECS = (
             Arg("close", "option", "N", "Tick this step as done. The others keep their numbers."),
         ),
         example="/plan Report the line of an unclosed quote",
+        tool_group="continuity",
     ),
     Spec(
         "system", SystemCommand, EntriesResult, _system, lambda command: "write" if command.text else "read",
@@ -129,5 +131,6 @@ SPECS = (
         ),
         "/audit reports the claim once its file changes. Recording it again says that it still holds.",
         "/system src/lexer.py::scan `scan` reads one token a call",
+        tool_group="continuity",
     ),
 )  # fmt: skip

@@ -10,7 +10,7 @@ from htsm.core.facts import EffectQueued
 from htsm.core.outcome import Refusal
 from htsm.core.records import SentMail
 from htsm.journal.entry import JournalEntry
-from htsm.journal.queries import Queries
+from htsm.runtime.reading import StateView
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
 
@@ -32,9 +32,9 @@ def _entry_row(entry: JournalEntry, text: str) -> OutputRow:
     return OutputRow(entry.n, timestamp(entry.at), _KINDS[entry.kind], text, entry.verdict)
 
 
-def _whole(context: Context, view: Queries, n: int) -> list[OutputRow]:
+def _whole(view: StateView, n: int) -> list[OutputRow]:
     entry, rows = view.entry(n), []
-    if entry and context.sees(entry.thread):
+    if entry:
         effects = [fact.effect for fact in entry.facts if isinstance(fact, EffectQueued)]
         rows = [_mail_row(sent, effect.text) for effect in effects if (sent := view.sent(effect.key))]
         if entry.kind in _KINDS:
@@ -46,13 +46,13 @@ def _whole(context: Context, view: Queries, n: int) -> list[OutputRow]:
 
 
 def _output(context: Context, command: OutputCommand) -> OutputResult:
-    thread, limit = context.only_thread, command.limit
-    with context.reading() as (view, _):
+    limit = command.limit
+    with context.reading() as view:
         if command.entry is not None:
-            rows = _whole(context, view, command.entry)
+            rows = _whole(view, command.entry)
             return OutputResult(text="\n".join(indented(row.text) for row in rows), output=rows)
-        mail = view.sent_mail(limit, state="awaited" if command.awaited else None, thread=thread)
-        entries = [] if command.awaited else view.entries(limit, thread=thread, kinds=tuple(_KINDS))
+        mail = view.sent_mail(limit, state="awaited" if command.awaited else None)
+        entries = [] if command.awaited else view.entries(limit, kinds=tuple(_KINDS))
     rows = [*(_mail_row(sent, sent.summary) for sent in mail), *(_entry_row(it, it.text) for it in entries)]
     rows = sorted(rows, key=lambda row: row.entry, reverse=True)[:limit][::-1]
     lines = [
@@ -71,5 +71,6 @@ SPECS = (
             Arg("awaited", "flag", "", "Only mail that has no answer yet."),
             Arg("limit", "option", "N", "At most this many (20)."),
         ),
+        tool_group="continuity", read_only=True,
     ),
 )  # fmt: skip

@@ -11,7 +11,6 @@ from htsm.commands.context import Context
 from htsm.commands.continuity.changes import change, now, numbered, open_map, warned
 from htsm.commands.continuity.results import AuditResult, CutResult
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core.names import concepts
 from htsm.core.registers import RegisterValues
 from htsm.errors import UsageError
 from htsm.text import brief, listed
@@ -67,13 +66,13 @@ def _audit(context: Context, _: AuditCommand) -> AuditResult:
     from htsm.continuity.audit import audit
 
     content, warnings = open_map(context)[1:]
-    with context.reading() as (view, draft):
+    with context.reading() as view:
 
         def known(id: str) -> bool:
-            handle = concepts.live_name(draft, id)
+            handle = view.name(id)
             return bool(view.object(id) or (handle and handle.bound))
 
-        findings = audit(context.runtime.home.folder, content, draft.config.surface_budgets, known)
+        findings = audit(context.runtime.home.folder, content, view.config.surface_budgets, known)
     if not findings:
         return warned(AuditResult(text="The audit found nothing to cut."), warnings)
     result = AuditResult(
@@ -136,6 +135,7 @@ SPECS = (
         details="It looks for claims whose file or symbol is gone or changed, plan steps that repeat the map, "
         "repeated, superseded or torn evidence, scratch with no subgoal, surfaces over their size budget, and "
         "IDs that nothing knows.",
+        tool_group="continuity", read_only=True,
     ),
     Spec(
         "cut", CutCommand, CutResult, _cut,
@@ -147,5 +147,6 @@ SPECS = (
             Arg("restore", "option", "CUT", "Put back what the cut with this number removed."),
         ),
         example="/cut evidence 3 7-9",
+        tool_group="continuity",
     ),
 )  # fmt: skip

@@ -22,21 +22,25 @@ UNGROUNDED = ("MINT", "QUERY", "ERROR")
 
 def _respellings(draft: Draft, text: str) -> set[str]:
     if "#" in text:
-        return draft.spellings(text)
+        return draft.spellings(text, draft.seen)
     forms = [text, *(f"{text[: mark.start()]}#{text[mark.end() :]}" for mark in re.finditer("[_:-]", text))]
     trusted = {name for name in draft.config.trusted if name == text.upper()}
-    return trusted.union(*map(draft.spellings, forms))
+    return trusted.union(*(draft.spellings(form, draft.seen) for form in forms))
 
 
 def resolve(draft: Draft, reference: str, notes: list[str] | None = None) -> str | None:
     """The one ID that a reference means, if there is one. `notes` gains a line for each respelling."""
-    if draft.object(reference) or (reference in draft.config.trusted and "*" not in reference):
+    if draft.visible(reference) or (reference in draft.config.trusted and "*" not in reference):
         return reference
-    if (handle := concepts.live_name(draft, spelling.canonical(reference))) and handle.bound:
+    if (
+        (handle := concepts.live_name(draft, spelling.canonical(reference)))
+        and handle.bound
+        and not draft.seen.hides(handle.bound)
+    ):
         concepts.mark_used(draft, handle)
         return handle.bound
     text = spelling.unquoted(reference)
-    found = {text} if draft.object(text) else _respellings(draft, text[:_LONGEST])
+    found = {text} if draft.visible(text) else _respellings(draft, text[:_LONGEST])
     if len(found) != 1:
         return None
     id = found.pop()

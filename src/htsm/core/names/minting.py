@@ -30,7 +30,7 @@ def _fresh_id(draft: Draft, kind: str) -> str:
     length = max(draft.config.id_length, draft.view.get(LEAST_ID_LENGTH) or 0)
     for _ in range(_DRAWS):
         id = f"{kind}#{random_key(draft.entropy(2 * length))}"
-        if not draft.spellings(id):
+        if not draft.spellings(id, draft.view):
             return id
     raise Refusal("ids_exhausted", f"No unused key is left for {kind}. Raise config.id_length.")
 
@@ -166,7 +166,7 @@ def add_spawned_machine(draft: Draft, input: AddSpawnedMachine) -> Outcome:
     if input.any_thread:
         enter_awaiting_thread(draft, input.name)
     name = _free_name(draft, input.name, input.new)
-    if draft.spellings(input.id):
+    if draft.spellings(input.id, draft.view):
         raise Refusal("exists", f"A {kind_of(input.id)} with the ID {input.id} exists already.", id=input.id)
     created = draft.introduce(input.id, "cache", f"spawned from {name} by {draft.author.name}", input.id)
     draft.change(created, OwnerOrRouteSet(input.id, route=input.path))

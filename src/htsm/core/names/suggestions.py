@@ -12,7 +12,7 @@ def suggest(draft: Draft, pointer: str) -> list[str]:
     """Known IDs, likeliest first."""
     from rapidfuzz.distance import OSA
 
-    view, text = draft.view, unquoted(pointer)[:200]
+    view, text = draft.seen, unquoted(pointer)[:200]
     kind = implied_kind(text, view.kinds()) or ""
     spelt_as_id = "#" in text or (text.upper().startswith(kind) and 0 < len(kind) < len(text))
     key = (text.partition("#")[2] or (text[len(kind) + 1 :] if spelt_as_id else text)).lower()
@@ -26,12 +26,11 @@ def suggest(draft: Draft, pointer: str) -> list[str]:
             if edits <= min(2, len(guess) // 3) or (edits == 1 and other_kind == kind):
                 scores.setdefault(id, edits + (0 if other_kind == kind else 0.5))
     since = draft.now - seconds(draft.config.concept_ttl)
-    for handle in view.names(draft.author.thread, since, _HANDLES, bound=True):
+    for handle in draft.view.names(draft.author.thread, since, _HANDLES, bound=True):
         edits = OSA.distance(canonical(text), handle.name, score_cutoff=3)
-        if handle.bound and edits <= min(2, len(text) // 4):
+        if handle.bound and not view.hides(handle.bound) and edits <= min(2, len(text) // 4):
             scores.setdefault(handle.bound, edits)
-    # A stranger who names only a kind is not shown other people's objects.
-    if not scores and not spelt_as_id and draft.author.role != "sender":
+    if not scores and not spelt_as_id:
         scores = {id: rank for rank, id in enumerate(view.newest(kind, MOST))}
     ranked = sorted(scores, key=lambda id: (scores[id], id))
     return [id for id in ranked if "*" not in id and not ((known := draft.object(id)) and known.retired)][

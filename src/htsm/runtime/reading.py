@@ -1,0 +1,232 @@
+"""The one view through which commands and front ends read a machine. It knows who is reading."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal
+
+from htsm.core import deadlines
+from htsm.core.draft import Draft
+from htsm.core.facts import NarrativeLinked
+from htsm.core.holds import placing
+from htsm.core.inputs import Author
+from htsm.core.names import concepts, grounding
+from htsm.core.names.spelling import canonical
+from htsm.core.outcome import Outcome
+from htsm.core.phases import WORKING
+from htsm.core.readers import Reader, ReaderView
+from htsm.core.records import Effect, Hold, Mail, Name, Object, Phase, SentMail
+from htsm.core.registers import PHASE, Register, T
+from htsm.environment.durations import seconds
+from htsm.journal.entry import JournalEntry
+from htsm.journal.queries import Queries
+from htsm.mailbox.rejected import Rejected
+from htsm.runtime.runtime import Runtime
+
+COUNTED = 1000
+"""Where the journal keeps no running total, counting stops here."""
+
+
+@contextlib.contextmanager
+def open_view(runtime: Runtime, author: Author, reader: Reader) -> Iterator["StateView"]:
+    with runtime.journal.read() as queries:
+        yield StateView(runtime, queries, author, reader)
+
+
+class StateView(ReaderView):
+    """One consistent moment of a machine, which is valid only inside the block of `open_view`.
+
+    A listing keeps to the reader's thread if it chose one. A record that is asked for by its number is None
+    if the reader may not see it, exactly as if it did not exist. `journal.queries` describes the arguments.
+    """
+
+    def __init__(self, runtime: Runtime, queries: Queries, author: Author, reader: Reader) -> None:
+        super().__init__(queries, reader)
+        self._runtime, self._queries, self._thread = runtime, queries, reader.only_thread
+        self.author = author
+        self.now = runtime.now()
+        self.head = queries.head
+        self.identity = queries.identity
+        self.environment = queries.environment
+        self.config = queries.environment.config
+
+    # The machine
+
+    def get(self, register: Register[T]) -> T | None:
+        return self._queries.get(register)
+
+    @property
+    def phase(self) -> Phase:
+        return self.get(PHASE) or WORKING
+
+    def count_objects(self, memory: Literal["inventory", "cache"], kind: str | None = None) -> int:
+        counts = self._queries.counts()
+        if kind is not None:
+            return counts.get(f"{memory}:{kind}", 0)
+        return sum(n for key, n in counts.items() if key.startswith(f"{memory}:"))
+
+    # Names
+
+    @cached_property
+    def _draft(self) -> Draft:
+        """Names are resolved by the code that a step uses, on a draft that is then thrown away."""
+        return Draft(self._queries, self.author, self.now, self._runtime.entropy, self.reader)
+
+    def resolve(self, reference: str) -> str | None:
+        """The ID that an ID, a handle or a respelling means, if there is one."""
+        return grounding.resolve(self._draft, reference)
+
+    def lookup(self, reference: str, notes: list[str] | None = None) -> Object:
+        """The object that a reference means. Raises a Refusal, with suggestions, if there is none."""
+        return grounding.lookup(self._draft, reference, notes)
+
+    def name(self, name: str) -> Name | None:
+        """A live name of the reader's thread, by its canonical spelling."""
+        return concepts.live_name(self._draft, name)
+
+    @property
+    def _oldest_live(self) -> float:
+        return self.now - seconds(self.config.concept_ttl)
+
+    def handles(self, limit: int) -> list[Name]:
+        return self._shown_names(self._queries.names(self.author.thread, self._oldest_live, limit, True))
+
+    def concepts(self, limit: int) -> list[Name]:
+        """The names of the reader's thread that are not bound: concepts and pointers."""
+        return self._queries.names(self.author.thread, self._oldest_live, limit, False)
+
+    def find_names(self, search: str, skip: int, limit: int) -> list[Name]:
+        return self._shown_names(
+            self._queries.find_names(self._oldest_live, self._thread, search, skip, limit)
+        )
+
+    def names_at(self, n: int) -> list[Name]:
+        """The names that were live after entry `n`, the last used first."""
+        entry = self._queries.entry(n)
+        names = self._queries.names_at(n, entry.at - seconds(self.config.concept_ttl) if entry else 0.0)
+        return self._shown_names([name for name in names if self._thread in (None, name.thread)])
+
+    def _shown_names(self, names: list[Name]) -> list[Name]:
+        return [name for name in names if not (name.bound and self.hides(name.bound))]
+
+    # Objects
+
+    def objects(
+        self, *, memory: str | None, kind: str | None, search: str, before: str | None, at: int | None
+    ) -> Iterator[Object]:
+        found = self._queries.objects(memory=memory, kind=kind, search=search, before=before, at=at)
+        return (known for known in found if not self.hides(known.id))
+
+    def object_at(self, id: str, n: int) -> Object | None:
+        return None if self.hides(id) else self._queries.object_at(id, n)
+
+    def matching(self, text: str, limit: int) -> list[Object]:
+        return [known for known in self._queries.matching(text, limit) if not self.hides(known.id)]
+
+    def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        return self._shown(self._queries.ids_starting(prefix, limit))
+
+    def timer_due(self, known: Object) -> float | None:
+        return self._queries.deadline(deadlines.for_timer(known.id))
+
+    # History
+
+    def first_entry(self) -> int:
+        return self._queries.first_entry()
+
+    def entry(self, n: int) -> JournalEntry | None:
+        entry = self._queries.entry(n)
+        return entry if entry and self.reader.sees_thread(entry.thread) else None
+
+    def entries(
+        self,
+        limit: int,
+        *,
+        before: int | None = None,
+        after: int = 0,
+        about: str | None = None,
+        kinds: Sequence[str] = (),
+        roles: Sequence[str] = (),
+        every_thread: bool = False,
+    ) -> list[JournalEntry]:
+        """With `every_thread`, the listing goes beyond the chosen thread as far as the reader may see."""
+        thread = None if every_thread and not self.reader.confined else self._thread
+        return self._queries.entries(
+            limit, before=before, after=after, about=about, thread=thread, kinds=kinds, roles=roles
+        )
+
+    def cause(self, n: int) -> tuple[str | None, str]:
+        """For the entry that set a field: its kind unless it was pruned, and the narrative that came with it."""
+        entry = self._queries.entry(n)
+        if entry is None:
+            return None, ""
+        mail = self.mail(next((fact.mail for fact in entry.facts if isinstance(fact, NarrativeLinked)), 0))
+        return entry.kind, mail.narrative if mail else ""
+
+    def held_in(self, hold: int, before: int) -> int | None:
+        return self._queries.held_in(hold, before)
+
+    # Mail
+
+    def mail(self, n: int) -> Mail | None:
+        mail = self._queries.mail(n)
+        return mail if mail and self.reader.sees_thread(mail.thread) else None
+
+    def inbox(self, limit: int, *, unread: bool = True, after: int | None = None) -> list[Mail]:
+        return self._queries.inbox(limit, unread=unread, thread=self._thread, after=after)
+
+    def count_unread(self) -> int:
+        return self._queries.count_unread(self._thread)
+
+    def sent(self, id: str) -> SentMail | None:
+        sent = self._queries.sent(id)
+        return sent if sent and self.reader.sees_thread(sent.thread) else None
+
+    def sent_mail(self, limit: int, state: str | None = None) -> list[SentMail]:
+        return self._queries.sent_mail(limit, state=state, thread=self._thread)
+
+    def count_sent(self, state: str) -> int:
+        if self._thread is None:
+            return self._queries.counts().get(f"sent:{state}", 0)
+        return len(self.sent_mail(COUNTED, state))
+
+    def delivery(self, sent: SentMail) -> Effect | None:
+        """A message's place in the queue, while it is undelivered."""
+        return self._queries.effect(sent.id)
+
+    def peers(self, limit: int) -> list[tuple[str, int, int]]:
+        return [row for row in self._queries.peers(limit) if not self.hides(row[0])]
+
+    # What waits
+
+    def hold(self, n: int) -> Hold | None:
+        hold = self._queries.hold(n)
+        return hold if hold and self.reader.sees_thread(hold.author.thread) else None
+
+    def holds(self, limit: int) -> list[Hold]:
+        return self._queries.holds(limit, self._thread)
+
+    def count_holds(self) -> int:
+        return self._queries.count_holds(self._thread)
+
+    def explain(self, hold: Hold) -> tuple[Outcome, Name | None]:
+        """Why work waits and what this reader can do about it; and the first name that it waits for."""
+        # Names and suggestions belong to the thread of the work, which need not be the reader's.
+        draft = Draft(self._queries, hold.author, self.now, self._runtime.entropy)
+        name = concepts.live_name(draft, canonical(hold.pointers[0])) if hold.pointers else None
+        return placing.explain(draft, hold, self.reader.role), name
+
+    def failed_effect(self, n: int) -> Effect | None:
+        return self._queries.failed_effect(n) if self.reader.sees_failures else None
+
+    def failed_effects(self, limit: int) -> list[Effect]:
+        return self._queries.failed_effects(limit) if self.reader.sees_failures else []
+
+    def count_pending(self) -> int:
+        return self.count_holds() + len(self.failed_effects(COUNTED))
+
+    def count_effects(self) -> dict[str, int]:
+        return self._queries.count_effects()
+
+    def rejected_files(self, limit: int) -> list[Rejected]:
+        return self._runtime.inbox.rejected(limit) if self.reader.sees_failures else []
