@@ -43,7 +43,8 @@ def _class(kind):
     found = {
         "bases": at_least(bases + ["Exception"] * issubclass(kind, Exception)),
         "members": members,
-        "fields": {"begins with": list(getattr(kind, "__struct_fields__", ()))},
+        # Only these have a place. Keyword-only fields are pinned by name, among the members.
+        "fields": {"begins with": list(getattr(kind, "__match_args__", ()))},
     }
     # Their arguments are of types that no user can make.
     if kind not in (Machine, htsm.Actor):

@@ -73,7 +73,11 @@ def _not_utf8(folder):
 
 
 def main():
-    RELEASE.mkdir(exist_ok=True)
+    if RELEASE.exists():
+        raise SystemExit(
+            f"{RELEASE.name} is recorded already, and a recording never changes. Raise the version."
+        )
+    RELEASE.mkdir()
     for name, probe in PROBES.items():
         with tempfile.TemporaryDirectory() as folder:
             _save(name, probe(Path(folder).resolve()), Path(folder).resolve())
