@@ -1,13 +1,19 @@
 """The errors that htsm raises on purpose."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from htsm.remedies import Advice, Remedy
+
 
 class HtsmError(Exception):
     """A problem that a user can act on. The text gives the cause and the remedy; `code` is stable."""
 
     code = "error"
 
-    def __init__(self, text: str, code: str | None = None) -> None:
-        super().__init__(text)
+    def __init__(self, text: "str | Advice", code: str | None = None) -> None:
+        super().__init__(str(text))
+        self.remedies: tuple[Remedy, ...] = getattr(text, "remedies", ())
         if code is not None:
             self.code = code
 

@@ -41,7 +41,7 @@ class Model:
 
     async def resume(self):
         gated = await self.client.call_tool("scratch", {"text": "Too soon"})
-        assert gated.is_error and "reorient()" in gated.content[0].text
+        assert gated.is_error and "reorient(next_action=…)" in gated.content[0].text
         await self.call("reorient", next_action=self.next_action)
 
     async def step(self):

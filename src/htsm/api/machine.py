@@ -7,7 +7,7 @@ from typing import Literal, Self, TypeVar
 
 from htsm.api.continuity_methods import ContinuityMethods
 from htsm.api.methods import CoreMethods, SpawnMethods, ToolMethods
-from htsm.commands.context import Context, R
+from htsm.commands.context import Context, R, from_error
 from htsm.commands.dispatch import check_thread, execute
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
@@ -47,7 +47,7 @@ class Actor(CoreMethods, ContinuityMethods, SpawnMethods, ToolMethods):
         try:
             return self.run(parse_input(raw))
         except UsageError as error:
-            return Result(outcome="refused", text=str(error), code=error.code)
+            return from_error(Result, error)
 
 
 class Machine(Actor):

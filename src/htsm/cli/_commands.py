@@ -11,6 +11,7 @@ from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import lend_model
 from htsm.commands.builtin.meta import QuitCommand
+from htsm.commands.context import from_error
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.errors import UsageError
@@ -66,7 +67,7 @@ def _run_lines(
         try:
             command = parse_input(line)
         except UsageError as error:
-            result = Result(outcome="refused", text=str(error), code=error.code)
+            result = from_error(Result, error)
         else:
             result = actor.run(command)
             if isinstance(command, QuitCommand):

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from htsm.commands.results import Result
 from htsm.core.inputs import OPERATOR, Author, Cause, Input, Request, Role
-from htsm.core.outcome import Outcome
+from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import Reader
+from htsm.errors import HtsmError, JournalError
 from htsm.journal.entry import JournalEntry
 from htsm.runtime.reading import StateView, open_view
 from htsm.runtime.runtime import Runtime
@@ -75,5 +76,20 @@ def from_outcome(kind: type[R], outcome: Outcome, **fields: Any) -> R:
         pointers=list(outcome.pointers),
         suggestions=list(outcome.suggestions),
         allowed=None if outcome.allowed is None else list(outcome.allowed),
+        remedies=list(outcome.remedies),
         **fields,
+    )
+
+
+def from_error(kind: type[R], error: Refusal | HtsmError | OSError) -> R:
+    """The result of a command that raised. It is `failed` where the fault is not its author's."""
+    if isinstance(error, Refusal):
+        return from_outcome(kind, error.outcome)
+    if isinstance(error, OSError):
+        return kind(outcome="failed", text=f"{error}. Check the disk's space and permissions.", code="io")
+    return kind(
+        outcome="failed" if isinstance(error, JournalError) else "refused",
+        text=str(error),
+        code=error.code,
+        remedies=list(error.remedies),
     )

@@ -4,13 +4,13 @@ from typing import cast
 
 from msgspec.structs import astuple, replace
 
-from htsm.commands.context import Context, R, from_outcome
+from htsm.commands.context import Context, R, from_error
 from htsm.commands.results import Result
 from htsm.commands.rights import check_rights
 from htsm.commands.spec import Command, OneRequest, Spec
 from htsm.commands.table import spec_of
 from htsm.core.outcome import Refusal
-from htsm.errors import HtsmError, JournalError, UsageError
+from htsm.errors import HtsmError, UsageError
 
 _LARGEST = 1 << 62
 
@@ -25,14 +25,8 @@ def execute(context: Context, command: Command[R]) -> R:
         if not isinstance(spec.run, OneRequest):
             context.runtime.follow_environment()  # Submitting a request does this by itself.
         return cast(R, spec.run(context, command))
-    except Refusal as refusal:
-        return from_outcome(kind, refusal.outcome)
-    except JournalError as error:
-        return kind(outcome="failed", text=str(error), code=error.code)
-    except HtsmError as error:
-        return kind(outcome="refused", text=str(error), code=error.code)
-    except OSError as error:
-        return kind(outcome="failed", text=f"{error}. Check the disk's space and permissions.", code="io")
+    except (Refusal, HtsmError, OSError) as error:
+        return from_error(kind, error)
 
 
 def _check_values(spec: Spec, command: Command[R]) -> None:

@@ -9,6 +9,7 @@ from htsm.commands.results import Result
 from htsm.commands.spec import COMMON, Arg, Command, Spec
 from htsm.commands.table import find_spec
 from htsm.errors import MessageError, UsageError
+from htsm.remedies import Advice, remedy
 from htsm.text import brief, listed, nearest
 from htsm.wire.actions import parse_value
 from htsm.wire.message import MAX_MESSAGE
@@ -29,7 +30,7 @@ def parse_input(raw: str) -> Command[Result]:
         raise UsageError("The command is longer than 1 MiB. Put the text in a file, and name the file.")
     line = _Line(raw.rstrip("\r\n").removeprefix("\ufeff"))
     if not line.more():
-        raise UsageError("The command is empty. /help lists the commands.")
+        raise UsageError(Advice("The command is empty. ", remedy("help"), " lists the commands."))
     spec = find_spec(line.bare_word())
     try:
         return build(spec, _read_values(spec, line))

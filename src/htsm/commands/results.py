@@ -5,6 +5,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
+from htsm.remedies import Remedy
 from htsm.wire.message import Fields
 
 _STATUS = {"done": 0, "refused": 1, "failed": 1, "held": 3}
@@ -21,6 +22,8 @@ class Result(Struct, kw_only=True):
     suggestions: list[str] = []
     allowed: list[str] | None = None
     """The verbs that the object's lifecycle allows this author now."""
+    remedies: list[Remedy] = []
+    """The commands that would get past a refusal or a hold."""
 
     @property
     def ok(self) -> bool:
@@ -39,7 +42,7 @@ class Result(Struct, kw_only=True):
     def as_json(self) -> dict[str, Any]:
         """The object that `--json` prints."""
         shown: dict[str, Any] = msgspec.to_builtins(self)
-        for name in ("code", "n", "allowed", *(("pointers", "suggestions") if self.ok else ())):
+        for name in ("code", "n", "allowed", "remedies", *(("pointers", "suggestions") if self.ok else ())):
             if not shown[name] and (name != "allowed" or shown[name] is None):
                 del shown[name]
         return shown
@@ -135,6 +138,8 @@ class PendingRow(Struct, kw_only=True):
     at: str | None = None
     pointers: list[str] = []
     suggestions: list[str] = []
+    remedies: list[Remedy] = []
+    """What this reader can do about it. Run those that take a name in the row's `thread`."""
 
 
 class RejectedRow(Struct):

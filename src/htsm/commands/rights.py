@@ -6,6 +6,7 @@ from htsm.commands.context import Context
 from htsm.commands.spec import Command, Spec
 from htsm.core.outcome import Refusal
 from htsm.core.phases import require_working
+from htsm.remedies import Advice, remedy
 
 
 def check_rights(context: Context, spec: Spec, command: Command[Any]) -> None:
@@ -18,11 +19,8 @@ def check_rights(context: Context, spec: Spec, command: Command[Any]) -> None:
         raise Refusal("forbidden", f"{what} is the operator's. Ask them, and go on with other work.")
     changes_surface = spec.tool_group == "continuity" and access == "write"
     if (changes_surface or spec.changes_phase_with(command)) and not context.reader.keeps_surfaces:
-        raise Refusal(
-            "forbidden",
-            f"/{spec.name} concerns every thread, and you work in {context.author.thread} alone. "
-            "/rehydrate --peek shows the objective.",
-        )
+        why = f"/{spec.name} concerns every thread, and you work in {context.author.thread} alone. "
+        raise Refusal("forbidden", Advice(why, remedy("rehydrate", peek=True), " shows the objective."))
     if access == "write":
         with context.reading() as view:
             require_working(view.phase)

@@ -6,6 +6,7 @@ from htsm.commands.builtin import ask, history, mail, meta, naming, overview, pe
 from htsm.commands.continuity import compaction, findings, mapping, notes, output, upkeep
 from htsm.commands.spec import Command, Spec
 from htsm.errors import UsageError
+from htsm.remedies import Advice, remedy
 from htsm.text import brief, nearest
 
 _IN_THE_SHELL = ("htsm", "init", "serve", "check", "diagram", "mesh", "ui", "backup", "prune", "fork")
@@ -26,8 +27,12 @@ def find_spec(word: str) -> Spec:
         )
     starting = [known for known in SPECS if name and known.startswith(name)]
     close = starting[0] if len(starting) == 1 else nearest(name, SPECS)
-    hint = f"Did you mean /{close}?" if close else "/help lists the commands."
-    raise UsageError(f"There is no command /{brief(name, 40)}. {hint}")
+    hint = (
+        Advice("Did you mean ", remedy(close), "?")
+        if close
+        else Advice(remedy("help"), " lists the commands.")
+    )
+    raise UsageError(Advice(f"There is no command /{brief(name, 40)}. ", hint))
 
 
 SECTIONS: dict[str, tuple[Spec, ...]] = {

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from htsm.continuity.surface import SurfaceError, SurfaceFile
+from htsm.remedies import Advice, remedy
 
 
 class Cut(Struct, frozen=True):
@@ -35,7 +36,7 @@ class Cuts:
     def get(self, n: int) -> Cut:
         file = self._file(n)
         if n not in self.numbers():
-            raise SurfaceError(f"There is no cut {n}. /cut lists them.", "no_entry")
+            raise SurfaceError(Advice(f"There is no cut {n}. ", remedy("cut"), " lists them."), "no_entry")
         try:
             return msgspec.json.decode(file.data(), type=Cut)
         except ValueError as error:

@@ -13,9 +13,11 @@ from htsm.continuity.scratch import ScratchFile
 from htsm.continuity.surface import check_numbers, checked_text
 from htsm.continuity.words import bare, resembles
 from htsm.errors import HtsmError
+from htsm.remedies import Advice, Blank, one_of, remedy
 
 _SUBGOALS = "active_subgoals"
-_ABANDON = "/subgoal --abandon REASON"
+_TEXT = Blank("TEXT")
+_ABANDON = remedy("subgoal", abandon=True, text=Blank("REASON"))
 
 
 def claim(home: Path, type: str, note: str, subgoal: str | None, at: str) -> Evidence:
@@ -34,11 +36,9 @@ def open_subgoal(home: Path, text: str) -> None:
     file = MapFile(home)
     subgoal = file.read().subgoal
     if subgoal not in (None, text):
-        raise HtsmError(
-            f"One subgoal is open at a time, and this one is: {subgoal}\n"
-            f"First run /subgoal --close, or {_ABANDON}.",
-            "subgoal_open",
-        )
+        why = f"One subgoal is open at a time, and this one is: {subgoal}\n"
+        close = remedy("subgoal", close=True)
+        raise HtsmError(Advice(why, "First run ", close, ", or ", _ABANDON, "."), "subgoal_open")
     file.add(_SUBGOALS, text)
 
 
@@ -51,20 +51,21 @@ def close_subgoal(home: Path, finding: str, at: str) -> str:
         claim(home, "finding", finding, subgoal, at)
     evidence = EvidenceFile(home).load().for_subgoal(subgoal)
     if not evidence:
-        raise HtsmError(
-            f"The subgoal has no evidence. Run /verify CHECK or /evidence TEXT first, or {_ABANDON}.",
-            "no_evidence",
-        )
+        record = one_of(remedy("verify", check=Blank("CHECK")), remedy("evidence", text=_TEXT))
+        advice = Advice("The subgoal has no evidence. Run ", record, " first, or ", _ABANDON, ".")
+        raise HtsmError(advice, "no_evidence")
     last_runs = {record.check: record for record in reversed(evidence) if record.verified}
     failing = [record for record in last_runs.values() if record.is_failed_check]
     # A failure can be the very finding that was sought, but someone has to say so.
     since = evidence[: min(map(evidence.index, failing), default=0)]
     if failing and all(record.verified for record in since):
-        raise HtsmError(
-            f"The evidence is against it: {failing[0].note}. Mend that and run /verify {failing[0].check}, "
-            f"or say why it is done with /subgoal --close TEXT, or {_ABANDON}.",
-            "check_failed",
+        advice = Advice(
+            f"The evidence is against it: {failing[0].note}. ",
+            Advice("Mend that and run ", remedy("verify", check=failing[0].check)),
+            Advice(", or say why it is done with ", remedy("subgoal", close=True, text=_TEXT)),
+            Advice(", or ", _ABANDON, "."),
         )
+        raise HtsmError(advice, "check_failed")
     verified = bool(last_runs) and not failing
     lines = [f"Closed the subgoal on {'verified' if verified else 'claimed'} evidence: {subgoal}"]
     lines += [f"Its last run of a check stands: {record.note}." for record in failing]
@@ -81,7 +82,7 @@ def close_subgoal(home: Path, finding: str, at: str) -> str:
 def abandon_subgoal(home: Path, reason: str, at: str) -> str:
     subgoal = _open(home)
     if not reason.strip():
-        raise HtsmError(f"Say why, so that nobody tries it again: {_ABANDON}.", "no_reason")
+        raise HtsmError(Advice("Say why, so that nobody tries it again: ", _ABANDON, "."), "no_reason")
     path = f"{subgoal} — {reason}"
     number = MapFile(home).add("rejected_paths", path)
     closing = Evidence(ts=at, type="subgoal", status="abandoned", note=path, subgoal=subgoal)
@@ -105,7 +106,9 @@ def close_entry(home: Path, part: str, number: int, answer: str, at: str) -> str
 def _open(home: Path) -> str:
     subgoal = MapFile(home).read().subgoal
     if subgoal is None:
-        raise HtsmError("No subgoal is open. /subgoal TEXT opens one.", "no_subgoal")
+        raise HtsmError(
+            Advice("No subgoal is open. ", remedy("subgoal", text=_TEXT), " opens one."), "no_subgoal"
+        )
     # If scratch cannot be read, find that out before anything has changed.
     ScratchFile(home).text()
     return subgoal

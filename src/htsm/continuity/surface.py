@@ -7,6 +7,7 @@ from pathlib import Path
 
 from htsm.errors import HtsmError, MessageError
 from htsm.os_compat.files import replace_file
+from htsm.remedies import Advice, remedy
 from htsm.wire.decoding import decode_text
 
 PATHS = {
@@ -48,10 +49,10 @@ def checked_text(text: str) -> str:
 
 def check_numbers(surface: str, numbers: Collection[int], count: int) -> None:
     if wrong := [n for n in numbers if not 1 <= n <= count]:
-        command = f"/{surface}" if surface in PATHS else f"/map {surface}"
+        listing = remedy(surface) if surface in PATHS else remedy("map", part=surface)
         has = f"entries 1 to {count}" if count > 1 else f"{count} {'entry' if count else 'entries'}"
         raise SurfaceError(
-            f"There is no {surface} {wrong[0]}: it has {has}. {command} lists them.", "no_entry"
+            Advice(f"There is no {surface} {wrong[0]}: it has {has}. ", listing, " lists them."), "no_entry"
         )
 
 

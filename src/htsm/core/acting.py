@@ -11,6 +11,7 @@ from htsm.core.outcome import Refusal
 from htsm.core.records import Object
 from htsm.core.rules import consequences, lifecycle
 from htsm.core.rules.transitions import state_of
+from htsm.remedies import Advice, Blank, remedy
 from htsm.text import brief
 from htsm.wire.actions import format_action
 from htsm.wire.ids import is_id, kind_of
@@ -104,8 +105,9 @@ def _check_may_report(draft: Draft, target: Object) -> None:
     if author.role == "trusted":
         return
     if author.role != "sender":
-        ask = f" To ask its owner, use /send {id} VERB." if is_id(id) else ""
-        raise Refusal("not_owned", f"{id} is an outside object, and only mail changes the cache.{ask}", id=id)
+        why = f"{id} is an outside object, and only mail changes the cache."
+        ask = Advice(" To ask its owner, use ", remedy("send", id=id, action=Blank("VERB")), ".")
+        raise Refusal("not_owned", Advice(why, ask if is_id(id) else ""), id=id)
     if author.by_model:
         raise Refusal(
             "forbidden",

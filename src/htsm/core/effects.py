@@ -6,6 +6,7 @@ from htsm.core.inputs import RecordAttempts, RetryEffect, Subscribe
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Effect
 from htsm.core.registers import HANDLERS, Subscription
+from htsm.remedies import Advice, remedy
 
 LONGEST_BACKOFF = 300.0
 
@@ -50,9 +51,8 @@ def record_attempts(draft: Draft, input: RecordAttempts) -> Outcome:
 def retry(draft: Draft, input: RetryEffect) -> Outcome:
     effect = draft.view.failed_effect(input.n)
     if effect is None:
-        raise Refusal(
-            "not_pending", f"No failed delivery or handler call is pending as {input.n}. See /pending."
-        )
+        why = f"No failed delivery or handler call is pending as {input.n}. See "
+        raise Refusal("not_pending", Advice(why, remedy("pending"), "."))
     draft.facts.append(EffectPostponed(effect.key, input.n, 0, 0.0, effect.error))
     return Outcome("done", f"Trying the {describe(effect)} again.", n=input.n)
 

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from htsm.core.facts import Fact
 from htsm.core.inputs import Author, Request
 from htsm.core.records import Verdict
+from htsm.remedies import Advice, Remedy
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -20,6 +22,12 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     pointers: tuple[str, ...] = ()
     suggestions: tuple[str, ...] = ()
     allowed: tuple[str, ...] | None = None
+    remedies: tuple[Remedy, ...] = ()
+
+    def retold(self, lead: str) -> "Outcome":
+        """The same outcome, with some words before its text."""
+        advice = Advice(lead, Advice(self.text, also=self.remedies))
+        return replace(self, text=advice.text, remedies=advice.remedies)
 
 
 class Decision(Struct, frozen=True):
@@ -37,16 +45,17 @@ class Refusal(Exception):
     def __init__(
         self,
         code: str,
-        text: str,
+        text: str | Advice,
         *,
         id: str | None = None,
         pointers: Iterable[str] = (),
         suggestions: Iterable[str] = (),
         allowed: Iterable[str] | None = None,
     ) -> None:
-        super().__init__(text)
+        super().__init__(str(text))
         self.outcome = Outcome(
-            "refused", text, code, id,
+            "refused", str(text), code, id,
             pointers=tuple(pointers), suggestions=tuple(suggestions),
             allowed=None if allowed is None else tuple(allowed),
+            remedies=text.remedies if isinstance(text, Advice) else (),
         )  # fmt: skip

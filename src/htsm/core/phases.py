@@ -1,29 +1,33 @@
-"""The phases of compaction, and the gate that they put before a model."""
+"""The phases of compaction. Outside `working`, a model may only read and reorient."""
 
 from htsm.core.outcome import Refusal
 from htsm.core.records import Phase
+from htsm.remedies import Advice, Remedy, remedy
 
 WORKING: Phase = "working"
 COMPACTED: Phase = "compacted"
 REORIENTING: Phase = "reorienting"
 READY: Phase = "ready"
 
+REORIENT = Remedy("reorient", {}, ["next_action"], "/reorient")
 NEXT_STEP = {
-    WORKING: "Go on with the work.",
-    COMPACTED: "Run /rehydrate, then /reorient with the next action.",
-    REORIENTING: "Run /reorient with the next action from the packet.",
-    READY: "Wait for the operator's /continue.",
+    WORKING: Advice("Go on with the work."),
+    COMPACTED: Advice("Run ", remedy("rehydrate"), ", then ", REORIENT, " with the next action."),
+    REORIENTING: Advice("Run ", REORIENT, " with the next action from the packet."),
+    READY: Advice("Wait for the operator's ", remedy("continue"), "."),
 }
 
 
 def require_working(phase: Phase | None) -> None:
     """Refuse a model's write outside `working`."""
     if phase and phase != WORKING:
-        raise Refusal("gated", f"The machine is {phase}, so a model may only read. {NEXT_STEP[phase]}")
+        raise Refusal(
+            "gated", Advice(f"The machine is {phase}, so a model may only read. ", NEXT_STEP[phase])
+        )
 
 
 def require(phase: Phase | None, *allowed: Phase) -> None:
     """Refuse a transition that does not leave this phase."""
     phase = phase or WORKING
     if phase not in allowed:
-        raise Refusal("wrong_phase", f"The machine is {phase}, not {allowed[0]}. {NEXT_STEP[phase]}")
+        raise Refusal("wrong_phase", Advice(f"The machine is {phase}, not {allowed[0]}. ", NEXT_STEP[phase]))

@@ -9,6 +9,7 @@ from htsm.core.inputs import MAIN, Author, Role
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
 from htsm.core.view import View
+from htsm.remedies import Advice, without
 
 
 class Reader(Struct, frozen=True):
@@ -34,7 +35,10 @@ class Reader(Struct, frozen=True):
     def in_thread(self, thread: str) -> "Reader":
         """The same reader for a command that names a thread."""
         if not self.sees_thread(thread):
-            raise Refusal("forbidden", f"You work in the thread {self.thread}. Leave out --thread.")
+            raise Refusal(
+                "forbidden",
+                Advice(f"You work in the thread {self.thread}. Leave out ", without("thread"), "."),
+            )
         return replace(self, thread=thread, chose_thread=True)
 
     @property

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from htsm.core.acting import ActionRunner, Approval
 from htsm.core.draft import Draft
 from htsm.core.holds import placing
+from htsm.core.holds.explaining import explain
 from htsm.core.holds.placing import MustWait, WorkHistory
 from htsm.core.inputs import Act, Cause, Mint, Receive, Send, Work
 from htsm.core.mail import receiving
@@ -15,6 +16,7 @@ from htsm.core.names.minting import enter_awaiting_thread
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.registers import ARRIVALS, OPEN_QUERIES
 from htsm.errors import MessageError
+from htsm.remedies import Advice, one_of, remedy
 from htsm.text import brief
 from htsm.wire.actions import check_action, format_action
 from htsm.wire.ids import is_id, kind_of, matches
@@ -32,7 +34,7 @@ def attempt(draft: Draft, work: Work, history: WorkHistory) -> Outcome:
             return _act(draft, work, history)
         except MustWait as wait:
             draft.undo(mark)
-            return placing.explain(draft, placing.place(draft, work, wait, history), draft.author.role)
+            return explain(draft, placing.place(draft, work, wait, history), draft.author.role)
     except Refusal as refusal:
         draft.undo(mark)
         if isinstance(refusal, CascadeSpent):
@@ -65,7 +67,10 @@ def _act(draft: Draft, work: Act | Mint, history: WorkHistory) -> Outcome:
     for action in written:
         _check(draft, action)
         if action.verb in ("QUERY", "ERROR") and not minting:
-            raise Refusal("bad_action", f"{action.verb} is for mail. Use /status or /send.")
+            ways = one_of(
+                remedy("status", id=action.target), remedy("send", id=action.target, action=action.verb)
+            )
+            raise Refusal("bad_action", Advice(f"{action.verb} is for mail. Use ", ways, "."))
     grounded = [grounding.action(action, kind=kind) for action in written]
     placing.require_ready(draft, grounding, history)
     for action in grounded:
@@ -131,9 +136,8 @@ def _in_answer_to(draft: Draft, to: str, named: str | None) -> tuple[Cause | Non
     numbered = named.isascii() and named.isdigit() and len(named) < 16
     mail = draft.view.mail(arrival.entry if arrival else int(named) if numbered else 0)
     if mail is None:
-        raise Refusal(
-            "unknown_message", f"No message {brief(named, 80)} has arrived. /inbox --all lists them."
-        )
+        why = f"No message {brief(named, 80)} has arrived. "
+        raise Refusal("unknown_message", Advice(why, remedy("inbox", all=True), " lists them."))
     return mail.as_cause(), mail.id if mail.sender == to else None
 
 

@@ -15,6 +15,7 @@ from htsm.driver.choices import Choices, ChosenStep, Form, Reply, vocabulary
 from htsm.driver.examples import Example, examples
 from htsm.driver.protocol import BadReply, ChatMessage, Model, Overflow
 from htsm.environment.definition import Environment
+from htsm.remedies import Advice, one_of, remedy
 from htsm.wire.ids import kind_of
 
 _NAMING_FORMS = ("do", "set", "show", "tell", "create")
@@ -74,8 +75,9 @@ class Question:
     def ask(self, client: Model, closing: str, report: Callable[[str], None]) -> Choice:
         """With a `closing` note, the model may only reply."""
         if not self.fits:
+            shrink = one_of(remedy("audit"), remedy("cut"), last="and")
             raise Overflow(
-                "The prompt does not fit config.model.context. Raise it, or /audit and /cut the map."
+                Advice("The prompt does not fit config.model.context. Raise it, or ", shrink, " the map.")
             )
         messages = prompt.with_note(self.messages, closing)
         form, reply = self._valid(client, messages, self._choices(bool(closing)), report)

@@ -3,8 +3,8 @@
 from htsm.commands.context import Context
 from htsm.commands.continuity.results import PacketResult
 from htsm.text import printable
+from htsm.toolset.glossary import gloss
 from htsm.toolset.table import tools_of
-from htsm.toolset.wording import gloss
 
 _ROOM = 9900
 """Past 10,000 characters, the agent is not shown the text."""

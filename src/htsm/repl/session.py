@@ -7,6 +7,7 @@ from rich.text import Text
 
 from htsm.api.machine import Actor, Machine, context_of
 from htsm.commands.builtin.meta import QuitCommand
+from htsm.commands.context import from_error
 from htsm.commands.parsing import parse_input
 from htsm.commands.results import Result
 from htsm.core.phases import WORKING
@@ -115,7 +116,7 @@ class _Session:
         try:
             command = parse_input(line)
         except UsageError as error:
-            self._screen.result(Result(outcome="refused", text=str(error), code=error.code))
+            self._screen.result(from_error(Result, error))
             return True
         with self._news.commanding():
             self._screen.result(self._actor.run(command))

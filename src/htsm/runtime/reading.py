@@ -8,7 +8,7 @@ from typing import Literal
 from htsm.core import deadlines
 from htsm.core.draft import Draft
 from htsm.core.facts import NarrativeLinked
-from htsm.core.holds import placing
+from htsm.core.holds import explaining
 from htsm.core.inputs import Author
 from htsm.core.names import concepts, grounding
 from htsm.core.names.spelling import canonical
@@ -214,7 +214,7 @@ class StateView(ReaderView):
         # Names and suggestions belong to the thread of the work, which need not be the reader's.
         draft = Draft(self._queries, hold.author, self.now, self._runtime.entropy)
         name = concepts.live_name(draft, canonical(hold.pointers[0])) if hold.pointers else None
-        return placing.explain(draft, hold, self.reader.role), name
+        return explaining.explain(draft, hold, self.reader.role), name
 
     def failed_effect(self, n: int) -> Effect | None:
         return self._queries.failed_effect(n) if self.reader.sees_failures else None

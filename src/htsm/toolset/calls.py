@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from htsm.commands.context import Context, from_outcome
+from htsm.commands.context import Context, from_error
 from htsm.commands.dispatch import execute
 from htsm.commands.results import Result
 from htsm.core.outcome import Refusal
-from htsm.errors import HtsmError, UsageError
+from htsm.errors import HtsmError
 
 
 def as_model(context: Context) -> Context:
@@ -33,10 +33,6 @@ def run_tool(context: Context, name: str, arguments: object, key: str | None = N
         if not context.runtime.holds_lock:
             context.runtime.drain()
         result = execute(context, command)
-    except Refusal as refusal:
-        result = from_outcome(Result, refusal.outcome)
-    except HtsmError as error:
-        result = Result(
-            outcome="refused" if isinstance(error, UsageError) else "failed", text=str(error), code=error.code
-        )
+    except (Refusal, HtsmError) as error:
+        result = from_error(Result, error)
     return result, tool_text(result, tools, tool)

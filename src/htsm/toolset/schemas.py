@@ -3,8 +3,8 @@
 import json
 
 from htsm.errors import UsageError
+from htsm.toolset.glossary import help_for_tools
 from htsm.toolset.table import Schema, Tool, Tools
-from htsm.toolset.wording import as_calls
 
 _SCALARS = [{"type": name} for name in ("string", "number", "boolean")]
 _PAIRS = {
@@ -39,7 +39,7 @@ def definitions(tools: Tools, format: str) -> list[Schema]:
 
 
 def description(tool: Tool, tools: Tools) -> str:
-    return as_calls(f"{tool.spec.summary} {tool.spec.details}".strip(), tools, tool)
+    return help_for_tools(f"{tool.spec.summary} {tool.spec.details}".strip(), tools, tool)
 
 
 def schema(tool: Tool, tools: Tools, portable: bool = True) -> Schema:
@@ -49,7 +49,7 @@ def schema(tool: Tool, tools: Tools, portable: bool = True) -> Schema:
         value = _PAIRS if portable and parameter.arg.form == "fields" else parameter.schema
         if portable and not parameter.arg.required:
             value = {"anyOf": [value, {"type": "null"}]}
-        properties[name] = value | {"description": as_calls(parameter.arg.help, tools, tool)}
+        properties[name] = value | {"description": help_for_tools(parameter.arg.help, tools, tool)}
     required = [name for name, it in tool.parameters.items() if portable or it.arg.required]
     whole = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
     # A copy with no shared parts, since frameworks change the schemas that they are given.

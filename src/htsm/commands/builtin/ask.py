@@ -9,6 +9,7 @@ from htsm.commands.results import Result
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
 from htsm.errors import UsageError
+from htsm.remedies import Advice, Blank, remedy
 
 
 class StepRow(Struct):
@@ -30,7 +31,8 @@ class AskCommand(Command[AskResult], frozen=True):
 
 def _ask(context: Context, command: AskCommand) -> AskResult:
     if not command.text.strip():
-        raise UsageError("Say what the model is to do, as in: /ask Close the printer ticket.")
+        example = remedy("ask", text=Blank("Close the printer ticket"))
+        raise UsageError(Advice("Say what the model is to do, as in: ", example, "."))
     if command.key is not None:
         raise UsageError("/ask takes no key. The same request again goes on from where it was cut short.")
     if "ask" not in context.services:

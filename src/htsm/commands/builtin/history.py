@@ -13,6 +13,7 @@ from htsm.core.facts import HoldEnded
 from htsm.core.outcome import Refusal
 from htsm.errors import MessageError
 from htsm.journal.entry import JournalEntry
+from htsm.remedies import Advice, remedy
 from htsm.runtime.reading import StateView
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
@@ -69,7 +70,8 @@ def _log(context: Context, command: LogCommand) -> LogResult:
             rows[0].input = _input_text(entry)
             held_in = _held_in(view, entry)
         else:
-            raise Refusal("no_entry", f"There is no entry {command.entry} to show. /log lists the latest.")
+            why = f"There is no entry {command.entry} to show. "
+            raise Refusal("no_entry", Advice(why, remedy("log"), " lists the latest."))
     lines = [
         (
             str(row.n),

@@ -12,6 +12,7 @@ from htsm.core import inputs
 from htsm.core.phases import WORKING
 from htsm.core.records import Mail
 from htsm.errors import UsageError
+from htsm.remedies import Advice, Blank, remedy
 from htsm.runtime.step import StepResult
 from htsm.wire.compiler import timestamp
 from htsm.wire.message import Fields
@@ -39,10 +40,9 @@ def _send(_: Context, command: SendCommand) -> inputs.Send:
     word = command.action
     prose = word == "I" or (word.isalpha() and word.istitle() and not word.isupper())
     if prose and command.narrative and word.upper() not in ("NOTIFY", "UPDATE"):
-        raise UsageError(
-            f"{word!r} looks like the start of a sentence. Put a verb before it, as in "
-            f"/send {command.id} NOTIFY {word} …, or write {word.upper()} if that is the verb."
-        )
+        why = f"{word!r} looks like the start of a sentence. Put a verb before it, as in "
+        mended = remedy("send", id=command.id, action="NOTIFY", narrative=Blank(f"{word} …"))
+        raise UsageError(Advice(why, mended, f", or write {word.upper()} if that is the verb."))
     return inputs.Send(command.id, action, command.narrative, command.reply_to)
 
 

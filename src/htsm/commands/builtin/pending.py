@@ -8,6 +8,7 @@ from htsm.commands.spec import Arg, Command, OneRequest, Spec
 from htsm.core import effects, inputs
 from htsm.core.records import Effect, Hold
 from htsm.errors import UsageError
+from htsm.remedies import Advice, Blank, remedy
 from htsm.runtime.reading import StateView
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
@@ -45,19 +46,23 @@ def _hold_row(view: StateView, hold: Hold) -> PendingRow:
         at=timestamp(hold.at),
         pointers=list(hold.pointers),
         suggestions=list(outcome.suggestions),
+        remedies=list(outcome.remedies),
     )
 
 
 def _effect_row(effect: Effect) -> PendingRow:
     n, what = effect.n or 0, effects.describe(effect)
     then = "It has no attempts left" if effect.due is None else "It will be tried again"
+    retry, deny = remedy("retry", n=n), remedy("deny", n=n)
+    advice = Advice(f"Failed: {effect.error}. {then}; ", retry, " tries now, and ", deny, " gives it up.")
     return PendingRow(
         n=n,
         waits_for="handler" if effect.event else "delivery",
         kind="handler" if effect.event else "delivery",
         summary=what,
-        text=f"Failed: {effect.error}. {then}; /retry {n} tries now, and /deny {n} gives it up.",
+        text=advice.text,
         detail=effect.error or "",
+        remedies=list(advice.remedies),
     )
 
 
@@ -98,13 +103,25 @@ def _retry(context: Context, command: RetryCommand) -> Result:
             runtime.inbox.retry(command.file)
         return Result(text=f"{brief(command.file)} is back in the inbox.")
     if command.n is None or command.file is not None:
-        raise UsageError("/retry takes a number from /pending, or --file and a name in rejected/.")
+        by_file = remedy(None, {"file": Blank("NAME")})
+        raise UsageError(
+            Advice(
+                "/retry takes a number from ",
+                remedy("pending"),
+                ", or ",
+                by_file,
+                " for a file in rejected/.",
+            )
+        )
     result = context.answer(Result, context.submit(inputs.RetryEffect(command.n)))
     runtime.run_effects()
     with context.reading() as view:
         again = view.failed_effect(command.n)
     if result.ok and again and again.attempts and again.event is None:
-        return Result(outcome="failed", code="effect_failed", n=command.n, text=_effect_row(again).text)
+        row = _effect_row(again)
+        return Result(
+            outcome="failed", code="effect_failed", n=command.n, text=row.text, remedies=row.remedies
+        )
     return result
 
 

@@ -15,6 +15,7 @@ from htsm.core.records import Object
 from htsm.core.rules.transitions import allowed_verbs, is_stranded, lifecycle_of
 from htsm.environment.durations import span
 from htsm.errors import UsageError
+from htsm.remedies import Advice, Blank, remedy
 from htsm.runtime.reading import StateView
 from htsm.text import brief, listed, nearest
 from htsm.wire.compiler import timestamp
@@ -47,7 +48,8 @@ def _status(context: Context, command: StatusCommand) -> StatusResult:
     with context.reading() as view:
         if command.id is None:
             if command.at is not None:
-                raise UsageError("--at needs an ID. /list --at N shows every object as it was.")
+                listing = remedy("list", {"at": Blank("N")})
+                raise UsageError(Advice("--at needs an ID. ", listing, " shows every object as it was."))
             return _machine(context, view)
         notes: list[str] = []
         known = as_of(view, view.lookup(command.id, notes), command.at)

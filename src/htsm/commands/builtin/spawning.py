@@ -14,6 +14,7 @@ from htsm.core.names.minting import random_key
 from htsm.core.outcome import Refusal
 from htsm.core.registers import SPAWNED_BY_MODEL
 from htsm.environment.config import SpawnConfig
+from htsm.remedies import Advice, Remedy
 from htsm.text import brief, listed
 
 
@@ -34,15 +35,17 @@ def _template(context: Context, config: SpawnConfig, asked: str | None, kind: st
     by_folded = {name.lower(): file for name, file in listing.items()}
     if file := listing.get(asked or kind) or by_folded.get((asked or kind).lower()):
         return home.path(file)
-    choices = f"Use --from with {listed(listing, 'or')}." if listing else "config.spawn.templates lists none."
+    choices = Advice("config.spawn.templates lists none.")
+    if listing:
+        choices = Advice("Use ", Remedy(None, {}, ["template"], "--from"), f" with {listed(listing, 'or')}.")
     if context.author.role != "operator":
-        text = f"A model spawns only from a template that the environment lists. {choices}"
-        raise Refusal("forbidden", text, suggestions=listing)
+        why = "A model spawns only from a template that the environment lists. "
+        raise Refusal("forbidden", Advice(why, choices), suggestions=listing)
     if asked is None:
         return None
     if "\0" in asked or not home.path(asked).exists():
-        text = f"{brief(asked, 80)} is neither a listed template nor a file in {home.folder}. {choices}"
-        raise Refusal("unknown_template", text, suggestions=listing)
+        why = f"{brief(asked, 80)} is neither a listed template nor a file in {home.folder}. "
+        raise Refusal("unknown_template", Advice(why, choices), suggestions=listing)
     return home.path(asked)
 
 

@@ -13,12 +13,17 @@ from htsm.core.outcome import Refusal
 from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
 from htsm.core.records import Phase
 from htsm.core.registers import AUTO_NEXT_ACTION, CONTINUE_GRANTED, LAST_COMPACTION, PHASE, RegisterValues
+from htsm.remedies import Advice, Blank, one_of, remedy
 from htsm.text import listed, printable
 
 if TYPE_CHECKING:
     from htsm.continuity.map import Map
 
 BUDGET = 2000
+_FILLS_GAP = {
+    "objective": remedy("map", part="objective", text=Blank("TEXT")),
+    "next action": remedy("next", text=Blank("TEXT")),
+}
 
 
 class CompactCommand(Command[PacketResult], frozen=True):
@@ -44,7 +49,7 @@ def _packet(context: Context, content: "Map", budget: int, warnings: list[str], 
     from htsm.continuity.packet import build_packet, lines_for
 
     live = live_state(context, lines_for(budget))
-    step = "" if phase == WORKING else phases.NEXT_STEP[phase]
+    step = "" if phase == WORKING else str(phases.NEXT_STEP[phase])
     if phase == REORIENTING and content.next_action is None:
         step = "Run /reorient with the next action that you propose."
     packet = build_packet(context.runtime.home.folder, content, live, budget, warnings, step)
@@ -76,11 +81,10 @@ def _compact(context: Context, command: CompactCommand) -> PacketResult:
         _, content, warnings = open_map(context)
         gaps = content.gaps()
         if gaps and not command.force:
-            remedies = {"objective": "/map objective TEXT", "next action": "/next TEXT"}
+            fill = one_of(*(_FILLS_GAP[gap] for gap in gaps), last="and")
+            why = f"Nobody could resume: the map has no {listed(gaps, 'and no')}. "
             raise Refusal(
-                "not_resumable",
-                f"Nobody could resume: the map has no {listed(gaps, 'and no')}. "
-                f"Run {listed(remedies[gap] for gap in gaps)} first, or /compact --force.",
+                "not_resumable", Advice(why, "Run ", fill, " first, or ", remedy("compact", force=True), ".")
             )
         result = _packet(context, content, command.budget, _gap_warnings(gaps), COMPACTED)
         live, handoff = live_state(context, 0), HandoffFile(home)
@@ -135,11 +139,9 @@ def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
             file.set_next_action(command.next_action)
             warnings.append("No next action was recorded, so this one is.")
         elif bare(printable(command.next_action)) != bare(printable(content.next_action)):
-            raise Refusal(
-                "not_reoriented",
-                "That is not the recorded next action. Run /rehydrate, then /reorient with the words "
-                'that follow "Next action:" in the packet.',
-            )
+            again = Advice("Run ", remedy("rehydrate"), ", then ", phases.REORIENT)
+            words = ' with the words that follow "Next action:" in the packet.'
+            raise Refusal("not_reoriented", Advice("That is not the recorded next action. ", again, words))
         action = content.next_action or command.next_action
         if granted or auto == action:
             return warned(_resume(registers, action), warnings)
@@ -156,8 +158,8 @@ def _continue(context: Context, command: ContinueCommand) -> PhaseResult:
             phase, auto = view.get(PHASE), view.get(AUTO_NEXT_ACTION)
         _, content, warnings = open_map(context)
         if context.author.role != "operator" and not (auto and auto == content.next_action):
-            step = phases.NEXT_STEP[phase or WORKING]
-            raise Refusal("forbidden", f"/continue is the operator's, unless they set /next --auto. {step}")
+            why = "/continue is the operator's, unless they set /next --auto. "
+            raise Refusal("forbidden", Advice(why, phases.NEXT_STEP[phase or WORKING]))
         phases.require(phase, READY, WORKING)
         return warned(_resume(registers, content.next_action), warnings)
 

@@ -14,6 +14,7 @@ from htsm.core.outcome import Refusal
 from htsm.core.registers import RegisterValues
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
+from htsm.remedies import Advice, Blank, remedy, without
 from htsm.text import brief, listed
 
 if TYPE_CHECKING:
@@ -58,9 +59,8 @@ def _evidence(context: Context, command: EvidenceCommand) -> EvidenceResult:
     if not command.text:
         return _list(context, command)
     if command.type in _OWN_TYPES:
-        raise UsageError(
-            f"Only htsm records the type {command.type}. Leave out --type, or run /verify CHECK."
-        )
+        why, verify = f"Only htsm records the type {command.type}.", remedy("verify", check=Blank("CHECK"))
+        raise UsageError(Advice(why, " Leave out ", without("type"), ", or run ", verify, "."))
 
     def work(_: RegisterValues) -> EvidenceResult:
         from htsm.continuity import loop

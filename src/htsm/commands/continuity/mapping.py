@@ -1,6 +1,6 @@
 """The commands for the map: /map, /subgoal and /next."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import to_builtins
 
@@ -11,6 +11,7 @@ from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
 from htsm.core.registers import AUTO_NEXT_ACTION, RegisterValues
 from htsm.errors import UsageError
+from htsm.remedies import Advice, Blank, one_of, remedy
 from htsm.text import brief, listed, nearest
 
 if TYPE_CHECKING:
@@ -66,9 +67,8 @@ def _map(context: Context, command: MapCommand) -> MapResult:
         hint = f"Did you mean {close}?" if close else f"It has {listed(_PARTS)}."
         raise UsageError(f"The map has no part {brief(part, 40)!r}. {hint}")
     if command.close is not None and part not in _CLOSABLE:
-        raise UsageError(
-            "Write /map question --close N or /map blocker --close N. /cut removes other entries."
-        )
+        ways = one_of(*(remedy("map", {"close": Blank("N")}, part=each) for each in _CLOSABLE))
+        raise UsageError(Advice("Write ", ways, ". ", remedy("cut"), " removes other entries."))
     if command.close is None and not command.text:
         _, content, warnings = open_map(context)
         return warned(MapResult(text=_shown(content, part), map=to_builtins(content)), warnings)
@@ -96,7 +96,8 @@ def _map(context: Context, command: MapCommand) -> MapResult:
 
 def _subgoal(context: Context, command: SubgoalCommand) -> MapResult:
     if command.text.strip() in ("close", "abandon") and not (command.close or command.abandon):
-        raise UsageError(f"Did you mean /subgoal --{command.text.strip()}?")
+        flag: dict[str, Any] = {command.text.strip(): True}
+        raise UsageError(Advice("Did you mean ", remedy("subgoal", **flag), "?"))
     if not (command.text or command.close or command.abandon):
         _, content, warnings = open_map(context)
         text = f"Open subgoal: {content.subgoal}" if content.subgoal else "No subgoal is open."
@@ -130,7 +131,8 @@ def _next(context: Context, command: NextCommand) -> MapResult:
         file, content, warnings = open_map(context)
         action = command.text or content.next_action
         if not action:
-            raise Refusal("no_next_action", "No next action is recorded. Write /next --auto TEXT.")
+            with_text = remedy("next", auto=True, text=Blank("TEXT"))
+            raise Refusal("no_next_action", Advice("No next action is recorded. Write ", with_text, "."))
         file.set_next_action(action)
         # The permission is for these exact words, and is kept in the journal so that no edit to the file grants it.
         registers |= AUTO_NEXT_ACTION.to(action if command.auto else None)

@@ -8,6 +8,7 @@ from htsm.commands.continuity.results import EntriesResult, ItemRow
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.registers import RegisterValues
 from htsm.errors import UsageError
+from htsm.remedies import Advice, Blank, remedy
 
 if TYPE_CHECKING:
     from htsm.continuity.markdown import ListFile
@@ -65,7 +66,8 @@ def _plan(context: Context, command: PlanCommand) -> EntriesResult:
         entries = [ItemRow(step.entry.number, step.text, step.closed) for step in file.steps()]
         return _listing(file, entries, "The plan has no steps. /plan TEXT adds one.")
     if command.close is not None and command.text:
-        raise UsageError("/plan --close N takes no text. Record what you found with /evidence TEXT.")
+        close, record = remedy("plan", {"close": Blank("N")}), remedy("evidence", text=Blank("TEXT"))
+        raise UsageError(Advice(close, " takes no text. Record what you found with ", record, "."))
 
     def work(_: RegisterValues) -> EntriesResult:
         if command.close is None:
@@ -92,7 +94,8 @@ def _system(context: Context, command: SystemCommand) -> EntriesResult:
     if command.file is None and not command.text:
         return _listing(file, entries(), "The system map is empty. /system FILE TEXT adds a claim.")
     if not (command.file and command.text):
-        raise UsageError("A claim needs the file that bears it out, then its text: /system FILE TEXT.")
+        whole = remedy("system", file=Blank("FILE"), text=Blank("TEXT"))
+        raise UsageError(Advice("A claim needs the file that bears it out, then its text: ", whole, "."))
 
     def work(_: RegisterValues) -> EntriesResult:
         number = file.add(command.file or "", command.text)

@@ -10,6 +10,7 @@ from htsm.core.facts import EffectQueued
 from htsm.core.outcome import Refusal
 from htsm.core.records import SentMail
 from htsm.journal.entry import JournalEntry
+from htsm.remedies import Advice, remedy
 from htsm.runtime.reading import StateView
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
@@ -41,7 +42,8 @@ def _whole(view: StateView, n: int) -> list[OutputRow]:
             output = msgspec.json.decode(entry.input)["data"]["output"] if entry.kind == "verify" else ""
             rows.append(_entry_row(entry, f"{entry.text}\n{output}".rstrip()))
     if not rows:
-        raise Refusal("no_entry", f"Entry {n} has no output to show. /output lists those that have.")
+        why = f"Entry {n} has no output to show. "
+        raise Refusal("no_entry", Advice(why, remedy("output"), " lists those that have."))
     return rows
 
 

@@ -13,6 +13,7 @@ from htsm.commands.continuity.results import AuditResult, CutResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.registers import RegisterValues
 from htsm.errors import UsageError
+from htsm.remedies import Advice, Blank, remedy
 from htsm.text import brief, listed
 
 if TYPE_CHECKING:
@@ -112,9 +113,11 @@ def _cut(context: Context, command: CutCommand) -> CutResult:
         return CutResult(text="\n".join(lines) or "Nothing has been cut.", cuts=to_builtins(latest))
     surface, numbers = part_named(command.surface or ""), _numbers(command.numbers)
     if command.restore is None and not (surface in _SURFACES and numbers):
-        raise UsageError(f"Write /cut SURFACE N, where SURFACE is {listed(_SURFACES, 'or')}.")
+        whole = remedy("cut", surface=Blank("SURFACE"), numbers=Blank("N"))
+        raise UsageError(Advice("Write ", whole, f", where SURFACE is {listed(_SURFACES, 'or')}."))
     if command.restore is not None and surface:
-        raise UsageError("/cut --restore N takes only the number of a cut. /cut lists them.")
+        restore = remedy("cut", {"restore": Blank("N")})
+        raise UsageError(Advice(restore, " takes only the number of a cut. ", remedy("cut"), " lists them."))
 
     def work(_: RegisterValues) -> CutResult:
         if command.restore is None:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from htsm.core import effects
 from htsm.core.draft import Draft
 from htsm.core.holds import placing
+from htsm.core.holds.explaining import explain
 from htsm.core.holds.placing import WorkHistory
 from htsm.core.inputs import MAIN, Approve, Deny, DropHold, Receive, ReleaseHold
 from htsm.core.mail.sending import notify
@@ -12,6 +13,7 @@ from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Hold
 from htsm.core.registers import HOLD_ENDINGS, RETRY_KEYS, FirstUse
 from htsm.core.work import attempt
+from htsm.remedies import Advice, remedy
 
 NOTHING = Outcome("done", "", "nothing")
 """The outcome of a step that found its work already gone. It is not journaled."""
@@ -20,7 +22,7 @@ NOTHING = Outcome("done", "", "nothing")
 def not_pending(draft: Draft, n: int) -> Refusal:
     ending = draft.view.get(HOLD_ENDINGS(n))
     why = f"{n} is no longer pending: {ending}." if ending else f"Nothing is pending as {n}."
-    return Refusal("not_pending", f"{why} /pending lists what is.")
+    return Refusal("not_pending", Advice(f"{why} ", remedy("pending"), " lists what is."))
 
 
 def _remember(draft: Draft, hold: Hold, outcome: Outcome) -> None:
@@ -52,7 +54,7 @@ def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
     # The entry is the first author's, so its text must say who let it through.
     lead = f"The operator approved {hold.n}" if approved else f"Released {hold.n}"
     refused = "" if ran else f" ({hold.summary}), but it is refused"
-    outcome = replace(outcome, text=f"{lead}{refused}: {outcome.text}", n=hold.n)
+    outcome = replace(outcome.retold(f"{lead}{refused}: "), n=hold.n)
     _remember(draft, hold, outcome)
     if not ran or (approved and hold.author.role == "model"):
         _tell_author(draft, hold, outcome)
@@ -68,13 +70,14 @@ def approve(draft: Draft, input: Approve) -> Outcome:
     hold = draft.view.hold(input.n)
     if hold is None:
         if draft.view.failed_effect(input.n):
-            raise Refusal("not_approval", f"{input.n} failed, and needs no approval. Use /retry {input.n}.")
+            why = f"{input.n} failed, and needs no approval. Use "
+            raise Refusal("not_approval", Advice(why, remedy("retry", n=input.n), "."))
         raise not_pending(draft, input.n)
     if hold.reason != "approval":
-        waiting = placing.explain(draft, hold, "operator")
+        waiting = explain(draft, hold, "operator")
         raise Refusal(
             "not_approval",
-            f"{hold.n} is not waiting for approval. {waiting.text}",
+            Advice(f"{hold.n} is not waiting for approval. ", Advice(waiting.text, also=waiting.remedies)),
             pointers=waiting.pointers,
             suggestions=waiting.suggestions,
         )

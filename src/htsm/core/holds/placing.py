@@ -14,14 +14,9 @@ from htsm.core.inputs import Act, Mint, ReleaseHold, Send, Work
 from htsm.core.mail.sending import summarise
 from htsm.core.names import concepts, spelling
 from htsm.core.names.grounding import Grounding
-from htsm.core.names.suggestions import suggest
-from htsm.core.outcome import Outcome, Refusal
+from htsm.core.outcome import Refusal
 from htsm.core.records import Hold
 from htsm.environment.durations import seconds
-from htsm.text import brief, listed, nearest
-from htsm.wire.ids import is_id
-
-_EXPLAINED = 5
 
 
 class WorkHistory(Struct, frozen=True):
@@ -132,44 +127,3 @@ def _wake_next(draft: Draft, hold: Hold) -> None:
         later = [n for n in draft.view.waiting(waits.on_target(hold.author.key, target)) if n > hold.n]
         if later:
             draft.follow(ReleaseHold(later[0]))
-
-
-def explain(draft: Draft, hold: Hold, reader: str) -> Outcome:
-    """Why work waits and what would release it, for a reader in the given role."""
-    n = hold.n
-    if hold.reason == "approval":
-        how = (
-            f"/approve {n} or /deny {n} REASON." if reader == "operator" else "There is no need to ask again."
-        )
-        text = f"Held as {n} for the operator's approval. {brief(hold.detail, 2000).rstrip('.')}. {how}"
-        return Outcome("held", text, "approval", next(iter(hold.versions), None), n=n)
-    if hold.reason == "queue":
-        text = f"Held as {n}, behind earlier work on the same target ({hold.behind}). It runs when that one ends."
-        return Outcome("held", text, "queued", n=n)
-    pointers = hold.pointers
-    suggestions = list(
-        dict.fromkeys(id for pointer in pointers[:_EXPLAINED] for id in suggest(draft, pointer))
-    )
-    text = f"Held as {n}: {listed(pointers)} {'is' if len(pointers) == 1 else 'are'} not known."
-    if suggestions:
-        text += f" Did you mean {listed(suggestions, 'or')}?"
-    meant = nearest(hold.author.name, draft.config.trusted, 0.75) if hold.author.role == "sender" else None
-    if meant and meant != hold.author.name and "#" not in meant:
-        text += f" {hold.author.name} is not a trusted sender, as {meant} is, so it cannot introduce an ID."
-    first = f'"{pointers[0]}"' if " " in pointers[0] else pointers[0]
-    ways = [f"/mint {first}", f"/bind {first} ID"]
-    if reader in ("trusted", "sender"):
-        text += " It runs if the operator mints or binds the name."
-        if set(hold.queued_targets) <= set(pointers):
-            text += " To go on now, send it again with a known ID."
-        else:
-            text += " Until then, your later mail about the same object waits behind it."
-    else:
-        if is_id(first):
-            ways += [f"/route {first}"] if reader == "operator" else []
-            ways += ["mail that introduces the ID"]
-            if first.startswith("MACHINE#"):
-                # Minting it would make an object that nobody runs.
-                del ways[0]
-        text += f" Release it with {listed(ways, 'or')}."
-    return Outcome("held", text, "unresolved", n=n, pointers=pointers, suggestions=tuple(suggestions))

@@ -10,6 +10,7 @@ from htsm.core.names import concepts, spelling
 from htsm.core.names.suggestions import suggest
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
+from htsm.remedies import Advice, remedy
 from htsm.text import brief, listed
 from htsm.wire.ids import is_id, kind_of
 from htsm.wire.message import Action
@@ -56,9 +57,13 @@ def lookup(draft: Draft, reference: str, notes: list[str] | None = None) -> Obje
     pointer = brief(spelling.unquoted(reference), _LONGEST)
     suggestions = suggest(draft, pointer)
     concept = concepts.live_name(draft, spelling.canonical(pointer))
-    what = f"is only a name so far; /mint {pointer} makes it real" if concept else "is not known"
-    advice = f"Did you mean {listed(suggestions, 'or')}?" if suggestions else "/list shows what is known."
-    raise Refusal("unknown", f"{pointer} {what}. {advice}", pointers=[pointer], suggestions=suggestions)
+    what = Advice("is only a name so far; ", remedy("mint", name=pointer), " makes it real")
+    if suggestions:
+        then = Advice(f"Did you mean {listed(suggestions, 'or')}?")
+    else:
+        then = Advice(remedy("list"), " shows what is known.")
+    advice = Advice(f"{pointer} ", what if concept else "is not known", ". ", then)
+    raise Refusal("unknown", advice, pointers=[pointer], suggestions=suggestions)
 
 
 def refuse_retired(known: Object | None) -> None:

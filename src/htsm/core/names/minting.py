@@ -13,6 +13,7 @@ from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Hold, Object
 from htsm.core.registers import LEAST_ID_LENGTH
 from htsm.core.rules import lifecycle
+from htsm.remedies import Advice, Blank, Remedy, remedy
 from htsm.text import brief, listed
 from htsm.wire.ids import is_address, is_id, is_name, kind_of
 from htsm.wire.message import Action
@@ -45,9 +46,10 @@ def enter_awaiting_thread(draft: Draft, name: str) -> None:
     """Move an operator who named no thread into the one where a name is awaited."""
     threads = sorted({hold.author.thread for hold in _awaiting(draft, spelling.canonical(name))})
     if len(threads) > 1:
+        why = f"{name} is awaited in {len(threads)} threads: {listed(threads)}. Say which with "
         raise Refusal(
             "several_threads",
-            f"{name} is awaited in {len(threads)} threads: {listed(threads)}. Say which with --thread.",
+            Advice(why, Remedy(None, {}, ["thread"], "--thread"), "."),
             pointers=[name],
             suggestions=threads,
         )
@@ -92,10 +94,9 @@ def _free_name(draft: Draft, written: str, new: bool) -> str:
         if new or (old and old.retired):
             return name
         by_mail = draft.author.role in ("trusted", "sender")
-        another = "Use another name" if by_mail else "Add --new"
-        raise Refusal(
-            "exists", f"{name} is already {handle.bound}. {another} to make another.", id=handle.bound
-        )
+        another = "Use another name" if by_mail else Advice("Add ", remedy(None, new=True))
+        advice = Advice(f"{name} is already {handle.bound}. ", another, " to make another.")
+        raise Refusal("exists", advice, id=handle.bound)
     if id := resolve(draft, written):
         refuse_retired(draft.object(id))
         raise Refusal(
@@ -112,9 +113,8 @@ def mint(draft: Draft, action: Action, kind: str | None = None, new: bool = Fals
     name = action.target if as_written else _free_name(draft, action.target, new or again)
     kind = kind or spelling.implied_kind(action.target, draft.view.kinds())
     if kind is None or not is_name(kind):
-        raise Refusal(
-            "bad_name", f"No kind can be read from {kind or name}. Give one, as in --kind CUSTOMER."
-        )
+        why = f"No kind can be read from {kind or name}. Give one, as in "
+        raise Refusal("bad_name", Advice(why, remedy(None, {"kind": Blank("CUSTOMER")}), "."))
     fields = lifecycle.initial_fields(draft, kind, action.fields)
     id = name if as_written else _fresh_id(draft, kind)
     created = draft.introduce(id, "inventory", f"minted from {name} by {author.name}")

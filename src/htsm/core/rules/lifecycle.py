@@ -15,6 +15,7 @@ from htsm.environment.definition import ObjectType, Transition
 from htsm.environment.expressions.field_types import same
 from htsm.environment.expressions.guards import GuardError, allows
 from htsm.environment.expressions.templates import TemplateError
+from htsm.remedies import Advice, Blank, remedy
 from htsm.text import listed
 from htsm.wire.ids import kind_of
 from htsm.wire.message import MAX_MESSAGE, Action, Fields
@@ -133,11 +134,9 @@ def _rescue(
             return commit(draft, old, "RETIRE", fields)
         if action.verb == "UPDATE" and wanted in declared.all_states:
             return commit(draft, old, "UPDATE", fields | {"status": wanted})
-    raise chooser.refusal(
-        "stranded",
-        f"The rules no longer have its state. The operator can move it to {listed(declared.all_states, 'or')} "
-        f"with /do {old.id} UPDATE status=STATE.",
-    )
+    move = remedy("do", id=old.id, verb="UPDATE", fields=Blank("status=STATE"))
+    where = f"The operator can move it to {listed(declared.all_states, 'or')} with "
+    raise chooser.refusal("stranded", Advice("The rules no longer have its state. ", where, move, "."))
 
 
 def fire_timer(draft: Draft, id: str) -> Outcome:

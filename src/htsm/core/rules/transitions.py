@@ -6,6 +6,7 @@ from htsm.core.records import Object
 from htsm.core.rules.consequences import Scope
 from htsm.environment.definition import Environment, ObjectType, Transition
 from htsm.environment.expressions.guards import GuardError, allows
+from htsm.remedies import Advice
 from htsm.text import listed
 from htsm.wire.ids import kind_of
 
@@ -56,11 +57,11 @@ class TransitionChooser:
         self.state = state_of(target)
         self.leaving = declared.leaving.get(self.state, {})
 
-    def refusal(self, code: str, why: str) -> Refusal:
+    def refusal(self, code: str, why: str | Advice) -> Refusal:
         verbs = allowed_verbs(self._environment, self._target, self._author) or []
-        text = f"{why} {self._target.id} is {self.state}; it allows {listed(verbs) or 'nothing'}"
+        text = f" {self._target.id} is {self.state}; it allows {listed(verbs) or 'nothing'}"
         who = "" if self._author.role == "operator" else f" for the role {self._author.role}"
-        return Refusal(code, f"{text}{who}.", id=self._target.id, allowed=verbs)
+        return Refusal(code, Advice(why, text, who, "."), id=self._target.id, allowed=verbs)
 
     def has(self, verb: str) -> bool:
         return verb in self.leaving

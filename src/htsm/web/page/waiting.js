@@ -3,7 +3,7 @@
 import { run } from "./api.js";
 import { act } from "./dock.js";
 import { h } from "./dom.js";
-import { empty, idLink, linked, number, pager, panel, problem, quote, tag, time } from "./parts.js";
+import { empty, linked, number, pager, panel, problem, quote, tag, time } from "./parts.js";
 import { adjust, redraw } from "./place.js";
 
 const PAGE = 8;
@@ -14,6 +14,7 @@ const KINDS = {
   delivery: ["Delivery", "red"],
   handler: ["Handler", "red"],
 };
+const MAIN_BUTTONS = { approve: "Approve", retry: "Retry" };
 let asking = null;
 
 // When an item goes, the next one's button takes its place under the second click of a double click.
@@ -38,20 +39,18 @@ function ask(id, word, label, required, send) {
   };
 }
 
-function pointerControls({ n, thread, pointers, suggestions }) {
+/** The buttons for each unknown name, from the remedies that the row offers for it. */
+function pointerControls({ n, thread, pointers, remedies }) {
   return pointers.slice(0, 5).map((name) => {
     const which = pointers.length > 1 ? ` ${name}` : "";
+    const offered = (command) => remedies.filter((remedy) => remedy.command === command && remedy.arguments.name === name);
+    const apply = (remedy) => press(remedy.command, { ...remedy.arguments, thread });
+    const offers = offered("bind").filter((remedy) => !remedy.needs.length)
+      .map((remedy) => h("button.offer", { onclick: apply(remedy) }, `Bind${which} to `, h("code", remedy.arguments.id)));
+    const mint = offered("mint").map((remedy) => h("button", { class: !offers.length && "primary", onclick: apply(remedy) }, `Mint${which}`));
     const bind = ask(`bind ${n} ${name}`, `Bind${which}`, `The known ID that ${name} means`, true,
       (id) => act("bind", { name, id, thread }));
-    const offer = (id) => h("button.offer", { onclick: press("bind", { name, id, thread }) }, "Bind to ", h("code", id));
-    // The suggestions for several pointers come as one list, so none can be made a button.
-    const offers = which ? (name === pointers[0] ? suggestions.map(idLink) : []) : suggestions.slice(0, 3).map(offer);
-    const mint = press("mint", { name, thread });
-    return {
-      offers,
-      button: [h("button", { class: !offers.length && "primary", onclick: mint }, `Mint${which}`), bind.button],
-      form: bind.form,
-    };
+    return { offers, button: [mint, bind.button], form: bind.form };
   });
 }
 
@@ -69,8 +68,9 @@ function pendingItem(row) {
   const failed = kind === "delivery" || kind === "handler";
   const deny = ask(`deny ${n}`, failed ? "Give up" : "Deny", "The reason (optional)", false,
     (reason) => act("deny", { n, reason }));
-  const first = (word, command) => [{ button: h("button.primary", { onclick: press(command, { n }) }, word) }];
-  const controls = failed ? first("Retry", "retry") : kind === "approval" ? first("Approve", "approve") : pointerControls(row);
+  const main = row.remedies.filter(({ command }) => command in MAIN_BUTTONS).map((remedy) => (
+    { button: h("button.primary", { onclick: press(remedy.command, remedy.arguments) }, MAIN_BUTTONS[remedy.command]) }));
+  const controls = [...main, ...pointerControls(row)];
   const thread = row.thread && ![row.author, "main"].includes(row.thread) && ` in ${row.thread}`;
   const about = h("span.note", `No. ${n}`, row.author && ` · ${row.author}`, thread, row.at && [" · ", time(row.at)]);
   const summary = h("code", linked(row.summary, pointers));

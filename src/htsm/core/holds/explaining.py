@@ -1,0 +1,79 @@
+"""Saying why work is held, and what would release it."""
+
+from htsm.core.draft import Draft
+from htsm.core.inputs import Role
+from htsm.core.names.suggestions import suggest
+from htsm.core.outcome import Outcome
+from htsm.core.records import Hold
+from htsm.remedies import Advice, Blank, Remedy, one_of, remedy
+from htsm.text import brief, listed, nearest
+from htsm.wire.ids import is_id
+
+_POINTERS_EXPLAINED = 5
+
+
+def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
+    """The answer for held work, worded for a reader in the given role."""
+    n = hold.n
+    deny = [remedy("deny", n=n, reason=Blank("REASON"))] if reader == "operator" else []
+    if hold.reason == "approval":
+        what = f"Held as {n} for the operator's approval. {brief(hold.detail, 2000).rstrip('.')}. "
+        how = one_of(remedy("approve", n=n), *deny) if deny else "There is no need to ask again"
+        return _held(hold, "approval", Advice(what, how, "."), id=next(iter(hold.versions), None))
+    if hold.reason == "queue":
+        text = f"Held as {n}, behind earlier work on the same target ({hold.behind}). It runs when that one ends."
+        return _held(hold, "queued", Advice(text, also=deny))
+
+    near = {pointer: suggest(draft, pointer) for pointer in hold.pointers[:_POINTERS_EXPLAINED]}
+    suggestions = tuple(dict.fromkeys(id for ids in near.values() for id in ids))
+    text = f"Held as {n}: {listed(hold.pointers)} {'is' if len(hold.pointers) == 1 else 'are'} not known."
+    if suggestions:
+        text += f" Did you mean {listed(suggestions, 'or')}?"
+    if reader in ("trusted", "sender"):
+        advice = Advice(text, _nearly_trusted(draft, hold), _for_a_sender(hold))
+    else:
+        first, *others = near
+        ways = one_of(*_ways(first, reader), *(["mail that introduces the ID"] if is_id(first) else []))
+        unmentioned = [way for pointer in others for way in _ways(pointer, reader)]
+        unmentioned += [remedy("bind", name=pointer, id=id) for pointer, ids in near.items() for id in ids]
+        advice = Advice(
+            text, _nearly_trusted(draft, hold), " Release it with ", ways, ".", also=unmentioned + deny
+        )
+    return _held(hold, "unresolved", advice, suggestions=suggestions)
+
+
+def _held(
+    hold: Hold, code: str, advice: Advice, id: str | None = None, suggestions: tuple[str, ...] = ()
+) -> Outcome:
+    return Outcome(
+        "held", advice.text, code, id,
+        n=hold.n, pointers=hold.pointers, suggestions=suggestions, remedies=advice.remedies,
+    )  # fmt: skip
+
+
+def _ways(pointer: str, reader: Role) -> list[Remedy]:
+    """The commands that make one pointer real."""
+    # Minting a machine's ID would make an object that nobody runs.
+    ways = [] if is_id(pointer) and pointer.startswith("MACHINE#") else [remedy("mint", name=pointer)]
+    ways.append(remedy("bind", name=pointer, id=Blank("ID")))
+    if is_id(pointer) and reader == "operator":
+        ways.append(remedy("route", id=pointer))
+    return ways
+
+
+def _nearly_trusted(draft: Draft, hold: Hold) -> str:
+    """A hint for a sender whose name looks like a slip for a trusted one."""
+    sender = hold.author.name
+    meant = nearest(sender, draft.config.trusted, 0.75) if hold.author.role == "sender" else None
+    if meant and meant != sender and "#" not in meant:
+        return f" {sender} is not a trusted sender, as {meant} is, so it cannot introduce an ID."
+    return ""
+
+
+def _for_a_sender(hold: Hold) -> str:
+    """A sender has no commands, so it is told what it can do by mail."""
+    if set(hold.queued_targets) <= set(hold.pointers):
+        then = "To go on now, send it again with a known ID."
+    else:
+        then = "Until then, your later mail about the same object waits behind it."
+    return f" It runs if the operator mints or binds the name. {then}"
