@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
+from htsm.environment.expressions.guard_syntax import VARIABLES
 from htsm.environment.loading import load_environment
 from htsm.environment.schema import environment_schema
 from htsm.errors import EnvironmentFileError
@@ -22,8 +23,18 @@ def test_the_shipped_schema_is_current():
 
 def test_every_key_has_a_description():
     schema = environment_schema()
-    keys = [item for part in [schema, *schema["$defs"].values()] for item in part["properties"].items()]
-    assert [key for key, entry in keys if "description" not in entry] == []
+    undescribed = [
+        f"{part['title']}: {key}"
+        for part in [schema, *schema["$defs"].values()]
+        for key, key_schema in part["properties"].items()
+        if not key_schema.get("description", "").strip()
+    ]
+    assert undescribed == [], 'Declare the field as Annotated[T, doc("…")].'
+
+
+def test_the_description_of_a_guard_names_every_variable():
+    description = environment_schema()["$defs"]["Transition"]["properties"]["if"]["description"]
+    assert [name for name in VARIABLES if name not in description] == []
 
 
 @pytest.mark.parametrize("path", [Path(__file__).with_name("desk.json"), *EXAMPLES], ids=str)

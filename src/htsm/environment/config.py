@@ -1,50 +1,76 @@
 """The `config` section of the environment file."""
 
+from typing import Annotated
+
 from msgspec import Struct, field
 
+from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
 
 
 class ModelConfig(Struct, frozen=True, forbid_unknown_fields=True):
-    send: tuple[str, ...] = ("*:*",)
-    """What a model may send unasked, as `KIND:VERB`."""
-    url: str | None = None
-    name: str | None = None
-    key_env: str = "HTSM_MODEL_KEY"
-    """The environment variable that holds the server's key."""
-    instructions: str = ""
-    steps: int = 20
-    retries: int = 3
-    timeout: Duration = "2m"
-    context: int = 4096
-    """The tokens that one prompt and its reply may take."""
+    send: Annotated[
+        tuple[str, ...],
+        doc("What a model may send unasked, as KIND:VERB; either may be *."),
+    ] = ("*:*",)
+    url: Annotated[str | None, doc("The base URL of an OpenAI-compatible server.")] = None
+    name: Annotated[str | None, doc("The model's name on that server.")] = None
+    key_env: Annotated[str, doc("The environment variable that holds the server's key.")] = "HTSM_MODEL_KEY"
+    instructions: Annotated[str, doc("Text added to the model's prompt.")] = ""
+    steps: Annotated[int, doc("The most steps in one run.")] = 20
+    retries: Annotated[int, doc("How often an unusable reply is asked for again.")] = 3
+    timeout: Annotated[Duration, doc("How long one reply may take.")] = "2m"
+    context: Annotated[int, doc("The tokens that one prompt and its reply may take.")] = 4096
 
 
 class SpawnConfig(Struct, frozen=True, forbid_unknown_fields=True):
-    templates: dict[str, str] = {}
-    """The environment files that a model may spawn from, by name."""
-    limit: int = 10
-    """How many machines a model may spawn."""
-    folder: str = ".."
+    templates: Annotated[
+        dict[str, str],
+        doc("The environment files that a model may spawn from, by name."),
+    ] = {}
+    limit: Annotated[int, doc("How many machines a model may spawn.")] = 10
+    folder: Annotated[str, doc("Where their homes are made.")] = ".."
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
-    outbox: str = "outbox"
-    trusted: tuple[str, ...] = ("ENVIRONMENT",)
-    concept_ttl: Duration = "30m"
-    concept_limit: int = 1000
-    id_length: int = 6
-    hold_ttl: Duration = "7d"
-    hold_limit: int = 100
-    """Held work for each author."""
-    settle: Duration = "200ms"
-    hop_limit: int = 32
-    cascade_limit: int = 1000
-    """The rule steps that one input may cause, and the messages that one cascade may cause here."""
-    handler_attempts: int = 5
-    checks: dict[str, tuple[str, ...]] = {}
-    check_timeout: Duration = "10m"
-    surface_budgets: dict[str, int] = {}
-    """Sizes in bytes beyond which `/audit` reports a surface."""
-    model: ModelConfig = field(default_factory=ModelConfig)
-    spawn: SpawnConfig = field(default_factory=SpawnConfig)
+    outbox: Annotated[str, doc("The folder for mail that has no route.")] = "outbox"
+    trusted: Annotated[
+        tuple[str, ...],
+        doc("Senders that may introduce IDs and report on any outside object."),
+    ] = ("ENVIRONMENT",)
+    concept_ttl: Annotated[Duration, doc("How long an unused concept or handle lives.")] = "30m"
+    concept_limit: Annotated[int, doc("How many concepts are kept.")] = 1000
+    id_length: Annotated[int, doc("The length of a minted key.")] = 6
+    hold_ttl: Annotated[Duration, doc("How long held work waits.")] = "7d"
+    hold_limit: Annotated[int, doc("How much work may be held for each author.")] = 100
+    settle: Annotated[
+        Duration,
+        doc("How long a file in the inbox must be still before it is taken."),
+    ] = "200ms"
+    hop_limit: Annotated[int, doc("Where mail caused by mail stops.")] = 32
+    # Each machine counts only the messages that it sends itself.
+    cascade_limit: Annotated[
+        int,
+        doc("The rule steps that one input may cause, and the messages that one cascade may."),
+    ] = 1000
+    handler_attempts: Annotated[
+        int,
+        doc("How often a failing handler is tried before it waits in /pending."),
+    ] = 5
+    checks: Annotated[
+        dict[str, tuple[str, ...]],
+        doc("What /verify may run, by name: a program and its arguments."),
+    ] = {}
+    check_timeout: Annotated[Duration, doc("How long a check may run.")] = "10m"
+    surface_budgets: Annotated[
+        dict[str, int],
+        doc("Sizes in bytes beyond which /audit reports a surface."),
+    ] = {}
+    model: Annotated[
+        ModelConfig,
+        doc("What a model may send, and the server that runs it."),
+    ] = field(default_factory=ModelConfig)
+    spawn: Annotated[
+        SpawnConfig,
+        doc("The machines that a model may start."),
+    ] = field(default_factory=SpawnConfig)

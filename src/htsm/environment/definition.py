@@ -1,10 +1,12 @@
 """The environment file as values: routes, seeds, lifecycles and reactions."""
 
 from functools import cached_property
+from typing import Annotated
 
 from msgspec import Struct, field
 
 from htsm.environment.config import Config
+from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
 from htsm.wire.message import Fields
 
@@ -27,35 +29,55 @@ class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 class DoTemplate(_Part, frozen=True):
     """An action that a rule takes on this machine's own inventory."""
 
-    action: str
-    """`VERB TARGET`; the target may be a placeholder."""
-    fields: Fields = {}
+    action: Annotated[str, doc("VERB TARGET, like MINT NEW_TASK or CLOSE {self.task}.")]
+    fields: Annotated[
+        Fields,
+        doc("The action's fields. Strings may hold placeholders like {self.amount}."),
+    ] = {}
 
 
 class SendTemplate(_Part, frozen=True):
-    """A message that a rule sends."""
+    """A message that a rule sends. Without an `action`, it is narrative alone."""
 
-    to: str
-    action: str | None = None
-    """`VERB [TARGET]`; the target defaults to `to`. Without it the message is narrative alone."""
-    fields: Fields = {}
-    narrative: str = ""
+    to: Annotated[str, doc("The recipient: an ID, a name or a placeholder like {sender}.")]
+    action: Annotated[str | None, doc("VERB, or VERB TARGET. The target defaults to the recipient.")] = None
+    fields: Annotated[
+        Fields,
+        doc("The action's fields. Strings may hold placeholders like {self.amount}."),
+    ] = {}
+    narrative: Annotated[str, doc("Prose, with placeholders like {self.id}.")] = ""
+
+
+# The keys that transitions and reactions share.
+_Authors = Annotated[
+    tuple[str, ...] | None, doc("The roles or ID patterns that this applies to. Default: everyone.")
+]
+_Guard = Annotated[
+    str | None, doc("A guard in CEL over self, action, before, sender, role, thread and machine.")
+]
+_Actions = Annotated[
+    tuple[DoTemplate, ...], doc("Actions on this machine's inventory, taken with the role `rule`.")
+]
+_Messages = Annotated[tuple[SendTemplate, ...], doc("Messages to send.")]
 
 
 class Transition(_Part, frozen=True, kw_only=True):
-    on: str | None = None
-    after: Duration | None = None
-    source: str | tuple[str, ...] | None = field(default=None, name="from")
-    """Absent or `*` means every state."""
-    to: str | None = None
-    """Absent means that the state stays."""
-    by: tuple[str, ...] | None = None
-    guard: str | None = field(default=None, name="if")
-    approval: bool = False
-    sets: tuple[str, ...] = ()
-    """Fields that this transition may change even outside the editable states."""
-    do: tuple[DoTemplate, ...] = ()
-    send: tuple[SendTemplate, ...] = ()
+    on: Annotated[str | None, doc("The verb that asks for this transition.")] = None
+    after: Annotated[
+        Duration | None,
+        doc("Makes this a timer, counted from entering the state, like 48h."),
+    ] = None
+    source: Annotated[
+        str | tuple[str, ...] | None,
+        doc("The state or states that it leaves. Default, or *: every state."),
+    ] = field(default=None, name="from")
+    to: Annotated[str | None, doc("The state that it enters. Default: the state stays.")] = None
+    by: _Authors = None
+    guard: _Guard = field(default=None, name="if")
+    approval: Annotated[bool, doc("Hold the work for the operator's /approve or /deny.")] = False
+    sets: Annotated[tuple[str, ...], doc("Fields that it may change even outside the editable states.")] = ()
+    do: _Actions = ()
+    send: _Messages = ()
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -67,15 +89,24 @@ class Transition(_Part, frozen=True, kw_only=True):
 
 
 class ObjectType(_Part, frozen=True, dict=True):
-    fields: dict[str, str] = {}
-    """Field names and types. When any are declared, no others may be set."""
-    initial: str | None = None
-    """Absent for a type that has fields and no lifecycle."""
-    states: tuple[str, ...] = ()
-    """Optional. When given, naming any other state is an error."""
-    editable: tuple[str, ...] | None = None
-    mint: tuple[str, ...] | None = None
-    transitions: tuple[Transition, ...] = ()
+    fields: Annotated[
+        dict[str, str],
+        doc("Field names and their types or kinds. When any are declared, no others may be set."),
+    ] = {}
+    initial: Annotated[
+        str | None,
+        doc("The state of a new object. Leave it out for a type with no lifecycle."),
+    ] = None
+    states: Annotated[tuple[str, ...], doc("Every state. When given, naming any other is an error.")] = ()
+    editable: Annotated[
+        tuple[str, ...] | None,
+        doc("The states in which fields may change. Default: the initial one."),
+    ] = None
+    mint: Annotated[tuple[str, ...] | None, doc("The roles or ID patterns that may mint this kind.")] = None
+    transitions: Annotated[
+        tuple[Transition, ...],
+        doc("Tried in order; the first whose `by` and guard allow it fires."),
+    ] = ()
 
     @cached_property
     def all_states(self) -> tuple[str, ...]:
@@ -105,23 +136,34 @@ class ObjectType(_Part, frozen=True, dict=True):
 
 
 class Reaction(_Part, frozen=True, kw_only=True):
-    on: str
-    """A verb, or `*`."""
-    kind: str | None = None
-    by: tuple[str, ...] | None = None
-    guard: str | None = field(default=None, name="if")
-    do: tuple[DoTemplate, ...] = ()
-    send: tuple[SendTemplate, ...] = ()
+    on: Annotated[str, doc("The verb of the news, or *.")]
+    kind: Annotated[str | None, doc("The kind of its target. Default: any.")] = None
+    by: _Authors = None
+    guard: _Guard = field(default=None, name="if")
+    do: _Actions = ()
+    send: _Messages = ()
 
 
 class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
-    schema: str | None = field(default=None, name="$schema")
-    id: str | None = None
-    routes: dict[str, str] = {}
-    inventory: dict[str, Fields] = {}
-    types: dict[str, ObjectType] = {}
-    reactions: tuple[Reaction, ...] = ()
-    config: Config = field(default_factory=Config)
+    schema: Annotated[
+        str | None,
+        doc("Where an editor finds this schema."),
+    ] = field(default=None, name="$schema")
+    id: Annotated[str | None, doc("The machine's ID, like MACHINE#desk01.")] = None
+    routes: Annotated[
+        dict[str, str],
+        doc("Where mail goes, by ID or pattern. An exact route makes its ID known."),
+    ] = {}
+    inventory: Annotated[
+        dict[str, Fields],
+        doc("Objects that the machine owns from the start. Each ID is seeded once."),
+    ] = {}
+    types: Annotated[dict[str, ObjectType], doc("The fields and lifecycle of each kind.")] = {}
+    reactions: Annotated[
+        tuple[Reaction, ...],
+        doc("Rules for news about outside objects. Every one that matches fires."),
+    ] = ()
+    config: Annotated[Config, doc("Limits, folders and the model.")] = field(default_factory=Config)
 
     @cached_property
     def words(self) -> set[str]:

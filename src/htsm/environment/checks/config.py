@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import get_args
 
 from msgspec import Struct
 
@@ -61,7 +62,9 @@ def check_config(config: Config) -> Iterator[Finding]:
 
 
 def _check_amounts(section: Struct, path: KeyPath) -> Iterator[Finding]:
-    for key, annotation in type(section).__annotations__.items():
+    """Check every duration and whole number in a section and its subsections, found by their types."""
+    for key, described in type(section).__annotations__.items():
+        annotation = get_args(described)[0]  # The T of Annotated[T, doc(…)].
         value, place = getattr(section, key), (*path, key)
         if isinstance(value, Struct):
             yield from _check_amounts(value, place)

@@ -27,6 +27,11 @@ def reshape(value: Any, findings: Findings) -> Any:
     return _fit(value, inspect.type_info(Environment), (), findings)
 
 
+def _type_of(field: inspect.Field) -> inspect.Type:
+    """A field's type, without the wrapper that holds its description."""
+    return field.type.type if isinstance(field.type, inspect.Metadata) else field.type
+
+
 def _options(shape: inspect.Type) -> tuple[inspect.Type, ...]:
     return shape.types if isinstance(shape, inspect.UnionType) else (shape,)
 
@@ -56,7 +61,7 @@ def _fit_struct(
     fitted = _blank(shape)
     for key, item in value.items():
         if key in fields:
-            fitted[key] = _fit(item, fields[key].type, (*path, key), findings)
+            fitted[key] = _fit(item, _type_of(fields[key]), (*path, key), findings)
         else:
             meant = _OTHER_WORDS[key] if _OTHER_WORDS.get(key) in fields else key
             findings.add(Finding((*path, key), f"unknown key {shown(key)}; {choose(meant, fields)}"))
@@ -68,7 +73,7 @@ def _fit_struct(
 
 def _blank(shape: inspect.Type) -> Any:
     if isinstance(shape, inspect.StructType):
-        return {field.encode_name: _blank(field.type) for field in shape.fields if field.required}
+        return {field.encode_name: _blank(_type_of(field)) for field in shape.fields if field.required}
     return _JSON[type(_options(shape)[0])][1][0]()
 
 
