@@ -3,7 +3,6 @@
 import contextlib
 import os
 import stat
-import sys
 import time
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -13,10 +12,9 @@ from htsm.os_compat import files, renames, volumes
 Kind = Literal["file", "folder", "link", "special"]
 
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
-_BINARY = getattr(os, "O_BINARY", 0)
 # A file that became a link or a FIFO since it was listed must be neither followed nor waited for.
-_READ = os.O_RDONLY | _BINARY | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
-_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
+_READ = os.O_RDONLY | files.O_BINARY | files.O_NOFOLLOW | files.O_NONBLOCK
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | files.O_BINARY
 
 
 class Stat(NamedTuple):
@@ -38,9 +36,7 @@ class Content(NamedTuple):
 
 def _stat(found: os.stat_result) -> Stat:
     kind = _KINDS.get(found.st_mode & 0o170000, "special")
-    # On Windows ctime is the time of creation.
-    changed = max(found.st_ctime_ns, found.st_mtime_ns) if sys.platform == "win32" else found.st_ctime_ns
-    return Stat(found.st_mtime_ns, found.st_size, found.st_ino, kind, changed)
+    return Stat(found.st_mtime_ns, found.st_size, found.st_ino, kind, files.changed_ns(found))
 
 
 class Disk:

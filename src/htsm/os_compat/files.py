@@ -1,4 +1,4 @@
-"""Making files and their names durable."""
+"""Syncing and replacing files, and the flags and times of files that differ between systems."""
 
 import contextlib
 import errno
@@ -10,6 +10,17 @@ from pathlib import Path
 from typing import TypeVar
 
 _T = TypeVar("_T")
+
+# Flags for os.open. Each is 0 on a system that lacks it.
+O_BINARY: int = getattr(os, "O_BINARY", 0)
+O_NOFOLLOW: int = getattr(os, "O_NOFOLLOW", 0)
+O_NONBLOCK: int = getattr(os, "O_NONBLOCK", 0)
+
+
+def changed_ns(stat: os.stat_result) -> int:
+    """When a file was last written or renamed, as nearly as the system can tell."""
+    # On Windows ctime is the time of creation.
+    return max(stat.st_ctime_ns, stat.st_mtime_ns) if sys.platform == "win32" else stat.st_ctime_ns
 
 
 def sync_file(descriptor: int) -> None:
