@@ -15,7 +15,8 @@ _FORM = 'Write VERB TARGET : field = value, as in UPDATE TASK#4fA92b : status = 
 # Long enough for a kind and a key joined by `_` or `-`.
 _WORD = r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,128}+(?<!\.)"
 _NAME = r"[^\W\d][\w.-]{0,63}+"
-# A colon stands for `#` only if no `=` follows the key: `THE_TASK:status=1` has a field.
+# A target as someone may write it. A colon stands for `#` only if no `=` follows the key, because
+# `THE_TASK:status=1` is a target and a field.
 _SPELLING = rf"{_WORD}(?:#{_WORD}|:{_WORD}(?!\s*+=))?"
 _QUOTES = "`\"'“”‘’"
 
@@ -41,7 +42,7 @@ def parse_action(text: str, default_target: str | None = None) -> Action:
     verb, target = head.groups()
     position = head.end()
     if target is None:
-        target = _missing_target(text, head, default_target)
+        target = _default_target(text, head, default_target)
     elif target[0] in _QUOTES or target[-1] in _QUOTES:
         target = re.sub("[‘’]", "'", re.sub("[“”]", '"', target))
         _check_target(target)
@@ -67,7 +68,7 @@ def parse_action(text: str, default_target: str | None = None) -> Action:
         fields[name] = value
         separator = _SEPARATOR.match(text, position)
         if separator is None:
-            raise _after_value(text[position:], f"the value of {name}")
+            raise _trailing_text_error(text[position:], f"the value of {name}")
         position = separator.end()
     return Action(verb.upper(), target, fields, tuple(links))
 
@@ -78,7 +79,7 @@ def parse_value(text: str) -> tuple[Any, bool]:
     text = text.strip()
     value, is_link, end = read_value(text, 0, whole=True)
     if end < len(text):
-        raise _after_value(text[end:], "the value")
+        raise _trailing_text_error(text[end:], "the value")
     return value, is_link
 
 
@@ -132,7 +133,8 @@ def _bad_target(target: object) -> MessageError:
     )
 
 
-def _missing_target(text: str, head: re.Match[str], default: str | None) -> str:
+def _default_target(text: str, head: re.Match[str], default: str | None) -> str:
+    """The target for a line in which none was found. Raises if one is malformed, or there is no default."""
     rest = text[head.end() :]
     if rest and ":" not in head[0] and not _FIELD.match(rest):
         raise split_id(rest) or _bad_target(rest.split(" :")[0].strip())
@@ -142,7 +144,7 @@ def _missing_target(text: str, head: re.Match[str], default: str | None) -> str:
     return default
 
 
-def _after_value(rest: str, what: str) -> MessageError:
+def _trailing_text_error(rest: str, what: str) -> MessageError:
     return MessageError(
         f"{excerpt(rest.strip())} follows {what}",
         'Part fields with commas, and write \\" for a quote inside a string.',

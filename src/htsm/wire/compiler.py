@@ -39,14 +39,17 @@ def compile_message(message: Message) -> bytes:
 
 
 def message_id(now: float, entropy: Callable[[int], bytes], after: str | None = None) -> str:
-    """Twenty letters and digits: milliseconds, then random bits. It sorts after `after`, an earlier id."""
+    """A new id of twenty letters and digits: the time in milliseconds, then random bits.
+
+    It sorts after `after`, an id made earlier, even if the clock has gone back.
+    """
     random = int.from_bytes(entropy(7)) % 2**_RANDOM_BITS
     number = max(int(now * 1000), 0) << _RANDOM_BITS | random
     if after:
         if not _ID.fullmatch(after):
             raise MessageError(f"{excerpt(after)} is not an id that htsm made", "Pass the last one it made.")
         if number <= (previous := int(after, 32)):
-            # A random step, so that two copies of one journal do not go on to the same id.
+            # Step by a random amount, or two copies of one journal would make the same next id.
             number = previous + 1 + random % 2**32
     return "".join([_DIGITS[number >> shift & 31] for shift in range(_ID_BITS - 5, -1, -5)])
 

@@ -16,7 +16,8 @@ MAX_TEXT = 256
 Entry = tuple[str, Any, int]
 """A key as written, its value (text, null, or lists and mappings of them) and its line."""
 
-# A subset of YAML with one reading: no comment, escape, indentation or indicator can occur in it.
+# The fast path reads this subset of YAML by itself. That is safe because no comment, escape, indentation
+# or other special character of YAML can occur in it.
 _WORD = r"[A-Za-z0-9_][A-Za-z0-9_.#@/+-]*+"
 _SCALAR = rf"{_WORD}(?:[ :]{_WORD})*"
 _PLAIN_WORD = re.compile(_WORD)
@@ -62,7 +63,7 @@ def plain_entries(text: str, first_line: int) -> list[Entry] | None:
 
 
 def write_header(message: Message) -> str:
-    """The lines between the dashes, proven to read back as they were given."""
+    """The lines between the dashes. They are read back, and MessageError is raised if anything differs."""
     given: dict[str, Any] = {}
     lines = []
     for key, (name, _) in _KEYS.items():
@@ -90,7 +91,7 @@ def write_header(message: Message) -> str:
 
 
 def header_json(message: Message) -> dict[str, Any]:
-    """The keys of htsm's own that are set, and `refs` in any case."""
+    """The header as JSON, without extra keys. Keys that are not set are left out, except `refs`."""
     found = {}
     for key, (name, _) in _KEYS.items():
         value = getattr(message, name) if name else None
@@ -142,7 +143,7 @@ def _interpret(entries: list[Entry], first_line: int) -> dict[str, Any]:
     return found
 
 
-def _address(key: str, value: Any) -> str:
+def _read_address(key: str, value: Any) -> str:
     if isinstance(value, str) and is_address(value):
         return value
     what = "the sender" if key == "from" else f"in {key},"
@@ -152,7 +153,7 @@ def _address(key: str, value: Any) -> str:
     )
 
 
-def _text(key: str, value: Any) -> str:
+def _read_text(key: str, value: Any) -> str:
     if isinstance(value, str) and len(value) <= MAX_TEXT and not _NOT_ONE_LINE.search(value):
         return value
     raise MessageError(
@@ -161,7 +162,7 @@ def _text(key: str, value: Any) -> str:
     )
 
 
-def _list(key: str, value: Any) -> tuple[str, ...]:
+def _read_list(key: str, value: Any) -> tuple[str, ...]:
     """The entries of a list, whether YAML, commas, semicolons or spaces part them."""
     entries: list[str] = []
     for item in value if isinstance(value, list) else [value]:
@@ -172,21 +173,21 @@ def _list(key: str, value: Any) -> tuple[str, ...]:
             continue
         for piece in re.split("[,;\n]", item):
             words = [word.strip("“”‘’") for word in piece.split()]
-            entries += words if all(map(is_id, words)) else [_text(key, piece.strip())]
+            entries += words if all(map(is_id, words)) else [_read_text(key, piece.strip())]
     return tuple(entries)
 
 
-def _addresses(key: str, value: Any) -> tuple[str, ...]:
-    return tuple([_address(key, entry) for entry in _list(key, value)])
+def _read_addresses(key: str, value: Any) -> tuple[str, ...]:
+    return tuple([_read_address(key, entry) for entry in _read_list(key, value)])
 
 
-def _hops(key: str, value: Any) -> int:
+def _read_hops(key: str, value: Any) -> int:
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) <= 9:
         return int(value)
     raise MessageError(f"{key} is {excerpt(value)}", "Write a whole number from 0 to 999999999, or omit it.")
 
 
-def _version(key: str, value: Any) -> None:
+def _check_version(key: str, value: Any) -> None:
     if value not in (str(VERSION), f"{VERSION}.0"):
         raise MessageError(
             f"{key} is {excerpt(value)}, and this htsm reads version {VERSION}",
@@ -196,19 +197,19 @@ def _version(key: str, value: Any) -> None:
 
 # In canonical order: each key, the attribute of Message that holds it, and its reader.
 _KEYS: dict[str, tuple[str, Callable[[str, Any], object]]] = {
-    "from": ("sender", _address),
-    "to": ("to", _address),
-    "id": ("id", _text),
-    "at": ("at", _text),
-    "refs": ("refs", _list),
-    "owns": ("owns", _addresses),
-    "via": ("via", _address),
-    "by": ("by", _text),
-    "thread": ("thread", _text),
-    "reply_to": ("reply_to", _text),
-    "hops": ("hops", _hops),
-    "cause": ("cause", _text),
-    "trail": ("trail", _addresses),
-    "ast-md": ("", _version),
+    "from": ("sender", _read_address),
+    "to": ("to", _read_address),
+    "id": ("id", _read_text),
+    "at": ("at", _read_text),
+    "refs": ("refs", _read_list),
+    "owns": ("owns", _read_addresses),
+    "via": ("via", _read_address),
+    "by": ("by", _read_text),
+    "thread": ("thread", _read_text),
+    "reply_to": ("reply_to", _read_text),
+    "hops": ("hops", _read_hops),
+    "cause": ("cause", _read_text),
+    "trail": ("trail", _read_addresses),
+    "ast-md": ("", _check_version),
 }
 _SPELLINGS = {key.replace("_", "").replace("-", ""): key for key in _KEYS}

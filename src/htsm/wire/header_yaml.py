@@ -1,4 +1,8 @@
-"""Headers that need a YAML parser. It is read as events, since a loader would hide what must be refused."""
+"""Headers that need a YAML parser.
+
+They are read as a stream of parser events. A YAML loader would hide what must be refused: duplicate keys,
+aliases, tags, and the key of an ID that was taken for a comment.
+"""
 
 import re
 from collections.abc import Iterator
@@ -25,12 +29,13 @@ _DECORATED = re.compile(r"""[`"'“”‘’]([\w#.-]++)[`"'“”‘’]""")
 def yaml_entries(text: str, first_line: int) -> list[tuple[str, Any, int]]:
     """Each top-level key with its value and line. Scalars stay text, so `no` and `0123` are as written."""
     try:
-        return _Events(text, first_line).entries()
+        return _EventReader(text, first_line).entries()
     except (yaml.YAMLError, ValueError, OverflowError) as error:
         if split := _SPLIT_ID.search(text):
             raise _dropped_key(split[1], split[2], first_line + line_of(text, split.start()) - 1) from None
         if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
-            # What was left open is where the mistake is, unless that is the header's own mapping.
+            # An unclosed quote or bracket is noticed late, so report the line where it opens. A block
+            # context is usually the whole header, whose first line would be no help.
             if error.context_mark and "block" not in (error.context or ""):
                 mark = error.context_mark
             line = first_line + min(mark.line, text.count("\n") - 1)
@@ -41,7 +46,7 @@ def yaml_entries(text: str, first_line: int) -> list[tuple[str, Any, int]]:
 
 
 def mend(text: str) -> str:
-    """A header that failed, without the slips that have one meaning. Every line keeps its number."""
+    """Repair the slips that have only one meaning, such as tabs or quotes round an ID. No line moves."""
     text = re.sub(r"(?m)^[\t\xa0 ]+", lambda indent: " " * len(indent[0].expandtabs(2)), text)
     text = re.sub(r"(?m)^( *+- ++)`([\w#.-]++)`", r"\1\2", text)
     return _TOP_LINE.sub(_mend_line, text)
@@ -64,7 +69,7 @@ def _dropped_key(kind: str, key: str, line: int) -> MessageError:
     )
 
 
-class _Events:
+class _EventReader:
     def __init__(self, text: str, first_line: int) -> None:
         self._text = text
         self._first_line = first_line
@@ -127,7 +132,8 @@ class _Events:
             return value
         spaced, remark = comment[1], comment[2].rstrip()
         last = re.split(r"[\s,]", value)[-1]
-        # `# a remark` is a comment. `#Zv82q9` is not, and nor is `# Zv82q9` after a kind.
+        # `# a remark` is meant as a comment. `#Zv82q9`, or `# Zv82q9` after a kind, is the key of an ID
+        # that YAML would silently drop.
         key = re.match(KEY, remark)
         if key and is_name(last) and (not spaced or (key[0] == remark and re.search("[0-9]", remark))):
             raise _dropped_key(last, key[0], self._line(event))

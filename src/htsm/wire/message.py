@@ -40,7 +40,7 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reply_to: str | None = None
     hops: int = 0
     cause: str | None = None
-    """The `id` of the message that began the cascade which this one is part of."""
+    """The `id` of the message that began this cascade: a chain of mail that is caused by mail."""
     trail: tuple[str, ...] = ()
     """The machines that the cascade has passed through, each once, in order."""
     extra: dict[str, Any] = {}
@@ -50,6 +50,6 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def is_notice(self) -> bool:
-        """A notice only reports errors. It introduces no ID and causes no notice."""
+        """Whether every action is an ERROR. Such a message introduces no ID and causes no notice."""
         actions = self.actions
         return bool(actions) and actions[0].verb == "ERROR" and all(each.verb == "ERROR" for each in actions)

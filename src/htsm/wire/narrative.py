@@ -31,7 +31,7 @@ def escape(narrative: str) -> str:
     check_unicode(narrative, "the narrative")
     text = narrative
     if "&#x" in text:
-        text = re.sub(_REFERENCE, _protect, text)
+        text = re.sub(_REFERENCE, _escape_reference, text)
     text = _UNSAFE.sub(lambda found: _reference(found[0]), text)
     # The reader drops blank lines before the narrative and all blanks after it.
     if text[-1:].isspace():
@@ -56,11 +56,12 @@ def _reference(character: str) -> str:
 
 
 def _resolve(found: re.Match[str]) -> str:
-    """Only what `escape` writes is resolved, so that pasted HTML reads as typed."""
+    """The character for a reference that `escape` could have written. Others, as in pasted HTML, stay as typed."""
     character = chr(int(found[1], 16))
     escapable = character == "&" or character.isspace() or _UNSAFE.match(character)
     return character if escapable and not "\ud800" <= character <= "\udfff" else found[0]
 
 
-def _protect(found: re.Match[str]) -> str:
+def _escape_reference(found: re.Match[str]) -> str:
+    """Escape the `&` of a reference that the author typed, if `unescape` would otherwise resolve it."""
     return found[0] if _resolve(found) == found[0] else _reference("&") + found[0][1:]

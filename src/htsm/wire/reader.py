@@ -25,7 +25,7 @@ _OPEN = rf"({BLANK})---++{BLANK}(?:\n|\Z)"
 
 def parse(data: bytes | str) -> Message:
     """Read a message, or raise MessageError with the line, the cause and the remedy."""
-    text, header, position = _envelope(data)
+    text, header, position = _read_through_header(data)
     actions: tuple[Action, ...] = ()
     if marker := _OPEN_BLOCK.match(text, position):
         actions, position = _event_block(text, marker.end())
@@ -34,7 +34,7 @@ def parse(data: bytes | str) -> Message:
 
 def parse_header(data: bytes | str) -> Message:
     """Read only the header, which is all that a router needs. The body is not checked."""
-    return Message(**_envelope(data)[1])
+    return Message(**_read_through_header(data)[1])
 
 
 def as_json(message: Message) -> dict[str, Any]:
@@ -48,6 +48,7 @@ def as_json(message: Message) -> dict[str, Any]:
         "narrative": message.narrative,
     }
     for key, value in message.extra.items():
+        # An extra header key must not overwrite one of ours, so it is prefixed until it is unique.
         name = key
         while name in body or name in found or (name != key and name in message.extra):
             name = f"header.{name}"
@@ -66,7 +67,7 @@ def too_many_actions(line: int | None = None) -> MessageError:
     return MessageError(f"the message has more than {MAX_ACTIONS} actions", "Split it.", line)
 
 
-def _envelope(data: bytes | str) -> tuple[str, dict[str, Any], int]:
+def _read_through_header(data: bytes | str) -> tuple[str, dict[str, Any], int]:
     """The text, what its header says, and where its body begins."""
     if len(data) > MAX_MESSAGE:
         raise too_large()
@@ -80,7 +81,7 @@ def _envelope(data: bytes | str) -> tuple[str, dict[str, Any], int]:
     if text.startswith("---\n"):
         start, line = 4, 1
     else:
-        text, start, line = _unwrap(text)
+        text, start, line = _find_header(text)
     close = _CLOSE.search(text, start - 1)
     if close is None:
         raise _not_closed(line)
@@ -89,7 +90,8 @@ def _envelope(data: bytes | str) -> tuple[str, dict[str, Any], int]:
         header = read_header(lines, line + 1)
     except MessageError:
         if re.search(_MARKER_LINE, lines):
-            # The dashes that were found are a rule in the narrative.
+            # An event block inside the header means that its closing dashes are missing. The dashes that
+            # were found are a horizontal rule in the narrative.
             raise _not_closed(line) from None
         raise
     return text, header, close.end() + 1
@@ -99,17 +101,21 @@ def _not_closed(line: int) -> MessageError:
     return MessageError("the header is not closed", "Put a line of '---' after its last key.", line)
 
 
-def _end(pattern: str, text: str, position: int) -> int:
+def _skip(pattern: str, text: str, position: int) -> int:
     found = re.compile(pattern).match(text, position)
     return found.end() if found else position
 
 
-def _unwrap(text: str) -> tuple[str, int, int]:
-    """Look past a title, a code fence and indentation: the text, the header's start, its dashes' line."""
-    position = _end(_ABOVE_HEADER, text, 0)
+def _find_header(text: str) -> tuple[str, int, int]:
+    """Find a header that comes after a title, or is in a code fence, or is indented.
+
+    Returns the text without the closing fence and the indentation, the position of the header's first key,
+    and the line number of its opening dashes.
+    """
+    position = _skip(_ABOVE_HEADER, text, 0)
     fence = re.compile(_FENCE).match(text, position)
     if fence:
-        position = _end(_ABOVE_HEADER, text, fence.end())
+        position = _skip(_ABOVE_HEADER, text, fence.end())
     line = line_of(text, position)
     opening = re.compile(_OPEN).match(text, position)
     if opening is None:

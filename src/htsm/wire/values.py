@@ -33,7 +33,7 @@ def read_value(text: str, start: int, whole: bool = False) -> tuple[Any, bool, i
     """The value at `start`, whether it is a bare ID, and its end. A comma ends bare words unless `whole`."""
     first = text[start : start + 1]
     if first in _CLOSERS or first in ("[", "{"):
-        value, end = _item(text, start, 0)
+        value, end = _read_item(text, start, 0)
         return value, False, end
     end = text.find(",", start)
     if end > start and text[end - 1].isdigit() and (number := re.compile(_COMMA_NUMBER).match(text, start)):
@@ -48,7 +48,7 @@ def read_value(text: str, start: int, whole: bool = False) -> tuple[Any, bool, i
         words = words[1:-1]
     if is_id(words):
         return words, True, end
-    return _bare(words), False, end
+    return _bare_value(words), False, end
 
 
 def check_value(value: object, depth: int = 0) -> None:
@@ -100,7 +100,7 @@ def split_id(text: str) -> MessageError | None:
     )
 
 
-def _builtin(value: object) -> object:
+def _as_builtin(value: object) -> object:
     """Subclasses, such as NumPy's floats and strings, are written as what they extend."""
     if isinstance(value, str):
         return str.__str__(value)
@@ -111,7 +111,7 @@ def _builtin(value: object) -> object:
     raise TypeError(type(value).__name__)
 
 
-_ENCODER = msgspec.json.Encoder(enc_hook=_builtin)
+_ENCODER = msgspec.json.Encoder(enc_hook=_as_builtin)
 
 
 def _escape(found: re.Match[str]) -> str:
@@ -122,7 +122,8 @@ def _too_large() -> MessageError:
     return MessageError("a number is too large to store", "Quote it, to keep it as a string.")
 
 
-def _bare(words: str) -> Any:
+def _bare_value(words: str) -> Any:
+    """What unquoted text means: a number, true, false or null, or else that text as a string."""
     if number := _NUMBER.fullmatch(words):
         if number.lastindex:
             if math.isfinite(real := float(words)):
@@ -144,45 +145,45 @@ def _bare(words: str) -> Any:
     return _KEYWORDS.get(words.lower(), words)
 
 
-def _skip(text: str, position: int) -> int:
+def _skip_space(text: str, position: int) -> int:
     space = _SPACE.match(text, position)
     return space.end() if space else position
 
 
-def _item(text: str, start: int, depth: int) -> tuple[Any, int]:
+def _read_item(text: str, start: int, depth: int) -> tuple[Any, int]:
     first = text[start : start + 1]
     if first in _CLOSERS:
-        return _string(text, start)
+        return _read_string(text, start)
     if first in ("[", "{"):
         if depth == MAX_DEPTH:
             raise too_deep()
-        return _container(text, start, depth + 1)
+        return _read_container(text, start, depth + 1)
     found = _BARE_ITEM.match(text, start)
     words = found[0].rstrip() if found else ""
     if words.startswith("0") and words.isdigit() and words != "0":
         raise MessageError(f"{excerpt(words)} is ambiguous in a list", "Quote it, or write a plain number.")
-    return _bare(words), start + len(words)
+    return _bare_value(words), start + len(words)
 
 
-def _container(text: str, start: int, depth: int) -> tuple[Any, int]:
+def _read_container(text: str, start: int, depth: int) -> tuple[Any, int]:
     name, closer = ("list", "]") if text[start] == "[" else ("object", "}")
     items: list[Any] = []
     members: dict[str, Any] = {}
-    position = _skip(text, start + 1)
+    position = _skip_space(text, start + 1)
     while position < len(text):
         if text[position] == closer:
             return items if closer == "]" else members, position + 1
         if closer == "]":
-            value, position = _item(text, position, depth)
+            value, position = _read_item(text, position, depth)
             items.append(value)
         else:
-            key, position = _key(text, position)
+            key, position = _read_key(text, position)
             if key in members:
                 raise MessageError(f"the key {excerpt(key)} is set twice", "Keep one.")
-            members[key], position = _item(text, position, depth)
-        position = _skip(text, position)
+            members[key], position = _read_item(text, position, depth)
+        position = _skip_space(text, position)
         if text.startswith(",", position):
-            position = _skip(text, position + 1)
+            position = _skip_space(text, position + 1)
         elif position < len(text) and text[position] != closer:
             raise MessageError(
                 f"the {name} has {excerpt(text[position:])} where ',' or '{closer}' belongs",
@@ -191,27 +192,27 @@ def _container(text: str, start: int, depth: int) -> tuple[Any, int]:
     raise MessageError(f"the {name} is not closed", f"End it with '{closer}' on the same line.")
 
 
-def _key(text: str, start: int) -> tuple[str, int]:
+def _read_key(text: str, start: int) -> tuple[str, int]:
     key, end = None, start
     if text[start] in _CLOSERS:
-        key, end = _string(text, start)
+        key, end = _read_string(text, start)
     elif found := _BARE_KEY.match(text, start):
         key, end = found[0], found.end()
-    end = _skip(text, end)
+    end = _skip_space(text, end)
     if key is None or not text.startswith(":", end):
         raise MessageError(
             f"the object has {excerpt(text[start:])} where a key and ':' belong",
             'Write it as JSON, {"key": "value"}, or quote the whole value.',
         )
-    return key, _skip(text, end + 1)
+    return key, _skip_space(text, end + 1)
 
 
-def _string(text: str, start: int) -> tuple[str, int]:
+def _read_string(text: str, start: int) -> tuple[str, int]:
     closers = _CLOSERS[text[start]]
-    found = _quoted(text, start, closers)
+    found = _match_to_closer(text, start, closers)
     if found is None and text[start] in '"“':
         # An editor curls only the quote that was typed last.
-        found = _quoted(text, start, '"”')
+        found = _match_to_closer(text, start, '"”')
     if found is None:
         raise MessageError(
             "the string is not closed",
@@ -219,7 +220,7 @@ def _string(text: str, start: int) -> tuple[str, int]:
         )
     content = found[1]
     if "\\" in content:
-        as_json = re.sub(r'(?s)\\.|["\x00-\x1f]', _as_json, content)
+        as_json = re.sub(r'(?s)\\.|["\x00-\x1f]', _json_escape, content)
         try:
             content = msgspec.json.decode(f'"{as_json}"', type=str)
         except msgspec.DecodeError:
@@ -230,11 +231,12 @@ def _string(text: str, start: int) -> tuple[str, int]:
     return content, found.end()
 
 
-def _quoted(text: str, start: int, closers: str) -> re.Match[str] | None:
+def _match_to_closer(text: str, start: int, closers: str) -> re.Match[str] | None:
     return re.compile(rf"(?s)([^\\{closers}]*+(?:\\.[^\\{closers}]*+)*)[{closers}]").match(text, start + 1)
 
 
-def _as_json(found: re.Match[str]) -> str:
+def _json_escape(found: re.Match[str]) -> str:
+    """Rewrite an escape, a double quote or a control character the way a JSON string needs it."""
     piece = found[0]
     if len(piece) == 1:
         return _escape(found)
