@@ -18,15 +18,11 @@ FIELD_TYPES = ("string", "number", "integer", "boolean", "list")
 BUILT_IN_VERBS = ("UPDATE", "MINT", "RETIRE", "QUERY", "ERROR")
 
 
-def _several(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else value or ()
-
-
-class _Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class _StrictStruct(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class DoTemplate(_Part, frozen=True):
+class DoTemplate(_StrictStruct, frozen=True):
     """An action that a rule takes on this machine's own inventory."""
 
     action: Annotated[str, doc("VERB TARGET, like MINT NEW_TASK or CLOSE {self.task}.")]
@@ -36,7 +32,7 @@ class DoTemplate(_Part, frozen=True):
     ] = {}
 
 
-class SendTemplate(_Part, frozen=True):
+class SendTemplate(_StrictStruct, frozen=True):
     """A message that a rule sends. Without an `action`, it is narrative alone."""
 
     to: Annotated[str, doc("The recipient: an ID, a name or a placeholder like {sender}.")]
@@ -61,7 +57,7 @@ _Actions = Annotated[
 _Messages = Annotated[tuple[SendTemplate, ...], doc("Messages to send.")]
 
 
-class Transition(_Part, frozen=True, kw_only=True):
+class Transition(_StrictStruct, frozen=True, kw_only=True):
     on: Annotated[str | None, doc("The verb that asks for this transition.")] = None
     after: Annotated[
         Duration | None,
@@ -82,13 +78,15 @@ class Transition(_Part, frozen=True, kw_only=True):
     @property
     def sources(self) -> tuple[str, ...]:
         """The states named in `from`; none if it leaves every state."""
-        return () if self.source == "*" else _several(self.source)
+        if isinstance(self.source, str):
+            return () if self.source == "*" else (self.source,)
+        return self.source or ()
 
     def leaves(self, state: str) -> bool:
         return not self.sources or state in self.sources
 
 
-class ObjectType(_Part, frozen=True, dict=True):
+class ObjectType(_StrictStruct, frozen=True, dict=True):
     fields: Annotated[
         dict[str, str],
         doc("Field names and their types or kinds. When any are declared, no others may be set."),
@@ -135,7 +133,7 @@ class ObjectType(_Part, frozen=True, dict=True):
         return frozenset(name for name, kind in self.fields.items() if kind not in FIELD_TYPES)
 
 
-class Reaction(_Part, frozen=True, kw_only=True):
+class Reaction(_StrictStruct, frozen=True, kw_only=True):
     on: Annotated[str, doc("The verb of the news, or *.")]
     kind: Annotated[str | None, doc("The kind of its target. Default: any.")] = None
     by: _Authors = None

@@ -63,7 +63,7 @@ def _authors(authors: tuple[str, ...]) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Entity codes for all that Mermaid, or the Markdown and HTML of its labels, would act on."""
+    """Text with an entity code for each character that Mermaid, Markdown or HTML would read as syntax."""
     text = " ".join("".join(mark if mark.isprintable() else " " for mark in text).split())
     # Mermaid takes `direction LR` anywhere in a line as a statement.
     special = (

@@ -6,8 +6,6 @@ from htsm.environment.definition import FILE_NAME
 from htsm.environment.loading import read_environment
 from htsm.environment.problems import Problem
 
-__all__ = ["Problem", "inspect_environment"]
-
 
 def inspect_environment(data: bytes, source: str = FILE_NAME) -> list[Problem]:
     """The file's errors and warnings, in the order of its lines. A machine may run unless one is `fatal`."""

@@ -1,4 +1,4 @@
-"""JSON as people write it: every slip with its line, and the line of every key."""
+"""Parsing hand-written JSON: reporting each slip, such as a trailing comma, and finding each key's line."""
 
 import itertools
 import json
@@ -14,6 +14,7 @@ __all__ = ["MAX_NESTING", "JsonText", "Unreadable"]
 MAX_NESTING = 48
 """Room for a field value at its own limit inside the deepest rule."""
 
+_TOO_DEEP = f"values are nested more than {MAX_NESTING} deep; flatten them"
 _STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 _SLIP = (
     # The closing quote is optional, or an unclosed string would be scanned again from each \" in it.
@@ -44,7 +45,7 @@ class JsonText:
     def __init__(self, text: str) -> None:
         self._findings = Findings()
         self._text = text
-        self._repeats = False
+        self._has_duplicate_keys = False
         try:
             self.value = self._parse()
         except (ValueError, RecursionError):
@@ -54,15 +55,15 @@ class JsonText:
             lines = self.lines(path for path, _ in unusable)
             placed = [Finding(path, text, line=lines.get(path)) for path, text in unusable]
             raise Unreadable([*self._findings, *placed])
-        if self._repeats:
-            self._report_repeats()
+        if self._has_duplicate_keys:
+            self._report_duplicate_keys()
 
     @property
     def findings(self) -> list[Finding]:
         return list(self._findings)
 
     def lines(self, paths: Iterable[KeyPath]) -> dict[KeyPath, int]:
-        """The lines of some places, and of those that hold them."""
+        """The line of each of these paths, and of the keys that enclose them."""
         wanted = {path[:size] for path in paths for size in range(len(path) + 1)}
         return {path: line for path, line in self._places() if path in wanted} if wanted else {}
 
@@ -73,14 +74,14 @@ class JsonText:
 
     def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         value = dict(pairs)
-        self._repeats |= len(value) != len(pairs)
+        self._has_duplicate_keys |= len(value) != len(pairs)
         return value
 
     def _parse_or_explain(self) -> Any:
         try:
             return self._parse()
         except RecursionError:
-            last = Finding((), f"values are nested more than {MAX_NESTING} deep; flatten them")
+            last = Finding((), _TOO_DEEP)
         except json.JSONDecodeError as error:
             if not self._text[error.pos :].strip():
                 line = self._text.rstrip().count("\n") + 1
@@ -89,16 +90,17 @@ class JsonText:
                 known = (text for start, text in _REMEDIES.items() if error.msg.startswith(start))
                 cause = f"not JSON at column {error.colno}: {next(known, error.msg)}"
                 last = Finding((), cause, line=error.lineno)
-        # After a missing quote, what is inside strings looks like slips.
+        # After a missing quote, the text of strings is mistaken for slips, so keep only the earlier ones.
         earlier = [found for found in self._findings if (found.line or 0) < (last.line or math.inf)]
         raise Unreadable([*earlier, last])
 
     def _mend(self) -> None:
         for pattern in (_SLIP, rf"{_STRING}?|(?P<comma>,(?=\s*[\]}}]))"):
-            self._counted = (0, 1)
-            self._text = re.sub(pattern, self._mended, self._text)
+            # Its position and line, so that lines are not counted from the top for every slip.
+            self._last_slip = (0, 1)
+            self._text = re.sub(pattern, self._mend_slip, self._text)
 
-    def _mended(self, found: re.Match[str]) -> str:
+    def _mend_slip(self, found: re.Match[str]) -> str:
         text = found[0]
         match found.lastgroup:
             case "space":
@@ -120,12 +122,12 @@ class JsonText:
                 cause, mended = f"the key {text[:80]} needs double quotes", f'"{text}"'
             case _:
                 return text
-        start, line = self._counted
-        self._counted = (found.start(), line + found.string.count("\n", start, found.start()))
-        self._findings.add(Finding((), cause, line=self._counted[1]))
+        start, line = self._last_slip
+        self._last_slip = (found.start(), line + found.string.count("\n", start, found.start()))
+        self._findings.add(Finding((), cause, line=self._last_slip[1]))
         return mended
 
-    def _report_repeats(self) -> None:
+    def _report_duplicate_keys(self) -> None:
         first: dict[KeyPath, int] = {}
         repeated: KeyPath | None = None
         for path, line in self._places():
@@ -166,7 +168,7 @@ def _integer(digits: str) -> int | float:
 def _unusable(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     if isinstance(value, dict | list):
         if len(path) >= MAX_NESTING:
-            yield path[:6], f"values are nested more than {MAX_NESTING} deep; flatten them"
+            yield path[:6], _TOO_DEEP
             return
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(key, str) and not key.isascii():

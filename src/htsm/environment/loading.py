@@ -63,7 +63,7 @@ def _check(value: object, checks: Iterable[Check]) -> tuple[Environment, list[Fi
     if oversized := list(check_sizes(environment)):
         raise Unreadable([*findings, *oversized])
     for check in (check_values, *checks):
-        for finding in _without_echoes(check(environment), list(findings)):
+        for finding in _without_consequences(check(environment), list(findings)):
             findings.add(finding)
     return environment, list(findings)
 
@@ -78,18 +78,22 @@ def _decode(data: bytes) -> str:
         raise Unreadable([Finding((), f"{error.cause}. {error.remedy}", line=error.line)]) from None
 
 
-def _without_echoes(new: Iterable[Finding], earlier: list[Finding]) -> Iterable[Finding]:
-    """Leave out what may only follow from an earlier error: the same place, a part of it, or its holder."""
+def _without_consequences(new: Iterable[Finding], earlier: list[Finding]) -> Iterable[Finding]:
+    """Leave out the findings that may only be consequences of an earlier fatal one.
+
+    Those are the findings at the same key, at a key inside it, or at a key that encloses it.
+    """
     broken = {finding.path for finding in earlier if finding.level == "fatal"}
-    holders = {path[:size] for path in broken for size in range(len(path))}
-    # An ID or a kind is checked at its own key, whatever is wrong beneath it.
-    holders = {path for path in holders if len(path) > 2 or path[:1] == ("reactions",)}
-    # A guard or a template stands alone. A lifecycle with a part missing would seem to have dead ends.
+    enclosing = {path[:size] for path in broken for size in range(len(path))}
+    # A finding at a short path like `types.refund` is about the key's own spelling, so it is kept.
+    enclosing = {path for path in enclosing if len(path) > 2 or path[:1] == ("reactions",)}
+    # In a type or reaction with a broken part, keep only fatal findings, such as a bad guard. The lesser
+    # ones would mislead: a lifecycle with a transition missing seems to have unreachable states.
     damaged = {path[:2] for path in broken}
     return (
         finding
         for finding in new
-        if finding.path not in holders
+        if finding.path not in enclosing
         and not any(finding.path[:size] in broken for size in range(len(finding.path) + 1))
         and (finding.level == "fatal" or finding.path[:2] not in damaged)
     )

@@ -16,6 +16,8 @@ MOST_FINDINGS = 1000
 
 
 class Problem(Struct, frozen=True):
+    """A mistake as the user is shown it, with its file and line."""
+
     severity: Literal["error", "warning"]
     path: str
     """Like `types.REFUND.transitions[1].if`; empty for the file as a whole."""
@@ -36,11 +38,13 @@ class Finding(Struct, frozen=True):
     path: KeyPath
     text: str
     level: Literal["fatal", "error", "warning"] = "fatal"
+    """A machine refuses to run only on a `fatal` one. The user sees that as an error too."""
     line: int | None = None
 
     def placed(self, lines: dict[KeyPath, int], source: str) -> Problem:
-        nearest = (lines.get(self.path[:size]) for size in range(len(self.path), -1, -1))
-        line = self.line or next(filter(None, nearest), None)
+        """This finding with a line: its own, its key's, or that of the nearest key that encloses it."""
+        enclosing = (lines.get(self.path[:size]) for size in range(len(self.path), -1, -1))
+        line = self.line or next(filter(None, enclosing), None)
         severity: Literal["error", "warning"] = "warning" if self.level == "warning" else "error"
         text = "".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in self.text)
         return Problem(severity, path_text(self.path), line, text, self.level == "fatal", source)
@@ -56,7 +60,8 @@ class Unreadable(Exception):
 class Findings:
     """A list of bounded length, since a large file can hold millions of mistakes.
 
-    Those that are not fatal never end the search, or they could hide one that is.
+    Too many fatal findings stop the checking. Too many lesser ones are only dropped, because stopping for
+    them could hide a fatal one.
     """
 
     def __init__(self) -> None:

@@ -1,1 +1,14 @@
-"""environment/checks."""
+"""The checks of an environment file. Each reports `problems.Finding`s: a place in the file, and what is wrong.
+
+Start with `_check` in `environment.loading`, which runs them in this order. Every load runs these:
+
+    shapes        unknown keys and wrong JSON types; only when msgspec has refused the file
+    sizes         lifecycles too large to check or run
+    values        misspelt IDs, verbs, states and roles; seeds that do not fit their type
+    config        the `config` section; called by `values`
+
+`environment.inspection` adds these, which need CEL and so are slower:
+
+    rules         guards and templates, and actions that would always be refused
+    lifecycles    rules that can never fire, and states that cannot be reached
+"""

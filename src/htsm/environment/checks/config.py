@@ -1,4 +1,4 @@
-"""The values that `config` may hold, and the spellings that the whole environment file shares."""
+"""Checks of the `config` section, and of the durations, patterns and paths that other sections hold too."""
 
 import re
 from collections.abc import Iterator
@@ -56,7 +56,7 @@ def check_config(config: Config) -> Iterator[Finding]:
     if config.model.url is not None and not re.fullmatch(r"(?i)https?://[^\s/]\S*", config.model.url):
         yield Finding(("config", "model", "url"), "not a URL; write one like http://localhost:8080/v1")
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", config.model.key_env):
-        # Not echoed: what stands here by mistake is usually the key itself.
+        # The message does not quote the value, because the usual mistake is to put the secret key here.
         cause = "give the name of an environment variable, like HTSM_MODEL_KEY, and keep the key there"
         yield Finding(("config", "model", "key_env"), cause)
 

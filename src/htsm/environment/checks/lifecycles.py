@@ -18,6 +18,8 @@ _LONGEST_ID = MAX_KIND + 1 + MAX_KEY
 def check_lifecycles(environment: Environment) -> Iterator[Finding]:
     kinds = {*environment.types, *(kind_of(name) for name in environment.routes if "#" in name)}
     kinds.update(kind for object_type in environment.types.values() for kind in object_type.fields.values())
+    # `kinds` serves to warn of `by: ["CUSTOMER"]` for `CUSTOMER#*`, but a route or a trusted sender may
+    # really have that bare name.
     kinds -= {*environment.routes, *environment.config.trusted}
     seeded: dict[str, set[str]] = {}
     for seed, fields in environment.inventory.items():
@@ -71,23 +73,24 @@ def _check_authors(authors: tuple[str, ...] | None, path: KeyPath, kinds: set[st
 
 
 def _check_paths(object_type: ObjectType, starts: set[str], path: KeyPath) -> Iterator[Finding]:
+    """Report the transitions that can never fire, and the states that no path from `starts` reaches."""
     states, transitions = object_type.all_states, object_type.transitions
-    leads: dict[str, set[str]] = {state: set() for state in states}
+    successors: dict[str, set[str]] = {state: set() for state in states}
     never = [_never_allowed(transition) for transition in transitions]
-    rivals = {state: _Rivals(state) for state in states}
+    unguarded = {state: _UnguardedTransitions(state) for state in states}
     for at, transition in enumerate(transitions):
         if _is_always_true(transition.guard) and not never[at]:
             for state in filter(None, transition.sources or states):
-                rivals[state].add(at, transition)
+                unguarded[state].add(at, transition)
     for at, transition in enumerate(transitions):
         causes = {
-            state: never[at] or rivals[state].overtaking(at, transition)
+            state: never[at] or unguarded[state].why_preempted(at, transition)
             for state in transition.sources or states
             if state
         }
         for state, cause in causes.items():
             # Counted even when dead, so that one mistake is not also reported as unreachable states.
-            leads[state].add(transition.to or state)
+            successors[state].add(transition.to or state)
             if cause and transition.sources and not all(causes.values()):
                 text = f"this transition never fires from {state}: {cause}"
                 yield Finding((*path, "transitions", at, "from"), text, "warning")
@@ -96,7 +99,7 @@ def _check_paths(object_type: ObjectType, starts: set[str], path: KeyPath) -> It
             yield Finding((*path, "transitions", at), text, "error")
     reached, frontier = set(starts), list(starts)
     while frontier:
-        new = leads.get(frontier.pop(), set()) - reached
+        new = successors.get(frontier.pop(), set()) - reached
         reached |= new
         frontier += new
     yield from _check_reached(object_type, reached, path)
@@ -144,17 +147,21 @@ def _never_allowed(rule: Transition | Reaction) -> str | None:
     return None
 
 
-class _Rivals:
-    """The unguarded transitions that leave one state, added in order."""
+class _UnguardedTransitions:
+    """The transitions that leave one state and whose guard is absent or always true.
+
+    Such a transition always fires when it applies, so it can keep another from ever firing. Add them in the
+    order of the file. `at` is always an index in the type's `transitions`.
+    """
 
     def __init__(self, state: str) -> None:
         self._state = state
         self._timers: dict[float, int] = {}
-        """The first timer of each length."""
+        """For each delay in seconds, the index of the first timer that has it."""
         self._soonest: tuple[float, float] = (math.inf, math.inf)
-        """The length and place of the first timer to enter a state."""
+        """The delay and index of the soonest timer that has a `to`."""
         self._authors: dict[str, dict[str, int]] = {}
-        """For each verb, the first transition to admit each role or pattern."""
+        """For each verb, the index of the first transition that admits each role or pattern."""
 
     def add(self, at: int, transition: Transition) -> None:
         if transition.on is not None:
@@ -166,10 +173,11 @@ class _Rivals:
         if transition.to is not None:
             self._soonest = min(self._soonest, (_delay(transition), at))
 
-    def overtaking(self, at: int, transition: Transition) -> str | None:
-        """Which of them always fires in place of this one."""
+    def why_preempted(self, at: int, transition: Transition) -> str | None:
+        """A sentence that says which of them always fires in place of this one, or None if none does."""
         if transition.on is None:
-            # Entering a state, even the same one, starts its timers again. Of equal timers only one fires.
+            # A timer with a `to` enters a state, which restarts the timers even if the state is the same,
+            # so no longer timer ever runs out. Of timers with equal delays, only the first fires.
             delay = _delay(transition)
             first = min(self._soonest, (delay, self._timers.get(delay, at)))
             if first < (delay, at):
@@ -178,12 +186,12 @@ class _Rivals:
                     "guard it or merge them"
                 )
             return None
-        admitted, takers = self._authors.get(transition.on, {}), set[int]()
+        admitted, earlier_ones = self._authors.get(transition.on, {}), set[int]()
         for author in transition.by or ROLES:
-            if not (found := _takers(admitted, author, at)):
+            if not (found := _earlier_admitting(admitted, author, at)):
                 return None
-            takers.update(found)
-        earlier = " and ".join(f"transitions[{other}]" for other in sorted(takers)[:3])
+            earlier_ones.update(found)
+        earlier = " and ".join(f"transitions[{other}]" for other in sorted(earlier_ones)[:3])
         return f"{earlier}, with no guard, always takes {transition.on} first; put this one before it"
 
 
@@ -194,16 +202,16 @@ def _delay(transition: Transition) -> float:
         return math.inf
 
 
-def _takers(admitted: dict[str, int], author: str, before: int) -> list[int]:
-    """The earlier transitions that between them admit everyone whom a role or pattern does."""
-    ways = [[author]]
+def _earlier_admitting(admitted: dict[str, int], author: str, before: int) -> list[int]:
+    """The transitions before `before` that together admit everyone whom `author` matches, or []."""
+    covers = [[author]]
     if author not in ROLES:
-        # Mail comes from a trusted sender or from another.
-        ways += [
+        # An ID or a pattern is also covered by both roles that mail can have, or by a wider pattern.
+        covers += [
             ["trusted", "sender"],
             *([f"{author[:size]}*"] for size in range(len(author[:_LONGEST_ID]) + 1)),
         ]
-    for way in ways:
-        if max(found := [admitted.get(each, before) for each in way]) < before:
+    for cover in covers:
+        if max(found := [admitted.get(each, before) for each in cover]) < before:
             return found
     return []

@@ -22,7 +22,9 @@ from htsm.wire.ids import is_address, is_id, is_name, kind_of
 _ACTION_KEYS = ("verb", "target", "fields", "narrative")
 
 
-class _Rule(NamedTuple):
+class _RuleInContext(NamedTuple):
+    """A rule, with its place in the file and the type that it belongs to."""
+
     rule: Transition | Reaction
     path: KeyPath
     kind: str = ""
@@ -31,10 +33,10 @@ class _Rule(NamedTuple):
 
 
 def check_rules(environment: Environment) -> Iterator[Finding]:
-    rules = [_Rule(reaction, ("reactions", at)) for at, reaction in enumerate(environment.reactions)]
+    rules = [_RuleInContext(reaction, ("reactions", at)) for at, reaction in enumerate(environment.reactions)]
     for kind, object_type in environment.types.items():
         for at, transition in enumerate(object_type.transitions):
-            rules.append(_Rule(transition, ("types", kind, "transitions", at), kind, object_type))
+            rules.append(_RuleInContext(transition, ("types", kind, "transitions", at), kind, object_type))
     for rule in rules:
         yield from _check_guard(rule)
         for at, send in enumerate(rule.rule.send):
@@ -44,7 +46,7 @@ def check_rules(environment: Environment) -> Iterator[Finding]:
             yield from mistakes or _check_do(do, (*rule.path, "do", at), rule, environment)
 
 
-def _check_guard(rule: _Rule) -> Iterator[Finding]:
+def _check_guard(rule: _RuleInContext) -> Iterator[Finding]:
     guard, path = rule.rule.guard, (*rule.path, "if")
     if guard is None:
         return
@@ -57,8 +59,8 @@ def _check_guard(rule: _Rule) -> Iterator[Finding]:
             yield Finding(path, cause)
 
 
-def _never_set(reference: tuple[str, ...], rule: _Rule, in_template: bool = False) -> str | None:
-    """Why this can never have a value, if that is certain."""
+def _never_set(reference: tuple[str, ...], rule: _RuleInContext, in_template: bool = False) -> str | None:
+    """Why a path that a guard or a template reads can never have a value. None if it may have one."""
     variable, *names = reference
     if variable not in VARIABLES:
         remedy = f"write {{self.{variable}}} for a field" if not names else choose(variable, VARIABLES)
@@ -85,7 +87,7 @@ def _never_set(reference: tuple[str, ...], rule: _Rule, in_template: bool = Fals
     return None
 
 
-def _check_template(template: Any, path: KeyPath, rule: _Rule) -> Iterator[Finding]:
+def _check_template(template: Any, path: KeyPath, rule: _RuleInContext) -> Iterator[Finding]:
     if isinstance(template, dict | list):
         for key, item in template.items() if isinstance(template, dict) else enumerate(template):
             yield from _check_template(item, (*path, key), rule)
@@ -102,7 +104,9 @@ def _check_template(template: Any, path: KeyPath, rule: _Rule) -> Iterator[Findi
         yield Finding(path, "{{ and }} are plain braces; a placeholder has one pair: {self.id}", "warning")
 
 
-def _check_action(action: str, fields: dict[str, Any], path: KeyPath, rule: _Rule) -> Iterator[Finding]:
+def _check_action(
+    action: str, fields: dict[str, Any], path: KeyPath, rule: _RuleInContext
+) -> Iterator[Finding]:
     verb, target = split_action(action)
     yield from check_name(verb, (*path, "action"), "a verb")
     if "=" in target:
@@ -113,14 +117,14 @@ def _check_action(action: str, fields: dict[str, Any], path: KeyPath, rule: _Rul
     yield from _check_template(fields, (*path, "fields"), rule)
 
 
-def _check_target(target: str, path: KeyPath, rule: _Rule) -> Iterator[Finding]:
+def _check_target(target: str, path: KeyPath, rule: _RuleInContext) -> Iterator[Finding]:
     if "{" in target or "}" in target:
         yield from _check_template(target, path, rule)
     elif not is_address(target):
         yield Finding(path, f"{shown(target)} is not an ID, a name or a placeholder like {{self.id}}")
 
 
-def _check_send(send: SendTemplate, path: KeyPath, rule: _Rule) -> Iterator[Finding]:
+def _check_send(send: SendTemplate, path: KeyPath, rule: _RuleInContext) -> Iterator[Finding]:
     yield from _check_target(send.to, (*path, "to"), rule)
     yield from _check_template(send.narrative, (*path, "narrative"), rule)
     if send.action is not None:
@@ -131,8 +135,10 @@ def _check_send(send: SendTemplate, path: KeyPath, rule: _Rule) -> Iterator[Find
         yield Finding(path, "this message is empty; give it an `action` or a `narrative`")
 
 
-def _check_do(do: DoTemplate, path: KeyPath, rule: _Rule, environment: Environment) -> Iterator[Finding]:
-    """What the engine is certain to refuse when the rule asks for it."""
+def _check_do(
+    do: DoTemplate, path: KeyPath, rule: _RuleInContext, environment: Environment
+) -> Iterator[Finding]:
+    """Report an action in a `do` list that the machine is certain to refuse."""
     verb, target = split_action(do.action)
     if not target:
         yield Finding((*path, "action"), f"the action needs a target, as in {verb} {{self.id}}")
@@ -161,8 +167,8 @@ def _check_do(do: DoTemplate, path: KeyPath, rule: _Rule, environment: Environme
             yield Finding((*path, "action"), cause, "error")
 
 
-def _kind_of_target(verb: str, target: str, rule: _Rule, environment: Environment) -> str:
-    """Empty where only running can tell."""
+def _kind_of_target(verb: str, target: str, rule: _RuleInContext, environment: Environment) -> str:
+    """The kind of an action's target, or "" if that is not known until the rule runs."""
     if target == "{self.id}":
         return rule.kind
     if target.startswith("{self.") and target.endswith("}"):

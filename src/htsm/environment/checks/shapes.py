@@ -72,6 +72,7 @@ def _fit_struct(
 
 
 def _blank(shape: inspect.Type) -> Any:
+    """The emptiest value of this type, to stand in for one that does not fit."""
     if isinstance(shape, inspect.StructType):
         return {field.encode_name: _blank(_type_of(field)) for field in shape.fields if field.required}
     return _JSON[type(_options(shape)[0])][1][0]()

@@ -1,4 +1,4 @@
-"""The size of a lifecycle, which bounds the work of checking and of running it."""
+"""Limits on the size of lifecycles, which bound the work of checking and of running them."""
 
 from collections.abc import Iterator
 

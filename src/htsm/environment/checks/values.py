@@ -47,7 +47,7 @@ def check_name(text: str, path: KeyPath, what: str) -> Iterator[Finding]:
 
 
 def check_fields(fields: Fields, path: KeyPath) -> Iterator[Finding]:
-    """Fields that no message could carry."""
+    """Report the fields whose name or value could not be written in a message."""
     for name, value in fields.items():
         try:
             check_action(Action("UPDATE", "THING", {name: value}))
@@ -146,7 +146,7 @@ def _check_transition(transition: Transition, path: KeyPath) -> Iterator[Finding
     elif transition.on is not None:
         yield from check_name(transition.on, (*path, "on"), "a verb")
     if transition.source in ("", ()):
-        # The engine reads no sources as every state, which is the opposite of what this says.
+        # An empty `from` would be run as "every state", the opposite of what its author wrote.
         yield Finding((*path, "from"), 'names no state; name one, or write "*" for every state')
     yield from _check_authors(transition.by, (*path, "by"))
 

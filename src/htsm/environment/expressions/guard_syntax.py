@@ -26,7 +26,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ARITHMETIC = frozenset("+-*/%")
-_LOOSER = frozenset([",", ":", "?", "&&", "||", "==", "!=", "<", "<=", ">", ">=", "in"])
+_LOOSER_THAN_ARITHMETIC = frozenset([",", ":", "?", "&&", "||", "==", "!=", "<", "<=", ">", ">=", "in"])
 _MACROS = frozenset(["all", "exists", "exists_one", "map", "filter"])
 
 Token = tuple[str | None, str]
@@ -37,34 +37,35 @@ def _tokens(expression: str) -> list[Token]:
 
 
 def rewrite(expression: str) -> str:
-    """The same guard with one kind of number. Raises ArithmeticError for a literal out of range."""
-    return _group(iter(_tokens(expression)))
+    """The same guard with integers and doubles interchangeable. Raises ArithmeticError for a huge literal."""
+    return _rewrite_group(iter(_tokens(expression)))
 
 
-def _group(tokens: Iterator[Token]) -> str:
+def _rewrite_group(tokens: Iterator[Token]) -> str:
     """Rewrite up to and including the bracket that closes this group."""
     written = ""
     run = [""]
     after_operand = False
     for kind, text in tokens:
         if text in (")", "]", "}"):
-            return written + _call(run) + text
-        if text in _LOOSER:
-            written += f"{_call(run)} {text} "
+            return written + _rewrite_run(run) + text
+        if text in _LOOSER_THAN_ARITHMETIC:
+            written += f"{_rewrite_run(run)} {text} "
             run = [""]
         elif text in _ARITHMETIC and after_operand:
             run += [f'"{text}"', ""]
         elif text in ("(", "[", "{"):
-            run[-1] += text + _group(tokens)
-            # As for a literal: the type checker would refuse to compare it with an int.
+            run[-1] += text + _rewrite_group(tokens)
+            # Without dyn(), the type checker would refuse to compare double(x) or uint(x) with an int.
             run[-1] = re.sub(r"(?s)^(-?(?:double|uint)\(.*\))$", r"dyn(\1)", run[-1])
         else:
             run[-1] += _literal(text) if kind == "number" else text
         after_operand = kind in ("string", "number", "name") or text in ("(", "[", "{")
-    return written + _call(run)
+    return written + _rewrite_run(run)
 
 
-def _call(run: list[str]) -> str:
+def _rewrite_run(run: list[str]) -> str:
+    """One expression for a run of arithmetic: operands with quoted operators between them."""
     if len(run) == 1:
         return run[0]
     if any(_is_time(operand) for operand in run[::2]):
@@ -85,7 +86,7 @@ def _literal(text: str) -> str:
 
 
 def references(expression: str) -> list[tuple[str, ...]]:
-    """What a guard reads, like `("self", "amount")`. A variable that is used whole stands alone."""
+    """The paths that a guard reads, like `("self", "amount")`, or `("self",)` if it uses all of `self`."""
     tokens = _tokens(expression)
     texts = ["", *(text for _, text in tokens), "", "", ""]
     found = []
@@ -113,7 +114,7 @@ def is_calculation(expression: str) -> bool:
         depth += (text in ("(", "[", "{")) - (text in (")", "]", "}"))
         if depth == 0:
             outer.append("0" if kind == "number" else text)
-    return _LOOSER.isdisjoint(outer) and not {"0", *_ARITHMETIC}.isdisjoint(outer)
+    return _LOOSER_THAN_ARITHMETIC.isdisjoint(outer) and not {"0", *_ARITHMETIC}.isdisjoint(outer)
 
 
 def regular_expressions(expression: str) -> list[str]:

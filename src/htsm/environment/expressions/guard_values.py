@@ -11,7 +11,7 @@ LARGEST = 2**63 - 1
 """CEL holds no larger integer. Rounding to a double instead would make different numbers equal."""
 
 _JOINABLE = (str, bytes, bytearray, list)
-# The binding cuts a string short at U+0000, which would make it equal to a different one.
+# CEL's Python binding cuts a string short at U+0000, which would make it equal to a different one.
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 
 

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from cel_expr_python import cel  # type: ignore[import-untyped]
 
 MAX_GUARD = 4096
-_VERDICTS = 1024
-_LONGEST_QUESTION = 200
+_MAX_CACHED_VERDICTS = 1024
+_MAX_CACHE_KEY = 200
 
-# The binding promises nothing about threads.
+# CEL's Python binding is not documented as safe to use from several threads.
 _lock = threading.Lock()
 
 
@@ -29,15 +29,16 @@ class _Program(NamedTuple):
     reads: dict[str, set[str] | None]
     """The fields read from each variable; None if it is used whole."""
     verdicts: dict[str, bool]
+    """Earlier results, by `_cache_key`."""
 
 
 def allows(expression: str, scope: dict[str, Any]) -> bool:
     """Whether the guard is true. Raises GuardError if it errs or gives no boolean."""
     with _lock:
         program = _compile(expression)
-        # A guard is a pure function of what it reads, and most read a few values that recur.
-        question = _question(program, scope)
-        if (known := program.verdicts.get(question)) is not None:
+        # Verdicts are cached: a guard depends only on the values that it reads, and those often recur.
+        key = _cache_key(program, scope)
+        if (known := program.verdicts.get(key)) is not None:
             return known
         try:
             result = program.expression.eval(data=_data(program, scope))
@@ -45,17 +46,17 @@ def allows(expression: str, scope: dict[str, Any]) -> bool:
         except (RuntimeError, ValueError, TypeError) as error:
             raise GuardError(_readable(str(error))) from None
     if kind == "ERROR":
-        raise GuardError(_missing(str(value), expression, scope) or _readable(str(value)))
+        raise GuardError(_explain_missing_field(str(value), expression, scope) or _readable(str(value)))
     if kind != "BOOL":
         raise GuardError(_not_boolean(kind))
-    if len(question) <= _LONGEST_QUESTION:
-        if len(program.verdicts) >= _VERDICTS:
+    if len(key) <= _MAX_CACHE_KEY:
+        if len(program.verdicts) >= _MAX_CACHED_VERDICTS:
             program.verdicts.clear()
-        program.verdicts[question] = value is True
+        program.verdicts[key] = value is True
     return value is True
 
 
-def _question(program: _Program, scope: dict[str, Any]) -> str:
+def _cache_key(program: _Program, scope: dict[str, Any]) -> str:
     """What the guard reads, as text that tells 1 from true and a missing field from null."""
     read: list[Any] = []
     for variable, names in program.reads.items():
@@ -110,7 +111,7 @@ def _compile(expression: str) -> _Program:
     if len(expression) > MAX_GUARD:
         raise GuardError(f"the guard is longer than {MAX_GUARD} characters; split it between transitions")
     try:
-        # As written first, so that a syntax error has its true column.
+        # Parse the guard as written first, so that a syntax error's column is not that of the rewritten text.
         _environment().compile(normalised(expression), disable_check=True)
         compiled = _environment().compile(rewrite(expression))
     except (RuntimeError, ArithmeticError, ValueError, TypeError) as error:
@@ -133,7 +134,7 @@ def _compile(expression: str) -> _Program:
 
 
 def _data(program: _Program, scope: dict[str, Any]) -> dict[str, Any]:
-    """Only what the guard reads, so that another field can neither slow it nor break it."""
+    """The part of the scope that the guard reads, so that other fields can neither slow it nor break it."""
     from htsm.environment.expressions.guard_values import normalised
 
     def read(place: str, value: Any) -> Any:
@@ -159,7 +160,7 @@ def _not_boolean(kind: str) -> str:
     return f"the guard gives {_type_words(kind.lower().partition('<')[0])}, not true or false"
 
 
-def _missing(error: str, expression: str, scope: dict[str, Any]) -> str | None:
+def _explain_missing_field(error: str, expression: str, scope: dict[str, Any]) -> str | None:
     from htsm.environment.expressions.guard_syntax import references
 
     if not (key := re.search(r'Key not found in map : "?(.*?)"?$', error)):

@@ -45,7 +45,7 @@ def fill_text(template: str, scope: dict[str, Any]) -> str:
 def fill_action(
     action: str, fields: Fields, scope: dict[str, Any], default_target: str | None = None
 ) -> Action:
-    """Fill `VERB [TARGET]`. It is split first, so no value can add a verb or a field."""
+    """Fill `VERB [TARGET]` and its fields. It is split before filling, so no value can add a verb or field."""
     verb, written = split_action(action)
     target = fill(written, scope) if written else default_target
     if not verb or (not written and target is None):
