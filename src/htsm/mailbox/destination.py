@@ -1,4 +1,4 @@
-"""What waits in a folder that we deliver to, learned without listing a large one for every send."""
+"""A cache of what waits in a folder that we deliver to, so that a large one is not listed for every send."""
 
 import contextlib
 import os
@@ -14,9 +14,9 @@ _ABANDONED_AFTER = 3600 * 10**9
 # A folder counts as large by its names or, before any listing, by the size of the folder itself.
 _LARGE_NAMES = 128
 _LARGE_BYTES = 16384
-# A large listing serves for this many nanoseconds a name, some twenty times what it took.
-_SERVES = 20_000
-# File systems with nanosecond times are not the only ones: NTFS counts in hundreds.
+# A large folder's listing is reused for this many nanoseconds a name, some twenty times what it took to make.
+_LISTING_LIFE_PER_NAME = 20_000
+# The nanoseconds between the times given to successive files. NTFS counts in hundreds, so 1 would tie.
 _TIME_STEP = 1000
 _MAX_DESTINATIONS = 8192
 
@@ -26,45 +26,49 @@ def temporary_name(label: str, token: str) -> str:
 
 
 class Destination:
-    """Only hints: a file is never overwritten or counted as delivered on the strength of them."""
+    """What is known of one folder. It may be stale, so nothing is overwritten or taken as sent on its word."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.prefix = folder + os.sep
         self.lock = threading.Lock()
-        self._time = 0
-        self._durable = False
+        self._latest_time = 0
+        """The newest mtime that we know of here. An inbox is taken in order of mtime, so new mail is later."""
+        self._folder_synced = False
         self._times_known = False
-        self._listed = range(0)
-        self._later: dict[str, list[str]] = {}
+        self._listing_valid = range(0)
+        """The times during which the last listing is reused."""
+        self._next_names: dict[str, list[str]] = {}
+        """The `TARGET.next-ID.md` files of each target, oldest first."""
         self._waiting: set[str] = set()
         self._first: dict[str, Stat] = {}
+        """The `TARGET.md` file of each target that has one."""
         self._first_data: dict[str, bytes] = {}
 
     def survey(self, disk: Disk, targets: set[str], labels: set[str]) -> None:
         """Find which of these targets have mail waiting. Makes the folder if need be."""
         # The separator makes a link to a folder count as the folder.
         folder = disk.stat(self.prefix)
-        if folder is None or not self._durable:
-            self._durable = False
+        if folder is None or not self._folder_synced:
+            self._folder_synced = False
             ensure_folder(disk, self.folder)
-            self._durable = True
+            self._folder_synced = True
         self._first = {t: stat for t in sorted(targets) if (stat := disk.stat(f"{self.prefix}{t}.md"))}
         self._first_data = {}
         large = folder is not None and folder.size > _LARGE_BYTES
-        if disk.time_ns() not in self._listed and not (large and len(self._first) == len(targets)):
+        if disk.time_ns() not in self._listing_valid and not (large and len(self._first) == len(targets)):
             self._list(disk, labels)
         self._waiting = set(self._first)
         for target in sorted(targets):
             if first := self._first.get(target):
-                self._follow(first)
-            later = self._later.get(target, [])
-            while later:
-                if stat := disk.stat(self.prefix + later[-1]):
-                    self._follow(stat)
+                self._stay_after(first)
+            next_names = self._next_names.get(target, [])
+            while next_names:
+                if stat := disk.stat(self.prefix + next_names[-1]):
+                    self._stay_after(stat)
                     self._waiting.add(target)
                     break
-                later.pop()
+                next_names.pop()
 
     def is_waiting(self, target: str) -> bool:
         return target in self._waiting
@@ -82,42 +86,43 @@ class Destination:
         return self._first_data[target]
 
     def next_time(self, disk: Disk) -> int:
-        """A time after that of our mail that waits here, even if the clock went back."""
-        self._time = max(self._time + _TIME_STEP, disk.time_ns())
-        return self._time
+        """The mtime for a new file: later than that of the mail that waits here, even if the clock went back."""
+        self._latest_time = max(self._latest_time + _TIME_STEP, disk.time_ns())
+        return self._latest_time
 
     def landed(self, target: str, name: str) -> None:
+        """Record that a message for this target is now in the folder under this name."""
         self._waiting.add(target)
         if name != f"{target}.md":
-            # The newest stands for those before it, since mail is taken in order.
-            self._later.setdefault(target, [])[-1:] = [name]
+            # Mail is taken in order, so the name that this replaces will be gone before this one is.
+            self._next_names.setdefault(target, [])[-1:] = [name]
 
-    def _follow(self, stat: Stat) -> None:
-        self._time = max(self._time, stat.modified)
+    def _stay_after(self, stat: Stat) -> None:
+        self._latest_time = max(self._latest_time, stat.modified)
 
     def _list(self, disk: Disk, labels: set[str]) -> None:
         names = disk.names(self.folder)
         now = disk.time_ns()
         large = len(names) > _LARGE_NAMES
-        self._listed = range(now, now + len(names) * _SERVES if large else now)
-        self._later = {}
+        self._listing_valid = range(now, now + len(names) * _LISTING_LIFE_PER_NAME if large else now)
+        self._next_names = {}
         for name in names:
             if name[0] == ".":
                 if name.startswith(_TEMPORARY) and name.endswith(".tmp"):
-                    self._clean(disk, name, labels, now)
+                    self._remove_if_abandoned(disk, name, labels, now)
             elif name.endswith(".md"):
                 target, following, _ = name.rpartition(NEXT)
                 if following:
-                    self._later.setdefault(target, []).append(name)
-        for later in self._later.values():
-            later.sort()
-        if not large and (not self._times_known or self._time > now):
+                    self._next_names.setdefault(target, []).append(name)
+        for next_names in self._next_names.values():
+            next_names.sort()
+        if not large and (not self._times_known or self._latest_time > now):
             # Mail may wait from before the clock went back. Once it is taken, we return to the clock.
             stats = [disk.stat(self.prefix + name) for name in names if name.endswith(".md")]
-            self._time = max((stat.modified for stat in stats if stat), default=0)
+            self._latest_time = max((stat.modified for stat in stats if stat), default=0)
             self._times_known = True
 
-    def _clean(self, disk: Disk, name: str, labels: set[str], now: int) -> None:
+    def _remove_if_abandoned(self, disk: Disk, name: str, labels: set[str], now: int) -> None:
         """Remove a temporary file that is old, or was for a letter that we now deliver again."""
         with contextlib.suppress(OSError):
             if name[len(_TEMPORARY) :].partition(".")[0] in labels or (
@@ -131,7 +136,7 @@ _lock = threading.Lock()
 
 
 def destination(disk: Disk, folder: str) -> Destination:
-    """What is known of a folder lasts as long as the Disk through which it was learned."""
+    """The cache for a folder. Each Disk has its own, since two may see different file systems."""
     with _lock:
         known = _destinations.setdefault(disk, {})
         if folder not in known:

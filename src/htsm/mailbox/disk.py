@@ -26,6 +26,10 @@ class Stat(NamedTuple):
     kind: Kind
     changed: int
 
+    def same_version(self, other: "Stat") -> bool:
+        """Whether both show the same file with no write in between. A rename makes no difference."""
+        return self[:4] == other[:4]
+
 
 class Content(NamedTuple):
     stat: Stat
@@ -83,7 +87,7 @@ class Disk:
         finally:
             os.close(descriptor)
         if modified is not None:
-            # Some mounts give every file to one owner. The time of writing must do there.
+            # Some mounts give every file to one owner, so we may not set its time. It keeps the real one.
             with contextlib.suppress(PermissionError):
                 os.utime(path, ns=(modified, modified))
 
@@ -125,6 +129,7 @@ def ensure_folder(disk: Disk, folder: str) -> None:
     """Make the last part of a path, durably. A missing parent is an error: the path may be mistyped."""
     with contextlib.suppress(FileExistsError):
         disk.make_folder(folder)
-    # Whoever made it may have died before this sync. A parent that we cannot read is not ours to sync.
+    # Sync even if the folder was there, since its maker may have died before syncing. A parent that we may
+    # not read cannot be synced.
     with contextlib.suppress(PermissionError):
         disk.sync_folder(os.path.dirname(folder) or ".")

@@ -12,13 +12,17 @@ _FAILING = ".failing-"
 
 
 class Failures:
-    """No short-lived process would see a failure last, so the first leaves a note in the inbox for the rest."""
+    """Times each failure across processes.
+
+    A command's process ends too soon to see a failure last. So the first process to meet one leaves a *note*
+    in the inbox: an empty hidden file whose time says when the failure began.
+    """
 
     def __init__(self, prefix: str, disk: Disk) -> None:
         self._prefix = prefix
         self._disk = disk
         self._since: dict[str, float | None] = {}
-        """By the name of its note. None if only another process has met it."""
+        """When each failure began, by the name of its note. None if only another process has met it."""
 
     def listed(self, hidden: Iterable[str], files: Iterable[Stat]) -> None:
         """Learn of other processes' notes, and remove those whose file is gone or has changed."""
@@ -29,7 +33,7 @@ class Failures:
                 self._remove(note)
 
     def failed(self, file: Stat, operation: Operation, now: float) -> float:
-        """For how long this has been failing."""
+        """Record a failure, and return for how many seconds this operation on this file has been failing."""
         note = _note(file, operation)
         since = self._since.get(note)
         if since is None:

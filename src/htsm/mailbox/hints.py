@@ -7,7 +7,10 @@ _MAX_HINTS = 100_000
 
 
 class Hints:
-    """Safe to share between threads. A hint that is lost only costs its file the wait for `settle`."""
+    """A file that was renamed into place is whole, so a hint about it lets it be taken without settling.
+
+    Safe to share between threads. Losing a hint only makes its file wait.
+    """
 
     def __init__(self) -> None:
         self._times: dict[str, float] = {}
@@ -20,7 +23,7 @@ class Hints:
                 self._times[name] = now
 
     def covers(self, name: str, changed: float) -> bool:
-        """A hint from before a file's last change was about an earlier file of the same name."""
+        """Whether there is a hint for this file. One from before its last change was about an earlier file."""
         return self._times.get(name, -1.0) >= changed
 
     def drop(self, name: str) -> None:

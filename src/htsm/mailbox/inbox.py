@@ -26,11 +26,12 @@ PATIENCE = 10.0
 RETRY = 0.5
 
 _SOON = 0.05
-# A new file has a name a moment before its writer counts as having it open.
+# An empty file settles for at least this long, because a new file appears in its folder a moment before
+# the system reports that it has a writer.
 _SETTLE_EMPTY = 0.05
 _MAX_LISTINGS = 3
-# These say nothing about the file that met them, however long they last.
-_OUR_TROUBLE = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EROFS}
+# These are not the file's fault, so they never get it rejected or skipped, however long they last.
+_SYSTEM_ERRORS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EROFS}
 
 
 @dataclass(slots=True)
@@ -38,9 +39,11 @@ class ClaimedFile:
     name: str
     """A unique token, to be committed with the message."""
     since: int
-    """If this was committed before, it was in an entry after this one."""
+    """The journal's head when the file was claimed. Only later entries can have committed it."""
     original: str
+    """The file's name before it was claimed."""
     recovered: bool
+    """Whether it was found already claimed, as after a crash, and so may be in the journal already."""
     data: bytes
     problem: str | None = None
     """Why there is no data, with the remedy."""
@@ -48,12 +51,12 @@ class ClaimedFile:
     """When the file came into the inbox, or was last written there."""
 
 
-class _Not(enum.Enum):
+class _NotTaken(enum.Enum):
     """Why a file is not taken."""
 
-    YET = "later files wait for it"
-    NOW = "later files pass it"
-    AS_LISTED = "it is gone or has changed"
+    WAIT = "it is not ready, and later files wait for it"
+    SKIP = "it is not ready, and later files go ahead of it"
+    STALE = "it is gone or has changed since it was listed"
 
 
 class Inbox:
@@ -63,7 +66,7 @@ class Inbox:
         self.wait: float | None = None
         """Seconds after the last claim until some file deserves another look."""
         self.settling = False
-        """Whether some file only waits out `settle`."""
+        """Whether waiting for a file to settle is likely to let some mail be taken."""
         self.error: OSError | None = None
         """What went wrong in the last claim, and will be tried again."""
         self._folder = str(folder)
@@ -73,8 +76,9 @@ class Inbox:
         self._now = now
         self._queue: deque[ListedFile] = deque()
         self._known: dict[str, ListedFile] = {}
-        self._position = 0
+        self._next_position = 0
         self._postponed: dict[str, float] = {}
+        """The claims that could not be removed or rejected, and when. Each is skipped for PATIENCE."""
         self._hints = Hints()
         self._failures = Failures(self._prefix, disk)
 
@@ -102,9 +106,9 @@ class Inbox:
             for _ in range(_MAX_LISTINGS):
                 complete = not self._queue and self._list()
                 stop = self._fill(batch, head, settle, limit)
-                if stop is _Not.AS_LISTED:
-                    self._catch_up()
-                if batch or stop is _Not.YET or (complete and stop is None):
+                if stop is _NotTaken.STALE:
+                    self._drop_stale()
+                if batch or stop is _NotTaken.WAIT or (complete and stop is None):
                     break
             else:
                 self._look_again(_SOON)
@@ -129,7 +133,7 @@ class Inbox:
         self._queue.clear()
 
     def finish(self, claims: Iterable[ClaimedFile]) -> None:
-        """Remove committed files. One that stays, or comes back after a power cut, is recovered."""
+        """Remove committed files. One that stays, or returns after a power cut, is offered as `recovered`."""
         for claim in claims:
             name = claim_file(claim.since, claim.name, claim.original)
             try:
@@ -162,17 +166,23 @@ class Inbox:
         except FileNotFoundError:
             ensure_folder(self._disk, self._folder)
             return True
-        self._queue.extend(listing.entries)
-        self._known = {entry.name: entry for entry in listing.entries}
-        self._position = max((e.claim.position + 1 for e in listing.entries if e.claim), default=0)
+        self._queue.extend(listing.files)
+        self._known = {file.name: file for file in listing.files}
+        self._next_position = max(
+            (file.claim.position + 1 for file in listing.files if file.claim), default=0
+        )
         self._postponed = {name: at for name, at in self._postponed.items() if name in self._known}
         if not listing.cut_short:
             self._hints.prune(hints, self._known)
-        self._failures.listed(listing.hidden, (entry.stat for entry in listing.entries))
+        self._failures.listed(listing.hidden, (file.stat for file in listing.files))
         return not listing.cut_short
 
-    def _catch_up(self) -> None:
-        """Skip what another process took. If it left claims, or a file changed, the order is made anew."""
+    def _drop_stale(self) -> None:
+        """Drop from the queue the files that another process has taken.
+
+        If that process left claims behind, or the first file is still there and has changed, the order may be
+        wrong. Then the whole queue is dropped, so that the folder is listed again.
+        """
         names = set(self._disk.names(self._folder))
         if self._queue[0].name in names or any(parse_claim(name) for name in names if name[0] == "."):
             self._queue.clear()
@@ -181,118 +191,126 @@ class Inbox:
 
     def _fill(
         self, batch: list[ClaimedFile], head: Callable[[], int], settle: float, limit: int
-    ) -> _Not | None:
+    ) -> _NotTaken | None:
+        """Claim files from the queue into the batch. If a file stops that, say why it was not taken."""
         queue, disk, prefix, now = self._queue, self._disk, self._prefix, self._now()
         since, token, size = 0, "", 0
         while queue and len(batch) < limit and size < MAX_BATCH:
-            entry = queue[0]
-            found = self._read(entry, settle, now)
-            if found is _Not.NOW:
+            file = queue[0]
+            found = self._read(file, settle, now)
+            if found is _NotTaken.SKIP:
                 queue.popleft()
                 continue
-            if isinstance(found, _Not):
+            if isinstance(found, _NotTaken):
                 return found
-            if entry.claim:
-                claim = ClaimedFile(entry.claim.token, entry.claim.since, entry.claim.original, True, *found)
+            if file.claim:
+                claim = ClaimedFile(file.claim.token, file.claim.since, file.claim.original, True, *found)
             else:
                 if not token:
                     since, token = head(), disk.token()
                 claim = ClaimedFile(
-                    f"{token}{self._position:04x}", since, storable(entry.name), False, *found
+                    f"{token}{self._next_position:04x}", since, storable(file.name), False, *found
                 )
                 claimed = prefix + claim_file(since, claim.name, claim.original)
                 try:
-                    disk.rename(prefix + entry.name, claimed)
+                    disk.rename(prefix + file.name, claimed)
                 except OSError as error:
-                    if (why := self._cannot_claim(entry, error, now)) is not _Not.NOW:
+                    if (why := self._cannot_claim(file, error, now)) is not _NotTaken.SKIP:
                         return why
                     queue.popleft()
                     continue
-                self._position += 1
-                self._hints.drop(entry.name)
-                # If it was replaced or added to since we read it, it is read again as an open claim.
-                if (stat := disk.stat(claimed)) is None or stat[:4] != entry.stat[:4]:
-                    del self._known[entry.name]
-                    return _Not.AS_LISTED
+                self._next_position += 1
+                self._hints.drop(file.name)
+                # If it was replaced or added to since we read it, our data is stale. The next listing finds
+                # it under its claimed name and reads it again.
+                if (stat := disk.stat(claimed)) is None or not stat.same_version(file.stat):
+                    del self._known[file.name]
+                    return _NotTaken.STALE
             del self._known[queue.popleft().name]
-            claim.arrived = entry.stat.changed / 1e9
+            claim.arrived = file.stat.changed / 1e9
             batch.append(claim)
             size += len(claim.data)
         return None
 
-    def _read(self, entry: ListedFile, settle: float, now: float) -> tuple[bytes, str | None] | _Not:
-        """A file's data and problem, if it is ready."""
-        if entry.claim and 0 <= (waited := now - self._postponed.get(entry.name, now + 1)) < PATIENCE:
+    def _read(self, file: ListedFile, settle: float, now: float) -> tuple[bytes, str | None] | _NotTaken:
+        """A file's `data` and `problem`, as in ClaimedFile, or why it is not ready."""
+        if file.claim and 0 <= (waited := now - self._postponed.get(file.name, now + 1)) < PATIENCE:
             self._look_again(PATIENCE - waited)
-            return _Not.NOW
-        if entry.stat.kind == "link":
+            return _NotTaken.SKIP
+        if file.stat.kind == "link":
             return b"", "it is a symbolic link, which is never followed. Copy the file into the inbox."
         try:
-            content = self._disk.read(self._prefix + entry.name, MAX_MESSAGE)
+            content = self._disk.read(self._prefix + file.name, MAX_MESSAGE)
         except OSError as error:
-            if (stat := self._disk.stat(self._prefix + entry.name)) is None or stat[:4] != entry.stat[:4]:
-                del self._known[entry.name]
-                return _Not.AS_LISTED
-            if not self._lasts(entry, "read", error, now):
-                return _Not.YET
+            if (stat := self._disk.stat(self._prefix + file.name)) is None or not stat.same_version(
+                file.stat
+            ):
+                del self._known[file.name]
+                return _NotTaken.STALE
+            if not self._has_failed_too_long(file, "read", error, now):
+                return _NotTaken.WAIT
             return b"", f"it cannot be read ({error.strerror}). Check its permissions and the disk."
-        self._failures.was_read(entry.stat)
+        self._failures.was_read(file.stat)
         stat = content.stat
-        if stat != entry.stat:
-            moved = stat[:4] != entry.stat[:4]
-            entry.restless |= entry.settling_since is not None
-            # A write, or a new file of this name, has moved it behind those that it held back.
-            if stat.modified > entry.stat.modified:
-                entry.settling_since = None
-            entry.stat, entry.seen = stat, now
+        if stat != file.stat:
+            rewritten = not stat.same_version(file.stat)
+            file.restless |= file.settling_since is not None
+            # A newer time puts it behind the files that it held back, so its wait starts again.
+            if stat.modified > file.stat.modified:
+                file.settling_since = None
+            file.stat, file.seen = stat, now
             if stat.kind != "file":
-                del self._known[entry.name]
-            if moved:
-                return _Not.AS_LISTED
-        if why := self._unfinished(entry, content, settle, now):
+                del self._known[file.name]
+            if rewritten:
+                return _NotTaken.STALE
+        if why := self._unfinished(file, content, settle, now):
             return why
         if stat.size > MAX_MESSAGE:
             return b"", f"it has {stat.size:,} bytes, and the limit is 1 MiB. Split it, or send a path."
         return content.data, None
 
-    def _unfinished(self, entry: ListedFile, content: Content, settle: float, now: float) -> _Not | None:
-        changed = entry.stat.changed / 1e9
-        if not content.has_writer and (entry.claim or self._hints.covers(entry.name, changed)):
+    def _unfinished(self, file: ListedFile, content: Content, settle: float, now: float) -> _NotTaken | None:
+        """Why the file's writer may not have finished with it, or None if it can be taken."""
+        changed = file.stat.changed / 1e9
+        if not content.has_writer and (file.claim or self._hints.covers(file.name, changed)):
             return None
-        # Our own watch bounds the wait when the file's time is in the future or the clock went back.
-        entry.seen = min(entry.seen, now)
-        still = now - min(changed, entry.seen)
-        left = (settle if entry.stat.size else max(settle, _SETTLE_EMPTY)) - still
+        # Also count from when we first saw it, or a file whose time is in the future would not settle.
+        file.seen = min(file.seen, now)
+        still = now - min(changed, file.seen)
+        left = (settle if file.stat.size else max(settle, _SETTLE_EMPTY)) - still
         if left > 1e-6:
             self._look_again(left)
-            entry.settling_since = now if entry.settling_since is None else min(entry.settling_since, now)
-            if now - entry.settling_since >= settle + PATIENCE:
-                return _Not.NOW
-            # Waiting is no use for a file that is open or changes again, but it frees those behind it.
-            hopeful = not content.has_writer and not entry.restless
-            self.settling = hopeful or len(self._queue) > 1
-            return _Not.YET
+            file.settling_since = now if file.settling_since is None else min(file.settling_since, now)
+            if now - file.settling_since >= settle + PATIENCE:
+                return _NotTaken.SKIP
+            # A file that is open or keeps changing is unlikely to be ready after the wait. Waiting is still
+            # worth it if other files are queued behind this one.
+            likely_to_settle = not content.has_writer and not file.restless
+            self.settling = likely_to_settle or len(self._queue) > 1
+            return _NotTaken.WAIT
         # Where writers cannot be seen, an empty file is likely to be the output of a slow command.
-        if content.has_writer or (content.has_writer is None and not entry.stat.size and still < PATIENCE):
+        if content.has_writer or (content.has_writer is None and not file.stat.size and still < PATIENCE):
             self._look_again(RETRY)
-            return _Not.NOW
+            return _NotTaken.SKIP
         return None
 
-    def _cannot_claim(self, entry: ListedFile, error: OSError, now: float) -> _Not:
+    def _cannot_claim(self, file: ListedFile, error: OSError, now: float) -> _NotTaken:
         if isinstance(error, FileNotFoundError):
-            del self._known[entry.name]
-            return _Not.AS_LISTED
+            del self._known[file.name]
+            return _NotTaken.STALE
         # Windows refuses while the file is open, and a sticky folder if it is someone else's.
-        lasts = self._lasts(entry, "claim", error, now)
-        return _Not.NOW if lasts and isinstance(error, PermissionError) else _Not.YET
+        lasts = self._has_failed_too_long(file, "claim", error, now)
+        return _NotTaken.SKIP if lasts and isinstance(error, PermissionError) else _NotTaken.WAIT
 
-    def _lasts(self, entry: ListedFile, operation: Operation, error: OSError, now: float) -> bool:
-        """Whether this file has been failing for PATIENCE."""
+    def _has_failed_too_long(
+        self, file: ListedFile, operation: Operation, error: OSError, now: float
+    ) -> bool:
+        """Record a failure and schedule a retry. Says whether the file has been failing for PATIENCE."""
         self.error = error
         self._look_again(RETRY)
-        if error.errno in _OUR_TROUBLE:
+        if error.errno in _SYSTEM_ERRORS:
             return False
-        return self._failures.failed(entry.stat, operation, now) >= PATIENCE
+        return self._failures.failed(file.stat, operation, now) >= PATIENCE
 
     def _look_again(self, seconds: float) -> None:
         self.wait = seconds if self.wait is None else min(self.wait, seconds)

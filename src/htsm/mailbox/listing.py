@@ -20,18 +20,21 @@ class ListedFile:
     name: str
     stat: Stat
     seen: float
-    """Since when it has looked like this."""
+    """When we first saw it with this `stat`."""
     claim: ClaimName | None = None
+    """What its name says, if it is claimed already."""
     settling_since: float | None = None
+    """When we began to wait for it to settle."""
     restless: bool = False
     """It has changed while it was settling."""
 
 
 @dataclass(slots=True)
 class InboxListing:
-    entries: list[ListedFile]
-    """Open claims, then mail."""
+    files: list[ListedFile]
+    """Files that are claimed but not yet removed, then mail."""
     hidden: list[str]
+    """The names that begin with a dot."""
     cut_short: bool
     """Some mail arrived too late for this listing."""
 
@@ -39,14 +42,18 @@ class InboxListing:
 def list_inbox(
     disk: Disk, folder: str, known: Mapping[str, ListedFile], renamed: Mapping[str, float], now: float
 ) -> InboxListing:
-    """`known` saves a stat for each file seen before; `renamed` is in the order of arrival."""
+    """The claims and the mail in a folder, oldest first.
+
+    `known` holds the files of an earlier listing, and saves a stat for each. `renamed` holds the names that
+    the watcher saw arrive, in that order, and breaks ties between equal times.
+    """
     prefix = folder + os.sep
 
     def look(names: list[str]) -> list[ListedFile]:
         found = []
         for name in names:
-            if (entry := known.get(name)) is not None:
-                found.append(entry)
+            if (file := known.get(name)) is not None:
+                found.append(file)
             elif (stat := disk.stat(prefix + name)) is not None and stat.kind in ("file", "link"):
                 found.append(ListedFile(name, stat, now))
         return found
@@ -54,21 +61,22 @@ def list_inbox(
     names = disk.names(folder)
     hidden = [name for name in names if name[0] == "."]
     claims = look([name for name in hidden if parse_claim(name)])
-    for entry in claims:
-        entry.claim = parse_claim(entry.name)
-    claims.sort(key=lambda entry: entry.claim or ())
+    for file in claims:
+        file.claim = parse_claim(file.name)
+    claims.sort(key=lambda file: file.claim or ())
 
     mail = look([name for name in names if is_mail(name)])
     cut_short = False
     if mail:
-        # A listing can miss a file and still see a later one. The next listing has the missed file,
-        # but may have gaps of its own among what arrived since, so that is left for another time.
-        newest = max(entry.stat.changed for entry in mail)
+        # A listing made while files arrive can miss one and still see a later one, which would break their
+        # order. So list again, and add what is no newer than the newest file seen. Anything newer waits
+        # for the next call, because there may be gaps among those files too.
+        newest = max(file.stat.changed for file in mail)
         listed = set(names)
         for _ in range(_MAX_PASSES):
             names = [name for name in disk.names(folder) if name not in listed and is_mail(name)]
             listed.update(names)
-            missed = [entry for entry in look(names) if entry.stat.changed <= newest]
+            missed = [file for file in look(names) if file.stat.changed <= newest]
             cut_short = cut_short or len(missed) < len(names)
             if not missed:
                 break
@@ -76,26 +84,26 @@ def list_inbox(
     return InboxListing(claims + _in_order(mail, renamed), hidden, cut_short)
 
 
-def _times(entry: ListedFile) -> tuple[int, int]:
-    return entry.stat.modified, entry.stat.changed
+def _times(file: ListedFile) -> tuple[int, int]:
+    return file.stat.modified, file.stat.changed
 
 
 def _in_order(mail: list[ListedFile], renamed: Mapping[str, float]) -> list[ListedFile]:
-    """By time. Times tie, and then the watcher's order decides if it saw them all, else their names."""
+    """Sort by time. Ties go by order of arrival if the watcher saw all the tied files, else by name."""
     arrival = dict(zip(renamed, itertools.count()))
     ordered: list[ListedFile] = []
     for _, group in itertools.groupby(sorted(mail, key=_times), _times):
         tied = list(group)
         if len(tied) > 1:
-            if all(entry.name in arrival for entry in tied):
-                tied.sort(key=lambda entry: arrival[entry.name])
+            if all(file.name in arrival for file in tied):
+                tied.sort(key=lambda file: arrival[file.name])
             else:
                 tied.sort(key=_by_name)
         ordered += tied
     return ordered
 
 
-def _by_name(entry: ListedFile) -> str:
-    """9.md comes before 10.md. The digits in a compiled file's name are not numbers."""
-    stem, following, rest = entry.name.partition(".next-")
+def _by_name(file: ListedFile) -> str:
+    """A key by which 9.md comes before 10.md. What follows `.next-` is a message id, and sorts as text."""
+    stem, following, rest = file.name.partition(".next-")
     return _DIGITS.sub(lambda digits: digits[0].zfill(24), stem) + following + rest

@@ -12,7 +12,7 @@ _MAX_ORIGINAL = 200
 
 
 class ClaimName(NamedTuple):
-    """Sorts in the order of claiming."""
+    """The parts of a claimed file's name, which sort in the order of claiming. See `inbox.ClaimedFile`."""
 
     since: int
     position: int

@@ -1,4 +1,7 @@
-"""Delivering compiled messages to folders: whole, durably, in order, and over nothing."""
+"""Delivering compiled messages to folders: whole, durably, in order, and never over another file.
+
+A message is named `TARGET.md`, or `TARGET.next-ID.md` if mail for that target already waits in the folder.
+"""
 
 import contextlib
 import errno
@@ -44,7 +47,11 @@ def deliver(letters: Sequence[Letter], disk: Disk) -> list[Path | OSError]:
 
 
 def _deliver(letters: list[Letter], place: Destination, disk: Disk) -> tuple[list[str], OSError | None]:
-    """Write all, sync once, rename all, sync once. What comes before a failure still goes."""
+    """Write every letter under a temporary name, sync them, rename them all, and sync the folder.
+
+    Returns the names of those delivered, and the failure that stopped the rest. The letters before a failure
+    are still delivered.
+    """
     failure: OSError | None = None
     staged: list[tuple[Letter, str]] = []
     unsent: dict[str, None] = {}
@@ -73,7 +80,11 @@ def _deliver(letters: list[Letter], place: Destination, disk: Disk) -> tuple[lis
         disk.sync_files([path for _, path in staged if path in unsent])
         try:
             for letter, path in staged:
-                names.append(_land(letter, path, place, disk) if path in unsent else os.path.basename(path))
+                names.append(
+                    _rename_into_place(letter, path, place, disk)
+                    if path in unsent
+                    else os.path.basename(path)
+                )
                 unsent.pop(path, None)
         except OSError as error:
             failure = error
@@ -88,24 +99,25 @@ def _deliver(letters: list[Letter], place: Destination, disk: Disk) -> tuple[lis
 
 
 def _label(letter: Letter) -> str:
-    """A routed message brings its own id, which may hold anything."""
+    """The letter's id, made safe for a file name. A routed message brings its own id, which may be any text."""
     return _UNSAFE.sub("_", letter.id[:_MAX_ID])
 
 
-def _later_names(letter: Letter) -> Iterator[str]:
+def _next_names(letter: Letter) -> Iterator[str]:
+    """The names to try, in turn, for a letter whose target already has mail waiting."""
     stem = f"{letter.target}{NEXT}{_label(letter)}"
     yield f"{stem}.md"
-    # Ids can differ only by case, or by what the label left out.
+    # Two ids can give one name, if they differ only in case or in what the label leaves out.
     for number in range(2, _MAX_NAMES):
         yield f"{stem}_{number:02}.md"
 
 
 def _already_there(letter: Letter, place: Destination, disk: Disk) -> str | None:
-    """The name under which a delivery that was cut short left this letter."""
+    """The letter's name in the folder, if an earlier delivery put it there and was then cut short."""
     if place.first(disk, letter.target, len(letter.data)) == letter.data:
         return f"{letter.target}.md"
     if place.is_waiting(letter.target):
-        for name in _later_names(letter):
+        for name in _next_names(letter):
             if (stat := disk.stat(place.prefix + name)) is None:
                 break
             if stat.kind == "file" and stat.size == len(letter.data):
@@ -115,9 +127,9 @@ def _already_there(letter: Letter, place: Destination, disk: Disk) -> str | None
     return None
 
 
-def _land(letter: Letter, temporary: str, place: Destination, disk: Disk) -> str:
+def _rename_into_place(letter: Letter, temporary: str, place: Destination, disk: Disk) -> str:
     first = [] if place.is_waiting(letter.target) else [f"{letter.target}.md"]
-    for name in itertools.chain(first, _later_names(letter)):
+    for name in itertools.chain(first, _next_names(letter)):
         try:
             disk.rename_new(temporary, place.prefix + name)
         except FileExistsError:

@@ -26,16 +26,21 @@ class RejectedFolder:
         self._disk = disk
 
     def add(self, source: str, original: str, token: str, reason: str) -> str:
-        """The reason is written first, so that a crash leaves the claim to be rejected again."""
+        """Move a file here, and return its new path.
+
+        The reason is written first, so that a crash in between leaves the source to be rejected again.
+        """
         disk = self._disk
         if original.lower().endswith(_REASON) or not is_mail(original):
             original += ".md"
-        plain, unique = (os.path.join(self._folder, name) for name in (original, _with(original, token)))
+        plain, unique = (
+            os.path.join(self._folder, name) for name in (original, _with_token(original, token))
+        )
         if disk.stat(source) is None:
             return unique if disk.stat(unique) else plain
         ensure_folder(disk, self._folder)
         if disk.stat(unique):
-            # Only this claim has that name: a move between file systems was cut short.
+            # Only this file can have that name, so an earlier move copied it here and was then cut short.
             disk.sync_folder(self._folder)
             disk.remove(source)
             return unique
@@ -60,7 +65,7 @@ class RejectedFolder:
         ]
 
     def put_back(self, name: str, inbox: str) -> None:
-        # Only a name from our own listing becomes a path.
+        # Accept only a name from our own listing, so that no path can lead outside the folder.
         if name not in self._names():
             raise HtsmError(
                 f"{name!r} is not a file in {self._folder}. Give the name of one, without its folder.",
@@ -72,7 +77,7 @@ class RejectedFolder:
             try:
                 self._move(source, os.path.join(inbox, name))
             except FileExistsError:
-                self._move(source, os.path.join(inbox, _with(storable(name), self._disk.token())))
+                self._move(source, os.path.join(inbox, _with_token(storable(name), self._disk.token())))
             self._disk.remove(source + _REASON)
         except OSError as error:
             raise HtsmError(
@@ -119,6 +124,6 @@ class RejectedFolder:
                 disk.remove(temporary)
 
 
-def _with(name: str, token: str) -> str:
+def _with_token(name: str, token: str) -> str:
     stem, extension = os.path.splitext(name)
     return f"{stem}.{token}{extension}"

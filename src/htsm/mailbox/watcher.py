@@ -1,8 +1,8 @@
-"""Waking a machine when mail may have arrived. The scan that follows is the truth.
+"""Waking a machine when mail may have arrived. Only the listing that follows says whether any has.
 
-A folder is heard through the system's events where they can be set up, and polled where not. Events
-can also go missing without a word, as on a mount that is written from outside, so a folder that is
-heard is still checked now and then, and is polled too once it has mail that nobody announced.
+A folder is watched through the system's events where they can be set up, and polled where not. Events can
+also go missing silently, as on a mount that is written from outside. So a folder with events is still checked
+every CHECK seconds, and is polled too once it has mail for which no event came.
 """
 
 import contextlib
@@ -24,17 +24,20 @@ CHECK = 2.0
 # Intervals stretch with the number of folders, so that a quiet process stays nearly idle.
 _POLLS_A_SECOND = 1000
 _CHECKS_A_SECOND = 200
-# A folder's time is as coarse as two seconds, so a recent one may hide a further change.
-_COARSE = 2.5
+# A folder's mtime may count in steps of two seconds, so a second change soon after the first may not move
+# it. A folder is listed at every check for this long after its mtime changes.
+_COARSE_MTIME = 2.5
 
 
 @dataclass(slots=True)
 class _Watch:
     on_event: Callable[[str | None], None]
-    heard: bool = False
-    announced: bool = False
+    has_events: bool = False
+    """Whether the system's events are set up for it and can be relied on."""
+    had_event: bool = False
     """Whether any event has come since the last check."""
     identity: tuple[int, int] | None = None
+    """The folder's device and inode, which change if it is replaced."""
     modified: int = 0
     recent_until: float | None = None
     mail: frozenset[str] = frozenset()
@@ -84,16 +87,16 @@ class Watcher:
     def _on_file(self, path: str, name: str | None, renamed: bool) -> None:
         # Our own claims have dot-names, so they wake nobody.
         if (name is None or is_mail(name)) and (watch := self._watches.get(path)):
-            watch.announced = True
-            _tell(watch, name if renamed else None)
+            watch.had_event = True
+            _notify(watch, name if renamed else None)
 
     def _on_lost(self, path: str) -> None:
         if watch := self._watches.get(path):
             watch.identity = None
-            self._poll(path, watch)
-            _tell(watch, None)
+            self._start_polling(path, watch)
+            _notify(watch, None)
 
-    def _poll(self, path: str, watch: _Watch) -> None:
+    def _start_polling(self, path: str, watch: _Watch) -> None:
         first = not self._polled
         self._polled[path] = watch
         if first:
@@ -118,20 +121,20 @@ class Watcher:
                         continue
                     news = self._check(path, watch)
                 if news:
-                    _tell(watch, None)
+                    _notify(watch, None)
 
     def _check(self, path: str, watch: _Watch) -> bool:
-        """Start hearing a folder that is new, and say whether it has changed lately and holds mail."""
+        """Subscribe to a folder that is new or replaced. Says whether it has changed lately and holds mail."""
         try:
             stat = os.stat(path)
             new = watch.identity != (stat.st_dev, stat.st_ino)
             if new:
                 watch.identity = stat.st_dev, stat.st_ino
-                self._hear(path, watch)
-            announced, watch.announced = watch.announced, False
+                self._subscribe(path, watch)
+            had_event, watch.had_event = watch.had_event, False
             now = time.monotonic()
             if new or stat.st_mtime_ns != watch.modified:
-                watch.modified, watch.recent_until = stat.st_mtime_ns, now + _COARSE
+                watch.modified, watch.recent_until = stat.st_mtime_ns, now + _COARSE_MTIME
             elif watch.recent_until is None:
                 return False
             elif now > watch.recent_until:
@@ -139,31 +142,31 @@ class Watcher:
             mail = frozenset(filter(is_mail, os.listdir(path)))
         except OSError:
             watch.identity = None
-            self._poll(path, watch)
+            self._start_polling(path, watch)
             return False
         arrived, watch.mail = not mail <= watch.mail, mail
-        if arrived and not (new or announced or watch.announced):
-            self._poll(path, watch)
-        elif announced and watch.heard:
+        if arrived and not (new or had_event or watch.had_event):
+            self._start_polling(path, watch)
+        elif had_event and watch.has_events:
             self._polled.pop(path, None)
-        # A name that we saw last time may be a new file by now.
+        # Report any mail, not only new names: a name that we saw last time may be a new file by now.
         return bool(mail)
 
-    def _hear(self, path: str, watch: _Watch) -> None:
-        watch.heard = False
+    def _subscribe(self, path: str, watch: _Watch) -> None:
+        watch.has_events = False
         with contextlib.suppress(OSError, RuntimeError):
             self._events = self._events or open_events(self._on_file, self._on_lost)
             self._events.add(path)
-            watch.heard = not is_shared(path)
-        if watch.heard:
+            watch.has_events = not is_shared(path)
+        if watch.has_events:
             self._polled.pop(path, None)
         else:
-            self._poll(path, watch)
+            self._start_polling(path, watch)
 
 
-def _tell(watch: _Watch, name: str | None) -> None:
+def _notify(watch: _Watch, name: str | None) -> None:
     try:
         watch.on_event(name)
     except Exception:
-        # One machine's failure must not deafen the others.
+        # One machine's failure must not end the thread that wakes the others.
         sys.excepthook(*sys.exc_info())

@@ -1,1 +1,14 @@
-"""Every call that differs between Linux, macOS and Windows, each with a fallback."""
+"""Every call that differs between Linux, macOS and Windows, with a fallback where a system lacks one.
+
+The modules are small, and each can be read alone. Start with `files`, which is used most.
+
+    files         syncing files and folders to disk; replacing a file whole
+    renames       a rename that never overwrites
+    locks         a lock shared between processes
+    volumes       what depends on the file system: open writers, network mounts, syncing many files at once
+    events        being told when a file arrives in a folder
+    processes     running a program under a time limit
+    open_files    raising the limit on open files
+    inotify       Linux's file events, for `events`
+    libc          C calls that Python lacks, for the modules above
+"""

@@ -1,7 +1,7 @@
-"""Hearing that files arrive in folders.
+"""Being told by the operating system when files arrive in folders.
 
-watchdog runs a thread for each folder, so on Linux, where one process may hold thousands of machines,
-we read inotify ourselves. Elsewhere watchdog serves a bounded number of folders.
+The watchdog library runs a thread for each folder, so on Linux, where one process may run thousands of
+machines, we read inotify ourselves. Elsewhere watchdog serves a bounded number of folders.
 """
 
 import contextlib
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 OnFile = Callable[[str, str | None, bool], None]
 """Takes the folder, a file's name (None if events were lost), and whether it was renamed into place."""
 OnLost = Callable[[str], None]
-"""Takes a folder that is no longer heard, having been removed or moved."""
+"""Takes a folder that gives no more events, because it was removed or moved."""
 
 _MAX_WATCHDOG_FOLDERS = 64
 
 
 class Events(Protocol):
     def add(self, folder: str) -> None:
-        """Raises OSError if this folder cannot be heard."""
+        """Start reporting this folder's events. Raises OSError if the system cannot."""
 
     def remove(self, folder: str) -> None: ...
 
@@ -42,8 +42,9 @@ class InotifyEvents:
 
         self._inotify = Inotify()
         self._lock = threading.Lock()
-        self._numbers: dict[str, int] = {}
+        self._watch_numbers: dict[str, int] = {}
         self._folders: dict[int, set[str]] = {}
+        """By watch number. Several paths may lead to one folder, and so share a watch."""
         self._thread = threading.Thread(
             target=self._run, args=(on_file, on_lost), name="htsm-events", daemon=True
         )
@@ -52,12 +53,12 @@ class InotifyEvents:
     def add(self, folder: str) -> None:
         self.remove(folder)
         with self._lock:
-            self._numbers[folder] = number = self._inotify.add(folder)
+            self._watch_numbers[folder] = number = self._inotify.add(folder)
             self._folders.setdefault(number, set()).add(folder)
 
     def remove(self, folder: str) -> None:
         with self._lock:
-            if (number := self._numbers.pop(folder, None)) is not None:
+            if (number := self._watch_numbers.pop(folder, None)) is not None:
                 self._folders[number].remove(folder)
                 if not self._folders[number]:
                     del self._folders[number]
@@ -75,7 +76,9 @@ class InotifyEvents:
 
         for number, mask, name in self._inotify.events():
             with self._lock:
-                folders = list(self._numbers if mask & inotify.OVERFLOW else self._folders.get(number, ()))
+                folders = list(
+                    self._watch_numbers if mask & inotify.OVERFLOW else self._folders.get(number, ())
+                )
             for folder in folders:
                 if mask & (inotify.DELETE_SELF | inotify.MOVE_SELF | inotify.IGNORED):
                     self.remove(folder)

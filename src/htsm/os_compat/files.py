@@ -35,7 +35,7 @@ def sync_file(descriptor: int) -> None:
 
 
 def sync_folder(folder: str | Path) -> None:
-    """Make the names in a folder durable. Windows cannot open a folder, and journals names itself."""
+    """Make the names in a folder durable. Windows cannot open a folder, and relies on NTFS's own journal."""
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

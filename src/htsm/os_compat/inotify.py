@@ -32,7 +32,7 @@ class Inotify:
         self._poll.register(self._stop, select.POLLIN)
 
     def add(self, folder: str) -> int:
-        """Two paths to one folder get the same number."""
+        """Watch a folder, and return the watch's number. Two paths to one folder get the same number."""
         mask = CLOSE_WRITE | MOVED_TO | CREATE | DELETE_SELF | MOVE_SELF | _ONLY_FOLDER
         return libc.call("inotify_add_watch", self._descriptor, os.fsencode(folder), mask, path=folder)
 

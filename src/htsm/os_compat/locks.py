@@ -42,14 +42,13 @@ class FileLock:
     """Excludes other processes and other threads. The thread that holds it may take it again."""
 
     def __init__(self, path: Path) -> None:
-
         self.path = path
-        self._threads = threading.RLock()
+        self._thread_lock = threading.RLock()
         self._descriptor: int | None = None
         self._depth = 0
 
     def acquire(self, wait: bool = True) -> bool:
-        if not self._threads.acquire(wait):
+        if not self._thread_lock.acquire(wait):
             return False
         held = False
         try:
@@ -60,7 +59,7 @@ class FileLock:
             if held:
                 self._depth += 1
             else:
-                self._threads.release()
+                self._thread_lock.release()
         return held
 
     def release(self) -> None:
@@ -69,10 +68,10 @@ class FileLock:
             if self._depth == 0 and self._descriptor is not None:
                 _unlock(self._descriptor)
         finally:
-            self._threads.release()
+            self._thread_lock.release()
 
     def close(self) -> None:
-        with self._threads:
+        with self._thread_lock:
             if self._descriptor is not None and self._depth == 0:
                 os.close(self._descriptor)
                 self._descriptor = None

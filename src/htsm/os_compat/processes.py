@@ -49,7 +49,7 @@ def run_limited(arguments: Sequence[str], folder: Path, limit: float, keep: int)
         with contextlib.suppress(subprocess.TimeoutExpired):
             status = process.wait(limit)
     finally:
-        # Also on Ctrl-C, which does not reach a process in a session of its own.
+        # This runs on Ctrl-C too, because that signal does not reach a process in a session of its own.
         if status is None:
             _kill_tree(process.pid)
             process.kill()
@@ -67,9 +67,9 @@ if sys.platform == "win32":
 else:
 
     def _kill_tree(pid: int) -> None:
-        """The process group, and descendants that have left it."""
+        """Kill the process's group, and any descendants that have left the group."""
         with contextlib.suppress(OSError):
-            # Stopped, the group cannot start more processes while they are listed.
+            # Stop the group first, so that it cannot start more processes while they are listed.
             os.killpg(pid, signal.SIGSTOP)
         children: dict[int, list[int]] = {}
         for child, parent in _parents().items():
@@ -78,7 +78,7 @@ else:
         for member in tree:
             tree += children.pop(member, [])
         for member in tree:
-            # A group with the number of a living process is one that this process began.
+            # A group has the ID of the process that began it, so killpg reaches only a descendant's group.
             for kill in (os.killpg, os.kill):
                 with contextlib.suppress(OSError):
                     kill(member, signal.SIGKILL)

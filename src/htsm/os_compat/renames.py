@@ -44,7 +44,10 @@ else:
         os.unlink(source)
 
     def _by_lock(source: str, target: str) -> None:
-        """With neither the flag nor links, look and then rename. A lock keeps other machines out between."""
+        """The last resort: check that the target is free, then rename.
+
+        A lock on the folder keeps other htsm processes from taking the name in between.
+        """
         descriptor = os.open(os.path.dirname(target) or ".", os.O_RDONLY)
         try:
             with contextlib.suppress(OSError):

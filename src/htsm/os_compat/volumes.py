@@ -1,4 +1,4 @@
-"""What depends on the kind of file system: seeing writers, hearing events, syncing in bulk."""
+"""What depends on the kind of file system: detecting writers, detecting network mounts, syncing in bulk."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from htsm.os_compat.files import sync_file
 _SHARED = {0x6969, 0x517B, 0xFF534D42, 0xFE534D42, 0x1021997, 0x65735546, 0xC36400, 0x6B414653, 0x786F4256}
 # ext4, XFS and Btrfs, where syncfs is as strong as an fsync of each file.
 _SYNCED_WHOLE = {0xEF53, 0x58465342, 0x9123683E}
-# syncfs also waits for other programs' data, which only a batch repays.
+# syncfs also waits for other programs' data, so it is faster only for at least this many files.
 _BULK = 32
 
 if sys.platform == "linux":
@@ -21,7 +21,8 @@ if sys.platform == "linux":
     def has_writer(descriptor: int) -> bool | None:
         """Whether any process has this file open for writing, or None where the system cannot tell.
 
-        After False, a new writer waits until the descriptor is closed.
+        It asks for a read lease, which Linux refuses while there is a writer. After False the lease is kept,
+        so a new writer waits until the descriptor is closed.
         """
         try:
             # A new writer signals the lease's holder. SIGIO would kill us; SIGURG is ignored by default.
@@ -29,12 +30,12 @@ if sys.platform == "linux":
             fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
         except BlockingIOError:
             # NFS and SMB give the same answer whenever the server has not delegated the file.
-            return None if _type(descriptor) in _SHARED else True
+            return None if _file_system_type(descriptor) in _SHARED else True
         except OSError:
             return None
         return False
 
-    def _type(descriptor: int) -> int:
+    def _file_system_type(descriptor: int) -> int:
         from htsm.os_compat import libc
 
         return libc.file_system_type(descriptor)
@@ -43,7 +44,7 @@ if sys.platform == "linux":
         """Whether another host can write to this folder, unseen by our kernel."""
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            return _type(descriptor) in _SHARED
+            return _file_system_type(descriptor) in _SHARED
         finally:
             os.close(descriptor)
 
@@ -56,7 +57,10 @@ if sys.platform == "linux":
                 return False
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            return _type(descriptor) in _SYNCED_WHOLE and libc.call("syncfs", descriptor, path=path) == 0
+            return (
+                _file_system_type(descriptor) in _SYNCED_WHOLE
+                and libc.call("syncfs", descriptor, path=path) == 0
+            )
         finally:
             os.close(descriptor)
 
@@ -75,7 +79,7 @@ else:
 def sync_files(paths: Sequence[str]) -> None:
     """Make the content of some files of one folder durable."""
     whole = len(paths) >= _BULK and _sync_volume(paths[0])
-    # The last sync empties the drive's cache for all of them.
+    # Only the last file needs the stronger `sync_file`, which flushes the drive's cache for all of them.
     for path in paths[-1:] if whole else paths:
         descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
         try:
