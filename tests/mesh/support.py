@@ -126,7 +126,7 @@ class World:
         assert not texts(reports, "problem")
         return reports
 
-    def settle(self, **options):
+    def run_until_quiet(self, **options):
         reports = self.run(self.right) if self.broker else []
         for _ in range(100):
             latest = self.run(self.left, **options) + (self.run(self.right, **options) if self.broker else [])

@@ -27,7 +27,7 @@ def pair(world):
 def told_task(world, a, hours=2):
     task = a.mint("NEW_TASK", {"title": "Call back", "hours": hours}, new=True).id
     assert a.send(B, "NOTIFY", f"Please see to {task}.").ok
-    world.settle()
+    world.run_until_quiet()
     return task
 
 
@@ -36,7 +36,7 @@ def test_b_acts_on_a_minted_task_by_its_id_alone_and_learns_the_result(world, pa
     task = told_task(world, a)
     assert b.status(task).owner == A
     sent = b.send(task, "FINISH")
-    world.settle()
+    world.run_until_quiet()
     assert a.status(task).fields["status"] == "DONE"
     assert (b.status(task).memory, b.status(task).fields["status"]) == ("cache", "DONE")
     assert mail(b)[-1].reply_to == sent.message
@@ -47,7 +47,7 @@ def test_the_owners_rules_decide_and_the_refusal_comes_back(world, pair):
     a, b = pair
     task = told_task(world, a, hours=9)
     sent = b.send(task, "FINISH")
-    world.settle()
+    world.run_until_quiet()
     assert a.status(task).fields["status"] == "OPEN"
     assert "status" not in b.status(task).fields
     assert (mail(b)[-1].notice, mail(b)[-1].reply_to) == (True, sent.message)
@@ -57,10 +57,10 @@ def test_an_approval_at_the_owner_reaches_the_machine_that_asked(world, pair):
     a, b = pair
     task = told_task(world, a)
     b.send(task, "ESCALATE")
-    world.settle()
+    world.run_until_quiet()
     assert "held" in mail(b)[-1].actions
     assert a.approve(a.pending().pending[0].n).ok
-    world.settle()
+    world.run_until_quiet()
     assert b.status(task).fields["status"] == "URGENT"
 
 
@@ -69,7 +69,7 @@ def test_a_query_for_a_real_id_resolves_the_pointer_and_releases_held_work(world
     task = a.mint("NEW_TASK", {"hours": 1}).id
     assert b.send(task, "FINISH").outcome == "held"
     assert b.send(A, f"QUERY {task}").ok
-    world.settle()
+    world.run_until_quiet()
     assert b.pending().pending == []
     assert a.status(task).fields["status"] == b.status(task).fields["status"] == "DONE"
 
@@ -79,7 +79,7 @@ def test_a_query_for_an_invented_id_ends_the_hold_and_tells_the_author(world, pa
     model = b.acting("model")
     assert model.send("TASK#madeup", "FINISH").outcome == "held"
     assert model.send(A, "QUERY TASK#madeup").ok
-    world.settle()
+    world.run_until_quiet()
     assert b.pending().pending == []
     assert any("TASK#madeup does not exist" in row.narrative for row in model.inbox().mail)
     assert not b.status("TASK#madeup").ok
@@ -91,7 +91,7 @@ def test_a_returned_query_says_nothing_about_the_id(world, pair):
     b.route("MACHINE#gone")
     b.send("TASK#perhaps", "FINISH")
     b.send("MACHINE#gone", "QUERY TASK#perhaps")
-    world.settle(return_after=0)
+    world.run_until_quiet(return_after=0)
     assert "undeliverable" in mail(b)[-1].actions
     assert [row.waits_for for row in b.pending().pending] == ["TASK#perhaps"]
 
@@ -101,10 +101,10 @@ def test_a_models_mail_gains_no_trust_from_its_machine(world, pair):
     task = told_task(world, a)
     for verb in ("CANCEL", "FINISH"):
         assert b.acting("model").send(task, verb).ok
-    world.settle()
+    world.run_until_quiet()
     assert a.status(task).fields["status"] == "OPEN"
     b.send(task, "CANCEL")
-    world.settle()
+    world.run_until_quiet()
     assert a.status(task).fields["status"] == "CANCELLED"
 
 
@@ -116,10 +116,10 @@ def test_a_models_mail_gains_no_trust_by_being_forwarded(world):
     b.route("TASK#t")
     c.route(B)
     c.acting("model").send(B, "RELAY")
-    world.settle()
+    world.run_until_quiet()
     assert (mail(a)[-1].outcome, a.status("TASK#t").fields["status"]) == ("refused", "OPEN")
     c.send(B, "RELAY")
-    world.settle()
+    world.run_until_quiet()
     assert a.status("TASK#t").fields["status"] == "CANCELLED"
 
 
@@ -130,9 +130,9 @@ def test_a_second_claim_to_own_an_id_is_refused_and_mail_keeps_to_the_first(worl
     for claimant in (a, c):
         claimant.route(B)
         claimant.send(B, "NOTIFY", "TASK#t is mine.")
-        world.settle()
+        world.run_until_quiet()
     b.send("TASK#t", "UPDATE : seen = true")
-    world.settle()
+    world.run_until_quiet()
     assert "second_owner" in mail(c)[-1].actions
     assert (a.status("TASK#t").fields, c.status("TASK#t").fields) == ({"seen": True}, {})
 
@@ -145,7 +145,7 @@ def test_a_ring_of_three_stops_at_the_hop_limit_with_one_record_of_the_chain(wor
     ring = [member(world.left, A, B), member(world.right, B, C), member(world.left, C, A)]
     ring[0].route(B)
     ring[0].send(B, "PASS")
-    world.settle()
+    world.run_until_quiet()
     stops = [entry for each in ring for entry in each.log(limit=500).entries if entry.code == "hop_limit"]
     assert len(stops) == 1
     assert f"{A} → {B} → {C}" in stops[0].text

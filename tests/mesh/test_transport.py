@@ -12,7 +12,7 @@ def test_the_bytes_that_were_sent_arrive(world):
     a.route(B)
     a.send(B, "NOTIFY", "Zoë said:\n---\n> [EVENT]")
     sent = (a.home / "outbox" / f"{B}.md").read_bytes()
-    world.settle(route_only=True)
+    world.run_until_quiet(route_only=True)
     assert (b.home / "inbox" / f"{B}.md").read_bytes() == sent
     assert waiting(a) == []
 
@@ -24,12 +24,12 @@ def test_each_senders_order_holds_across_a_machine_and_its_objects(world):
     for sender in senders:
         b.route(sender.id)
         b.send(sender.id, "NOTIFY", task)
-    world.settle()
+    world.run_until_quiet()
     for sender in senders:
         with sender.batch():
             for n in range(300):
                 sender.send(task if n % 3 else B, "NOTE", str(n))
-    world.settle()
+    world.run_until_quiet()
     for sender in senders:
         assert [row.narrative for row in mail(b) if row.sender == sender.id] == [str(n) for n in range(300)]
 
@@ -40,9 +40,9 @@ def test_a_message_that_is_carried_twice_takes_effect_once(world):
     a.send(B, "NOTIFY", "Once.")
     file = a.home / "outbox" / f"{B}.md"
     sent = file.read_bytes()
-    world.settle()
+    world.run_until_quiet()
     file.write_bytes(sent)
-    world.settle()
+    world.run_until_quiet()
     assert [row.narrative for row in mail(b)] == ["Once."]
     assert [entry.code for entry in b.log().entries if entry.kind == "mail"] == [None, "duplicate"]
 
@@ -57,7 +57,7 @@ def test_the_largest_legal_message_arrives(world):
 
     narrative = "x" * (MAX_MESSAGE - len(compiled("x")) + 1)
     assert (a.home / "outbox" / f"{B}.md").write_bytes(compiled(narrative)) == MAX_MESSAGE
-    world.settle()
+    world.run_until_quiet()
     assert mail(b)[0].narrative == narrative
 
 
@@ -68,7 +68,7 @@ def test_mail_for_the_outside_world_stays_for_its_consumer(world):
     for to in ("CUSTOMER#x", "ENVIRONMENT", own):
         assert a.send(to, "NOTIFY").ok
     before = waiting(a)
-    world.settle(return_after=0)
+    world.run_until_quiet(return_after=0)
     assert (len(before), waiting(a), mail(a)) == (3, before, [])
 
 
@@ -77,10 +77,10 @@ def test_mail_for_a_missing_machine_waits_and_holds_up_no_other(world):
     for to, text in ((C, "First."), (B, "Meanwhile."), (C, "Second.")):
         a.route(to)
         a.send(to, "NOTIFY", text)
-    world.settle()
+    world.run_until_quiet()
     assert (len(waiting(a)), len(mail(b)), mail(a)) == (2, 1, [])
     c = world.add(world.right, C)
-    world.settle()
+    world.run_until_quiet()
     assert [row.narrative for row in mail(c)] == ["First.", "Second."]
 
 
@@ -88,7 +88,7 @@ def test_mail_for_a_missing_machine_returns_as_a_notice_and_is_kept(world):
     a = world.add(world.left, A)
     a.route(C)
     sent = a.send(C, "NOTIFY", "Anyone there?")
-    reports = world.settle(return_after=0)
+    reports = world.run_until_quiet(return_after=0)
     [notice] = mail(a)
     assert (notice.sender, notice.notice, notice.reply_to) == ("MESH", True, sent.message)
     assert f"no machine {C}" in notice.narrative
@@ -102,12 +102,12 @@ def test_mail_for_an_object_whose_owner_has_gone_returns(world):
     task = b.mint("NEW_TASK").id
     b.route(A)
     b.send(A, "NOTIFY", task)
-    world.settle()
+    world.run_until_quiet()
     b.close()
     shutil.rmtree(b.home)
     sent = a.send(task, "FINISH")
     world.run(world.left)
-    world.settle(return_after=0)
+    world.run_until_quiet(return_after=0)
     assert (mail(a)[-1].reply_to, "undeliverable" in mail(a)[-1].actions) == (sent.message, True)
 
 
@@ -115,7 +115,7 @@ def test_a_notice_that_cannot_be_delivered_causes_no_notice(world):
     a = world.add(world.left, A)
     a.route(C)
     a.send(C, "ERROR", "That went wrong.")
-    assert len(texts(world.settle(return_after=0), "returned")) == 1
+    assert len(texts(world.run_until_quiet(return_after=0), "returned")) == 1
     assert (mail(a), waiting(a)) == ([], [])
 
 
@@ -126,7 +126,7 @@ def test_machines_may_share_one_outbox(world):
     for sender, to in ((a, B), (c, B), (a, C)):
         sender.route(to)
         sender.send(to, "NOTIFY")
-    world.settle()
+    world.run_until_quiet()
     assert ([row.sender for row in mail(b)], [row.sender for row in mail(c)]) == ([A, C], [A])
 
 
@@ -134,5 +134,5 @@ def test_identities_of_any_kind_and_with_dots_are_reached(world):
     a, b = world.add(world.left, A), world.add(world.right, "LEDGER#eu.west-1")
     a.route(b.id)
     a.send(b.id, "NOTIFY", "Hello.")
-    world.settle()
+    world.run_until_quiet()
     assert [row.narrative for row in mail(b)] == ["Hello."]

@@ -25,7 +25,7 @@ def _locked(root: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def own_folder(survey: Survey, disk: Disk) -> Iterator[Path]:
-    """The mesh's own folder, unless a mesh runs here, above or below."""
+    """Make and lock the mesh's own folder. Raises if a mesh runs on this root, or above or below it."""
     folder = survey.root / FOLDER
     ensure_folder(disk, str(folder))
     with _locked(survey.root):

@@ -8,7 +8,7 @@ from htsm.errors import HtsmError
 from htsm.mesh.reports import Reports
 from htsm.runtime.discovery import Found, Survey, shared_identity
 
-_FRESH = 0.5
+_MIN_LOOK_INTERVAL = 0.5
 
 
 class Members:
@@ -20,15 +20,16 @@ class Members:
         if duplicates := self.survey.duplicates():
             raise HtsmError("\n".join(duplicates), "duplicate_identity")
         self.admitted: dict[str, Found] = {}
-        """By the survey's path."""
+        """The members, by the path under which the survey found each."""
         self.homes: dict[str, Path] = {}
-        """By identity."""
+        """Each member's home, by its identity."""
         self._paths: dict[Path, str] = {}
         self._kept_out: dict[str, None] = {}
+        """The paths whose home or identity a member already has. They are reviewed after every change."""
         self._seeders: dict[str, list[str]] = {}
         self._reports = reports
         self._on_change = on_change
-        self._looked = -_FRESH
+        self._last_look = -_MIN_LOOK_INTERVAL
 
     def at(self, home: Path) -> tuple[str, Found]:
         """A member's path in the survey, and what is known of it."""
@@ -42,10 +43,10 @@ class Members:
 
     def look_now(self) -> bool:
         """Look at every folder, unless that was just done. Says whether anything changed."""
-        if time.monotonic() - self._looked < _FRESH:
+        if time.monotonic() - self._last_look < _MIN_LOOK_INTERVAL:
             return False
         self.survey.refresh_all()
-        self._looked = time.monotonic()
+        self._last_look = time.monotonic()
         return self.update()
 
     def update(self) -> bool:
@@ -53,7 +54,7 @@ class Members:
         changed = False
         while paths := self.survey.take_changes():
             changed = True
-            # Those that have gone come first, so that a machine which was moved is not its own double.
+            # Review those that have gone first, or a machine that was moved would clash with its old self.
             for path in sorted(paths, key=self.survey.machines.__contains__) + list(self._kept_out):
                 self._review(path)
         return changed
@@ -62,17 +63,17 @@ class Members:
         old, new = self.admitted.get(path), self.survey.machines.get(path)
         self._kept_out.pop(path, None)
         problem = new.problem if new else None
-        if new and (rival := self._rival(path, new)):
+        if new and (conflicting := self._conflicting_member(path, new)):
             self._kept_out[path] = None
-            self.survey.refresh(rival)
-            other = self.admitted[rival].home
-            # A second way to the same folder is no error, and nor is a machine that has just been moved.
-            clash = other != new.home and rival in self.survey.machines
+            self.survey.refresh(conflicting)
+            other = self.admitted[conflicting].home
+            # A link to a member's folder is no error, and nor is a machine that has just been moved.
+            clash = other != new.home and conflicting in self.survey.machines
             problem = (
                 f"{shared_identity(new.id or '', other, new.home)} The second is ignored." if clash else None
             )
             new = None
-        self._reports.stand(("member", path), problem)
+        self._reports.set_problem(("member", path), problem)
         if old != new:
             if old:
                 self._remove(path, old)
@@ -80,7 +81,7 @@ class Members:
                 self._add(path, new)
             self._on_change(old, new)
 
-    def _rival(self, path: str, found: Found) -> str | None:
+    def _conflicting_member(self, path: str, found: Found) -> str | None:
         """The path of another member that has this home or this identity."""
         for home in (found.home, self.homes.get(found.id or "")):
             if home and self._paths.get(home, path) != path:

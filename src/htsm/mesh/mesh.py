@@ -24,8 +24,8 @@ from htsm.runtime.discovery import Found
 from htsm.wire.ids import kind_of
 
 RETURN_AFTER = 60.0
-_SWEEP = 0.5
-_SWEPT = 100
+_SWEEP_INTERVAL = 0.5
+_SWEEP_SIZE = 100
 """The machines, and the other folders, looked at in one sweep. It bounds the cost of being idle."""
 
 Connect = Callable[[Path, Reports, Callable[[], None]], Remote]
@@ -44,13 +44,14 @@ class Mesh:
     ) -> None:
         self.reports = Reports(listener)
         self._disk, self._wake = Disk(), threading.Event()
-        self._heard: deque[Callable[[], None]] = deque()
+        self._events: deque[Callable[[], None]] = deque()
         self._outboxes: dict[Path, Outbox] = {}
-        self._rotas: tuple[list[str], list[str]] = ([], [])
+        self._unswept: tuple[list[str], list[str]] = ([], [])
+        """The machines, and the other folders, that the sweeps have yet to reach in this pass."""
         self._started = self._serving = self._stopping = False
-        self._ticked = 0
-        self._next_sweep, self._offset = 0.0, time.time() - time.monotonic()
-        self.members = Members(root, self.reports, self._changed)
+        self._busy_turns = 0
+        self._next_sweep, self._clock_offset = 0.0, time.time() - time.monotonic()
+        self.members = Members(root, self.reports, self._member_changed)
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(own_folder(self.members.survey, self._disk))
             self._watcher = stack.enter_context(contextlib.closing(Watcher()))
@@ -77,7 +78,7 @@ class Mesh:
     @property
     def outside(self) -> int:
         """Messages for the outside world that wait in outboxes."""
-        return sum(outbox.left for outbox in self._outboxes.values())
+        return sum(outbox.outside_count for outbox in self._outboxes.values())
 
     def serve(self) -> None:
         """Run until `stop`."""
@@ -90,7 +91,7 @@ class Mesh:
         self._wake.set()
 
     def run_until_quiet(self) -> None:
-        """Timers that are not yet due, and mail that is not yet overdue, wait for the next run."""
+        """Run until nothing is left to do now. Timers not yet due, and mail not yet overdue, are left."""
         done, caught_up = None, True
         while not self._stopping:
             pause = self._step()
@@ -99,7 +100,7 @@ class Mesh:
                 continue
             # Events can be late or lost, so it is quiet only when a look at everything has led to nothing.
             progress = (
-                self._ticked,
+                self._busy_turns,
                 *(self.reports.counts[kind] for kind in ("routed", "returned", "joined")),
             )
             if progress == done:
@@ -110,7 +111,7 @@ class Mesh:
             caught_up = self._remote is None or self._remote.catch_up()
             self._look_for_mail()
         if self._remote and not (caught_up and self._remote.is_current) and not self.reports.problems:
-            self.reports.stand(self, "The connection to NATS keeps failing, so some mail may wait.")
+            self.reports.set_problem(self, "The connection to NATS keeps failing, so some mail may wait.")
 
     def _look_for_mail(self) -> None:
         for outbox in (self.router.transit, *self._outboxes.values()):
@@ -123,8 +124,8 @@ class Mesh:
     def _step(self) -> float:
         """One bounded round. Returns how long the next may wait."""
         self._wake.clear()
-        for _ in range(len(self._heard)):
-            self._heard.popleft()()
+        for _ in range(len(self._events)):
+            self._events.popleft()()
         if time.monotonic() >= self._next_sweep:
             self._sweep()
         if self._remote:
@@ -138,12 +139,12 @@ class Mesh:
 
     def _sweep(self) -> None:
         """Look at the next few folders for what no event tells: new machines, and other processes' work."""
-        survey, (machines, plain) = self.members.survey, self._rotas
-        self._next_sweep = time.monotonic() + _SWEEP
+        survey, (machines, plain) = self.members.survey, self._unswept
+        self._next_sweep = time.monotonic() + _SWEEP_INTERVAL
         machines += () if machines else survey.machines
         plain += () if plain else survey.plain_folders()
-        paths = machines[-_SWEPT:] + plain[-_SWEPT:]
-        del machines[-_SWEPT:], plain[-_SWEPT:]
+        paths = machines[-_SWEEP_SIZE:] + plain[-_SWEEP_SIZE:]
+        del machines[-_SWEEP_SIZE:], plain[-_SWEEP_SIZE:]
         for path in paths:
             survey.refresh(path)
         self.members.update()
@@ -151,22 +152,24 @@ class Mesh:
             for found in filter(None, map(self.members.admitted.get, paths)):
                 self._runner.check(found.home)
             # After a sleep, or when the clock is set, timers are not where they were expected.
-            before, self._offset = self._offset, time.time() - time.monotonic()
-            if abs(self._offset - before) > _SWEEP:
+            before, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
+            if abs(self._clock_offset - before) > _SWEEP_INTERVAL:
                 self._runner.clock_jumped()
 
-    def _changed(self, old: Found | None, new: Found | None) -> None:
+    def _member_changed(self, old: Found | None, new: Found | None) -> None:
         if new:
-            self._share(new.outbox)
+            self._add_outbox_owner(new.outbox)
         if old:
-            self._unshare(old.outbox)
+            self._remove_outbox_owner(old.outbox)
         if self._runner and (old and old.home) != (new and new.home):
             if old:
                 self._watcher.unwatch(old.home / "inbox")
                 self._runner.remove(old.home)
             if new:
                 self._runner.add(new.home, newcomer=self._started)
-                self._watcher.watch(new.home / "inbox", partial(self._hear, self._mail_arrived, new.home))
+                self._watcher.watch(
+                    new.home / "inbox", partial(self._queue_event, self._mail_arrived, new.home)
+                )
         if (old and old.id) != (new and new.id):
             if old and old.id:
                 self._announce(old.id, None, Report("left", f"{old.id} has left {old.home}", old.id))
@@ -182,39 +185,43 @@ class Mesh:
             self.reports.tell(report)
 
     def _reconsider(self, outside_too: bool) -> None:
-        """A new address is known. Unless it is a MACHINE's, mail for it was taken to be for the outside."""
+        """Try stalled mail again, now that a new address is known.
+
+        `outside_too` also rescans the mail that was left for the outside world. That is needless for a
+        MACHINE's ID, since mail for one is never left so.
+        """
         self.router.retry()
         for outbox in self._outboxes.values() if outside_too else ():
-            if outbox.left:
+            if outbox.outside_count:
                 outbox.reconsider()
                 self.router.look_at(outbox)
 
-    def _share(self, folder: Path) -> None:
-        # A machine may have a neighbour's inbox as its outbox. What is there has arrived.
+    def _add_outbox_owner(self, folder: Path) -> None:
+        # A machine may have a neighbour's inbox as its outbox. Mail there needs no routing.
         if folder.name != "inbox":
             if folder not in self._outboxes:
                 self._outboxes[folder] = Outbox(folder, self._disk, self.reports)
                 self._watch(self._outboxes[folder])
             self._outboxes[folder].owners += 1
 
-    def _unshare(self, folder: Path) -> None:
+    def _remove_outbox_owner(self, folder: Path) -> None:
         if outbox := self._outboxes.get(folder):
             outbox.owners -= 1
             if not outbox.owners:
                 self._watcher.unwatch(folder)
-                self.reports.stand(self._outboxes.pop(folder), None)
+                self.reports.set_problem(self._outboxes.pop(folder), None)
 
     def _watch(self, outbox: Outbox) -> None:
-        self._watcher.watch(outbox.folder, partial(self._hear, self._mail_sent, outbox))
+        self._watcher.watch(outbox.folder, partial(self._queue_event, self._mail_sent, outbox))
         self.router.look_at(outbox)
 
-    def _hear(self, handler: Callable[..., None], subject: object, name: str | None) -> None:
-        """Runs on the watcher's thread."""
-        self._heard.append(partial(handler, subject, name))
+    def _queue_event(self, handler: Callable[..., None], subject: object, name: str | None) -> None:
+        """Pass an event from the watcher's thread, where this runs, to the loop's."""
+        self._events.append(partial(handler, subject, name))
         self._wake.set()
 
     def _mail_sent(self, outbox: Outbox, name: str | None) -> None:
-        # This process acts on its own writes at once, so the news of them is mostly stale.
+        # This process routes its own mail at once, so the file is usually gone before its event arrives.
         if name is None or os.path.lexists(outbox.path(name)):
             self.router.look_at(outbox)
 
@@ -227,7 +234,7 @@ class Mesh:
             self._runner.wake(home, names)
 
     def _after_turn(self, home: Path, turn: TurnReport) -> None:
-        self._ticked += turn.worked
+        self._busy_turns += turn.worked
         path, found = self.members.at(home)
         if turn.delivered and (outbox := self._outboxes.get(found.outbox)):
             self.router.look_at(outbox)
@@ -236,7 +243,11 @@ class Mesh:
             self.members.survey.refresh(path)
             self.members.update()
 
-    def _is_overdue(self, parcel: OutboxFile) -> bool:
-        """A mesh that stays counts from when it saw the mail, since other hosts may be starting too."""
-        since = parcel.seen if self._serving else min(parcel.seen, parcel.stat.changed / 1e9)
+    def _is_overdue(self, file: OutboxFile) -> bool:
+        """Whether mail for a missing machine has waited long enough to be returned.
+
+        A single run counts from when the file was written. `serve` counts from when it first saw the file,
+        because the other hosts may be starting up too.
+        """
+        since = file.seen if self._serving else min(file.seen, file.stat.changed / 1e9)
         return time.time() - since >= self.router.patience and not (self._runner and self._runner.is_starting)

@@ -1,4 +1,4 @@
-"""Reading the envelopes in an outbox: each file once, in the order of sending."""
+"""Reading the headers of the files in an outbox: each file once, in the order of sending."""
 
 import time
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _REST = 4
 
 @dataclass(slots=True)
 class OutboxFile:
-    """A file in an outbox, and its envelope."""
+    """A file in an outbox, and the parts of its header that routing needs."""
 
     name: str
     stat: Stat
@@ -32,65 +32,69 @@ class OutboxFile:
     via: str | None
     id: str | None
     seen: float
+    """When the mesh first read it."""
 
 
 class Outbox:
     def __init__(self, folder: Path, disk: Disk, reports: Reports) -> None:
         self.folder = folder
         self.owners = 0
-        """The machines that write here."""
+        """How many machines write here. At zero the outbox is no longer routed."""
         self.next_scan = 0.0
         """The monotonic time before which it should not be listed again."""
-        self.unfinished = False
+        self.needs_rescan = False
         """Whether the last scan left a file for a later one."""
-        self.settling = False
+        self.more_soon = False
+        """Whether that file should be ready in a moment, and so is worth waiting for."""
         self._disk = disk
         self._reports = reports
-        self._read: dict[str, ListedFile] = {}
-        self._left: set[str] = set()
+        self._known: dict[str, ListedFile] = {}
+        self._for_outside: set[str] = set()
 
     def path(self, name: str) -> str:
         return f"{self.folder}/{name}"
 
     def scan(self) -> Iterator[OutboxFile]:
         """The files that are new since the last scan."""
-        self.unfinished = self.settling = False
+        self.needs_rescan = self.more_soon = False
         try:
-            for entry in self._list():
-                known = self._read.get(entry.name)
-                if (known is None or known.stat[:4] != entry.stat[:4]) and (parcel := self._open(entry)):
-                    yield parcel
+            for listed in self._list():
+                known = self._known.get(listed.name)
+                if (known is None or not known.stat.same_version(listed.stat)) and (
+                    file := self._read_header(listed)
+                ):
+                    yield file
         except OSError as error:
             # Later files wait too, or they would overtake this one.
-            self._again(_RETRY)
-            self._reports.stand(
+            self._scan_again(_RETRY)
+            self._reports.set_problem(
                 self, f"The outbox {self.folder} cannot be read ({error}). It will be tried again."
             )
         else:
-            self._reports.stand(self, None)
+            self._reports.set_problem(self, None)
 
     def _list(self) -> list[ListedFile]:
         began = time.monotonic()
         # A name that holds a message's id is never used for another, so it needs no second stat.
-        unique = {name: entry for name, entry in self._read.items() if NEXT in name}
+        unique = {name: listed for name, listed in self._known.items() if NEXT in name}
         try:
             listing = list_inbox(self._disk, str(self.folder), unique, {}, began)
         except FileNotFoundError:
             return []
-        entries = [entry for entry in listing.entries if entry.claim is None and entry.stat.kind == "file"]
-        names = {entry.name for entry in entries}
-        for name in self._read.keys() - names:
-            del self._read[name]
-            self._left.discard(name)
+        files = [listed for listed in listing.files if listed.claim is None and listed.stat.kind == "file"]
+        names = {listed.name for listed in files}
+        for name in self._known.keys() - names:
+            del self._known[name]
+            self._for_outside.discard(name)
         self.next_scan = began + (_REST + 1) * (time.monotonic() - began) if len(names) > _LARGE else 0.0
         if listing.cut_short:
-            self.settling = self.unfinished = True
-        return entries
+            self.more_soon = self.needs_rescan = True
+        return files
 
-    def _open(self, entry: ListedFile) -> OutboxFile | None:
-        name = entry.name
+    def _read_header(self, listed: ListedFile) -> OutboxFile | None:
+        name = listed.name
         compiled = name.endswith(".md") and is_address(name[:-3].partition(NEXT)[0])
-        still = abs(time.time() - entry.stat.changed / 1e9) >= _SETTLE
+        still = abs(time.time() - listed.stat.changed / 1e9) >= _SETTLE
         try:
             content = self._disk.read(self.path(name), MAX_MESSAGE)
         except FileNotFoundError:
@@ -100,7 +104,7 @@ class Outbox:
                 raise
             return None
         if content.has_writer:
-            self._again(_RETRY)
+            self._scan_again(_RETRY)
             return None
         header, problem = None, "it has no `to`"
         try:
@@ -109,59 +113,59 @@ class Outbox:
             problem = "it is larger than 1 MiB" if content.stat.size > MAX_MESSAGE else error.cause
         # The compiler's files appear whole. One that was put here by hand may still be growing.
         if not (still or (compiled and header and header.id)):
-            self.settling = True
-            self._again(_SETTLE)
+            self.more_soon = True
+            self._scan_again(_SETTLE)
             return None
-        self._read[name] = ListedFile(name, content.stat, entry.seen)
-        self._left.discard(name)
+        self._known[name] = ListedFile(name, content.stat, listed.seen)
+        self._for_outside.discard(name)
         if header is None or header.to is None:
             if name.endswith(".md"):
                 self._reports.tell(Report("warning", f"{self.path(name)} is left where it is: {problem}."))
             return None
         return OutboxFile(name, content.stat, header.sender, header.to, header.via, header.id, time.time())
 
-    def _again(self, seconds: float) -> None:
-        self.unfinished = True
+    def _scan_again(self, seconds: float) -> None:
+        self.needs_rescan = True
         self.next_scan = max(self.next_scan, time.monotonic() + seconds / 4)
 
-    def leave(self, parcel: OutboxFile) -> None:
-        """It is for the outside world."""
-        self._left.add(parcel.name)
+    def leave_for_outside(self, file: OutboxFile) -> None:
+        """Note that this file is for no machine, and stays here for some other program to take."""
+        self._for_outside.add(file.name)
 
     @property
-    def left(self) -> int:
-        return len(self._left)
+    def outside_count(self) -> int:
+        return len(self._for_outside)
 
     def reconsider(self) -> None:
-        """Have the next scan offer again what was left."""
-        for name in self._left:
-            del self._read[name]
-        self._left.clear()
+        """Have the next scan offer again the files that were left for the outside world."""
+        for name in self._for_outside:
+            del self._known[name]
+        self._for_outside.clear()
 
-    def load(self, parcel: OutboxFile) -> bytes | None:
-        """None if someone else has taken the file."""
+    def load(self, file: OutboxFile) -> bytes | None:
+        """The file's content, or None if someone else has taken or changed it."""
         try:
-            content = self._disk.read(self.path(parcel.name), MAX_MESSAGE)
+            content = self._disk.read(self.path(file.name), MAX_MESSAGE)
         except FileNotFoundError:
             return None
-        return content.data if content.stat[:4] == parcel.stat[:4] else None
+        return content.data if content.stat.same_version(file.stat) else None
 
-    def holds(self, parcel: OutboxFile) -> bool:
+    def still_has(self, file: OutboxFile) -> bool:
         """Whether the file is still there, and is not another under the same name."""
-        stat = self._disk.stat(self.path(parcel.name))
-        return stat is not None and stat[:4] == parcel.stat[:4]
+        stat = self._disk.stat(self.path(file.name))
+        return stat is not None and stat.same_version(file.stat)
 
-    def remove(self, parcel: OutboxFile) -> None:
-        """A file that cannot be removed stays known, and so is not sent again by this process."""
+    def remove(self, file: OutboxFile) -> None:
+        """Remove a routed file. If that fails it stays known, so that this process does not send it again."""
         try:
-            if self.holds(parcel):
-                self._disk.remove(self.path(parcel.name))
-                self.forget(parcel)
+            if self.still_has(file):
+                self._disk.remove(self.path(file.name))
+                self.forget(file)
         except OSError as error:
             text = (
                 f"Routed mail cannot be removed from {self.folder} ({error.strerror}). Check its permissions."
             )
-            self._reports.stand((self, "remove"), text)
+            self._reports.set_problem((self, "remove"), text)
 
-    def forget(self, parcel: OutboxFile) -> None:
-        self._read.pop(parcel.name, None)
+    def forget(self, file: OutboxFile) -> None:
+        self._known.pop(file.name, None)

@@ -1,4 +1,4 @@
-"""What the router needs of a way to other hosts. All of it is used from the router's thread."""
+"""What the router needs of a transport to other hosts. All of it is called from the router's thread."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +17,7 @@ class Remote(Protocol):
         """Whether mail can go now, and a machine that is not in `holders` is on no host."""
 
     def announce(self, id: str, home: Path | None) -> None:
-        """A machine is here, or is no longer."""
+        """Tell other hosts that a machine is here, or, with no home, that it has left."""
 
     def start(self) -> None: ...
 
@@ -25,7 +25,11 @@ class Remote(Protocol):
         """Take in what has happened. Returns the machines whose host has changed."""
 
     def send(self, host: str, messages: list[bytes], done: Callable[[int, str | None], None]) -> None:
-        """Send in order. A later `poll` calls `done` with how many went, and why the next never can."""
+        """Start sending these in order.
+
+        A later `poll` calls `done` with how many were sent and, if the next one can never be sent, the
+        reason.
+        """
 
     def catch_up(self) -> bool:
         """Wait until the mail that the broker holds for this host is here. False if the broker is away."""

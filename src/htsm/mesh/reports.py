@@ -22,20 +22,23 @@ class Reports:
     def __init__(self, listener: Callable[[Report], None]) -> None:
         self.counts: Counter[Kind] = Counter()
         self._listener = listener
-        self._standing: dict[Hashable, Report] = {}
+        self._current: dict[Hashable, Report] = {}
 
     def tell(self, report: Report) -> None:
         self.counts[report.event] += 1
         self._listener(report)
 
-    def stand(self, subject: Hashable, text: str | None, event: Kind = "problem") -> None:
-        """Say what is wrong with something, once for as long as it stays so. None means that it is mended."""
+    def set_problem(self, subject: Hashable, text: str | None, event: Kind = "problem") -> None:
+        """Record what is now wrong with a subject, or with None that nothing is.
+
+        The operator is told when a problem appears or its text changes, not each time that it is set.
+        """
         if not text:
-            self._standing.pop(subject, None)
-        elif self._standing.get(subject) != (report := Report(event, text)):
-            self._standing[subject] = report
+            self._current.pop(subject, None)
+        elif self._current.get(subject) != (report := Report(event, text)):
+            self._current[subject] = report
             self.tell(report)
 
     @property
     def problems(self) -> list[str]:
-        return [report.text for report in self._standing.values() if report.event == "problem"]
+        return [report.text for report in self._current.values() if report.event == "problem"]

@@ -21,7 +21,7 @@ TRANSIT = "transit"
 _CODE = "undeliverable"
 
 
-def _whole(data: bytes) -> Message | None:
+def _parse_or_none(data: bytes) -> Message | None:
     try:
         return parse(data)
     except MessageError:
@@ -29,8 +29,8 @@ def _whole(data: bytes) -> Message | None:
 
 
 def is_return(data: bytes) -> bool:
-    """Whether this says only what a router may say."""
-    message = _whole(data)
+    """Whether this is a notice of undeliverable mail: the only thing that may be sent in the router's name."""
+    message = _parse_or_none(data)
     return bool(message and message.is_notice and all(a.fields.get("code") == _CODE for a in message.actions))
 
 
@@ -47,26 +47,30 @@ class Returns:
         self._disk = disk
         self._kept = RejectedFolder(str(folder / UNDELIVERED), disk)
 
-    def give_back(self, outbox: Outbox, parcel: OutboxFile, data: bytes, reason: str, notify: bool) -> str:
-        """Returns where the file now is. The notice comes first, so a crash can only repeat it."""
-        token = blake2b(b"%d %b" % (parcel.stat.changed, data), digest_size=10).hexdigest()
-        message = _whole(data)
+    def give_back(self, outbox: Outbox, file: OutboxFile, data: bytes, reason: str, notify: bool) -> str:
+        """Move a file to the folder of undelivered mail, and return its new path.
+
+        With `notify`, its sender gets a notice, unless the file is a notice itself. The notice is written
+        before the move, so a crash in between can repeat it but not lose it.
+        """
+        token = blake2b(b"%d %b" % (file.stat.changed, data), digest_size=10).hexdigest()
+        message = _parse_or_none(data)
         if notify and not (message and message.is_notice):
             notice = Message(
                 sender=ROUTER,
-                to=parcel.sender,
+                to=file.sender,
                 id=f"returned-{token}",
-                reply_to=parcel.id,
-                actions=(Action("ERROR", parcel.to, {"outcome": "failed", "code": _CODE}),),
-                narrative=f"Your message to {parcel.to} was not delivered: {reason}",
+                reply_to=file.id,
+                actions=(Action("ERROR", file.to, {"outcome": "failed", "code": _CODE}),),
+                narrative=f"Your message to {file.to} was not delivered: {reason}",
             )
-            put([Letter(self._folder / TRANSIT, parcel.sender, token, compile_message(notice))], self._disk)
-        kept = self._kept.add(outbox.path(parcel.name), parcel.name, token, reason)
-        outbox.forget(parcel)
+            put([Letter(self._folder / TRANSIT, file.sender, token, compile_message(notice))], self._disk)
+        kept = self._kept.add(outbox.path(file.name), file.name, token, reason)
+        outbox.forget(file)
         return kept
 
     def refuse(self, data: bytes, reason: str) -> str:
-        """Keep what another host should not have sent."""
+        """Keep a message that another host should not have sent, and return its path."""
         token = self._disk.token()
         draft = str(self._folder / f".{token}.tmp")
         self._disk.create(draft, data)

@@ -88,7 +88,10 @@ def _tls(ca: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLContext
 
 
 def host_name(folder: Path, chosen: str | None) -> str:
-    """The name under which this mesh's mail waits at the broker. It is kept, since a new one would strand that."""
+    """The name under which this mesh's mail waits at the broker.
+
+    It is stored in the mesh's folder, because a new name would strand the mail that waits under the old one.
+    """
     if chosen is not None and not _HOST.fullmatch(chosen):
         raise UsageError("--host takes up to 64 letters, digits, - and _.")
     file = folder / "host"

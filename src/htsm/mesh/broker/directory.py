@@ -41,7 +41,7 @@ class Directory:
         return bool(claims[host].home) or at <= claims[host].at
 
     def conflict(self, id: str, host: str) -> str | None:
-        """Why a host's claim does not stand."""
+        """A message for the operator if this host claims a machine that another host claimed first."""
         holder = self.holder(id)
         if holder is None or holder == host or not self.is_claimed(id, host):
             return None

@@ -34,7 +34,11 @@ class Feed:
         self._progress = asyncio.Event()
 
     async def open(self, subject: str | None, process: str, acknowledged: bool) -> None:
-        """`process` tells this process's earlier connections from another process with the same host name."""
+        """Replace this host's consumer of the stream with a new one.
+
+        `process` is a token unique to this process. It tells a consumer left by our own earlier connection
+        from one that another process is using under the same host name.
+        """
         with contextlib.suppress(NotFoundError):
             await self._wait_until_free(process)
             await self._js.delete_consumer(self._stream, self._host)
@@ -77,7 +81,7 @@ class Feed:
                 self._progress.set()
 
     def _is_next(self, message: Msg) -> bool:
-        """False for a heartbeat."""
+        """True for the next message and False for a heartbeat. Raises Interrupted on a gap or a repeat."""
         if message.reply:
             self._received += 1
             found, again = message.metadata.sequence.consumer, message.metadata.num_delivered > 1

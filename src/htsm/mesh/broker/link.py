@@ -1,6 +1,7 @@
-"""The router's way to other hosts: a thread that keeps a connection to the broker, for as long as it takes.
+"""The router's transport to other hosts: a thread that keeps reconnecting to the broker.
 
-The two threads share nothing. Each hands the other calls to make.
+`Link` belongs to the router's thread and `_Connector` to the new one. Neither changes the other's state; each
+queues calls for the other to make.
 """
 
 import asyncio
@@ -18,7 +19,7 @@ from nats.js.errors import APIError
 from htsm.mailbox.disk import Disk
 from htsm.mesh.broker.access import BrokerServer, host_name
 from htsm.mesh.broker.directory import Directory
-from htsm.mesh.broker.session import Post, Session
+from htsm.mesh.broker.session import HostContext, Session
 from htsm.mesh.reports import Report, Reports
 from htsm.wire.ids import is_id
 
@@ -28,6 +29,8 @@ _CLAIMS_AT_ONCE = 256
 
 
 class Link:
+    """Implements `Remote`. Its `on_…` methods, `set_problem` and `warn` are queued by `call_on_router`."""
+
     def __init__(
         self,
         servers: list[BrokerServer],
@@ -46,8 +49,8 @@ class Link:
         self._claimed: int | None = None
         """How many announcements the broker has taken in. None while it is away."""
         self._loop = asyncio.new_event_loop()
-        self._keeper = _Keeper(self, servers, folder)
-        self._task = self._loop.create_task(self._keeper.run())
+        self._connector = _Connector(self, servers, folder)
+        self._task = self._loop.create_task(self._connector.run())
         self._thread = threading.Thread(target=self._run, name="htsm-nats", daemon=True)
 
     @property
@@ -57,9 +60,9 @@ class Link:
     def announce(self, id: str, home: Path | None) -> None:
         if is_id(id):
             self._announced += 1
-            self._loop.call_soon_threadsafe(self._keeper.announce, id, home)
+            self._loop.call_soon_threadsafe(self._connector.announce, id, home)
         elif home:
-            self._reports.tell(Report("warning", f"{id} is a bare name, so other hosts cannot reach it."))
+            self.warn(f"{id} is a bare name, so other hosts cannot reach it.")
 
     def start(self) -> None:
         self._thread.start()
@@ -71,10 +74,10 @@ class Link:
         return moved
 
     def send(self, host: str, messages: list[bytes], done: Callable[[int, str | None], None]) -> None:
-        asyncio.run_coroutine_threadsafe(self._keeper.send(host, messages, done), self._loop)
+        asyncio.run_coroutine_threadsafe(self._connector.send(host, messages, done), self._loop)
 
     def catch_up(self) -> bool:
-        return asyncio.run_coroutine_threadsafe(self._keeper.catch_up(), self._loop).result()
+        return asyncio.run_coroutine_threadsafe(self._connector.catch_up(), self._loop).result()
 
     def close(self) -> None:
         self._loop.call_soon_threadsafe(self._task.cancel)
@@ -84,108 +87,114 @@ class Link:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(asyncio.wait([self._task]))
 
-    def hand(self, call: Callable[..., None], *arguments: object) -> None:
-        """From the link's thread: have the router's thread make a call."""
+    def call_on_router(self, call: Callable[..., None], *arguments: object) -> None:
+        """Called on the connector's thread: have the router's thread make this call at its next `poll`."""
         self._calls.append(partial(call, *arguments))
         self._wake()
 
-    def connected(self, url: str, largest: int, holders: dict[str, str]) -> None:
+    def on_connected(self, url: str, largest: int, holders: dict[str, str]) -> None:
         self._moved += [id for id in holders if holders[id] != self.holders.get(id)]
         self.holders, self.largest = holders, largest
-        self._reports.stand(self, None)
+        self._reports.set_problem(self, None)
         self._reports.tell(Report("connected", f"Connected to {url} as host {self.host}."))
 
-    def claimed(self, count: int | None) -> None:
+    def on_claimed(self, count: int | None) -> None:
         self._claimed = count
 
-    def located(self, id: str, host: str | None) -> None:
+    def on_located(self, id: str, host: str | None) -> None:
         self._moved.append(id)
         if host:
             self.holders[id] = host
         else:
             self.holders.pop(id, None)
 
-    def stand(self, subject: str, text: str | None) -> None:
-        self._reports.stand((self, subject) if subject else self, text)
+    def set_problem(self, subject: str, text: str | None) -> None:
+        self._reports.set_problem((self, subject) if subject else self, text)
 
     def warn(self, text: str) -> None:
         self._reports.tell(Report("warning", text))
 
 
-class _Keeper:
-    """The link's own thread."""
+class _Connector:
+    """Runs on the link's own thread: connects, publishes this host's claims, and sends its mail."""
 
     def __init__(self, link: Link, servers: list[BrokerServer], folder: Path) -> None:
         self._link, self._servers = link, servers
         disk = Disk()
-        self._post = Post(link.host, disk.token(), folder, disk, self._heard, partial(link.hand, link.warn))
+        self._context = HostContext(
+            link.host, disk.token(), folder, disk, self._on_claims, partial(link.call_on_router, link.warn)
+        )
         self._session: Session | None = None
         """Set while it is fit to carry mail."""
         self._local: dict[str, Path] = {}
-        self._unclaimed: set[str] = set()
+        self._ids_to_claim: set[str] = set()
+        """The machines whose claim may have to be made or withdrawn."""
         self._announced = 0
         self._claiming = asyncio.Lock()
-        self._news = asyncio.Event()
-        self._tried = asyncio.Event()
+        self._has_announcements = asyncio.Event()
+        self._attempt_over = asyncio.Event()
         """Clear until there is a connection, or every server has failed."""
 
     def announce(self, id: str, home: Path | None) -> None:
         self._announced += 1
-        self._unclaimed.add(id)
-        self._news.set()
+        self._ids_to_claim.add(id)
+        self._has_announcements.set()
         if home:
             self._local[id] = home
         else:
             self._local.pop(id, None)
 
     async def run(self) -> None:
-        link, failures, hasty = self._link, 0, 0
+        link, failures, short_lived = self._link, 0, 0
         for server in itertools.cycle(self._servers):
-            session, began = Session(self._post), time.monotonic()
+            session, began = Session(self._context), time.monotonic()
             try:
-                await _within(session, self._serve(session, server))
+                await _unless_ended(session, self._serve(session, server))
             except Exception as error:
                 failures = 0 if self._session else failures + 1
                 self._session = None
-                link.hand(link.claimed, None)
+                link.call_on_router(link.on_claimed, None)
                 if failures == 0:
-                    self._tried.clear()
-                    link.hand(
+                    self._attempt_over.clear()
+                    link.call_on_router(
                         link.warn, f"The connection to {server.url} ended ({_cause(error)}). Reconnecting."
                     )
                 elif failures % len(self._servers) == 0:
                     text = (
                         f"NATS at {server.url} cannot be used: {_cause(error)}. Mail for other hosts waits."
                     )
-                    link.hand(link.stand, "", text)
-                    self._tried.set()
+                    link.call_on_router(link.set_problem, "", text)
+                    self._attempt_over.set()
             finally:
                 await session.close()
             # A connection that fails as soon as it is made, as with a full disk, must back off too.
-            hasty = hasty + 1 if time.monotonic() - began < _LONGEST_PAUSE else 0
-            await asyncio.sleep(min(0.05 * 2 ** min(hasty // len(self._servers), 10), _LONGEST_PAUSE))
+            short_lived = short_lived + 1 if time.monotonic() - began < _LONGEST_PAUSE else 0
+            await asyncio.sleep(min(0.05 * 2 ** min(short_lived // len(self._servers), 10), _LONGEST_PAUSE))
 
     async def _serve(self, session: Session, server: BrokerServer) -> None:
         link, directory = self._link, session.directory
         await session.open(server)
-        self._unclaimed.update(
+        self._ids_to_claim.update(
             self._local, (id for id in directory.claims if directory.is_claimed(id, link.host))
         )
         await session.receive()
         holders = {id: host for id in directory.claims if (host := directory.holder(id))}
-        link.hand(link.connected, server.url, session.client.max_payload, holders)
+        link.call_on_router(link.on_connected, server.url, session.client.max_payload, holders)
         self._session = session
-        self._tried.set()
+        self._attempt_over.set()
         while True:
-            self._news.clear()
+            self._has_announcements.clear()
             await self._claim(session)
-            await self._news.wait()
+            await self._has_announcements.wait()
 
     async def _claim(self, session: Session) -> None:
-        """Make the claims match the machines. One that stands is not repeated, or it would lose its age."""
+        """Publish or withdraw claims until they match the machines that are here.
+
+        A claim that is already right is not published again, because of two claims the earlier one wins.
+        """
         link, directory = self._link, session.directory
         async with self._claiming:
-            count, ids, self._unclaimed = self._announced, sorted(self._unclaimed), set()
+            count, ids, self._ids_to_claim = self._announced, sorted(self._ids_to_claim), set()
             changes = [id for id in ids if directory.is_claimed(id, link.host) != (id in self._local)]
             denied: set[str] = set()
             for start in range(0, len(changes), _CLAIMS_AT_ONCE):
@@ -196,18 +205,22 @@ class _Keeper:
                 await session.catch_up(mail=False)
             for id in ids:
                 text = f"The broker does not let host {link.host} claim {id}, so other hosts cannot reach it."
-                link.hand(link.stand, id, text if id in denied else directory.conflict(id, link.host))
-            link.hand(link.claimed, count)
+                link.call_on_router(
+                    link.set_problem, id, text if id in denied else directory.conflict(id, link.host)
+                )
+            link.call_on_router(link.on_claimed, count)
 
-    def _heard(self, directory: Directory, ids: list[str]) -> None:
+    def _on_claims(self, directory: Directory, ids: list[str]) -> None:
         if self._session:
             for id in ids:
-                self._link.hand(self._link.located, id, directory.holder(id))
+                self._link.call_on_router(self._link.on_located, id, directory.holder(id))
                 if id in self._local:
-                    self._link.hand(self._link.stand, id, directory.conflict(id, self._link.host))
+                    self._link.call_on_router(
+                        self._link.set_problem, id, directory.conflict(id, self._link.host)
+                    )
 
     async def send(self, host: str, messages: list[bytes], done: Callable[[int, str | None], None]) -> None:
-        """One at a time: with several under way, a later one could be stored while an earlier one fails."""
+        """Send one message at a time. With several under way, one could be stored after an earlier one failed."""
         link, session, count, refusal = self._link, self._session, 0, None
 
         async def send_all(session: Session) -> None:
@@ -217,24 +230,26 @@ class _Keeper:
 
         try:
             if session:
-                await _within(session, send_all(session))
-                link.hand(link.stand, "posting", None)
+                await _unless_ended(session, send_all(session))
+                link.call_on_router(link.set_problem, "posting", None)
         except APIError as error:
-            link.hand(link.stand, "posting", f"The broker takes no mail just now: {_cause(error)}. It waits.")
+            link.call_on_router(
+                link.set_problem, "posting", f"The broker takes no mail just now: {_cause(error)}. It waits."
+            )
         except Exception as error:
             if session:
                 session.end(error)
         finally:
-            link.hand(done, count, refusal)
+            link.call_on_router(done, count, refusal)
 
     async def catch_up(self) -> bool:
         for _ in range(3):
-            await self._tried.wait()
+            await self._attempt_over.wait()
             if (session := self._session) is None:
                 return False
             try:
-                await _within(session, self._claim(session))
-                await _within(session, session.catch_up(mail=True))
+                await _unless_ended(session, self._claim(session))
+                await _unless_ended(session, session.catch_up(mail=True))
             except Exception as error:
                 session.end(error)
                 while self._session is session:
@@ -244,8 +259,8 @@ class _Keeper:
         return False
 
 
-async def _within(session: Session, work: Coroutine[Any, Any, _T]) -> _T:
-    """Do something, unless the connection ends first."""
+async def _unless_ended(session: Session, work: Coroutine[Any, Any, _T]) -> _T:
+    """Await the work, or raise the reason if the connection ends first."""
     task = asyncio.create_task(work)
     try:
         either: list[asyncio.Future[Any]] = [task, session.ended]

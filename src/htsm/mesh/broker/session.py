@@ -25,12 +25,14 @@ _TOO_LARGE = 10054
 
 
 @dataclass(frozen=True, slots=True)
-class Post:
-    """What lasts from one connection to the next."""
+class HostContext:
+    """What every session of this host is given, and what lasts from one connection to the next."""
 
     host: str
     process: str
+    """A token unique to this process."""
     folder: Path
+    """The mesh's own folder."""
     disk: Disk
     on_claims: Callable[[Directory, list[str]], None]
     on_refusal: Callable[[str], None]
@@ -41,25 +43,25 @@ class Denied(HtsmError):
 
 
 class Session:
-    def __init__(self, post: Post) -> None:
+    def __init__(self, context: HostContext) -> None:
         self.directory = Directory()
         self.client = Client()
         self.ended: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         """Why the connection is of no more use."""
-        self._post = post
+        self._context = context
         self._js = self.client.jetstream(timeout=_TIMEOUT)
-        self._machines = Feed(self.client, self._js, str(streams.MACHINES.name), post.host)
-        self._mail = Feed(self.client, self._js, str(streams.MAIL.name), post.host)
+        self._machines = Feed(self.client, self._js, str(streams.MACHINES.name), context.host)
+        self._mail = Feed(self.client, self._js, str(streams.MAIL.name), context.host)
         self._denied: set[str] = set()
         self._tasks: list[asyncio.Task[None]] = []
         self._last_error: Exception | None = None
 
     async def open(self, server: BrokerServer) -> None:
         """Connect, and read the directory."""
-        post = self._post
+        context = self._context
         try:
             await self.client.connect(
-                server.url, name=f"htsm {post.host}", inbox_prefix=f"_INBOX_{post.host}", allow_reconnect=False,
+                server.url, name=f"htsm {context.host}", inbox_prefix=f"_INBOX_{context.host}", allow_reconnect=False,
                 max_reconnect_attempts=1, reconnect_time_wait=0, connect_timeout=int(_TIMEOUT), ping_interval=20,
                 error_cb=self._on_error, closed_cb=self._on_closed, **server.options,
             )  # fmt: skip
@@ -68,15 +70,15 @@ class Session:
             raise self._last_error or error from None
         for config in (streams.MACHINES, streams.MAIL):
             await streams.ensure(self._js, config)
-        await self._machines.open(None, post.process, acknowledged=False)
-        self._keep(asyncio.create_task(self._machines.run(self._note_claims)))
+        await self._machines.open(None, context.process, acknowledged=False)
+        self._supervise(asyncio.create_task(self._machines.run(self._note_claims)))
         await self._machines.catch_up()
 
     async def receive(self) -> None:
         await self._mail.open(
-            streams.mail_subject("*", self._post.host), self._post.process, acknowledged=True
+            streams.mail_subject("*", self._context.host), self._context.process, acknowledged=True
         )
-        self._keep(asyncio.create_task(self._mail.run(self._take_mail)))
+        self._supervise(asyncio.create_task(self._mail.run(self._take_mail)))
 
     async def catch_up(self, mail: bool) -> None:
         await self._machines.catch_up()
@@ -87,7 +89,7 @@ class Session:
         """Claim a machine or withdraw the claim. False if this host is not allowed to."""
         try:
             await self._publish(
-                streams.claim_subject(self._post.host, id), str(home or "").encode(errors="replace")
+                streams.claim_subject(self._context.host, id), str(home or "").encode(errors="replace")
             )
         except Denied:
             return False
@@ -97,9 +99,9 @@ class Session:
         """Returns when the stream has the message, or with the reason why it never will."""
         try:
             # No header is added, so the largest legal message fits the default max_payload exactly.
-            await self._publish(streams.mail_subject(self._post.host, host), data)
+            await self._publish(streams.mail_subject(self._context.host, host), data)
         except Denied:
-            return f"the broker does not let host {self._post.host} post to host {host}."
+            return f"the broker does not let host {self._context.host} post to host {host}."
         except APIError as error:
             if error.err_code != _TOO_LARGE:
                 raise
@@ -107,7 +109,8 @@ class Session:
         return None
 
     async def _publish(self, subject: str, data: bytes) -> None:
-        # The server reports a violation apart from the request, which is then never answered.
+        # The server never answers a request that its permissions forbid. It reports that to `_on_error`,
+        # so a timeout may mean that the subject is denied.
         try:
             if subject.lower() not in self._denied:
                 await self._js.publish(subject, data, timeout=_TIMEOUT + len(data) / 50_000)
@@ -129,7 +132,9 @@ class Session:
             async with asyncio.timeout(1):
                 await self.client.close()
 
-    def _keep(self, task: asyncio.Task[None]) -> None:
+    def _supervise(self, task: asyncio.Task[None]) -> None:
+        """Keep a background task until `close`, and end the session if it fails."""
+
         def finished(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and isinstance(error := task.exception(), Exception):
                 self.end(error)
@@ -144,7 +149,9 @@ class Session:
             if subject.startswith("htsm."):
                 self._denied.add(subject)
             else:
-                self.end(Denied(f"{error}. Check that --host {self._post.host} fits this user's permissions"))
+                self.end(
+                    Denied(f"{error}. Check that --host {self._context.host} fits this user's permissions")
+                )
 
     async def _on_closed(self) -> None:
         self.end(Interrupted(str(self.client.last_error or "the connection was closed")))
@@ -154,31 +161,31 @@ class Session:
         for id, message in zip(ids, batch, strict=True):
             meta, host = message.metadata, streams.posting_host(message.subject)
             self.directory.note(id, host, meta.sequence.stream, meta.timestamp.timestamp(), message.data)
-        self._post.on_claims(self.directory, ids)
+        self._context.on_claims(self.directory, ids)
 
     async def _take_mail(self, batch: list[Msg]) -> None:
-        """Acknowledge only what is durable here."""
-        post, letters = self._post, []
-        asked = False
+        """Write incoming mail to the transit folder, and acknowledge it only once it is durable there."""
+        context, letters = self._context, []
+        caught_up = False
         for message in batch:
-            found = self._inspect(message)
-            if isinstance(found, str) and not asked:
+            found = self._letter_or_refusal(message)
+            if isinstance(found, str) and not caught_up:
                 # The sender's claim travels in another stream, and may be a moment behind.
-                asked = True
+                caught_up = True
                 await self._machines.catch_up()
-                found = self._inspect(message)
+                found = self._letter_or_refusal(message)
             if isinstance(found, str):
                 reason = f"Mail from host {streams.posting_host(message.subject)} was refused: {found}."
-                post.on_refusal(
-                    f"{reason} It is kept as {Returns(post.folder, post.disk).refuse(message.data, reason)}"
+                context.on_refusal(
+                    f"{reason} It is kept as {Returns(context.folder, context.disk).refuse(message.data, reason)}"
                 )
             else:
                 letters.append(found)
-        put(letters, post.disk)
+        put(letters, context.disk)
         for message in batch:
             await message.ack()
 
-    def _inspect(self, message: Msg) -> Letter | str:
+    def _letter_or_refusal(self, message: Msg) -> Letter | str:
         """The letter for the router, or what is wrong with the message."""
         try:
             header = parse_header(message.data)
@@ -195,5 +202,5 @@ class Session:
         if not genuine:
             return f"that host does not speak for {header.sender}"
         return Letter(
-            self._post.folder / TRANSIT, header.to, header.id or self._post.disk.token(), message.data
+            self._context.folder / TRANSIT, header.to, header.id or self._context.disk.token(), message.data
         )

@@ -1,4 +1,7 @@
-"""The two streams and their subjects. A subject names the host that posts, so permissions can vouch for it."""
+"""The two streams and their subjects.
+
+A subject names the host that posts to it, so the broker's permissions can stop one host posing as another.
+"""
 
 from nats.js import JetStreamContext
 from nats.js.api import DiscardPolicy, RetentionPolicy, StorageType, StreamConfig
@@ -28,7 +31,7 @@ def mail_subject(sender: str, receiver: str) -> str:
 
 
 def claim_subject(host: str, id: str) -> str:
-    """A key may hold dots, which would split a subject, but never a tilde."""
+    """The subject of a host's claim. A dot in a key would split it, so dots become `~`, which no key has."""
     return f"htsm.machines.{host}.{id.replace('.', '~').replace('#', '.')}"
 
 
