@@ -76,7 +76,7 @@ def test_the_gate_holds_in_each_phase_and_names_the_next_step(machine):
             assert refused.code in ("gated", "forbidden")
             assert following in refused.text
         assert all(model.parse_input(command).ok for command in [*READS, "/audit"])
-        assert machine.scratch().ok and machine.map("decide", "The operator is not gated").ok
+        assert machine.scratch().ok and machine.map("decide", "The operator need not wait").ok
     assert machine.continue_().phase == "working"
     assert model.mint("NEW_TASK").ok
 

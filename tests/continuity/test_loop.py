@@ -90,8 +90,8 @@ def test_a_closed_question_or_blocker_leaves_its_answer_as_evidence(machine, par
     machine.map(part, "One")
     machine.map(part, "Two")
     assert machine.parse_input(f"/map {part} --close 3").code == "no_entry"
-    assert machine.parse_input(f"/map {part} --close 1 Settled").map[key] == ("Two",)
-    assert machine.evidence().evidence[0]["note"] == "One — Settled"
+    assert machine.parse_input(f"/map {part} --close 1 Resolved").map[key] == ("Two",)
+    assert machine.evidence().evidence[0]["note"] == "One — Resolved"
 
 
 def test_a_check_records_its_result_commit_and_tail_apart_from_claims(machine, git):

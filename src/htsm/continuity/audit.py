@@ -49,7 +49,7 @@ def audit(
         AuditFinding("over_budget", it, None, over) for it in PATHS if (over := excess(home, it, budgets))
     ]
     texts: list[tuple[str, int | None, str]] = [
-        *(("map", None, text) for text in _headlines(content)),
+        *(("map", None, text) for text in _unnumbered_texts(content)),
         *((part, n, text) for part, key in PARTS.items() for n, text in enumerate(content.entries(key), 1)),
         *(("plan", step.entry.number, step.text) for step in steps),
         *(("system", claim.entry.number, claim.text) for claim in claims),
@@ -63,7 +63,7 @@ def audit(
     return findings
 
 
-def _headlines(content: Map) -> list[str]:
+def _unnumbered_texts(content: Map) -> list[str]:
     return [
         it for it in (content.objective, content.current, content.next_action, *content.active_subgoals) if it
     ]

@@ -45,7 +45,7 @@ def cut(home: Path, surface: str, numbers: Collection[int], at: str) -> Cut:
 
 
 def restore(home: Path, n: int) -> Cut:
-    """Put entries back: at the end of a list of the map, elsewhere where they stood."""
+    """Put back the entries of a cut. In the map they go at the end of their list; elsewhere, where they were."""
     cuts = Cuts(home)
     kept = cuts.get(n)
     if kept.restored:
@@ -62,12 +62,13 @@ def restore(home: Path, n: int) -> Cut:
     elif kept.surface == "scratch":
         ScratchFile(home).edit(lambda text: kept.entries[0] + text)
     else:
-        # The next /compact would only cut a handoff again.
+        # Text cut from the handoff goes to scratch. In the handoff, the next /compact would cut it again.
         ScratchFile(home).add(kept.entries[0].strip())
     return cuts.mark_restored(kept)
 
 
 def empty_scratch(home: Path, at: str) -> Cut | None:
+    """Move all of scratch into a cut, and return that. None if scratch was empty."""
     kept = None
 
     def change(text: str) -> str:

@@ -64,7 +64,7 @@ def changed_since(home: Path, since: str, path: Path) -> bool:
 
 
 def _git(home: Path, *arguments: str) -> str | None:
-    # Without optional locks, a look from here never makes the user's own git command fail.
+    # `git status` would otherwise lock the index, which can make the user's own git command fail.
     command = ["git", "--no-optional-locks", *arguments]
     try:
         done = subprocess.run(command, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)

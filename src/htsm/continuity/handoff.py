@@ -22,14 +22,16 @@ class Stamp(Struct, frozen=True, omit_defaults=True):
     at: str
     branch: str | None = None
     map: dict[str, str] = {}
+    """`Map.digests` at the compaction."""
     gaps: tuple[str, ...] = ()
-    """What `/compact --force` went without."""
+    """The `Map.gaps` that `/compact --force` overrode."""
     in_flight: int = 0
+    """How much work was held, and how much mail awaited an answer."""
     packet: str = ""
     """The digest of the rest of the file."""
 
     def changes(self, content: Map, branch: str | None) -> list[str]:
-        """Warnings of what differs now."""
+        """A warning if the git branch has changed since the stamp was made, and another if the map has."""
         warnings = []
         if branch and self.branch and branch != self.branch:
             warnings.append(

@@ -44,7 +44,7 @@ class Map(Struct, frozen=True):
 
     @property
     def subgoal(self) -> str | None:
-        """The open one. Where a person has listed several, the others wait their turn."""
+        """The open subgoal. If a person has listed several, it is the first, and the others wait their turn."""
         return self.active_subgoals[0] if self.active_subgoals else None
 
     def entries(self, key: str) -> tuple[str, ...]:
@@ -52,12 +52,12 @@ class Map(Struct, frozen=True):
         return entries
 
     def gaps(self) -> tuple[str, ...]:
-        """What it lacks for anyone to resume from it."""
+        """The parts that are missing, of those that anyone needs in order to resume."""
         needed = {"objective": self.objective or self.current, "next action": self.next_action}
         return tuple(name for name, text in needed.items() if not text)
 
     def digests(self) -> dict[str, str]:
-        """A mark for each key, which comments and layout do not change."""
+        """A digest of each key's value, for noticing changes. Comments and layout do not affect it."""
         return {key: digest(ascii(value).encode()) for key, value in to_builtins(self).items() if value}
 
 
@@ -68,7 +68,7 @@ class MapFile(SurfaceFile):
         """The slips in the file when it was last read."""
 
     def read(self) -> Map:
-        return self._understand(self.text())[2]
+        return self._parse(self.text())[2]
 
     def set_objective(self, text: str) -> None:
         def change(source: str, root: Node | None, old: Map) -> tuple[str, Map]:
@@ -113,7 +113,7 @@ class MapFile(SurfaceFile):
         return self._change(change).entries(key).index(text) + 1
 
     def remove(self, key: str, text: str) -> None:
-        """Remove the last entry that reads so, if there is one."""
+        """Remove the last entry that has this text, if there is one."""
 
         def change(source: str, root: Node | None, old: Map) -> tuple[str, Map]:
             node = root and root.get(key)
@@ -131,14 +131,18 @@ class MapFile(SurfaceFile):
         self._change(change)
 
     def _change(self, change: Callable[[str, Node | None, Map], tuple[str, Map]]) -> Map:
-        """`change` gives the new text and what it must read as. Text that reads otherwise is not written."""
+        """Edit the file, and return the new map.
+
+        `change` takes the text, its tree and its map, and returns the new text and the map that it should
+        hold. The new text is parsed, and is written only if it does hold that map.
+        """
         expected = Map()
 
         def checked(text: str) -> str:
             nonlocal expected
-            understood = self._understand(text)
+            parsed = self._parse(text)
             try:
-                source, expected = change(*understood)
+                source, expected = change(*parsed)
                 faithful = _read(parse_tree(source)) == expected
             except UnreadableYaml:
                 faithful = False
@@ -149,7 +153,8 @@ class MapFile(SurfaceFile):
         self.edit(checked)
         return expected
 
-    def _understand(self, text: str) -> tuple[str, Node | None, Map]:
+    def _parse(self, text: str) -> tuple[str, Node | None, Map]:
+        """The text with its slips repaired, its tree, and the map that it holds."""
         source, slips = repair(text, _PROSE_KEYS)
         try:
             root = parse_tree(source)
@@ -174,11 +179,11 @@ def _read(root: Node | None) -> Map:
     status = root.get("current_status")
     if status and status.kind != "mapping":
         raise UnreadableYaml(status.line, "current_status has no keys", "Put `next_action: ...` under it.")
-    lists = {key: tuple(_words(item) for item in _items(root.get(key))) for key in LISTS}
+    lists = {key: tuple(_as_text(item) for item in _items(root.get(key))) for key in LISTS}
     return Map(
-        objective=_words(objective) or None,
-        current=_words(current) or None,
-        next_action=_words(status and status.get("next_action")) or None,
+        objective=_as_text(objective) or None,
+        current=_as_text(current) or None,
+        next_action=_as_text(status and status.get("next_action")) or None,
         **lists,
     )
 
@@ -189,15 +194,15 @@ def _items(node: Node | None) -> list[Node]:
         return []
     if node.kind == "mapping":
         return [structs.replace(node, children=list(pair)) for pair in node.pairs()]
-    return [item for item in (node.children if node.kind == "list" else [node]) if _words(item).strip()]
+    return [item for item in (node.children if node.kind == "list" else [node]) if _as_text(item).strip()]
 
 
-def _words(node: Node | None) -> str:
+def _as_text(node: Node | None) -> str:
     """A value as one text, whatever structure a person gave it."""
     if node is None:
         return ""
     if node.kind == "alias":
         raise UnreadableYaml(node.line, "the map's own keys take no alias", "Write the value out.")
     if node.kind == "mapping":
-        return "; ".join(f"{_words(key)}: {_words(value)}".rstrip() for key, value in node.pairs())
-    return "; ".join(map(_words, node.children)) if node.kind == "list" else node.text
+        return "; ".join(f"{_as_text(key)}: {_as_text(value)}".rstrip() for key, value in node.pairs())
+    return "; ".join(map(_as_text, node.children)) if node.kind == "list" else node.text

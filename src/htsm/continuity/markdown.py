@@ -1,4 +1,4 @@
-"""A Markdown file as numbered entries. What stands round them is kept as it is."""
+"""A Markdown file as a list of numbered entries. Headings and other text around them are kept as they are."""
 
 import re
 from collections.abc import Callable
@@ -11,7 +11,8 @@ from htsm.continuity.surface import SurfaceError, SurfaceFile
 _MARKER = re.compile(r" {0,3}(?:[-*+]|\d{1,9}[.)])[ \t\xa0]+(?=\S)")
 _NOT_AN_ENTRY = re.compile(r" {0,3}(?:#{1,6}(?:\s|$)|(?:[-*_=] *){3,}$|[-*+]\s*$)|\s*$")
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
-# Character references keep what an editor, git or the reader would change, and Markdown shows them rightly.
+# Characters that an editor, git or our own parsing would change or misread. They are written as character
+# references, such as `&#13;`, which Markdown renders as the character.
 _FRAGILE = re.compile(
     r"&(?=#\d)|<(?=!--)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff]"
     r"|\A\s|\s\Z|[^\S\n](?=\n)|\A[-*_=](?=[-*_= ]*(?:\n|\Z))"
@@ -20,6 +21,8 @@ _REFERENCE = re.compile(r"&#(\d{1,5});")
 
 
 class ListItem(Struct, frozen=True):
+    """One entry: its number in the list, and its lines in the file, both counted from 1."""
+
     number: int
     line: int
     end: int
@@ -59,7 +62,7 @@ class ListFile(SurfaceFile):
         return self._entries(self.text())
 
     def prose(self) -> str:
-        """What stands round the entries."""
+        """The text that is not part of any entry."""
         text = self.text()
         taken = {line for entry in self._entries(text) for line in range(entry.line, entry.end + 1)}
         return "\n".join(line for number, line in enumerate(text.split("\n"), 1) if number not in taken)
@@ -118,10 +121,10 @@ class ListFile(SurfaceFile):
             line = lines[row]
             end, body = row + 1, None
             if fence := _FENCE.match(line):
-                end = _through(lines, row + 1, re.compile(f"^ *{fence[1]}"))
+                end = _row_after(lines, row + 1, re.compile(f"^ *{fence[1]}"))
                 body = "\n".join(lines[row:end]) if self.paragraphs else None
             elif line.lstrip().startswith("<!--"):
-                end = _through(lines, row, re.compile("-->"))
+                end = _row_after(lines, row, re.compile("-->"))
             elif _NOT_AN_ENTRY.match(line):
                 pass
             elif marker := _MARKER.match(line):
@@ -138,7 +141,7 @@ class ListFile(SurfaceFile):
         return entries
 
 
-def _through(lines: list[str], row: int, closing: re.Pattern[str]) -> int:
+def _row_after(lines: list[str], row: int, closing: re.Pattern[str]) -> int:
     return next((at + 1 for at in range(row, len(lines)) if closing.search(lines[at])), len(lines))
 
 

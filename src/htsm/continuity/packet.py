@@ -13,10 +13,10 @@ from htsm.continuity.system_map import SystemMapFile
 from htsm.continuity.words import terms
 from htsm.text import printable
 
-_BYTES_A_TOKEN = 3
-"""English takes about four, but IDs, paths and other scripts take fewer, and too large is the worse error."""
-_LINES = 8
-_TOKENS_A_LINE = 250
+_BYTES_PER_TOKEN = 3
+"""English takes about four, but IDs, paths and other scripts take fewer, and it is safer to overestimate tokens."""
+_MIN_LINES = 8
+_BUDGET_PER_LINE = 250
 _LONGEST_LINE = 240
 
 
@@ -56,12 +56,12 @@ class _Section(Struct, frozen=True):
 
 
 def tokens(text: str) -> int:
-    return -(-len(text.encode()) // _BYTES_A_TOKEN)
+    return -(-len(text.encode()) // _BYTES_PER_TOKEN)
 
 
 def lines_for(budget: int) -> int:
-    """The most lines of one kind. With a bound, a long history makes the packet no longer."""
-    return max(_LINES, budget // _TOKENS_A_LINE)
+    """The usual limit on a section's lines, which keeps a long history from lengthening the packet."""
+    return max(_MIN_LINES, budget // _BUDGET_PER_LINE)
 
 
 def build_packet(
@@ -72,8 +72,8 @@ def build_packet(
     essentials = _essentials(content, warnings)
     shown = {section.name: 0 for section in sections}
     ending = f"\n{step}\n" if step else ""
-    needed = tokens(essentials + _left_out(sections, shown) + ending)
-    room = (budget - needed) * _BYTES_A_TOKEN
+    needed = tokens(essentials + _omissions_line(sections, shown) + ending)
+    room = (budget - needed) * _BYTES_PER_TOKEN
     body = ""
     for section, line in ((it, line) for it in sections for line in it.listing.lines):
         more = ("" if shown[section.name] else f"\n## {section.heading}\n") + f"- {clip(line)}\n"
@@ -87,8 +87,8 @@ def build_packet(
             f"\nOver budget: the essentials alone exceed {budget} tokens (about {needed}), and are all here. "
             "Raise --budget, or /audit and /cut the map.\n"
         )
-    text = essentials + body + _left_out(sections, shown) + ending
-    return Packet(text, tokens(text), needed > budget, _missing(sections, shown))
+    text = essentials + body + _omissions_line(sections, shown) + ending
+    return Packet(text, tokens(text), needed > budget, _omitted_counts(sections, shown))
 
 
 def clip(text: str, length: int = _LONGEST_LINE) -> str:
@@ -96,19 +96,20 @@ def clip(text: str, length: int = _LONGEST_LINE) -> str:
     return line if len(line) <= length else line[: length - 1] + "…"
 
 
-def _whole(text: str) -> str:
-    """Further lines are indented, so that no text can pass for a part of the packet."""
+def _unclipped(text: str) -> str:
+    """Text in full, with its later lines indented so that none can pass for a heading of the packet."""
     return printable(text).replace("\n", "\n    ")
 
 
 def _essentials(content: Map, warnings: Sequence[str]) -> str:
+    """The part of the packet that is always included, whatever the budget."""
     lines = ["# Re-entry packet", ""]
-    lines += [f"Warning: {_whole(warning)}" for warning in warnings]
-    lines.append(f"Objective: {_whole(content.objective or content.current or 'none is recorded')}")
+    lines += [f"Warning: {_unclipped(warning)}" for warning in warnings]
+    lines.append(f"Objective: {_unclipped(content.objective or content.current or 'none is recorded')}")
     if content.objective and content.current:
-        lines.append(f"Current objective: {_whole(content.current)}")
-    lines.append(f"Open subgoal: {_whole(content.subgoal or 'none')}")
-    lines.append(f"Next action: {_whole(content.next_action or 'none is recorded')}")
+        lines.append(f"Current objective: {_unclipped(content.current)}")
+    lines.append(f"Open subgoal: {_unclipped(content.subgoal or 'none')}")
+    lines.append(f"Next action: {_unclipped(content.next_action or 'none is recorded')}")
     for heading, entries in (
         ("Invariants", content.invariants),
         ("Blockers", content.blockers),
@@ -117,12 +118,12 @@ def _essentials(content: Map, warnings: Sequence[str]) -> str:
         ("Subgoals that wait their turn", content.active_subgoals[1:]),
     ):
         if entries:
-            lines += ["", f"## {heading}", *(f"- {_whole(entry)}" for entry in entries)]
+            lines += ["", f"## {heading}", *(f"- {_unclipped(entry)}" for entry in entries)]
     return "\n".join(lines) + "\n"
 
 
 def _sections(home: Path, content: Map, live: LiveState, limit: int) -> list[_Section]:
-    """In the order in which they get room."""
+    """The optional parts of the packet, most important first: the budget is spent in this order."""
     topic = f"{content.subgoal or ''} {content.next_action or ''}"
     wanted = terms(topic)
 
@@ -160,11 +161,11 @@ def _sections(home: Path, content: Map, live: LiveState, limit: int) -> list[_Se
     ]
 
 
-def _missing(sections: list[_Section], shown: dict[str, int]) -> dict[str, int]:
+def _omitted_counts(sections: list[_Section], shown: dict[str, int]) -> dict[str, int]:
     return {it.name: count for it in sections if (count := it.listing.total - shown[it.name]) > 0}
 
 
-def _left_out(sections: list[_Section], shown: dict[str, int]) -> str:
-    missing = _missing(sections, shown)
+def _omissions_line(sections: list[_Section], shown: dict[str, int]) -> str:
+    missing = _omitted_counts(sections, shown)
     parts = [f"{missing[it.name]} {it.name} ({it.command})" for it in sections if it.name in missing]
     return f"\nLeft out: {', '.join(parts)}.\n" if parts else ""

@@ -31,7 +31,8 @@ def repair(text: str, prose_keys: Collection[str]) -> tuple[str, list[Slip]]:
     """
     try:
         root = parse_tree(text)
-        # In valid YAML the parser knows better than the look of a line where a slip can be.
+        # In valid YAML, a slip can only be where the parser found a mapping in place of a sentence.
+        # In invalid YAML, it can be on any line.
         suspects: set[int] | None = {line for key in prose_keys for line in _mapping_lines(root, key)}
     except UnreadableYaml:
         suspects = None
@@ -51,11 +52,11 @@ def repair(text: str, prose_keys: Collection[str]) -> tuple[str, list[Slip]]:
             parents.pop()
         prose = ".".join(key for _, key in parents) in prose_keys
         if head["dashes"] and (not head["key"] or _is_sentence(lines, row, head, prose)):
-            owner, column = head["lead"].rindex("-"), head.end("lead")
+            parent_column, column = head["lead"].rindex("-"), head.end("lead")
         else:
-            owner, column = head.end("lead"), head.end()
-            parents.append((owner, head["key"]))
-        end = _end_of_value(lines, row, owner)
+            parent_column, column = head.end("lead"), head.end()
+            parents.append((parent_column, head["key"]))
+        end = _end_of_value(lines, row, parent_column)
         start: tuple[int, int] | None = (row, column)
         if not _has_content(lines[row][column:]):
             prose = ".".join(key for _, key in parents) in prose_keys
@@ -71,7 +72,7 @@ def repair(text: str, prose_keys: Collection[str]) -> tuple[str, list[Slip]]:
 
 
 def _mapping_lines(node: Node | None, path: str) -> list[int]:
-    """Where mappings begin that stand directly under a key, or in its list."""
+    """The lines on which a mapping begins directly under this dotted path, or as an item of its list."""
     for key in path.split("."):
         node = node and node.get(key)
     under = [] if node is None else node.children if node.kind == "list" else [node]
@@ -86,12 +87,12 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" "))
 
 
-def _end_of_value(lines: list[str], row: int, owner: int) -> int:
-    """The row after the last one that is indented under a column."""
+def _end_of_value(lines: list[str], row: int, parent_column: int) -> int:
+    """The row just after the value that starts in `row` and continues on lines indented past the column."""
     end = row + 1
     for below in range(row + 1, len(lines)):
         if _has_content(lines[below]):
-            if _indent(lines[below]) <= owner:
+            if _indent(lines[below]) <= parent_column:
                 break
             end = below + 1
     return end
@@ -124,13 +125,13 @@ def _text_below(lines: list[str], row: int, end: int, prose: bool) -> tuple[int,
 
 
 def _quote(lines: list[str], start: tuple[int, int], end: int, in_list: bool) -> str | None:
-    """Quote the value that starts here if it is a slip, and say which."""
+    """If the value at `start` (a row and a column) is a slip, quote it in `lines` and return the cause."""
     row, column = start
     parts = [lines[row][column:], *lines[row + 1 : end]]
     if parts[0].startswith(_NOT_PLAIN) or any(part.lstrip().startswith("#") for part in parts):
         return None
     if not in_list and any(_LOWER_CASE_NAMED.match(part) for part in parts[1:]):
-        # As likely a key that is indented by mistake, so the parser's error is the honest answer.
+        # A later line may be a key that is indented by mistake. Do not guess: let the parser report it.
         return None
     if parts[0].startswith("`"):
         cause = "text starts with a backtick"

@@ -56,7 +56,10 @@ class SystemMapFile(ListFile):
         return claims
 
     def add(self, citation: str, text: str) -> int:
-        """Record a claim with the present state of its file. Making it again says that it still holds."""
+        """Record a claim with a digest of the file that it cites, and return its number.
+
+        Adding the same claim again renews the digest, which is how an author says that it still holds.
+        """
         checked_text(text)
         name, symbol = self._split(checked_text(citation))
         path = self._locate(name)
@@ -112,12 +115,14 @@ class SystemMapFile(ListFile):
         for quoted, linked, word in _MENTION.findall(text):
             name, symbol = self._split(quoted or linked.removeprefix("../") or word)
             path = self._locate(name)
-            # Unquoted, `Node.js` is a word, so only a path can be missed.
+            # A name that is no file counts as a citation of a missing one only if it is quoted, linked or
+            # has a slash. Otherwise a word like Node.js would be reported.
             if (path and path.is_file()) or (_FILE_NAME.fullmatch(name) and (not word or "/" in name)):
                 cited.append((name, symbol))
         return cited
 
     def _split(self, citation: str) -> tuple[str, str | None]:
+        """The file and the symbol, if any, in a citation such as `store.py::save` or `store.py:12`."""
         parts = _CITATION.fullmatch(citation)
         return (citation, None) if parts is None or self._locate(citation) else (parts[1], parts[2])
 
@@ -140,6 +145,6 @@ class SystemMapFile(ListFile):
 
 
 def _has_symbol(data: bytes, symbol: str) -> bool:
-    """By whole words, in any language: `Store.save` needs both `Store` and `save`."""
+    """Whether each word of the symbol is in the file, as `Store` and `save`. That suits any language."""
     words = re.findall(r"\w+", symbol)
     return all(re.search(rb"(?<!\w)" + re.escape(word.encode()) + rb"(?!\w)", data) for word in words)

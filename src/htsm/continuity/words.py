@@ -10,6 +10,7 @@ _COMMON = frozenset(
     using via was we were what when where which while why will with would you""".split()  # noqa: SIM905
 )
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+"""Thai, Japanese and Chinese put no spaces between words, so pairs of characters serve as their terms."""
 _WORD = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ies|ied|ed|es|(?<!s)s|(?<!p)ly|e|(?<![aeou])y)$")
 _LABEL = re.compile(r"^[a-z_]+: (?=.*; [a-z_]+: )")
@@ -24,7 +25,7 @@ def bare(text: str) -> str:
 
 
 def terms(text: str) -> set[str]:
-    """The stems of the telling words. Each is a prefix of its word, so it can be searched for."""
+    """The stems of all but the commonest words. Each is a prefix of its word, so it can be searched for."""
     found: set[str] = set()
     for unspaced, word in _WORD.findall(text.lower()):
         if unspaced:
@@ -36,7 +37,11 @@ def terms(text: str) -> set[str]:
 
 
 def resembles(subgoal: str, rejected_path: str) -> bool:
-    """Whether most of one is in the other. The reason given for a rejection does not dilute it."""
+    """Whether most of the terms of either text are in the other.
+
+    A rejected path is often followed by a reason, whose words would hide a match. So it is also compared
+    without that.
+    """
     wanted = terms(subgoal)
     for part in (terms(rejected_path), terms(_REASON.split(_LABEL.sub("", rejected_path))[0])):
         shared, smaller = len(wanted & part), min(len(wanted), len(part))

@@ -1,6 +1,6 @@
-"""Changing one value in YAML text, and no character besides.
+"""Changing one value in YAML text, and leaving every other character as it is.
 
-A round-trip library would restyle the file, and drops the comments that follow a removed item.
+A round-trip library would restyle the file, and drop the comments that follow a removed item.
 """
 
 import json
@@ -19,17 +19,17 @@ _INDENTED_COMMENTS = re.compile(r"(?: +#.*\n)*")
 
 def put(text: str, path: Sequence[str], value: Value) -> str:
     """Set the value at a path of keys, adding the keys that are missing."""
-    holder = parse_tree(text)
-    if holder is None or holder.kind == "null":
+    parent = parse_tree(text)
+    if parent is None or parent.kind == "null":
         return text + _block(_nested(path, value), 0)
     for depth, name in enumerate(path):
-        pair = holder.find(name)
+        pair = parent.find(name)
         if pair is None:
-            return _add(text, holder, _nested(path[depth:], value))
+            return _add(text, parent, _nested(path[depth:], value))
         if depth == len(path) - 1 or pair[1].kind != "mapping":
             rest = path[depth + 1 :]
-            return _replace(text, holder, *pair, _nested(rest, value) if rest else value)
-        holder = pair[1]
+            return _replace(text, parent, *pair, _nested(rest, value) if rest else value)
+        parent = pair[1]
     raise ValueError("the path is empty")
 
 
@@ -82,24 +82,24 @@ def _block(value: Value, indent: int) -> str:
     )
 
 
-def _add(text: str, holder: Node, more: Value) -> str:
-    if holder.flow:
-        at = holder.children[-1].end if holder.children else holder.end - 1
-        return text[:at] + (", " if holder.children else "") + _json(more)[1:-1] + text[at:]
-    first = holder.children[0]
-    if holder.kind == "list":
-        dash = re.compile(r"^ *(?=-)", re.MULTILINE).search(text, _line_start(text, holder.start))
+def _add(text: str, parent: Node, more: Value) -> str:
+    if parent.flow:
+        at = parent.children[-1].end if parent.children else parent.end - 1
+        return text[:at] + (", " if parent.children else "") + _json(more)[1:-1] + text[at:]
+    first = parent.children[0]
+    if parent.kind == "list":
+        dash = re.compile(r"^ *(?=-)", re.MULTILINE).search(text, _line_start(text, parent.start))
         indent = len(dash[0]) if dash else 0
     else:
         indent = _column(text, first.start)
-    at = _line_end(text, holder.end)
+    at = _line_end(text, parent.end)
     if indent == 0 and (comments := _INDENTED_COMMENTS.match(text, at)):
         at = comments.end()
     return text[:at] + _block(more, indent) + text[at:]
 
 
-def _replace(text: str, holder: Node, key: Node, old: Node, value: Value) -> str:
-    if holder.flow:
+def _replace(text: str, parent: Node, key: Node, old: Node, value: Value) -> str:
+    if parent.flow:
         return text[: key.end] + ": " + _json(value) + text[old.end :]
     indent = _column(text, key.start) + 2
     end = _line_end(text, old.end)

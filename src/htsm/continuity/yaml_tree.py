@@ -1,4 +1,4 @@
-"""YAML as a tree of nodes that know where they stand in the text."""
+"""YAML as a tree of nodes that know their position in the text."""
 
 import re
 from typing import Any, Literal
@@ -60,7 +60,7 @@ def parse_tree(text: str) -> Node | None:
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> UnreadableYaml:
     context = error.context or ""
-    # What is never closed is noticed far from the mistake, which is where it opens.
+    # An unclosed quote or bracket is noticed far from the mistake, so report the line where it opens.
     opened = any(word in context for word in ("quoted scalar", "flow sequence", "flow mapping", "simple key"))
     mark = error.context_mark if opened else error.problem_mark
     line = min(mark.line + 1, text.count("\n")) if mark else 1
@@ -71,7 +71,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> UnreadableYaml:
 def _build(text: str) -> Node | None:
     stream = Node("list", 0, 0, 1)
     stack = [stream]
-    anchors: dict[str, Node] = {}
+    anchors: set[str] = set()
     for event in yaml.parse(text, _LOADER):
         if isinstance(event, yaml.CollectionEndEvent):
             _close(stack.pop(), event)
@@ -89,7 +89,7 @@ def _build(text: str) -> Node | None:
     return stream.children[0] if stream.children else None
 
 
-def _node(event: Any, text: str, anchors: dict[str, Node]) -> Node:
+def _node(event: Any, text: str, anchors: set[str]) -> Node:
     node = Node("text", event.start_mark.index, event.end_mark.index, event.start_mark.line + 1)
     if isinstance(event, yaml.AliasEvent):
         if event.anchor not in anchors:
@@ -97,7 +97,7 @@ def _node(event: Any, text: str, anchors: dict[str, Node]) -> Node:
         node.kind = "alias"
         return node
     if event.anchor:
-        anchors[event.anchor] = node
+        anchors.add(event.anchor)
     if not isinstance(event, yaml.ScalarEvent):
         node.kind = "list" if isinstance(event, yaml.SequenceStartEvent) else "mapping"
         node.flow = bool(event.flow_style)
