@@ -242,9 +242,8 @@ class Inbox:
         try:
             content = self._disk.read(self._prefix + file.name, MAX_MESSAGE)
         except OSError as error:
-            if (stat := self._disk.stat(self._prefix + file.name)) is None or not stat.same_version(
-                file.stat
-            ):
+            stat = self._disk.stat(self._prefix + file.name)
+            if stat is None or not stat.same_version(file.stat):
                 del self._known[file.name]
                 return _NotTaken.STALE
             if not self._has_failed_too_long(file, "read", error, now):
@@ -299,8 +298,8 @@ class Inbox:
             del self._known[file.name]
             return _NotTaken.STALE
         # Windows refuses while the file is open, and a sticky folder if it is someone else's.
-        lasts = self._has_failed_too_long(file, "claim", error, now)
-        return _NotTaken.SKIP if lasts and isinstance(error, PermissionError) else _NotTaken.WAIT
+        too_long = self._has_failed_too_long(file, "claim", error, now)
+        return _NotTaken.SKIP if too_long and isinstance(error, PermissionError) else _NotTaken.WAIT
 
     def _has_failed_too_long(
         self, file: ListedFile, operation: Operation, error: OSError, now: float

@@ -60,9 +60,8 @@ class Outbox:
         try:
             for listed in self._list():
                 known = self._known.get(listed.name)
-                if (known is None or not known.stat.same_version(listed.stat)) and (
-                    file := self._read_header(listed)
-                ):
+                is_new = known is None or not known.stat.same_version(listed.stat)
+                if is_new and (file := self._read_header(listed)):
                     yield file
         except OSError as error:
             # Later files wait too, or they would overtake this one.

@@ -56,7 +56,10 @@ def _reference(character: str) -> str:
 
 
 def _resolve(found: re.Match[str]) -> str:
-    """The character for a reference that `escape` could have written. Others, as in pasted HTML, stay as typed."""
+    """The character for a reference that `escape` could have written.
+
+    Any other reference, as in pasted HTML, stays as it was typed.
+    """
     character = chr(int(found[1], 16))
     escapable = character == "&" or character.isspace() or _UNSAFE.match(character)
     return character if escapable and not "\ud800" <= character <= "\udfff" else found[0]
