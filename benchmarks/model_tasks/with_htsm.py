@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from htsm import Machine, parse
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.core.facts import ObjectChanged
 from htsm.core.turns import TurnProgress
 from htsm.driver.asking import Question

@@ -34,6 +34,17 @@ def _stores(function: str, htsm: int, quick: int, slow: int) -> list[Contender]:
     ]
 
 
+def _callers(sort: str) -> Row:
+    return Row(
+        f"Concurrent {sort}, each waiting for its own commit",
+        "1.5× one thread",
+        [
+            Contender(f"32 {sort}", f"callers.{sort}", 6400, ("32",)),
+            Contender("one thread", "callers.threads", 6400, ("1",)),
+        ],
+    )
+
+
 def _python(name: str, statement: str, needs: str | None = None, count: int = 3) -> Contender:
     return Contender(name, "startup.python", count, (statement,), needs, least=1)
 
@@ -45,6 +56,8 @@ def rows(cache: str) -> dict[str, Row]:
             "ahead of Burr; 10× LangGraph",
             _stores("events.commit", 3000, 3000, 300),
         ),
+        "threads": _callers("threads"),
+        "tasks": _callers("tasks"),
         "drain": Row(
             "Draining a full inbox (htsm commits in batches)",
             "0.25× the floor",

@@ -19,7 +19,7 @@ class Htsm:
     @contextlib.contextmanager
     def open(self, folder: Path) -> Iterator[Apply]:
         from htsm import Machine
-        from htsm.api.machine import context_of
+        from htsm.api.actor import context_of
 
         job.write_environment(folder)
         with Machine.open(folder) as machine:

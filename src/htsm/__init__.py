@@ -1,60 +1,114 @@
-"""htsm: a Hallucination-Tolerant State Machine. Only the names in `__all__` are public."""
+"""htsm: a Hallucination-Tolerant State Machine.
+
+Start with `Machine.open`, or with `AsyncMachine.open` under asyncio. Only the names in `__all__` are public.
+"""
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from htsm.api.machine import Actor, Machine
-    from htsm.commands.results import ObjectResult, Result, SendResult, StatusResult
+    from htsm.api.actor import Actor
+    from htsm.api.async_actor import AsyncActor
+    from htsm.api.async_machine import AsyncMachine
+    from htsm.api.machine import Machine
+    from htsm.commands.builtin.ask import AskResult, StepRow
+    from htsm.commands.builtin.spawning import SpawnResult
+    from htsm.commands.continuity.results import (
+        AuditResult,
+        CutResult,
+        EntriesResult,
+        EvidenceResult,
+        ItemRow,
+        MapResult,
+        OutputResult,
+        OutputRow,
+        PacketResult,
+        PhaseResult,
+        SurfaceResult,
+    )
+    from htsm.commands.results import (
+        CauseRow,
+        ConceptResult,
+        EdgeRow,
+        EntryRow,
+        EnvResult,
+        FailedError,
+        HeldError,
+        InboxResult,
+        LifecycleResult,
+        ListResult,
+        LogResult,
+        MailRow,
+        NameRow,
+        NamesResult,
+        Narrative,
+        ObjectResult,
+        ObjectRow,
+        OutcomeError,
+        PeerRow,
+        PeersResult,
+        PendingResult,
+        PendingRow,
+        RefusedError,
+        RejectedRow,
+        Result,
+        SendResult,
+        StatusResult,
+        WhyResult,
+    )
+    from htsm.continuity.surface import SurfaceError
     from htsm.core.records import Event
     from htsm.driver.driver import Driver
-    from htsm.errors import HtsmError, MessageError
-    from htsm.runtime.clock import FakeClock
+    from htsm.driver.protocol import ModelError
+    from htsm.errors import (
+        ArgumentError,
+        EnvironmentFileError,
+        HtsmError,
+        JournalError,
+        MessageError,
+        UsageError,
+    )
+    from htsm.remedies import Remedy
+    from htsm.runtime.clock import Clock, FakeClock
     from htsm.runtime.runtime import Tick
     from htsm.wire.compiler import compile_message
     from htsm.wire.message import Action, Message
     from htsm.wire.reader import parse
 
 __version__ = "0.1.0"
-__all__ = [
-    "Action",
-    "Actor",
-    "Driver",
-    "Event",
-    "FakeClock",
-    "HtsmError",
-    "Machine",
-    "Message",
-    "MessageError",
-    "ObjectResult",
-    "Result",
-    "SendResult",
-    "StatusResult",
-    "Tick",
-    "compile_message",
-    "parse",
-]
+__all__ = [  # noqa: RUF022
+    # Machines
+    "Machine", "Actor", "AsyncMachine", "AsyncActor", "Driver", "Event", "Tick", "Clock", "FakeClock",
+    # Messages
+    "Message", "Action", "parse", "compile_message",
+    # Results
+    "AskResult", "AuditResult", "ConceptResult", "CutResult", "EntriesResult", "EnvResult",
+    "EvidenceResult", "InboxResult", "LifecycleResult", "ListResult", "LogResult", "MapResult",
+    "NamesResult", "ObjectResult", "OutputResult", "PacketResult", "PeersResult", "PendingResult",
+    "PhaseResult", "Result", "SendResult", "SpawnResult", "StatusResult", "SurfaceResult", "WhyResult",
+    # What results hold
+    "CauseRow", "EdgeRow", "EntryRow", "ItemRow", "MailRow", "NameRow", "Narrative", "ObjectRow",
+    "OutputRow", "PeerRow", "PendingRow", "RejectedRow", "Remedy", "StepRow",
+    # Errors
+    "ArgumentError", "EnvironmentFileError", "FailedError", "HeldError", "HtsmError", "JournalError",
+    "MessageError", "ModelError", "OutcomeError", "RefusedError", "SurfaceError", "UsageError",
+]  # fmt: skip
 
-# Each is imported on first use, since every command of the CLI is a new process.
-_HOMES = {
-    "commands.results": ("ObjectResult", "Result", "SendResult", "StatusResult"),
-    "core.records": ("Event",),
-    "errors": ("HtsmError", "MessageError"),
-    "api.machine": ("Actor", "Machine"),
-    "driver.driver": ("Driver",),
-    "runtime.clock": ("FakeClock",),
-    "runtime.runtime": ("Tick",),
-    "wire.compiler": ("compile_message",),
-    "wire.message": ("Action", "Message"),
-    "wire.reader": ("parse",),
-}
+# A name is imported on first use, since every command of the CLI is a new process. These modules are tried
+# in order, so those that are cheap to import come first.
+_MODULES = (
+    "errors", "remedies", "wire.message", "wire.reader", "wire.compiler", "runtime.clock", "core.records",
+    "commands.results", "commands.continuity.results", "runtime.runtime", "api.machine", "commands.builtin.ask",
+    "commands.builtin.spawning", "continuity.surface", "api.async_machine", "driver.protocol", "driver.driver",
+)  # fmt: skip
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        for module, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"htsm.{module}"), name)
+        for module in _MODULES if name in __all__ else ():
+            if found := getattr(import_module(f"htsm.{module}"), name, None):
+                globals()[name] = found
+                return found
         raise AttributeError(f"module 'htsm' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

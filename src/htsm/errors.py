@@ -1,6 +1,6 @@
 """The errors that htsm raises on purpose."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from htsm.remedies import Advice, Remedy
@@ -22,6 +22,10 @@ class UsageError(HtsmError):
     """A command was written wrongly."""
 
     code = "usage"
+
+
+class ArgumentError(UsageError, TypeError):
+    """A Python program passed a value of the wrong type. It is always raised, never returned as a result."""
 
 
 class MessageError(HtsmError):
@@ -46,3 +50,14 @@ class JournalError(HtsmError):
     """The journal is damaged, too new, or cannot be written."""
 
     code = "journal"
+
+
+def require_type(value: object, wanted: Any, place: str, what: str) -> None:
+    """Raise ArgumentError unless an argument of a public function is an instance of `wanted`."""
+    if not isinstance(value, wanted):
+        raise wrong_type(value, place, what)
+
+
+def wrong_type(value: object, place: str, what: str) -> ArgumentError:
+    shown = f" ({repr(value)[:60]})" if isinstance(value, str | int | float) else ""
+    return ArgumentError(f"{place} must be {what}, not {type(value).__name__}{shown}.")

@@ -2,7 +2,7 @@
 
 import json
 
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.core import inputs
 from htsm.journal import export, replay
 from tests.support import drop, htsm, message, receive

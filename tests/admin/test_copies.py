@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from htsm import Machine
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.journal import replay
 from tests.admin import story
 from tests.journal.make_samples import SAMPLES

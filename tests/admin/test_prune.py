@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from htsm.admin import prune as pruner
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.journal import replay, snapshot
 from htsm.runtime.home import find_home
 from tests.admin import story

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from htsm import Machine
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.continuity.git import prepare_git
 from htsm.core.inputs import AddEntry
 from htsm.core.registers import CONTINUE_GRANTED

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from htsm import FakeClock, Machine
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.commands.parsing import parse_input
 from htsm.commands.table import SPECS, spec_of
 from htsm.environment.definition import FILE_NAME

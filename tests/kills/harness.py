@@ -16,7 +16,7 @@ import traceback
 from collections import Counter, defaultdict
 
 from htsm import Machine, cli
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.core.facts import ObjectChanged
 from htsm.mailbox.disk import Disk
 from htsm.runtime import delivery, intake

@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from htsm import Machine
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.cli import main
 from htsm.mcp.server import build
 from tests.support import HTSM, drop, eventually, htsm, message, outgoing, write_environment

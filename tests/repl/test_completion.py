@@ -2,7 +2,7 @@ import pytest
 from prompt_toolkit.completion import CompleteEvent
 from prompt_toolkit.document import Document
 
-from htsm.api.machine import context_of
+from htsm.api.actor import context_of
 from htsm.repl.completion import CommandCompleter
 
 REFUND = {

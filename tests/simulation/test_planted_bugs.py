@@ -93,7 +93,7 @@ def a_file_is_taken_while_it_is_written(patch):
 @bug("promise 3: (ran|minted) [2-9] times")
 def keys_are_ignored(patch):
     submit = Runtime.submit
-    patch.setattr(Runtime, "submit", lambda self, request: submit(self, replace(request, key=None)))
+    patch.setattr(Runtime, "submit", lambda self, request, _: submit(self, replace(request, key=None)))
 
 
 @bug("a commit is not durable")

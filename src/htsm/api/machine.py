@@ -1,62 +1,38 @@
-"""The public Machine: a thin facade over the runtime and the command table."""
+"""The Machine: an Actor with the operator's rights, which also opens, ticks, serves and closes."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
+from numbers import Real
 from typing import Literal, Self, TypeVar
 
-from htsm.api.continuity_methods import ContinuityMethods
-from htsm.api.methods import CoreMethods, SpawnMethods, ToolMethods
-from htsm.commands.context import Context, R, from_error
-from htsm.commands.dispatch import check_thread, execute
-from htsm.commands.parsing import parse_input
-from htsm.commands.results import Result
-from htsm.commands.spec import Command
+from htsm.api import subscribing
+from htsm.api.actor import Actor
+from htsm.commands.context import Context
+from htsm.commands.dispatch import check_thread
 from htsm.core.inputs import Subscribe
-from htsm.core.registers import HANDLERS, Subscription
-from htsm.errors import HtsmError, UsageError
+from htsm.errors import ArgumentError, HtsmError, UsageError, require_type, wrong_type
 from htsm.runtime.clock import Clock
 from htsm.runtime.handlers import Handler
 from htsm.runtime.home import StrPath, find_home
 from htsm.runtime.runtime import Runtime, Tick
 from htsm.runtime.serving import ServeLoop
 
-_H = TypeVar("_H", bound=Handler)
-
-
-class Actor(CoreMethods, ContinuityMethods, SpawnMethods, ToolMethods):
-    """A machine's commands, in one role and thread. Get one from `Machine.acting`."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    @property
-    def id(self) -> str:
-        """The machine's identity."""
-        return self._context.runtime.id
-
-    @property
-    def home(self) -> Path:
-        return self._context.runtime.home.folder
-
-    def run(self, command: Command[R]) -> R:
-        return execute(self._context, command)
-
-    def parse_input(self, raw: str) -> Result:
-        """Run one line of the command language, as the prompt would."""
-        try:
-            return self.run(parse_input(raw))
-        except UsageError as error:
-            return from_error(Result, error)
+H = TypeVar("H", bound=Handler)
 
 
 class Machine(Actor):
-    """A machine, driven as its operator. It is synchronous, and safe to share between threads."""
+    """A machine, driven as its operator. Get one from `Machine.open`.
+
+    Its methods wait for the disk, and it is safe to share between threads. With asyncio, use `AsyncMachine`.
+    """
 
     def __init__(self, runtime: Runtime) -> None:
+        if not isinstance(runtime, Runtime):
+            raise ArgumentError('A Machine is opened, not made. Use Machine.open("FOLDER").')
         super().__init__(Context(runtime))
         self._runtime = runtime
-        self._server = ServeLoop(runtime)
+        self._serving = ServeLoop(runtime)
 
     @classmethod
     def open(
@@ -67,55 +43,77 @@ class Machine(Actor):
         id: str | None = None,
         clock: Clock | None = None,
     ) -> Self:
-        """Open the machine in a folder, creating it if there is none. Raises HtsmError if that fails."""
+        """Open the machine in a folder, creating it if there is none.
+
+        Args:
+            home: The folder. By default that of `env`, else $HTSM_HOME, else the nearest machine upward.
+            env: The environment file, if it is not the one in the folder.
+            id: The identity for a new machine, such as MACHINE#desk01. One that exists must have it.
+            clock: Where the time comes from. Tests pass a `FakeClock`.
+
+        Raises:
+            HtsmError: The folder, its environment file or its journal cannot be used.
+        """
+        for name, path in (("home", home), ("env", env)):
+            require_type(path, str | os.PathLike | None, f"The argument {name} of open()", "a path")
+        require_type(id, str | None, "The argument id of open()", "a string")
+        if clock is not None and (isinstance(clock, type) or not callable(getattr(clock, "now", None))):
+            raise wrong_type(clock, "The argument clock of open()", "an object with now(), like FakeClock()")
         return cls(Runtime(find_home(home, env), id, clock=clock))
 
     def acting(self, role: Literal["operator", "model"] = "operator", thread: str | None = None) -> Actor:
-        """The same commands in another role or thread. A model given a thread is shown no other's mail."""
+        """The same commands in another role or thread.
+
+        Args:
+            role: Whose rights to use.
+            thread: The conversation whose names to use. A model that is given one is shown no other's mail.
+        """
         if role not in ("operator", "model"):
             raise UsageError(f"There is no role {role!r} to act in. Use operator or model.")
         if thread is not None:
+            require_type(thread, str, "The argument thread of acting()", "a string")
             check_thread(thread)
         return Actor(self._context.acting(role, thread))
 
     def on(
         self, verb: str = "*", *, name: str | None = None, kind: str | None = None, state: str | None = None
-    ) -> Callable[[_H], _H]:
-        """Decorate a handler, to be called at least once after each matching action has committed.
+    ) -> Callable[[H], H]:
+        """Decorate a handler: a function that gets an `Event`, at least once, after each matching action.
 
-        `name` (by default the function's) is stored, so calls that arise while this process is away wait
-        for it. `state` keeps to actions that put an object in that state. A timer's verb is `AFTER`.
+        Args:
+            verb: Only actions with this verb. A timer's verb is AFTER.
+            name: By default the function's. It is stored, so calls that arise while no process has the
+                handler wait for one that does.
+            kind: Only actions on objects of this kind.
+            state: Only actions that put an object in this state.
         """
+        wanted = subscribing.subscription(verb, name, kind, state)
 
-        if not isinstance(verb, str):
-            raise UsageError('`on` makes a decorator, so it must be called: @machine.on("VERB").')
-
-        def register(function: _H) -> _H:
-            if name is None and (
-                function.__name__ == "<lambda>" or function.__name__ in self._runtime.handlers
-            ):
-                raise UsageError(
-                    f"A handler needs a name of its own, and {function.__name__} is not. Pass name=."
-                )
-            known_as, wanted = name or function.__name__, Subscription(verb.upper(), kind, state)
-            with self._context.reading() as view:
-                stored = (view.get(HANDLERS) or {}).get(known_as)
-            if stored != wanted:
-                self._context.submit(Subscribe(known_as, verb.upper(), kind, state))
+        def register(function: H) -> H:
+            known_as = subscribing.handler_name(self._runtime.handlers, function, name)
+            subscribing.subscribe(self._context, known_as, wanted)
             self._runtime.handlers.add(known_as, function)
             return function
 
         return register
 
     def off(self, name: str) -> None:
-        """Remove a handler for good, with the calls that wait for it."""
+        """Remove a handler for good, with the calls that wait for it.
+
+        Args:
+            name: The handler's name.
+
+        Raises:
+            HtsmError: No handler has that name.
+        """
+        require_type(name, str, "The argument of off()", "the handler's name")
         self._runtime.handlers.remove(name)
         outcome = self._context.submit(Subscribe(name)).outcome
         if outcome.verdict != "done":
             raise HtsmError(outcome.text, outcome.code)
 
     def batch(self) -> AbstractContextManager[None]:
-        """Commit the commands made inside as one transaction, and deliver their mail afterwards.
+        """Commit the commands of a `with` block as one transaction, and deliver their mail afterwards.
 
         Nothing is durable until the block ends; an exception undoes all of it. Other writers wait meanwhile.
         """
@@ -124,27 +122,34 @@ class Machine(Actor):
     def tick(self, *, patience: float | None = 1.0) -> Tick:
         """Take in waiting mail, fire due timers, deliver, and run due handlers.
 
-        It waits for a handler until that has run for `patience` seconds (None: until it ends), then lets it go on.
+        Args:
+            patience: Return once a handler has run for this many seconds, and let it go on. None waits
+                until it ends.
         """
+        require_type(patience, Real | None, "The argument patience of tick()", "a number of seconds")
         tick = self._runtime.drain()
         self._runtime.handlers.wait(patience)
         return tick
 
     def serve(self, on_tick: Callable[[Tick], None] | None = None) -> None:
-        """Watch the inbox and keep ticking, until another thread or a handler calls `stop`."""
-        self._server.run(on_tick)
+        """Watch the inbox and keep ticking, until `stop` or `close` is called.
+
+        Args:
+            on_tick: Called after each tick.
+        """
+        if on_tick is not None and not callable(on_tick):
+            raise wrong_type(on_tick, "The argument of serve()", "a function that takes a Tick")
+        self._serving.run(on_tick)
 
     def stop(self) -> None:
         """Make `serve` return, even if it has yet to begin."""
-        self._server.stop()
+        self._serving.stop()
 
     def close(self) -> None:
         """Stop serving, let running handlers finish, and close the journal."""
         if self._runtime.handlers.is_calling:
-            raise UsageError(
-                "A handler cannot close its machine, or its call would be made again. Use stop()."
-            )
-        self._server.stop(wait=True)
+            raise closed_by_handler()
+        self._serving.stop(wait=True)
         self._runtime.close()
 
     def __enter__(self) -> Self:
@@ -154,6 +159,5 @@ class Machine(Actor):
         self.close()
 
 
-def context_of(actor: Actor) -> Context:
-    """The inside of a machine, for htsm's own front ends."""
-    return actor._context
+def closed_by_handler() -> UsageError:
+    return UsageError("A handler cannot close its machine, or its call would be made again. Use stop().")

@@ -6,7 +6,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
-from htsm.api.machine import Actor, Machine, context_of
+from htsm.api.actor import Actor, context_of
+from htsm.api.machine import Machine
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import lend_model

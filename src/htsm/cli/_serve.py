@@ -6,7 +6,8 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from htsm.api import extras
-from htsm.api.machine import Machine, context_of
+from htsm.api.actor import context_of
+from htsm.api.machine import Machine
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import make_driver

@@ -50,7 +50,7 @@ def _serve_mesh(survey: "Survey", arguments: Namespace) -> None:
 
 
 def _serve_machine(arguments: Namespace) -> None:
-    from htsm.api.machine import context_of
+    from htsm.api.actor import context_of
     from htsm.cli.driving import lend_model
     from htsm.runtime.problems import ProblemReporter
     from htsm.web.server import Inspector

@@ -106,7 +106,8 @@ def _machine_nearby(home: "Path") -> "Path | None":
 
 
 def open_machine(arguments: Namespace) -> "Machine":
-    from htsm.api.machine import Machine, context_of
+    from htsm.api.actor import context_of
+    from htsm.api.machine import Machine
 
     machine = Machine.open(arguments.home, env=arguments.env, id=arguments.id)
     runtime = context_of(machine).runtime

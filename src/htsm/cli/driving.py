@@ -3,7 +3,8 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from htsm.api.machine import Machine, context_of
+from htsm.api.actor import context_of
+from htsm.api.machine import Machine
 from htsm.cli import output
 from htsm.commands.builtin.ask import AskResult
 from htsm.commands.context import Context

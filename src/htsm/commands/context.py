@@ -13,6 +13,7 @@ from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import Reader
 from htsm.errors import HtsmError, JournalError
 from htsm.journal.entry import JournalEntry
+from htsm.runtime.commits import OnDecided
 from htsm.runtime.reading import StateView, open_view
 from htsm.runtime.runtime import Runtime
 from htsm.runtime.step import StepResult
@@ -31,11 +32,17 @@ class Context(Struct, frozen=True):
     """The name of the command that is running."""
     services: dict[str, Callable[..., Any]] = {}
     """What front ends lend to commands, such as the model behind /ask."""
+    on_decided: OnDecided | None = None
+    """Told of each step that this context submits, before it commits."""
 
     def acting(self, role: Role, thread: str | None, cause: Cause | None = None) -> "Context":
         """The same machine in another role. With no thread, it works in the main one and lists them all."""
         reader = Reader.of_commands(role, thread)
         return replace(self, author=Author(role, role, reader.thread, cause=cause), reader=reader, key=None)
+
+    def as_model(self) -> "Context":
+        """A model in this context's thread."""
+        return self if self.author.role == "model" else self.acting("model", self.reader.only_thread)
 
     def reading(self) -> AbstractContextManager[StateView]:
         """The state, as this context's reader may see it."""
@@ -45,7 +52,7 @@ class Context(Struct, frozen=True):
         return Request(self.author, input, self.key)
 
     def submit(self, input: Input) -> StepResult:
-        return self.runtime.submit(self.request(input))
+        return self.runtime.submit(self.request(input), self.on_decided)
 
     def visible_entries(self, entries: list[JournalEntry]) -> list[JournalEntry]:
         return [entry for entry in entries if self.reader.sees_thread(entry.thread)]

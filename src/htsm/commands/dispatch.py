@@ -1,51 +1,67 @@
 """Running a typed command: its values are checked, then its rights, and a refusal becomes a result."""
 
-from typing import cast
+from collections.abc import Sequence
+from typing import Any, cast
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
+from htsm.commands import values
 from htsm.commands.context import Context, R, from_error
 from htsm.commands.results import Result
 from htsm.commands.rights import check_rights
 from htsm.commands.spec import Command, OneRequest, Spec
 from htsm.commands.table import spec_of
 from htsm.core.outcome import Refusal
-from htsm.errors import HtsmError, UsageError
-
-_LARGEST = 1 << 62
+from htsm.errors import ArgumentError, HtsmError, UsageError
+from htsm.runtime.commits import Submission
 
 
 def execute(context: Context, command: Command[R]) -> R:
+    """Raises only for a mistake in the calling program, such as a value of the wrong type."""
     spec = spec_of(command)
-    kind = cast(type[R], spec.result)
     try:
-        _check_values(spec, command)
-        context = _narrow(context, spec, command)
-        check_rights(context, spec, command)
+        context, command = _admit(context, spec, command)
         if not isinstance(spec.run, OneRequest):
             context.runtime.follow_environment()  # Submitting a request does this by itself.
         return cast(R, spec.run(context, command))
-    except (Refusal, HtsmError, OSError) as error:
-        return from_error(kind, error)
+    except Exception as error:
+        if isinstance(answer := _answer_to(spec, error), Exception):
+            raise
+        return cast(R, answer)
 
 
-def _check_values(spec: Spec, command: Command[R]) -> None:
-    for arg in spec.args:
-        value = getattr(command, arg.name)
-        if isinstance(value, Result):
-            raise UsageError(f"/{spec.name} was given a whole result for {arg.name}. Pass its .id or .n.")
-        if arg.required and value is None:
-            raise UsageError(
-                f"/{spec.name} was given None for {arg.name}. Was the result that it came from refused?"
-            )
-    for value in astuple(command):
-        if type(value) is str and not value.isascii():
-            try:
-                value.encode("utf-8")
-            except UnicodeEncodeError:
-                raise UsageError("The command holds bytes that are not text. Send it as UTF-8.") from None
-        elif type(value) is int and not 0 <= value < _LARGEST:
-            raise UsageError(f"{str(value)[:30]} is out of range. Give a whole number from 0 up.")
+def can_share_a_commit(command: Command[Any]) -> bool:
+    return isinstance(spec_of(command).run, OneRequest)
+
+
+def execute_together(calls: Sequence[tuple[Context, Command[Any]]]) -> list[Result | Exception]:
+    """Run independent commands of one machine, in order and with one wait for the disk.
+
+    Each must be one that `can_share_a_commit`. Each gets what `execute` would have returned or raised.
+    """
+    answers: dict[int, Result | Exception] = {}
+    started = []
+    for place, (context, command) in enumerate(calls):
+        spec = spec_of(command)
+        try:
+            context, command = _admit(context, spec, command)
+            request = context.request(cast(OneRequest, spec.run).input(context, command))
+        except Exception as error:
+            answers[place] = _answer_to(spec, error)
+        else:
+            started.append((place, spec, context, command, Submission(request, context.on_decided)))
+    try:
+        if started:
+            calls[0][0].runtime.submit_all([submission for *_, submission in started])
+    except (HtsmError, OSError) as error:
+        for *_, submission in started:
+            submission.result = error
+    for place, spec, context, command, submission in started:
+        try:
+            answers[place] = cast(OneRequest, spec.run).answer(context, command, submission.step())
+        except Exception as error:
+            answers[place] = _answer_to(spec, error)
+    return [answers[place] for place in range(len(calls))]
 
 
 def check_thread(thread: str) -> None:
@@ -53,11 +69,20 @@ def check_thread(thread: str) -> None:
         raise UsageError("A thread's name is one short line of text, such as CUSTOMER#k3x9qa.")
 
 
-def _narrow(context: Context, spec: Spec, command: Command[R]) -> Context:
-    """The context for one command, with its name, its retry key and its thread."""
+def _admit(context: Context, spec: Spec, command: Command[R]) -> tuple[Context, Command[R]]:
+    """The command with its values checked, and its own context: its name, its retry key and its thread."""
+    command = values.checked(spec, command)
     context = replace(context, command=spec.name, key=command.key)
-    if command.thread is None:
-        return context
-    check_thread(command.thread)
-    reader = context.reader.in_thread(command.thread)
-    return replace(context, author=replace(context.author, thread=reader.thread), reader=reader)
+    if command.thread is not None:
+        check_thread(command.thread)
+        reader = context.reader.in_thread(command.thread)
+        context = replace(context, author=replace(context.author, thread=reader.thread), reader=reader)
+    check_rights(context, spec, command)
+    return context, command
+
+
+def _answer_to(spec: Spec, error: Exception) -> Result | Exception:
+    """The result that an error stands for, or the error itself if it is for the caller to see raised."""
+    if isinstance(error, Refusal | HtsmError | OSError) and not isinstance(error, ArgumentError):
+        return from_error(spec.result, error)
+    return error

@@ -1,10 +1,11 @@
 """What commands answer. Every result has these fields; some commands add their own."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import msgspec
 from msgspec import Struct, field
 
+from htsm.errors import HtsmError
 from htsm.remedies import Remedy
 from htsm.wire.message import Fields
 
@@ -27,6 +28,7 @@ class Result(Struct, kw_only=True):
 
     @property
     def ok(self) -> bool:
+        """Whether the outcome is `done`."""
         return self.outcome == "done"
 
     def __bool__(self) -> bool:
@@ -35,8 +37,15 @@ class Result(Struct, kw_only=True):
     def __str__(self) -> str:
         return self.text
 
+    def raise_for_outcome(self) -> Self:
+        """Return this result if it is done. Otherwise raise HeldError, RefusedError or FailedError."""
+        if self.ok:
+            return self
+        raise {"held": HeldError, "refused": RefusedError, "failed": FailedError}[self.outcome](self)
+
     @property
     def exit_status(self) -> int:
+        """What the `htsm` command would exit with."""
         return 2 if self.code == "usage" else _STATUS[self.outcome]
 
     def as_json(self) -> dict[str, Any]:
@@ -46,6 +55,30 @@ class Result(Struct, kw_only=True):
             if not shown[name] and (name != "allowed" or shown[name] is None):
                 del shown[name]
         return shown
+
+
+class OutcomeError(HtsmError):
+    """From `raise_for_outcome`: a command was not done. `result` is its whole result."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result.text, result.code)
+        self.result = result
+        self.remedies = tuple(result.remedies)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.result,)
+
+
+class HeldError(OutcomeError):
+    """The work is stored, and waits in /pending as `result.n`. Do not send it again."""
+
+
+class RefusedError(OutcomeError):
+    """The machine does not allow what was asked, and changed nothing."""
+
+
+class FailedError(OutcomeError):
+    """The command was allowed, but did not succeed: a full disk, say, or a check that failed."""
 
 
 class ObjectResult(Result, kw_only=True):

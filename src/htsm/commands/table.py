@@ -5,7 +5,7 @@ from typing import Any
 from htsm.commands.builtin import ask, history, mail, meta, naming, overview, pending, reading, spawning
 from htsm.commands.continuity import compaction, findings, mapping, notes, output, upkeep
 from htsm.commands.spec import Command, Spec
-from htsm.errors import UsageError
+from htsm.errors import UsageError, wrong_type
 from htsm.remedies import Advice, remedy
 from htsm.text import brief, nearest
 
@@ -13,7 +13,10 @@ _IN_THE_SHELL = ("htsm", "init", "serve", "check", "diagram", "mesh", "ui", "bac
 
 
 def spec_of(command: Command[Any]) -> Spec:
-    return _BY_RECORD[type(command)]
+    spec = _BY_RECORD.get(type(command))
+    if spec is None:
+        raise wrong_type(command, "The argument of run()", "a command's record (parse_input takes a line)")
+    return spec
 
 
 def find_spec(word: str) -> Spec:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from htsm.api import extras
-from htsm.api.machine import Machine, context_of
+from htsm.api.actor import ActorBase, context_of
+from htsm.api.machine import Machine
 from htsm.commands.builtin.ask import AskResult
 from htsm.commands.context import Context
 from htsm.core.outcome import Refusal
@@ -14,10 +15,11 @@ from htsm.driver import prompt
 from htsm.driver.protocol import BadReply, Overflow
 from htsm.driver.turn import Turn
 from htsm.environment.config import ModelConfig
-from htsm.errors import HtsmError
+from htsm.errors import HtsmError, require_type
 from htsm.text import brief
 
 if TYPE_CHECKING:
+    from htsm.api.async_machine import AsyncMachine
     from htsm.driver.client import Client
 
 _PAGE = 200
@@ -48,18 +50,24 @@ class _Patience:
 class Driver:
     """Gives a machine a model, so that `machine.ask` works and mail can be answered.
 
-    `url` and `model` override `config.model`; there is no default address. `show` is given a line for each
-    step as it happens.
+    Args:
+        machine: A Machine or an AsyncMachine. The driver's own methods block, so give them a thread.
+        url: An OpenAI-compatible server, in place of `config.model.url`. There is no default address.
+        model: The model's name on that server, in place of `config.model.name`.
+        show: Given a line for each step as it happens.
     """
 
     def __init__(
         self,
-        machine: Machine,
+        machine: "Machine | AsyncMachine",
         url: str | None = None,
         model: str | None = None,
         *,
         show: Callable[[str], None] = _ignore,
     ) -> None:
+        require_type(machine, ActorBase, "The first argument of Driver()", "an open machine")
+        for name, value in (("url", url), ("model", model)):
+            require_type(value, str | None, f"The argument {name} of Driver()", "a string")
         extras.require("model")
         self._context = context_of(machine)
         self._context.services["ask"] = self._ask
@@ -88,13 +96,14 @@ class Driver:
         return self._connect().url
 
     def close(self) -> None:
+        """Close the connection to the server. A later request opens a new one."""
         if self._connected:
             self._connected[1].close()
             self._connected = None
 
     def _ask(self, caller: Context, text: str) -> AskResult:
         """The service behind /ask: the model role, in the caller's thread."""
-        context = caller.acting("model", caller.reader.only_thread)
+        context = caller.as_model()
         return Turn(context, self._connect(), text, None, caller.services.get("show", self._show)).run()
 
     def _answer(self, mail: Mail) -> AskResult:
@@ -126,7 +135,8 @@ class Driver:
     def answer_waiting(self, problem: Callable[[str], None] = _ignore) -> int:
         """Answer the mail that waits, each thread's in order, and return how many were answered.
 
-        `problem` is told of each message that stays unanswered. Later calls try it again, after a wait.
+        Args:
+            problem: Told of each message that stays unanswered. Later calls try it again, after a wait.
         """
         answered, stalled = 0, set()
         for mail in self._unanswered():

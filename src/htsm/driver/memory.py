@@ -13,17 +13,13 @@ from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, REORIENTING, require_working
 from htsm.core.records import Phase
 from htsm.core.registers import CONTINUE_GRANTED
-from htsm.errors import HtsmError
 
 _GO_ON = "Go on with the request in hand"
 """The next action when none is recorded. It quotes nothing, since every thread reads the map."""
 
 
 def _must(context: Context, command: Command[R]) -> R:
-    result = execute(context, command)
-    if not result.ok:
-        raise HtsmError(result.text, result.code)
-    return result
+    return execute(context, command).raise_for_outcome()
 
 
 def _phase(context: Context) -> Phase:

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from htsm.api.machine import Machine, context_of
+from htsm.api.actor import context_of
+from htsm.api.machine import Machine
 from htsm.commands.continuity.compaction import CompactCommand, ContinueCommand, RehydrateCommand
-from htsm.commands.results import Result
 from htsm.continuity.surface import PATHS
 from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
@@ -61,15 +61,10 @@ def _register(machine: Machine, register: Register[T]) -> T | None:
         return view.get(register)
 
 
-def _give_leave(machine: Machine, why: str) -> None:
+def _grant_continue(machine: Machine, why: str) -> None:
     if not _register(machine, CONTINUE_GRANTED):
         text = f"{why}: the agent may go on once it has reoriented."
         context_of(machine).submit(AddEntry("hook", text, CONTINUE_GRANTED.to(True)))
-
-
-def _check(result: Result) -> None:
-    if not result.ok:
-        raise HtsmError(result.text, result.code)
 
 
 def _compact(machine: Machine, event: HookEvent) -> str:
@@ -78,8 +73,8 @@ def _compact(machine: Machine, event: HookEvent) -> str:
     # Forced, because the context is cut whatever the map lacks.
     result = machine.run(CompactCommand(force=True))
     if event.trigger == "auto" and not waiting:
-        _give_leave(machine, "Automatic compaction")
-    _check(result)
+        _grant_continue(machine, "Automatic compaction")
+    result.raise_for_outcome()
     return ""
 
 
@@ -98,14 +93,14 @@ def _start(machine: Machine, event: HookEvent) -> str:
 
 
 def _prompt(machine: Machine, _: HookEvent) -> str:
-    # One lock, or the agent could reach `ready` between the look and the leave, and wait there.
+    # One lock, or the agent could reach `ready` after its phase is read but before the grant, and wait there.
     with context_of(machine).runtime.locked():
         phase = _register(machine, PHASE)
         if phase == READY:
-            _check(machine.run(ContinueCommand()))
+            machine.run(ContinueCommand()).raise_for_outcome()
             return "htsm: this prompt is your instruction to continue."
         if phase in _STEPS:
-            _give_leave(machine, "The user's prompt")
+            _grant_continue(machine, "The user's prompt")
             return f"htsm: {_STEPS[phase]} Then go on with this prompt."
     return ""
 

@@ -10,7 +10,8 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from htsm import __version__
-from htsm.api.machine import Machine, context_of
+from htsm.api.actor import context_of
+from htsm.api.machine import Machine
 from htsm.commands.context import Context
 from htsm.errors import HtsmError
 from htsm.mcp import resources, tools

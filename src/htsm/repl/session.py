@@ -5,7 +5,8 @@ import threading
 
 from rich.text import Text
 
-from htsm.api.machine import Actor, Machine, context_of
+from htsm.api.actor import Actor, context_of
+from htsm.api.machine import Machine
 from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.context import from_error
 from htsm.commands.parsing import parse_input

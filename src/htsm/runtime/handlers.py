@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 
-from htsm.core.effects import is_due
+from htsm.core.effects import describe, is_due
 from htsm.core.inputs import EffectAttempt
 from htsm.core.records import Effect, Event
 from htsm.errors import JournalError
 from htsm.journal.journal import Journal
 from htsm.os_compat.locks import FileLock
-from htsm.text import brief, storable
+from htsm.text import brief, printable, storable
 
 Handler = Callable[[Event], object]
 
@@ -22,7 +22,7 @@ class Handlers:
     def __init__(
         self, journal: Journal, now: Callable[[], float], record_attempt: Callable[[EffectAttempt], None]
     ) -> None:
-        self._journal, self._now, self._record_attempts = journal, now, record_attempt
+        self._journal, self._now, self._record_attempt = journal, now, record_attempt
         self._functions: dict[str, Handler] = {}
         self._mutex = threading.Lock()
         self._threads: dict[str, threading.Thread] = {}
@@ -91,22 +91,36 @@ class Handlers:
                             and call.event
                             and (function := self._functions.get(name))
                         ):
-                            self._record_attempts(EffectAttempt(call.key, _call(function, call.event)))
+                            self._run(function, call, call.event)
                     finally:
                         lock.release()
 
+    def _run(self, function: Handler, call: Effect, event: Event) -> None:
+        try:
+            result = function(event)
+            if isinstance(result, Coroutine):
+                import asyncio
 
-def _call(function: Handler, event: Event) -> str | None:
-    """The error, if the handler raises."""
-    try:
-        result = function(event)
-        if isinstance(result, Coroutine):
-            import asyncio
+                asyncio.run(result)
+        except BaseException as error:
+            cause = storable(brief(f"{type(error).__name__}: {error}", 500))
+            try:
+                self._record_attempt(EffectAttempt(call.key, cause))
+            finally:
+                self._log(call, error)
+        else:
+            self._record_attempt(EffectAttempt(call.key))
 
-            asyncio.run(result)
-    except BaseException as error:
+    def _log(self, call: Effect, error: BaseException) -> None:
+        """Python prints these levels on standard error even when the program has set up no logging."""
         import logging
 
-        logging.getLogger("htsm").info("Handler call %s failed", event.key, exc_info=error)
-        return storable(brief(f"{type(error).__name__}: {error}", 500))
-    return None
+        with self._journal.read() as view:
+            after = view.effect(call.key)
+        if after and after.due is None:
+            level, then = logging.ERROR, f"It has no attempts left, and waits in /pending as {after.n}."
+        else:
+            level, then = logging.WARNING, "It will be tried again."
+        logging.getLogger("htsm").log(
+            level, "The %s failed (call %s). %s", printable(describe(call)), call.key, then, exc_info=error
+        )

@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -15,11 +15,13 @@ from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError, JournalError
 from htsm.journal.database import IO
 from htsm.journal.journal import FILE, FOLDER, Journal
+from htsm.journal.transaction import WriteTransaction
 from htsm.mailbox.disk import Disk, ensure_folder
 from htsm.mailbox.inbox import Inbox
 from htsm.os_compat.locks import FileLock
 from htsm.runtime import delivery, intake, settings, step
 from htsm.runtime.clock import Clock, SystemClock
+from htsm.runtime.commits import OnDecided, SharedCommits, Submission
 from htsm.runtime.handlers import Handlers
 from htsm.runtime.home import Home
 from htsm.runtime.step import StepResult
@@ -42,9 +44,15 @@ class Tick(Struct):
 
     @property
     def busy(self) -> bool:
+        """Whether it did anything."""
         return bool(self.mail or self.deadlines or self.delivered)
 
     def look_again(self, seconds: float | None) -> None:
+        """Shorten `wait`.
+
+        Args:
+            seconds: How soon something falls due. None changes nothing.
+        """
         if seconds is not None:
             self.wait = max(0.0, seconds if self.wait is None else min(self.wait, seconds))
 
@@ -79,6 +87,7 @@ class Runtime:
         if journal is None and not (home.folder / FOLDER / FILE).exists() and (data := self._file.read()):
             self._file.load(data)  # A bad file must not leave half a machine behind.
         self.journal = journal or Journal(home.folder / FOLDER)
+        self._commits = SharedCommits(self.journal, self._decide)
         self._delivering = FileLock(self.journal.path.with_name("delivery"))
         self.handlers = Handlers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
         self.inbox = Inbox(home.folder / "inbox", home.folder / "rejected", self.disk, self._file_time)
@@ -173,18 +182,37 @@ class Runtime:
             except HtsmError as error:
                 self.warnings = [f"The changed environment file is not in force. {error}"]
 
-    def submit(self, request: Request) -> StepResult:
+    def submit(self, request: Request, on_decided: OnDecided | None = None) -> StepResult:
         """Commit one request with all that follows from it, then set its effects going."""
+        submission = Submission(request, on_decided)
+        self.submit_all([submission])
+        return submission.step()
+
+    def submit_all(self, submissions: Sequence[Submission]) -> None:
+        """The same for several independent requests, in order. Each is left with its own result."""
         self.follow_environment()
-        with self.journal.write() as transaction:
-            now = self.now()
-            # An overdue timer comes first, or a command could act on an object that has expired.
-            overdue = step.fire_all_due(transaction, now, now, self.entropy)
-            done = step.run(transaction, request, now, self.entropy)
-        if overdue or done.has_effects:
-            self.run_effects()
+        if self.holds_lock:
+            # Queueing would be a deadlock, since the leader of a shared commit needs that lock.
+            for submission in submissions:
+                with self.journal.write() as transaction:
+                    submission.result = self._decide(transaction, submission)
+        else:
+            self._commits.commit(submissions)
+        for submission in submissions:
+            if isinstance(submission.result, StepResult) and submission.result.has_effects:
+                self.run_effects()
+                break
         if self.on_step:
             self.on_step()
+
+    def _decide(self, transaction: WriteTransaction, submission: Submission) -> StepResult:
+        now = self.now()
+        # An overdue timer comes first, or a command could act on an object that has expired.
+        overdue = step.fire_all_due(transaction, now, now, self.entropy)
+        done = step.run(transaction, submission.request, now, self.entropy)
+        done.has_effects |= bool(overdue)
+        if submission.on_decided:
+            submission.on_decided(done)
         return done
 
     def fire_overdue(self) -> None:

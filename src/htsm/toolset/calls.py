@@ -1,4 +1,4 @@
-"""The commands as tools, for a model in an agent loop that is not htsm's own."""
+"""Running one tool call, for a model in an agent loop that is not htsm's own."""
 
 from msgspec.structs import replace
 
@@ -6,21 +6,16 @@ from htsm.commands.context import Context, from_error
 from htsm.commands.dispatch import execute
 from htsm.commands.results import Result
 from htsm.core.outcome import Refusal
+from htsm.core.retry_keys import digest
 from htsm.errors import HtsmError
-
-
-def as_model(context: Context) -> Context:
-    return context if context.author.role == "model" else context.acting("model", context.reader.only_thread)
+from htsm.toolset.arguments import find_tool, read_call
+from htsm.toolset.table import tools_of
+from htsm.toolset.wording import tool_text
 
 
 def run_tool(context: Context, name: str, arguments: object, key: str | None = None) -> tuple[Result, str]:
     """A call's result, and its text for the model."""
-    from htsm.core.retry_keys import digest
-    from htsm.toolset.arguments import find_tool, read_call
-    from htsm.toolset.table import tools_of
-    from htsm.toolset.wording import tool_text
-
-    context = as_model(context)
+    context = context.as_model()
     tools, tool = tools_of(context), None
     try:
         tool = find_tool(name, tools)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from htsm.errors import MessageError
+from htsm.errors import MessageError, require_type
 from htsm.text import excerpt
 from htsm.wire.actions import check_action, format_action
 from htsm.wire.header import write_header
@@ -19,7 +19,12 @@ _ID = re.compile("[0-9a-u][0-9a-v]{19}")
 
 
 def compile_message(message: Message) -> bytes:
-    """A message as UTF-8. What could not be read back the same raises MessageError instead."""
+    """A message as UTF-8. What could not be read back the same raises MessageError instead.
+
+    Args:
+        message: The message to write. Its field values must be plain JSON.
+    """
+    require_type(message, Message, "The argument of compile_message()", "a Message")
     if len(message.actions) > MAX_ACTIONS:
         raise too_many_actions()
     if len(message.narrative) > MAX_MESSAGE:

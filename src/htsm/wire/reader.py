@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from htsm.errors import MessageError
+from htsm.errors import MessageError, require_type
 from htsm.text import excerpt
 from htsm.wire.actions import parse_action
 from htsm.wire.decoding import at_line, check_unicode, decode_text, line_of, tidy
@@ -24,7 +24,14 @@ _OPEN = rf"({BLANK})---++{BLANK}(?:\n|\Z)"
 
 
 def parse(data: bytes | str) -> Message:
-    """Read a message, or raise MessageError with the line, the cause and the remedy."""
+    """Read a message, or raise MessageError with the line, the cause and the remedy.
+
+    Args:
+        data: The content of the message's file.
+    """
+    require_type(
+        data, bytes | bytearray | str, "The argument of parse()", "a file's content, as bytes or text"
+    )
     text, header, position = _read_through_header(data)
     actions: tuple[Action, ...] = ()
     if marker := _OPEN_BLOCK.match(text, position):

@@ -1,0 +1,164 @@
+"""The AsyncMachine: a Machine for asyncio, which never blocks the event loop."""
+
+import asyncio
+import contextlib
+import inspect
+from collections.abc import Callable, Coroutine, Generator
+from contextvars import copy_context
+from functools import partial
+from typing import Any, Literal, Self
+
+from htsm.api import subscribing
+from htsm.api.actor import context_of
+from htsm.api.async_actor import AsyncActor
+from htsm.api.callbacks import Callbacks
+from htsm.api.machine import H, Machine, closed_by_handler
+from htsm.api.workers import T, Workers
+from htsm.errors import ArgumentError, UsageError, wrong_type
+from htsm.runtime.clock import Clock
+from htsm.runtime.home import StrPath
+from htsm.runtime.runtime import Tick
+
+
+def _documented_as(original: Callable[..., object]) -> Callable[[T], T]:
+    def copy(method: T) -> T:
+        method.__doc__ = original.__doc__
+        return method
+
+    return copy
+
+
+class _Opening(Coroutine[Any, Any, "AsyncMachine"]):
+    """What `AsyncMachine.open` returns: a coroutine that also works in `async with`."""
+
+    def __init__(self, opening: Coroutine[Any, Any, "AsyncMachine"]) -> None:
+        self._opening = opening
+
+    def __await__(self) -> Generator[Any, None, "AsyncMachine"]:
+        return self._opening.__await__()
+
+    def send(self, value: Any) -> Any:
+        return self._opening.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._opening.throw(*error)
+
+    def close(self) -> None:
+        self._opening.close()
+
+    async def __aenter__(self) -> "AsyncMachine":
+        self._machine = await self._opening
+        return self._machine
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._machine.close()
+
+
+class AsyncMachine(AsyncActor):
+    """A machine, driven as its operator from asyncio. Get one from `AsyncMachine.open`.
+
+    It has the methods of `Machine`, with the same arguments. All are awaited, except `acting` and `on`.
+    An `async def` handler runs on the loop that opened the machine, and a plain one on a thread.
+    """
+
+    def __init__(self, machine: Machine) -> None:
+        if not isinstance(machine, Machine):
+            raise ArgumentError('An AsyncMachine is opened, not made. Use await AsyncMachine.open("FOLDER").')
+        super().__init__(context_of(machine), Workers(), Callbacks(asyncio.get_running_loop()))
+        self._machine = machine
+
+    @classmethod
+    @_documented_as(Machine.open)
+    def open(
+        cls,
+        home: StrPath | None = None,
+        *,
+        env: StrPath | None = None,
+        id: str | None = None,
+        clock: Clock | None = None,
+    ) -> _Opening:
+        async def opening() -> AsyncMachine:
+            return cls(await asyncio.to_thread(Machine.open, home, env=env, id=id, clock=clock))
+
+        return _Opening(opening())
+
+    @_documented_as(Machine.acting)
+    def acting(
+        self, role: Literal["operator", "model"] = "operator", thread: str | None = None
+    ) -> AsyncActor:
+        return AsyncActor(context_of(self._machine.acting(role, thread)), self._workers, self._callbacks)
+
+    @_documented_as(Machine.on)
+    def on(
+        self, verb: str = "*", *, name: str | None = None, kind: str | None = None, state: str | None = None
+    ) -> Callable[[H], H]:
+        wanted, handlers = subscribing.subscription(verb, name, kind, state), self._context.runtime.handlers
+
+        def register(function: H) -> H:
+            known_as = subscribing.handler_name(handlers, function, name)
+            handlers.add(known_as, self._callbacks.wrap(known_as, function))
+            # A decorator cannot be awaited, so the name is stored in the background, ahead of any later call.
+            self._workers.start_first(partial(subscribing.subscribe, self._context, known_as, wanted))
+            return function
+
+        return register
+
+    @_documented_as(Machine.off)
+    async def off(self, name: str) -> None:
+        await self._workers.call(partial(self._machine.off, name))
+
+    def batch(self) -> contextlib.AbstractAsyncContextManager[None]:
+        """Commit the commands of an `async with` block as one transaction, and deliver their mail afterwards.
+
+        It takes in the commands of this task, and of the tasks that are started inside the block. Other
+        writers wait meanwhile. Nothing is durable until the block ends; an exception undoes all of it.
+        """
+        return self._workers.batch(self._machine.batch())
+
+    @_documented_as(Machine.tick)
+    async def tick(self, *, patience: float | None = 1.0) -> Tick:
+        self._callbacks.follow_loop()
+        if self._callbacks.is_inside:
+            patience = 0.0  # A handler would be waiting for itself.
+        else:
+            self._callbacks.ticker = copy_context()
+        return await self._workers.call(partial(self._machine.tick, patience=patience))
+
+    async def serve(self, on_tick: Callable[[Tick], object] | None = None) -> None:
+        """Watch the inbox and keep ticking, until this is cancelled or `stop` or `close` is called.
+
+        Args:
+            on_tick: Called on the loop after each tick. It may be `async`.
+        """
+        if on_tick is not None and not callable(on_tick):
+            raise wrong_type(on_tick, "The argument of serve()", "a function that takes a Tick")
+
+        async def report(tick: Tick) -> None:
+            if on_tick and inspect.isawaitable(result := on_tick(tick)):
+                await result
+
+        self._callbacks.follow_loop()
+        self._callbacks.ticker = copy_context()
+        each_tick = partial(self._callbacks.call, report) if on_tick else None
+        await self._workers.call_apart(partial(self._machine.serve, each_tick), on_cancel=self._machine.stop)
+
+    @_documented_as(Machine.stop)
+    async def stop(self) -> None:
+        self._machine.stop()
+
+    async def close(self) -> None:
+        """Let the commands under way end, stop serving, let running handlers finish, and close the journal."""
+        if self._callbacks.is_inside:
+            raise closed_by_handler()
+        if self._workers.batch_thread:
+            raise UsageError("A machine cannot close inside a batch. Close it after the block.")
+        try:
+            await self._workers.finish()
+        finally:
+            await self._workers.call_apart(self._machine.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

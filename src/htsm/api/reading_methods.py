@@ -1,0 +1,136 @@
+"""A Python method for each command that shows the state."""
+
+from typing import Literal
+
+from htsm.api.work_methods import RunsCommands
+from htsm.commands import results
+from htsm.commands.builtin import history, mail, meta, overview, pending, reading
+
+
+class ReadingMethods(RunsCommands):
+    def inbox(self, *, all: bool = False, peek: bool = False, limit: int = 20) -> results.InboxResult:
+        """Unread mail, oldest first, which is then marked as read. `tick` is what takes mail in.
+
+        Args:
+            all: Show the latest mail, read or not, and mark nothing.
+            peek: Leave it unread.
+            limit: At most this many messages.
+        """
+        return self.run(mail.InboxCommand(all, peek, limit))
+
+    def pending(self, *, limit: int = 200) -> results.PendingResult:
+        """Held work, failed deliveries and handler calls, and rejected files.
+
+        Args:
+            limit: At most this many of each.
+        """
+        return self.run(pending.PendingCommand(limit))
+
+    def status(self, id: str | None = None, *, at: int | None = None) -> results.StatusResult:
+        """An object's last known state, or the machine's.
+
+        Args:
+            id: An ID or a handle. Leave it out for the machine.
+            at: Show the object as it was after this entry of `log()`.
+        """
+        return self.run(reading.StatusCommand(id, at))
+
+    def list(
+        self,
+        kind: str | None = None,
+        *,
+        memory: Literal["inventory", "cache"] | None = None,
+        status: str | None = None,
+        search: str = "",
+        stranded: bool = False,
+        retired: bool = False,
+        limit: int = 50,
+        before: str | None = None,
+        at: int | None = None,
+    ) -> results.ListResult:
+        """Known objects, newest first.
+
+        Args:
+            kind: Only this kind, such as REFUND.
+            memory: Only the objects that this machine owns (`inventory`), or outside ones (`cache`).
+            status: Only objects in this state.
+            search: Only objects with this text in their ID or fields.
+            stranded: Only objects in a state that the rules no longer have.
+            retired: Include retired objects.
+            limit: At most this many.
+            before: The `next` of the previous page.
+            at: List them as they were after this entry of `log()`.
+        """
+        return self.run(
+            reading.ListCommand(kind, memory, status, search, stranded, retired, limit, before, at)
+        )
+
+    def env(self) -> results.EnvResult:
+        """The environment in force, with its defaults."""
+        return self.run(reading.EnvCommand())
+
+    def log(
+        self,
+        id: str | None = None,
+        *,
+        limit: int = 20,
+        before: int | None = None,
+        entry: int | None = None,
+        by: Literal["mail", "operator", "model", "rule"] | None = None,
+    ) -> results.LogResult:
+        """The latest entries of the journal, oldest first.
+
+        Args:
+            id: Only entries that changed this object.
+            limit: At most this many.
+            before: Only entries before the one with this number.
+            entry: Only the entry with this number, with the message or command behind it.
+            by: Only the steps of this sort of author.
+        """
+        return self.run(history.LogCommand(id, limit, before, entry, by))
+
+    def why(self, id: str, *, at: int | None = None) -> results.WhyResult:
+        """Who caused each field of an object, and when.
+
+        Args:
+            id: An ID or a handle.
+            at: Explain the object as it was after this entry of `log()`.
+        """
+        return self.run(history.WhyCommand(id, at))
+
+    def names(
+        self, *, search: str = "", limit: int = 50, skip: int = 0, at: int | None = None
+    ) -> results.NamesResult:
+        """The concepts, pointers and handles of every thread. Only the operator may.
+
+        Args:
+            search: Only names with this text in them, or in their sentence, thread or ID.
+            limit: At most this many.
+            skip: The `next` of the previous page.
+            at: List them as they were after this entry of `log()`.
+        """
+        return self.run(overview.NamesCommand(search, limit, skip, at))
+
+    def lifecycle(self, kind: str) -> results.LifecycleResult:
+        """A kind's states, and the transitions that leave each. Only the operator may.
+
+        Args:
+            kind: A kind that has a lifecycle, such as REFUND.
+        """
+        return self.run(overview.LifecycleCommand(kind))
+
+    def peers(self, *, limit: int = 50) -> results.PeersResult:
+        """How much mail has come from and gone to each peer, the busiest first. Only the operator may.
+
+        Args:
+            limit: At most this many peers.
+        """
+        return self.run(overview.PeersCommand(limit))
+
+    def help(self, command: str | None = None) -> results.Result:
+        """The list of commands.
+
+        Args:
+            command: Explain this one instead.
+        """
+        return self.run(meta.HelpCommand(command))

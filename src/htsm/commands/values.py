@@ -1,0 +1,124 @@
+"""Checking the values of a command that Python code has built, and giving each its plain JSON form."""
+
+import operator
+import os
+from collections.abc import Mapping
+from datetime import date, time
+from functools import cache
+from types import NoneType
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec.structs import astuple, replace
+
+from htsm.commands.results import Result
+from htsm.commands.spec import Command, Spec
+from htsm.core.outcome import Refusal
+from htsm.errors import UsageError, wrong_type
+from htsm.text import brief, listed
+from htsm.wire.message import MAX_DEPTH
+
+C = TypeVar("C", bound=Command[Any])
+_LARGEST = 1 << 62
+_JSON_SCALARS = frozenset((str, int, float, bool, NoneType))
+_WORDS = {str: "a string", int: "a whole number", dict: "a dict of field names and values", tuple: "a tuple"}
+
+
+class _Field(NamedTuple):
+    name: str
+    type: type
+    default: Any
+    choices: tuple[str, ...]
+
+
+def checked(spec: Spec, command: C) -> C:
+    """Raises ArgumentError for a value of the wrong type, and UsageError for one that no command could take."""
+    changes = {}
+    for field, given in zip(_fields(spec.record), astuple(command), strict=True):
+        if given is field.default:
+            continue
+        value = given if type(given) is field.type else _converted(spec, field, given)
+        if type(value) is str:
+            _check_text(field, value)
+        elif type(value) is int and not 0 <= value < _LARGEST:
+            raise UsageError(f"{str(value)[:30]} is out of range. Give a whole number from 0 up.")
+        elif type(value) is dict and not _JSON_SCALARS.issuperset(map(type, value.values())):
+            value = {name: _plain(name, each, 0) for name, each in value.items()}
+        if value is not given:
+            changes[field.name] = value
+    return replace(command, **changes) if changes else command
+
+
+@cache
+def _fields(record: type[Command[Any]]) -> list[_Field]:
+    found = []
+    for field in msgspec.structs.fields(record):
+        kind = get_args(field.type)[0] if NoneType in get_args(field.type) else field.type
+        choices = get_args(kind) if get_origin(kind) is Literal else ()
+        found.append(_Field(field.name, str if choices else get_origin(kind) or kind, field.default, choices))
+    return found
+
+
+def _converted(spec: Spec, field: _Field, value: Any) -> Any:
+    """A value of another type that can mean only one thing, such as a Path for a string or "3" for a number."""
+    if isinstance(value, Result) and field.type is not bool:
+        raise UsageError(f"/{spec.name} was given a whole result for {field.name}. Pass its .id or .n.")
+    if value is None:
+        if field.default is msgspec.NODEFAULT and field.type is not dict:
+            raise UsageError(
+                f"/{spec.name} was given None for {field.name}. Was the result that it came from refused?"
+            )
+        return {} if field.type is dict else field.default
+    if field.type is bool:
+        return bool(value)
+    if field.name == "key":
+        return f"{value}" if value else None
+    if field.type is str and isinstance(value, str | os.PathLike):
+        return str.__str__(os.fsdecode(value))
+    if field.type is dict and isinstance(value, Mapping):
+        return dict(value)
+    if field.type is int:
+        if hasattr(value, "__index__"):
+            return int(operator.index(value))
+        if (isinstance(value, float) and value.is_integer()) or (
+            isinstance(value, str) and value.isdecimal()
+        ):
+            return int(value)
+    raise wrong_type(value, f"The argument {field.name} of {spec.name}()", _WORDS[field.type])
+
+
+def _check_text(field: _Field, text: str) -> None:
+    if field.choices and text and text not in field.choices:
+        raise UsageError(f"{field.name} must be {listed(field.choices, 'or')}, not {brief(text, 40)!r}.")
+    if not text.isascii():
+        try:
+            text.encode("utf-8")
+        except UnicodeEncodeError:
+            raise UsageError("The command holds bytes that are not text. Send it as UTF-8.") from None
+
+
+def _plain(name: str, value: Any, depth: int) -> Any:
+    """A field's value as JSON. What has no JSON form is left for the check of the action to refuse."""
+    if type(value) in _JSON_SCALARS or depth > MAX_DEPTH:
+        return value
+    if isinstance(value, list | tuple):
+        return [_plain(name, each, depth + 1) for each in value]
+    if isinstance(value, Mapping):
+        return {key: _plain(name, each, depth + 1) for key, each in value.items()}
+    if isinstance(value, date | time):
+        return value.isoformat().replace("+00:00", "Z")
+    from decimal import Decimal
+
+    if not isinstance(value, Decimal):
+        return value
+    exponent = value.as_tuple().exponent
+    if isinstance(exponent, int) and value.adjusted() < 20:
+        if exponent >= 0:
+            return int(value)
+        if Decimal(repr(float(value))) == value:
+            return float(value)
+    raise Refusal(
+        "bad_action",
+        f"in {name}, {brief(str(value), 60)} cannot be stored exactly as a number. "
+        "Round it to 15 digits, or pass it as a string.",
+    )
