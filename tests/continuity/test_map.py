@@ -185,7 +185,7 @@ def test_anything_else_is_an_error_with_its_line_and_the_file_is_untouched(tmp_p
     assert file.data() == before
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
 def test_a_map_saved_on_windows_reads_the_same_and_keeps_its_line_ends(tmp_path, encoding):
     file = saved(tmp_path, "objective: Café menu\r\nblockers:\r\n  - one".encode(encoding))
     file.add("blockers", "two")

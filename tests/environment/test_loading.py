@@ -34,7 +34,7 @@ def test_a_clean_file_becomes_values():
     assert environment.types["REFUND"].transitions[0].guard == "self.amount <= 100"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_a_file_reads_the_same_however_it_was_saved(encoding, line_end):
     saved = TEXT.replace("\n  ", "\n\xa0\t").replace("1000}", "1000.0}").replace("\n", line_end)

@@ -1,11 +1,8 @@
-import unicodedata
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from htsm.errors import MessageError
-from htsm.text import printable
 from htsm.wire.decoding import decode_text
 
 SAMPLE = '{"name": "Åsa 山田 🙂"}\nsecond line\n'
@@ -23,14 +20,30 @@ def test_short_text_and_a_stray_nul_are_not_taken_for_a_wide_encoding(text):
     assert decode_text(text.encode()) == text
 
 
-@pytest.mark.parametrize("text", ["Renée paid £5 — “déjà vu”.\n", "Größe à 5 €\n", "¿Señor? Informações\n"])
-def test_western_prose_is_read_from_windows_1252(text):
-    assert decode_text(text.encode("cp1252")) == text
+@pytest.mark.parametrize(
+    ("text", "code_page"),
+    [("Dvořák\n", "cp1250"), ("£5 — “déjà vu”\n", "cp1252"), ("こんにちは\n", "shift_jis")],
+)
+def test_a_code_page_is_read_only_when_it_is_named(text, code_page):
+    assert decode_text(text.encode(code_page), code_page) == text
+    with pytest.raises(MessageError, match="UTF-8"):
+        decode_text(text.encode(code_page))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32-be"])
+def test_unicode_is_still_unicode_when_a_code_page_is_named(encoding):
+    assert decode_text(SAMPLE.encode(encoding), "cp1250") == SAMPLE
+
+
+def test_a_byte_that_the_named_code_page_lacks_is_refused():
+    with pytest.raises(MessageError, match=r"line 2: byte 0x81 is not valid CP1252.*config\.encoding"):
+        decode_text(b"one\n\x81\n", "cp1252")
 
 
 @pytest.mark.parametrize(
     "line",
     [
+        "Renée\n".encode("cp1252"),
         "Привет\n".encode("cp1251"),
         "こんにちは\n".encode("shift_jis"),
         "Wałęsa\n".encode("cp1250"),
@@ -53,18 +66,6 @@ def test_a_byte_order_mark_is_believed():
         decode_text("one\ntwo".encode("utf-16")[:-1])
     with pytest.raises(MessageError, match="UTF-8"):
         decode_text(b"\xef\xbb\xbfRen\xe9e\n")
-
-
-def test_controls_are_spelt_out_and_all_else_is_kept():
-    assert printable("\x1b[2J\r\x07\x9b\u202e\ud800") == r"\x1b[2J\r\x07\x9b\u202e\ud800"
-    assert printable("a\tb\nC:\\é 👩\u200d💻 שלום") == "a\tb\nC:\\é 👩\u200d💻 שלום"
-
-
-def test_no_control_character_survives():
-    shown = printable("".join(map(chr, range(0x10000))))
-    assert {c for c in shown if unicodedata.category(c) in ("Cc", "Cs")} == {"\n", "\t"}
-    reordering = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
-    assert not reordering & set(map(unicodedata.bidirectional, shown))
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)

@@ -34,7 +34,6 @@ SAME = {
     "clean": CLEAN,
     "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    "Windows-1252": CLEAN.encode("cp1252"),
     "no last newline": CLEAN.rstrip(),
     "blank lines": "\n \n" + changed("> [EVENT]\n", "\n\n> [EVENT]\n\n") + "\n\t\n",
     "no blank before narrative": changed("3\n\n", "3\n"),

@@ -1,8 +1,8 @@
 """Building a journal from an export or a backup."""
 
-import codecs
 import contextlib
 import io
+import json
 import shutil
 import sqlite3
 import tempfile
@@ -24,7 +24,8 @@ def restore(home: Home, source: io.BufferedReader, name: str) -> tuple[str, int]
             if source.peek(16).startswith(copying.SQLITE_HEADER):
                 _read_backup(transaction, source, name)
             else:
-                replay.extend(transaction, export.entries(_text(source), name))
+                text = io.TextIOWrapper(source, json.detect_encoding(source.peek(4)[:4]))
+                replay.extend(transaction, export.entries(text, name))
         except (replay.ReplayError, UnicodeError, OverflowError) as error:
             raise export.refusal(name, error) from None
         except sqlite3.Error as error:
@@ -35,12 +36,6 @@ def restore(home: Home, source: io.BufferedReader, name: str) -> tuple[str, int]
             raise export.refusal(name, "no entry gives the machine an identity")
         install(transaction, home.folder)
         return transaction.identity, transaction.head
-
-
-def _text(source: io.BufferedReader) -> io.TextIOWrapper:
-    """PowerShell's `>` saves UTF-16, and some editors add a byte-order mark."""
-    wide = source.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return io.TextIOWrapper(source, "utf-16" if wide else "utf-8-sig")
 
 
 def _read_backup(transaction: WriteTransaction, source: io.BufferedReader, name: str) -> None:

@@ -1,6 +1,6 @@
 """Plain `htsm`: commands from --exec, from standard input, or at the prompt."""
 
-import codecs
+import json
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
@@ -86,9 +86,9 @@ def _piped_lines() -> Iterator[str]:
     if sys.stdin is None:
         return
     buffer = sys.stdin.buffer
-    start = buffer.peek(2)[:2] if isinstance(buffer, io.BufferedReader) else b""
-    encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-    text = io.TextIOWrapper(buffer, encoding, "replace" if encoding == "utf-16" else "surrogateescape")
+    encoding = json.detect_encoding(buffer.peek(4)[:4] if isinstance(buffer, io.BufferedReader) else b"")
+    # A command that holds a byte which is not UTF-8 is then refused by itself, and the rest still run.
+    text = io.TextIOWrapper(buffer, encoding, "surrogateescape" if "utf-8" in encoding else "replace")
     while line := text.readline(MAX_MESSAGE + 2):
         rest = line
         while len(rest) > MAX_MESSAGE and not rest.endswith("\n"):

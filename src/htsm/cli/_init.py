@@ -12,8 +12,8 @@ from htsm.environment.loading import load_environment
 from htsm.errors import HtsmError, UsageError
 from htsm.hooks.install import AGENTS, install
 from htsm.os_compat.files import replace_file
-from htsm.runtime.home import PRIVATE, find_home
-from htsm.runtime.settings import IDENTITY_FILE
+from htsm.runtime.home import PRIVATE, Home, find_home
+from htsm.runtime.settings import IDENTITY_FILE, EnvironmentFile
 from htsm.wire.ids import is_address
 
 _PACKAGE = Path(__file__).parent.parent
@@ -76,7 +76,7 @@ def _check_identity(home: Path, id: str) -> None:
         raise HtsmError(
             f"The machine in {home} is {known} already. Give {id} a folder of its own.", "identity_conflict"
         )
-    if file.exists() and load_environment(file.read_bytes(), str(file)).id != id:
+    if file.exists() and load_environment(EnvironmentFile(Home(home, file)).read(), str(file)).id != id:
         raise HtsmError(
             f'{file} exists, and init overwrites nothing. Set "id": "{id}" in it yourself, or leave out --id.',
             "identity_conflict",

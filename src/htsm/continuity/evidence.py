@@ -17,7 +17,9 @@ from msgspec import Struct, structs
 
 from htsm.continuity.surface import PATHS, SurfaceFile
 from htsm.continuity.words import terms
+from htsm.errors import MessageError
 from htsm.os_compat.files import sync_file, sync_folder
+from htsm.wire.decoding import decode_text
 
 _CANDIDATES = 40
 """How many of the latest lines are weighed, and as many again for each term of the subgoal."""
@@ -91,6 +93,14 @@ class EvidenceFile(SurfaceFile):
 
     def load(self) -> "EvidenceLines":
         return EvidenceLines(self._narrow(self.data()))
+
+    def encoding_warnings(self) -> list[str]:
+        """A line that is not UTF-8 is still read, with a mark in place of each such byte. This says so."""
+        try:
+            decode_text(self._narrow(self.data()))
+        except MessageError as error:
+            return [f"{self.name}: {error}"]
+        return []
 
     def add(self, record: Evidence) -> None:
         try:

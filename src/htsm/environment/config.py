@@ -47,6 +47,12 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         Duration,
         doc("How long a file in the inbox must be still before it is taken."),
     ] = "200ms"
+    encoding: Annotated[
+        str | None,
+        doc(
+            "The code page of incoming mail that is not Unicode, like cp1252. Default: such mail is rejected."
+        ),
+    ] = None
     hop_limit: Annotated[int, doc("Where mail caused by mail stops.")] = 32
     # Each machine counts only the messages that it sends itself.
     cascade_limit: Annotated[

@@ -9,8 +9,6 @@ from typing import Any
 
 from htsm.environment.problems import MOST_FINDINGS, Finding, Findings, KeyPath, Unreadable, shown
 
-__all__ = ["MAX_NESTING", "JsonText", "Unreadable"]
-
 MAX_NESTING = 48
 """Room for a field value at its own limit inside the deepest rule."""
 

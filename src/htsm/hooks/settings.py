@@ -11,7 +11,8 @@ import shlex
 from collections.abc import Iterator, MutableMapping
 from typing import Any, TypeVar
 
-from htsm.environment.json_text import JsonText, Unreadable
+from htsm.environment.json_text import JsonText
+from htsm.environment.problems import Unreadable
 from htsm.hooks import EDIT_TOOLS
 from htsm.hooks.program import first_word, is_gone
 

@@ -27,7 +27,7 @@ class JournalEntry(Struct, frozen=True):
     """The name under which its file was claimed from the inbox."""
     facts: list[Fact] = []
     input: bytes = b""
-    """A message's bytes as they arrived, or any other input as JSON."""
+    """A message's bytes as they arrived (in UTF-8, if config.encoding was set), or any other input as JSON."""
 
 
 encode = msgspec.json.Encoder().encode

@@ -17,7 +17,7 @@ from htsm.mailbox.disk import Content, Disk, ensure_folder
 from htsm.mailbox.failures import Failures, Operation
 from htsm.mailbox.hints import Hints
 from htsm.mailbox.listing import ListedFile, list_inbox
-from htsm.mailbox.names import claim_file, is_mail, parse_claim, storable
+from htsm.mailbox.names import claim_file, is_mail, parse_claim, safe_name
 from htsm.mailbox.rejected import Rejected, RejectedFolder
 from htsm.wire.message import MAX_MESSAGE
 
@@ -209,7 +209,7 @@ class Inbox:
                 if not token:
                     since, token = head(), disk.token()
                 claim = ClaimedFile(
-                    f"{token}{self._next_position:04x}", since, storable(file.name), False, *found
+                    f"{token}{self._next_position:04x}", since, safe_name(file.name), False, *found
                 )
                 claimed = prefix + claim_file(since, claim.name, claim.original)
                 try:

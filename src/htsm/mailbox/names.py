@@ -4,9 +4,10 @@ import os
 import re
 from typing import NamedTuple
 
+from htsm.text import storable
+
 _LEFT_ALONE = (".tmp", ".part", ".swp", "~")
 _CLAIM = re.compile(r"\.claim-(0|[1-9][0-9]{0,17})-([0-9a-f]{12}([0-9a-f]{4,8}))-([^.].*)", re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 # Leaves room, within the usual 255 bytes, for a claim's prefix or a rejected file's suffixes.
 _MAX_ORIGINAL = 200
 
@@ -30,16 +31,16 @@ def claim_file(since: int, token: str, original: str) -> str:
 
 def parse_claim(name: str) -> ClaimName | None:
     match = _CLAIM.fullmatch(name)
-    if match is None or storable(match[4]) != match[4]:
+    if match is None or safe_name(match[4]) != match[4]:
         return None
     return ClaimName(int(match[1]), int(match[3], 16), match[2], match[4])
 
 
-def storable(name: str) -> str:
+def safe_name(name: str) -> str:
     """A file's name as valid UTF-8, short enough to be part of another name."""
     if name.isascii() and len(name) <= _MAX_ORIGINAL:
         return name
-    name = _SURROGATE.sub("_", name)
+    name = storable(name, "_")
     if len(name.encode()) <= _MAX_ORIGINAL:
         return name
     extension = os.path.splitext(name)[1][:8]

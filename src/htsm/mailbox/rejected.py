@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from htsm.errors import HtsmError
 from htsm.mailbox.disk import Disk, ensure_folder
-from htsm.mailbox.names import is_mail, storable
+from htsm.mailbox.names import is_mail, safe_name
+from htsm.text import storable
 
 _REASON = ".reason.txt"
 _MAX_REASON = 1 << 20
@@ -59,10 +60,7 @@ class RejectedFolder:
             if stat is not None and stat.kind != "folder":
                 dated.append((stat.modified, name))
         dated.sort(reverse=True)
-        return [
-            Rejected(name.encode(errors="replace").decode(), self._reason(name), at / 1e9)
-            for at, name in dated[:limit]
-        ]
+        return [Rejected(storable(name, "?"), self._reason(name), at / 1e9) for at, name in dated[:limit]]
 
     def put_back(self, name: str, inbox: str) -> None:
         # Accept only a name from our own listing, so that no path can lead outside the folder.
@@ -77,7 +75,7 @@ class RejectedFolder:
             try:
                 self._move(source, os.path.join(inbox, name))
             except FileExistsError:
-                self._move(source, os.path.join(inbox, _with_token(storable(name), self._disk.token())))
+                self._move(source, os.path.join(inbox, _with_token(safe_name(name), self._disk.token())))
             self._disk.remove(source + _REASON)
         except OSError as error:
             raise HtsmError(

@@ -6,20 +6,23 @@ from pathlib import Path
 
 from htsm.errors import HtsmError
 from htsm.mesh.reports import Reports
-from htsm.runtime.discovery import Found, Survey, shared_identity
+from htsm.runtime.discovery import FoundMachine, Survey, shared_identity
 
 _MIN_LOOK_INTERVAL = 0.5
 
 
 class Members:
     def __init__(
-        self, root: Path, reports: Reports, on_change: Callable[[Found | None, Found | None], None]
+        self,
+        root: Path,
+        reports: Reports,
+        on_change: Callable[[FoundMachine | None, FoundMachine | None], None],
     ) -> None:
         """`on_change` takes a machine as it was and as it is; None before it joins and after it leaves."""
         self.survey = Survey(root)
         if duplicates := self.survey.duplicates():
             raise HtsmError("\n".join(duplicates), "duplicate_identity")
-        self.admitted: dict[str, Found] = {}
+        self.admitted: dict[str, FoundMachine] = {}
         """The members, by the path under which the survey found each."""
         self.homes: dict[str, Path] = {}
         """Each member's home, by its identity."""
@@ -31,7 +34,7 @@ class Members:
         self._on_change = on_change
         self._last_look = -_MIN_LOOK_INTERVAL
 
-    def at(self, home: Path) -> tuple[str, Found]:
+    def at(self, home: Path) -> tuple[str, FoundMachine]:
         """A member's path in the survey, and what is known of it."""
         path = self._paths[home]
         return path, self.admitted[path]
@@ -81,21 +84,21 @@ class Members:
                 self._add(path, new)
             self._on_change(old, new)
 
-    def _conflicting_member(self, path: str, found: Found) -> str | None:
+    def _conflicting_member(self, path: str, found: FoundMachine) -> str | None:
         """The path of another member that has this home or this identity."""
         for home in (found.home, self.homes.get(found.id or "")):
             if home and self._paths.get(home, path) != path:
                 return self._paths[home]
         return None
 
-    def _add(self, path: str, found: Found) -> None:
+    def _add(self, path: str, found: FoundMachine) -> None:
         self.admitted[path], self._paths[found.home] = found, path
         if found.id:
             self.homes[found.id] = found.home
             for seed in found.seeds:
                 self._seeders.setdefault(seed, []).append(found.id)
 
-    def _remove(self, path: str, found: Found) -> None:
+    def _remove(self, path: str, found: FoundMachine) -> None:
         del self.admitted[path], self._paths[found.home]
         if found.id:
             del self.homes[found.id]

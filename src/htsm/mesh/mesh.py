@@ -20,7 +20,7 @@ from htsm.mesh.reports import Report, Reports
 from htsm.mesh.returning import TRANSIT, Returns
 from htsm.mesh.router import Router
 from htsm.mesh.runner import Runner
-from htsm.runtime.discovery import Found
+from htsm.runtime.discovery import FoundMachine
 from htsm.wire.ids import kind_of
 
 RETURN_AFTER = 60.0
@@ -156,7 +156,7 @@ class Mesh:
             if abs(self._clock_offset - before) > _SWEEP_INTERVAL:
                 self._runner.clock_jumped()
 
-    def _member_changed(self, old: Found | None, new: Found | None) -> None:
+    def _member_changed(self, old: FoundMachine | None, new: FoundMachine | None) -> None:
         if new:
             self._add_outbox_owner(new.outbox)
         if old:

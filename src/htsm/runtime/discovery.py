@@ -21,7 +21,7 @@ _COARSEST_TIME = 2.5
 Stamp = tuple[int, int, int] | None
 
 
-class Found(Struct, frozen=True):
+class FoundMachine(Struct, frozen=True):
     home: Path
     id: str | None
     """None for a machine that has never run and whose environment file has no `id`."""
@@ -72,13 +72,13 @@ class Survey:
         if not root.is_dir():
             raise HtsmError(f"{root} is not a folder. Name the folder that holds the machines.", "bad_home")
         self.root = root.resolve()
-        self.machines: dict[str, Found] = {}
+        self.machines: dict[str, FoundMachine] = {}
         """By the path under which each was found."""
         self._folders = {str(self.root): _Folder(entered=True)}
         self._changed: dict[str, None] = {}
         self.refresh(str(self.root))
 
-    def found(self) -> list[Found]:
+    def found(self) -> list[FoundMachine]:
         """Each machine once, in the order of their folders."""
         return sorted({found.home: found for found in self.machines.values()}.values(), key=lambda f: f.home)
 
@@ -130,11 +130,11 @@ class Survey:
         self._folders.update({child: _Folder(children[child]) for child in new})
         return new
 
-    def _read(self, path: str, folder: _Folder) -> Found:
+    def _read(self, path: str, folder: _Folder) -> FoundMachine:
         known, stored = self.machines.get(path), _stored_identity(path)
         seen, folder.environment = folder.environment, folder.stamps[1]
         if known and stored and seen == folder.environment:
-            return Found(known.home, stored, known.outbox, known.seeds, known.problem)
+            return FoundMachine(known.home, stored, known.outbox, known.seeds, known.problem)
         real = Path(os.path.realpath(path))
         home = Home(real, real / FILE_NAME)
         environment, problem = None, None
@@ -145,12 +145,12 @@ class Survey:
             problem = str(error)
         if environment is None and known:
             # As in a running machine, the last good environment stays in force.
-            return Found(real, stored or known.id, known.outbox, known.seeds, problem)
+            return FoundMachine(real, stored or known.id, known.outbox, known.seeds, problem)
         environment = environment or Environment()
         outbox = home.path(environment.config.outbox)
-        return Found(real, stored or environment.id, outbox, frozenset(environment.inventory), problem)
+        return FoundMachine(real, stored or environment.id, outbox, frozenset(environment.inventory), problem)
 
-    def _note(self, path: str, found: Found | None) -> None:
+    def _note(self, path: str, found: FoundMachine | None) -> None:
         if found != self.machines.get(path):
             self._changed[path] = None
             if found:

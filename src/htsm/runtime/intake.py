@@ -15,6 +15,7 @@ from htsm.journal.transaction import WriteTransaction
 from htsm.mailbox.inbox import ClaimedFile, Inbox
 from htsm.runtime import step
 from htsm.text import brief
+from htsm.wire.decoding import decode_text
 from htsm.wire.reader import parse
 
 BATCH = 1000
@@ -55,17 +56,23 @@ def _is_remembered(entry: JournalEntry) -> bool:
     return type(first) is RegisterSet and first.key in ARRIVALS
 
 
+def _as_unicode(data: bytes, code_page: str | None) -> bytes:
+    """The journal keeps mail as Unicode, so that it reads the same after config.encoding has changed."""
+    return decode_text(data, code_page).encode() if code_page else data
+
+
 def _apply(transaction: WriteTransaction, claim: ClaimedFile, now: float, entropy: Entropy) -> JournalEntry:
     # Mail that waited while nothing ran beats a timer only if it arrived in time.
     step.fire_all_due(transaction, min(claim.arrived, now), now, entropy)
     problem = claim.problem
     if problem is None:
         try:
-            message = parse(claim.data)
+            data = _as_unicode(claim.data, transaction.environment.config.encoding)
+            message = parse(data)
         except MessageError as error:
             problem = str(error)
         else:
             request = Request(author_of(transaction.environment, message), Receive(message))
-            return step.run(transaction, request, now, entropy, claim.data, claim.name).entries[0]
+            return step.run(transaction, request, now, entropy, data, claim.name).entries[0]
     record = AddEntry("rejected", f"{brief(claim.original)}: {problem}", outcome="refused")
     return step.run(transaction, Request(MACHINE, record), now, entropy, claim=claim.name).entries[0]

@@ -14,16 +14,16 @@ from htsm.core.registers import LEAST_ID_LENGTH
 from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError, JournalError
 from htsm.journal.database import IO
-from htsm.journal.journal import FILE, FOLDER, Journal
+from htsm.journal.journal import FOLDER, Journal
 from htsm.journal.transaction import WriteTransaction
 from htsm.mailbox.disk import Disk, ensure_folder
 from htsm.mailbox.inbox import Inbox
 from htsm.os_compat.locks import FileLock
-from htsm.runtime import delivery, intake, settings, step
+from htsm.runtime import delivery, intake, settings, step, upgrade
 from htsm.runtime.clock import Clock, SystemClock
 from htsm.runtime.commits import OnDecided, SharedCommits, Submission
 from htsm.runtime.handlers import Handlers
-from htsm.runtime.home import Home
+from htsm.runtime.home import Home, journal_file
 from htsm.runtime.step import StepResult
 
 _RETRY = 1.0
@@ -84,7 +84,8 @@ class Runtime:
         self._file = settings.EnvironmentFile(home)
         self._hurry = True
         self._locked_by: int | None = None
-        if journal is None and not (home.folder / FOLDER / FILE).exists() and (data := self._file.read()):
+        is_new = not journal_file(home.folder).exists()
+        if is_new and (data := self._file.read()):
             self._file.load(data)  # A bad file must not leave half a machine behind.
         self.journal = journal or Journal(home.folder / FOLDER)
         self._commits = SharedCommits(self.journal, self._decide)
@@ -92,10 +93,12 @@ class Runtime:
         self.handlers = Handlers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
         self.inbox = Inbox(home.folder / "inbox", home.folder / "rejected", self.disk, self._file_time)
         try:
+            converted = self._upgrade(is_new)
             self._file.changed()
             if id_length:
                 self._lengthen_keys(id_length)
             self._configure()
+            self.warnings = converted + self.warnings
             settings.publish_identity(self.journal.path.parent, self.id)
             # Failing here is no reason to stop: the inbox and delivery make their folders again.
             with contextlib.suppress(OSError):
@@ -131,6 +134,14 @@ class Runtime:
     def holds_lock(self) -> bool:
         """Whether the calling thread is inside `batch` or `locked`."""
         return self.journal.in_transaction or self._locked_by == threading.get_ident()
+
+    def _upgrade(self, is_new: bool) -> list[str]:
+        if is_new:
+            upgrade.mark_done(self.home.folder)
+        elif upgrade.is_due(self.home.folder):
+            with self.lock:
+                return upgrade.upgrade_files(self.home)
+        return []
 
     def _lengthen_keys(self, length: int) -> None:
         with self.journal.read() as view:

@@ -11,6 +11,7 @@ from htsm.core.view import View
 from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError
 from htsm.os_compat.files import replace_file
+from htsm.runtime import upgrade
 from htsm.runtime.home import Home
 from htsm.wire.ids import is_address
 
@@ -23,7 +24,7 @@ class EnvironmentFile:
     """The journal holds the environment in force. The file is a request to change it."""
 
     def __init__(self, home: Home) -> None:
-        self._path = str(home.environment)
+        self._folder, self._path = home.folder, str(home.environment)
         self._seen: tuple[int, ...] | None = _UNSEEN
 
     def changed(self) -> bool:
@@ -43,11 +44,13 @@ class EnvironmentFile:
         """Empty if there is no file."""
         try:
             with open(self._path, "rb") as file:
-                return file.read(_LARGEST + 1)
+                data = file.read(_LARGEST + 1)
         except FileNotFoundError:
             return b""
         except OSError as error:
             raise EnvironmentFileError(f"{self._path} cannot be read: {error.strerror}.") from None
+        # `htsm check` and a mesh read the file without opening its machine, which is what upgrades it.
+        return upgrade.as_utf8(data) if not data.isascii() and upgrade.is_due(self._folder) else data
 
     def load(self, data: bytes) -> Environment:
         from htsm.environment.inspection import inspect_environment

@@ -10,7 +10,8 @@ from htsm.commands.results import Result
 from htsm.commands.spec import Command
 from htsm.commands.table import SPECS
 from htsm.core.outcome import Refusal
-from htsm.environment.json_text import JsonText, Unreadable
+from htsm.environment.json_text import JsonText
+from htsm.environment.problems import Unreadable
 from htsm.errors import UsageError
 from htsm.text import brief, nearest
 from htsm.toolset.table import Parameter, Tool, Tools

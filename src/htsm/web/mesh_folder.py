@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from htsm.api.machine import Machine
 from htsm.errors import HtsmError
-from htsm.runtime.discovery import Found, Stamp, Survey, is_recent, stamp
+from htsm.runtime.discovery import FoundMachine, Stamp, Survey, is_recent, stamp
 from htsm.runtime.home import journal_file
 
 OPEN = 16
@@ -53,7 +53,7 @@ class MeshFolder:
         self._users: Counter[_Key] = Counter()
         self._opening = threading.Lock()
 
-    def _named(self) -> dict[str, Found]:
+    def _named(self) -> dict[str, FoundMachine]:
         """The machines by their folders, which they have even before they have an identity."""
         root = self._survey.root
         named = {found.home: (path, found) for path, found in sorted(self._survey.machines.items())}

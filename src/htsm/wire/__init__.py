@@ -14,5 +14,5 @@ same. Start with `message`, then `reader` and `compiler`.
     header, header_yaml  the header: a fast path for plain ones, and PyYAML for the rest
     actions, values      one action's line, and the values of its fields
     narrative            escaping prose so that it cannot be taken for actions
-    decoding             bytes to text, whichever encoding an editor saved
+    decoding             bytes to text
 """

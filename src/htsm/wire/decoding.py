@@ -1,40 +1,50 @@
-"""Bytes as people save them become text, and text becomes safe to show."""
+"""Turning the bytes of a file into text."""
 
-import codecs
+import json
 import re
 
 from htsm.errors import MessageError
 
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-
-# UTF-32 first: its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_WESTERN_LETTERS = "àáâãäåæçèéêëìíîïñòóôõöøùúûüßœÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜŒ"
-_WESTERN_SIGNS = "\xa0€‚„…‘’“”•–—™¡¢§©ª«®°±²µ·º»¼½×÷"
+_SAVE_AS_UTF8 = "Save the whole file as UTF-8 text."
+SAVE_OR_NAME_IT = 'Save it as UTF-8, or name its code page in config.encoding, such as "cp1252".'
 
 
-def decode_text(data: bytes) -> str:
-    """The text of a file, with LF line ends and no byte-order mark."""
-    encoding = _encoding(data)
+def decode_text(data: bytes, code_page: str | None = None, remedy: str = _SAVE_AS_UTF8) -> str:
+    """The text of a file in UTF-8, UTF-16 or UTF-32, with LF line ends and no byte-order mark.
+
+    Any other bytes are refused unless their `code_page` is given, since nothing in them says which it is.
+    """
+    encoding = json.detect_encoding(data)
     try:
-        text = data.decode(encoding or "utf-8")
+        return tidy(data.decode(encoding))
     except UnicodeDecodeError as error:
-        western = None if encoding else _as_western(data)
-        if western is None:
-            before = data[: error.start].decode(encoding or "utf-8", "replace")
-            raise MessageError(
-                f"byte 0x{data[error.start]:02X} is not valid {(encoding or 'utf-8').upper()}",
-                "Save the whole file as UTF-8 text.",
-                tidy(before).count("\n") + 1,
-            ) from None
-        text = western
-    return tidy(text)
+        if code_page and encoding == "utf-8":
+            return _decode_named(data, code_page)
+        raise _undecodable(error, encoding, remedy if encoding == "utf-8" else _SAVE_AS_UTF8) from None
+
+
+def _decode_named(data: bytes, code_page: str) -> str:
+    try:
+        return tidy(data.decode(code_page))
+    except UnicodeDecodeError as error:
+        raise _undecodable(error, code_page, "Save it as UTF-8, or correct config.encoding.") from None
+
+
+def _undecodable(error: UnicodeDecodeError, encoding: str, remedy: str) -> MessageError:
+    line = tidy(error.object[: error.start].decode(encoding, "replace")).count("\n") + 1
+    name = encoding.upper().removesuffix("-SIG")
+    return MessageError(f"byte 0x{error.object[error.start]:02X} is not valid {name}", remedy, line)
+
+
+def is_code_page(name: str) -> bool:
+    """Whether Python knows this encoding, and ASCII reads as itself in it, as the header of a message needs."""
+    # The second part holds what some codecs take for an escape.
+    sample = bytes(range(32, 91)) + bytes(range(97, 123)) + b"\n\\u0041 \x1b$B +AEE- ~{ .xn--a-"
+    try:
+        return sample.decode(name) == sample.decode("ascii")
+    except (LookupError, ValueError):
+        return False
 
 
 def tidy(text: str) -> str:
@@ -61,40 +71,3 @@ def at_line(error: MessageError, line: int) -> MessageError:
 
 def line_of(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
-
-
-def _encoding(data: bytes) -> str | None:
-    """The encoding that a mark, or the zero bytes of ASCII in a wide encoding, give away."""
-    start = data[:64]
-    if start[:1] >= b"\xef" or 0 in start:
-        for mark, encoding in _MARKS:
-            if start.startswith(mark):
-                return encoding
-        units = len(start) // 4
-        zeros = [start[offset : units * 4 : 4].count(0) for offset in range(4)]
-        if units and zeros[3] == units and zeros[2] * 2 > units >= zeros[0] * 2:
-            return "utf-32-le"
-        if units and zeros[0] == units and zeros[1] * 2 > units >= zeros[3] * 2:
-            return "utf-32-be"
-        even, odd = zeros[0] + zeros[2], zeros[1] + zeros[3]
-        if abs(even - odd) * 2 > units:
-            return "utf-16-le" if odd > even else "utf-16-be"
-    return None
-
-
-def _as_western(data: bytes) -> str | None:
-    """The text in Windows-1252, as Windows PowerShell's Set-Content writes it, if it reads as Western prose.
-
-    Nearly any bytes decode in that encoding, so whatever hints at another one is refused instead.
-    """
-    cut_short = data[-1] >= 0xC2 or re.search(rb"[\xe0-\xf4][\x80-\xbf]{1,2}\Z", data[-3:])
-    if cut_short or not data.decode("utf-8", "ignore").isascii():
-        return None
-    text = data.decode("cp1252", "replace")
-    foreign = (
-        rf"[^\t\n\r -~£¥¿{_WESTERN_LETTERS}{_WESTERN_SIGNS}]"
-        # Other alphabets come out as runs of accented letters, and Polish or Mac text as signs inside words.
-        rf"|[{_WESTERN_LETTERS}]{{3}}|(?<![A-Za-z])[{_WESTERN_LETTERS}]{{2}}(?![A-Za-z])"
-        r"|[A-Za-z][£¥¿‚„•±¼][A-Za-z]|[a-z][À-Ü]"
-    )
-    return None if re.search(foreign, text) else text

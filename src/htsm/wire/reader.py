@@ -6,7 +6,7 @@ from typing import Any
 from htsm.errors import MessageError, require_type
 from htsm.text import excerpt
 from htsm.wire.actions import parse_action
-from htsm.wire.decoding import at_line, check_unicode, decode_text, line_of, tidy
+from htsm.wire.decoding import SAVE_OR_NAME_IT, at_line, check_unicode, decode_text, line_of, tidy
 from htsm.wire.header import header_json, read_header
 from htsm.wire.message import MAX_ACTIONS, MAX_MESSAGE, Action, Message
 from htsm.wire.narrative import ACTION, BLANK, MARKER, QUOTED_ACTION, unescape
@@ -84,7 +84,7 @@ def _read_through_header(data: bytes | str) -> tuple[str, dict[str, Any], int]:
             raise too_large()
         text = tidy(data)
     else:
-        text = decode_text(data)
+        text = decode_text(data, remedy=SAVE_OR_NAME_IT)
     if text.startswith("---\n"):
         start, line = 4, 1
     else:

@@ -17,6 +17,7 @@ from htsm.remedies import Advice, remedy
 from htsm.runtime.reading import StateView
 from htsm.text import brief
 from htsm.wire.compiler import timestamp
+from htsm.wire.decoding import decode_text
 
 _ROLES = {"mail": ("trusted", "sender"), "operator": ("operator",), "model": ("model",), "rule": ("rule",)}
 
@@ -44,10 +45,9 @@ def entry_row(entry: JournalEntry) -> EntryRow:
 
 
 def _input_text(entry: JournalEntry) -> str:
-    from htsm.wire.decoding import decode_text
-
+    """Only htsm 0.1.0 stored mail that is not Unicode, and it read all such mail as Windows-1252."""
     try:
-        return decode_text(entry.input)
+        return decode_text(entry.input, "cp1252")
     except MessageError:
         return entry.input.decode("utf-8", "replace")
 

@@ -52,7 +52,8 @@ def _list(context: Context, command: EvidenceCommand) -> EvidenceResult:
         text="\n".join(lines) or ("No evidence holds that text." if command.search else "No evidence."),
         evidence=[{"number": number, **_row(record)} for number, record in records],
     )
-    return warned(result, (f"{file.name}, line {n} is torn, and was skipped." for n, it in found if not it))
+    torn = [f"{file.name}, line {n} is torn, and was skipped." for n, it in found if not it]
+    return warned(result, [*torn, *file.encoding_warnings()])
 
 
 def _evidence(context: Context, command: EvidenceCommand) -> EvidenceResult:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from htsm.environment.config import Config
 from htsm.environment.durations import Duration, seconds
 from htsm.environment.problems import Finding, KeyPath, choose, shown
+from htsm.wire.decoding import is_code_page
 from htsm.wire.ids import KEY, KIND
 
 ADDRESS_PATTERN = rf"\*|{KIND}(?:\*|#{KEY}|#[A-Za-z0-9_.-]{{0,64}}\*)?"
@@ -49,6 +50,11 @@ def check_config(config: Config) -> Iterator[Finding]:
             yield Finding(("config", "surface_budgets", name), f"no such surface; {choose(name, SURFACES)}")
         elif size < 1:
             yield Finding(("config", "surface_budgets", name), f"{size} is too small; give a size in bytes")
+    if config.encoding is not None and not is_code_page(config.encoding):
+        cause = (
+            f"{shown(config.encoding)} is not a code page; name one like cp1252, or leave it out for Unicode"
+        )
+        yield Finding(("config", "encoding"), cause)
     for at, entry in enumerate(config.model.send):
         if not re.fullmatch(SEND_PATTERN, entry):
             cause = f"{shown(entry)} is not KIND:VERB; write one like CUSTOMER:NOTIFY, CUSTOMER:* or *:QUERY"

@@ -1,0 +1,88 @@
+"""Bringing the files of a machine that htsm 0.1.0 ran up to date.
+
+That release took an environment file or a surface that was not Unicode for Windows-1252, if it read like
+Western European text. Later ones do not guess. So the first time that such a machine is opened, each file that
+was read in that way is saved as UTF-8, with the text that it was read as. A file beside the journal marks a
+machine that needs no upgrade.
+"""
+
+import contextlib
+import json
+import re
+from pathlib import Path
+
+from htsm.errors import HtsmError, MessageError
+from htsm.os_compat.files import replace_file
+from htsm.runtime.home import PRIVATE, Home, journal_file
+from htsm.wire.decoding import decode_text
+
+_MARK = "files-are-unicode"
+_COPIES = "before-utf-8"
+_LARGEST = 64 << 20
+_WESTERN_LETTERS = "àáâãäåæçèéêëìíîïñòóôõöøùúûüßœÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜŒ"
+_WESTERN_SIGNS = "\xa0€‚„…‘’“”•–—™¡¢§©ª«®°±²µ·º»¼½×÷"
+
+
+def is_due(folder: Path) -> bool:
+    return not (folder / PRIVATE / _MARK).exists() and journal_file(folder).exists()
+
+
+def mark_done(folder: Path) -> None:
+    # Without the mark the files are merely looked at again, which is no reason to refuse to open.
+    with contextlib.suppress(OSError):
+        (folder / PRIVATE / _MARK).touch()
+
+
+def upgrade_files(home: Home) -> list[str]:
+    """Convert the files that need it, keeping copies. Returns a warning for each. The caller holds the lock."""
+    from htsm.continuity.surface import PATHS
+
+    warnings = []
+    for path in (home.environment, *(home.folder / name for name in PATHS.values())):
+        data = b""
+        # A file that cannot be read is reported by whichever command needs it.
+        with contextlib.suppress(OSError):
+            data = path.read_bytes() if path.is_file() and path.stat().st_size <= _LARGEST else b""
+        # Evidence was read a line at a time, and htsm appended UTF-8 to whatever a person had saved.
+        pieces = data.split(b"\n") if path.suffix == ".jsonl" and b"\0" not in data else [data]
+        if (converted := b"\n".join(map(as_utf8, pieces))) != data:
+            copy = home.folder / PRIVATE / _COPIES / path.name
+            try:
+                replace_file(copy, data)
+                replace_file(path, converted)
+            except OSError as error:
+                text = (
+                    f"{path} must be saved as UTF-8, and cannot be ({error.strerror}). Do that, or allow it."
+                )
+                raise HtsmError(text, "io") from None
+            warnings.append(
+                f"{path} was read as Windows-1252, and is now saved as UTF-8. "
+                f"If its accents are wrong, the original is {copy}."
+            )
+    mark_done(home.folder)
+    return warnings
+
+
+def as_utf8(data: bytes) -> bytes:
+    """The text that 0.1.0 read from these bytes. Unicode, and what it refused, stay as they are."""
+    try:
+        decode_text(data)
+    except MessageError:
+        if json.detect_encoding(data) == "utf-8" and (text := _as_western(data)):
+            return text.encode()
+    return data
+
+
+def _as_western(data: bytes) -> str | None:
+    """The test by which 0.1.0 took bytes for Windows-1252. It must stay exactly as it was released."""
+    cut_short = data[-1] >= 0xC2 or re.search(rb"[\xe0-\xf4][\x80-\xbf]{1,2}\Z", data[-3:])
+    if cut_short or not data.decode("utf-8", "ignore").isascii():
+        return None
+    text = data.decode("cp1252", "replace")
+    foreign = (
+        rf"[^\t\n\r -~£¥¿{_WESTERN_LETTERS}{_WESTERN_SIGNS}]"
+        # Other alphabets come out as runs of accented letters, and Polish or Mac text as signs inside words.
+        rf"|[{_WESTERN_LETTERS}]{{3}}|(?<![A-Za-z])[{_WESTERN_LETTERS}]{{2}}(?![A-Za-z])"
+        r"|[A-Za-z][£¥¿‚„•±¼][A-Za-z]|[a-z][À-Ü]"
+    )
+    return None if re.search(foreign, text) else text
