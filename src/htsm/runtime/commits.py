@@ -14,6 +14,7 @@ from htsm.errors import JournalError
 from htsm.journal.database import IO
 from htsm.journal.journal import Journal
 from htsm.journal.transaction import WriteTransaction
+from htsm.remedies import Advice, remedy
 from htsm.runtime.step import StepResult
 
 _MOST = 256
@@ -117,7 +118,5 @@ class SharedCommits:
 
 
 def _cut_short() -> JournalError:
-    return JournalError(
-        "The commit was interrupted, and may or may not have taken effect. Look in /log, or repeat it with its key.",
-        IO,
-    )
+    why = "The commit was interrupted, and may or may not have taken effect. "
+    return JournalError(Advice(why, "Look in ", remedy("log"), ", or repeat it with its key."), IO)
