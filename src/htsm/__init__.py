@@ -68,7 +68,7 @@ if TYPE_CHECKING:
     )
     from htsm.remedies import Remedy
     from htsm.runtime.clock import Clock, FakeClock
-    from htsm.runtime.runtime import Tick
+    from htsm.runtime.tick import Tick
     from htsm.wire.compiler import compile_message
     from htsm.wire.message import Action, Message
     from htsm.wire.reader import parse
@@ -96,7 +96,7 @@ __all__ = [  # noqa: RUF022
 # in order, so those that are cheap to import come first.
 _MODULES = (
     "errors", "remedies", "wire.message", "wire.reader", "wire.compiler", "runtime.clock", "core.records",
-    "commands.results", "commands.continuity.results", "runtime.runtime", "api.machine", "commands.builtin.ask",
+    "commands.results", "commands.continuity.results", "runtime.tick", "api.machine", "commands.builtin.ask",
     "commands.builtin.spawning", "continuity.surface", "api.async_machine", "driver.protocol", "driver.driver",
 )  # fmt: skip
 

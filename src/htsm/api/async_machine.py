@@ -17,7 +17,7 @@ from htsm.api.workers import T, Workers
 from htsm.errors import ArgumentError, UsageError, wrong_type
 from htsm.runtime.clock import Clock
 from htsm.runtime.home import StrPath
-from htsm.runtime.runtime import Tick
+from htsm.runtime.tick import Tick
 
 
 def _documented_as(original: Callable[..., object]) -> Callable[[T], T]:

@@ -15,8 +15,9 @@ from htsm.errors import ArgumentError, HtsmError, UsageError, require_type, wron
 from htsm.runtime.clock import Clock
 from htsm.runtime.handlers import Handler
 from htsm.runtime.home import StrPath, find_home
-from htsm.runtime.runtime import Runtime, Tick
+from htsm.runtime.runtime import Runtime
 from htsm.runtime.serving import ServeLoop
+from htsm.runtime.tick import Tick
 
 H = TypeVar("H", bound=Handler)
 

@@ -14,7 +14,7 @@ from htsm.cli.driving import make_driver
 from htsm.commands.builtin.history import entry_row
 from htsm.errors import HtsmError
 from htsm.runtime.problems import ProblemReporter
-from htsm.runtime.runtime import Tick
+from htsm.runtime.tick import Tick
 
 if TYPE_CHECKING:
     from htsm.driver.driver import Driver

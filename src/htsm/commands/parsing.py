@@ -85,7 +85,7 @@ def _read_switch(line: "_Line", switches: dict[str, Arg], values: dict[str, Any]
         return False
     arg = switches.get(found[1])
     if arg is None:
-        # Closing text may begin with anything, unless that is plainly a slip for an option.
+        # Free text at the end of a command may begin with --, unless that looks like a misspelt option.
         begins_text = place is not None and place.form == "text"
         close = nearest(found[1][2:], (switch[2:] for switch in switches), 0.75 if begins_text else 0.5)
         if begins_text and close is None:

@@ -106,7 +106,7 @@ class Spec(Struct, frozen=True):
 
     @property
     def usage(self) -> str:
-        # Closing text takes the rest of the line, so switches are shown where they must be typed.
+        # Free text takes the rest of the line, so a command that has any shows its options first.
         switches = [arg for arg in self.args if arg.form in ("option", "flag")]
         values = [arg for arg in self.args if arg not in switches]
         ordered = switches + values if any(arg.form == "text" for arg in values) else values + switches

@@ -20,13 +20,13 @@ from htsm.wire.message import Action
 
 class Approval(Struct, frozen=True):
     grant: str
-    """Names exactly what is being allowed, so that one approval cannot serve for something else."""
+    """A mark of the exact step that is allowed, so that approving it cannot let a different one through."""
     detail: str
     id: str | None = None
 
 
 class ActionRunner:
-    """One piece of work's actions. A refusal leaves the draft for the caller to undo."""
+    """Applies the actions of one piece of work. After a refusal, the caller must undo the draft."""
 
     __slots__ = ("_draft", "_minted", "_narrative", "approvals", "lines", "touched")
 
@@ -50,13 +50,13 @@ class ActionRunner:
             self._minted[name] = result.id
             self.lines.append(f"Minted {name} as {result.id}.")
         elif old and old.memory == "inventory":
-            result = self._act(old, action)
+            result = self._act_on_own(old, action)
         else:
-            result = self._report(old or draft.introduce(action.target, "cache", "trusted"), action)
+            result = self._take_news(old or draft.introduce(action.target, "cache", "trusted"), action)
         self.touched[result.id] = result
 
     def _with_minted(self, action: Action) -> Action:
-        """Put in the IDs that earlier actions of this work have minted."""
+        """Replace each name that an earlier action of this same work has minted with its new ID."""
         minted, target = self._minted, action.target
         if action.verb == "MINT":
             kind = spelling.implied_kind(target, self._draft.view.kinds())
@@ -69,16 +69,16 @@ class ActionRunner:
         }
         return replace(action, target=target, fields=action.fields | ids)
 
-    def _act(self, old: Object, action: Action) -> Object:
-        new, asks = lifecycle.apply(self._draft, old, action, self._narrative)
-        if asks:
-            values = format_action(Action(asks.on or "", old.id, new.fields))
-            grant = f"{len(self.lines)}:{asks.on}:{state_of(old)}:{state_of(new)}"
+    def _act_on_own(self, old: Object, action: Action) -> Object:
+        new, to_approve = lifecycle.apply(self._draft, old, action, self._narrative)
+        if to_approve:
+            values = format_action(Action(to_approve.on or "", old.id, new.fields))
+            grant = f"{len(self.lines)}:{to_approve.on}:{state_of(old)}:{state_of(new)}"
             self.approvals.append(Approval(grant, f"From {state_of(old)}: {values}", old.id))
         self._describe(old, new, action)
         return new
 
-    def _report(self, old: Object, action: Action) -> Object:
+    def _take_news(self, old: Object, action: Action) -> Object:
         draft = self._draft
         if old.memory == "cache":
             _check_may_report(draft, old)

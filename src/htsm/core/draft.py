@@ -47,6 +47,7 @@ class Draft:
         self._last_number = 0
 
     def mark(self) -> _Mark:
+        """The point that `undo` can go back to."""
         return len(self.facts), len(self.then), self._objects.copy(), self._names.copy()
 
     def undo(self, mark: _Mark) -> None:
@@ -54,6 +55,7 @@ class Draft:
         self._objects, self._names = mark[2].copy(), mark[3].copy()
 
     def follow(self, input: Input, author: Author = MACHINE) -> None:
+        """Have a further request decided after this one, in the same transaction."""
         self.then.append(Request(author, input))
 
     def object(self, id: str) -> Object | None:
@@ -85,6 +87,7 @@ class Draft:
         return created
 
     def change(self, old: Object, fact: ObjectFact) -> Object:
+        """Apply a fact to an object. An action on it voids the approvals that wait for it."""
         new = self._objects[old.id] = apply_fact(old, fact, (self.author.name, self.now, self.entry))
         self.facts.append(fact)
         if isinstance(fact, ObjectChanged):
@@ -113,6 +116,9 @@ class Draft:
         return self._last_id
 
     def tell(self, thread: str, text: str) -> None:
-        """Leave word in /inbox for an author who has no address. At most once in a step."""
+        """Put a note in a thread's /inbox, for a model or the operator, who cannot be sent mail.
+
+        Mail is numbered by its entry, so a step can hold only one.
+        """
         word = Mail(self.entry, self.now, self.view.identity, narrative=text, thread=thread, notice=True)
         self.facts.append(MailReceived(word))

@@ -18,7 +18,7 @@ def describe(effect: Effect) -> str:
 
 
 def is_due(due: float | None, now: float) -> bool:
-    # A time further off than any back-off means that the clock has been set back.
+    # A due time beyond the longest back-off means that the clock was set back, so the effect is due now.
     return due is not None and not now < due <= now + LONGEST_BACKOFF
 
 
@@ -30,14 +30,14 @@ def record_attempts(draft: Draft, input: RecordAttempts) -> Outcome:
             done += 1
         elif effect := draft.view.effect(attempt.key):
             attempts = effect.attempts + 1
-            # Mail is retried for ever: later mail to the same folder waits behind it.
-            parked = effect.event is not None and attempts >= draft.config.handler_attempts
-            due = None if parked else draft.now + min(2.0 ** min(attempts - 1, 20), LONGEST_BACKOFF)
+            # Only a handler call runs out of attempts. Mail never does, since later mail waits behind it.
+            out_of_attempts = effect.event is not None and attempts >= draft.config.handler_attempts
+            due = None if out_of_attempts else draft.now + min(2.0 ** min(attempts - 1, 20), LONGEST_BACKOFF)
             n = effect.n or draft.next_number()
             draft.facts.append(EffectPostponed(effect.key, n, attempts, due, attempt.error))
             then = (
                 f"It waits for /retry {n} or /deny {n}."
-                if parked
+                if out_of_attempts
                 else f"It is pending as {n}, and will be retried."
             )
             failures.append(f"The {describe(effect)} failed: {attempt.error.rstrip('.')}. {then}")

@@ -1,6 +1,7 @@
-"""The kinds of change that a step can make. The state is the fold of these and nothing else.
+"""The kinds of change that a step can make. Applying them in order gives the state, and nothing else does.
 
-They are stored as arrays, so a new field goes at the end, with a default.
+A fact is stored as an array that begins with its `tag`. So a tag never changes, and a new field goes at the end,
+with a default. CONTRIBUTING.md says how to add a fact.
 """
 
 from typing import Any, Literal
@@ -17,6 +18,8 @@ class _Fact(Struct, frozen=True, array_like=True, omit_defaults=True):
 
 
 class ObjectAdded(_Fact, frozen=True, tag="known"):
+    """An ID became known."""
+
     object: Object
 
 
@@ -29,49 +32,69 @@ class ObjectChanged(_Fact, frozen=True, tag="changed"):
 
 
 class OwnerOrRouteSet(_Fact, frozen=True, tag="located"):
+    """An outside object gained an owner, or a folder for its mail. None leaves either as it is."""
+
     id: str
     owner: str | None = None
     route: str | None = None
 
 
 class TimerPassed(_Fact, frozen=True, tag="timed"):
+    """An object's timer of `after` seconds fell due. Whether or not it fired, it is not tried again."""
+
     id: str
     after: float
 
 
 class NarrativeLinked(_Fact, frozen=True, tag="narrated"):
+    """The narrative of the mail with this number is from or about an object, so /status shows it there."""
+
     id: str
     mail: int
 
 
 class NameStored(_Fact, frozen=True, tag="named"):
+    """A concept, a pointer or a handle was added to a thread, or given a new meaning."""
+
     name: Name
 
 
 class NameUsed(_Fact, frozen=True, tag="used"):
+    """A name was used, which puts off its expiry."""
+
     thread: str
     name: str
 
 
 class NameForgotten(_Fact, frozen=True, tag="forgot"):
+    """A name expired, or made room for a newer one."""
+
     thread: str
     name: str
 
 
 class WorkHeld(_Fact, frozen=True, tag="held"):
+    """Work was put on hold, or its hold changed."""
+
     hold: Hold
 
 
 class HoldEnded(_Fact, frozen=True, tag="ended"):
+    """Held work ran, or never will. `reason` says which."""
+
     n: int
     reason: str
 
 
 class EffectQueued(_Fact, frozen=True, tag="queued"):
+    """A delivery or a handler call is to be made after the commit."""
+
     effect: Effect
 
 
 class EffectPostponed(_Fact, frozen=True, tag="delayed"):
+    """An effect failed, or the operator asked for it again. With `due` None, it waits for the operator."""
+
     key: str
     n: int
     attempts: int
@@ -80,6 +103,8 @@ class EffectPostponed(_Fact, frozen=True, tag="delayed"):
 
 
 class EffectFinished(_Fact, frozen=True, tag="settled"):
+    """An effect left the queue, done or given up. `path` is where a delivered message was written."""
+
     key: str
     path: str | None = None
 
@@ -92,18 +117,26 @@ class DeadlineSet(_Fact, frozen=True, tag="scheduled"):
 
 
 class MailReceived(_Fact, frozen=True, tag="received"):
+    """A message, or the machine's own word to a local author, was put in /inbox."""
+
     mail: Mail
 
 
 class MailRead(_Fact, frozen=True, tag="seen"):
+    """The mail with these numbers was marked as read."""
+
     mail: tuple[int, ...]
 
 
 class MailCompiled(_Fact, frozen=True, tag="compiled"):
+    """A message was compiled. An `EffectQueued` beside this holds its text."""
+
     sent: SentMail
 
 
 class MailAnswered(_Fact, frozen=True, tag="answered"):
+    """A sent message got its answer, or failed. `mail` is the number of the answer."""
+
     id: str
     state: Literal["answered", "failed"]
     mail: int | None = None

@@ -1,4 +1,8 @@
-"""Everything that can be put to a machine, and who puts it."""
+"""Everything that can be put to a machine, and who puts it.
+
+An input is stored under its `tag`, which is also the kind of its entry, and retry keys hold a digest of its
+fields. So neither a tag nor the name of a field ever changes, and a new field needs a default.
+"""
 
 from typing import Any, Literal
 
@@ -15,7 +19,7 @@ Role = Literal["operator", "trusted", "sender", "model", "rule"]
 
 
 class Cause(Struct, frozen=True, omit_defaults=True):
-    """The message that a step stems from."""
+    """The message that a step stems from, and where it stands in its cascade. `Message` explains the fields."""
 
     sender: str
     id: str | None = None
@@ -34,7 +38,7 @@ class Author(Struct, frozen=True, omit_defaults=True):
 
     @property
     def key(self) -> str:
-        """Whose queue this author's held work joins. Nothing done in one thread can stall another's."""
+        """Who this is for held work and retry keys. Models and rules count per thread, so none stalls another."""
         if self.role in ("model", "rule"):
             return f"{self.role}/{self.thread}"
         return f"{self.name}/model" if self.by_model else self.name
@@ -62,13 +66,18 @@ class Act(_Input, frozen=True, tag="act"):
 
 
 class Mint(_Input, frozen=True, tag="mint"):
+    """Make a new object from the name that is the action's target."""
+
     action: Action
     kind: str | None = None
     new: bool = False
     any_thread: bool = False
+    """Mint it in whichever thread has work waiting for the name, rather than in the author's own."""
 
 
 class Send(_Input, frozen=True, tag="send"):
+    """Compile a message and queue it for delivery."""
+
     to: str
     action: Action | None = None
     narrative: str = ""
@@ -78,6 +87,8 @@ class Send(_Input, frozen=True, tag="send"):
 
 
 class Receive(_Input, frozen=True, tag="receive"):
+    """A message has arrived."""
+
     message: Message
 
 
@@ -86,12 +97,16 @@ Work = Act | Mint | Send | Receive
 
 
 class Bind(_Input, frozen=True, tag="bind"):
+    """Make a name the handle of a known object."""
+
     name: str
     id: str
     any_thread: bool = False
 
 
 class Route(_Input, frozen=True, tag="route"):
+    """Declare an outside object, and perhaps the folder for its mail."""
+
     id: str
     path: str | None = None
 
@@ -107,19 +122,27 @@ class AddSpawnedMachine(_Input, frozen=True, tag="adopt"):
 
 
 class AddConcept(_Input, frozen=True, tag="conceive"):
+    """Remember a name that means no object yet."""
+
     term: str
 
 
 class Approve(_Input, frozen=True, tag="approve"):
+    """Run the held work with this number, which waits for approval."""
+
     n: int
 
 
 class Deny(_Input, frozen=True, tag="deny"):
+    """End the held work, or give up the failed effect, with this number."""
+
     n: int
     reason: str = ""
 
 
 class RetryEffect(_Input, frozen=True, tag="retry"):
+    """Make the failed delivery or handler call with this number due now."""
+
     n: int
 
 
@@ -138,6 +161,8 @@ class DropHold(_Input, frozen=True, tag="drop"):
 
 
 class FireDeadline(_Input, frozen=True, tag="due"):
+    """A timer, or the expiry of held work, has fallen due. `core.deadlines` makes the key."""
+
     key: str
 
 
@@ -150,14 +175,20 @@ class EffectAttempt(Struct, frozen=True, omit_defaults=True):
 
 
 class RecordAttempts(_Input, frozen=True, tag="settle"):
+    """Deliveries or handler calls have been tried. Finish those that worked, and postpone the rest."""
+
     attempts: tuple[EffectAttempt, ...]
 
 
 class MarkRead(_Input, frozen=True, tag="read"):
+    """The mail with these numbers has been read."""
+
     mail: tuple[int, ...]
 
 
 class Configure(_Input, frozen=True, tag="configure"):
+    """Put an environment in force. `source` is the fingerprint of its file."""
+
     id: str
     environment: Environment
     source: str = ""
@@ -173,13 +204,13 @@ class Subscribe(_Input, frozen=True, tag="subscribe"):
 
 
 class StopCascade(_Input, frozen=True, tag="halt"):
-    """A cascade reached its budget."""
+    """Rules or mail have set each other off too often. This tells the operator so."""
 
     reason: str
 
 
 class AddEntry(_Input, frozen=True, tag="record"):
-    """A line in the journal under its own `kind`, which may set registers (None removes one)."""
+    """An entry of its own `kind`, for something that happened outside the core. It may set registers."""
 
     kind: str
     text: str

@@ -33,7 +33,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 class Decision(Struct, frozen=True):
     outcome: Outcome
     author: Author
-    """Whose step it was. Released work keeps its first author."""
+    """Whom the entry is filed under. For held work that runs, that is its own author, not its releaser."""
     facts: list[Fact]
     then: list[Request]
     """Steps that follow from this one and commit with it."""

@@ -27,7 +27,7 @@ def require_working(phase: Phase | None) -> None:
 
 
 def require(phase: Phase | None, *allowed: Phase) -> None:
-    """Refuse a transition that does not leave this phase."""
+    """Refuse a command unless the machine is in one of the phases that it can be run in."""
     phase = phase or WORKING
     if phase not in allowed:
         raise Refusal("wrong_phase", Advice(f"The machine is {phase}, not {allowed[0]}. ", NEXT_STEP[phase]))

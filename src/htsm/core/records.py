@@ -1,6 +1,7 @@
 """The records that make up a machine's state.
 
-They are stored as arrays, so a new field goes at the end, with a default.
+They are stored as arrays, so a new field goes at the end, with a default. An export names their fields, so a
+field that is renamed keeps its old name there with `field(name=…)`.
 """
 
 from typing import Literal
@@ -15,7 +16,7 @@ NAMING_FIELDS = ("title", "name", "subject", "label", "summary", "description")
 """The fields that say in words what an object is, the likeliest first."""
 
 Memory = Literal["inventory", "cache", "self"]
-"""`self` is the record of the machine's own ID, which is in neither listing."""
+"""`inventory` is what the machine owns, `cache` what it has heard of, and `self` its own identity."""
 Phase = Literal["working", "compacted", "reorienting", "ready"]
 Verdict = Literal["done", "held", "refused", "failed"]
 FieldSource = tuple[str, float, int]
@@ -41,7 +42,7 @@ class Object(_Record, frozen=True):
     route: str | None = None
     retired: bool = False
     timers_passed: float = field(default=0.0, name="timed")
-    """The longest timer already dealt with since it entered its state."""
+    """In seconds, the longest of its timers that has fallen due since it entered its state."""
 
 
 class Name(_Record, frozen=True):
@@ -67,13 +68,13 @@ class Hold(_Record, frozen=True):
     detail: str = ""
     pointers: tuple[str, ...] = ()
     resolved_ids: dict[str, str] = field(default_factory=dict, name="pins")
-    """The IDs that its references meant when it arrived, or were bound to since."""
+    """The ID that each reference meant when the work arrived, or was bound to since."""
     queued_targets: tuple[str, ...] = field(default=(), name="lanes")
-    """The targets on which its author's later work waits for it."""
+    """Its author's later work on any of these targets queues behind it."""
     grants: tuple[str, ...] = ()
-    """What approving it would allow."""
+    """The exact steps that approving it would allow."""
     versions: dict[str, int] = {}
-    """The objects whose change voids the approval."""
+    """The objects that the approval is for, with their versions. A change to one voids it."""
     behind: int | None = None
     """The earlier hold that it queues behind."""
     key: str | None = None

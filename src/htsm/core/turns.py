@@ -29,14 +29,14 @@ class TurnProgress(Struct, frozen=True, omit_defaults=True):
     count: int = 0
     last: tuple[TakenStep, ...] = ()
     fingerprints: tuple[str, ...] = ()
-    """Of the commands run so far, for noticing a repeat."""
+    """A digest of each command run so far, by which a repeat is noticed."""
     setbacks: int = 0
     """Steps in a row that were not done."""
     holds: tuple[int, ...] = ()
     told: bool = False
-    """The sender of the message in hand has been written to."""
+    """The model has written to the sender of the message that it is answering."""
     compacted: int = 0
-    """The count at the last compaction. Steps before it are shown in brief only."""
+    """What `count` was at the last compaction. The prompt shows earlier steps only in brief."""
 
     def after(self, taken: TakenStep, fingerprint: str, told: bool) -> "TurnProgress":
         return replace(

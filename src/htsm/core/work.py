@@ -24,6 +24,7 @@ from htsm.wire.message import Action, Message
 
 
 def attempt(draft: Draft, work: Work, history: WorkHistory) -> Outcome:
+    """Run the work, hold it or refuse it. Only work that runs leaves its changes in the draft."""
     mark = draft.mark()
     try:
         try:
@@ -43,7 +44,7 @@ def attempt(draft: Draft, work: Work, history: WorkHistory) -> Outcome:
 
 
 def _check(draft: Draft, action: Action) -> None:
-    """A template may not store what no message could carry. Commands and mail arrive checked."""
+    """Refuse an action from a rule's template if no message could carry it. Others were checked on arrival."""
     try:
         if draft.author.role == "rule":
             check_action(replace(action, target=draft.view.identity))
@@ -81,7 +82,7 @@ def _act(draft: Draft, work: Act | Mint, history: WorkHistory) -> Outcome:
 
 def _send(draft: Draft, work: Send, history: WorkHistory) -> Outcome:
     author, grounding = draft.author, history.grounding(draft)
-    # A rule's mail belongs to a change that has been made, even if that was to retire what it names.
+    # A rule may write about a retired object, since the transition that sends this may have retired it.
     grounding.allow_retired = author.role == "rule"
     if work.declared and not draft.object(work.to):
         draft.introduce(work.to, "cache", "named by a rule")
@@ -196,11 +197,11 @@ def _apply_mail(draft: Draft, message: Message, history: WorkHistory) -> Outcome
         receiving.link_narrative(
             draft, message, history.hold.entry if history.hold else draft.entry, list(actions.touched)
         )
-    # Another machine keeps a copy of what it acted on, and whoever waited for an approval wants to know.
+    # Report the new state to another machine, which caches it, and to a sender who waited for approval.
     if history.approved or message.via == draft.view.identity or kind_of(message.sender) == "MACHINE":
         acted_on = (known for known in actions.touched.values() if known.memory == "inventory")
         answers |= {known.id: receiving.report(known) for known in acted_on}
-    # To the machine itself, a report would be a fresh action that puts old values back.
+    # The machine never reports to itself: that mail would be applied later, and put old values back.
     if answers and message.sender != draft.view.identity:
         reply(
             draft, message, tuple(answers.values()), "The operator approved this." if history.approved else ""

@@ -12,7 +12,7 @@ from htsm.journal.entry import JournalEntry
 from htsm.repl.screen import styled
 from htsm.runtime.problems import ProblemReporter
 from htsm.runtime.reading import StateView
-from htsm.runtime.runtime import Tick
+from htsm.runtime.tick import Tick
 from htsm.text import brief
 
 _SHOWN = 15

@@ -18,8 +18,8 @@ from htsm.repl.news import News
 from htsm.repl.prompt import make_prompt
 from htsm.repl.screen import LONG_BACKLOG, Screen, bar, styled
 from htsm.runtime.home import PRIVATE
-from htsm.runtime.runtime import Tick
 from htsm.runtime.serving import ServeLoop
+from htsm.runtime.tick import Tick
 
 _HISTORY = "history"
 

@@ -1,1 +1,26 @@
-"""Joins the core to the journal and the mailbox: step, effects, tick."""
+"""A running machine: it joins the core's decisions to the journal, the mailbox and the clock.
+
+Two things move a machine on. `Runtime.submit` decides one request and commits it. `Runtime.tick` takes in
+mail, fires deadlines and runs effects. An *effect* is a delivery or a handler call: it is stored with the step
+that causes it, and carried out after the commit.
+
+Start with `runtime`, then `step`.
+
+    runtime        submit, tick, and the locks round them
+    step           one request, and the requests that follow from it, inside a transaction
+    commits        letting concurrent callers share a commit
+    reading        the one view through which commands and front ends read
+    tick           what a tick reports
+    intake         taking a batch of files from the inbox
+    delivery       writing committed mail to its folders
+    handlers       calling Python handlers
+    serving        ticking for as long as a machine runs
+    problems       telling a person of each problem once
+    configuration  keeping the environment in force in step with its file
+    settings       reading that file, and checking a machine's identity
+    upgrade        converting the files of a machine that an earlier release ran
+    home           finding a machine's folder
+    discovery      finding all the machines under a folder
+    spawning       making the folder of a new machine
+    clock          real and pretended time
+"""

@@ -33,7 +33,7 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
             entries = [
                 committed.get(claim.name) or _apply(transaction, claim, now, entropy) for claim in claims
             ]
-            if not all(map(_is_remembered, entries)):
+            if not all(map(_has_known_id, entries)):
                 inbox.sync()
     except BaseException:
         inbox.release()
@@ -47,7 +47,7 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
     return len(claims)
 
 
-def _is_remembered(entry: JournalEntry) -> bool:
+def _has_known_id(entry: JournalEntry) -> bool:
     """Whether this file would count as a duplicate if a power cut undid its claim.
 
     That holds for a message with an `id`, and saves it the sync of the folder.
@@ -62,7 +62,7 @@ def _as_unicode(data: bytes, code_page: str | None) -> bytes:
 
 
 def _apply(transaction: WriteTransaction, claim: ClaimedFile, now: float, entropy: Entropy) -> JournalEntry:
-    # Mail that waited while nothing ran beats a timer only if it arrived in time.
+    # First fire the timers that fell due before this file arrived. The mail comes before any later ones.
     step.fire_all_due(transaction, min(claim.arrived, now), now, entropy)
     problem = claim.problem
     if problem is None:

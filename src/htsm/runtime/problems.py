@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from htsm.runtime.runtime import Runtime, Tick
+from htsm.runtime.runtime import Runtime
+from htsm.runtime.tick import Tick
 
 
 class ProblemReporter:

@@ -6,13 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from msgspec import Struct
-
 from htsm.core.draft import Entropy
-from htsm.core.inputs import MACHINE, AddEntry, EffectAttempt, RecordAttempts, Request
-from htsm.core.registers import LEAST_ID_LENGTH
+from htsm.core.inputs import MACHINE, EffectAttempt, RecordAttempts, Request
 from htsm.environment.definition import Environment
-from htsm.errors import EnvironmentFileError, HtsmError, JournalError
+from htsm.errors import HtsmError, JournalError
 from htsm.journal.database import IO
 from htsm.journal.journal import FOLDER, Journal
 from htsm.journal.transaction import WriteTransaction
@@ -22,39 +19,13 @@ from htsm.os_compat.locks import FileLock
 from htsm.runtime import delivery, intake, settings, step, upgrade
 from htsm.runtime.clock import Clock, SystemClock
 from htsm.runtime.commits import OnDecided, SharedCommits, Submission
+from htsm.runtime.configuration import Configuration
 from htsm.runtime.handlers import Handlers
 from htsm.runtime.home import Home, journal_file
 from htsm.runtime.step import StepResult
+from htsm.runtime.tick import Tick
 
 _RETRY = 1.0
-
-
-class Tick(Struct):
-    """What one tick did, and when another is worth making."""
-
-    mail: int = 0
-    deadlines: int = 0
-    delivered: int = 0
-    backlog: int = 0
-    """Files seen in the inbox and not yet taken."""
-    wait: float | None = None
-    """Seconds until something known falls due."""
-    error: str | None = None
-    """A passing failure, such as a full disk. The work is tried again."""
-
-    @property
-    def busy(self) -> bool:
-        """Whether it did anything."""
-        return bool(self.mail or self.deadlines or self.delivered)
-
-    def look_again(self, seconds: float | None) -> None:
-        """Shorten `wait`.
-
-        Args:
-            seconds: How soon something falls due. None changes nothing.
-        """
-        if seconds is not None:
-            self.wait = max(0.0, seconds if self.wait is None else min(self.wait, seconds))
 
 
 class Runtime:
@@ -74,32 +45,26 @@ class Runtime:
         self.clock = clock or SystemClock()
         self.entropy = entropy
         self.disk = disk or Disk()
-        self.id = ""
-        self.created = False
-        self.warnings: list[str] = []
-        """What is amiss with the environment just now, for a front end to show."""
         self.on_step: Callable[[], None] | None = None
         """Called after each submitted request, so that a waiting loop can look again."""
-        self._chosen_id = id
-        self._file = settings.EnvironmentFile(home)
         self._hurry = True
+        """The next delivery ignores back-off, since a route may have changed."""
         self._locked_by: int | None = None
-        is_new = not journal_file(home.folder).exists()
-        if is_new and (data := self._file.read()):
-            self._file.load(data)  # A bad file must not leave half a machine behind.
+        is_new, file = not journal_file(home.folder).exists(), settings.EnvironmentFile(home)
+        if is_new and (data := file.read()):
+            file.load(data)  # A bad file must not leave half a machine behind.
         self.journal = journal or Journal(home.folder / FOLDER)
+        self._configuration = Configuration(home, self.journal, id, self.now, entropy)
         self._commits = SharedCommits(self.journal, self._decide)
         self._delivering = FileLock(self.journal.path.with_name("delivery"))
         self.handlers = Handlers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
         self.inbox = Inbox(home.folder / "inbox", home.folder / "rejected", self.disk, self._file_time)
         try:
-            converted = self._upgrade(is_new)
-            self._file.changed()
-            if id_length:
-                self._lengthen_keys(id_length)
-            self._configure()
-            self.warnings = converted + self.warnings
-            settings.publish_identity(self.journal.path.parent, self.id)
+            if is_new:
+                upgrade.mark_done(home.folder)
+            converted = upgrade.upgrade_files(home, self.lock)
+            self._configuration.start(id_length)
+            self.warnings[:0] = converted
             # Failing here is no reason to stop: the inbox and delivery make their folders again.
             with contextlib.suppress(OSError):
                 for folder in ("inbox", self.environment.config.outbox)[: 2 if self.created else 1]:
@@ -107,6 +72,20 @@ class Runtime:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def id(self) -> str:
+        return self._configuration.id
+
+    @property
+    def created(self) -> bool:
+        """Whether opening it made a new machine."""
+        return self._configuration.created
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is amiss with the environment just now, for a front end to show."""
+        return self._configuration.warnings
 
     def now(self) -> float:
         return round(self.clock.now(), 3)
@@ -135,63 +114,10 @@ class Runtime:
         """Whether the calling thread is inside `batch` or `locked`."""
         return self.journal.in_transaction or self._locked_by == threading.get_ident()
 
-    def _upgrade(self, is_new: bool) -> list[str]:
-        if is_new:
-            upgrade.mark_done(self.home.folder)
-        elif upgrade.is_due(self.home.folder):
-            with self.lock:
-                return upgrade.upgrade_files(self.home)
-        return []
-
-    def _lengthen_keys(self, length: int) -> None:
-        with self.journal.read() as view:
-            if (view.get(LEAST_ID_LENGTH) or 0) >= length:
-                return
-        record = AddEntry(
-            "configure", f"New keys have at least {length} characters.", LEAST_ID_LENGTH.to(length)
-        )
-        with self.journal.write() as transaction:
-            step.run(transaction, Request(MACHINE, record), self.now(), self.entropy)
-
-    def _configure(self) -> None:
-        data, self.warnings = self._file.read(), []
-        with self.journal.read() as view:
-            settings.check_identity(view, self._chosen_id, "--id")
-            self.id = view.identity
-            if settings.is_current(view, data):
-                if self._chosen_id is None:
-                    settings.check_identity(view, view.environment.id, "The environment file")
-                return
-            if view.identity and not data.strip():
-                # Editors remove or empty a file while they save it, and no guard may lapse meanwhile.
-                if view.environment != Environment():
-                    self.warnings = [
-                        f"{self.home.environment} is missing or empty, so the last environment stays in force. "
-                        "To clear it, write {} there."
-                    ]
-                return
-        environment = self._file.load(data) if data else Environment()
-        with self.journal.write() as transaction:
-            if not settings.is_current(transaction, data):
-                self.created = self.created or not transaction.identity
-                change = settings.change(transaction, self._chosen_id, environment, data, self.entropy(128))
-                outcome = step.run(transaction, Request(MACHINE, change), self.now(), self.entropy).outcome
-                if outcome.verdict != "done":
-                    raise EnvironmentFileError(outcome.text)
-                self.warnings = [outcome.text] if outcome.code else []
-            self.id = transaction.identity
-        self._hurry = True
-
     def follow_environment(self) -> None:
         """Take up a changed environment file. A broken one leaves the last good one in force."""
-        if self._file.changed():
-            try:
-                self._configure()
-            except JournalError:
-                self._file.look_again()
-                raise
-            except HtsmError as error:
-                self.warnings = [f"The changed environment file is not in force. {error}"]
+        if self._configuration.follow():
+            self._hurry = True
 
     def submit(self, request: Request, on_decided: OnDecided | None = None) -> StepResult:
         """Commit one request with all that follows from it, then set its effects going."""
@@ -227,7 +153,7 @@ class Runtime:
         return done
 
     def fire_overdue(self) -> None:
-        """For a command that reports on the state before it submits anything."""
+        """Fire overdue deadlines now, for a command that must not report work that has already expired."""
         with self.batch(), self.journal.write() as transaction:
             now = self.now()
             step.fire_all_due(transaction, now, now, self.entropy)
@@ -265,7 +191,7 @@ class Runtime:
     def tick(self) -> Tick:
         """One bounded round: a batch of mail, of deadlines and of deliveries."""
         if self.journal.in_transaction:
-            # It would remove files and deliver mail on the strength of a commit that may never come.
+            # A tick removes files and delivers mail, which could not be undone if the batch were.
             raise HtsmError("A machine cannot tick inside a batch. Tick after the block.", "in_batch")
         tick = Tick()
         for phase in (self._take_mail, self._move_on):
@@ -310,7 +236,7 @@ class Runtime:
             self._deliver(tick)
 
     def _deliver(self, tick: Tick) -> int:
-        # One deliverer at a time keeps the order; a slow folder still holds up no writer.
+        # Delivery has a lock of its own: that keeps mail in order, and a slow folder blocks no commit.
         with self._delivering:
             hurry, self._hurry = self._hurry, False
             with self.journal.read() as view:
@@ -353,7 +279,7 @@ class Runtime:
                 if not self.inbox.settling:
                     break
                 time.sleep(self.inbox.wait or 0.0)
-            # A round is one listing of the inbox worked off, or one wait.
+            # Count a round for each wait, and each time that a listing of the inbox has been worked off.
             rounds += not tick.busy or bool(tick.mail and (self.inbox.settling or not tick.backlog))
         return total
 

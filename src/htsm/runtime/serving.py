@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable
 
-from htsm.runtime.runtime import Runtime, Tick
+from htsm.runtime.runtime import Runtime
+from htsm.runtime.tick import Tick
 
 _POLL = 1.0
 """Other processes add timers and effects, and edit the environment, without touching the inbox."""

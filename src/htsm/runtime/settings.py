@@ -1,4 +1,4 @@
-"""Keeping the journal's identity and environment in step with the environment file."""
+"""Reading the environment file, and checking and publishing a machine's identity."""
 
 import contextlib
 import os

@@ -15,11 +15,11 @@ from htsm.runtime.settings import EnvironmentFile
 from htsm.wire.decoding import decode_text
 
 MESH_ID_LENGTH = 10
-"""Keys are drawn without asking other machines, so those of a mesh are longer."""
+"""Machines draw their keys without asking each other, so in a mesh longer keys make a clash unlikely."""
 
 
 def read_template(path: Path) -> dict[str, Any]:
-    """A checked environment file, or the one in a folder."""
+    """The content of an environment file, once it has been checked. `path` may be the file's folder."""
     path = path / FILE_NAME if path.is_dir() else path
     if not path.is_file():
         raise HtsmError(f"There is no template at {path}. Name an environment file.", "unknown_template")
@@ -42,7 +42,7 @@ def route_between(home: Path, other: Path) -> str:
 def make_home(folder: Path, id: str, template: dict[str, Any], parent: str, parent_home: Path) -> None:
     """The folder appears whole and durably, so a mesh never finds half a machine."""
     if (folder / FILE_NAME).exists():
-        # Its name holds its key, so it is what an interrupted try with the same --key left.
+        # The folder is named after the new ID, so an interrupted try with the same retry key made this one.
         return
     own = {
         "id": id,

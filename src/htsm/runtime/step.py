@@ -38,9 +38,9 @@ def run(
     raw: bytes = b"",
     claim: str | None = None,
 ) -> StepResult:
-    """`raw` and `claim` are those of the file that a message came in."""
+    """Decide a request and all that follows. For mail, `raw` is the file's bytes and `claim` its claimed name."""
     entries: list[JournalEntry] = []
-    decision = _one(transaction, request, now, entropy, entries, raw, claim)
+    decision = _decide_and_append(transaction, request, now, entropy, entries, raw, claim)
     if decision.then:
         _follow(transaction, decision.then, now, entropy, entries)
     queued = EffectQueued in map(type, decision.facts) or (
@@ -90,7 +90,7 @@ def _follow(
         push(request)
     while queue:
         parent = heapq.heappop(queue)[2]
-        decision = _one(transaction, parent, now, entropy, entries)
+        decision = _decide_and_append(transaction, parent, now, entropy, entries)
         for request in decision.then:
             if decision.author.role == "rule" and isinstance(request.input, Act):
                 chained += 1
@@ -110,7 +110,7 @@ def _runaway(entries: list[JournalEntry], next_step: Act, limit: int) -> str:
     )
 
 
-def _one(
+def _decide_and_append(
     transaction: WriteTransaction,
     request: Request,
     now: float,
@@ -125,7 +125,7 @@ def _one(
     except _PASSING:
         raise
     except Exception as error:
-        # A decision changes nothing until it is appended, so one that breaks need not stop the machine.
+        # A bug in `decide` has stored nothing, so it is recorded as this input's failure and the machine goes on.
         text = f"htsm failed on this input ({type(error).__name__}: {error}). This is a bug in htsm; please report it."
         spent = [DeadlineSet(input.key, None)] if isinstance(input, FireDeadline) else []
         decision = Decision(Outcome("failed", text, "internal"), request.author, [*spent], [])

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from htsm.errors import HtsmError, MessageError
 from htsm.os_compat.files import replace_file
+from htsm.os_compat.locks import FileLock
 from htsm.runtime.home import PRIVATE, Home, journal_file
 from htsm.wire.decoding import decode_text
 
@@ -33,8 +34,15 @@ def mark_done(folder: Path) -> None:
         (folder / PRIVATE / _MARK).touch()
 
 
-def upgrade_files(home: Home) -> list[str]:
-    """Convert the files that need it, keeping copies. Returns a warning for each. The caller holds the lock."""
+def upgrade_files(home: Home, lock: FileLock) -> list[str]:
+    """If the machine is due for it, convert the files that need it, keeping copies. Returns a warning for each."""
+    if not is_due(home.folder):
+        return []
+    with lock:
+        return _convert(home)
+
+
+def _convert(home: Home) -> list[str]:
     from htsm.continuity.surface import PATHS
 
     warnings = []

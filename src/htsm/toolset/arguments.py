@@ -106,7 +106,7 @@ def _fitted(parameter: Parameter, value: Any) -> Any:
         items = value if isinstance(value, list) else re.findall(r"""[^\s,\[\]"']+""", str(value))
         return [str(item) for item in items]
     if choices := schema.get("enum"):
-        # A command that takes a word knows its other spellings, and explains a wrong one itself.
+        # Only an option is checked here. For a positional word, the command accepts other spellings.
         if not isinstance(value, str) or (
             parameter.arg.form != "word" and value.strip().lower() not in choices
         ):

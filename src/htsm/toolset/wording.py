@@ -18,7 +18,7 @@ def tool_text(result: Result, tools: Tools, tool: Tool | None = None) -> str:
     if result.outcome in ("refused", "held"):
         text = _with_calls(result, tools, tool)
     else:
-        # This text can hold mail, notes or a check's output, where a slash means something else.
+        # This text may quote mail, notes or a check's output, so it is explained and never rewritten.
         text = _bounded(result)
         text += gloss(text, tools, tool)
     if result.outcome in ("refused", "failed"):

@@ -21,7 +21,7 @@ def make_action(verb: str, target: str, fields: Fields, links: tuple[str, ...] |
     if links is None:
         links = tuple(name for name, value in fields.items() if isinstance(value, str) and is_id(value))
     try:
-        # The target may be any words at all: if it names nothing, it is a pointer.
+        # Check with a stand-in target, since the real one may be any words: those become a pointer.
         check_action(Action(verb.upper(), _STAND_IN, fields, tuple(links)))
     except MessageError as error:
         raise Refusal("bad_action", str(error)) from None

@@ -122,7 +122,7 @@ def _matching(view: StateView, command: ListCommand) -> Iterator[Object]:
         known: Object | None = now
         if command.at is not None:
             known = view.object_at(now.id, command.at) if now.entry <= command.at else None
-            # The query reads present fields, so a past state is searched again once it has been rebuilt.
+            # The query could search only the present fields, so search the rebuilt past ones too.
             if known and command.search.lower() not in _searched(known):
                 continue
         if known is None or (known.retired and not command.retired):

@@ -31,9 +31,10 @@ def change(
     work: Callable[[RegisterValues], S],
     data: Any = None,
 ) -> S:
-    """Run `work` under the lock, then journal it with the registers that it put in its argument.
+    """Run `work`, which edits files, under the lock, and then record that in the journal.
 
-    The files come first. A kill in between leaves them changed, and the phase as it was.
+    `work` may add to the dict that it is given, to set registers in the same entry. If the process is killed
+    between the two, the files are changed and the registers are not.
     """
     with context.runtime.locked():
         if (first := repeat(context, command, kind)) is not None:

@@ -16,7 +16,7 @@ from htsm.core.work import attempt
 from htsm.remedies import Advice, remedy
 
 NOTHING = Outcome("done", "", "nothing")
-"""The outcome of a step that found its work already gone. It is not journaled."""
+"""The outcome of a step that has nothing to do, as when its hold has already ended. It gets no entry."""
 
 
 def not_pending(draft: Draft, n: int) -> Refusal:
@@ -51,7 +51,7 @@ def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
     ran = outcome.verdict == "done"
     how = "approved" if approved else "released"
     placing.end(draft, hold, f"it was {how}" if ran else f"it was {how}, and then refused")
-    # The entry is the first author's, so its text must say who let it through.
+    # The entry is filed under the work's own author, so only its text can say that the operator approved.
     lead = f"The operator approved {hold.n}" if approved else f"Released {hold.n}"
     refused = "" if ran else f" ({hold.summary}), but it is refused"
     outcome = replace(outcome.retold(f"{lead}{refused}: "), n=hold.n)

@@ -20,12 +20,13 @@ from htsm.environment.durations import seconds
 
 
 class WorkHistory(Struct, frozen=True):
-    """How a piece of work comes to be tried."""
+    """What has happened to a piece of work before this attempt at it."""
 
     hold: Hold | None = None
     """Its hold, if it has waited before."""
     approved: bool = False
     key: str | None = None
+    """The register of its retry key."""
 
     def grounding(self, draft: Draft) -> Grounding:
         return Grounding(draft, dict(self.hold.resolved_ids) if self.hold else {})
@@ -41,7 +42,7 @@ class MustWait(Exception):
 
 
 def require_ready(draft: Draft, grounding: Grounding, history: WorkHistory) -> None:
-    """Wait for pointers, and for the author's earlier work on the same targets."""
+    """Raise MustWait if the work has a pointer, or its author has earlier work held on the same target."""
     if grounding.pointers:
         raise MustWait(grounding)
     if history.approved:
@@ -70,7 +71,7 @@ def _summary(work: Work) -> str:
 
 
 def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hold:
-    """Hold work, or bring its hold up to date."""
+    """Put work on hold. If it was held already, update what it waits for."""
     author, old, grounding = draft.author, history.hold, wait.grounding
     limit = draft.config.hold_limit
     if (
@@ -96,7 +97,7 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hol
         detail="\n".join(approval.detail for approval in wait.approvals),
         pointers=tuple(grounding.pointers),
         resolved_ids=grounding.resolved_ids,
-        # A change must be able to void an approval, so it cannot be made to queue behind one.
+        # Later work does not queue behind an approval for an object. It runs, and so voids the approval.
         queued_targets=() if watched else tuple(dict.fromkeys(grounding.targets)),
         grants=tuple(approval.grant for approval in wait.approvals),
         versions={target.id: target.version for target in watched if target},

@@ -6,7 +6,7 @@ _SEPARATORS = str.maketrans("#:- ", "____")
 
 
 def on_name(name: str) -> str:
-    """One key for every spelling of a name. A wrong match is harmless: released work is grounded again."""
+    """All spellings of a name share a key. Waking too much work is harmless, since it is grounded again."""
     return f"name:{name.lower().translate(_SEPARATORS)}"
 
 

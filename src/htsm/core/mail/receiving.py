@@ -17,8 +17,9 @@ from htsm.wire.ids import find_ids, is_id, kind_of, matches
 from htsm.wire.message import Action, Message
 
 _HEARD = "heard from"
+"""The origin of an object that became known by sending mail."""
 _ABOUT = 100
-"""Objects that one narrative is filed under."""
+"""The most objects that one narrative is linked to."""
 
 
 def author_of(environment: Environment, message: Message) -> Author:
@@ -27,7 +28,7 @@ def author_of(environment: Environment, message: Message) -> Author:
     cause = Cause(sender, message.id, message.hops, message.cause or message.id, message.trail)
     if not by_model and is_trusted(environment, sender):
         return Author(sender, "trusted", thread or MAIN, False, cause)
-    # Whatever thread an untrusted sender names lies inside its own.
+    # An untrusted sender's `thread` is put under its own name, so it can never enter another sender's.
     return Author(
         sender, "sender", f"{sender}/{thread}" if thread and thread != sender else sender, by_model, cause
     )
@@ -62,7 +63,7 @@ def is_misrouted(draft: Draft, message: Message) -> bool:
     addressee = draft.object(message.to)
     if addressee and addressee.memory == "inventory":
         return False
-    # Asking after an ID that may not exist is what QUERY is for.
+    # A QUERY may be addressed to an unknown ID, since its purpose is to ask whether that exists.
     return not (message.actions and all(action.verb == "QUERY" for action in message.actions))
 
 
@@ -88,7 +89,7 @@ def learn_header_ids(draft: Draft, message: Message) -> None:
 
 
 def _may_claim(draft: Draft, id: str) -> bool:
-    """Whether a claim under `owns` says anything new. One that contradicts what is known is refused."""
+    """Whether the sender can be recorded as the owner of an ID in `owns`. Refuses a claim to another's."""
     sender, known = draft.author.name, draft.object(id)
     if id == sender or sender == draft.view.identity:
         return False
@@ -97,14 +98,20 @@ def _may_claim(draft: Draft, id: str) -> bool:
     elif known and known.owner:
         rival = known.owner
     else:
-        # A first claim stands, unless it would let a stranger speak for a peer, or take over what others vouch for.
+        # Nobody owns it yet. Still, `owns` cannot list a machine or a trusted sender. A customer cannot list
+        # another customer either, or it could take over their mail. And only a trusted sender or a machine
+        # can claim an object that already has fields, a route or mail of its own.
         trusted = draft.author.role == "trusted"
-        peer = kind_of(id) == "MACHINE" or (kind_of(id) == kind_of(sender) and not trusted)
-        vouched = known and (
+        is_peer = kind_of(id) == "MACHINE" or (kind_of(id) == kind_of(sender) and not trusted)
+        is_in_use = known and (
             known.version or known.route or known.origin == _HEARD or id in draft.environment.routes
         )
-        credible = trusted or kind_of(sender) == "MACHINE"
-        rival = "someone else" if peer or id in draft.config.trusted or (vouched and not credible) else None
+        may_take_over = trusted or kind_of(sender) == "MACHINE"
+        rival = (
+            "someone else"
+            if is_peer or id in draft.config.trusted or (is_in_use and not may_take_over)
+            else None
+        )
     if rival not in (None, sender):
         raise Refusal(
             "second_owner", f"{sender} cannot own {id}: it belongs to {rival}. Leave it out of owns.", id=id
@@ -162,7 +169,7 @@ def end_holds_on_missing_id(draft: Draft, message: Message, error: Action) -> No
     id = error.target
     asked = draft.view.get(OPEN_QUERIES(id))
     answers = message.reply_to == asked if message.reply_to else draft.author.role == "trusted"
-    # A notice about the QUERY itself, such as a bounce, says nothing about the ID.
+    # A notice that the QUERY itself failed, as when it was undeliverable, does not say that the ID is unknown.
     about_id = error.fields.get("code", "unknown") in ("unknown", "retired")
     if asked and answers and about_id and not draft.author.by_model and not draft.object(id):
         draft.set_register(OPEN_QUERIES(id), None)
@@ -186,5 +193,5 @@ def answer_query(draft: Draft, query: Action) -> Action:
 
 
 def report(known: Object) -> Action:
-    """An object's present state, as its owner tells it."""
+    """The action by which this machine tells another the present state of one of its objects."""
     return Action("RETIRE" if known.retired else "UPDATE", known.id, known.fields)

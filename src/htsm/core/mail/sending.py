@@ -16,7 +16,7 @@ from htsm.wire.ids import find_ids, is_address, is_id
 from htsm.wire.message import Action, Message
 
 _REFS = 200
-"""References listed in one header, which keeps it inside its size limit."""
+"""The most IDs to list in `refs`, so that the header stays within its size limit."""
 
 
 def summarise(actions: tuple[Action, ...], narrative: str = "") -> str:
@@ -40,7 +40,11 @@ def post(
     awaited: bool = False,
     introduces: bool = True,
 ) -> str:
-    """Queue one message for delivery, and return its `id`."""
+    """Queue one message for delivery, and return its `id`.
+
+    `also` gives further IDs for `refs`. `awaited` means that an answer is expected. Without `introduces`, the
+    header lists no IDs.
+    """
     identity, author = draft.view.identity, draft.author
     if cause:
         check_budget(draft, cause, f"Mail to {to} was not sent")
@@ -86,7 +90,7 @@ def post(
 
 
 def _thread_header(draft: Draft, to: str, via: str | None) -> str | None:
-    """The thread to name. One that belongs to a sender is shown to that sender alone."""
+    """The header's `thread`. A sender's thread has that sender's name in it, so nobody else is shown it."""
     thread = draft.author.thread
     owner, _, inner = thread.partition("/")
     if owner in (to, via):
@@ -117,12 +121,12 @@ def check_budget(draft: Draft, cause: Cause, what: str) -> None:
 
 
 def _cascade_counter(cause: Cause) -> Register[int] | None:
-    """The register that counts a cascade's mail. A first answer is no cascade yet."""
+    """The register that counts a cascade's mail. Direct answers to its first message are not counted."""
     return CASCADE_SIZES(cause.root) if cause.hops and cause.root else None
 
 
 class CascadeSpent(Refusal):
-    """The first message beyond a cascade's budget, which is the one that gets recorded."""
+    """Refuses the first message beyond a cascade's budget. Only this one is reported, so `record` marks it."""
 
     def __init__(self, counter: Register[int], text: str) -> None:
         super().__init__("cascade_limit", text)

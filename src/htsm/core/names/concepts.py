@@ -15,7 +15,7 @@ from htsm.wire.ids import is_name, kind_of
 from htsm.wire.message import Action
 
 _SWEPT = 8
-"""Expired names removed for each new one, which keeps the table from growing."""
+"""How many expired names are removed whenever one is added. Nothing else removes them."""
 
 
 def live_name(draft: Draft, name: str) -> Name | None:
@@ -25,6 +25,7 @@ def live_name(draft: Draft, name: str) -> Name | None:
     if found and draft.now - found.used > seconds(draft.config.concept_ttl):
         found = None
     if found is None or found.bound is None:
+        # In the thread of CUSTOMER#ann, THE_CUSTOMER means her unless it is bound to something else.
         owner = thread.partition("/")[0]
         if name == f"THE_{kind_of(owner)}" and draft.object(owner):
             return Name(thread, name, draft.now, draft.entry, bound=owner, by=owner)
@@ -61,7 +62,10 @@ def set_handle(draft: Draft, name: str, id: str) -> None:
 
 
 def _add(draft: Draft, fresh: list[Name], spared: set[str]) -> None:
-    """Add concepts or handles. Each sort has its own limit, so chatter cannot push out a handle."""
+    """Add concepts or handles, and remove the least recently used beyond the limit, except those in `spared`.
+
+    Concepts and handles are counted apart, so that a narrative full of names cannot push out a handle.
+    """
     thread, bound = draft.author.thread, fresh[0].bound is not None
     room = max(0, draft.config.concept_limit - len(fresh))
     leaving = draft.view.stale_names(draft.now - seconds(draft.config.concept_ttl), _SWEPT * len(fresh))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container
 from htsm.text import brief
 
 MOST = 32
-"""Concepts taken from one narrative."""
+"""The most concepts to take from one narrative."""
 _SCANNED = 32 * 1024
 
 _COMMON = frozenset(
@@ -34,7 +34,7 @@ def extract(narrative: str, kinds: Container[str], reserved: Callable[[], Contai
     """Each concept with the sentence it came from. `reserved` gives the verbs and states to pass over."""
     found: dict[str, str] = {}
     text = narrative[:_SCANNED]
-    # Most narratives name nothing, and that is quick to see before code and sentences are told apart.
+    # Most narratives have no concept. This quick test spares them the slower work below.
     if not _TWO_CAPITALS.search(text) and not _phrases(text, kinds):
         return found
     # Blanking keeps the offsets, so a sentence can be quoted as it was written.

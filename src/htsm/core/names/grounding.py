@@ -51,7 +51,7 @@ def resolve(draft: Draft, reference: str, notes: list[str] | None = None) -> str
 
 
 def lookup(draft: Draft, reference: str, notes: list[str] | None = None) -> Object:
-    """The object behind a reference, for a command that cannot wait. Tombstones count."""
+    """The object that a reference means, even a retired one. An unknown name is refused, not held."""
     if id := resolve(draft, reference, notes):
         return draft.object(id) or Object(id, "cache", "trusted by the environment", 0)
     pointer = brief(spelling.unquoted(reference), _LONGEST)
@@ -72,7 +72,7 @@ def refuse_retired(known: Object | None) -> None:
 
 
 def reference_fields(draft: Draft, kind: str | None, action: Action) -> Sequence[str]:
-    """The fields of an action that are references: bare IDs, and strings that the kind's type calls so."""
+    """The names of an action's fields that refer to objects: by the kind's field types, else by being bare IDs."""
     declared = draft.environment.types.get(kind or "")
     if declared is None or not declared.fields:
         return action.links
@@ -96,6 +96,7 @@ class Grounding:
         self._minted: dict[str, str | None] = {}
         self.allow_retired = False
         self.resolved_ids = resolved_ids
+        """What each reference means. Held work starts from the meanings that it had before."""
         self.pointers: list[str] = []
         self.targets: list[str] = []
         self.notes: list[str] = []

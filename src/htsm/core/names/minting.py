@@ -43,7 +43,7 @@ def _awaiting(draft: Draft, name: str) -> list[Hold]:
 
 
 def enter_awaiting_thread(draft: Draft, name: str) -> None:
-    """Move an operator who named no thread into the one where a name is awaited."""
+    """For an operator who named no thread: work in the one thread whose held work waits for this name."""
     threads = sorted({hold.author.thread for hold in _awaiting(draft, spelling.canonical(name))})
     if len(threads) > 1:
         why = f"{name} is awaited in {len(threads)} threads: {listed(threads)}. Say which with "
@@ -58,7 +58,7 @@ def enter_awaiting_thread(draft: Draft, name: str) -> None:
 
 
 def _release(draft: Draft, holds: list[Hold], name: str, id: str, values: str = "") -> None:
-    # The pin outlives the handle, which may expire or move while the work waits for something else.
+    # Store the resolved ID on the hold, because the handle may expire or move before the work runs.
     for hold in holds:
         bound = {pointer: id for pointer in hold.pointers if spelling.canonical(pointer) == name}
         still = tuple(pointer for pointer in hold.pointers if pointer not in bound)
@@ -68,7 +68,8 @@ def _release(draft: Draft, holds: list[Hold], name: str, id: str, values: str = 
             and hold.author.role == "operator"
             and isinstance(hold.work, Act)
         ):
-            # The operator's rights must not fall on an object that someone else has made up.
+            # The operator's work would run with the operator's rights on an object that a lesser role chose,
+            # so it now waits for approval.
             detail = f"{draft.author.name} minted {name} as {id}{f' with {values}' if values else ''}"
             updated = replace(
                 updated, reason="pointer" if still else "approval", detail=detail, versions={id: 1}
@@ -84,7 +85,7 @@ def _name_object(draft: Draft, name: str, id: str, values: str = "") -> None:
 
 
 def _free_name(draft: Draft, written: str, new: bool) -> str:
-    """The canonical form of a name that may be given to an object."""
+    """The canonical form of a name. Refuses one that is an ID, or still a handle unless `new` is set."""
     name = spelling.canonical(written)
     if not name or len(name) > 200 or not name.isprintable():
         raise Refusal("bad_name", f"{brief(written, 80)!r} cannot be a name. Use one such as THE_CUSTOMER.")
@@ -107,10 +108,10 @@ def _free_name(draft: Draft, written: str, new: bool) -> str:
 
 def mint(draft: Draft, action: Action, kind: str | None = None, new: bool = False) -> Object:
     author = draft.author
-    # Mail and rules have no --new, so there a NEW_ name always means another one.
-    again = author.role == "rule" or (author.cause is not None and action.target.upper().startswith("NEW_"))
+    # Rules and mail cannot pass --new. So a rule always mints afresh, and so does mail that says NEW_.
+    afresh = author.role == "rule" or (author.cause is not None and action.target.upper().startswith("NEW_"))
     as_written = author.role == "trusted" and is_id(action.target) and not draft.object(action.target)
-    name = action.target if as_written else _free_name(draft, action.target, new or again)
+    name = action.target if as_written else _free_name(draft, action.target, new or afresh)
     kind = kind or spelling.implied_kind(action.target, draft.view.kinds())
     if kind is None or not is_name(kind):
         why = f"No kind can be read from {kind or name}. Give one, as in "

@@ -24,7 +24,7 @@ def scope(draft: Draft, old: Object, fields: Fields, action: Action, narrative: 
         "before": old.fields | {"id": old.id},
         "action": action.fields
         | {"verb": action.verb, "target": old.id, "fields": action.fields, "narrative": narrative},
-        # A guard that names a neighbour must not admit that neighbour's model.
+        # A guard such as sender == 'MACHINE#bill01' must not pass for what that machine's model wrote.
         "sender": "model" if author.by_model else author.name,
         "role": author.role,
         "thread": author.thread,
@@ -36,7 +36,7 @@ def run_rule(draft: Draft, rule: Transition | Reaction, seen: Scope) -> None:
     """Fill in a rule's templates now, and have the results follow as steps of their own."""
     author = draft.author
     if author.cause:
-        # Guards are not shown the address of a model's mail, but an answer needs it.
+        # For a model's mail, guards saw the sender as "model". A template needs the address, to answer it.
         seen = seen | {"sender": author.cause.sender}
     steps: list[Act | Send] = []
     if rule.do:
@@ -47,7 +47,7 @@ def run_rule(draft: Draft, rule: Transition | Reaction, seen: Scope) -> None:
             raise TemplateError(f"{template.to} is {to!r}, which names no recipient.")
         action = fill_action(template.action, template.fields, seen, to) if template.action else None
         steps.append(Send(to, action, fill_text(template.narrative, seen), declared=is_id(template.to)))
-    # What the operator has seen and approved is no longer only a model's word.
+    # A rule's mail is marked as a model's if a model set it off, unless the operator approved that work.
     by_model = author.by_model and not draft.approved
     for step in steps:
         draft.follow(step, Author("rule", "rule", author.thread, by_model, author.cause))

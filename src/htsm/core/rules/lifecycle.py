@@ -66,7 +66,7 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
     except Refusal as refusal:
         raise chooser.refusal(refusal.outcome.code or "bad_value", refusal.outcome.text) from None
     if is_stranded(declared, old):
-        return _rescue(draft, chooser, declared, old, action, fields), None
+        return _move_stranded(draft, chooser, declared, old, action, fields), None
 
     seen = consequences.scope(draft, old, old.fields | fields, action, narrative)
     rule = _choose(draft, chooser, action, seen)
@@ -76,13 +76,13 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
     edits = [name for name in changed if rule is None or name not in rule.sets]
     if (edits or (rule is None and action.verb == "UPDATE")) and not is_editable(declared, chooser.state):
         raise chooser.refusal("not_editable", f"{listed(edits) or 'Its fields'} cannot change now.")
-    # An edit that rides on another verb meets the same rules as a plain UPDATE.
-    riding = edits and (rule is None or rule.on != "UPDATE") and chooser.has("UPDATE")
-    rules = [rule, chooser.by_verb("UPDATE", seen) if riding else None]
-    asks = next((each for each in rules if each and each.approval), None)
+    # Fields that are set along with another verb must also pass the rules for UPDATE, if there are any.
+    also_updates = edits and (rule is None or rule.on != "UPDATE") and chooser.has("UPDATE")
+    rules = [rule, chooser.by_verb("UPDATE", seen) if also_updates else None]
+    to_approve = next((each for each in rules if each and each.approval), None)
     if rule is None:
-        return commit(draft, old, action.verb, fields), asks
-    return _fire(draft, old, rule, fields, seen), asks
+        return commit(draft, old, action.verb, fields), to_approve
+    return _fire(draft, old, rule, fields, seen), to_approve
 
 
 def _choose(
@@ -108,7 +108,8 @@ def _choose(
 
 def _fire(draft: Draft, old: Object, rule: Transition, fields: Fields, seen: consequences.Scope) -> Object:
     if (rule.do or rule.send) and draft.author.cause:
-        # Otherwise a sender could set `hops` so that the state changes and nobody is told.
+        # Refuse now if the rule's mail would pass the hop limit. Otherwise a sender could choose `hops` so
+        # that the state changes and the mail is never sent.
         check_budget(draft, draft.author.cause, f"{rule.on} {old.id} is refused, since its mail could not go")
     new = commit(draft, old, rule.on or TIMER_VERB, fields | {"status": rule.to} if rule.to else fields)
     try:
@@ -120,7 +121,7 @@ def _fire(draft: Draft, old: Object, rule: Transition, fields: Fields, seen: con
     return new
 
 
-def _rescue(
+def _move_stranded(
     draft: Draft,
     chooser: TransitionChooser,
     declared: ObjectType,

@@ -9,7 +9,7 @@ from htsm.environment.definition import ObjectType, Transition
 from htsm.environment.durations import seconds
 
 _SHORTEST = 0.001
-"""One step of the clock. A timer that restarts itself sooner would never let a tick end."""
+"""Time is counted in milliseconds. A shorter timer that restarts itself would be due for ever."""
 
 
 def _timers(declared: ObjectType, target: Object) -> list[tuple[float, Transition]]:
@@ -31,7 +31,7 @@ def due_after(declared: ObjectType, target: Object, after: float) -> list[Transi
 
 
 def outline(declared: ObjectType) -> list[object]:
-    """What decides when a kind's timers are due. Empty if it has none."""
+    """A value that changes whenever an edit to a kind's rules could move its objects' deadlines."""
     return [(rule.after, rule.sources or declared.all_states) for rule in declared.transitions if rule.after]
 
 

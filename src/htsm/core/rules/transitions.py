@@ -48,7 +48,7 @@ def allowed_verbs(environment: Environment, target: Object, author: Author) -> l
 
 
 class TransitionChooser:
-    """The transitions that leave one object's state, as one author meets them."""
+    """Chooses among the transitions that leave one object's state, for one author."""
 
     def __init__(
         self, environment: Environment, declared: ObjectType, target: Object, author: Author
