@@ -32,3 +32,12 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
+
+
+@pytest.mark.parametrize("name", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_every_source_file_that_a_page_names_exists(name):
+    paths = re.findall(r"`((?:\w+/)+[\w*]*(?:\.py)?)`", text_of(ROOT / name))
+    found = [
+        path for path in paths if any(any(base.glob(path.rstrip("/"))) for base in (ROOT, ROOT / "src/htsm"))
+    ]
+    assert paths and set(paths) <= {*found, "rejected/"}
