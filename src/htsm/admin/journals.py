@@ -9,7 +9,7 @@ from htsm.core.registers import FORKED_FROM
 from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying
 from htsm.journal.entry import JournalEntry, encode
-from htsm.journal.journal import FILE, FOLDER, Journal
+from htsm.journal.journal import FILE, FOLDER, Journal, make_folder
 from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file, sync_folder
 from htsm.os_compat.locks import FileLock
@@ -59,8 +59,7 @@ def require_vacant(folder: Path) -> None:
 
 def install(transaction: WriteTransaction, folder: Path) -> None:
     """Give a folder that has no journal a copy of this one."""
-    (folder / FOLDER).mkdir(parents=True, exist_ok=True)
-    (folder / FOLDER / ".gitignore").write_text("*\n", encoding="utf-8")
+    make_folder(folder / FOLDER)
     lock = FileLock(lock_file(folder))
     with contextlib.closing(lock), lock:
         require_vacant(folder)

@@ -56,10 +56,7 @@ def create(path: Path) -> None:
         Path(f"{draft}{suffix}").unlink(missing_ok=True)
     db = connect(draft)
     try:
-        db.executescript(
-            f"PRAGMA journal_mode = OFF; BEGIN; {schema.TABLES} PRAGMA application_id = {schema.APPLICATION_ID};"
-            f"PRAGMA user_version = {schema.VERSION}; COMMIT; PRAGMA journal_mode = WAL;"
-        )
+        db.executescript(f"PRAGMA journal_mode = OFF; {schema.creation_script()} PRAGMA journal_mode = WAL;")
     finally:
         db.close()
     os.replace(draft, path)

@@ -21,6 +21,12 @@ LOCK = "lock"
 _FAILURES = (sqlite3.Error, msgspec.DecodeError)
 
 
+def make_folder(folder: Path) -> None:
+    """Make the folder that holds a journal, and keep it out of git."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+
+
 class Journal:
     """Safe to share between threads, and to open from several processes."""
 
@@ -35,8 +41,7 @@ class Journal:
         self._closed = False
         try:
             if not self.path.exists():
-                folder.mkdir(parents=True, exist_ok=True)
-                (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+                make_folder(folder)
                 sync_folder(folder.parent)
             self._transaction = WriteTransaction(database.open_current(self.path, self.lock))
         except (OSError, *_FAILURES) as error:

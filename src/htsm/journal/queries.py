@@ -225,21 +225,15 @@ class Queries(State):
         return self.db.execute(sql, (handler,))
 
     def inbox(
-        self,
-        limit: int,
-        *,
-        unread: bool = True,
-        thread: str | None = None,
-        before: int | None = None,
-        after: int | None = None,
+        self, limit: int, *, unread: bool = True, thread: str | None = None, after: int | None = None
     ) -> list[Mail]:
         """Mail that has arrived. With `after`, oldest first."""
         tests, values = _where(thread=thread)
         if unread:
             tests += " AND unread" if thread is None else " AND unread = 1"
         order = "DESC" if after is None else "ASC"
-        where = f"WHERE n < ? AND n > ?{tests} ORDER BY n {order} LIMIT ?"
-        return self._mail(where, before or _NEWEST, after or 0, *values, limit)
+        where = f"WHERE n > ?{tests} ORDER BY n {order} LIMIT ?"
+        return self._mail(where, after or 0, *values, limit)
 
     def count_unread(self, thread: str | None = None) -> int:
         if thread is None:

@@ -32,10 +32,7 @@ class ReplayError(sqlite3.IntegrityError):
 def scratch() -> Iterator[WriteTransaction]:
     """An empty journal. It lives in memory while small, then in a file that not even a kill leaves behind."""
     with contextlib.closing(sqlite3.connect("", isolation_level=None)) as db:
-        db.executescript(
-            f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000; BEGIN; {schema.TABLES}"
-            f"PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = {schema.VERSION}; COMMIT;"
-        )
+        db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000; {schema.creation_script()}")
         transaction = WriteTransaction(db)
         transaction.refresh()
         yield transaction

@@ -64,3 +64,9 @@ CREATE INDEX sent_by_state ON sent (state, id);
 CREATE INDEX sent_awaited ON sent (target, id) WHERE state = 'awaited';
 CREATE INDEX sent_awaited_via ON sent (via, id) WHERE state = 'awaited' AND via IS NOT NULL;
 """
+
+
+def creation_script() -> str:
+    """The SQL that turns an empty database into an empty journal."""
+    marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
+    return f"BEGIN; {TABLES} {marks} COMMIT;"
