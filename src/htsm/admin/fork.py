@@ -1,4 +1,4 @@
-"""Making a separate machine from an earlier entry, cut off from all that the original could reach."""
+"""Making a separate machine from an earlier entry. The fork cannot reach the original's peers or handlers."""
 
 import os
 from collections.abc import Iterator
@@ -38,8 +38,8 @@ def fork(home: Home, folder: Path, at: int | None, id: str | None, now: float) -
             at = view.head if at is None else at
             _check(view, at, id)
             replay.extend(transaction, view.whole_entries(replay.OLDEST, at))
-        environment = _enclosed(transaction.environment, id)
-        data = msgspec.json.format(msgspec.json.encode(_written(environment))) + b"\n"
+        environment = _isolated(transaction.environment, id)
+        data = msgspec.json.format(msgspec.json.encode(_without_defaults(environment))) + b"\n"
         record = AddEntry("fork", f"Forked {id} from {transaction.identity} after entry {at}.")
         changes = [
             FORKED_FROM.fact(transaction.identity),
@@ -47,7 +47,7 @@ def fork(home: Home, folder: Path, at: int | None, id: str | None, now: float) -
             facts.ObjectAdded(Object(id, "self", "this machine", at + 1)),
             ENVIRONMENT.fact(environment),
             ENVIRONMENT_FINGERPRINT.fact(settings.fingerprint(data)),
-            *_severed(transaction),
+            *_disconnecting_facts(transaction),
         ]
         replay.extend(transaction, [replace(journals.operator_entry(at + 1, now, record), facts=changes)])
         _make_folder(folder, transaction, data)
@@ -67,15 +67,18 @@ def _check(view: Queries, at: int, id: str) -> None:
         )
 
 
-def _enclosed(environment: Environment, id: str) -> Environment:
-    """Routes stay, since they make IDs known and allow a QUERY, but each leads to the fork's own outbox."""
-    # A template's own routes would lead a spawned machine to the original's peers.
+def _isolated(environment: Environment, id: str) -> Environment:
+    """The environment for the fork, in which every route leads to the fork's own outbox.
+
+    The routes are not simply removed, because they also make IDs known and allow a QUERY.
+    """
+    # Spawn templates are dropped, because their routes would lead a spawned machine to the original's peers.
     config = replace(environment.config, outbox=_OUTBOX, spawn=SpawnConfig(folder="spawned"))
     routes = dict.fromkeys(environment.routes, _OUTBOX)
     return replace(environment, schema=None, id=id, routes=routes, config=config)
 
 
-def _written(environment: Environment) -> dict[str, object]:
+def _without_defaults(environment: Environment) -> dict[str, object]:
     """The environment as a person would write it, without the defaults."""
 
     def without(value: dict[str, object], defaults: dict[str, object]) -> dict[str, object]:
@@ -88,8 +91,8 @@ def _written(environment: Environment) -> dict[str, object]:
     return without(msgspec.to_builtins(environment), msgspec.to_builtins(Environment()))
 
 
-def _severed(transaction: WriteTransaction) -> Iterator[facts.Fact]:
-    """The facts that end the original's effects, handlers and routes."""
+def _disconnecting_facts(transaction: WriteTransaction) -> Iterator[facts.Fact]:
+    """The facts that drop the original's handlers, waiting calls and undelivered mail, and redirect its routes."""
     yield HANDLERS.fact(None)
     for queued in snapshot.facts_in(transaction, "effects"):
         yield facts.EffectFinished(queued.effect.key)
@@ -101,7 +104,7 @@ def _severed(transaction: WriteTransaction) -> Iterator[facts.Fact]:
 
 
 def _make_folder(folder: Path, transaction: WriteTransaction, environment: bytes) -> None:
-    """The environment file comes last: alone, it would start an empty machine with the fork's identity."""
+    """The environment file is written last. Left alone by a kill, it would start an empty machine under this ID."""
     journals.install(transaction, folder)
     for name in ("inbox", _OUTBOX):
         (folder / name).mkdir(exist_ok=True)

@@ -41,7 +41,7 @@ def unsound(found: list[str]) -> JournalError:
 
 
 def operator_entry(n: int, at: float, record: AddEntry) -> JournalEntry:
-    """The entry for an operation, which no decision makes."""
+    """The entry that records a prune or a fork. It is built by hand, because these do not go through `core`."""
     who = OPERATOR
     return JournalEntry(
         n, at, record.kind, who.name, who.role, who.thread, "done", None, record.text, input=encode(record)

@@ -1,6 +1,6 @@
 """Replacing old history with a snapshot, on a machine that may be running.
 
-The shorter journal is built aside, and then copied over the real one in a single transaction.
+The shorter journal is copied_until aside, and then copied over the real one in a single transaction.
 """
 
 import contextlib
@@ -32,7 +32,9 @@ class Options(Struct, frozen=True):
     before: float
     """History older than this time goes."""
     cache: bool = False
+    """Also forget the cached objects that nothing has mentioned since then."""
     unread: bool = False
+    """Also drop the unread mail from before then."""
     dry_run: bool = False
 
 
@@ -46,8 +48,8 @@ class Pruned(Struct, frozen=True):
 
 def prune(home: Home, options: Options, now: float) -> Pruned | None:
     """None if there was nothing to drop."""
-    with journals.opened(home) as journal, _alone(journal), replay.scratch() as fresh:
-        # An object chosen to be forgotten must not be heard of before it is gone.
+    with journals.opened(home) as journal, _only_prune(journal), replay.scratch() as fresh:
+        # To forget objects, block writers throughout: new mail could mention one after it has been chosen.
         with journal.lock if options.cache else contextlib.nullcontext():
             with journal.read() as view:
                 cut, before = pruning.last_before(view, options.before), _size(view.db)
@@ -56,18 +58,18 @@ def prune(home: Home, options: Options, now: float) -> Pruned | None:
                 dropped = _rebuild(fresh, view, cut, _open_claims(home, journal), options, now)
                 if dropped == NOTHING_DROPPED and cut == view.get(PRUNED_UNTIL):
                     return None
-                built = view.head
+                copied_until = view.head
             if not options.dry_run:
                 with journal.lock:
                     record = AddEntry(
                         "prune", f"Pruned the history up to entry {cut}.", data=to_builtins(dropped)
                     )
-                    _swap(journal, fresh, built, record, now)
+                    _swap(journal, fresh, copied_until, record, now)
         return Pruned(cut, dropped, before, _size(fresh.db))
 
 
 @contextlib.contextmanager
-def _alone(journal: Journal) -> Iterator[None]:
+def _only_prune(journal: Journal) -> Iterator[None]:
     with contextlib.closing(FileLock(journal.path.with_name("prune"))) as lock:
         if not lock.acquire(wait=False):
             raise HtsmError("Another prune of this machine is running. Wait for it to end.", "busy")
@@ -84,9 +86,10 @@ def _size(db: sqlite3.Connection) -> int:
 
 
 def _open_claims(home: Home, journal: Journal) -> set[str]:
+    """The claimed files still in the inbox. Their entries must stay, or the files would be applied again."""
     inbox = home.folder / "inbox"
     with journal.lock, contextlib.suppress(FileNotFoundError):
-        # A removal that is not yet on disk could bring a claim back after a power cut.
+        # Sync first, or a power cut could bring back a claim that this listing shows as removed.
         sync_folder(inbox)
         return {claim.token for name in os.listdir(inbox) if (claim := parse_claim(name))}
     return set()
@@ -95,12 +98,13 @@ def _open_claims(home: Home, journal: Journal) -> set[str]:
 def _rebuild(
     fresh: WriteTransaction, view: Queries, cut: int, claims: set[str], options: Options, now: float
 ) -> Dropped:
+    """Fill `fresh` with a snapshot of the state at `cut`, followed by the later entries."""
     with replay.scratch() as then:
         replay.extend(then, replay.history(view, cut))
         forget = pruning.forgettable(view, then, cut, now) if options.cache else set()
         remains = pruning.Survivors(view, then, cut, claims, forget, options.unread)
         replay.extend(fresh, remains.entries(now))
-        # The evidence of any damage is about to go, so look for it first.
+        # Verify the journal now, because without the old entries any damage could no longer be found.
         replay.extend(then, view.whole_entries(cut))
         if found := copying.faults(view.db) or replay.compare(view, then):
             raise journals.unsound(found)
@@ -108,10 +112,11 @@ def _rebuild(
     return remains.dropped
 
 
-def _swap(journal: Journal, fresh: WriteTransaction, built: int, record: AddEntry, now: float) -> None:
+def _swap(journal: Journal, fresh: WriteTransaction, copied_until: int, record: AddEntry, now: float) -> None:
+    """Add the entries that were written during the rebuild, then replace the real journal. Needs the lock."""
     with journal.read() as view:
-        replay.extend(fresh, view.whole_entries(built))
-        # The new head is also what tells other processes to forget what they remember.
+        replay.extend(fresh, view.whole_entries(copied_until))
+        # This entry also moves the head, which makes other processes drop their caches.
         replay.extend(fresh, [journals.operator_entry(view.head + 1, now, record)])
     _overwrite(journal.path, fresh.db)
 
@@ -120,7 +125,7 @@ def _overwrite(path: Path, fresh: sqlite3.Connection) -> None:
     try:
         with contextlib.closing(database.connect(path)) as db:
             fresh.backup(db)
-            # Writers wait meanwhile, so a slow reader is not waited for: a later checkpoint shrinks the file.
+            # Writers are blocked, so wait only briefly for readers. A later checkpoint can shrink the file.
             db.execute("PRAGMA busy_timeout = 5000")
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
     except sqlite3.Error as error:

@@ -39,7 +39,7 @@ def restore(home: Home, source: io.BufferedReader, name: str) -> tuple[str, int]
 
 
 def _read_backup(transaction: WriteTransaction, source: io.BufferedReader, name: str) -> None:
-    # Opening migrates an older journal, and the backup must stay as it is.
+    # Work on a copy, because opening a journal of an older version migrates it.
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, FILE)
         with open(path, "wb") as file:

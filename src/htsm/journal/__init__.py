@@ -1,1 +1,28 @@
-"""The SQLite journal: entries, and the state that their facts fold into."""
+"""The journal: one SQLite file that holds a machine's history and its current state.
+
+The history is a list of numbered *entries*. Each records one input, how it went, and the *facts* that it
+caused, such as "this object changed". The newest entry is the *head*. The state is a set of tables that change
+only when a fact is applied to them, so applying every entry again, a *replay*, must give the same tables.
+*Pruning* replaces old entries with a *snapshot*: a few entries whose facts rebuild the state at that point.
+
+No rule runs here; `core` decides what the facts are. Start with `journal`, then `transaction` and `schema`.
+
+Reading and writing:
+    journal        `Journal`, which hands out write transactions and consistent reads
+    entry          `JournalEntry`, and the encoding of stored records
+    state          `State`: the reads that `core` needs in order to decide
+    queries        `Queries`, a `State` that also has listings and the history
+    transaction    `WriteTransaction`, a `Queries` that also appends entries and applies their facts
+    words          the index that finds objects by the words in their titles
+
+The file:
+    schema         the tables, and their version
+    database       opening, creating and migrating the file; explaining SQLite's errors
+
+Whole journals, for `admin`:
+    replay         replaying entries into a temporary journal, and comparing two states
+    snapshot       writing a state as facts
+    pruning        choosing what a prune keeps
+    export         the JSON Lines format
+    copying        SQLite's integrity check, and safe copies of the file
+"""

@@ -20,11 +20,11 @@ def faults(db: sqlite3.Connection) -> list[str]:
 
 @contextlib.contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the name once it is complete and on disk."""
+    """Yield a temporary file to write. It is renamed to `path` once it is complete and on disk."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         draft.touch(exist_ok=False)
-        # A file that someone has made private stays so.
+        # Keep the permissions of the file being replaced, which someone may have made private.
         with contextlib.suppress(FileNotFoundError):
             draft.chmod(path.stat().st_mode | 0o600)
         yield draft
@@ -45,7 +45,7 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 def save(db: sqlite3.Connection, path: Path) -> None:
-    """Copy a database to one file that stands alone. A copy that is not sound replaces nothing."""
+    """Copy a database to a single file, with no log beside it. A damaged copy never replaces `path`."""
     with whole_file(path) as draft, contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as copy:
         copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
         db.backup(copy)

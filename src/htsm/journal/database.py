@@ -9,12 +9,12 @@ from htsm.journal import schema
 from htsm.os_compat.files import sync_folder
 from htsm.os_compat.locks import FileLock
 
-_PASSING = {
+_TEMPORARY_FAILURES = {
     sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOMEM,
     sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM, sqlite3.SQLITE_PROTOCOL,
 }  # fmt: skip
 IO = "journal_io"
-"""The code of a failure that may pass."""
+"""The error code for a failure that may go away, such as a full disk. The journal itself is intact."""
 
 
 def damaged(path: Path, cause: object) -> JournalError:
@@ -26,7 +26,8 @@ def damaged(path: Path, cause: object) -> JournalError:
 
 
 def explain(path: Path, error: Exception) -> JournalError:
-    if isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _PASSING:
+    """Word an error from SQLite or the file system as either a temporary failure or damage."""
+    if isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _TEMPORARY_FAILURES:
         return JournalError(
             f"The journal {path} cannot be used just now ({error}). Check the disk's space and permissions.",
             IO,
@@ -35,11 +36,11 @@ def explain(path: Path, error: Exception) -> JournalError:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    # A path, never a URI: in a URI, a `#` in a folder's name would cut it short.
+    # Pass a path and not a URI, which would end at any `#` in a folder's name.
     db = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
     try:
         db.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON")
-        # A sync costs more while the log is still growing, so it starts over sooner than by default.
+        # Syncing the write-ahead log costs more while its file grows, so reuse the file sooner than by default.
         db.execute("PRAGMA wal_autocheckpoint = 400")
     except sqlite3.Error:
         db.close()
@@ -48,7 +49,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def create(path: Path) -> None:
-    """Make an empty journal under another name first, so that an empty file can only mean damage."""
+    """Build a new journal under another name, then rename it. An empty file at `path` then always means damage."""
     if os.path.exists(f"{path}-wal"):
         raise damaged(path, "its main file is missing")
     draft = path.with_name(f"{path.name}.new")

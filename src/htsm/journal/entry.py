@@ -16,7 +16,7 @@ class JournalEntry(Struct, frozen=True):
     n: int
     at: float
     kind: str
-    """`mail`, `rejected`, the name of an input, or the kind of a record."""
+    """`mail`, `rejected`, the tag of an input, or the `kind` that an `AddEntry` gives."""
     author: str
     role: str
     thread: str
@@ -39,7 +39,7 @@ def _decoder(kind: Any) -> "msgspec.json.Decoder[Any]":
 
 
 def decode(data: bytes, kind: Any) -> Any:
-    """A stored record. Decoders are built on first use, since most processes need few of them."""
+    """Decode a stored record. Decoders are built on first use, since most processes need few of them."""
     return _decoder(kind).decode(data)
 
 

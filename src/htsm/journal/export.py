@@ -1,6 +1,7 @@
 """The journal as JSON Lines: a header, one line for each entry, and an end line.
 
-This is the promised format. Facts and records are arrays in the tables, and have named fields here.
+This format is public and stable, while the tables are not. The tables store facts and records as arrays, and
+an export gives their fields names.
 """
 
 import base64
@@ -23,11 +24,13 @@ FORMAT = "htsm-export"
 VERSION = 1
 
 _FACTS: dict[Any, type[Struct]] = {kind.__struct_config__.tag: kind for kind in get_args(Fact)}
-# JSON allows these raw, but some readers end a line at them, and a terminal obeys the controls.
-_AWKWARD = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
+# JSON allows these characters unescaped, but some readers take them for line ends, and some control a terminal.
+_NEEDS_ESCAPE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
 
 
 class _Line(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """An entry as it is exported. It is separate from `JournalEntry`, so that one can change without the other."""
+
     n: int
     at: float
     kind: str
@@ -52,28 +55,32 @@ def lines(view: Queries) -> Iterator[bytes]:
         yield _line(
             _Line(
                 entry.n, entry.at, entry.kind, entry.author, entry.role, entry.thread, entry.verdict, entry.code,
-                entry.text, [_named(fact) for fact in entry.facts], entry.claim, **_input(entry.input),
+                entry.text, [_with_field_names(fact) for fact in entry.facts], entry.claim, **_input_field(entry.input),
             )
         )  # fmt: skip
     yield _line({"end": True, "entries": count})
 
 
 def _line(value: object) -> bytes:
-    return _AWKWARD.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), encode(value)) + b"\n"
+    return _NEEDS_ESCAPE.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), encode(value)) + b"\n"
 
 
-def _named(value: Any) -> Any:
+def _with_field_names(value: Any) -> Any:
     if not (isinstance(value, Struct) and value.__struct_config__.array_like):
         return value
     tag = value.__struct_config__.tag
     named = dict(
-        zip(value.__struct_encode_fields__, map(_named, msgspec.structs.astuple(value)), strict=True)
+        zip(
+            value.__struct_encode_fields__,
+            map(_with_field_names, msgspec.structs.astuple(value)),
+            strict=True,
+        )
     )
     return {"fact": tag} | named if tag else named
 
 
-def _input(data: bytes) -> dict[str, Any]:
-    """An entry's input under the plainest key that gives the same bytes back."""
+def _input_field(data: bytes) -> dict[str, Any]:
+    """An entry's input as JSON, else as text, else as base64: the first that imports as the same bytes."""
     try:
         if data.startswith(b'{"input":') and encode(value := msgspec.json.decode(data)) == data:
             return {"input": value}
@@ -148,13 +155,13 @@ def _fact(named: dict[str, Any]) -> list[Any]:
     tag = named.pop("fact", None)
     if not isinstance(tag, str) or tag not in _FACTS:
         raise ValueError(f"there is no kind of fact {tag!r}")
-    return [tag, *_array(_FACTS[tag], named)]
+    return [tag, *_in_stored_order(_FACTS[tag], named)]
 
 
 _fields = cache(msgspec.structs.fields)
 
 
-def _array(kind: type[Struct], named: object) -> list[Any]:
+def _in_stored_order(kind: type[Struct], named: object) -> list[Any]:
     """A record's fields in stored order. One that is left out, as in an older export, takes its default."""
     what = kind.__struct_config__.tag or kind.__name__.lower()
     if not isinstance(named, dict):
@@ -167,7 +174,9 @@ def _array(kind: type[Struct], named: object) -> list[Any]:
             nested = isinstance(field.type, type) and issubclass(field.type, Struct)
             value = named[field.encode_name]
             values.append(
-                _array(field.type, value) if nested and field.type.__struct_config__.array_like else value
+                _in_stored_order(field.type, value)
+                if nested and field.type.__struct_config__.array_like
+                else value
             )
         elif field.required:
             raise ValueError(f"{what} lacks the field {field.encode_name!r}")

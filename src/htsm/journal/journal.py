@@ -33,11 +33,11 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE
         self.lock = FileLock(folder / LOCK)
-        """Held for every write, and so for every checkpoint."""
-        self._reading = threading.RLock()
+        """Held for every write. SQLite checkpoints its log during a commit, so this covers checkpoints too."""
+        self._reader_lock = threading.RLock()
         self._reader: Queries | None = None
-        self._writing: int | None = None
-        self._spoiled = False
+        self._writing_thread: int | None = None
+        self._nested_write_failed = False
         self._closed = False
         try:
             if not self.path.exists():
@@ -51,27 +51,27 @@ class Journal:
     @property
     def in_transaction(self) -> bool:
         """Whether the calling thread is inside `write`."""
-        return self._writing == threading.get_ident()
+        return self._writing_thread == threading.get_ident()
 
     @contextmanager
     def write(self) -> Iterator[WriteTransaction]:
-        """One durable transaction. Inside another, it is part of that one."""
+        """One durable transaction. A nested `write` joins the outer one, and if it fails, nothing commits."""
         transaction = self._transaction
         if self.in_transaction:
             try:
                 yield transaction
             except BaseException:
-                self._spoiled = True
+                self._nested_write_failed = True
                 raise
             return
         self._check_open()
         with self.lock:
-            self._writing, self._spoiled = threading.get_ident(), False
+            self._writing_thread, self._nested_write_failed = threading.get_ident(), False
             try:
                 transaction.db.execute("BEGIN IMMEDIATE")
                 transaction.refresh()
                 yield transaction
-                if self._spoiled:
+                if self._nested_write_failed:
                     raise JournalError(
                         "A step of this batch failed, so none of it was committed.", database.IO
                     )
@@ -85,19 +85,19 @@ class Journal:
                     raise database.explain(self.path, error) from error
                 raise
             finally:
-                self._writing = None
+                self._writing_thread = None
 
     def _commit(self) -> None:
         self._transaction.db.execute("COMMIT")
 
     @contextmanager
     def read(self) -> Iterator[Queries]:
-        """One consistent view of what is committed; inside `write`, of what that has done so far."""
+        """One consistent view of what is committed. Inside `write`, it also shows the uncommitted changes."""
         if self.in_transaction:
             self._transaction.flush()
             yield self._transaction
             return
-        with self._reading:
+        with self._reader_lock:
             self._check_open()
             try:
                 reader = self._reader = self._reader or Queries(database.connect(self.path))
@@ -115,7 +115,7 @@ class Journal:
 
     def shrink(self) -> None:
         """Give back the memory of cached objects, for a process that keeps many quiet machines open."""
-        with self._reading:
+        with self._reader_lock:
             if self._reader and not self._reader.db.in_transaction:
                 self._reader.forget_objects()
         if not self.in_transaction and self.lock.acquire(wait=False):
@@ -127,8 +127,8 @@ class Journal:
             raise JournalError("This machine is closed. Open it again with Machine.open.", "closed")
 
     def close(self) -> None:
-        # SQLite checkpoints on closing only when no other connection is open, so no write can race it.
-        with self._reading:
+        # The write lock is not needed: SQLite checkpoints on closing only if no other connection is open.
+        with self._reader_lock:
             self._closed = True
             if self._reader:
                 self._reader.db.close()

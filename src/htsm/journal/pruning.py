@@ -1,4 +1,8 @@
-"""Choosing what outlives a prune, and writing it as the start of a new history."""
+"""Choosing what a prune keeps, and writing it as the start of a new history.
+
+Throughout, `cut` is the last entry to be pruned, `then` is the state just after it, and `view` is the journal
+as it is now.
+"""
 
 from collections.abc import Collection, Iterator
 
@@ -23,7 +27,10 @@ class Dropped(Struct):
 
 
 def last_before(view: Queries, time: float) -> int:
-    """The entry before the first one that is not older than a time. A clock that went back cuts nothing newer."""
+    """Where to cut: just before the first entry made at or after `time`.
+
+    If the clock was ever set back, old times can follow new ones. Stopping at the first keeps every new entry.
+    """
     sql = "SELECT n FROM entries WHERE n > ? AND at >= ? ORDER BY n LIMIT 1"
     row = view.db.execute(sql, (view.get(PRUNED_UNTIL) or 0, time)).fetchone()
     return int(row[0]) - 1 if row else view.head
@@ -38,7 +45,7 @@ def forgettable(view: Queries, then: Queries, cut: int, now: float) -> set[str]:
     }
 
     def keep(value: object) -> None:
-        # An escape such as \n would run into the ID after it.
+        # In JSON a line break is written \n, and its letter would hide an ID that comes straight after it.
         text = encode(value).decode("utf-8")
         idle.difference_update(find_ids(text.replace("\\n", " ").replace("\\t", " ")))
 
@@ -59,9 +66,9 @@ def forgettable(view: Queries, then: Queries, cut: int, now: float) -> set[str]:
 
 
 class Survivors:
-    """What is left of the entries up to `cut`, given the state `then` that they fold to.
+    """What remains of the history up to `cut`: a snapshot, and the few entries that are still needed.
 
-    Only records that no later entry can need are dropped, so the later entries fold as they did.
+    Only records that no later entry can need are dropped, so the later entries replay as they did before.
     """
 
     def __init__(
@@ -70,41 +77,47 @@ class Survivors:
         """`claims` names the files still claimed in the inbox. With `unread`, unread mail goes too."""
         self.dropped = Dropped()
         self._view, self._then, self._cut = view, then, cut
-        self._claims, self._forget, self._unread = claims, forget, unread
-        self._mail: set[int] = set()
-        self._sources: set[int] = set()
+        self._claims, self._forget, self._drop_unread = claims, forget, unread
+        self._needed_mail: set[int] = set()
+        self._entries_that_set_fields: set[int] = set()
 
     def entries(self, now: float) -> Iterator[JournalEntry]:
-        for known in self._objects():
-            self._mail.update(known.narratives)
-            self._sources.update(source[2] for source in known.sources.values())
+        """The start of the new history. `dropped` is complete once this has been read to its end."""
+        for known in self._kept_objects():
+            self._needed_mail.update(known.narratives)
+            self._entries_that_set_fields.update(source[2] for source in known.sources.values())
         for held in snapshot.facts_in(self._then, "holds"):
-            self._mail.add(held.hold.entry)
-        for entry in self._stubs():
-            self._mail.update(fact.mail for fact in entry.facts if isinstance(fact, facts.NarrativeLinked))
-        yield from snapshot.as_entries(self._state(), now)
+            self._needed_mail.add(held.hold.entry)
+        for entry in self._kept_entries():
+            self._needed_mail.update(
+                fact.mail for fact in entry.facts if isinstance(fact, facts.NarrativeLinked)
+            )
+        yield from snapshot.as_entries(self._kept_state(), now)
         self.dropped.entries = self._view.db.execute(
             "SELECT count(*) FROM entries WHERE n BETWEEN 1 AND ?", (self._cut,)
         ).fetchone()[0]
-        for entry in self._stubs():
+        for entry in self._kept_entries():
             self.dropped.entries -= 1
             yield entry
 
-    def _objects(self) -> Iterator[Object]:
+    def _kept_objects(self) -> Iterator[Object]:
         stored = (fact.object for fact in snapshot.facts_in(self._then, "objects"))
         return (known for known in stored if known.id not in self._forget)
 
-    def _stubs(self) -> Iterator[JournalEntry]:
-        """The entries that /why shows, or that keep a claimed file from being applied again, without their bulk."""
+    def _kept_entries(self) -> Iterator[JournalEntry]:
+        """The old entries that must stay, without their input and with no fact but the link to their narrative.
+
+        /why shows the entry that set a field. An entry with an open claim keeps its file from being applied twice.
+        """
         for entry in self._view.whole_entries(0, self._cut):
             claim = entry.claim if entry.claim in self._claims else None
-            if claim or entry.n in self._sources:
+            if claim or entry.n in self._entries_that_set_fields:
                 narrated: list[facts.Fact] = [
                     fact for fact in entry.facts if type(fact) is facts.NarrativeLinked
                 ]
                 yield replace(entry, claim=claim, facts=narrated[:1], input=b"")
 
-    def _state(self) -> Iterator[facts.Fact]:
+    def _kept_state(self) -> Iterator[facts.Fact]:
         for fact in snapshot.facts_in(self._then, *snapshot.SOURCES):
             if isinstance(fact, facts.ObjectAdded) and fact.object.id in self._forget:
                 self.dropped.objects += 1
@@ -117,7 +130,7 @@ class Survivors:
         yield PRUNED_UNTIL.fact(self._cut)
 
     def _needs_mail(self, fact: facts.MailReceived) -> bool:
-        return fact.mail.n in self._mail or (fact.mail.unread and not self._unread)
+        return fact.mail.n in self._needed_mail or (fact.mail.unread and not self._drop_unread)
 
     def _needs_sent(self, fact: facts.MailCompiled) -> bool:
         return fact.sent.state == "awaited" or self._then.effect(fact.sent.id) is not None

@@ -33,7 +33,7 @@ def _where(**tests: Any) -> tuple[str, list[Any]]:
 
 
 class Queries(State):
-    """Listings come newest first, and take `before` to page on, unless they say otherwise."""
+    """Listings come newest first unless they say otherwise. `before` and `after` are exclusive bounds."""
 
     def entry(self, n: int) -> JournalEntry | None:
         """One entry with its facts and input."""
@@ -60,9 +60,9 @@ class Queries(State):
         kinds: Sequence[str] = (),
         roles: Sequence[str] = (),
     ) -> list[JournalEntry]:
-        """Entries without their facts and input."""
+        """Entries without their facts and input. `about` keeps those that changed the object with that ID."""
         tests, values = _where(thread=thread)
-        # Approved work keeps its author, but the step was the operator's.
+        # An approval is stored under the author of the work, but it is the operator who gave it.
         for column, wanted in (("kind", kinds), ("iif(kind = 'approve', 'operator', role)", roles)):
             if wanted:
                 tests += f" AND {column} IN ({', '.join('?' * len(wanted))})"
@@ -78,21 +78,21 @@ class Queries(State):
         return [JournalEntry(*row) for row in itertools.islice(rows, limit)]
 
     def _history(self, id: str, after: int, before: int) -> Iterator[int]:
-        """The entries between two that changed an object, newest first."""
-        if found := self._numbered(id):
+        """The numbers of the entries that changed an object, between `after` and `before`, newest first."""
+        if found := self._object_row(id):
             number, _, recent = found
             yield from (n for n in reversed(recent) if after < n < before)
             sql = "SELECT entry FROM touches WHERE object = ? AND entry > ? AND entry < ? ORDER BY entry DESC"
             yield from (n for (n,) in self.db.execute(sql, (number, after, min(before, recent[0]))))
 
     def claimed(self, since: int) -> dict[str, JournalEntry]:
-        """The entries after `since` that took a file, by the name of their claim."""
+        """The entries after `since` that took a file from the inbox, by the name under which it was claimed."""
         rows = self.db.execute(f"SELECT {COLUMNS} FROM entries WHERE n > ? AND claim IS NOT NULL", (since,))
         return {row[-1]: JournalEntry(*row) for row in rows}
 
     def object_at(self, id: str, n: int) -> Object | None:
         """An object as it was after entry `n`, from the facts about it."""
-        found, then = self._numbered(id), None
+        found, then = self._object_row(id), None
         if found is None or n >= self.head:
             return found[1] if found else None
         for entry in sorted(self._history(id, -_NEWEST, n + 1)):
@@ -120,14 +120,16 @@ class Queries(State):
     ) -> Iterator[Object]:
         """Objects, lazily. `search` is text in the ID or a field, ignoring ASCII case; `before` is an ID.
 
-        With `at`, those known by that entry; `search` then also lets through any that have changed since.
+        With `at`, only the objects that existed after that entry, though still with their current fields. Any that
+        has changed since passes `search`, because only the caller can check what its fields were then.
         """
+        # A `+` keeps SQLite from using a column's index, here so that it uses the narrower one on `kind`.
         tests, values = _where(kind=kind, **{"+memory" if kind else "memory": memory})
         if search:
             changed = "? AND json_extract(recent, '$[#-1]') > ?"
             tests += f" AND (instr(lower(id || coalesce({_FIELDS}, '')), lower(?)) OR {changed})"
             values += [search, at is not None, at]
-        start = (self._numbered(before) or (0,))[0] if before else _NEWEST
+        start = (self._object_row(before) or (0,))[0] if before else _NEWEST
         if at is not None:
             newest = self._value(
                 "SELECT object FROM touches WHERE entry <= ? ORDER BY object DESC LIMIT 1", at
@@ -137,7 +139,10 @@ class Queries(State):
         return (decode(row[0], Object) for row in self.db.execute(sql, (start, *values)))
 
     def names_at(self, n: int, since: float) -> list[Name]:
-        """The names of all threads that were live after entry `n`, the last used first."""
+        """The names, in every thread, that were live after entry `n`: those used at or after the time `since`.
+
+        The table has only the present, so this reads the facts backwards. The last used come first.
+        """
         sql = """SELECT at, facts FROM entries WHERE n <= ? AND (at < ?
             OR instr(facts, CAST('["named"' AS BLOB)) OR instr(facts, CAST('["used"' AS BLOB))
             OR instr(facts, CAST('["forgot"' AS BLOB))) ORDER BY n DESC"""
@@ -170,7 +175,7 @@ class Queries(State):
         return self._names(where, since, search, *values, limit, skip)
 
     def held_in(self, hold: int, before: int) -> int | None:
-        """The entry in which a piece of held work arrived, unless that has been pruned."""
+        """The entry in which the work of a hold arrived, looking back from `before`. None if it was pruned."""
         sql = "SELECT facts FROM entries WHERE n < ? AND n > 0 AND verdict = 'held' ORDER BY n DESC"
         facts = (fact for (data,) in self.db.execute(sql, (before,)) for fact in decode_facts(data))
         return next(
@@ -178,7 +183,7 @@ class Queries(State):
         )
 
     def peers(self, limit: int) -> list[tuple[str, int, int]]:
-        """Each sender or recipient with the messages from it and to it, the busiest first."""
+        """Each sender or recipient, with the number of messages from it and to it, the busiest first."""
         sql = """SELECT peer, sum(came), sum(1 - came) FROM (
             SELECT author AS peer, 1 AS came FROM entries WHERE kind = 'mail' AND n > 0
             UNION ALL SELECT coalesce(via, target), 0 FROM sent
@@ -212,7 +217,7 @@ class Queries(State):
         return self._records(Effect, "SELECT data FROM effects WHERE n IS NOT NULL ORDER BY n LIMIT ?", limit)
 
     def count_effects(self) -> dict[str, int]:
-        """Waiting calls by handler; waiting mail is under the empty name."""
+        """How many calls wait for each handler. Undelivered mail is counted under the empty name."""
         return dict(self.db.execute("SELECT handler, count(*) FROM effects GROUP BY handler"))
 
     def outgoing(self) -> Iterator[tuple[str, str, str | None, float | None]]:

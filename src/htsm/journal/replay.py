@@ -1,4 +1,4 @@
-"""Folding entries into a scratch database, and comparing that with the stored state."""
+"""Replaying entries into a temporary *scratch* journal, and comparing its state with the stored one."""
 
 import contextlib
 import itertools
@@ -16,11 +16,12 @@ from htsm.journal.queries import Queries
 from htsm.journal.transaction import WriteTransaction
 
 OLDEST = -(1 << 62)
-"""Before every entry, those of a snapshot included."""
+"""A number lower than that of any entry, even the negative ones of a snapshot."""
 
 _BATCH_BYTES = 4 << 20
 _ENTRY_BYTES = 2000
-_SHOWN = 5
+"""A rough guess at the memory that a small entry takes until it is flushed."""
+_SHOWN_PER_TABLE = 5
 _Row = tuple[Any, ...]
 
 
@@ -30,7 +31,7 @@ class ReplayError(sqlite3.IntegrityError):
 
 @contextlib.contextmanager
 def scratch() -> Iterator[WriteTransaction]:
-    """An empty journal. It lives in memory while small, then in a file that not even a kill leaves behind."""
+    """An empty journal. SQLite keeps it in memory while it is small, then in a file that a kill cannot leave behind."""
     with contextlib.closing(sqlite3.connect("", isolation_level=None)) as db:
         db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000; {schema.creation_script()}")
         transaction = WriteTransaction(db)
@@ -39,7 +40,10 @@ def scratch() -> Iterator[WriteTransaction]:
 
 
 def extend(transaction: WriteTransaction, entries: Iterable[JournalEntry]) -> None:
-    """Append entries to a scratch journal, in bounded memory. Those that a snapshot covers are not folded."""
+    """Append entries to a scratch journal, in bounded memory.
+
+    An old entry that a prune kept is stored but not applied, because the snapshot already has its effects.
+    """
     transaction.db.execute("BEGIN")
     size, covered = 0, None
     for entry in entries:
@@ -65,13 +69,13 @@ def extend(transaction: WriteTransaction, entries: Iterable[JournalEntry]) -> No
 
 
 def history(view: Queries, until: int | None = None) -> Iterator[JournalEntry]:
-    """Every entry up to one, without the input, which no fold reads."""
+    """Every entry up to `until`. Inputs are left out, because a replay needs only the facts."""
     entries = view.whole_entries(OLDEST, view.head if until is None else until)
     return (replace(entry, input=b"") for entry in entries)
 
 
 def differences(view: Queries) -> list[str]:
-    """How the stored state differs from the fold of the entries: a few lines a table, and none if it is sound."""
+    """How the stored state differs from a replay of the entries: a few lines a table, or none if it is sound."""
     with scratch() as transaction:
         try:
             extend(transaction, history(view))
@@ -89,7 +93,7 @@ def compare(stored: Queries, replayed: Queries) -> list[str]:
     return [
         line
         for table in state_tables(replayed.db)
-        for line in itertools.islice(_compare_table(stored.db, replayed.db, table), _SHOWN)
+        for line in itertools.islice(_compare_table(stored.db, replayed.db, table), _SHOWN_PER_TABLE)
     ]
 
 
@@ -98,7 +102,7 @@ def _compare_table(stored: sqlite3.Connection, replayed: sqlite3.Connection, tab
     keys = [column[1] for column in sorted(info, key=lambda column: column[5]) if column[5]] or ["rowid"]
     names = [*keys, *(column[1] for column in info if not column[5])]
     sql = f"SELECT {', '.join(names)} FROM {table} ORDER BY {', '.join(keys)}"
-    for left, right in _unequal(stored.execute(sql), replayed.execute(sql), len(keys)):
+    for left, right in _differing_rows(stored.execute(sql), replayed.execute(sql), len(keys)):
         where = f"{table} {', '.join(map(_shown, (left or right)[: len(keys)]))}"
         if not right:
             yield f"{where}: stored, but no entry makes it"
@@ -106,14 +110,18 @@ def _compare_table(stored: sqlite3.Connection, replayed: sqlite3.Connection, tab
             yield f"{where}: missing from the stored state"
         else:
             for name, one, other in zip(names, left, right, strict=True):
-                if _meaning(one) != _meaning(other):
+                if _decoded(one) != _decoded(other):
                     yield f"{where}: {name} is stored as {_shown(one)}, and replays as {_shown(other)}"
 
 
-def _unequal(lefts: Iterator[_Row], rights: Iterator[_Row], width: int) -> Iterator[tuple[_Row, _Row]]:
-    """Pairs of rows with one key, from two sorted tables. An absent row is empty."""
+def _differing_rows(lefts: Iterator[_Row], rights: Iterator[_Row], width: int) -> Iterator[tuple[_Row, _Row]]:
+    """The rows that differ between two tables sorted by key, which is their first `width` columns.
+
+    Rows are paired by key. A row that one side lacks is given as an empty tuple.
+    """
 
     def key(row: _Row) -> list[tuple[int, Any]]:
+        # SQLite sorts numbers before text, and text before blobs.
         return [(2 if type(value) is bytes else type(value) is str, value) for value in row[:width]]
 
     left, right = next(lefts, ()), next(rights, ())
@@ -131,8 +139,8 @@ def _unequal(lefts: Iterator[_Row], rights: Iterator[_Row], width: int) -> Itera
             left, right = next(lefts, ()), next(rights, ())
 
 
-def _meaning(value: Any) -> Any:
-    """A time that was written as 5 comes back as 5.0."""
+def _decoded(value: Any) -> Any:
+    """JSON is compared by value and not by bytes, because a time that was written as 5 replays as 5.0."""
     if isinstance(value, bytes):
         with contextlib.suppress(ValueError):
             return msgspec.json.decode(value)

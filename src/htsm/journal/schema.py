@@ -9,7 +9,7 @@ VERSION = 1
 MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {}
 """For each older version, what turns it into the next. Each runs in one transaction."""
 
-# `entries` is the history. Every other table is the fold of its facts.
+# `entries` is the history. Every other table is state, built by applying the facts of the entries in order.
 TABLES = """
 CREATE TABLE entries (
     n INTEGER PRIMARY KEY, at REAL NOT NULL, kind TEXT NOT NULL, author TEXT NOT NULL, role TEXT NOT NULL,

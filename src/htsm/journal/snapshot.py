@@ -1,4 +1,4 @@
-"""A state written as whole-record facts, whose fold is that state again.
+"""A state written as facts, one for each record. Applying them to an empty journal gives that state again.
 
 A snapshot's entries have numbers below 0, so they come first and no listing shows them.
 """
@@ -13,10 +13,10 @@ from htsm.core.records import Effect, Hold, Name, Object, SentMail
 from htsm.journal.entry import JournalEntry, decode, encode
 from htsm.journal.queries import Queries
 
-_FIRST = -1_000_000_000
-_FACTS = 32
-_BYTES = 16_000
-"""Small, since looking at one object's past decodes the whole entry that holds it."""
+_FIRST_NUMBER = -1_000_000_000
+_FACTS_PER_ENTRY = 32
+_BYTES_PER_ENTRY = 16_000
+"""Entries are kept small, because reading one object's past decodes the whole entry that holds it."""
 
 _Source = Callable[[Queries], Iterator[facts.Fact]]
 
@@ -31,7 +31,7 @@ def _records(table: str, order: str, record: type, fact: Callable[[Any], facts.F
 
 def _mail(view: Queries) -> Iterator[facts.Fact]:
     last = 0
-    while page := view.inbox(_FACTS, unread=False, after=last):
+    while page := view.inbox(_FACTS_PER_ENTRY, unread=False, after=last):
         yield from map(facts.MailReceived, page)
         last = page[-1].n
 
@@ -52,7 +52,7 @@ SOURCES: dict[str, _Source] = {
 }
 """For each table, the facts that make its rows again."""
 DERIVED = ("counts", "touches", "words", "waits")
-"""The tables that folding those facts fills by itself."""
+"""The tables that need no facts of their own, because applying those of `SOURCES` fills them too."""
 
 
 def facts_in(view: Queries, *tables: str) -> Iterator[Any]:
@@ -62,12 +62,12 @@ def facts_in(view: Queries, *tables: str) -> Iterator[Any]:
 
 def as_entries(state: Iterable[facts.Fact], at: float) -> Iterator[JournalEntry]:
     remaining = iter(state)
-    for n in itertools.count(_FIRST):
+    for n in itertools.count(_FIRST_NUMBER):
         some, size = [], 0
-        for fact in itertools.islice(remaining, _FACTS):
+        for fact in itertools.islice(remaining, _FACTS_PER_ENTRY):
             some.append(fact)
             size += len(encode(fact))
-            if size > _BYTES:
+            if size > _BYTES_PER_ENTRY:
                 break
         if not some:
             return

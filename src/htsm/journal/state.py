@@ -1,4 +1,4 @@
-"""The view that decisions read, over the tables."""
+"""The reads that `core` needs in order to decide: its `View`, answered from the tables."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -28,11 +28,11 @@ CACHED_REGISTERS = {
     register.key: register.type
     for register in (HANDLERS, LAST_MESSAGE_ID, LAST_PENDING_NUMBER, LEAST_ID_LENGTH)
 }
-"""Those that most steps read, with their types."""
+"""The registers that most steps read, and so are kept in memory, with their types."""
 _NEIGHBOURS = 32
 _NAME = "thread, name, used, entry, sentence, bound, by"
 
-Row = tuple[int, Object, list[int]]
+ObjectRow = tuple[int, Object, list[int]]
 """An object's number, its record, and the latest entries that changed it: at least one, oldest first."""
 
 
@@ -42,7 +42,10 @@ def tail_of(id: str) -> str:
 
 
 class State:
-    """One connection's view. Every change is an entry, so what it remembers holds while `head` stands."""
+    """The state as one connection sees it.
+
+    Every change adds an entry, so whatever is cached here stays valid until `head` moves.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
@@ -50,18 +53,18 @@ class State:
         self.identity = ""
         self.environment = Environment()
         self._environment_data = b""
-        self._source: str | None = None
-        self._objects: dict[str, Row] = {}
+        self._fingerprint: str | None = None
+        self._objects: dict[str, ObjectRow] = {}
         self._memo: dict[str, Any] = {}
 
     def refresh(self) -> None:
-        """Call at the start of each transaction."""
+        """Drop the caches if another connection has written. Call this at the start of each transaction."""
         head = self.db.execute("SELECT max(n) FROM entries").fetchone()[0] or 0
         if head != self.head:
             self._objects.clear()
             self._memo.clear()
-            # The environment can be large, and changes only together with the mark of its source.
-            if self.head < 0 or self.get(ENVIRONMENT_FINGERPRINT) != self._source:
+            # The environment can be large, so load it again only if its file's fingerprint has changed.
+            if self.head < 0 or self.get(ENVIRONMENT_FINGERPRINT) != self._fingerprint:
                 self._load_settings()
             self.head = head
         elif len(self._objects) > _CACHED_OBJECTS:
@@ -71,7 +74,7 @@ class State:
         self._objects.clear()
 
     def _load_settings(self) -> None:
-        self.identity, self._source = self.get(IDENTITY) or "", self.get(ENVIRONMENT_FINGERPRINT)
+        self.identity, self._fingerprint = self.get(IDENTITY) or "", self.get(ENVIRONMENT_FINGERPRINT)
         data = self._value("SELECT value FROM registers WHERE key = ?", ENVIRONMENT.key) or b"{}"
         if data != self._environment_data:
             self.environment, self._environment_data = decode(data, Environment), data
@@ -106,7 +109,7 @@ class State:
             self._memo[key] = value
         return value
 
-    def _numbered(self, id: str) -> Row | None:
+    def _object_row(self, id: str) -> ObjectRow | None:
         found = self._objects.get(id)
         if found is None:
             sql = "SELECT n, data, recent FROM objects WHERE id = ?1 COLLATE NOCASE AND id = ?1"
@@ -115,19 +118,20 @@ class State:
         return found
 
     def object(self, id: str) -> Object | None:
-        found = self._objects.get(id) or self._numbered(id)
+        found = self._objects.get(id) or self._object_row(id)
         return found[1] if found else None
 
     def spellings(self, id: str) -> list[str]:
         return self._column("SELECT id FROM objects WHERE id = ? COLLATE NOCASE", id)
 
     def neighbours(self, kind: str, key: str) -> list[str]:
-        # One slip leaves half of a key intact, so the ID meant sorts nearby from one end or the other.
+        # One typo leaves the start or the end of an ID intact, so the ID that was meant sorts near the given
+        # one either forwards or backwards.
         id = f"{kind}#{key}"
         return self._around("id", id) + [tail_of(tail) for tail in self._around("tail", tail_of(id))]
 
     def _around(self, column: str, value: str) -> list[str]:
-        """Read from the index alone: each row of the table would be another page from the disk."""
+        """The values that sort nearest to one. Only the index is read, since each row would cost a disk page."""
         key = f"{column} COLLATE NOCASE"
         side = (
             f"SELECT * FROM (SELECT {column} FROM objects WHERE {key} {{}} ?1 ORDER BY {key} {{}} LIMIT ?2)"
@@ -198,7 +202,7 @@ class State:
         return self._records(Effect, "SELECT data FROM effects WHERE handler = ? ORDER BY seq", handler)
 
     def _mail(self, rest: str, *values: Any) -> list[Mail]:
-        """Mail is stored once, among the facts of the entry that brought it, unless that has been pruned."""
+        """Mail is read from the facts of the entry that brought it. Only after a prune has its row a copy."""
         sql = "SELECT unread, data, iif(data IS NULL, (SELECT facts FROM entries WHERE n = mail.n), NULL) FROM mail"
         found = []
         for unread, data, facts in self.db.execute(f"{sql} {rest}", values):
@@ -236,7 +240,7 @@ class State:
         return due
 
 
-# Questions that most steps ask, and whose answers are remembered until a fact changes them.
+# Most steps run these queries, so their results are cached until a fact changes them.
 ANY_HOLD = "SELECT 1 FROM holds LIMIT 1"
 ANY_AWAITED = "SELECT 1 FROM sent WHERE state = 'awaited' LIMIT 1"
 NEXT_DEADLINE = "SELECT min(due) FROM deadlines"

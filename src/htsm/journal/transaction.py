@@ -1,4 +1,4 @@
-"""Appending entries, and folding their facts into the tables. No rule runs here."""
+"""Appending entries, and applying their facts to the tables. No rule runs here."""
 
 import sqlite3
 from collections.abc import Callable
@@ -24,6 +24,7 @@ from htsm.journal.queries import Queries
 from htsm.journal.state import ANY_AWAITED, ANY_HOLD, CACHED_REGISTERS, NEXT_DEADLINE, tail_of
 
 _RECENT = 12
+"""How many entry numbers an object's own row lists before they move to the table `touches`."""
 
 
 class WriteTransaction(Queries):
@@ -36,13 +37,13 @@ class WriteTransaction(Queries):
     def __init__(self, db: sqlite3.Connection) -> None:
         super().__init__(db)
         self._entries: list[tuple[Any, ...]] = []
-        self._arrivals: list[tuple[Any, ...]] = []
+        self._new_mail: list[tuple[Any, ...]] = []
         self._touches: list[tuple[int, int]] = []
         self._changed: set[str] = set()
         self._counts: dict[str, int] = {}
 
     def store(self, entry: JournalEntry) -> None:
-        """Add an entry to the history without folding its facts."""
+        """Add an entry to the history without applying its facts."""
         self.head = entry.n
         self._entries.append((*astuple(entry)[:-2], encode(entry.facts), entry.input))
 
@@ -56,9 +57,9 @@ class WriteTransaction(Queries):
         if self._entries:
             many("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", self._entries)
             self._entries.clear()
-        if self._arrivals:
-            many("INSERT INTO mail VALUES (?, ?, ?, ?)", self._arrivals)
-            self._arrivals.clear()
+        if self._new_mail:
+            many("INSERT INTO mail VALUES (?, ?, ?, ?)", self._new_mail)
+            self._new_mail.clear()
         if self._touches:
             many("INSERT OR IGNORE INTO touches VALUES (?, ?)", self._touches)
             self._touches.clear()
@@ -75,9 +76,9 @@ class WriteTransaction(Queries):
             self._counts.clear()
 
     def discard(self) -> None:
-        """Forget everything, after a rollback."""
+        """Drop the unwritten changes after a rollback, and make the next `refresh` drop the caches."""
         self.head = -1
-        for unwritten in (self._entries, self._arrivals, self._touches, self._changed, self._counts):
+        for unwritten in (self._entries, self._new_mail, self._touches, self._changed, self._counts):
             unwritten.clear()
 
     def counts(self) -> dict[str, int]:
@@ -101,7 +102,7 @@ class WriteTransaction(Queries):
             self._memo.pop("kinds", None)
 
     def _change_object(self, fact: facts.ObjectFact, entry: JournalEntry) -> None:
-        found = self._objects.get(fact.id) or self._numbered(fact.id)
+        found = self._objects.get(fact.id) or self._object_row(fact.id)
         if found is None:
             raise sqlite3.IntegrityError(f"entry {entry.n} changes {fact.id}, which is not known")
         n, old, recent = found
@@ -172,7 +173,7 @@ class WriteTransaction(Queries):
 
     def _add_mail(self, fact: facts.MailReceived, entry: JournalEntry) -> None:
         mail = fact.mail
-        self._arrivals.append(
+        self._new_mail.append(
             (mail.n, mail.thread, int(mail.unread), None if mail.n == entry.n else encode(mail))
         )
         self._count("unread", mail.unread)

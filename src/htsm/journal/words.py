@@ -8,7 +8,7 @@ from htsm.wire.message import Fields
 
 _WORD = re.compile(r"[^\W_]{2,40}")
 _MOST_WORDS = 24
-_POSTINGS = 2000
+_MOST_OBJECTS_PER_WORD = 2000
 
 
 def words_of(text: str) -> list[str]:
@@ -28,16 +28,18 @@ def reindex(db: sqlite3.Connection, n: int, old: Fields, new: Fields) -> None:
 
 
 def best(db: sqlite3.Connection, text: str, limit: int) -> list[int]:
-    """The objects that share the most and the rarest words with a text; the newest of equals first."""
+    """The numbers of the objects that share the most words with a text. Rarer words, then newer objects, win ties."""
     sql = "SELECT object FROM words WHERE word = ? ORDER BY object DESC LIMIT ?"
-    postings = {word: [row[0] for row in db.execute(sql, (word, _POSTINGS))] for word in words_of(text)}
+    postings = {
+        word: [row[0] for row in db.execute(sql, (word, _MOST_OBJECTS_PER_WORD))] for word in words_of(text)
+    }
     scores: dict[int, float] = {}
     for objects in postings.values():
         for n in objects:
             scores[n] = scores.get(n, 0.0) + 1 + 1 / len(objects)
     # A common word's list is cut short, so older objects that a rarer word found are checked one by one.
     for word, objects in postings.items():
-        if len(objects) == _POSTINGS:
+        if len(objects) == _MOST_OBJECTS_PER_WORD:
             older = str([n for n in scores if n < objects[-1]])
             sql = "SELECT object FROM words WHERE word = ? AND object IN (SELECT value FROM json_each(?))"
             for (n,) in db.execute(sql, (word, older)):
