@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from htsm.cli import output
+from htsm.cli.arguments import named_folder
 from htsm.continuity.git import prepare_git
 from htsm.environment.definition import FILE_NAME
 from htsm.environment.loading import load_environment
@@ -36,8 +37,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    folder = named_folder(arguments)
     _check_usage(arguments)
-    home = find_home(arguments.folder or arguments.home or os.environ.get("HTSM_HOME") or ".").folder
+    home = find_home(folder or os.environ.get("HTSM_HOME") or ".").folder
     if arguments.id is not None:
         _check_identity(home, arguments.id)
     files = _example(arguments.example) if arguments.example is not None else _starter(arguments.id)
@@ -58,8 +60,6 @@ def run(arguments: Namespace) -> int:
 
 
 def _check_usage(arguments: Namespace) -> None:
-    if arguments.folder and arguments.home:
-        raise UsageError("DIR and --home both name the folder. Give one of them.")
     if arguments.strict and not arguments.agent:
         raise UsageError("--strict is for a coding agent's hooks. Add --agent claude-code.")
     if arguments.id is not None and arguments.example:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from htsm.api.extras import require
 from htsm.cli import output
-from htsm.cli.arguments import add_machine, add_model, open_machine
+from htsm.cli.arguments import add_machine, add_model, named_folder, open_machine
 from htsm.errors import UsageError
 
 if TYPE_CHECKING:
@@ -65,10 +65,8 @@ def _serve_machine(arguments: Namespace) -> None:
 def run(arguments: Namespace) -> int:
     if not 0 <= arguments.port <= 65535:
         raise UsageError(f"There is no port {arguments.port}. Give a number up to 65535.")
-    if arguments.folder and arguments.home:
-        raise UsageError("DIR and --home both name the folder. Give one of them.")
+    arguments.home = named_folder(arguments)
     require("web")
-    arguments.home = arguments.folder or arguments.home
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if survey := _mesh(arguments):

@@ -86,6 +86,14 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help="the model's name there (else config.model.name)")
 
 
+def named_folder(arguments: Namespace) -> str | None:
+    """The folder of a subcommand that takes it either as DIR or as --home."""
+    if arguments.folder and arguments.home:
+        raise UsageError("DIR and --home both name the folder. Give one of them.")
+    folder: str | None = arguments.folder or arguments.home
+    return folder
+
+
 def _machine_nearby(home: "Path") -> "Path | None":
     """A machine just below a folder, or beside it under a like name."""
     from htsm.runtime.home import is_machine

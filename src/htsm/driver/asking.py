@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from htsm.commands.context import Context
 from htsm.core.records import Mail
-from htsm.core.turns import TurnProgress
+from htsm.core.turns import TakenStep, TurnProgress
 from htsm.driver import memory, prompt
 from htsm.driver.candidates import MOST, Candidate, Candidates, phrases
-from htsm.driver.choices import Choices, ChosenStep, Form, Reply, vocabulary
+from htsm.driver.choices import Choices, ChosenStep, Form, Reply, action_verb, vocabulary
 from htsm.driver.examples import Example, examples
 from htsm.driver.protocol import BadReply, ChatMessage, Model, Overflow
 from htsm.environment.definition import Environment
@@ -29,6 +29,10 @@ class Choice(Struct, frozen=True):
     reply: Reply
     candidates: Candidates
     narrowed: bool = False
+
+
+def last_step(progress: TurnProgress) -> TakenStep | None:
+    return progress.last[-1] if progress.last else None
 
 
 def chosen_examples(environment: Environment, for_mail: bool, room: int) -> list[Example]:
@@ -100,7 +104,7 @@ class Question:
         choices = Choices(
             self._environment, phrases(self._request, candidates.kinds, vocabulary(self._environment))
         )
-        last = self._progress.last[-1] if self._progress.last else None
+        last = last_step(self._progress)
         held = last if last and last.outcome == "held" else None
         # If the step that was to be the last is held, the model may only mint or bind its name, or reply.
         only_unblocking = held is not None and not held.more
@@ -136,7 +140,7 @@ class Question:
         about = akin[0] if len(akin) == 1 else self.candidates.get(id)
         if about is None:
             return None
-        verb = "UPDATE" if form == "set" else reply.step.verb.upper()
+        verb = action_verb(form, reply.step)
         if form in ("do", "set") and verb not in about.verbs:
             declared = self._environment.types.get(kind_of(about.id)) if about.owned else None
             seasonal = declared and verb in ("UPDATE", *(rule.on for rule in declared.transitions))

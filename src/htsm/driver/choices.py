@@ -73,6 +73,11 @@ class Reply(Struct, frozen=True):
     more: bool = False
 
 
+def action_verb(form: Form, step: ChosenStep) -> str:
+    """The verb of the action that a `do` or a `set` step stands for."""
+    return "UPDATE" if form == "set" else step.verb.upper()
+
+
 def word_for(environment: Environment, form: Form) -> list[str]:
     """The verbs that ask for a built-in form. A lifecycle's own verb keeps its meaning."""
     taken = {verb.lower() for verb in environment.words - {"UPDATE"}}

@@ -13,7 +13,7 @@ from htsm.core.outcome import Refusal
 from htsm.core.records import Mail
 from htsm.driver import prompt
 from htsm.driver.protocol import BadReply, Overflow
-from htsm.driver.turn import Turn
+from htsm.driver.turn import Turn, is_unread
 from htsm.environment.config import ModelConfig
 from htsm.errors import HtsmError, require_type
 from htsm.text import brief
@@ -147,9 +147,7 @@ class Driver:
                 stalled.add(mail.thread)
                 continue
             result = self._answer(mail)
-            with self._context.reading() as view:
-                now = view.mail(mail.n)
-            if not (now and now.unread):
+            if not is_unread(self._context, mail):
                 answered += 1
                 self._server = _Patience()
                 self._threads.pop(mail.thread, None)

@@ -14,7 +14,7 @@ from htsm.core.inputs import Author
 from htsm.driver.choices import Form, setting_verbs, word_for
 from htsm.environment.definition import Environment, ObjectType, Transition
 
-_MODEL = Author("model", "model")
+MODEL_AUTHOR = Author("model", "model")
 _UNTYPED = {"TASK": ObjectType(), "NOTE": ObjectType()}
 _TITLES = (
     "spring campaign", "north depot", "annual audit", "blue folder", "harbour lease", "pilot study",
@@ -128,7 +128,7 @@ class _Maker:
             rule.on: (kind, rule)
             for kind, declared in self._types.items()
             for rule in declared.transitions
-            if rule.on and rule.on != "UPDATE" and _MODEL.fits(rule.by)
+            if rule.on and rule.on != "UPDATE" and MODEL_AUTHOR.fits(rule.by)
         }
         self._rules: list[tuple[str, Transition]] = list(rules.values())
 
@@ -155,7 +155,7 @@ class _Maker:
             yield self._act(sentence, kind, rule)
 
     def creating(self) -> Iterator[Example]:
-        kinds = [kind for kind, declared in self._types.items() if _MODEL.fits(declared.mint)]
+        kinds = [kind for kind, declared in self._types.items() if MODEL_AUTHOR.fits(declared.mint)]
         for sentence, kind in zip(_CREATE, cycle(kinds)):
             yield self._make("create", sentence, kind, {"fields": []})
 

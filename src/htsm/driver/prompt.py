@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from htsm.continuity.packet import clip, tokens
-from htsm.core.inputs import Author
 from htsm.core.records import Mail
 from htsm.core.turns import TurnProgress
 from htsm.driver.candidates import Candidates
 from htsm.driver.choices import word_for
-from htsm.driver.examples import Example
+from htsm.driver.examples import MODEL_AUTHOR, Example
 from htsm.driver.protocol import ChatMessage
 from htsm.environment.definition import Environment, ObjectType
 from htsm.wire.ids import kind_of
@@ -45,7 +44,7 @@ def _rules(kind: str, declared: ObjectType) -> str:
     verbs = {
         f"{rule.on} when {' or '.join(rule.sources) or 'in any state'}".lower(): None
         for rule in declared.transitions
-        if rule.on and Author("model", "model").fits(rule.by)
+        if rule.on and MODEL_AUTHOR.fits(rule.by)
     }
     fields = f" has {', '.join(declared.fields)}" if declared.fields else ""
     return f"A {kind.lower()}{fields}. {'Verbs: ' + ', '.join(verbs) + '.' if verbs else ''}".strip()

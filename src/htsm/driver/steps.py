@@ -8,7 +8,7 @@ from htsm.commands.spec import Command
 from htsm.core.names.spelling import canonical
 from htsm.core.records import NAMING_FIELDS
 from htsm.driver.candidates import Candidates
-from htsm.driver.choices import ChosenStep, Form
+from htsm.driver.choices import ChosenStep, Form, action_verb
 from htsm.driver.memory import remember
 from htsm.runtime.reading import StateView
 from htsm.text import brief
@@ -40,7 +40,7 @@ def command_for(
         return mail.SendCommand(
             target, verb, step.that, fields=fields
         ), f"send {target} {verb} {values} {step.that}"
-    verb = "UPDATE" if form == "set" else step.verb.upper()
+    verb = action_verb(form, step)
     return naming.DoCommand(target, verb, fields), f"do {target} {verb} {values}"
 
 

@@ -20,7 +20,7 @@ from htsm.core.registers import TURNS
 from htsm.core.retry_keys import digest
 from htsm.core.turns import TakenStep, TurnProgress
 from htsm.driver import memory, prompt
-from htsm.driver.asking import Choice, Question
+from htsm.driver.asking import Choice, Question, last_step
 from htsm.driver.protocol import Model, ModelError, Overflow
 from htsm.driver.steps import command_for
 from htsm.errors import HtsmError, JournalError
@@ -31,19 +31,21 @@ _RESULT_LENGTH = 2000
 _SUGGESTIONS = 3
 
 
+def is_unread(context: Context, message: Mail) -> bool:
+    """Whether a message is still unread. The turn that answers it marks it as read."""
+    with context.reading() as view:
+        current = view.mail(message.n)
+    return current is not None and current.unread
+
+
 class Turn:
     """No lock is held while the model is asked. A step and the progress that it makes commit together."""
 
     def __init__(
         self, context: Context, client: Model, request: str, mail: Mail | None, show: Callable[[str], None]
     ) -> None:
-        self._context, self._client, self._request, self._mail, self._show = (
-            context,
-            client,
-            request,
-            mail,
-            show,
-        )
+        self._context, self._client, self._show = context, client, show
+        self._request, self._mail = request, mail
         self._register = TURNS(mail.n if mail else digest([context.author.thread, request]))
         self._config = context.runtime.environment.config.model
         self._budget = self._config.context
@@ -77,23 +79,30 @@ class Turn:
             if choice.form == "reply":
                 return self._finish(choice.reply.step.text)
             taken = self._take(choice)
-            over = self._stop() or (taken.outcome == "done" and not taken.more)
-            owed = self._mail is not None and not self._progress.told
-            result = self._finish("") if over and not owed else None
+            owes_reply = self._mail is not None and not self._progress.told
+            result = self._finish("") if self._steps_are_over() and not owes_reply else None
         self._show(f"{self._progress.count}. {taken.command} → {taken.outcome}: {brief(taken.text)}")
         return result
 
     def _check_alone(self) -> None:
-        with self._context.reading() as view:
-            now = view.mail(self._mail.n) if self._mail else None
-        if self._stored() != self._progress or (self._mail and not (now and now.unread)):
+        answered = self._mail is not None and not is_unread(self._context, self._mail)
+        if self._stored() != self._progress or answered:
             raise HtsmError("Another process is working on this, so it is left to that one.", "overtaken")
+
+    def _model_is_done(self) -> bool:
+        """Whether the last step was done, and the model asked for no more."""
+        last = last_step(self._progress)
+        return last is not None and last.outcome == "done" and not last.more
+
+    def _steps_are_over(self) -> bool:
+        """Whether nothing is left of the turn but, perhaps, a reply."""
+        return self._model_is_done() or self._stop() is not None
 
     def _stop(self) -> tuple[str, str] | None:
         """Why the model may take no further step: a code and a text."""
         progress, config = self._progress, self._config
-        last = progress.last[-1] if progress.last else None
-        if last is None or (last.outcome == "done" and not last.more):
+        last = last_step(progress)
+        if last is None or self._model_is_done():
             return None
         again = [taken.code for taken in progress.last[-2:]] == ["repeated"] * 2
         if again or (last.code == "repeated" and not last.more):
@@ -105,9 +114,7 @@ class Turn:
         return None
 
     def _choose(self) -> Choice:
-        last = self._progress.last[-1] if self._progress.last else None
-        over = self._stop() or (last and last.outcome == "done" and not last.more)
-        closing = prompt.CLOSING if over else ""
+        closing = prompt.CLOSING if self._steps_are_over() else ""
         while True:
             question = Question(self._context, self._request, self._mail, self._progress, self._budget)
             if question.crowded and self._compact():
@@ -148,7 +155,7 @@ class Turn:
         return digest([spec_of(command).name.capitalize(), command, known and known.version])
 
     def _take(self, choice: Choice) -> TakenStep:
-        last = self._progress.last[-1] if self._progress.last else None
+        last = last_step(self._progress)
         step = choice.reply.step
         with self._context.reading() as view:
             pointer = last.pointers[0] if last and last.pointers else ""
