@@ -10,7 +10,7 @@ from htsm import Machine, parse
 from htsm.api.actor import context_of
 from htsm.core.facts import ObjectChanged
 from htsm.core.turns import TurnProgress
-from htsm.driver.asking import Question
+from htsm.driver.asking import StepPrompt
 from htsm.driver.driver import Driver
 from htsm.driver.examples import Example
 from htsm.errors import MessageError
@@ -41,7 +41,7 @@ def examples_for(task: Task, wording: Wording) -> list[Example]:
     with machine_for(task, wording) as machine:
         context = context_of(machine.acting("model"))
         budget = context.runtime.environment.config.model.context
-        return Question(context, task.request, None, TurnProgress(), budget).examples
+        return StepPrompt(context, task.request, None, TurnProgress(), budget).examples
 
 
 def attempt(task: Task, wording: Wording, url: str, name: str | None) -> Attempt:

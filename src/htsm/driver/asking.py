@@ -10,7 +10,7 @@ from htsm.commands.context import Context
 from htsm.core.records import Mail
 from htsm.core.turns import TakenStep, TurnProgress
 from htsm.driver import memory, prompt
-from htsm.driver.candidates import MOST, Candidate, Candidates, phrases
+from htsm.driver.candidates import MOST_CANDIDATES, Candidate, Candidates, phrases
 from htsm.driver.choices import Choices, ChosenStep, Form, Reply, action_verb, vocabulary
 from htsm.driver.examples import Example, examples
 from htsm.driver.protocol import BadReply, ChatMessage, Model, Overflow
@@ -21,14 +21,17 @@ from htsm.wire.ids import kind_of
 _NAMING_FORMS = ("do", "set", "show", "tell", "create")
 _EXAMPLES_STEP = 256
 """The room for examples changes in steps this large, so that the server's cache of them mostly holds."""
-_ORDER = 3
+_SHUFFLE_SEED = 3
 
 
-class Choice(Struct, frozen=True):
+class CheckedReply(Struct, frozen=True):
+    """A valid reply from the model, with the candidates that its names refer to."""
+
     form: Form
     reply: Reply
     candidates: Candidates
     narrowed: bool = False
+    """It answers a second question, which was about one object only."""
 
 
 def last_step(progress: TurnProgress) -> TakenStep | None:
@@ -36,13 +39,13 @@ def last_step(progress: TurnProgress) -> TakenStep | None:
 
 
 def chosen_examples(environment: Environment, for_mail: bool, room: int) -> list[Example]:
-    """Mixed, since a small model follows any pattern in their order."""
+    """The examples that fit in `room` tokens. They are shuffled, or a small model would copy their order."""
     chosen = prompt.fitting(environment, examples(environment, for_mail), room)
-    random.Random(_ORDER).shuffle(chosen)
+    random.Random(_SHUFFLE_SEED).shuffle(chosen)
     return chosen
 
 
-class Question:
+class StepPrompt:
     """The prompt and the choices for one step, from the state as it is now."""
 
     def __init__(
@@ -54,8 +57,8 @@ class Question:
         self._touched = touched = [id for taken in reversed(progress.last[-4:]) for id in taken.ids]
         with context.reading() as view:
             self._environment = environment = view.environment
-            first = [*([mail.sender] if mail else []), *touched[: MOST // 2]]
-            self.candidates = Candidates(view, request, first, max(4, min(MOST, budget // 128)))
+            first = [*([mail.sender] if mail else []), *touched[: MOST_CANDIDATES // 2]]
+            self.candidates = Candidates(view, request, first, max(4, min(MOST_CANDIDATES, budget // 128)))
         known = self.candidates.get(mail.sender) if mail else None
         sender = known.handle if known else mail.sender if mail else None
         opening = prompt.opening(environment)
@@ -76,28 +79,28 @@ class Question:
             *rest,
         ]
 
-    def ask(self, client: Model, closing: str, report: Callable[[str], None]) -> Choice:
-        """With a `closing` note, the model may only reply."""
+    def ask(self, client: Model, closing: str, report: Callable[[str], None]) -> CheckedReply:
+        """Ask for the step, and once more if the answer is doubtful. With a `closing` note, the model may only reply."""
         if not self.fits:
             shrink = one_of(remedy("audit"), remedy("cut"), last="and")
             raise Overflow(
                 Advice("The prompt does not fit config.model.context. Raise it, or ", shrink, " the map.")
             )
         messages = prompt.with_note(self.messages, closing)
-        form, reply = self._valid(client, messages, self._choices(bool(closing)), report)
-        doubted = self._doubted(form, reply)
+        form, reply = self._ask_until_valid(client, messages, self._choices(bool(closing)), report)
+        doubted = self._needs_second_question(form, reply)
         if doubted is None:
-            return Choice(form, reply, self.candidates)
+            return CheckedReply(form, reply, self.candidates)
         choices = Choices(self._environment)
-        # Asked for a message to a thing that takes none, the model meant some verb, and not an edit.
+        # Offer UPDATE only if the model was editing. One that wrote to a thing that takes no mail meant a verb.
         editing = form in ("set", "create")
         choices.acting([replace(doubted, verbs=tuple(v for v in doubted.verbs if editing or v != "UPDATE"))])
         if doubted.takes_mail:
             choices.sending([doubted])
         choices.replying()
         note = f"({doubted.handle} is a known {kind_of(doubted.id).lower()}.)"
-        form, reply = self._valid(client, prompt.with_note(messages, note), choices, report)
-        return Choice(form, reply, self.candidates, narrowed=True)
+        form, reply = self._ask_until_valid(client, prompt.with_note(messages, note), choices, report)
+        return CheckedReply(form, reply, self.candidates, narrowed=True)
 
     def _choices(self, closing: bool) -> Choices:
         candidates, author = self.candidates, self._context.author
@@ -123,35 +126,39 @@ class Question:
         choices.replying()
         return choices
 
-    def _doubted(self, form: Form, reply: Reply) -> Candidate | None:
-        """The object to ask about again: one named in part, about to be made twice, or unfit for the verb.
+    def _needs_second_question(self, form: Form, reply: Reply) -> Candidate | None:
+        """The one object to ask about again, if the reply is doubtful.
 
-        A verb that is only out of season is not doubted. The machine refuses it, where a narrower question
-        would force another verb on the object.
+        A reply is doubtful if it gives only part of an object's name, creates an object that exists, or uses a
+        verb that does not suit the object. A verb that the object allows in some other state is let through for
+        the machine to refuse, because a second question would push the model into a different verb.
         """
         if form not in _NAMING_FORMS:
             return None
         with self._context.reading() as view:
             id = self.candidates.bind(view, reply.step.name)
         if form == "create":
-            twin = self.candidates.get(id)
-            return twin if twin and twin.id not in self._touched else None
-        akin = [] if id else self.candidates.akin(reply.step.name)
-        about = akin[0] if len(akin) == 1 else self.candidates.get(id)
+            existing = self.candidates.get(id)
+            return existing if existing and existing.id not in self._touched else None
+        partial_matches = [] if id else self.candidates.partial_matches(reply.step.name)
+        about = partial_matches[0] if len(partial_matches) == 1 else self.candidates.get(id)
         if about is None:
             return None
         verb = action_verb(form, reply.step)
         if form in ("do", "set") and verb not in about.verbs:
             declared = self._environment.types.get(kind_of(about.id)) if about.owned else None
-            seasonal = declared and verb in ("UPDATE", *(rule.on for rule in declared.transitions))
-            return None if seasonal and not self._made_up(reply.step) else about
-        return about if akin or (form == "tell" and not about.takes_mail) else None
+            allowed_in_some_state = declared and verb in (
+                "UPDATE",
+                *(rule.on for rule in declared.transitions),
+            )
+            return None if allowed_in_some_state and not self._invents_value(reply.step) else about
+        return about if partial_matches or (form == "tell" and not about.takes_mail) else None
 
-    def _made_up(self, step: ChosenStep) -> bool:
+    def _invents_value(self, step: ChosenStep) -> bool:
         """Whether this is an edit to a value that the request does not give."""
         return bool(step.field) and str(step.value).lower() not in self._request.lower()
 
-    def _valid(
+    def _ask_until_valid(
         self, client: Model, messages: list[ChatMessage], choices: Choices, report: Callable[[str], None]
     ) -> tuple[Form, Reply]:
         note, retries = "", self._environment.config.model.retries

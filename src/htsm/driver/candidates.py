@@ -1,4 +1,4 @@
-"""The few objects that a step is likely to be about, each under a readable handle."""
+"""The few objects that a step is likely to be about, each under a readable name: its handle in the prompt."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from htsm.core.rules.transitions import allowed_verbs
 from htsm.runtime.reading import StateView
 from htsm.wire.ids import find_ids, kind_of, matches
 
-MOST = 24
+MOST_CANDIDATES = 24
 _HANDLE_WORDS = 8
 _SEARCH_WORDS = 24
 """The word index reads this many words of a text, so a longer one is searched in pieces."""
@@ -52,10 +52,10 @@ def _trimmed(text: str, kinds: Iterable[str]) -> list[str]:
 def phrases(request: str, kinds: Iterable[str], reserved: set[str]) -> list[str] | None:
     """The runs of a request's words that could be a name. None if there are too many to offer.
 
-    A small model that may only copy cannot garble a name, and one that may copy any run is not forced onto
-    a real object when the request is about something that does not exist.
+    They are offered beside the handles. A small model that picks a name from a list cannot garble it, and with
+    these on the list it need not pick a real object when the request is about something that does not exist.
     """
-    sorts = {kind.lower() for kind in kinds}
+    kind_words = {kind.lower() for kind in kinds}
     found: dict[str, None] = {}
     for clause in re.split(r"[,;:!?\"“”\n]|\.\s", request):
         words = _WORD.findall(clause)
@@ -65,7 +65,7 @@ def phrases(request: str, kinds: Iterable[str], reserved: set[str]) -> list[str]
                 run = phrase.lower().split()
                 # "amount" and "amount of the scarf" are no names, but "check valve" may be one.
                 command = run[0] in reserved and (len(run) == 1 or not _FILLER.isdisjoint(run))
-                if not command and sorts.isdisjoint(run) and _FILLER.isdisjoint((run[0], run[-1])):
+                if not command and kind_words.isdisjoint(run) and _FILLER.isdisjoint((run[0], run[-1])):
                     found |= {phrase: None, phrase.lower(): None}
             if len(found) > _MOST_PHRASES:
                 return None
@@ -73,15 +73,16 @@ def phrases(request: str, kinds: Iterable[str], reserved: set[str]) -> list[str]
 
 
 class Candidates:
-    """Ranked by indexed queries alone, so the work does not grow with the machine."""
+    """The candidates for one step. Only indexed queries are used, so the work does not grow with the machine."""
 
-    def __init__(self, view: StateView, text: str, first: Sequence[str], most: int = MOST) -> None:
-        """`first` are IDs that the turn has already touched."""
-        self.kinds = sorted({*view.environment.types, *view.kinds()})
+    def __init__(self, view: StateView, text: str, first: Sequence[str], most: int = MOST_CANDIDATES) -> None:
+        """`text` is the request. The IDs in `first`, such as those that the turn has touched, are chosen first."""
+        self.kinds = sorted(view.kinds())
         names = view.handles(most // 3)
         bound = {name.bound: name.name for name in reversed(names) if name.bound}
         found: dict[str, Object] = {}
         self.complete = True
+        """False if objects were left out for lack of room, so that the model may need to search."""
         for id in chain(first, find_ids(text), _by_words(view, text, most // 2), bound, _newest(view, most)):
             known = None if id in found else view.object(id)
             if known and not known.retired and known.memory != "self":
@@ -101,7 +102,7 @@ class Candidates:
         return next((each for each in self.all if each.id == id), None)
 
     def bind(self, view: StateView, words: str) -> str | None:
-        """The one ID that words mean exactly: case, articles and a kind around the handle aside."""
+        """The ID that the model's words name exactly. Case is ignored, as are articles and the kind around a name."""
         for each in self.all:
             if each.handle.lower() == words.strip().lower():
                 return each.id
@@ -110,8 +111,8 @@ class Candidates:
         same = [each for each, title, said in self._compare(words) if title == said]
         return same[0].id if len(same) == 1 else None
 
-    def akin(self, words: str) -> list[Candidate]:
-        """Those of which the words are a part, or that are a part of the words. None is contradicted."""
+    def partial_matches(self, words: str) -> list[Candidate]:
+        """The candidates whose title has all of these words, or whose title is several words that are all here."""
         return [
             each
             for each, title, said in self._compare(words)
@@ -146,7 +147,7 @@ def _candidate(view: StateView, known: Object, handle: str) -> Candidate:
     return Candidate(known.id, handle, owned, status, allowed, takes_mail)
 
 
-def _in_turn(lists: Iterable[Sequence[str]]) -> Iterator[str]:
+def _interleaved(lists: Iterable[Sequence[str]]) -> Iterator[str]:
     return (id for row in zip_longest(*lists) for id in row if id)
 
 
@@ -154,10 +155,10 @@ def _by_words(view: StateView, text: str, most: int) -> list[str]:
     words = [word for word in dict.fromkeys(re.findall(r"[^\W_]+", text.lower())) if word not in _FILLER]
     starts = range(0, min(len(words), _SEARCHES * _SEARCH_WORDS), _SEARCH_WORDS)
     pieces = (" ".join(words[start : start + _SEARCH_WORDS]) for start in starts)
-    return list(_in_turn([known.id for known in view.matching(piece, most)] for piece in pieces))[:most]
+    return list(_interleaved([known.id for known in view.matching(piece, most)] for piece in pieces))[:most]
 
 
 def _newest(view: StateView, most: int) -> Iterator[str]:
     types = view.environment.types
     kinds = sorted(view.kinds(), key=lambda kind: (kind not in types, kind))[:most]
-    yield from _in_turn(view.newest(kind, most + 1) for kind in kinds)
+    yield from _interleaved(view.newest(kind, most + 1) for kind in kinds)

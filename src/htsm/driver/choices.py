@@ -17,7 +17,7 @@ Schema = dict[str, Any]
 Form = Literal["do", "show", "set", "create", "tell", "delegate", "search", "bind", "remember", "reply"]
 
 SURFACES = ("scratch", "evidence", "decision", "rejected path", "next action")
-_WORDS: dict[Form, tuple[str, ...]] = {
+_VERBS_OF_FORM: dict[Form, tuple[str, ...]] = {
     "show": ("show", "check", "status"),
     "set": ("set", "change", "update"),
     "create": ("create", "add", "new", "make"),
@@ -28,21 +28,22 @@ _WORDS: dict[Form, tuple[str, ...]] = {
     "remember": ("remember",),
     "reply": ("conclude",),
 }
-"""A small model that is denied the word it began takes any verb with the same first letters."""
-_MOST_WORDS = 60
+"""Synonyms are accepted because the server forces the reply to fit the schema. A small model that begins a word
+which is not allowed, such as "check", would be steered into any verb with the same first letters."""
+_MOST_OFFERED = 60
 _TEXT: Schema = {"type": "string"}
 _VALUE: Schema = {
     "anyOf": [{"type": "number"}, _TEXT, {"type": "boolean"}, {"type": "array", "items": _TEXT}]
 }
 
 
-class Other(Struct, frozen=True):
+class UnlistedName(Struct, frozen=True):
     """A name that is not among those offered."""
 
     other: str
 
 
-class Field(Struct, frozen=True):
+class FieldValue(Struct, frozen=True):
     field: str
     value: Any
 
@@ -50,14 +51,14 @@ class Field(Struct, frozen=True):
 class ChosenStep(Struct, frozen=True, omit_defaults=True):
     verb: str
     kind: str = ""
-    title: str | Other = ""
-    target: str | Other = ""
-    to: str | Other = ""
+    title: str | UnlistedName = ""
+    target: str | UnlistedName = ""
+    to: str | UnlistedName = ""
     action: str = ""
     that: str = ""
     field: str = ""
     value: Any = None
-    fields: tuple[Field, ...] = ()
+    fields: tuple[FieldValue, ...] = ()
     surface: str = ""
     text: str = ""
 
@@ -65,7 +66,7 @@ class ChosenStep(Struct, frozen=True, omit_defaults=True):
     def name(self) -> str:
         """The words for the thing that the step is about."""
         named = self.title or self.to or self.target
-        return (named.other if isinstance(named, Other) else named).strip()
+        return (named.other if isinstance(named, UnlistedName) else named).strip()
 
 
 class Reply(Struct, frozen=True):
@@ -81,17 +82,17 @@ def action_verb(form: Form, step: ChosenStep) -> str:
 def word_for(environment: Environment, form: Form) -> list[str]:
     """The verbs that ask for a built-in form. A lifecycle's own verb keeps its meaning."""
     taken = {verb.lower() for verb in environment.words - {"UPDATE"}}
-    return [word for word in _WORDS[form] if word not in taken] or [f"just {_WORDS[form][0]}"]
+    return [word for word in _VERBS_OF_FORM[form] if word not in taken] or [f"just {_VERBS_OF_FORM[form][0]}"]
 
 
 def vocabulary(environment: Environment) -> set[str]:
     """The verbs, states and fields, none of which is a thing's whole name."""
     fields = (field for declared in environment.types.values() for field in declared.fields)
-    built_in = (word for words in _WORDS.values() for word in words)
+    built_in = (word for words in _VERBS_OF_FORM.values() for word in words)
     return {word.lower() for word in (*environment.words, *fields, *built_in)}
 
 
-def _record(**properties: Schema) -> Schema:
+def _object_schema(**properties: Schema) -> Schema:
     return {
         "type": "object",
         "properties": properties,
@@ -105,7 +106,10 @@ def _one_of(values: Iterable[str]) -> Schema:
 
 
 class Choices:
-    """The forms that a step may take. The schema keeps to what every server understands."""
+    """The forms that a step may take. Each method such as `acting` adds some, and `schema` is the result.
+
+    The schema uses only the features of JSON Schema that every server understands.
+    """
 
     def __init__(self, environment: Environment, phrases: Sequence[str] | None = ()) -> None:
         """`phrases` are names to offer beside the handles. None allows any."""
@@ -116,26 +120,26 @@ class Choices:
     def _offer(self, form: Form, verbs: Sequence[str] = (), /, **properties: Schema) -> None:
         verbs = verbs or word_for(self._environment, form)
         self._forms |= dict.fromkeys(verbs, (form, list(properties)))
-        self._branches.append(_record(verb=_one_of(verbs), **properties))
+        self._branches.append(_object_schema(verb=_one_of(verbs), **properties))
 
     def _names(self, candidates: Iterable[Candidate]) -> Schema:
         names = [*(each.handle for each in candidates), *(self._phrases or ())]
-        other = _TEXT if self._phrases is None else _record(other=_TEXT)
+        other = _TEXT if self._phrases is None else _object_schema(other=_TEXT)
         return {"anyOf": [_one_of(names), other]} if names else other
 
     def _field(self, kinds: Iterable[str]) -> dict[str, Schema]:
         declared = [self._environment.types.get(kind) for kind in kinds]
         names = {name: None for each in declared if each for name in each.fields}
-        closed = all(each and each.fields for each in declared) and 0 < len(names) <= _MOST_WORDS
+        closed = all(each and each.fields for each in declared) and 0 < len(names) <= _MOST_OFFERED
         return {"field": _one_of(names) if closed else _TEXT, "value": _VALUE}
 
     def _fields(self, kinds: Iterable[str]) -> Schema:
-        return {"type": "array", "items": _record(**self._field(kinds))}
+        return {"type": "array", "items": _object_schema(**self._field(kinds))}
 
     def acting(self, candidates: Sequence[Candidate]) -> None:
-        """The verbs that these objects allow now."""
+        """Offer the verbs that these objects allow now, and showing them."""
         owned = [each for each in candidates if each.owned]
-        verbs = sorted({verb for each in owned for verb in each.verbs} - {"UPDATE"})[:_MOST_WORDS]
+        verbs = sorted({verb for each in owned for verb in each.verbs} - {"UPDATE"})[:_MOST_OFFERED]
         setting = setting_verbs(self._environment)
         for with_fields in (False, True):
             if group := [verb for verb in verbs if (verb in setting) == with_fields]:
@@ -149,7 +153,7 @@ class Choices:
     def sending(self, candidates: Sequence[Candidate]) -> None:
         self._offer("tell", to=self._names(each for each in candidates if each.takes_mail), that=_TEXT)
         if outside := [each for each in candidates if not each.owned]:
-            to = {"anyOf": [_one_of(each.handle for each in outside), _record(other=_TEXT)]}
+            to = {"anyOf": [_one_of(each.handle for each in outside), _object_schema(other=_TEXT)]}
             self._offer("delegate", to=to, action=_TEXT, fields=self._fields(()), that=_TEXT)
 
     def creating(self, author: Author, owned_kinds: Iterable[str]) -> None:
@@ -160,7 +164,7 @@ class Choices:
             if kind not in types or author.fits(types[kind].mint)
         ]
         if kinds or not types:
-            named = sorted(kind.lower() for kind in kinds)[:_MOST_WORDS]
+            named = sorted(kind.lower() for kind in kinds)[:_MOST_OFFERED]
             kind = _one_of(named) if types else _TEXT
             self._offer("create", kind=kind, title=self._names(()), fields=self._fields(kinds))
 
@@ -179,17 +183,17 @@ class Choices:
 
     @property
     def schema(self) -> Schema:
-        return _record(step={"anyOf": self._branches}, more={"type": "boolean"})
+        return _object_schema(step={"anyOf": self._branches}, more={"type": "boolean"})
 
     def read(self, given: dict[str, Any]) -> tuple[Form, Reply]:
-        """Check a reply. Any name will do, since a name is grounded afterwards."""
+        """Check a reply, since not every server enforces the schema. Names are checked later, by grounding."""
         try:
             reply = msgspec.convert(given, Reply)
         except msgspec.ValidationError as error:
             raise BadReply(f"That is not a step: {error}.") from None
         step = msgspec.structs.replace(reply.step, verb=reply.step.verb.lower())
         if step.verb not in self._forms:
-            choices = listed(self._forms, "or", _MOST_WORDS)
+            choices = listed(self._forms, "or", _MOST_OFFERED)
             raise BadReply(f"The verb {brief(step.verb, 40)!r} is not allowed now. Choose {choices}.")
         form, keys = self._forms[step.verb]
         if lacking := [key for key in keys if given["step"].get(key) is None and key != "fields"]:

@@ -17,8 +17,9 @@ from htsm.text import brief, listed
 
 _MOST_BYTES = 4 * 1024 * 1024
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_PASSING = (429, 502, 503, 504)
+_TEMPORARY_STATUSES = (429, 502, 503, 504)
 _OVERFLOW = re.compile(r"context.(size|length|window)|too many tokens|prompt is too long", re.IGNORECASE)
+# Some models put their reasoning before the JSON, or a code fence around it.
 _WRAPPED = re.compile(r"\s*(?:<think>.*?</think>)?\s*(?:```(?:json)?(.*)```\s*|(.*))", re.DOTALL)
 
 
@@ -66,7 +67,7 @@ class Client:
             raise ModelError(
                 f"${config.key_env} holds characters that no key has. Set it again.", "model_auth"
             )
-        self._limit = "max_tokens"
+        self._limit_option = "max_tokens"
         self._options: dict[str, Any] = {"temperature": 0}
         self._formats = ["json_schema", "json_object", "text"]
         # The library would otherwise send the user's OpenAI key and account to whichever server this is.
@@ -100,7 +101,7 @@ class Client:
         self._name = self._name or self._only_model(deadline)
 
         def send(timeout: float) -> Any:
-            options: dict[str, Any] = self._options | {self._limit: most_tokens}
+            options: dict[str, Any] = self._options | {self._limit_option: most_tokens}
             if schema and self._formats[0] != "text":
                 options["response_format"] = {"type": self._formats[0]}
             if schema and self._formats[0] == "json_schema":
@@ -147,17 +148,17 @@ class Client:
                 text = f"No model server answers at {self.url}. Start it, or correct --model-url."
                 raise ModelError(text, "model_down") from None
             except openai.APIStatusError as error:
-                if error.status_code in (400, 422) and self._adapt(str(error.body)):
+                if error.status_code in (400, 422) and self._drop_refused_option(str(error.body)):
                     continue
                 wait = _retry_after(error.response.headers.get("retry-after"), 0.5 * 2**waits)
                 waits += 1
-                patient = waits <= self._config.retries and time.monotonic() + wait < deadline
-                if error.status_code not in _PASSING or not patient:
+                may_retry = waits <= self._config.retries and time.monotonic() + wait < deadline
+                if error.status_code not in _TEMPORARY_STATUSES or not may_retry:
                     raise self._failure(error.status_code, error.body) from None
                 time.sleep(wait)
 
     def _read(self, response: Any, deadline: float) -> _Answer:
-        """The library's timeout is for each read, so a server that drips bytes would never meet it."""
+        """Read by our own deadline. The library's timeout is for each read, so a slow trickle never trips it."""
         body = bytearray()
         try:
             for chunk in response.iter_bytes():
@@ -183,12 +184,12 @@ class Client:
             raise self._failure(200, answer.error)
         return answer
 
-    def _adapt(self, complaint: str) -> bool:
-        """Give up an option that the server objects to. Each can go only once."""
+    def _drop_refused_option(self, complaint: str) -> bool:
+        """Stop sending an option that the server objects to. Returns whether anything changed, and so may help."""
         if _OVERFLOW.search(complaint):
             return False
-        if "max_completion_tokens" in complaint and self._limit == "max_tokens":
-            self._limit = "max_completion_tokens"
+        if "max_completion_tokens" in complaint and self._limit_option == "max_tokens":
+            self._limit_option = "max_completion_tokens"
         elif "temperature" in complaint and self._options:
             self._options = {}
         elif re.search("response_format|json_schema", complaint) and len(self._formats) > 1:
@@ -213,13 +214,13 @@ class Client:
             return ModelError(f"{answered} Put a valid key in ${self._config.key_env}.", "model_auth")
         if status == 429:
             return ModelError(f"{answered} It is limiting requests; try again later.", "model_rate_limited")
-        if status in _PASSING:
+        if status in _TEMPORARY_STATUSES:
             return ModelError(f"{answered} It is loading or busy; try again later.", "model_down")
         advice = "Check --model-url and --model." if 300 <= status < 500 else "See its log."
         return ModelError(f"{answered} {advice}")
 
     def _without_key(self, text: str) -> str:
-        """Some servers quote the key back. A very short one is a placeholder, and may be a common word."""
+        """Hide the API key, which some servers quote back. A short one is a placeholder and may be a common word."""
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
 
     def _quote(self, text: str) -> str:

@@ -24,15 +24,15 @@ if TYPE_CHECKING:
 
 _PAGE = 200
 _LONGEST_WAIT = 300.0
-_OF_ONE_MESSAGE = (BadReply.code, Overflow.code, "overtaken")
-"""Failures that need not befall the next message."""
+_MESSAGE_FAILURES = (BadReply.code, Overflow.code, "overtaken")
+"""The codes of failures that concern one message. Any other failure makes all mail wait for the server."""
 
 
 def _ignore(line: str) -> None:
     pass
 
 
-class _Patience:
+class _Backoff:
     """A wait that doubles with each failure."""
 
     def __init__(self) -> None:
@@ -73,10 +73,10 @@ class Driver:
         self._context.services["ask"] = self._ask
         self._url, self._model, self._show = url, model, show
         self._connected: tuple[ModelConfig, Client] | None = None
-        self._passed = 0
+        self._skip_until = 0
         """No mail up to this number waits for the model."""
-        self._server = _Patience()
-        self._threads: dict[str, _Patience] = {}
+        self._server_backoff = _Backoff()
+        self._thread_backoffs: dict[str, _Backoff] = {}
 
     def _connect(self) -> "Client":
         """The client for the settings in force. Raises HtsmError if they cannot work."""
@@ -102,7 +102,7 @@ class Driver:
             self._connected = None
 
     def _ask(self, caller: Context, text: str) -> AskResult:
-        """The service behind /ask: the model role, in the caller's thread."""
+        """Serve /ask. The turn runs in the caller's thread, but with the rights of the model role."""
         context = caller.as_model()
         return Turn(context, self._connect(), text, None, caller.services.get("show", self._show)).run()
 
@@ -117,8 +117,8 @@ class Driver:
             return AskResult(outcome="failed", text=str(error), code=error.code)
 
     def _unanswered(self) -> Iterator[Mail]:
-        """Oldest first. A notice needs no answer, and a refused message has had one."""
-        after, all_passed = self._passed, True
+        """Unread mail, oldest first. A notice needs no answer, and a refused message already got its refusal."""
+        after, all_skipped = self._skip_until, True
         while True:
             with self._context.reading() as view:
                 page = view.inbox(_PAGE, after=after)
@@ -127,10 +127,10 @@ class Driver:
             for mail in page:
                 after = mail.n
                 if not mail.notice and mail.outcome != "refused":
-                    all_passed = False
+                    all_skipped = False
                     yield mail
-                elif all_passed:
-                    self._passed = after
+                elif all_skipped:
+                    self._skip_until = after
 
     def answer_waiting(self, problem: Callable[[str], None] = _ignore) -> int:
         """Answer the mail that waits, each thread's in order, and return how many were answered.
@@ -140,23 +140,23 @@ class Driver:
         """
         answered, stalled = 0, set()
         for mail in self._unanswered():
-            if self._server.waiting:
+            if self._server_backoff.waiting:
                 break
-            patience = self._threads.get(mail.thread) or _Patience()
-            if mail.thread in stalled or patience.waiting:
+            backoff = self._thread_backoffs.get(mail.thread) or _Backoff()
+            if mail.thread in stalled or backoff.waiting:
                 stalled.add(mail.thread)
                 continue
             result = self._answer(mail)
             if not is_unread(self._context, mail):
                 answered += 1
-                self._server = _Patience()
-                self._threads.pop(mail.thread, None)
+                self._server_backoff = _Backoff()
+                self._thread_backoffs.pop(mail.thread, None)
                 continue
             stalled.add(mail.thread)
-            self._threads[mail.thread] = patience
-            patience.fail()
-            if result.code not in _OF_ONE_MESSAGE:
-                self._server.fail()
-            wait = f"It is tried again in {patience.length:.0f}s or more."
+            self._thread_backoffs[mail.thread] = backoff
+            backoff.fail()
+            if result.code not in _MESSAGE_FAILURES:
+                self._server_backoff.fail()
+            wait = f"It is tried again in {backoff.length:.0f}s or more."
             problem(f"Message {mail.n} from {mail.sender} is unanswered. {brief(result.text, 600)} {wait}")
         return answered

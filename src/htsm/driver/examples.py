@@ -100,8 +100,8 @@ class Example(Struct, frozen=True):
 
 
 def examples(environment: Environment, for_mail: bool) -> list[Example]:
-    """Each sort in turn, so that any number of them from the start make a fair sample."""
-    maker = _Maker(environment)
+    """All the examples. The sorts are interleaved, so that a list cut short for room still has some of each."""
+    maker = _ExampleMaker(environment)
     sorts = [
         maker.creating(),
         maker.verbs(),
@@ -119,7 +119,7 @@ def examples(environment: Environment, for_mail: bool) -> list[Example]:
     ]
 
 
-class _Maker:
+class _ExampleMaker:
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
         self._types = environment.types or _UNTYPED

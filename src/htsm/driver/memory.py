@@ -15,10 +15,10 @@ from htsm.core.records import Phase
 from htsm.core.registers import CONTINUE_GRANTED
 
 _GO_ON = "Go on with the request in hand"
-"""The next action when none is recorded. It quotes nothing, since every thread reads the map."""
+"""The next action when none is recorded. It does not quote the request, because every thread reads the map."""
 
 
-def _must(context: Context, command: Command[R]) -> R:
+def _run_or_raise(context: Context, command: Command[R]) -> R:
     return execute(context, command).raise_for_outcome()
 
 
@@ -28,12 +28,12 @@ def _phase(context: Context) -> Phase:
 
 
 def _whole_machine(context: Context) -> Context:
-    """The handoff covers every thread. No model is shown what comes of this context."""
+    """A context that sees every thread, as the handoff must. Its results are never shown to a model."""
     return context.acting("model", None)
 
 
 def packet(context: Context, budget: int) -> str:
-    return _must(context, RehydrateCommand(budget, peek=True)).text
+    return _run_or_raise(context, RehydrateCommand(budget, peek=True)).text
 
 
 def remember(surface: str, text: str) -> Command[Any]:
@@ -48,22 +48,22 @@ def remember(surface: str, text: str) -> Command[Any]:
 
 
 def _reorient(context: Context) -> None:
-    _must(context, ReorientCommand(_must(context, RehydrateCommand()).next_action or _GO_ON))
+    _run_or_raise(context, ReorientCommand(_run_or_raise(context, RehydrateCommand()).next_action or _GO_ON))
 
 
 def compact(context: Context) -> None:
-    """Go round the phases in one transaction, so that a kill cannot leave the machine behind the gate."""
+    """Compact, rehydrate and reorient in one transaction, so that a kill cannot leave the phase out of `working`."""
     context = _whole_machine(context)
     with context.runtime.batch():
-        _must(context, CompactCommand(force=True))
+        _run_or_raise(context, CompactCommand(force=True))
         context.submit(
             AddEntry("model", "The driver compacted by itself, and so may go on.", CONTINUE_GRANTED.to(True))
         )
         _reorient(context)
 
 
-def pass_gate(context: Context) -> None:
-    """Reorient after someone else's compaction. Raises a Refusal while /continue is still to come."""
+def resume_working(context: Context) -> None:
+    """Reorient if someone else has compacted. Raises a Refusal while the machine waits for /continue."""
     if _phase(context) in (COMPACTED, REORIENTING):
         _reorient(_whole_machine(context))
     require_working(_phase(context))

@@ -67,6 +67,7 @@ def _heading(sender: str | None) -> str:
 
 
 def shown(environment: Environment, example: Example) -> list[ChatMessage]:
+    """An example as chat messages."""
     messages = [
         user(_heading(example.sender) + example.request),
         assistant({"step": example.step, "more": False}),
@@ -97,7 +98,7 @@ def fitting(environment: Environment, examples: Sequence[Example], room: int) ->
 
 
 def state(packet: str, candidates: Candidates) -> list[ChatMessage]:
-    """An exchange of its own: next to the request, a list distracts a small model from it."""
+    """The packet and the candidates, as a separate exchange: beside the request they distract a small model."""
     groups: dict[str, list[str]] = {}
     for each in candidates.all:
         groups.setdefault(f"{each.status} {kind_of(each.id)}".strip().lower(), []).append(each.handle)
@@ -131,7 +132,7 @@ def work(request: str, sender: str | None, progress: TurnProgress, room: int) ->
 
 
 def with_note(messages: list[ChatMessage], note: str) -> list[ChatMessage]:
-    """Some chat templates refuse two messages in a row from the user."""
+    """Append a note to the last message, because some chat templates refuse two user messages in a row."""
     return [*messages[:-1], user(f"{messages[-1]['content']}\n{note}")] if note else messages
 
 

@@ -17,12 +17,14 @@ class ModelError(HtsmError):
 
 
 class BadReply(ModelError):
-    """The server works, but this reply is no step. Asking again may help."""
+    """The server works, but this reply is not a valid step. Asking again may help."""
 
     code = "model_bad_reply"
 
 
 class Overflow(ModelError):
+    """The prompt does not fit the model's context."""
+
     code = "model_overflow"
 
 

@@ -53,12 +53,13 @@ def _mint(step: ChosenStep, candidates: Candidates, view: StateView) -> tuple[Co
     ]
     if naming_fields and not is_address(step.name):
         fields = {naming_fields[0]: step.name} | fields
-    # Two things may have one title, but THE_CUSTOMER is one thing.
+    # A title may be used again for a new object, but a name such as THE_CUSTOMER always means the same one.
     command = naming.MintCommand(name, fields, kind, new=not name.startswith("THE_"))
     return command, f"mint {name} --kind {kind} {fields_text(fields)}"
 
 
 def _fields(step: ChosenStep, kind: str, candidates: Candidates, view: StateView) -> Fields:
+    """The step's fields. Where a field's declared type is a kind, the model's words become a reference."""
     fields = {each.field: each.value for each in step.fields} | (
         {step.field: step.value} if step.field else {}
     )

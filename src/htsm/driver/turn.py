@@ -20,7 +20,7 @@ from htsm.core.registers import TURNS
 from htsm.core.retry_keys import digest
 from htsm.core.turns import TakenStep, TurnProgress
 from htsm.driver import memory, prompt
-from htsm.driver.asking import Choice, Question, last_step
+from htsm.driver.asking import CheckedReply, StepPrompt, last_step
 from htsm.driver.protocol import Model, ModelError, Overflow
 from htsm.driver.steps import command_for
 from htsm.errors import HtsmError, JournalError
@@ -49,10 +49,10 @@ class Turn:
         self._register = TURNS(mail.n if mail else digest([context.author.thread, request]))
         self._config = context.runtime.environment.config.model
         self._budget = self._config.context
-        self._progress = self._stored()
+        self._progress = self._stored_progress()
         self._rows: list[StepRow] = []
 
-    def _stored(self) -> TurnProgress:
+    def _stored_progress(self) -> TurnProgress:
         with self._context.reading() as view:
             return view.get(self._register) or TurnProgress()
 
@@ -71,11 +71,11 @@ class Turn:
 
     def _advance(self) -> AskResult | None:
         """Take one step. Returns the result once the turn is over."""
-        memory.pass_gate(self._context)
+        memory.resume_working(self._context)
         choice = self._choose()
         with self._context.runtime.batch():
-            self._check_alone()
-            memory.pass_gate(self._context)
+            self._check_not_overtaken()
+            memory.resume_working(self._context)
             if choice.form == "reply":
                 return self._finish(choice.reply.step.text)
             taken = self._take(choice)
@@ -84,9 +84,10 @@ class Turn:
         self._show(f"{self._progress.count}. {taken.command} → {taken.outcome}: {brief(taken.text)}")
         return result
 
-    def _check_alone(self) -> None:
+    def _check_not_overtaken(self) -> None:
+        """Raise if another process took a step of this turn, or answered the mail, while no lock was held."""
         answered = self._mail is not None and not is_unread(self._context, self._mail)
-        if self._stored() != self._progress or answered:
+        if self._stored_progress() != self._progress or answered:
             raise HtsmError("Another process is working on this, so it is left to that one.", "overtaken")
 
     def _model_is_done(self) -> bool:
@@ -96,9 +97,9 @@ class Turn:
 
     def _steps_are_over(self) -> bool:
         """Whether nothing is left of the turn but, perhaps, a reply."""
-        return self._model_is_done() or self._stop() is not None
+        return self._model_is_done() or self._stop_reason() is not None
 
-    def _stop(self) -> tuple[str, str] | None:
+    def _stop_reason(self) -> tuple[str, str] | None:
         """Why the model may take no further step: a code and a text."""
         progress, config = self._progress, self._config
         last = last_step(progress)
@@ -113,39 +114,39 @@ class Turn:
             return "step_limit", f"The model was stopped after {progress.count} steps (config.model.steps)."
         return None
 
-    def _choose(self) -> Choice:
+    def _choose(self) -> CheckedReply:
         closing = prompt.CLOSING if self._steps_are_over() else ""
         while True:
-            question = Question(self._context, self._request, self._mail, self._progress, self._budget)
-            if question.crowded and self._compact():
+            step_prompt = StepPrompt(self._context, self._request, self._mail, self._progress, self._budget)
+            if step_prompt.crowded and self._compact():
                 continue
             try:
-                return question.ask(self._client, closing, self._show)
+                return step_prompt.ask(self._client, closing, self._show)
             except Overflow:
-                if not question.fits or self._budget // 2 < _SMALLEST_BUDGET:
+                if not step_prompt.fits or self._budget // 2 < _SMALLEST_BUDGET:
                     raise
                 self._budget //= 2
                 self._show(f"The server's context is full. Trying again within {self._budget} tokens.")
 
     def _compact(self) -> bool:
-        """Put the steps so far behind the packet, unless there are none to put there."""
+        """Compact, so that the prompt lists the earlier steps only in brief. False if that would shorten nothing."""
         # The last step stays whole, since the model has yet to see its result.
         floor = self._progress.count - 1
         if floor <= self._progress.compacted:
             return False
         memory.compact(self._context)
         with self._context.runtime.batch():
-            self._check_alone()
+            self._check_not_overtaken()
             self._save(replace(self._progress, compacted=floor), "Compacted, rehydrated and reoriented.")
         self._show("Near the budget: compacted, rehydrated and reoriented.")
         return True
 
     def _save(self, progress: TurnProgress, text: str, data: Any = None) -> None:
         self._context.submit(AddEntry("model", text, self._register.to(progress), data))
-        self._progress = self._stored()
+        self._progress = self._stored_progress()
 
     def _fingerprint(self, command: Command[Any]) -> str:
-        """Looking at or acting on an object again is no repeat once something else has changed it."""
+        """A digest for noticing a repeated step. It covers the object's version, so a change makes the step new."""
         with self._context.reading() as view:
             known = (
                 view.object(command.id or "")
@@ -154,7 +155,7 @@ class Turn:
             )
         return digest([spec_of(command).name.capitalize(), command, known and known.version])
 
-    def _take(self, choice: Choice) -> TakenStep:
+    def _take(self, choice: CheckedReply) -> TakenStep:
         last = last_step(self._progress)
         step = choice.reply.step
         with self._context.reading() as view:
@@ -165,7 +166,7 @@ class Turn:
             result = Result(outcome="refused", code="repeated", text=text)
         else:
             result = self._execute(command)
-        ids, text = self._seen(result, choice)
+        ids, text = self._for_model(result, choice)
         taken = TakenStep(
             msgspec.to_builtins(choice.reply) | {"more": choice.reply.more},
             brief(line, 300), result.outcome, text[:_RESULT_LENGTH], result.code, result.n, tuple(ids),
@@ -187,7 +188,7 @@ class Turn:
             raise JournalError(result.text, result.code)
         return result
 
-    def _seen(self, result: Result, choice: Choice) -> tuple[list[str], str]:
+    def _for_model(self, result: Result, choice: CheckedReply) -> tuple[list[str], str]:
         """The IDs in a result, and its text for the model."""
         if isinstance(result, ListResult):
             return [row.id for row in result.objects], result.text
@@ -217,7 +218,7 @@ class Turn:
         """What the machine did decides the outcome, whatever the model says of it."""
         result = AskResult(reply=reply, steps=self._rows)
         ran = [taken for taken in self._progress.last if taken.code != "repeated"]
-        last, stop = ran[-1] if ran else None, self._stop()
+        last, stop = ran[-1] if ran else None, self._stop_reason()
         with self._context.reading() as view:
             hold = next(filter(None, map(view.hold, self._progress.holds)), None)
         facts = [last.text] if last and (last.outcome != "done" or not reply) else []
@@ -232,7 +233,7 @@ class Turn:
         elif last and last.outcome in ("refused", "failed"):
             result.outcome, result.code, result.pointers = last.outcome, last.code, list(last.pointers)
             result.suggestions = list(last.ids) if last.pointers else []
-        # Repeating a last step that was done leaves nothing undone.
+        # If the model only repeated a final step that had succeeded, the turn has not failed.
         if stop and stop[0] == "repeated" and result.ok and not self._progress.last[-1].more:
             stop = None
         if stop and (result.ok or stop[0] == "step_limit"):
