@@ -1,6 +1,6 @@
 """Replacing old history with a snapshot, on a machine that may be running.
 
-The shorter journal is copied_until aside, and then copied over the real one in a single transaction.
+The shorter journal is built aside, and then copied over the real one in a single transaction.
 """
 
 import contextlib

@@ -80,7 +80,7 @@ class StepPrompt:
         ]
 
     def ask(self, client: Model, closing: str, report: Callable[[str], None]) -> CheckedReply:
-        """Ask for the step, and once more if the answer is doubtful. With a `closing` note, the model may only reply."""
+        """Ask for the step, and again if the answer is doubtful. With a `closing` note, the model may only reply."""
         if not self.fits:
             shrink = one_of(remedy("audit"), remedy("cut"), last="and")
             raise Overflow(
@@ -88,7 +88,7 @@ class StepPrompt:
             )
         messages = prompt.with_note(self.messages, closing)
         form, reply = self._ask_until_valid(client, messages, self._choices(bool(closing)), report)
-        doubted = self._needs_second_question(form, reply)
+        doubted = self._object_in_doubt(form, reply)
         if doubted is None:
             return CheckedReply(form, reply, self.candidates)
         choices = Choices(self._environment)
@@ -126,7 +126,7 @@ class StepPrompt:
         choices.replying()
         return choices
 
-    def _needs_second_question(self, form: Form, reply: Reply) -> Candidate | None:
+    def _object_in_doubt(self, form: Form, reply: Reply) -> Candidate | None:
         """The one object to ask about again, if the reply is doubtful.
 
         A reply is doubtful if it gives only part of an object's name, creates an object that exists, or uses a
@@ -147,11 +147,8 @@ class StepPrompt:
         verb = action_verb(form, reply.step)
         if form in ("do", "set") and verb not in about.verbs:
             declared = self._environment.types.get(kind_of(about.id)) if about.owned else None
-            allowed_in_some_state = declared and verb in (
-                "UPDATE",
-                *(rule.on for rule in declared.transitions),
-            )
-            return None if allowed_in_some_state and not self._invents_value(reply.step) else about
+            in_lifecycle = declared and verb in ("UPDATE", *(rule.on for rule in declared.transitions))
+            return None if in_lifecycle and not self._invents_value(reply.step) else about
         return about if partial_matches or (form == "tell" and not about.takes_mail) else None
 
     def _invents_value(self, step: ChosenStep) -> bool:

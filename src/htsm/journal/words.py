@@ -28,7 +28,7 @@ def reindex(db: sqlite3.Connection, n: int, old: Fields, new: Fields) -> None:
 
 
 def best(db: sqlite3.Connection, text: str, limit: int) -> list[int]:
-    """The numbers of the objects that share the most words with a text. Rarer words, then newer objects, win ties."""
+    """The numbers of the objects that share most words with a text. Rare words count more; newer objects win ties."""
     sql = "SELECT object FROM words WHERE word = ? ORDER BY object DESC LIMIT ?"
     postings = {
         word: [row[0] for row in db.execute(sql, (word, _MOST_OBJECTS_PER_WORD))] for word in words_of(text)
