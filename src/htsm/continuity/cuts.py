@@ -1,6 +1,7 @@
 """Keeping what is removed from the surfaces, so that it can be restored.
 
-Cuts lie beside the journal and out of git: they would otherwise be the rot that they remove.
+A *cut* is the entries that were removed at one time. Cuts are stored beside the journal and out of git, where an
+agent that searches the project will not find the stale text again.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ class Cut(Struct, frozen=True):
     at: str
     surface: str
     entries: tuple[str, ...]
-    """As they stood in the file."""
+    """Their text, exactly as it was in the file."""
     places: tuple[int, ...] = ()
     """The numbers that they had."""
     restored: bool = False

@@ -1,7 +1,8 @@
 """Evidence: findings that change belief, one JSON object a line.
 
-The file only grows and is merged by union, so it may be long, torn or out of order. Apart from `read`,
-everything here searches the bytes and decodes only the few lines that it needs.
+Lines are appended, and git merges two branches by keeping the lines of both. So the file may be long or out of
+order, and a kill may leave a *torn* line, one that was only partly written. Apart from `read`, everything here
+searches the bytes and decodes only the few lines that it needs.
 """
 
 import codecs
@@ -65,7 +66,7 @@ _TEXT_KEYS = ("ts", "type", "status", "note")
 
 
 def decode(line: bytes) -> Evidence | None:
-    """What a line records. A writer that appended to a torn line is still heard."""
+    """What a line records. If a record was appended straight after a torn one, that record is returned."""
     try:
         record = _DECODER.decode(line)
         if record.note:
@@ -123,7 +124,7 @@ class EvidenceFile(SurfaceFile):
             self.add(record)
 
     def remove(self, doomed: Collection[tuple[int, bytes]]) -> None:
-        """Remove these numbered lines, but none that reads otherwise by now."""
+        """Remove these numbered lines, except any whose text has changed since it was read."""
         numbered = set(doomed)
         self.edit_data(
             lambda data: b"\n".join(
@@ -145,7 +146,7 @@ class EvidenceFile(SurfaceFile):
         self.edit_data(change)
 
     def _narrow(self, data: bytes) -> bytes:
-        """UTF-8, as git needs in order to merge it. A bad byte must cost no more than its own line."""
+        """The data as UTF-8, which git needs in order to merge it. A bad byte spoils only its own line."""
         if data.startswith(_WIDE_MARKS):
             return data.decode("utf-16", "replace").encode("utf-8")
         return data.removeprefix(codecs.BOM_UTF8)
@@ -168,7 +169,7 @@ class EvidenceLines:
         return ((n, decode(line)) for n, line in enumerate(self.lines(), 1) if line.strip())
 
     def latest(self, limit: int, search: str = "") -> list[tuple[int, Evidence | None]]:
-        """The last lines that hold some text, ASCII case aside, oldest first."""
+        """The last lines that contain `search`, ignoring ASCII case, oldest first."""
         lines, needle = self.lines(), _encoded(search)[1:-1].lower()
         numbers = (
             n for n in range(len(lines), 0, -1) if lines[n - 1].strip() and needle in lines[n - 1].lower()
@@ -186,7 +187,7 @@ class EvidenceLines:
         return list(itertools.islice((record for record in records if record.status == "closed"), limit))
 
     def bearing_on(self, subgoal: str | None, topic: str, limit: int) -> list[Evidence]:
-        """The best first: rare words shared with the topic count most, then being the subgoal's own."""
+        """The most relevant evidence first. Rare words shared with the topic count most, then being for `subgoal`."""
         wanted = sorted(terms(topic), key=lambda term: (-len(term), term))[:_TERMS]
         lowered = self._data.lower() if wanted else b""
         found = dict(itertools.islice(self._holding(b"}"), max(limit, _CANDIDATES)))
@@ -207,7 +208,7 @@ class EvidenceLines:
         return sorted((it for it in current if not it.closes_subgoal), key=worth, reverse=True)[:limit]
 
     def _latest_run(self, record: Evidence) -> Evidence:
-        """An old run of a check can match the topic best, but only the last one says how things are."""
+        """Replace a run of a check with its latest run. An old one may match the topic better, but is out of date."""
         if not (record.verified and record.check):
             return record
         runs = itertools.islice(self._holding(b'"check":' + _encoded(record.check)), _CANDIDATES)

@@ -1,6 +1,6 @@
 """The working loop: one subgoal at a time, closed only on evidence or for a stated reason.
 
-A step that changes several files keeps before it removes, so a kill between them loses nothing.
+A step that moves something between files writes the new copy before it removes the old, so a kill loses nothing.
 """
 
 from pathlib import Path
@@ -21,6 +21,7 @@ _ABANDON = remedy("subgoal", abandon=True, text=Blank("REASON"))
 
 
 def claim(home: Path, type: str, note: str, subgoal: str | None, at: str) -> Evidence:
+    """Record evidence that rests on its author's word, and not on a check that htsm ran."""
     record = Evidence(ts=at, type=type, status="claimed", note=checked_text(note), subgoal=subgoal)
     EvidenceFile(home).add(record)
     return record
@@ -56,7 +57,7 @@ def close_subgoal(home: Path, finding: str, at: str) -> str:
         raise HtsmError(advice, "no_evidence")
     last_runs = {record.check: record for record in reversed(evidence) if record.verified}
     failing = [record for record in last_runs.values() if record.is_failed_check]
-    # A failure can be the very finding that was sought, but someone has to say so.
+    # A failed check may be the very finding that was sought, but only if someone has recorded a claim since.
     since = evidence[: min(map(evidence.index, failing), default=0)]
     if failing and all(record.verified for record in since):
         advice = Advice(
@@ -116,7 +117,8 @@ def _open(home: Path) -> str:
 
 def _end(home: Path, closing: Evidence, at: str) -> list[str]:
     file = MapFile(home)
-    # The map comes first: a closing line beside an open subgoal would hide that subgoal's evidence.
+    # Change the map first. Evidence counts only since the last closing line, so a kill just after writing that
+    # line would leave the subgoal open and without its evidence.
     file.remove(_SUBGOALS, closing.subgoal or "")
     EvidenceFile(home).add(closing)
     cut = empty_scratch(home, at)

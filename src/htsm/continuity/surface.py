@@ -1,4 +1,4 @@
-"""A surface's file: read however it was saved, and never written over an edit that was not read."""
+"""A surface's file. It is read however an editor saved it, and a write never loses someone else's edit."""
 
 import codecs
 import zlib
@@ -99,7 +99,7 @@ class SurfaceFile:
         return self.edit_data(change_data)
 
     def edit_data(self, change: Callable[[bytes], bytes]) -> bool:
-        """Editors take no lock, so a change that one of them overtakes is made again on what it saved."""
+        """Apply a change to the bytes. Editors take no lock, so if one saves meanwhile, apply it again to that."""
         for _ in range(_ATTEMPTS):
             before = self.data()
             after = change(before)

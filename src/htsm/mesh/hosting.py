@@ -1,4 +1,4 @@
-"""One machine of a mesh, open or closed. One thread at a time works on it."""
+"""Giving one machine of a mesh its turn, and opening and closing it. One thread at a time works on a machine."""
 
 import os
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from htsm.runtime.runtime import Runtime
 from htsm.runtime.spawning import MESH_ID_LENGTH
 
 GRACE = 0.25
-"""For a folder that is being copied or removed to be done with."""
-_LOCKED = 0.02
-_RETRY = 5.0
+"""Seconds to leave a machine alone while its folder may still be being copied or removed."""
+_WAIT_IF_LOCKED = 0.02
+_WAIT_AFTER_ERROR = 5.0
 
 
 @dataclass(slots=True)
@@ -26,15 +26,15 @@ class TurnReport:
     worked: bool = False
     delivered: bool = False
     wait: float | None = None
-    """Seconds until it is due another."""
+    """Seconds until its next turn is due. None if only a change will bring one."""
     unfinished: bool = False
-    """It has work that only waits a moment."""
+    """It has work left that it can do in a moment, so the mesh is not quiet yet."""
     problem: str | None = None
     warning: str | None = None
 
 
 class HostedMachine:
-    __slots__ = ("_disk", "_head", "_inode", "_journal", "_runtime", "_spared", "_stamps", "home")
+    __slots__ = ("_disk", "_head", "_inode", "_journal", "_runtime", "_skipped_turn", "_stamps", "home")
 
     def __init__(self, home: Path, disk: Disk) -> None:
         self.home = home
@@ -43,46 +43,49 @@ class HostedMachine:
         self._runtime: Runtime | None = None
         self._inode: int | None = None
         self._stamps: tuple[Stamp, ...] = ()
-        """The journal and the environment file, when all that they held was last dealt with."""
+        """The stamps of the journal, its log and the environment file, as of the last tick."""
         self._head = 0
-        self._spared = False
+        self._skipped_turn = False
 
-    def _look(self) -> tuple[Stamp, ...]:
+    def _current_stamps(self) -> tuple[Stamp, ...]:
         journal = self._journal
         return stamp(journal), stamp(f"{journal}-wal"), stamp(f"{self.home}/{FILE_NAME}")
 
     @property
     def has_changed(self) -> bool:
         """Whether it may have been given a timer, mail to deliver or new rules since its last turn."""
-        return self._look() != self._stamps
+        return self._current_stamps() != self._stamps
 
     def take_turn(self, renamed: list[str]) -> TurnReport:
         """`renamed` names the files in its inbox that appeared whole."""
-        before, stamps = self._stamps, self._look()
+        before, stamps = self._stamps, self._current_stamps()
         journal = stamps[0]
         if self._runtime and (journal and journal[0]) != self._inode:
             self.close()
         self._stamps = stamps
-        # A tick makes what is missing, and would undo the removal of a machine while that is under way.
-        shrunk = before and before[0] and not (journal and os.path.isdir(f"{self.home}/inbox"))
-        self._spared = bool(shrunk and not self._spared)
-        if self._spared:
+        # If the journal or the inbox has gone, someone may be deleting the machine. A tick would create them
+        # again, so skip one turn to let the deletion finish.
+        parts_missing = before and before[0] and not (journal and os.path.isdir(f"{self.home}/inbox"))
+        self._skipped_turn = bool(parts_missing and not self._skipped_turn)
+        if self._skipped_turn:
             return TurnReport(wait=GRACE, unfinished=True)
         if not (journal or is_machine(self.home)):
             return TurnReport()
         try:
             # Another process's long transaction must not use up a thread that other machines need.
             if journal and self._is_locked():
-                return TurnReport(wait=_LOCKED, unfinished=True)
+                return TurnReport(wait=_WAIT_IF_LOCKED, unfinished=True)
             return self._tick(self._runtime or self._open(), renamed)
         except Exception as error:
             # Whatever is wrong with one machine, the others go on.
             self.close()
-            self._stamps = self._look()
+            self._stamps = self._current_stamps()
             cause = (
                 str(error) if isinstance(error, HtsmError | OSError) else f"This is a bug in htsm: {error!r}"
             )
-            return TurnReport(wait=_RETRY, problem=f"The machine in {self.home} cannot run. {cause}")
+            return TurnReport(
+                wait=_WAIT_AFTER_ERROR, problem=f"The machine in {self.home} cannot run. {cause}"
+            )
 
     def _is_locked(self) -> bool:
         lock = self._runtime.lock if self._runtime else FileLock(lock_file(self.home))
@@ -96,7 +99,7 @@ class HostedMachine:
         self._runtime = Runtime(
             Home(self.home, self.home / FILE_NAME), id_length=MESH_ID_LENGTH, disk=self._disk
         )
-        journal = self._look()[0]
+        journal = self._current_stamps()[0]
         self._inode = journal and journal[0]
         return self._runtime
 
@@ -104,9 +107,9 @@ class HostedMachine:
         for name in renamed:
             runtime.inbox.renamed(name)
         turn = TurnReport()
-        # Only a tick that finds nothing to do shows that all is dealt with.
+        # A tick that works changes the journal's stamps. A second, idle one records them as dealt with.
         for _ in range(2):
-            self._stamps = self._look()
+            self._stamps = self._current_stamps()
             self._head = runtime.head
             tick = runtime.tick()
             turn.worked |= tick.busy
@@ -122,7 +125,11 @@ class HostedMachine:
         return turn
 
     def close(self) -> None:
-        """Closing changes the journal's files, so they are looked at afterwards, while no one else can write."""
+        """Close the machine until its next turn.
+
+        Closing changes the journal's files, which would look like new work. So if no entry has been added since
+        the last tick, their stamps are taken again, under the lock so that no other write is missed.
+        """
         runtime, self._runtime = self._runtime, None
         if runtime is None:
             return
@@ -135,7 +142,7 @@ class HostedMachine:
         finally:
             runtime.close()
             if seen_all:
-                self._stamps = self._look()[:2] + self._stamps[2:]
+                self._stamps = self._current_stamps()[:2] + self._stamps[2:]
             if locked:
                 lock.release()
                 lock.close()
