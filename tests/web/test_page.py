@@ -50,7 +50,7 @@ def test_dropped_mail_arrives_and_minting_from_the_page_releases_it(tmp_path, st
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
 
 
-def test_each_sort_of_waiting_work_is_settled_by_its_buttons(desk, url, visit):
+def test_each_sort_of_waiting_work_is_resolved_by_its_buttons(desk, url, visit):
     refunds = fill(desk)
     spoil(desk)
     desk.send("THE_COURIER", "BOOK")

@@ -96,7 +96,7 @@ def test_the_port_can_be_chosen_and_a_taken_one_is_explained(tmp_path, start):
 
 
 def test_a_mesh_folder_keeps_few_machines_open_and_starts_none(tmp_path, monkeypatch):
-    monkeypatch.setattr(mesh_folder, "OPEN", 2)
+    monkeypatch.setattr(mesh_folder, "MOST_OPEN", 2)
     for n in range(5):
         write_environment(tmp_path / f"m{n}", {"id": f"MACHINE#m{n}"})
         with Machine.open(tmp_path / f"m{n}") as machine:

@@ -1,4 +1,18 @@
-"""The `htsm` command. A subcommand's module, and the front end behind it, is imported only when asked for."""
+"""The `htsm` command.
+
+Every use of it is a new process, so start-up time matters: a subcommand's module, and the front end behind it, is
+imported only when it is asked for. Start with `main` below, then `arguments` and `_commands`.
+
+    _commands    plain `htsm`: commands from --exec, from standard input, or at the prompt
+    _name        each other module with an underscore is the subcommand `htsm name`; see `SUBCOMMANDS`
+
+What they share:
+    arguments    reading the command line, and opening the machine that it names
+    output       writing to the standard streams
+    operating    the options and the report of the subcommands that work on a whole journal
+    driving      connecting a model, so that /ask works
+    project      finding the machine of a coding agent's project
+"""
 
 import os
 import sys
@@ -32,7 +46,7 @@ def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if split(argv)[0] != "hook":
         return _run(argv)
-    # A coding agent reads status 2 as a veto of its compaction, prompt or edit.
+    # A hook must never exit with 2, which makes a coding agent block the compaction, prompt or edit.
     try:
         return min(_run(argv), 1)
     except SystemExit as end:

@@ -3,17 +3,17 @@
 from argparse import ArgumentParser, Namespace
 
 from htsm.admin import saving
-from htsm.cli.operating import add_common, add_force, done
+from htsm.cli.operating import add_force, add_json_and_home, report_done
 from htsm.runtime.home import find_home
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="the copy to write; htsm import FILE restores it")
     add_force(parser)
-    add_common(parser)
+    add_json_and_home(parser)
 
 
 def run(arguments: Namespace) -> int:
     saved = saving.backup(find_home(arguments.home, arguments.env), arguments.file, arguments.force)
     text = f"Saved {saved.id} up to entry {saved.head} in {saved.path}. Restore it with htsm import."
-    return done(arguments, text, id=saved.id, head=saved.head, path=str(saved.path))
+    return report_done(arguments, text, id=saved.id, head=saved.head, path=str(saved.path))

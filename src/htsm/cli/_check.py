@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     add_home(parser)
 
 
-def read(named: str | None, arguments: Namespace) -> tuple[bytes, str]:
+def read_environment(named: str | None, arguments: Namespace) -> tuple[bytes, str]:
     """The environment file that the command line means, and its name."""
     is_folder = named is not None and Path(named).is_dir()
     home = find_home(named, None) if is_folder else find_home(arguments.home, named or arguments.env)
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
 
         output.say_json(environment_schema(), 2)
         return 0
-    data, source = read(arguments.file, arguments)
+    data, source = read_environment(arguments.file, arguments)
     problems = inspect_environment(data, source)
     failed = any(problem.severity == "error" for problem in problems)
     text = "\n".join(map(str, problems)) or f"{source} is sound."

@@ -35,7 +35,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    # Being told to end must unwind as Ctrl-C does, or a running check would be left behind.
+    # SIGTERM must unwind the stack as Ctrl-C does, or the process of a running check would be left behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with open_machine(arguments) as machine:
         actor = machine.acting(arguments.role, arguments.thread)
@@ -80,7 +80,7 @@ def _run_lines(
 
 
 def _piped_lines() -> Iterator[str]:
-    """Commands from standard input, as editors and PowerShell save them. `#` begins a comment line."""
+    """Commands from standard input, in UTF-8 or the UTF-16 that PowerShell writes. `#` begins a comment line."""
     import io
 
     if sys.stdin is None:
@@ -90,6 +90,7 @@ def _piped_lines() -> Iterator[str]:
     # A command that holds a byte which is not UTF-8 is then refused by itself, and the rest still run.
     text = io.TextIOWrapper(buffer, encoding, "surrogateescape" if "utf-8" in encoding else "replace")
     while line := text.readline(MAX_MESSAGE + 2):
+        # Skip the rest of a line that is too long, so that it is not taken for further commands.
         rest = line
         while len(rest) > MAX_MESSAGE and not rest.endswith("\n"):
             rest = text.readline(MAX_MESSAGE + 2)

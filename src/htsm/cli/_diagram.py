@@ -14,6 +14,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    environment = load_environment(*_check.read(None, arguments))
+    environment = load_environment(*_check.read_environment(None, arguments))
     output.say(mermaid(environment, arguments.kind.upper() if arguments.kind else None).rstrip())
     return 0

@@ -4,14 +4,14 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from htsm.admin import saving
-from htsm.cli.operating import add_common, add_force, done
+from htsm.cli.operating import add_force, add_json_and_home, report_done
 from htsm.runtime.home import find_home
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="else standard output")
     add_force(parser)
-    add_common(parser)
+    add_json_and_home(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -21,4 +21,4 @@ def run(arguments: Namespace) -> int:
         return 0
     saved = saving.export_to_file(home, arguments.file, arguments.force)
     text = f"Exported {saved.id} up to entry {saved.head} to {saved.path}."
-    return done(arguments, text, id=saved.id, head=saved.head, path=str(saved.path))
+    return report_done(arguments, text, id=saved.id, head=saved.head, path=str(saved.path))

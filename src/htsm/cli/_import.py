@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from htsm.admin import restore
-from htsm.cli.operating import add_common, done
+from htsm.cli.operating import add_json_and_home, report_done
 from htsm.errors import HtsmError, UsageError
 from htsm.runtime.home import find_home
 
@@ -14,7 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "file", nargs="?", default="-", metavar="FILE", help="an export or a backup; else standard input"
     )
-    add_common(parser)
+    add_json_and_home(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -29,4 +29,4 @@ def run(arguments: Namespace) -> int:
     text = f"Imported {id} up to entry {head} into {home.folder}."
     if not home.environment.exists():
         text += f" Its environment is in force; copy its {home.environment.name} here to go on editing it."
-    return done(arguments, text, id=id, head=head, home=str(home.folder))
+    return report_done(arguments, text, id=id, head=head, home=str(home.folder))

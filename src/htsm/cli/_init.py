@@ -44,7 +44,7 @@ def run(arguments: Namespace) -> int:
         _check_identity(home, arguments.id)
     files = _example(arguments.example) if arguments.example is not None else _starter(arguments.id)
     if arguments.example is not None:
-        _check_room(home, files)
+        _check_no_other_environment(home, files)
     home.mkdir(parents=True, exist_ok=True)
     # The agent's settings come first, since a refusal there promises that nothing was changed.
     advice = install(home, arguments.agent, arguments.strict) if arguments.agent else []
@@ -52,7 +52,7 @@ def run(arguments: Namespace) -> int:
         output.say(_create(home, name, data, arguments.example is not None))
     for name in files:
         if name.name == FILE_NAME and len(name.parts) <= 2:
-            for path in _furnish(home / name.parent):
+            for path in _prepare_home(home / name.parent):
                 output.say(f"Prepared {path.relative_to(home).as_posix()}")
     then = "README.md there shows what to try." if arguments.example else "Run htsm there for the prompt."
     output.say("\n".join([f"{home} is ready. {then}" if not advice else f"{home} is ready.", *advice]))
@@ -83,8 +83,8 @@ def _check_identity(home: Path, id: str) -> None:
         )
 
 
-def _check_room(home: Path, files: dict[Path, bytes]) -> None:
-    """An example without its own rules would not work, and init replaces nothing."""
+def _check_no_other_environment(home: Path, files: dict[Path, bytes]) -> None:
+    """An example works only with its own environment file, and init never replaces one that is there."""
     for name, data in files.items():
         path = home / name
         if name.name == FILE_NAME and path.is_file() and path.read_bytes() != data:
@@ -129,14 +129,14 @@ def _create(home: Path, name: Path, data: bytes, compare: bool) -> str:
         differs = compare and (not path.is_file() or path.read_bytes() != data)
         return f"Kept {name.as_posix()}" + (", which is not the example's" if differs else "")
     except OSError:
-        # Half a file would be kept by the next run.
+        # Remove the partial file, or the next run would keep it as the user's own.
         path.unlink(missing_ok=True)
         raise
     return f"Created {name.as_posix()}"
 
 
-def _furnish(home: Path) -> list[Path]:
-    """Make the folders, and htsm's own copy of the schema for editors. Gives the git files that changed."""
+def _prepare_home(home: Path) -> list[Path]:
+    """Make the folders, and htsm's own copy of the schema for editors. Returns the git files that changed."""
     for name in _FOLDERS:
         (home / name).mkdir(exist_ok=True)
     replace_file(home / PRIVATE / _SCHEMA, (_PACKAGE / _SCHEMA).read_bytes())

@@ -60,7 +60,7 @@ def _connect(arguments: Namespace) -> "Connect | None":
     return partial(Link, servers(arguments.nats, *files), arguments.host)
 
 
-def _patience(written: str) -> float:
+def _return_after(written: str) -> float:
     try:
         return seconds(int(written) if written.isascii() and written.isdigit() else written)
     except ValueError as error:
@@ -108,7 +108,7 @@ def run(arguments: Namespace) -> int:
         arguments.folder.expanduser(),
         partial(_show, arguments),
         route_only=arguments.route_only,
-        return_after=_patience(arguments.return_after),
+        return_after=_return_after(arguments.return_after),
         connect=_connect(arguments),
     )
     with contextlib.closing(mesh):

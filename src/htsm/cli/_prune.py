@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from msgspec import to_builtins
 
 from htsm.admin.prune import NOTHING_DROPPED, Options, prune
-from htsm.cli.operating import add_common, done
+from htsm.cli.operating import add_json_and_home, report_done
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
 from htsm.runtime.home import find_home
@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--unread", action="store_true", help="also drop unread mail from before then")
     parser.add_argument("--dry-run", action="store_true", help="say what would go, and change nothing")
-    add_common(parser)
+    add_json_and_home(parser)
 
 
 def _moment(when: str, now: float) -> float:
@@ -45,7 +45,7 @@ def run(arguments: Namespace) -> int:
     options = Options(_moment(arguments.before, now), arguments.cache, arguments.unread, arguments.dry_run)
     pruned = prune(find_home(arguments.home, arguments.env), options, now)
     if pruned is None:
-        return done(arguments, "Nothing is old enough to prune.", dropped=to_builtins(NOTHING_DROPPED))
+        return report_done(arguments, "Nothing is old enough to prune.", dropped=to_builtins(NOTHING_DROPPED))
     dropped = pruned.dropped
     text = (
         f"{'Would drop' if arguments.dry_run else 'Dropped'} {dropped.entries:,} entries up to entry "
@@ -53,4 +53,4 @@ def run(arguments: Namespace) -> int:
         f"{dropped.objects:,} cached objects. The journal {'would go' if arguments.dry_run else 'went'} from "
         f"{pruned.bytes_before // 1024:,} to {pruned.bytes_after // 1024:,} KiB."
     )
-    return done(arguments, text, **to_builtins(pruned))
+    return report_done(arguments, text, **to_builtins(pruned))

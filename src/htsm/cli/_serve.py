@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _SHOWN = 50
 _POLL = 1.0
-"""Another process may take in mail, and a failed message falls due again."""
+"""Seconds between looks for mail that no tick reports: another process took it in, or it is due a retry."""
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -22,8 +22,8 @@ def configure(parser: ArgumentParser) -> None:
     add_model(parser)
 
 
-def _mesh(arguments: Namespace) -> "Survey | None":
-    """The machines under the folder, unless it stands for one machine."""
+def _find_mesh(arguments: Namespace) -> "Survey | None":
+    """The machines under the folder, or None if the folder is to be served as one machine."""
     from htsm.runtime.discovery import Survey
     from htsm.runtime.home import find_home, is_machine
 
@@ -69,7 +69,7 @@ def run(arguments: Namespace) -> int:
     require("web")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if survey := _mesh(arguments):
+        if survey := _find_mesh(arguments):
             _serve_mesh(survey, arguments)
         else:
             _serve_machine(arguments)

@@ -95,7 +95,7 @@ def named_folder(arguments: Namespace) -> str | None:
 
 
 def _machine_nearby(home: "Path") -> "Path | None":
-    """A machine just below a folder, or beside it under a like name."""
+    """A machine that the user may have meant: one just below the folder, or beside it with a similar name."""
     from htsm.runtime.home import is_machine
     from htsm.text import nearest
 
@@ -106,7 +106,7 @@ def _machine_nearby(home: "Path") -> "Path | None":
         ]
     except OSError:
         return None
-    # Folders that differ only by a number are a series, and not a slip.
+    # A folder such as desk2 beside desk1 is a new machine on purpose, and not a typo.
     stem = home.name.rstrip("0123456789")
     others = [path.name for path in beside if not path.name.startswith(stem)]
     like = nearest(home.name, others, 0.75) if others else None

@@ -1,4 +1,4 @@
-"""Lending a model to a machine's commands."""
+"""Connecting a model to a machine, so that /ask works."""
 
 from argparse import Namespace
 from typing import TYPE_CHECKING
@@ -24,7 +24,7 @@ def lend_model(machine: Machine, arguments: Namespace) -> None:
     services = context_of(machine).services
 
     def first_ask(context: Context, text: str) -> AskResult:
-        make_driver(machine, arguments)  # It takes this function's place.
+        make_driver(machine, arguments)  # The driver replaces services["ask"] with its own.
         result: AskResult = services["ask"](context, text)
         return result
 

@@ -1,4 +1,4 @@
-"""Writing to the standard streams. Nothing that came in mail can drive the terminal."""
+"""Writing to the standard streams. Control characters are spelt out, so mail cannot control the terminal."""
 
 import io
 import sys

@@ -42,5 +42,5 @@ def _clip(line: str, length: int) -> str:
 
 
 def _size(text: str) -> int:
-    """As JavaScript counts, and with the line ends of Windows."""
+    """The length as Claude Code may count it: in UTF-16 units, with two for each line end as on Windows."""
     return len(text.encode("utf-16-le")) // 2 + text.count("\n")

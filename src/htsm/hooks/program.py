@@ -8,7 +8,11 @@ from pathlib import Path
 
 
 def find_program() -> list[str]:
-    """Plain `htsm` suits settings that are committed, but an agent may start with no environment active."""
+    """The words that run htsm.
+
+    Plain `htsm` is best for settings that are committed. But an agent may start with no virtual environment
+    active, so the full path is used if only such an environment puts htsm on the PATH.
+    """
     found = shutil.which("htsm")
     own = shutil.which("htsm", path=sysconfig.get_path("scripts"))
     if found and own and Path(found).samefile(own):
@@ -19,12 +23,13 @@ def find_program() -> list[str]:
     return [Path(own).as_posix()] if own else [Path(sys.executable).as_posix(), "-m", "htsm"]
 
 
-def is_gone(command: object) -> bool:
-    """Whether a command from the settings cannot start here. One with a variable in it is not judged."""
+def cannot_start(command: object) -> bool:
+    """Whether a command from the settings cannot start here. One with `$` or `~` is assumed to work."""
     return not isinstance(command, str) or not (set(command) & set("$~") or shutil.which(command))
 
 
 def first_word(line: str) -> str | None:
+    """The program that a shell line runs, after any `NAME=value` before it."""
     try:
         return next((word for word in shlex.split(line) if "=" not in word), None)
     except ValueError:

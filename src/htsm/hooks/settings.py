@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from htsm.environment.json_text import JsonText
 from htsm.environment.problems import Unreadable
 from htsm.hooks import EDIT_TOOLS
-from htsm.hooks.program import first_word, is_gone
+from htsm.hooks.program import cannot_start, first_word
 
 _T = TypeVar("_T")
 _Table = MutableMapping[str, Any]
@@ -31,20 +31,20 @@ class Unusable(Exception):
 def with_claude_server(program: list[str], text: str) -> str:
     before = _read_json(text)
     after = copy.deepcopy(before)
-    _register(_part(_part(after, "mcpServers", {}), "htsm", {"type": "stdio"}), program)
+    _register(_child(_child(after, "mcpServers", {}), "htsm", {"type": "stdio"}), program)
     return text if after == before else _write_json(after, text)
 
 
 def with_claude_hooks(program: list[str], strict: bool, text: str) -> str:
     before = _read_json(text)
     after = copy.deepcopy(before)
-    hooks: dict[str, Any] = _part(after, "hooks", {})
+    hooks: dict[str, Any] = _child(after, "hooks", {})
     command = shlex.join([*program, "hook"])
     for event in (*_EVENTS, "PreToolUse"):
-        groups: list[Any] = _part(hooks, event, []) if strict or event in (*_EVENTS, *hooks) else []
+        groups: list[Any] = _child(hooks, event, []) if strict or event in (*_EVENTS, *hooks) else []
         ours = list(_our_hooks(groups))
         for hook in ours:
-            if is_gone(first_word(hook["command"])):
+            if cannot_start(first_word(hook["command"])):
                 hook["command"] = command + _OUR_HOOK.split(hook["command"])[-1]
         if not ours and (strict or event in _EVENTS):
             matcher = {} if event in _EVENTS else {"matcher": "|".join(EDIT_TOOLS)}
@@ -61,7 +61,8 @@ def with_codex_server(program: list[str], text: str) -> str:
     except TOMLKitError as error:
         raise Unusable(f"it is not TOML ({error})") from None
     _register_with_codex(wanted, {}, {}, program)
-    # Among dotted keys, a table's heading would capture the keys below it, so each form is read back.
+    # Try a [table], then an inline one, and read each back. In a file that uses dotted keys, a new heading
+    # would take over the keys below it.
     for entry in (tomlkit.table(), tomlkit.inline_table()):
         document = tomlkit.parse(text)
         with contextlib.suppress(TOMLKitError, ValueError):
@@ -73,11 +74,11 @@ def with_codex_server(program: list[str], text: str) -> str:
 
 def _register_with_codex(document: _Table, servers: _Table, entry: _Table, program: list[str]) -> None:
     entry["tool_timeout_sec"] = _CODEX_TIMEOUT
-    _register(_part(_part(document, "mcp_servers", servers), "htsm", entry), program)
+    _register(_child(_child(document, "mcp_servers", servers), "htsm", entry), program)
 
 
 def _register(server: _Table, program: list[str]) -> None:
-    if "url" not in server and is_gone(server.get("command")):
+    if "url" not in server and cannot_start(server.get("command")):
         old = server.get("args")
         options = old[old.index("mcp") + 1 :] if isinstance(old, list) and "mcp" in old else []
         server["command"] = program[0]
@@ -92,7 +93,8 @@ def _our_hooks(groups: list[Any]) -> Iterator[dict[str, Any]]:
                 yield hook
 
 
-def _part(parent: _Table, key: str, empty: _T) -> _T:
+def _child(parent: _Table, key: str, empty: _T) -> _T:
+    """The list or table under a key. If there is none, `empty` is put there."""
     if parent.get(key) is None:
         parent[key] = empty
     kind, word = (list, "a list") if isinstance(empty, list) else (dict, "an object")
@@ -108,7 +110,7 @@ def _read_json(text: str) -> dict[str, Any]:
         findings = document.findings
     except Unreadable as error:
         findings = error.findings
-    # A slip could be mended, but writing the file back would drop a comment or a repeated key.
+    # Refuse even what the reader forgives, because writing the file back would drop a comment or a repeated key.
     if findings:
         raise Unusable(f"line {findings[0].line or 1}: {findings[0].text}")
     if not isinstance(document.value, dict):

@@ -1,1 +1,8 @@
-"""The MCP server: a machine as tools and resources, in the model role."""
+"""`htsm mcp`: a machine as a Model Context Protocol server, which a coding agent uses with the model's rights.
+
+The tools themselves are defined in `toolset`; this package only adapts them to the protocol. Start with `server`.
+
+    server       serving over standard input and output, while a thread takes mail and fires timers
+    tools        listing and calling the tools, and the extra tool `wait_for_mail`
+    resources    the surfaces (see `continuity`) as resources to read
+"""

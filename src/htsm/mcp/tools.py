@@ -14,12 +14,12 @@ from htsm.toolset.table import tools_of
 
 _WAIT = "wait_for_mail"
 _USUAL_WAIT, _LONGEST_WAIT = 30, 600
-_LOOK_AGAIN = 0.1
-"""Another process may be the one that takes the mail in, so only the journal can tell."""
+_POLL_SECONDS = 0.1
+"""The journal is polled, because another process may be the one that takes the mail in."""
 _KEY = {"type": "string", "description": "Makes a retry harmless. Use a new one for each new piece of work."}
 
 
-class _Wait(msgspec.Struct, forbid_unknown_fields=True):
+class _WaitArguments(msgspec.Struct, forbid_unknown_fields=True):
     seconds: float | None = None
 
 
@@ -54,13 +54,13 @@ async def call(context: Context, name: str, arguments: dict[str, Any]) -> types.
     if name == _WAIT:
         return await _wait(context, arguments)
     result, text = await anyio.to_thread.run_sync(run_tool, context, name, arguments)
-    # Held work is kept, and a model that is told of an error would try it again.
+    # Held work is not reported as an error: it is kept, and an error would make the model submit it again.
     return _answer(text, error=result.outcome in ("refused", "failed"))
 
 
 async def _wait(context: Context, arguments: dict[str, Any]) -> types.CallToolResult:
     try:
-        asked = msgspec.convert(arguments, _Wait, strict=False).seconds
+        asked = msgspec.convert(arguments, _WaitArguments, strict=False).seconds
     except msgspec.ValidationError:
         asked = -1
     if asked is not None and not asked >= 0:
@@ -76,7 +76,7 @@ async def _wait(context: Context, arguments: dict[str, Any]) -> types.CallToolRe
         if anyio.current_time() >= deadline:
             return _answer(f"No mail came in {seconds:g} s. Wait again, or go on with other work.")
         while anyio.current_time() < deadline and not await anyio.to_thread.run_sync(_unread, context):
-            await anyio.sleep(_LOOK_AGAIN)
+            await anyio.sleep(_POLL_SECONDS)
 
 
 def _unread(context: Context) -> int:

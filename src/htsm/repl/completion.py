@@ -20,8 +20,8 @@ _LIMIT = 100
 _NAMES = 1000
 _WORDS = re.compile(r"""'[^']*(?:'|\Z)|(?:"[^"]*(?:"|\Z)|\S)+""")
 
-Choices = Iterable[tuple[str, str]]
-"""Each is the text to insert, and a word about it."""
+_Completions = Iterable[tuple[str, str]]
+"""Each is the text to insert, and a short description to show beside it."""
 
 
 class CommandCompleter(Completer):
@@ -34,7 +34,7 @@ class CommandCompleter(Completer):
         typed = words.pop() if words and line.endswith(words[-1]) else ""
         try:
             with self._context.reading() as view:
-                typed, choices = _Candidates(view).choices(words, typed)
+                typed, choices = _CompletionFinder(view).choices(words, typed)
                 found = {text: about for text, about in choices if text.lower().startswith(typed.lower())}
         except HtsmError:
             return
@@ -43,7 +43,7 @@ class CommandCompleter(Completer):
                 yield Completion(text, -len(typed), display_meta=printable(brief(about, 70)))
 
 
-def _place(spec: Spec, words: list[str]) -> tuple[Arg | None, list[str]]:
+def _next_argument(spec: Spec, words: list[str]) -> tuple[Arg | None, list[str]]:
     """The argument that the next word belongs to, and the positional words so far."""
     switches = {arg.switch: arg for arg in (*COMMON, *spec.args) if arg.form in ("option", "flag")}
     places = [arg for arg in spec.args if arg.form not in ("option", "flag")]
@@ -61,16 +61,16 @@ def _place(spec: Spec, words: list[str]) -> tuple[Arg | None, list[str]]:
     return option or next(iter(places), None), values
 
 
-class _Candidates:
+class _CompletionFinder:
     def __init__(self, view: StateView) -> None:
         self._view = view
 
-    def choices(self, words: list[str], typed: str) -> tuple[str, Choices]:
+    def choices(self, words: list[str], typed: str) -> tuple[str, _Completions]:
         """The part of the last word that is being completed, and what could stand there."""
         if not words:
             return typed, self._commands("/" if typed[:1] in ("", "/") else "")
         spec = find_spec(words[0])
-        arg, values = _place(spec, words[1:])
+        arg, values = _next_argument(spec, words[1:])
         if typed.startswith("-") or arg is None:
             unused = [each for each in (*spec.args, *COMMON) if each.switch not in words]
             return typed, [(each.switch, each.help) for each in unused if each.form in ("option", "flag")]
@@ -82,7 +82,7 @@ class _Candidates:
             return typed, self._references(typed) if typed[:1].isupper() else []
         return typed, self._values(arg, typed, target)
 
-    def _values(self, arg: Arg, typed: str, target: str) -> Choices:
+    def _values(self, arg: Arg, typed: str, target: str) -> _Completions:
         view = self._view
         match arg.completes:
             case "id":
@@ -94,7 +94,7 @@ class _Candidates:
             case "verb":
                 return [(verb, "") for verb in self._verbs(target)]
             case "kind":
-                return [(kind, "") for kind in sorted({*view.kinds(), *view.environment.types})]
+                return [(kind, "") for kind in sorted(view.kinds())]
             case "command":
                 return self._commands("/" if typed.startswith("/") else "")
             case "pending":
@@ -106,27 +106,27 @@ class _Candidates:
             case words:
                 return self._threads() if arg.name == "thread" else [(word, "") for word in words]
 
-    def _commands(self, slash: str) -> Choices:
+    def _commands(self, slash: str) -> _Completions:
         specs = [spec for spec in SPECS.values() if spec.is_open_to(self._view.author.role)]
         return [(slash + spec.name, spec.summary) for spec in specs]
 
-    def _ids(self, typed: str) -> Choices:
+    def _ids(self, typed: str) -> _Completions:
         for id in self._view.ids_starting(typed, _LIMIT):
             if (known := self._view.object(id)) and not known.retired:
                 fields = known.fields
                 yield id, " ".join(str(fields[key]) for key in ("status", "title", "name") if key in fields)
 
-    def _names(self) -> Choices:
+    def _names(self) -> _Completions:
         """The pointers that work waits for, then the thread's concepts and handles."""
         for hold in self._view.holds(_LIMIT):
             yield from ((pointer, "awaited") for pointer in hold.pointers)
         for name in (*self._view.concepts(_NAMES), *self._view.handles(_NAMES)):
             yield name.name, name.bound or name.sentence
 
-    def _references(self, typed: str) -> Choices:
+    def _references(self, typed: str) -> _Completions:
         return [*self._names(), *self._ids(typed)]
 
-    def _threads(self) -> Choices:
+    def _threads(self) -> _Completions:
         entries = self._view.entries(_NAMES, every_thread=True)
         return [(entry.thread, "") for entry in entries]
 
@@ -137,7 +137,7 @@ class _Candidates:
         verbs = allowed_verbs(self._view.environment, known, self._view.author)
         return ["UPDATE", "RETIRE"] if verbs is None else verbs
 
-    def _fields(self, target: str) -> Choices:
+    def _fields(self, target: str) -> _Completions:
         known = self._view.object(self._view.resolve(target) or "")
         kind = kind_of(known.id) if known else spelling.implied_kind(target, self._view.kinds())
         declared = self._view.environment.types.get(kind or "")

@@ -1,4 +1,4 @@
-"""What to announce. It is read from the journal, since another process may be the one that did it."""
+"""Announcing what happens in the background. It is read from the journal, so other processes' work shows too."""
 
 import contextlib
 import threading
@@ -18,10 +18,12 @@ from htsm.text import brief
 _SHOWN = 15
 _PAGE = 2000
 _WIDTH = 400
-_UNASKED = {"mail": "mail", "rejected": "rejected", "due": "timer", "configure": "environment"}
-"""The kinds of entry that no command asks for, and their labels."""
-_FOLLOWING = ("release", "drop", "halt", "reaction")
+_BACKGROUND = {"mail": "mail", "rejected": "rejected", "due": "timer", "configure": "environment"}
+"""The kinds of entry that no typed command causes, and their labels."""
+_CONSEQUENCES = ("release", "drop", "halt", "reaction")
+"""The kinds of entry that follow from the one before."""
 _ROUTINE = ("settle", "read")
+"""The stored kinds of `RecordAttempts` and `MarkRead`, which are news only if they fail."""
 
 
 def _line(label: str, text: str, outcome: str = "done") -> Text:
@@ -33,8 +35,9 @@ class News:
         self._context = context
         self._announce = announce
         self._lock = threading.RLock()
-        self._commanding = False
-        self._unasked = False
+        self._command_running = False
+        self._cause_is_background = False
+        """Whether the latest entry that was not a consequence came from the background."""
         self._lines: list[Text] = []
         self._counts: Counter[str] = Counter()
         self._problems = ProblemReporter(
@@ -43,11 +46,11 @@ class News:
         self._last = context.runtime.head
 
     @contextlib.contextmanager
-    def commanding(self) -> Iterator[None]:
+    def during_command(self) -> Iterator[None]:
         """While a command runs, leave out what its result will say."""
         with self._lock:
             self._collect()
-            self._commanding = True
+            self._command_running = True
         try:
             yield
         finally:
@@ -55,10 +58,10 @@ class News:
                 try:
                     self._collect()
                 finally:
-                    self._commanding = False
+                    self._command_running = False
 
     def report(self, tick: Tick, backlog: bool = False) -> None:
-        """Announce what is new. A backlog is summed up when it ends."""
+        """Announce what is new. While a `backlog` of mail lasts, only count it, and sum it up afterwards."""
         with self._lock:
             self._problems(tick)
             self._collect()
@@ -79,15 +82,17 @@ class News:
                 self._last = min(self._last + _PAGE, view.head)
 
     def _is_news(self, entry: JournalEntry) -> bool:
-        follows = entry.kind in _FOLLOWING or (entry.role == "rule" and entry.kind in ("act", "send"))
-        if not follows:
-            self._unasked = entry.kind in _UNASKED
+        is_consequence = entry.kind in _CONSEQUENCES or (
+            entry.role == "rule" and entry.kind in ("act", "send")
+        )
+        if not is_consequence:
+            self._cause_is_background = entry.kind in _BACKGROUND
         if entry.kind in _ROUTINE and entry.verdict == "done":
             return False
-        return self._unasked or not self._commanding
+        return self._cause_is_background or not self._command_running
 
     def _describe(self, view: StateView, entry: JournalEntry) -> Text:
-        label, text = _UNASKED.get(entry.kind, entry.author), brief(entry.text, _WIDTH)
+        label, text = _BACKGROUND.get(entry.kind, entry.author), brief(entry.text, _WIDTH)
         if entry.verdict == "held":
             # The entry's own text is addressed to its author, who may not be able to release it.
             text += " See /pending."

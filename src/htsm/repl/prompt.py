@@ -21,7 +21,7 @@ from htsm.repl.screen import Screen
 
 
 class Prompt:
-    """For a terminal that cannot move its cursor. The terminal's own line editing is all there is."""
+    """The plain prompt, for a terminal that cannot move its cursor. `_EditingPrompt` extends it for the rest."""
 
     keys = "Ctrl-D leaves"
 
@@ -41,16 +41,16 @@ class Prompt:
         with self._lock:
             self._screen.note(Text("\n") + text if self._reading else text)
             if self._reading:
-                self._ask()
+                self._print_prompt()
 
-    def _ask(self) -> None:
-        print(f"htsm{self._state}> ", end="", file=self._screen.aside, flush=True)
+    def _print_prompt(self) -> None:
+        print(f"htsm{self._state}> ", end="", file=self._screen.note_stream, flush=True)
 
     def read(self) -> str:
         """Raises KeyboardInterrupt for Ctrl-C, and EOFError for Ctrl-D."""
         with self._lock:
             self._reading = True
-            self._ask()
+            self._print_prompt()
         line = b""
         try:
             line = sys.stdin.buffer.readline()
@@ -90,7 +90,7 @@ class _EditingPrompt(Prompt):
             completer=completer,
             complete_while_typing=False,
             enable_suspend=True,
-            output=create_output(screen.aside),
+            output=create_output(screen.note_stream),
         )
 
     def _message(self) -> StyleAndTextTuples:
@@ -144,6 +144,6 @@ class _EditingPrompt(Prompt):
 
 
 def make_prompt(screen: Screen, history: Path, completer: Completer) -> Prompt:
-    if is_dumb_terminal(os.environ.get("TERM", "")) or not screen.aside.isatty():
+    if is_dumb_terminal(os.environ.get("TERM", "")) or not screen.note_stream.isatty():
         return Prompt(screen)
     return _EditingPrompt(screen, history, completer)

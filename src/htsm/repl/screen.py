@@ -14,7 +14,7 @@ from htsm.commands.results import Result
 from htsm.text import printable
 
 LONG_BACKLOG = 500
-"""Fewer files than this are taken before a bar could be read."""
+"""A backlog of fewer files gets no progress bar, because it is gone before anyone could read one."""
 
 _OUTCOMES = {"held": "yellow", "refused": "red", "failed": "bold red"}
 _ID = r"\b[A-Z][A-Z0-9_]{0,63}#[\w-]+(?:\.[\w-]+)*"
@@ -35,13 +35,13 @@ def bar(taken: int, total: int) -> str:
 
 
 class Screen:
-    """Results go to standard output. The rest joins them, unless a program may be reading there."""
+    """Results go to standard output. So do notes, unless a program may be reading it: then they go to stderr."""
 
     def __init__(self, as_json: bool = False) -> None:
         self._as_json = as_json
-        self.aside: TextIO = sys.stdout if sys.stdout.isatty() and not as_json else sys.stderr
+        self.note_stream: TextIO = sys.stdout if sys.stdout.isatty() and not as_json else sys.stderr
         self._results = Console(file=sys.stdout, soft_wrap=True)
-        self._notes = Console(file=self.aside, soft_wrap=True)
+        self._notes = Console(file=self.note_stream, soft_wrap=True)
 
     def result(self, result: Result) -> None:
         if self._as_json:
@@ -58,7 +58,7 @@ class Screen:
 
     @contextlib.contextmanager
     def progress(self) -> Iterator[Callable[[int, int], None]]:
-        """A function of the files taken and seen, which draws a bar once the backlog is long."""
+        """Yield a function to call with the files taken and their total. It draws a bar if the backlog is long."""
         live = Live(console=self._notes, transient=True, auto_refresh=False)
 
         def update(taken: int, total: int) -> None:

@@ -1,4 +1,4 @@
-"""One sitting at the prompt."""
+"""One session at the prompt, from its greeting to Ctrl-D."""
 
 import contextlib
 import threading
@@ -39,14 +39,14 @@ class _Session:
         self._prompt = make_prompt(self._screen, history, CommandCompleter(self._context))
         self._news = News(self._context, self._prompt.announce)
         self._server = ServeLoop(self._runtime)
-        self._stopped: BaseException | None = None
+        self._serving_error: BaseException | None = None
         self._taken = 0
         self._bar = ""
         context_of(machine).services["show"] = lambda line: self._prompt.announce(styled(line))
 
     def run(self) -> None:
         self._screen.note(styled(f"{self._actor.id}. /help lists the commands, {self._prompt.keys}."))
-        # Ctrl-C stops only the waiting: the rest of the backlog is taken behind the prompt.
+        # Ctrl-C here only brings the prompt sooner. The serving thread then takes the rest of the backlog.
         with contextlib.suppress(KeyboardInterrupt):
             with self._screen.progress() as progress:
                 tick = self._runtime.drain(progress)
@@ -57,19 +57,19 @@ class _Session:
             while True:
                 # An impatient second Ctrl-C can land while the first is being answered.
                 with contextlib.suppress(KeyboardInterrupt):
-                    if not self._turn():
+                    if not self._read_and_run():
                         break
         finally:
             self._server.stop()
             serving.join()
-        if self._stopped:
-            raise self._stopped
+        if self._serving_error:
+            raise self._serving_error
 
     def _serve(self) -> None:
         try:
             self._server.run(self._after_tick)
         except (HtsmError, OSError) as error:
-            self._stopped = error
+            self._serving_error = error
             text = f"No more mail is taken, and no timer fires, until htsm is started again: {error}"
             self._prompt.announce(styled(text, "failed"))
 
@@ -78,10 +78,10 @@ class _Session:
         total = self._taken + tick.backlog
         long = total >= LONG_BACKLOG and not tick.error
         self._bar = bar(self._taken, total) if long else ""
-        self._refresh()
+        self._update_prompt()
         self._news.report(tick, backlog=long and tick.busy)
 
-    def _refresh(self) -> None:
+    def _update_prompt(self) -> None:
         context, author = self._context, self._context.author
         with context.reading() as view:
             phase = view.phase
@@ -95,10 +95,10 @@ class _Session:
         state = ", ".join(part for part in parts if part)
         self._prompt.update(f" ({state})" if state else "", self._bar)
 
-    def _turn(self) -> bool:
-        """Read and run. Returns whether to go on."""
+    def _read_and_run(self) -> bool:
+        """Returns whether the session goes on."""
         try:
-            self._refresh()
+            self._update_prompt()
             typed = self._prompt.read()
         except KeyboardInterrupt:
             self._prompt.announce(Text("Ctrl-D or /quit leaves.", "dim"))
@@ -119,6 +119,6 @@ class _Session:
         except UsageError as error:
             self._screen.result(from_error(Result, error))
             return True
-        with self._news.commanding():
+        with self._news.during_command():
             self._screen.result(self._actor.run(command))
         return not isinstance(command, QuitCommand)

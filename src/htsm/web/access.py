@@ -26,8 +26,9 @@ def _same(given: str | None, secret: str) -> bool:
 class Access:
     """Middleware that refuses everyone else.
 
-    A browser sends a cookie to every port of a host, so ours is a second secret that opens only the page's
-    files. The machine answers to the token alone, which the page sends in a header.
+    Opening the printed address sets a cookie. A browser sends its cookies to every port of a host, where other
+    servers could read them, so the cookie is a separate secret that can only fetch the page's files. Commands
+    need the token itself, which the page sends in a header.
     """
 
     def __init__(self, app: ASGIApp, port: int, token: str) -> None:
@@ -35,31 +36,33 @@ class Access:
         self._token = token
         self._hosts = {name + ("" if port == 80 else f":{port}") for name in ("127.0.0.1", "localhost")}
         self._cookie = f"htsm-{port}"
-        self._pass = secrets.token_urlsafe(24)
+        self._cookie_secret = secrets.token_urlsafe(24)
 
-    def _refusal(self, request: Request, entering: bool) -> str | None:
+    def _refusal(self, request: Request, opening_link: bool) -> str | None:
         host = request.headers.get("host", "").lower()
         if host not in self._hosts:
             return "The inspector answers only under the address that htsm ui printed."
         if request.headers.get("origin", f"http://{host}") != f"http://{host}":
             return "The inspector answers only its own page."
-        if entering or _same(request.headers.get("authorization"), f"Bearer {self._token}"):
+        if opening_link or _same(request.headers.get("authorization"), f"Bearer {self._token}"):
             return None
-        if request.method == "GET" and _same(request.cookies.get(self._cookie), self._pass):
+        if request.method == "GET" and _same(request.cookies.get(self._cookie), self._cookie_secret):
             return None
         return "This needs the token. Open the whole address that htsm ui printed."
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        entering = scope["path"] == "/" and _same(request.query_params.get("token"), self._token)
-        refusal = self._refusal(request, entering)
+        opening_link = scope["path"] == "/" and _same(request.query_params.get("token"), self._token)
+        refusal = self._refusal(request, opening_link)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
-                if entering and not refusal:
-                    headers["Set-Cookie"] = f"{self._cookie}={self._pass}; Path=/; HttpOnly; SameSite=Lax"
+                if opening_link and not refusal:
+                    headers["Set-Cookie"] = (
+                        f"{self._cookie}={self._cookie_secret}; Path=/; HttpOnly; SameSite=Lax"
+                    )
             await send(message)
 
         await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, send_with_headers)

@@ -56,7 +56,7 @@ def _run(served: Served, call: _Call) -> dict[str, Any]:
 
 
 def _pulse(served: Served, call: _Call) -> dict[str, Any]:
-    """/status, and a mark of the files that change without an entry. While both stand, so does the page."""
+    """What the page polls to learn whether to redraw: /status, and a mark of the files outside the journal."""
     with _machine(served, call) as machine:
         mark = [stamp(str(machine.home / name)) for name in ("rejected", *PATHS.values())]
         return machine.status().as_json() | {"mark": str(mark)}
@@ -91,7 +91,7 @@ def make_app(served: Served) -> Starlette:
                 result = Result(outcome="refused", text=str(error), code=error.code).as_json()
             return Response(msgspec.json.encode(result), media_type="application/json")
 
-        # Never GET, which the cookie alone is enough for.
+        # POST only, because `Access` lets a GET through on the cookie alone.
         return Route(f"/api/{name}", respond, methods=["POST"])
 
     def file(request: Request) -> Response:

@@ -16,8 +16,8 @@ from htsm.errors import HtsmError
 from htsm.runtime.discovery import FoundMachine, Stamp, Survey, is_recent, stamp
 from htsm.runtime.home import journal_file
 
-OPEN = 16
-_READING = 0.5
+MOST_OPEN = 16
+_SUMMARY_SECONDS = 0.5
 """Seconds that one request spends on summaries. A large mesh fills in over several."""
 _PEERS = 100_000
 
@@ -27,6 +27,7 @@ _Key = tuple[Path, int]
 
 class _Summary(Struct):
     stamps: tuple[Stamp, ...] = ()
+    """The journal's files when this was read. Empty if they were too new to be sure of showing a change."""
     read: float = 0.0
     status: dict[str, Any] | None = None
     received: dict[str, int] = {}
@@ -46,29 +47,29 @@ class MeshFolder:
     def __init__(self, survey: Survey, prepare: Callable[[Machine], None]) -> None:
         self._survey = survey
         self._prepare = prepare
-        self._found = self._named()
+        self._found = self._by_folder()
         self._summaries: dict[str, _Summary] = {}
         self._surveying = threading.Lock()
         self._open: dict[_Key, Machine] = {}
         self._users: Counter[_Key] = Counter()
         self._opening = threading.Lock()
 
-    def _named(self) -> dict[str, FoundMachine]:
+    def _by_folder(self) -> dict[str, FoundMachine]:
         """The machines by their folders, which they have even before they have an identity."""
         root = self._survey.root
         named = {found.home: (path, found) for path, found in sorted(self._survey.machines.items())}
         return {Path(os.path.relpath(path, root)).as_posix(): found for path, found in named.values()}
 
-    def _look_again(self) -> None:
+    def _refresh_survey(self) -> None:
         self._survey.refresh_all()
         if self._survey.take_changes():
-            self._found = self._named()
+            self._found = self._by_folder()
 
     @contextlib.contextmanager
     def machine(self, folder: str) -> Iterator[Machine]:
         if folder not in self._found:
             with self._surveying:
-                self._look_again()
+                self._refresh_survey()
         if (found := self._found.get(folder)) is None:
             raise HtsmError("The mesh has no such machine. Choose one from its list.", "no_machine")
         with self._using(found.home) as machine:
@@ -76,7 +77,7 @@ class MeshFolder:
 
     @contextlib.contextmanager
     def _using(self, home: Path) -> Iterator[Machine]:
-        # Opening would create it, and with a shorter identity than a mesh gives.
+        # Opening a machine that has never run would create it, with a shorter identity than a mesh gives.
         if (journal := stamp(str(journal_file(home)))) is None:
             raise HtsmError("It has not run yet. htsm mesh starts it.", "no_machine")
         key = (home, journal[0])
@@ -88,7 +89,7 @@ class MeshFolder:
             self._open[key] = machine
             self._users[key] += 1
             idle = [other for other in self._open if not self._users[other]]
-            for other in idle[: max(0, len(self._open) - OPEN)]:
+            for other in idle[: max(0, len(self._open) - MOST_OPEN)]:
                 self._open.pop(other).close()
         try:
             yield machine
@@ -112,8 +113,8 @@ class MeshFolder:
     def overview(self) -> dict[str, Any]:
         """Each machine's /status, and the mail between machines by their /peers."""
         with self._surveying:
-            self._look_again()
-            found, until = self._found, time.monotonic() + _READING
+            self._refresh_survey()
+            found, until = self._found, time.monotonic() + _SUMMARY_SECONDS
             summaries = self._summaries = {name: self._summaries.get(name, _Summary()) for name in found}
             for name in sorted(found, key=lambda name: summaries[name].read):
                 if time.monotonic() < until and summaries[name].stamps != _stamps(found[name].home):
