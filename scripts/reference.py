@@ -9,7 +9,8 @@ from argparse import SUPPRESS, Action, ArgumentParser
 from collections import Counter
 from pathlib import Path
 
-from htsm.cli import SUBCOMMANDS, arguments
+from htsm.cli import arguments
+from htsm.cli.subcommands import SUBCOMMANDS
 from htsm.commands.spec import COMMON, Arg, Spec
 from htsm.commands.table import SECTIONS
 

@@ -60,7 +60,10 @@ def test_each_sort_of_waiting_work_is_resolved_by_its_buttons(desk, url, visit):
     expect(item(page, "Approval")).to_contain_text("amount = 480")
     button(page, "Approve").click()
     eventually(lambda: desk.status(refunds["bob"]).fields["status"] == "APPROVED")
+    # The rows below move up when one goes, so each click waits for that.
+    expect(item(page, "Approval")).to_have_count(0)
     button(page, "Bind to CUSTOMER#bob").click()
+    expect(button(page, "Bind to CUSTOMER#bob")).to_have_count(0)
     eventually(lambda: any("return label" in sent.narrative for sent in outgoing(desk)))
 
     button(item(page, "THE_COURIER"), "Bind…").click()
@@ -71,11 +74,13 @@ def test_each_sort_of_waiting_work_is_resolved_by_its_buttons(desk, url, visit):
     expect(page.get_by_label("The reason")).to_be_focused()
     page.keyboard.type("Not today\n")
     expect(page.get_by_role("status")).to_contain_text("denied it: Not today")
+    expect(item(page, "THE_BANK")).to_have_count(0)
 
     (desk.home / "blocked").unlink()
     (desk.home / "blocked").mkdir()
     button(item(page, "Delivery"), "Retry").click()
     eventually(lambda: outgoing(desk, "blocked/inbox"))
+    expect(item(page, "Delivery")).to_have_count(0)
     button(item(page, "rejected/note.md"), "Retry").click()
     expect(region(page, "Waiting for you")).to_contain_text("Nothing waits")
     assert (desk.home / "inbox" / "note.md").exists()

@@ -4,7 +4,9 @@ Every use of it is a new process, so start-up time matters: a subcommand's modul
 imported only when it is asked for. Start with `main` below, then `arguments` and `_commands`.
 
     _commands    plain `htsm`: commands from --exec, from standard input, or at the prompt
-    _name        each other module with an underscore is the subcommand `htsm name`; see `SUBCOMMANDS`
+    _name        each other module with an underscore is the subcommand `htsm name`
+
+    subcommands  the list of those
 
 What they share:
     arguments    reading the command line, and opening the machine that it names
@@ -18,26 +20,6 @@ import os
 import sys
 
 from htsm.errors import HtsmError, UsageError
-
-SUBCOMMANDS = {
-    "init": "Set a folder up as a machine.",
-    "demo": "Show the main job on a throwaway machine.",
-    "serve": "Run a machine with no prompt.",
-    "parse": "Print what a message file says, as JSON.",
-    "check": "Validate an environment file without running it.",
-    "diagram": "Print lifecycles as Mermaid.",
-    "mcp": "Serve a machine to a coding agent over MCP.",
-    "hook": "Answer a coding agent's hook.",
-    "mesh": "Run and route all the machines under a folder.",
-    "ui": "Serve the inspector.",
-    "verify": "Check the journal against its replay.",
-    "backup": "Copy the journal of a running machine.",
-    "export": "Write the journal as JSON Lines.",
-    "import": "Build a journal from an export.",
-    "prune": "Drop old history and give the disk back.",
-    "fork": "Make a separate machine from an earlier entry.",
-}
-"""Each has a module here, named `_name`, with `configure(parser)` and `run(arguments) -> int`."""
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -13,7 +13,7 @@ from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import lend_model
 from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.context import from_error
-from htsm.commands.parsing import parse_input
+from htsm.commands.parsing import holds_a_command, parse_input
 from htsm.commands.results import Result
 from htsm.errors import UsageError
 from htsm.runtime.problems import ProblemReporter
@@ -94,5 +94,5 @@ def _piped_lines() -> Iterator[str]:
         rest = line
         while len(rest) > MAX_MESSAGE and not rest.endswith("\n"):
             rest = text.readline(MAX_MESSAGE + 2)
-        if line.strip() and not line.lstrip().startswith("#"):
+        if holds_a_command(line):
             yield line

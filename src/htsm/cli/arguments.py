@@ -8,7 +8,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from htsm import __version__
-from htsm.cli import SUBCOMMANDS, output
+from htsm.cli import output
+from htsm.cli.subcommands import SUBCOMMANDS
 from htsm.errors import UsageError
 
 if TYPE_CHECKING:

@@ -38,6 +38,11 @@ def parse_input(raw: str) -> Command[Result]:
         raise UsageError(f"{error} Usage: {spec.usage}") from None
 
 
+def holds_a_command(line: str) -> bool:
+    """Piped and pasted input may have blank lines, and comments that begin with `#`."""
+    return line.strip()[:1] not in ("", "#")
+
+
 def build(spec: Spec, values: dict[str, Any]) -> Command[Result]:
     """A command's record from its values by name, as text, a tool call or a page gives them."""
     if missing := [

@@ -38,6 +38,10 @@ class TurnProgress(Struct, frozen=True, omit_defaults=True):
     compacted: int = 0
     """What `count` was at the last compaction. The prompt shows earlier steps only in brief."""
 
+    @property
+    def last_step(self) -> TakenStep | None:
+        return self.last[-1] if self.last else None
+
     def after(self, taken: TakenStep, fingerprint: str, told: bool) -> "TurnProgress":
         return replace(
             self,

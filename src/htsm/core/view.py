@@ -36,8 +36,8 @@ class View(Protocol):
 
     def name(self, thread: str, name: str) -> Name | None: ...
 
-    def names(self, thread: str | None, since: float, limit: int, bound: bool | None = None) -> list[Name]:
-        """Names used since a time, most recent first."""
+    def names(self, thread: str, since: float, limit: int, bound: bool) -> list[Name]:
+        """A thread's handles (`bound`) or its other names, used since a time, most recent first."""
 
     def stale_names(self, before: float, limit: int) -> list[Name]: ...
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from htsm.commands.context import Context
 from htsm.core.records import Mail
-from htsm.core.turns import TakenStep, TurnProgress
+from htsm.core.turns import TurnProgress
 from htsm.driver import memory, prompt
 from htsm.driver.candidates import MOST_CANDIDATES, Candidate, Candidates, phrases
 from htsm.driver.choices import Choices, ChosenStep, Form, Reply, action_verb, vocabulary
@@ -32,10 +32,6 @@ class CheckedReply(Struct, frozen=True):
     candidates: Candidates
     narrowed: bool = False
     """It answers a second question, which was about one object only."""
-
-
-def last_step(progress: TurnProgress) -> TakenStep | None:
-    return progress.last[-1] if progress.last else None
 
 
 def chosen_examples(environment: Environment, for_mail: bool, room: int) -> list[Example]:
@@ -107,7 +103,7 @@ class StepPrompt:
         choices = Choices(
             self._environment, phrases(self._request, candidates.kinds, vocabulary(self._environment))
         )
-        last = last_step(self._progress)
+        last = self._progress.last_step
         held = last if last and last.outcome == "held" else None
         # If the step that was to be the last is held, the model may only mint or bind its name, or reply.
         only_unblocking = held is not None and not held.more

@@ -20,7 +20,7 @@ from htsm.core.registers import TURNS
 from htsm.core.retry_keys import digest
 from htsm.core.turns import TakenStep, TurnProgress
 from htsm.driver import memory, prompt
-from htsm.driver.asking import CheckedReply, StepPrompt, last_step
+from htsm.driver.asking import CheckedReply, StepPrompt
 from htsm.driver.protocol import Model, ModelError, Overflow
 from htsm.driver.steps import command_for
 from htsm.errors import HtsmError, JournalError
@@ -92,7 +92,7 @@ class Turn:
 
     def _model_is_done(self) -> bool:
         """Whether the last step was done, and the model asked for no more."""
-        last = last_step(self._progress)
+        last = self._progress.last_step
         return last is not None and last.outcome == "done" and not last.more
 
     def _steps_are_over(self) -> bool:
@@ -102,7 +102,7 @@ class Turn:
     def _stop_reason(self) -> tuple[str, str] | None:
         """Why the model may take no further step: a code and a text."""
         progress, config = self._progress, self._config
-        last = last_step(progress)
+        last = progress.last_step
         if last is None or self._model_is_done():
             return None
         again = [taken.code for taken in progress.last[-2:]] == ["repeated"] * 2
@@ -156,7 +156,7 @@ class Turn:
         return digest([spec_of(command).name.capitalize(), command, known and known.version])
 
     def _take(self, choice: CheckedReply) -> TakenStep:
-        last = last_step(self._progress)
+        last = self._progress.last_step
         step = choice.reply.step
         with self._context.reading() as view:
             pointer = last.pointers[0] if last and last.pointers else ""

@@ -8,11 +8,8 @@ from htsm.core.facts import (
     NameForgotten,
     NameStored,
     NameUsed,
-    NarrativeLinked,
     ObjectAdded,
-    ObjectChanged,
-    OwnerOrRouteSet,
-    TimerPassed,
+    ObjectFact,
     WorkHeld,
     apply_fact,
 )
@@ -101,11 +98,7 @@ class Queries(State):
             for fact in decode_facts(data):
                 if isinstance(fact, ObjectAdded) and fact.object.id == id:
                     then = fact.object
-                elif (
-                    then
-                    and isinstance(fact, ObjectChanged | OwnerOrRouteSet | NarrativeLinked | TimerPassed)
-                    and fact.id == id
-                ):
+                elif then and isinstance(fact, ObjectFact) and fact.id == id:
                     then = apply_fact(then, fact, (author, at, entry))
         return then
 

@@ -167,12 +167,9 @@ class State:
     def name(self, thread: str, name: str) -> Name | None:
         return next(iter(self._names("WHERE thread = ? AND name = ?", thread, name)), None)
 
-    def names(self, thread: str | None, since: float, limit: int, bound: bool | None = None) -> list[Name]:
-        if thread is not None and bound is not None:
-            where = "WHERE thread = ? AND (bound IS NOT NULL) = ? AND +used >= ? ORDER BY entry DESC LIMIT ?"
-            return self._names(where, thread, bound, since, limit)
-        where = "WHERE used >= ?1 AND coalesce(thread = ?2, 1) AND coalesce((bound IS NOT NULL) = ?3, 1)"
-        return self._names(f"{where} ORDER BY used DESC LIMIT ?4", since, thread, bound, limit)
+    def names(self, thread: str, since: float, limit: int, bound: bool) -> list[Name]:
+        where = "WHERE thread = ? AND (bound IS NOT NULL) = ? AND +used >= ? ORDER BY entry DESC LIMIT ?"
+        return self._names(where, thread, bound, since, limit)
 
     def stale_names(self, before: float, limit: int) -> list[Name]:
         return self._names("WHERE used < ? ORDER BY used LIMIT ?", before, limit)

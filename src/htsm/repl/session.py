@@ -9,7 +9,7 @@ from htsm.api.actor import Actor, context_of
 from htsm.api.machine import Machine
 from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.context import from_error
-from htsm.commands.parsing import parse_input
+from htsm.commands.parsing import holds_a_command, parse_input
 from htsm.commands.results import Result
 from htsm.core.phases import WORKING
 from htsm.errors import HtsmError, UsageError
@@ -106,7 +106,7 @@ class _Session:
         except EOFError:
             return False
         # A paste may hold several commands, and is read as piped input is.
-        lines = [line for line in typed.split("\n") if line.strip() and not line.lstrip().startswith("#")]
+        lines = [line for line in typed.split("\n") if holds_a_command(line)]
         try:
             return all(self._run(line) for line in lines)
         except KeyboardInterrupt:

@@ -1,0 +1,21 @@
+"""The list of subcommands."""
+
+SUBCOMMANDS = {
+    "init": "Set a folder up as a machine.",
+    "demo": "Show the main job on a throwaway machine.",
+    "serve": "Run a machine with no prompt.",
+    "parse": "Print what a message file says, as JSON.",
+    "check": "Validate an environment file without running it.",
+    "diagram": "Print lifecycles as Mermaid.",
+    "mcp": "Serve a machine to a coding agent over MCP.",
+    "hook": "Answer a coding agent's hook.",
+    "mesh": "Run and route all the machines under a folder.",
+    "ui": "Serve the inspector.",
+    "verify": "Check the journal against its replay.",
+    "backup": "Copy the journal of a running machine.",
+    "export": "Write the journal as JSON Lines.",
+    "import": "Build a journal from an export.",
+    "prune": "Drop old history and give the disk back.",
+    "fork": "Make a separate machine from an earlier entry.",
+}
+"""Each has a module here, named `_name`, with `configure(parser)` and `run(arguments) -> int`."""
