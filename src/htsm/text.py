@@ -6,7 +6,7 @@ from collections.abc import Iterable
 HIDDEN = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 """For a character class: what can drive a terminal, reorder a line or fail to encode."""
 _HIDDEN = re.compile(f"[{HIDDEN}]")
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
+SURROGATE = r"[\ud800-\udfff]"
 
 
 def listed(words: Iterable[str], last: str = "and", most: int = 12) -> str:
@@ -63,4 +63,4 @@ def storable(text: str, stand_in: str | None = None) -> str:
 
     Each is spelt out, or replaced by `stand_in`.
     """
-    return text if text.isascii() else _SURROGATE.sub(lambda found: stand_in or _spelt(found[0]), text)
+    return text if text.isascii() else re.sub(SURROGATE, lambda found: stand_in or _spelt(found[0]), text)

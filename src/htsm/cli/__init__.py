@@ -16,8 +16,11 @@ What they share:
     project      finding the machine of a coding agent's project
 """
 
+import contextlib
+import gc
 import os
 import sys
+from collections.abc import Iterator
 
 from htsm.errors import HtsmError, UsageError
 
@@ -35,13 +38,25 @@ def main(argv: list[str] | None = None) -> int:
         return 1 if end.code else 0
 
 
+@contextlib.contextmanager
+def _importing() -> Iterator[None]:
+    """Imports make many objects and no garbage, so the collector is kept away from those objects."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run(argv: list[str]) -> int:
     from htsm.cli import arguments, output
 
     output.prepare_streams()
     parsed = None
     try:
-        run, parsed = arguments.parse(argv)
+        with _importing():
+            run, parsed = arguments.parse(argv)
         status = run(parsed)
         sys.stdout.flush()
         return status

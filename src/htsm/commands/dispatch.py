@@ -77,7 +77,8 @@ def _admit(context: Context, spec: Spec, command: Command[R]) -> tuple[Context, 
         check_thread(command.thread)
         reader = context.reader.in_thread(command.thread)
         context = replace(context, author=replace(context.author, thread=reader.thread), reader=reader)
-    check_rights(context, spec, command)
+    if context.author.role != "operator":
+        check_rights(context, spec, command)
     return context, command
 
 

@@ -11,8 +11,6 @@ from htsm.remedies import Advice, remedy
 
 def check_rights(context: Context, spec: Spec, command: Command[Any]) -> None:
     """Raises a Refusal. `decide` checks the phase again under the lock."""
-    if context.author.role == "operator":
-        return
     access = spec.access_of(command)
     if access == "operator":
         what = f"/{spec.name}" if isinstance(spec.access, str) else f"This form of /{spec.name}"

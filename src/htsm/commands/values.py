@@ -34,18 +34,20 @@ class _Field(NamedTuple):
 def checked(spec: Spec, command: C) -> C:
     """Raises ArgumentError for a value of the wrong type, and UsageError for one that no command could take."""
     changes = {}
-    for field, given in zip(_fields(spec.record), astuple(command), strict=True):
-        if given is field.default:
+    fields = _fields(spec.record)
+    for place, given in enumerate(astuple(command)):
+        name, kind, default, choices = field = fields[place]
+        if given is default or (type(given) is kind is str and given.isascii() and not choices):
             continue
-        value = given if type(given) is field.type else _converted(spec, field, given)
+        value = given if type(given) is kind else _converted(spec, field, given)
         if type(value) is str:
             _check_text(field, value)
         elif type(value) is int and not 0 <= value < _LARGEST:
             raise UsageError(f"{str(value)[:30]} is out of range. Give a whole number from 0 up.")
-        elif type(value) is dict and not _JSON_SCALARS.issuperset(map(type, value.values())):
-            value = {name: _plain(name, each, 0) for name, each in value.items()}
+        elif type(value) is dict and value and not _JSON_SCALARS.issuperset(map(type, value.values())):
+            value = {key: _plain(key, each, 0) for key, each in value.items()}
         if value is not given:
-            changes[field.name] = value
+            changes[name] = value
     return replace(command, **changes) if changes else command
 
 

@@ -17,7 +17,8 @@ from htsm.core.retry_keys import digest
 from htsm.core.rules import lifecycle
 from htsm.core.view import View
 
-_NEED_WORKING = (Act, Mint, Send, inputs.Bind, inputs.AddSpawnedMachine, inputs.AddConcept)
+_WORK = (Act, Mint, Send)
+_NEED_WORKING = (*_WORK, inputs.Bind, inputs.AddSpawnedMachine, inputs.AddConcept)
 
 
 def decide(view: View, request: Request, now: float, entropy: Entropy) -> Decision:
@@ -35,7 +36,7 @@ def decide(view: View, request: Request, now: float, entropy: Entropy) -> Decisi
 
 
 def _dispatch(draft: Draft, input: inputs.Input, key: str | None) -> Outcome:
-    if not isinstance(input, Act | Mint | Send):
+    if not isinstance(input, _WORK):
         return _DECIDERS[type(input)](draft, input)
     outcome = work.attempt(draft, input, WorkHistory(key=key))
     # Nobody reads the answer to a rule, so a refusal goes to /inbox. A stopped cascade reports itself.

@@ -11,6 +11,9 @@ from htsm.core.records import Object
 from htsm.core.view import View
 from htsm.remedies import Advice, without
 
+SEE_ALL = ("operator", "trusted", "rule")
+"""The roles from which no object is ever hidden."""
+
 
 class Reader(Struct, frozen=True):
     role: Role

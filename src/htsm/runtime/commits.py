@@ -36,6 +36,7 @@ class Submission:
         self.alone = False
         """It was in a transaction that failed, and now gets one to itself."""
         self.result: StepResult | BaseException
+        """It counts only once `ended` is set."""
 
     def step(self) -> StepResult:
         """What came of it. Raises the error that kept it from being stored."""
@@ -50,17 +51,20 @@ class SharedCommits:
     ) -> None:
         self._journal, self._decide = journal, decide
         self._waiting: deque[Submission] = deque()
-        self._changed = threading.Condition(threading.Lock())
+        self._mutex = threading.Lock()
+        self._leader_left = threading.Condition(self._mutex)
+        self._has_sleepers = False
         self._leader: int | None = None
 
     def commit(self, submissions: Sequence[Submission]) -> None:
         """Return when each has its result. The caller must not hold the journal's lock."""
         me, last = threading.get_ident(), submissions[-1]
         try:
-            with self._changed:
+            with self._mutex:
                 self._waiting.extend(submissions)
                 while self._leader is not None and not last.ended:
-                    self._changed.wait()
+                    self._has_sleepers = True
+                    self._leader_left.wait()
                 if last.ended:
                     return
                 self._leader = me
@@ -71,9 +75,11 @@ class SharedCommits:
             for submission in submissions:
                 submission.ended = True
             if self._leader == me:
-                with self._changed:
+                with self._mutex:
                     self._leader = None
-                    self._changed.notify_all()
+                    if self._has_sleepers:
+                        self._leader_left.notify_all()
+                        self._has_sleepers = False
 
     def _take(self, group: list[Submission]) -> bool:
         """Move the next waiting submission into a group, if it can join."""
@@ -87,21 +93,22 @@ class SharedCommits:
 
     def _commit_group(self) -> None:
         group: list[Submission] = []
-        steps: list[StepResult | BaseException]
         committing = False
         try:
             self._take(group)
             with self._journal.write() as transaction:
-                steps = [self._decide(transaction, group[0])]
-                while self._take(group):
-                    steps.append(self._decide(transaction, group[-1]))
-                transaction.flush()
+                group[0].result = self._decide(transaction, group[0])
+                while self._waiting and self._take(group):
+                    group[-1].result = self._decide(transaction, group[-1])
+                if len(group) > 1:
+                    transaction.flush()  # So that an error in writing the rows is not taken for the commit's.
                 committing = True
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
             if committing or (len(group) == 1 and not interrupted):
                 # A commit that failed may have taken effect all the same, so nothing in it may run again.
-                self._end(group, [_cut_short() if interrupted else error] * len(group))
+                for submission in group:
+                    submission.result, submission.ended = _cut_short() if interrupted else error, True
             else:
                 # Nothing was stored. Trying each alone keeps one caller's trouble from reaching the others.
                 for submission in group:
@@ -110,11 +117,8 @@ class SharedCommits:
             if interrupted:
                 raise
         else:
-            self._end(group, steps)
-
-    def _end(self, group: list[Submission], results: Sequence[StepResult | BaseException]) -> None:
-        for submission, result in zip(group, results, strict=True):
-            submission.result, submission.ended = result, True
+            for submission in group:
+                submission.ended = True
 
 
 def _cut_short() -> JournalError:

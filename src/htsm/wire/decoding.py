@@ -4,8 +4,8 @@ import json
 import re
 
 from htsm.errors import MessageError
+from htsm.text import SURROGATE
 
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _SAVE_AS_UTF8 = "Save the whole file as UTF-8 text."
 SAVE_OR_NAME_IT = 'Save it as UTF-8, or name its code page in config.encoding, such as "cp1252".'
 
@@ -58,7 +58,7 @@ def tidy(text: str) -> str:
 
 def check_unicode(text: str, what: str) -> None:
     """Refuse lone surrogates, which Python allows in a string and UTF-8 cannot hold."""
-    if not text.isascii() and (found := _SURROGATE.search(text)):
+    if not text.isascii() and (found := re.search(SURROGATE, text)):
         raise MessageError(
             f"{what} holds U+{ord(found[0]):04X}, which is not a character",
             "Remove it, or decode the text with the encoding it was written in.",

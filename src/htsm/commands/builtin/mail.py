@@ -17,7 +17,7 @@ from htsm.runtime.step import StepResult
 from htsm.wire.compiler import timestamp
 from htsm.wire.message import Fields
 
-_LIKE_A_FIELD = re.compile(r"(?:: *)?\w+ *= *\S")
+_LIKE_A_FIELD = r"(?:: *)?\w+ *= *\S"
 
 
 class SendCommand(Command[SendResult], frozen=True):
@@ -49,7 +49,7 @@ def _send(_: Context, command: SendCommand) -> inputs.Send:
 def _sent(context: Context, command: SendCommand, step: StepResult) -> SendResult:
     outcome = step.outcome
     result = context.answer(SendResult, step, to=outcome.id or command.id, message=outcome.message)
-    if outcome.verdict != "refused" and _LIKE_A_FIELD.match(command.narrative):
+    if outcome.verdict != "refused" and re.match(_LIKE_A_FIELD, command.narrative):
         action = read_action(command.action, command.id, command.fields)
         if not action.fields:
             example = f"{action.verb} : field = value"

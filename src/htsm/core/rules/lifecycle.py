@@ -61,28 +61,53 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
         return commit(draft, old, action.verb, fields), None
 
     chooser = TransitionChooser(draft.environment, declared, old, draft.author)
-    try:
-        fields = checked(kind, declared, {name: v for name, v in action.fields.items() if name != "status"})
-    except Refusal as refusal:
-        raise chooser.refusal(refusal.outcome.code or "bad_value", refusal.outcome.text) from None
+    fields = _without_status(chooser, kind, declared, action.fields) if action.fields else {}
     if is_stranded(declared, old):
         return _move_stranded(draft, chooser, declared, old, action, fields), None
 
     seen = consequences.scope(draft, old, old.fields | fields, action, narrative)
     rule = _choose(draft, chooser, action, seen)
+    to_approve = rule if rule and rule.approval else None
+    if fields or rule is None:
+        update = _check_edits(chooser, declared, old, action.verb, fields, rule, seen)
+        if to_approve is None and update and update.approval:
+            to_approve = update
+    if rule is None:
+        return commit(draft, old, action.verb, fields), to_approve
+    return _fire(draft, old, rule, fields, seen), to_approve
+
+
+def _without_status(chooser: TransitionChooser, kind: str, declared: ObjectType, fields: Fields) -> Fields:
+    """The action's fields as they are to be stored. A `status` among them only asks for a transition."""
+    try:
+        return checked(kind, declared, {name: value for name, value in fields.items() if name != "status"})
+    except Refusal as refusal:
+        raise chooser.refusal(refusal.outcome.code or "bad_value", refusal.outcome.text) from None
+
+
+def _check_edits(
+    chooser: TransitionChooser,
+    declared: ObjectType,
+    old: Object,
+    verb: str,
+    fields: Fields,
+    rule: Transition | None,
+    seen: consequences.Scope,
+) -> Transition | None:
+    """Refuse changes to fields that the state does not allow.
+
+    Fields that are set along with another verb must also pass the rules for UPDATE, if there are any. This
+    returns the one that allows them.
+    """
     changed = [
         name for name, value in fields.items() if name not in old.fields or not same(old.fields[name], value)
     ]
     edits = [name for name in changed if rule is None or name not in rule.sets]
-    if (edits or (rule is None and action.verb == "UPDATE")) and not is_editable(declared, chooser.state):
+    if (edits or (rule is None and verb == "UPDATE")) and not is_editable(declared, chooser.state):
         raise chooser.refusal("not_editable", f"{listed(edits) or 'Its fields'} cannot change now.")
-    # Fields that are set along with another verb must also pass the rules for UPDATE, if there are any.
-    also_updates = edits and (rule is None or rule.on != "UPDATE") and chooser.has("UPDATE")
-    rules = [rule, chooser.by_verb("UPDATE", seen) if also_updates else None]
-    to_approve = next((each for each in rules if each and each.approval), None)
-    if rule is None:
-        return commit(draft, old, action.verb, fields), to_approve
-    return _fire(draft, old, rule, fields, seen), to_approve
+    if edits and (rule is None or rule.on != "UPDATE") and chooser.has("UPDATE"):
+        return chooser.by_verb("UPDATE", seen)
+    return None
 
 
 def _choose(
