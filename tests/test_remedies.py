@@ -50,13 +50,13 @@ def test_following_a_remedy_as_data_releases_the_work(make_machine):
     receive(desk, "ENVIRONMENT", "UPDATE ORDER#Zv82q9 : n = 1")
     model = desk.acting("model")
     held = model.send("ORDER#Zv82q8", "CANCEL")
-    assert [each.command for each in held.remedies] == ["mint", "bind", "bind"]
-    assert "Released 1" in run(model, held.remedies[-1]).text
+    assert [each.command for each in held.remedies] == ["bind", "mint", "bind"]
+    assert "Released 1" in run(model, held.remedies[0]).text
 
     asked = model.do(refund(desk, 500), "APPROVE")
     assert asked.remedies == []
     approve, deny = desk.pending().pending[0].remedies
-    assert (deny.needs, run(desk, approve).ok) == (["reason"], True)
+    assert (deny.needs, run(desk, approve).ok) == ({"reason": "REASON"}, True)
 
 
 def test_a_repeated_key_and_a_released_refusal_keep_their_remedies(make_machine):
@@ -83,7 +83,7 @@ def test_advice_keeps_the_places_of_remedies_however_it_is_nested():
     ways = one_of(remedy("list"), "luck", remedy("cut", {"restore": Blank("N")}))
     advice = Advice("Try ", Advice("either ", ways), ".")
     assert advice.text == "Try either /list, luck or /cut --restore N."
-    assert [(each.at, each.needs) for each in advice.remedies] == [(11, []), (26, ["restore"])]
+    assert [(each.at, each.needs) for each in advice.remedies] == [(11, {}), (26, {"restore": "N"})]
 
 
 def test_no_refusal_spells_a_command_out_in_its_words():

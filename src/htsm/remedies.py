@@ -18,8 +18,8 @@ class Remedy(Struct, frozen=True):
     """The command's name. None means the refused command again, with `arguments` changed."""
     arguments: dict[str, Any]
     """The values that are known, by the names of the method's parameters. None means: leave it out."""
-    needs: list[str]
-    """The arguments whose values are for the reader to choose."""
+    needs: dict[str, str]
+    """The arguments whose values are for the reader to choose, each with the word that stands for it."""
     line: str
     """As it is typed at the prompt, with a word in capitals for each value in `needs`."""
     at: int | None = None
@@ -37,12 +37,13 @@ def remedy(command: str | None, /, options: Mapping[str, Any] = {}, **values: An
     words += [f"--{name} {_word(value)}" for name, value in options.items()]
     given = {**values, **options}
     known = {name: value for name, value in given.items() if not isinstance(value, Blank)}
-    return Remedy(command, known, [name for name in given if name not in known], " ".join(words))
+    needs = {name: str(value) for name, value in given.items() if name not in known}
+    return Remedy(command, known, needs, " ".join(words))
 
 
 def without(option: str) -> Remedy:
     """The refused command again, with an option left out."""
-    return Remedy(None, {option: None}, [], f"--{option}")
+    return Remedy(None, {option: None}, {}, f"--{option}")
 
 
 def _word(value: object) -> str:

@@ -7,7 +7,7 @@ import pytest
 
 from htsm import Machine
 from htsm.api.actor import context_of
-from htsm.journal import replay
+from htsm.journal import export, replay
 from tests.admin import story
 from tests.journal.make_samples import SAMPLES
 from tests.support import htsm
@@ -109,7 +109,7 @@ def test_a_copy_replaces_a_file_only_when_forced_and_never_the_journal(desk, tmp
 def test_an_export_pipes_into_an_import_and_names_its_fields(desk, tmp_path):
     text = htsm("export", cwd=desk.home).stdout
     lines = [json.loads(line) for line in text.splitlines()]
-    assert lines[0] == {"format": "htsm-export", "version": 1, "id": desk.id}
+    assert lines[0] == {"format": "htsm-export", "version": export.VERSION, "id": desk.id}
     assert lines[-1] == {"end": True, "entries": story.head(desk)}
     news = next(line for line in lines if line.get("message") == story.NEWS)
     assert {"fact": "changed", "id": "CUSTOMER#ann", "verb": "UPDATE", "fields": {"mood": "cross"}} in news[

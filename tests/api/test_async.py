@@ -3,6 +3,8 @@ import contextlib
 import functools
 import inspect
 import socket
+import subprocess
+import sys
 import threading
 from contextvars import ContextVar
 
@@ -16,6 +18,7 @@ from starlette.routing import Route
 from htsm import ArgumentError, AsyncActor, AsyncMachine, HtsmError, Machine, UsageError
 from htsm.api.actor import Actor, context_of
 from htsm.journal.journal import Journal
+from htsm.runtime import delivery
 from tests.support import drop, message, outgoing, write_environment
 
 REQUEST = ContextVar("request", default=None)
@@ -214,18 +217,19 @@ async def test_a_handler_may_use_its_machine_and_close_waits_for_it(home):
         assert (again.status("TASK#t").fields, again.status().machine["warnings"]) == ({"answered": True}, [])
 
 
+@pytest.mark.parametrize("error", [ConnectionError("shut"), SystemExit("shut")], ids=repr)
 @in_a_loop
-async def test_a_handler_that_raises_is_logged_and_waits_to_be_tried_again(home, caplog):
+async def test_a_handler_that_raises_is_logged_and_waits_to_be_tried_again(home, caplog, error):
     async with AsyncMachine.open(home) as desk:
 
         @desk.on("PING")
         async def fail(_):
-            raise ConnectionError("shut")
+            raise error
 
         await desk.do("TASK#t", "PING")
         await desk.tick(patience=None)
-        assert (await desk.pending()).pending[0].detail == "ConnectionError: shut"
-    assert caplog.records[0].exc_info[0] is ConnectionError
+        assert "shut" in (await desk.pending()).pending[0].detail
+    assert type(error).__name__ in caplog.text
 
 
 @pytest.mark.parametrize("ending", ["cancel", "stop", "close"])
@@ -241,6 +245,115 @@ async def test_serving_takes_mail_in_until_it_is_ended(home, ending):
         await asyncio.wait([serving])
         assert serving.cancelled() if ending == "cancel" else serving.result() is None
         assert context_of(desk).runtime.on_step is None
+
+
+@in_a_loop
+async def test_reads_and_handlers_get_a_thread_however_many_calls_are_waiting(home):
+    async with AsyncMachine.open(home) as desk:
+        with Machine.open(home) as other, other.batch():
+            writers = []
+            for _ in range(40):
+                writers += map(asyncio.create_task, (desk.do("TASK#t", "UPDATE"), desk.scratch("A note")))
+                await asyncio.sleep(0.001)
+            assert (await desk.status("TASK#t")).version == 1
+        assert all(await asyncio.gather(*writers))
+
+        go = asyncio.Event()
+
+        @desk.on("PING")
+        async def note(_):
+            await go.wait()
+            await desk.plan("Answer")
+
+        await desk.do("TASK#t", "PING")
+        ticks = asyncio.gather(*(desk.tick(patience=None) for _ in range(40)))
+        await asyncio.sleep(0.1)
+        go.set()
+        await ticks
+        assert len((await desk.plan()).entries) == 1
+
+
+@in_a_loop
+async def test_a_slow_folder_delays_only_the_command_that_has_mail_for_it(home, monkeypatch):
+    go, write = threading.Event(), delivery.write
+    monkeypatch.setattr(delivery, "write", lambda *given: go.wait(60) and write(*given))
+    async with AsyncMachine.open(home) as desk:
+        send, mint = map(asyncio.create_task, (desk.send("ENVIRONMENT", "NOTIFY"), desk.mint("THE_BUG")))
+        assert (await mint).ok and not send.done()
+        go.set()
+        assert (await send).path
+
+
+@pytest.mark.parametrize("how", ["outlives", "fails"])
+@in_a_loop
+async def test_a_batch_inside_another_is_never_committed_in_part(home, how):
+    async with AsyncMachine.open(home) as desk:
+        begun, ended = asyncio.Event(), asyncio.Event()
+
+        async def inner():
+            async with desk.batch():
+                await desk.mint("THE_FIRST")
+                begun.set()
+                if how == "fails":
+                    raise UsageError("Something went wrong.")
+                await ended.wait()
+                await desk.mint("THE_SECOND")
+
+        with pytest.raises(HtsmError, match=r"both were undone|none of it was committed"):
+            async with desk.batch():
+                task = asyncio.create_task(inner())
+                await begun.wait()
+        ended.set()
+        with pytest.raises(UsageError):
+            await task
+        assert (await desk.mint("THE_BUG")).ok and len((await desk.list()).objects) == 2
+
+
+@in_a_loop
+async def test_the_variables_of_a_request_that_ticked_do_not_linger(home):
+    async with AsyncMachine.open(home) as desk:
+        seen = asyncio.Queue()
+
+        @desk.on("PING")
+        async def note(_):
+            await seen.put(REQUEST.get())
+
+        async def request():
+            REQUEST.set("ann")
+            await desk.tick()
+
+        serving = asyncio.create_task(desk.serve())
+        await asyncio.create_task(request())
+        with pytest.raises(UsageError, match="already"):
+            await desk.serve()
+        drop(home, message("ENVIRONMENT", "PING TASK#t"))
+        assert await seen.get() is None
+    await serving
+
+
+@in_a_loop
+async def test_serving_can_be_cancelled_while_its_callback_waits(home):
+    async with AsyncMachine.open(home) as desk:
+        called = asyncio.Event()
+        serving = asyncio.create_task(desk.serve(lambda _: called.set() or asyncio.Event().wait()))
+        await called.wait()
+        serving.cancel()
+        await asyncio.wait([serving])
+        assert serving.cancelled()
+
+
+LEFT_SERVING = """
+import asyncio, htsm
+async def main():
+    desk, ticked = await htsm.AsyncMachine.open("."), asyncio.Event()
+    asyncio.create_task(desk.serve(lambda _: ticked.set()))
+    await ticked.wait()
+asyncio.new_event_loop().run_until_complete(main())
+"""
+
+
+def test_a_process_can_exit_while_its_machine_is_being_served(home):
+    assert subprocess.run([sys.executable, "-c", LEFT_SERVING], cwd=home, timeout=60).returncode == 0
 
 
 def test_a_machine_can_outlive_the_loop_that_opened_it(home):

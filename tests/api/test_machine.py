@@ -30,6 +30,10 @@ def public_callables():
                     yield f"{name}.{member}", function
 
 
+def test_every_public_name_has_a_docstring_of_its_own():
+    assert [name for name in htsm.__all__ if not getattr(htsm, name).__doc__] == []
+
+
 def test_every_command_has_a_method():
     assert [name for name in SPECS if not hasattr(Actor, name) and not hasattr(Actor, f"{name}_")] == ["quit"]
 
@@ -155,7 +159,7 @@ def test_a_value_that_holds_itself_is_refused(make_machine):
         (lambda desk: desk.do("TASK#t", {"a": 1}), "verb of do() must be a string, not dict"),
         (lambda desk: desk.send("ENVIRONMENT", "NOTIFY", b"hi"), "narrative of send()"),
         (lambda desk: desk.approve("one"), "n of approve() must be a whole number"),
-        (lambda desk: desk.list(limit=1.5), "limit of list()"),
+        (lambda desk: desk.deny(1.5), "n of deny()"),
         (lambda desk: desk.next(["Go"]), "text of next()"),
         (lambda desk: desk.parse_input(None), "parse_input()"),
         (lambda desk: desk.run("/status"), "parse_input takes a line"),
@@ -187,7 +191,16 @@ def test_a_value_of_another_type_that_can_mean_only_one_thing_works(make_machine
     held = desk.acting("model").do(refund(desk, 500), Verb.APPROVE, key=17)
     assert desk.approve(str(held.n)).ok
     assert len(desk.list(limit=1.0, search=None, retired=1).objects) == 1
+    assert desk.rehydrate(budget=500.5, peek=True).ok and desk.list(search=500).objects
+    assert desk.mint("BUG", kind=False, key=0).id == desk.mint("BUG", key=0).raise_for_outcome().id
     assert desk.route("BANK#b", Path("bank")).text == "Mail for BANK#b goes to bank."
+
+
+def test_a_machine_cannot_close_inside_a_batch(make_machine):
+    desk = make_machine()
+    with desk.batch(), pytest.raises(htsm.UsageError, match="inside a batch"):
+        desk.close()
+    assert desk.status().ok
 
 
 def test_a_word_that_is_not_among_the_choices_is_refused_with_them(make_machine):

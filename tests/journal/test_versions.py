@@ -163,3 +163,16 @@ def test_an_operation_in_the_wrong_folder_creates_nothing(tmp_path, arguments):
     assert ran.returncode == 1
     assert "no journal" in ran.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+def test_an_environment_with_a_key_from_a_later_release_asks_for_an_upgrade(tmp_path):
+    Machine.open(tmp_path).close()
+    sql(tmp_path, """UPDATE registers SET value = CAST('{"tools": {}}' AS BLOB) WHERE key = 'environment'""")
+    assert story.operate(tmp_path, "--exec", "status", status=1)["code"] == "journal_newer"
+
+
+def test_an_encoding_that_is_not_set_is_not_stored(tmp_path):
+    """0.1.0 lacks the key, and takes a journal that has it for a damaged one."""
+    Machine.open(tmp_path).close()
+    [(stored,)] = sql(tmp_path, "SELECT value FROM registers WHERE key = 'environment'")
+    assert b'"settle"' in stored and b'"encoding"' not in stored

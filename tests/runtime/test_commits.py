@@ -96,6 +96,19 @@ def test_an_interrupted_leader_gives_up_its_own_request_and_leaves_the_rest_to_r
     assert len(done) == 2 and kinds(desk) == done
 
 
+def test_ctrl_c_during_a_commit_that_is_stored_does_not_fail_the_other_callers(make_machine, monkeypatch):
+    desk = make_machine()
+    journal = context_of(desk).runtime.journal
+
+    def commit_and_interrupt():
+        Journal._commit(journal)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(journal, "_commit", commit_and_interrupt)
+    answers = [future.result().outcome for future in as_one_group(desk, "ABC") if not future.exception()]
+    assert (answers, kinds(desk)) == (["done", "done"], ["A", "B", "C"])
+
+
 def test_every_sort_of_writer_can_work_at_once(make_machine):
     desk = make_machine({"inventory": {"TASK#t": {}}})
     desk.on("PING", name="pong")(lambda event: desk.do("TASK#t", "PONG", key=event.key))

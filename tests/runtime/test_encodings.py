@@ -95,6 +95,25 @@ def test_an_upgrade_converts_what_was_read_as_western_and_keeps_copies(old):
     assert htsm("--exec", "map", cwd=old).stderr == ""
 
 
+def test_an_upgrade_is_logged_and_journaled_and_reaches_templates(make_machine, caplog):
+    with make_machine({"config": {"spawn": {"templates": {"cook": "cook.json"}}}}) as desk:
+        (desk.home / ".htsm" / "files-are-unicode").unlink()
+    template = save(desk.home, "cook.json", ENVIRONMENT.encode("cp1252"))
+    template.chmod(0o600)
+    desk = make_machine()
+    assert caplog.messages == [desk.log(limit=1).entries[0].text] and "cook.json" in caplog.text
+    assert (desk.home / ".htsm/before-utf-8/cook.json").stat().st_mode == template.stat().st_mode
+    assert desk.spawn("THE_COOK").ok
+
+
+@pytest.mark.parametrize("line", ["import ../saved.db --home ../copy", "fork ../copy"])
+def test_a_copy_of_a_new_machine_is_not_taken_for_an_old_one(make_machine, line):
+    home = make_machine().home
+    assert htsm("backup", "../saved.db", cwd=home).returncode == htsm(*line.split(), cwd=home).returncode == 0
+    save(home.parent / "copy", "state/map.yaml", "objective: Dvořák\n".encode("cp1250"))
+    assert make_machine(name="copy").map().code == "bad_surface"
+
+
 def test_an_upgrade_leaves_unicode_and_what_was_never_readable(old):
     files = {
         "state/map.yaml": "objective: Привет\n".encode("cp1251"),

@@ -35,6 +35,12 @@ def test_unicode_is_still_unicode_when_a_code_page_is_named(encoding):
     assert decode_text(SAMPLE.encode(encoding), "cp1250") == SAMPLE
 
 
+def test_utf8_that_is_cut_short_is_not_read_in_the_named_code_page():
+    assert decode_text("volá".encode("cp1250"), "cp1250") == "volá"
+    with pytest.raises(MessageError, match="not valid UTF-8"):
+        decode_text("Dvořák volá".encode()[:-1], "cp1250")
+
+
 def test_a_byte_that_the_named_code_page_lacks_is_refused():
     with pytest.raises(MessageError, match=r"line 2: byte 0x81 is not valid CP1252.*config\.encoding"):
         decode_text(b"one\n\x81\n", "cp1252")

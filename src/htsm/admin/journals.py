@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from htsm.core.inputs import OPERATOR, AddEntry
-from htsm.core.registers import FORKED_FROM
+from htsm.core.registers import FILES_ARE_UNICODE, FORKED_FROM
 from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying
 from htsm.journal.entry import JournalEntry, encode
@@ -13,6 +13,7 @@ from htsm.journal.journal import FILE, FOLDER, Journal, make_folder
 from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file, sync_folder
 from htsm.os_compat.locks import FileLock
+from htsm.runtime import upgrade
 from htsm.runtime.home import FORK_FILE, Home, lock_file
 from htsm.runtime.settings import publish_identity
 
@@ -65,6 +66,8 @@ def install(transaction: WriteTransaction, folder: Path) -> None:
         require_vacant(folder)
         if origin := transaction.get(FORKED_FROM):
             replace_file(folder / FOLDER / FORK_FILE, f"{origin}\n".encode())
+        if origin or transaction.get(FILES_ARE_UNICODE):
+            upgrade.mark_done(folder)
         copying.save(transaction.db, folder / FOLDER / FILE)
     publish_identity(folder / FOLDER, transaction.identity)
     sync_folder(folder)

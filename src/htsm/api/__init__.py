@@ -12,6 +12,7 @@ Start with `machine`.
     subscribing                  naming a handler
     async_machine, async_actor   the classes for asyncio
     workers                      the threads that keep their work off the event loop
+    batches                      a transaction that stays open across awaits
     callbacks                    running their handlers on that loop
     extras                       saying which optional package is missing
 """

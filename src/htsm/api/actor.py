@@ -47,7 +47,7 @@ class Actor(ActorBase, WorkMethods, ReadingMethods, ContinuityMethods):
     """
 
     def run(self, command: Command[R]) -> R:
-        """Run a command that is already parsed. Every other method comes here.
+        """Run a command that is already parsed, as each command's own method does.
 
         Args:
             command: The command's record.

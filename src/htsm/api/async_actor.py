@@ -58,7 +58,7 @@ class AsyncActor(ActorBase):
         return replace(self._context, on_decided=partial(self._callbacks.remember, copy_context()))
 
     async def run(self, command: Command[R]) -> R:
-        """Run a command that is already parsed. Every other method comes here.
+        """Run a command that is already parsed, as each command's own method does.
 
         Args:
             command: The command's record.

@@ -3,16 +3,15 @@
 import asyncio
 import contextlib
 import inspect
-from collections.abc import Callable, Coroutine, Generator
-from contextvars import copy_context
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator
 from functools import partial
 from typing import Any, Literal, Self
 
-from htsm.api import subscribing
+from htsm.api import batches, subscribing
 from htsm.api.actor import context_of
 from htsm.api.async_actor import AsyncActor
 from htsm.api.callbacks import Callbacks
-from htsm.api.machine import H, Machine, closed_by_handler
+from htsm.api.machine import H, Machine, closed_by_handler, closed_in_batch
 from htsm.api.workers import T, Workers
 from htsm.errors import ArgumentError, UsageError, wrong_type
 from htsm.runtime.clock import Clock
@@ -64,8 +63,11 @@ class AsyncMachine(AsyncActor):
     def __init__(self, machine: Machine) -> None:
         if not isinstance(machine, Machine):
             raise ArgumentError('An AsyncMachine is opened, not made. Use await AsyncMachine.open("FOLDER").')
-        super().__init__(context_of(machine), Workers(), Callbacks(asyncio.get_running_loop()))
+        super().__init__(
+            context_of(machine), Workers(context_of(machine).runtime), Callbacks(asyncio.get_running_loop())
+        )
         self._machine = machine
+        self._serving = False
 
     @classmethod
     @_documented_as(Machine.open)
@@ -98,7 +100,7 @@ class AsyncMachine(AsyncActor):
             known_as = subscribing.handler_name(handlers, function, name)
             handlers.add(known_as, self._callbacks.wrap(known_as, function))
             # A decorator cannot be awaited, so the name is stored in the background, ahead of any later call.
-            self._workers.start_first(partial(subscribing.subscribe, self._context, known_as, wanted))
+            self._workers.start_unawaited(partial(subscribing.subscribe, self._context, known_as, wanted))
             return function
 
         return register
@@ -107,22 +109,25 @@ class AsyncMachine(AsyncActor):
     async def off(self, name: str) -> None:
         await self._workers.call(partial(self._machine.off, name))
 
-    def batch(self) -> contextlib.AbstractAsyncContextManager[None]:
+    @contextlib.asynccontextmanager
+    async def batch(self) -> AsyncIterator[None]:
         """Commit the commands of an `async with` block as one transaction, and deliver their mail afterwards.
 
         It takes in the commands of this task, and of the tasks that are started inside the block. Other
         writers wait meanwhile. Nothing is durable until the block ends; an exception undoes all of it.
         """
-        return self._workers.batch(self._machine.batch())
+        await self._workers.catch_up()
+        async with batches.batch(self._context.runtime):
+            yield
 
     @_documented_as(Machine.tick)
     async def tick(self, *, patience: float | None = 1.0) -> Tick:
         self._callbacks.follow_loop()
         if self._callbacks.is_inside:
-            patience = 0.0  # A handler would be waiting for itself.
-        else:
-            self._callbacks.ticker = copy_context()
-        return await self._workers.call(partial(self._machine.tick, patience=patience))
+            # A handler that waited for handlers would be waiting for itself.
+            return await self._workers.call(partial(self._machine.tick, patience=0.0))
+        with self._callbacks.ticking():
+            return await self._workers.call_on_own_thread(partial(self._machine.tick, patience=patience))
 
     async def serve(self, on_tick: Callable[[Tick], object] | None = None) -> None:
         """Watch the inbox and keep ticking, until this is cancelled or `stop` or `close` is called.
@@ -133,29 +138,43 @@ class AsyncMachine(AsyncActor):
         if on_tick is not None and not callable(on_tick):
             raise wrong_type(on_tick, "The argument of serve()", "a function that takes a Tick")
 
+        if self._serving:
+            raise UsageError("This machine is being served already. One task is enough.")
+        reporting: list[asyncio.Task[Any]] = []
+
         async def report(tick: Tick) -> None:
+            reporting[:] = filter(None, [asyncio.current_task()])
             if on_tick and inspect.isawaitable(result := on_tick(tick)):
                 await result
 
+        def end() -> None:
+            self._machine.stop()
+            for task in reporting:
+                task.cancel()
+
         self._callbacks.follow_loop()
-        self._callbacks.ticker = copy_context()
-        each_tick = partial(self._callbacks.call, report) if on_tick else None
-        await self._workers.call_apart(partial(self._machine.serve, each_tick), on_cancel=self._machine.stop)
+        serve = partial(self._machine.serve, partial(self._callbacks.call, report) if on_tick else None)
+        self._serving = True
+        try:
+            with self._callbacks.ticking():
+                await self._workers.call_on_own_thread(serve, end)
+        finally:
+            self._serving = False
 
     @_documented_as(Machine.stop)
     async def stop(self) -> None:
         self._machine.stop()
 
     async def close(self) -> None:
-        """Let the commands under way end, stop serving, let running handlers finish, and close the journal."""
+        """Close the journal, once the commands under way and the handlers' due calls have ended."""
         if self._callbacks.is_inside:
             raise closed_by_handler()
-        if self._workers.batch_thread:
-            raise UsageError("A machine cannot close inside a batch. Close it after the block.")
+        if batches.thread_of_batch(self._context.runtime):
+            raise closed_in_batch()
         try:
             await self._workers.finish()
         finally:
-            await self._workers.call_apart(self._machine.close)
+            await self._workers.call_on_own_thread(self._machine.close)
 
     async def __aenter__(self) -> Self:
         return self

@@ -2,8 +2,9 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextvars import Context, ContextVar, copy_context
 from typing import Any
 
@@ -23,13 +24,13 @@ class Callbacks:
     """A handler sees the variables from where it was registered, and over them those of its cause.
 
     The cause is the task whose command made the action. For mail, a timer or a call left by an earlier
-    process, it is the task that last called `tick` or `serve`.
+    process, it is the task that is in `tick` or `serve` just then, if one is.
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
         self._names: set[str] = set()
-        self.ticker = Context()
+        self._ticking: list[Context] = []
         self._causes: dict[str, Context] = {}
 
     @property
@@ -41,6 +42,16 @@ class Callbacks:
         """Move to the caller's loop if the one that opened the machine has ended, as between two asyncio.run."""
         if self._loop.is_closed():
             self._loop = asyncio.get_running_loop()
+
+    @contextlib.contextmanager
+    def ticking(self) -> Iterator[None]:
+        """Make the calling task, for this block only, the cause of the calls that have no other."""
+        variables = copy_context()
+        self._ticking = [*self._ticking, variables]
+        try:
+            yield
+        finally:
+            self._ticking = [each for each in self._ticking if each is not variables]
 
     def remember(self, variables: Context, step: StepResult) -> None:
         """Keep a command's variables for the handler calls that it caused. It runs under the journal's lock."""
@@ -61,7 +72,8 @@ class Callbacks:
 
         def handler(event: Event) -> None:
             variables = registered.copy()
-            for variable, value in self._causes.get(event.key, self.ticker).items():
+            cause = self._causes.get(event.key, [Context(), *self._ticking][-1])
+            for variable, value in cause.items():
                 variables.run(variable.set, value)
             variables.run(self.call, function, event)
             self._causes.pop(event.key, None)
@@ -81,7 +93,10 @@ class Callbacks:
 
     def _wait_for(self, awaitable: Awaitable[object]) -> None:
         async def run() -> None:
-            await awaitable
+            try:
+                await awaitable
+            except SystemExit as error:  # In a task, this would end the application's loop.
+                raise RuntimeError(f"it called exit({error.code!r})") from error
 
         loop = self._loop
         future = asyncio.run_coroutine_threadsafe(run(), loop)

@@ -147,9 +147,11 @@ class Machine(Actor):
         self._serving.stop()
 
     def close(self) -> None:
-        """Stop serving, let running handlers finish, and close the journal."""
+        """Stop serving, let handlers make the calls that are due, and close the journal."""
         if self._runtime.handlers.is_calling:
             raise closed_by_handler()
+        if self._runtime.holds_lock:
+            raise closed_in_batch()
         self._serving.stop(wait=True)
         self._runtime.close()
 
@@ -158,6 +160,10 @@ class Machine(Actor):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def closed_in_batch() -> UsageError:
+    return UsageError("A machine cannot close inside a batch. Close it after the block.")
 
 
 def closed_by_handler() -> UsageError:

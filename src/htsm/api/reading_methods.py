@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from htsm.api.work_methods import RunsCommands
+from htsm.api.work_methods import RunsCommands, required
 from htsm.commands import results
 from htsm.commands.builtin import history, mail, meta, overview, pending, reading
 
@@ -89,14 +89,14 @@ class ReadingMethods(RunsCommands):
         """
         return self.run(history.LogCommand(id, limit, before, entry, by))
 
-    def why(self, id: str, *, at: int | None = None) -> results.WhyResult:
+    def why(self, id: str | None, *, at: int | None = None) -> results.WhyResult:
         """Who caused each field of an object, and when.
 
         Args:
             id: An ID or a handle.
             at: Explain the object as it was after this entry of `log()`.
         """
-        return self.run(history.WhyCommand(id, at))
+        return self.run(history.WhyCommand(required(id), at))
 
     def names(
         self, *, search: str = "", limit: int = 50, skip: int = 0, at: int | None = None

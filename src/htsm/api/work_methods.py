@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from htsm.commands import results
 from htsm.commands.builtin import ask, mail, naming, pending, spawning
@@ -11,12 +11,18 @@ from htsm.commands.context import R
 from htsm.commands.spec import Command
 from htsm.wire.message import Fields
 
+T = TypeVar("T")
 FieldValues = Mapping[str, Any]
 """JSON values; also tuples, `Decimal`, `datetime`, `date` and `time`, which are stored in their JSON forms."""
 
 
 def _fields(given: FieldValues | None) -> Fields:
     return cast(Fields, given or {})  # `commands.values` checks and converts them.
+
+
+def required(value: T | None) -> T:
+    """Lets a type checker accept another result's `id` or `n`. `commands.values` refuses None."""
+    return cast(T, value)
 
 
 class RunsCommands(ABC):
@@ -63,14 +69,14 @@ class WorkMethods(RunsCommands):
         """
         return self.run(naming.DoCommand("" if id is None else id, verb, _fields(fields), key=key))
 
-    def bind(self, name: str, id: str) -> results.ObjectResult:
+    def bind(self, name: str, id: str | None) -> results.ObjectResult:
         """Point a name at a known object, and release the work that waits for the name.
 
         Args:
             name: A concept or a pointer, such as THE_CUSTOMER.
             id: The known object that it means.
         """
-        return self.run(naming.BindCommand(name, id))
+        return self.run(naming.BindCommand(name, required(id)))
 
     def route(self, id: str, path: str | os.PathLike[str] | None = None) -> results.ObjectResult:
         """Declare an outside object. Only the operator may.
@@ -104,7 +110,7 @@ class WorkMethods(RunsCommands):
 
     def send(
         self,
-        id: str,
+        id: str | None,
         action: str,
         narrative: str = "",
         *,
@@ -122,24 +128,24 @@ class WorkMethods(RunsCommands):
             reply_to: The message that this answers: its `id`, or its number in the inbox as a string.
             key: A retry key. A second use repeats the first answer, and does nothing.
         """
-        return self.run(mail.SendCommand(id, action, narrative, reply_to, _fields(fields), key=key))
+        return self.run(mail.SendCommand(required(id), action, narrative, reply_to, _fields(fields), key=key))
 
-    def approve(self, n: int) -> results.ObjectResult:
+    def approve(self, n: int | None) -> results.ObjectResult:
         """Let work that waits for approval run. Only the operator may.
 
         Args:
             n: Its number in `pending()`, which is also the `n` of the held result.
         """
-        return self.run(pending.ApproveCommand(n))
+        return self.run(pending.ApproveCommand(required(n)))
 
-    def deny(self, n: int, reason: str = "") -> results.Result:
+    def deny(self, n: int | None, reason: str = "") -> results.Result:
         """End held work, or give up a failed delivery or handler call. Only the operator may.
 
         Args:
             n: Its number in `pending()`.
             reason: What its author is told.
         """
-        return self.run(pending.DenyCommand(n, reason))
+        return self.run(pending.DenyCommand(required(n), reason))
 
     def retry(self, n: int | None = None, *, file: str | None = None) -> results.Result:
         """Try a failed delivery or handler call now, or take a rejected file again. Only the operator may.

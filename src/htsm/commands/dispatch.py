@@ -1,6 +1,6 @@
 """Running a typed command: its values are checked, then its rights, and a refusal becomes a result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from htsm.runtime.commits import Submission
 
 
 def execute(context: Context, command: Command[R]) -> R:
-    """Raises only for a mistake in the calling program, such as a value of the wrong type."""
+    """A refusal or a failure is a result. A value of the wrong type raises ArgumentError."""
     spec = spec_of(command)
     try:
         context, command = _admit(context, spec, command)
@@ -34,34 +34,45 @@ def can_share_a_commit(command: Command[Any]) -> bool:
     return isinstance(spec_of(command).run, OneRequest)
 
 
-def execute_together(calls: Sequence[tuple[Context, Command[Any]]]) -> list[Result | Exception]:
+def execute_together(
+    calls: Sequence[tuple[Context, Command[Any]]],
+) -> Iterator[dict[int, Result | Exception]]:
     """Run independent commands of one machine, in order and with one wait for the disk.
 
-    Each must be one that `can_share_a_commit`. Each gets what `execute` would have returned or raised.
+    Each must be one that `can_share_a_commit`. This yields what `execute` would have returned or raised, by
+    each call's place. Those with mail to deliver come in a second lot, so that a slow folder delays no other.
     """
+    runtime = calls[0][0].runtime
     answers: dict[int, Result | Exception] = {}
-    started = []
+    started: dict[int, tuple[Context, Command[Any], Submission]] = {}
     for place, (context, command) in enumerate(calls):
         spec = spec_of(command)
         try:
             context, command = _admit(context, spec, command)
             request = context.request(cast(OneRequest, spec.run).input(context, command))
+            started[place] = context, command, Submission(request, context.on_decided)
         except Exception as error:
             answers[place] = _answer_to(spec, error)
-        else:
-            started.append((place, spec, context, command, Submission(request, context.on_decided)))
+    submissions = [submission for *_, submission in started.values()]
     try:
-        if started:
-            calls[0][0].runtime.submit_all([submission for *_, submission in started])
+        if submissions:
+            runtime.commit(submissions)
     except (HtsmError, OSError) as error:
-        for *_, submission in started:
+        for submission in submissions:
             submission.result = error
-    for place, spec, context, command, submission in started:
-        try:
-            answers[place] = cast(OneRequest, spec.run).answer(context, command, submission.step())
-        except Exception as error:
-            answers[place] = _answer_to(spec, error)
-    return [answers[place] for place in range(len(calls))]
+    later = {place: each for place, each in started.items() if each[2].has_effects}
+    yield answers | {place: _finish(*each) for place, each in started.items() if place not in later}
+    if later:
+        runtime.run_effects()
+        yield {place: _finish(*each) for place, each in later.items()}
+
+
+def _finish(context: Context, command: Command[Any], submission: Submission) -> Result | Exception:
+    spec = spec_of(command)
+    try:
+        return cast(OneRequest, spec.run).answer(context, command, submission.step())
+    except Exception as error:
+        return _answer_to(spec, error)
 
 
 def check_thread(thread: str) -> None:

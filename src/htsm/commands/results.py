@@ -13,6 +13,8 @@ _STATUS = {"done": 0, "refused": 1, "failed": 1, "held": 3}
 
 
 class Result(Struct, kw_only=True):
+    """What a command answers. It is true only when the outcome is `done`, and `text` says what happened."""
+
     outcome: Literal["done", "held", "refused", "failed"] = "done"
     text: str = ""
     code: str | None = None
@@ -82,10 +84,14 @@ class FailedError(OutcomeError):
 
 
 class ObjectResult(Result, kw_only=True):
+    """From `mint`, `do`, `bind`, `route` and `approve`. `id` is the object that it was about."""
+
     id: str | None = None
 
 
 class SendResult(Result, kw_only=True):
+    """From `send`."""
+
     to: str | None = None
     message: str | None = None
     """The message's `id`."""
@@ -94,12 +100,16 @@ class SendResult(Result, kw_only=True):
 
 
 class Narrative(Struct):
+    """The prose of a message from or about an object."""
+
     sender: str = field(name="from")
     at: str
     text: str
 
 
 class StatusResult(Result, kw_only=True):
+    """From `status`: an object's state, or the machine's."""
+
     id: str | None = None
     memory: Literal["inventory", "cache"] | None = None
     fields: Fields = {}
@@ -113,6 +123,8 @@ class StatusResult(Result, kw_only=True):
 
 
 class NameRow(Struct):
+    """A concept, a pointer or a handle, with the sentence that it came from."""
+
     name: str
     thread: str
     sentence: str
@@ -121,18 +133,24 @@ class NameRow(Struct):
 
 
 class ConceptResult(Result, kw_only=True):
+    """From `concept`."""
+
     concepts: list[str] = []
     names: list[NameRow] = []
     """The concepts with their sentences, and the live handles."""
 
 
 class NamesResult(Result, kw_only=True):
+    """From `names`."""
+
     names: list[NameRow] = []
     next: int | None = None
     """The value of `skip` for the next page."""
 
 
 class EdgeRow(Struct):
+    """One transition of a lifecycle, from one state."""
+
     source: str = field(name="from")
     to: str | None
     """None where it retires the object."""
@@ -143,12 +161,16 @@ class EdgeRow(Struct):
 
 
 class LifecycleResult(Result, kw_only=True):
+    """From `lifecycle`."""
+
     states: list[str] = []
     """The initial one first."""
     edges: list[EdgeRow] = []
 
 
 class EnvResult(Result, kw_only=True):
+    """From `env`: the sections of the environment in force."""
+
     id: str | None = None
     routes: dict[str, str] = {}
     inventory: dict[str, Fields] = {}
@@ -158,6 +180,8 @@ class EnvResult(Result, kw_only=True):
 
 
 class PendingRow(Struct, kw_only=True):
+    """Held work, or a delivery or a handler call that has failed."""
+
     n: int
     waits_for: str
     """The pointers, or one of `approval`, `earlier work`, `delivery` and `handler`."""
@@ -176,18 +200,24 @@ class PendingRow(Struct, kw_only=True):
 
 
 class RejectedRow(Struct):
+    """A file in rejected/, and why it could not be taken."""
+
     file: str
     reason: str
     at: str
 
 
 class PendingResult(Result, kw_only=True):
+    """From `pending`. `more` counts the held work beyond the limit."""
+
     pending: list[PendingRow] = []
     rejected: list[RejectedRow] = []
     more: int = 0
 
 
 class ObjectRow(Struct):
+    """One object in a listing."""
+
     id: str
     memory: str
     fields: Fields
@@ -197,12 +227,16 @@ class ObjectRow(Struct):
 
 
 class ListResult(Result, kw_only=True):
+    """From `list`."""
+
     objects: list[ObjectRow] = []
     next: str | None = None
     """The value of `before` for the next page."""
 
 
 class MailRow(Struct):
+    """A message that has arrived. `n` is its entry in the journal."""
+
     n: int
     sender: str = field(name="from")
     at: str
@@ -216,11 +250,15 @@ class MailRow(Struct):
 
 
 class InboxResult(Result, kw_only=True):
+    """From `inbox`. `more` counts the unread mail beyond the limit."""
+
     mail: list[MailRow] = []
     more: int = 0
 
 
 class EntryRow(Struct):
+    """One entry of the journal."""
+
     n: int
     at: str
     kind: str
@@ -235,12 +273,16 @@ class EntryRow(Struct):
 
 
 class LogResult(Result, kw_only=True):
+    """From `log`."""
+
     entries: list[EntryRow] = []
     held_in: int | None = None
     """With --entry, for one that ran held work: the entry of the message or command that was held."""
 
 
 class CauseRow(Struct):
+    """Who set one field to its value, when, and in which entry."""
+
     field: str
     value: Any
     by: str
@@ -252,16 +294,22 @@ class CauseRow(Struct):
 
 
 class PeerRow(Struct):
+    """The messages received from and sent to one peer."""
+
     id: str
     received: int
     sent: int
 
 
 class PeersResult(Result, kw_only=True):
+    """From `peers`."""
+
     peers: list[PeerRow] = []
 
 
 class WhyResult(Result, kw_only=True):
+    """From `why`. `origin` says how the object became known."""
+
     id: str | None = None
     origin: str = ""
     causes: list[CauseRow] = []

@@ -1,5 +1,6 @@
 """Checking the values of a command that Python code has built, and giving each its plain JSON form."""
 
+import math
 import operator
 import os
 from collections.abc import Mapping
@@ -65,7 +66,7 @@ def _converted(spec: Spec, field: _Field, value: Any) -> Any:
     """A value of another type that can mean only one thing, such as a Path for a string or "3" for a number."""
     if isinstance(value, Result) and field.type is not bool:
         raise UsageError(f"/{spec.name} was given a whole result for {field.name}. Pass its .id or .n.")
-    if value is None:
+    if value is None or (value is False and field.default is None):
         if field.default is msgspec.NODEFAULT and field.type is not dict:
             raise UsageError(
                 f"/{spec.name} was given None for {field.name}. Was the result that it came from refused?"
@@ -74,7 +75,11 @@ def _converted(spec: Spec, field: _Field, value: Any) -> Any:
     if field.type is bool:
         return bool(value)
     if field.name == "key":
-        return f"{value}" if value else None
+        return f"{value}"
+    if field.name == "search" and isinstance(value, int | float):
+        return str(value)
+    if field.type is float and isinstance(value, int):
+        return float(value)
     if field.type is str and isinstance(value, str | os.PathLike):
         return str.__str__(os.fsdecode(value))
     if field.type is dict and isinstance(value, Mapping):
@@ -82,11 +87,17 @@ def _converted(spec: Spec, field: _Field, value: Any) -> Any:
     if field.type is int:
         if hasattr(value, "__index__"):
             return int(operator.index(value))
-        if (isinstance(value, float) and value.is_integer()) or (
-            isinstance(value, str) and value.isdecimal()
-        ):
+        # A limit or a budget may be rounded down. A number that picks something out may not.
+        is_amount = isinstance(field.default, int)
+        if isinstance(value, float) and (value.is_integer() or (is_amount and math.isfinite(value))):
             return int(value)
-    raise wrong_type(value, f"The argument {field.name} of {spec.name}()", _WORDS[field.type])
+        if isinstance(value, str) and value.isdecimal():
+            return int(value)
+    raise wrong_type(
+        value,
+        f"The argument {field.name} of {spec.name}()",
+        _WORDS.get(field.type, f"a {field.type.__name__}"),
+    )
 
 
 def _check_text(field: _Field, text: str) -> None:
@@ -113,6 +124,8 @@ def _plain(name: str, value: Any, depth: int) -> Any:
 
     if not isinstance(value, Decimal):
         return value
+    if not value.is_finite():
+        return float("nan" if value.is_nan() else value)
     exponent = value.as_tuple().exponent
     if isinstance(exponent, int) and value.adjusted() < 20:
         if exponent >= 0:

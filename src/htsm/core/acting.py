@@ -84,7 +84,7 @@ class ActionRunner:
             _check_may_report(draft, old)
         elif action.verb == "RETIRE":
             raise Refusal("forbidden", f"{old.id} is this machine, and cannot be retired.", id=old.id)
-        new = lifecycle.commit(draft, old, action.verb, action.fields)
+        new = lifecycle.record_action(draft, old, action.verb, action.fields)
         if draft.environment.reactions:
             consequences.react(draft, old, new, action, self._narrative)
         self._describe(old, new, action)

@@ -3,7 +3,7 @@
 from htsm.core.draft import Draft
 from htsm.core.inputs import MAIN, Configure
 from htsm.core.outcome import Outcome
-from htsm.core.registers import ENVIRONMENT, ENVIRONMENT_FINGERPRINT, IDENTITY
+from htsm.core.registers import ENVIRONMENT, ENVIRONMENT_FINGERPRINT, FILES_ARE_UNICODE, IDENTITY
 from htsm.core.rules import lifecycle, timers
 from htsm.core.rules.transitions import is_stranded, state_of
 from htsm.environment.definition import Environment
@@ -17,6 +17,7 @@ def configure(draft: Draft, input: Configure) -> Outcome:
     created = not draft.view.identity
     if created:
         draft.set_register(IDENTITY, input.id)
+        draft.set_register(FILES_ARE_UNICODE, True)
         draft.introduce(input.id, "self", "this machine")
     draft.facts += [ENVIRONMENT.fact(new), ENVIRONMENT_FINGERPRINT.fact(input.source)]
     warnings = _reconcile(draft, old, new) + _seed(draft, old, new)
@@ -39,7 +40,7 @@ def _seed(draft: Draft, old: Environment, new: Environment) -> list[str]:
         declared = new.types.get(kind_of(id))
         start = {"status": declared.initial} if declared and declared.initial else {}
         seeded = draft.introduce(id, "inventory", "seeded by the environment")
-        lifecycle.commit(draft, seeded, "MINT", start | fields)
+        lifecycle.record_action(draft, seeded, "MINT", start | fields)
     return [f"Not seeded, being known already as outside objects: {listed(outside)}."] if outside else []
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from htsm.core.facts import Fact, MailReceived, NameStored, ObjectAdded, ObjectChanged, ObjectFact, apply_fact
 from htsm.core.holds import waits
 from htsm.core.inputs import MACHINE, Author, DropHold, Input, ReleaseHold, Request
-from htsm.core.readers import SEE_ALL, Reader, ReaderView
+from htsm.core.readers import Reader, ReaderView, seen_by
 from htsm.core.records import Mail, Memory, Name, Object
 from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
 from htsm.core.view import View
@@ -59,15 +59,20 @@ class Draft:
         self.then.append(Request(author, input))
 
     def object(self, id: str) -> Object | None:
+        """An object, whoever may see it. Rules, and checks that an ID is free, use this."""
         return self._objects.get(id) or self.view.object(id)
 
     @property
-    def seen(self) -> ReaderView:
-        return ReaderView(self.view, self._reader or Reader.of_work(self.author))
+    def seen(self) -> View | ReaderView:
+        return ReaderView(self.view, self._reader) if self._reader else seen_by(self.author, self.view)
 
-    def visible(self, id: str) -> Object | None:
+    def hides(self, id: str) -> bool:
+        seen = self.seen
+        return isinstance(seen, ReaderView) and seen.hides(id)
+
+    def visible_object(self, id: str) -> Object | None:
         """An object, unless it is hidden from the author. What the author wrote is looked up with this."""
-        return self._objects.get(id) or (self.view if self.author.role in SEE_ALL else self.seen).object(id)
+        return self._objects.get(id) or self.seen.object(id)
 
     def spellings(self, id: str, among: View | ReaderView) -> set[str]:
         """The IDs that equal this one when case is ignored: those in `view` or `seen`, and any made since."""

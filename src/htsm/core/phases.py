@@ -9,7 +9,7 @@ COMPACTED: Phase = "compacted"
 REORIENTING: Phase = "reorienting"
 READY: Phase = "ready"
 
-REORIENT = Remedy("reorient", {}, ["next_action"], "/reorient")
+REORIENT = Remedy("reorient", {}, {"next_action": "NEXT_ACTION"}, "/reorient")
 NEXT_STEP = {
     WORKING: Advice("Go on with the work."),
     COMPACTED: Advice("Run ", remedy("rehydrate"), ", then ", REORIENT, " with the next action."),

@@ -1,4 +1,4 @@
-"""Who is looking, and what they may see. No other module decides that."""
+"""Who is looking, and what they may see. `runtime.reading` applies these rules to what commands list."""
 
 from collections.abc import Iterable
 
@@ -10,9 +10,6 @@ from htsm.core.outcome import Refusal
 from htsm.core.records import Object
 from htsm.core.view import View
 from htsm.remedies import Advice, without
-
-SEE_ALL = ("operator", "trusted", "rule")
-"""The roles from which no object is ever hidden."""
 
 
 class Reader(Struct, frozen=True):
@@ -28,12 +25,6 @@ class Reader(Struct, frozen=True):
         """Someone who runs commands. A model that is given a thread is confined to it."""
         chosen = thread is not None
         return cls(role, thread or MAIN, chosen, chosen and role == "model")
-
-    @classmethod
-    def of_work(cls, author: Author) -> "Reader":
-        """An author while its work is decided, which may be long after the command that brought it."""
-        confined = author.role == "sender" or (author.role == "model" and author.thread != MAIN)
-        return cls(author.role, author.thread, confined, confined)
 
     def in_thread(self, thread: str) -> "Reader":
         """The same reader for a command that names a thread."""
@@ -105,3 +96,10 @@ class ReaderView:
     def newest(self, kind: str, limit: int) -> list[str]:
         """A stranger who names only a kind is not shown other people's objects."""
         return [] if self.reader.role == "sender" else self._shown(self._view.newest(kind, limit))
+
+
+def seen_by(author: Author, view: View) -> View | ReaderView:
+    """What an author sees while its work is decided, which may be long after the command that brought it."""
+    if author.role == "sender" or (author.role == "model" and author.thread != MAIN):
+        return ReaderView(view, Reader(author.role, author.thread, chose_thread=True, confined=True))
+    return view

@@ -85,6 +85,9 @@ FORKED_FROM: Register[str] = Register("fork", str)
 PRUNED_UNTIL: Register[int] = Register("pruned", int)
 """The last entry that pruning has replaced with a snapshot."""
 
+FILES_ARE_UNICODE: Register[bool] = Register("files_are_unicode", bool)
+"""The machine needs no `runtime.upgrade`, and so neither does a copy that is restored from its journal."""
+
 # Counters.
 LAST_PENDING_NUMBER: Register[int] = Register("last_number", int)
 LAST_MESSAGE_ID: Register[str] = Register("last_message", str)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
@@ -47,12 +47,13 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         Duration,
         doc("How long a file in the inbox must be still before it is taken."),
     ] = "200ms"
+    # While it is unset it is not stored, so an htsm that lacks this key can still open the journal.
     encoding: Annotated[
-        str | None,
+        str | UnsetType,
         doc(
             "The code page of incoming mail that is not Unicode, like cp1252. Default: such mail is rejected."
         ),
-    ] = None
+    ] = UNSET
     hop_limit: Annotated[int, doc("Where mail caused by mail stops.")] = 32
     # Each machine counts only the messages that it sends itself.
     cascade_limit: Annotated[

@@ -28,7 +28,7 @@ _FACTS: dict[Any, type[Struct]] = {kind.__struct_config__.tag: kind for kind in 
 _NEEDS_ESCAPE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
 
 
-class _Line(Struct, forbid_unknown_fields=True, omit_defaults=True):
+class _ExportLine(Struct, forbid_unknown_fields=True, omit_defaults=True):
     """An entry as it is exported. It is separate from `JournalEntry`, so that one can change without the other."""
 
     n: int
@@ -53,7 +53,7 @@ def lines(view: Queries) -> Iterator[bytes]:
     for entry in view.whole_entries(OLDEST):
         count += 1
         yield _line(
-            _Line(
+            _ExportLine(
                 entry.n, entry.at, entry.kind, entry.author, entry.role, entry.thread, entry.verdict, entry.code,
                 entry.text, [_with_field_names(fact) for fact in entry.facts], entry.claim, **_input_field(entry.input),
             )
@@ -100,7 +100,7 @@ def entries(source: Iterable[str], name: str) -> Iterator[JournalEntry]:
         try:
             value = msgspec.json.decode(line, type=dict[str, Any])
             if "end" not in value:
-                yield _entry(msgspec.convert(value, _Line))
+                yield _entry(msgspec.convert(value, _ExportLine))
                 continue
         except (ValueError, OverflowError, RecursionError) as error:
             raise refusal(
@@ -136,7 +136,7 @@ def _check_header(line: str, name: str) -> None:
         )
 
 
-def _entry(line: _Line) -> JournalEntry:
+def _entry(line: _ExportLine) -> JournalEntry:
     if abs(line.n) >= -OLDEST:
         raise ValueError("its number is out of range")
     if line.input is not None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,8 +54,11 @@ class Journal:
         return self._writing_thread == threading.get_ident()
 
     @contextmanager
-    def write(self) -> Iterator[WriteTransaction]:
-        """One durable transaction. A nested `write` joins the outer one, and if it fails, nothing commits."""
+    def write(self, on_stored: Callable[[], None] | None = None) -> Iterator[WriteTransaction]:
+        """One durable transaction. A nested `write` joins the outer one, and if it fails, nothing commits.
+
+        `on_stored` is called once the commit is durable, even if Ctrl-C comes during it. It may be called twice.
+        """
         transaction = self._transaction
         if self.in_transaction:
             try:
@@ -67,6 +70,7 @@ class Journal:
         self._check_open()
         with self.lock:
             self._writing_thread, self._nested_write_failed = threading.get_ident(), False
+            committing = False
             try:
                 transaction.db.execute("BEGIN IMMEDIATE")
                 transaction.refresh()
@@ -76,8 +80,14 @@ class Journal:
                         "A step of this batch failed, so none of it was committed.", database.IO
                     )
                 transaction.flush()
+                committing = True
                 self._commit()
+                if on_stored:
+                    on_stored()
             except BaseException as error:
+                interrupted = committing and not isinstance(error, Exception)
+                if on_stored and interrupted and not transaction.db.in_transaction:
+                    on_stored()
                 transaction.discard()
                 if transaction.db.in_transaction:
                     transaction.db.rollback()

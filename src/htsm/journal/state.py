@@ -21,6 +21,7 @@ from htsm.core.registers import (
     T,
 )
 from htsm.environment.definition import Environment
+from htsm.errors import JournalError
 from htsm.journal.entry import decode, decode_facts
 
 _CACHED_OBJECTS = 4096
@@ -39,6 +40,17 @@ ObjectRow = tuple[int, Object, list[int]]
 def tail_of(id: str) -> str:
     """An ID backwards, so that an index finds IDs that end alike."""
     return id[::-1]
+
+
+def _stored_environment(data: bytes) -> Environment:
+    try:
+        environment: Environment = decode(data, Environment)
+    except msgspec.ValidationError as error:
+        if "unknown field" not in str(error):
+            raise
+        text = f"This machine's environment was stored by a newer htsm ({error}). Upgrade htsm."
+        raise JournalError(text, "journal_newer") from None
+    return environment
 
 
 class State:
@@ -77,7 +89,7 @@ class State:
         self.identity, self._fingerprint = self.get(IDENTITY) or "", self.get(ENVIRONMENT_FINGERPRINT)
         data = self._value("SELECT value FROM registers WHERE key = ?", ENVIRONMENT.key) or b"{}"
         if data != self._environment_data:
-            self.environment, self._environment_data = decode(data, Environment), data
+            self.environment, self._environment_data = _stored_environment(data), data
             self._memo.pop("kinds", None)
 
     def _value(self, sql: str, *values: Any) -> Any:

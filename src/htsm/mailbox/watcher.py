@@ -16,6 +16,7 @@ from pathlib import Path
 
 from htsm.mailbox.names import is_mail
 from htsm.os_compat.events import Events, open_events
+from htsm.os_compat.files import COARSE_MTIME
 from htsm.os_compat.volumes import is_shared
 
 POLL = 0.25
@@ -24,9 +25,6 @@ CHECK = 2.0
 # Intervals stretch with the number of folders, so that a quiet process stays nearly idle.
 _POLLS_A_SECOND = 1000
 _CHECKS_A_SECOND = 200
-# A folder's mtime may count in steps of two seconds, so a second change soon after the first may not move
-# it. A folder is listed at every check for this long after its mtime changes.
-_COARSE_MTIME = 2.5
 
 
 @dataclass(slots=True)
@@ -134,7 +132,7 @@ class Watcher:
             had_event, watch.had_event = watch.had_event, False
             now = time.monotonic()
             if new or stat.st_mtime_ns != watch.modified:
-                watch.modified, watch.recent_until = stat.st_mtime_ns, now + _COARSE_MTIME
+                watch.modified, watch.recent_until = stat.st_mtime_ns, now + COARSE_MTIME
             elif watch.recent_until is None:
                 return False
             elif now > watch.recent_until:

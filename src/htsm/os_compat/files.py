@@ -11,6 +11,9 @@ from typing import TypeVar
 
 _T = TypeVar("_T")
 
+COARSE_MTIME = 2.5
+"""Seconds for which a further change can leave a time of modification as it is. FAT counts in steps of two."""
+
 # Flags for os.open. Each is 0 on a system that lacks it.
 O_BINARY: int = getattr(os, "O_BINARY", 0)
 O_NOFOLLOW: int = getattr(os, "O_NOFOLLOW", 0)

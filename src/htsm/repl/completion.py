@@ -33,6 +33,7 @@ class CommandCompleter(Completer):
         words = _WORDS.findall(line)
         typed = words.pop() if words and line.endswith(words[-1]) else ""
         try:
+            self._context.runtime.follow_environment()
             with self._context.reading() as view:
                 typed, choices = _CompletionFinder(view).choices(words, typed)
                 found = {text: about for text, about in choices if text.lower().startswith(typed.lower())}

@@ -6,7 +6,7 @@ that causes it, and carried out after the commit.
 
 Start with `runtime`, then `step`.
 
-    runtime        submit, tick, and the locks round them
+    runtime        submit, tick, and their locks
     step           one request, and the requests that follow from it, inside a transaction
     commits        letting concurrent callers share a commit
     reading        the one view through which commands and front ends read

@@ -38,6 +38,10 @@ class Submission:
         self.result: StepResult | BaseException
         """It counts only once `ended` is set."""
 
+    @property
+    def has_effects(self) -> bool:
+        return isinstance(self.result, StepResult) and self.result.has_effects
+
     def step(self) -> StepResult:
         """What came of it. Raises the error that kept it from being stored."""
         if isinstance(self.result, BaseException):
@@ -68,8 +72,11 @@ class SharedCommits:
                 if last.ended:
                     return
                 self._leader = me
-            while not last.ended:
-                self._commit_group()
+            while not last.ended and self._commit_group():
+                pass
+            for submission in submissions:
+                if not submission.ended:  # An earlier leader took it from the queue, and was interrupted.
+                    submission.result = _cut_short()
         finally:
             # After Ctrl-C, the next leader must not run what this caller has given up.
             for submission in submissions:
@@ -91,12 +98,19 @@ class SharedCommits:
         group.append(waiting.popleft())
         return True
 
-    def _commit_group(self) -> None:
+    def _commit_group(self) -> bool:
+        """Commit the requests at the head of the queue, and say whether there were any."""
         group: list[Submission] = []
         committing = False
+
+        def end_all() -> None:
+            for submission in group:
+                submission.ended = True
+
+        if not self._take(group):
+            return False
         try:
-            self._take(group)
-            with self._journal.write() as transaction:
+            with self._journal.write(on_stored=end_all) as transaction:
                 group[0].result = self._decide(transaction, group[0])
                 while self._waiting and self._take(group):
                     group[-1].result = self._decide(transaction, group[-1])
@@ -108,7 +122,8 @@ class SharedCommits:
             if committing or (len(group) == 1 and not interrupted):
                 # A commit that failed may have taken effect all the same, so nothing in it may run again.
                 for submission in group:
-                    submission.result, submission.ended = _cut_short() if interrupted else error, True
+                    if not submission.ended:
+                        submission.result, submission.ended = _cut_short() if interrupted else error, True
             else:
                 # Nothing was stored. Trying each alone keeps one caller's trouble from reaching the others.
                 for submission in group:
@@ -116,9 +131,7 @@ class SharedCommits:
                 self._waiting.extendleft(reversed(group))
             if interrupted:
                 raise
-        else:
-            for submission in group:
-                submission.ended = True
+        return True
 
 
 def _cut_short() -> JournalError:

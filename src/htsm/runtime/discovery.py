@@ -11,12 +11,12 @@ from htsm.environment.definition import FILE_NAME, Environment
 from htsm.environment.loading import load_environment
 from htsm.errors import HtsmError
 from htsm.journal.journal import FILE, FOLDER
+from htsm.os_compat.files import COARSE_MTIME
 from htsm.runtime.home import FORK_FILE, Home
 from htsm.runtime.settings import IDENTITY_FILE, EnvironmentFile
 from htsm.wire.ids import is_address
 
 _NOT_ENTERED = {"inbox", "outbox", "rejected", "node_modules", "site-packages", "__pycache__"}
-_COARSEST_TIME = 2.5
 
 Stamp = tuple[int, int, int] | None
 
@@ -51,8 +51,8 @@ def stamp(path: str) -> Stamp:
 
 
 def is_recent(found: Stamp) -> bool:
-    """Whether a further change could leave this stamp as it is: some file systems count in two-second steps."""
-    return found is not None and abs(time.time() - found[1] / 1e9) < _COARSEST_TIME
+    """Whether a further change could leave this stamp as it is."""
+    return found is not None and abs(time.time() - found[1] / 1e9) < COARSE_MTIME
 
 
 def shared_identity(id: str, first: Path, second: Path) -> str:

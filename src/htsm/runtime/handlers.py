@@ -120,7 +120,7 @@ class Handlers:
         if after and after.due is None:
             level, then = logging.ERROR, f"It has no attempts left, and waits in /pending as {after.n}."
         else:
-            level, then = logging.WARNING, "It will be tried again."
+            level, then = logging.WARNING, "It will be tried again." if after else "It has been given up."
         logging.getLogger("htsm").log(
             level, "The %s failed (call %s). %s", printable(describe(call)), call.key, then, exc_info=error
         )

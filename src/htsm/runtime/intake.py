@@ -67,7 +67,7 @@ def _apply(transaction: WriteTransaction, claim: ClaimedFile, now: float, entrop
     problem = claim.problem
     if problem is None:
         try:
-            data = _as_unicode(claim.data, transaction.environment.config.encoding)
+            data = _as_unicode(claim.data, transaction.environment.config.encoding or None)
             message = parse(data)
         except MessageError as error:
             problem = str(error)

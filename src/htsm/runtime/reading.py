@@ -1,4 +1,8 @@
-"""The one view through which commands and front ends read a machine. It knows who is reading."""
+"""The one view through which commands and front ends read a machine. It knows who is reading.
+
+Beneath it, `core.view.View` is what a decision may ask of the whole state, `journal.state.State` answers that
+from SQLite, and `journal.queries.Queries` adds the listings. None of those three hides anything.
+"""
 
 import contextlib
 from collections.abc import Iterator, Sequence

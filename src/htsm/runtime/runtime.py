@@ -62,9 +62,8 @@ class Runtime:
         try:
             if is_new:
                 upgrade.mark_done(home.folder)
-            converted = upgrade.upgrade_files(home, self.lock)
+            upgrade.upgrade_files(home, self.journal, self.now(), entropy)
             self._configuration.start(id_length)
-            self.warnings[:0] = converted
             # Failing here is no reason to stop: the inbox and delivery make their folders again.
             with contextlib.suppress(OSError):
                 for folder in ("inbox", self.environment.config.outbox)[: 2 if self.created else 1]:
@@ -122,23 +121,25 @@ class Runtime:
     def submit(self, request: Request, on_decided: OnDecided | None = None) -> StepResult:
         """Commit one request with all that follows from it, then set its effects going."""
         submission = Submission(request, on_decided)
-        self.submit_all([submission])
-        return submission.step()
+        self.commit([submission])
+        done = submission.step()
+        if done.has_effects:
+            self.run_effects()
+        return done
 
-    def submit_all(self, submissions: Sequence[Submission]) -> None:
-        """The same for several independent requests, in order. Each is left with its own result."""
+    def commit(self, submissions: Sequence[Submission]) -> None:
+        """Commit independent requests in order, and leave each with its result. Their effects are left to run.
+
+        An error that is raised, such as for a journal that is closed, applies to them all.
+        """
         self.follow_environment()
         if self.holds_lock:
             # Queueing would be a deadlock, since the leader of a shared commit needs that lock.
-            for submission in submissions:
-                with self.journal.write() as transaction:
+            with self.journal.write() as transaction:
+                for submission in submissions:
                     submission.result = self._decide(transaction, submission)
         else:
             self._commits.commit(submissions)
-        for submission in submissions:
-            if isinstance(submission.result, StepResult) and submission.result.has_effects:
-                self.run_effects()
-                break
         if self.on_step:
             self.on_step()
 

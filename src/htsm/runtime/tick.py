@@ -22,7 +22,7 @@ class Tick(Struct):
         return bool(self.mail or self.deadlines or self.delivered)
 
     def look_again(self, seconds: float | None) -> None:
-        """Shorten `wait`.
+        """Shorten `wait`. The machine does this while it ticks; a program has no need to.
 
         Args:
             seconds: How soon something falls due. None changes nothing.

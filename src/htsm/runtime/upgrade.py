@@ -1,6 +1,6 @@
 """Bringing the files of a machine that htsm 0.1.0 ran up to date.
 
-That release took an environment file or a surface that was not Unicode for Windows-1252, if it read like
+That release took an environment file, a template or a surface that was not Unicode for Windows-1252, if it read like
 Western European text. Later ones do not guess. So the first time that such a machine is opened, each file that
 was read in that way is saved as UTF-8, with the text that it was read as. A file beside the journal marks a
 machine that needs no upgrade.
@@ -11,10 +11,16 @@ import json
 import re
 from pathlib import Path
 
+from htsm.core.draft import Entropy
+from htsm.core.inputs import MACHINE, AddEntry, Request
+from htsm.core.registers import FILES_ARE_UNICODE
+from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError, MessageError
+from htsm.journal.journal import Journal
 from htsm.os_compat.files import replace_file
-from htsm.os_compat.locks import FileLock
+from htsm.runtime import step
 from htsm.runtime.home import PRIVATE, Home, journal_file
+from htsm.text import printable, storable
 from htsm.wire.decoding import decode_text
 
 _MARK = "files-are-unicode"
@@ -34,41 +40,54 @@ def mark_done(folder: Path) -> None:
         (folder / PRIVATE / _MARK).touch()
 
 
-def upgrade_files(home: Home, lock: FileLock) -> list[str]:
-    """If the machine is due for it, convert the files that need it, keeping copies. Returns a warning for each."""
+def upgrade_files(home: Home, journal: Journal, now: float, entropy: Entropy) -> None:
+    """If the machine is due for it, convert the files that need it. Each is logged, and gets an entry."""
     if not is_due(home.folder):
-        return []
-    with lock:
-        return _convert(home)
+        return
+    import logging
 
-
-def _convert(home: Home) -> list[str]:
     from htsm.continuity.surface import PATHS
 
-    warnings = []
-    for path in (home.environment, *(home.folder / name for name in PATHS.values())):
-        data = b""
-        # A file that cannot be read is reported by whichever command needs it.
-        with contextlib.suppress(OSError):
-            data = path.read_bytes() if path.is_file() and path.stat().st_size <= _LARGEST else b""
-        # Evidence was read a line at a time, and htsm appended UTF-8 to whatever a person had saved.
-        pieces = data.split(b"\n") if path.suffix == ".jsonl" and b"\0" not in data else [data]
-        if (converted := b"\n".join(map(as_utf8, pieces))) != data:
-            copy = home.folder / PRIVATE / _COPIES / path.name
-            try:
-                replace_file(copy, data)
-                replace_file(path, converted)
-            except OSError as error:
-                text = (
-                    f"{path} must be saved as UTF-8, and cannot be ({error.strerror}). Do that, or allow it."
+    with journal.lock:
+        with journal.read() as view:
+            templates = [home.path(each) for each in view.environment.config.spawn.templates.values()]
+        paths = [home.environment, *(home.folder / name for name in PATHS.values())]
+        for path in [*paths, *(each / FILE_NAME if each.is_dir() else each for each in templates)]:
+            if copy := _convert(path, home.folder / PRIVATE / _COPIES):
+                text = storable(
+                    f"{path} was read as Windows-1252, and is now saved as UTF-8. "
+                    f"If its accents are wrong, the original is {copy}."
                 )
-                raise HtsmError(text, "io") from None
-            warnings.append(
-                f"{path} was read as Windows-1252, and is now saved as UTF-8. "
-                f"If its accents are wrong, the original is {copy}."
-            )
-    mark_done(home.folder)
-    return warnings
+                logging.getLogger("htsm").warning("%s", printable(text))
+                with journal.write() as transaction:
+                    entry = AddEntry("upgrade", text, FILES_ARE_UNICODE.to(True))
+                    step.run(transaction, Request(MACHINE, entry), now, entropy)
+        mark_done(home.folder)
+
+
+def _convert(path: Path, copies: Path) -> Path | None:
+    """Save one file as UTF-8 if it needs that, and say where its original is."""
+    data = b""
+    # A file that cannot be read is reported by whichever command needs it.
+    with contextlib.suppress(OSError):
+        data = path.read_bytes() if path.is_file() and path.stat().st_size <= _LARGEST else b""
+    # Evidence was read a line at a time, and htsm appended UTF-8 to whatever a person had saved.
+    pieces = data.split(b"\n") if path.suffix == ".jsonl" and b"\0" not in data else [data]
+    converted = b"\n".join(map(as_utf8, pieces))
+    if converted == data:
+        return None
+    copy = copies / path.name
+    while copy.exists():
+        copy = copy.with_stem(f"{copy.stem}_")
+    try:
+        copies.mkdir(exist_ok=True)
+        copy.touch(path.stat().st_mode & 0o666 | 0o600)  # A private file stays private.
+        replace_file(copy, data)
+        replace_file(path, converted)
+    except OSError as error:
+        text = f"{path} must be saved as UTF-8, and cannot be ({error.strerror}). Do that, or allow it."
+        raise HtsmError(text, "io") from None
+    return copy
 
 
 def as_utf8(data: bytes) -> bytes:

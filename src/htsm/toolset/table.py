@@ -15,6 +15,7 @@ _FIELDS = Arg("fields", "fields", "", "Fields to set. A value that has the shape
 _TYPES = {
     inspect.StrType: "string",
     inspect.IntType: "integer",
+    inspect.FloatType: "number",
     inspect.BoolType: "boolean",
     inspect.DictType: "object",
 }

@@ -41,7 +41,9 @@ def as_call(remedy: Remedy, tools: Tools, refused: Tool | None) -> str:
     if tool is None or not tool.parameters.keys() >= {*remedy.arguments, *remedy.needs}:
         return f"{remedy.line} (not a tool of yours)" if remedy.command else remedy.line
     values = {name: json.dumps(value, ensure_ascii=False) for name, value in remedy.arguments.items()}
-    values |= dict.fromkeys(remedy.needs, "…")
+    for name, word in remedy.needs.items():
+        # A word such as REASON says more than the argument's name does, so it is kept.
+        values[name] = "…" if word in (tool.parameters[name].arg.label, "ID", "N", "TEXT") else f'"{word}"'
     arguments = ", ".join(name if value == "null" else f"{name}={value}" for name, value in values.items())
     return f"{remedy.command}({arguments})" if remedy.command else arguments
 

@@ -19,7 +19,9 @@ def decode_text(data: bytes, code_page: str | None = None, remedy: str = _SAVE_A
     try:
         return tidy(data.decode(encoding))
     except UnicodeDecodeError as error:
-        if code_page and encoding == "utf-8":
+        # UTF-8 that is only cut short would decode in most code pages, as nonsense.
+        cut_short = error.reason == "unexpected end of data" and not data[: error.start].isascii()
+        if code_page and encoding == "utf-8" and not cut_short:
             return _decode_named(data, code_page)
         raise _undecodable(error, encoding, remedy if encoding == "utf-8" else _SAVE_AS_UTF8) from None
 

@@ -13,6 +13,8 @@ from htsm.remedies import Advice, Blank, remedy
 
 
 class StepRow(Struct):
+    """One command that the model ran, and how it went."""
+
     command: str
     outcome: Literal["done", "held", "refused", "failed"]
     text: str
@@ -20,6 +22,8 @@ class StepRow(Struct):
 
 
 class AskResult(Result, kw_only=True):
+    """From `ask`. The outcome is that of what the machine did, whatever the model says."""
+
     reply: str = ""
     """The model's own closing words, which nothing has checked."""
     steps: list[StepRow] = []

@@ -19,6 +19,8 @@ from htsm.text import brief, listed
 
 
 class SpawnResult(ObjectResult, kw_only=True):
+    """From `spawn`. `id` is the new machine."""
+
     home: str | None = None
     """The new machine's folder."""
 
@@ -37,7 +39,9 @@ def _template(context: Context, config: SpawnConfig, asked: str | None, kind: st
         return home.path(file)
     choices = Advice("config.spawn.templates lists none.")
     if listing:
-        choices = Advice("Use ", Remedy(None, {}, ["template"], "--from"), f" with {listed(listing, 'or')}.")
+        choices = Advice(
+            "Use ", Remedy(None, {}, {"template": "TEMPLATE"}, "--from"), f" with {listed(listing, 'or')}."
+        )
     if context.author.role != "operator":
         why = "A model spawns only from a template that the environment lists. "
         raise Refusal("forbidden", Advice(why, choices), suggestions=listing)

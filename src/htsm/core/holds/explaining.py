@@ -35,10 +35,12 @@ def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
         first, *others = near
         ways = one_of(*_ways(first, reader), *(["mail that introduces the ID"] if is_id(first) else []))
         unmentioned = [way for pointer in others for way in _ways(pointer, reader)]
-        unmentioned += [remedy("bind", name=pointer, id=id) for pointer, ids in near.items() for id in ids]
+        likely = [remedy("bind", name=pointer, id=id) for pointer, ids in near.items() for id in ids]
         advice = Advice(
             text, _nearly_trusted(draft, hold), " Release it with ", ways, ".", also=unmentioned + deny
         )
+        # A near match comes first: minting a mistyped ID is seldom what anyone wants.
+        advice = Advice(advice.text, also=[*likely, *advice.remedies])
     return _held(hold, "unresolved", advice, suggestions=suggestions)
 
 

@@ -31,17 +31,17 @@ def _respellings(draft: Draft, text: str) -> set[str]:
 
 def resolve(draft: Draft, reference: str, notes: list[str] | None = None) -> str | None:
     """The one ID that a reference means, if there is one. `notes` gains a line for each respelling."""
-    if draft.visible(reference) or (reference in draft.config.trusted and "*" not in reference):
+    if draft.visible_object(reference) or (reference in draft.config.trusted and "*" not in reference):
         return reference
     if (
         (handle := concepts.live_name(draft, spelling.canonical(reference)))
         and handle.bound
-        and not draft.seen.hides(handle.bound)
+        and not draft.hides(handle.bound)
     ):
         concepts.mark_used(draft, handle)
         return handle.bound
     text = spelling.unquoted(reference)
-    found = {text} if draft.visible(text) else _respellings(draft, text[:_LONGEST])
+    found = {text} if draft.visible_object(text) else _respellings(draft, text[:_LONGEST])
     if len(found) != 1:
         return None
     id = found.pop()

@@ -49,7 +49,7 @@ def enter_awaiting_thread(draft: Draft, name: str) -> None:
         why = f"{name} is awaited in {len(threads)} threads: {listed(threads)}. Say which with "
         raise Refusal(
             "several_threads",
-            Advice(why, Remedy(None, {}, ["thread"], "--thread"), "."),
+            Advice(why, Remedy(None, {}, {"thread": "THREAD"}, "--thread"), "."),
             pointers=[name],
             suggestions=threads,
         )
@@ -121,7 +121,7 @@ def mint(draft: Draft, action: Action, kind: str | None = None, new: bool = Fals
     created = draft.introduce(id, "inventory", f"minted from {name} by {author.name}")
     if not as_written:
         _name_object(draft, name, id, brief(msgspec.json.encode(fields).decode(), 1000) if fields else "")
-    return lifecycle.commit(draft, created, "MINT", fields)
+    return lifecycle.record_action(draft, created, "MINT", fields)
 
 
 def bind(draft: Draft, input: Bind) -> Outcome:

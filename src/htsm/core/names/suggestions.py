@@ -28,7 +28,7 @@ def suggest(draft: Draft, pointer: str) -> list[str]:
     since = draft.now - seconds(draft.config.concept_ttl)
     for handle in draft.view.names(draft.author.thread, since, _HANDLES, bound=True):
         edits = OSA.distance(canonical(text), handle.name, score_cutoff=3)
-        if handle.bound and not view.hides(handle.bound) and edits <= min(2, len(text) // 4):
+        if handle.bound and not draft.hides(handle.bound) and edits <= min(2, len(text) // 4):
             scores.setdefault(handle.bound, edits)
     if not scores and not spelt_as_id:
         scores = {id: rank for rank, id in enumerate(view.newest(kind, MOST))}

@@ -24,7 +24,7 @@ TIMER_VERB = "AFTER"
 """The verb under which a timer's transition is recorded."""
 
 
-def commit(draft: Draft, old: Object, verb: str, fields: Fields) -> Object:
+def record_action(draft: Draft, old: Object, verb: str, fields: Fields) -> Object:
     """Record an action that is allowed, with its timers and handler calls."""
     new = draft.change(old, ObjectChanged(old.id, verb, fields))
     if fields and len(msgspec.json.encode(new.fields)) > MAX_MESSAGE:
@@ -58,7 +58,7 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
     declared = draft.environment.types.get(kind)
     if declared is None or declared.initial is None:
         fields = checked(kind, declared, action.fields) if declared else action.fields
-        return commit(draft, old, action.verb, fields), None
+        return record_action(draft, old, action.verb, fields), None
 
     chooser = TransitionChooser(draft.environment, declared, old, draft.author)
     fields = _without_status(chooser, kind, declared, action.fields) if action.fields else {}
@@ -73,7 +73,7 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
         if to_approve is None and update and update.approval:
             to_approve = update
     if rule is None:
-        return commit(draft, old, action.verb, fields), to_approve
+        return record_action(draft, old, action.verb, fields), to_approve
     return _fire(draft, old, rule, fields, seen), to_approve
 
 
@@ -136,7 +136,9 @@ def _fire(draft: Draft, old: Object, rule: Transition, fields: Fields, seen: con
         # Refuse now if the rule's mail would pass the hop limit. Otherwise a sender could choose `hops` so
         # that the state changes and the mail is never sent.
         check_budget(draft, draft.author.cause, f"{rule.on} {old.id} is refused, since its mail could not go")
-    new = commit(draft, old, rule.on or TIMER_VERB, fields | {"status": rule.to} if rule.to else fields)
+    new = record_action(
+        draft, old, rule.on or TIMER_VERB, fields | {"status": rule.to} if rule.to else fields
+    )
     try:
         if rule.do or rule.send:
             consequences.run_rule(draft, rule, seen | {"self": new.fields | {"id": new.id}})
@@ -157,9 +159,9 @@ def _move_stranded(
     wanted = action.fields.get("status")
     if draft.author.role == "operator":
         if action.verb == "RETIRE":
-            return commit(draft, old, "RETIRE", fields)
+            return record_action(draft, old, "RETIRE", fields)
         if action.verb == "UPDATE" and wanted in declared.all_states:
-            return commit(draft, old, "UPDATE", fields | {"status": wanted})
+            return record_action(draft, old, "UPDATE", fields | {"status": wanted})
     move = remedy("do", id=old.id, verb="UPDATE", fields=Blank("status=STATE"))
     where = f"The operator can move it to {listed(declared.all_states, 'or')} with "
     raise chooser.refusal("stranded", Advice("The rules no longer have its state. ", where, move, "."))

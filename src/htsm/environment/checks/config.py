@@ -50,7 +50,7 @@ def check_config(config: Config) -> Iterator[Finding]:
             yield Finding(("config", "surface_budgets", name), f"no such surface; {choose(name, SURFACES)}")
         elif size < 1:
             yield Finding(("config", "surface_budgets", name), f"{size} is too small; give a size in bytes")
-    if config.encoding is not None and not is_code_page(config.encoding):
+    if isinstance(config.encoding, str) and not is_code_page(config.encoding):
         cause = (
             f"{shown(config.encoding)} is not a code page; name one like cp1252, or leave it out for Unicode"
         )

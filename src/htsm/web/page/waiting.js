@@ -45,7 +45,7 @@ function pointerControls({ n, thread, pointers, remedies }) {
     const which = pointers.length > 1 ? ` ${name}` : "";
     const offered = (command) => remedies.filter((remedy) => remedy.command === command && remedy.arguments.name === name);
     const apply = (remedy) => press(remedy.command, { ...remedy.arguments, thread });
-    const offers = offered("bind").filter((remedy) => !remedy.needs.length)
+    const offers = offered("bind").filter((remedy) => !Object.keys(remedy.needs).length)
       .map((remedy) => h("button.offer", { onclick: apply(remedy) }, `Bind${which} to `, h("code", remedy.arguments.id)));
     const mint = offered("mint").map((remedy) => h("button", { class: !offers.length && "primary", onclick: apply(remedy) }, `Mint${which}`));
     const bind = ask(`bind ${n} ${name}`, `Bind${which}`, `The known ID that ${name} means`, true,
