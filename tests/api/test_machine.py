@@ -234,3 +234,11 @@ def test_a_handlers_last_failure_is_an_error_that_says_where_it_waits(make_machi
     desk.tick(patience=None)
     assert [record.levelname for record in caplog.records] == ["WARNING", "ERROR"]
     assert "waits in /pending as 1" in caplog.messages[1]
+
+
+@pytest.mark.parametrize("argument", ["verb", "name", "kind", "state"])
+def test_a_handler_that_cannot_be_stored_is_refused_and_the_machine_goes_on(make_machine, argument):
+    desk = make_machine()
+    with pytest.raises(htsm.UsageError, match=f"{argument} of on.. is not valid Unicode"):
+        desk.on(**{argument: "a\udc80"})
+    assert desk.mint("THE_TASK").ok

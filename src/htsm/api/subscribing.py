@@ -5,6 +5,7 @@ from htsm.core.inputs import Subscribe
 from htsm.core.registers import HANDLERS, Subscription
 from htsm.errors import UsageError, require_type, wrong_type
 from htsm.runtime.handlers import Handler, Handlers
+from htsm.text import storable
 
 
 def subscription(verb: str, name: str | None, kind: str | None, state: str | None) -> Subscription:
@@ -12,8 +13,10 @@ def subscription(verb: str, name: str | None, kind: str | None, state: str | Non
     if callable(verb):
         raise UsageError('`on` makes a decorator, so it must be called: @machine.on("VERB").')
     require_type(verb, str, "The argument verb of on()", "a string")
-    for argument, value in (("name", name), ("kind", kind), ("state", state)):
+    for argument, value in (("verb", verb), ("name", name), ("kind", kind), ("state", state)):
         require_type(value, str | None, f"The argument {argument} of on()", "a string")
+        if value and storable(value) != value:
+            raise UsageError(f"The argument {argument} of on() is not valid Unicode: {storable(value)}.")
     return Subscription(verb.upper(), kind, state)
 
 
