@@ -92,23 +92,45 @@ __all__ = [  # noqa: RUF022
     "MessageError", "ModelError", "OutcomeError", "RefusedError", "SurfaceError", "UsageError",
 ]  # fmt: skip
 
-# A name is imported on first use, since every command of the CLI is a new process. These modules are tried
-# in order, so those that are cheap to import come first.
-_MODULES = (
-    "errors", "remedies", "wire.message", "wire.reader", "wire.compiler", "runtime.clock", "core.records",
-    "commands.results", "commands.continuity.results", "runtime.tick", "api.machine", "commands.builtin.ask",
-    "commands.builtin.spawning", "continuity.surface", "api.async_machine", "driver.protocol", "driver.driver",
-)  # fmt: skip
+# Each is imported on first use, since every command of the CLI is a new process.
+_HOMES = {
+    "api.actor": ("Actor",),
+    "api.async_actor": ("AsyncActor",),
+    "api.async_machine": ("AsyncMachine",),
+    "api.machine": ("Machine",),
+    "commands.builtin.ask": ("AskResult", "StepRow"),
+    "commands.builtin.spawning": ("SpawnResult",),
+    "commands.continuity.results": (
+        "AuditResult", "CutResult", "EntriesResult", "EvidenceResult", "ItemRow", "MapResult", "OutputResult",
+        "OutputRow", "PacketResult", "PhaseResult", "SurfaceResult",
+    ),
+    "commands.results": (
+        "CauseRow", "ConceptResult", "EdgeRow", "EntryRow", "EnvResult", "FailedError", "HeldError",
+        "InboxResult", "LifecycleResult", "ListResult", "LogResult", "MailRow", "NameRow", "NamesResult",
+        "Narrative", "ObjectResult", "ObjectRow", "OutcomeError", "PeerRow", "PeersResult", "PendingResult",
+        "PendingRow", "RefusedError", "RejectedRow", "Result", "SendResult", "StatusResult", "WhyResult",
+    ),
+    "continuity.surface": ("SurfaceError",),
+    "core.records": ("Event",),
+    "driver.driver": ("Driver",),
+    "driver.protocol": ("ModelError",),
+    "errors": ("ArgumentError", "EnvironmentFileError", "HtsmError", "JournalError", "MessageError", "UsageError"),
+    "remedies": ("Remedy",),
+    "runtime.clock": ("Clock", "FakeClock"),
+    "runtime.tick": ("Tick",),
+    "wire.compiler": ("compile_message",),
+    "wire.message": ("Action", "Message"),
+    "wire.reader": ("parse",),
+}  # fmt: skip
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        for module in _MODULES if name in __all__ else ():
-            if found := getattr(import_module(f"htsm.{module}"), name, None):
-                globals()[name] = found
-                return found
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"htsm.{module}"), name)
         raise AttributeError(f"module 'htsm' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
