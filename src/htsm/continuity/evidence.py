@@ -95,14 +95,6 @@ class EvidenceFile(SurfaceFile):
     def load(self) -> "EvidenceLines":
         return EvidenceLines(self._narrow(self.data()))
 
-    def encoding_warnings(self) -> list[str]:
-        """A line that is not UTF-8 is still read, with a mark in place of each such byte. This says so."""
-        try:
-            decode_text(self._narrow(self.data()))
-        except MessageError as error:
-            return [f"{self.name}: {error}"]
-        return []
-
     def add(self, record: Evidence) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -160,6 +152,14 @@ class EvidenceLines:
 
     def __len__(self) -> int:
         return self._data.count(b"\n")
+
+    def encoding_problems(self) -> list[str]:
+        """A line that is not UTF-8 is still read, with a mark in place of each such byte. This says so."""
+        try:
+            decode_text(self._data)
+        except MessageError as error:
+            return [str(error)]
+        return []
 
     def lines(self) -> list[bytes]:
         return self._data.split(b"\n")[:-1]

@@ -53,7 +53,7 @@ def _list(context: Context, command: EvidenceCommand) -> EvidenceResult:
         evidence=[{"number": number, **_row(record)} for number, record in records],
     )
     torn = [f"{file.name}, line {n} is torn, and was skipped." for n, it in found if not it]
-    return warned(result, [*torn, *file.encoding_warnings()])
+    return warned(result, [*torn, *(f"{file.name}: {it}" for it in findings.encoding_problems())])
 
 
 def _evidence(context: Context, command: EvidenceCommand) -> EvidenceResult:
