@@ -14,7 +14,7 @@ from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file, sync_folder
 from htsm.os_compat.locks import FileLock
 from htsm.runtime import upgrade
-from htsm.runtime.home import FORK_FILE, Home, lock_file
+from htsm.runtime.home import FORK_FILE, Home, journal_file, lock_file
 from htsm.runtime.settings import publish_identity
 
 
@@ -68,7 +68,7 @@ def install(transaction: WriteTransaction, folder: Path) -> None:
             replace_file(folder / FOLDER / FORK_FILE, f"{origin}\n".encode())
         if origin or transaction.get(FILES_ARE_UNICODE):
             upgrade.mark_done(folder)
-        copying.save(transaction.db, folder / FOLDER / FILE)
+        copying.save(transaction.db, journal_file(folder))
     publish_identity(folder / FOLDER, transaction.identity)
     sync_folder(folder)
     sync_folder(folder.parent)

@@ -11,9 +11,9 @@ from htsm.api import batches, subscribing
 from htsm.api.actor import context_of
 from htsm.api.async_actor import AsyncActor
 from htsm.api.callbacks import Callbacks
-from htsm.api.machine import H, Machine, closed_by_handler, closed_in_batch
+from htsm.api.machine import H, Machine, check_on_tick, closed_by_handler, closed_in_batch
 from htsm.api.workers import T, Workers
-from htsm.errors import ArgumentError, UsageError, wrong_type
+from htsm.errors import ArgumentError, UsageError
 from htsm.runtime.clock import Clock
 from htsm.runtime.home import StrPath
 from htsm.runtime.tick import Tick
@@ -135,22 +135,21 @@ class AsyncMachine(AsyncActor):
         Args:
             on_tick: Called on the loop after each tick. It may be `async`.
         """
-        if on_tick is not None and not callable(on_tick):
-            raise wrong_type(on_tick, "The argument of serve()", "a function that takes a Tick")
-
+        check_on_tick(on_tick)
         if self._serving:
             raise UsageError("This machine is being served already. One task is enough.")
-        reporting: list[asyncio.Task[Any]] = []
+        reporting: asyncio.Task[Any] | None = None
 
         async def report(tick: Tick) -> None:
-            reporting[:] = filter(None, [asyncio.current_task()])
+            nonlocal reporting
+            reporting = asyncio.current_task()
             if on_tick and inspect.isawaitable(result := on_tick(tick)):
                 await result
 
         def end() -> None:
             self._machine.stop()
-            for task in reporting:
-                task.cancel()
+            if reporting:
+                reporting.cancel()
 
         self._callbacks.follow_loop()
         serve = partial(self._machine.serve, partial(self._callbacks.call, report) if on_tick else None)

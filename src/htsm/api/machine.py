@@ -138,8 +138,7 @@ class Machine(Actor):
         Args:
             on_tick: Called after each tick.
         """
-        if on_tick is not None and not callable(on_tick):
-            raise wrong_type(on_tick, "The argument of serve()", "a function that takes a Tick")
+        check_on_tick(on_tick)
         self._serving.run(on_tick)
 
     def stop(self) -> None:
@@ -160,6 +159,11 @@ class Machine(Actor):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def check_on_tick(on_tick: object) -> None:
+    if on_tick is not None and not callable(on_tick):
+        raise wrong_type(on_tick, "The argument of serve()", "a function that takes a Tick")
 
 
 def closed_in_batch() -> UsageError:

@@ -16,7 +16,7 @@ from htsm.commands.results import Result
 from htsm.commands.spec import Command, Spec
 from htsm.core.outcome import Refusal
 from htsm.errors import UsageError, wrong_type
-from htsm.text import brief, listed
+from htsm.text import brief, listed, storable
 from htsm.wire.message import MAX_DEPTH
 
 C = TypeVar("C", bound=Command[Any])
@@ -103,11 +103,8 @@ def _converted(spec: Spec, field: _Field, value: Any) -> Any:
 def _check_text(field: _Field, text: str) -> None:
     if field.choices and text and text not in field.choices:
         raise UsageError(f"{field.name} must be {listed(field.choices, 'or')}, not {brief(text, 40)!r}.")
-    if not text.isascii():
-        try:
-            text.encode("utf-8")
-        except UnicodeEncodeError:
-            raise UsageError("The command holds bytes that are not text. Send it as UTF-8.") from None
+    if storable(text) != text:
+        raise UsageError("The command holds bytes that are not text. Send it as UTF-8.")
 
 
 def _plain(name: str, value: Any, depth: int) -> Any:
