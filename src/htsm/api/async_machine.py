@@ -86,9 +86,15 @@ class AsyncMachine(AsyncActor):
 
     @_documented_as(Machine.acting)
     def acting(
-        self, role: Literal["operator", "model"] = "operator", thread: str | None = None
+        self,
+        role: Literal["operator", "model"] = "operator",
+        thread: str | None = None,
+        *,
+        session: str | None = None,
     ) -> AsyncActor:
-        return AsyncActor(context_of(self._machine.acting(role, thread)), self._workers, self._callbacks)
+        return AsyncActor(
+            context_of(self._machine.acting(role, thread, session=session)), self._workers, self._callbacks
+        )
 
     @_documented_as(Machine.on)
     def on(

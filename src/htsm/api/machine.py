@@ -9,7 +9,7 @@ from typing import Literal, Self, TypeVar
 from htsm.api import subscribing
 from htsm.api.actor import Actor
 from htsm.commands.context import Context
-from htsm.commands.dispatch import check_thread
+from htsm.commands.dispatch import check_session, check_thread
 from htsm.core.inputs import Subscribe
 from htsm.errors import ArgumentError, HtsmError, UsageError, require_type, wrong_type
 from htsm.runtime.clock import Clock
@@ -62,19 +62,29 @@ class Machine(Actor):
             raise wrong_type(clock, "The argument clock of open()", "an object with now(), like FakeClock()")
         return cls(Runtime(find_home(home, env), id, clock=clock))
 
-    def acting(self, role: Literal["operator", "model"] = "operator", thread: str | None = None) -> Actor:
-        """The same commands in another role or thread.
+    def acting(
+        self,
+        role: Literal["operator", "model"] = "operator",
+        thread: str | None = None,
+        *,
+        session: str | None = None,
+    ) -> Actor:
+        """The same commands in another role, thread or session.
 
         Args:
             role: Whose rights to use.
             thread: The conversation whose names to use. A model that is given one is shown no other's mail.
+            session: One agent's context. Each has its own phase, unread mail, retry keys and queue of held work.
         """
         if role not in ("operator", "model"):
             raise UsageError(f"There is no role {role!r} to act in. Use operator or model.")
         if thread is not None:
             require_type(thread, str, "The argument thread of acting()", "a string")
             check_thread(thread)
-        return Actor(self._context.acting(role, thread))
+        if session is not None:
+            require_type(session, str, "The argument session of acting()", "a string")
+            check_session(session)
+        return Actor(self._context.acting(role, thread, session=session))
 
     def on(
         self, verb: str = "*", *, name: str | None = None, kind: str | None = None, state: str | None = None

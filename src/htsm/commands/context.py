@@ -35,10 +35,16 @@ class Context(Struct, frozen=True):
     on_decided: OnDecided | None = None
     """Told of each step that this context submits, before it commits."""
 
-    def acting(self, role: Role, thread: str | None, cause: Cause | None = None) -> "Context":
-        """The same machine in another role. With no thread, it works in the main one and lists them all."""
-        reader = Reader.of_commands(role, thread)
-        return replace(self, author=Author(role, role, reader.thread, cause=cause), reader=reader, key=None)
+    def acting(
+        self, role: Role, thread: str | None, cause: Cause | None = None, session: str | None = None
+    ) -> "Context":
+        """The same machine in another role. With no thread, it works in the main one and lists them all.
+
+        With no session, it stays in this context's.
+        """
+        reader = Reader.of_commands(role, thread, session or self.reader.session)
+        author = Author(role, role, reader.thread, cause=cause, session=reader.session)
+        return replace(self, author=author, reader=reader, key=None)
 
     def as_model(self) -> "Context":
         """A model in this context's thread."""

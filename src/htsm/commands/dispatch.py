@@ -76,8 +76,17 @@ def _finish(context: Context, command: Command[Any], submission: Submission) -> 
 
 
 def check_thread(thread: str) -> None:
-    if not 0 < len(thread) <= 400 or not thread.isprintable():
+    if not is_short_line(thread):
         raise UsageError("A thread's name is one short line of text, such as CUSTOMER#k3x9qa.")
+
+
+def check_session(session: str) -> None:
+    if not is_short_line(session):
+        raise UsageError("A session's name is one short line of text, such as reviewer.")
+
+
+def is_short_line(name: str) -> bool:
+    return 0 < len(name) <= 400 and name.isprintable()
 
 
 def _admit(context: Context, spec: Spec, command: Command[R]) -> tuple[Context, Command[R]]:

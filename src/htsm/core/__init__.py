@@ -42,6 +42,7 @@ Start with `decide`, then `work`.
     retry_keys               answering a repeated request without running it again
     effects                  the queue of deliveries and handler calls
     configuring              taking on a new environment
+    sessions                 what each agent's context has to itself
     phases                   what a model may do while its context is being compacted
     names/                   concepts, grounding, minting and suggestions
     holds/                   held work and approvals

@@ -12,9 +12,10 @@ from htsm.core.inputs import MAIN, Act, Mint, Request, Send
 from htsm.core.names import concepts, minting
 from htsm.core.outcome import Decision, Outcome, Refusal
 from htsm.core.phases import require_working
-from htsm.core.registers import PHASE, FirstUse
+from htsm.core.registers import FirstUse
 from htsm.core.retry_keys import digest
 from htsm.core.rules import lifecycle
+from htsm.core.sessions import phase_of, read_position
 from htsm.core.view import View
 
 _WORK = (Act, Mint, Send)
@@ -26,7 +27,7 @@ def decide(view: View, request: Request, now: float, entropy: Entropy) -> Decisi
     try:
         # The command checked the phase before it had the lock, and a compaction may have come since.
         if request.author.role == "model" and isinstance(request.input, _NEED_WORKING):
-            require_working(view.get(PHASE))
+            require_working(view.get(phase_of(request.author.session)))
         outcome = (
             _once(draft, request.input, request.key) if request.key else _dispatch(draft, request.input, None)
         )
@@ -66,7 +67,11 @@ def _fire_deadline(draft: Draft, input: inputs.FireDeadline) -> Outcome:
 
 
 def _mark_read(draft: Draft, input: inputs.MarkRead) -> Outcome:
-    draft.facts.append(MailRead(input.mail))
+    if draft.author.session is None:
+        draft.facts.append(MailRead(input.mail))
+    else:
+        position = read_position(draft.author.session, input.thread)
+        draft.set_register(position, max(*input.mail, draft.view.get(position) or 0))
     return Outcome("done", f"Read {len(input.mail)} of the inbox.")
 
 

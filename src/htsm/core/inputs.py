@@ -35,13 +35,17 @@ class Author(Struct, frozen=True, omit_defaults=True):
     by_model: bool = False
     """The work stems from another machine's model, and gains no trust here."""
     cause: Cause | None = None
+    session: str | None = None
+    """See `core.sessions`."""
 
     @property
     def key(self) -> str:
         """Who this is for held work and retry keys. Models and rules count per thread, so none stalls another."""
         if self.role in ("model", "rule"):
-            return f"{self.role}/{self.thread}"
-        return f"{self.name}/model" if self.by_model else self.name
+            key = f"{self.role}/{self.thread}"
+        else:
+            key = f"{self.name}/model" if self.by_model else self.name
+        return key if self.session is None else f"{key}\n{self.session}"
 
     def fits(self, allowed: tuple[str, ...] | None) -> bool:
         """Whether a rule's list of roles and ID patterns admits this author."""
@@ -181,9 +185,10 @@ class RecordAttempts(_Input, frozen=True, tag="settle"):
 
 
 class MarkRead(_Input, frozen=True, tag="read"):
-    """The mail with these numbers has been read."""
+    """The mail with these numbers has been read, in a listing of one thread or of all."""
 
     mail: tuple[int, ...]
+    thread: str | None = None
 
 
 class Configure(_Input, frozen=True, tag="configure"):

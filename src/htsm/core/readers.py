@@ -19,12 +19,13 @@ class Reader(Struct, frozen=True):
     """The thread was named, rather than being the main one by default. Listings then keep to it."""
     confined: bool = False
     """It works in its one thread, and is shown nothing of the others even when it asks."""
+    session: str | None = None
 
     @classmethod
-    def of_commands(cls, role: Role, thread: str | None) -> "Reader":
+    def of_commands(cls, role: Role, thread: str | None, session: str | None = None) -> "Reader":
         """Someone who runs commands. A model that is given a thread is confined to it."""
         chosen = thread is not None
-        return cls(role, thread or MAIN, chosen, chosen and role == "model")
+        return cls(role, thread or MAIN, chosen, chosen and role == "model", session)
 
     def in_thread(self, thread: str) -> "Reader":
         """The same reader for a command that names a thread."""

@@ -117,5 +117,7 @@ CASCADE_SIZES: Family[int] = Family("cascade:", int)
 """By the `id` of the message that began a cascade: how many messages that has caused here."""
 HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a hold's number: how it ended."""
+PRINCIPALS: Family[str] = Family("principal:", str)
+"""By a thread: whom the host says it is a conversation with. Where none is set, that is the thread's own name."""
 TURNS: Family[TurnProgress] = Family("turn:", TurnProgress)
 """By the message or request that a model is working on."""

@@ -1,6 +1,6 @@
 """The `config` section of the environment file."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
@@ -38,10 +38,18 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         tuple[str, ...],
         doc("Senders that may introduce IDs and report on any outside object."),
     ] = ("ENVIRONMENT",)
+    read: Annotated[
+        Literal["all", "own"],
+        doc("Whether an untrusted sender, or a model in a thread, sees all objects or only its thread's."),
+    ] = "all"
     concept_ttl: Annotated[Duration, doc("How long an unused concept or handle lives.")] = "30m"
     concept_limit: Annotated[int, doc("How many concepts are kept.")] = 1000
     id_length: Annotated[int, doc("The length of a minted key.")] = 6
     hold_ttl: Annotated[Duration, doc("How long held work waits.")] = "7d"
+    hold_grace: Annotated[
+        Duration,
+        doc("How long after a model's work is held on an unknown ID a report on that ID still releases it."),
+    ] = "1m"
     hold_limit: Annotated[int, doc("How much work may be held for each author.")] = 100
     settle: Annotated[
         Duration,

@@ -101,6 +101,10 @@ class ObjectType(_StrictStruct, frozen=True, dict=True):
         doc("The states in which fields may change. Default: the initial one."),
     ] = None
     mint: Annotated[tuple[str, ...] | None, doc("The roles or ID patterns that may mint this kind.")] = None
+    read: Annotated[
+        str | None,
+        doc("Who may see an object of this kind: a guard over self, thread, principal and role."),
+    ] = None
     transitions: Annotated[
         tuple[Transition, ...],
         doc("Tried in order; the first whose `by` and guard allow it fires."),

@@ -238,6 +238,10 @@ class Queries(State):
             return self.counts().get("unread", 0)
         return int(self._value("SELECT count(*) FROM mail WHERE thread = ? AND unread = 1", thread))
 
+    def count_mail_after(self, n: int, thread: str | None = None) -> int:
+        tests, values = _where(thread=thread)
+        return int(self._value(f"SELECT count(*) FROM mail WHERE n > ?{tests}", n, *values))
+
     def sent_mail(self, limit: int, *, state: str | None = None, thread: str | None = None) -> list[SentMail]:
         tests, values = _where(state=state, thread=thread)
         return self._records(

@@ -20,7 +20,8 @@ from htsm.core.outcome import Outcome
 from htsm.core.phases import WORKING
 from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import Effect, Hold, Mail, Name, Object, Phase, SentMail
-from htsm.core.registers import PHASE, Register, T
+from htsm.core.registers import Register, T
+from htsm.core.sessions import phase_of, read_position
 from htsm.environment.durations import seconds
 from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
@@ -61,7 +62,7 @@ class StateView(ReaderView):
 
     @property
     def phase(self) -> Phase:
-        return self.get(PHASE) or WORKING
+        return self.get(phase_of(self.reader.session)) or WORKING
 
     def count_objects(self, memory: Literal["inventory", "cache"], kind: str | None = None) -> int:
         counts = self._queries.counts()
@@ -177,9 +178,22 @@ class StateView(ReaderView):
         return mail if mail and self.reader.sees_thread(mail.thread) else None
 
     def inbox(self, limit: int, *, unread: bool = True, after: int | None = None) -> list[Mail]:
+        if unread and (position := self._read_position()) is not None:
+            if after is not None:
+                return self._queries.inbox(
+                    limit, unread=False, thread=self._thread, after=max(after, position)
+                )
+            return [mail for mail in self.inbox(limit, unread=False) if mail.n > position]
         return self._queries.inbox(limit, unread=unread, thread=self._thread, after=after)
 
+    def _read_position(self) -> int | None:
+        """None for the default session. Until another has read anything, it has that one's unread mail."""
+        session = self.reader.session
+        return None if session is None else self.get(read_position(session, self._thread))
+
     def count_unread(self) -> int:
+        if (position := self._read_position()) is not None:
+            return self._queries.count_mail_after(position, self._thread)
         return self._queries.count_unread(self._thread)
 
     def sent(self, id: str) -> SentMail | None:

@@ -87,7 +87,7 @@ def _inbox(context: Context, command: InboxCommand) -> InboxResult:
             found = view.inbox(command.limit, after=0)
             more = view.count_unread() - len(found)
     if found and not (command.peek or command.all or forgetful):
-        context.submit(inputs.MarkRead(tuple(mail.n for mail in found)))
+        context.submit(inputs.MarkRead(tuple(mail.n for mail in found), context.reader.only_thread))
     rows = [mail_row(mail) for mail in found]
     lines = [*map(mail_text, rows), *([f"{more} more are unread."] if more else [])]
     return InboxResult(

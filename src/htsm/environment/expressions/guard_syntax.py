@@ -85,13 +85,13 @@ def _literal(text: str) -> str:
     return f"dyn({number(value)!r})"
 
 
-def references(expression: str) -> list[tuple[str, ...]]:
+def references(expression: str, variables: tuple[str, ...] = VARIABLES) -> list[tuple[str, ...]]:
     """The paths that a guard reads, like `("self", "amount")`, or `("self",)` if it uses all of `self`."""
     tokens = _tokens(expression)
     texts = ["", *(text for _, text in tokens), "", "", ""]
     found = []
     for start in range(1, len(tokens) + 1):
-        if texts[start] not in VARIABLES or (texts[start - 1] == "." and _ends_operand(texts[start - 2])):
+        if texts[start] not in variables or (texts[start - 1] == "." and _ends_operand(texts[start - 2])):
             continue
         path, at = [texts[start]], start + 1
         while True:

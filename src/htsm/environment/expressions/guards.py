@@ -32,10 +32,16 @@ class _Program(NamedTuple):
     """Earlier results, by `_cache_key`."""
 
 
-def allows(expression: str, scope: dict[str, Any]) -> bool:
+RULE = ("self", "action", "before", "sender", "role", "thread", "machine")
+"""The variables of a transition's or a reaction's guard."""
+READ = ("self", "thread", "principal", "role")
+"""The variables of a type's `read`."""
+
+
+def allows(expression: str, scope: dict[str, Any], variables: tuple[str, ...] = RULE) -> bool:
     """Whether the guard is true. Raises GuardError if it errs or gives no boolean."""
     with _lock:
-        program = _compile(expression)
+        program = _compile(expression, variables)
         # Verdicts are cached: a guard depends only on the values that it reads, and those often recur.
         key = _cache_key(program, scope)
         if (known := program.verdicts.get(key)) is not None:
@@ -69,35 +75,35 @@ def _cache_key(program: _Program, scope: dict[str, Any]) -> str:
     return repr(read)
 
 
-def check_guard(expression: str) -> str | None:
+def check_guard(expression: str, variables: tuple[str, ...] = RULE) -> str | None:
     """Why the guard does not compile, or None if it does."""
     try:
         with _lock:
-            _compile(expression)
+            _compile(expression, variables)
     except GuardError as error:
         return str(error)
     return None
 
 
 @cache
-def _environment() -> "cel.Env":
+def _environment(variables: tuple[str, ...]) -> "cel.Env":
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_strings  # type: ignore[import-untyped]
 
-    from htsm.environment.expressions.guard_syntax import CALCULATE, MAPS, VARIABLES
+    from htsm.environment.expressions.guard_syntax import CALCULATE, MAPS
     from htsm.environment.expressions.guard_values import calculate
 
     fields = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
     overload = cel.Overload(CALCULATE, cel.Type.DYN, [cel.Type.List(cel.Type.DYN)], impl=calculate)
     return cel.NewEnv(
-        variables={name: fields if name in MAPS else cel.Type.STRING for name in VARIABLES},
+        variables={name: fields if name in MAPS else cel.Type.STRING for name in variables},
         functions=[cel.FunctionDecl(CALCULATE, [overload])],
         extensions=[ext_strings.ExtStrings()],
     )
 
 
 @lru_cache(maxsize=4096)
-def _compile(expression: str) -> _Program:
+def _compile(expression: str, variables: tuple[str, ...]) -> _Program:
     from htsm.environment.expressions.guard_syntax import (
         is_calculation,
         references,
@@ -112,8 +118,8 @@ def _compile(expression: str) -> _Program:
         raise GuardError(f"the guard is longer than {MAX_GUARD} characters; split it between transitions")
     try:
         # Parse the guard as written first, so that a syntax error's column is not that of the rewritten text.
-        _environment().compile(normalised(expression), disable_check=True)
-        compiled = _environment().compile(rewrite(expression))
+        _environment(variables).compile(normalised(expression), disable_check=True)
+        compiled = _environment(variables).compile(rewrite(expression))
     except (RuntimeError, ArithmeticError, ValueError, TypeError) as error:
         raise GuardError(_not_compiled(str(error), expression)) from None
     if (kind := compiled.return_type().name()) not in ("BOOL", "DYN"):
@@ -121,11 +127,11 @@ def _compile(expression: str) -> _Program:
     if is_calculation(expression):
         raise GuardError(_not_boolean("a calculation"))
     for literal in regular_expressions(expression):
-        trial = _environment().compile(f"''.matches({literal})", disable_check=True).eval(data={})
+        trial = _environment(variables).compile(f"''.matches({literal})", disable_check=True).eval(data={})
         if trial.type().name() == "ERROR":
             raise GuardError(_readable(str(trial.value())))
     reads: dict[str, set[str] | None] = {}
-    for variable, *path in references(expression):
+    for variable, *path in references(expression, variables):
         if not path:
             reads[variable] = None
         elif (names := reads.setdefault(variable, set())) is not None:
