@@ -64,6 +64,7 @@ def live(machine, clock):
     clock.advance("2h")
     machine.tick()
     machine.concept("the scanner")
+    receive(machine, "ENVIRONMENT", refs="[TASK#call]", thread="CUSTOMER#ann")
     machine.acting("model").do("REFUND#big", "APPROVE")
     machine.send("THE_LAWYER", "NOTIFY", "A question.")
     receive(machine, "CUSTOMER#ann", "UPDATE THE_ORDER : late = true", narrative="Where is it?")

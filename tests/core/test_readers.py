@@ -1,58 +1,90 @@
-"""There is one place that decides what a reader sees, and every way of looking goes through it."""
+"""Who sees what. `test_non_interference` searches for what these cases leave out."""
 
 import pytest
-from prompt_toolkit.completion import CompleteEvent
-from prompt_toolkit.document import Document
 
+from htsm.admin.prune import Options, prune
 from htsm.api.actor import context_of
-from htsm.core.readers import ReaderView
-from htsm.driver.candidates import Candidates
-from htsm.repl.completion import CommandCompleter
+from htsm.core.inputs import AddEntry
+from htsm.core.registers import PRINCIPALS
+from htsm.runtime.home import find_home
+from tests.admin import story
 from tests.support import drop, outgoing, receive
 
-SECRET = "CARD#b4k9qa"
+ANN = "CUSTOMER#ann"
+OWN = {"inventory": {"CARD#bob": {"number": "4242"}, "CARD#ann": {}}, "config": {"read": "own"}}
 
 
-@pytest.fixture
-def desks(make_machine, monkeypatch):
-    """Two machines that differ in one object, which is hidden from confined readers."""
-    monkeypatch.setattr(ReaderView, "hides", lambda self, id: self.reader.confined and id == SECRET)
-    shared = {"id": "MACHINE#m", "inventory": {"CARD#zz0000": {"title": "Ann's card"}}}
-    secret = {"inventory": shared["inventory"] | {SECRET: {"title": "Bob's card"}}}
-    return make_machine(shared | secret, "with"), make_machine(shared, "without")
+def listed(desk, thread=ANN):
+    return sorted(row.id for row in desk.acting("model", thread).list().objects)
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        *(f"{verb} {SECRET}" for verb in ("status", "why", "log", "bind THE_CARD")),
-        *(
-            "status card_b4k9qa",
-            "status CARD#b4k9qb",
-            "status THE_CARD",
-            "list",
-            "list --search Bob",
-            "list --at 1",
-        ),
-        *(f"do {SECRET} UPDATE a=1", f"send {SECRET} NOTIFY Hi", f"do CARD#zz0000 UPDATE twin={SECRET}"),
-    ],
-)
-def test_a_hidden_object_is_like_one_that_does_not_exist(desks, line):
-    hidden, absent = (desk.acting("model", "CUSTOMER#ann").parse_input(line) for desk in desks)
-    assert hidden == absent
-    assert desks[0].acting("model").parse_input(line) != absent
+def test_by_default_and_in_main_everything_is_seen(make_machine):
+    assert listed(make_machine(OWN | {"config": {}}, "all")) == ["CARD#ann", "CARD#bob"]
+    assert listed(make_machine(OWN), "main") == ["CARD#ann", "CARD#bob"]
 
 
-def test_mail_completion_and_the_drivers_prompt_look_through_the_same_view(desks):
-    def seen_by_ann(desk):
-        receive(desk, "CUSTOMER#ann", f"QUERY {SECRET}")
-        context = context_of(desk.acting("model", "CUSTOMER#ann"))
-        completions = CommandCompleter(context).get_completions(Document("status CARD"), CompleteEvent())
-        with context.reading() as view:
-            candidates = Candidates(view, f"Bob's card {SECRET}", []).all
-        return outgoing(desk)[0].actions, [each.text for each in completions], candidates
+def test_a_thread_sees_its_sender_what_it_minted_and_what_trusted_mail_named(make_machine, clock):
+    desk = make_machine(OWN)
+    receive(desk, ANN, "MINT THE_NOTE", refs="[CARD#bob]")
+    note = desk.acting("model", ANN).status("THE_NOTE").id
+    receive(desk, "ENVIRONMENT", "UPDATE ORDER#o1 : card = CARD#ann", thread=ANN, narrative="And CARD#bob?")
+    assert listed(desk) == ["CARD#ann", ANN, note, "ORDER#o1"]
+    assert listed(desk, "CUSTOMER#eve") == []
+    clock.advance("1h")
+    prune(find_home(desk.home), Options(clock.now()), clock.now())
+    assert listed(desk) == ["CARD#ann", ANN, note, "ORDER#o1"]
+    assert story.differences(desk) == []
 
-    assert seen_by_ann(desks[0]) == seen_by_ann(desks[1])
+
+@pytest.mark.parametrize("read", ["all", "own"])
+def test_a_types_read_alone_decides_for_its_kind(make_machine, read):
+    types = {"ITEM": {"read": "true"}, "REFUND": {"read": "self.customer == principal"}}
+    seeds = {"ITEM#mug": {}, "REFUND#a": {"customer": ANN}, "REFUND#b": {"customer": "mia"}, "REFUND#c": {}}
+    desk = make_machine({"types": types, "inventory": seeds, "config": {"read": read}})
+    receive(desk, "ENVIRONMENT", refs="[REFUND#b]", thread=ANN)
+    assert [id for id in listed(desk) if "#" in id] == ["ITEM#mug", "REFUND#a"]
+    context_of(desk).submit(AddEntry("note", "", PRINCIPALS("chat").to("mia")))
+    assert [id for id in listed(desk, "chat") if "#" in id] == ["ITEM#mug", "REFUND#b"]
+    assert desk.acting("model", ANN).status("ITEM#mugs").suggestions == ["ITEM#mug"]
+
+
+def test_held_work_does_not_run_on_an_object_that_has_been_hidden_since(make_machine):
+    types = {"REFUND": {"read": "self.customer == thread"}}
+    desk = make_machine({"types": types, "inventory": {"REFUND#a": {"customer": ANN}}})
+    model = desk.acting("model", ANN)
+    assert model.do("REFUND#a", "UPDATE", {"note": "NOTE#n"}).outcome == "held"
+    desk.do("REFUND#a", "UPDATE", {"customer": "bob"})
+    model.mint("NOTE#n")
+    assert desk.status("REFUND#a").fields == {"customer": "bob"}
+
+
+def test_the_operator_is_told_what_is_hidden_and_can_show_it(make_machine):
+    desk = make_machine(OWN)
+    desk.acting("model", ANN).do("CARD#ann", "UPDATE", {"lost": True})
+    (row,) = desk.pending().pending
+    assert "hidden" in row.text
+    assert desk.parse_input(row.remedies[0].line).ok
+    assert (desk.status("CARD#ann").fields, listed(desk)) == ({"lost": True}, ["CARD#ann"])
+
+
+def test_rules_see_everything_and_their_steps_tell_a_thread_nothing(make_machine):
+    count = {"action": "UPDATE CARD#bob", "fields": {"status": "CHARGED"}}
+    desk = make_machine(
+        OWN | {"types": {"JOB": {"initial": "A", "transitions": [{"on": "GO", "do": [count]}]}}}
+    )
+    model = desk.acting("model", ANN)
+    model.mint("THE_JOB")
+    said = [model.do("THE_JOB", "GO"), model.log(), *(model.log(entry=n) for n in range(1, 9))]
+    assert desk.status("CARD#bob").fields["status"] == "CHARGED"
+    assert "CARD#bob" not in str([each.as_json() for each in said])
+
+
+def test_another_machine_may_still_report_on_what_it_owns(make_machine):
+    desk = make_machine(OWN)
+    assert receive(desk, "MACHINE#crm", "UPDATE LEAD#l1 : hot = true", owns="[LEAD#l1]").outcome == "done"
+    assert receive(desk, "MACHINE#crm", "UPDATE LEAD#l1 : hot = false").outcome == "done"
+    assert receive(desk, "MACHINE#eve", owns="[LEAD#l1]").code == "second_owner"
+    assert "crm" not in outgoing(desk)[-1].narrative
 
 
 def test_a_confined_model_counts_as_pending_only_what_it_can_list(make_machine):

@@ -176,3 +176,13 @@ def test_an_encoding_that_is_not_set_is_not_stored(tmp_path):
     Machine.open(tmp_path).close()
     [(stored,)] = sql(tmp_path, "SELECT value FROM registers WHERE key = 'environment'")
     assert b'"settle"' in stored and b'"encoding"' not in stored
+
+
+def test_a_migrated_journal_has_the_tables_of_a_new_one(tmp_path):
+    def shape(home):
+        Machine.open(home).close()
+        rows = sql(home, "SELECT name, sql FROM sqlite_master")
+        return {name: "".join((text or "").split()) for name, text in rows}
+
+    from_journal(tmp_path / "old", 1)
+    assert shape(tmp_path / "old") == shape(tmp_path / "new")

@@ -42,7 +42,8 @@ class ActionRunner:
         draft = self._draft
         if self._minted:
             action = self._with_minted(action)
-        old = draft.object(action.target)
+        # A name to be minted may be spelt like an ID that is hidden from its author.
+        old = draft.visible_object(action.target) if action.verb == "MINT" else draft.object(action.target)
         refuse_retired(old)
         if action.verb == "MINT" and not (old and old.owner == draft.author.name):
             result = mint(draft, action, kind, new)
@@ -59,7 +60,7 @@ class ActionRunner:
         """Replace each name that an earlier action of this same work has minted with its new ID."""
         minted, target = self._minted, action.target
         if action.verb == "MINT":
-            kind = spelling.implied_kind(target, self._draft.view.kinds())
+            kind = spelling.implied_kind(target, self._draft.kinds())
         else:
             target = minted.get(spelling.canonical(target), target)
             kind = kind_of(target)
@@ -94,7 +95,7 @@ class ActionRunner:
         status = new.fields.get("status")
         if new.retired:
             self.lines.append(f"{new.id} is retired.")
-        elif status != old.fields.get("status"):
+        elif status != old.fields.get("status") and not (new.memory == "self" and self._draft.restricted):
             self.lines.append(f"{new.id} is now {brief(str(status), 60)}.")
         else:
             self.lines.append(f"{action.verb} {new.id} applied.")

@@ -2,9 +2,18 @@
 
 from collections.abc import Callable
 
-from htsm.core.facts import Fact, MailReceived, NameStored, ObjectAdded, ObjectChanged, ObjectFact, apply_fact
+from htsm.core.facts import (
+    Fact,
+    MailReceived,
+    NameStored,
+    ObjectAdded,
+    ObjectChanged,
+    ObjectFact,
+    ObjectSeen,
+    apply_fact,
+)
 from htsm.core.holds import waits
-from htsm.core.inputs import MACHINE, Author, DropHold, Input, ReleaseHold, Request
+from htsm.core.inputs import MACHINE, MAIN, Author, DropHold, Input, ReleaseHold, Request
 from htsm.core.readers import Reader, ReaderView, seen_by
 from htsm.core.records import Mail, Memory, Name, Object
 from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
@@ -66,13 +75,20 @@ class Draft:
     def seen(self) -> View | ReaderView:
         return ReaderView(self.view, self._reader) if self._reader else seen_by(self.author, self.view)
 
+    @property
+    def restricted(self) -> ReaderView | None:
+        """The author's view, if anything can be hidden from it."""
+        seen = self.seen if self.environment.hides_objects else None
+        return seen if isinstance(seen, ReaderView) and seen.restricted else None
+
     def hides(self, id: str) -> bool:
-        seen = self.seen
-        return isinstance(seen, ReaderView) and seen.hides(id)
+        """Whether an ID is hidden from the author. What this very step has made or changed never is."""
+        seen = self.restricted
+        return seen is not None and id not in self._objects and seen.hides(id)
 
     def visible_object(self, id: str) -> Object | None:
         """An object, unless it is hidden from the author. What the author wrote is looked up with this."""
-        return self._objects.get(id) or self.seen.object(id)
+        return None if self.hides(id) else self.object(id)
 
     def spellings(self, id: str, among: View | ReaderView) -> set[str]:
         """The IDs that equal this one when case is ignored: those in `view` or `seen`, and any made since."""
@@ -80,7 +96,8 @@ class Draft:
         return {*among.spellings(id), *(known for known in self._objects if known.lower() == lower)}
 
     def kinds(self) -> frozenset[str]:
-        known = self.view.kinds()
+        """The kinds that the author knows of."""
+        known = (self.restricted or self.view).kinds()
         return known.union(kind_of(id) for id in self._objects if "#" in id) if self._objects else known
 
     def introduce(self, id: str, memory: Memory, origin: str, owner: str | None = None) -> Object:
@@ -90,6 +107,14 @@ class Draft:
         for n in self.view.waiting(waits.on_name(id)):
             self.follow(ReleaseHold(n))
         return created
+
+    def show(self, id: str, thread: str | None = None) -> None:
+        """Let a thread, by default the author's, see a known object. Its work that waits for the ID is woken."""
+        thread = thread or self.author.thread
+        if thread != MAIN and not self.view.has_seen(thread, id):
+            self.facts.append(ObjectSeen(thread, id))
+            for n in self.view.waiting(waits.on_name_in(thread, id)):
+                self.follow(ReleaseHold(n))
 
     def change(self, old: Object, fact: ObjectFact) -> Object:
         """Apply a fact to an object. An action on it voids the approvals that wait for it."""

@@ -73,5 +73,5 @@ def subscribe(draft: Draft, input: Subscribe) -> Outcome:
     if handlers.pop(input.name, None) is None:
         raise Refusal("unknown_handler", f"No handler is named {input.name}.", suggestions=handlers)
     calls = draft.view.calls(input.name)
-    draft.facts += [HANDLERS.fact(handlers), *(EffectFinished(call.key) for call in calls)]
+    draft.facts += [HANDLERS.fact(handlers), *map(EffectFinished, calls)]
     return Outcome("done", f"Handler {input.name} is removed, with {len(calls)} waiting calls.")

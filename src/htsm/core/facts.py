@@ -53,6 +53,13 @@ class NarrativeLinked(_Fact, frozen=True, tag="narrated"):
     mail: int
 
 
+class ObjectSeen(_Fact, frozen=True, tag="shown"):
+    """An object was shown to a thread. One that is minted in a thread needs no such fact."""
+
+    thread: str
+    id: str
+
+
 class NameStored(_Fact, frozen=True, tag="named"):
     """A concept, a pointer or a handle was added to a thread, or given a new meaning."""
 
@@ -153,7 +160,7 @@ ObjectFact = ObjectChanged | OwnerOrRouteSet | TimerPassed | NarrativeLinked
 Fact = (
     ObjectAdded | ObjectFact | NameStored | NameUsed | NameForgotten | WorkHeld | HoldEnded | EffectQueued
     | EffectPostponed | EffectFinished | DeadlineSet | MailReceived | MailRead | MailCompiled | MailAnswered
-    | RegisterSet
+    | RegisterSet | ObjectSeen
 )  # fmt: skip
 
 

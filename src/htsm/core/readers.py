@@ -1,5 +1,6 @@
 """Who is looking, and what they may see. `runtime.reading` applies these rules to what commands list."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -8,8 +9,22 @@ from msgspec.structs import replace
 from htsm.core.inputs import MAIN, Author, Role
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
+from htsm.core.registers import PRINCIPALS
 from htsm.core.view import View
+from htsm.environment.expressions.guards import READ, GuardError, allows
 from htsm.remedies import Advice, without
+from htsm.wire.ids import find_ids, is_address, kind_of
+
+SOMEONE = "someone else"
+_OWN = 300
+"""How many of a thread's newest objects are drawn on for suggestions."""
+_FIELD_IS_READER = re.compile(r"\s*(?:has\(self\.\w+\)\s*&&\s*)?self\.\w+\s*==\s*(thread|principal)\s*")
+_ABOUT_READER = re.compile(r"\s*(?:thread|principal|role)\s*==\s*'[^'\\]*'\s*")
+
+
+def sender_of(thread: str) -> str:
+    """The address that a thread is named after. It need not be one that exists."""
+    return thread.partition("/")[0]
 
 
 class Reader(Struct, frozen=True):
@@ -35,6 +50,11 @@ class Reader(Struct, frozen=True):
                 Advice(f"You work in the thread {self.thread}. Leave out ", without("thread"), "."),
             )
         return replace(self, thread=thread, chose_thread=True)
+
+    @property
+    def is_outsider(self) -> bool:
+        """Whether `config.read` and the types' `read` apply: to a sender, and to a model outside `main`."""
+        return self.role == "sender" or (self.role == "model" and self.thread != MAIN)
 
     @property
     def only_thread(self) -> str | None:
@@ -63,40 +83,137 @@ class Reader(Struct, frozen=True):
         return not self.confined or self.thread == MAIN
 
 
+class Reach(Struct, frozen=True):
+    """The objects that a reader might see, for narrowing a query. `ReaderView.hides` has the last word."""
+
+    thread: str
+    sender: str
+    kinds: dict[str, str]
+    """The kinds that it may see more of, each with a text that is a field of every such object, if there is one."""
+
+
 class ReaderView:
     """The objects as one reader sees them. Grounding and suggestions look through this.
+
+    No answer may depend on an object that is hidden. So a bounded query is never made over all objects and
+    filtered afterwards: a hidden one would take the place of another.
 
     `runtime.reading.StateView` extends it with everything else that commands show.
     """
 
-    __slots__ = ("_view", "reader")
+    __slots__ = ("_view", "reader", "restricted")
 
     def __init__(self, view: View, reader: Reader) -> None:
         self._view = view
         self.reader = reader
+        self.restricted = view.environment.hides_objects and reader.is_outsider
+        """Whether anything can be hidden from this reader."""
 
     def hides(self, id: str) -> bool:
-        """Whether an object is to seem unknown. Threads share their objects, so none is."""
-        return False
+        """Whether an object is to seem unknown. In a kind that is not open, an ID that is unknown is hidden too."""
+        view = self._view
+        if not self.restricted or id == view.identity:
+            return False
+        environment, thread = view.environment, self.reader.thread
+        if (guard := environment.read_guards.get(kind_of(id))) is not None:
+            known = view.object(id)
+            return known is None or not self._admits(guard, known.fields | {"id": id})
+        return environment.config.read == "own" and id != sender_of(thread) and not view.has_seen(thread, id)
+
+    def hides_any_in(self, text: str) -> bool:
+        return self.restricted and any(map(self.hides, find_ids(text)))
+
+    def _variables(self) -> dict[str, str]:
+        thread = self.reader.thread
+        principal = self._view.get(PRINCIPALS(thread)) or thread
+        return {"thread": thread, "principal": principal, "role": self.reader.role}
+
+    def _admits(self, guard: str, fields: dict[str, object] | None) -> bool:
+        """A guard that errs hides. Without `fields`, that makes it true only if it is for every object."""
+        try:
+            return allows(guard, self._variables() | ({} if fields is None else {"self": fields}), READ)
+        except GuardError:
+            return False
+
+    def is_open(self, kind: str) -> bool:
+        """Whether the reader sees every object of a kind."""
+        if not self.restricted:
+            return True
+        guard = self._view.environment.read_guards.get(kind)
+        return self._view.environment.config.read == "all" if guard is None else self._admits(guard, None)
+
+    def reach(self) -> Reach | None:
+        """None if it may see objects of any kind."""
+        environment, thread = self._view.environment, self.reader.thread
+        if not self.restricted or environment.config.read == "all":
+            return None
+        kinds = {kind: self._telltale(kind, guard) for kind, guard in environment.read_guards.items()}
+        return Reach(thread, sender_of(thread), kinds)
+
+    def _telltale(self, kind: str, guard: str) -> str:
+        """For a guard such as `self.customer == thread`, the value that a field must have. Else nothing."""
+        terms = [
+            _FIELD_IS_READER.fullmatch(term)
+            for term in guard.split("||")
+            if not _ABOUT_READER.fullmatch(term)
+        ]
+        term = terms[0] if len(terms) == 1 else None
+        return self._variables()[term[1]] if term and not self.is_open(kind) else ""
 
     def _shown(self, ids: Iterable[str]) -> list[str]:
         return [id for id in ids if not self.hides(id)]
 
+    def _own(self) -> list[str]:
+        """The newest of the objects that the reader's thread has seen, and its sender."""
+        thread = self.reader.thread
+        return [*self._view.seen(thread, _OWN), *filter(self._view.object, [sender_of(thread)])]
+
     def object(self, id: str) -> Object | None:
         return None if self.hides(id) else self._view.object(id)
 
+    def as_shown(self, known: Object) -> Object:
+        """An object without what it tells of others. Any sender can write on the machine's own."""
+        if not self.restricted:
+            return known
+        if known.memory == "self":
+            return Object(known.id, known.memory, known.origin, known.entry)
+        others = {name for name, _, _ in known.sources.values() if self._is_stranger(name)}
+        sources = {
+            name: (SOMEONE, *source[1:]) if source[0] in others else source
+            for name, source in known.sources.items()
+        }
+        by_other = " by " in known.origin and self._is_stranger(known.origin.rpartition(" by ")[2])
+        origin = f"made known by {SOMEONE}" if by_other else known.origin
+        owner = None if known.owner and self.hides(known.owner) else known.owner
+        return replace(known, sources=sources, origin=origin, owner=owner)
+
+    def _is_stranger(self, author: str) -> bool:
+        return (
+            is_address(author) and author not in self._view.environment.config.trusted and self.hides(author)
+        )
+
     def kinds(self) -> frozenset[str]:
-        return self._view.kinds()
+        environment = self._view.environment
+        if not self.restricted or environment.config.read == "all":
+            return self._view.kinds()
+        return frozenset(environment.types).union(kind_of(id) for id in self._own() if "#" in id)
 
     def spellings(self, id: str) -> list[str]:
         return self._shown(self._view.spellings(id))
 
     def neighbours(self, kind: str, key: str) -> list[str]:
-        return self._shown(self._view.neighbours(kind, key))
+        if not self.restricted:
+            return self._view.neighbours(kind, key)
+        near = self._view.beside(f"{kind}#{key}") if self.is_open(kind) else []
+        return self._shown([*self._own(), *(id for id in near if kind_of(id) == kind)])
 
     def newest(self, kind: str, limit: int) -> list[str]:
         """A stranger who names only a kind is not shown other people's objects."""
-        return [] if self.reader.role == "sender" else self._shown(self._view.newest(kind, limit))
+        if self.reader.role == "sender":
+            return []
+        if self.is_open(kind):
+            return self._shown(self._view.newest(kind, limit))
+        return self._shown(id for id in self._own() if kind_of(id) == kind)[:limit]
 
 
 def seen_by(author: Author, view: View) -> View | ReaderView:

@@ -64,7 +64,8 @@ class Hold(_Record, frozen=True):
     author: Author
     work: Work
     summary: str
-    reason: Literal["pointer", "approval", "queue"]
+    reason: Literal["pointer", "approval", "queue", "stalled"]
+    """`stalled` is a rule's step that was refused, and waits for the operator to try it again or give it up."""
     detail: str = ""
     pointers: tuple[str, ...] = ()
     resolved_ids: dict[str, str] = field(default_factory=dict, name="pins")
@@ -79,11 +80,18 @@ class Hold(_Record, frozen=True):
     """The earlier hold that it queues behind."""
     key: str | None = None
     """The key of the register that holds the answer for its retry key."""
+    doubts: dict[str, str] = {}
+    """The IDs that its author may not have meant, each with the reason. They make it wait for approval."""
+    mark: str | None = None
+    """A digest of what it asks to have approved, by which a repeat is noticed."""
+    more_keys: tuple[str, ...] = ()
+    """Like `key`, for the repeats that were taken to be this same request."""
 
     @property
     def waits_for(self) -> str:
         """What it waits for, in a few words."""
-        return {"approval": "approval", "queue": "earlier work"}.get(self.reason) or ", ".join(self.pointers)
+        words = {"approval": "approval", "queue": "earlier work", "stalled": "retry"}
+        return words.get(self.reason) or ", ".join(self.pointers)
 
 
 class Event(Struct, frozen=True):

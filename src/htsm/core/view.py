@@ -25,6 +25,15 @@ class View(Protocol):
     def neighbours(self, kind: str, key: str) -> list[str]:
         """A bounded number of known IDs that begin or end most like this one."""
 
+    def beside(self, id: str) -> list[str]:
+        """Like `neighbours`, by the beginning alone. Which IDs of its own kind are among them depends on no other."""
+
+    def has_seen(self, thread: str, id: str) -> bool:
+        """Whether an object was minted in a thread other than `main`, or shown to it."""
+
+    def seen(self, thread: str, limit: int) -> list[str]:
+        """The IDs of those objects, newest first."""
+
     def newest(self, kind: str, limit: int) -> list[str]:
         """The IDs of a kind that became known last, newest first."""
 
@@ -46,14 +55,18 @@ class View(Protocol):
 
     def hold(self, n: int) -> Hold | None: ...
 
-    def waiting(self, key: str) -> list[int]:
+    def waiting(self, key: str, after: int = 0, limit: int = -1) -> list[int]:
         """The numbers of the holds filed under a key (see `waits`), in order."""
+
+    def has_waiting(self, key: str, count: int) -> bool:
+        """Whether at least this many holds are filed under a key."""
 
     def effect(self, key: str) -> Effect | None: ...
 
     def failed_effect(self, n: int) -> Effect | None: ...
 
-    def calls(self, handler: str) -> list[Effect]: ...
+    def calls(self, handler: str) -> list[str]:
+        """The keys of the calls that wait for a handler."""
 
     def mail(self, n: int) -> Mail | None: ...
 

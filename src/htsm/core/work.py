@@ -7,7 +7,7 @@ from htsm.core.draft import Draft
 from htsm.core.holds import placing
 from htsm.core.holds.explaining import explain
 from htsm.core.holds.placing import MustWait, WorkHistory
-from htsm.core.inputs import Act, Cause, Mint, Receive, Send, Work
+from htsm.core.inputs import MAIN, Act, Cause, Mint, Receive, Send, Work
 from htsm.core.mail import receiving
 from htsm.core.mail.sending import CascadeSpent, notify, post, reply
 from htsm.core.names import concepts
@@ -112,7 +112,7 @@ def _send(draft: Draft, work: Send, history: WorkHistory) -> Outcome:
         awaited=verb != "ERROR" and (asking or reply_to is None),
         introduces=verb != "ERROR",
     )  # fmt: skip
-    if action and asking and not draft.object(action.target):
+    if action and asking and not draft.visible_object(action.target):
         draft.set_register(OPEN_QUERIES(action.target), id)
     return replace(_done([f"Sent {verb or 'a message'} to {to}."], grounding, to), message=id)
 
@@ -136,7 +136,7 @@ def _in_answer_to(draft: Draft, to: str, named: str | None) -> tuple[Cause | Non
     arrival = draft.view.get(ARRIVALS(f"{to}:{named}"))
     numbered = named.isascii() and named.isdigit() and len(named) < 16
     mail = draft.view.mail(arrival.entry if arrival else int(named) if numbered else 0)
-    if mail is None:
+    if mail is None or (draft.restricted and mail.thread != draft.author.thread):
         why = f"No message {brief(named, 80)} has arrived. "
         raise Refusal("unknown_message", Advice(why, remedy("inbox", all=True), " lists them."))
     return mail.as_cause(), mail.id if mail.sender == to else None
@@ -168,6 +168,8 @@ def receive(draft: Draft, work: Receive) -> Outcome:
         outcome = refusal.outcome
     else:
         outcome = attempt(draft, work, WorkHistory())
+    if draft.author.role == "trusted" and draft.author.thread != MAIN and outcome.verdict != "refused":
+        receiving.show_named(draft, message)
     receiving.file_mail(draft, message, outcome.verdict)
     if outcome.verdict != "done":
         notify(draft, message, outcome)

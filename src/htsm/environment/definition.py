@@ -168,6 +168,16 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     config: Annotated[Config, doc("Limits, folders and the model.")] = field(default_factory=Config)
 
     @cached_property
+    def read_guards(self) -> dict[str, str]:
+        """The `read` of each kind that has one."""
+        return {kind: declared.read for kind, declared in self.types.items() if declared.read is not None}
+
+    @cached_property
+    def hides_objects(self) -> bool:
+        """Whether any object can be hidden from a confined reader."""
+        return self.config.read == "own" or bool(self.read_guards)
+
+    @cached_property
     def words(self) -> set[str]:
         """The verbs and states that the rules use."""
         words = {reaction.on for reaction in self.reactions}

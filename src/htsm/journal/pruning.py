@@ -125,9 +125,14 @@ class Survivors:
                 self.dropped.mail += 1
             elif isinstance(fact, facts.MailCompiled) and not self._needs_sent(fact):
                 self.dropped.sent += 1
-            elif not (isinstance(fact, facts.NameStored) and fact.name.bound in self._forget):
+            elif not self._points_to_forgotten(fact):
                 yield fact
         yield PRUNED_UNTIL.fact(self._cut)
+
+    def _points_to_forgotten(self, fact: facts.Fact) -> bool:
+        if isinstance(fact, facts.ObjectSeen):
+            return fact.id in self._forget
+        return isinstance(fact, facts.NameStored) and fact.name.bound in self._forget
 
     def _needs_mail(self, fact: facts.MailReceived) -> bool:
         return fact.mail.n in self._needed_mail or (fact.mail.unread and not self._drop_unread)

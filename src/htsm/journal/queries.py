@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from htsm.core.effects import LONGEST_BACKOFF
 from htsm.core.facts import (
     NameForgotten,
     NameStored,
@@ -13,10 +14,11 @@ from htsm.core.facts import (
     WorkHeld,
     apply_fact,
 )
+from htsm.core.readers import Reach
 from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
 from htsm.core.registers import PRUNED_UNTIL
 from htsm.journal import words
-from htsm.journal.entry import COLUMNS, JournalEntry, decode, decode_facts
+from htsm.journal.entry import COLUMNS, JournalEntry, decode, decode_facts, encode
 from htsm.journal.state import State
 
 _NEWEST = 1 << 62
@@ -110,18 +112,36 @@ class Queries(State):
         search: str = "",
         before: str | None = None,
         at: int | None = None,
+        among: Reach | None = None,
     ) -> Iterator[Object]:
         """Objects, lazily. `search` is text in the ID or a field, ignoring ASCII case; `before` is an ID.
+
+        `among` leaves out those that a confined reader certainly cannot see.
 
         With `at`, only the objects that existed after that entry, though still with their current fields. Any that
         has changed since passes `search`, because only the caller can check what its fields were then.
         """
-        # A `+` keeps SQLite from using a column's index, here so that it uses the narrower one on `kind`.
-        tests, values = _where(kind=kind, **{"+memory" if kind else "memory": memory})
+        # A `+` keeps SQLite from using a column's index, here so that it uses the narrowest.
+        tests, values = _where(
+            **{"+kind" if among else "kind": kind, "+memory" if kind or among else "memory": memory}
+        )
         if search:
             changed = "? AND json_extract(recent, '$[#-1]') > ?"
             tests += f" AND (instr(lower(id || coalesce({_FIELDS}, '')), lower(?)) OR {changed})"
             values += [search, at is not None, at]
+        if among:
+            parts = [
+                "SELECT object FROM seen WHERE thread = ?",
+                "SELECT n FROM objects WHERE id = ? COLLATE NOCASE",
+            ]
+            values += [among.thread, among.sender]
+            for guarded, text in among.kinds.items():
+                if kind in (None, guarded):
+                    parts.append(
+                        f"SELECT n FROM objects WHERE kind = ?{' AND instr(data, ?)' if text else ''}"
+                    )
+                    values += [guarded, *([encode(text)] if text else [])]
+            tests += f" AND n IN ({' UNION ALL '.join(parts)})"
         start = (self._object_row(before) or (0,))[0] if before else _NEWEST
         if at is not None:
             newest = self._value(
@@ -189,6 +209,12 @@ class Queries(State):
         found = (self._record(Object, sql, n) for n in words.best(self.db, text, 4 * limit))
         return [known for known in found if not known.retired][:limit]
 
+    def with_word(self, word: str, kind: str, limit: int) -> list[Object]:
+        """The newest objects of one kind that have a word in their title, name or the like."""
+        sql = """SELECT data FROM words CROSS JOIN objects ON n = object WHERE word = ? AND kind = ?
+            ORDER BY object DESC LIMIT ?"""
+        return self._records(Object, sql, word, kind, limit)
+
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
         """Known IDs that begin so, ignoring case, in order."""
         sql = "SELECT id FROM objects WHERE id COLLATE NOCASE BETWEEN ? AND ? ORDER BY id COLLATE NOCASE LIMIT ?"
@@ -202,8 +228,9 @@ class Queries(State):
         )
 
     def count_holds(self, thread: str | None = None) -> int:
-        tests, values = _where(thread=thread)
-        return int(self._value(f"SELECT count(*) FROM holds WHERE 1{tests}", *values))
+        if thread is None:
+            return self.counts().get("holds", 0)
+        return int(self._value("SELECT count(*) FROM holds WHERE thread = ?", thread))
 
     def failed_effects(self, limit: int) -> list[Effect]:
         """Deliveries and handler calls that have failed at least once, oldest first."""
@@ -211,16 +238,34 @@ class Queries(State):
 
     def count_effects(self) -> dict[str, int]:
         """How many calls wait for each handler. Undelivered mail is counted under the empty name."""
-        return dict(self.db.execute("SELECT handler, count(*) FROM effects GROUP BY handler"))
+        counted = ((*key.partition(":"), n) for key, n in self.counts().items())
+        return {handler: n for sort, _, handler, n in counted if sort == "effects" and n}
 
-    def outgoing(self) -> Iterator[tuple[str, str, str | None, float | None]]:
-        """The key, target, `via` and due time of undelivered mail, in the order of sending."""
-        return self.db.execute("SELECT key, target, via, due FROM effects WHERE handler = '' ORDER BY seq")
+    def has_outgoing(self) -> bool:
+        return self._value("SELECT 1 FROM effects WHERE route IS NOT NULL LIMIT 1") is not None
 
-    def call_times(self, handler: str) -> Iterator[tuple[str, float]]:
-        """The key and due time of a handler's calls that have attempts left, in order."""
-        sql = "SELECT key, due FROM effects WHERE handler = ? AND due IS NOT NULL ORDER BY seq"
-        return self.db.execute(sql, (handler,))
+    def routes_with_mail(self) -> list[str]:
+        """The routes of undelivered mail, that of the oldest first. Only the head of each queue is read."""
+        sql = "SELECT seq, route FROM effects WHERE route > ? ORDER BY route, seq LIMIT 1"
+        heads = [(0, "")]
+        while head := self.db.execute(sql, heads[-1][1:]).fetchone():
+            heads.append(head)
+        return [route for _, route in sorted(heads[1:])]
+
+    def outgoing(self, route: str) -> Iterator[tuple[int, Effect]]:
+        """The undelivered mail of one route, lazily, each with its place in the order of sending."""
+        rows = self.db.execute("SELECT seq, data FROM effects WHERE route = ? ORDER BY seq", (route,))
+        return ((seq, decode(data, Effect)) for seq, data in rows)
+
+    def next_call(self, handler: str, now: float) -> Effect | None:
+        """The call that a handler is to get now: its oldest new one, or an earlier one whose back-off is over."""
+        # These are the ranges of `effects.is_due`. Each reads one row of the index, however many calls wait.
+        one = """SELECT * FROM (SELECT seq FROM effects WHERE route IS NULL AND handler = ?1 AND {}
+            ORDER BY due, seq LIMIT 1)"""
+        ranges = " UNION ALL ".join(map(one.format, ("due = 0", "due > 0 AND due <= ?2", "due > ?3")))
+        sql = f"SELECT data FROM effects WHERE seq = (SELECT min(seq) FROM ({ranges}))"
+        call: Effect | None = self._record(Effect, sql, handler, now, now + LONGEST_BACKOFF)
+        return call
 
     def inbox(
         self, limit: int, *, unread: bool = True, thread: str | None = None, after: int | None = None

@@ -101,7 +101,9 @@ def _compare_table(stored: sqlite3.Connection, replayed: sqlite3.Connection, tab
     info = replayed.execute(f"PRAGMA table_info({table})").fetchall()
     keys = [column[1] for column in sorted(info, key=lambda column: column[5]) if column[5]] or ["rowid"]
     names = [*keys, *(column[1] for column in info if not column[5])]
-    sql = f"SELECT {', '.join(names)} FROM {table} ORDER BY {', '.join(keys)}"
+    # A total of 0 says the same as no row, and a migration cannot know which totals were once in use.
+    rows = "counts WHERE n" if table == "counts" else table
+    sql = f"SELECT {', '.join(names)} FROM {rows} ORDER BY {', '.join(keys)}"
     for left, right in _differing_rows(stored.execute(sql), replayed.execute(sql), len(keys)):
         where = f"{table} {', '.join(map(_shown, (left or right)[: len(keys)]))}"
         if not right:

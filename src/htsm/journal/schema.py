@@ -3,10 +3,12 @@
 import sqlite3
 from collections.abc import Callable
 
-APPLICATION_ID = 0x6874736D  # "htsm"
-VERSION = 1
+from htsm.journal import migrations
 
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {}
+APPLICATION_ID = 0x6874736D  # "htsm"
+VERSION = 2
+
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: migrations.from_version_1}
 """For each older version, what turns it into the next. Each runs in one transaction."""
 
 # `entries` is the history. Every other table is state, built by applying the facts of the entries in order.
@@ -30,6 +32,8 @@ CREATE INDEX objects_by_memory ON objects (memory);
 -- The entries that changed each object. The latest few are in `objects.recent`, which saves most steps a page.
 CREATE TABLE touches (object INTEGER, entry INTEGER, PRIMARY KEY (object, entry)) WITHOUT ROWID;
 CREATE TABLE words (word TEXT, object INTEGER, PRIMARY KEY (word, object)) WITHOUT ROWID;
+-- The objects that were minted in each thread but `main`, or shown to it.
+CREATE TABLE seen (thread TEXT, object INTEGER, PRIMARY KEY (thread, object)) WITHOUT ROWID;
 
 CREATE TABLE names (
     thread TEXT, name TEXT, used REAL NOT NULL, entry INTEGER NOT NULL, sentence TEXT NOT NULL, bound TEXT,
@@ -39,14 +43,17 @@ CREATE INDEX names_by_use ON names (used);
 CREATE INDEX names_in_thread ON names (thread, bound IS NOT NULL, entry);
 
 CREATE TABLE holds (n INTEGER PRIMARY KEY, thread TEXT NOT NULL, data BLOB NOT NULL);
+CREATE INDEX holds_by_thread ON holds (thread);
 CREATE TABLE waits (key TEXT, n INTEGER, PRIMARY KEY (key, n)) WITHOUT ROWID;
 CREATE INDEX waits_by_hold ON waits (n);
 
+-- `route` is where mail goes by the routes of this moment, so that one folder's queue can be read by itself.
 CREATE TABLE effects (
     seq INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, handler TEXT NOT NULL, target TEXT NOT NULL, via TEXT,
-    due REAL, n INTEGER, data BLOB NOT NULL
+    due REAL, n INTEGER, data BLOB NOT NULL, route TEXT
 );
-CREATE INDEX effects_by_handler ON effects (handler);
+CREATE INDEX effects_by_route ON effects (route) WHERE route IS NOT NULL;
+CREATE INDEX effects_by_handler ON effects (handler, due) WHERE route IS NULL;
 CREATE INDEX effects_failed ON effects (n) WHERE n IS NOT NULL;
 
 CREATE TABLE deadlines (key TEXT PRIMARY KEY, due REAL NOT NULL) WITHOUT ROWID;

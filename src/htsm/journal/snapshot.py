@@ -41,6 +41,7 @@ SOURCES: dict[str, _Source] = {
         "SELECT key, value FROM registers", lambda key, data: facts.RegisterSet(key, decode(data, Any))
     ),
     "objects": _records("objects", "n", Object, facts.ObjectAdded),
+    "seen": _rows("SELECT thread, id FROM seen CROSS JOIN objects ON n = object", facts.ObjectSeen),
     "names": _rows(
         f"SELECT {', '.join(Name.__struct_fields__)} FROM names", lambda *row: facts.NameStored(Name(*row))
     ),

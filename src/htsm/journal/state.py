@@ -142,6 +142,18 @@ class State:
         id = f"{kind}#{key}"
         return self._around("id", id) + [tail_of(tail) for tail in self._around("tail", tail_of(id))]
 
+    def beside(self, id: str) -> list[str]:
+        return self._around("id", id)
+
+    def has_seen(self, thread: str, id: str) -> bool:
+        found = self._object_row(id)
+        sql = "SELECT 1 FROM seen WHERE thread = ? AND object = ?"
+        return found is not None and self._value(sql, thread, found[0]) is not None
+
+    def seen(self, thread: str, limit: int) -> list[str]:
+        sql = "SELECT id FROM seen CROSS JOIN objects ON n = object WHERE thread = ? ORDER BY object DESC LIMIT ?"
+        return self._column(sql, thread, limit)
+
     def _around(self, column: str, value: str) -> list[str]:
         """The values that sort nearest to one. Only the index is read, since each row would cost a disk page."""
         key = f"{column} COLLATE NOCASE"
@@ -156,7 +168,7 @@ class State:
         return self._column("SELECT id FROM objects WHERE kind = ? ORDER BY n DESC LIMIT ?", kind, limit)
 
     def counts(self) -> dict[str, int]:
-        """Running totals: `inventory:KIND`, `cache:KIND`, `unread` and `sent:STATE`."""
+        """Running totals: `inventory:KIND`, `cache:KIND`, `unread`, `sent:STATE`, `holds` and `effects:HANDLER`."""
         return dict(self.db.execute("SELECT key, n FROM counts WHERE n"))
 
     def kinds(self) -> frozenset[str]:
@@ -194,10 +206,17 @@ class State:
         found: Hold | None = self._record(Hold, "SELECT data FROM holds WHERE n = ?", n)
         return found
 
-    def waiting(self, key: str) -> list[int]:
+    def waiting(self, key: str, after: int = 0, limit: int = -1) -> list[int]:
         if self._remembered(ANY_HOLD) is None:
             return []
-        return self._column("SELECT n FROM waits WHERE key = ? ORDER BY n", key)
+        return self._column(
+            "SELECT n FROM waits WHERE key = ? AND n > ? ORDER BY n LIMIT ?", key, after, limit
+        )
+
+    def has_waiting(self, key: str, count: int) -> bool:
+        if self.counts().get("holds", 0) < count:
+            return False
+        return self._value("SELECT 1 FROM waits WHERE key = ? LIMIT 1 OFFSET ?", key, count - 1) is not None
 
     def effect(self, key: str) -> Effect | None:
         found: Effect | None = self._record(Effect, "SELECT data FROM effects WHERE key = ?", key)
@@ -207,8 +226,10 @@ class State:
         found: Effect | None = self._record(Effect, "SELECT data FROM effects WHERE n = ?", n)
         return found
 
-    def calls(self, handler: str) -> list[Effect]:
-        return self._records(Effect, "SELECT data FROM effects WHERE handler = ? ORDER BY seq", handler)
+    def calls(self, handler: str) -> list[str]:
+        return self._column(
+            "SELECT key FROM effects WHERE route IS NULL AND handler = ? ORDER BY seq", handler
+        )
 
     def _mail(self, rest: str, *values: Any) -> list[Mail]:
         """Mail is read from the facts of the entry that brought it. Only after a prune has its row a copy."""

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import msgspec
@@ -9,7 +10,9 @@ from msgspec.structs import astuple, replace
 
 from htsm.core import facts
 from htsm.core.holds import waits
-from htsm.core.records import NAMING_FIELDS, Effect, Mail, SentMail
+from htsm.core.inputs import MAIN
+from htsm.core.mail.routes import route_of
+from htsm.core.records import NAMING_FIELDS, Effect, Hold, Mail, SentMail
 from htsm.core.registers import (
     ENVIRONMENT,
     HOLD_ENDINGS,
@@ -70,7 +73,7 @@ class WriteTransaction(Queries):
             self._changed.clear()
         if self._counts:
             many(
-                "INSERT INTO counts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET n = n + ?2",
+                "INSERT INTO counts VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET n = n + ?2",
                 self._counts.items(),
             )
             self._counts.clear()
@@ -96,6 +99,8 @@ class WriteTransaction(Queries):
         self._objects[known.id] = (n, known, [entry.n])
         self._touches.append((n, entry.n))
         self._count(f"{known.memory}:{kind}", 1)
+        if known.memory == "inventory" and entry.thread != MAIN:
+            self.db.execute("INSERT INTO seen VALUES (?, ?)", (entry.thread, n))
         if known.fields:
             words.reindex(self.db, n, {}, known.fields)
         if kind not in self._memo.get("kinds", ()):
@@ -116,6 +121,23 @@ class WriteTransaction(Queries):
             recent.append(entry.n)
         self._objects[fact.id] = (n, new, recent)
         self._changed.add(fact.id)
+        if new.route != old.route:
+            self.reroute(fact.id)
+
+    def _show_object(self, fact: facts.ObjectSeen, entry: JournalEntry) -> None:
+        found = self._object_row(fact.id)
+        if found is None:
+            raise sqlite3.IntegrityError(f"entry {entry.n} shows {fact.id}, which is not known")
+        self.db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (fact.thread, found[0]))
+
+    def reroute(self, address: str | None = None) -> None:
+        """Work out again where undelivered mail goes: that for one address, or all of it."""
+        sql = (
+            "SELECT seq, target, via FROM effects WHERE handler = '' AND (?1 IS NULL OR ?1 IN (target, via))"
+        )
+        route = cache(partial(route_of, self))
+        rows = [(route(to, via), seq) for seq, to, via in self.db.execute(sql, (address,)).fetchall()]
+        self.db.executemany("UPDATE effects SET route = ?1 WHERE seq = ?2 AND route IS NOT ?1", rows)
 
     def _store_name(self, fact: facts.NameStored, _: JournalEntry) -> None:
         self.db.execute("REPLACE INTO names VALUES (?, ?, ?, ?, ?, ?, ?)", astuple(fact.name))
@@ -128,8 +150,11 @@ class WriteTransaction(Queries):
         self.db.execute("DELETE FROM names WHERE thread = ? AND name = ?", (fact.thread, fact.name))
 
     def _store_hold(self, fact: facts.WorkHeld, _: JournalEntry) -> None:
-        hold = fact.hold
+        self.put_hold(fact.hold)
+
+    def put_hold(self, hold: Hold) -> None:
         self._remove_hold(hold.n)
+        self._count("holds", 1)
         self.db.execute("INSERT INTO holds VALUES (?, ?, ?)", (hold.n, hold.author.thread, encode(hold)))
         self.db.executemany("INSERT INTO waits VALUES (?, ?)", [(key, hold.n) for key in waits.keys(hold)])
         self._keep_highest(LAST_PENDING_NUMBER, hold.n)
@@ -139,14 +164,16 @@ class WriteTransaction(Queries):
         self._put(HOLD_ENDINGS(fact.n).key, fact.reason)
 
     def _remove_hold(self, n: int) -> None:
-        self.db.execute("DELETE FROM holds WHERE n = ?", (n,))
+        self._count("holds", -self.db.execute("DELETE FROM holds WHERE n = ?", (n,)).rowcount)
         self.db.execute("DELETE FROM waits WHERE n = ?", (n,))
         self._memo.pop(ANY_HOLD, None)
 
     def _queue_effect(self, fact: facts.EffectQueued, _: JournalEntry) -> None:
         effect = fact.effect
-        row = (effect.key, effect.handler, effect.to, effect.via, effect.due, effect.n, encode(effect))
-        self.db.execute("INSERT INTO effects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+        route = None if effect.handler else route_of(self, effect.to, effect.via)
+        row = (effect.key, effect.handler, effect.to, effect.via, effect.due, effect.n, encode(effect), route)
+        self.db.execute("INSERT INTO effects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._count(f"effects:{effect.handler}", 1)
         self._keep_highest(LAST_MESSAGE_ID, effect.key)
 
     def _postpone_effect(self, fact: facts.EffectPostponed, _: JournalEntry) -> None:
@@ -158,7 +185,9 @@ class WriteTransaction(Queries):
         self._keep_highest(LAST_PENDING_NUMBER, fact.n)
 
     def _finish_effect(self, fact: facts.EffectFinished, _: JournalEntry) -> None:
-        self.db.execute("DELETE FROM effects WHERE key = ?", (fact.key,))
+        if (handler := self._value("SELECT handler FROM effects WHERE key = ?", fact.key)) is not None:
+            self.db.execute("DELETE FROM effects WHERE key = ?", (fact.key,))
+            self._count(f"effects:{handler}", -1)
         if fact.path and (sent := self.sent(fact.key)):
             self.db.execute(
                 "UPDATE sent SET data = ? WHERE id = ?", (encode(replace(sent, path=fact.path)), sent.id)
@@ -205,6 +234,7 @@ class WriteTransaction(Queries):
         self._put(fact.key, fact.value)
         if fact.key in (IDENTITY.key, ENVIRONMENT.key):
             self._load_settings()
+            self.reroute()
 
     def _put(self, key: str, value: Any) -> None:
         if value is None:
@@ -227,6 +257,7 @@ _APPLY: dict[type, Callable[[WriteTransaction, Any, JournalEntry], None]] = {
     facts.OwnerOrRouteSet: WriteTransaction._change_object,
     facts.TimerPassed: WriteTransaction._change_object,
     facts.NarrativeLinked: WriteTransaction._change_object,
+    facts.ObjectSeen: WriteTransaction._show_object,
     facts.NameStored: WriteTransaction._store_name,
     facts.NameUsed: WriteTransaction._use_name,
     facts.NameForgotten: WriteTransaction._forget_name,

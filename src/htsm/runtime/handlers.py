@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 
-from htsm.core.effects import describe, is_due
+from htsm.core.effects import describe
 from htsm.core.inputs import EffectAttempt
 from htsm.core.records import Effect, Event
 from htsm.errors import JournalError
@@ -68,7 +68,7 @@ class Handlers:
     def _next(self, name: str) -> Effect | None:
         now = self._now()
         with self._journal.read() as view:
-            return next((view.effect(key) for key, due in view.call_times(name) if is_due(due, now)), None)
+            return view.next_call(name, now)
 
     def _work(self, name: str) -> None:
         from hashlib import blake2b

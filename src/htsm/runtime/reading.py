@@ -7,7 +7,10 @@ from SQLite, and `journal.queries.Queries` adds the listings. None of those thre
 import contextlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Literal
+
+from msgspec.structs import replace
 
 from htsm.core import deadlines
 from htsm.core.draft import Draft
@@ -22,7 +25,9 @@ from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import Effect, Hold, Mail, Name, Object, Phase, SentMail
 from htsm.core.registers import Register, T
 from htsm.core.sessions import phase_of, read_position
+from htsm.environment.definition import Environment
 from htsm.environment.durations import seconds
+from htsm.journal import words
 from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
 from htsm.mailbox.rejected import Rejected
@@ -64,7 +69,16 @@ class StateView(ReaderView):
     def phase(self) -> Phase:
         return self.get(phase_of(self.reader.session)) or WORKING
 
+    def environment_shown(self) -> Environment:
+        """The environment without the seeds and the routes of objects that are hidden."""
+        environment = self.environment
+        seeds = {id: fields for id, fields in environment.inventory.items() if not self.hides(id)}
+        routes = {to: path for to, path in environment.routes.items() if "*" in to or not self.hides(to)}
+        return replace(environment, inventory=seeds, routes=routes)
+
     def count_objects(self, memory: Literal["inventory", "cache"], kind: str | None = None) -> int:
+        if self.restricted:
+            return sum(1 for _ in islice(self.objects(memory=memory, kind=kind), COUNTED))
         counts = self._queries.counts()
         if kind is not None:
             return counts.get(f"{memory}:{kind}", 0)
@@ -83,11 +97,12 @@ class StateView(ReaderView):
 
     def lookup(self, reference: str, notes: list[str] | None = None) -> Object:
         """The object that a reference means. Raises a Refusal, with suggestions, if there is none."""
-        return grounding.lookup(self._draft, reference, notes)
+        return self.as_shown(grounding.lookup(self._draft, reference, notes))
 
     def name(self, name: str) -> Name | None:
         """A live name of the reader's thread, by its canonical spelling."""
-        return concepts.live_name(self._draft, name)
+        found = concepts.live_name(self._draft, name)
+        return None if found and found.bound and self.hides(found.bound) else found
 
     @property
     def _oldest_live(self) -> float:
@@ -117,19 +132,51 @@ class StateView(ReaderView):
     # Objects
 
     def objects(
-        self, *, memory: str | None, kind: str | None, search: str, before: str | None, at: int | None
+        self,
+        *,
+        memory: str | None = None,
+        kind: str | None = None,
+        search: str = "",
+        before: str | None = None,
+        at: int | None = None,
     ) -> Iterator[Object]:
-        found = self._queries.objects(memory=memory, kind=kind, search=search, before=before, at=at)
-        return (known for known in found if not self.hides(known.id))
+        if before and self.hides(before):
+            return iter(())
+        found = self._queries.objects(
+            memory=memory, kind=kind, search=search, before=before, at=at, among=self.reach()
+        )
+        return (self.as_shown(known) for known in found if not self.hides(known.id))
 
     def object_at(self, id: str, n: int) -> Object | None:
-        return None if self.hides(id) else self._queries.object_at(id, n)
+        then = None if self.hides(id) else self._queries.object_at(id, n)
+        return then and self.as_shown(then)
+
+    def newest(self, kind: str, limit: int) -> list[str]:
+        if self.is_open(kind):
+            return super().newest(kind, limit)
+        return [known.id for known in islice(self.objects(kind=kind), limit)]
 
     def matching(self, text: str, limit: int) -> list[Object]:
-        return [known for known in self._queries.matching(text, limit) if not self.hides(known.id)]
+        if not self.restricted:
+            return self._queries.matching(text, limit)
+        # The word index ranks by how rare a word is among all objects, so these are ranked here.
+        wanted = words.words_of(text)
+        pool = {known.id: known for known in islice(self.objects(), COUNTED)}
+        for kind in filter(self.is_open, sorted(self.kinds())):
+            pool |= {
+                known.id: known for word in wanted for known in self._queries.with_word(word, kind, limit)
+            }
+        shared = {
+            id: len(words.naming_words(known.fields).intersection(wanted)) for id, known in pool.items()
+        }
+        ranked = sorted(filter(shared.get, pool), key=lambda id: -shared[id])
+        return [pool[id] for id in ranked if not pool[id].retired][:limit]
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
-        return self._shown(self._queries.ids_starting(prefix, limit))
+        if not self.restricted:
+            return self._queries.ids_starting(prefix, limit)
+        ids = (known.id for known in self.objects(search=prefix))
+        return sorted(islice((id for id in ids if id.lower().startswith(prefix.lower())), limit))
 
     def timer_due(self, known: Object) -> float | None:
         return self._queries.deadline(deadlines.for_timer(known.id))
@@ -141,7 +188,18 @@ class StateView(ReaderView):
 
     def entry(self, n: int) -> JournalEntry | None:
         entry = self._queries.entry(n)
-        return entry if entry and self.reader.sees_thread(entry.thread) else None
+        if entry is None or not self.shows(entry):
+            return None
+        # A rule's input holds values from the object that set it off, whichever that was.
+        return replace(entry, input=b"") if self._is_others(entry.role) else entry
+
+    def _is_others(self, role: str) -> bool:
+        """Whether work in this role may concern objects that the reader cannot see, even in its own thread."""
+        return self.restricted and role in ("rule", "operator")
+
+    def shows(self, entry: JournalEntry) -> bool:
+        hidden = self._is_others(entry.role) and self.hides_any_in(entry.text)
+        return self.reader.sees_thread(entry.thread) and not hidden
 
     def entries(
         self,
@@ -156,9 +214,16 @@ class StateView(ReaderView):
     ) -> list[JournalEntry]:
         """With `every_thread`, the listing goes beyond the chosen thread as far as the reader may see."""
         thread = None if every_thread and not self.reader.confined else self._thread
-        return self._queries.entries(
-            limit, before=before, after=after, about=about, thread=thread, kinds=kinds, roles=roles
-        )
+        shown: list[JournalEntry] = []
+        while len(shown) < limit:
+            page = self._queries.entries(
+                limit, before=before, after=after, about=about, thread=thread, kinds=kinds, roles=roles
+            )
+            shown += filter(self.shows, page)
+            if len(page) < limit:
+                break
+            before = page[-1].n
+        return shown[:limit]
 
     def cause(self, n: int) -> tuple[str | None, str]:
         """For the entry that set a field: its kind unless it was pruned, and the narrative that came with it."""
@@ -198,10 +263,23 @@ class StateView(ReaderView):
 
     def sent(self, id: str) -> SentMail | None:
         sent = self._queries.sent(id)
-        return sent if sent and self.reader.sees_thread(sent.thread) else None
+        return sent if sent and self._shows_sent(sent) else None
+
+    def _shows_sent(self, sent: SentMail) -> bool:
+        if not self.restricted:
+            return self.reader.sees_thread(sent.thread)
+        hidden = self.hides(sent.to) and sent.to not in self.config.trusted
+        if self._is_others(sent.author):
+            hidden = (
+                self.hides(sent.to) or any(map(self.hides, sent.about)) or self.hides_any_in(sent.summary)
+            )
+        return self.reader.sees_thread(sent.thread) and not hidden
 
     def sent_mail(self, limit: int, state: str | None = None) -> list[SentMail]:
-        return self._queries.sent_mail(limit, state=state, thread=self._thread)
+        found = self._queries.sent_mail(
+            max(limit, COUNTED * self.restricted), state=state, thread=self._thread
+        )
+        return list(islice(filter(self._shows_sent, found), limit))
 
     def count_sent(self, state: str) -> int:
         if self._thread is None:
@@ -219,18 +297,36 @@ class StateView(ReaderView):
 
     def hold(self, n: int) -> Hold | None:
         hold = self._queries.hold(n)
-        return hold if hold and self.reader.sees_thread(hold.author.thread) else None
+        return hold if hold and self._shows_hold(hold) else None
+
+    def _shows_hold(self, hold: Hold) -> bool:
+        hidden = (
+            self.restricted
+            and hold.author.role not in ("model", "sender")
+            and (
+                any(map(self.hides, hold.resolved_ids.values()))
+                or self.hides_any_in(f"{hold.summary} {hold.detail}")
+            )
+        )
+        return self.reader.sees_thread(hold.author.thread) and not hidden
 
     def holds(self, limit: int) -> list[Hold]:
-        return self._queries.holds(limit, self._thread)
+        found = self._queries.holds(max(limit, COUNTED * self.restricted), self._thread)
+        return list(islice(filter(self._shows_hold, found), limit))
 
     def count_holds(self) -> int:
-        return self._queries.count_holds(self._thread)
+        return len(self.holds(COUNTED)) if self.restricted else self._queries.count_holds(self._thread)
 
     def explain(self, hold: Hold) -> tuple[Outcome, Name | None]:
         """Why work waits and what this reader can do about it; and the first name that it waits for."""
         # Names and suggestions belong to the thread of the work, which need not be the reader's.
-        draft = Draft(self._queries, hold.author, self.now, self._runtime.entropy)
+        draft = Draft(
+            self._queries,
+            hold.author,
+            self.now,
+            self._runtime.entropy,
+            self.reader if self.restricted else None,
+        )
         name = concepts.live_name(draft, canonical(hold.pointers[0])) if hold.pointers else None
         return explaining.explain(draft, hold, self.reader.role), name
 
@@ -244,7 +340,7 @@ class StateView(ReaderView):
         return self.count_holds() + len(self.failed_effects(COUNTED))
 
     def count_effects(self) -> dict[str, int]:
-        return self._queries.count_effects()
+        return {} if self.restricted else self._queries.count_effects()
 
     def rejected_files(self, limit: int) -> list[Rejected]:
         return self._runtime.inbox.rejected(limit) if self.reader.sees_failures else []

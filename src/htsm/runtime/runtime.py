@@ -185,7 +185,7 @@ class Runtime:
         """Deliver and start handlers. What cannot be recorded now stays queued for the next tick."""
         if not self.holds_lock:
             with contextlib.suppress(JournalError, OSError):
-                while self._deliver(Tick()) >= delivery.BATCH // 2:
+                while self._deliver(Tick()):
                     pass
                 self.handlers.start()
 
@@ -226,7 +226,7 @@ class Runtime:
     def _move_on(self, tick: Tick) -> None:
         """Fire deadlines, then deliver."""
         with self.journal.read() as view:
-            due, undelivered = view.next_deadline(), next(view.outgoing(), None)
+            due, undelivered = view.next_deadline(), view.has_outgoing()
         if due is not None and due <= self.now() + step.EARLY:
             with self.journal.write() as transaction:
                 fired = step.fire_due(transaction, self.now(), self.now(), self.entropy)
@@ -236,19 +236,21 @@ class Runtime:
         if undelivered or tick.deadlines:
             self._deliver(tick)
 
-    def _deliver(self, tick: Tick) -> int:
+    def _deliver(self, tick: Tick) -> bool:
+        """Deliver one round, and say whether more may be ready."""
         # Delivery has a lock of its own: that keeps mail in order, and a slow folder blocks no commit.
         with self._delivering:
             hurry, self._hurry = self._hurry, False
             with self.journal.read() as view:
-                letters, due = delivery.gather(view, self.home, self.now(), hurry)
+                found = delivery.gather(view, self.home, self.now(), hurry)
+            letters, due = found.letters, found.due
             attempts = delivery.write(letters, self.disk) if letters else []
             self._record_attempts(attempts)
         tick.delivered = sum(attempt.error is None for attempt in attempts)
         tick.look_again(
             _RETRY if tick.delivered < len(letters) else None if due is None else due - self.now()
         )
-        return len(letters)
+        return found.full or (found.probing and tick.delivered > 0)
 
     def hurry(self) -> None:
         """Try failed deliveries now, whatever their back-off: a route has changed."""

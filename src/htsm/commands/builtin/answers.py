@@ -1,6 +1,7 @@
 """Answering a command with what its step did, and where the mail that it caused has gone."""
 
 import os
+from itertools import islice
 
 from htsm.commands.context import Context, R
 from htsm.commands.results import ObjectResult
@@ -27,10 +28,10 @@ def with_deliveries(context: Context, result: R, step: StepResult) -> R:
     """Add to a result where the mail that it caused has gone."""
     if not step.has_effects:
         return result
-    visible = context.visible_entries(step.entries)
-    if ids := [fact.sent.id for entry in visible for fact in entry.facts if type(fact) is MailCompiled]:
+    if ids := [fact.sent.id for entry in step.entries for fact in entry.facts if type(fact) is MailCompiled]:
         with context.reading() as view:
-            result.text = "\n".join([result.text, *(whereabouts(context, view, id) for id in ids[:_SHOWN])])
+            shown = islice(filter(view.sent, ids), _SHOWN)
+            result.text = "\n".join([result.text, *(whereabouts(context, view, id) for id in shown)])
     return result
 
 

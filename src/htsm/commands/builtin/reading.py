@@ -87,7 +87,8 @@ def _object_text(result: StatusResult, notes: list[str]) -> str:
 def _machine(context: Context, view: StateView) -> StatusResult:
     runtime = context.runtime
     waiting = view.count_effects()
-    warnings = list(runtime.warnings)
+    # A warning about the environment may name any object.
+    warnings = [] if view.restricted else list(runtime.warnings)
     for handler, n in waiting.items():
         what, end = ("call", f"the handler {handler}") if handler else ("message", "delivery")
         warnings.append(f"{n} {f'{what} waits' if n == 1 else f'{what}s wait'} for {end}.")
@@ -169,7 +170,7 @@ def _list(context: Context, command: ListCommand) -> ListResult:
 
 def _env(context: Context, _: EnvCommand) -> EnvResult:
     with context.reading() as view:
-        shown = msgspec.json.decode(msgspec.json.encode(view.environment)) | {"id": view.identity}
+        shown = msgspec.json.decode(msgspec.json.encode(view.environment_shown())) | {"id": view.identity}
     del shown["$schema"]
     return EnvResult(text=msgspec.json.format(msgspec.json.encode(shown)).decode("utf-8"), **shown)
 

@@ -7,7 +7,7 @@ from htsm.core.outcome import Outcome
 from htsm.core.records import Hold
 from htsm.remedies import Advice, Blank, Remedy, one_of, remedy
 from htsm.text import brief, listed, nearest
-from htsm.wire.ids import is_id
+from htsm.wire.ids import is_id, kind_of
 
 _POINTERS_EXPLAINED = 5
 
@@ -29,7 +29,12 @@ def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
     text = f"Held as {n}: {listed(hold.pointers)} {'is' if len(hold.pointers) == 1 else 'are'} not known."
     if suggestions:
         text += f" Did you mean {listed(suggestions, 'or')}?"
-    if reader in ("trusted", "sender"):
+    if reader == "operator" and (hidden := next(filter(draft.object, hold.pointers), None)):
+        show = remedy("bind", {"thread": hold.author.thread}, name=hidden, id=hidden)
+        by_guard = kind_of(hidden) in draft.environment.read_guards
+        how = Advice(" by its type's `read`") if by_guard else Advice(". ", show, " shows it there")
+        advice = Advice(f"Held as {n}: {hidden} exists, but is hidden from its thread", how, ".", also=deny)
+    elif reader in ("trusted", "sender"):
         advice = Advice(text, _nearly_trusted(draft, hold), _for_a_sender(hold))
     else:
         first, *others = near

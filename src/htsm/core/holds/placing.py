@@ -49,7 +49,7 @@ def require_ready(draft: Draft, grounding: Grounding, history: WorkHistory) -> N
         return
     author = draft.author.key
     for target in grounding.targets:
-        earlier = draft.view.waiting(waits.on_target(author, target))
+        earlier = draft.view.waiting(waits.on_target(author, target), limit=1)
         if earlier and (history.hold is None or earlier[0] < history.hold.n):
             raise MustWait(grounding, behind=earlier[0])
 
@@ -74,11 +74,7 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hol
     """Put work on hold. If it was held already, update what it waits for."""
     author, old, grounding = draft.author, history.hold, wait.grounding
     limit = draft.config.hold_limit
-    if (
-        old is None
-        and author.role != "rule"
-        and len(draft.view.waiting(waits.on_author(author.key))) >= limit
-    ):
+    if old is None and author.role != "rule" and draft.view.has_waiting(waits.on_author(author.key), limit):
         raise Refusal(
             "hold_limit",
             f"{author.name} already has {limit} pieces of work on hold (config.hold_limit), so this one is not "
@@ -125,6 +121,5 @@ def end(draft: Draft, hold: Hold, reason: str) -> None:
 
 def _wake_next(draft: Draft, hold: Hold) -> None:
     for target in hold.queued_targets:
-        later = [n for n in draft.view.waiting(waits.on_target(hold.author.key, target)) if n > hold.n]
-        if later:
-            draft.follow(ReleaseHold(later[0]))
+        for n in draft.view.waiting(waits.on_target(hold.author.key, target), hold.n, 1):
+            draft.follow(ReleaseHold(n))

@@ -10,6 +10,14 @@ def on_name(name: str) -> str:
     return f"name:{name.lower().translate(_SEPARATORS)}"
 
 
+def on_name_in(thread: str, name: str) -> str:
+    return f"{thread}\n{on_name(name)}"
+
+
+def on_repeat(author: str, mark: str) -> str:
+    return f"same:{author}:{mark}"
+
+
 def on_target(author: str, target: str) -> str:
     return f"lane:{author}:{target}"
 
@@ -27,6 +35,8 @@ def keys(hold: Hold) -> set[str]:
     return {
         on_author(author),
         *map(on_name, hold.pointers),
+        *(on_name_in(hold.author.thread, name) for name in hold.pointers),
+        *([on_repeat(author, hold.mark)] if hold.mark else []),
         *map(on_change, hold.versions),
         *(on_target(author, target) for target in hold.queued_targets),
     }

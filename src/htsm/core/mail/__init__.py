@@ -7,4 +7,5 @@ Start with `receiving`, which `core.work.receive` calls step by step.
 
     receiving  a message's header: its author, whether it is new, the IDs it introduces, what it answers
     sending    compiling and queueing mail, replies and notices, within the limits on a cascade
+    routes     where mail for an address goes
 """

@@ -4,16 +4,17 @@ from htsm.core.draft import Draft
 from htsm.core.facts import MailAnswered, MailReceived, NarrativeLinked, OwnerOrRouteSet
 from htsm.core.holds import waits
 from htsm.core.inputs import MAIN, Author, Cause, DropHold
-from htsm.core.mail.sending import summarise
+from htsm.core.mail.sending import is_trusted, summarise
 from htsm.core.names import spelling
 from htsm.core.names.grounding import UNGROUNDED, resolve
 from htsm.core.outcome import Refusal
+from htsm.core.readers import SOMEONE
 from htsm.core.records import Mail, Object, Verdict
 from htsm.core.registers import ARRIVALS, OPEN_QUERIES, Arrival
 from htsm.core.retry_keys import digest
 from htsm.environment.definition import Environment
 from htsm.text import brief
-from htsm.wire.ids import find_ids, is_id, kind_of, matches
+from htsm.wire.ids import find_ids, is_id, kind_of
 from htsm.wire.message import Action, Message
 
 _HEARD = "heard from"
@@ -32,11 +33,6 @@ def author_of(environment: Environment, message: Message) -> Author:
     return Author(
         sender, "sender", f"{sender}/{thread}" if thread and thread != sender else sender, by_model, cause
     )
-
-
-def is_trusted(environment: Environment, address: str) -> bool:
-    trusted = environment.config.trusted
-    return address in trusted or any(matches(pattern, address) for pattern in trusted)
 
 
 def earlier_copy(draft: Draft, message: Message) -> int | None:
@@ -60,7 +56,7 @@ def is_misrouted(draft: Draft, message: Message) -> bool:
     identity = draft.view.identity
     if message.to is None or identity in (message.to, message.via):
         return False
-    addressee = draft.object(message.to)
+    addressee = draft.visible_object(message.to)
     if addressee and addressee.memory == "inventory":
         return False
     # A QUERY may be addressed to an unknown ID, since its purpose is to ask whether that exists.
@@ -81,6 +77,8 @@ def learn_header_ids(draft: Draft, message: Message) -> None:
                 draft.introduce(id, "cache", f"named by {sender}", sender)
             elif known.owner is None:
                 draft.change(known, OwnerOrRouteSet(id, owner=sender))
+            if draft.restricted:
+                draft.show(id)
     if message.refs and draft.author.role == "trusted":
         unproven = {action.target for action in message.actions if action.verb in UNGROUNDED}
         for id in message.refs:
@@ -92,6 +90,9 @@ def _may_claim(draft: Draft, id: str) -> bool:
     """Whether the sender can be recorded as the owner of an ID in `owns`. Refuses a claim to another's."""
     sender, known = draft.author.name, draft.object(id)
     if id == sender or sender == draft.view.identity:
+        return False
+    if draft.restricted and kind_of(sender) != "MACHINE" and not draft.restricted.is_open(kind_of(id)):
+        # The answer would tell whether the ID exists, and a claim made in advance would show what it becomes.
         return False
     if known and known.memory != "cache":
         rival: str | None = draft.view.identity
@@ -108,11 +109,10 @@ def _may_claim(draft: Draft, id: str) -> bool:
         )
         may_take_over = trusted or kind_of(sender) == "MACHINE"
         rival = (
-            "someone else"
-            if is_peer or id in draft.config.trusted or (is_in_use and not may_take_over)
-            else None
+            SOMEONE if is_peer or id in draft.config.trusted or (is_in_use and not may_take_over) else None
         )
     if rival not in (None, sender):
+        rival = SOMEONE if draft.hides(id) else rival
         raise Refusal(
             "second_owner", f"{sender} cannot own {id}: it belongs to {rival}. Leave it out of owns.", id=id
         )
@@ -156,12 +156,29 @@ def _answered(draft: Draft, message: Message) -> list[str]:
 
 def link_narrative(draft: Draft, message: Message, n: int, touched: list[str]) -> None:
     """File a narrative under its sender and the objects that the message is about."""
+    thread = draft.author.thread
     about = [message.sender, *touched, *message.refs[:_ABOUT], *find_ids(message.narrative)]
     if message.to and message.to != draft.view.identity:
         about.insert(1, message.to)
     for id in list(dict.fromkeys(about))[:_ABOUT]:
-        if draft.object(id):
+        # An object keeps only its latest narratives, so a mere mention must not push out another thread's.
+        mine = not draft.restricted or id in (message.sender, *touched) or draft.view.has_seen(thread, id)
+        if mine and draft.visible_object(id):
             draft.facts.append(NarrativeLinked(id, n))
+
+
+def show_named(draft: Draft, message: Message) -> None:
+    """Let the thread of trusted mail see what that mail names.
+
+    Its narrative does not count, since that may quote a stranger.
+    """
+    named = [*message.refs, *message.owns, *filter(None, [message.to])]
+    for action in message.actions:
+        if action.verb not in ("QUERY", "ERROR"):
+            named += [action.target, *(action.fields[name] for name in action.links)]
+    for id in dict.fromkeys(named):
+        if draft.object(id):
+            draft.show(id)
 
 
 def end_holds_on_missing_id(draft: Draft, message: Message, error: Action) -> None:
@@ -171,7 +188,7 @@ def end_holds_on_missing_id(draft: Draft, message: Message, error: Action) -> No
     answers = message.reply_to == asked if message.reply_to else draft.author.role == "trusted"
     # A notice that the QUERY itself failed, as when it was undeliverable, does not say that the ID is unknown.
     about_id = error.fields.get("code", "unknown") in ("unknown", "retired")
-    if asked and answers and about_id and not draft.author.by_model and not draft.object(id):
+    if asked and answers and about_id and not draft.author.by_model:
         draft.set_register(OPEN_QUERIES(id), None)
         for n in draft.view.waiting(waits.on_name(id)):
             hold = draft.view.hold(n)
@@ -181,9 +198,9 @@ def end_holds_on_missing_id(draft: Draft, message: Message, error: Action) -> No
 
 def answer_query(draft: Draft, query: Action) -> Action:
     id = resolve(draft, query.target)
-    known = draft.object(id) if id else None
+    known = draft.visible_object(id) if id else None
     if known and known.memory != "cache" and not known.retired:
-        return report(known)
+        return report(draft.restricted.as_shown(known) if draft.restricted else known)
     code = "unknown" if known is None else "retired" if known.retired else "not_owned"
     what = {"unknown": "is not known to", "retired": "was retired by", "not_owned": "does not belong to"}[
         code

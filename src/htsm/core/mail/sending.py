@@ -1,18 +1,20 @@
 """Compiling outgoing mail: what an author sends, the machine's replies, and its notices."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from htsm.core.draft import Draft
 from htsm.core.facts import EffectQueued, MailCompiled
 from htsm.core.inputs import MAIN, Cause, StopCascade
 from htsm.core.outcome import Outcome, Refusal
+from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import Effect, SentMail
 from htsm.core.registers import CASCADE_SIZES, Register
+from htsm.environment.definition import Environment
 from htsm.errors import MessageError
 from htsm.text import brief
 from htsm.wire.actions import format_action
 from htsm.wire.compiler import compile_message, timestamp
-from htsm.wire.ids import find_ids, is_address, is_id
+from htsm.wire.ids import find_ids, is_address, is_id, kind_of, matches
 from htsm.wire.message import Action, Message
 
 _REFS = 200
@@ -50,13 +52,13 @@ def post(
         check_budget(draft, cause, f"Mail to {to} was not sent")
         if counter := _cascade_counter(cause):
             draft.set_register(counter, (draft.view.get(counter) or 0) + 1)
-    recipient = draft.object(to)
+    recipient = draft.visible_object(to)
     via = recipient.owner if recipient and recipient.owner != to else None
     mentioned = [action.target for action in actions]
     mentioned += [action.fields[name] for action in actions for name in action.links]
-    mentioned += [*also, *find_ids(narrative)]
+    mentioned += _fit_to_list(draft, to, [*also, *find_ids(narrative), *_in_lists(actions)])
     # Only known IDs are listed: a receiver that trusts this machine takes each one as real.
-    known = [found for id in dict.fromkeys(mentioned) if is_id(id) and (found := draft.object(id))]
+    known = [found for id in dict.fromkeys(mentioned) if is_id(id) and (found := draft.visible_object(id))]
     refs = known[:_REFS] if introduces else []
     id = draft.next_id()
     message = Message(
@@ -87,6 +89,28 @@ def post(
     )  # fmt: skip
     draft.facts += [EffectQueued(Effect(id, to, via, text)), MailCompiled(sent)]
     return id
+
+
+def _in_lists(actions: tuple[Action, ...]) -> Iterator[str]:
+    lists = (value for action in actions for value in action.fields.values() if type(value) is list)
+    return (item for items in lists for item in items[:_REFS] if isinstance(item, str) and is_id(item))
+
+
+def _fit_to_list(draft: Draft, to: str, ids: list[str]) -> list[str]:
+    """Of the IDs that a message merely mentions, those whose existence its recipient may learn of.
+
+    A rule's template may quote the recipient's own words, and so any ID that it cared to guess.
+    """
+    environment = draft.environment
+    if not (ids and environment.hides_objects) or kind_of(to) == "MACHINE" or is_trusted(environment, to):
+        return ids
+    recipient = ReaderView(draft.view, Reader("sender", to))
+    return [id for id in ids if not recipient.hides(id)]
+
+
+def is_trusted(environment: Environment, address: str) -> bool:
+    trusted = environment.config.trusted
+    return address in trusted or any(matches(pattern, address) for pattern in trusted)
 
 
 def _thread_header(draft: Draft, to: str, via: str | None) -> str | None:

@@ -8,6 +8,7 @@ from htsm.core.inputs import AddConcept
 from htsm.core.names.extraction import extract
 from htsm.core.names.spelling import canonical
 from htsm.core.outcome import Outcome, Refusal
+from htsm.core.readers import sender_of
 from htsm.core.records import Name
 from htsm.environment.durations import seconds
 from htsm.text import brief
@@ -26,7 +27,7 @@ def live_name(draft: Draft, name: str) -> Name | None:
         found = None
     if found is None or found.bound is None:
         # In the thread of CUSTOMER#ann, THE_CUSTOMER means her unless it is bound to something else.
-        owner = thread.partition("/")[0]
+        owner = sender_of(thread)
         if name == f"THE_{kind_of(owner)}" and draft.object(owner):
             return Name(thread, name, draft.now, draft.entry, bound=owner, by=owner)
     return found
@@ -97,7 +98,7 @@ def collect_concepts(draft: Draft, narrative: str, actions: Sequence[Action]) ->
     found = extract(narrative, kinds, reserved)
     if not found:
         return []
-    found = {name: sentence for name, sentence in found.items() if not draft.object(name)}
+    found = {name: sentence for name, sentence in found.items() if not draft.visible_object(name)}
     mention(draft, found)
     return [name.bound for word in found if (name := live_name(draft, word)) and name.bound]
 
@@ -112,6 +113,6 @@ def add_concept(draft: Draft, input: AddConcept) -> Outcome:
         )
     found = live_name(draft, name)
     mention(draft, {name: brief(input.term)})
-    if found and found.bound:
+    if found and found.bound and not draft.hides(found.bound):
         return Outcome("done", f"{name} is already the handle of {found.bound}.", id=found.bound)
     return Outcome("done", f"{name} is a concept. /mint {name} makes it real.")

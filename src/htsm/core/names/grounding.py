@@ -53,7 +53,7 @@ def resolve(draft: Draft, reference: str, notes: list[str] | None = None) -> str
 def lookup(draft: Draft, reference: str, notes: list[str] | None = None) -> Object:
     """The object that a reference means, even a retired one. An unknown name is refused, not held."""
     if id := resolve(draft, reference, notes):
-        return draft.object(id) or Object(id, "cache", "trusted by the environment", 0)
+        return draft.visible_object(id) or Object(id, "cache", "trusted by the environment", 0)
     pointer = brief(spelling.unquoted(reference), _LONGEST)
     suggestions = suggest(draft, pointer)
     concept = concepts.live_name(draft, spelling.canonical(pointer))
@@ -108,6 +108,10 @@ class Grounding:
             return written
         text = spelling.unquoted(written)
         id = self.resolved_ids.get(text)
+        if id and draft.hides(id) and id not in draft.config.trusted:
+            # It has been hidden since the work was held.
+            del self.resolved_ids[text]
+            id = None
         if id is None and draft.author.role == "trusted" and is_id(written):
             id = (
                 draft.object(written) or draft.introduce(written, "cache", f"named by {draft.author.name}")
@@ -132,7 +136,7 @@ class Grounding:
         """The action with IDs in place of its references. `local` is false when it is only being sent."""
         target = action.target
         if action.verb == "MINT":
-            kind = kind or spelling.implied_kind(target, self._draft.view.kinds())
+            kind = kind or spelling.implied_kind(target, self._draft.kinds())
         elif action.verb in UNGROUNDED:
             target = self.resolved_ids.get(target) or resolve(self._draft, target, self.notes) or target
         else:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from htsm.core.draft import Draft
 from htsm.core.facts import OwnerOrRouteSet, WorkHeld
 from htsm.core.holds import waits
-from htsm.core.inputs import Act, AddSpawnedMachine, Bind, ReleaseHold, Route
+from htsm.core.inputs import MAIN, Act, AddSpawnedMachine, Bind, ReleaseHold, Route
 from htsm.core.names import concepts, spelling
 from htsm.core.names.grounding import lookup, refuse_retired, resolve
 from htsm.core.outcome import Outcome, Refusal
@@ -90,7 +90,7 @@ def _free_name(draft: Draft, written: str, new: bool) -> str:
     if not name or len(name) > 200 or not name.isprintable():
         raise Refusal("bad_name", f"{brief(written, 80)!r} cannot be a name. Use one such as THE_CUSTOMER.")
     handle = concepts.live_name(draft, name)
-    if handle and handle.bound:
+    if handle and handle.bound and not draft.hides(handle.bound):
         old = draft.object(handle.bound)
         if new or (old and old.retired):
             return name
@@ -99,7 +99,7 @@ def _free_name(draft: Draft, written: str, new: bool) -> str:
         advice = Advice(f"{name} is already {handle.bound}. ", another, " to make another.")
         raise Refusal("exists", advice, id=handle.bound)
     if id := resolve(draft, written):
-        refuse_retired(draft.object(id))
+        refuse_retired(draft.visible_object(id))
         raise Refusal(
             "exists", f"{id} exists already. Use it as it is, or choose a name that is not an ID.", id=id
         )
@@ -112,7 +112,7 @@ def mint(draft: Draft, action: Action, kind: str | None = None, new: bool = Fals
     afresh = author.role == "rule" or (author.cause is not None and action.target.upper().startswith("NEW_"))
     as_written = author.role == "trusted" and is_id(action.target) and not draft.object(action.target)
     name = action.target if as_written else _free_name(draft, action.target, new or afresh)
-    kind = kind or spelling.implied_kind(action.target, draft.view.kinds())
+    kind = kind or spelling.implied_kind(action.target, draft.kinds())
     if kind is None or not is_name(kind):
         why = f"No kind can be read from {kind or name}. Give one, as in "
         raise Refusal("bad_name", Advice(why, remedy(None, {"kind": Blank("CUSTOMER")}), "."))
@@ -130,6 +130,16 @@ def bind(draft: Draft, input: Bind) -> Outcome:
     author, notes = draft.author, list[str]()
     target = lookup(draft, input.id, notes)
     refuse_retired(target)
+    if author.role == "operator" and author.thread != MAIN:
+        draft.show(target.id)
+        if input.name == target.id:
+            _release(
+                draft,
+                [hold for hold in _awaiting(draft, target.id) if hold.author.thread == author.thread],
+                target.id,
+                target.id,
+            )
+            return Outcome("done", f"{target.id} is shown to the thread {author.thread}.", id=target.id)
     name = _free_name(draft, input.name, new=True)
     holds = [hold for hold in _awaiting(draft, name) if hold.author.thread == author.thread]
     own = [hold for hold in holds if hold.author.key == author.key]
@@ -155,6 +165,7 @@ def route(draft: Draft, input: Route) -> Outcome:
         id = lookup(draft, id).id
     known = draft.object(id) or draft.introduce(id, "cache", f"declared by {draft.author.name}")
     refuse_retired(known)
+    draft.show(id)
     if input.path is None:
         return Outcome("done", f"{id} is known.", id=id)
     if not input.path or "\0" in input.path:
@@ -171,5 +182,6 @@ def add_spawned_machine(draft: Draft, input: AddSpawnedMachine) -> Outcome:
         raise Refusal("exists", f"A {kind_of(input.id)} with the ID {input.id} exists already.", id=input.id)
     created = draft.introduce(input.id, "cache", f"spawned from {name} by {draft.author.name}", input.id)
     draft.change(created, OwnerOrRouteSet(input.id, route=input.path))
+    draft.show(input.id)
     _name_object(draft, name, input.id)
     return Outcome("done", f"Spawned {name} as {input.id}.", id=input.id)

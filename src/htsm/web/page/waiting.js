@@ -11,6 +11,7 @@ const KINDS = {
   pointer: ["Pointer", "violet"],
   approval: ["Approval", "amber"],
   queue: ["Queued", ""],
+  stalled: ["Stalled", "red"],
   delivery: ["Delivery", "red"],
   handler: ["Handler", "red"],
 };
@@ -65,7 +66,7 @@ function item(key, [kind, tone], body, controls) {
 
 function pendingItem(row) {
   const { n, kind, pointers } = row;
-  const failed = kind === "delivery" || kind === "handler";
+  const failed = ["delivery", "handler", "stalled"].includes(kind);
   const deny = ask(`deny ${n}`, failed ? "Give up" : "Deny", "The reason (optional)", false,
     (reason) => act("deny", { n, reason }));
   const main = row.remedies.filter(({ command }) => command in MAIN_BUTTONS).map((remedy) => (
