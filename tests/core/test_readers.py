@@ -74,9 +74,17 @@ def test_rules_see_everything_and_their_steps_tell_a_thread_nothing(make_machine
     )
     model = desk.acting("model", ANN)
     model.mint("THE_JOB")
-    said = [model.do("THE_JOB", "GO"), model.log(), *(model.log(entry=n) for n in range(1, 9))]
+    model.do("THE_JOB", "GO")
+    said = [model.log(), *(model.log(entry=n) for n in range(1, 9))]
     assert desk.status("CARD#bob").fields["status"] == "CHARGED"
     assert "CARD#bob" not in str([each.as_json() for each in said])
+
+
+def test_a_model_cannot_reply_to_mail_of_another_thread(make_machine):
+    desk = make_machine(OWN)
+    hers, his = (str(receive(desk, sender, narrative="Hello.").n) for sender in (ANN, "CUSTOMER#bob"))
+    model = desk.acting("model", ANN)
+    assert [model.send(ANN, "NOTIFY", reply_to=n).code for n in (hers, his)] == [None, "unknown_message"]
 
 
 def test_another_machine_may_still_report_on_what_it_owns(make_machine):

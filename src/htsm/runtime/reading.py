@@ -215,7 +215,7 @@ class StateView(ReaderView):
         """With `every_thread`, the listing goes beyond the chosen thread as far as the reader may see."""
         thread = None if every_thread and not self.reader.confined else self._thread
         shown: list[JournalEntry] = []
-        while len(shown) < limit:
+        while len(shown) < limit and not (about and self.hides(about)):
             page = self._queries.entries(
                 limit, before=before, after=after, about=about, thread=thread, kinds=kinds, roles=roles
             )
