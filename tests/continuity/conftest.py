@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -6,6 +7,27 @@ import pytest
 
 def python(code):
     return [sys.executable, "-c", code]
+
+
+def write(folder, files):
+    """None removes a file."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if text is None:
+            (folder / name).unlink()
+        else:
+            (folder / name).write_bytes(text.encode())
+
+
+def git_in(folder):
+    def run(*arguments, status=0, env=None):
+        settings = ("user.name=Test", "user.email=test@example.com", "commit.gpgsign=false")
+        command = ["git", *(word for each in settings for word in ("-c", each)), *arguments]
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        return os.fsdecode(done.stdout).strip()
+
+    return run
 
 
 @pytest.fixture
@@ -21,13 +43,7 @@ def machine(make_machine):
 @pytest.fixture
 def git(machine):
     """Runs git in the machine's home, which is a repository with one commit."""
-
-    def run(*arguments, cwd=machine.home):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-        done = subprocess.run(["git", *identity, *arguments], cwd=cwd, capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stderr
-        return done.stdout.strip()
-
+    run = git_in(machine.home)
     run("init", "-b", "main")
     run("add", ".")
     run("commit", "-m", "Begin")

@@ -8,7 +8,8 @@ import pytest
 
 from htsm import Machine
 from htsm.api.actor import context_of
-from htsm.continuity.git import prepare_git
+from htsm.continuity.git_setup import prepare_git
+from htsm.continuity.surface import Layout
 from htsm.core.inputs import AddEntry
 from htsm.core.registers import CONTINUE_GRANTED
 from tests.support import drop, htsm, message, receive
@@ -208,7 +209,7 @@ def test_a_changed_branch_or_map_is_a_warning_and_a_comment_is_not(machine, git)
 
 
 def test_a_fresh_clone_rehydrates_and_shares_no_identity(machine, git, tmp_path):
-    prepare_git(machine.home)
+    prepare_git(Layout(machine.home))
     machine.subgoal("Open work")
     machine.scratch("a note")
     machine.send("THE_CUSTOMER", "NOTIFY")
@@ -228,8 +229,8 @@ def test_a_fresh_clone_rehydrates_and_shares_no_identity(machine, git, tmp_path)
 
 def test_evidence_from_two_branches_merges_by_union(machine, git):
     (machine.home / ".gitignore").write_bytes(b"build/\r\n.htsm/")
-    assert len(prepare_git(machine.home)) == 2
-    assert prepare_git(machine.home) == []
+    assert len(prepare_git(Layout(machine.home))) == 2
+    assert prepare_git(Layout(machine.home)) == []
     assert (machine.home / ".gitignore").read_bytes().startswith(b"build/\r\n.htsm/\r\n\r\n# htsm\r\n/inbox/")
     machine.evidence("Common")
     git("add", ".")

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from htsm.continuity.evidence import Evidence, EvidenceFile
 from htsm.continuity.plan import PlanFile
 from htsm.continuity.scratch import ScratchFile
-from htsm.continuity.surface import SurfaceError
+from htsm.continuity.surface import Layout, SurfaceError
 from htsm.continuity.system_map import SystemMapFile
 from htsm.continuity.words import resembles
 
@@ -35,17 +35,17 @@ def test_any_text_reads_back_identical_from_every_list(tmp_path_factory, texts):
     home = tmp_path_factory.mktemp("lists")
     (home / "a.py").touch()
     for text in texts:
-        ScratchFile(home).add(text)
-        PlanFile(home).add(text)
-        SystemMapFile(home).add("a.py", text)
-        EvidenceFile(home).add(Evidence(note=text))
-    PlanFile(home).close(PlanFile(home).steps()[0])
-    assert [entry.text for entry in ScratchFile(home).entries()] == texts
-    assert [(step.text, step.closed) for step in PlanFile(home).steps()] == [
+        ScratchFile(Layout(home)).add(text)
+        PlanFile(Layout(home)).add(text)
+        SystemMapFile(Layout(home)).add("a.py", text)
+        EvidenceFile(Layout(home)).add(Evidence(note=text))
+    PlanFile(Layout(home)).close(PlanFile(Layout(home)).steps()[0])
+    assert [entry.text for entry in ScratchFile(Layout(home)).entries()] == texts
+    assert [(step.text, step.closed) for step in PlanFile(Layout(home)).steps()] == [
         (t, t == texts[0]) for t in texts
     ]
-    assert [claim.text for claim in SystemMapFile(home).claims()] == texts
-    assert [record.note for _, record in EvidenceFile(home).load().read()] == texts
+    assert [claim.text for claim in SystemMapFile(Layout(home)).claims()] == texts
+    assert [record.note for _, record in EvidenceFile(Layout(home)).load().read()] == texts
 
 
 def test_a_hand_written_plan_keeps_everything_round_its_steps(tmp_path):
@@ -53,7 +53,7 @@ def test_a_hand_written_plan_keeps_everything_round_its_steps(tmp_path):
         "# Plan\n\nSome prose.\n\n<!--\n- not a step\n-->\n1. First\n   - detail\n2) Second,\nwrapped\n\n"
         "```\n- code\n```\n\n## Later\n*\xa0[X]\xa0Third\n"
     )
-    plan = PlanFile(tmp_path)
+    plan = PlanFile(Layout(tmp_path))
     plan.edit(lambda _: text)
     steps = plan.steps()
     assert [(it.text, it.closed) for it in steps] == [
@@ -67,7 +67,7 @@ def test_a_hand_written_plan_keeps_everything_round_its_steps(tmp_path):
 
 
 def test_a_step_is_not_added_where_it_could_not_be_read(tmp_path):
-    plan = PlanFile(tmp_path)
+    plan = PlanFile(Layout(tmp_path))
     plan.edit(lambda _: "```\nnever closed\n")
     with pytest.raises(SurfaceError, match="code block"):
         plan.add("Lost")
@@ -75,7 +75,7 @@ def test_a_step_is_not_added_where_it_could_not_be_read(tmp_path):
 
 
 def test_a_torn_line_of_evidence_loses_no_other(tmp_path):
-    file = EvidenceFile(tmp_path)
+    file = EvidenceFile(Layout(tmp_path))
     file.edit_data(
         lambda _: (
             b'\xef\xbb\xbf{"note":"one"}\r\n{"ts":"1","no\n\n[]\n{"ts":"1","no{"ts":"2","note":"two"}\n'
@@ -89,7 +89,7 @@ def test_a_torn_line_of_evidence_loses_no_other(tmp_path):
 
 
 def test_evidence_begun_in_powershell_can_be_added_to(tmp_path):
-    file = EvidenceFile(tmp_path)
+    file = EvidenceFile(Layout(tmp_path))
     file.edit_data(lambda _: '{"note":"één"}\r\n'.encode("utf-16"))
     file.add(Evidence(note="two"))
     assert [record.note for _, record in file.load().read()] == ["één", "two"]

@@ -5,8 +5,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from htsm.continuity.map import LISTS, Map, MapFile
-from htsm.continuity.surface import SurfaceError
+from htsm.continuity.map import Map, MapFile
+from htsm.continuity.map_keys import LISTS
+from htsm.continuity.surface import Layout, SurfaceError
 
 KEPT_BY_HAND = """\
 # c1
@@ -59,7 +60,7 @@ TEXT = st.one_of(
 
 
 def saved(home, text):
-    file = MapFile(home)
+    file = MapFile(Layout(home))
     file.path.parent.mkdir(exist_ok=True)
     file.path.write_bytes(text if isinstance(text, bytes) else text.encode())
     return file
@@ -207,5 +208,5 @@ def test_an_edit_saved_during_a_change_is_kept(tmp_path):
 @pytest.mark.parametrize("text", ["", " \n", "lone \udc80"])
 def test_text_that_no_file_can_hold_is_refused(tmp_path, text):
     with pytest.raises(SurfaceError):
-        MapFile(tmp_path).add("blockers", text)
+        MapFile(Layout(tmp_path)).add("blockers", text)
     assert list(tmp_path.iterdir()) == []

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from htsm.api.continuity_methods import ContinuityMethods
 from htsm.api.reading_methods import ReadingMethods
 from htsm.api.work_methods import WorkMethods
@@ -91,6 +93,11 @@ class Actor(ActorBase, WorkMethods, ReadingMethods, ContinuityMethods):
         from htsm.toolset.calls import run_tool
 
         return run_tool(self._context, name, arguments, key)[1]
+
+
+def working_in(actor: Actor, folder: str) -> Actor:
+    """The same actor for someone whose current folder may be in another worktree, where checks are then run."""
+    return Actor(replace(actor._context, folder=Path(folder)))
 
 
 def context_of(actor: ActorBase) -> Context:

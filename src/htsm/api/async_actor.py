@@ -1,6 +1,8 @@
 """The AsyncActor: Actor's own methods, made awaitable."""
 
-from collections.abc import Callable, Coroutine
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -12,6 +14,7 @@ from htsm.api.callbacks import Callbacks
 from htsm.api.workers import Workers
 from htsm.commands.context import Context, R
 from htsm.commands.spec import Command
+from htsm.commands.table import spec_of
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,7 +39,8 @@ def _on_a_thread(method: _Method[P, T]) -> _AsyncMethod[P, T]:
 
     @wraps(method)
     async def awaitable(self: "AsyncActor", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._workers.call(partial(method, Actor(self._for_caller()), *args, **kwargs))
+        with self._cancellable() as context:
+            return await self._workers.call(partial(method, Actor(context), *args, **kwargs))
 
     return awaitable
 
@@ -45,7 +49,7 @@ class AsyncActor(ActorBase):
     """A machine's commands, in one role and thread, for asyncio. Get one from `AsyncMachine.acting`.
 
     Cancelling a command stops the waiting, but the command may still take effect. Give it a `key`, so that
-    it can be repeated safely.
+    it can be repeated safely. A check that is running is ended.
     """
 
     def __init__(self, context: Context, workers: Workers, callbacks: Callbacks) -> None:
@@ -57,13 +61,25 @@ class AsyncActor(ActorBase):
         self._callbacks.follow_loop()
         return replace(self._context, on_decided=partial(self._callbacks.remember, copy_context()))
 
+    @contextmanager
+    def _cancellable(self) -> Iterator[Context]:
+        """The caller's context, in which a check ends as soon as the caller stops waiting."""
+        cancelled = threading.Event()
+        try:
+            yield replace(self._for_caller(), cancelled=cancelled)
+        finally:
+            cancelled.set()
+
     async def run(self, command: Command[R]) -> R:
         """Run a command that is already parsed, as each command's own method does.
 
         Args:
             command: The command's record.
         """
-        return await self._workers.execute(self._for_caller(), command)
+        if spec_of(command).name != "verify":
+            return await self._workers.execute(self._for_caller(), command)
+        with self._cancellable() as context:
+            return await self._workers.execute(context, command)
 
     parse_input = _on_a_thread(Actor.parse_input)
     tools = _on_a_thread(Actor.tools)
@@ -94,6 +110,8 @@ class AsyncActor(ActorBase):
     map = _command(Actor.map)
     subgoal = _command(Actor.subgoal)
     next = _command(Actor.next)
+    checkpoint = _command(Actor.checkpoint)
+    finish = _command(Actor.finish)
     scratch = _command(Actor.scratch)
     plan = _command(Actor.plan)
     system = _command(Actor.system)

@@ -1,7 +1,7 @@
 """A Python method for each continuity command."""
 
 from htsm.api.work_methods import RunsCommands
-from htsm.commands.continuity import compaction, findings, mapping, notes, output, results, upkeep
+from htsm.commands.continuity import compaction, findings, mapping, milestones, notes, output, results, upkeep
 
 
 class ContinuityMethods(RunsCommands):
@@ -33,6 +33,27 @@ class ContinuityMethods(RunsCommands):
             auto: Let a model that has reoriented go on with it unasked. Only the operator may.
         """
         return self.run(mapping.NextCommand(text, auto))
+
+    def checkpoint(
+        self, next: str = "", *, evidence: str = "", close: bool = False, subgoal: str = ""
+    ) -> results.MapResult:
+        """Record a finding, the subgoal and the next action together. If one is refused, none is recorded.
+
+        Args:
+            next: The very next thing to do.
+            evidence: What was done or found. It is marked as claimed.
+            close: The open subgoal is done.
+            subgoal: The subgoal to open.
+        """
+        return self.run(milestones.CheckpointCommand(next, evidence, close, subgoal))
+
+    def finish(self, text: str = "") -> results.MapResult:
+        """Record that the objective is reached, and clear it and the next action.
+
+        Args:
+            text: How it ended.
+        """
+        return self.run(milestones.FinishCommand(text))
 
     def scratch(self, text: str = "") -> results.EntriesResult:
         """Add a working note for the open subgoal, or list the notes.
@@ -125,13 +146,14 @@ class ContinuityMethods(RunsCommands):
         """
         return self.run(compaction.RehydrateCommand(budget, peek))
 
-    def reorient(self, next_action: str) -> results.PhaseResult:
+    def reorient(self, next_action: str, *, reason: str = "") -> results.PhaseResult:
         """Restate the next action, to show that the packet was read.
 
         Args:
             next_action: Its words. Case, spacing and punctuation do not matter.
+            reason: Why to replace a next action that the packet marks as old with these words.
         """
-        return self.run(compaction.ReorientCommand(next_action))
+        return self.run(compaction.ReorientCommand(next_action, reason))
 
     def continue_(self) -> results.PhaseResult:
         """Let a model that has reoriented work again."""

@@ -6,10 +6,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 
-from htsm.api.actor import Actor, context_of
+from htsm.api.actor import Actor, context_of, working_in
 from htsm.api.machine import Machine
 from htsm.cli import output
-from htsm.cli.arguments import add_machine, add_model, open_machine
+from htsm.cli.arguments import add_machine, add_model, add_session, open_machine
 from htsm.cli.driving import lend_model
 from htsm.commands.builtin.meta import QuitCommand
 from htsm.commands.context import from_error
@@ -30,6 +30,7 @@ def configure(parser: ArgumentParser) -> None:
         "--role", choices=("operator", "model"), default="operator", help="whose rights to use"
     )
     parser.add_argument("--thread", metavar="THREAD", help="the thread whose names to use")
+    add_session(parser)
     add_machine(parser)
     add_model(parser)
 
@@ -38,7 +39,7 @@ def run(arguments: Namespace) -> int:
     # SIGTERM must unwind the stack as Ctrl-C does, or the process of a running check would be left behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with open_machine(arguments) as machine:
-        actor = machine.acting(arguments.role, arguments.thread)
+        actor = working_in(machine.acting(arguments.role, arguments.thread, session=arguments.session), ".")
         lend_model(machine, arguments)
         status, quit = (
             _run_lines(machine, actor, arguments.exec, arguments.json) if arguments.exec else (0, False)

@@ -2,16 +2,22 @@
 
 import json
 import os
+import shlex
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 from htsm.cli import output
 from htsm.cli.arguments import named_folder
-from htsm.continuity.git import prepare_git
+from htsm.cli.project import layout_of
+from htsm.continuity import git, git_setup
+from htsm.continuity.surface import Layout
+from htsm.continuity.usual_check import usual_check
 from htsm.environment.definition import FILE_NAME
 from htsm.environment.loading import load_environment
-from htsm.errors import HtsmError, UsageError
+from htsm.errors import EnvironmentFileError, HtsmError, UsageError
 from htsm.hooks.install import AGENTS, install
+from htsm.hooks.program import find_program
 from htsm.os_compat.files import replace_file
 from htsm.runtime.home import PRIVATE, Home, find_home
 from htsm.runtime.settings import IDENTITY_FILE, EnvironmentFile
@@ -19,7 +25,6 @@ from htsm.wire.ids import is_address
 
 _PACKAGE = Path(__file__).parent.parent
 _SCHEMA = "environment.schema.json"
-_FOLDERS = ("inbox", "outbox", "state", "notes")
 _LEFT_BY_A_RUN = {PRIVATE, "inbox", "outbox", "rejected", "__pycache__"}
 
 
@@ -42,7 +47,7 @@ def run(arguments: Namespace) -> int:
     home = find_home(folder or os.environ.get("HTSM_HOME") or ".").folder
     if arguments.id is not None:
         _check_identity(home, arguments.id)
-    files = _example(arguments.example) if arguments.example is not None else _starter(arguments.id)
+    files = _example(arguments.example) if arguments.example is not None else _starter(home, arguments.id)
     if arguments.example is not None:
         _check_no_other_environment(home, files)
     home.mkdir(parents=True, exist_ok=True)
@@ -52,8 +57,8 @@ def run(arguments: Namespace) -> int:
         output.say(_create(home, name, data, arguments.example is not None))
     for name in files:
         if name.name == FILE_NAME and len(name.parts) <= 2:
-            for path in _prepare_home(home / name.parent):
-                output.say(f"Prepared {path.relative_to(home).as_posix()}")
+            for line in _prepare_home(home / name.parent, home, propose=arguments.example is None):
+                output.say(line)
     then = "README.md there shows what to try." if arguments.example else "Run htsm there for the prompt."
     output.say("\n".join([f"{home} is ready. {then}" if not advice else f"{home} is ready.", *advice]))
     return 0
@@ -93,10 +98,17 @@ def _check_no_other_environment(home: Path, files: dict[Path, bytes]) -> None:
             )
 
 
-def _starter(id: str | None) -> dict[Path, bytes]:
+def _starter(home: Path, id: str | None) -> dict[Path, bytes]:
     # Without an "id", each clone of a repository gets an identity of its own.
     head = {"$schema": f"./{PRIVATE}/{_SCHEMA}"} | ({"id": id} if id else {})
-    rest = {"routes": {}, "inventory": {}, "types": {}, "config": {"trusted": ["ENVIRONMENT"]}}
+    rest: dict[str, dict[str, object]] = {
+        "routes": {},
+        "inventory": {},
+        "types": {},
+        "config": {"trusted": ["ENVIRONMENT"]},
+    }
+    if check := usual_check(home):
+        rest["config"] |= {"checks": {"tests": check}}
     return {Path(FILE_NAME): f"{json.dumps(head | rest, indent=2)}\n".encode()}
 
 
@@ -135,9 +147,22 @@ def _create(home: Path, name: Path, data: bytes, compare: bool) -> str:
     return f"Created {name.as_posix()}"
 
 
-def _prepare_home(home: Path) -> list[Path]:
-    """Make the folders, and htsm's own copy of the schema for editors. Returns the git files that changed."""
-    for name in _FOLDERS:
-        (home / name).mkdir(exist_ok=True)
+def _prepare_home(home: Path, top: Path, propose: bool) -> Iterator[str]:
+    """Make the folders and htsm's own copy of the schema for editors, and set git up. Yields lines for the user."""
+    try:
+        layout = layout_of(find_home(home))
+    except EnvironmentFileError:
+        layout = Layout(home)
+        yield f"{FILE_NAME} has a mistake, which htsm check shows. Run this again once it is mended."
+    for name in ("inbox", "outbox", *(os.path.dirname(path) for path in layout.paths.values())):
+        (home / name).mkdir(parents=True, exist_ok=True)
     replace_file(home / PRIVATE / _SCHEMA, (_PACKAGE / _SCHEMA).read_bytes())
-    return prepare_git(home)
+    for path in git_setup.prepare_git(layout):
+        yield f"Prepared {path.relative_to(top).as_posix()}"
+    if not git.is_ignored(home, FILE_NAME) and git_setup.install_driver(layout, find_program()):
+        yield "Prepared git to merge the surfaces. Each clone needs htsm init for that."
+    check = usual_check(home) if propose else None
+    if check and not layout.config.checks:
+        yield f'To let /verify run the tests, add to config in {FILE_NAME}: "checks": {json.dumps({"tests": check})}'
+    elif check and layout.config.checks.get("tests") == tuple(check):
+        yield f"/verify tests runs `{shlex.join(check)}`. If that is not right, change config.checks in {FILE_NAME}."

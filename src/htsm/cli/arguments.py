@@ -1,6 +1,7 @@
 """Reading the command line, and opening the machine that it names."""
 
 import itertools
+import os
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from importlib import import_module
@@ -78,6 +79,15 @@ def add_machine(parser: ArgumentParser) -> None:
     """The options for `open_machine`."""
     add_home(parser)
     parser.add_argument("--id", metavar="ID", help="the identity of a new machine, such as MACHINE#desk01")
+
+
+def add_session(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--session",
+        metavar="NAME",
+        default=os.environ.get("HTSM_SESSION") or None,
+        help="one agent's context, with its own phase and next action (else $HTSM_SESSION)",
+    )
 
 
 def add_model(parser: ArgumentParser) -> None:

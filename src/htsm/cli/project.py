@@ -4,7 +4,20 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from htsm.runtime.home import find_home, is_machine
+from htsm.continuity.surface import Layout
+from htsm.environment.loading import load_environment
+from htsm.runtime.home import Home, find_home, is_machine
+from htsm.runtime.settings import EnvironmentFile
+
+
+def layout_of(home: Home) -> Layout:
+    """Where the environment file puts the surfaces. No journal is opened, or made."""
+    data = EnvironmentFile(home).read()
+    return (
+        Layout(home.folder, load_environment(data, str(home.environment)).config)
+        if data.strip()
+        else Layout(home.folder)
+    )
 
 
 def project_home(arguments: Namespace, cwd: str | None = None) -> Path:

@@ -9,6 +9,7 @@ SUBCOMMANDS = {
     "diagram": "Print lifecycles as Mermaid.",
     "mcp": "Serve a machine to a coding agent over MCP.",
     "hook": "Answer a coding agent's hook.",
+    "merge": "Resolve the conflicts that git left in the surfaces.",
     "mesh": "Run and route all the machines under a folder.",
     "ui": "Serve the inspector.",
     "verify": "Check the journal against its replay.",

@@ -1,8 +1,10 @@
 """Who runs a command, on which machine, and how a command reaches the core."""
 
+import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -34,6 +36,14 @@ class Context(Struct, frozen=True):
     """What front ends lend to commands, such as the model behind /ask."""
     on_decided: OnDecided | None = None
     """Told of each step that this context submits, before it commits."""
+    folder: Path | None = None
+    """Where the author is working, which may be another worktree of the home's repository."""
+    cancelled: threading.Event | None = None
+    """Set once nobody waits for the answer. A check that is running then ends."""
+    writes_handoff: bool = True
+    """False for a compaction that nobody asked for, which must change no file that git tracks."""
+    tool_set: Literal["all", "continuity"] = "all"
+    """Which tools a model is offered."""
 
     def acting(
         self, role: Role, thread: str | None, cause: Cause | None = None, session: str | None = None

@@ -3,13 +3,26 @@
 from typing import Any
 
 from htsm.commands.builtin import ask, history, mail, meta, naming, overview, pending, reading, spawning
-from htsm.commands.continuity import compaction, findings, mapping, notes, output, upkeep
+from htsm.commands.continuity import compaction, findings, mapping, milestones, notes, output, upkeep
 from htsm.commands.spec import Command, Spec
 from htsm.errors import UsageError, wrong_type
 from htsm.remedies import Advice, remedy
 from htsm.text import brief, nearest
 
-_IN_THE_SHELL = ("htsm", "init", "serve", "check", "diagram", "mesh", "ui", "backup", "prune", "fork")
+_IN_THE_SHELL = (
+    "htsm",
+    "init",
+    "serve",
+    "check",
+    "diagram",
+    "mesh",
+    "ui",
+    "backup",
+    "prune",
+    "fork",
+    "doctor",
+    "merge",
+)
 
 
 def spec_of(command: Command[Any]) -> Spec:
@@ -43,7 +56,14 @@ SECTIONS: dict[str, tuple[Spec, ...]] = {
     "Mail": mail.SPECS,
     "Held work": pending.SPECS,
     "Looking": (*reading.SPECS, *history.SPECS, *overview.SPECS),
-    "Surfaces": (*mapping.SPECS, *notes.SPECS, *findings.SPECS, *output.SPECS, *upkeep.SPECS),
+    "Surfaces": (
+        *mapping.SPECS,
+        *milestones.SPECS,
+        *notes.SPECS,
+        *findings.SPECS,
+        *output.SPECS,
+        *upkeep.SPECS,
+    ),
     "Compaction": compaction.SPECS,
 }
 """The rows under their headings in /help and the reference. A heading decides nothing else."""

@@ -15,16 +15,28 @@ The surfaces:
     handoff       the packet of the last compaction
 
 Working with them:
-    loop              opening and closing subgoals
-    checks            running a configured check, to get verified evidence
+    loop              closing subgoals and finishing objectives
     packet            building the packet
     audit, budgets    finding stale entries and oversized files
     cutting, cuts     removing entries, and keeping them so that they can be restored
 
+Proof:
+    checks, failures    running a configured check, and naming the tests that failed
+    usual_check         guessing the command that runs a project's tests
+    snapshot            the fingerprint of a working tree
+    worktree            the checkout that an agent is in, and what has changed in it
+    proof               whether a check's result is still current
+
+Branches:
+    git_setup                          what git is to ignore, and the merge driver
+    merging, map_merging, three_way    merging two versions of a surface
+
 Underneath:
-    surface                        reading and safely rewriting one file
+    surface                        where the files are; reading and safely rewriting one
     markdown                       a Markdown list as entries
+    map_keys                       the map's keys, and their other names
     yaml_tree, yaml_edit, slips    parsing YAML, editing it in place, and repairing common mistakes in it
     words                          comparing sentences
     git                            asking git about the home
+    working_marks                  telling a hook cheaply that a session is working
 """

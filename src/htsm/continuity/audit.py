@@ -1,17 +1,17 @@
 """Finding what has gone stale on the surfaces."""
 
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
 from htsm.continuity.budgets import excess
 from htsm.continuity.evidence import Evidence, EvidenceFile, subject
-from htsm.continuity.map import PARTS, Map
+from htsm.continuity.map import Map
+from htsm.continuity.map_keys import PARTS
 from htsm.continuity.packet import clip
 from htsm.continuity.plan import PlanFile, PlanStep
 from htsm.continuity.scratch import ScratchFile
-from htsm.continuity.surface import PATHS
+from htsm.continuity.surface import Layout
 from htsm.continuity.system_map import SystemMapFile
 from htsm.continuity.words import bare, repeats, terms
 from htsm.wire.ids import find_ids
@@ -24,16 +24,17 @@ class AuditFinding(Struct, frozen=True):
     number: int | None
     """The entry, unless the finding is about the whole surface."""
     text: str
+    harmless: bool = False
+    """Ordinary use leaves it, as it does an earlier run of a check. It can be cut, but is no fault."""
 
 
-def audit(
-    home: Path, content: Map, budgets: Mapping[str, int], known: Callable[[str], bool]
-) -> list[AuditFinding]:
-    system = SystemMapFile(home)
+def audit(layout: Layout, content: Map, known: Callable[[str], bool]) -> list[AuditFinding]:
+    """The harmless findings are given only along with others, when there is cutting to do anyway."""
+    system = SystemMapFile(layout)
     claims = system.claims()
-    steps = PlanFile(home).steps()
-    scratch = ScratchFile(home).entries()
-    evidence = list(EvidenceFile(home).load().read())
+    steps = PlanFile(layout).steps()
+    scratch = ScratchFile(layout).entries()
+    evidence = list(EvidenceFile(layout).load().read())
     findings = [
         AuditFinding(code, "system", claim.entry.number, f"{reason}: {clip(str(claim), 80)}")
         for claim, code, reason in system.doubts(claims)
@@ -46,7 +47,7 @@ def audit(
             for entry in scratch
         ]
     findings += [
-        AuditFinding("over_budget", it, None, over) for it in PATHS if (over := excess(home, it, budgets))
+        AuditFinding("over_budget", it, None, over) for it in layout.paths if (over := excess(layout, it))
     ]
     texts: list[tuple[str, int | None, str]] = [
         *(("map", None, text) for text in _unnumbered_texts(content)),
@@ -55,12 +56,12 @@ def audit(
         *(("system", claim.entry.number, claim.text) for claim in claims),
         *(("scratch", entry.number, entry.text) for entry in scratch),
         *(("evidence", n, record.note) for n, record in evidence if record),
-        *((name, None, file.prose()) for name, file in (("plan", PlanFile(home)), ("system", system))),
+        *((name, None, file.prose()) for name, file in (("plan", PlanFile(layout)), ("system", system))),
     ]
     for surface, n, text in texts:
         if unknown := [name for name in find_ids(text) if not known(name)]:
             findings.append(AuditFinding("unknown_id", surface, n, f"nothing knows {', '.join(unknown)}"))
-    return findings
+    return [] if all(finding.harmless for finding in findings) else findings
 
 
 def _unnumbered_texts(content: Map) -> list[str]:
@@ -76,7 +77,7 @@ def _plan_repeats(steps: list[PlanStep], content: Map) -> Iterator[AuditFinding]
         (f"{part} {n}", text) for part, key in PARTS.items() for n, text in enumerate(content.entries(key), 1)
     ]
     known = [(where, bare(text), terms(text)) for where, text in said]
-    for step in steps:
+    for step in (step for step in steps if not step.closed):
         letters, words = bare(step.text), terms(step.text)
         where = next(
             (where for where, same, other in known if same == letters or repeats(words, other)), None
@@ -95,7 +96,8 @@ def _stale_evidence(evidence: list[tuple[int, Evidence | None]]) -> list[AuditFi
     for _, n, record in reversed(records):
         newest, other = latest.setdefault(subject(record), (n, record))
         if newest != n:
-            same = record.status == other.status and record.commit == other.commit
+            same = (record.status, record.commit, record.tree) == (other.status, other.commit, other.tree)
             code, verb = ("repeated", "is repeated") if same else ("superseded", "is superseded")
-            findings.append(AuditFinding(code, "evidence", n, f"{verb} by {newest}: {clip(record.note, 80)}"))
+            text = f"{verb} by {newest}: {clip(record.note, 80)}"
+            findings.append(AuditFinding(code, "evidence", n, text, harmless=True))
     return sorted(findings, key=lambda finding: finding.number or 0)

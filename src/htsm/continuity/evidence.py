@@ -5,18 +5,18 @@ order, and a kill may leave a *torn* line, one that was only partly written. Apa
 searches the bytes and decodes only the few lines that it needs.
 """
 
-import codecs
 import itertools
+import json
 import math
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct, structs
 
-from htsm.continuity.surface import PATHS, SurfaceFile
+from htsm.continuity.surface import Layout, SurfaceFile
 from htsm.continuity.words import terms
 from htsm.errors import MessageError
 from htsm.os_compat.files import sync_file, sync_folder
@@ -25,7 +25,8 @@ from htsm.wire.decoding import decode_text
 _CANDIDATES = 40
 """How many of the latest lines are weighed, and as many again for each term of the subgoal."""
 _TERMS = 12
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_JOINED = re.compile(rb'\}[ \t]*(?=\{ ?"\w)')
+"""Between two records on one line. In a JSON string the quote would be escaped, or be followed by no letter."""
 
 
 class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -42,6 +43,10 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     dirty: bool = False
     """The work tree differed from `commit`."""
     tail: str = ""
+    tree: str | None = None
+    """The fingerprint of the code that was checked."""
+    failing: tuple[str, ...] = ()
+    """The tests that the output names as having failed."""
 
     @property
     def when(self) -> float:
@@ -55,6 +60,10 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def closes_subgoal(self) -> bool:
         return self.type == "subgoal" and self.subgoal is not None
+
+    @property
+    def finishes_objective(self) -> bool:
+        return self.type == "objective" and self.status == "finished"
 
     @property
     def is_failed_check(self) -> bool:
@@ -89,19 +98,23 @@ def decode(line: bytes) -> Evidence | None:
 
 
 class EvidenceFile(SurfaceFile):
-    def __init__(self, home: Path) -> None:
-        super().__init__(home, PATHS["evidence"])
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout.home, layout.paths["evidence"])
 
     def load(self) -> "EvidenceLines":
-        return EvidenceLines(self._narrow(self.data()))
+        data = as_lines(self.data())
+        if b"<<<<<<<" in data or b">>>>>>>" in data:
+            self.refuse_conflict(data.decode("utf-8", "replace"))
+        return EvidenceLines(data)
 
     def add(self, record: Evidence) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with open(self.path, "a+b") as file:
                 file.seek(0)
-                start = file.read(2)
-                if start not in _WIDE_MARKS:
+                start = file.read(4)
+                wide = not json.detect_encoding(start).startswith("utf-8")
+                if not wide:
                     file.seek(-1 if start else 0, os.SEEK_END)
                     torn = file.read(1) not in (b"", b"\n")
                     file.write(b"\n" * torn + msgspec.json.encode(record) + b"\n")
@@ -111,8 +124,8 @@ class EvidenceFile(SurfaceFile):
                 sync_folder(self.path.parent)
         except OSError as error:
             raise self.failure("write", error) from error
-        if start in _WIDE_MARKS:
-            self.edit_data(self._narrow)
+        if wide:
+            self.edit_data(as_lines)
             self.add(record)
 
     def remove(self, doomed: Collection[tuple[int, bytes]]) -> None:
@@ -120,7 +133,7 @@ class EvidenceFile(SurfaceFile):
         numbered = set(doomed)
         self.edit_data(
             lambda data: b"\n".join(
-                line for n, line in enumerate(self._narrow(data).split(b"\n"), 1) if (n, line) not in numbered
+                line for n, line in enumerate(as_lines(data).split(b"\n"), 1) if (n, line) not in numbered
             )
         )
 
@@ -129,7 +142,7 @@ class EvidenceFile(SurfaceFile):
         returning = list(numbered)
 
         def change(data: bytes) -> bytes:
-            present = iter(EvidenceLines(self._narrow(data)).lines())
+            present = iter(EvidenceLines(as_lines(data)).lines())
             lines: list[bytes] = []
             for n, line in returning:
                 lines += [*itertools.islice(present, max(0, n - 1 - len(lines))), line]
@@ -137,11 +150,16 @@ class EvidenceFile(SurfaceFile):
 
         self.edit_data(change)
 
-    def _narrow(self, data: bytes) -> bytes:
-        """The data as UTF-8, which git needs in order to merge it. A bad byte spoils only its own line."""
-        if data.startswith(_WIDE_MARKS):
-            return data.decode("utf-16", "replace").encode("utf-8")
-        return data.removeprefix(codecs.BOM_UTF8)
+
+def as_lines(data: bytes) -> bytes:
+    """The data as UTF-8, with one record before each line feed. A bad byte spoils only its own line."""
+    if not (encoding := json.detect_encoding(data)).startswith("utf-8"):
+        data = data.decode(encoding, "replace").encode("utf-8")
+    # PowerShell's >> appends UTF-16 to a file of any encoding, and a crash can leave zeros.
+    data = data.removeprefix(b"\xef\xbb\xbf").replace(b"\0", b"")
+    if b"\r" in data:
+        data = re.sub(rb"\r+\n|\r", b"\n", data)
+    return _JOINED.sub(b"}\n", data)
 
 
 class EvidenceLines:
@@ -186,6 +204,16 @@ class EvidenceLines:
         records = (record for _, record in self._holding(b'"closed"') if record.closes_subgoal)
         return list(itertools.islice((record for record in records if record.status == "closed"), limit))
 
+    def last_finished(self) -> Evidence | None:
+        """The record of the objective that was finished last."""
+        return next((record for _, record in self._holding(b'"finished"') if record.finishes_objective), None)
+
+    def last_runs(self) -> list[Evidence]:
+        """The latest run of each check since an objective was last finished."""
+        records = (record for _, record in self._holding(b'"verified"'))
+        runs = [it for it in itertools.takewhile(lambda it: not it.finishes_objective, records) if it.check]
+        return _first_of_each(sorted(runs, key=lambda run: run.when, reverse=True))
+
     def bearing_on(self, subgoal: str | None, topic: str, limit: int) -> list[Evidence]:
         """The most relevant evidence first. Rare words shared with the topic count most, then being for `subgoal`."""
         wanted = sorted(terms(topic), key=lambda term: (-len(term), term))[:_TERMS]
@@ -205,7 +233,11 @@ class EvidenceLines:
 
         newest = [found[at] for at in sorted(found, key=lambda at: (found[at].when, at), reverse=True)]
         current = _first_of_each(self._latest_run(it) for it in _first_of_each(newest))
-        return sorted((it for it in current if not it.closes_subgoal), key=worth, reverse=True)[:limit]
+        return sorted(
+            (it for it in current if not (it.closes_subgoal or it.finishes_objective)),
+            key=worth,
+            reverse=True,
+        )[:limit]
 
     def _latest_run(self, record: Evidence) -> Evidence:
         """Replace a run of a check with its latest run. An old one may match the topic better, but is out of date."""
@@ -222,16 +254,6 @@ class EvidenceLines:
             end = data.rfind(b"\n", 0, at) + 1
             if record := decode(data[end : data.index(b"\n", at)]):
                 yield end, record
-
-
-def describe(record: Evidence) -> str:
-    """One line that says first how far the evidence can be trusted."""
-    if not record.verified:
-        status = f"{record.status}: " if record.status not in ("", "claimed") else ""
-        return f"[claimed] {status}{record.note}"
-    at = f" at {record.commit[:7]}{' with uncommitted changes' * record.dirty}" if record.commit else ""
-    last = record.tail.rpartition("\n")[2]
-    return f"[verified] {record.note}{at}" + (f": {last}" if last else "")
 
 
 def subject(record: Evidence) -> tuple[str, str]:

@@ -1,73 +1,79 @@
-"""What git knows about the home, and the git settings that a machine needs. Git itself is optional."""
+"""Asking git about the home. Git itself is optional."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
 
-from htsm.continuity.surface import PATHS, SurfaceFile
-
-_IGNORED = ("/.htsm/", "/inbox/", "/outbox/", "/rejected/", "/state/.*.tmp", "/notes/.*.tmp")
-_ATTRIBUTES = (f"/{PATHS['evidence']} merge=union",)
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+)", re.MULTILINE)
-
-
-def prepare_git(home: Path) -> list[Path]:
-    """Make git ignore mail and the journal, and merge evidence by union. Gives the files that changed."""
-    changed = []
-    for name, wanted in ((".gitignore", _IGNORED), (".gitattributes", _ATTRIBUTES)):
-
-        def merge(data: bytes, wanted: tuple[str, ...] = wanted) -> bytes:
-            # As bytes, since git reads these files as bytes, whatever their encoding.
-            present = {b" ".join(line.split()).lstrip(b"/") for line in data.splitlines()}
-            missing = [line.encode() for line in wanted if line.encode().lstrip(b"/") not in present]
-            if not missing:
-                return data
-            ending = b"\r\n" if b"\r\n" in data else b"\n"
-            gap = b"" if not data else ending if data.endswith(b"\n") else ending * 2
-            return data + gap + ending.join([b"# htsm", *missing, b""])
-
-        file = SurfaceFile(home, name)
-        if file.edit_data(merge):
-            changed.append(file.path)
-    return changed
+_PATIENCE = 60
 
 
 def branch(home: Path) -> str | None:
     """The branch that is checked out, or the commit if none is. None outside a repository."""
-    return _git(home, "symbolic-ref", "--short", "-q", "HEAD") or _git(home, "rev-parse", "--short", "HEAD")
-
-
-def commit(home: Path) -> str | None:
-    return _git(home, "rev-parse", "--verify", "-q", "HEAD")
-
-
-def is_dirty(home: Path) -> bool:
-    """Whether anything differs from the commit, the surfaces aside."""
-    surfaces = (f":(exclude){path}" for path in PATHS.values())
-    return bool(_git(home, "status", "--porcelain", "--", ":/", *surfaces))
+    return answer(home, "symbolic-ref", "--short", "-q", "HEAD") or answer(
+        home, "rev-parse", "--short", "HEAD"
+    )
 
 
 def root(home: Path) -> Path:
-    """The top of the repository that holds the home; without one, the home."""
+    """The top of the checkout that holds the home; without one, the home."""
     home = home.resolve()
-    return next((folder for folder in (home, *home.parents) if (folder / ".git").exists()), home)
+    return next((folder for folder in (home, *home.parents) if os.path.exists(folder / ".git")), home)
+
+
+def private_path(folder: Path, name: str) -> Path | None:
+    """Where git keeps one of its own files, such as `info/attributes`."""
+    path = output(folder, "rev-parse", "--git-path", name)
+    return (folder / os.fsdecode(path.rstrip(b"\r\n"))).resolve() if path else None
+
+
+def same_repository(one: Path, other: Path) -> bool:
+    """Whether two folders are in worktrees of one repository."""
+    config = private_path(one, "config")
+    return config is not None and config == private_path(other, "config")
+
+
+def is_ignored(top: Path, path: str) -> bool:
+    return output(top, "check-ignore", "-q", "--no-index", "--", f"./{path}") is not None
+
+
+def last_commit_of(folder: Path, name: str) -> str | None:
+    options = ("-1", "--no-show-signature", "--format=%H")
+    return answer(folder, "--literal-pathspecs", "log", *options, "--", name) or None
 
 
 def commits_by_line(home: Path, name: str) -> dict[int, str]:
     """The commit that last changed each committed line of a file."""
-    blame = _git(home, "blame", "--porcelain", "--", name) or ""
+    blame = answer(home, "blame", "--porcelain", "--", name) or ""
     return {int(line): changed_in for changed_in, line in _BLAMED.findall(blame) if changed_in.strip("0")}
 
 
 def changed_since(home: Path, since: str, path: Path) -> bool:
-    return bool(_git(home, "--literal-pathspecs", "diff", "--name-only", since, "--", str(path)))
+    return bool(answer(home, "--literal-pathspecs", "diff", "--name-only", since, "--", str(path)))
 
 
-def _git(home: Path, *arguments: str) -> str | None:
+def quoted(path: str) -> str:
+    """A path as git reads one from a line of text."""
+    return '"' + re.sub(r'["\\\x00-\x1f]', lambda found: f"\\{ord(found[0]):03o}", path) + '"'
+
+
+def run(folder: Path, *arguments: str, stdin: bytes = b"") -> "subprocess.CompletedProcess[bytes] | None":
+    """None if git is missing or hangs."""
     # `git status` would otherwise lock the index, which can make the user's own git command fail.
     command = ["git", "--no-optional-locks", *arguments]
     try:
-        done = subprocess.run(command, cwd=home, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+        return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, timeout=_PATIENCE)
     except (OSError, subprocess.TimeoutExpired):
         return None
-    return done.stdout.decode("utf-8", "replace").strip() if done.returncode == 0 else None
+
+
+def output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
+    """What git printed, if it succeeded."""
+    done = run(folder, *arguments, stdin=stdin)
+    return done.stdout if done and done.returncode == 0 else None
+
+
+def answer(folder: Path, *arguments: str) -> str | None:
+    printed = output(folder, *arguments)
+    return None if printed is None else printed.decode("utf-8", "replace").strip()

@@ -4,14 +4,13 @@ The stamp is in the file, not the journal, so that a fresh clone too can tell wh
 """
 
 import re
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct, structs
 
 from htsm.continuity.cuts import Cuts
 from htsm.continuity.map import Map
-from htsm.continuity.surface import PATHS, SurfaceError, SurfaceFile, digest
+from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile, digest
 
 _STAMP = re.compile(
     r"^<!-- Written by /compact; edit the other surfaces instead\. (\{.*\}) -->\n", re.MULTILINE
@@ -30,6 +29,14 @@ class Stamp(Struct, frozen=True, omit_defaults=True):
     packet: str = ""
     """The digest of the rest of the file."""
 
+    def encoded(self) -> str:
+        # A > in a branch's name could end the comment that holds this.
+        return msgspec.json.encode(self).decode().replace(">", "\\u003e")
+
+    @classmethod
+    def decoded(cls, text: str) -> "Stamp":
+        return msgspec.json.decode(text, type=cls)
+
     def changes(self, content: Map, branch: str | None) -> list[str]:
         """A warning if the git branch has changed since the stamp was made, and another if the map has."""
         warnings = []
@@ -44,9 +51,9 @@ class Stamp(Struct, frozen=True, omit_defaults=True):
 
 
 class HandoffFile(SurfaceFile):
-    def __init__(self, home: Path) -> None:
-        super().__init__(home, PATHS["handoff"])
-        self._cuts = Cuts(home)
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout.home, layout.paths["handoff"])
+        self._cuts = Cuts(layout.home)
 
     def stamp(self) -> Stamp | None:
         try:
@@ -55,28 +62,37 @@ class HandoffFile(SurfaceFile):
             # The packet is built from the other surfaces, so damage here must not stop it.
             return None
 
+    def is_hand_written(self) -> bool:
+        """Whether a person wrote the file, or has added to it."""
+        try:
+            return is_hand_written(self.text())
+        except SurfaceError:
+            return False
+
     def write(self, packet: str, stamp: Stamp) -> int | None:
         """Replace the file. If a person had edited it, give the number of the cut that keeps their text."""
         kept = None
         stamp = structs.replace(stamp, packet=digest(packet.strip().encode()))
-        # A > in a branch's name could end the comment.
-        line = msgspec.json.encode(stamp).decode().replace(">", "\\u003e")
 
         def change(text: str) -> str:
             nonlocal kept
-            old, rest = _split(text)
-            if rest.strip() and (old is None or old.packet != digest(rest.strip().encode())):
-                kept = self._cuts.keep("handoff", [rest], stamp.at).n
-            return f"{packet}\n<!-- Written by /compact; edit the other surfaces instead. {line} -->\n"
+            if is_hand_written(text):
+                kept = self._cuts.keep("handoff", [_split(text)[1]], stamp.at).n
+            return f"{packet}\n<!-- Written by /compact; edit the other surfaces instead. {stamp.encoded()} -->\n"
 
         self.edit(change)
         return kept
 
 
+def is_hand_written(text: str) -> bool:
+    stamp, rest = _split(text)
+    return bool(rest.strip()) and (stamp is None or stamp.packet != digest(rest.strip().encode()))
+
+
 def _split(text: str) -> tuple[Stamp | None, str]:
     if found := _STAMP.search(text):
         try:
-            return msgspec.json.decode(found[1], type=Stamp), text[: found.start()] + text[found.end() :]
+            return Stamp.decoded(found[1]), text[: found.start()] + text[found.end() :]
         except msgspec.DecodeError:
             pass
     return None, text

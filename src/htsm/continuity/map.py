@@ -1,26 +1,15 @@
 """The map: what the work is for, what must hold, what has been ruled out, and what comes next."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from msgspec import Struct, structs, to_builtins
 
 from htsm.continuity import yaml_edit
+from htsm.continuity.map_keys import LISTS, NEXT_ACTION, PARTS, KeyPath, MapKeys, is_split, node_at
 from htsm.continuity.slips import repair
-from htsm.continuity.surface import PATHS, SurfaceError, SurfaceFile, checked_text, digest
+from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile, checked_text, digest
 from htsm.continuity.yaml_tree import Node, UnreadableYaml, parse_tree
-
-PARTS = {
-    "constraint": "constraints",
-    "invariant": "invariants",
-    "decide": "accepted_design",
-    "reject": "rejected_paths",
-    "question": "open_questions",
-    "blocker": "blockers",
-}
-"""The word for each list in commands, and its key in the file."""
-LISTS = (*PARTS.values(), "active_subgoals")
-_PROSE_KEYS = {*LISTS, "objective", "objective.primary", "objective.current", "current_status.next_action"}
+from htsm.text import brief, listed
 
 
 def part_named(word: str) -> str:
@@ -41,6 +30,7 @@ class Map(Struct, frozen=True):
     blockers: tuple[str, ...] = ()
     active_subgoals: tuple[str, ...] = ()
     next_action: str | None = None
+    merged_steps: tuple[str, ...] = ()
 
     @property
     def subgoal(self) -> str | None:
@@ -62,38 +52,47 @@ class Map(Struct, frozen=True):
 
 
 class MapFile(SurfaceFile):
-    def __init__(self, home: Path) -> None:
-        super().__init__(home, PATHS["map"])
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout.home, layout.paths["map"])
         self.warnings: list[str] = []
         """The slips in the file when it was last read."""
+        self.keys = MapKeys(layout.config.map_keys or {})
+        self._unread: list[str] = []
 
     def read(self) -> Map:
-        return self._parse(self.text())[2]
+        return self.parse(self.text())[2]
+
+    def unread_keys(self) -> list[str]:
+        """A warning, if the file had keys that reach no packet when it was last read."""
+        names = listed(brief(name, 40) for name in self._unread)
+        mend = 'If one matters, say what it is in config.map_keys, like {"mission": "objective"}; or "ignore" it.'
+        return [f"{self.name} has keys that are left out: {names}. {mend}"] if names else []
 
     def set_objective(self, text: str) -> None:
-        def change(source: str, root: Node | None, old: Map) -> tuple[str, Map]:
-            node = root and root.get("objective")
-            path = ("objective", "primary") if node and node.kind == "mapping" else ("objective",)
-            return yaml_edit.put(source, path, text), structs.replace(old, objective=text)
-
-        checked_text(text)
-        self._change(change)
+        self.set("objective", checked_text(text))
 
     def set_current(self, text: str) -> None:
-        def change(source: str, root: Node | None, old: Map) -> tuple[str, Map]:
-            if old.objective:
-                source = yaml_edit.put(source, ("objective", "primary"), old.objective)
-            return yaml_edit.put(source, ("objective", "current"), text), structs.replace(old, current=text)
-
-        checked_text(text)
-        self._change(change)
+        self.set("current", checked_text(text))
 
     def set_next_action(self, text: str) -> None:
-        path = ("current_status", "next_action")
-        checked_text(text)
-        self._change(
-            lambda source, _, old: (yaml_edit.put(source, path, text), structs.replace(old, next_action=text))
-        )
+        self.set("next_action", checked_text(text))
+
+    def set(self, field: str, text: str | None) -> None:
+        """Set or clear `objective`, `current` or `next_action`."""
+
+        def change(source: str, root: Node | None, old: Map) -> tuple[str, Map]:
+            if getattr(old, field) == text:
+                return source, old
+            path = self.keys.place(root, "next_action" if field == "next_action" else "objective")
+            if field == "current":
+                if old.objective and not is_split(node_at(root, path)):
+                    source = yaml_edit.put(source, path, {"primary": old.objective})
+                path = (*path, "current")
+            elif field == "objective" and (node := node_at(root, path)) and node.kind == "mapping":
+                path = (*path, "primary")
+            return yaml_edit.put(source, path, text or ""), structs.replace(old, **{field: text})
+
+        self._change(change)
 
     def add(self, key: str, text: str) -> int:
         """Add an entry to a list unless it is there, and give its number."""
@@ -101,13 +100,13 @@ class MapFile(SurfaceFile):
         def change(source: str, root: Node | None, old: Map) -> tuple[str, Map]:
             if text in old.entries(key):
                 return source, old
-            entries = (*old.entries(key), text)
-            node = root and root.get(key)
+            present = self.keys.present(root, key)
+            path, node = present[-1] if present else (self.keys.place(root, key), None)
             if node and node.kind == "list" and node.children:
                 source = yaml_edit.append(source, node, text)
             else:
-                source = yaml_edit.put(source, (key,), list(entries))
-            return source, structs.replace(old, **{key: entries})
+                source = yaml_edit.put(source, path, [*map(_as_text, _items(node)), text])
+            return source, structs.replace(old, **{key: (*old.entries(key), text)})
 
         checked_text(text)
         return self._change(change).entries(key).index(text) + 1
@@ -116,17 +115,13 @@ class MapFile(SurfaceFile):
         """Remove the last entry that has this text, if there is one."""
 
         def change(source: str, root: Node | None, old: Map) -> tuple[str, Map]:
-            node = root and root.get(key)
             entries = list(old.entries(key))
-            if node is None or text not in entries:
+            if text not in entries:
                 return source, old
             index = len(entries) - 1 - entries[::-1].index(text)
             del entries[index]
-            if entries and node.kind == "list":
-                source = yaml_edit.remove(source, node, _items(node)[index])
-            else:
-                source = yaml_edit.put(source, (key,), entries)
-            return source, structs.replace(old, **{key: tuple(entries)})
+            places = [(path, node, it) for path, node in self.keys.present(root, key) for it in _items(node)]
+            return _without(source, *places[index]), structs.replace(old, **{key: tuple(entries)})
 
         self._change(change)
 
@@ -140,10 +135,10 @@ class MapFile(SurfaceFile):
 
         def checked(text: str) -> str:
             nonlocal expected
-            parsed = self._parse(text)
+            parsed = self.parse(text)
             try:
                 source, expected = change(*parsed)
-                faithful = _read(parse_tree(source)) == expected
+                faithful = _read(parse_tree(source), self.keys) == expected
             except UnreadableYaml:
                 faithful = False
             if not faithful:
@@ -153,39 +148,52 @@ class MapFile(SurfaceFile):
         self.edit(checked)
         return expected
 
-    def _parse(self, text: str) -> tuple[str, Node | None, Map]:
+    def parse(self, text: str) -> tuple[str, Node | None, Map]:
         """The text with its slips repaired, its tree, and the map that it holds."""
-        source, slips = repair(text, _PROSE_KEYS)
+        source, slips = repair(text, self.keys.prose())
         try:
             root = parse_tree(source)
-            content = _read(root)
+            content = _read(root, self.keys)
         except UnreadableYaml as error:
             raise self.error(*error.args) from None
-        self.warnings = [
-            f"{self.name}, line {slip.line}: {slip.cause}, and was read as if in quotes." for slip in slips
-        ]
+        self.warnings = [f"{self.name}, line {slip.line}: {slip.cause}." for slip in slips]
+        self._unread = self.keys.unread(root)
         return source, root, content
 
 
-def _read(root: Node | None) -> Map:
+def _read(root: Node | None, keys: MapKeys) -> Map:
     if root is None or root.kind == "null":
         return Map()
     if root.kind != "mapping":
         raise UnreadableYaml(root.line, "the map has no keys", "Begin it with `objective: ...`.")
-    objective = root.get("objective")
-    current = objective and objective.get("current")
-    if objective and (objective.find("primary") or objective.find("current")):
+    objective, next_action = (
+        next((node for _, node in keys.present(root, field)), None) for field in ("objective", "next_action")
+    )
+    current = None
+    if objective and is_split(objective):
+        current = objective.get("current")
         objective = objective.get("primary")
-    status = root.get("current_status")
-    if status and status.kind != "mapping":
+    status = root.get(NEXT_ACTION[0])
+    if status and status.kind != "mapping" and keys.place(root, "next_action") == NEXT_ACTION:
         raise UnreadableYaml(status.line, "current_status has no keys", "Put `next_action: ...` under it.")
-    lists = {key: tuple(_as_text(item) for item in _items(root.get(key))) for key in LISTS}
+    lists = {
+        key: tuple(_as_text(item) for _, node in keys.present(root, key) for item in _items(node))
+        for key in LISTS
+    }
     return Map(
         objective=_as_text(objective) or None,
         current=_as_text(current) or None,
-        next_action=_as_text(status and status.get("next_action")) or None,
+        next_action=_as_text(next_action) or None,
         **lists,
     )
+
+
+def _without(source: str, path: KeyPath, node: Node, item: Node) -> str:
+    others = _items(node)
+    others.remove(item)
+    if others and node.kind == "list":
+        return yaml_edit.remove(source, node, item)
+    return yaml_edit.put(source, path, [*map(_as_text, others)])
 
 
 def _items(node: Node | None) -> list[Node]:

@@ -59,12 +59,12 @@ class ListFile(SurfaceFile):
     """Whether prose and code outside a list are entries too."""
 
     def entries(self) -> list[ListItem]:
-        return self._entries(self.text())
+        return self.parse(self.text())
 
     def prose(self) -> str:
         """The text that is not part of any entry."""
         text = self.text()
-        taken = {line for entry in self._entries(text) for line in range(entry.line, entry.end + 1)}
+        taken = {line for entry in self.parse(text) for line in range(entry.line, entry.end + 1)}
         return "\n".join(line for number, line in enumerate(text.split("\n"), 1) if number not in taken)
 
     def append(self, body: str) -> int:
@@ -73,12 +73,12 @@ class ListFile(SurfaceFile):
 
         def change(text: str) -> str:
             nonlocal number
-            before = self._entries(text)
+            before = self.parse(text)
             text = text or self.title
             follows_entry = before and before[-1].end == text.count("\n")
             gap = "\n" if text and not follows_entry and not text.endswith("\n\n") else ""
             text += gap + item(body)
-            if [entry.body for entry in self._entries(text)] != [*(entry.body for entry in before), body]:
+            if [entry.body for entry in self.parse(text)] != [*(entry.body for entry in before), body]:
                 raise SurfaceError(f"{self.name} ends inside a code block or a comment. Close it first.")
             number = len(before) + 1
             return text
@@ -103,7 +103,7 @@ class ListFile(SurfaceFile):
         """Change an entry's lines, wherever an edit has moved them since it was read."""
 
         def rewrite(text: str) -> str:
-            same = [other for other in self._entries(text) if other.body == entry.body]
+            same = [other for other in self.parse(text) if other.body == entry.body]
             if not same:
                 raise SurfaceError(f"{self.name} was edited meanwhile. Read it again.", "surface_busy")
             found = min(same, key=lambda other: abs(other.line - entry.line))
@@ -113,7 +113,7 @@ class ListFile(SurfaceFile):
 
         self.edit(rewrite)
 
-    def _entries(self, text: str) -> list[ListItem]:
+    def parse(self, text: str) -> list[ListItem]:
         lines = text.split("\n")[:-1]
         entries: list[ListItem] = []
         row = 0

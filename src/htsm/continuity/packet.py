@@ -1,16 +1,18 @@
 """The packet: what a model with an empty context needs in order to resume, within a budget."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import Struct
 
-from htsm.continuity.evidence import EvidenceFile, describe
+from htsm.continuity.evidence import Evidence, EvidenceFile, EvidenceLines
 from htsm.continuity.map import Map
 from htsm.continuity.plan import PlanFile
+from htsm.continuity.proof import currency, describe
 from htsm.continuity.scratch import ScratchFile
+from htsm.continuity.surface import Layout
 from htsm.continuity.system_map import SystemMapFile
 from htsm.continuity.words import terms
+from htsm.continuity.worktree import WorkTree
 from htsm.text import printable
 
 _BYTES_PER_TOKEN = 3
@@ -18,6 +20,8 @@ _BYTES_PER_TOKEN = 3
 _MIN_LINES = 8
 _BUDGET_PER_LINE = 250
 _LONGEST_LINE = 240
+_LONGEST_WHOLE_LINE = 650
+_ESSENTIAL_REJECTIONS = 3
 
 
 class Excerpt(Struct, frozen=True):
@@ -41,6 +45,23 @@ class LiveState(Struct, frozen=True):
     handles: Excerpt = Excerpt()
 
 
+class Situation(Struct, frozen=True):
+    """What has happened without being recorded. It is empty in a packet that others may read."""
+
+    code: WorkTree | None = None
+    """What checks are compared with."""
+    branch: str | None = None
+    worktree: str | None = None
+    """Where the agent is, if that is not the checkout that holds the home."""
+    newer: str = ""
+    """Words for what has happened since the next action was recorded."""
+    prompts: Excerpt = Excerpt()
+    files: Excerpt = Excerpt()
+    commits: Excerpt = Excerpt()
+    others: Excerpt = Excerpt()
+    """What other sessions are doing."""
+
+
 class Packet(Struct, frozen=True):
     text: str
     tokens: int
@@ -53,6 +74,7 @@ class _Section(Struct, frozen=True):
     heading: str
     command: str
     listing: Excerpt
+    longest: int = _LONGEST_LINE
 
 
 def tokens(text: str) -> int:
@@ -65,23 +87,38 @@ def lines_for(budget: int) -> int:
 
 
 def build_packet(
-    home: Path, content: Map, live: LiveState, budget: int, warnings: Sequence[str], step: str
+    layout: Layout,
+    content: Map,
+    live: LiveState,
+    now: Situation,
+    budget: int,
+    warnings: Sequence[str],
+    step: str,
 ) -> Packet:
     """`step` is the closing instruction, which says how to go on from the present phase."""
-    sections = [it for it in _sections(home, content, live, lines_for(budget)) if it.listing.total]
-    essentials = _essentials(content, warnings)
-    shown = {section.name: 0 for section in sections}
+    findings = EvidenceFile(layout).load()
+    wanted = terms(_topic(content))
+    latest_first = content.rejected_paths[::-1]
+    rejected = sorted(latest_first, key=lambda path: -len(wanted & terms(path)))
+    older = rejected[_ESSENTIAL_REJECTIONS:]
+    more_rejected = _Section(
+        "rejected paths", "", "/map reject", Excerpt(older, len(older)), _LONGEST_WHOLE_LINE
+    )
+    others = _sections(layout, findings, content, live, now, lines_for(budget))
+    sections = [it for it in (more_rejected, *others) if it.listing.total]
+    finished = None if content.current or content.next_action else findings.last_finished()
+    essentials = _essentials(content, now, finished, rejected[:_ESSENTIAL_REJECTIONS], warnings)
     ending = f"\n{step}\n" if step else ""
+    shown: dict[str, list[str]] = {section.name: [] for section in sections}
     needed = tokens(essentials + _omissions_line(sections, shown) + ending)
     room = (budget - needed) * _BYTES_PER_TOKEN
-    body = ""
-    for section, line in ((it, line) for it in sections for line in it.listing.lines):
-        more = ("" if shown[section.name] else f"\n## {section.heading}\n") + f"- {clip(line)}\n"
-        room -= len(more.encode())
-        if room < 0:
-            break
-        body += more
-        shown[section.name] += 1
+    if older:
+        # Rejected paths only ever grow, so they get a third of the room first, and what is left at the end.
+        room -= room // 3 - _fill([more_rejected], shown, room // 3)
+    room = _fill([it for it in sections if it is not more_rejected], shown, room)
+    if older:
+        _fill([more_rejected], shown, room)
+    body = "".join(line for section in sections for line in shown[section.name])
     if needed > budget:
         body = (
             f"\nOver budget: the essentials alone exceed {budget} tokens (about {needed}), and are all here. "
@@ -89,6 +126,20 @@ def build_packet(
         )
     text = essentials + body + _omissions_line(sections, shown) + ending
     return Packet(text, tokens(text), needed > budget, _omitted_counts(sections, shown))
+
+
+def _fill(sections: list[_Section], shown: dict[str, list[str]], room: int) -> int:
+    """Show more lines, in order, until one does not fit. Gives the room that is left."""
+    for section in sections:
+        lines = shown[section.name]
+        for line in section.listing.lines[len(lines) :]:
+            heading = f"\n## {section.heading}\n" if section.heading and not lines else ""
+            more = f"{heading}- {clip(line, section.longest)}\n"
+            if len(more.encode()) > room:
+                return room
+            room -= len(more.encode())
+            lines.append(more)
+    return room
 
 
 def clip(text: str, length: int = _LONGEST_LINE) -> str:
@@ -101,30 +152,53 @@ def _unclipped(text: str) -> str:
     return printable(text).replace("\n", "\n    ")
 
 
-def _essentials(content: Map, warnings: Sequence[str]) -> str:
+def _essentials(
+    content: Map, now: Situation, finished: Evidence | None, rejected: Sequence[str], warnings: Sequence[str]
+) -> str:
     """The part of the packet that is always included, whatever the budget."""
     lines = ["# Re-entry packet", ""]
     lines += [f"Warning: {_unclipped(warning)}" for warning in warnings]
     lines.append(f"Objective: {_unclipped(content.objective or content.current or 'none is recorded')}")
     if content.objective and content.current:
         lines.append(f"Current objective: {_unclipped(content.current)}")
+    if finished:
+        lines.append(f"Last finished: {clip(_described(finished, now))}")
     lines.append(f"Open subgoal: {_unclipped(content.subgoal or 'none')}")
     lines.append(f"Next action: {_unclipped(content.next_action or 'none is recorded')}")
+    if now.newer:
+        lines.append(f"That next action is older than {now.newer}, so it may be done or superseded.")
+    if now.branch:
+        lines.append(
+            f"Branch: {clip(now.branch)}"
+            + (f", in the worktree {clip(now.worktree)}" if now.worktree else "")
+        )
     for heading, entries in (
         ("Invariants", content.invariants),
+        ("Constraints", content.constraints),
         ("Blockers", content.blockers),
         ("Open questions", content.open_questions),
-        ("Rejected paths (do not retry)", content.rejected_paths),
         ("Subgoals that wait their turn", content.active_subgoals[1:]),
+        # Last, because the other rejected paths follow under the same heading.
+        ("Rejected paths (do not retry)", rejected),
     ):
         if entries:
             lines += ["", f"## {heading}", *(f"- {_unclipped(entry)}" for entry in entries)]
     return "\n".join(lines) + "\n"
 
 
-def _sections(home: Path, content: Map, live: LiveState, limit: int) -> list[_Section]:
+def _topic(content: Map) -> str:
+    return f"{content.subgoal or ''} {content.next_action or ''}"
+
+
+def _described(record: Evidence, now: Situation) -> str:
+    return describe(record, currency(record, now.code) if now.code else None)
+
+
+def _sections(
+    layout: Layout, findings: EvidenceLines, content: Map, live: LiveState, now: Situation, limit: int
+) -> list[_Section]:
     """The optional parts of the packet, most important first: the budget is spent in this order."""
-    topic = f"{content.subgoal or ''} {content.next_action or ''}"
+    topic = _topic(content)
     wanted = terms(topic)
 
     def best(lines: Sequence[str], keep: int = 0, count: int = limit) -> Excerpt:
@@ -132,26 +206,39 @@ def _sections(home: Path, content: Map, live: LiveState, limit: int) -> list[_Se
         ranked = sorted(range(len(lines)), key=lambda at: (at >= keep, -len(wanted & terms(lines[at])), at))
         return Excerpt([lines[at] for at in sorted(ranked[:count])], len(lines))
 
-    findings = EvidenceFile(home).load()
     closed = findings.closed_subgoals(limit // 2)
-    evidence = findings.bearing_on(content.subgoal, topic, limit)
-    steps = PlanFile(home).steps()
+    runs = findings.last_runs()[:limit]
+    evidence = [
+        it for it in findings.bearing_on(content.subgoal, topic, limit) if not (it.verified and it.check)
+    ]
+    checks = Excerpt([_described(run, now) for run in runs], len(runs))
+    steps = PlanFile(layout).steps()
     ahead = [f"{step.entry.number}. {step.text}" for step in steps if not step.closed]
-    scratch = [entry.text for entry in ScratchFile(home).entries()]
-    claims = [str(claim) for claim in SystemMapFile(home).claims()]
-    done = Excerpt([describe(record) for record in closed], len(closed))
-    found = Excerpt([describe(record) for record in evidence], len(findings) - len(closed))
+    scratch = [entry.text for entry in ScratchFile(layout).entries()]
+    claims = [str(claim) for claim in SystemMapFile(layout).claims()]
+    done = Excerpt([_described(record, now) for record in closed], len(closed))
+    found = Excerpt([_described(record, now) for record in evidence], len(findings) - len(closed) - len(runs))
     design = best(content.accepted_design, count=2 * limit)
     awaited = f"Mail sent, {live.awaited.total} awaited (do not resend)"
     progress = f"{len(steps) - len(ahead)} of {len(steps)} steps closed"
     return [
+        _Section(
+            "prompts",
+            "The user's last prompts, latest first",
+            "/rehydrate --budget",
+            now.prompts,
+            _LONGEST_WHOLE_LINE,
+        ),
+        _Section("checks", "Checks", "/evidence", checks, _LONGEST_WHOLE_LINE),
+        _Section("changed files", "Files changed since the last record", "git status", now.files),
+        _Section("commits", "Commits since the last record", "git log", now.commits),
         _Section("held", f"Held work ({live.held.total})", "/pending", live.held),
         _Section("mail awaited", awaited, "/output --awaited", live.awaited),
         _Section("mail failed", f"Mail sent and refused, {live.failed.total} failed", "/output", live.failed),
         _Section("mail done", f"Mail sent and answered, {live.done.total} done", "/output", live.done),
         _Section("unread", f"Unread mail ({live.unread.total})", "/inbox", live.unread),
         _Section("handles", "Handles", "/concept", live.handles),
-        _Section("constraints", "Constraints", "/map", best(content.constraints, count=4 * limit)),
+        _Section("lines on other sessions", "In other sessions (leave it to them)", "/map", now.others),
         _Section("accepted design", "Accepted design", "/map", design),
         _Section("evidence", "Evidence", "/evidence", found),
         _Section("plan steps", f"Plan ({progress})", "/plan", best(ahead, keep=2)),
@@ -161,11 +248,11 @@ def _sections(home: Path, content: Map, live: LiveState, limit: int) -> list[_Se
     ]
 
 
-def _omitted_counts(sections: list[_Section], shown: dict[str, int]) -> dict[str, int]:
-    return {it.name: count for it in sections if (count := it.listing.total - shown[it.name]) > 0}
+def _omitted_counts(sections: list[_Section], shown: dict[str, list[str]]) -> dict[str, int]:
+    return {it.name: count for it in sections if (count := it.listing.total - len(shown[it.name])) > 0}
 
 
-def _omissions_line(sections: list[_Section], shown: dict[str, int]) -> str:
+def _omissions_line(sections: list[_Section], shown: dict[str, list[str]]) -> str:
     missing = _omitted_counts(sections, shown)
     parts = [f"{missing[it.name]} {it.name} ({it.command})" for it in sections if it.name in missing]
     return f"\nLeft out: {', '.join(parts)}.\n" if parts else ""

@@ -1,10 +1,11 @@
-"""Repairing the two slips of hand-written YAML: text that starts with a backtick, and an unquoted ": "."""
+"""Repairing the slips of hand-written YAML, such as text that starts with a backtick or holds ": " or " #12"."""
 
 import re
 from collections.abc import Collection
 
 from msgspec import Struct
 
+from htsm.continuity.map_keys import KeyPath, node_at
 from htsm.continuity.yaml_tree import Node, UnreadableYaml, parse_tree
 
 _KEY = r"""(?:"[^"]*"|'[^']*'|[^\s"'`#\[{|>&*!%@](?:(?!:\s| #).)*?)"""
@@ -13,9 +14,13 @@ _NAMED = re.compile(r" *[A-Za-z_][\w.-]*:(?:\s|$)")
 _LOWER_CASE_NAMED = re.compile(r" *[a-z_][a-z0-9_]*:(?:\s|$)")
 _COLON = re.compile(r":(?:\s|$)")
 # `issue #12` and a # between backticks are part of the sentence.
-_BEFORE_COMMENT = re.compile(r"(?:`[^`]*`|(?![ \t]+#(?:\s|$)).)*")
-_BEFORE_ANY_COMMENT = re.compile(r"(?:(?![ \t]#).)*")
+_BEFORE_COMMENT = re.compile(r"(?:`[^`]*`|(?![ \t]+#+(?:\s|$)).)*")
+_BEFORE_ANY_COMMENT = re.compile(r"(?:(?![ \t]+#).)*")
 _NOT_PLAIN = tuple("\"'[{|>&*!%@#")
+# YAML takes these for a comment or a tag, and drops them without a word.
+_DROPPED_START = re.compile(r"#\d|![^\W\d]\S*(?:\s+[^\s\"'\[{|>]|\s*$)")
+_FENCED = re.compile(r"\A(\s*)(```[a-z]*\n.*\n)(```\s*)\Z", re.DOTALL)
+_FALSE_SPACES = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)?(?:[\w.-]+:[ \xa0]+)?", re.MULTILINE)
 
 
 class Slip(Struct, frozen=True):
@@ -23,21 +28,21 @@ class Slip(Struct, frozen=True):
     cause: str
 
 
-def repair(text: str, prose_keys: Collection[str]) -> tuple[str, list[Slip]]:
+def repair(text: str, prose_keys: Collection[KeyPath]) -> tuple[str, list[Slip]]:
     """Quote each slip where it stands, so that every line keeps its number.
 
     `- Cache it: too stale` is valid YAML, for a mapping. It is a slip only directly under one of
-    `prose_keys`, where the author was writing sentences. These are dotted paths.
+    `prose_keys`, where the author was writing sentences.
     """
+    text, slips = _as_pasted(text)
     try:
         root = parse_tree(text)
-        # In valid YAML, a slip can only be where the parser found a mapping in place of a sentence.
+        # In valid YAML, a slip can only be where the parser found a sentence, or a mapping in place of one.
         # In invalid YAML, it can be on any line.
-        suspects: set[int] | None = {line for key in prose_keys for line in _mapping_lines(root, key)}
+        suspects: set[int] | None = {line for key in prose_keys for line in _prose_lines(root, key)}
     except UnreadableYaml:
         suspects = None
     lines = text.split("\n")
-    slips = []
     parents: list[tuple[int, str]] = []
     row = 0
     while row < len(lines):
@@ -50,7 +55,7 @@ def repair(text: str, prose_keys: Collection[str]) -> tuple[str, list[Slip]]:
         # A list may stand in the same column as its key.
         while parents and parents[-1][0] >= indent + bool(head["dashes"]):
             parents.pop()
-        prose = ".".join(key for _, key in parents) in prose_keys
+        prose = tuple(key for _, key in parents) in prose_keys
         if head["dashes"] and (not head["key"] or _is_sentence(lines, row, head, prose)):
             parent_column, column = head["lead"].rindex("-"), head.end("lead")
         else:
@@ -58,25 +63,49 @@ def repair(text: str, prose_keys: Collection[str]) -> tuple[str, list[Slip]]:
             parents.append((parent_column, head["key"]))
         end = _end_of_value(lines, row, parent_column)
         start: tuple[int, int] | None = (row, column)
-        if not _has_content(lines[row][column:]):
-            prose = ".".join(key for _, key in parents) in prose_keys
+        prose = tuple(key for _, key in parents) in prose_keys
+        if not _has_content(lines[row][column:]) and not (end == row + 1 and _is_number(lines, row, column)):
             start = _text_below(lines, row, end, prose)
         if start is None:
             row += 1
             continue
         suspect = suspects is None or start[0] + 1 in suspects
-        if suspect and (cause := _quote(lines, start, end, in_list=bool(head["dashes"]))):
-            slips.append(Slip(start[0] + 1, cause))
+        if suspect and (cause := _quote(lines, start, end, bool(head["dashes"]), prose)):
+            slips.append(Slip(start[0] + 1, f"{cause}, and was read as if in quotes"))
         row = end
     return "\n".join(lines), slips
 
 
-def _mapping_lines(node: Node | None, path: str) -> list[int]:
-    """The lines on which a mapping begins directly under this dotted path, or as an item of its list."""
-    for key in path.split("."):
-        node = node and node.get(key)
-    under = [] if node is None else node.children if node.kind == "list" else [node]
-    return [it.line for it in under if it.kind == "mapping" and not it.flow]
+def _as_pasted(text: str) -> tuple[str, list[Slip]]:
+    """Undo what copying from a chat or a web page does: a code fence round it all, and no-break spaces."""
+    slips = []
+    if fenced := _FENCED.match(text):
+        slips.append(
+            Slip(fenced[1].count("\n") + 1, "the map is inside a code fence, and was read without it")
+        )
+        text = f"{fenced[1]}# {fenced[2]}# {fenced[3]}"
+    if "\xa0" in text:
+        spaced = _FALSE_SPACES.sub(lambda lead: lead[0].replace("\xa0", " "), text)
+        pairs = enumerate(zip(text.split("\n"), spaced.split("\n"), strict=True), 1)
+        slips += [Slip(line, "a no-break space was read as a space") for line, (a, b) in pairs if a != b]
+        text = spaced
+    return text, slips
+
+
+def _prose_lines(root: Node | None, path: KeyPath) -> list[int]:
+    """The lines on which a value begins directly under this path, or as an item of its list."""
+    parent = node_at(root, path[:-1])
+    pair = parent.find(path[-1]) if parent and not parent.flow else None
+    if pair is None or pair[1].flow:
+        return []
+    return [it.line for it in (pair[1].children if pair[1].kind == "list" else [pair[1]]) if not it.flow]
+
+
+def _is_number(lines: list[str], row: int, column: int) -> bool:
+    """Whether a value starts like `#535`, with no list below for that to be a comment on."""
+    below = next(filter(_has_content, lines[row + 1 :]), "")
+    is_item = lines[row].lstrip().startswith("-")
+    return bool(re.match(r"#\d", lines[row][column:])) and (is_item or not below.lstrip().startswith("-"))
 
 
 def _has_content(line: str) -> bool:
@@ -124,11 +153,14 @@ def _text_below(lines: list[str], row: int, end: int, prose: bool) -> tuple[int,
     return None if head["dashes"] or is_key else (first, _indent(lines[first]))
 
 
-def _quote(lines: list[str], start: tuple[int, int], end: int, in_list: bool) -> str | None:
+def _quote(lines: list[str], start: tuple[int, int], end: int, in_list: bool, prose: bool) -> str | None:
     """If the value at `start` (a row and a column) is a slip, quote it in `lines` and return the cause."""
     row, column = start
     parts = [lines[row][column:], *lines[row + 1 : end]]
-    if parts[0].startswith(_NOT_PLAIN) or any(part.lstrip().startswith("#") for part in parts):
+    dropped = prose and _DROPPED_START.match(parts[0])
+    if (parts[0].startswith(_NOT_PLAIN) and not dropped) or any(
+        part.lstrip()[:1] == "#" for part in parts[1:]
+    ):
         return None
     if not in_list and any(_LOWER_CASE_NAMED.match(part) for part in parts[1:]):
         # A later line may be a key that is indented by mistake. Do not guess: let the parser report it.
@@ -137,6 +169,10 @@ def _quote(lines: list[str], start: tuple[int, int], end: int, in_list: bool) ->
         cause = "text starts with a backtick"
     elif any(_COLON.search(_before(_BEFORE_ANY_COMMENT, part)) for part in parts):
         cause = 'text holds an unquoted ": "'
+    elif dropped:
+        cause = f"text starts with {parts[0][0]}"
+    elif prose and any(_before(_BEFORE_COMMENT, it) != _before(_BEFORE_ANY_COMMENT, it) for it in parts):
+        cause = "text holds a # that YAML would take for a comment"
     else:
         return None
     words = _before(_BEFORE_COMMENT, parts[-1]).rstrip()

@@ -1,24 +1,43 @@
 """A surface's file. It is read however an editor saved it, and a write never loses someone else's edit."""
 
 import codecs
+import posixpath
+import re
 import zlib
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from msgspec import Struct
+
+from htsm.environment.config import SURFACE_PATHS, Config
+from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError, MessageError
 from htsm.os_compat.files import replace_file
 from htsm.remedies import Advice, remedy
-from htsm.wire.decoding import decode_text
+from htsm.wire.decoding import decode_text, line_of
 
-PATHS = {
-    "map": "state/map.yaml",
-    "scratch": "state/scratch.md",
-    "evidence": "state/evidence.jsonl",
-    "plan": "notes/implementation-plan.md",
-    "system": "notes/current-system-map.md",
-    "handoff": "notes/fresh-workspace-handoff.md",
-}
+PATHS = SURFACE_PATHS
 _ATTEMPTS = 5
+_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+
+
+class Layout(Struct, frozen=True):
+    """Where a machine keeps its surfaces, and what its map's keys are called."""
+
+    home: Path
+    config: Config = Config()
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """By surface: its path from the home."""
+        moved = self.config.surfaces or {}
+        return PATHS | {name: posixpath.normpath(path.replace("\\", "/")) for name, path in moved.items()}
+
+    def own_files(self) -> list[str]:
+        """The files and folders in the home that are htsm's, and no part of the project's code."""
+        outbox = posixpath.normpath(self.config.outbox)
+        inside = not (outbox.split("/")[0] in (".", "..", "~") or Path(outbox).anchor)
+        return [".htsm", "inbox", "rejected", *[outbox] * inside, FILE_NAME, *self.paths.values()]
 
 
 class SurfaceError(HtsmError):
@@ -82,7 +101,15 @@ class SurfaceFile:
             text = decode_text(data)
         except MessageError as error:
             raise SurfaceError(f"{self.name}: {error}") from None
+        if "<<<<<<<" in text or ">>>>>>>" in text:
+            self.refuse_conflict(text)
         return text + "\n" if text and not text.endswith("\n") else text
+
+    def encode(self, text: str, like: bytes) -> bytes:
+        """Text as UTF-8, with the line ends and the byte-order mark of an earlier version."""
+        mark = codecs.BOM_UTF8 if text and like.startswith(codecs.BOM_UTF8) else b""
+        ending = "\r\n" if b"\r\n" in like.replace(b"\0", b"") else "\n"
+        return mark + text.replace("\n", ending).encode("utf-8")
 
     def edit(self, change: Callable[[str], str]) -> bool:
         """Apply a change to the text, and say whether it made a difference."""
@@ -90,11 +117,7 @@ class SurfaceFile:
         def change_data(data: bytes) -> bytes:
             before = self.decode(data)
             after = change(before)
-            if after == before:
-                return data
-            mark = codecs.BOM_UTF8 if after and data.startswith(codecs.BOM_UTF8) else b""
-            ending = "\r\n" if b"\r\n" in data.replace(b"\0", b"") else "\n"
-            return mark + after.replace("\n", ending).encode("utf-8")
+            return data if after == before else self.encode(after, like=data)
 
         return self.edit_data(change_data)
 
@@ -118,6 +141,12 @@ class SurfaceFile:
                 raise self.failure("write", error) from error
             return True
         raise SurfaceError(f"Another program keeps changing {self.name}. Try again.", "surface_busy")
+
+    def refuse_conflict(self, text: str) -> None:
+        """Half of a conflict is not true, and nothing in the file says which half."""
+        if found := _CONFLICT.search(text):
+            remedy = "Run htsm merge to keep both sides, or edit the file and delete the markers."
+            raise self.error(line_of(text, found.start()), "a merge conflict is unresolved", remedy)
 
     def error(self, line: int, cause: str, remedy: str) -> SurfaceError:
         return SurfaceError(f"{self.name}, line {line}: {cause}. {remedy}")

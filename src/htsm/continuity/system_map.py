@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from htsm.continuity import git
 from htsm.continuity.markdown import ListFile, ListItem, escape, unescape
-from htsm.continuity.surface import PATHS, SurfaceError, checked_text, digest
+from htsm.continuity.surface import Layout, SurfaceError, checked_text, digest
 
 _CLAIM = re.compile(r"`([^`\n]+)`: (.*?)(?: <!-- seen ([0-9a-f]{8})((?: [\w.]+)*) -->)?", re.DOTALL)
 _CITATION = re.compile(r"(.+?)(?:(?::|#L)\d[\d:L-]*|(?:::?|#)([^\W\d][\w.:$-]*)(?:\(\))?)?")
@@ -38,10 +38,10 @@ class CodeClaim(Struct, frozen=True):
 class SystemMapFile(ListFile):
     title = "# Current system map\n\n"
 
-    def __init__(self, home: Path) -> None:
-        super().__init__(home, PATHS["system"])
-        self._home = home.resolve()
-        self._root = git.root(home)
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout.home, layout.paths["system"])
+        self._home = layout.home.resolve()
+        self._root = git.root(layout.home)
 
     def claims(self) -> list[CodeClaim]:
         claims = []

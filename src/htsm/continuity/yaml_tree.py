@@ -1,6 +1,5 @@
 """YAML as a tree of nodes that know their position in the text."""
 
-import re
 from typing import Any, Literal
 
 import yaml
@@ -10,7 +9,6 @@ from htsm.wire.message import MAX_DEPTH
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
-_CONFLICT = re.compile(r"^<{7} ", re.MULTILINE)
 
 
 class UnreadableYaml(Exception):
@@ -46,9 +44,6 @@ class Node(Struct):
 
 def parse_tree(text: str) -> Node | None:
     """The root, or None when there are only comments. Every scalar stays text."""
-    if conflict := _CONFLICT.search(text):
-        line = text.count("\n", 0, conflict.start()) + 1
-        raise UnreadableYaml(line, "a merge conflict is unresolved", "Keep one side and delete the markers.")
     try:
         return _build(text)
     except yaml.MarkedYAMLError as error:

@@ -7,6 +7,17 @@ from msgspec import UNSET, Struct, UnsetType, field
 from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
 
+SURFACE_PATHS = {
+    "map": "state/map.yaml",
+    "scratch": "state/scratch.md",
+    "evidence": "state/evidence.jsonl",
+    "plan": "notes/implementation-plan.md",
+    "system": "notes/current-system-map.md",
+    "handoff": "notes/fresh-workspace-handoff.md",
+}
+"""Where each surface is, unless `surfaces` moves it."""
+KEPT_PROMPTS = 5
+
 
 class ModelConfig(Struct, frozen=True, forbid_unknown_fields=True):
     send: Annotated[
@@ -81,6 +92,20 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         dict[str, int],
         doc("Sizes in bytes beyond which /audit reports a surface."),
     ] = {}
+    surfaces: Annotated[
+        dict[str, str] | UnsetType,
+        doc('Other paths for the surfaces, from the home, like {"map": "docs/map.yaml"}.'),
+    ] = UNSET
+    map_keys: Annotated[
+        dict[str, str] | UnsetType,
+        doc('Other names for the keys of the map, like {"mission": "objective", "owner": "ignore"}.'),
+    ] = UNSET
+    keep_prompts: Annotated[
+        int | UnsetType,
+        doc(
+            f"How many of the user's prompts to a coding agent the packet shows; 0 keeps none. Default: {KEPT_PROMPTS}."
+        ),
+    ] = UNSET
     model: Annotated[
         ModelConfig,
         doc("What a model may send, and the server that runs it."),

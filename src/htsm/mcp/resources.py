@@ -3,6 +3,7 @@
 from mcp import MCPError, types
 
 from htsm.commands.context import Context
+from htsm.commands.continuity.changes import focus_of
 from htsm.continuity.surface import PATHS, SurfaceError, SurfaceFile
 from htsm.text import printable
 from htsm.toolset.calls import run_tool
@@ -33,7 +34,9 @@ def read(context: Context, uri: str) -> types.ReadResourceResult:
         raise MCPError(types.INVALID_PARAMS, f"There is no such resource. The resources are {known}.")
     try:
         if name in PATHS:
-            text = printable(SurfaceFile(context.runtime.home.folder, PATHS[name]).text())
+            text = printable(
+                SurfaceFile(context.runtime.home.folder, focus_of(context).layout.paths[name]).text()
+            )
         else:
             text = run_tool(context, name, {})[1]
     except SurfaceError as error:

@@ -7,15 +7,19 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+_POLL = 0.1
 _LINGER = 1.0
 """Seconds to wait for the end of the output, which a daemon left running can hold open for ever."""
 
 
-def run_limited(arguments: Sequence[str], folder: Path, limit: float, keep: int) -> tuple[int | None, bytes]:
-    """Give the exit status, None if time ran out, and the last `keep` bytes of both output streams.
+def run_limited(
+    arguments: Sequence[str], folder: Path, limit: float, keep: int, cancelled: threading.Event | None = None
+) -> tuple[int | None, bytes]:
+    """Give the exit status, None if time ran out or it was cancelled, and the last `keep` bytes of its output.
 
     No shell is involved. Raises OSError if the program cannot be started.
     """
@@ -44,10 +48,12 @@ def run_limited(arguments: Sequence[str], folder: Path, limit: float, keep: int)
 
     reader = threading.Thread(target=collect, daemon=True)
     reader.start()
-    status = None
+    status, deadline = None, time.monotonic() + limit
     try:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            status = process.wait(limit)
+        with _ended_with_us(process.pid):
+            while status is None and time.monotonic() < deadline and not (cancelled and cancelled.is_set()):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    status = process.wait(min(_POLL, limit))
     finally:
         # This runs on Ctrl-C too, because that signal does not reach a process in a session of its own.
         if status is None:
@@ -60,11 +66,51 @@ def run_limited(arguments: Sequence[str], folder: Path, limit: float, keep: int)
 
 if sys.platform == "win32":
 
+    @contextlib.contextmanager
+    def _ended_with_us(pid: int) -> Iterator[None]:
+        """Put the process in a job, which Windows ends if this process dies while it holds the job."""
+        import ctypes
+        import struct
+        from ctypes.wintypes import HANDLE
+
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.CreateJobObjectW.restype = kernel.OpenProcess.restype = HANDLE
+        job, process = (
+            HANDLE(kernel.CreateJobObjectW(None, None)),
+            HANDLE(kernel.OpenProcess(0x101, False, pid)),
+        )
+
+        def set_limits(flags: int) -> None:
+            limits = struct.pack("16xI", flags).ljust(144 if sys.maxsize > 1 << 32 else 112, b"\0")
+            kernel.SetInformationJobObject(job, 9, limits, len(limits))  # JobObjectExtendedLimitInformation
+
+        set_limits(0x2000)  # JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+        kernel.AssignProcessToJobObject(job, process)
+        try:
+            yield
+        finally:
+            set_limits(0)
+            kernel.CloseHandle(process)
+            kernel.CloseHandle(job)
+
     def _kill_tree(pid: int) -> None:
         with contextlib.suppress(OSError):
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True)
 
 else:
+
+    @contextlib.contextmanager
+    def _ended_with_us(pid: int) -> Iterator[None]:
+        """Have a shell kill the process's group if this process dies, which closes the shell's input."""
+        command = ["/bin/sh", "-c", f"read line || kill -s KILL -- -{pid}"]
+        quiet = subprocess.DEVNULL
+        watcher = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        )
+        try:
+            yield
+        finally:
+            watcher.communicate(b"\n")
 
     def _kill_tree(pid: int) -> None:
         """Kill the process's group, and any descendants that have left the group."""

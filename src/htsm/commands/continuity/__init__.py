@@ -6,11 +6,14 @@ Start with `notes`, the simplest, then `changes`.
 
     notes       /scratch, /plan and /system
     mapping     /map, /subgoal and /next
+    milestones  /checkpoint and /finish
     findings    /evidence and /verify
     output      /output
     upkeep      /audit and /cut
     compaction  /compact, /rehydrate, /reorient and /continue
     changes     what every change shares: the lock, an entry in the journal, and retry keys
+    focus       the surfaces as one session has them
+    situation   the part of the packet that nobody recorded: prompts, and changes to the code
     live        the part of the packet that comes from the journal
     results     what these commands answer
 """

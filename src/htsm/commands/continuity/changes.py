@@ -12,36 +12,47 @@ from htsm.commands.spec import Command
 from htsm.core import retry_keys
 from htsm.core.inputs import AddEntry
 from htsm.core.outcome import Outcome
-from htsm.core.registers import FirstUse, RegisterValues
+from htsm.core.registers import FirstUse
 from htsm.core.retry_keys import digest
 from htsm.text import brief
-from htsm.wire.compiler import timestamp
 
 if TYPE_CHECKING:
-    from htsm.continuity.map import Map, MapFile
+    from htsm.commands.continuity.focus import Focus
 
 S = TypeVar("S", bound=SurfaceResult)
-_WARNINGS = 5
+_LATER_FIELDS = ("reason",)
+"""Commands gained these after retry keys for them had been stored."""
+
+
+def focus_of(context: Context) -> "Focus":
+    from htsm.commands.continuity.focus import Focus
+
+    return Focus(context)
 
 
 def change(
     context: Context,
     command: Command[S],
     kind: type[S],
-    work: Callable[[RegisterValues], S],
+    work: Callable[["Focus"], S],
     data: Any = None,
+    is_record: bool = True,
 ) -> S:
     """Run `work`, which edits files, under the lock, and then record that in the journal.
 
-    `work` may add to the dict that it is given, to set registers in the same entry. If the process is killed
-    between the two, the files are changed and the registers are not.
+    The registers that `work` sets go in the same entry. If the process is killed between the two, the files are
+    changed and the registers are not. `is_record` says that the command records work on the task.
     """
+    focus = focus_of(context)
+    if is_record and focus.code.in_git:
+        _ = focus.code.now  # Git can be slow, and no other writer should wait for it.
     with context.runtime.locked():
         if (first := repeat(context, command, kind)) is not None:
             return first
-        registers: RegisterValues = {}
-        result = work(registers)
-        text = brief(result.text.partition("\n")[0])
+        result = work(focus)
+        if is_record:
+            focus.note_record()
+        registers, text = focus.registers, brief(result.text.partition("\n")[0])
         if context.key:
             outcome = Outcome(result.outcome, text, result.code)
             registers |= retry_keys.register_for(context.author, context.key).to(
@@ -67,33 +78,15 @@ def repeat(context: Context, command: Command[S], kind: type[S]) -> S | None:
 
 def _content(context: Context, command: Command[Any]) -> str:
     """What a retry key stands for. Stored keys hold this digest, so its form cannot change."""
-    return digest(AddEntry(context.command.capitalize(), "", data=to_builtins(command)))
+    data = {name: value for name, value in to_builtins(command).items() if value or name not in _LATER_FIELDS}
+    return digest(AddEntry(context.command.capitalize(), "", data=data))
 
 
-def now(context: Context) -> str:
-    return timestamp(context.runtime.now())
-
-
-def open_map(context: Context) -> tuple["MapFile", "Map", list[str]]:
-    """The map's file, its content, and warnings of its slips."""
-    from htsm.continuity.map import MapFile
-
-    file = MapFile(context.runtime.home.folder)
-    content = file.read()
-    warnings = file.warnings[:_WARNINGS]
-    if more := len(file.warnings) - len(warnings):
-        warnings.append(
-            f"{file.name} has {more} more such slips. The next change to the map quotes them all."
-        )
-    return file, content, warnings
-
-
-def too_large(context: Context, surface: str) -> list[str]:
+def too_large(focus: "Focus", surface: str) -> list[str]:
     """A warning while the surface grows, rather than only at the next /audit."""
     from htsm.continuity.budgets import excess
 
-    runtime = context.runtime
-    found = excess(runtime.home.folder, surface, runtime.environment.config.surface_budgets)
+    found = excess(focus.layout, surface)
     return [f"{found}. /audit finds what to cut."] if found else []
 
 

@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from htsm.commands.context import Context
-from htsm.commands.continuity.changes import change, now, open_map, warned
+from htsm.commands.continuity.changes import change, focus_of, warned
 from htsm.commands.continuity.results import PacketResult, PhaseResult
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core import phases
+from htsm.core import phases, sessions
 from htsm.core.outcome import Refusal
 from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
 from htsm.core.records import Phase
-from htsm.core.registers import AUTO_NEXT_ACTION, CONTINUE_GRANTED, LAST_COMPACTION, PHASE, RegisterValues
+from htsm.core.registers import AUTO_NEXT_ACTION, LAST_COMPACTION
 from htsm.remedies import Advice, Blank, one_of, remedy
 from htsm.text import listed, printable
 
 if TYPE_CHECKING:
+    from htsm.commands.continuity.focus import Focus
     from htsm.continuity.map import Map
 
 BUDGET = 2000
@@ -38,21 +39,37 @@ class RehydrateCommand(Command[PacketResult], frozen=True):
 
 class ReorientCommand(Command[PhaseResult], frozen=True):
     next_action: str
+    reason: str = ""
 
 
 class ContinueCommand(Command[PhaseResult], frozen=True):
     pass
 
 
-def _packet(context: Context, content: "Map", budget: int, warnings: list[str], phase: Phase) -> PacketResult:
-    from htsm.commands.continuity.live import live_state
-    from htsm.continuity.packet import build_packet, lines_for
-
-    live = live_state(context, lines_for(budget))
-    step = "" if phase == WORKING else str(phases.NEXT_STEP[phase])
+def _step(focus: "Focus", content: "Map", phase: Phase, is_old: bool) -> str:
+    """The packet's closing instruction."""
+    if focus.parent and phase == WORKING:
+        return "You are a subagent: do the task that you were given. Any subgoal or next action you set is your own."
     if phase == REORIENTING and content.next_action is None:
-        step = "Run /reorient with the next action that you propose."
-    packet = build_packet(context.runtime.home.folder, content, live, budget, warnings, step)
+        return "Run /reorient with the next action that you propose."
+    step = "" if phase == WORKING else str(phases.NEXT_STEP[phase])
+    if is_old and phase == REORIENTING:
+        return f"{step} If it is done or superseded, give /reorient the right one and a reason."
+    return step
+
+
+def _packet(
+    focus: "Focus", content: "Map", budget: int, warnings: list[str], phase: Phase, to_commit: bool = False
+) -> PacketResult:
+    """A packet that may be committed holds no prompts, and nothing that the next edit would make untrue."""
+    from htsm.commands.continuity.live import live_state
+    from htsm.commands.continuity.situation import situation
+    from htsm.continuity.packet import Situation, build_packet, lines_for
+
+    limit, private = lines_for(budget), focus.context.reader.keeps_surfaces and not to_commit
+    now = situation(focus, content, limit) if private else Situation()
+    live, step = live_state(focus.context, limit), _step(focus, content, phase, bool(now.newer))
+    packet = build_packet(focus.layout, content, live, now, budget, warnings, step)
     return PacketResult(
         text=packet.text.rstrip(),
         packet=packet.text,
@@ -69,16 +86,23 @@ def _gap_warnings(gaps: tuple[str, ...]) -> list[str]:
     return [f"The compaction was forced with no {listed(gaps, 'and no')}."] if gaps else []
 
 
+def _enter(focus: "Focus", phase: Phase) -> None:
+    from htsm.continuity import working_marks
+
+    # First, so that no hook can find the mark and let an edit through once the phase has changed.
+    working_marks.remove(str(focus.layout.home), focus.session)
+    focus.registers |= sessions.phase_of(focus.session).to(None if phase == WORKING else phase)
+
+
 def _compact(context: Context, command: CompactCommand) -> PacketResult:
     from htsm.commands.continuity.live import live_state
     from htsm.continuity import git
     from htsm.continuity.handoff import HandoffFile, Stamp
 
-    home = context.runtime.home.folder
-    branch = git.branch(home)
+    branch = git.branch(focus_of(context).code.top)
 
-    def work(registers: RegisterValues) -> PacketResult:
-        _, content, warnings = open_map(context)
+    def work(focus: "Focus") -> PacketResult:
+        content, warnings = focus.read(), focus.slips()
         gaps = content.gaps()
         if gaps and not command.force:
             fill = one_of(*(_FILLS_GAP[gap] for gap in gaps), last="and")
@@ -86,88 +110,126 @@ def _compact(context: Context, command: CompactCommand) -> PacketResult:
             raise Refusal(
                 "not_resumable", Advice(why, "Run ", fill, " first, or ", remedy("compact", force=True), ".")
             )
-        result = _packet(context, content, command.budget, _gap_warnings(gaps), COMPACTED)
-        live, handoff = live_state(context, 0), HandoffFile(home)
-        stamp = Stamp(now(context), branch, content.digests(), gaps, live.held.total + live.awaited.total)
-        if kept := handoff.write(result.packet, stamp):
+        result = _packet(focus, content, command.budget, _gap_warnings(gaps), COMPACTED, to_commit=True)
+        live, handoff = live_state(context, 0), HandoffFile(focus.layout)
+        stamp = Stamp(focus.now, branch, content.digests(), gaps, live.held.total + live.awaited.total)
+        in_journal = not context.writes_handoff or focus.parent is not None
+        if not in_journal and (kept := handoff.write(result.packet, stamp)):
             warnings.append(f"The old handoff had been written by hand. Its text is kept as cut {kept}.")
         if result.over_budget:
             warnings.append("The essentials alone exceed the budget. /audit and /cut the map.")
-        registers |= PHASE.to(COMPACTED) | CONTINUE_GRANTED.to(None) | LAST_COMPACTION.to(stamp.at)
-        result.text = f"Compacted into {handoff.name} (about {result.tokens} tokens). Resume with /rehydrate."
+        _enter(focus, COMPACTED)
+        focus.settle()
+        focus.set(sessions.STAMPS(focus.session or ""), stamp.encoded() if in_journal else None)
+        focus.registers |= sessions.grant_of(focus.session).to(None) | LAST_COMPACTION.to(stamp.at)
+        where = "" if in_journal else f" into {handoff.name}"
+        result.text = f"Compacted{where} (about {result.tokens} tokens). Resume with /rehydrate."
         return warned(result, [*result.warnings, *warnings])
 
-    return change(context, command, PacketResult, work)
+    return change(context, command, PacketResult, work, is_record=False)
+
+
+def _warnings(focus: "Focus", content: "Map") -> list[str]:
+    """Why the packet may not be the whole truth."""
+    from htsm.continuity import git
+    from htsm.continuity.handoff import HandoffFile, Stamp
+
+    handoff, warnings = HandoffFile(focus.layout), [*focus.slips(), *focus.file.unread_keys()]
+    own = focus.get(sessions.STAMPS(focus.session or ""))
+    if stamp := Stamp.decoded(own) if own else handoff.stamp():
+        warnings += stamp.changes(content, git.branch(focus.code.top) if stamp.branch else None)
+        warnings += _gap_warnings(tuple(gap for gap in stamp.gaps if gap in content.gaps()))
+        if stamp.in_flight and focus.get(LAST_COMPACTION) is None:
+            warnings.append(f"Another journal had work in flight at the compaction. {handoff.name} lists it.")
+    if handoff.is_hand_written():
+        warnings.append(
+            f"{handoff.name} has text that was written by hand, and is not in this packet. Read it."
+        )
+    return warnings
 
 
 def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
-    from htsm.continuity import git
-    from htsm.continuity.handoff import HandoffFile
+    if not command.peek:
+        context.runtime.fire_overdue()
+    reading = focus_of(context)
+    content = reading.read()
+    phase = reading.get(sessions.phase_of(reading.session)) or WORKING if command.peek else REORIENTING
+    result = _packet(reading, content, command.budget, _warnings(reading, content), phase)
 
-    handoff = HandoffFile(context.runtime.home.folder)
-    _, content, warnings = open_map(context)
-    with context.reading() as view:
-        phase, compaction = view.get(PHASE), view.get(LAST_COMPACTION)
-    if stamp := handoff.stamp():
-        warnings += stamp.changes(content, git.branch(context.runtime.home.folder) if stamp.branch else None)
-        warnings += _gap_warnings(tuple(gap for gap in stamp.gaps if gap in content.gaps()))
-        if stamp.in_flight and compaction is None:
-            warnings.append(f"Another journal had work in flight at the compaction. {handoff.name} lists it.")
-    if command.peek:
-        return _packet(context, content, command.budget, warnings, phase or WORKING)
-    context.runtime.fire_overdue()
-    result = _packet(context, content, command.budget, warnings, REORIENTING)
-
-    def work(registers: RegisterValues) -> PacketResult:
-        registers |= PHASE.to(REORIENTING)
+    def work(focus: "Focus") -> PacketResult:
+        _enter(focus, REORIENTING)
+        focus.settle()
         return PacketResult(text=f"Rehydrated from a packet of about {result.tokens} tokens.")
 
-    # The packet is built afresh each time, so a key has no first answer to repeat.
-    change(replace(context, key=None), command, PacketResult, work)
+    if not command.peek:
+        # The packet is built afresh each time, so a key has no first answer to repeat.
+        change(replace(context, key=None), command, PacketResult, work, is_record=False)
     return result
 
 
+def _correct(focus: "Focus", content: "Map", command: ReorientCommand) -> str:
+    """Replace a next action that has been overtaken. Refuse other words for one that has not."""
+    from htsm.commands.continuity.situation import newer_than_next_action
+
+    is_old = bool(newer_than_next_action(focus))
+    if not (is_old and command.reason.strip()):
+        again = Advice("Run ", remedy("rehydrate"), ", then ", phases.REORIENT)
+        words = ' with the words that follow "Next action:" in the packet.'
+        more = (
+            Advice(" To replace it, add ", remedy(None, {"reason": Blank("REASON")}), ".") if is_old else ""
+        )
+        more = more or (" Nothing has happened since it was recorded." if command.reason else "")
+        raise Refusal("not_reoriented", Advice("That is not the recorded next action. ", again, words, more))
+    focus.set_next_action(command.next_action)
+    focus.loop.claim("correction", f"No longer next: {content.next_action} — {command.reason}", None)
+    return f"The next action is corrected. It was: {content.next_action}"
+
+
 def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
-    def work(registers: RegisterValues) -> PhaseResult:
+    def work(focus: "Focus") -> PhaseResult:
         from htsm.continuity.words import bare
 
-        with context.reading() as view:
-            phase, auto, granted = view.get(PHASE), view.get(AUTO_NEXT_ACTION), view.get(CONTINUE_GRANTED)
-        phases.require(phase, REORIENTING, READY)
-        file, content, warnings = open_map(context)
+        phases.require(focus.get(sessions.phase_of(focus.session)), REORIENTING, READY)
+        content, warnings = focus.read(), focus.slips()
+        action = command.next_action
         if content.next_action is None:
-            file.set_next_action(command.next_action)
+            focus.set_next_action(action)
             warnings.append("No next action was recorded, so this one is.")
-        elif bare(printable(command.next_action)) != bare(printable(content.next_action)):
-            again = Advice("Run ", remedy("rehydrate"), ", then ", phases.REORIENT)
-            words = ' with the words that follow "Next action:" in the packet.'
-            raise Refusal("not_reoriented", Advice("That is not the recorded next action. ", again, words))
-        action = content.next_action or command.next_action
-        if granted or auto == action:
-            return warned(_resume(registers, action), warnings)
-        registers |= PHASE.to(READY)
+        elif bare(printable(action)) == bare(printable(content.next_action)):
+            action = content.next_action
+        else:
+            warnings.append(_correct(focus, content, command))
+        # A subagent has no user to wait for.
+        if (
+            focus.parent
+            or focus.get(sessions.grant_of(focus.session))
+            or focus.get(AUTO_NEXT_ACTION) == action
+        ):
+            return warned(_resume(focus, action), warnings)
+        _enter(focus, READY)
         text = f"Reoriented. {phases.NEXT_STEP[READY]}"
         return warned(PhaseResult(text=text, phase=READY, next_action=action), warnings)
 
-    return change(context, command, PhaseResult, work)
+    return change(context, command, PhaseResult, work, is_record=False)
 
 
 def _continue(context: Context, command: ContinueCommand) -> PhaseResult:
-    def work(registers: RegisterValues) -> PhaseResult:
-        with context.reading() as view:
-            phase, auto = view.get(PHASE), view.get(AUTO_NEXT_ACTION)
-        _, content, warnings = open_map(context)
+    def work(focus: "Focus") -> PhaseResult:
+        phase, auto = focus.get(sessions.phase_of(focus.session)), focus.get(AUTO_NEXT_ACTION)
+        content, warnings = focus.read(), focus.slips()
         if context.author.role != "operator" and not (auto and auto == content.next_action):
             why = "/continue is the operator's, unless they set /next --auto. "
             raise Refusal("forbidden", Advice(why, phases.NEXT_STEP[phase or WORKING]))
         phases.require(phase, READY, WORKING)
-        return warned(_resume(registers, content.next_action), warnings)
+        return warned(_resume(focus, content.next_action), warnings)
 
-    return change(context, command, PhaseResult, work)
+    return change(context, command, PhaseResult, work, is_record=False)
 
 
-def _resume(registers: RegisterValues, action: str | None) -> PhaseResult:
-    registers |= PHASE.to(None) | CONTINUE_GRANTED.to(None)
+def _resume(focus: "Focus", action: str | None) -> PhaseResult:
+    _enter(focus, WORKING)
+    focus.registers |= sessions.grant_of(focus.session).to(None)
+    focus.set(sessions.STAMPS(focus.session or ""), None)
     text = f"Working. Go on with: {action}" if action else "Working."
     return PhaseResult(text=text, phase=WORKING, next_action=action)
 
@@ -196,7 +258,10 @@ SPECS = (
     Spec(
         "reorient", ReorientCommand, PhaseResult, _reorient, "read",
         "Restate the next action from the packet, to show that it was read.",
-        (Arg("next_action", "text", "NEXT_ACTION", "Its words. Case, spacing and punctuation aside.", True),),
+        (
+            Arg("next_action", "text", "NEXT_ACTION", "Its words. Case, spacing and punctuation aside.", True),
+            Arg("reason", "option", "REASON", "Why to replace one that the packet marks as old with these words."),
+        ),
         example="/reorient Add a test for an escaped quote",
         tool_group="continuity", changes_phase=True,
     ),

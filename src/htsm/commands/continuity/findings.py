@@ -1,23 +1,24 @@
 """The commands for evidence: /evidence and /verify."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from htsm.commands.context import Context
-from htsm.commands.continuity.changes import change, now, numbered, open_map, repeat, too_large, warned
+from htsm.commands.continuity.changes import change, focus_of, numbered, repeat, too_large, warned
 from htsm.commands.continuity.results import EvidenceResult
 from htsm.commands.layout import indented
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
-from htsm.core.registers import RegisterValues
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy, without
 from htsm.text import brief, listed
 
 if TYPE_CHECKING:
+    from htsm.commands.continuity.focus import Focus
     from htsm.continuity import evidence
 
 _OWN_TYPES = ("check", "subgoal")
@@ -34,23 +35,37 @@ class VerifyCommand(Command[EvidenceResult], frozen=True):
     check: str
 
 
-def _row(record: "evidence.Evidence") -> dict[str, Any]:
-    return {**to_builtins(record), "verified": record.verified}
+def judged(focus: "Focus", records: Iterable["evidence.Evidence"]) -> tuple[list[str], list[dict[str, Any]]]:
+    """Records as lines and as JSON, each saying whether it still holds for the code."""
+    from htsm.continuity.proof import currency, describe
+
+    lines, rows = [], []
+    for record in records:
+        found = currency(record, focus.code)
+        if found and not focus.context.reader.keeps_surfaces:
+            found = replace(found, changed=())
+        lines.append(describe(record, found))
+        rows.append(
+            {**to_builtins(record), "verified": record.verified, **(to_builtins(found) if found else {})}
+        )
+    return lines, rows
 
 
 def _list(context: Context, command: EvidenceCommand) -> EvidenceResult:
-    from htsm.continuity.evidence import EvidenceFile, describe
+    from htsm.continuity.evidence import EvidenceFile
 
-    file = EvidenceFile(context.runtime.home.folder)
+    focus = focus_of(context)
+    file = EvidenceFile(focus.layout)
     findings = file.load()
     found = findings.latest(command.limit, command.search)
     records = [(number, record) for number, record in found if record]
-    lines = [numbered(number, describe(record)) for number, record in records]
+    described, rows = judged(focus, (record for _, record in records))
+    lines = [numbered(number, line) for (number, _), line in zip(records, described, strict=True)]
     if len(found) == command.limit < len(findings):
         lines.insert(0, f"The latest of {len(findings)} lines. --limit N and --search TEXT show others.")
     result = EvidenceResult(
         text="\n".join(lines) or ("No evidence holds that text." if command.search else "No evidence."),
-        evidence=[{"number": number, **_row(record)} for number, record in records],
+        evidence=[{"number": number, **row} for (number, _), row in zip(records, rows, strict=True)],
     )
     torn = [f"{file.name}, line {n} is torn, and was skipped." for n, it in found if not it]
     return warned(result, [*torn, *(f"{file.name}: {it}" for it in findings.encoding_problems())])
@@ -63,21 +78,20 @@ def _evidence(context: Context, command: EvidenceCommand) -> EvidenceResult:
         why, verify = f"Only htsm records the type {command.type}.", remedy("verify", check=Blank("CHECK"))
         raise UsageError(Advice(why, " Leave out ", without("type"), ", or run ", verify, "."))
 
-    def work(_: RegisterValues) -> EvidenceResult:
-        from htsm.continuity import loop
-
-        content, warnings = open_map(context)[1:]
-        home = context.runtime.home.folder
-        record = loop.claim(home, command.type, command.text, content.subgoal, now(context))
-        result = EvidenceResult(text=f"Recorded as claimed: {command.text}", evidence=[_row(record)])
-        return warned(result, [*warnings, *too_large(context, "evidence")])
+    def work(focus: "Focus") -> EvidenceResult:
+        content, warnings = focus.read(), focus.slips()
+        record = focus.loop.claim(command.type, command.text, content.subgoal)
+        result = EvidenceResult(
+            text=f"Recorded as claimed: {command.text}", evidence=judged(focus, [record])[1]
+        )
+        return warned(result, [*warnings, *too_large(focus, "evidence")])
 
     return change(context, command, EvidenceResult, work)
 
 
 def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
     from htsm.continuity.checks import run_check
-    from htsm.continuity.evidence import EvidenceFile, describe
+    from htsm.continuity.evidence import EvidenceFile
 
     with context.reading() as view:
         config = view.environment.config
@@ -88,22 +102,30 @@ def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
         raise Refusal("unknown_check", text, suggestions=config.checks)
     if (first := repeat(context, command, EvidenceResult)) is not None:
         return first
-    home = context.runtime.home.folder
     # Read first: the result belongs to the subgoal that was open when the check began.
-    _, content, warnings = open_map(context)
-    found, output = run_check(
-        home, command.check, config.checks[command.check], seconds(config.check_timeout)
+    before = focus_of(context)
+    subgoal, limit = before.read().subgoal, seconds(config.check_timeout)
+    found, output, warnings = run_check(
+        before.code, command.check, config.checks[command.check], limit, context.cancelled
     )
+    warnings += before.slips()
 
-    def work(_: RegisterValues) -> EvidenceResult:
-        record = replace(found, ts=now(context), subgoal=content.subgoal)
-        EvidenceFile(home).add(record)
-        result = EvidenceResult(text=describe(record), evidence=[_row(record)])
+    def work(focus: "Focus") -> EvidenceResult:
+        record = replace(found, ts=focus.now, subgoal=subgoal)
+        EvidenceFile(focus.layout).add(record)
+        (line,), rows = judged(focus, [record])
+        result = EvidenceResult(text=line, evidence=rows)
+        if rows[0]["current"] is False:
+            warnings.append(
+                "The code changed while the check ran. If the check itself writes that, have git ignore it."
+            )
         if record.is_failed_check:
             result.outcome = "failed"
             result.code = "check_timeout" if record.exit is None else "check_failed"
-            result.text = f"{describe(replace(record, tail=''))}\n{indented(record.tail)}".rstrip()
-        return warned(result, [*warnings, *too_large(context, "evidence")])
+            result.text = (
+                f"{judged(focus, [replace(record, tail='')])[0][0]}\n{indented(record.tail)}".rstrip()
+            )
+        return warned(result, [*warnings, *too_large(focus, "evidence")])
 
     return change(context, command, EvidenceResult, work, {"check": command.check, "output": output})
 
@@ -125,8 +147,8 @@ SPECS = (
         "verify", VerifyCommand, EvidenceResult, _verify, "write",
         "Run a named check, and record its result as verified evidence.",
         (Arg("check", "word", "CHECK", "A name in config.checks.", True),),
-        "It runs in the home, with no shell, for at most config.check_timeout. The evidence holds the git commit "
-        "and the end of the output; /output N shows more.",
+        "It runs in the home, with no shell, for at most config.check_timeout. The evidence holds a fingerprint of "
+        "the code, and goes stale when that changes. /output N shows more of the output.",
         "/verify tests",
         tool_group="continuity",
     ),

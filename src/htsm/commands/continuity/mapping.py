@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING, Any
 from msgspec import to_builtins
 
 from htsm.commands.context import Context
-from htsm.commands.continuity.changes import change, now, numbered, open_map, too_large, warned
+from htsm.commands.continuity.changes import change, focus_of, numbered, too_large, warned
 from htsm.commands.continuity.results import MapResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
-from htsm.core.registers import AUTO_NEXT_ACTION, RegisterValues
+from htsm.core.registers import AUTO_NEXT_ACTION
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, one_of, remedy
 from htsm.text import brief, listed, nearest
 
 if TYPE_CHECKING:
+    from htsm.commands.continuity.focus import Focus
     from htsm.continuity import map as maps
 
 _PARTS = ("objective", "current", "constraint", "invariant", "decide", "reject", "question", "blocker")
@@ -38,13 +39,13 @@ class NextCommand(Command[MapResult], frozen=True):
     auto: bool = False
 
 
-def _changed(context: Context, file: "maps.MapFile", text: str, warnings: list[str]) -> MapResult:
-    result = MapResult(text=text, map=to_builtins(file.read()))
-    return warned(result, [*warnings, *too_large(context, "map")])
+def changed_map(focus: "Focus", text: str, warnings: list[str]) -> MapResult:
+    result = MapResult(text=text, map=to_builtins(focus.read()))
+    return warned(result, [*warnings, *too_large(focus, "map")])
 
 
 def _shown(content: "maps.Map", part: str | None) -> str:
-    from htsm.continuity.map import PARTS
+    from htsm.continuity.map_keys import PARTS
 
     lines = []
     headlines = {"objective": content.objective, "current": content.current}
@@ -59,7 +60,9 @@ def _shown(content: "maps.Map", part: str | None) -> str:
 
 
 def _map(context: Context, command: MapCommand) -> MapResult:
-    from htsm.continuity.map import PARTS, part_named
+    from htsm.continuity.map import part_named
+    from htsm.continuity.map_keys import PARTS
+    from htsm.continuity.words import resembles
 
     part = command.part and part_named(command.part)
     if part is not None and part not in _PARTS:
@@ -70,28 +73,42 @@ def _map(context: Context, command: MapCommand) -> MapResult:
         ways = one_of(*(remedy("map", {"close": Blank("N")}, part=each) for each in _CLOSABLE))
         raise UsageError(Advice("Write ", ways, ". ", remedy("cut"), " removes other entries."))
     if command.close is None and not command.text:
-        _, content, warnings = open_map(context)
-        return warned(MapResult(text=_shown(content, part), map=to_builtins(content)), warnings)
+        focus = focus_of(context)
+        content = focus.read()
+        others = [f"In another session. {line}" for line in focus.elsewhere(content) if part is None]
+        result = MapResult(text="\n".join([_shown(content, part), *others]), map=to_builtins(content))
+        return warned(result, [*focus.slips(), *focus.file.unread_keys()])
     if part is None:
         raise UsageError(f"Say which part of the map the text is for: {listed(_PARTS, 'or')}.")
 
-    def work(_: RegisterValues) -> MapResult:
-        from htsm.continuity import loop
-
-        file, content, warnings = open_map(context)
+    def work(focus: "Focus") -> MapResult:
+        file, content, warnings = focus.file, focus.read(), focus.slips()
         if command.close is not None:
-            home = context.runtime.home.folder
-            closed = loop.close_entry(home, part, command.close, command.text, now(context))
+            closed = focus.loop.close_entry(part, command.close, command.text)
             text = f"Closed {part} {command.close}: {closed}"
         elif part in PARTS:
             text = f"Recorded as {PARTS[part]} {file.add(PARTS[part], command.text)}: {command.text}"
+            if part == "reject" and content.next_action and resembles(content.next_action, command.text):
+                warnings.append(
+                    f"The next action resembles it: {content.next_action}\nReplace that with /next TEXT."
+                )
         else:
+            focus.refuse_subagent("sets the objective")
             (file.set_objective if part == "objective" else file.set_current)(command.text)
             old = getattr(content, part)
             text = f"{part.capitalize()}: {command.text}" + (f"\nIt was: {old}" if old else "")
-        return _changed(context, file, text, warnings)
+        return changed_map(focus, text, warnings)
 
     return change(context, command, MapResult, work)
+
+
+def _drop_next_action(focus: "Focus", action: str, abandoned: str) -> list[str]:
+    from htsm.continuity.words import resembles
+
+    if not resembles(action, abandoned):
+        return [f"The next action is still: {action}"]
+    focus.set_next_action(None)
+    return [f"The next action restated it, and is cleared. It was: {action}"]
 
 
 def _subgoal(context: Context, command: SubgoalCommand) -> MapResult:
@@ -99,45 +116,47 @@ def _subgoal(context: Context, command: SubgoalCommand) -> MapResult:
         flag: dict[str, Any] = {command.text.strip(): True}
         raise UsageError(Advice("Did you mean ", remedy("subgoal", **flag), "?"))
     if not (command.text or command.close or command.abandon):
-        _, content, warnings = open_map(context)
+        focus = focus_of(context)
+        content, warnings = focus.read(), focus.slips()
         text = f"Open subgoal: {content.subgoal}" if content.subgoal else "No subgoal is open."
         return warned(MapResult(text=text, map=to_builtins(content)), warnings)
 
-    def work(_: RegisterValues) -> MapResult:
-        from htsm.continuity import loop
-
-        home = context.runtime.home.folder
-        file, content, warnings = open_map(context)
-        if command.abandon:
-            text = loop.abandon_subgoal(home, command.text, now(context))
-        elif command.close:
-            text = loop.close_subgoal(home, command.text, now(context))
-        else:
-            loop.open_subgoal(home, command.text)
-            text = f"Opened the subgoal: {command.text}"
-            warnings += loop.retries(content, command.text)
-        return _changed(context, file, text, warnings)
+    def work(focus: "Focus") -> MapResult:
+        content, warnings = focus.read(), focus.slips()
+        if not (command.close or command.abandon):
+            warnings += focus.open_subgoal(command.text)
+            return changed_map(focus, f"Opened the subgoal: {command.text}", warnings)
+        lines = focus.end_subgoal(command.text, command.abandon)
+        if command.abandon and content.next_action and content.subgoal:
+            lines += _drop_next_action(focus, content.next_action, content.subgoal)
+        following = focus.read().subgoal
+        lines.append(
+            f"Now open: {following}" if following else "Say what follows with /subgoal TEXT and /next TEXT."
+        )
+        return changed_map(focus, "\n".join(lines), warnings)
 
     return change(context, command, MapResult, work)
 
 
 def _next(context: Context, command: NextCommand) -> MapResult:
     if not (command.text or command.auto):
-        _, content, warnings = open_map(context)
+        focus = focus_of(context)
+        content, warnings = focus.read(), focus.slips()
         text = f"Next action: {content.next_action}" if content.next_action else "No next action is recorded."
         return warned(MapResult(text=text, map=to_builtins(content)), warnings)
 
-    def work(registers: RegisterValues) -> MapResult:
-        file, content, warnings = open_map(context)
+    def work(focus: "Focus") -> MapResult:
+        content, warnings = focus.read(), focus.slips()
         action = command.text or content.next_action
         if not action:
             with_text = remedy("next", auto=True, text=Blank("TEXT"))
             raise Refusal("no_next_action", Advice("No next action is recorded. Write ", with_text, "."))
-        file.set_next_action(action)
-        # The permission is for these exact words, and is kept in the journal so that no edit to the file grants it.
-        registers |= AUTO_NEXT_ACTION.to(action if command.auto else None)
+        focus.set_next_action(action)
+        if command.auto:
+            # The permission is for these exact words, and is kept in the journal so that no edit to the file grants it.
+            focus.registers |= AUTO_NEXT_ACTION.to(action)
         permission = "\nA model that has reoriented may go on with it unasked." if command.auto else ""
-        return _changed(context, file, f"Next action: {action}{permission}", warnings)
+        return changed_map(focus, f"Next action: {action}{permission}", warnings)
 
     return change(context, command, MapResult, work)
 
@@ -166,7 +185,8 @@ SPECS = (
             Arg("close", "flag", "", "It is done. That needs evidence, recorded before or given as TEXT."),
             Arg("abandon", "flag", "", "Give it up. With the reason it becomes a rejected path."),
         ),
-        "Closing or abandoning it empties scratch. Closing it also closes a plan step with the same words.",
+        "Closing or abandoning it empties scratch, and closes or cuts a plan step with the same words. A model "
+        "cannot close it on a check that passed before the code last changed.",
         "/subgoal Parse quoted headers",
         tool_group="continuity",
     ),

@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 from htsm.commands.context import Context
-from htsm.commands.continuity.changes import change, numbered, open_map, too_large, warned
+from htsm.commands.continuity.changes import change, focus_of, numbered, too_large, warned
 from htsm.commands.continuity.results import EntriesResult, ItemRow
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core.registers import RegisterValues
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy
 
 if TYPE_CHECKING:
+    from htsm.commands.continuity.focus import Focus
     from htsm.continuity.markdown import ListFile
 
 
@@ -42,17 +42,17 @@ def _listing(file: "ListFile", entries: list[ItemRow], empty: str) -> EntriesRes
 def _scratch(context: Context, command: ScratchCommand) -> EntriesResult:
     from htsm.continuity.scratch import ScratchFile
 
-    file = ScratchFile(context.runtime.home.folder)
+    file = ScratchFile(focus_of(context).layout)
     if not command.text:
         return _listing(file, [ItemRow(it.number, it.text) for it in file.entries()], "Scratch is empty.")
 
-    def work(_: RegisterValues) -> EntriesResult:
-        content, warnings = open_map(context)[1:]
+    def work(focus: "Focus") -> EntriesResult:
+        content, warnings = focus.read(), focus.slips()
         number = file.add(command.text)
         if content.subgoal is None:
             warnings.append("No subgoal is open, and scratch is for one. /subgoal TEXT opens it.")
         result = EntriesResult(text=f"Noted as scratch {number}.", entries=[ItemRow(number, command.text)])
-        return warned(result, [*warnings, *too_large(context, "scratch")])
+        return warned(result, [*warnings, *too_large(focus, "scratch")])
 
     return change(context, command, EntriesResult, work)
 
@@ -61,7 +61,7 @@ def _plan(context: Context, command: PlanCommand) -> EntriesResult:
     from htsm.continuity.plan import PlanFile
     from htsm.continuity.surface import check_numbers
 
-    file = PlanFile(context.runtime.home.folder)
+    file = PlanFile(focus_of(context).layout)
     if command.close is None and not command.text:
         entries = [ItemRow(step.entry.number, step.text, step.closed) for step in file.steps()]
         return _listing(file, entries, "The plan has no steps. /plan TEXT adds one.")
@@ -69,7 +69,7 @@ def _plan(context: Context, command: PlanCommand) -> EntriesResult:
         close, record = remedy("plan", {"close": Blank("N")}), remedy("evidence", text=Blank("TEXT"))
         raise UsageError(Advice(close, " takes no text. Record what you found with ", record, "."))
 
-    def work(_: RegisterValues) -> EntriesResult:
+    def work(focus: "Focus") -> EntriesResult:
         if command.close is None:
             entry = ItemRow(file.add(command.text), command.text, closed=False)
         else:
@@ -78,7 +78,7 @@ def _plan(context: Context, command: PlanCommand) -> EntriesResult:
             file.close(steps[command.close - 1])
             entry = ItemRow(command.close, steps[command.close - 1].text, closed=True)
         text = f"{'Closed' if entry.closed else 'Added'} plan step {entry.number}: {entry.text}"
-        return warned(EntriesResult(text=text, entries=[entry]), too_large(context, "plan"))
+        return warned(EntriesResult(text=text, entries=[entry]), too_large(focus, "plan"))
 
     return change(context, command, EntriesResult, work)
 
@@ -86,7 +86,7 @@ def _plan(context: Context, command: PlanCommand) -> EntriesResult:
 def _system(context: Context, command: SystemCommand) -> EntriesResult:
     from htsm.continuity.system_map import SystemMapFile
 
-    file = SystemMapFile(context.runtime.home.folder)
+    file = SystemMapFile(focus_of(context).layout)
 
     def entries() -> list[ItemRow]:
         return [ItemRow(claim.entry.number, claim.text, file=claim.citation) for claim in file.claims()]
@@ -97,11 +97,11 @@ def _system(context: Context, command: SystemCommand) -> EntriesResult:
         whole = remedy("system", file=Blank("FILE"), text=Blank("TEXT"))
         raise UsageError(Advice("A claim needs the file that bears it out, then its text: ", whole, "."))
 
-    def work(_: RegisterValues) -> EntriesResult:
+    def work(focus: "Focus") -> EntriesResult:
         number = file.add(command.file or "", command.text)
         entry = entries()[number - 1]
         result = EntriesResult(text=f"Recorded as system {number}, citing {entry.file}.", entries=[entry])
-        return warned(result, too_large(context, "system"))
+        return warned(result, too_large(focus, "system"))
 
     return change(context, command, EntriesResult, work)
 

@@ -15,7 +15,7 @@ class SurfaceResult(Result, kw_only=True):
 
 
 class MapResult(SurfaceResult, kw_only=True):
-    """From `map`, `subgoal` and `next`."""
+    """From `map`, `subgoal`, `next`, `checkpoint` and `finish`."""
 
     map: dict[str, Any] = {}
     """`objective`, `current`, `next_action`, and each list under its key in the file."""
@@ -43,7 +43,10 @@ class EvidenceResult(SurfaceResult, kw_only=True):
     """From `evidence` and `verify`."""
 
     evidence: list[dict[str, Any]] = []
-    """The lines of the file, oldest first. Each has `verified`, and in a listing its `number`."""
+    """The lines of the file, oldest first. Each has `verified`, and in a listing its `number`.
+
+    One that rests on a check also has `current`, which is null if there is no telling, and the files `changed`.
+    """
 
 
 class PhaseResult(SurfaceResult, kw_only=True):
@@ -66,7 +69,9 @@ class AuditResult(SurfaceResult, kw_only=True):
     """From `audit`."""
 
     findings: list[dict[str, Any]] = []
-    """Each has `code`, `surface`, `number` (null for a whole surface) and `text`."""
+    """Each has `code`, `surface`, `number` (null for a whole surface), `text` and `harmless`."""
+    checks: list[dict[str, Any]] = []
+    """The last run of each check, as `EvidenceResult` gives it."""
 
 
 class CutResult(SurfaceResult, kw_only=True):

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING
 from msgspec import to_builtins
 
 from htsm.commands.context import Context
-from htsm.commands.continuity.changes import change, now, numbered, open_map, warned
+from htsm.commands.continuity.changes import change, focus_of, numbered, warned
+from htsm.commands.continuity.findings import judged
 from htsm.commands.continuity.results import AuditResult, CutResult
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.core.registers import RegisterValues
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy
 from htsm.text import brief, listed
 
 if TYPE_CHECKING:
+    from htsm.commands.continuity.focus import Focus
     from htsm.continuity import cuts
     from htsm.continuity.audit import AuditFinding
 
@@ -47,16 +48,20 @@ def _ranges(numbers: Iterable[int]) -> str:
 
 
 def _report(findings: list["AuditFinding"]) -> str:
-    lines = [f"The audit has {len(findings)} {'finding' if len(findings) == 1 else 'findings'}."]
+    harmless = sum(finding.harmless for finding in findings)
+    count = len(findings) - harmless
+    lines = [f"The audit has {count} {'finding' if count == 1 else 'findings'}."]
     groups: dict[tuple[str, str], list[AuditFinding]] = {}
     stale: dict[str, list[int]] = {}
     for finding in findings:
-        groups.setdefault((finding.surface, finding.code), []).append(finding)
+        if not finding.harmless:
+            groups.setdefault((finding.surface, finding.code), []).append(finding)
         if finding.number and finding.code not in _NEEDS_A_LOOK:
             stale.setdefault(finding.surface, []).append(finding.number)
     for (surface, _), group in groups.items():
         lines += [f"{surface}{f' {it.number}' if it.number else ''}: {it.text}" for it in group[:_SHOWN]]
         lines += [f"{surface}: {len(group) - _SHOWN} more like those"] if len(group) > _SHOWN else []
+    lines += [f"evidence: later lines supersede {harmless}, which can go too"] if harmless else []
     lines += [f"To cut: /cut {surface} {_ranges(numbers)}" for surface, numbers in stale.items()]
     if ("system", "file_changed") in groups:
         lines.append("If a claim still holds, record it again with /system FILE TEXT.")
@@ -65,20 +70,25 @@ def _report(findings: list["AuditFinding"]) -> str:
 
 def _audit(context: Context, _: AuditCommand) -> AuditResult:
     from htsm.continuity.audit import audit
+    from htsm.continuity.evidence import EvidenceFile
 
-    content, warnings = open_map(context)[1:]
+    focus = focus_of(context)
+    content, warnings = focus.file.read(), [*focus.slips(), *focus.file.unread_keys()]
     with context.reading() as view:
 
         def known(id: str) -> bool:
-            handle = view.name(id)
-            return bool(view.object(id) or (handle and handle.bound))
+            handle, (kind, _, key) = view.name(id), id.partition("#")
+            # PR#535 has the shape of an ID, and is none.
+            return bool(
+                view.object(id) or (handle and handle.bound) or (key.isdigit() and kind not in view.kinds())
+            )
 
-        findings = audit(context.runtime.home.folder, content, view.config.surface_budgets, known)
-    if not findings:
-        return warned(AuditResult(text="The audit found nothing to cut."), warnings)
-    result = AuditResult(
-        outcome="failed", code="audit", text=_report(findings), findings=to_builtins(findings)
-    )
+        findings = audit(focus.layout, content, known)
+    lines, rows = judged(focus, EvidenceFile(focus.layout).load().last_runs())
+    text = "\n".join([_report(findings) if findings else "The audit found nothing to cut.", *lines])
+    result = AuditResult(text=text, findings=to_builtins(findings), checks=rows)
+    if findings:
+        result.outcome, result.code = "failed", "audit"
     return warned(result, warnings)
 
 
@@ -105,9 +115,8 @@ def _cut(context: Context, command: CutCommand) -> CutResult:
     from htsm.continuity.cuts import Cuts
     from htsm.continuity.map import part_named
 
-    home = context.runtime.home.folder
     if command.surface is None and command.restore is None:
-        kept = Cuts(home)
+        kept = Cuts(context.runtime.home.folder)
         latest = [kept.get(n) for n in kept.numbers()[-_SHOWN:]]
         lines = [numbered(it.n, "(restored) " * it.restored + _described(it)) for it in latest]
         return CutResult(text="\n".join(lines) or "Nothing has been cut.", cuts=to_builtins(latest))
@@ -119,16 +128,16 @@ def _cut(context: Context, command: CutCommand) -> CutResult:
         restore = remedy("cut", {"restore": Blank("N")})
         raise UsageError(Advice(restore, " takes only the number of a cut. ", remedy("cut"), " lists them."))
 
-    def work(_: RegisterValues) -> CutResult:
+    def work(focus: "Focus") -> CutResult:
         if command.restore is None:
-            cut = cutting.cut(home, surface, numbers, now(context))
+            cut = cutting.cut(focus.layout, surface, numbers, focus.now)
             text = f"Cut {_described(cut)}\nLater entries have moved up. /cut --restore {cut.n} undoes it."
         else:
-            cut = cutting.restore(home, command.restore)
+            cut = cutting.restore(focus.layout, command.restore)
             text = f"Restored {_described(cut)}"
         return CutResult(text=text, cuts=[to_builtins(cut)])
 
-    return change(context, command, CutResult, work)
+    return change(context, command, CutResult, work, is_record=False)
 
 
 SPECS = (
@@ -136,8 +145,8 @@ SPECS = (
         "audit", AuditCommand, AuditResult, _audit, "read",
         "Find what has gone stale on the surfaces. It fails if it finds anything.",
         details="It looks for claims whose file or symbol is gone or changed, plan steps that repeat the map, "
-        "repeated, superseded or torn evidence, scratch with no subgoal, surfaces over their size budget, and "
-        "IDs that nothing knows.",
+        "torn evidence, scratch with no subgoal, surfaces over their size budget, and IDs that "
+        "nothing knows. It also says whether the last run of each check is still current, which is no finding.",
         tool_group="continuity", read_only=True,
     ),
     Spec(

@@ -1,12 +1,13 @@
 """Checks of the `config` section, and of the durations, patterns and paths that other sections hold too."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import get_args
 
 from msgspec import Struct
 
-from htsm.environment.config import Config
+from htsm.environment.config import SURFACE_PATHS, Config
 from htsm.environment.durations import Duration, seconds
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 from htsm.wire.decoding import is_code_page
@@ -19,12 +20,17 @@ SEND_PATTERN = rf"(?:\*|{KIND}):(?:\*|{KIND})"
 _MOST = 10**9
 _RANGES = {
     "id_length": (4, 64),
+    "keep_prompts": (0, 20),
     "hop_limit": (1, 1000),
     "model.retries": (0, 100),
     "model.context": (256, _MOST),
     "spawn.limit": (0, _MOST),
 }
-SURFACES = ("map", "scratch", "evidence", "plan", "system", "handoff")
+SURFACES = tuple(SURFACE_PATHS)
+MAP_FIELDS = (
+    *("objective", "next_action", "constraints", "invariants", "accepted_design", "rejected_paths"),
+    *("open_questions", "blockers", "active_subgoals", "ignore"),
+)
 _MAY_BE_ZERO = ("settle",)
 
 
@@ -50,6 +56,8 @@ def check_config(config: Config) -> Iterator[Finding]:
             yield Finding(("config", "surface_budgets", name), f"no such surface; {choose(name, SURFACES)}")
         elif size < 1:
             yield Finding(("config", "surface_budgets", name), f"{size} is too small; give a size in bytes")
+    yield from _check_surfaces(config.surfaces or {})
+    yield from _check_map_keys(config.map_keys or {})
     if isinstance(config.encoding, str) and not is_code_page(config.encoding):
         cause = (
             f"{shown(config.encoding)} is not a code page; name one like cp1252, or leave it out for Unicode"
@@ -67,6 +75,34 @@ def check_config(config: Config) -> Iterator[Finding]:
         yield Finding(("config", "model", "key_env"), cause)
 
 
+def _check_surfaces(moved: dict[str, str]) -> Iterator[Finding]:
+    taken = {path: name for name, path in SURFACE_PATHS.items() if name not in moved}
+    for name, written in moved.items():
+        place, path = ("config", "surfaces", name), posixpath.normpath(written.replace("\\", "/")).lower()
+        if name not in SURFACES:
+            yield Finding(place, f"no such surface; {choose(name, SURFACES)}")
+        elif problems := list(check_path(written, place)):
+            yield from problems
+        elif re.match(r"[/~]|.:|(?:\.\.?|\.git|\.htsm|inbox|rejected)(?:/|$)", path):
+            yield Finding(
+                place, f"{shown(written)} is no place for it; name a file of the project, from the home"
+            )
+        elif taken.setdefault(path, name) != name:
+            yield Finding(place, f"{shown(written)} is the file of {taken[path]}; give each surface its own")
+
+
+def _check_map_keys(other_names: dict[str, str]) -> Iterator[Finding]:
+    for name, field in other_names.items():
+        place = ("config", "map_keys", name)
+        if field not in MAP_FIELDS:
+            hint = f'write your key first, as in "{field}": "{name}"' if name in MAP_FIELDS else None
+            yield Finding(place, f"the map has no {shown(field)}; {hint or choose(field, MAP_FIELDS)}")
+        elif name in MAP_FIELDS[2:-1] or name in ("objective", "current_status"):
+            yield Finding(place, f"{shown(name)} is one of the map's own keys; name a key of yours")
+        elif not re.fullmatch(r"\w[\w -]*(?:\.\w[\w -]*)*", name):
+            yield Finding(place, f"{shown(name)} is not a key; write one like mission or status.next")
+
+
 def _check_amounts(section: Struct, path: KeyPath) -> Iterator[Finding]:
     """Check every duration and whole number in a section and its subsections, found by their types."""
     for key, described in type(section).__annotations__.items():
@@ -76,7 +112,7 @@ def _check_amounts(section: Struct, path: KeyPath) -> Iterator[Finding]:
             yield from _check_amounts(value, place)
         elif annotation == Duration:
             yield from check_duration(value, place, may_be_zero=key in _MAY_BE_ZERO)
-        elif annotation is int:
+        elif type(value) is int:
             least, most = number_range(".".join(map(str, place[1:])))
             if not least <= value <= most:
                 yield Finding(place, f"{shown(value)} is out of range; use {least} to {most:,}")

@@ -1,0 +1,118 @@
+"""Merging two branches' versions of a surface. Both sides' entries are kept, and what either cut stays cut."""
+
+import re
+from collections.abc import Hashable
+
+from htsm.continuity import git
+from htsm.continuity.evidence import as_lines
+from htsm.continuity.handoff import is_hand_written
+from htsm.continuity.map_merging import merge_maps
+from htsm.continuity.markdown import ListFile, ListItem
+from htsm.continuity.plan import PlanFile, read_step
+from htsm.continuity.scratch import ScratchFile
+from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile
+from htsm.continuity.system_map import SystemMapFile
+from htsm.continuity.three_way import Sides, counted, merged_lines, merged_order
+from htsm.os_compat.files import replace_file
+
+_LISTS: dict[str, type[PlanFile | ScratchFile | SystemMapFile]] = {
+    "plan": PlanFile,
+    "scratch": ScratchFile,
+    "system": SystemMapFile,
+}
+_SEEN = re.compile(r" <!-- seen .* -->\Z")
+_CONFLICT = re.compile(
+    rb"^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n(?P<base>.*?))?^={7}\r?\n(?P<theirs>.*?)^>{7}[^\n]*\n?",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def merge(layout: Layout, surface: str, versions: Sides[bytes]) -> tuple[bytes, bool]:
+    """The merged file, and whether it is free of conflicts. Raises SurfaceError if a side cannot be read."""
+    if surface == "evidence":
+        lines = (counted(filter(bytes.strip, as_lines(data).split(b"\n"))) for data in versions)
+        return b"".join(line + b"\n" for line, _ in merged_order(*lines)), True
+    file = SurfaceFile(layout.home, layout.paths[surface])
+    texts = Sides(*map(file.decode, versions))
+    if surface == "map":
+        # In a rebase git calls the other branch ours, and the one that is being worked on theirs.
+        text, clean = merge_maps(
+            layout, Sides(texts.base, texts.theirs, texts.ours) if _rebasing(layout) else texts
+        )
+    elif surface in _LISTS:
+        text, clean = _merge_list(_LISTS[surface](layout), texts), True
+    elif is_hand_written(texts.theirs):
+        text, clean = merged_lines(texts) if is_hand_written(texts.ours) else (texts.theirs, True)
+    else:
+        text, clean = texts.ours, True
+    return file.encode(text, like=versions.ours), clean
+
+
+def resolve(layout: Layout) -> dict[str, bool]:
+    """Merge again each surface that git left conflict markers in. Says of each whether none are left."""
+    resolved = {}
+    for surface, name in layout.paths.items():
+        file = SurfaceFile(layout.home, name)
+        if _CONFLICT.search(data := file.data()):
+            merged, resolved[name] = merge(layout, surface, _versions(layout, name, data))
+            try:
+                replace_file(layout.home / ".htsm/before-merge" / name, data)
+            except OSError as error:
+                raise SurfaceError(f"Cannot keep a copy of {name}: {error.strerror}.") from error
+
+            def swap(_: bytes, merged: bytes = merged) -> bytes:
+                return merged
+
+            file.edit_data(swap)
+    return resolved
+
+
+def _versions(layout: Layout, name: str, data: bytes) -> Sides[bytes]:
+    """From git's index while the merge is under way. Once the markers are committed, from the markers."""
+    base, ours, theirs = (git.output(layout.home, "cat-file", "blob", f":{n}:./{name}") for n in (1, 2, 3))
+    if ours is not None and theirs is not None:
+        return Sides(base or b"", ours, theirs)
+    return Sides(*(_CONFLICT.sub(rb"\g<%s>" % side.encode(), data) for side in Sides._fields))
+
+
+def _rebasing(layout: Layout) -> bool:
+    marks = (git.private_path(layout.home, name) for name in ("rebase-merge", "rebase-apply/rebasing"))
+    return any(mark and mark.exists() for mark in marks)
+
+
+def _merge_list(file: ListFile, texts: Sides[str]) -> str:
+    base, ours, theirs = (_pieces(file, text) for text in texts)
+    merged = ""
+    for key in merged_order(base, list(ours), list(theirs)):
+        if key in ours and key in theirs:
+            # With no base, a tick on either side stands.
+            was = base.get(key, min(ours[key], theirs[key], key=str.lstrip))
+            piece = Sides(was, ours[key], theirs[key]).changed_one()
+        else:
+            piece = ours.get(key) or theirs[key]
+        # Prose that began a file would otherwise run on from the entry before it.
+        opened_a_file = key in (next(iter(side), None) for side in (ours, theirs))
+        merged += "\n" * bool(merged and opened_a_file and not re.match(r"\n|[-*+] ", piece)) + piece
+    return merged
+
+
+def _pieces(file: ListFile, text: str) -> dict[tuple[Hashable, int], str]:
+    """The entries and the paragraphs between them, each with the blank lines before it, by what it says."""
+    lines, entries = text.split("\n")[:-1], {entry.line - 1: entry for entry in file.parse(text)}
+    keys: list[Hashable] = []
+    pieces, start, row = [], 0, 0
+    while row < len(lines):
+        end = entries[row].end if row in entries else row + 1
+        if lines[row].strip():
+            while row not in entries and end < len(lines) and lines[end].strip() and end not in entries:
+                end += 1
+            keys.append(_identity(entries[row]) if row in entries else tuple(lines[row:end]))
+            pieces.append("".join(f"{line}\n" for line in lines[start:end]))
+            start = end
+        row = end
+    return dict(zip(counted(keys), pieces, strict=True))
+
+
+def _identity(entry: ListItem) -> str:
+    """An entry stays the same one when it is ticked, or when a claim is renewed."""
+    return _SEEN.sub("", read_step(entry).text)

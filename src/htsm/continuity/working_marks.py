@@ -1,0 +1,29 @@
+"""An empty file for each session that is known to be `working`, so that a hook need not open the journal.
+
+A mark is made and removed under the machine's lock, and is removed before the phase changes. A missing one means
+only that the journal must be asked. This imports nothing that Python has not already loaded.
+"""
+
+import os
+
+
+def _path(home: str, session: str | None) -> str:
+    # In hexadecimal, because a session's name need not be a file's name.
+    return os.path.join(home, ".htsm", "working", f"s{(session or '').encode().hex()}")
+
+
+def exists(home: str, session: str | None) -> bool:
+    return os.path.exists(_path(home, session))
+
+
+def make(home: str, session: str | None) -> None:
+    try:
+        os.makedirs(os.path.dirname(_path(home, session)), exist_ok=True)
+        open(_path(home, session), "wb").close()
+    except OSError:
+        return
+
+
+def remove(home: str, session: str | None) -> None:
+    if exists(home, session):
+        os.remove(_path(home, session))

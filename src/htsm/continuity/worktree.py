@@ -1,0 +1,105 @@
+"""The code that an agent is working on, and what has changed in it since some earlier moment."""
+
+import contextlib
+import json
+import re
+from functools import cached_property
+from pathlib import Path
+
+from htsm.continuity import git, snapshot
+from htsm.continuity.snapshot import Snapshot
+from htsm.continuity.surface import Layout
+from htsm.text import storable
+
+_KEPT = 300
+_ID = re.compile(r"[0-9a-f]{7,64}")
+
+
+class WorkTree:
+    """The checkout that holds the home, or the other worktree of that repository in which `visited` lies."""
+
+    def __init__(self, layout: Layout, visited: Path | None = None) -> None:
+        home = layout.home.resolve()
+        self.top = first = git.root(home)
+        with contextlib.suppress(OSError, ValueError):  # The folder may be gone.
+            if visited and (other := git.root(visited)) != first and git.same_repository(other, first):
+                self.top = other
+        self._inside = home.relative_to(first)
+        self.folder = self.top / self._inside
+        """The home, or its counterpart in the other worktree."""
+        self.in_git = (self.top / ".git").exists()
+        self._own = [self.path_of(name) for name in layout.own_files()]
+        self._store = layout.home / ".htsm/trees"
+        self._changes: dict[tuple[str | None, str | None], list[str] | None] = {}
+
+    def path_of(self, name: str) -> str:
+        """A path from the home, as one from the top."""
+        return (self._inside / name).as_posix()
+
+    @cached_property
+    def now(self) -> Snapshot | None:
+        """The content when it was first asked for."""
+        return self.look()
+
+    def look(self) -> Snapshot | None:
+        ignored = self.folder != self.top and git.is_ignored(self.top, self._inside.as_posix())
+        return snapshot.take(self.top, self._own, self.folder if ignored else None)
+
+    def keep(self, seen: Snapshot) -> None:
+        """Remember which files lay behind a fingerprint, to name those that change. Nothing else needs them."""
+        if seen.files:
+            with contextlib.suppress(OSError):
+                self._store.mkdir(exist_ok=True)
+                (self._store / seen.tree).write_bytes(snapshot.encode(seen))
+                kept = [path for path in self._store.iterdir() if _ID.fullmatch(path.name)]
+                if len(kept) > 2 * _KEPT:
+                    for path in sorted(kept, key=lambda path: path.stat().st_mtime)[:-_KEPT]:
+                        path.unlink()
+
+    def changed_since(self, tree: str | None, commit: str | None, dirty: bool) -> list[str] | None:
+        """The files that differ from an earlier content. None if they cannot be named."""
+        if self.now and tree == self.now.tree:
+            return []
+        if (tree, commit) not in self._changes:
+            old = Snapshot("", commit) if commit and _ID.fullmatch(commit) and not dirty else None
+            if old is None and tree and _ID.fullmatch(tree):
+                with contextlib.suppress(OSError, ValueError, TypeError):
+                    old = snapshot.decode((self._store / tree).read_bytes())
+            files = self.between(old, self.now) if old and self.now else None
+            # The fingerprints differ, so an empty list would be false.
+            self._changes[tree, commit] = (
+                None if files is None or (tree and not files) else [*map(storable, files)]
+            )
+        return self._changes[tree, commit]
+
+    def between(self, old: Snapshot, new: Snapshot) -> list[str] | None:
+        return snapshot.changed(self.top, self._own, old, new)
+
+    def commits_since(self, commit: str, limit: int) -> list[str]:
+        """The latest first, without those that touch only htsm's own files."""
+        if self.now is None or self.now.commit == commit:
+            return []
+        others = (f":(exclude,literal){path}" for path in self._own)
+        options = (f"-{limit}", "--no-show-signature", "--format=%h %s")
+        return (
+            git.answer(self.top, "log", *options, f"{commit}..HEAD", "--", ".", *others) or ""
+        ).splitlines()
+
+    def after_check(self, before: Snapshot) -> tuple[Snapshot, list[str]]:
+        """The content that a check which has just ended vouches for, and the files that it is taken to have made.
+
+        That is the content from before it ran, except for untracked files which appeared during this run or an
+        earlier one. Otherwise a check that writes a report would make itself stale.
+        """
+        after, file = self.look(), self._store / "made-by-checks"
+        differing = self.between(before, after) if after else None
+        if not (after and differing):
+            return before, []
+        made: set[str] = set()
+        with contextlib.suppress(OSError, ValueError):
+            made = set(json.loads(file.read_bytes()))
+        made = (made | (after.untracked - before.untracked)) & after.untracked
+        with contextlib.suppress(OSError):
+            self._store.mkdir(exist_ok=True)
+            file.write_text(json.dumps(sorted(made)), encoding="ascii")
+        return (after, [*map(storable, differing)]) if made.issuperset(differing) else (before, [])

@@ -1,0 +1,208 @@
+"""Branches that both used the surfaces, merged by the real git."""
+
+import random
+
+import pytest
+
+from htsm.continuity.map import MapFile
+from htsm.continuity.merging import merge
+from htsm.continuity.surface import PATHS, Layout
+from htsm.continuity.three_way import Sides
+from tests.continuity.conftest import git_in, write
+from tests.support import htsm, write_environment
+
+COMMON = """map objective Ship
+map decide Shared
+map reject Doomed path
+plan Shared step
+plan Doomed step
+evidence Shared finding
+evidence Doomed finding
+system a.py Shared claim
+next Begin
+compact"""
+
+
+def work(side):
+    lines = [
+        "map decide",
+        "map reject",
+        "plan",
+        "evidence",
+        "system a.py",
+        "subgoal Goal",
+        "scratch",
+        "next Do",
+    ]
+    return "\n".join([*(f"{line} {side}" for line in lines), "compact"])
+
+
+class Repository:
+    def __init__(self, top, home):
+        self.git, self.home = git_in(top), home
+
+    def run(self, lines, status=0):
+        done = htsm(cwd=self.home, stdin=lines)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    def commit(self, lines):
+        self.run(lines)
+        self.git("add", ".")
+        self.git("commit", "-m", "Work")
+
+
+@pytest.fixture(params=[{}, {"map": "docs/the map.yaml", "plan": "PLAN[1].md"}], ids=["usual", "moved"])
+def forked(request, tmp_path):
+    """On `main`, with ordinary work on both that and `side`."""
+    top = tmp_path / "project"
+    repository = Repository(top, top / "sub folder" if request.param else top)
+    write_environment(repository.home, {"config": {"surfaces": request.param}})
+    write(repository.home, {"a.py": ""})
+    repository.git("init", "-b", "main")
+    assert "merge the surfaces" in htsm("init", cwd=repository.home).stdout
+    repository.commit(COMMON)
+    repository.git("checkout", "-b", "side")
+    repository.commit(f"cut plan 2\ncut evidence 2\n{work('theirs')}")
+    repository.git("checkout", "main")
+    repository.commit(f"cut reject 1\nplan --close 1\n{work('ours')}")
+    return repository
+
+
+def assert_merged(repository, ours="ours", theirs="theirs"):
+    for command in ("map decide", "map reject", "evidence", "system", "scratch"):
+        shown = repository.run(command)
+        assert (shown.count("ours"), shown.count("theirs")) == (1, 1), shown
+    packet = repository.run("rehydrate --peek")
+    assert f"Open subgoal: Goal {ours}\nNext action: Do {ours}\n" in packet and "Warning: docs" not in packet
+    assert f"- 4. Goal {theirs}\n- 5. Do {theirs}\n" in packet
+    return packet
+
+
+def test_a_plain_merge_keeps_both_sides_and_a_cut_line_stays_cut(forked):
+    forked.git("merge", "side")
+    assert "Doomed" not in assert_merged(forked)
+    assert forked.git("status", "--porcelain") == ""
+    assert "1  [x] Shared step" in forked.run("plan")
+    assert "Closed plan step 5: Do theirs" in forked.run("plan --close 5")
+    assert "4  [ ] Goal theirs\n  5  [x] Do theirs\n" in forked.run("plan")
+    assert "nothing to cut" in forked.run("audit")
+
+
+def test_a_rebase_keeps_the_subgoal_of_the_branch_that_is_being_worked_on(forked):
+    forked.git("checkout", "side")
+    forked.git("rebase", "main")
+    assert_merged(forked, "theirs", "ours")
+
+
+def test_in_a_clone_without_the_driver_markers_are_an_error_until_htsm_merges(forked, tmp_path):
+    top = tmp_path / "clone"
+    forked.git("clone", ".", top)
+    clone = Repository(top, top / forked.home.relative_to(tmp_path / "project"))
+    clone.git("merge", "origin/side", status=1)
+    assert "ours" in clone.run("evidence") and "theirs" in clone.run("plan")
+    refused = clone.run("rehydrate", status=1)
+    assert "merge conflict is unresolved" in refused and "htsm merge" in refused and "Re-entry" not in refused
+    assert htsm("merge", cwd=clone.home).stdout.count("Merged") == 2
+    packet = clone.run("rehydrate --peek")
+    assert "Next action: Do ours" in packet and "Do theirs" in packet and "Doomed path" not in packet
+
+
+def test_if_htsm_is_gone_git_shows_conflicts_rather_than_dropping_their_side(forked):
+    driver = forked.git("config", "merge.htsm.driver")
+    forked.git("config", "merge.htsm.driver", f"/no/such{driver}")
+    forked.git("merge", "side", status=1)
+    evidence = (forked.home / PATHS["evidence"]).read_text(encoding="utf-8")
+    assert "<<<<<<< ours" in evidence and "theirs" in evidence
+    assert htsm("merge", cwd=forked.home).returncode == 0
+    assert "Doomed" not in assert_merged(forked)
+
+
+@pytest.mark.parametrize("surface", ["map", "plan", "scratch", "system", "evidence"])
+def test_no_conflict_marker_reaches_a_packet(machine, surface):
+    line = {"map": "blockers: [{}]", "evidence": '{{"note": "{}"}}'}.get(surface, "- {}").format
+    text = f"<<<<<<< HEAD\n{line('one')}\n=======\n{line('two')}\n>>>>>>> side\n"
+    write(machine.home, {PATHS[surface]: text.replace("\n", "\r\n")})
+    refused = machine.rehydrate()
+    assert refused.code == "bad_surface" and f"{PATHS[surface]}, line 1: a merge conflict" in refused.text
+    assert htsm("merge", cwd=machine.home).returncode == 0
+    packet = machine.rehydrate().packet
+    assert "one\n" in packet and "two\n" in packet and "==" not in packet
+
+
+def merged(surface, *texts, clean=True, home):
+    data, is_clean = merge(Layout(home), surface, Sides(*(text.encode() for text in texts)))
+    assert is_clean == clean
+    return data.decode()
+
+
+def test_comments_and_unknown_keys_of_both_sides_survive(tmp_path):
+    base = "# Top\nobjective: Ship\n\n# Why\nblockers:\n  - a\nlinks:\n  - x\nowner: Ada\n"
+    ours = base.replace("- a\n", "- a\n  - b  # mine\n").replace("- x\n", "- x\n  - y\n")
+    theirs = (
+        base.replace("- a\n", "- a\n  - c  # theirs\n").replace("- x\n", "- x\n  - z\n").replace("Ada", "Bo")
+    )
+    assert merged("map", base, ours, f"{theirs}# New\ndue: May\n", home=tmp_path) == (
+        "# Top\nobjective: Ship\n\n# Why\nblockers:\n  - a\n  - b  # mine\n  - c  # theirs\n"
+        "links:\n  - x\n  - y\n  - z\nowner: Bo\n# New\ndue: May\n"
+    )
+    conflicted = merged("map", base, ours.replace("Ada", "Cy"), theirs, clean=False, home=tmp_path)
+    assert conflicted.endswith("  - z\n<<<<<<< ours\nowner: Cy\n=======\nowner: Bo\n>>>>>>> theirs\n")
+
+
+def test_another_objective_becomes_a_question_and_a_subgoal_that_they_ended_is_ended(tmp_path):
+    text = "objective: {}\nactive_subgoals: [{}]\ncurrent_status: {{next_action: {}}}\n".format
+    result = merged("map", text("A", "S", "N"), text("B", "S", "N"), text("C", "T", "M"), home=tmp_path)
+    content = MapFile(Layout(tmp_path)).parse(result)[2]
+    assert (content.objective, content.subgoal, content.next_action, content.merged_steps) == (
+        "B",
+        "T",
+        "M",
+        (),
+    )
+    assert content.open_questions[0].endswith("Does it still stand? C")
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_whatever_the_layout_a_map_keeps_what_either_side_added_and_loses_what_either_cut(tmp_path, seed):
+    chance, file = random.Random(seed), MapFile(Layout(tmp_path))
+    base = chance.choice(
+        ["", "blockers: [a, b]\n", "blockers:\n- a\n# c\n- b\ninvariants: a\n", '{"blockers": ["a", "b"]}\n']
+    )
+    texts, added, cut = [base], set(), set()
+    for side in ("ours", "theirs"):
+        file.edit(lambda _: base)
+        for n in range(chance.randrange(5)):
+            key = chance.choice(["blockers", "invariants"])
+            if (old := chance.choice("abcd")) in file.read().entries(key):
+                file.remove(key, old)
+                cut.add((key, old))
+            else:
+                file.add(key, f"{side}: {n}")
+                added.add((key, f"{side}: {n}"))
+        file.set_next_action(side)
+        texts.append(file.text())
+
+    def entries(content):
+        return sorted((key, it) for key in ("blockers", "invariants") for it in content.entries(key))
+
+    content = file.parse(merged("map", *texts, home=tmp_path))[2]
+    assert entries(content) == sorted((set(entries(file.parse(base)[2])) | added) - cut)
+    assert (content.next_action, content.merged_steps) == ("ours", ("theirs",))
+
+
+def test_a_hand_written_plan_keeps_its_sections_prose_and_line_ends(tmp_path):
+    base = "# Plan\n\nProse.\n\n## Now\n- [ ] a\n  more\n- [ ] b\n\n## Later\n- [ ] c\n"
+    ours = base.replace("- [ ] b\n", "- [x] b\n- [ ] ours\n").replace("\n", "\r\n")
+    theirs = base.replace("[ ] a", "[x] a").replace("- [ ] b\n", "- [ ] theirs\n") + "\nA note.\n"
+    assert merged("plan", base, ours, theirs, home=tmp_path).replace("\r\n", "|") == (
+        "# Plan||Prose.||## Now|- [x] a|  more|- [ ] ours|- [ ] theirs||## Later|- [ ] c||A note.|"
+    )
+
+
+def test_their_hand_written_handoff_outlives_our_generated_one(machine):
+    machine.compact()
+    generated = (machine.home / PATHS["handoff"]).read_text(encoding="utf-8")
+    assert merged("handoff", "", generated, "Ask Bo\n", home=machine.home) == "Ask Bo\n"
+    assert merged("handoff", "", "Ask Ada\n", generated, home=machine.home) == "Ask Ada\n"
+    assert "Ask Bo" in merged("handoff", "", "Ask Ada\n", "Ask Bo\n", clean=False, home=machine.home)
