@@ -27,7 +27,7 @@ def work(side):
     lines = [
         "map decide",
         "map reject",
-        "plan",
+        "plan Step",
         "evidence",
         "system a.py",
         "subgoal Goal",

@@ -124,7 +124,7 @@ def test_a_broken_map_is_reported_and_can_be_mended(desk, hook):
 def test_an_overgrown_map_still_gives_the_next_action_in_under_10000_characters(desk, hook, objective):
     desk.call_tool("map", {"part": "objective", "text": objective})
     for n in range(30):
-        desk.call_tool("map", {"part": "reject", "text": f"Path {n} " + "fails " * 100})
+        desk.call_tool("map", {"part": "invariant", "text": f"Path {n} " + "fails " * 100})
     packet = hook("SessionStart", source="startup")
     assert len(packet.encode("utf-16-le")) // 2 < 10_000
     assert f"Next action: {ACTION}" in packet and "packet is cut" in packet
