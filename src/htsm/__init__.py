@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from htsm.api.actor import Actor
     from htsm.api.async_actor import AsyncActor
     from htsm.api.async_machine import AsyncMachine
+    from htsm.api.call_results import CallResult
+    from htsm.api.gate import Gate
     from htsm.api.machine import Machine
     from htsm.commands.builtin.ask import AskResult, StepRow
     from htsm.commands.builtin.spawning import SpawnResult
@@ -64,6 +66,7 @@ if TYPE_CHECKING:
         HtsmError,
         JournalError,
         MessageError,
+        ToolError,
         UsageError,
     )
     from htsm.remedies import Remedy
@@ -76,11 +79,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [  # noqa: RUF022
     # Machines
-    "Machine", "Actor", "AsyncMachine", "AsyncActor", "Driver", "Event", "Tick", "Clock", "FakeClock",
+    "Machine", "Actor", "AsyncMachine", "AsyncActor", "Driver", "Gate", "Event", "Tick", "Clock", "FakeClock",
     # Messages
     "Message", "Action", "parse", "compile_message",
     # Results
-    "AskResult", "AuditResult", "ConceptResult", "CutResult", "EntriesResult", "EnvResult",
+    "AskResult", "AuditResult", "CallResult", "ConceptResult", "CutResult", "EntriesResult", "EnvResult",
     "EvidenceResult", "InboxResult", "LifecycleResult", "ListResult", "LogResult", "MapResult",
     "NamesResult", "ObjectResult", "OutputResult", "PacketResult", "PeersResult", "PendingResult",
     "PhaseResult", "Result", "SendResult", "SpawnResult", "StatusResult", "SurfaceResult", "WhyResult",
@@ -89,7 +92,7 @@ __all__ = [  # noqa: RUF022
     "OutputRow", "PeerRow", "PendingRow", "RejectedRow", "Remedy", "StepRow",
     # Errors
     "ArgumentError", "EnvironmentFileError", "FailedError", "HeldError", "HtsmError", "JournalError",
-    "MessageError", "ModelError", "OutcomeError", "RefusedError", "SurfaceError", "UsageError",
+    "MessageError", "ModelError", "OutcomeError", "RefusedError", "SurfaceError", "ToolError", "UsageError",
 ]  # fmt: skip
 
 # Each is imported on first use, since every command of the CLI is a new process.
@@ -97,6 +100,8 @@ _HOMES = {
     "api.actor": ("Actor",),
     "api.async_actor": ("AsyncActor",),
     "api.async_machine": ("AsyncMachine",),
+    "api.call_results": ("CallResult",),
+    "api.gate": ("Gate",),
     "api.machine": ("Machine",),
     "commands.builtin.ask": ("AskResult", "StepRow"),
     "commands.builtin.spawning": ("SpawnResult",),
@@ -114,7 +119,9 @@ _HOMES = {
     "core.records": ("Event",),
     "driver.driver": ("Driver",),
     "driver.protocol": ("ModelError",),
-    "errors": ("ArgumentError", "EnvironmentFileError", "HtsmError", "JournalError", "MessageError", "UsageError"),
+    "errors": (
+        "ArgumentError", "EnvironmentFileError", "HtsmError", "JournalError", "MessageError", "ToolError", "UsageError",
+    ),
     "remedies": ("Remedy",),
     "runtime.clock": ("Clock", "FakeClock"),
     "runtime.tick": ("Tick",),

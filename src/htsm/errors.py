@@ -52,6 +52,12 @@ class JournalError(HtsmError):
     code = "journal"
 
 
+class ToolError(HtsmError):
+    """Raise this in a tool behind the gate to say that nothing happened. The model is given its text."""
+
+    code = "tool_error"
+
+
 def require_type(value: object, wanted: Any, place: str, what: str) -> None:
     """Raise ArgumentError unless an argument of a public function is an instance of `wanted`."""
     if not isinstance(value, wanted):

@@ -95,6 +95,7 @@ class AsyncActor(ActorBase):
     approve = _command(Actor.approve)
     deny = _command(Actor.deny)
     retry = _command(Actor.retry)
+    resolve = _command(Actor.resolve)
     ask = _command(Actor.ask)
     inbox = _command(Actor.inbox)
     pending = _command(Actor.pending)

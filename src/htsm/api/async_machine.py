@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import inspect
-from collections.abc import AsyncIterator, Callable, Coroutine, Generator
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Mapping
 from functools import partial
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from htsm.api import batches, subscribing
 from htsm.api.actor import context_of
@@ -17,6 +17,9 @@ from htsm.errors import ArgumentError, UsageError
 from htsm.runtime.clock import Clock
 from htsm.runtime.home import StrPath
 from htsm.runtime.tick import Tick
+
+if TYPE_CHECKING:
+    from htsm.api.gate import Gate
 
 
 def _documented_as(original: Callable[..., object]) -> Callable[[T], T]:
@@ -94,6 +97,27 @@ class AsyncMachine(AsyncActor):
     ) -> AsyncActor:
         return AsyncActor(
             context_of(self._machine.acting(role, thread, session=session)), self._workers, self._callbacks
+        )
+
+    @_documented_as(Machine.gate)
+    async def gate(
+        self,
+        tools: "Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]",
+        *,
+        thread: str = "main",
+        principal: str | None = None,
+        rejections: tuple[type[Exception], ...] = (),
+        wait: float = 0.0,
+    ) -> "Gate":
+        return await self._workers.call(
+            partial(
+                self._machine.gate,
+                tools,
+                thread=thread,
+                principal=principal,
+                rejections=rejections,
+                wait=wait,
+            )
         )
 
     @_documented_as(Machine.on)

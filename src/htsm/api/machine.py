@@ -1,10 +1,10 @@
 """The Machine: an Actor with the operator's rights, which also opens, ticks, serves and closes."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from numbers import Real
-from typing import Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from htsm.api import subscribing
 from htsm.api.actor import Actor
@@ -18,6 +18,9 @@ from htsm.runtime.home import StrPath, find_home
 from htsm.runtime.runtime import Runtime
 from htsm.runtime.serving import ServeLoop
 from htsm.runtime.tick import Tick
+
+if TYPE_CHECKING:
+    from htsm.api.gate import Gate
 
 H = TypeVar("H", bound=Handler)
 
@@ -85,6 +88,32 @@ class Machine(Actor):
             require_type(session, str, "The argument session of acting()", "a string")
             check_session(session)
         return Actor(self._context.acting(role, thread, session=session))
+
+    def gate(
+        self,
+        tools: "Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]",
+        *,
+        thread: str = "main",
+        principal: str | None = None,
+        rejections: tuple[type[Exception], ...] = (),
+        wait: float = 0.0,
+    ) -> "Gate":
+        """Put this machine's rules in front of your own functions, for one conversation.
+
+        Args:
+            tools: The functions, plain or async: a list, or a dict by name.
+            thread: The conversation. A later gate for the same thread goes on from where this one stops.
+            principal: Whom the conversation is with, for rules and `read`. A thread's is set once.
+            rejections: The exceptions, besides ToolError, by which a tool says that nothing happened.
+                After any other, the outcome of a write is unknown.
+            wait: How many seconds a call waits for an approval, before it answers `held`.
+
+        Raises:
+            UsageError: The thread has another principal.
+        """
+        from htsm.api.gate import Gate
+
+        return Gate(self._runtime, tools, thread, principal, rejections, wait)
 
     def on(
         self, verb: str = "*", *, name: str | None = None, kind: str | None = None, state: str | None = None

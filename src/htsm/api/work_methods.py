@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 from htsm.commands import results
 from htsm.commands.builtin import ask, mail, naming, pending, spawning
@@ -155,6 +155,15 @@ class WorkMethods(RunsCommands):
             file: Instead of `n`, the name of a file in rejected/.
         """
         return self.run(pending.RetryCommand(n, file))
+
+    def resolve(self, n: int, ending: Literal["happened", "failed"]) -> results.Result:
+        """Say how a tool's write ended, when its outcome is unknown. Only the operator may.
+
+        Args:
+            n: Its number in `pending()`.
+            ending: What the tool's own records show.
+        """
+        return self.run(pending.ResolveCommand(n, ending))
 
     def ask(self, text: str) -> ask.AskResult:
         """Have a model work on a request. It is refused unless a `Driver` has been made for this machine.

@@ -184,8 +184,8 @@ class PendingRow(Struct, kw_only=True):
 
     n: int
     waits_for: str
-    """The pointers, or one of `approval`, `earlier work`, `retry`, `delivery` and `handler`."""
-    kind: Literal["pointer", "approval", "queue", "stalled", "delivery", "handler"]
+    """The pointers, or one of `approval`, `earlier work`, `retry`, `outcome`, `delivery` and `handler`."""
+    kind: Literal["pointer", "approval", "queue", "stalled", "outcome", "delivery", "handler"]
     summary: str
     text: str
     detail: str = ""

@@ -48,4 +48,5 @@ Start with `decide`, then `work`.
     holds/                   held work and approvals
     rules/                   lifecycles, reactions and timers
     mail/                    receiving and sending
+    calls/                   calls to a user's own tools, and their results
 """

@@ -1,6 +1,7 @@
 """One step: the state, a request, the time and some entropy in; facts out."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from htsm.core import configuring, deadlines, effects, inputs, retry_keys, work
@@ -33,12 +34,12 @@ def decide(view: View, request: Request, now: float, entropy: Entropy) -> Decisi
         )
     except Refusal as refusal:
         return Decision(refusal.outcome, request.author, [], [])
-    return Decision(outcome, draft.author, draft.facts, draft.then)
+    return Decision(outcome, draft.author, draft.facts, draft.then, draft.answer)
 
 
 def _dispatch(draft: Draft, input: inputs.Input, key: str | None) -> Outcome:
     if not isinstance(input, _WORK):
-        return _DECIDERS[type(input)](draft, input)
+        return (_DECIDERS.get(type(input)) or _call_deciders()[type(input)])(draft, input)
     outcome = work.attempt(draft, input, WorkHistory(key=key))
     # Nobody reads the answer to a rule, so a refusal goes to /inbox. A stopped cascade reports itself.
     if draft.author.role == "rule" and outcome.verdict == "refused" and "cascade" not in (outcome.code or ""):
@@ -104,3 +105,18 @@ _DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
     inputs.AddEntry: _add_entry,
     inputs.StopCascade: _stop_cascade,
 }
+
+
+@cache
+def _call_deciders() -> dict[type, Callable[[Draft, Any], Outcome]]:
+    """These are imported on first use, since most processes call no tool."""
+    from htsm.core.calls import beginning, ending, outcomes
+
+    return {
+        inputs.SetPrincipal: beginning.set_principal,
+        inputs.BeginCall: beginning.begin,
+        inputs.EndFetch: ending.end_fetch,
+        inputs.EndCall: ending.end,
+        inputs.AbandonCall: outcomes.abandon,
+        inputs.ResolveCall: outcomes.resolve,
+    }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from htsm.core.calls.answers import CallAnswer
 from htsm.core.facts import (
     Fact,
     MailReceived,
@@ -15,7 +16,7 @@ from htsm.core.facts import (
 from htsm.core.holds import waits
 from htsm.core.inputs import MACHINE, MAIN, Author, DropHold, Input, ReleaseHold, Request
 from htsm.core.readers import Reader, ReaderView, seen_by
-from htsm.core.records import Mail, Memory, Name, Object
+from htsm.core.records import Mail, Memory, Name, Object, Tracking
 from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
 from htsm.core.view import View
 from htsm.wire.compiler import message_id
@@ -32,7 +33,7 @@ class Draft:
     """
 
     __slots__ = (
-        "_last_id", "_last_number", "_names", "_objects", "_reader", "approved", "author", "config",
+        "_last_id", "_last_number", "_names", "_objects", "_reader", "answer", "approved", "author", "config",
         "entropy", "entry", "environment", "facts", "now", "then", "view",
     )  # fmt: skip
 
@@ -43,6 +44,7 @@ class Draft:
         self.view = view
         self.author = author
         self.approved = False
+        self.answer: CallAnswer | None = None
         self.now = now
         self.entropy = entropy
         self.entry = view.head + 1
@@ -100,9 +102,11 @@ class Draft:
         known = (self.restricted or self.view).kinds()
         return known.union(kind_of(id) for id in self._objects if "#" in id) if self._objects else known
 
-    def introduce(self, id: str, memory: Memory, origin: str, owner: str | None = None) -> Object:
+    def introduce(
+        self, id: str, memory: Memory, origin: str, owner: str | None = None, tracking: Tracking | None = None
+    ) -> Object:
         """Make an ID known, and wake the work that was waiting for it."""
-        created = self._objects[id] = Object(id, memory, origin, self.entry, owner=owner)
+        created = self._objects[id] = Object(id, memory, origin, self.entry, owner=owner, tracking=tracking)
         self.facts.append(ObjectAdded(created))
         for n in self.view.waiting(waits.on_name(id)):
             self.follow(ReleaseHold(n))

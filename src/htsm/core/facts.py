@@ -9,7 +9,20 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from htsm.core.records import NARRATIVES_KEPT, Effect, FieldSource, Hold, Mail, Name, Object, SentMail
+from htsm.core.records import (
+    NARRATIVES_KEPT,
+    Call,
+    CallAnswerKept,
+    CallState,
+    Effect,
+    FieldSource,
+    Hold,
+    Mail,
+    Name,
+    Object,
+    SentMail,
+    Tracking,
+)
 from htsm.wire.message import Fields
 
 
@@ -51,6 +64,37 @@ class NarrativeLinked(_Fact, frozen=True, tag="narrated"):
 
     id: str
     mail: int
+
+
+class ObjectLearned(_Fact, frozen=True, tag="learned"):
+    """A tool told of an object, in a call that began at `at`; or a write on it ended, and `tracking` says so.
+
+    `same` names the fields that it gave with the values that they had, and `dropped` those that are gone.
+    """
+
+    id: str
+    tracking: Tracking | None
+    tool: str = ""
+    at: float = 0.0
+    fields: Fields = {}
+    same: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+
+
+class CallStored(_Fact, frozen=True, tag="called"):
+    """A write was let through, or a read was answered."""
+
+    call: Call
+
+
+class CallEnded(_Fact, frozen=True, tag="returned"):
+    """The write with this number ended. One that failed is forgotten."""
+
+    n: int
+    state: CallState
+    result: Any = None
+    answer: CallAnswerKept = "none"
+    pending: int | None = None
 
 
 class ObjectSeen(_Fact, frozen=True, tag="shown"):
@@ -156,11 +200,11 @@ class RegisterSet(_Fact, frozen=True, tag="set"):
     value: Any
 
 
-ObjectFact = ObjectChanged | OwnerOrRouteSet | TimerPassed | NarrativeLinked
+ObjectFact = ObjectChanged | OwnerOrRouteSet | TimerPassed | NarrativeLinked | ObjectLearned
 Fact = (
     ObjectAdded | ObjectFact | NameStored | NameUsed | NameForgotten | WorkHeld | HoldEnded | EffectQueued
     | EffectPostponed | EffectFinished | DeadlineSet | MailReceived | MailRead | MailCompiled | MailAnswered
-    | RegisterSet | ObjectSeen
+    | RegisterSet | ObjectSeen | CallStored | CallEnded
 )  # fmt: skip
 
 
@@ -174,6 +218,16 @@ def apply_fact(old: Object, fact: ObjectFact, source: FieldSource) -> Object:
             version=old.version + 1,
             retired=old.retired or fact.verb == "RETIRE",
             timers_passed=0.0 if "status" in fact.fields else old.timers_passed,
+        )
+    if isinstance(fact, ObjectLearned):
+        fields = old.fields | fact.fields
+        sources = old.sources | dict.fromkeys((*fact.fields, *fact.same), (fact.tool, fact.at, source[2]))
+        for name in fact.dropped:
+            fields.pop(name, None)
+            sources.pop(name, None)
+        version = old.version + bool(fact.fields or fact.dropped)
+        return replace(
+            old, fields=fields, sources=sources, version=version, tracking=fact.tracking or old.tracking
         )
     if isinstance(fact, NarrativeLinked):
         return replace(old, narratives=(*old.narratives[1 - NARRATIVES_KEPT :], fact.mail))

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from htsm.environment.definition import Environment
 from htsm.wire.ids import matches
-from htsm.wire.message import Action, Message
+from htsm.wire.message import Action, Fields, Message
 
 MAIN = "main"
 """The thread of commands and of trusted mail, unless they name another."""
@@ -225,9 +225,82 @@ class AddEntry(_Input, frozen=True, tag="record"):
     outcome: Literal["done", "refused", "failed"] = "done"
 
 
+LookUps = dict[str, int | None]
+"""The IDs that were fetched for one call, each with the newest entry when that began. None if it failed."""
+
+
+class BeginCall(_Input, frozen=True, tag="call"):
+    """A model calls one of the user's own tools. `core.calls` explains this input and those that follow."""
+
+    tool: str
+    args: Fields
+    key: str | None = None
+    misfit: str | None = None
+    """Why the arguments do not fit the tool."""
+    can_run: bool = True
+    runner: str = ""
+    """What tells whether the process that runs the tool is alive."""
+    looked_up: LookUps = {}
+    has_waited: bool = False
+    """It has waited long enough for another write, and is to be refused if that is still running."""
+    recorded: bool = False
+    """It comes from a recording. It did run, whatever the verdict, and nothing can be fetched for it."""
+
+
+class Reply(Struct, frozen=True):
+    """What came back from a tool. `failed` means that nothing happened."""
+
+    ending: Literal["returned", "failed", "unknown"]
+    result: Any
+    began: float
+    head: int
+    """The newest entry when the tool began."""
+
+
+class EndCall(_Input, frozen=True, tag="result"):
+    """A tool has ended. `call` is the number of a write, and None for a read."""
+
+    tool: str
+    args: Fields
+    reply: Reply
+    call: int | None = None
+    looked_up: LookUps = {}
+    recorded: bool = False
+
+
+class EndFetch(_Input, frozen=True, tag="fetch"):
+    """The gate's own look-up of an object has ended. `named` says that the model wrote its key."""
+
+    tool: str
+    args: Fields
+    reply: Reply
+    id: str
+    named: bool
+
+
+class AbandonCall(_Input, frozen=True, tag="abandon"):
+    """The process that ran the write with this number has stopped."""
+
+    call: int
+
+
+class ResolveCall(_Input, frozen=True, tag="resolve"):
+    """The operator says how the write that is pending with this number ended."""
+
+    n: int
+    happened: bool
+
+
+class SetPrincipal(_Input, frozen=True, tag="principal"):
+    """Say whom the author's thread is a conversation with."""
+
+    principal: str
+
+
 Input = (
     Work | Bind | Route | AddSpawnedMachine | AddConcept | Approve | Deny | RetryEffect | ReleaseHold
     | DropHold | FireDeadline | RecordAttempts | MarkRead | Configure | Subscribe | StopCascade | AddEntry
+    | BeginCall | EndCall | EndFetch | AbandonCall | ResolveCall | SetPrincipal
 )  # fmt: skip
 
 

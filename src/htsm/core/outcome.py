@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from htsm.core.calls.answers import CallAnswer
 from htsm.core.facts import Fact
 from htsm.core.inputs import Author, Request
 from htsm.core.records import Verdict
@@ -30,6 +31,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
         return replace(self, text=advice.text, remedies=advice.remedies)
 
 
+NOTHING = Outcome("done", "", "nothing")
+"""The outcome of a step that has nothing to do, as when its hold has already ended. It gets no entry."""
+
+
 class Decision(Struct, frozen=True):
     outcome: Outcome
     author: Author
@@ -37,6 +42,8 @@ class Decision(Struct, frozen=True):
     facts: list[Fact]
     then: list[Request]
     """Steps that follow from this one and commit with it."""
+    answer: CallAnswer | None = None
+    """For a step about a tool call."""
 
 
 class Refusal(Exception):

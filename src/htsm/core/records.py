@@ -4,11 +4,11 @@ They are stored as arrays, so a new field goes at the end, with a default. An ex
 field that is renamed keeps its old name there with `field(name=…)`.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from htsm.core.inputs import MAIN, Author, Cause, Work
+from htsm.core.inputs import MAIN, Author, BeginCall, Cause, Work
 from htsm.wire.message import Fields
 
 NARRATIVES_KEPT = 20
@@ -27,6 +27,18 @@ class _Record(Struct, frozen=True, array_like=True, omit_defaults=True):
     pass
 
 
+class Tracking(_Record, frozen=True):
+    """What the gate keeps about an object that a tool has told of."""
+
+    key: str | int
+    """As the tools write it."""
+    written: int = 0
+    """The entry in which the last write on it ended."""
+    fetched: FieldSource | None = None
+    """The last answer about it from its kind's fetch tool."""
+    fetched_fields: tuple[str, ...] = ()
+
+
 class Object(_Record, frozen=True):
     id: str
     memory: Memory
@@ -43,6 +55,7 @@ class Object(_Record, frozen=True):
     retired: bool = False
     timers_passed: float = field(default=0.0, name="timed")
     """In seconds, the longest of its timers that has fallen due since it entered its state."""
+    tracking: Tracking | None = None
 
 
 class Name(_Record, frozen=True):
@@ -62,10 +75,13 @@ class Hold(_Record, frozen=True):
     at: float
     entry: int
     author: Author
-    work: Work
+    work: Work | BeginCall
     summary: str
-    reason: Literal["pointer", "approval", "queue", "stalled"]
-    """`stalled` is a rule's step that was refused, and waits for the operator to try it again or give it up."""
+    reason: Literal["pointer", "approval", "queue", "stalled", "outcome"]
+    """`stalled` is a rule's step that was refused, and waits for the operator to try it again or give it up.
+
+    `outcome` is a write that began, and waits for the operator to say how it ended.
+    """
     detail: str = ""
     pointers: tuple[str, ...] = ()
     resolved_ids: dict[str, str] = field(default_factory=dict, name="pins")
@@ -90,7 +106,7 @@ class Hold(_Record, frozen=True):
     @property
     def waits_for(self) -> str:
         """What it waits for, in a few words."""
-        words = {"approval": "approval", "queue": "earlier work", "stalled": "retry"}
+        words = {"approval": "approval", "queue": "earlier work", "stalled": "retry", "outcome": "outcome"}
         return words.get(self.reason) or ", ".join(self.pointers)
 
 
@@ -126,6 +142,32 @@ class Effect(_Record, frozen=True):
     error: str | None = None
     n: int | None = None
     """Its number in /pending, from its first failure."""
+
+
+CallState = Literal["running", "unknown", "done", "failed"]
+CallAnswerKept = Literal["whole", "withheld", "none"]
+
+
+class Call(_Record, frozen=True):
+    """A tool call that succeeded or may have. A read has no `ids`."""
+
+    n: int
+    """The entry that stored it."""
+    at: float
+    thread: str
+    tool: str
+    args: Fields
+    state: CallState
+    ids: tuple[str, ...] = ()
+    """The objects that a write named, or else its digest."""
+    digest: str = ""
+    """Of its tool and its arguments, secrets included."""
+    runner: str = ""
+    result: Any = None
+    answer: CallAnswerKept = "none"
+    """What a repeat of a write is told: its result, that this is withheld, or only that it is done."""
+    pending: int | None = None
+    """Its number in /pending, while its outcome is unknown."""
 
 
 class Mail(_Record, frozen=True):

@@ -7,7 +7,7 @@ registers whose keys share a prefix. Read one with `view.get(register)`. Change 
 Keys and values are stored, so they keep their spelling and their shape.
 """
 
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct, to_builtins
 
@@ -72,6 +72,17 @@ class Arrival(Struct, frozen=True, array_like=True):
     entry: int
 
 
+class CallRequest(Struct, frozen=True, array_like=True):
+    """A tool call's request for approval, until the operator's answer has been used."""
+
+    n: int
+    state: Literal["waiting", "approved", "denied"]
+    at: float
+    fields: str
+    """A digest of the fields that its rules read."""
+    reason: str = ""
+
+
 # The machine itself.
 IDENTITY: Register[str] = Register("identity", str)
 ENVIRONMENT: Register[Environment] = Register("environment", Environment)
@@ -117,6 +128,10 @@ CASCADE_SIZES: Family[int] = Family("cascade:", int)
 """By the `id` of the message that began a cascade: how many messages that has caused here."""
 HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a hold's number: how it ended."""
+CALL_KEYS: Family[int] = Family("callkey:", int)
+"""By a thread and a tool call's id: the number of the write that was the id's latest use."""
+CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
+"""By `DIGEST:THREAD`."""
 PRINCIPALS: Family[str] = Family("principal:", str)
 """By a thread: whom the host says it is a conversation with. Where none is set, that is the thread's own name."""
 TURNS: Family[TurnProgress] = Family("turn:", TurnProgress)

@@ -8,12 +8,12 @@ from htsm.core.outcome import Outcome, Refusal
 from htsm.core.registers import RETRY_KEYS, FirstUse, Register
 
 
-def digest(value: object) -> str:
+def digest(value: object, size: int = 6) -> str:
     """A short mark of a value's content. It is stored, so the same value must always give the same mark."""
     from binascii import b2a_base64
     from hashlib import blake2b
 
-    hashed = blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=6).digest()
+    hashed = blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=size).digest()
     return b2a_base64(hashed, newline=False).decode()
 
 

@@ -1,9 +1,9 @@
 """What a decision may ask of the state. Each query is a look-up in an index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
-from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
+from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, SentMail
 from htsm.core.registers import Register, T
 from htsm.environment.definition import Environment
 
@@ -67,6 +67,17 @@ class View(Protocol):
 
     def calls(self, handler: str) -> list[str]:
         """The keys of the calls that wait for a handler."""
+
+    def call(self, n: int) -> Call | None: ...
+
+    def calls_in(self, thread: str) -> list[Call]:
+        """A thread's tool calls that succeeded or may have, oldest first."""
+
+    def writes_on(self, id: str) -> list[Call]:
+        """The same for the writes that named an object, in any thread."""
+
+    def unfinished_writes(self, ids: Iterable[str]) -> list[Call]:
+        """The writes that name any of these, and are running or have an unknown outcome."""
 
     def mail(self, n: int) -> Mail | None: ...
 

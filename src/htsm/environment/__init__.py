@@ -2,11 +2,12 @@
 
 The file is JSON. It holds *routes* (where mail goes), *seeds* (the objects that the machine owns from the
 start), *types* (the fields of a kind of object, and its *lifecycle* of states and transitions), *reactions*
-(what to do on news about an outside object) and `config`. A *rule* is a transition or a reaction.
+(what to do on news about an outside object), *tools* (what the gate requires of a tool call) and `config`.
 
 Start with `definition`, then `loading`.
 
     definition, config    the file as Structs
+    tools                 its section for a user's own tools
     descriptions          `doc`, which attaches to a field its description in the schema
     durations             `30m`, `7d` and the like
     loading               bytes to an `Environment`, or an error that lists every mistake

@@ -43,6 +43,28 @@ class SpawnConfig(Struct, frozen=True, forbid_unknown_fields=True):
     folder: Annotated[str, doc("Where their homes are made.")] = ".."
 
 
+class ToolsConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    unlisted: Annotated[
+        Literal["approve", "refuse", "pass"], doc("What becomes of a call to a tool that has no entry.")
+    ] = "approve"
+    mode: Annotated[
+        Literal["enforce", "observe"], doc("observe lets every call run, and records what enforce would do.")
+    ] = "enforce"
+    fails: Annotated[
+        str | None, doc("A guard over result and tool: true for an error that comes as ordinary output.")
+    ] = None
+    unsure: Annotated[
+        str | None,
+        doc("A guard over result and tool: true for an error after which a write may have happened."),
+    ] = None
+    size_limit: Annotated[
+        int, doc("The bytes that are stored of a call's arguments, result or any one field.")
+    ] = 65536
+    patience: Annotated[Duration, doc("How long a write waits for another that names the same object.")] = (
+        "1m"
+    )
+
+
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     outbox: Annotated[str, doc("The folder for mail that has no route.")] = "outbox"
     trusted: Annotated[
@@ -110,6 +132,10 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         ModelConfig,
         doc("What a model may send, and the server that runs it."),
     ] = field(default_factory=ModelConfig)
+    tools: Annotated[
+        ToolsConfig,
+        doc("How the gate treats tool calls."),
+    ] = field(default_factory=ToolsConfig)
     spawn: Annotated[
         SpawnConfig,
         doc("The machines that a model may start."),

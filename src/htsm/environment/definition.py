@@ -1,4 +1,4 @@
-"""The environment file as values: routes, seeds, lifecycles and reactions."""
+"""The environment file as values: routes, seeds, lifecycles, reactions and tools."""
 
 from functools import cached_property
 from typing import Annotated
@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from htsm.environment.config import Config
 from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
+from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 FILE_NAME = "state-machine-environment.json"
@@ -101,6 +102,12 @@ class ObjectType(_StrictStruct, frozen=True, dict=True):
         doc("The states in which fields may change. Default: the initial one."),
     ] = None
     mint: Annotated[tuple[str, ...] | None, doc("The roles or ID patterns that may mint this kind.")] = None
+    key: Annotated[str | None, doc("The field that holds a record's key in a tool's result.")] = None
+    pattern: Annotated[str | None, doc("A regular expression that finds keys of this kind in prose.")] = None
+    fetch: Annotated[str | None, doc("The read tool that looks a key up, as its one required argument.")] = (
+        None
+    )
+    fresh: Annotated[Duration | None, doc("How long a field may be used before it is fetched again.")] = None
     read: Annotated[
         str | None,
         doc("Who may see an object of this kind: a guard over self, thread, principal and role."),
@@ -165,6 +172,7 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         tuple[Reaction, ...],
         doc("Rules for news about outside objects. Every one that matches fires."),
     ] = ()
+    tools: Annotated[dict[str, Tool], doc("The rules for your own tools, by each tool's name.")] = {}
     config: Annotated[Config, doc("Limits, folders and the model.")] = field(default_factory=Config)
 
     @cached_property

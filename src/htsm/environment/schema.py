@@ -47,6 +47,7 @@ def _constraints() -> dict[tuple[str, str], dict[str, Any]]:
     an_id, name, pattern = _matching(f"{KIND}#{KEY}"), _matching(KIND), _matching(ADDRESS_PATTERN)
     authors = {"items": {"type": "string", "anyOf": [{"enum": list(ROLES)}, pattern]}}
     field_type = {"type": "string", "anyOf": [{"enum": list(FIELD_TYPES)}, name]}
+    kinds_by_path = {"propertyNames": {"pattern": r"^\$"}, "additionalProperties": {"type": "string", **name}}
     return {
         ("Environment", "id"): an_id,
         ("Environment", "routes"): {"propertyNames": pattern},
@@ -54,6 +55,8 @@ def _constraints() -> dict[tuple[str, str], dict[str, Any]]:
         ("Environment", "types"): {"propertyNames": name},
         ("ObjectType", "fields"): {"additionalProperties": field_type},
         ("ObjectType", "mint"): authors,
+        ("Tool", "ids"): kinds_by_path,
+        ("Tool", "learn"): kinds_by_path,
         ("Transition", "on"): {**name, "not": {"enum": list(NO_TRANSITION)}},
         ("Transition", "by"): authors,
         ("Reaction", "on"): _matching(rf"{KIND}|\*"),

@@ -10,6 +10,10 @@ from htsm.journal.transaction import WriteTransaction
 
 _ADDED_IN_2 = (
     "CREATE TABLE seen (thread TEXT, object INTEGER, PRIMARY KEY (thread, object)) WITHOUT ROWID",
+    "CREATE TABLE calls (n INTEGER PRIMARY KEY, thread TEXT NOT NULL, is_write INTEGER NOT NULL, data BLOB NOT NULL)",
+    "CREATE INDEX calls_by_thread ON calls (thread)",
+    "CREATE TABLE writes (id TEXT, n INTEGER, PRIMARY KEY (id, n)) WITHOUT ROWID",
+    "CREATE TABLE unfinished (id TEXT, n INTEGER, runner TEXT, PRIMARY KEY (id, n)) WITHOUT ROWID",
     "CREATE INDEX holds_by_thread ON holds (thread)",
     "ALTER TABLE effects ADD COLUMN route TEXT",
     "DROP INDEX effects_by_handler",

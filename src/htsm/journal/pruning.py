@@ -125,6 +125,10 @@ class Survivors:
                 self.dropped.mail += 1
             elif isinstance(fact, facts.MailCompiled) and not self._needs_sent(fact):
                 self.dropped.sent += 1
+            elif isinstance(fact, facts.CallStored):
+                # A rule such as "only once" needs each write for good, but not its result.
+                if fact.call.ids:
+                    yield facts.CallStored(replace(fact.call, result=None, answer="none"))
             elif not self._points_to_forgotten(fact):
                 yield fact
         yield PRUNED_UNTIL.fact(self._cut)

@@ -15,7 +15,7 @@ from htsm.core.facts import (
     apply_fact,
 )
 from htsm.core.readers import Reach
-from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
+from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, SentMail
 from htsm.core.registers import PRUNED_UNTIL
 from htsm.journal import words
 from htsm.journal.entry import COLUMNS, JournalEntry, decode, decode_facts, encode
@@ -231,6 +231,16 @@ class Queries(State):
         if thread is None:
             return self.counts().get("holds", 0)
         return int(self._value("SELECT count(*) FROM holds WHERE thread = ?", thread))
+
+    def running_writes(self) -> list[tuple[int, str]]:
+        """The number and the runner of each."""
+        return self.db.execute(
+            "SELECT DISTINCT n, runner FROM unfinished WHERE runner IS NOT NULL"
+        ).fetchall()
+
+    def latest_writes(self, thread: str, limit: int) -> list[Call]:
+        sql = "SELECT data FROM calls WHERE thread = ? AND is_write ORDER BY n DESC LIMIT ?"
+        return self._records(Call, sql, thread, limit)
 
     def failed_effects(self, limit: int) -> list[Effect]:
         """Deliveries and handler calls that have failed at least once, oldest first."""

@@ -56,6 +56,13 @@ CREATE INDEX effects_by_route ON effects (route) WHERE route IS NOT NULL;
 CREATE INDEX effects_by_handler ON effects (handler, due) WHERE route IS NULL;
 CREATE INDEX effects_failed ON effects (n) WHERE n IS NOT NULL;
 
+-- Tool calls that succeeded or may have; the objects that each write named; the same for writes that have not
+-- ended for certain, with the runner of those that are running.
+CREATE TABLE calls (n INTEGER PRIMARY KEY, thread TEXT NOT NULL, is_write INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE INDEX calls_by_thread ON calls (thread);
+CREATE TABLE writes (id TEXT, n INTEGER, PRIMARY KEY (id, n)) WITHOUT ROWID;
+CREATE TABLE unfinished (id TEXT, n INTEGER, runner TEXT, PRIMARY KEY (id, n)) WITHOUT ROWID;
+
 CREATE TABLE deadlines (key TEXT PRIMARY KEY, due REAL NOT NULL) WITHOUT ROWID;
 CREATE INDEX deadlines_by_due ON deadlines (due);
 

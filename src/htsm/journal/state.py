@@ -1,14 +1,14 @@
 """The reads that `core` needs in order to decide: its `View`, answered from the tables."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from htsm.core.facts import MailReceived
-from htsm.core.records import Effect, Hold, Mail, Name, Object, SentMail
+from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, SentMail
 from htsm.core.registers import (
     ENVIRONMENT,
     ENVIRONMENT_FINGERPRINT,
@@ -230,6 +230,22 @@ class State:
         return self._column(
             "SELECT key FROM effects WHERE route IS NULL AND handler = ? ORDER BY seq", handler
         )
+
+    def call(self, n: int) -> Call | None:
+        found: Call | None = self._record(Call, "SELECT data FROM calls WHERE n = ?", n)
+        return found
+
+    def calls_in(self, thread: str) -> list[Call]:
+        return self._records(Call, "SELECT data FROM calls WHERE thread = ? ORDER BY n", thread)
+
+    def writes_on(self, id: str) -> list[Call]:
+        return self._records(
+            Call, "SELECT data FROM writes CROSS JOIN calls USING (n) WHERE id = ? ORDER BY n", id
+        )
+
+    def unfinished_writes(self, ids: Iterable[str]) -> list[Call]:
+        numbers = {n for id in ids for n in self._column("SELECT n FROM unfinished WHERE id = ?", id)}
+        return [call for n in sorted(numbers) if (call := self.call(n))]
 
     def _mail(self, rest: str, *values: Any) -> list[Mail]:
         """Mail is read from the facts of the entry that brought it. Only after a prune has its row a copy."""

@@ -12,7 +12,7 @@ from htsm.core import facts
 from htsm.core.holds import waits
 from htsm.core.inputs import MAIN
 from htsm.core.mail.routes import route_of
-from htsm.core.records import NAMING_FIELDS, Effect, Hold, Mail, SentMail
+from htsm.core.records import NAMING_FIELDS, Call, Effect, Hold, Mail, SentMail
 from htsm.core.registers import (
     ENVIRONMENT,
     HOLD_ENDINGS,
@@ -112,7 +112,7 @@ class WriteTransaction(Queries):
             raise sqlite3.IntegrityError(f"entry {entry.n} changes {fact.id}, which is not known")
         n, old, recent = found
         new = facts.apply_fact(old, fact, (entry.author, entry.at, entry.n))
-        if type(fact) is facts.ObjectChanged and not fact.fields.keys().isdisjoint(NAMING_FIELDS):
+        if any(old.fields.get(name) is not new.fields.get(name) for name in NAMING_FIELDS):
             words.reindex(self.db, n, old.fields, new.fields)
         if recent[-1] != entry.n:
             if len(recent) == _RECENT:
@@ -193,6 +193,37 @@ class WriteTransaction(Queries):
                 "UPDATE sent SET data = ? WHERE id = ?", (encode(replace(sent, path=fact.path)), sent.id)
             )
 
+    def _store_call(self, fact: facts.CallStored, _: JournalEntry) -> None:
+        call = fact.call
+        self.db.execute(
+            "INSERT INTO calls VALUES (?, ?, ?, ?)", (call.n, call.thread, bool(call.ids), encode(call))
+        )
+        self.db.executemany("INSERT INTO writes VALUES (?, ?)", [(id, call.n) for id in call.ids])
+        self._note_if_unfinished(call)
+
+    def _end_call(self, fact: facts.CallEnded, entry: JournalEntry) -> None:
+        old = self.call(fact.n)
+        if old is None:
+            raise sqlite3.IntegrityError(f"entry {entry.n} ends the call {fact.n}, which is not known")
+        rows = [(id, old.n) for id in old.ids]
+        self.db.executemany("DELETE FROM unfinished WHERE id = ? AND n = ?", rows)
+        if fact.state == "failed":
+            self.db.execute("DELETE FROM calls WHERE n = ?", (old.n,))
+            self.db.executemany("DELETE FROM writes WHERE id = ? AND n = ?", rows)
+        else:
+            call = replace(
+                old, state=fact.state, runner="", result=fact.result, answer=fact.answer, pending=fact.pending
+            )
+            self.db.execute("UPDATE calls SET data = ? WHERE n = ?", (encode(call), call.n))
+            self._note_if_unfinished(call)
+
+    def _note_if_unfinished(self, call: Call) -> None:
+        if call.state != "done":
+            runner = call.runner if call.state == "running" else None
+            self.db.executemany(
+                "INSERT INTO unfinished VALUES (?, ?, ?)", [(id, call.n, runner) for id in call.ids]
+            )
+
     def _set_deadline(self, fact: facts.DeadlineSet, _: JournalEntry) -> None:
         if fact.due is None:
             self.db.execute("DELETE FROM deadlines WHERE key = ?", (fact.key,))
@@ -257,6 +288,9 @@ _APPLY: dict[type, Callable[[WriteTransaction, Any, JournalEntry], None]] = {
     facts.OwnerOrRouteSet: WriteTransaction._change_object,
     facts.TimerPassed: WriteTransaction._change_object,
     facts.NarrativeLinked: WriteTransaction._change_object,
+    facts.ObjectLearned: WriteTransaction._change_object,
+    facts.CallStored: WriteTransaction._store_call,
+    facts.CallEnded: WriteTransaction._end_call,
     facts.ObjectSeen: WriteTransaction._show_object,
     facts.NameStored: WriteTransaction._store_name,
     facts.NameUsed: WriteTransaction._use_name,

@@ -9,7 +9,7 @@ if sys.platform == "win32":
     import msvcrt
     import time
 
-    def _lock(descriptor: int, wait: bool) -> bool:
+    def lock_descriptor(descriptor: int, wait: bool) -> bool:
         while True:
             try:
                 msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
@@ -27,7 +27,7 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    def _lock(descriptor: int, wait: bool) -> bool:
+    def lock_descriptor(descriptor: int, wait: bool) -> bool:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -54,7 +54,7 @@ class FileLock:
         try:
             if self._descriptor is None:
                 self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
-            held = self._depth > 0 or _lock(self._descriptor, wait)
+            held = self._depth > 0 or lock_descriptor(self._descriptor, wait)
         finally:
             if held:
                 self._depth += 1

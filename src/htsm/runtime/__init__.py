@@ -14,6 +14,8 @@ Start with `runtime`, then `step`.
     intake         taking a batch of files from the inbox
     delivery       writing committed mail to its folders
     handlers       calling Python handlers
+    gating         taking a tool call through the gate
+    runners        telling whether the process that runs a write is alive
     serving        ticking for as long as a machine runs
     problems       telling a person of each problem once
     configuration  keeping the environment in force in step with its file

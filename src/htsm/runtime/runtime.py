@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from htsm.core.draft import Entropy
-from htsm.core.inputs import MACHINE, EffectAttempt, RecordAttempts, Request
+from htsm.core.inputs import MACHINE, AbandonCall, EffectAttempt, RecordAttempts, Request
 from htsm.environment.definition import Environment
 from htsm.errors import HtsmError, JournalError
 from htsm.journal.database import IO
@@ -22,6 +22,7 @@ from htsm.runtime.commits import OnDecided, SharedCommits, Submission
 from htsm.runtime.configuration import Configuration
 from htsm.runtime.handlers import Handlers
 from htsm.runtime.home import Home, journal_file
+from htsm.runtime.runners import Runners
 from htsm.runtime.step import StepResult
 from htsm.runtime.tick import Tick
 
@@ -57,6 +58,8 @@ class Runtime:
         self._configuration = Configuration(home, self.journal, id, self.now, entropy)
         self._commits = SharedCommits(self.journal, self._decide)
         self._delivering = FileLock(self.journal.path.with_name("delivery"))
+        self.runners = Runners(self.journal.path.with_name("runners"))
+        self._last_moment, self._moments = 0.0, threading.Lock()
         self.handlers = Handlers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
         self.inbox = Inbox(home.folder / "inbox", home.folder / "rejected", self.disk, self._file_time)
         try:
@@ -88,6 +91,21 @@ class Runtime:
 
     def now(self) -> float:
         return round(self.clock.now(), 3)
+
+    def moment(self) -> float:
+        """The time, but never the same twice, so that it tells which of two tool calls began first."""
+        with self._moments:
+            now = self.clock.now()
+            self._last_moment = self._last_moment + 1e-6 if 0 <= self._last_moment - now < 0.5 else now
+            return self._last_moment
+
+    def flag_abandoned_writes(self) -> None:
+        """Mark the outcome of a write as unknown if the process that ran it has stopped."""
+        with self.journal.read() as view:
+            running = view.running_writes()
+        for n, runner in running:
+            if not self.runners.is_alive(runner):
+                self.submit(Request(MACHINE, AbandonCall(n)))
 
     def _file_time(self) -> float:
         return self.disk.time_ns() / 1e9
@@ -225,6 +243,7 @@ class Runtime:
 
     def _move_on(self, tick: Tick) -> None:
         """Fire deadlines, then deliver."""
+        self.flag_abandoned_writes()
         with self.journal.read() as view:
             due, undelivered = view.next_deadline(), view.has_outgoing()
         if due is not None and due <= self.now() + step.EARLY:
@@ -292,5 +311,6 @@ class Runtime:
 
     def close(self) -> None:
         self.handlers.wait()
+        self.runners.close()
         self._delivering.close()
         self.journal.close()

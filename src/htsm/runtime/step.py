@@ -6,12 +6,24 @@ import sqlite3
 
 from msgspec import Struct
 
+from htsm.core.calls.answers import CallAnswer, CallNote
 from htsm.core.decide import decide
 from htsm.core.draft import Entropy
 from htsm.core.facts import DeadlineSet, EffectQueued
-from htsm.core.holds.ending import NOTHING
-from htsm.core.inputs import MACHINE, Act, AddEntry, FireDeadline, Receive, ReleaseHold, Request, StopCascade
-from htsm.core.outcome import Decision, Outcome
+from htsm.core.inputs import (
+    MACHINE,
+    Act,
+    AddEntry,
+    BeginCall,
+    EndCall,
+    EndFetch,
+    FireDeadline,
+    Receive,
+    ReleaseHold,
+    Request,
+    StopCascade,
+)
+from htsm.core.outcome import NOTHING, Decision, Outcome
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.transaction import WriteTransaction
 
@@ -28,6 +40,7 @@ class StepResult(Struct):
     entries: list[JournalEntry]
     """The request's own entry, then those that followed from it."""
     has_effects: bool
+    answer: CallAnswer | None = None
 
 
 def run(
@@ -46,7 +59,7 @@ def run(
     queued = EffectQueued in map(type, decision.facts) or (
         len(entries) > 1 and any(EffectQueued in map(type, entry.facts) for entry in entries)
     )
-    return StepResult(decision.outcome, entries, queued)
+    return StepResult(decision.outcome, entries, queued, decision.answer)
 
 
 def fire_due(transaction: WriteTransaction, until: float, now: float, entropy: Entropy) -> int:
@@ -135,6 +148,8 @@ def _decide_and_append(
             kind = "rejected" if outcome.code in UNAPPLIED else "mail"
         else:
             kind = input.kind if isinstance(input, AddEntry) else str(input.__struct_config__.tag)
+        if isinstance(input, BeginCall | EndCall | EndFetch):
+            raw = encode(decision.answer.note if decision.answer else CallNote(input.tool))
         entry = JournalEntry(
             transaction.head + 1, now, kind, author.name, author.role, author.thread, outcome.verdict, outcome.code,
             outcome.text, claim, decision.facts, raw or encode(input),

@@ -39,6 +39,11 @@ def scope(**fields):
         "string(self.amount) == '40' && double(self.amount) + 1 == 41 && int(self.amount / 3) == 13",
         "(self.amount > 1 ? self.amount / 80 : 1) * 2 == 1",
         "double(self.amount) == int(self.amount) && double(self.amount) > size(self.items)",
+        "sum([self.amount, 0.1, 0.2]) == 40.3 && sum([]) == 0",
+        "math.round(self.amount) == size(self.items) + 37 && math.ceil(self.amount / 3) == 14",
+        "[self.amount, 1.5, 3].sort() == [1.5, 3, 40] && [2.5, self.amount].sortBy(x, -x)[0] == 40",
+        "self.?amount.orValue(0) + self.?nothing.orValue(1) == 41 && self[?'amount'].hasValue()",
+        "cel.bind(half, self.amount / 80, half + half == 1) && lists.range(self.amount).size() == 40",
         "2 + self.amount * 2 - -1 == 83 && (2 + self.amount) * 2 == 84",
     ],
 )
@@ -59,6 +64,12 @@ def test_whole_and_decimal_numbers_behave_alike(guard, amount):
         "!has(self.amount) && !('amount' in self) && self['status'] == 'REQUESTED'",
         "timestamp('2026-01-01T00:00:00Z') + duration('24h') == timestamp('2026-01-02T00:00:00Z')",
         "timestamp('2026-01-01T03:00:00Z').getHours() / 2 == 1.5",
+        "(timestamp(9) - timestamp(2)) - (timestamp(5) - timestamp(1)) == duration('3s')",
+        "[timestamp(9), timestamp(4)].all(t, [t].all(u, t - u + (u - t) == duration('0s')))",
+        "[timestamp(1)] + [timestamp(2)] == [timestamp(1), timestamp(2)] && b'a' + b'b' == b'ab'",
+        "string(1234567.5) == '1234567.5' && string(0.00001) == '0.00001' && string(double(100)) == '100'",
+        "string(true) == 'true' && string(timestamp(0)) == '1970-01-01T00:00:00Z' && string('a') == 'a'",
+        "(" * 9 + "size(role) + size(role)" + ") + size(role)" * 9 + " == 66",
     ],
 )
 def test_the_rest_of_cel_works(guard):
@@ -108,6 +119,9 @@ def test_text_after_a_null_character_cannot_pass_for_other_text():
         ("self.amount / 0 > 1", "division by zero"),
         ("self.amount * 9000000000000000000 < 100", "too large"),
         ("self.amount <", "not CEL"),
+        ("sum([1, 'a']) > 0", "sum() adds numbers"),
+        ("lists.range(10001).all(n, n >= 0)", "more than 10,000 turns"),
+        ("timestamp('2030-01-31') > timestamp(0)", "a date, a time and a zone"),
     ],
 )
 def test_a_guard_that_errs_names_its_cause(guard, cause):

@@ -1,4 +1,6 @@
-"""The commands for what waits: /pending, /approve, /deny and /retry."""
+"""The commands for what waits: /pending, /approve, /deny, /retry and /resolve."""
+
+from typing import Literal
 
 from htsm.commands.builtin.answers import object_answer, with_deliveries
 from htsm.commands.context import Context
@@ -6,6 +8,7 @@ from htsm.commands.layout import indented
 from htsm.commands.results import ObjectResult, PendingResult, PendingRow, RejectedRow, Result
 from htsm.commands.spec import Arg, Command, OneRequest, Spec
 from htsm.core import effects, inputs
+from htsm.core.holds.explaining import detail_for
 from htsm.core.records import Effect, Hold
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy
@@ -32,6 +35,11 @@ class RetryCommand(Command[Result], frozen=True):
     file: str | None = None
 
 
+class ResolveCommand(Command[Result], frozen=True):
+    n: int
+    ending: Literal["happened", "failed"]
+
+
 def _hold_row(view: StateView, hold: Hold) -> PendingRow:
     outcome, name = view.explain(hold)
     return PendingRow(
@@ -40,7 +48,7 @@ def _hold_row(view: StateView, hold: Hold) -> PendingRow:
         kind=hold.reason,
         summary=hold.summary,
         text=outcome.text,
-        detail=name.sentence if name else hold.detail,
+        detail=name.sentence if name else detail_for(hold, view.reader.role),
         author=hold.author.name,
         thread=hold.author.thread,
         at=timestamp(hold.at),
@@ -67,6 +75,7 @@ def _effect_row(effect: Effect) -> PendingRow:
 
 
 def _pending(context: Context, command: PendingCommand) -> PendingResult:
+    context.runtime.flag_abandoned_writes()
     with context.reading() as view:
         rows = [_hold_row(view, hold) for hold in view.holds(command.limit)]
         more = view.count_holds() - len(rows)
@@ -125,6 +134,10 @@ def _retry(context: Context, command: RetryCommand) -> Result:
     return result
 
 
+def _resolve(context: Context, command: ResolveCommand) -> Result:
+    return context.answer(Result, context.submit(inputs.ResolveCall(command.n, command.ending == "happened")))
+
+
 _N = Arg("n", "word", "N", "Its number in /pending.", True, "pending")
 
 SPECS = (
@@ -153,5 +166,12 @@ SPECS = (
             Arg("n", "word", "N", "Its number in /pending.", completes="pending"),
             Arg("file", "option", "NAME", "A file in rejected/."),
         ),
+    ),
+    Spec(
+        "resolve", ResolveCommand, Result, _resolve, "operator",
+        "Say how a tool's write ended, when its outcome is unknown.",
+        (_N, Arg("ending", "word", "ENDING", "happened, or failed.", True, ("happened", "failed"))),
+        "Until then, that tool is refused on the same objects. A write that failed no longer counts in any rule.",
+        "/resolve 3 happened",
     ),
 )  # fmt: skip

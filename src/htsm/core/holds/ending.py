@@ -3,20 +3,18 @@
 from msgspec.structs import replace
 
 from htsm.core import effects
+from htsm.core.calls import approvals
 from htsm.core.draft import Draft
 from htsm.core.holds import placing
-from htsm.core.holds.explaining import explain
+from htsm.core.holds.explaining import explain, how_to_resolve
 from htsm.core.holds.placing import WorkHistory
-from htsm.core.inputs import MAIN, Approve, Deny, DropHold, Receive, ReleaseHold
+from htsm.core.inputs import MAIN, Approve, BeginCall, Deny, DropHold, Receive, ReleaseHold
 from htsm.core.mail.sending import notify
-from htsm.core.outcome import Outcome, Refusal
+from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import Hold
 from htsm.core.registers import HOLD_ENDINGS, RETRY_KEYS, FirstUse
 from htsm.core.work import attempt
 from htsm.remedies import Advice, remedy
-
-NOTHING = Outcome("done", "", "nothing")
-"""The outcome of a step that has nothing to do, as when its hold has already ended. It gets no entry."""
 
 
 def not_pending(draft: Draft, n: int) -> Refusal:
@@ -42,6 +40,8 @@ def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:
 
 
 def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
+    if isinstance(hold.work, BeginCall):
+        return approvals.approve(draft, hold) if approved else NOTHING
     draft.author, draft.approved = hold.author, approved
     outcome = attempt(draft, hold.work, WorkHistory(hold, approved, hold.key))
     if outcome.verdict == "held":
@@ -85,6 +85,10 @@ def approve(draft: Draft, input: Approve) -> Outcome:
 
 
 def _drop(draft: Draft, hold: Hold, code: str, reason: str, tell: bool = True) -> str:
+    if hold.reason == "outcome":
+        raise Refusal("outcome_unknown", how_to_resolve(hold.n))
+    if isinstance(hold.work, BeginCall):
+        approvals.note_ending(draft, hold, code, reason)
     placing.end(draft, hold, reason)
     text = f"Held work {hold.n} ({hold.summary}) will not run: {reason.rstrip('.')}."
     outcome = Outcome("refused", text, code, n=hold.n, pointers=hold.pointers)

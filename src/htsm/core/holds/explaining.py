@@ -1,7 +1,7 @@
 """Saying why work is held, and what would release it."""
 
 from htsm.core.draft import Draft
-from htsm.core.inputs import Role
+from htsm.core.inputs import BeginCall, Role
 from htsm.core.names.suggestions import suggest
 from htsm.core.outcome import Outcome
 from htsm.core.records import Hold
@@ -16,8 +16,17 @@ def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
     """The answer for held work, worded for a reader in the given role."""
     n = hold.n
     deny = [remedy("deny", n=n, reason=Blank("REASON"))] if reader == "operator" else []
+    if hold.reason == "outcome":
+        check = (
+            how_to_resolve(n)
+            if deny
+            else "It began, and nobody knows how it ended. The operator has to check."
+        )
+        return _held(hold, "outcome_unknown", Advice(check))
     if hold.reason == "approval":
-        what = f"Held as {n} for the operator's approval. {brief(hold.detail, 2000).rstrip('.')}. "
+        what = (
+            f"Held as {n} for the operator's approval. {brief(detail_for(hold, reader), 2000).rstrip('.')}. "
+        )
         how = one_of(remedy("approve", n=n), *deny) if deny else "There is no need to ask again"
         return _held(hold, "approval", Advice(what, how, "."), id=next(iter(hold.versions), None))
     if hold.reason == "queue":
@@ -47,6 +56,21 @@ def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
         # A near match comes first: minting a mistyped ID is seldom what anyone wants.
         advice = Advice(advice.text, also=[*likely, *advice.remedies])
     return _held(hold, "unresolved", advice, suggestions=suggestions)
+
+
+def detail_for(hold: Hold, reader: Role) -> str:
+    """After its first line, a tool call's detail has what its rules read, which may be anyone's."""
+    is_private = isinstance(hold.work, BeginCall) and reader != "operator"
+    return hold.detail.partition("\n")[0] if is_private else hold.detail
+
+
+def how_to_resolve(n: int) -> Advice:
+    ways = one_of(remedy("resolve", n=n, ending="happened"), remedy("resolve", n=n, ending="failed"))
+    return Advice(
+        "This write began, and nobody knows how it ended. Look in the tool's own records, then use ",
+        ways,
+        ".",
+    )
 
 
 def _held(

@@ -74,7 +74,7 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hol
     """Put work on hold. If it was held already, update what it waits for."""
     author, old, grounding = draft.author, history.hold, wait.grounding
     limit = draft.config.hold_limit
-    if old is None and author.role != "rule" and draft.view.has_waiting(waits.on_author(author.key), limit):
+    if old is None and is_full(draft):
         raise Refusal(
             "hold_limit",
             f"{author.name} already has {limit} pieces of work on hold (config.hold_limit), so this one is not "
@@ -103,15 +103,25 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hol
     if hold != old:
         draft.facts.append(WorkHeld(hold))
     if old is None:
-        draft.facts.append(
-            DeadlineSet(deadlines.for_hold(hold.n), draft.now + seconds(draft.config.hold_ttl))
-        )
+        draft.facts.append(expiry(draft, hold))
         concepts.mention(draft, {spelling.canonical(name): hold.summary for name in hold.pointers[:32]})
     else:
         _wake_next(
             draft, replace(old, queued_targets=tuple(set(old.queued_targets) - set(hold.queued_targets)))
         )
     return hold
+
+
+def is_full(draft: Draft) -> bool:
+    """Whether the author has as much work on hold as it may."""
+    author = draft.author
+    return author.role != "rule" and draft.view.has_waiting(
+        waits.on_author(author.key), draft.config.hold_limit
+    )
+
+
+def expiry(draft: Draft, hold: Hold) -> DeadlineSet:
+    return DeadlineSet(deadlines.for_hold(hold.n), draft.now + seconds(draft.config.hold_ttl))
 
 
 def end(draft: Draft, hold: Hold, reason: str) -> None:

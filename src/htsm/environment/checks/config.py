@@ -24,6 +24,7 @@ _RANGES = {
     "hop_limit": (1, 1000),
     "model.retries": (0, 100),
     "model.context": (256, _MOST),
+    "tools.size_limit": (256, 16 << 20),
     "spawn.limit": (0, _MOST),
 }
 SURFACES = tuple(SURFACE_PATHS)

@@ -4,9 +4,12 @@ A *guard* is the condition in a rule's `if`, written in CEL (the Common Expressi
 text with placeholders such as `{self.amount}`. Both read from a *scope*: a dict of `self`, `action` and the
 other variables. Start with `guards.allows` and `templates.fill`.
 
-    guards          compiling and evaluating a guard, and rewording CEL's errors
-    guard_syntax    finding what a guard reads, and rewriting its arithmetic before CEL compiles it
-    guard_values    that arithmetic, and the values that CEL can be given safely
-    templates       filling placeholders
-    field_types     which values fit a field's type, and when two values are equal
+    guards            compiling and evaluating a guard
+    guard_syntax      finding what a guard reads
+    guard_rewriting   rewriting its arithmetic and its `lets` before CEL compiles it
+    guard_values      that arithmetic, and the values that CEL can be given safely
+    guard_errors      rewording CEL's errors
+    templates         filling placeholders
+    paths             JSONPath, which finds keys and records in a tool's arguments and results
+    field_types       which values fit a field's type, and when two values are equal
 """

@@ -10,7 +10,6 @@ from typing import Any
 LARGEST = 2**63 - 1
 """CEL holds no larger integer. Rounding to a double instead would make different numbers equal."""
 
-_JOINABLE = (str, bytes, bytearray, list)
 # CEL's Python binding cuts a string short at U+0000, which would make it equal to a different one.
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -60,10 +59,22 @@ def calculate(run: list[Any]) -> Any:
             terms += [sign, _exact(operand)]
         else:
             terms[-1] = _apply(terms[-1], sign, _exact(operand))
-    total = terms[0]
+    value = terms[0]
     for sign, term in zip(terms[1::2], terms[2::2], strict=True):
-        total = _apply(total, sign, term)
-    return number(total) if isinstance(total, Fraction) else total
+        value = _apply(value, sign, term)
+    return number(value)
+
+
+def total(values: list[Any]) -> int | float:
+    """CEL's `sum`, as exact as `+`."""
+    if strays := [value for value in values if type(value) not in (int, float)]:
+        raise TypeError(f"sum() adds numbers, and its list holds {_describe(strays[0])}")
+    return number(sum(map(_exact, values)))
+
+
+def decimal(values: list[float]) -> str:
+    """The one number in a list as people write it, where CEL would write 1.2345675e+06."""
+    return f"{Decimal(repr(values[0])).normalize():f}"
 
 
 def _exact(value: Any) -> Any:
@@ -72,11 +83,10 @@ def _exact(value: Any) -> Any:
 
 
 def _apply(left: Any, sign: str, right: Any) -> Any:
-    if isinstance(left, Fraction) and isinstance(right, Fraction):
-        if sign in "/%" and not right:
-            raise ZeroDivisionError("division by zero")
-    elif not (sign == "+" and isinstance(left, _JOINABLE) and type(left) is type(right)):
+    if not (isinstance(left, Fraction) and isinstance(right, Fraction)):
         raise TypeError(f"{sign} does not apply to {_describe(left)} and {_describe(right)}")
+    if sign in "/%" and not right:
+        raise ZeroDivisionError("division by zero")
     return _OPERATIONS[sign](left, right)
 
 

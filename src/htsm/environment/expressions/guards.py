@@ -1,9 +1,10 @@
-"""Guards: CEL expressions that allow or refuse a transition or a reaction."""
+"""Guards: CEL expressions that allow or refuse a transition, a reaction, a reader or a tool call."""
 
-import re
 import threading
+from collections.abc import Callable
+from datetime import UTC, datetime
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from htsm.errors import HtsmError
 
@@ -14,52 +15,134 @@ MAX_GUARD = 4096
 _MAX_CACHED_VERDICTS = 1024
 _MAX_CACHE_KEY = 200
 
-# CEL's Python binding is not documented as safe to use from several threads.
-_lock = threading.Lock()
+RULE = ("self", "action", "before", "sender", "role", "thread", "machine")
+"""The variables of a transition's or a reaction's guard. It also has `now` and `get`."""
+READ = ("self", "thread", "principal", "role")
+"""The variables of a type's `read`."""
+CALL = ("args", "thread", "principal")
+"""The variables of a tool's expressions. They also have `now`, `get`, `calls` and `writes`."""
+RESULT = ("result", "tool")
+"""The variables of `config.tools.fails` and `config.tools.unsure`."""
+_FROM_WORLD = {RULE: ("now", "get"), CALL: ("now", "get", "calls", "writes")}
+
+Lets = tuple[tuple[str, str], ...]
+"""Named expressions, each of which can use those before it."""
+
+
+class World(Protocol):
+    """What an expression can ask beyond its variables. A method may raise GuardError."""
+
+    @property
+    def now(self) -> float: ...
+
+    def fields(self, kind: str, key: str | int, names: list[str] | None) -> dict[str, Any]:
+        """For `get`: the named fields of an object, or all of them if there is no telling which are used."""
+
+    def history(self, about: tuple[str, str | int] | None, with_results: bool) -> list[dict[str, Any]]:
+        """For `calls`, or with a kind and a key for `writes`. Each `at` is text."""
 
 
 class GuardError(HtsmError):
     """A guard erred or gave no boolean."""
 
     code = "guard_error"
+    missing: str | None = None
+    """The field that it read, if the trouble is that this is not set."""
 
 
 class _Program(NamedTuple):
     expression: "cel.Expression"
     reads: dict[str, set[str] | None]
     """The fields read from each variable; None if it is used whole."""
+    asks_world: bool
     verdicts: dict[str, bool]
     """Earlier results, by `_cache_key`."""
 
 
-RULE = ("self", "action", "before", "sender", "role", "thread", "machine")
-"""The variables of a transition's or a reaction's guard."""
-READ = ("self", "thread", "principal", "role")
-"""The variables of a type's `read`."""
+class _Evaluation:
+    """The one evaluation under way. CEL's Python binding is not documented as safe for several threads."""
+
+    lock = threading.Lock()
+    world: World
+    failure: BaseException | None = None
+    """An error of the machine's own, which CEL would otherwise pass off as the expression's."""
 
 
-def allows(expression: str, scope: dict[str, Any], variables: tuple[str, ...] = RULE) -> bool:
+def allows(
+    expression: str,
+    scope: dict[str, Any],
+    variables: tuple[str, ...] = RULE,
+    world: World | None = None,
+    lets: Lets = (),
+) -> bool:
     """Whether the guard is true. Raises GuardError if it errs or gives no boolean."""
-    with _lock:
-        program = _compile(expression, variables)
-        # Verdicts are cached: a guard depends only on the values that it reads, and those often recur.
-        key = _cache_key(program, scope)
-        if (known := program.verdicts.get(key)) is not None:
+    with _Evaluation.lock:
+        program = _compile(expression, variables, lets, True)
+        # Verdicts are cached: most guards depend only on the values that they read, and those often recur.
+        key = None if program.asks_world else _cache_key(program, scope)
+        if key is not None and (known := program.verdicts.get(key)) is not None:
             return known
-        try:
-            result = program.expression.eval(data=_data(program, scope))
-            kind, value = result.type().name(), result.value()
-        except (RuntimeError, ValueError, TypeError) as error:
-            raise GuardError(_readable(str(error))) from None
-    if kind == "ERROR":
-        raise GuardError(_explain_missing_field(str(value), expression, scope) or _readable(str(value)))
+        kind, value = _evaluate(program, expression, scope, world)
     if kind != "BOOL":
-        raise GuardError(_not_boolean(kind))
-    if len(key) <= _MAX_CACHE_KEY:
+        from htsm.environment.expressions.guard_errors import not_boolean
+
+        raise GuardError(not_boolean(kind))
+    if key is not None and len(key) <= _MAX_CACHE_KEY:
         if len(program.verdicts) >= _MAX_CACHED_VERDICTS:
             program.verdicts.clear()
         program.verdicts[key] = value is True
     return value is True
+
+
+def value_of(name: str, scope: dict[str, Any], world: World, lets: Lets) -> Any:
+    """The value of one of a tool's `lets`. Raises GuardError if it errs."""
+    with _Evaluation.lock:
+        return _evaluate(_compile(name, CALL, lets, False), name, scope, world)[1]
+
+
+def check_guard(
+    expression: str, variables: tuple[str, ...] = RULE, lets: Lets = (), boolean: bool = True
+) -> str | None:
+    """Why the expression does not compile, or None if it does."""
+    try:
+        with _Evaluation.lock:
+            _compile(expression, variables, lets, boolean)
+    except GuardError as error:
+        return str(error)
+    return None
+
+
+def fields_read(expression: str, variables: tuple[str, ...]) -> set[str] | None:
+    """The fields of `self` that a guard reads, or None if it uses all of `self`. Raises GuardError."""
+    with _Evaluation.lock:
+        return _compile(expression, variables, (), True).reads.get("self", set())
+
+
+def _evaluate(
+    program: _Program, expression: str, scope: dict[str, Any], world: World | None
+) -> tuple[str, Any]:
+    data = _data(program, scope)
+    if program.asks_world:
+        if world is None:
+            raise GuardError("it reads the time or another object, which are not known here")
+        _Evaluation.world, data["now"] = world, datetime.fromtimestamp(world.now, UTC)
+    try:
+        result = program.expression.eval(data=data)
+        kind, value = result.type().name(), result.plain_value()
+    except (RuntimeError, ValueError, TypeError, OverflowError) as error:
+        kind, value = "ERROR", error
+    if program.asks_world:
+        del _Evaluation.world
+        if failure := _Evaluation.failure:
+            _Evaluation.failure = None
+            raise failure
+    if kind == "ERROR":
+        from htsm.environment.expressions.guard_errors import explain_missing_field, missing_field, readable
+
+        erred = GuardError(explain_missing_field(str(value), expression, scope) or readable(str(value)))
+        erred.missing = missing_field(str(value))
+        raise erred
+    return kind, value
 
 
 def _cache_key(program: _Program, scope: dict[str, Any]) -> str:
@@ -75,68 +158,106 @@ def _cache_key(program: _Program, scope: dict[str, Any]) -> str:
     return repr(read)
 
 
-def check_guard(expression: str, variables: tuple[str, ...] = RULE) -> str | None:
-    """Why the guard does not compile, or None if it does."""
-    try:
-        with _lock:
-            _compile(expression, variables)
-    except GuardError as error:
-        return str(error)
-    return None
+def _asking(question: Callable[..., Any]) -> Callable[[list[Any]], Any]:
+    """A CEL function that puts a question to the world of the evaluation under way."""
+    from htsm.environment.expressions.guard_values import normalised
+
+    def ask(arguments: list[Any]) -> Any:
+        try:
+            answer = question(_Evaluation.world, *arguments)
+        except GuardError:
+            raise
+        except BaseException as error:
+            _Evaluation.failure = error
+            raise
+        return normalised(answer)
+
+    return ask
+
+
+def _kind_and_key(function: str, arguments: list[Any]) -> tuple[str, str | int]:
+    if len(arguments) != 2 or type(arguments[0]) is not str or type(arguments[1]) not in (str, int):
+        raise GuardError(f"{function}() takes a kind and a key, which is text or a whole number")
+    return arguments[0], arguments[1]
 
 
 @cache
 def _environment(variables: tuple[str, ...]) -> "cel.Env":
     from cel_expr_python import cel
-    from cel_expr_python.ext import ext_strings  # type: ignore[import-untyped]
-
-    from htsm.environment.expressions.guard_syntax import CALCULATE, MAPS
-    from htsm.environment.expressions.guard_values import calculate
-
-    fields = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
-    overload = cel.Overload(CALCULATE, cel.Type.DYN, [cel.Type.List(cel.Type.DYN)], impl=calculate)
-    return cel.NewEnv(
-        variables={name: fields if name in MAPS else cel.Type.STRING for name in variables},
-        functions=[cel.FunctionDecl(CALCULATE, [overload])],
-        extensions=[ext_strings.ExtStrings()],
+    from cel_expr_python.ext import (  # type: ignore[import-untyped]
+        ext_bindings,
+        ext_lists,
+        ext_math,
+        ext_optional,
+        ext_strings,
     )
+
+    from htsm.environment.expressions import guard_values
+    from htsm.environment.expressions.guard_syntax import MAPS
+
+    # Each takes its arguments as one list, because a parameter of the type DYN matches nothing.
+    functions: dict[str, Callable[[list[Any]], Any]] = {
+        "htsm_calculate": guard_values.calculate,
+        "htsm_decimal": guard_values.decimal,
+        "sum": guard_values.total,
+    }
+    asks = _FROM_WORLD.get(variables, ())
+    if "get" in asks:
+        functions["htsm_get"] = _asking(
+            lambda world, of, names: world.fields(*_kind_and_key("get", of), names)
+        )
+    if "calls" in asks:
+        functions["htsm_calls"] = _asking(lambda world, results: world.history(None, results))
+        functions["htsm_writes"] = _asking(
+            lambda world, of, results: world.history(_kind_and_key("writes", of), results)
+        )
+    types = dict.fromkeys((*MAPS, "args"), cel.Type.Map(cel.Type.STRING, cel.Type.DYN))
+    types |= {"now": cel.Type.TIMESTAMP, "result": cel.Type.DYN}
+    return cel.NewEnv(
+        variables={name: types.get(name, cel.Type.STRING) for name in (*variables, *asks[:1])},
+        functions=[
+            cel.FunctionDecl(name, [cel.Overload(name, cel.Type.DYN, [cel.Type.List(cel.Type.DYN)], impl=function)])
+            for name, function in functions.items()
+        ],
+        extensions=[
+            ext_strings.ExtStrings(), ext_lists.ExtLists(), ext_math.ExtMath(), ext_bindings.ExtBindings(),
+            ext_optional.ExtOptional(),
+        ],
+    )  # fmt: skip
 
 
 @lru_cache(maxsize=4096)
-def _compile(expression: str, variables: tuple[str, ...]) -> _Program:
-    from htsm.environment.expressions.guard_syntax import (
-        is_calculation,
-        references,
-        regular_expressions,
-        rewrite,
-    )
+def _compile(expression: str, variables: tuple[str, ...], lets: Lets, boolean: bool) -> _Program:
+    from htsm.environment.expressions import guard_syntax as syntax
+    from htsm.environment.expressions.guard_errors import not_boolean, not_compiled, readable
+    from htsm.environment.expressions.guard_rewriting import rewrite
     from htsm.environment.expressions.guard_values import normalised
 
     if not expression.strip():
-        raise GuardError("the guard is empty; write a condition such as self.amount <= 100")
+        raise GuardError(f"the guard is empty; write a condition such as {variables[0]}.amount <= 100")
     if len(expression) > MAX_GUARD:
-        raise GuardError(f"the guard is longer than {MAX_GUARD} characters; split it between transitions")
+        raise GuardError(f"the guard is longer than {MAX_GUARD} characters; split it between rules")
+    environment, asks = _environment(variables), _FROM_WORLD.get(variables, ())
+    used = syntax.lets_used(expression, lets)
+    texts = [expression, *(text for _, text in used)]
     try:
-        # Parse the guard as written first, so that a syntax error's column is not that of the rewritten text.
-        _environment(variables).compile(normalised(expression), disable_check=True)
-        compiled = _environment(variables).compile(rewrite(expression))
+        # Parse it as written first, so that a syntax error's column is not that of the rewritten text.
+        for text in texts:
+            environment.compile(normalised(text), disable_check=True)
+        compiled = environment.compile(rewrite(expression, used, asks))
     except (RuntimeError, ArithmeticError, ValueError, TypeError) as error:
-        raise GuardError(_not_compiled(str(error), expression)) from None
-    if (kind := compiled.return_type().name()) not in ("BOOL", "DYN"):
-        raise GuardError(_not_boolean(kind))
-    if is_calculation(expression):
-        raise GuardError(_not_boolean("a calculation"))
-    for literal in regular_expressions(expression):
-        trial = _environment(variables).compile(f"''.matches({literal})", disable_check=True).eval(data={})
+        known = [*variables, *(name for name in asks if name in ("now", "calls")), *dict(lets)]
+        raise GuardError(not_compiled(str(error), expression, known)) from None
+    if boolean and (kind := compiled.return_type().name()) not in ("BOOL", "DYN"):
+        raise GuardError(not_boolean(kind))
+    if boolean and syntax.is_calculation(expression):
+        raise GuardError(not_boolean("a calculation"))
+    for literal in syntax.regular_expressions(expression):
+        trial = environment.compile(f"''.matches({literal})", disable_check=True).eval(data={})
         if trial.type().name() == "ERROR":
-            raise GuardError(_readable(str(trial.value())))
-    reads: dict[str, set[str] | None] = {}
-    for variable, *path in references(expression, variables):
-        if not path:
-            reads[variable] = None
-        elif (names := reads.setdefault(variable, set())) is not None:
-            names.add(path[0])
-    return _Program(compiled, reads, {})
+            raise GuardError(readable(str(trial.value())))
+    reads = syntax.fields_by_variable(texts, variables)
+    return _Program(compiled, reads, any(syntax.references(text, asks) for text in texts), {})
 
 
 def _data(program: _Program, scope: dict[str, Any]) -> dict[str, Any]:
@@ -160,71 +281,3 @@ def _data(program: _Program, scope: dict[str, Any]) -> dict[str, Any]:
                     name: read(f"{variable}.{name}", value[name]) for name in sorted(names) if name in value
                 }
     return data
-
-
-def _not_boolean(kind: str) -> str:
-    return f"the guard gives {_type_words(kind.lower().partition('<')[0])}, not true or false"
-
-
-def _explain_missing_field(error: str, expression: str, scope: dict[str, Any]) -> str | None:
-    from htsm.environment.expressions.guard_syntax import references
-
-    if not (key := re.search(r'Key not found in map : "?(.*?)"?$', error)):
-        return None
-    for path in references(expression):
-        value: Any = scope
-        for depth, name in enumerate(path, 1):
-            if not isinstance(value, dict):
-                break
-            if name not in value and name == key[1]:
-                return f"{'.'.join(path[:depth])} is not set"
-            value = value.get(name)
-    return f"the field {key[1][:80]!r} is not set"
-
-
-def _type_words(text: str) -> str:
-    return re.sub(r"\b(?:u?int(?:64)?|double)\b", "number", text).replace("null_type", "null")
-
-
-def _readable(error: str) -> str:
-    text = re.sub(r"^(?:[A-Z_]+: )+|\s*\[[A-Z_]+\]$", "", error.partition("\n")[0])
-    if call := re.search(r"No matching overloads found : [_@]?(.*?)_?\((.*)\)", text):
-        return f"{call[1]} does not apply to {_type_words(call[2]).replace(', ', ' and ')}"
-    if "No matching overloads" in text:
-        return "a value has the wrong type for its operator"
-    if "Applying SELECT" in text:
-        return "the guard reads a field of something that has no fields"
-    return re.sub(r"^\w+Error: ", "", text)[:200]
-
-
-def _not_compiled(error: str, expression: str) -> str:
-    from htsm.environment.expressions.guard_syntax import VARIABLES
-
-    text = _readable(error)
-    if name := re.search(r"undeclared reference to '([^']*)'", text):
-        if re.search(rf"\b{re.escape(name[1])}\s*\(", expression):
-            return f"CEL has no function {name[1]}(); it has size, has, contains, startsWith and others"
-        if name[1] in ("True", "False", "None"):
-            return f"{name[1]} is unknown; write true, false or null"
-        return (
-            f"{name[1]} is unknown; a guard sees {', '.join(VARIABLES)}. "
-            f"Write self.{name[1]} for a field or '{name[1]}' for text"
-        )
-    if syntax := re.match(r"<input>:(\d+):(\d+): Syntax error: (.*)", text):
-        place = f"column {syntax[2]}" if syntax[1] == "1" else f"line {syntax[1]}, column {syntax[2]}"
-        return f"the guard is not CEL at {place}: {syntax[3]}{_syntax_remedy(expression)}"
-    return _type_words(re.sub(r"^<input>:-?\d+:-?\d+: ", "", text))
-
-
-def _syntax_remedy(expression: str) -> str:
-    code = re.sub(r"""'[^']*'|"[^"]*\"""", "''", expression)
-    for mistake, remedy in (
-        (r"[“”‘’]", "use straight quotes"),
-        (r"\b(?:and|or|not|AND|OR|NOT)\b", "write &&, || and ! for and, or and not"),
-        (r"(?<![<>=!])=(?!=)|===", "compare with =="),
-        (r"#", "put an ID in quotes"),
-        (r"\{\s*(?:self|action|before)\.", "name a field without braces"),
-    ):
-        if re.search(mistake, code):
-            return f"; {remedy}"
-    return ""

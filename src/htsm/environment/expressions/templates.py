@@ -36,10 +36,18 @@ def fill(template: Any, scope: dict[str, Any]) -> Any:
     return fill_text(template, scope)
 
 
-def fill_text(template: str, scope: dict[str, Any]) -> str:
-    return "".join(
-        piece if isinstance(piece, str) else _text(_look_up(piece, scope)) for piece in _pieces(template)
-    )
+def fill_text(template: str, scope: dict[str, Any], unset: str | None = None) -> str:
+    """With `unset`, that stands in for a value that is not there."""
+
+    def filled(path: _Path) -> str:
+        try:
+            return _text(_look_up(path, scope))
+        except TemplateError:
+            if unset is None:
+                raise
+            return unset
+
+    return "".join(piece if isinstance(piece, str) else filled(piece) for piece in _pieces(template))
 
 
 def fill_action(

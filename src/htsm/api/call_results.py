@@ -1,0 +1,51 @@
+"""What a call through the gate answers."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from htsm.api.json_values import result_as_json
+from htsm.commands.results import Result
+from htsm.core.calls.answers import CallVerdict
+from htsm.core.calls.storing import as_text
+from htsm.runtime.gating import Passage
+
+
+class CallResult(Result, kw_only=True):
+    """From `Gate.call`. Whatever the outcome, `text` is what to hand the model."""
+
+    value: Any = None
+    """The tool's own result, untouched. For a repeat, that result as it was stored, which is JSON."""
+    has_value: bool = False
+    """Whether `value` is the tool's result, rather than None because there is none to show."""
+    rules: list[str] = []
+    """The names of the rules that the call breaks."""
+    repeated: bool = False
+    """The call's key had been used for it before, so the tool did not run again."""
+    error: BaseException | None = None
+    """What the tool raised."""
+    would: "CallResult | None" = None
+    """In the mode `observe`: what `enforce` would have answered, if that differs."""
+
+    def as_json(self) -> dict[str, Any]:
+        """This result as JSON, without `error`."""
+        shown = Result.as_json(replace(self, value=result_as_json(self.value), error=None, would=None))
+        del shown["error"]
+        return shown | {"would": self.would.as_json() if self.would is not None else None}
+
+
+def from_verdict(verdict: CallVerdict) -> CallResult:
+    return CallResult(
+        outcome=verdict.outcome, text=verdict.text, code=verdict.code, n=verdict.n, rules=list(verdict.rules),
+        pointers=list(verdict.pointers), suggestions=list(verdict.suggestions),
+    )  # fmt: skip
+
+
+def from_passage(tool: str, passage: Passage) -> CallResult:
+    result = from_verdict(passage.verdict)
+    if not result.text:
+        result.has_value = passage.error is None
+        result.text = f"{tool} failed: {passage.result}" if passage.error else as_text(passage.result)
+    result.value, result.repeated, result.error = passage.value, passage.is_repeat, passage.error
+    result.would = from_verdict(passage.would) if passage.would else None
+    return result

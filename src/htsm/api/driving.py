@@ -1,0 +1,91 @@
+"""Carrying out the steps of a tool call (`runtime.gating`), with and without asyncio."""
+
+import asyncio
+import contextlib
+import inspect
+import time
+from collections.abc import Awaitable, Callable
+from contextvars import copy_context
+from typing import Any
+
+from htsm.errors import ToolError
+from htsm.runtime.gating import Consult, NotStarted, Passage, Pause, Run, Steps
+
+
+def drive(steps: Steps) -> Passage:
+    resume: Callable[[Any], Consult | Run | Pause] = steps.send
+    value: Any = None
+    with contextlib.closing(steps):
+        while True:
+            try:
+                step = resume(value)
+            except StopIteration as stop:
+                passage: Passage = stop.value
+                return passage
+            try:
+                resume, value = steps.send, _carry_out(step)
+            except BaseException as error:
+                resume, value = steps.throw, error
+
+
+def _carry_out(step: Consult | Run | Pause) -> Any:
+    if isinstance(step, Pause):
+        return time.sleep(step.seconds)
+    value = step[0]()
+    if not inspect.isawaitable(value):
+        return value
+    if inspect.iscoroutine(value) and in_event_loop():
+        value.close()
+        raise ToolError("it is async, and was called without await. Use `await gate.acall(…)`")
+    return asyncio.run(_awaited(value))
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    return await value
+
+
+def in_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+async def drive_async(steps: Steps) -> Passage:
+    """A cancelled call still stores how far it came, and then goes on being cancelled."""
+    resume: Callable[[Any], Consult | Run | Pause] = steps.send
+    value: Any = None
+    cancellations: list[asyncio.CancelledError] = []
+    with contextlib.closing(steps):
+        while True:
+            try:
+                step = resume(value)
+            except StopIteration as stop:
+                if cancellations:
+                    raise cancellations[0] from None
+                passage: Passage = stop.value
+                return passage
+            except NotStarted:
+                raise cancellations[0] from None
+            try:
+                resume, value = steps.send, await _carry_out_async(step, cancellations)
+            except BaseException as error:
+                resume, value = steps.throw, error
+
+
+async def _carry_out_async(step: Consult | Run | Pause, cancellations: list[asyncio.CancelledError]) -> Any:
+    if isinstance(step, Consult):
+        running = asyncio.get_running_loop().run_in_executor(None, copy_context().run, step.function)
+        while not running.done():
+            try:
+                await asyncio.wait([running])
+            except asyncio.CancelledError as cancellation:
+                cancellations.append(cancellation)
+        return running.result()
+    if cancellations:
+        raise NotStarted("it was cancelled before it began")
+    if isinstance(step, Pause):
+        return await asyncio.sleep(step.seconds)
+    value = step.tool() if inspect.iscoroutinefunction(step.tool) else await asyncio.to_thread(step.tool)
+    return await value if inspect.isawaitable(value) else value

@@ -1,0 +1,153 @@
+"""The Gate: a machine's rules in front of your own functions."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+from htsm.api.call_results import CallResult
+from htsm.api.conversation import Conversation, ToolCall
+from htsm.api.driving import in_event_loop
+from htsm.api.functions import Function, Functions, ToolFunction
+from htsm.api.json_values import read_arguments
+from htsm.errors import ArgumentError, UsageError, require_type, wrong_type
+from htsm.runtime.runtime import Runtime
+from htsm.text import brief, listed
+
+
+class Gate:
+    """Your tools, guarded, for one conversation. Get one from `Machine.gate`.
+
+    It is safe to share between threads and tasks. A call that is refused, held or failed does not raise.
+    """
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        tools: Iterable[Function] | Mapping[str, Function],
+        thread: str,
+        principal: str | None,
+        rejections: tuple[type[Exception], ...],
+        wait: float,
+    ) -> None:
+        if not isinstance(runtime, Runtime):
+            raise ArgumentError("A Gate is not made by hand. Use machine.gate(tools, thread=…).")
+        if isinstance(tools, str) or not isinstance(tools, Iterable):
+            raise wrong_type(
+                tools, "The first argument of gate()", "a list of functions, or a dict of them by name"
+            )
+        self._functions = Functions(tools, checked_rejections(rejections))
+        self._as_dict, self._wait = isinstance(tools, Mapping), checked_wait(wait)
+        self._conversation = Conversation(runtime, thread, principal)
+
+    @property
+    def thread(self) -> str:
+        """The conversation's name."""
+        return self._conversation.thread
+
+    def call(
+        self, name: str, arguments: object = None, *, key: str | None = None, wait: float | None = None
+    ) -> CallResult:
+        """Judge one call, and run its tool if it may run.
+
+        Args:
+            name: The tool that the model named.
+            arguments: What it passed: a dict, or JSON text.
+            key: The call's id. The same write with the same key again gets the first answer, and does not run.
+            wait: How many seconds to wait for an approval. By default, what the gate was made with.
+
+        Raises:
+            JournalError: The journal cannot be written, so the tool was not run.
+        """
+        call = self._prepared(name, arguments, key, wait)
+        if call.run and self._functions.by_name[name].is_async and in_event_loop():
+            raise UsageError(f"{name} is async, and an event loop is running. Use `await gate.acall(…)`.")
+        return self._conversation.call(call)
+
+    async def acall(
+        self, name: str, arguments: object = None, *, key: str | None = None, wait: float | None = None
+    ) -> CallResult:
+        """Like `call`. An async tool runs on the caller's loop, and a plain one on a thread.
+
+        Args:
+            name: The tool that the model named.
+            arguments: What it passed: a dict, or JSON text.
+            key: The call's id.
+            wait: How many seconds to wait for an approval.
+        """
+        return await self._conversation.acall(self._prepared(name, arguments, key, wait))
+
+    @functools.cached_property
+    def tools(self) -> Any:
+        """The same functions with the same signatures, guarded: a list, or a dict if the gate was given one.
+
+        Each returns its tool's own result, or else the text that says why there is none.
+        """
+        guarded = {name: self._guarded(function) for name, function in self._functions.by_name.items()}
+        return guarded if self._as_dict else list(guarded.values())
+
+    def _prepared(self, name: str, arguments: object, key: str | None, wait: float | None) -> ToolCall:
+        require_type(name, str, "The name of a tool", "a string")
+        require_type(key, str | None, "The argument key", "a string")
+        call = ToolCall(
+            name, {}, None, self._functions, key, wait=self._wait if wait is None else checked_wait(wait)
+        )
+        try:
+            call.arguments = read_arguments(arguments)
+            function = self._functions.by_name.get(name)
+            if function is None:
+                raise UsageError(
+                    f"there is no tool {brief(name, 80)}; there are {listed(self._functions.by_name, most=40)}"
+                )
+            call.run = function.prepared(call.arguments)
+            call.misfit = function.misfit(
+                call.arguments, functools.partial(self._takes_key, name)
+            )
+        except UsageError as error:
+            call.misfit = str(error)
+        return call
+
+    def _takes_key(self, name: str, argument: str) -> bool:
+        tool = self._conversation.runtime.environment.tools.get(name)
+        return tool is not None and (tool.reads or any(argument in path for path in tool.ids))
+
+    def _guarded(self, function: ToolFunction) -> Function:
+        def prepared(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
+            run = functools.partial(function.function, *args, **kwargs)
+            call = ToolCall(function.name, {}, run, self._functions, wait=self._wait)
+            try:
+                call.arguments = function.by_name(args, kwargs)
+            except UsageError as error:
+                call.run, call.misfit = None, str(error)
+            return call
+
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            return _value_or_text(self._conversation.call(prepared(args, kwargs)))
+
+        async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+            return _value_or_text(await self._conversation.acall(prepared(args, kwargs)))
+
+        wrapper: Callable[..., Any] = guarded_async if function.is_async else guarded
+        functools.update_wrapper(wrapper, function.function).__name__ = function.name
+        return wrapper
+
+    def __repr__(self) -> str:
+        return f"<Gate for the thread {self.thread}, with {listed(self._functions.by_name) or 'no tools'}>"
+
+
+def _value_or_text(result: CallResult) -> Any:
+    return result.value if result.has_value else result.text
+
+
+def checked_wait(wait: float) -> float:
+    require_type(wait, Real, "The argument wait", "a number of seconds")
+    return max(0.0, float(wait))
+
+
+def checked_rejections(rejections: Any) -> tuple[type[Exception], ...]:
+    classes = tuple(rejections) if isinstance(rejections, tuple | list) else (rejections,)
+    if not all(isinstance(each, type) and issubclass(each, Exception) for each in classes):
+        raise wrong_type(
+            rejections, "The argument rejections", "a tuple of exception classes, like (ValueError,)"
+        )
+    return classes

@@ -1,0 +1,52 @@
+"""An OpenTelemetry span for each call through the gate, if that API is installed. No span holds an argument."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from htsm.api.call_results import CallResult
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Tracer
+
+
+@cache
+def _tracer() -> "Tracer | None":
+    if find_spec("opentelemetry") is None or find_spec("opentelemetry.trace") is None:
+        return None
+    from opentelemetry import trace
+
+    return trace.get_tracer("htsm")
+
+
+@contextlib.contextmanager
+def span(tool: str, thread: str, key: str | None) -> Iterator[Callable[[CallResult], CallResult]]:
+    """Gives a function that notes the call's result on the span, and returns that result."""
+    tracer = _tracer()
+    if tracer is None:
+        yield lambda result: result
+        return
+    from opentelemetry.trace import StatusCode
+
+    attributes = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": tool,
+        "gen_ai.conversation.id": thread,
+    }
+    attributes |= {"gen_ai.tool.call.id": key} if key else {}
+    with tracer.start_as_current_span(
+        f"execute_tool {tool}", attributes=attributes, record_exception=False
+    ) as current:
+
+        def note(result: CallResult) -> CallResult:
+            current.set_attributes(
+                {"htsm.outcome": result.outcome, "htsm.code": result.code or "", "htsm.rules": result.rules}
+            )
+            if result.outcome == "failed":
+                current.set_attribute("error.type", result.code or "")
+                current.set_status(StatusCode.ERROR)
+            return result
+
+        yield note

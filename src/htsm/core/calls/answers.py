@@ -1,0 +1,77 @@
+"""What a step about a call tells whoever runs the tools."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from htsm.core.records import Verdict
+
+
+class Fetch(Struct, frozen=True):
+    """A look-up that is needed before a call can be judged."""
+
+    id: str
+    key: str | int
+    tool: str
+    named: bool = False
+    """The model wrote the key, so what is found counts as seen in its thread."""
+
+
+class CallVerdict(Struct, frozen=True, omit_defaults=True):
+    """How a call ends, in words for the model."""
+
+    outcome: Verdict
+    code: str | None = None
+    text: str = ""
+    """Empty where the tool's own result is the text."""
+    n: int | None = None
+    rules: tuple[str, ...] = ()
+    pointers: tuple[str, ...] = ()
+    suggestions: tuple[str, ...] = ()
+
+
+DONE = CallVerdict("done")
+
+
+class CallNote(Struct, frozen=True, omit_defaults=True, tag_field="input", tag="call"):
+    """What an entry keeps of a call, in place of its input, which may hold secrets."""
+
+    tool: str
+    args: dict[str, Any] | None = None
+    call: int | None = None
+    """For the result of a write, the entry that let it through."""
+    rules: tuple[str, ...] = ()
+    would: CallVerdict | None = None
+    """In the mode `observe`, how `enforce` would have stopped it."""
+
+
+class CallAnswer(Struct, frozen=True):
+    next: Literal["answer", "repeat", "run", "fetch", "wait"]
+    """`answer` and `repeat` end the call. After `fetch` or `wait`, the same input is put again."""
+    note: CallNote
+    verdict: CallVerdict = DONE
+    value: Any = None
+    """For `repeat`, the result as it was stored."""
+    call: int | None = None
+    """For `run`, the number of the write. None for a read."""
+    head: int = 0
+    """For `run` and `fetch`, the newest entry when that begins."""
+    fetches: tuple[Fetch, ...] = ()
+
+
+class Stop(Exception):
+    """A call is not to run, or its result is not to be shown."""
+
+    def __init__(self, verdict: CallVerdict) -> None:
+        self.verdict = verdict
+
+
+class MustFetch(Exception):
+    """A call cannot be judged without these look-ups."""
+
+    def __init__(self, fetches: tuple[Fetch, ...]) -> None:
+        self.fetches = fetches
+
+
+class MustQueue(Exception):
+    """A write that concerns the same object is running."""

@@ -1,0 +1,114 @@
+"""Approvals of calls. One is for one run of exactly that call in that thread, on the fields as they were."""
+
+from msgspec.structs import replace
+
+from htsm.core.calls.answers import CallVerdict, Stop
+from htsm.core.calls.storing import as_text, in_brief, written_out
+from htsm.core.draft import Draft
+from htsm.core.facts import WorkHeld
+from htsm.core.holds import placing
+from htsm.core.inputs import BeginCall
+from htsm.core.outcome import Outcome
+from htsm.core.records import Hold
+from htsm.core.registers import CALL_REQUESTS, CallRequest, Register
+from htsm.core.retry_keys import digest
+from htsm.environment.durations import seconds
+from htsm.text import brief, printable
+from htsm.wire.message import Fields
+
+
+def _register(thread: str, call_digest: str) -> Register[CallRequest]:
+    return CALL_REQUESTS(f"{call_digest}:{thread}")
+
+
+class Request:
+    """What has been asked, and answered, about one exact call in the author's thread."""
+
+    def __init__(self, draft: Draft, call_digest: str) -> None:
+        self._draft, self._digest = draft, call_digest
+        self._register = _register(draft.author.thread, call_digest)
+        self._stored = draft.view.get(self._register)
+        self.approved_as: int | None = None
+
+    def _answer(self, state: str) -> CallRequest | None:
+        """The operator's answer, while it is no older than held work may be."""
+        stored = self._stored
+        is_live = stored and self._draft.now - stored.at <= seconds(self._draft.config.hold_ttl)
+        return stored if stored and is_live and stored.state == state else None
+
+    def close(self, reason: str) -> None:
+        """Use up the answer, or withdraw the request if there is none yet."""
+        if self._stored:
+            self._draft.set_register(self._register, None)
+            if hold := self._draft.view.hold(self._stored.n):
+                placing.end(self._draft, hold, reason)
+            self._stored = None
+
+    def refuse_if_denied(self) -> None:
+        if denial := self._answer("denied"):
+            self.close("")
+            text = f"Not run: {denial.reason.rstrip('.')}. Do not ask again unless something has changed."
+            raise Stop(CallVerdict("refused", "denied", text, n=denial.n))
+
+    def require_approved(self, call: BeginCall, read: dict[str, Fields]) -> None:
+        """Raise Stop unless the operator has approved. `call` is as it is stored; `read` is what its rules read."""
+        stored, fields = self._stored, digest(read, 16)
+        if stored and stored.fields == fields:
+            if self._answer("approved"):
+                self.approved_as = stored.n
+                return
+            if stored.state == "waiting":
+                raise _held(stored.n)
+        void = stored is not None and stored.fields != fields
+        self.close("a field that its rules read has changed")
+        if stored is None and placing.is_full(self._draft):
+            text = "Not run: too many calls of this conversation wait for approval. Try again later."
+            raise Stop(CallVerdict("refused", "hold_limit", text))
+        draft, summary = self._draft, in_brief(call.tool, call.args)
+        hold = Hold(
+            draft.next_number(), draft.now, draft.entry, draft.author, call, summary, "approval",
+            _for_the_operator(call, read), grants=(self._digest,),
+        )  # fmt: skip
+        draft.facts += [WorkHeld(hold), placing.expiry(draft, hold)]
+        self._draft.set_register(self._register, CallRequest(hold.n, "waiting", self._draft.now, fields))
+        raise _held(
+            hold.n, f"Request {stored.n} is void, since the facts have changed. " if stored and void else ""
+        )
+
+
+def _held(n: int, lead: str = "") -> Stop:
+    text = (
+        f"{lead}Not run yet: this call waits for a person's approval, as request {n}. "
+        "Once it is approved, make exactly the same call again."
+    )
+    return Stop(CallVerdict("held", "approval", text, n=n))
+
+
+def _for_the_operator(call: BeginCall, read: dict[str, Fields]) -> str:
+    """Every argument in full, and the fields that the rules went by."""
+    facts = [
+        f"{name}: {', '.join(f'{field} = {brief(as_text(value), 200)}' for field, value in fields.items())}"
+        for name, fields in read.items()
+        if fields
+    ]
+    return "\n".join([written_out(call.tool, call.args), *map(printable, facts[:20])])
+
+
+def _settle(draft: Draft, hold: Hold, **answer: str) -> None:
+    register = _register(hold.author.thread, hold.grants[0])
+    request = draft.view.get(register)
+    draft.set_register(register, replace(request, at=draft.now, **answer) if request and answer else None)
+
+
+def approve(draft: Draft, hold: Hold) -> Outcome:
+    _settle(draft, hold, state="approved")
+    placing.end(draft, hold, "it was approved")
+    draft.author = hold.author
+    return Outcome(
+        "done", f"The operator approved {hold.n}: {hold.summary} may run once, when it is called.", n=hold.n
+    )
+
+
+def note_ending(draft: Draft, hold: Hold, code: str, reason: str) -> None:
+    """The request has ended without an approval. A denial is kept, to answer the next such call."""
+    _settle(draft, hold, **({"state": "denied", "reason": reason} if code == "denied" else {}))

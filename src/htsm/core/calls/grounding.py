@@ -1,0 +1,134 @@
+"""Whether the IDs in a call were seen in its thread, and whether the thread may read their objects."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from htsm.core.calls import sightings
+from htsm.core.calls.answers import CallVerdict, Stop
+from htsm.core.calls.keys import key_of
+from htsm.core.calls.knowledge import Knowledge, named
+from htsm.core.registers import PRINCIPALS
+from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
+from htsm.environment.expressions.paths import PathError, find_keys
+from htsm.environment.tools import Tool
+from htsm.text import listed
+from htsm.wire.message import Fields
+
+_SUGGESTED = 3
+
+
+class Reference(NamedTuple):
+    kind: str
+    key: str | int
+    id: str
+
+
+def bad_arguments(why: str) -> Stop:
+    return Stop(CallVerdict("refused", "bad_arguments", f"Not run: {why.rstrip('.')}."))
+
+
+def references(knowledge: Knowledge, tool: Tool, args: Fields) -> list[Reference]:
+    """The objects that a call names."""
+    try:
+        found = [(kind, key) for path, kind in tool.ids.items() for key in find_keys(path, args)]
+    except PathError as error:
+        raise bad_arguments(str(error)) from None
+    by_id = {knowledge.id_of(kind, key): (kind, key) for kind, key in found}
+    return [Reference(kind, key, id) for id, (kind, key) in by_id.items()]
+
+
+def principal_of(knowledge: Knowledge) -> str:
+    thread = knowledge.draft.author.thread
+    return knowledge.draft.view.get(PRINCIPALS(thread)) or thread
+
+
+def may_read(
+    knowledge: Knowledge,
+    kind: str,
+    key: str | int | None,
+    given: Fields | None = None,
+    by_model: bool = False,
+) -> bool:
+    """Whether the kind's `read` admits this thread. `given` holds fields that a result has just brought."""
+    guard, fields = knowledge.type_of(kind).read, given or {}
+    if guard is None:
+        return True
+    try:
+        names = fields_read(guard, READ)
+        if key is not None and (names is None or not names <= fields.keys()):
+            fields = knowledge.fields(kind, key, names and names - fields.keys(), by_model) | fields
+        scope = {
+            "self": fields,
+            "thread": knowledge.draft.author.thread,
+            "principal": principal_of(knowledge),
+        }
+        return allows(guard, scope | {"role": "model"}, READ)
+    except GuardError:
+        return False
+
+
+def left_to_result(knowledge: Knowledge, name: str, tool: Tool, kind: str) -> bool:
+    """Whether a read is itself the way to look a kind up, so that its result is judged rather than its ID."""
+    fetch = knowledge.type_of(kind).fetch
+    return tool.reads and (name == fetch if fetch else kind in tool.learn.values())
+
+
+def ground(knowledge: Knowledge, name: str, tool: Tool, wanted: list[Reference]) -> None:
+    """Raise Stop unless the call may use every object that it names, or MustFetch if that is not yet clear."""
+    unknown = [reference for reference in wanted if not _is_usable(knowledge, name, tool, reference)]
+    knowledge.require_fetches()
+    if unknown:
+        raise unknown_ids(knowledge, unknown)
+
+
+def _is_usable(knowledge: Knowledge, name: str, tool: Tool, reference: Reference) -> bool:
+    kind, key, id = reference
+    if tool.reads and (knowledge.type_of(kind).read is None or left_to_result(knowledge, name, tool, kind)):
+        return True
+    known = knowledge.object(id)
+    seen = known is not None and (tool.reads or sightings.has_seen(knowledge.draft, id))
+    if (
+        known is None
+        or not seen
+        or (known.sources and knowledge.is_old(kind, max(at for _, at, _ in known.sources.values())))
+    ):
+        knowledge.ask_for(kind, key, by_model=True)
+    return seen and not knowledge.fetch_failed(id) and may_read(knowledge, kind, key, by_model=True)
+
+
+def unknown_ids(knowledge: Knowledge, unknown: list[Reference]) -> Stop:
+    """The one answer for an ID that was invented, could not be fetched, or may not be read."""
+    last_known = Knowledge(knowledge.draft, None)
+    suggestions = dict.fromkeys(
+        key for reference in unknown[:_SUGGESTED] for key in _seen_keys(last_known, reference)
+    )
+    text = f"Refused: {listed(named(kind, key) for kind, key, _ in unknown)} {'is' if len(unknown) == 1 else 'are'}"
+    if all(
+        _was_usable(last_known, reference) and knowledge.fetch_failed(reference.id) for reference in unknown
+    ):
+        text, suggestions = f"{text} not available: the look-up failed. Try again later.", {}
+    else:
+        text += " not known in this conversation."
+        text += f" It has seen {listed(suggestions)}." if suggestions else ""
+        text += " Use an ID exactly as a tool returned it, or ask the user for it."
+    pointers = tuple(str(reference.key) for reference in unknown)
+    return Stop(CallVerdict("refused", "unknown", text, pointers=pointers, suggestions=tuple(suggestions)))
+
+
+def _was_usable(knowledge: Knowledge, reference: Reference) -> bool:
+    return sightings.has_seen(knowledge.draft, reference.id) and may_read(
+        knowledge, reference.kind, reference.key
+    )
+
+
+def _seen_keys(knowledge: Knowledge, reference: Reference) -> Iterable[str]:
+    """The keys that this thread has seen and may read which are most like an unknown one."""
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA
+
+    ids = sightings.seen_of_kind(knowledge.draft, reference.kind)
+    keys = [str(key_of(known)) for id in ids if id != reference.id and (known := knowledge.object(id))]
+    ranked = process.extract(
+        str(reference.key)[:200], keys, scorer=OSA.normalized_similarity, limit=4 * _SUGGESTED
+    )
+    return [key for key, *_ in ranked if may_read(knowledge, reference.kind, key)][:_SUGGESTED]

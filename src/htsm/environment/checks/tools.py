@@ -1,0 +1,141 @@
+"""Checks of `tools`, and of the keys of `types` and `config` that the gate uses."""
+
+import re
+from collections.abc import Iterator
+
+from htsm.environment.checks.config import check_duration
+from htsm.environment.checks.values import check_name
+from htsm.environment.definition import Environment, ObjectType
+from htsm.environment.expressions.guard_syntax import lets_used, literal_kinds
+from htsm.environment.expressions.guards import CALL, RESULT, Lets, check_guard
+from htsm.environment.expressions.paths import PathError, compile_path
+from htsm.environment.expressions.templates import TemplateError, placeholders
+from htsm.environment.problems import Finding, KeyPath, choose, shown
+from htsm.environment.tools import Tool
+
+_TAKEN = (*CALL, "now", "calls", "get", "writes", "sum", "math", "lists", "cel", "optional", "type")
+
+
+def check_tools(environment: Environment) -> Iterator[Finding]:
+    for kind, object_type in environment.types.items():
+        yield from _check_kind(kind, object_type, environment)
+    for name, tool in environment.tools.items():
+        path = ("tools", name)
+        yield from _check_paths(tool, path, environment)
+        yield from _check_expressions(tool, path, environment)
+        if tool.reads and tool.idempotent:
+            yield Finding(
+                (*path, "idempotent"), "a tool that only reads runs every time; remove this", "warning"
+            )
+    for key in ("fails", "unsure"):
+        guard = getattr(environment.config.tools, key)
+        if guard is not None and (cause := check_guard(guard, RESULT)):
+            yield Finding(("config", "tools", key), cause)
+
+
+def _check_kind(kind: str, object_type: ObjectType, environment: Environment) -> Iterator[Finding]:
+    path = ("types", kind)
+    if object_type.pattern is not None:
+        yield from _check_pattern(object_type.pattern, (*path, "pattern"))
+    if object_type.fresh is not None:
+        yield from check_duration(object_type.fresh, (*path, "fresh"), may_be_zero=True)
+    if object_type.fetch is None:
+        if object_type.fresh is not None:
+            yield Finding((*path, "fresh"), "nothing can renew a field without `fetch`; add it", "warning")
+        return
+    place, tool = (*path, "fetch"), environment.tools.get(object_type.fetch)
+    if tool is None:
+        remedy = choose(object_type.fetch, environment.tools) if environment.tools else "add one"
+        yield Finding(place, f"{shown(object_type.fetch)} has no entry in `tools`; {remedy}")
+    elif not tool.reads:
+        yield Finding(place, f'the gate runs {object_type.fetch} unasked, so it must have "reads": true')
+    elif kind not in tool.learn.values():
+        yield Finding(place, f'{object_type.fetch} teaches no {kind}; give it "learn": {{"$": "{kind}"}}')
+    if environment.config.tools.fails is None:
+        cause = "an error that comes as an ordinary result would pass for a record; set config.tools.fails"
+        yield Finding(place, cause, "warning")
+    if object_type.read is None:
+        cause = (
+            f'any conversation can fetch and use any {kind}; add `read`, or "read": "true" if that is meant'
+        )
+        yield Finding(place, cause, "warning")
+
+
+def _check_pattern(pattern: str, path: KeyPath) -> Iterator[Finding]:
+    try:
+        if re.fullmatch(pattern, ""):
+            yield Finding(path, "this matches empty text; make it match whole keys, like [0-9a-f]{40}")
+    except re.error as error:
+        yield Finding(path, f"not a regular expression: {error}")
+
+
+def _check_paths(tool: Tool, path: KeyPath, environment: Environment) -> Iterator[Finding]:
+    for section, paths in (("ids", tool.ids), ("learn", tool.learn)):
+        for written, kind in paths.items():
+            place = (*path, section, written)
+            try:
+                compile_path(written)
+            except PathError as error:
+                yield Finding(place, f"not a JSONPath: {error}; write one like $.order_id or $.items[*].id")
+            yield from check_name(kind, place, "a kind")
+            if section == "ids" and written == "$":
+                yield Finding(place, "$ is all the arguments; name one, like $.order_id")
+            elif section == "ids":
+                yield from _check_can_be_known(kind, place, environment)
+            if section == "ids" and not set(tool.secret).isdisjoint(re.findall(r"\w+", written)):
+                yield Finding(place, "an ID is stored, so it cannot be `secret`; remove it from one of them")
+    for kind in dict.fromkeys(tool.learn.values()):
+        if (key := environment.types.get(kind, ObjectType()).key) in tool.secret:
+            yield Finding((*path, "secret"), f"{key} is the key of {kind}, and is stored; remove it here")
+
+
+def _check_can_be_known(kind: str, path: KeyPath, environment: Environment) -> Iterator[Finding]:
+    known = {
+        *environment.types,
+        *(kind for tool in environment.tools.values() for kind in tool.learn.values()),
+    }
+    if kind not in known:
+        remedy = choose(kind, sorted(known)) if known else "add it to a tool's `learn`"
+        yield Finding(path, f"no tool teaches a {kind}, and it has no type; {remedy}", "error")
+
+
+def _check_expressions(tool: Tool, path: KeyPath, environment: Environment) -> Iterator[Finding]:
+    def check(text: str, place: KeyPath, lets: Lets, boolean: bool) -> Iterator[Finding]:
+        # A broken `let` is reported once, and not again for each expression that uses it.
+        if broken.isdisjoint(dict(lets_used(text, lets))):
+            if cause := check_guard(text, CALL, lets, boolean):
+                yield Finding(place, cause)
+            for kind in literal_kinds(text):
+                yield from _check_can_be_known(kind, place, environment)
+
+    broken: set[str] = set()
+    for at, (name, text) in enumerate(tool.lets):
+        place = (*path, "let", name)
+        found = list(check(text, place, tool.lets[:at], False))
+        if name in _TAKEN or not re.fullmatch(r"(?!htsm_)[A-Za-z_]\w*", name, re.ASCII):
+            found.append(
+                Finding(place, f"{shown(name)} cannot name a let; use a word of your own, like order")
+            )
+        if any(finding.level == "fatal" for finding in found):
+            broken.add(name)
+        yield from found
+    for name, rule in tool.rules.items():
+        place = (*path, "rules", name)
+        yield from check(rule.guard, (*place, "if"), tool.lets, True)
+        yield from _check_text(rule.otherwise, (*place, "else"), tool)
+    if isinstance(tool.approval, str):
+        yield from check(tool.approval, (*path, "approval"), tool.lets, True)
+
+
+def _check_text(text: str, path: KeyPath, tool: Tool) -> Iterator[Finding]:
+    if not text.strip():
+        yield Finding(path, "the model would learn only the rule's name; say here what would work", "warning")
+    try:
+        names = placeholders(text)
+    except TemplateError as error:
+        yield Finding(path, str(error))
+        return
+    known = [*CALL, "now", *tool.let]
+    for name in names:
+        if (first := name.partition(".")[0]) not in known:
+            yield Finding(path, f"{{{name}}}: {first} is unknown; {choose(first, known)}")

@@ -1,0 +1,90 @@
+"""JSONPath (RFC 9535), which finds keys and records in a tool's arguments and results."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from htsm.errors import HtsmError
+
+if TYPE_CHECKING:
+    from jsonpath_rfc9535 import JSONPathNode, JSONPathQuery
+
+_TYPE_WORDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
+
+
+class PathError(HtsmError):
+    """A path is malformed, or a value does not have the shape that its path expects."""
+
+    code = "path_error"
+
+
+@lru_cache(maxsize=4096)
+def compile_path(path: str) -> "JSONPathQuery":
+    import jsonpath_rfc9535
+
+    try:
+        return jsonpath_rfc9535.compile(path)
+    except jsonpath_rfc9535.JSONPathError as error:
+        raise PathError(str(error)) from None
+
+
+def find(path: str, value: Any) -> list[Any]:
+    """Every match."""
+    return [node.value for node in _nodes(path, value, strict=False)]
+
+
+def find_keys(path: str, arguments: dict[str, Any]) -> list[str | int]:
+    """Every match, each of which must be a key. A field that is null counts as left out.
+
+    JSONPath finds nothing in a value of the wrong type, such as a list that is sent as JSON text. The IDs in it
+    would go unchecked, so that raises PathError.
+    """
+    nodes = [node for node in _nodes(path, arguments, strict=True) if not _is_left_out(node)]
+    for node in nodes:
+        _require(node, (str, int), "an ID, as text or a whole number")
+    return [node.value for node in nodes]  # type: ignore[misc]
+
+
+def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathNode"]:
+    from jsonpath_rfc9535 import JSONPathError, JSONPathNode
+
+    query = compile_path(path)
+    nodes = [JSONPathNode(value=value, location=(), parent=None, root=value)]
+    try:
+        for segment, (types, what) in zip(query.segments, _containers(path), strict=True):
+            for node in nodes if strict and types else ():
+                if not _is_left_out(node):
+                    _require(node, types, what)
+            nodes = list(segment.resolve(nodes))
+    except JSONPathError as error:
+        raise PathError(f"{path} cannot be followed: {error}") from None
+    return nodes
+
+
+@lru_cache(maxsize=4096)
+def _containers(path: str) -> list[tuple[tuple[type, ...], str]]:
+    """For each segment of a path, the types that it can select from. A descent takes any, and so has none."""
+    from jsonpath_rfc9535.segments import JSONPathChildSegment
+    from jsonpath_rfc9535.selectors import IndexSelector, NameSelector, SliceSelector
+
+    found: list[tuple[tuple[type, ...], str]] = []
+    for segment in compile_path(path).segments:
+        if not isinstance(segment, JSONPathChildSegment):
+            found.append(((), ""))
+        elif all(isinstance(selector, NameSelector) for selector in segment.selectors):
+            found.append(((dict,), "an object"))
+        elif all(isinstance(selector, IndexSelector | SliceSelector) for selector in segment.selectors):
+            found.append(((list,), "a list"))
+        else:
+            found.append(((list, dict), "a list or an object"))
+    return found
+
+
+def _is_left_out(node: "JSONPathNode") -> bool:
+    return node.value is None and isinstance(node.location[-1], str)
+
+
+def _require(node: "JSONPathNode", types: tuple[type, ...], what: str) -> None:
+    if type(node.value) not in types:
+        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in node.location)
+        given = _TYPE_WORDS.get(type(node.value), "a number")
+        raise PathError(f"{place.lstrip('.') or 'the arguments'} must be {what}, not {given}")
