@@ -90,7 +90,7 @@ def test_a_field_is_fetched_again_only_when_it_is_old(desk_with, shop, clock):
     assert gate.call("refund", refund_of()).code == gate.call("refund", refund_of()).code == "rule"
     assert shop.look_ups == ["#W23"] * 2
     del shop.orders["#W23"]["frozen"]
-    clock.set(NOW - 3600)
+    clock._now = NOW - 3600
     assert gate.call("refund", refund_of()).ok
 
 

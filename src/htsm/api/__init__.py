@@ -16,7 +16,7 @@ Start with `machine`.
     callbacks                    running their handlers on that loop
     gate                         a machine's rules in front of a user's own functions
     conversation                 one thread's way through the gate, for any sort of tool
-    functions, json_values       Python functions as tools; their arguments and results as JSON
+    functions                    Python functions as tools
     driving                      carrying out a call's steps, with and without asyncio
     call_results, tracing        what a call answers; its OpenTelemetry span
     extras                       saying which optional package is missing

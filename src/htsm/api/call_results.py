@@ -4,11 +4,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from htsm.api.json_values import result_as_json
 from htsm.commands.results import Result
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.storing import as_text
 from htsm.runtime.gating import Passage
+from htsm.runtime.json_values import result_as_json
 
 
 class CallResult(Result, kw_only=True):

@@ -8,12 +8,12 @@ from htsm.api import tracing
 from htsm.api.batches import thread_of_batch
 from htsm.api.call_results import CallResult, from_passage
 from htsm.api.driving import drive, drive_async
-from htsm.api.json_values import arguments_as_json
 from htsm.commands.dispatch import check_thread, is_short_line
 from htsm.core.inputs import Author, BeginCall, Request, SetPrincipal
 from htsm.core.registers import PRINCIPALS
 from htsm.errors import UsageError, require_type
 from htsm.runtime.gating import Gating, Steps, Toolbox
+from htsm.runtime.json_values import arguments_as_json
 from htsm.runtime.runtime import Runtime
 from htsm.text import brief, storable
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from htsm.api.json_values import result_as_json
 from htsm.errors import ArgumentError, ToolError, UsageError, wrong_type
 from htsm.runtime.gating import Ending
+from htsm.runtime.json_values import result_as_json
 from htsm.text import listed
 from htsm.wire.message import Fields
 

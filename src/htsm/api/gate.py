@@ -9,8 +9,8 @@ from htsm.api.call_results import CallResult
 from htsm.api.conversation import Conversation, ToolCall
 from htsm.api.driving import in_event_loop
 from htsm.api.functions import Function, Functions, ToolFunction
-from htsm.api.json_values import read_arguments
 from htsm.errors import ArgumentError, UsageError, require_type, wrong_type
+from htsm.runtime.json_values import read_arguments
 from htsm.runtime.runtime import Runtime
 from htsm.text import brief, listed
 
@@ -100,9 +100,7 @@ class Gate:
                     f"there is no tool {brief(name, 80)}; there are {listed(self._functions.by_name, most=40)}"
                 )
             call.run = function.prepared(call.arguments)
-            call.misfit = function.misfit(
-                call.arguments, functools.partial(self._takes_key, name)
-            )
+            call.misfit = function.misfit(call.arguments, functools.partial(self._takes_key, name))
         except UsageError as error:
             call.misfit = str(error)
         return call

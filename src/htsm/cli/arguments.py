@@ -54,6 +54,10 @@ def parse(argv: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
     if name is not None and name not in SUBCOMMANDS:
         raise UsageError(f"There is no subcommand {name!r}. {_hint(name)}")
     parser, module = build(name)
+    if "--" in argv and parser.get_default("command") is not None:
+        end = argv.index("--")
+        parser.set_defaults(command=argv[end + 1 :])
+        argv = argv[:end]
     return module.run, parser.parse_args(argv)
 
 

@@ -15,6 +15,7 @@ Start with `runtime`, then `step`.
     delivery       writing committed mail to its folders
     handlers       calling Python handlers
     gating         taking a tool call through the gate
+    json_values    a tool's arguments and result as JSON
     runners        telling whether the process that runs a write is alive
     serving        ticking for as long as a machine runs
     problems       telling a person of each problem once

@@ -53,12 +53,9 @@ class EnvironmentFile:
         return upgrade.as_utf8(data) if not data.isascii() and upgrade.is_due(self._folder) else data
 
     def load(self, data: bytes) -> Environment:
-        from htsm.environment.inspection import inspect_environment
-        from htsm.environment.loading import load_environment, refusal
+        from htsm.environment.inspection import runnable_environment
 
-        if fatal := [problem for problem in inspect_environment(data, self._path) if problem.fatal]:
-            raise refusal(fatal)
-        return load_environment(data, self._path)
+        return runnable_environment(data, self._path)
 
 
 def fingerprint(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""The arguments and results of Python tools as JSON, which is what rules and the journal see of them."""
+"""The arguments and results of tools as JSON, which is what rules and the journal see of them."""
 
 import math
 from collections.abc import Mapping

@@ -1,0 +1,50 @@
+"""`htsm proxy`: serve MCP on standard input and output, with the gate in front of another MCP server."""
+
+import os
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+
+from htsm.api.actor import context_of
+from htsm.api.conversation import Conversation
+from htsm.cli import output
+from htsm.cli.arguments import add_machine, open_machine
+from htsm.cli.project import project_home
+from htsm.cli.upstream import add_upstream, upstream_of
+from htsm.environment.durations import seconds
+from htsm.errors import UsageError
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] (--url URL | -- COMMAND …)"
+    parser.add_argument(
+        "--thread", metavar="THREAD", help="the conversation (else a new one for each connection)"
+    )
+    parser.add_argument("--principal", metavar="NAME", help="whom the conversation is with")
+    parser.add_argument(
+        "--wait", default="50s", metavar="TIME", help="how long a call waits for an approval (50s)"
+    )
+    add_upstream(parser)
+    add_machine(parser)
+
+
+def run(arguments: Namespace) -> int:
+    upstream = upstream_of(arguments)
+    try:
+        wait = seconds(int(arguments.wait) if arguments.wait.isdecimal() else arguments.wait)
+    except ValueError as error:
+        raise UsageError(f"--wait {error}.") from None
+    from htsm.proxy.relay import serve
+
+    arguments.home = project_home(arguments)
+    thread = arguments.thread or f"mcp-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+    if sys.stdin.isatty():
+        output.note("This speaks MCP on standard input: give this command to an MCP client. Ctrl-C leaves.")
+    with open_machine(arguments) as machine:
+        serve(
+            Conversation(context_of(machine).runtime, thread, arguments.principal),
+            upstream,
+            wait,
+            output.note,
+        )
+    return 0

@@ -1,0 +1,201 @@
+"""A first environment file from recordings.
+
+An argument holds IDs if its values mostly come from earlier in the same conversation, and its name or its values
+look like keys. Wherever such values were found in a result, that place teaches the kind.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from htsm.core.calls.keys import is_key
+from htsm.core.calls.storing import parsed
+from htsm.errors import UsageError
+from htsm.recordings import naming
+from htsm.recordings.reading import Recorded, RecordedCall
+from htsm.runtime.json_values import read_arguments
+from htsm.text import listed
+
+_MOSTLY = 0.8
+_DEEPEST = 12
+_EACH = "[*]"
+_FAILS = "type(result) == string && result.startsWith('Error')"
+
+
+class Place(NamedTuple):
+    """Where a value stands in the arguments or the result of a tool."""
+
+    tool: str
+    steps: tuple[str | None, ...]
+    """Names of fields, and None for any item."""
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.steps if name is not None]
+
+    @property
+    def name(self) -> str:
+        return next(reversed(self.names), "")
+
+    @property
+    def path(self) -> str:
+        return "$" + "".join(_EACH if name is None else naming.step(name) for name in self.steps)
+
+
+def _leaves(place: Place, value: Any) -> Iterator[tuple[Place, str | int]]:
+    """The values that could be keys."""
+    if len(place.steps) > _DEEPEST:
+        return
+    if isinstance(value, dict):
+        # In {"Desk Lamp": "6817", …} and in {"card_1": {"id": "card_1"}}, the names are data.
+        is_table = any(" " in name for name in value) and all(
+            is_key(item) and any(map(str.isdigit, str(item))) for item in value.values()
+        )
+        for name, item in value.items():
+            is_data = is_table or (isinstance(item, dict) and (name.isdigit() or name in item.values()))
+            yield from _leaves(Place(place.tool, (*place.steps, None if is_data else name)), item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(Place(place.tool, (*place.steps, None)), item)
+    elif (
+        is_key(value) and " " not in str(value) and (len(str(value)) > 3 or naming.may_name_a_key(place.name))
+    ):
+        yield place, value
+
+
+class Drafter:
+    def __init__(self) -> None:
+        self._tools: dict[str, None] = {}
+        self._uses: Counter[Place] = Counter()
+        self._uses_of_seen: Counter[Place] = Counter()
+        self._like_keys: Counter[Place] = Counter()
+        self._sources: defaultdict[Place, Counter[Place]] = defaultdict(Counter)
+        """For each argument, where its values were found."""
+        self._fields: set[Place] = set()
+        self._look_ups: set[Place] = set()
+        """The only arguments of reads that answer with an object."""
+        self._has_error_texts = False
+
+    def add(self, conversations: Iterable[Recorded]) -> None:
+        for conversation in conversations:
+            seen: defaultdict[str, set[Place]] = defaultdict(set)
+            for call in conversation.calls:
+                self._add_call(call, seen)
+
+    def _add_call(self, call: RecordedCall, seen: defaultdict[str, set[Place]]) -> None:
+        self._tools[call.tool] = None
+        try:
+            arguments = read_arguments(call.arguments)
+        except UsageError:
+            return
+        given, result = list(_leaves(Place(call.tool, ()), arguments)), parsed(call.result)
+        for place, value in given:
+            self._uses[place] += 1
+            self._like_keys[place] += naming.looks_like_a_key(str(value))
+            self._uses_of_seen[place] += str(value) in seen
+            self._sources[place].update(seen.get(str(value), ()))
+        is_error_text = isinstance(result, str) and result.startswith("Error")
+        self._has_error_texts |= is_error_text
+        if is_error_text or call.is_error:
+            return
+        for place, value in _leaves(Place(call.tool, ()), result):
+            seen[str(value)].add(place)
+            self._fields.add(place)
+        if naming.only_reads(call.tool) and isinstance(result, dict) and len(arguments) == len(given) == 1:
+            self._look_ups.add(given[0][0])
+            seen.setdefault(str(given[0][1]), set())
+
+    def _is_like_keys(self, argument: Place) -> bool:
+        by_values = self._like_keys[argument] >= _MOSTLY * self._uses[argument]
+        is_named = naming.may_name_a_key(argument.name)
+        return naming.names_a_key(argument.name) or (by_values and (is_named or argument in self._look_ups))
+
+    def _holds_ids(self, argument: Place) -> bool:
+        is_seen = self._uses_of_seen[argument] >= _MOSTLY * self._uses[argument]
+        return self._is_like_keys(argument) and (is_seen or argument in self._look_ups)
+
+    def _kinds(self) -> dict[Place, str]:
+        """Arguments are of one kind if they are named alike, or most of their values come from the same place."""
+        arguments = [argument for argument, _ in self._uses.most_common() if self._holds_ids(argument)]
+        renamed: dict[str, str] = {}
+        by_source: dict[Place, str] = {}
+        for argument in arguments:
+            own = naming.kind_for(argument.names, argument.tool)
+            usual = [
+                place for place, n in self._sources[argument].most_common(1) if 2 * n >= self._uses[argument]
+            ]
+            renamed.setdefault(own, by_source.get(usual[0], own) if usual else own)
+            by_source |= {place: by_source.get(place, renamed[own]) for place in usual}
+        return {argument: renamed[naming.kind_for(argument.names, argument.tool)] for argument in arguments}
+
+    def environment(self) -> dict[str, Any]:
+        kinds = self._kinds()
+        tools: dict[str, Any] = {
+            name: {"reads": True} if naming.only_reads(name) else {} for name in sorted(self._tools)
+        }
+        types = {}
+        for argument, kind in sorted(kinds.items(), key=lambda pair: pair[0].path):
+            if not naming.only_reads(argument.tool):
+                tools[argument.tool].setdefault("ids", {})[argument.path] = kind
+        for kind in sorted(set(kinds.values())):
+            arguments = [argument for argument in kinds if kinds[argument] == kind]
+            key, learned = self._lessons(kind, arguments)
+            types[kind] = {"key": key}
+            for place in sorted(learned, key=lambda place: place.path):
+                tools[place.tool].setdefault("learn", {}).setdefault(place.path, kind)
+        config = {"config": {"tools": {"fails": _FAILS}}} if self._has_error_texts else {}
+        return {"types": types, "tools": tools} | config
+
+    def _lessons(self, kind: str, arguments: list[Place]) -> tuple[str, set[Place]]:
+        """The name of a kind's key, and the places that teach the kind."""
+        sources = sum((self._sources[argument] for argument in arguments), Counter[Place]())
+        look_ups = [argument for argument in arguments if argument in self._look_ups]
+        fields = [place for place, _ in sources.most_common() if place.steps and place.steps[-1]]
+        key = next(place.name for place in (*look_ups, *fields, *arguments))
+        names = {place.name for place in (*sources, *arguments) if naming.may_name_a_key(place.name)} - {"id"}
+        # A small number is found in many places by chance.
+        places = {place for place in sources if self._is_credible(place, kind)}
+        places |= {place for place in self._fields if place.name in names and self._is_credible(place, kind)}
+        learned = {Place(argument.tool, ()) for argument in look_ups if argument.name == key}
+        for place in places:
+            is_record = place.steps[-1:] == (key,) and self._is_about(place, kind, bool(look_ups))
+            learned.add(Place(place.tool, place.steps[:-1]) if is_record else place)
+        return key, learned
+
+    def _is_credible(self, place: Place, kind: str) -> bool:
+        """Whether a field's own name leaves room for it to be of this kind."""
+        named = naming.kind_for(place.names, place.tool)
+        others = {
+            naming.kind_for(each.names, each.tool) for each in self._uses if naming.names_a_key(each.name)
+        }
+        is_other = (
+            naming.names_a_key(place.name)
+            and named in others
+            and {*named.split("_")}.isdisjoint(kind.split("_"))
+        )
+        return not is_other
+
+    def _is_about(self, field: Place, kind: str, has_look_up: bool) -> bool:
+        """Whether the object that holds this key is a record of its kind, rather than one that refers to it."""
+        holder = field.names[:-1]
+        if holder:
+            return field.name == "id" or naming.kind_for(holder, field.tool) in kind.split("_")
+        siblings = [
+            place.name
+            for place in self._fields
+            if (place.tool, place.steps[:-1]) == (field.tool, field.steps[:-1])
+        ]
+        words = [word.removesuffix("s") for word in naming.words_of(field.tool)]
+        rivals = [name for name in siblings if name != field.name and naming.names_a_key(name)]
+        return kind.lower().split("_")[0] in words or not (rivals or has_look_up)
+
+    def notes(self) -> list[str]:
+        left_out = [
+            f"{argument.name} of {argument.tool} ({self._uses_of_seen[argument]} of {self._uses[argument]})"
+            for argument in self._uses
+            if self._is_like_keys(argument)
+            and not self._holds_ids(argument)
+            and not naming.only_reads(argument.tool)
+        ]
+        why = "These look like IDs, but too few of their values came from an earlier result, so they are left out"
+        return [f"{why}: {listed(left_out)}."] if left_out else []
