@@ -13,6 +13,7 @@ ENVIRONMENT = {
     "routes": {"CUSTOMER#ann": "../crm/inbox", "INVOICE#*": "../billing/inbox", "BANK#down": "../down/inbox"},
     "inventory": {"TASK#call": {"title": "Call back"}, "TASK#old": {}, "REFUND#big": {"amount": 900}},
     "types": {
+        "PARCEL": {"key": "id", "fetch": "look"},
         "REFUND": {
             "fields": {"amount": "number", "customer": "CUSTOMER"},
             "initial": "REQUESTED",
@@ -22,7 +23,11 @@ ENVIRONMENT = {
                 {"after": "1h", "from": "REQUESTED", "to": "EXPIRED", "if": "self.amount < 0"},
                 {"after": "400d", "from": "REQUESTED", "to": "EXPIRED"},
             ],
-        }
+        },
+    },
+    "tools": {
+        "look": {"reads": True, "learn": {"$": "PARCEL"}},
+        "ship": {"ids": {"$.id": "PARCEL"}, "approval": "args.to == 'abroad'"},
     },
     "config": {"hold_ttl": "500d"},
 }
@@ -61,6 +66,7 @@ def live(machine, clock):
     machine.do("TASK#old", "RETIRE")
     machine.send("BANK#down", "PAY", "Forty.")
     machine.retry(next(row.n for row in machine.pending().pending if row.kind == "delivery"))
+    call_tools(machine)
     clock.advance("2h")
     machine.tick()
     machine.concept("the scanner")
@@ -69,6 +75,22 @@ def live(machine, clock):
     machine.send("THE_LAWYER", "NOTIFY", "A question.")
     receive(machine, "CUSTOMER#ann", "UPDATE THE_ORDER : late = true", narrative="Where is it?")
     receive(machine, "ENVIRONMENT", "UPDATE TASK#call : urgent = true", narrative="Before noon.")
+
+
+def call_tools(machine):
+    """Leaves a write that is done, one whose outcome is unknown, and one that waits for approval."""
+
+    def ship(id, to):
+        return 1 / 0 if to == "sea" else "Shipped."
+
+    gate = machine.gate({"look": lambda id: {"kg": 2}, "ship": ship}, thread="chat", principal="ann")
+    gate.call("look", {"id": "#p 1"})
+    gate.call("ship", {"id": "#p 1", "to": "home"}, key="call_1")
+    machine.resolve(gate.call("ship", {"id": "p2", "to": "sea"}).n, "failed")
+    gate.call("ship", {"id": "p2", "to": "abroad"})
+    begin = inputs.BeginCall("ship", {"id": "p2", "to": "home"}, runner="gone")
+    context_of(machine).acting("model", "chat").submit(begin)
+    machine.pending()
 
 
 def mend_route(folder):

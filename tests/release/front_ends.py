@@ -127,6 +127,9 @@ def hooks(folder):
     htsm("init", "--agent", "codex", cwd=folder)
     htsm("--exec", "map objective Keep going", "--exec", "next Go on", cwd=folder)
     found = {name: written(name) for name in (".mcp.json", ".claude/settings.json")}
+    # Later releases add groups of hooks after the released one.
+    events = found[".claude/settings.json"]["hooks"]
+    events |= {event: groups[:1] for event, groups in events.items()}
     found[".codex/config.toml"] = written(".codex/config.toml", tomllib.loads)
     for name in ("CLAUDE.md", "AGENTS.md"):
         found[name] = re.findall(r"htsm:(?:begin|end)", (folder / name).read_text(encoding="utf-8"))

@@ -8,8 +8,9 @@ from htsm.api import tracing
 from htsm.api.batches import thread_of_batch
 from htsm.api.call_results import CallResult, from_passage
 from htsm.api.driving import drive, drive_async
+from htsm.commands.context import Context
 from htsm.commands.dispatch import check_thread, is_short_line
-from htsm.core.inputs import Author, BeginCall, Request, SetPrincipal
+from htsm.core.inputs import BeginCall, SetPrincipal
 from htsm.core.registers import PRINCIPALS
 from htsm.errors import UsageError, require_type
 from htsm.runtime.gating import Gating, Steps, Toolbox
@@ -47,11 +48,11 @@ class Conversation:
     def _set_principal(self, principal: str) -> None:
         if not is_short_line(principal):
             raise UsageError("A principal is one short line of text, such as a customer's ID.")
-        with self.runtime.journal.read() as view:
+        host = Context(self.runtime).acting("operator", self.thread)
+        with host.reading() as view:
             if view.get(PRINCIPALS(self.thread)) == principal:
                 return
-        host = Author("operator", "operator", self.thread)
-        outcome = self.runtime.submit(Request(host, SetPrincipal(principal))).outcome
+        outcome = host.submit(SetPrincipal(principal)).outcome
         if outcome.verdict != "done":
             raise UsageError(outcome.text, outcome.code)
 

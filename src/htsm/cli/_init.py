@@ -105,7 +105,7 @@ def _starter(home: Path, id: str | None) -> dict[Path, bytes]:
         "routes": {},
         "inventory": {},
         "types": {},
-        "config": {"trusted": ["ENVIRONMENT"]},
+        "config": {"trusted": ["ENVIRONMENT"], "read": "own"},
     }
     if check := usual_check(home):
         rest["config"] |= {"checks": {"tests": check}}

@@ -71,7 +71,10 @@ class Context(Struct, frozen=True):
         return self.runtime.submit(self.request(input), self.on_decided)
 
     def visible_entries(self, entries: list[JournalEntry]) -> list[JournalEntry]:
-        return [entry for entry in entries if self.reader.sees_thread(entry.thread)]
+        if not self.reader.is_outsider:
+            return [entry for entry in entries if self.reader.sees_thread(entry.thread)]
+        with self.reading() as view:
+            return list(filter(view.shows, entries))
 
     def answer(self, kind: type[R], step: StepResult, **fields: Any) -> R:
         """A step's outcome as a result, with a line for each thing that followed from it."""

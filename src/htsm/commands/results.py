@@ -177,6 +177,7 @@ class EnvResult(Result, kw_only=True):
     types: dict[str, Any] = {}
     reactions: list[Any] = []
     config: dict[str, Any] = {}
+    tools: dict[str, Any] = {}
 
 
 class PendingRow(Struct, kw_only=True):

@@ -43,6 +43,8 @@ class LiveState(Struct, frozen=True):
     """Mail sent and answered."""
     unread: Excerpt = Excerpt()
     handles: Excerpt = Excerpt()
+    writes: Excerpt = Excerpt()
+    """The thread's tool calls that changed something, or may have."""
 
 
 class Situation(Struct, frozen=True):
@@ -232,6 +234,12 @@ def _sections(
         _Section("checks", "Checks", "/evidence", checks, _LONGEST_WHOLE_LINE),
         _Section("changed files", "Files changed since the last record", "git status", now.files),
         _Section("commits", "Commits since the last record", "git log", now.commits),
+        _Section(
+            "writes",
+            f"Tool writes so far, latest first ({live.writes.total}; do not repeat)",
+            "/log",
+            live.writes,
+        ),
         _Section("held", f"Held work ({live.held.total})", "/pending", live.held),
         _Section("mail awaited", awaited, "/output --awaited", live.awaited),
         _Section("mail failed", f"Mail sent and refused, {live.failed.total} failed", "/output", live.failed),

@@ -12,7 +12,7 @@ from htsm.commands.spec import Command
 from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, REORIENTING, require_working
 from htsm.core.records import Phase
-from htsm.core.registers import CONTINUE_GRANTED
+from htsm.core.sessions import grant_of
 
 _GO_ON = "Go on with the request in hand"
 """The next action when none is recorded. It does not quote the request, because every thread reads the map."""
@@ -57,7 +57,11 @@ def compact(context: Context) -> None:
     with context.runtime.batch():
         _run_or_raise(context, CompactCommand(force=True))
         context.submit(
-            AddEntry("model", "The driver compacted by itself, and so may go on.", CONTINUE_GRANTED.to(True))
+            AddEntry(
+                "model",
+                "The driver compacted by itself, and so may go on.",
+                grant_of(context.author.session).to(True),
+            )
         )
         _reorient(context)
 

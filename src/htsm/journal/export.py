@@ -161,6 +161,15 @@ def _fact(named: dict[str, Any]) -> list[Any]:
 _fields = cache(msgspec.structs.fields)
 
 
+@cache
+def _record_in(annotation: Any) -> type[Struct] | None:
+    """The record that a field holds, or may hold."""
+    kinds = (kind for kind in (annotation, *get_args(annotation)) if isinstance(kind, type))
+    return next(
+        (kind for kind in kinds if issubclass(kind, Struct) and kind.__struct_config__.array_like), None
+    )
+
+
 def _in_stored_order(kind: type[Struct], named: object) -> list[Any]:
     """A record's fields in stored order. One that is left out, as in an older export, takes its default."""
     what = kind.__struct_config__.tag or kind.__name__.lower()
@@ -171,13 +180,8 @@ def _in_stored_order(kind: type[Struct], named: object) -> list[Any]:
     values = []
     for field in _fields(kind):
         if field.encode_name in named:
-            nested = isinstance(field.type, type) and issubclass(field.type, Struct)
-            value = named[field.encode_name]
-            values.append(
-                _in_stored_order(field.type, value)
-                if nested and field.type.__struct_config__.array_like
-                else value
-            )
+            value, nested = named[field.encode_name], _record_in(field.type)
+            values.append(_in_stored_order(nested, value) if nested and value is not None else value)
         elif field.required:
             raise ValueError(f"{what} lacks the field {field.encode_name!r}")
         else:

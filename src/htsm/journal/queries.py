@@ -242,6 +242,9 @@ class Queries(State):
         sql = "SELECT data FROM calls WHERE thread = ? AND is_write ORDER BY n DESC LIMIT ?"
         return self._records(Call, sql, thread, limit)
 
+    def count_writes(self, thread: str) -> int:
+        return int(self._value("SELECT count(*) FROM calls WHERE thread = ? AND is_write", thread))
+
     def failed_effects(self, limit: int) -> list[Effect]:
         """Deliveries and handler calls that have failed at least once, oldest first."""
         return self._records(Effect, "SELECT data FROM effects WHERE n IS NOT NULL ORDER BY n LIMIT ?", limit)

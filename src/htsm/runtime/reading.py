@@ -13,6 +13,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from htsm.core import deadlines
+from htsm.core.calls.keys import id_for
 from htsm.core.draft import Draft
 from htsm.core.facts import NarrativeLinked
 from htsm.core.holds import explaining
@@ -22,7 +23,7 @@ from htsm.core.names.spelling import canonical
 from htsm.core.outcome import Outcome
 from htsm.core.phases import WORKING
 from htsm.core.readers import Reader, ReaderView
-from htsm.core.records import Effect, Hold, Mail, Name, Object, Phase, SentMail
+from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, Phase, SentMail
 from htsm.core.registers import Register, T
 from htsm.core.sessions import phase_of, read_position
 from htsm.environment.definition import Environment
@@ -32,6 +33,7 @@ from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
 from htsm.mailbox.rejected import Rejected
 from htsm.runtime.runtime import Runtime
+from htsm.wire.ids import is_id, is_name
 
 COUNTED = 1000
 """Where the journal keeps no running total, counting stops here."""
@@ -70,11 +72,15 @@ class StateView(ReaderView):
         return self.get(phase_of(self.reader.session)) or WORKING
 
     def environment_shown(self) -> Environment:
-        """The environment without the seeds and the routes of objects that are hidden."""
+        """The environment without the seeds and the routes of objects that are hidden.
+
+        A model in a conversation learns a tool's rules only in the words of their `else`.
+        """
         environment = self.environment
         seeds = {id: fields for id, fields in environment.inventory.items() if not self.hides(id)}
         routes = {to: path for to, path in environment.routes.items() if "*" in to or not self.hides(to)}
-        return replace(environment, inventory=seeds, routes=routes)
+        tools = {} if self.reader.is_outsider else environment.tools
+        return replace(environment, inventory=seeds, routes=routes, tools=tools)
 
     def count_objects(self, memory: Literal["inventory", "cache"], kind: str | None = None) -> int:
         if self.restricted:
@@ -93,11 +99,17 @@ class StateView(ReaderView):
 
     def resolve(self, reference: str) -> str | None:
         """The ID that an ID, a handle or a respelling means, if there is one."""
-        return grounding.resolve(self._draft, reference)
+        return grounding.resolve(self._draft, self._as_id(reference))
 
     def lookup(self, reference: str, notes: list[str] | None = None) -> Object:
         """The object that a reference means. Raises a Refusal, with suggestions, if there is none."""
-        return self.as_shown(grounding.lookup(self._draft, reference, notes))
+        return self.as_shown(grounding.lookup(self._draft, self._as_id(reference), notes))
+
+    def _as_id(self, reference: str) -> str:
+        """A kind and a tool's own key, such as ORDER##W23, stand for the ID under which that is cached."""
+        kind, _, key = reference.partition("#")
+        id = id_for(kind, key) if is_name(kind) and key.isprintable() and not is_id(reference) else reference
+        return id if id != reference and self.object(id) else reference
 
     def name(self, name: str) -> Name | None:
         """A live name of the reader's thread, by its canonical spelling."""
@@ -292,6 +304,26 @@ class StateView(ReaderView):
 
     def peers(self, limit: int) -> list[tuple[str, int, int]]:
         return [row for row in self._queries.peers(limit) if not self.hides(row[0])]
+
+    # Tool calls
+
+    def call(self, n: int) -> Call | None:
+        """Without its result, if that was withheld from its thread and the reader is a model."""
+        call = self._queries.call(n)
+        if call is None or not self.reader.sees_thread(call.thread):
+            return None
+        return (
+            replace(call, result=None)
+            if call.answer == "withheld" and self.reader.role != "operator"
+            else call
+        )
+
+    def latest_writes(self, limit: int) -> list[Call]:
+        """Those of the reader's thread, without their results."""
+        return [replace(call, result=None) for call in self._queries.latest_writes(self.author.thread, limit)]
+
+    def count_writes(self) -> int:
+        return self._queries.count_writes(self.author.thread)
 
     # What waits
 

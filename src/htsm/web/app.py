@@ -14,11 +14,12 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
+from htsm.api.actor import context_of
 from htsm.api.machine import Machine
 from htsm.commands.parsing import build
 from htsm.commands.results import Result
 from htsm.commands.table import SPECS, find_spec
-from htsm.continuity.surface import PATHS
+from htsm.continuity.surface import PATHS, Layout
 from htsm.errors import HtsmError, UsageError
 from htsm.runtime.discovery import stamp
 from htsm.web.mesh_folder import MeshFolder
@@ -43,9 +44,14 @@ def _machine(served: Served, call: _Call) -> contextlib.AbstractContextManager[M
     return served.machine(call.machine) if isinstance(served, MeshFolder) else contextlib.nullcontext(served)
 
 
+def _surfaces(machine: Machine) -> dict[str, str]:
+    return Layout(machine.home, context_of(machine).runtime.environment.config).paths
+
+
 def _start(served: Served, _: _Call) -> dict[str, Any]:
     commands = [{"name": name, "usage": spec.usage, "summary": spec.summary} for name, spec in SPECS.items()]
-    return {"mesh": isinstance(served, MeshFolder), "commands": commands, "surfaces": PATHS}
+    surfaces = PATHS if isinstance(served, MeshFolder) else _surfaces(served)
+    return {"mesh": isinstance(served, MeshFolder), "commands": commands, "surfaces": surfaces}
 
 
 def _run(served: Served, call: _Call) -> dict[str, Any]:
@@ -58,7 +64,7 @@ def _run(served: Served, call: _Call) -> dict[str, Any]:
 def _pulse(served: Served, call: _Call) -> dict[str, Any]:
     """What the page polls to learn whether to redraw: /status, and a mark of the files outside the journal."""
     with _machine(served, call) as machine:
-        mark = [stamp(str(machine.home / name)) for name in ("rejected", *PATHS.values())]
+        mark = [stamp(str(machine.home / name)) for name in ("rejected", *_surfaces(machine).values())]
         return machine.status().as_json() | {"mark": str(mark)}
 
 

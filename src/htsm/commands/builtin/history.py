@@ -9,6 +9,7 @@ from htsm.commands.context import Context
 from htsm.commands.layout import columns, indented, value_text
 from htsm.commands.results import CauseRow, EntryRow, LogResult, WhyResult
 from htsm.commands.spec import Arg, Command, Spec
+from htsm.core.calls.answers import CallNote
 from htsm.core.facts import HoldEnded
 from htsm.core.outcome import Refusal
 from htsm.errors import MessageError
@@ -52,6 +53,17 @@ def _input_text(entry: JournalEntry) -> str:
         return entry.input.decode("utf-8", "replace")
 
 
+def _call_text(view: StateView, entry: JournalEntry) -> str | None:
+    """For an entry about a tool call that is stored, its arguments and its result."""
+    is_about_call = entry.kind in ("call", "result") and entry.input.startswith(b'{"input":"call"')
+    number = msgspec.json.decode(entry.input, type=CallNote).call if is_about_call else None
+    call = view.call(number) if number else None
+    if call is None:
+        return None
+    result = {"result": call.result} if entry.kind == "result" else {}
+    return value_text(msgspec.json.decode(entry.input) | {"args": call.args} | result)
+
+
 def _held_in(view: StateView, entry: JournalEntry) -> int | None:
     hold = next((fact.n for fact in entry.facts if isinstance(fact, HoldEnded)), None)
     return view.held_in(hold, entry.n) if hold and entry.kind in ("release", "approve") else None
@@ -67,7 +79,7 @@ def _log(context: Context, command: LogCommand) -> LogResult:
             rows = [entry_row(entry) for entry in reversed(found)]
         elif entry := view.entry(command.entry):
             rows = [entry_row(entry)]
-            rows[0].input = _input_text(entry)
+            rows[0].input = _call_text(view, entry) or _input_text(entry)
             held_in = _held_in(view, entry)
         else:
             why = f"There is no entry {command.entry} to show. "

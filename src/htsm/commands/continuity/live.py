@@ -2,12 +2,14 @@
 
 from htsm.commands.context import Context
 from htsm.continuity.packet import Excerpt, LiveState
-from htsm.core.records import Hold, Mail, SentMail
+from htsm.core.calls.storing import call_in_brief
+from htsm.core.records import Call, Hold, Mail, SentMail
 from htsm.runtime.reading import COUNTED, StateView
 from htsm.text import brief
 
 
 def live_state(context: Context, limit: int) -> LiveState:
+    context.runtime.flag_abandoned_writes()
     with context.reading() as view:
 
         def sent(state: str) -> Excerpt:
@@ -22,11 +24,16 @@ def live_state(context: Context, limit: int) -> LiveState:
             done=sent("answered"),
             unread=Excerpt([_unread(mail) for mail in unread], view.count_unread()),
             handles=Excerpt([f"{name.name} is {name.bound}" for name in handles[:limit]], len(handles)),
+            writes=Excerpt([_write(call) for call in view.latest_writes(limit)], view.count_writes()),
         )
 
 
 def _held(hold: Hold) -> str:
     return f"{hold.n} waits for {hold.waits_for}: {hold.summary}"
+
+
+def _write(call: Call) -> str:
+    return f"{'outcome unknown' if call.state == 'unknown' else call.state}: {call_in_brief(call)}"
 
 
 def _sent(view: StateView, sent: SentMail) -> str:

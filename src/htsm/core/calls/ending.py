@@ -15,7 +15,7 @@ from htsm.core.inputs import MACHINE, EndCall, EndFetch, Reply
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.records import Call
 from htsm.environment.expressions.guards import RESULT, GuardError, allows
-from htsm.environment.expressions.paths import PathError
+from htsm.environment.expressions.json_paths import PathError
 from htsm.text import brief
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields

@@ -9,7 +9,7 @@ from htsm.core.calls.keys import key_of
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.registers import PRINCIPALS
 from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
-from htsm.environment.expressions.paths import PathError, find_keys
+from htsm.environment.expressions.json_paths import PathError, find_keys
 from htsm.environment.tools import Tool
 from htsm.text import listed
 from htsm.wire.message import Fields

@@ -15,7 +15,7 @@ from htsm.core.inputs import Reply
 from htsm.core.records import Object, Tracking
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.field_types import same
-from htsm.environment.expressions.paths import find
+from htsm.environment.expressions.json_paths import find
 from htsm.environment.tools import Tool
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields

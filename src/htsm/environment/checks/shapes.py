@@ -10,6 +10,7 @@ from htsm.environment.problems import Finding, Findings, KeyPath, choose, shown
 
 _JSON: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
     inspect.StrType: ("a string", (str,)),
+    inspect.LiteralType: ("a string", (str,)),
     inspect.IntType: ("a whole number", (int,)),
     inspect.FloatType: ("a number", (float, int)),
     inspect.BoolType: ("true or false", (bool,)),
@@ -45,6 +46,13 @@ def _fit(value: Any, shape: inspect.Type, path: KeyPath, findings: Findings) -> 
         case None:
             findings.add(Finding(path, _mismatch(value, shape, path)))
             return _blank(shape)
+        case inspect.LiteralType(values=words) if value not in words:
+            findings.add(
+                Finding(
+                    path, f"{shown(value)} is not possible here; choose from {', '.join(map(str, words))}"
+                )
+            )
+            return _blank(shape)
         case inspect.VarTupleType(item_type=item_type):
             return [_fit(item, item_type, (*path, at), findings) for at, item in enumerate(value)]
         case inspect.DictType(value_type=value_type):
@@ -75,6 +83,8 @@ def _blank(shape: inspect.Type) -> Any:
     """The emptiest value of this type, to stand in for one that does not fit."""
     if isinstance(shape, inspect.StructType):
         return {field.encode_name: _blank(_type_of(field)) for field in shape.fields if field.required}
+    if isinstance(shape, inspect.LiteralType):
+        return shape.values[0]
     return _JSON[type(_options(shape)[0])][1][0]()
 
 

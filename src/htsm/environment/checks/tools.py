@@ -8,7 +8,7 @@ from htsm.environment.checks.values import check_name
 from htsm.environment.definition import Environment, ObjectType
 from htsm.environment.expressions.guard_syntax import lets_used, literal_kinds
 from htsm.environment.expressions.guards import CALL, RESULT, Lets, check_guard
-from htsm.environment.expressions.paths import PathError, compile_path
+from htsm.environment.expressions.json_paths import PathError, compile_path
 from htsm.environment.expressions.templates import TemplateError, placeholders
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 from htsm.environment.tools import Tool

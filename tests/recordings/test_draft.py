@@ -1,0 +1,79 @@
+import json
+
+import pytest
+
+from htsm.recordings.naming import kind_for, only_reads
+from tests.recordings.test_replay import lines, openai
+from tests.support import ROOT, htsm
+
+AIRLINE = ROOT.parent / "shared/data/tau-airline.jsonl.gz"
+
+
+def drafted_and_replayed(folder, recording):
+    ran = htsm("draft", recording, cwd=folder)
+    (folder / "state-machine-environment.json").write_text(ran.stdout, encoding="utf-8")
+    assert htsm("check", cwd=folder).stdout.endswith("is sound.\n")
+    replayed = htsm("replay", recording, "--json", cwd=folder).stdout
+    return json.loads(ran.stdout), [json.loads(line) for line in replayed.splitlines()]
+
+
+def helpdesk(n, agent=None):
+    tickets = [{"id": n, "title": "Printer", "priority": 2}, {"id": n + 50, "title": "Door", "priority": n}]
+    calls = [
+        ("listTickets", {"status": "open"}, json.dumps({"tickets": tickets})),
+        ("findAgent", {"name": "Ann"}, f"agent-{n}x"),
+        ("assignTicket", {"ticketId": n, "agentId": agent or f"agent-{n}x", "priority": 2}, "Assigned."),
+        ("createNote", {"requestId": f"new-{n}", "text": "Hello there"}, "Saved."),
+    ]
+    return {"messages": openai(calls)}
+
+
+def test_a_draft_finds_the_ids_and_where_they_come_from(tmp_path):
+    (tmp_path / "log").write_text(
+        lines(*map(helpdesk, range(1, 9)), helpdesk(9, "agent-0x")), encoding="utf-8"
+    )
+    draft, verdicts = drafted_and_replayed(tmp_path, "log")
+    assert draft["types"] == {"AGENT": {"key": "agentId"}, "TICKET": {"key": "id"}}
+    assert draft["tools"] == {
+        "assignTicket": {"ids": {"$.agentId": "AGENT", "$.ticketId": "TICKET"}},
+        "createNote": {},
+        "findAgent": {"reads": True, "learn": {"$": "AGENT"}},
+        "listTickets": {"reads": True, "learn": {"$.tickets[*]": "TICKET"}},
+    }
+    assert [row["pointers"] for row in verdicts if row["outcome"] != "done"] == [["agent-0x"]]
+    assert "requestId of createNote (0 of 9)" in htsm("draft", "log", cwd=tmp_path).stderr
+
+
+@pytest.mark.skipif(not AIRLINE.exists(), reason="the tau-bench recordings are not beside this checkout")
+def test_an_unedited_draft_refuses_the_airlines_invented_ids_and_little_else(tmp_path):
+    import gzip
+
+    with gzip.open(AIRLINE) as file:
+        writes = {
+            (run["id"], write["call"]): write for run in map(json.loads, file) for write in run["writes"]
+        }
+    _, verdicts = drafted_and_replayed(tmp_path, AIRLINE)
+    stopped = {
+        (row["conversation"], row["call"]): row for row in verdicts if row["outcome"] in ("refused", "held")
+    }
+    invented = {place: write["invented"] for place, write in writes.items() if write["invented"]}
+    assert len(invented) == 4 and {place: stopped[place]["pointers"] for place in invented} == invented
+    accepted = {place for place, write in writes.items() if write["accepted"]}
+    assert len(accepted & stopped.keys()) <= 0.03 * len(accepted)
+
+
+def test_any_doubt_makes_a_tool_a_write():
+    assert all(map(only_reads, ["get_order", "listTickets", "jira_search_issues"]))
+    assert not any(
+        map(
+            only_reads, ["get_or_create_user", "order_status", "read_and_delete", "query", "", "find_replace"]
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "kind"),
+    [(["new_item_ids"], "ITEM"), (["cards", "id"], "CARD"), (["id"], "ORDER"), (["addressID"], "ADDRESS")],
+)
+def test_a_kind_is_named_after_its_argument_or_its_tool(names, kind):
+    assert kind_for(names, "cancel_order") == kind
