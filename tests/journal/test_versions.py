@@ -86,6 +86,9 @@ def test_the_sample_has_every_kind_of_fact_and_input():
     entries = parsed((SAMPLES / f"export-{export.VERSION}.jsonl").read_bytes())[1:-1]
     facts = [fact for entry in entries for fact in entry["facts"]]
     inputs = {entry["input"]["input"] if "input" in entry else "receive" for entry in entries}
+    inputs |= {"fetch", "result"} & {
+        entry["kind"] for entry in entries
+    }  # These store only a note of the call.
     assert {fact["fact"] for fact in facts} == {kind.__struct_config__.tag for kind in get_args(Fact)}
     assert inputs == {kind.__struct_config__.tag for kind in get_args(Input)}
     assert {"snapshot", "prune", "rejected"} <= {entry["kind"] for entry in entries}

@@ -77,7 +77,7 @@ class Gate:
         """
         return await self._conversation.acall(self._prepared(name, arguments, key, wait))
 
-    @functools.cached_property
+    @property
     def tools(self) -> Any:
         """The same functions with the same signatures, guarded: a list, or a dict if the gate was given one.
 

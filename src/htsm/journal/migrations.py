@@ -5,7 +5,7 @@ import sqlite3
 from htsm.core.inputs import MAIN
 from htsm.core.records import Hold, Object
 from htsm.core.registers import PRUNED_UNTIL
-from htsm.journal.entry import decode
+from htsm.journal.entry import decode, encode
 from htsm.journal.transaction import WriteTransaction
 
 _ADDED_IN_2 = (
@@ -27,6 +27,9 @@ _ADDED_IN_2 = (
 def from_version_1(db: sqlite3.Connection) -> None:
     for statement in _ADDED_IN_2:
         db.execute(statement)
+    # Objects have gained fields.
+    db.create_function("encoded_again", 1, lambda data: encode(decode(data, Object)))
+    db.execute("UPDATE objects SET data = encoded_again(data)")
     state = WriteTransaction(db)
     state.refresh()
     # A snapshot does not say in which thread an object was minted, so only later entries count.

@@ -1,12 +1,12 @@
 """JSONPath (RFC 9535), which finds keys and records in a tool's arguments and results."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from htsm.errors import HtsmError
 
 if TYPE_CHECKING:
-    from jsonpath_rfc9535 import JSONPathNode, JSONPathQuery
+    from jsonpath import JSONPath, JSONPathMatch
 
 _TYPE_WORDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
 
@@ -18,13 +18,13 @@ class PathError(HtsmError):
 
 
 @lru_cache(maxsize=4096)
-def compile_path(path: str) -> "JSONPathQuery":
-    import jsonpath_rfc9535
+def compile_path(path: str) -> "JSONPath":
+    import jsonpath
 
     try:
-        return jsonpath_rfc9535.compile(path)
-    except jsonpath_rfc9535.JSONPathError as error:
-        raise PathError(str(error)) from None
+        return cast("JSONPath", jsonpath.compile(path, strict=True))
+    except jsonpath.JSONPathError as error:
+        raise PathError(str(error.message)) from None
 
 
 def find(path: str, value: Any) -> list[Any]:
@@ -44,11 +44,11 @@ def find_keys(path: str, arguments: dict[str, Any]) -> list[str | int]:
     return [node.value for node in nodes]  # type: ignore[misc]
 
 
-def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathNode"]:
-    from jsonpath_rfc9535 import JSONPathError, JSONPathNode
+def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathMatch"]:
+    from jsonpath import JSONPathError, JSONPathMatch
 
     query = compile_path(path)
-    nodes = [JSONPathNode(value=value, location=(), parent=None, root=value)]
+    nodes = [JSONPathMatch(filter_context={}, obj=value, parent=None, path="$", parts=(), root=value)]
     try:
         for segment, (types, what) in zip(query.segments, _containers(path), strict=True):
             for node in nodes if strict and types else ():
@@ -63,8 +63,8 @@ def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathNode"]:
 @lru_cache(maxsize=4096)
 def _containers(path: str) -> list[tuple[tuple[type, ...], str]]:
     """For each segment of a path, the types that it can select from. A descent takes any, and so has none."""
-    from jsonpath_rfc9535.segments import JSONPathChildSegment
-    from jsonpath_rfc9535.selectors import IndexSelector, NameSelector, SliceSelector
+    from jsonpath.segments import JSONPathChildSegment
+    from jsonpath.selectors import IndexSelector, NameSelector, SliceSelector
 
     found: list[tuple[tuple[type, ...], str]] = []
     for segment in compile_path(path).segments:
@@ -79,12 +79,12 @@ def _containers(path: str) -> list[tuple[tuple[type, ...], str]]:
     return found
 
 
-def _is_left_out(node: "JSONPathNode") -> bool:
-    return node.value is None and isinstance(node.location[-1], str)
+def _is_left_out(node: "JSONPathMatch") -> bool:
+    return node.value is None and isinstance(node.parts[-1], str)
 
 
-def _require(node: "JSONPathNode", types: tuple[type, ...], what: str) -> None:
+def _require(node: "JSONPathMatch", types: tuple[type, ...], what: str) -> None:
     if type(node.value) not in types:
-        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in node.location)
+        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in node.parts)
         given = _TYPE_WORDS.get(type(node.value), "a number")
         raise PathError(f"{place.lstrip('.') or 'the arguments'} must be {what}, not {given}")
