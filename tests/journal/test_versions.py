@@ -170,7 +170,7 @@ def test_an_operation_in_the_wrong_folder_creates_nothing(tmp_path, arguments):
 
 def test_an_environment_with_a_key_from_a_later_release_asks_for_an_upgrade(tmp_path):
     Machine.open(tmp_path).close()
-    sql(tmp_path, """UPDATE registers SET value = CAST('{"tools": {}}' AS BLOB) WHERE key = 'environment'""")
+    sql(tmp_path, """UPDATE registers SET value = CAST('{"later": {}}' AS BLOB) WHERE key = 'environment'""")
     assert story.operate(tmp_path, "--exec", "status", status=1)["code"] == "journal_newer"
 
 
