@@ -63,7 +63,9 @@ def test_an_agent_is_registered(tmp_path):
         (("--example", "../src"), "refund-desk"),
         (("--id", "my desk"), "MACHINE#desk01"),
         (("--strict",), "--agent"),
-        (("--agent", "codex", "--strict"), "Leave it out"),
+        (("--agent", "gemini", "--strict"), "Leave it out"),
+        (("--allow-checks",), "--agent"),
+        (("--remove", "--agent", "codex", "--strict"), "Leave out --strict"),
     ],
 )
 def test_wrong_usage_writes_nothing(tmp_path, options, remedy):

@@ -4,9 +4,23 @@ import sys
 
 import pytest
 
+from htsm.os_compat.locks import FileLock
+from tests.support import eventually
+
 
 def python(code):
     return [sys.executable, "-c", code]
+
+
+HOLD = "import fcntl, time; f = open('held', 'w'); fcntl.flock(f, 2); open('began', 'w'); time.sleep(90)"
+
+
+def has_ended(home):
+    lock = FileLock(home / "held")
+    eventually(lambda: lock.acquire(wait=False), seconds=20)
+    lock.release()
+    lock.close()
+    return not (home / "state/evidence.jsonl").exists()
 
 
 def write(folder, files):

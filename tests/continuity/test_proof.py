@@ -14,8 +14,7 @@ from htsm import AsyncMachine
 from htsm.continuity import snapshot
 from htsm.continuity.failures import failing_tests
 from htsm.continuity.usual_check import usual_check
-from htsm.os_compat.locks import FileLock
-from tests.continuity.conftest import git_in, python, write
+from tests.continuity.conftest import HOLD, git_in, has_ended, python, write
 from tests.support import HTSM, eventually, htsm, write_environment
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX file names, modes or signals")
@@ -176,17 +175,6 @@ def test_a_check_runs_in_the_worktree_that_its_author_is_in(machine, git, tmp_pa
     assert verify(machine.home).returncode == verify(tmp_path / "other").returncode == 1
     assert "(still current)" in verify(machine.home / "trees/side/src").stdout
     assert [row["changed"] for row in machine.evidence().evidence] == [(), (), ("ok", "src/a.py")]
-
-
-HOLD = "import fcntl, time; f = open('held', 'w'); fcntl.flock(f, 2); open('began', 'w'); time.sleep(90)"
-
-
-def has_ended(home):
-    lock = FileLock(home / "held")
-    eventually(lambda: lock.acquire(wait=False), seconds=20)
-    lock.release()
-    lock.close()
-    return not (home / "state/evidence.jsonl").exists()
 
 
 @posix

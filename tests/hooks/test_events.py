@@ -1,10 +1,6 @@
-import io
-import json
-import sys
-
 import pytest
 
-from htsm.cli import main
+from tests.hooks.conftest import denied
 from tests.support import htsm
 
 ACTION = "Test GET /status"
@@ -18,18 +14,6 @@ def desk(make_machine):
     return desk
 
 
-@pytest.fixture
-def hook(monkeypatch, capsys, tmp_path):
-    def run(name, status=0, cwd=tmp_path / "desk", **fields):
-        event = json.dumps({"session_id": "s", "hook_event_name": name, "cwd": str(cwd), **fields})
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(event.encode()), "utf-8"))
-        assert main(["hook"]) == status
-        out, err = capsys.readouterr()
-        return err if status else out
-
-    return run
-
-
 def phase(desk):
     return desk.status().machine["phase"]
 
@@ -39,14 +23,9 @@ def reorient(desk):
     return phase(desk)
 
 
-def denied(hook, tool="Edit", path="main.py"):
-    out = hook("PreToolUse", tool_name=tool, tool_input={"file_path": str(path)})
-    return bool(out) and json.loads(out)["hookSpecificOutput"]["permissionDecision"] == "deny"
-
-
 def test_after_an_automatic_compaction_the_agent_goes_on_once_it_has_reoriented(desk, hook):
     assert hook("PreCompact", trigger="auto") == ""
-    assert phase(desk) == "compacted" and (desk.home / "notes/fresh-workspace-handoff.md").exists()
+    assert phase(desk) == "compacted" and not (desk.home / "notes").exists()
     packet = hook("SessionStart", source="compact")
     assert f"Next action: {ACTION}\n" in packet and "/reorient is the tool reorient" in packet
     assert desk.call_tool("mint", {"name": "NEW_TASK"}).startswith("Refused")
@@ -137,7 +116,7 @@ def test_the_projects_machine_is_found_wherever_the_agent_has_gone(desk, hook, m
 
 
 def test_without_a_machine_or_a_known_event_it_does_nothing(hook, tmp_path):
-    assert hook("SessionStart", cwd=tmp_path) == hook("Stop") == "" and not list(tmp_path.iterdir())
+    assert hook("SessionStart", cwd=tmp_path) == hook("Notification") == "" and not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import anyio
 from mcp import Client, StdioServerParameters
 
 from htsm import Machine
-from htsm.hooks.events import handler_for, read_event
+from htsm.hooks.events import answer
+from htsm.hooks.reading import Event
 from tests.support import HTSM, outgoing, write_environment
 
 STEPS, WIPE_EVERY = 200, 10
@@ -68,8 +69,7 @@ def test_a_model_whose_context_is_wiped_every_ten_steps_finishes_and_repeats_not
     workshop, packets = Workshop(), []
 
     def hook(name, **fields):
-        event = read_event(json.dumps({"hook_event_name": name, **fields}).encode())
-        return handler_for(event)(machine, event)
+        return answer(machine, Event(json.dumps({"hook_event_name": name, **fields}).encode()))
 
     async def work():
         async with Client(StdioServerParameters(command=HTSM, args=["mcp"], cwd=tmp_path)) as client:

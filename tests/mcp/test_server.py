@@ -1,5 +1,6 @@
 import contextlib
 import json
+import subprocess
 import sys
 
 import anyio
@@ -9,7 +10,9 @@ from mcp import Client, MCPError, StdioServerParameters
 from htsm import Machine
 from htsm.api.actor import context_of
 from htsm.cli import main
+from htsm.hooks.quick import HARMLESS
 from htsm.mcp.server import build
+from tests.continuity.conftest import HOLD, has_ended
 from tests.support import HTSM, drop, eventually, htsm, message, outgoing, write_environment
 
 pytestmark = pytest.mark.anyio
@@ -20,8 +23,8 @@ def anyio_backend():
     return "asyncio"
 
 
-def over_stdio(home, **options):
-    return Client(StdioServerParameters(command=HTSM, args=["mcp"], cwd=home), **options)
+def over_stdio(home, env=None, **options):
+    return Client(StdioServerParameters(command=HTSM, args=["mcp"], cwd=home, env=env), **options)
 
 
 @contextlib.asynccontextmanager
@@ -163,3 +166,88 @@ def test_without_the_extra_it_says_how_to_install_it(tmp_path, monkeypatch, caps
     monkeypatch.setitem(sys.modules, "mcp", None)
     assert main(["mcp", "--home", str(tmp_path)]) == 1
     assert 'pip install ".[mcp]"' in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+async def test_the_continuity_tools_are_a_small_set_whose_annotations_match_what_hooks_allow(tmp_path):
+    write_environment(tmp_path, {"config": {"checks": {"lint": ["ruff"]}}})
+    async with over_stdio(tmp_path, env={"HTSM_TOOLS": "continuity"}) as client:
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert "no tool mint" in await text_of(client, "mint", error=True, name="NEW_TASK")
+    assert len(json.dumps([[name, it.description, it.input_schema] for name, it in tools.items()])) < 4500
+    assert "lint" in json.dumps(tools["verify"].input_schema)
+    hints = {name: tool.annotations for name, tool in tools.items()}
+    assert {
+        name for name, it in hints.items() if not (it.destructive_hint or it.open_world_hint)
+    } == HARMLESS - {"compact"}
+    assert tools.keys() - HARMLESS == {"verify"}
+
+
+async def test_each_call_runs_in_the_session_that_a_hook_gave_it(make_machine):
+    async with in_process(make_machine()) as client:
+        await text_of(client, "compact", force=True, _caller={"session": "a"})
+        await text_of(client, "plan", error=True, text="Step", _caller={"session": "a"})
+        for caller in ({"session": "b", "folder": "\0"}, {"session": ""}, None, 5):
+            await text_of(client, "plan", text="Step", _caller=caller)
+
+
+async def test_a_long_call_reports_progress(make_machine, monkeypatch):
+    monkeypatch.setattr("htsm.mcp.tools._PROGRESS_SECONDS", 0.01)
+    heard = []
+    async with in_process(make_machine()) as client, anyio.create_task_group() as group:
+
+        async def hear(progress, *_):
+            heard.append(progress)
+            if len(heard) == 3:
+                group.cancel_scope.cancel()
+
+        await client.call_tool("wait_for_mail", {"seconds": 60}, progress_callback=hear)
+    assert heard[:3] == sorted(set(heard))[:3] and len(heard) >= 3
+
+
+@pytest.mark.parametrize("sign", ["another call", "a long time"])
+async def test_a_wait_that_may_have_been_dropped_leaves_its_mail_unread(make_machine, monkeypatch, sign):
+    desk = make_machine()
+    monkeypatch.setattr("htsm.mcp.waiting._SURELY_AWAITED", 0.1 if sign == "a long time" else 600)
+    async with in_process(desk) as client:
+        async with anyio.create_task_group() as group:
+            group.start_soon(lambda: text_of(client, "wait_for_mail", seconds=60))
+            await anyio.sleep(0.3)
+            if sign == "another call":
+                await text_of(client, "status")
+            drop(desk.home, message("CUSTOMER#a", narrative="Any news?"))
+            desk.tick()
+        assert "Any news?" in await text_of(client, "wait_for_mail", seconds=0)
+        assert await text_of(client, "inbox") == "No unread mail."
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the check holds a POSIX lock")
+@pytest.mark.parametrize("ending", ["cancelled", "hung up", "terminated"])
+def test_a_check_ends_with_its_call_or_its_server(tmp_path, ending):
+    write_environment(tmp_path, {"config": {"checks": {"slow": [sys.executable, "-c", HOLD]}}})
+    with subprocess.Popen(
+        [HTSM, "mcp"], cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as server:
+
+        def tell(method, id=None, **params):
+            line = {"jsonrpc": "2.0", "method": method, "params": params} | ({"id": id} if id else {})
+            server.stdin.write(json.dumps(line).encode() + b"\n")
+            server.stdin.flush()
+
+        tell(
+            "initialize",
+            1,
+            protocolVersion="2025-06-18",
+            capabilities={},
+            clientInfo={"name": "t", "version": "1"},
+        )
+        server.stdout.readline()
+        tell("notifications/initialized")
+        tell("tools/call", 2, name="verify", arguments={"check": "slow"})
+        eventually((tmp_path / "began").exists)
+        if ending == "cancelled":
+            tell("notifications/cancelled", requestId=2)
+        else:
+            (server.stdin.close if ending == "hung up" else server.terminate)()
+        assert has_ended(tmp_path)
+        server.stdin.close()
+        server.wait(30)

@@ -15,22 +15,24 @@ What they share:
     driving      connecting a model, so that /ask works
     recorded     reading a recording, with a progress bar
     upstream     the options that name another MCP server
+    shortcut     answering a hook before any of this is loaded
     project      finding the machine of a coding agent's project
 """
 
-import contextlib
 import gc
 import os
 import sys
-from collections.abc import Iterator
-
-from htsm.errors import HtsmError, UsageError
 
 
 def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if argv[:1] == ["hook"]:
+        from htsm.cli.shortcut import answered
+
+        if answered(argv[1:]):
+            return 0
     from htsm.cli.arguments import split
 
-    argv = sys.argv[1:] if argv is None else argv
     if split(argv)[0] != "hook":
         return _run(argv)
     # A hook must never exit with 2, which makes a coding agent block the compaction, prompt or edit.
@@ -40,25 +42,20 @@ def main(argv: list[str] | None = None) -> int:
         return 1 if end.code else 0
 
 
-@contextlib.contextmanager
-def _importing() -> Iterator[None]:
-    """Imports make many objects and no garbage, so the collector is kept away from those objects."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _run(argv: list[str]) -> int:
     from htsm.cli import arguments, output
+    from htsm.errors import HtsmError, UsageError
 
     output.prepare_streams()
     parsed = None
     try:
-        with _importing():
+        # Imports make many objects and no garbage, so the collector is kept away from those objects.
+        gc.disable()
+        try:
             run, parsed = arguments.parse(argv)
+        finally:
+            gc.freeze()
+            gc.enable()
         status = run(parsed)
         sys.stdout.flush()
         return status

@@ -16,8 +16,10 @@ from htsm.continuity.usual_check import usual_check
 from htsm.environment.definition import FILE_NAME
 from htsm.environment.loading import load_environment
 from htsm.errors import EnvironmentFileError, HtsmError, UsageError
-from htsm.hooks.install import AGENTS, install
+from htsm.hooks.agents import AGENTS
+from htsm.hooks.install import install, uninstall
 from htsm.hooks.program import find_program
+from htsm.hooks.settings import Choices
 from htsm.os_compat.files import replace_file
 from htsm.runtime.home import PRIVATE, Home, find_home
 from htsm.runtime.settings import IDENTITY_FILE, EnvironmentFile
@@ -37,7 +39,16 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--example", metavar="NAME", help=f"copy an example: {', '.join(_examples())}")
     parser.add_argument("--agent", choices=AGENTS, help="register htsm with a coding agent")
     parser.add_argument(
-        "--strict", action="store_true", help="with claude-code: block its edits until it has reoriented"
+        "--strict",
+        action="store_true",
+        help="with claude-code or codex: block its edits until it has reoriented",
+    )
+    parser.add_argument("--allow-checks", action="store_true", help="let the agent run checks without asking")
+    parser.add_argument("--tools", choices=("continuity", "all"), help="the agent's tools (continuity)")
+    parser.add_argument(
+        "--remove",
+        action="store_true",
+        help="take htsm out of that agent's settings, or out of all and git's",
     )
 
 
@@ -45,6 +56,8 @@ def run(arguments: Namespace) -> int:
     folder = named_folder(arguments)
     _check_usage(arguments)
     home = find_home(folder or os.environ.get("HTSM_HOME") or ".").folder
+    if arguments.remove:
+        return _remove(home, arguments.agent)
     if arguments.id is not None:
         _check_identity(home, arguments.id)
     files = _example(arguments.example) if arguments.example is not None else _starter(home, arguments.id)
@@ -52,7 +65,8 @@ def run(arguments: Namespace) -> int:
         _check_no_other_environment(home, files)
     home.mkdir(parents=True, exist_ok=True)
     # The agent's settings come first, since a refusal there promises that nothing was changed.
-    advice = install(home, arguments.agent, arguments.strict) if arguments.agent else []
+    choices = Choices(arguments.strict, arguments.allow_checks, arguments.tools)
+    advice = install(home, arguments.agent, choices) if arguments.agent else []
     for name, data in files.items():
         output.say(_create(home, name, data, arguments.example is not None))
     for name in files:
@@ -64,9 +78,22 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _remove(home: Path, agent: str | None) -> int:
+    lines = uninstall(home, [AGENTS[agent]] if agent else list(AGENTS.values()))
+    if agent is None and home.is_dir() and git_setup.remove_driver(layout_of(find_home(home))):
+        lines.append("Removed the merge driver from this clone")
+    kept = "The surfaces, the journal, the environment file and git's lines for them are kept."
+    output.say("\n".join([*lines, kept]) if lines else "There was nothing to remove.")
+    return 0
+
+
 def _check_usage(arguments: Namespace) -> None:
-    if arguments.strict and not arguments.agent:
-        raise UsageError("--strict is for a coding agent's hooks. Add --agent claude-code.")
+    for name in ("strict", "allow_checks", "tools", "id", "example"):
+        option = f"--{name.replace('_', '-')}"
+        if getattr(arguments, name) and arguments.remove:
+            raise UsageError(f"--remove takes all of htsm out of an agent's settings. Leave out {option}.")
+        if getattr(arguments, name) and not arguments.agent and name not in ("id", "example"):
+            raise UsageError(f"{option} is for a coding agent. Add --agent claude-code.")
     if arguments.id is not None and arguments.example:
         raise UsageError("An example comes with its own identity. Leave out --id.")
     if arguments.id is not None and not is_address(arguments.id):

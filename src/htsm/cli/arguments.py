@@ -1,7 +1,6 @@
 """Reading the command line, and opening the machine that it names."""
 
 import itertools
-import os
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from importlib import import_module
@@ -89,8 +88,7 @@ def add_session(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--session",
         metavar="NAME",
-        default=os.environ.get("HTSM_SESSION") or None,
-        help="one agent's context, with its own phase and next action (else $HTSM_SESSION)",
+        help="one agent's context, with its own phase and next action",
     )
 
 

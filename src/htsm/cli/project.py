@@ -6,7 +6,8 @@ from pathlib import Path
 
 from htsm.continuity.surface import Layout
 from htsm.environment.loading import load_environment
-from htsm.runtime.home import Home, find_home, is_machine
+from htsm.hooks.reading import nearest_machine, project_starts
+from htsm.runtime.home import Home, find_home
 from htsm.runtime.settings import EnvironmentFile
 
 
@@ -20,13 +21,12 @@ def layout_of(home: Home) -> Layout:
     )
 
 
-def project_home(arguments: Namespace, cwd: str | None = None) -> Path:
-    """The usual search for a home, but from the project's folder first, since an agent wanders out of it.
+def project_home(arguments: Namespace, starts: list[str] | None = None) -> Path:
+    """The usual search for a home, but from a coding agent's folders.
 
     Where there is no machine, this is the folder in which one belongs.
     """
     if arguments.home or arguments.env or os.environ.get("HTSM_HOME"):
         return find_home(arguments.home, arguments.env).folder
-    starts = [Path(start).absolute() for start in (os.environ.get("CLAUDE_PROJECT_DIR"), cwd or ".") if start]
-    found = (folder for start in starts for folder in (start, *start.parents) if is_machine(folder))
-    return next(found, starts[0])
+    starts = starts or project_starts()
+    return Path(nearest_machine(starts) or starts[0])

@@ -12,6 +12,7 @@ SUBCOMMANDS = {
     "replay": "Judge recorded conversations by the gate's rules.",
     "draft": "Print first rules for the gate, from recordings or an MCP server.",
     "hook": "Answer a coding agent's hook.",
+    "doctor": "Check a project's set-up for coding agents.",
     "merge": "Resolve the conflicts that git left in the surfaces.",
     "mesh": "Run and route all the machines under a folder.",
     "ui": "Serve the inspector.",

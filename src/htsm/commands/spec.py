@@ -92,6 +92,8 @@ class Spec(Struct, frozen=True):
     """The set of tools that a model finds it in; None if it is no tool. All threads share `continuity`."""
     offers_key: bool = False
     """Its MCP tool takes a retry key as an argument."""
+    runs_programs: bool = False
+    """It starts a program of the project's, which can do anything."""
     changes_phase: bool | Callable[[Any], bool] = False
 
     def access_of(self, command: Command[Any]) -> Access:

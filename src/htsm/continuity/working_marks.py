@@ -6,6 +6,8 @@ only that the journal must be asked. This imports nothing that Python has not al
 
 import os
 
+_MOST = 200
+
 
 def _path(home: str, session: str | None) -> str:
     # In hexadecimal, because a session's name need not be a file's name.
@@ -19,6 +21,10 @@ def exists(home: str, session: str | None) -> bool:
 def make(home: str, session: str | None) -> None:
     try:
         os.makedirs(os.path.dirname(_path(home, session)), exist_ok=True)
+        # Nothing says when a session has ended, and the others will make theirs again.
+        if len(marks := list(os.scandir(os.path.dirname(_path(home, session))))) > _MOST:
+            for mark in marks:
+                os.remove(mark)
         open(_path(home, session), "wb").close()
     except OSError:
         return

@@ -1,18 +1,27 @@
 """Coding agents: setting one up to use a machine, and answering its hooks.
 
-A *hook* is a command that Claude Code runs when something happens in a session, such as its start or the
-compaction of its context. htsm uses hooks to save the *packet*, a summary of the task's state, before the context
-is cleared, and to hand it back afterwards (see `continuity`). Start with `events`, then `install`.
+A *hook* is a command that a coding agent runs when something happens in a session, such as its start or the
+compaction of its context. htsm uses hooks to hand the agent the *packet*, a summary of the task's state, whenever
+its context is empty (see `continuity`). Start with `events`, then `install`.
 
 Answering hooks, for `htsm hook`:
-    events      what each event does, and what the agent is told
+    reading     an event, and the project and session that it belongs to
+    quick       the answers that need no journal
+    events      what each other event does, and what the agent is told
     briefing    the packet, cut to the length that the agent will be shown
 
-Setting an agent up, for `htsm init --agent`:
-    install     which files are changed for each agent
-    settings    adding htsm to the text of each settings file
+Setting an agent up, for `htsm init --agent` and `htsm doctor`:
+    agents      which files and hooks each agent has
+    install     changing those files, and undoing that
+    settings    adding htsm to each file's content, and taking it out
+    documents   editing JSON and TOML
     program     how those files name the htsm command
+    doctor      finding what is wrong with a set-up
 """
 
 EDIT_TOOLS = ("Edit", "Write", "MultiEdit", "NotebookEdit")
 """Claude Code's tools that change files."""
+PATCH_TOOL = "apply_patch"
+"""Codex's."""
+OWN_TOOLS = "mcp__htsm__"
+"""How the names of the server's tools begin in an event."""

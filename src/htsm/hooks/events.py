@@ -1,133 +1,182 @@
-"""What each of Claude Code's hook events does to the phase, and what the agent is told."""
+"""What each hook event does to its session, and what the agent is told."""
 
 import json
-from collections.abc import Callable
+import re
+import shlex
 from pathlib import Path
-from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from htsm.api.actor import context_of
 from htsm.api.machine import Machine
+from htsm.commands.context import Context
 from htsm.commands.continuity.compaction import CompactCommand, ContinueCommand, RehydrateCommand
-from htsm.continuity.surface import PATHS
+from htsm.commands.continuity.focus import Focus
+from htsm.commands.continuity.situation import changed_files, keep_prompt
+from htsm.commands.dispatch import execute
+from htsm.continuity import working_marks
 from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
-from htsm.core.registers import CONTINUE_GRANTED, PHASE, Register, T
-from htsm.errors import HtsmError, MessageError
-from htsm.hooks import EDIT_TOOLS
-from htsm.wire.decoding import decode_text
+from htsm.core.sessions import QUIET_SINCE, RECORDS, REMINDERS, grant_of, phase_of
+from htsm.hooks.reading import REMINDER, Event
+from htsm.text import listed, printable
 
 _INSTRUCTIONS = {
     COMPACTED: "Call the htsm tool rehydrate, then reorient with the packet's next action.",
     REORIENTING: "Call the htsm tool reorient with the packet's next action; rehydrate shows the packet again.",
 }
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 
 
-class HookEvent(msgspec.Struct, frozen=True):
-    hook_event_name: str
-    cwd: str | None = None
-    trigger: str | None = None
-    source: str | None = None
-    agent_id: str | None = None
-    tool_name: str | None = None
-    tool_input: Any = None
+def answer(machine: Machine, event: Event) -> str:
+    """The text for standard output, for an event that `quick` could not answer."""
+    context = context_of(machine.acting(session=event.session))
+    context = replace(context, folder=Path(event.cwd) if event.cwd else None, writes_handoff=False)
+    return _HANDLERS[event.name](context, event)
 
 
-def read_event(data: bytes) -> HookEvent:
-    try:
-        # Unlike msgspec, json accepts the half surrogate pair that a prompt or an edit may hold.
-        return msgspec.convert(json.loads(decode_text(data)), HookEvent)
-    except (ValueError, RecursionError, MessageError, msgspec.ValidationError) as error:
-        raise HtsmError(
-            f'Standard input is not a hook event ({error}). Give JSON such as {{"hook_event_name": "SessionStart"}}.',
-            "bad_event",
-        ) from None
+def _as_context(event: Event, text: str) -> str:
+    """Text for the model. Claude Code takes it plain from these two events, and the others only as JSON."""
+    if not text or (event.agent == "claude-code" and event.name in ("SessionStart", "UserPromptSubmit")):
+        return text
+    return json.dumps({"hookSpecificOutput": {"hookEventName": event.own_name, "additionalContext": text}})
 
 
-def handler_for(event: HookEvent) -> Callable[[Machine, HookEvent], str] | None:
-    """The function that answers an event with text for standard output, if htsm has a part in it."""
-    if event.hook_event_name == "PreToolUse":
-        return _on_edit if event.tool_name in EDIT_TOOLS else None
-    # Ignore subagents. Each has a context of its own, and the main agent loses nothing when that is compacted.
-    if event.agent_id:
-        return None
-    handlers = {
-        "PreCompact": _on_compact,
-        "SessionStart": _on_session_start,
-        "UserPromptSubmit": _on_user_prompt,
-    }
-    return handlers.get(event.hook_event_name)
+def _save(focus: Focus, text: str) -> None:
+    if focus.registers:
+        focus.context.submit(AddEntry("hook", text, focus.registers))
 
 
-def _read_register(machine: Machine, register: Register[T]) -> T | None:
-    with context_of(machine).reading() as view:
-        return view.get(register)
-
-
-def _grant_continue(machine: Machine, why: str) -> None:
-    if not _read_register(machine, CONTINUE_GRANTED):
-        text = f"{why}: the agent may go on once it has reoriented."
-        context_of(machine).submit(AddEntry("hook", text, CONTINUE_GRANTED.to(True)))
-
-
-def _on_compact(machine: Machine, event: HookEvent) -> str:
+def _on_compact(context: Context, event: Event) -> str:
+    focus = Focus(context)
     # An agent that already waits for its user must not get past that by filling its context.
-    waiting = _read_register(machine, PHASE) == READY
-    # Force it, because Claude Code compacts its context even if the map is incomplete.
-    result = machine.run(CompactCommand(force=True))
-    if event.trigger == "auto" and not waiting:
-        _grant_continue(machine, "Automatic compaction")
+    waiting = focus.get(phase_of(focus.session)) == READY
+    # Force it, because the client compacts its context even if the map is incomplete.
+    result = execute(context, CompactCommand(force=True))
+    if event.text("trigger") == "auto" and not waiting:
+        focus.set(grant_of(focus.session), True)
+        _save(focus, "Automatic compaction: the agent may go on once it has reoriented.")
     result.raise_for_outcome()
     return ""
 
 
-def _on_session_start(machine: Machine, event: HookEvent) -> str:
+def _on_session_start(context: Context, event: Event) -> str:
     from htsm.hooks.briefing import briefing
 
-    machine.tick()
-    if event.source != "compact" and _read_register(machine, CONTINUE_GRANTED):
-        text = "A new session waits for its user's prompt."
-        context_of(machine).submit(AddEntry("hook", text, CONTINUE_GRANTED.to(None)))
-    packet = machine.run(RehydrateCommand(peek=True))
+    context.runtime.drain()
+    focus = Focus(context)
+    is_subagent = bool(event.text("agent_id"))
+    shown = execute(context, RehydrateCommand(peek=True))
     # Without `peek`, the agent must then reorient. Ask for that only if there is a next action or a compaction.
-    if packet.ok and (packet.next_action or packet.phase != WORKING):
-        packet = machine.run(RehydrateCommand())
-    return briefing(context_of(machine), packet)
+    # Gemini CLI shares the default session, and would disturb the others in it.
+    if (
+        shown.ok
+        and (shown.next_action or shown.phase != WORKING)
+        and not is_subagent
+        and event.agent != "gemini"
+    ):
+        shown = execute(context, RehydrateCommand())
+    if event.text("source") != "compact" and not is_subagent:
+        start = focus.mark()
+        with context.runtime.locked():
+            if shown.ok:
+                focus.settle()
+            if start.tree:
+                focus.set(QUIET_SINCE(focus.session or ""), start)
+                if focus.inherited(RECORDS) is None:
+                    focus.publish(RECORDS, start)
+            focus.set(grant_of(focus.session), None)
+            _save(focus, "A session began, and waits for its user's prompt.")
+    return _as_context(event, briefing(context, shown))
 
 
-def _on_user_prompt(machine: Machine, _: HookEvent) -> str:
+def _on_user_prompt(context: Context, event: Event) -> str:
+    focus, said = Focus(context), ""
     # Hold the lock from reading the phase to the grant. An agent that reached `ready` in between would stay there.
-    with context_of(machine).runtime.locked():
-        phase = _read_register(machine, PHASE)
-        if phase == READY:
-            machine.run(ContinueCommand()).raise_for_outcome()
-            return "htsm: this prompt is your instruction to continue."
+    with context.runtime.locked():
+        phase = focus.get(phase_of(focus.session))
+        keep_prompt(focus, event.prompt or "")
         if phase in _INSTRUCTIONS:
-            _grant_continue(machine, "The user's prompt")
-            return f"htsm: {_INSTRUCTIONS[phase]} Then go on with this prompt."
-    return ""
+            focus.set(grant_of(focus.session), True)
+            said = f"htsm: {_INSTRUCTIONS[phase]} Then go on with this prompt."
+            if event.is_planning:
+                said = f"htsm: go on with this prompt, since planning needs no reorienting. Before you edit: {said[6:]}"
+        _save(
+            focus,
+            "The user's prompt: the agent may go on once it has reoriented."
+            if said
+            else "The user's prompt.",
+        )
+        if phase == READY:
+            execute(context, ContinueCommand()).raise_for_outcome()
+            said = "htsm: this prompt is your instruction to continue."
+        if phase not in _INSTRUCTIONS:
+            working_marks.make(str(focus.layout.home), focus.session)
+    return _as_context(event, said)
 
 
-def _on_edit(machine: Machine, event: HookEvent) -> str:
-    phase = _read_register(machine, PHASE)
-    if phase not in _INSTRUCTIONS or _mends_map(machine, event):
+def _on_stop(context: Context, _: Event) -> str:
+    """Remind the agent once after each record, if the code has changed since then and during this session."""
+    focus = Focus(context)
+    name = focus.session or ""
+    record, start = focus.inherited(RECORDS), focus.get(QUIET_SINCE(name))
+    if record is None or focus.get(REMINDERS(name)) == record.entry:
         return ""
+    files = changed_files(focus, record)
+    if not files or (start and not changed_files(focus, start)):
+        return ""
+    focus.set(REMINDERS(name), record.entry)
+    _save(focus, "The agent was reminded to record its work.")
+    first = _INSTRUCTIONS.get(focus.get(phase_of(focus.session)) or WORKING, "")
+    ask = "Call the htsm tool checkpoint with what you did and the next action, or finish if the objective is reached."
+    reason = (
+        f"{REMINDER}, in {listed(files, most=5)}. {f'{first} {ask}'.strip()} Then give your answer again."
+    )
+    return json.dumps({"decision": "block", "reason": printable(reason)})
+
+
+def _on_edit(context: Context, event: Event) -> str:
+    focus = Focus(context)
+    with context.runtime.locked():
+        phase = focus.get(phase_of(focus.session))
+        if phase not in _INSTRUCTIONS:
+            working_marks.make(str(focus.layout.home), focus.session)
+            return ""
+    if _mends_a_surface(focus, event):
+        return ""
+    # If the server did not start, the shell is the only way out.
+    session = ["--session", focus.session] if focus.session else []
+    shell = shlex.join(
+        ["htsm", "--role", "model", *session, "--exec", "/rehydrate", "--exec", "/reorient NEXT_ACTION"]
+    )
+    reason = (
+        f"Edits are denied until you have reoriented. {_INSTRUCTIONS[phase]} Without that tool, run: {shell}"
+    )
     decision = {
-        "hookEventName": "PreToolUse",
+        "hookEventName": event.own_name,
         "permissionDecision": "deny",
-        "permissionDecisionReason": f"Edits are denied until you have reoriented. {_INSTRUCTIONS[phase]}",
+        "permissionDecisionReason": reason,
     }
     return json.dumps({"hookSpecificOutput": decision})
 
 
-def _mends_map(machine: Machine, event: HookEvent) -> bool:
-    """Whether the edit is to a map that cannot be read. It must be allowed, or the agent could never reorient."""
-    from htsm.commands.continuity.mapping import MapCommand
-
-    path = event.tool_input.get("file_path") if isinstance(event.tool_input, dict) else None
+def _mends_a_surface(focus: Focus, event: Event) -> bool:
+    """Whether the edit is to surfaces while no packet can be built. Otherwise the agent could never reorient."""
+    path, patch = event.tool_input.get("file_path"), event.tool_input.get("command")
+    names = [path] if isinstance(path, str) else _PATCHED.findall(patch) if isinstance(patch, str) else []
     try:
-        is_map = isinstance(path, str) and Path(event.cwd or "", path).samefile(machine.home / PATHS["map"])
+        surfaces = {(focus.layout.home / name).resolve() for name in focus.layout.paths.values()}
+        only_surfaces = bool(names) and all(Path(event.cwd, name).resolve() in surfaces for name in names)
     except (OSError, ValueError):
         return False
-    return is_map and not machine.run(MapCommand()).ok
+    return only_surfaces and not execute(focus.context, RehydrateCommand(peek=True)).ok
+
+
+_HANDLERS = {
+    "SessionStart": _on_session_start,
+    "SubagentStart": _on_session_start,
+    "UserPromptSubmit": _on_user_prompt,
+    "PreToolUse": _on_edit,
+    "PreCompact": _on_compact,
+    "Stop": _on_stop,
+}

@@ -4,7 +4,14 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
+
+NO_EXTRA = 'The server needs the mcp extra. In a checkout of htsm, run: pip install ".[mcp]"'
+
+
+def has_extra() -> bool:
+    return find_spec("mcp") is not None
 
 
 def find_program() -> list[str]:

@@ -1,123 +1,156 @@
-"""The settings files of Claude Code and Codex: each function takes a file's text and adds htsm to it.
+"""Adding htsm's server and hooks to the content of a settings file, and taking them out.
 
 An entry for htsm that is already there stays as its user left it, unless its command no longer exists.
 """
 
-import contextlib
-import copy
 import json
 import re
 import shlex
-from collections.abc import Iterator, MutableMapping
-from typing import Any, TypeVar
+import shutil
+from collections.abc import Iterator
+from typing import Any
 
-from htsm.environment.json_text import JsonText
-from htsm.environment.problems import Unreadable
-from htsm.hooks import EDIT_TOOLS
+from msgspec import Struct
+
+from htsm.hooks.agents import TAGGED, Agent
+from htsm.hooks.documents import Table, child
 from htsm.hooks.program import cannot_start, first_word
 
-_T = TypeVar("_T")
-_Table = MutableMapping[str, Any]
 _OUR_HOOK = re.compile(r"""(?:^|[\s/\\'"])htsm(?:\.exe)?['"]? hook(?=\s|$)""", re.IGNORECASE)
-_EVENTS = ("PreCompact", "SessionStart", "UserPromptSubmit")
-_CODEX_TIMEOUT = 900
-"""Codex gives a tool 60 seconds, which is too few for a check or a wait for mail."""
+_MISSING = "htsm is set up for this project, but was not found on this computer, so no task state is kept."
+_ALLOW_CHECKS = "--allow-checks"
+_LONGEST_CALL = 900
+"""Seconds. Codex would give a tool 60, which is too few for a check or a wait for mail."""
+_CODEX_GRACE = ("mcp_optional_startup_grace_ms", 10_000)
+"""Without this, `codex exec` begins before the server is up. `required` would instead keep Codex from starting at
+all where htsm is missing."""
 
 
-class Unusable(Exception):
-    """A file that cannot be added to without guessing."""
+class Choices(Struct, frozen=True):
+    strict: bool = False
+    allow_checks: bool = False
+    tools: str | None = None
+    """None leaves a server that is there as it is, and gives a new one the continuity tools."""
 
 
-def with_claude_server(program: list[str], text: str) -> str:
-    before = _read_json(text)
-    after = copy.deepcopy(before)
-    _register(_child(_child(after, "mcpServers", {}), "htsm", {"type": "stdio"}), program)
-    return text if after == before else _write_json(after, text)
-
-
-def with_claude_hooks(program: list[str], strict: bool, text: str) -> str:
-    before = _read_json(text)
-    after = copy.deepcopy(before)
-    hooks: dict[str, Any] = _child(after, "hooks", {})
-    command = shlex.join([*program, "hook"])
-    for event in (*_EVENTS, "PreToolUse"):
-        groups: list[Any] = _child(hooks, event, []) if strict or event in (*_EVENTS, *hooks) else []
-        ours = list(_our_hooks(groups))
-        for hook in ours:
-            if cannot_start(first_word(hook["command"])):
-                hook["command"] = command + _OUR_HOOK.split(hook["command"])[-1]
-        if not ours and (strict or event in _EVENTS):
-            matcher = {} if event in _EVENTS else {"matcher": "|".join(EDIT_TOOLS)}
-            groups.append(matcher | {"hooks": [{"type": "command", "command": command}]})
-    return text if after == before else _write_json(after, text)
-
-
-def with_codex_server(program: list[str], text: str) -> str:
-    import tomlkit
-    from tomlkit.exceptions import TOMLKitError
-
-    try:
-        wanted = tomlkit.parse(text).unwrap()
-    except TOMLKitError as error:
-        raise Unusable(f"it is not TOML ({error})") from None
-    _register_with_codex(wanted, {}, {}, program)
-    # Try a [table], then an inline one, and read each back. In a file that uses dotted keys, a new heading
-    # would take over the keys below it.
-    for entry in (tomlkit.table(), tomlkit.inline_table()):
-        document = tomlkit.parse(text)
-        with contextlib.suppress(TOMLKitError, ValueError):
-            _register_with_codex(document, tomlkit.table(is_super_table=True), entry, program)
-            if tomlkit.parse(written := tomlkit.dumps(document)).unwrap() == wanted:
-                return written
-    raise Unusable("its servers must be written as tables, such as [mcp_servers.NAME]")
-
-
-def _register_with_codex(document: _Table, servers: _Table, entry: _Table, program: list[str]) -> None:
-    entry["tool_timeout_sec"] = _CODEX_TIMEOUT
-    _register(_child(_child(document, "mcp_servers", servers), "htsm", entry), program)
-
-
-def _register(server: _Table, program: list[str]) -> None:
+def add_server(agent: Agent, program: list[str], choices: Choices, document: Table) -> None:
+    servers: Table = child(document, agent.servers_key, {})
+    is_new = servers.get("htsm") is None
+    usual: dict[str, Table] = {
+        "claude-code": {"type": "stdio", "alwaysLoad": True},
+        "codex": {"tool_timeout_sec": _LONGEST_CALL},
+        "gemini": {"timeout": 1000 * _LONGEST_CALL},
+    }
+    server = child(servers, "htsm", usual[agent.name])
     if "url" not in server and cannot_start(server.get("command")):
         old = server.get("args")
         options = old[old.index("mcp") + 1 :] if isinstance(old, list) and "mcp" in old else []
         server["command"] = program[0]
         server["args"] = [*program[1:], "mcp", *options]
+    if agent.name == "codex":
+        document.setdefault(*_CODEX_GRACE)
+    if is_new or choices.tools:
+        _inner(server, "env")["HTSM_TOOLS"] = choices.tools or "continuity"
+    if choices.allow_checks and agent.name == "codex":
+        _inner(_inner(server, "tools"), "verify")["approval_mode"] = "approve"
+    elif choices.allow_checks and agent.name == "gemini":
+        server["trust"] = True
 
 
-def _our_hooks(groups: list[Any]) -> Iterator[dict[str, Any]]:
-    for group in groups:
-        hooks = group.get("hooks") if isinstance(group, dict) else None
-        for hook in hooks if isinstance(hooks, list) else ():
-            if isinstance(hook, dict) and _OUR_HOOK.search(str(hook.get("command"))):
-                yield hook
+def remove_server(agent: Agent, document: Table) -> None:
+    if server_of(agent, document) is not None:
+        del document[agent.servers_key]["htsm"]
+        _drop_if_empty(document, agent.servers_key)
+        if _CODEX_GRACE in document.items():
+            del document[_CODEX_GRACE[0]]
 
 
-def _child(parent: _Table, key: str, empty: _T) -> _T:
-    """The list or table under a key. If there is none, `empty` is put there."""
-    if parent.get(key) is None:
-        parent[key] = empty
-    kind, word = (list, "a list") if isinstance(empty, list) else (dict, "an object")
-    if not isinstance(parent[key], kind):
-        raise Unusable(f'"{key}" must be {word}')
-    part: _T = parent[key]
-    return part
+def server_of(agent: Agent, document: Table) -> Table | None:
+    servers = document.get(agent.servers_key)
+    server = servers.get("htsm") if isinstance(servers, dict) else None
+    return server if isinstance(server, dict) else None
 
 
-def _read_json(text: str) -> dict[str, Any]:
-    try:
-        document = JsonText(text)
-        findings = document.findings
-    except Unreadable as error:
-        findings = error.findings
-    # Refuse even what the reader forgives, because writing the file back would drop a comment or a repeated key.
-    if findings:
-        raise Unusable(f"line {findings[0].line or 1}: {findings[0].text}")
-    if not isinstance(document.value, dict):
-        raise Unusable("it must hold one JSON object")
-    return document.value
+def add_hooks(agent: Agent, program: list[str], choices: Choices, document: Table) -> None:
+    hooks = _inner(document, "hooks")
+    for _, _, hook in our_hooks(document):
+        if cannot_start(first_word(hook["command"])):
+            hook["command"] = shlex.join([*program, "hook"]) + _OUR_HOOK.split(hook["command"])[-1]
+    command = shlex.join([*program, "hook", *agent.hook_options])
+    for event in agent.events:
+        groups: list[Any] = child(hooks, event, [])
+        if not any(our_hooks(document, event)):
+            groups.append(_group(command))
+    if agent.edits:
+        _add_tool_hooks(agent, command, choices, document)
+    _explain_absence(document)
 
 
-def _write_json(value: dict[str, Any], like: str) -> str:
-    indent = re.search(r'^[ \t]+(?=")', like, re.MULTILINE)
-    return json.dumps(value, indent=indent[0] if indent else 2, ensure_ascii=False) + "\n"
+def _add_tool_hooks(agent: Agent, command: str, choices: Choices, document: Table) -> None:
+    groups: list[Any] = child(document["hooks"], "PreToolUse", [])
+    matchers = [str(group.get("matcher")) for _, group, _ in our_hooks(document, "PreToolUse")]
+    # Codex has each hook trusted apart. One that denied edits without the one for calls would be a deadlock.
+    guards = choices.strict and all(matcher == TAGGED for matcher in matchers)
+    if guards and agent.name != "codex":
+        groups.append(_group(command, agent.edits))
+    if not any(TAGGED in matcher for matcher in matchers):
+        groups.append(_group(command, TAGGED))
+    for _, group, hook in our_hooks(document, "PreToolUse"):
+        if group.get("matcher") == TAGGED and agent.name == "codex":
+            group["matcher"] = f"{agent.edits}|{TAGGED}" if guards else TAGGED
+        elif group.get("matcher") == TAGGED and choices.allow_checks and _ALLOW_CHECKS not in hook["command"]:
+            hook["command"] += f" {_ALLOW_CHECKS}"
+
+
+def _explain_absence(document: Table) -> None:
+    """Add a hook that needs only a shell, for the teammate whose htsm is somewhere else or nowhere."""
+    program = first_word(next(our_hooks(document, "SessionStart"))[2]["command"])
+    if program is None or set(program) & set("$~") or not shutil.which("sh"):
+        return
+    text = f"{_MISSING} Install it, then run htsm init --agent here."
+    context = {"hookEventName": "SessionStart", "additionalContext": f"{text} Tell your user."}
+    said = json.dumps({"systemMessage": text, "hookSpecificOutput": context})
+    command = f"command -v {shlex.quote(program)} >/dev/null || echo {shlex.quote(said)}"
+    present = [hook for _, _, hook in _hooks(document) if _MISSING in hook["command"]]
+    for hook in present:
+        hook["command"] = command
+    if not present:
+        document["hooks"]["SessionStart"].append(_group(command))
+
+
+def remove_hooks(document: Table) -> None:
+    for event, group, hook in list(_hooks(document)):
+        if _OUR_HOOK.search(hook["command"]) or _MISSING in hook["command"]:
+            group["hooks"].remove(hook)
+            if not group["hooks"]:
+                document["hooks"][event].remove(group)
+            _drop_if_empty(document["hooks"], event)
+            _drop_if_empty(document, "hooks")
+
+
+def our_hooks(document: Table, event: str | None = None) -> Iterator[tuple[str, Table, Table]]:
+    """Each with its event and its group."""
+    return (it for it in _hooks(document) if event in (None, it[0]) and _OUR_HOOK.search(it[2]["command"]))
+
+
+def _hooks(document: Table) -> Iterator[tuple[str, Table, Table]]:
+    events = document.get("hooks")
+    for event, groups in events.items() if isinstance(events, dict) else ():
+        for group in groups if isinstance(groups, list) else ():
+            hooks = group.get("hooks") if isinstance(group, dict) else None
+            for hook in hooks if isinstance(hooks, list) else ():
+                if isinstance(hook, dict) and isinstance(hook.get("command"), str):
+                    yield event, group, hook
+
+
+def _group(command: str, matcher: str | None = None) -> Table:
+    return {**({"matcher": matcher} if matcher else {}), "hooks": [{"type": "command", "command": command}]}
+
+
+def _inner(parent: Table, key: str) -> Table:
+    return child(parent, key, {})
+
+
+def _drop_if_empty(parent: Table, key: str) -> None:
+    if not parent[key]:
+        del parent[key]

@@ -38,8 +38,8 @@ def definitions(tools: Tools, format: str) -> list[Schema]:
     return shaped
 
 
-def description(tool: Tool, tools: Tools) -> str:
-    return help_for_tools(f"{tool.spec.summary} {tool.spec.details}".strip(), tools, tool)
+def description(tool: Tool, tools: Tools, details: bool = True) -> str:
+    return help_for_tools(f"{tool.spec.summary} {tool.spec.details * details}".strip(), tools, tool)
 
 
 def schema(tool: Tool, tools: Tools, portable: bool = True) -> Schema:

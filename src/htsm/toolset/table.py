@@ -42,7 +42,10 @@ Tools = dict[str, Tool]
 def tools_of(context: Context) -> Tools:
     """The tools of a model in this context."""
     absent = set() if context.runtime.environment.config.spawn.templates else {"spawn"}
-    groups = ("objects", "continuity") if context.reader.keeps_surfaces else ("objects",)
+    groups: tuple[str, ...] = ("objects", "continuity") if context.reader.keeps_surfaces else ("objects",)
+    if context.tool_set == "continuity":
+        # A coding agent's own hooks tell when it is compacted.
+        groups, absent = groups[1:], {"compact"}
     return {
         name: tool
         for name, tool in _all_tools().items()

@@ -150,6 +150,6 @@ SPECS = (
         "It runs in the home, with no shell, for at most config.check_timeout. The evidence holds a fingerprint of "
         "the code, and goes stale when that changes. /output N shows more of the output.",
         "/verify tests",
-        tool_group="continuity",
+        tool_group="continuity", runs_programs=True,
     ),
 )  # fmt: skip

@@ -1,0 +1,47 @@
+"""Finding what is wrong with a coding agent's set-up. It reads the settings, and runs nothing that they name."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from htsm.continuity.surface import SurfaceError, SurfaceFile
+from htsm.hooks import documents, settings
+from htsm.hooks.agents import TAGGED, Agent
+from htsm.hooks.install import BEGIN, guidance_file, mentions_htsm
+from htsm.hooks.program import NO_EXTRA, cannot_start, first_word, has_extra
+from htsm.text import listed
+
+
+def is_set_up(home: Path, agent: Agent) -> bool:
+    """Even in part."""
+    return any(mentions_htsm(home / name) for name in (agent.server_file, agent.hooks_file))
+
+
+def problems(home: Path, agent: Agent) -> Iterator[str]:
+    """Each with its remedy."""
+    again = f"Run htsm init --agent {agent.name}."
+    content = {}
+    for name in (agent.server_file, agent.hooks_file):
+        try:
+            content[name] = documents.read(name, SurfaceFile(home, name).text())
+        except (documents.Unusable, SurfaceError) as error:
+            yield f"{name} cannot be read: {error}. Mend it."
+            return
+    server, hooks = settings.server_of(agent, content[agent.server_file]), content[agent.hooks_file]
+    if server is None:
+        yield f"{agent.server_file} has no htsm server. {again}"
+    elif "url" not in server and cannot_start(server.get("command")):
+        yield f"{agent.server_file} starts {server.get('command')}, which is not on this computer. {again}"
+    if not has_extra():
+        yield NO_EXTRA
+    ours = list(settings.our_hooks(hooks))
+    for program in dict.fromkeys(first_word(hook["command"]) for _, _, hook in ours):
+        if cannot_start(program):
+            yield f"{agent.hooks_file} runs {program}, which is not on this computer. {again}"
+    if absent := [event for event in agent.events if event not in {event for event, _, _ in ours}]:
+        yield f"{agent.hooks_file} has no htsm hook for {listed(absent)}. {again}"
+    if agent.edits and not any(TAGGED in str(group.get("matcher")) for _, group, _ in ours):
+        yield f"No hook tells the server which session and worktree a call is from, so all share one. {again}"
+    if hooks.get("disableAllHooks"):
+        yield f"{agent.hooks_file} has disableAllHooks, so the agent gets no packet. Remove that."
+    if BEGIN.encode() not in SurfaceFile(home, guidance_file(home, agent)).data().replace(b"\0", b""):
+        yield f"{guidance_file(home, agent)} does not tell the agent about htsm. {again}"
