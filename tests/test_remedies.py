@@ -50,7 +50,7 @@ def test_following_a_remedy_as_data_releases_the_work(make_machine):
     receive(desk, "ENVIRONMENT", "UPDATE ORDER#Zv82q9 : n = 1")
     model = desk.acting("model")
     held = model.send("ORDER#Zv82q8", "CANCEL")
-    assert [each.command for each in held.remedies] == ["bind", "mint", "bind"]
+    assert [each.command for each in held.remedies] == ["bind", "list", "bind"]
     assert "Released 1" in run(model, held.remedies[0]).text
 
     asked = model.do(refund(desk, 500), "APPROVE")

@@ -216,3 +216,24 @@ def test_a_pruned_journal_survives_export_and_import(desk, tmp_path):
     story.operate(tmp_path / "copy", "export", "second")
     story.operate(tmp_path / "copy", "verify")
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+
+
+def test_pruning_keys_forgets_old_ones_but_not_those_of_held_work(make_machine, clock):
+    desk = make_machine({"inventory": {"TASK#t": {}}})
+
+    def repeat_everything():
+        desk.do("TASK#t", "UPDATE", key="done")
+        desk.do("THE_NOTE", "UPDATE", key="held")
+        receive(desk, "ENVIRONMENT", "UPDATE TASK#t", id="done")
+        receive(desk, "ENVIRONMENT", "UPDATE THE_NOTE", id="held")
+        return desk.status("TASK#t").version, len(desk.pending().pending)
+
+    assert repeat_everything() == (3, 2)
+    clock.advance("1h")
+    pruner.prune(find_home(desk.home), pruner.Options(clock.now()), clock.now())
+    assert repeat_everything() == (3, 2)
+    assert (
+        pruner.prune(find_home(desk.home), pruner.Options(clock.now(), keys=True), clock.now()).dropped.keys
+        == 2
+    )
+    assert (repeat_everything(), story.differences(desk)) == ((5, 2), [])

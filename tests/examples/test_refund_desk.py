@@ -34,9 +34,11 @@ def test_a_request_expires_after_48_hours_and_not_before(desk, clock):
 def test_a_customer_cannot_ask_for_another_or_steer_a_request(desk):
     request(desk, "CUSTOMER#ann", 500)
     refund = desk.list("REFUND").objects[0].id
-    assert request(desk, "CUSTOMER#eve", 5, "CUSTOMER#ann").outcome == "refused"
-    assert request(desk, "CUSTOMER#eve", -5).outcome == "refused"
-    assert receive(desk, "CUSTOMER#eve", f"WITHDRAW {refund}").outcome == "refused"
+    assert request(desk, "CUSTOMER#eve", 5, "CUSTOMER#ann").code == "unresolved"
+    assert request(desk, "CUSTOMER#fay", -5).outcome == "refused"
+    assert receive(desk, "CUSTOMER#eve", f"WITHDRAW {refund}").code == "unresolved"
+    receive(desk, "CUSTOMER#eve", f"QUERY {refund}")
+    assert outgoing(desk)[-1].actions[0].fields["code"] == "unknown"
     for verb in ("APPROVE", "BILL", "CONFIRM"):
         assert receive(desk, "CUSTOMER#ann", f"{verb} {refund}").outcome == "refused"
     assert receive(desk, "CUSTOMER#ann", f"WITHDRAW {refund}").outcome == "done"
@@ -52,6 +54,6 @@ def test_a_model_cannot_tell_billing_to_pay(desk):
 
 def test_a_declined_customer_is_told_why(desk):
     request(desk, "CUSTOMER#ann", 500)
-    assert desk.parse_input('/do --thread CUSTOMER#ann THE_REFUND DECLINE reason="It was used."').ok
+    assert desk.do(desk.list("REFUND").objects[0].id, "DECLINE", {"reason": "It was used."}).ok
     assert outgoing(desk)[-1].narrative == "We cannot refund order A-1: It was used."
     assert desk.pending().pending == []

@@ -79,6 +79,9 @@ def schema(node):
         return [schema(each) for each in node]
     if not isinstance(node, dict):
         return node
+    if list(node) == ["anyOf"] and "anyOf" in node["anyOf"][0]:
+        # A union that has been put first in a wider one still accepts all that it did.
+        return schema(node["anyOf"][0])
     found = {key: schema(each) for key, each in node.items() if key not in ("description", "title")}
     if "properties" in node:
         found["properties"] = {name: schema(each) for name, each in node["properties"].items()}

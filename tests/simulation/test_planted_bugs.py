@@ -110,19 +110,20 @@ def commits_are_not_synced(patch):
 
 @bug("promise 1: .* was taken to mean")
 def a_near_miss_is_bound(patch):
-    resolve = grounding.resolve
+    meaning = grounding._meaning
 
-    def resolve_or_guess(draft, reference, notes=None):
-        return resolve(draft, reference, notes) or next(iter(suggestions.suggest(draft, reference)), None)
+    def meaning_or_guess(draft, reference, notes):
+        id, handle = meaning(draft, reference, notes)
+        return id or next(iter(suggestions.suggest(draft, reference)), None), handle
 
-    patch.setattr(grounding, "resolve", resolve_or_guess)
+    patch.setattr(grounding, "_meaning", meaning_or_guess)
 
 
 @bug("promise 1: work overtook held work")
 def later_work_does_not_queue(patch):
     ready = placing.require_ready
     patch.setattr(
-        placing, "require_ready", lambda draft, work, history: work.pointers and ready(draft, work, history)
+        placing, "require_ready", lambda draft, work, *rest: work.pointers and ready(draft, work, *rest)
     )
 
 

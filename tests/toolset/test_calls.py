@@ -1,4 +1,5 @@
 import json
+import random
 
 import jsonschema
 import pytest
@@ -186,3 +187,15 @@ def test_a_call_of_nulls_fits_the_schema_and_means_no_arguments(make_machine):
     arguments = dict.fromkeys(schema["properties"])
     jsonschema.validate(arguments, schema)
     assert desk.call_tool("list", arguments) == "No objects."
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_call_is_skipped_only_if_it_is_the_same_as_the_latest_with_its_id(make_machine, seed):
+    desk, chance, latest, ran = make_machine({"inventory": {"JOB#a": {}}}), random.Random(seed), {}, 1
+    calls = [("do", {"id": "JOB#a", "verb": verb}) for verb in ("PAUSE", "RESUME", "QUERY")]
+    for _ in range(60):
+        key, call = chance.choice(["call_0", "call_1"]), chance.choice([*calls, ("status", {})])
+        desk.call_tool(*call, key=key)
+        ran += call in calls[:2] and latest.get(key) != call
+        latest[key] = call
+        assert desk.status("JOB#a").version == ran

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from htsm.core.inputs import OPERATOR, AddEntry
-from htsm.core.registers import FILES_ARE_UNICODE, FORKED_FROM
+from htsm.core.registers import FILES_ARE_UNICODE, FORKED_FROM, LAST_PENDING_NUMBER
 from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying
 from htsm.journal.entry import JournalEntry, encode
@@ -14,7 +14,7 @@ from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file, sync_folder
 from htsm.os_compat.locks import FileLock
 from htsm.runtime import upgrade
-from htsm.runtime.home import FORK_FILE, Home, journal_file, lock_file
+from htsm.runtime.home import FORK_FILE, RESTORED_FILE, Home, journal_file, lock_file
 from htsm.runtime.settings import publish_identity
 
 
@@ -58,7 +58,7 @@ def require_vacant(folder: Path) -> None:
         )
 
 
-def install(transaction: WriteTransaction, folder: Path) -> None:
+def install(transaction: WriteTransaction, folder: Path, restored: bool = False) -> None:
     """Give a folder that has no journal a copy of this one."""
     make_folder(folder / FOLDER)
     lock = FileLock(lock_file(folder))
@@ -66,6 +66,10 @@ def install(transaction: WriteTransaction, folder: Path) -> None:
         require_vacant(folder)
         if origin := transaction.get(FORKED_FROM):
             replace_file(folder / FOLDER / FORK_FILE, f"{origin}\n".encode())
+        if restored:
+            replace_file(
+                folder / FOLDER / RESTORED_FILE, b"%d\n" % (transaction.get(LAST_PENDING_NUMBER) or 0)
+            )
         if origin or transaction.get(FILES_ARE_UNICODE):
             upgrade.mark_done(folder)
         copying.save(transaction.db, journal_file(folder))

@@ -36,6 +36,8 @@ class Options(Struct, frozen=True):
     unread: bool = False
     """Also drop the unread mail from before then."""
     dry_run: bool = False
+    keys: bool = False
+    """Also forget the retry keys and message ids from before then, so that a repeat of one counts as new."""
 
 
 class Pruned(Struct, frozen=True):
@@ -102,7 +104,7 @@ def _rebuild(
     with replay.scratch() as then:
         replay.extend(then, replay.history(view, cut))
         forget = pruning.forgettable(view, then, cut, now) if options.cache else set()
-        remains = pruning.Survivors(view, then, cut, claims, forget, options.unread)
+        remains = pruning.Survivors(view, then, cut, claims, forget, options.unread, options.keys)
         replay.extend(fresh, remains.entries(now))
         # Verify the journal now, because without the old entries any damage could no longer be found.
         replay.extend(then, view.whole_entries(cut))

@@ -8,6 +8,8 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
+from msgspec import Struct
+
 from htsm.admin.journals import install, require_vacant
 from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying, export, replay
@@ -16,8 +18,26 @@ from htsm.journal.transaction import WriteTransaction
 from htsm.runtime.home import Home
 
 
-def restore(home: Home, source: io.BufferedReader, name: str) -> tuple[str, int]:
-    """Build a journal from an export or a backup. Returns its identity and its newest entry."""
+class Restored(Struct, frozen=True):
+    id: str
+    head: int
+    unfinished: dict[str, int]
+    """How much `held` work, `deliveries`, `calls` and `timers` the copy has, which the original may have finished."""
+
+
+def _unfinished(view: WriteTransaction) -> dict[str, int]:
+    effects = view.count_effects()
+    deliveries = effects.pop("", 0)
+    return {
+        "held": view.count_holds(),
+        "deliveries": deliveries,
+        "calls": sum(effects.values()),
+        "timers": view.count_timers(),
+    }
+
+
+def restore(home: Home, source: io.BufferedReader, name: str) -> Restored:
+    """Build a journal from an export or a backup."""
     require_vacant(home.folder)
     with replay.scratch() as transaction:
         try:
@@ -34,8 +54,8 @@ def restore(home: Home, source: io.BufferedReader, name: str) -> tuple[str, int]
             ) from None
         if not transaction.identity:
             raise export.refusal(name, "no entry gives the machine an identity")
-        install(transaction, home.folder)
-        return transaction.identity, transaction.head
+        install(transaction, home.folder, restored=True)
+        return Restored(transaction.identity, transaction.head, _unfinished(transaction))
 
 
 def _read_backup(transaction: WriteTransaction, source: io.BufferedReader, name: str) -> None:

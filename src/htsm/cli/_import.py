@@ -9,6 +9,13 @@ from htsm.cli.operating import add_json_and_home, report_done
 from htsm.errors import HtsmError, UsageError
 from htsm.runtime.home import find_home
 
+_REPEATS = {
+    "held": "held in /pending. Check each before you approve or release it: its mail gets a new id.",
+    "timers": "with a timer set. One that fires again sends its mail under a new id.",
+    "deliveries": "to be delivered, under the same id as before.",
+    "calls": "for handlers, under the same key as before.",
+}
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -25,8 +32,12 @@ def run(arguments: Namespace) -> int:
     if not piped and not Path(name).expanduser().exists():
         raise HtsmError(f"There is no file {name}. Check the path.", "bad_path")
     with open(sys.stdin.fileno() if piped else Path(name).expanduser(), "rb", closefd=not piped) as source:
-        id, head = restore.restore(home, source, name)
+        restored = restore.restore(home, source, name)
+    id, head, unfinished = restored.id, restored.head, restored.unfinished
     text = f"Imported {id} up to entry {head} into {home.folder}."
     if not home.environment.exists():
         text += f" Its environment is in force; copy its {home.environment.name} here to go on editing it."
-    return report_done(arguments, text, id=id, head=head, home=str(home.folder))
+    if warnings := [f"  {n} {_REPEATS[what]}" for what, n in unfinished.items() if n]:
+        lead = "If the machine ran on after this copy was made, it may already have finished what waits here:"
+        text = "\n".join([text, lead, *warnings])
+    return report_done(arguments, text, id=id, head=head, home=str(home.folder), unfinished=unfinished)

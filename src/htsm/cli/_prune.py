@@ -25,6 +25,9 @@ def configure(parser: ArgumentParser) -> None:
         "--cache", action="store_true", help="also forget outside objects that nothing has mentioned since"
     )
     parser.add_argument("--unread", action="store_true", help="also drop unread mail from before then")
+    parser.add_argument(
+        "--keys", action="store_true", help="also forget retry keys and message ids from before then"
+    )
     parser.add_argument("--dry-run", action="store_true", help="say what would go, and change nothing")
     add_json_and_home(parser)
 
@@ -42,15 +45,18 @@ def _moment(when: str, now: float) -> float:
 
 def run(arguments: Namespace) -> int:
     now = round(time.time(), 3)
-    options = Options(_moment(arguments.before, now), arguments.cache, arguments.unread, arguments.dry_run)
+    options = Options(
+        _moment(arguments.before, now), arguments.cache, arguments.unread, arguments.dry_run, arguments.keys
+    )
     pruned = prune(find_home(arguments.home, arguments.env), options, now)
     if pruned is None:
         return report_done(arguments, "Nothing is old enough to prune.", dropped=to_builtins(NOTHING_DROPPED))
     dropped = pruned.dropped
+    keys = f", with {dropped.keys:,} keys" if arguments.keys else ""
     text = (
         f"{'Would drop' if arguments.dry_run else 'Dropped'} {dropped.entries:,} entries up to entry "
         f"{pruned.until}, {dropped.mail:,} received and {dropped.sent:,} sent messages, and "
-        f"{dropped.objects:,} cached objects. The journal {'would go' if arguments.dry_run else 'went'} from "
+        f"{dropped.objects:,} cached objects{keys}. The journal {'would go' if arguments.dry_run else 'went'} from "
         f"{pruned.bytes_before // 1024:,} to {pruned.bytes_after // 1024:,} KiB."
     )
     return report_done(arguments, text, **to_builtins(pruned))

@@ -1,21 +1,24 @@
 """Applying grounded actions, in order, each to the memory that its target lives in."""
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from htsm.core.draft import Draft
 from htsm.core.names import spelling
-from htsm.core.names.grounding import reference_fields, refuse_retired
+from htsm.core.names.grounding import refuse_retired, with_references
 from htsm.core.names.minting import mint
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
 from htsm.core.rules import consequences, lifecycle
 from htsm.core.rules.transitions import state_of
+from htsm.environment.expressions.templates import placeholders
 from htsm.remedies import Advice, Blank, remedy
 from htsm.text import brief
 from htsm.wire.actions import format_action
 from htsm.wire.ids import is_id, kind_of
 from htsm.wire.message import Action
+
+_LONG_VALUE = 100
 
 
 class Approval(Struct, frozen=True):
@@ -23,6 +26,14 @@ class Approval(Struct, frozen=True):
     """A mark of the exact step that is allowed, so that approving it cannot let a different one through."""
     detail: str
     id: str | None = None
+    subject: object = None
+    """What would be done, as a value that is the same for a repeat however that is worded."""
+
+
+def in_full(action: Action) -> str:
+    """An action for the approver. Long values come last, so that none can push another out of sight."""
+    fields = sorted(action.fields.items(), key=lambda field: len(repr(field[1])) > _LONG_VALUE)
+    return format_action(replace(action, fields=dict(fields)))
 
 
 class ActionRunner:
@@ -45,6 +56,7 @@ class ActionRunner:
         # A name to be minted may be spelt like an ID that is hidden from its author.
         old = draft.visible_object(action.target) if action.verb == "MINT" else draft.object(action.target)
         refuse_retired(old)
+        status = old and old.fields.get("status")
         if action.verb == "MINT" and not (old and old.owner == draft.author.name):
             result = mint(draft, action, kind, new)
             name = spelling.canonical(action.target)
@@ -52,8 +64,10 @@ class ActionRunner:
             self.lines.append(f"Minted {name} as {result.id}.")
         elif old and old.memory == "inventory":
             result = self._act_on_own(old, action)
+            self._describe(status, result, action)
         else:
             result = self._take_news(old or draft.introduce(action.target, "cache", "trusted"), action)
+            self._describe(status, result, action)
         self.touched[result.id] = result
 
     def _with_minted(self, action: Action) -> Action:
@@ -64,19 +78,20 @@ class ActionRunner:
         else:
             target = minted.get(spelling.canonical(target), target)
             kind = kind_of(target)
-        links = reference_fields(self._draft, kind, action)
-        ids = {
-            name: minted.get(spelling.canonical(action.fields[name]), action.fields[name]) for name in links
-        }
-        return replace(action, target=target, fields=action.fields | ids)
+        action = with_references(
+            self._draft, kind, action, lambda name: minted.get(spelling.canonical(name), name)
+        )
+        return replace(action, target=target)
 
     def _act_on_own(self, old: Object, action: Action) -> Object:
-        new, to_approve = lifecycle.apply(self._draft, old, action, self._narrative)
-        if to_approve:
-            values = format_action(Action(to_approve.on or "", old.id, new.fields))
-            grant = f"{len(self.lines)}:{to_approve.on}:{state_of(old)}:{state_of(new)}"
-            self.approvals.append(Approval(grant, f"From {state_of(old)}: {values}", old.id))
-        self._describe(old, new, action)
+        new, rule = lifecycle.apply(self._draft, old, action, self._narrative)
+        if rule:
+            self._draft.spend(self._draft.size(old.id))
+            detail = f"From {state_of(old)}: {in_full(Action(rule.on or '', old.id, new.fields))}"
+            if self._narrative and "action.narrative" in placeholders(to_builtins((rule.do, rule.send))):
+                detail += f"\nIts rule passes on this narrative: {self._narrative}"
+            grant = f"{len(self.lines)}:{rule.on}:{state_of(old)}:{state_of(new)}"
+            self.approvals.append(Approval(grant, detail, old.id, (rule.on, old.id, new.fields)))
         return new
 
     def _take_news(self, old: Object, action: Action) -> Object:
@@ -85,17 +100,16 @@ class ActionRunner:
             _check_may_report(draft, old)
         elif action.verb == "RETIRE":
             raise Refusal("forbidden", f"{old.id} is this machine, and cannot be retired.", id=old.id)
-        new = lifecycle.record_action(draft, old, action.verb, action.fields)
+        new = lifecycle.record_action(draft, old, action.verb, action.fields, not draft.environment.reactions)
         if draft.environment.reactions:
             consequences.react(draft, old, new, action, self._narrative)
-        self._describe(old, new, action)
         return new
 
-    def _describe(self, old: Object, new: Object, action: Action) -> None:
+    def _describe(self, before: object, new: Object, action: Action) -> None:
         status = new.fields.get("status")
         if new.retired:
             self.lines.append(f"{new.id} is retired.")
-        elif status != old.fields.get("status") and not (new.memory == "self" and self._draft.restricted):
+        elif status != before and not (new.memory == "self" and self._draft.restricted):
             self.lines.append(f"{new.id} is now {brief(str(status), 60)}.")
         else:
             self.lines.append(f"{action.verb} {new.id} applied.")

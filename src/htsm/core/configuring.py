@@ -1,5 +1,7 @@
 """Taking on an identity and an environment, and reconciling stored objects with changed rules."""
 
+import math
+
 from htsm.core.draft import Draft
 from htsm.core.inputs import MAIN, Configure
 from htsm.core.outcome import Outcome
@@ -14,6 +16,7 @@ from htsm.wire.ids import kind_of
 def configure(draft: Draft, input: Configure) -> Outcome:
     old, new = draft.environment, input.environment
     draft.environment, draft.config = new, new.config
+    draft.allowance = math.inf  # The file has a limit of its own.
     created = not draft.view.identity
     if created:
         draft.set_register(IDENTITY, input.id)
@@ -57,7 +60,7 @@ def _reconcile(draft: Draft, old: Environment, new: Environment) -> list[str]:
             if is_stranded(declared, known):
                 stranded.append(f"{known.id} ({state_of(known)})")
             elif retime:
-                timers.schedule(draft, declared, known)
+                timers.reschedule(draft, before, declared, known)
     if not stranded:
         return []
     return [

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from htsm.core import configuring, deadlines, effects, inputs, retry_keys, work
 from htsm.core.draft import Draft, Entropy
 from htsm.core.facts import DeadlineSet, MailRead, RegisterSet
@@ -23,48 +25,52 @@ _WORK = (Act, Mint, Send)
 _NEED_WORKING = (*_WORK, inputs.Bind, inputs.AddSpawnedMachine, inputs.AddConcept)
 
 
-def decide(view: View, request: Request, now: float, entropy: Entropy) -> Decision:
+def decide(
+    view: View, request: Request, now: float, entropy: Entropy, veto: Outcome | None = None
+) -> Decision:
+    """`veto` has the request's work refused. It is for a second try, when what followed from the first failed."""
     draft = Draft(view, request.author, now, entropy)
+    draft.veto, draft.admitted = veto, request.tie == "transition"
     try:
         # The command checked the phase before it had the lock, and a compaction may have come since.
         if request.author.role == "model" and isinstance(request.input, _NEED_WORKING):
             require_working(view.get(phase_of(request.author.session)))
-        outcome = (
-            _once(draft, request.input, request.key) if request.key else _dispatch(draft, request.input, None)
-        )
+        outcome = _once(draft, request, request.key) if request.key else _dispatch(draft, request, None)
     except Refusal as refusal:
         return Decision(refusal.outcome, request.author, [], [])
     return Decision(outcome, draft.author, draft.facts, draft.then, draft.answer)
 
 
-def _dispatch(draft: Draft, input: inputs.Input, key: str | None) -> Outcome:
-    if not isinstance(input, _WORK):
-        return (_DECIDERS.get(type(input)) or _call_deciders()[type(input)])(draft, input)
-    outcome = work.attempt(draft, input, WorkHistory(key=key))
-    # Nobody reads the answer to a rule, so a refusal goes to /inbox. A stopped cascade reports itself.
-    if draft.author.role == "rule" and outcome.verdict == "refused" and "cascade" not in (outcome.code or ""):
-        draft.tell(MAIN, f"A rule was refused: {outcome.text}")
-    return outcome
+def _dispatch(draft: Draft, request: Request, key: str | None) -> Outcome:
+    input = request.input
+    if isinstance(input, _WORK):
+        return work.attempt(draft, input, WorkHistory(key=key), request.tie == "optional")
+    return (_DECIDERS.get(type(input)) or _call_deciders()[type(input)])(draft, input)
 
 
-def _once(draft: Draft, input: inputs.Input, key: str) -> Outcome:
+def _once(draft: Draft, request: Request, key: str) -> Outcome:
     """Run a request that has a retry key, unless it has run before."""
-    register, content = retry_keys.register_for(draft.author, key), digest(input)
+    register, content = retry_keys.register_for(draft.author, key), digest(request.input)
     if first := draft.view.get(register):
         return retry_keys.repeated_answer(first, key, content)
-    outcome = _dispatch(draft, input, register.key)
+    outcome = _dispatch(draft, request, register.key)
     if outcome.verdict != "refused":
         draft.set_register(register, FirstUse(content, outcome))
+    if call := retry_keys.call_of(key):
+        draft.set_register(retry_keys.latest_use(request.author, call), key)
     return outcome
 
 
 def _fire_deadline(draft: Draft, input: inputs.FireDeadline) -> Outcome:
     draft.facts.append(DeadlineSet(input.key, None))
     subject = deadlines.subject(input.key)
-    if isinstance(subject, str):
-        return lifecycle.fire_timer(draft, subject)
-    reason = f"it expired after {draft.config.hold_ttl}"
-    return ending.drop(draft, inputs.DropHold(subject, "expired", reason))
+    if not isinstance(subject, str):
+        return ending.expire(draft, subject)
+    timer = lifecycle.take_timer(draft, subject)
+    if timer is None:
+        return Outcome("done", f"{subject} has no timer now.")
+    draft.author = replace(draft.author, about=subject)
+    return work.attempt(draft, timer, WorkHistory())
 
 
 def _mark_read(draft: Draft, input: inputs.MarkRead) -> Outcome:
@@ -96,7 +102,7 @@ _DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
     inputs.Deny: ending.deny,
     inputs.ReleaseHold: ending.release,
     inputs.DropHold: ending.drop,
-    inputs.RetryEffect: effects.retry,
+    inputs.RetryEffect: ending.retry,
     inputs.RecordAttempts: effects.record_attempts,
     inputs.Subscribe: effects.subscribe,
     inputs.Configure: configuring.configure,

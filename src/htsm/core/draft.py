@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import msgspec
+
 from htsm.core.calls.answers import CallAnswer
 from htsm.core.facts import (
     Fact,
@@ -11,16 +13,25 @@ from htsm.core.facts import (
     ObjectChanged,
     ObjectFact,
     ObjectSeen,
+    WorkHeld,
     apply_fact,
 )
 from htsm.core.holds import waits
 from htsm.core.inputs import MACHINE, MAIN, Author, DropHold, Input, ReleaseHold, Request
+from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import Reader, ReaderView, seen_by
-from htsm.core.records import Mail, Memory, Name, Object, Tracking
+from htsm.core.records import Hold, Mail, Memory, Name, Object, Tracking
 from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
 from htsm.core.view import View
 from htsm.wire.compiler import message_id
 from htsm.wire.ids import kind_of
+
+MOST_PRODUCED = 64 << 20
+"""The bytes of mail, handler calls and changed objects that one piece of work may cause."""
+TOO_MUCH = f"It would handle over {MOST_PRODUCED >> 20} MiB of objects and mail at once. Split it up."
+# Roughly what a field takes in memory, and what it adds to a copy of its object.
+_BYTES_A_FIELD, _BYTES_A_COPY = 150, 16
+_encode = msgspec.json.Encoder().encode
 
 Entropy = Callable[[int], bytes]
 _Mark = tuple[int, int, dict[str, Object], dict[tuple[str, str], Name]]
@@ -33,8 +44,9 @@ class Draft:
     """
 
     __slots__ = (
-        "_last_id", "_last_number", "_names", "_objects", "_reader", "answer", "approved", "author", "config",
-        "entropy", "entry", "environment", "facts", "now", "then", "view",
+        "_holds", "_last_id", "_last_number", "_names", "_objects", "_reader", "_sizes", "_unshared",
+        "admitted", "allowance", "answer", "approved", "author", "config", "entropy", "entry", "environment",
+        "facts", "now", "then", "veto", "view",
     )  # fmt: skip
 
     def __init__(
@@ -45,6 +57,11 @@ class Draft:
         self.author = author
         self.approved = False
         self.answer: CallAnswer | None = None
+        self.admitted = False
+        """The step belongs to a transition that has already been checked against the limits on mail."""
+        self.veto: Outcome | None = None
+        """Why the work must be refused: it was tried before, and what followed from it could not be done."""
+        self.allowance: float = MOST_PRODUCED
         self.now = now
         self.entropy = entropy
         self.entry = view.head + 1
@@ -54,20 +71,39 @@ class Draft:
         self.then: list[Request] = []
         self._objects: dict[str, Object] = {}
         self._names: dict[tuple[str, str], Name] = {}
+        self._holds: dict[int, Hold] = {}
+        self._sizes: dict[str, int] = {}
+        self._unshared: set[str] = set()
         self._last_id: str | None = None
         self._last_number = 0
 
     def mark(self) -> _Mark:
         """The point that `undo` can go back to."""
+        self._unshared.clear()
         return len(self.facts), len(self.then), self._objects.copy(), self._names.copy()
 
     def undo(self, mark: _Mark) -> None:
         del self.facts[mark[0] :], self.then[mark[1] :]
         self._objects, self._names = mark[2].copy(), mark[3].copy()
+        self._holds = {fact.hold.n: fact.hold for fact in self.facts if type(fact) is WorkHeld}
+        self._sizes, self._unshared, self.allowance = {}, set(), MOST_PRODUCED
+
+    def spend(self, size: int) -> None:
+        """Count bytes that the step makes or copies, since a short message can ask for very many."""
+        self.allowance -= size
+        if self.allowance < 0:
+            raise Refusal("too_large", TOO_MUCH)
 
     def follow(self, input: Input, author: Author = MACHINE) -> None:
         """Have a further request decided after this one, in the same transaction."""
         self.then.append(Request(author, input))
+
+    def hold(self, n: int) -> Hold | None:
+        return self._holds.get(n) or self.view.hold(n)
+
+    def put_hold(self, hold: Hold) -> None:
+        self._holds[hold.n] = hold
+        self.facts.append(WorkHeld(hold))
 
     def object(self, id: str) -> Object | None:
         """An object, whoever may see it. Rules, and checks that an ID is free, use this."""
@@ -120,14 +156,34 @@ class Draft:
             for n in self.view.waiting(waits.on_name_in(thread, id)):
                 self.follow(ReleaseHold(n))
 
-    def change(self, old: Object, fact: ObjectFact) -> Object:
-        """Apply a fact to an object. An action on it voids the approvals that wait for it."""
-        new = self._objects[old.id] = apply_fact(old, fact, (self.author.name, self.now, self.entry))
+    def change(self, old: Object, fact: ObjectFact, reuse: bool = False) -> Object:
+        """Apply a fact to an object. An action on it voids the approvals that wait for it.
+
+        `reuse` promises that nothing will look at the fields of `old` again, and that nothing keeps the new ones.
+        """
+        id, source = old.id, (self.author.name, self.now, self.entry)
+        if type(fact) is ObjectChanged:
+            reused = reuse and id in self._unshared
+            if id not in self._sizes:
+                self._sizes[id] = len(_encode(old.fields))
+                self.spend(self._sizes[id] + _BYTES_A_FIELD * len(old.fields))
+                for n in self.view.waiting(waits.on_change(id)):
+                    self.follow(DropHold(n, "void", f"{id} changed while the approval waited"))
+            elif not reused:
+                self.spend(_BYTES_A_COPY * len(old.fields))
+            if fact.fields:
+                replaced = {name: old.fields[name] for name in fact.fields if name in old.fields}
+                comma = bool(old.fields) and not replaced
+                self._sizes[id] += len(_encode(fact.fields)) - len(_encode(replaced)) + comma
+            (self._unshared.add if reuse else self._unshared.discard)(id)
+            reuse = reused
+        new = self._objects[id] = apply_fact(old, fact, source, reuse)
         self.facts.append(fact)
-        if isinstance(fact, ObjectChanged):
-            for n in self.view.waiting(waits.on_change(old.id)):
-                self.follow(DropHold(n, "void", f"{old.id} changed while the approval waited"))
         return new
+
+    def size(self, id: str) -> int:
+        """The length as JSON of the fields of an object that this step has acted on."""
+        return self._sizes[id]
 
     def name(self, thread: str, name: str) -> Name | None:
         return self._names.get((thread, name)) or self.view.name(thread, name)

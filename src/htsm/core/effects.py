@@ -4,7 +4,8 @@ from htsm.core.draft import Draft
 from htsm.core.facts import EffectFinished, EffectPostponed, MailAnswered
 from htsm.core.inputs import RecordAttempts, RetryEffect, Subscribe
 from htsm.core.outcome import Outcome, Refusal
-from htsm.core.records import Effect
+from htsm.core.readers import Reader, ReaderView
+from htsm.core.records import Effect, Event
 from htsm.core.registers import HANDLERS, Subscription
 from htsm.remedies import Advice, remedy
 
@@ -32,7 +33,10 @@ def record_attempts(draft: Draft, input: RecordAttempts) -> Outcome:
             attempts = effect.attempts + 1
             # Only a handler call runs out of attempts. Mail never does, since later mail waits behind it.
             out_of_attempts = effect.event is not None and attempts >= draft.config.handler_attempts
-            due = None if out_of_attempts else draft.now + min(2.0 ** min(attempts - 1, 20), LONGEST_BACKOFF)
+            wait = (
+                0.0 if attempt.died and attempts == 1 else min(2.0 ** min(attempts - 1, 20), LONGEST_BACKOFF)
+            )
+            due = None if out_of_attempts else draft.now + wait
             n = effect.n or draft.next_number()
             draft.facts.append(EffectPostponed(effect.key, n, attempts, due, attempt.error))
             then = (
@@ -40,12 +44,27 @@ def record_attempts(draft: Draft, input: RecordAttempts) -> Outcome:
                 if out_of_attempts
                 else f"It is pending as {n}, and will be retried."
             )
+            if out_of_attempts and effect.event:
+                _tell_model(draft, effect.event, f"has failed for good, and waits for the operator as {n}")
             failures.append(f"The {describe(effect)} failed: {attempt.error.rstrip('.')}. {then}")
     if failures:
         return Outcome("failed", " ".join(failures[:3]), "effect_failed")
-    if input.attempts and input.attempts[0].path:
+    if not done:
+        return Outcome("done", f"{input.attempts[0].key} failed, and had been given up already.")
+    if input.attempts[0].path:
         return Outcome("done", f"Delivered {input.attempts[0].path if done == 1 else f'{done} messages'}.")
     return Outcome("done", f"Handler call {input.attempts[0].key} is done.")
+
+
+def _tell_model(draft: Draft, event: Event, what: str) -> None:
+    """A model was told that its action is done, and would otherwise never learn that the rest of it is not."""
+    # A rule's step may be one that a model set off.
+    if event.role in ("model", "rule") and not ReaderView(draft.view, Reader("model", event.thread)).hides(
+        event.target
+    ):
+        draft.tell(
+            event.thread, f"The handler for {event.verb} {event.target} {what}. Do not count on its effect."
+        )
 
 
 def retry(draft: Draft, input: RetryEffect) -> Outcome:
@@ -61,6 +80,8 @@ def abandon(draft: Draft, effect: Effect) -> Outcome:
     draft.facts.append(EffectFinished(effect.key))
     if effect.event is None:
         draft.facts.append(MailAnswered(effect.key, "failed"))
+    else:
+        _tell_model(draft, effect.event, "was given up by the operator")
     return Outcome("done", f"Gave up the {describe(effect)}.", n=effect.n)
 
 

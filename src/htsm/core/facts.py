@@ -208,13 +208,21 @@ Fact = (
 )  # fmt: skip
 
 
-def apply_fact(old: Object, fact: ObjectFact, source: FieldSource) -> Object:
-    """The object after one fact about it."""
+def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool = False) -> Object:
+    """The object after one fact about it.
+
+    With `reuse`, the fields of `old` are changed in place. That is for a caller who alone has `old`, and keeps
+    many changes to a wide object from each copying it.
+    """
     if isinstance(fact, ObjectChanged):
+        fields, sources = (old.fields, old.sources) if reuse else (old.fields.copy(), old.sources.copy())
+        fields.update(fact.fields)
+        for name in fact.fields:
+            sources[name] = source
         return replace(
             old,
-            fields=old.fields | fact.fields,
-            sources=old.sources | dict.fromkeys(fact.fields, source),
+            fields=fields,
+            sources=sources,
             version=old.version + 1,
             retired=old.retired or fact.verb == "RETIRE",
             timers_passed=0.0 if "status" in fact.fields else old.timers_passed,

@@ -37,6 +37,8 @@ class Author(Struct, frozen=True, omit_defaults=True):
     cause: Cause | None = None
     session: str | None = None
     """See `core.sessions`."""
+    about: str | None = None
+    """For a rule, the object whose change set it off."""
 
     @property
     def key(self) -> str:
@@ -47,6 +49,11 @@ class Author(Struct, frozen=True, omit_defaults=True):
             key = f"{self.name}/model" if self.by_model else self.name
         return key if self.session is None else f"{key}\n{self.session}"
 
+    @property
+    def is_model(self) -> bool:
+        """Whether a model wrote the work, here or in another machine."""
+        return self.role == "model" or (self.by_model and self.role != "rule")
+
     def fits(self, allowed: tuple[str, ...] | None) -> bool:
         """Whether a rule's list of roles and ID patterns admits this author."""
         if allowed is None or self.role in allowed:
@@ -55,6 +62,8 @@ class Author(Struct, frozen=True, omit_defaults=True):
         return by_mail and any(matches(pattern, self.name) for pattern in allowed)
 
 
+LESSER = ("model", "sender")
+"""The roles whose choices nobody else's work follows unasked."""
 OPERATOR = Author("operator", "operator")
 MACHINE = Author("machine", "rule")
 
@@ -176,6 +185,8 @@ class EffectAttempt(Struct, frozen=True, omit_defaults=True):
     key: str
     error: str | None = None
     path: str | None = None
+    died: bool = False
+    """Its process ended during the attempt, which need not be the effect's fault."""
 
 
 class RecordAttempts(_Input, frozen=True, tag="settle"):
@@ -309,3 +320,5 @@ class Request(Struct, frozen=True):
     input: Input
     key: str | None = None
     """The same author's second request with this key repeats the first one's answer and does nothing."""
+    tie: Literal["transition", "optional"] | None = None
+    """For a rule's step: it stands or falls with the `transition` that caused it, or need not wait if refused."""

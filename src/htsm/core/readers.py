@@ -115,10 +115,15 @@ class ReaderView:
         if not self.restricted or id == view.identity:
             return False
         environment, thread = view.environment, self.reader.thread
-        if (guard := environment.read_guards.get(kind_of(id))) is not None:
+        if kind_of(id) in environment.read_guards:
             known = view.object(id)
-            return known is None or not self._admits(guard, known.fields | {"id": id})
+            return known is None or not self.admits(known)
         return environment.config.read == "own" and id != sender_of(thread) and not view.has_seen(thread, id)
+
+    def admits(self, known: Object) -> bool:
+        """What the `read` of an object's kind says of it. The kind must have one."""
+        guard = self._view.environment.read_guards[kind_of(known.id)]
+        return self._admits(guard, known.fields | {"id": known.id})
 
     def hides_any_in(self, text: str) -> bool:
         return self.restricted and any(map(self.hides, find_ids(text)))

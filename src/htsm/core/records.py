@@ -12,6 +12,8 @@ from htsm.core.inputs import MAIN, Author, BeginCall, Cause, Work
 from htsm.wire.message import Fields
 
 NARRATIVES_KEPT = 20
+HEARD = "heard from"
+"""The origin of an object that became known by sending mail."""
 NAMING_FIELDS = ("title", "name", "subject", "label", "summary", "description")
 """The fields that say in words what an object is, the likeliest first."""
 

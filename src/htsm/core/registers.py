@@ -120,12 +120,18 @@ LAST_COMPACTION: Register[str] = Register("compaction", str)
 # Families.
 RETRY_KEYS: Family[FirstUse] = Family("key:", FirstUse)
 """By `AUTHOR:KEY`."""
+LATEST_CALLS: Family[str] = Family("latest:", str)
+"""By `AUTHOR:ID` of a tool call: the retry key of the last call that had that id. Empty if it stored nothing."""
 ARRIVALS: Family[Arrival] = Family("m:", Arrival)
 """By `SENDER:ID`. The prefix is short because every such message stores it twice."""
 OPEN_QUERIES: Family[str] = Family("query:", str)
 """By an unknown ID: the `id` of the last QUERY that was sent about it."""
 CASCADE_SIZES: Family[int] = Family("cascade:", int)
-"""By the `id` of the message that began a cascade: how many messages that has caused here."""
+"""By the sender and `id` of the message that began a cascade: how many that has caused here; -1 once stopped."""
+LARGE_ANSWERS: Family[tuple[float, int]] = Family("answers:", tuple[float, int])
+"""By an untrusted sender: since when its large answers are counted, and their bytes."""
+SPENT_TIMERS: Family[tuple[int, tuple[float, ...]]] = Family("spent:", tuple[int, tuple[float, ...]])
+"""By an object whose rules were edited: the entry that set its state, and its timers that had fallen due by then."""
 HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a hold's number: how it ended."""
 CALL_KEYS: Family[int] = Family("callkey:", int)

@@ -1,11 +1,13 @@
 """Retry keys: an author's second request with the same key repeats the first answer, and does nothing."""
 
+import re
+
 import msgspec
 from msgspec.structs import replace
 
 from htsm.core.inputs import Author
 from htsm.core.outcome import Outcome, Refusal
-from htsm.core.registers import RETRY_KEYS, FirstUse, Register
+from htsm.core.registers import LATEST_CALLS, RETRY_KEYS, FirstUse, Register
 
 
 def digest(value: object, size: int = 6) -> str:
@@ -19,6 +21,21 @@ def digest(value: object, size: int = 6) -> str:
 
 def register_for(author: Author, key: str) -> Register[FirstUse]:
     return RETRY_KEYS(f"{author.key}:{key}")
+
+
+def key_for_call(call: str, content: object, again: int | None = None) -> str:
+    """The retry key for a tool call with this id. `again` tells it from an earlier call with both the same."""
+    return f"{call}:{digest(content)}{'' if again is None else f'~{again}'}"
+
+
+def call_of(key: str) -> str | None:
+    """The id of the tool call that a key was made for, if it has that shape."""
+    found = re.fullmatch(r"(?s)(.+):[A-Za-z0-9+/]{8}(?:~[0-9]+)?", key)
+    return found[1] if found else None
+
+
+def latest_use(author: Author, call: str) -> Register[str]:
+    return LATEST_CALLS(f"{author.key}:{call}")
 
 
 def repeated_answer(first: FirstUse, key: str, content: str) -> Outcome:

@@ -58,6 +58,8 @@ class View(Protocol):
     def waiting(self, key: str, after: int = 0, limit: int = -1) -> list[int]:
         """The numbers of the holds filed under a key (see `waits`), in order."""
 
+    def has_holds(self) -> bool: ...
+
     def has_waiting(self, key: str, count: int) -> bool:
         """Whether at least this many holds are filed under a key."""
 

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from htsm.core.acting import ActionRunner, Approval
+from htsm.core.acting import ActionRunner, Approval, in_full
 from htsm.core.draft import Draft
-from htsm.core.holds import placing
+from htsm.core.holds import placing, releasing
 from htsm.core.holds.explaining import explain
 from htsm.core.holds.placing import MustWait, WorkHistory
 from htsm.core.inputs import MAIN, Act, Cause, Mint, Receive, Send, Work
@@ -15,19 +15,31 @@ from htsm.core.names.grounding import Grounding, refuse_retired, resolve
 from htsm.core.names.minting import enter_awaiting_thread
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.registers import ARRIVALS, OPEN_QUERIES
+from htsm.core.rules import lifecycle
 from htsm.errors import MessageError
 from htsm.remedies import Advice, one_of, remedy
 from htsm.text import brief
-from htsm.wire.actions import check_action, format_action
+from htsm.wire.actions import check_action
 from htsm.wire.ids import is_id, kind_of, matches
 from htsm.wire.message import Action, Message
 
+_NEVER = (
+    "bad_action", "bad_message", "bad_name", "bad_value", "template_error", "too_large", "too_many_pointers",
+    "unknown_field",
+)  # fmt: skip
+"""The refusals of a step that no later state can mend."""
 
-def attempt(draft: Draft, work: Work, history: WorkHistory) -> Outcome:
-    """Run the work, hold it or refuse it. Only work that runs leaves its changes in the draft."""
+
+def attempt(draft: Draft, work: Work, history: WorkHistory, optional: bool = False) -> Outcome:
+    """Run the work, hold it or refuse it. Only work that runs leaves its changes in the draft.
+
+    A rule's step is stalled instead of refused, unless it is `optional` or will take its transition down with it.
+    """
     mark = draft.mark()
     try:
         try:
+            if draft.veto:
+                raise _vetoed(draft, draft.veto)
             if isinstance(work, Receive):
                 return _apply_mail(draft, work.message, history)
             if isinstance(work, Send):
@@ -35,12 +47,35 @@ def attempt(draft: Draft, work: Work, history: WorkHistory) -> Outcome:
             return _act(draft, work, history)
         except MustWait as wait:
             draft.undo(mark)
-            return explain(draft, placing.place(draft, work, wait, history), draft.author.role)
+            hold, repeated = placing.place(draft, work, wait, history)
+            outcome = explain(draft, hold, draft.author.role)
+            return outcome.retold("This repeats a request that still waits. ") if repeated else outcome
     except Refusal as refusal:
         draft.undo(mark)
+        code = refusal.outcome.code
         if isinstance(refusal, CascadeSpent):
             refusal.record(draft)
-        return refusal.outcome
+        if draft.author.role != "rule" or (draft.admitted and code in _NEVER) or code == "cascade_stopped":
+            return refusal.outcome
+        if optional:
+            draft.tell(MAIN, f"A rule was refused: {refusal.outcome.text}")
+            return refusal.outcome
+        return replace(_stall(draft, work, refusal.outcome.text, history), code=code)
+
+
+def _stall(draft: Draft, work: Work, why: str, history: WorkHistory) -> Outcome:
+    """Nobody reads the answer to a rule, so its refusal goes to /pending and /inbox."""
+    timed = draft.object(draft.author.about or "") if lifecycle.is_timer(work) else None
+    outcome = explain(draft, placing.stall(draft, work, why, history, timed), "operator")
+    if history.hold is None or history.hold.reason != "stalled":
+        draft.tell(MAIN, f"A rule was refused. {outcome.text}")
+    return outcome
+
+
+def _vetoed(draft: Draft, veto: Outcome) -> Refusal:
+    # A rule sees everything, so its refusal may tell of what the author cannot see.
+    text = "It cannot go ahead, since a rule that follows from it could not be carried out."
+    return Refusal(veto.code or "internal", text if draft.restricted else veto.text)
 
 
 def _check(draft: Draft, action: Action) -> None:
@@ -59,6 +94,8 @@ def _done(lines: list[str], grounding: Grounding, id: str | None) -> Outcome:
 
 
 def _act(draft: Draft, work: Act | Mint, history: WorkHistory) -> Outcome:
+    if isinstance(work, Act) and draft.author.role == "rule" and lifecycle.is_timer(work):
+        return lifecycle.run_timer(draft, work)
     minting = isinstance(work, Mint)
     written = (work.action,) if isinstance(work, Mint) else work.actions
     kind, new = (work.kind, work.new) if isinstance(work, Mint) else (None, False)
@@ -76,7 +113,7 @@ def _act(draft: Draft, work: Act | Mint, history: WorkHistory) -> Outcome:
     placing.require_ready(draft, grounding, history)
     for action in grounded:
         actions.apply(action, kind, new)
-    placing.require_approved(grounding, actions.approvals, history)
+    placing.require_approved(draft, grounding, actions.approvals, history)
     return _done(actions.lines, grounding, next(iter(actions.touched), None))
 
 
@@ -97,11 +134,14 @@ def _send(draft: Draft, work: Send, history: WorkHistory) -> Outcome:
         )
     # A QUERY is how held work gets released, so it must not queue behind that work.
     grounding.targets = [] if asking else [to]
-    placing.require_ready(draft, grounding, history)
     verb = action.verb if action else ""
+    approvals = []
     if author.role == "model" and not _model_may_send(draft, to, verb):
-        what = f"To {to}: {format_action(action) if action else ''} {work.narrative}".strip()
-        placing.require_approved(grounding, [Approval(f"send:{to}:{verb}", what)], history)
+        what = f"To {to}: {in_full(action) if action else ''} {work.narrative}".strip()
+        subject = (to, verb, action.target, action.fields) if action else (to, work.narrative)
+        approvals.append(Approval(f"send:{to}:{verb}", what, subject=subject))
+    placing.require_ready(draft, grounding, history, approvals)
+    placing.require_approved(draft, grounding, approvals, history)
     actions = (action,) if action else ()
     cause, reply_to = _in_answer_to(draft, to, work.reply_to)
     id = post(
@@ -170,6 +210,8 @@ def receive(draft: Draft, work: Receive) -> Outcome:
         outcome = attempt(draft, work, WorkHistory())
     if draft.author.role == "trusted" and draft.author.thread != MAIN and outcome.verdict != "refused":
         receiving.show_named(draft, message)
+    if outcome.verdict != "refused" and draft.view.has_holds():
+        releasing.vouch_for_news(draft, message)
     receiving.file_mail(draft, message, outcome.verdict)
     if outcome.verdict != "done":
         notify(draft, message, outcome)
@@ -184,17 +226,20 @@ def _apply_mail(draft: Draft, message: Message, history: WorkHistory) -> Outcome
     ]
     placing.require_ready(draft, grounding, history)
     answers: dict[str, Action] = {}
+    asked: set[str] = set()
     for action in grounded:
         if action.verb == "QUERY":
-            answer = receiving.answer_query(draft, action)
-            answers[answer.target] = answer
+            if action.target not in asked:
+                asked.add(action.target)
+                answer = receiving.answer_query(draft, action)
+                answers[answer.target] = answer
             actions.lines.append(f"Answered a QUERY about {action.target}.")
         elif action.verb == "ERROR":
             receiving.end_holds_on_missing_id(draft, message, action)
             actions.lines.append(f"A notice about {action.target}: {brief(message.narrative) or 'ERROR'}")
         else:
             actions.apply(action)
-    placing.require_approved(grounding, actions.approvals, history)
+    placing.require_approved(draft, grounding, actions.approvals, history)
     if message.narrative:
         receiving.link_narrative(
             draft, message, history.hold.entry if history.hold else draft.entry, list(actions.touched)

@@ -164,7 +164,7 @@ class _ExampleMaker:
             (kind, field, _VALUES[sort])
             for kind, declared in self._types.items()
             for field, sort in (declared.fields or {"priority": "string", "size": "integer"}).items()
-            if sort in _VALUES and field != "title"
+            if isinstance(sort, str) and sort in _VALUES and field != "title"
         ]
         for n, (sentence, (kind, field, values)) in enumerate(zip(_SET, cycle(fields))):
             step = {"field": field, "value": values[n % len(values)]}

@@ -65,6 +65,7 @@ def _fields(step: ChosenStep, kind: str, candidates: Candidates, view: StateView
     )
     declared = view.environment.types.get(kind)
     for field, value in fields.items():
-        if declared and isinstance(value, str) and declared.fields.get(field, "").isupper():
-            fields[field] = candidates.bind(view, value) or canonical(value)
+        if declared and isinstance(value, str) and field in declared.references:
+            id = candidates.bind(view, value) or canonical(value)
+            fields[field] = id if isinstance(declared.fields[field], str) else [id]
     return fields

@@ -14,8 +14,9 @@ from htsm.wire.message import Fields
 FILE_NAME = "state-machine-environment.json"
 ROLES = ("operator", "trusted", "sender", "model", "rule")
 """`rule` is the author of what a `do` list asks for."""
-FIELD_TYPES = ("string", "number", "integer", "boolean", "list")
-"""Any other field type is a kind, and makes the field a reference."""
+FIELD_TYPES = ("string", "number", "integer", "boolean", "list", "object", "timestamp")
+"""Any other field type is a kind, which makes the field a reference, or a kind in a list, for many."""
+FieldType = str | tuple[str, ...]
 BUILT_IN_VERBS = ("UPDATE", "MINT", "RETIRE", "QUERY", "ERROR")
 
 
@@ -89,7 +90,7 @@ class Transition(_StrictStruct, frozen=True, kw_only=True):
 
 class ObjectType(_StrictStruct, frozen=True, dict=True):
     fields: Annotated[
-        dict[str, str],
+        dict[str, FieldType],
         doc("Field names and their types or kinds. When any are declared, no others may be set."),
     ] = {}
     initial: Annotated[
@@ -101,6 +102,7 @@ class ObjectType(_StrictStruct, frozen=True, dict=True):
         tuple[str, ...] | None,
         doc("The states in which fields may change. Default: the initial one."),
     ] = None
+    fixed: Annotated[tuple[str, ...], doc("Fields that only the operator can change after minting.")] = ()
     mint: Annotated[tuple[str, ...] | None, doc("The roles or ID patterns that may mint this kind.")] = None
     key: Annotated[str | None, doc("The field that holds a record's key in a tool's result.")] = None
     pattern: Annotated[str | None, doc("A regular expression that finds keys of this kind in prose.")] = None
@@ -140,7 +142,7 @@ class ObjectType(_StrictStruct, frozen=True, dict=True):
 
     @cached_property
     def references(self) -> frozenset[str]:
-        """The declared fields whose type is a kind."""
+        """The declared fields whose type is a kind, or a list of one."""
         return frozenset(name for name, kind in self.fields.items() if kind not in FIELD_TYPES)
 
 

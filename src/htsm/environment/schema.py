@@ -46,7 +46,9 @@ def _constraints() -> dict[tuple[str, str], dict[str, Any]]:
     """What to add to the schema of a key, by the name of its Struct and its name in the file."""
     an_id, name, pattern = _matching(f"{KIND}#{KEY}"), _matching(KIND), _matching(ADDRESS_PATTERN)
     authors = {"items": {"type": "string", "anyOf": [{"enum": list(ROLES)}, pattern]}}
-    field_type = {"type": "string", "anyOf": [{"enum": list(FIELD_TYPES)}, name]}
+    one = {"type": "string", "anyOf": [{"enum": list(FIELD_TYPES)}, name]}
+    many = {"type": "array", "items": {"type": "string", **name}, "minItems": 1, "maxItems": 1}
+    field_type = {"anyOf": [one, many]}
     kinds_by_path = {"propertyNames": {"pattern": r"^\$"}, "additionalProperties": {"type": "string", **name}}
     return {
         ("Environment", "id"): an_id,

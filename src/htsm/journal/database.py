@@ -1,5 +1,6 @@
 """Opening the SQLite file: creating it whole, checking its version, and explaining its errors."""
 
+import contextlib
 import os
 import sqlite3
 from pathlib import Path
@@ -46,6 +47,72 @@ def connect(path: Path) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+class OpenFiles:
+    """Which files a connection has open. While it has, no other file can take their inodes."""
+
+    def __init__(self, path: Path) -> None:
+        self._main, self._log = str(path), f"{path}-wal"
+        self._main_inode, self._log_inode = _inode(self._main), _inode(self._log)
+
+    def check_main(self) -> None:
+        if _inode(self._main) != self._main_inode:
+            raise self._gone(self._main)
+
+    def check_all(self) -> None:
+        self.check_main()
+        if self._log_inode is not None and _inode(self._log) != self._log_inode:
+            raise self._gone(self._log)
+
+    def _gone(self, path: str) -> JournalError:
+        return JournalError(
+            f"{path} was removed or replaced while this machine was open, so nothing more is stored or taken "
+            "from the inbox. Restore the journal if it is gone, and start the machine again.",
+            "journal_replaced",
+        )
+
+
+def _inode(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise explain(Path(path), error) from error
+
+
+class ReadOnlyCopy:
+    """A journal copied to the temporary folder. SQLite cannot even read one whose disk is full or read-only."""
+
+    def __init__(self, path: Path, error: Exception) -> None:
+        """`error` is why the journal itself cannot be opened. It is raised again if a copy is no help."""
+        import shutil
+        import tempfile
+
+        self.cause = explain(path, error)
+        if self.cause.code != IO:
+            raise error
+        files = [path, path.with_name(f"{path.name}-wal")]
+
+        def stamps() -> list[tuple[int, int]]:
+            return [
+                (stat.st_size, stat.st_mtime_ns) for file in files if file.exists() and (stat := file.stat())
+            ]
+
+        try:
+            with contextlib.ExitStack() as stack:
+                self.path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="htsm-")), path.name)
+                before = stamps()
+                for file in filter(Path.exists, files):
+                    shutil.copyfile(file, self.path.with_name(file.name))
+                if not self.path.exists() or stamps() != before:
+                    raise error
+                lock = stack.enter_context(contextlib.closing(FileLock(self.path.with_name("lock"))))
+                self.db = stack.enter_context(contextlib.closing(open_current(self.path, lock)))
+                self.close = stack.pop_all().close
+        except OSError:
+            raise error from None
 
 
 def create(path: Path) -> None:

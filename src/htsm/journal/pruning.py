@@ -10,13 +10,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from htsm.core import facts
-from htsm.core.records import Object
-from htsm.core.registers import PRUNED_UNTIL
+from htsm.core.inputs import Receive
+from htsm.core.records import Hold, Object
+from htsm.core.registers import (
+    ARRIVALS,
+    CASCADE_SIZES,
+    HOLD_ENDINGS,
+    LARGE_ANSWERS,
+    LATEST_CALLS,
+    PRUNED_UNTIL,
+    RETRY_KEYS,
+)
 from htsm.environment.durations import seconds
 from htsm.journal import snapshot
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.wire.ids import find_ids, is_id
+
+_KEYS = (RETRY_KEYS, LATEST_CALLS, ARRIVALS, CASCADE_SIZES, HOLD_ENDINGS, LARGE_ANSWERS)
 
 
 class Dropped(Struct):
@@ -24,6 +35,7 @@ class Dropped(Struct):
     mail: int = 0
     sent: int = 0
     objects: int = 0
+    keys: int = 0
 
 
 def last_before(view: Queries, time: float) -> int:
@@ -65,6 +77,13 @@ def forgettable(view: Queries, then: Queries, cut: int, now: float) -> set[str]:
     return idle
 
 
+def _keys_of(hold: Hold) -> list[str | None]:
+    """The registers by which a repeat of held work is recognised."""
+    if isinstance(hold.work, Receive):
+        return [ARRIVALS(f"{hold.work.message.sender}:{hold.work.message.id}").key]
+    return [hold.key, *hold.more_keys]
+
+
 class Survivors:
     """What remains of the history up to `cut`: a snapshot, and the few entries that are still needed.
 
@@ -72,12 +91,24 @@ class Survivors:
     """
 
     def __init__(
-        self, view: Queries, then: Queries, cut: int, claims: Collection[str], forget: set[str], unread: bool
+        self,
+        view: Queries,
+        then: Queries,
+        cut: int,
+        claims: Collection[str],
+        forget: set[str],
+        unread: bool,
+        keys: bool,
     ) -> None:
-        """`claims` names the files still claimed in the inbox. With `unread`, unread mail goes too."""
+        """`claims` names the files still claimed in the inbox. With `unread`, unread mail goes too.
+
+        With `keys`, so does what is kept only to recognise a repeat.
+        """
         self.dropped = Dropped()
         self._view, self._then, self._cut = view, then, cut
         self._claims, self._forget, self._drop_unread = claims, forget, unread
+        self._drop_keys = keys
+        self._needed_keys: set[str | None] = set()
         self._needed_mail: set[int] = set()
         self._entries_that_set_fields: set[int] = set()
 
@@ -88,6 +119,7 @@ class Survivors:
             self._entries_that_set_fields.update(source[2] for source in known.sources.values())
         for held in snapshot.facts_in(self._then, "holds"):
             self._needed_mail.add(held.hold.entry)
+            self._needed_keys.update(_keys_of(held.hold))
         for entry in self._kept_entries():
             self._needed_mail.update(
                 fact.mail for fact in entry.facts if isinstance(fact, facts.NarrativeLinked)
@@ -129,6 +161,8 @@ class Survivors:
                 # A rule such as "only once" needs each write for good, but not its result.
                 if fact.call.ids:
                     yield facts.CallStored(replace(fact.call, result=None, answer="none"))
+            elif isinstance(fact, facts.RegisterSet) and not self._needs_register(fact.key):
+                self.dropped.keys += 1
             elif not self._points_to_forgotten(fact):
                 yield fact
         yield PRUNED_UNTIL.fact(self._cut)
@@ -137,6 +171,9 @@ class Survivors:
         if isinstance(fact, facts.ObjectSeen):
             return fact.id in self._forget
         return isinstance(fact, facts.NameStored) and fact.name.bound in self._forget
+
+    def _needs_register(self, key: str) -> bool:
+        return not (self._drop_keys and any(key in family for family in _KEYS)) or key in self._needed_keys
 
     def _needs_mail(self, fact: facts.MailReceived) -> bool:
         return fact.mail.n in self._needed_mail or (fact.mail.unread and not self._drop_unread)

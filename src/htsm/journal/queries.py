@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from htsm.core.deadlines import for_timer
 from htsm.core.effects import LONGEST_BACKOFF
 from htsm.core.facts import (
     NameForgotten,
@@ -244,6 +245,9 @@ class Queries(State):
 
     def count_writes(self, thread: str) -> int:
         return int(self._value("SELECT count(*) FROM calls WHERE thread = ? AND is_write", thread))
+
+    def count_timers(self) -> int:
+        return int(self._value("SELECT count(*) FROM deadlines WHERE key GLOB ?", for_timer("*")))
 
     def failed_effects(self, limit: int) -> list[Effect]:
         """Deliveries and handler calls that have failed at least once, oldest first."""

@@ -25,6 +25,7 @@ from htsm.errors import JournalError
 from htsm.journal.entry import decode, decode_facts
 
 _CACHED_OBJECTS = 4096
+_CACHED_BYTES = 8 << 20
 CACHED_REGISTERS = {
     register.key: register.type
     for register in (HANDLERS, LAST_MESSAGE_ID, LAST_PENDING_NUMBER, LEAST_ID_LENGTH)
@@ -67,7 +68,10 @@ class State:
         self._environment_data = b""
         self._fingerprint: str | None = None
         self._objects: dict[str, ObjectRow] = {}
+        self._cached_bytes = 0
         self._memo: dict[str, Any] = {}
+        self.handled = 0
+        """A running total of the bytes that were read as objects or written as entries: a measure of work."""
 
     def refresh(self) -> None:
         """Drop the caches if another connection has written. Call this at the start of each transaction."""
@@ -84,6 +88,7 @@ class State:
 
     def forget_objects(self) -> None:
         self._objects.clear()
+        self._cached_bytes = 0
 
     def _load_settings(self) -> None:
         self.identity, self._fingerprint = self.get(IDENTITY) or "", self.get(ENVIRONMENT_FINGERPRINT)
@@ -126,6 +131,10 @@ class State:
         if found is None:
             sql = "SELECT n, data, recent FROM objects WHERE id = ?1 COLLATE NOCASE AND id = ?1"
             if row := self.db.execute(sql, (id,)).fetchone():
+                if self._cached_bytes > _CACHED_BYTES:
+                    self.forget_objects()
+                self._cached_bytes += len(row[1])
+                self.handled += len(row[1])
                 found = self._objects[id] = (row[0], decode(row[1], Object), msgspec.json.decode(row[2]))
         return found
 
@@ -207,11 +216,14 @@ class State:
         return found
 
     def waiting(self, key: str, after: int = 0, limit: int = -1) -> list[int]:
-        if self._remembered(ANY_HOLD) is None:
+        if not self.has_holds():
             return []
         return self._column(
             "SELECT n FROM waits WHERE key = ? AND n > ? ORDER BY n LIMIT ?", key, after, limit
         )
+
+    def has_holds(self) -> bool:
+        return self._remembered(ANY_HOLD) is not None
 
     def has_waiting(self, key: str, count: int) -> bool:
         if self.counts().get("holds", 0) < count:

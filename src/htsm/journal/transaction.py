@@ -26,6 +26,9 @@ from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.journal.state import ANY_AWAITED, ANY_HOLD, CACHED_REGISTERS, NEXT_DEADLINE, tail_of
 
+_BUFFERED_BYTES = 8 << 20
+"""How much is handled before rows are written and objects forgotten, so that no transaction fills the memory."""
+_ROW_BYTES, _FIELD_BYTES = 200, 16
 _RECENT = 12
 """How many entry numbers an object's own row lists before they move to the table `touches`."""
 
@@ -44,16 +47,47 @@ class WriteTransaction(Queries):
         self._touches: list[tuple[int, int]] = []
         self._changed: set[str] = set()
         self._counts: dict[str, int] = {}
+        self._unshared: set[str] = set()
+        """The objects whose fields the present entry has already copied."""
+        self._flush_at = _BUFFERED_BYTES
+        self.produced = 0
+        """A running total of the bytes of entries."""
 
     def store(self, entry: JournalEntry) -> None:
         """Add an entry to the history without applying its facts."""
         self.head = entry.n
-        self._entries.append((*astuple(entry)[:-2], encode(entry.facts), entry.input))
+        data = encode(entry.facts)
+        self._entries.append((*astuple(entry)[:-2], data, entry.input))
+        size = _ROW_BYTES + len(data) + len(entry.input)
+        self.produced += size
+        self.handled += size
 
     def append(self, entry: JournalEntry) -> None:
         self.store(entry)
         for fact in entry.facts:
             _APPLY[type(fact)](self, fact, entry)
+        if self._unshared:
+            self._unshared.clear()
+        if self.handled > self._flush_at:
+            self.flush()
+            self.forget_objects()
+
+    def begin_part(self) -> None:
+        """Start a part of the transaction that `end_part` can undo by itself."""
+        self.flush()
+        self.db.execute("SAVEPOINT part")
+
+    def end_part(self, keep: bool) -> None:
+        if not keep:
+            self.discard()
+            self.db.execute("ROLLBACK TO part")
+            self.refresh()
+        self.db.execute("RELEASE part")
+
+    def forget_objects(self) -> None:
+        self._objects = {id: self._objects[id] for id in self._changed}
+        self._flush_at = self.handled + _BUFFERED_BYTES
+        self._cached_bytes = 0
 
     def flush(self) -> None:
         many = self.db.executemany
@@ -81,7 +115,14 @@ class WriteTransaction(Queries):
     def discard(self) -> None:
         """Drop the unwritten changes after a rollback, and make the next `refresh` drop the caches."""
         self.head = -1
-        for unwritten in (self._entries, self._new_mail, self._touches, self._changed, self._counts):
+        for unwritten in (
+            self._entries,
+            self._new_mail,
+            self._touches,
+            self._changed,
+            self._counts,
+            self._unshared,
+        ):
             unwritten.clear()
 
     def counts(self) -> dict[str, int]:
@@ -111,9 +152,16 @@ class WriteTransaction(Queries):
         if found is None:
             raise sqlite3.IntegrityError(f"entry {entry.n} changes {fact.id}, which is not known")
         n, old, recent = found
-        new = facts.apply_fact(old, fact, (entry.author, entry.at, entry.n))
-        if any(old.fields.get(name) is not new.fields.get(name) for name in NAMING_FIELDS):
-            words.reindex(self.db, n, old.fields, new.fields)
+        reuse = fact.id in self._unshared
+        naming = None
+        if type(fact) is not facts.ObjectChanged or not fact.fields.keys().isdisjoint(NAMING_FIELDS):
+            naming = {name: old.fields[name] for name in NAMING_FIELDS if name in old.fields}
+        if type(fact) is facts.ObjectChanged and not reuse:
+            self._unshared.add(fact.id)
+            self.handled += _FIELD_BYTES * len(old.fields)
+        new = facts.apply_fact(old, fact, (entry.author, entry.at, entry.n), reuse)
+        if naming is not None and any(naming.get(name) is not new.fields.get(name) for name in NAMING_FIELDS):
+            words.reindex(self.db, n, naming, new.fields)
         if recent[-1] != entry.n:
             if len(recent) == _RECENT:
                 self._touches += [(n, earlier) for earlier in recent]

@@ -9,7 +9,7 @@ import enum
 import errno
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,6 +92,14 @@ class Inbox:
             is_mail(name) or parse_claim(name) for name in self._disk.names(self._folder)
         )
 
+    def has_from_before(self, moment: float) -> bool:
+        """Whether the next file in turn was here, as it is now, at this time."""
+        if not self._queue:
+            return False
+        file = self._queue[0]
+        # Claiming a file counts as a change to it.
+        return (file.stat.modified if file.claim else file.stat.changed) <= moment * 1e9
+
     def renamed(self, name: str) -> None:
         """This file was renamed into place, so it need not settle."""
         self._hints.add(name, self._now())
@@ -131,6 +139,20 @@ class Inbox:
     def release(self) -> None:
         """The commit failed: offer the batch again."""
         self._queue.clear()
+
+    def put_back(self, claims: Sequence[ClaimedFile]) -> None:
+        """The end of a batch was not used: offer it first next time, without listing the folder again."""
+        for claim in reversed(claims):
+            name = claim_file(claim.since, claim.name, claim.original)
+            try:
+                stat = self._disk.stat(self._prefix + name)
+            except OSError:
+                stat = None
+            if stat is None:
+                self.release()
+                return
+            self._known[name] = ListedFile(name, stat, self._now(), parse_claim(name))
+            self._queue.appendleft(self._known[name])
 
     def finish(self, claims: Iterable[ClaimedFile]) -> None:
         """Remove committed files. One that stays, or returns after a power cut, is offered as `recovered`."""

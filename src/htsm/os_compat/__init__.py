@@ -6,6 +6,7 @@ The modules are small, and each can be read alone. Start with `files`, which is 
     renames       a rename that never overwrites
     locks         a lock shared between processes
     beacons       a file that shows whether a process is alive
+    forks         being told of a fork
     volumes       what depends on the file system: open writers, network mounts, syncing many files at once
     events        being told when a file arrives in a folder
     processes     running a program under a time limit

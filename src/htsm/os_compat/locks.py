@@ -3,11 +3,14 @@
 import os
 import sys
 import threading
+import time
+import weakref
 from pathlib import Path
+
+from htsm.os_compat.forks import after_fork_in_child
 
 if sys.platform == "win32":
     import msvcrt
-    import time
 
     def lock_descriptor(descriptor: int, wait: bool) -> bool:
         while True:
@@ -38,6 +41,11 @@ else:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
+_SLOW = 5.0
+"""After this many seconds, whoever still waits for a lock says so."""
+_every_lock: "weakref.WeakSet[FileLock]" = weakref.WeakSet()
+
+
 class FileLock:
     """Excludes other processes and other threads. The thread that holds it may take it again."""
 
@@ -46,6 +54,7 @@ class FileLock:
         self._thread_lock = threading.RLock()
         self._descriptor: int | None = None
         self._depth = 0
+        _every_lock.add(self)
 
     def acquire(self, wait: bool = True) -> bool:
         if not self._thread_lock.acquire(wait):
@@ -54,7 +63,11 @@ class FileLock:
         try:
             if self._descriptor is None:
                 self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
-            held = self._depth > 0 or lock_descriptor(self._descriptor, wait)
+            held = (
+                self._depth > 0
+                or lock_descriptor(self._descriptor, False)
+                or (wait and self._wait(self._descriptor))
+            )
         finally:
             if held:
                 self._depth += 1
@@ -62,7 +75,41 @@ class FileLock:
                 self._thread_lock.release()
         return held
 
+    def _wait(self, descriptor: int) -> bool:
+        complaint = threading.Timer(_SLOW, self._complain)
+        complaint.daemon = True
+        complaint.start()
+        try:
+            return lock_descriptor(descriptor, True)
+        finally:
+            complaint.cancel()
+
+    def _complain(self) -> None:
+        import logging
+
+        logging.getLogger("htsm").warning(
+            "Still waiting for %s, which another process holds. If that one is suspended, resume it or end it.",
+            self.path,
+        )
+
+    def acquire_within(self, seconds: float) -> bool:
+        """Neither system has a lock with a time limit, so this keeps trying."""
+        end = time.monotonic() + seconds
+        while not self.acquire(wait=False):
+            if time.monotonic() > end:
+                return False
+            time.sleep(0.002)
+        return True
+
+    def _disown(self) -> None:
+        """In a forked child. Its copy of the descriptor would share the parent's lock, and keep it alive."""
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+        self._thread_lock, self._descriptor, self._depth = threading.RLock(), None, 0
+
     def release(self) -> None:
+        if not self._depth:
+            return  # It was taken before a fork.
         self._depth -= 1
         try:
             if self._depth == 0 and self._descriptor is not None:
@@ -81,3 +128,11 @@ class FileLock:
 
     def __exit__(self, *_: object) -> None:
         self.release()
+
+
+def _disown_all() -> None:
+    for lock in list(_every_lock):
+        lock._disown()
+
+
+after_fork_in_child(_disown_all)

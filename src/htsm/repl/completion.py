@@ -143,4 +143,6 @@ class _CompletionFinder:
         kind = kind_of(known.id) if known else spelling.implied_kind(target, self._view.kinds())
         declared = self._view.environment.types.get(kind or "")
         types = dict.fromkeys(known.fields if known else (), "") | (declared.fields if declared else {})
-        return [(f"{name}=", type) for name, type in types.items()]
+        return [
+            (f"{name}=", type if isinstance(type, str) else f"[{type[0]}]") for name, type in types.items()
+        ]

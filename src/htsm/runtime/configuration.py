@@ -19,6 +19,7 @@ class Configuration:
         self._home, self._journal, self._chosen_id = home, journal, chosen_id
         self._now, self._entropy = now, entropy
         self._file = settings.EnvironmentFile(home)
+        self._followed: tuple[int, ...] | None = None
         self.id = ""
         self.created = False
         """The journal had no identity until this gave it one."""
@@ -26,7 +27,7 @@ class Configuration:
 
     def start(self, id_length: int) -> None:
         """Put the file in force. Raises HtsmError if it cannot be used."""
-        self._file.changed()
+        self._followed = self._file.stamp()
         if id_length:
             self._lengthen_keys(id_length)
         self._apply_file()
@@ -34,14 +35,21 @@ class Configuration:
 
     def follow(self) -> bool:
         """Take up a changed file, and say whether that changed the rules. A broken one leaves them as they are."""
+        stamp = self._file.stamp()
+        if stamp == self._followed:
+            return False
         try:
-            return self._file.changed() and self._apply_file()
+            changed = self._apply_file()
         except JournalError:
-            self._file.look_again()
             raise
         except HtsmError as error:
-            self.warnings = [f"The changed environment file is not in force. {error}"]
-            return False
+            if error.code == "in_batch":
+                raise
+            changed, self.warnings = False, [f"The changed environment file is not in force. {error}"]
+        # Only now, or another thread would go on under the old rules meanwhile. Inside a batch it may yet be undone.
+        if not (changed and self._journal.in_transaction):
+            self._followed = stamp
+        return changed
 
     def _lengthen_keys(self, length: int) -> None:
         with self._journal.read() as view:
@@ -72,6 +80,9 @@ class Configuration:
                 return False
         environment = self._file.load(data) if data else Environment()
         with self._journal.write() as transaction:
+            if self._file.read() != data:
+                # It was saved again while this waited, and another thread may have put that in force already.
+                return self._apply_file()
             if not settings.is_current(transaction, data):
                 self.created = self.created or not transaction.identity
                 change = settings.change(transaction, self._chosen_id, environment, data, self._entropy(128))

@@ -3,7 +3,8 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from pathlib import Path
 
 from htsm.core.effects import describe
 from htsm.core.inputs import EffectAttempt
@@ -14,6 +15,35 @@ from htsm.os_compat.locks import FileLock
 from htsm.text import brief, printable, storable
 
 Handler = Callable[[Event], object]
+_KEY_LENGTH = 20
+
+
+class _CallUnderWay:
+    """A file that names the call that a handler is in. It need only outlive the process, so it is never synced."""
+
+    def __init__(self, path: Path) -> None:
+        path.touch()
+        self._file = open(path, "r+b", buffering=0)  # noqa: SIM115
+
+    def left_behind(self) -> str:
+        return self._file.read(_KEY_LENGTH).decode("ascii", "ignore").strip(" \0")
+
+    def set(self, key: str) -> None:
+        # A full disk must not be taken for the handler's failure.
+        with contextlib.suppress(OSError):
+            self._file.seek(0)
+            self._file.write(key.ljust(_KEY_LENGTH).encode())
+
+    @contextlib.contextmanager
+    def of(self, key: str) -> Iterator[None]:
+        self.set(key)
+        try:
+            yield
+        finally:
+            self.set("")
+
+    def close(self) -> None:
+        self._file.close()
 
 
 class Handlers:
@@ -86,22 +116,27 @@ class Handlers:
             with contextlib.suppress(JournalError, OSError), contextlib.closing(lock):
                 if lock.acquire(wait=False):
                     try:
-                        while (
-                            (call := self._next(name))
-                            and call.event
-                            and (function := self._functions.get(name))
-                        ):
-                            self._run(function, call, call.event)
+                        with contextlib.closing(_CallUnderWay(lock.path.with_suffix(".call"))) as under_way:
+                            self._make_calls(name, under_way)
                     finally:
                         lock.release()
 
-    def _run(self, function: Handler, call: Effect, event: Event) -> None:
-        try:
-            result = function(event)
-            if isinstance(result, Coroutine):
-                import asyncio
+    def _make_calls(self, name: str, under_way: _CallUnderWay) -> None:
+        if key := under_way.left_behind():
+            # Otherwise a call that kills its process would be first again at every start.
+            self._record_attempt(EffectAttempt(key, "its process ended during the call", died=True))
+            under_way.set("")
+        while (call := self._next(name)) and call.event and (function := self._functions.get(name)):
+            self._run(function, call, call.event, under_way)
 
-                asyncio.run(result)
+    def _run(self, function: Handler, call: Effect, event: Event, under_way: _CallUnderWay) -> None:
+        try:
+            with under_way.of(call.key):
+                result = function(event)
+                if isinstance(result, Coroutine):
+                    import asyncio
+
+                    asyncio.run(result)
         except BaseException as error:
             cause = storable(brief(f"{type(error).__name__}: {error}", 500))
             try:

@@ -19,6 +19,8 @@ from htsm.wire.decoding import decode_text
 from htsm.wire.reader import parse
 
 BATCH = 1000
+_BATCH_BYTES = 32 << 20
+"""A batch also ends once it has read and written this much of the journal, since a small file can cause a lot."""
 
 
 def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
@@ -30,14 +32,19 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
             )
             recovered = [claim.since for claim in claims if claim.recovered]
             committed = transaction.claimed(min(recovered)) if recovered else {}
-            entries = [
-                committed.get(claim.name) or _apply(transaction, claim, now, entropy) for claim in claims
-            ]
+            entries: list[JournalEntry] = []
+            enough = transaction.handled + _BATCH_BYTES
+            for claim in claims:
+                entries.append(committed.get(claim.name) or _apply(transaction, claim, now, entropy))
+                if transaction.handled > enough:
+                    break
             if not all(map(_has_known_id, entries)):
                 inbox.sync()
     except BaseException:
         inbox.release()
         raise
+    inbox.put_back(claims[len(entries) :])
+    del claims[len(entries) :]
     inbox.finish([claim for claim, entry in zip(claims, entries, strict=True) if entry.kind != "rejected"])
     for claim, entry in zip(claims, entries, strict=True):
         if entry.kind == "rejected":

@@ -19,6 +19,7 @@ from htsm.core.facts import NarrativeLinked
 from htsm.core.holds import explaining
 from htsm.core.inputs import Author
 from htsm.core.names import concepts, grounding
+from htsm.core.names.authority import may_move
 from htsm.core.names.spelling import canonical
 from htsm.core.outcome import Outcome
 from htsm.core.phases import WORKING
@@ -121,7 +122,10 @@ class StateView(ReaderView):
         return self.now - seconds(self.config.concept_ttl)
 
     def handles(self, limit: int) -> list[Name]:
-        return self._shown_names(self._queries.names(self.author.thread, self._oldest_live, limit, True))
+        names = self._queries.names(self.author.thread, self._oldest_live, limit, True)
+        role = self.author.role
+        own = (name if may_move(role, name) else concepts.live_name(self._draft, name.name) for name in names)
+        return self._shown_names(list(filter(None, own)))
 
     def concepts(self, limit: int) -> list[Name]:
         """The names of the reader's thread that are not bound: concepts and pointers."""
@@ -360,7 +364,7 @@ class StateView(ReaderView):
             self.reader if self.restricted else None,
         )
         name = concepts.live_name(draft, canonical(hold.pointers[0])) if hold.pointers else None
-        return explaining.explain(draft, hold, self.reader.role), name
+        return explaining.explain(draft, hold, self.reader.role, self.reader.role == "operator"), name
 
     def failed_effect(self, n: int) -> Effect | None:
         return self._queries.failed_effect(n) if self.reader.sees_failures else None

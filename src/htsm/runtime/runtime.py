@@ -27,6 +27,13 @@ from htsm.runtime.step import StepResult
 from htsm.runtime.tick import Tick
 
 _RETRY = 1.0
+_LATE_ROUNDS = 8
+_PATIENCE = 5.0
+"""How long a tick waits for a lock while nothing is committed."""
+
+
+class _Stuck(JournalError):
+    """A lock's holder is getting nowhere."""
 
 
 class Runtime:
@@ -150,6 +157,8 @@ class Runtime:
 
         An error that is raised, such as for a journal that is closed, applies to them all.
         """
+        if self.journal.inherited:
+            self.journal.check_usable()  # The queue below may have been forked in any state.
         self.follow_environment()
         if self.holds_lock:
             # Queueing would be a deadlock, since the leader of a shared commit needs that lock.
@@ -181,7 +190,7 @@ class Runtime:
     def batch(self) -> Iterator[None]:
         """Commit the requests made inside together, and run their effects afterwards."""
         self.follow_environment()
-        with self.journal.write():
+        with self.journal.block():
             yield
         self.run_effects()
 
@@ -212,6 +221,7 @@ class Runtime:
         if self.journal.in_transaction:
             # A tick removes files and delivers mail, which could not be undone if the batch were.
             raise HtsmError("A machine cannot tick inside a batch. Tick after the block.", "in_batch")
+        self.journal.check_usable()
         tick = Tick()
         for phase in (self._take_mail, self._move_on):
             try:
@@ -221,8 +231,31 @@ class Runtime:
                     raise
                 tick.error = str(error)
                 tick.look_again(_RETRY)
+                if isinstance(error, _Stuck):
+                    break
         self.handlers.start()
         return tick
+
+    def _acquire(self, lock: FileLock) -> None:
+        """Take a lock for a tick, unless its holder seems stuck. Commands that only read can then be answered."""
+        if not lock.acquire(wait=False):
+            head = self.head
+            if not lock.acquire_within(_PATIENCE):
+                if self.head == head:
+                    raise _Stuck(
+                        f"Mail and timers wait, since {lock.path} has been held for over {_PATIENCE:g} seconds with "
+                        "nothing committed. If the process that holds it is suspended, resume it or end it.",
+                        IO,
+                    )
+                lock.acquire()
+
+    @contextlib.contextmanager
+    def _holding(self, lock: FileLock) -> Iterator[None]:
+        self._acquire(lock)
+        try:
+            yield
+        finally:
+            lock.release()
 
     def _take_mail(self, tick: Tick) -> None:
         self.follow_environment()
@@ -231,7 +264,7 @@ class Runtime:
             # With nothing to take there is no need to wait for another writer.
             if not inbox.has_files():
                 return
-            lock.acquire()
+            self._acquire(lock)
         try:
             tick.mail = intake.take(self.journal, inbox, self.now(), self.entropy)
         finally:
@@ -247,7 +280,7 @@ class Runtime:
         with self.journal.read() as view:
             due, undelivered = view.next_deadline(), view.has_outgoing()
         if due is not None and due <= self.now() + step.EARLY:
-            with self.journal.write() as transaction:
+            with self._holding(self.lock), self.journal.write() as transaction:
                 fired = step.fire_due(transaction, self.now(), self.now(), self.entropy)
                 due = transaction.next_deadline()
             tick.deadlines = fired
@@ -258,11 +291,14 @@ class Runtime:
     def _deliver(self, tick: Tick) -> bool:
         """Deliver one round, and say whether more may be ready."""
         # Delivery has a lock of its own: that keeps mail in order, and a slow folder blocks no commit.
-        with self._delivering:
+        with self._holding(self._delivering):
             hurry, self._hurry = self._hurry, False
             with self.journal.read() as view:
                 found = delivery.gather(view, self.home, self.now(), hurry)
             letters, due = found.letters, found.due
+            if letters:
+                with self._holding(self.lock):
+                    pass  # What is delivered must be recorded, and that would wait for a stuck writer.
             attempts = delivery.write(letters, self.disk) if letters else []
             self._record_attempts(attempts)
         tick.delivered = sum(attempt.error is None for attempt in attempts)
@@ -286,10 +322,10 @@ class Runtime:
     def drain(self, progress: Callable[[int, int], None] | None = None) -> Tick:
         """Tick until what was waiting is done, waiting out `settle`. `progress` gets files taken and seen.
 
-        It ends even while a writer keeps the inbox full.
+        It ends even while a writer keeps the inbox full, or timers fall due faster than they can be fired.
         """
-        total, rounds = Tick(), 0
-        while rounds < 8:
+        total, rounds, began, began_for_files = Tick(), 0, self.now(), self._file_time()
+        while rounds < _LATE_ROUNDS:
             tick = self.tick()
             total.mail += tick.mail
             total.deadlines += tick.deadlines
@@ -301,16 +337,25 @@ class Runtime:
                 if not self.inbox.settling:
                     break
                 time.sleep(self.inbox.wait or 0.0)
-            # Count a round for each wait, and each time that a listing of the inbox has been worked off.
-            rounds += not tick.busy or bool(tick.mail and (self.inbox.settling or not tick.backlog))
+            # Only the rounds that have got on to what came later count.
+            rounds += not (
+                self.inbox.has_from_before(began_for_files) or (tick.deadlines and self._is_overdue(began))
+            )
+        else:
+            self.run_effects()
         return total
+
+    def _is_overdue(self, moment: float) -> bool:
+        with self.journal.read() as view:
+            return (due := view.next_deadline()) is not None and due <= moment
 
     def shrink(self) -> None:
         """Give back memory, for a process that keeps many quiet machines open."""
         self.journal.shrink()
 
     def close(self) -> None:
-        self.handlers.wait()
-        self.runners.close()
+        if not self.journal.inherited:
+            self.handlers.wait()
+            self.runners.close()
         self._delivering.close()
         self.journal.close()

@@ -17,7 +17,6 @@ from htsm.wire.ids import is_address
 
 IDENTITY_FILE = "identity"
 _LARGEST = 64 << 20
-_UNSEEN = ()
 
 
 class EnvironmentFile:
@@ -25,20 +24,14 @@ class EnvironmentFile:
 
     def __init__(self, home: Home) -> None:
         self._folder, self._path = home.folder, str(home.environment)
-        self._seen: tuple[int, ...] | None = _UNSEEN
 
-    def changed(self) -> bool:
-        """Whether the file differs from when this was last asked."""
+    def stamp(self) -> tuple[int, ...]:
+        """A value that changes when the file does."""
         try:
             stat = os.stat(self._path)
-            now: tuple[int, ...] | None = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
         except OSError:
-            now = None
-        seen, self._seen = self._seen, now
-        return seen != now
-
-    def look_again(self) -> None:
-        self._seen = _UNSEEN
+            return ()
+        return stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
 
     def read(self) -> bytes:
         """Empty if there is no file."""

@@ -1,20 +1,22 @@
 """Running one request, and all that follows from it, inside a transaction."""
 
 import heapq
-import itertools
 import sqlite3
+from collections import deque
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from htsm.core.calls.answers import CallAnswer, CallNote
 from htsm.core.decide import decide
-from htsm.core.draft import Entropy
-from htsm.core.facts import DeadlineSet, EffectQueued
+from htsm.core.draft import MOST_PRODUCED, TOO_MUCH, Entropy
+from htsm.core.facts import DeadlineSet, EffectQueued, MailCompiled
 from htsm.core.inputs import (
     MACHINE,
     Act,
     AddEntry,
     BeginCall,
+    DropHold,
     EndCall,
     EndFetch,
     FireDeadline,
@@ -29,6 +31,9 @@ from htsm.journal.transaction import WriteTransaction
 
 _PASSING = (sqlite3.Error, OSError, MemoryError)
 _DEADLINES = 1000
+_LOOPS = 10
+_KEPT_BYTES = 8 << 20
+_Next = tuple[Request, "_Chain | None"]
 EARLY = 0.0005
 """Times are stored to the millisecond, so a deadline counts as due within half of one."""
 UNAPPLIED = ("misrouted", "internal")
@@ -38,7 +43,7 @@ UNAPPLIED = ("misrouted", "internal")
 class StepResult(Struct):
     outcome: Outcome
     entries: list[JournalEntry]
-    """The request's own entry, then those that followed from it."""
+    """The request's own entry, then those that followed from it. After several megabytes, they lack most facts."""
     has_effects: bool
     answer: CallAnswer | None = None
 
@@ -52,14 +57,11 @@ def run(
     claim: str | None = None,
 ) -> StepResult:
     """Decide a request and all that follows. For mail, `raw` is the file's bytes and `claim` its claimed name."""
-    entries: list[JournalEntry] = []
-    decision = _decide_and_append(transaction, request, now, entropy, entries, raw, claim)
-    if decision.then:
-        _follow(transaction, decision.then, now, entropy, entries)
-    queued = EffectQueued in map(type, decision.facts) or (
-        len(entries) > 1 and any(EffectQueued in map(type, entry.facts) for entry in entries)
-    )
-    return StepResult(decision.outcome, entries, queued, decision.answer)
+    steps = _Steps(transaction, now, entropy)
+    decision = steps.whole(request, None, raw, claim)
+    if steps.later:
+        steps.finish()
+    return StepResult(decision.outcome, steps.entries, steps.has_effects, decision.answer)
 
 
 def fire_due(transaction: WriteTransaction, until: float, now: float, entropy: Entropy) -> int:
@@ -67,9 +69,13 @@ def fire_due(transaction: WriteTransaction, until: float, now: float, entropy: E
     due = transaction.next_deadline()
     if due is None or due > until + EARLY:
         return 0
-    fired = 0
+    fired, enough = 0, transaction.handled + _KEPT_BYTES
     # One at a time, since each may cancel or move the next.
-    while fired < _DEADLINES and (keys := transaction.due_keys(until + EARLY, 1)):
+    while (
+        fired < _DEADLINES
+        and transaction.handled <= enough
+        and (keys := transaction.due_keys(until + EARLY, 1))
+    ):
         run(transaction, Request(MACHINE, FireDeadline(keys[0])), now, entropy)
         fired += 1
     return fired
@@ -83,67 +89,152 @@ def fire_all_due(transaction: WriteTransaction, until: float, now: float, entrop
     return total
 
 
-def _follow(
-    transaction: WriteTransaction,
-    first: list[Request],
-    now: float,
-    entropy: Entropy,
-    entries: list[JournalEntry],
-) -> None:
-    """Rules run in the order they were set off; then released work, in the order it arrived."""
-    queue: list[tuple[int, int, Request]] = []
-    order, limit, chained = itertools.count(), transaction.environment.config.cascade_limit, 0
+class _Chain:
+    """The steps that rules take because of one action. Only they share a budget, so that only a loop spends it."""
 
-    def push(request: Request) -> None:
-        heapq.heappush(
-            queue, (request.input.n if isinstance(request.input, ReleaseHold) else 0, next(order), request)
+    __slots__ = ("length", "taken")
+
+    def __init__(self) -> None:
+        self.length = 0
+        self.taken: set[object] = set()
+
+
+class _Steps:
+    """One request and all that follows from it.
+
+    Rules run in the order they were set off; then released work, in the order it arrived.
+    """
+
+    __slots__ = (
+        "_chains_of_holds", "_entropy", "_kept", "_now", "_order", "_repeats", "_stopped", "_transaction",
+        "entries", "has_effects", "later",
+    )  # fmt: skip
+
+    def __init__(self, transaction: WriteTransaction, now: float, entropy: Entropy) -> None:
+        self._transaction, self._now, self._entropy = transaction, now, entropy
+        self.entries: list[JournalEntry] = []
+        self.has_effects = False
+        self.later: list[tuple[int, int, Request, _Chain | None]] = []
+        self._chains_of_holds: dict[int | None, _Chain] = {}
+        self._order = self._repeats = 0
+        self._stopped = False
+        self._kept = transaction.handled + _KEPT_BYTES
+
+    def finish(self) -> None:
+        while self.later:
+            *_, request, chain = heapq.heappop(self.later)
+            if isinstance(request.input, ReleaseHold):
+                chain = self._chains_of_holds.get(request.input.n)
+            self.whole(request, chain)
+
+    def whole(
+        self, request: Request, chain: _Chain | None, raw: bytes = b"", claim: str | None = None
+    ) -> Decision:
+        """Take one step with those that its transitions ask for. If one of them can never be done, none is."""
+        if chain and (stand_in := self._over_budget(request, chain)):
+            self._append(*stand_in)
+            return stand_in[1]
+        decision = self._decide(request)
+        if decision.then and any(each.tie == "transition" for each in decision.then):
+            transaction, count, stopped = self._transaction, len(self.entries), self._stopped
+            transaction.begin_part()
+            self._append(request, decision, chain, raw, claim)
+            veto, others = self._follow_transitions(decision, chain)
+            transaction.end_part(keep=veto is None)
+            if veto is None:
+                self._put_off(others)
+                return decision
+            del self.entries[count:]
+            self._stopped = stopped
+            decision = self._decide(request, veto)
+        self._append(request, decision, chain, raw, claim)
+        if decision.then:
+            self._put_off(_with_chains(decision, chain))
+        return decision
+
+    def _follow_transitions(
+        self, first: Decision, chain: _Chain | None
+    ) -> tuple[Outcome | None, list[_Next]]:
+        """Why the steps cannot all be taken, if so; and the requests that follow from them but stand alone."""
+        queue, others = deque(_with_chains(first, chain)), list[_Next]()
+        limit = self._transaction.produced + 2 * MOST_PRODUCED  # Mail is stored as input and as text.
+        while queue:
+            request, chain = queue.popleft()
+            if request.tie != "transition" and not isinstance(request.input, DropHold | AddEntry):
+                others.append((request, chain))
+                continue
+            stand_in = self._over_budget(request, chain) if chain else None
+            request, decision = stand_in or (request, self._decide(request))
+            outcome = decision.outcome
+            if request.tie == "transition" and outcome.verdict in ("refused", "failed"):
+                why = f"It cannot go ahead, since a rule of {request.author.about} could not be carried out. "
+                return outcome.retold(why), []
+            self._append(request, decision, chain)
+            if self._transaction.produced > limit:
+                return Outcome("refused", TOO_MUCH, "too_large"), []
+            queue += _with_chains(decision, chain)
+        return None, others
+
+    def _put_off(self, requests: list[_Next]) -> None:
+        for request, chain in requests:
+            self._order += 1
+            rank = request.input.n if isinstance(request.input, ReleaseHold) else 0
+            heapq.heappush(self.later, (rank, self._order, request, chain))
+
+    def _over_budget(self, request: Request, chain: _Chain) -> tuple[Request, Decision] | None:
+        """Count a rule's step. Beyond the budget, give what happens instead: a loop is stopped, other work waits."""
+        input, limit = request.input, self._transaction.environment.config.cascade_limit
+        if not isinstance(input, Act):
+            return None
+        step = (request.author.about, *((action.verb, action.target) for action in input.actions))
+        repeated = step in chain.taken
+        chain.taken.add(step)
+        chain.length += 1
+        self._repeats += repeated
+        # The first step was asked for by the action itself. Many loops at once are stopped sooner.
+        if chain.length <= limit + 1 and not (repeated and self._repeats > _LOOPS * limit):
+            return None
+        action = input.actions[0]
+        text = (
+            f"Rules have triggered each other {min(limit, chain.length - 2)} times since entry {self.entries[0].n} "
+            f"(config.cascade_limit is {limit}), and were stopped before {action.verb} {action.target}. "
+            "Look for `do` lists that lead back to each other."
         )
+        if not repeated:
+            request = replace(request, tie=None)
+            return request, self._decide(request, Outcome("refused", text, "cascade_limit"))
+        request, told, self._stopped = Request(MACHINE, StopCascade(text)), self._stopped, True
+        return request, Decision(NOTHING, MACHINE, [], []) if told else self._decide(request)
 
-    for request in first:
-        push(request)
-    while queue:
-        parent = heapq.heappop(queue)[2]
-        decision = _decide_and_append(transaction, parent, now, entropy, entries)
-        for request in decision.then:
-            if decision.author.role == "rule" and isinstance(request.input, Act):
-                chained += 1
-                if chained == limit + 1:
-                    push(Request(MACHINE, StopCascade(_runaway(entries, request.input, limit))))
-                if chained > limit:
-                    continue
-            push(request)
+    def _decide(self, request: Request, veto: Outcome | None = None) -> Decision:
+        try:
+            return decide(self._transaction, request, self._now, self._entropy, veto)
+        except _PASSING:
+            raise
+        except Exception as error:
+            # A bug in `decide` has stored nothing, so it is recorded as this input's failure and the machine goes on.
+            cause = f"{type(error).__name__}: {error}"
+            text = f"htsm failed on this input ({cause}). This is a bug in htsm; please report it."
+            input = request.input
+            spent = [DeadlineSet(input.key, None)] if isinstance(input, FireDeadline) else []
+            return Decision(Outcome("failed", text, "internal"), request.author, [*spent], [])
 
-
-def _runaway(entries: list[JournalEntry], next_step: Act, limit: int) -> str:
-    action = next_step.actions[0]
-    return (
-        f"Rules have triggered each other {limit} times since entry {entries[0].n}, which is "
-        f"config.cascade_limit, and were stopped before {action.verb} {action.target}. "
-        "Look for `do` lists that lead back to each other."
-    )
-
-
-def _decide_and_append(
-    transaction: WriteTransaction,
-    request: Request,
-    now: float,
-    entropy: Entropy,
-    entries: list[JournalEntry],
-    raw: bytes = b"",
-    claim: str | None = None,
-) -> Decision:
-    input = request.input
-    try:
-        decision = decide(transaction, request, now, entropy)
-    except _PASSING:
-        raise
-    except Exception as error:
-        # A bug in `decide` has stored nothing, so it is recorded as this input's failure and the machine goes on.
-        text = f"htsm failed on this input ({type(error).__name__}: {error}). This is a bug in htsm; please report it."
-        spent = [DeadlineSet(input.key, None)] if isinstance(input, FireDeadline) else []
-        decision = Decision(Outcome("failed", text, "internal"), request.author, [*spent], [])
-    outcome, author = decision.outcome, decision.author
-    if outcome is not NOTHING:
+    def _append(
+        self,
+        request: Request,
+        decision: Decision,
+        chain: _Chain | None = None,
+        raw: bytes = b"",
+        claim: str | None = None,
+    ) -> None:
+        input, outcome, author, transaction = (
+            request.input,
+            decision.outcome,
+            decision.author,
+            self._transaction,
+        )
+        if outcome is NOTHING:
+            return
         if isinstance(input, Receive):
             kind = "rejected" if outcome.code in UNAPPLIED else "mail"
         else:
@@ -151,9 +242,21 @@ def _decide_and_append(
         if isinstance(input, BeginCall | EndCall | EndFetch):
             raw = encode(decision.answer.note if decision.answer else CallNote(input.tool))
         entry = JournalEntry(
-            transaction.head + 1, now, kind, author.name, author.role, author.thread, outcome.verdict, outcome.code,
-            outcome.text, claim, decision.facts, raw or encode(input),
+            transaction.head + 1, self._now, kind, author.name, author.role, author.thread, outcome.verdict,
+            outcome.code, outcome.text, claim, decision.facts, raw or encode(input),
         )  # fmt: skip
         transaction.append(entry)
-        entries.append(entry)
-    return decision
+        self.has_effects = self.has_effects or EffectQueued in map(type, entry.facts)
+        if chain and outcome.verdict == "held":
+            # Otherwise a loop could go round for ever by holding its own steps and releasing them.
+            self._chains_of_holds[outcome.n] = chain
+        if self.entries and transaction.handled > self._kept:
+            entry = replace(
+                entry, facts=[fact for fact in entry.facts if type(fact) is MailCompiled], input=b""
+            )
+        self.entries.append(entry)
+
+
+def _with_chains(decision: Decision, chain: _Chain | None) -> list[_Next]:
+    """The requests that follow from a step. Each of a rule's starts a chain, unless the step was in one."""
+    return [(each, (chain or _Chain()) if each.author.about else None) for each in decision.then]

@@ -185,7 +185,7 @@ def test_mail_that_multiplies_stops_at_its_budget(make_machine):
     machines = ring(make_machine, 3, {"cascade_limit": 20})
     machines[0].send("MACHINE#b", "PING")
     entries = run_down(machines)
-    assert sum(entry.kind == "mail" for entry in entries) <= 1 + 3 + 3 * 20
+    assert sum(entry.kind == "mail" for entry in entries) <= 1 + 3 + 9 + 3 * 20  # The first round is free.
     assert 1 <= sum(entry.kind == "halt" for entry in entries) <= 3
 
 

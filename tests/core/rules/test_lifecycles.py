@@ -1,3 +1,4 @@
+import random
 import time
 
 import pytest
@@ -152,6 +153,10 @@ def test_a_rule_that_names_a_machine_does_not_admit_its_model(make_machine, rule
         ("integer", 2.0, 1.5),
         ("boolean", False, 0),
         ("list", [1], "a"),
+        ("object", {"a": 1}, [1]),
+        ("timestamp", "2026-01-31T09:30:00.5+01:00", "2026-02-31T09:30:00Z"),
+        ("timestamp", "2026-01-31T09:30:00Z", "2026-01-31"),
+        (["BOX"], [], [1]),
     ],
 )
 def test_field_types_are_enforced(make_machine, kind, good, bad):
@@ -326,3 +331,23 @@ def test_every_earlier_state_of_a_long_history_can_be_seen(make_machine):
     assert [desk.status(id, at=entry).fields["n"] for entry in entries] == list(range(40))
     assert [entry.n for entry in desk.log(id, limit=5, before=entries[38]).entries] == entries[33:38]
     assert [row.fields for row in desk.list(search="17", at=entries[17]).objects] == [{"n": 17}]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_timer_fires_once_however_its_length_is_edited(make_machine, clock, seed):
+    chance = random.Random(seed)
+    lengths = dict(zip("ABC", chance.sample(range(1, 30), 3), strict=True))
+
+    def rules():
+        order = chance.sample(sorted(lengths), 3)
+        return door(*({"after": f"{lengths[v]}h", "send": [{"to": "BILL#b", "action": v}]} for v in order))
+
+    desk = make_machine(rules())
+    desk.mint("THE_DOOR")
+    for _ in range(8):
+        clock.advance("4h")
+        desk.tick()
+        lengths[chance.choice("ABC")] = chance.choice([n for n in range(1, 30) if n not in lengths.values()])
+        write_environment(desk.home, rules())
+    desk.tick()
+    assert sorted(sent.actions[0].verb for sent in outgoing(desk)) == ["A", "B", "C"]

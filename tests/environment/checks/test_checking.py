@@ -14,7 +14,11 @@ TIMER = {"after": "1h", "from": "OPEN", "to": "DONE"}
 
 
 def lifecycle(*transitions, **more):
-    return {"types": {"T": {"fields": FIELDS, "initial": "OPEN", "transitions": transitions, **more}}}
+    return {
+        "types": {
+            "T": {"fields": FIELDS, "initial": "OPEN", "mint": ["model"], "transitions": transitions} | more
+        }
+    }
 
 
 def sending(**send):
@@ -128,3 +132,55 @@ def test_a_problem_prints_its_file_line_and_key():
 def test_a_misspelt_key_hides_no_bad_guard_and_invents_no_unreachable_state():
     found = problems(lifecycle({"on": "GO", "too": "DONE"}, {"on": "X", "from": "DONE", "if": "1 +"}))
     assert [problem.path for problem in found] == ["types.T.transitions[0].too", "types.T.transitions[1].if"]
+
+
+def guarded(guard, *others, **more):
+    fields = {"user": "string", "paid": "boolean", "amount": "number", "team": "list"}
+    return lifecycle({**GO, "if": guard}, *others, **{"fields": fields} | more)
+
+
+@pytest.mark.parametrize(
+    ("document", "warned"),
+    [
+        (guarded("before.user == thread"), "user"),
+        (guarded("role == 'operator' || sender != self.user"), "user"),
+        (guarded("sender in self.team"), "team"),
+        (guarded("self.amount < 5 && self.paid"), "paid"),
+        (guarded("self.paid == true"), "paid"),
+        (guarded("before.user == thread", {"on": "UPDATE", "if": "self.user != ''"}), "user"),
+        (guarded("before.user == thread", {"on": "TAKE", "sets": ["user"]}, editable=[]), "user"),
+        (guarded("before.user == thread", fixed=["user"]), None),
+        (guarded("before.user == thread", editable=[]), None),
+        (guarded("before.user == thread", {"on": "UPDATE", "if": "before.user == thread"}), None),
+        (guarded("before.user == thread", {"on": "UPDATE", "by": ["operator"]}), None),
+        (guarded("has(self.user) && (self.amount) <= 100"), None),
+    ],
+)
+def test_a_guard_that_trusts_a_field_which_its_author_can_edit_is_pointed_out(document, warned):
+    found = [
+        (problem.severity, re.search(r"trusts (\w+)", problem.text)[1]) for problem in problems(document)
+    ]
+    assert found == ([("warning", warned)] if warned else [])
+
+
+def test_a_guarded_kind_that_anyone_may_mint_is_pointed_out():
+    (problem,) = problems(guarded("self.amount <= 100", mint=None))
+    assert (problem.severity, problem.path) == ("warning", "types.T")
+
+
+@pytest.mark.parametrize(
+    ("more", "place"),
+    [
+        ({"fixed": ["amont"]}, "fixed[0]"),
+        ({"fixed": ["status"]}, "fixed[0]"),
+        ({"read": "self.custmer == thread"}, "read"),
+        ({"read": "sender == thread"}, "read"),
+        ({"fields": {"items": ["ITEM", "BOX"]}}, "fields.items"),
+        ({"fields": {"items": []}}, "fields.items"),
+        ({"fields": {"items": ["string"]}}, "fields.items"),
+    ],
+)
+def test_fixed_read_and_lists_of_references_are_checked(more, place):
+    assert [(each.fatal, each.path) for each in problems(lifecycle(GO, **more))] == [
+        (True, f"types.T.{place}")
+    ]

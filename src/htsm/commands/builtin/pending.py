@@ -12,8 +12,9 @@ from htsm.core.holds.explaining import detail_for
 from htsm.core.records import Effect, Hold
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy
+from htsm.runtime.home import restored_until
 from htsm.runtime.reading import StateView
-from htsm.text import brief
+from htsm.text import brief, listed
 from htsm.wire.compiler import timestamp
 
 
@@ -78,6 +79,7 @@ def _pending(context: Context, command: PendingCommand) -> PendingResult:
     context.runtime.flag_abandoned_writes()
     with context.reading() as view:
         rows = [_hold_row(view, hold) for hold in view.holds(command.limit)]
+        restored = restored_until(context.runtime.home.folder) if rows else 0
         more = view.count_holds() - len(rows)
         rows += map(_effect_row, view.failed_effects(command.limit))
         files = view.rejected_files(min(command.limit, 20))
@@ -89,6 +91,10 @@ def _pending(context: Context, command: PendingCommand) -> PendingResult:
         who = f"{row.author}{where}: " if row.author else ""
         lines += [f"{row.n}  {who}{row.summary}", indented(row.text)]
     lines += [f"{more} more are held."] if more else []
+    if old := [str(row.n) for row in rows if row.n <= restored and row.author]:
+        lines.append(
+            f"Restored from a copy: {listed(old)}. Check that none of it ran after the copy was made."
+        )
     lines += [f"rejected/{brief(row.file)}\n{indented(row.reason)}" for row in rejected]
     return PendingResult(
         text="\n".join(lines) or "Nothing is pending.", pending=rows, rejected=rejected, more=more
@@ -122,7 +128,8 @@ def _retry(context: Context, command: RetryCommand) -> Result:
                 " for a file in rejected/.",
             )
         )
-    result = context.answer(Result, context.submit(inputs.RetryEffect(command.n)))
+    step = context.submit(inputs.RetryEffect(command.n))
+    result = with_deliveries(context, context.answer(Result, step), step)
     runtime.run_effects()
     with context.reading() as view:
         again = view.failed_effect(command.n)
@@ -161,7 +168,7 @@ SPECS = (
     ),
     Spec(
         "retry", RetryCommand, Result, _retry, "operator",
-        "Try a failed delivery or handler call now, or put a rejected file back in the inbox.",
+        "Try a stalled step, a failed delivery or a handler call now, or put a rejected file back in the inbox.",
         (
             Arg("n", "word", "N", "Its number in /pending.", completes="pending"),
             Arg("file", "option", "NAME", "A file in rejected/."),

@@ -8,7 +8,18 @@ from htsm.core.draft import Draft
 from htsm.core.holds import placing
 from htsm.core.holds.explaining import explain, how_to_resolve
 from htsm.core.holds.placing import WorkHistory
-from htsm.core.inputs import MAIN, Approve, BeginCall, Deny, DropHold, Receive, ReleaseHold
+from htsm.core.inputs import (
+    MAIN,
+    Approve,
+    BeginCall,
+    Cause,
+    Deny,
+    DropHold,
+    Receive,
+    ReleaseHold,
+    Request,
+    RetryEffect,
+)
 from htsm.core.mail.sending import notify
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import Hold
@@ -25,8 +36,8 @@ def not_pending(draft: Draft, n: int) -> Refusal:
 
 def _remember(draft: Draft, hold: Hold, outcome: Outcome) -> None:
     """Store how the work ended under its retry key, so that a retry is told that and not "held"."""
-    if hold.key:
-        register = RETRY_KEYS(hold.key.removeprefix(RETRY_KEYS.prefix))
+    for key in filter(None, (hold.key, *hold.more_keys)):
+        register = RETRY_KEYS(key.removeprefix(RETRY_KEYS.prefix))
         if first := draft.view.get(register):
             draft.set_register(register, FirstUse(first.digest, outcome))
 
@@ -47,7 +58,7 @@ def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
     if outcome.verdict == "held":
         if outcome.code == "approval" and hold.reason != "approval" and isinstance(hold.work, Receive):
             notify(draft, hold.work.message, outcome)
-        return outcome if draft.facts or approved else NOTHING
+        return outcome if draft.facts or approved or hold.reason == "stalled" else NOTHING
     ran = outcome.verdict == "done"
     how = "approved" if approved else "released"
     placing.end(draft, hold, f"it was {how}" if ran else f"it was {how}, and then refused")
@@ -63,7 +74,24 @@ def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
 
 def release(draft: Draft, input: ReleaseHold) -> Outcome:
     hold = draft.view.hold(input.n)
-    return _run(draft, hold, approved=False) if hold and hold.reason != "approval" else NOTHING
+    return _run(draft, hold, approved=False) if hold and hold.reason in ("pointer", "queue") else NOTHING
+
+
+def retry(draft: Draft, input: RetryEffect) -> Outcome:
+    """Try a stalled step again, or else a failed delivery or handler call."""
+    hold = draft.view.hold(input.n)
+    if hold is None or hold.reason != "stalled":
+        return effects.retry(draft, input)
+    # The operator's word starts a new chain, whatever limit stopped the last.
+    cause = hold.author.cause and Cause(hold.author.cause.sender, hold.author.cause.id)
+    return _run(draft, replace(hold, author=replace(hold.author, cause=cause)), approved=False)
+
+
+def expire(draft: Draft, n: int) -> Outcome:
+    hold = draft.view.hold(n)
+    if hold and not placing.expires(hold):
+        return Outcome("done", f"Held work {n} is a rule's step, and goes on waiting.", n=n)
+    return drop(draft, DropHold(n, "expired", f"it expired after {draft.config.hold_ttl}"))
 
 
 def approve(draft: Draft, input: Approve) -> Outcome:
@@ -104,6 +132,14 @@ def drop(draft: Draft, input: DropHold) -> Outcome:
     hold = draft.view.hold(input.n)
     if hold is None:
         return NOTHING
+    if input.code == "void" and hold.author.role == "rule":
+        # Nobody else would ask again, and whoever can touch the object must not be able to cancel a consequence.
+        placing.end(draft, hold, input.reason)
+        draft.then.append(
+            Request(hold.author, hold.work, tie=None if hold.reason == "stalled" else "optional")
+        )
+        text = f"Held work {hold.n} ({hold.summary}) is void, and its rule is tried afresh: {input.reason}."
+        return Outcome("refused", text, input.code, n=hold.n)
     return Outcome("refused", _drop(draft, hold, input.code, input.reason), input.code, n=hold.n)
 
 

@@ -2,18 +2,20 @@
 
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall, Role
+from htsm.core.names.grounding import is_like_id
+from htsm.core.names.spelling import implied_kind
 from htsm.core.names.suggestions import suggest
 from htsm.core.outcome import Outcome
 from htsm.core.records import Hold
 from htsm.remedies import Advice, Blank, Remedy, one_of, remedy
 from htsm.text import brief, listed, nearest
-from htsm.wire.ids import is_id, kind_of
+from htsm.wire.ids import is_id, kind_of, matches
 
 _POINTERS_EXPLAINED = 5
 
 
-def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
-    """The answer for held work, worded for a reader in the given role."""
+def explain(draft: Draft, hold: Hold, reader: Role, whole: bool = False) -> Outcome:
+    """The answer for held work, worded for a reader in the given role. `whole` cuts nothing that is to be approved."""
     n = hold.n
     deny = [remedy("deny", n=n, reason=Blank("REASON"))] if reader == "operator" else []
     if hold.reason == "outcome":
@@ -24,11 +26,16 @@ def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
         )
         return _held(hold, "outcome_unknown", Advice(check))
     if hold.reason == "approval":
-        what = (
-            f"Held as {n} for the operator's approval. {brief(detail_for(hold, reader), 2000).rstrip('.')}. "
+        detail = (
+            " ".join(detail_for(hold, reader).split("\n")) if whole else brief(detail_for(hold, reader), 2000)
         )
+        what = f"Held as {n} for the operator's approval. {detail.rstrip('.')}. "
         how = one_of(remedy("approve", n=n), *deny) if deny else "There is no need to ask again"
         return _held(hold, "approval", Advice(what, how, "."), id=next(iter(hold.versions), None))
+    if hold.reason == "stalled":
+        what = f"Held as {n}, since a rule's step cannot be done now: {hold.summary}. {hold.detail}"
+        how = Advice(" ", remedy("retry", n=n), " tries again, and ", remedy("deny", n=n), " gives it up.")
+        return _held(hold, "stalled", Advice(what, how if deny else ""), id=hold.author.about)
     if hold.reason == "queue":
         text = f"Held as {n}, behind earlier work on the same target ({hold.behind}). It runs when that one ends."
         return _held(hold, "queued", Advice(text, also=deny))
@@ -38,7 +45,8 @@ def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
     text = f"Held as {n}: {listed(hold.pointers)} {'is' if len(hold.pointers) == 1 else 'are'} not known."
     if suggestions:
         text += f" Did you mean {listed(suggestions, 'or')}?"
-    if reader == "operator" and (hidden := next(filter(draft.object, hold.pointers), None)):
+    hidden = next((id for id in hold.pointers if draft.hides(id) and draft.object(id)), None)
+    if hidden and reader == "operator":
         show = remedy("bind", {"thread": hold.author.thread}, name=hidden, id=hidden)
         by_guard = kind_of(hidden) in draft.environment.read_guards
         how = Advice(" by its type's `read`") if by_guard else Advice(". ", show, " shows it there")
@@ -47,12 +55,14 @@ def explain(draft: Draft, hold: Hold, reader: Role) -> Outcome:
         advice = Advice(text, _nearly_trusted(draft, hold), _for_a_sender(hold))
     else:
         first, *others = near
-        ways = one_of(*_ways(first, reader), *(["mail that introduces the ID"] if is_id(first) else []))
-        unmentioned = [way for pointer in others for way in _ways(pointer, reader)]
+        if reader == "model" and is_like_id(draft, first):
+            ways = _for_a_model(draft, first)
+        else:
+            by_mail = ["mail that introduces the ID"] if is_id(first) and not hold.author.is_model else []
+            ways = Advice(" Release it with ", one_of(*_ways(draft, first, reader), *by_mail), ".")
+        unmentioned = [way for pointer in others for way in _ways(draft, pointer, reader)]
         likely = [remedy("bind", name=pointer, id=id) for pointer, ids in near.items() for id in ids]
-        advice = Advice(
-            text, _nearly_trusted(draft, hold), " Release it with ", ways, ".", also=unmentioned + deny
-        )
+        advice = Advice(text, _nearly_trusted(draft, hold), ways, also=unmentioned + deny)
         # A near match comes first: minting a mistyped ID is seldom what anyone wants.
         advice = Advice(advice.text, also=[*likely, *advice.remedies])
     return _held(hold, "unresolved", advice, suggestions=suggestions)
@@ -82,10 +92,27 @@ def _held(
     )  # fmt: skip
 
 
-def _ways(pointer: str, reader: Role) -> list[Remedy]:
+def _for_a_model(draft: Draft, pointer: str) -> Advice:
+    """A model's unknown ID is a slip or an invention, so it is pointed to what exists."""
+    kind = implied_kind(pointer, draft.kinds())
+    looks = [remedy("list", kind=kind) if kind in draft.kinds() else remedy("list")]
+    if is_id(pointer) and any(matches(pattern, pointer) for pattern in draft.environment.routes):
+        looks.append(remedy("send", id=pointer, action="QUERY"))
+    bind = remedy("bind", name=pointer, id=Blank("ID"))
+    return Advice(
+        " Look it up with ", one_of(*looks), ". If you meant another object, say so with ", bind, "."
+    )
+
+
+def _ways(draft: Draft, pointer: str, reader: Role) -> list[Remedy]:
     """The commands that make one pointer real."""
     # Minting a machine's ID would make an object that nobody runs.
-    ways = [] if is_id(pointer) and pointer.startswith("MACHINE#") else [remedy("mint", name=pointer)]
+    is_machine = is_id(pointer) and pointer.startswith("MACHINE#")
+    ways = (
+        []
+        if is_machine or (reader == "model" and is_like_id(draft, pointer))
+        else [remedy("mint", name=pointer)]
+    )
     ways.append(remedy("bind", name=pointer, id=Blank("ID")))
     if is_id(pointer) and reader == "operator":
         ways.append(remedy("route", id=pointer))

@@ -6,17 +6,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from htsm.core import deadlines
-from htsm.core.acting import Approval
+from htsm.core.acting import Approval, in_full
 from htsm.core.draft import Draft
-from htsm.core.facts import DeadlineSet, HoldEnded, WorkHeld
+from htsm.core.facts import DeadlineSet, HoldEnded
 from htsm.core.holds import waits
-from htsm.core.inputs import Act, Mint, ReleaseHold, Send, Work
+from htsm.core.inputs import Act, Author, Mint, Receive, ReleaseHold, Send, Work
 from htsm.core.mail.sending import summarise
 from htsm.core.names import concepts, spelling
 from htsm.core.names.grounding import Grounding
 from htsm.core.outcome import Refusal
-from htsm.core.records import Hold
+from htsm.core.records import Hold, Object
+from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
+from htsm.wire.message import Action
+
+_MOST_KEYS = 50
+_REPEATS = "This repeats request"
 
 
 class WorkHistory(Struct, frozen=True):
@@ -29,7 +34,7 @@ class WorkHistory(Struct, frozen=True):
     """The register of its retry key."""
 
     def grounding(self, draft: Draft) -> Grounding:
-        return Grounding(draft, dict(self.hold.resolved_ids) if self.hold else {})
+        return Grounding(draft, self.hold)
 
 
 class MustWait(Exception):
@@ -41,8 +46,13 @@ class MustWait(Exception):
         self.grounding, self.behind, self.approvals = grounding, behind, approvals
 
 
-def require_ready(draft: Draft, grounding: Grounding, history: WorkHistory) -> None:
-    """Raise MustWait if the work has a pointer, or its author has earlier work held on the same target."""
+def require_ready(
+    draft: Draft, grounding: Grounding, history: WorkHistory, approvals: Sequence[Approval] = ()
+) -> None:
+    """Raise MustWait if the work has a pointer, or its author has earlier work held on the same target.
+
+    `approvals` are those that it is known to need later, so that a repeat is noticed before it queues.
+    """
     if grounding.pointers:
         raise MustWait(grounding)
     if history.approved:
@@ -51,28 +61,73 @@ def require_ready(draft: Draft, grounding: Grounding, history: WorkHistory) -> N
     for target in grounding.targets:
         earlier = draft.view.waiting(waits.on_target(author, target), limit=1)
         if earlier and (history.hold is None or earlier[0] < history.hold.n):
-            raise MustWait(grounding, behind=earlier[0])
+            raise MustWait(grounding, earlier[0], approvals)
 
 
-def require_approved(grounding: Grounding, approvals: Sequence[Approval], history: WorkHistory) -> None:
+def require_approved(
+    draft: Draft, grounding: Grounding, approvals: Sequence[Approval], history: WorkHistory
+) -> None:
+    """Raise MustWait unless the operator has approved each of these steps, and each ID that is in doubt."""
+    if grounding.doubts:
+        approvals = [*(_settling(draft, id, why) for id, why in grounding.doubts.items()), *approvals]
     granted = history.hold.grants if history.hold and history.approved else ()
     if any(approval.grant not in granted for approval in approvals):
         raise MustWait(grounding, approvals=approvals)
 
 
-def _summary(work: Work) -> str:
+def _settling(draft: Draft, id: str, doubt: str) -> Approval:
+    known = draft.view.object(id)
+    # A sender is told why its mail waits, and the cache is not for it to read.
+    if known and known.fields and (known.memory == "inventory" or draft.author.role != "sender"):
+        doubt += f", which has{in_full(Action('', '', known.fields)).removeprefix('  :')}"
+    return Approval(f"doubt:{id}", f"{doubt}.", id)
+
+
+def _parts(work: Work) -> tuple[tuple[Action, ...], str]:
+    """Its actions and its narrative."""
+    if isinstance(work, Receive):
+        return work.message.actions, work.message.narrative
     if isinstance(work, Act):
-        return summarise(work.actions)
-    if isinstance(work, Mint):
-        return summarise((work.action,))
-    if isinstance(work, Send):
-        return f"send to {work.to}: {summarise((work.action,) if work.action else (), work.narrative)}"
-    return summarise(work.message.actions, work.message.narrative)
+        return work.actions, ""
+    return (work.action,) if work.action else (), "" if isinstance(work, Mint) else work.narrative
 
 
-def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hold:
-    """Put work on hold. If it was held already, update what it waits for."""
+def _summary(work: Work, author: Author) -> str:
+    summary = f"{f'send to {work.to}: ' if isinstance(work, Send) else ''}{summarise(*_parts(work))}"
+    return f"{summary} (for {author.about})" if author.about and author.about not in summary else summary
+
+
+def _detail(work: Work, approvals: Sequence[Approval]) -> str:
+    lines = [approval.detail for approval in approvals]
+    if approvals and all(approval.subject is None for approval in approvals):
+        actions, narrative = _parts(work)
+        lines += [*map(in_full, actions), *filter(None, [narrative])]
+    return "\n".join(lines)
+
+
+def _earlier_request(draft: Draft, mark: str | None, old: Hold | None) -> Hold | None:
+    """The thread's first hold that asks to have the same thing approved."""
+    numbers = draft.view.waiting(waits.on_repeat(draft.author.thread, mark), limit=1) if mark else ()
+    return next((draft.view.hold(n) for n in numbers if old is None or n < old.n), None)
+
+
+def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tuple[Hold, bool]:
+    """Put work on hold, or update what it waits for. Also says if it was taken for a request that already waits."""
     author, old, grounding = draft.author, history.hold, wait.grounding
+    detail = _detail(work, wait.approvals)
+    subjects = [approval.subject for approval in wait.approvals if approval.subject]
+    mark = digest(subjects) if subjects else None
+    if earlier := _earlier_request(draft, mark, old):
+        # Each message is owed its own answer, and each rule's step is a separate consequence.
+        commanded = author.role in ("operator", "model") and earlier.author.key == author.key
+        if old is None and commanded and earlier.detail == detail:
+            if history.key and len(earlier.more_keys) < _MOST_KEYS:
+                draft.put_hold(replace(earlier, more_keys=(*earlier.more_keys, history.key)))
+            return earlier, True
+        detail = f"{_REPEATS} {earlier.n}.\n{detail}"
+    elif old and old.detail.startswith(_REPEATS):
+        # It matters most once the other has been approved.
+        detail = "\n".join([old.detail.partition("\n")[0], detail])
     limit = draft.config.hold_limit
     if old is None and is_full(draft):
         raise Refusal(
@@ -82,34 +137,59 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> Hol
             pointers=grounding.pointers,
         )
     watched = [draft.view.object(approval.id) for approval in wait.approvals if approval.id]
-    hold = Hold(
-        n=old.n if old else draft.next_number(),
-        at=old.at if old else draft.now,
-        entry=old.entry if old else draft.entry,
-        author=author,
-        work=work,
-        summary=_summary(work),
-        reason="pointer" if grounding.pointers else "approval" if wait.approvals else "queue",
-        detail="\n".join(approval.detail for approval in wait.approvals),
+    # Later work does not queue behind an approval for an action. It runs, and so voids the approval.
+    voidable = bool(watched) and not isinstance(work, Send)
+    hold = replace(
+        _hold_for(draft, work, history),
+        reason="pointer" if grounding.pointers else "queue" if wait.behind else "approval",
+        detail=detail,
         pointers=tuple(grounding.pointers),
         resolved_ids=grounding.resolved_ids,
-        # Later work does not queue behind an approval for an object. It runs, and so voids the approval.
-        queued_targets=() if watched else tuple(dict.fromkeys(grounding.targets)),
-        grants=tuple(approval.grant for approval in wait.approvals),
+        queued_targets=() if voidable else tuple(dict.fromkeys(grounding.targets)),
+        grants=() if wait.behind else tuple(approval.grant for approval in wait.approvals),
         versions={target.id: target.version for target in watched if target},
         behind=wait.behind,
-        key=history.key,
+        doubts=grounding.doubts,
+        mark=mark,
     )
-    if hold != old:
-        draft.facts.append(WorkHeld(hold))
+    _store(draft, hold, old)
     if old is None:
-        draft.facts.append(expiry(draft, hold))
         concepts.mention(draft, {spelling.canonical(name): hold.summary for name in hold.pointers[:32]})
-    else:
-        _wake_next(
-            draft, replace(old, queued_targets=tuple(set(old.queued_targets) - set(hold.queued_targets)))
-        )
+    return hold, False
+
+
+def stall(draft: Draft, work: Work, why: str, history: WorkHistory, watched: Object | None = None) -> Hold:
+    """Keep a rule's step that was refused. A change to `watched` has it tried again."""
+    versions = {watched.id: watched.version} if watched else {}
+    hold = replace(_hold_for(draft, work, history), detail=why, versions=versions)
+    if old := history.hold:
+        hold = replace(hold, resolved_ids=old.resolved_ids, doubts=old.doubts)
+    _store(draft, hold, old)
     return hold
+
+
+def _hold_for(draft: Draft, work: Work, history: WorkHistory) -> Hold:
+    old = history.hold
+    n, at, entry = (old.n, old.at, old.entry) if old else (draft.next_number(), draft.now, draft.entry)
+    return Hold(
+        n, at, entry, draft.author, work, _summary(work, draft.author), "stalled",
+        key=history.key, more_keys=old.more_keys if old else (),
+    )  # fmt: skip
+
+
+def expires(hold: Hold) -> bool:
+    """A rule's step completes a change that stands, so it waits for good unless it only asks for leave."""
+    return hold.author.role != "rule" or (hold.reason == "approval" and not hold.doubts)
+
+
+def _store(draft: Draft, hold: Hold, old: Hold | None) -> None:
+    if hold != old:
+        draft.put_hold(hold)
+    if expires(hold) and (old is None or not expires(old)):
+        draft.facts.append(expiry(draft, hold))
+    if old:
+        left = tuple(target for target in old.queued_targets if target not in hold.queued_targets)
+        _wake_next(draft, replace(old, queued_targets=left))
 
 
 def is_full(draft: Draft) -> bool:

@@ -14,8 +14,8 @@ def on_name_in(thread: str, name: str) -> str:
     return f"{thread}\n{on_name(name)}"
 
 
-def on_repeat(author: str, mark: str) -> str:
-    return f"same:{author}:{mark}"
+def on_repeat(thread: str, mark: str) -> str:
+    return f"same:{thread}:{mark}"
 
 
 def on_target(author: str, target: str) -> str:
@@ -36,7 +36,7 @@ def keys(hold: Hold) -> set[str]:
         on_author(author),
         *map(on_name, hold.pointers),
         *(on_name_in(hold.author.thread, name) for name in hold.pointers),
-        *([on_repeat(author, hold.mark)] if hold.mark else []),
+        *([on_repeat(hold.author.thread, hold.mark)] if hold.mark else []),
         *map(on_change, hold.versions),
         *(on_target(author, target) for target in hold.queued_targets),
     }

@@ -9,7 +9,7 @@ from htsm.core.names import spelling
 from htsm.core.names.grounding import UNGROUNDED, resolve
 from htsm.core.outcome import Refusal
 from htsm.core.readers import SOMEONE
-from htsm.core.records import Mail, Object, Verdict
+from htsm.core.records import HEARD, Mail, Object, Verdict
 from htsm.core.registers import ARRIVALS, OPEN_QUERIES, Arrival
 from htsm.core.retry_keys import digest
 from htsm.environment.definition import Environment
@@ -17,16 +17,21 @@ from htsm.text import brief
 from htsm.wire.ids import find_ids, is_id, kind_of
 from htsm.wire.message import Action, Message
 
-_HEARD = "heard from"
-"""The origin of an object that became known by sending mail."""
 _ABOUT = 100
 """The most objects that one narrative is linked to."""
+_TRAIL = 64
+"""The most names of a trail that are passed on, so that no sender can make the header of an answer too long."""
 
 
 def author_of(environment: Environment, message: Message) -> Author:
     sender, thread = message.sender, message.thread
     by_model = message.by is not None and message.by.lower() == "model"
-    cause = Cause(sender, message.id, message.hops, message.cause or message.id, message.trail)
+    # What each action of a long message causes is a cascade of its own, or they would use up one budget.
+    root = message.cause or (message.id if len(message.actions) < 2 else None)
+    trail = (
+        message.trail if len(message.trail) <= _TRAIL else (message.trail[0], *message.trail[1 - _TRAIL :])
+    )
+    cause = Cause(sender, message.id, message.hops, root, trail)
     if not by_model and is_trusted(environment, sender):
         return Author(sender, "trusted", thread or MAIN, False, cause)
     # An untrusted sender's `thread` is put under its own name, so it can never enter another sender's.
@@ -64,7 +69,7 @@ def is_misrouted(draft: Draft, message: Message) -> bool:
 
 
 def introduce_sender(draft: Draft, message: Message) -> Object:
-    return draft.object(message.sender) or draft.introduce(message.sender, "cache", _HEARD)
+    return draft.object(message.sender) or draft.introduce(message.sender, "cache", HEARD)
 
 
 def learn_header_ids(draft: Draft, message: Message) -> None:
@@ -105,7 +110,7 @@ def _may_claim(draft: Draft, id: str) -> bool:
         trusted = draft.author.role == "trusted"
         is_peer = kind_of(id) == "MACHINE" or (kind_of(id) == kind_of(sender) and not trusted)
         is_in_use = known and (
-            known.version or known.route or known.origin == _HEARD or id in draft.environment.routes
+            known.version or known.route or known.origin == HEARD or id in draft.environment.routes
         )
         may_take_over = trusted or kind_of(sender) == "MACHINE"
         rival = (

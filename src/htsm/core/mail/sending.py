@@ -2,21 +2,28 @@
 
 from collections.abc import Iterable, Iterator
 
+import msgspec
+from msgspec.structs import replace
+
 from htsm.core.draft import Draft
 from htsm.core.facts import EffectQueued, MailCompiled
 from htsm.core.inputs import MAIN, Cause, StopCascade
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import Effect, SentMail
-from htsm.core.registers import CASCADE_SIZES, Register
+from htsm.core.registers import CASCADE_SIZES, LARGE_ANSWERS, Register
 from htsm.environment.definition import Environment
 from htsm.errors import MessageError
 from htsm.text import brief
 from htsm.wire.actions import format_action
 from htsm.wire.compiler import compile_message, timestamp
 from htsm.wire.ids import find_ids, is_address, is_id, kind_of, matches
-from htsm.wire.message import Action, Message
+from htsm.wire.message import MAX_MESSAGE, Action, Message
 
+_STOPPED = -1
+_ASK_FOR_LESS = "The answer is too large to send. Ask for less."
+_LARGE_ANSWER, _LARGE_ANSWERS, _LARGE_ANSWERS_EVERY = 16 << 10, 16 << 20, 3600.0
+"""An answer to an untrusted sender counts as large beyond the first size. It gets the second's worth an hour."""
 _REFS = 200
 """The most IDs to list in `refs`, so that the header stays within its size limit."""
 
@@ -49,9 +56,12 @@ def post(
     """
     identity, author = draft.view.identity, draft.author
     if cause:
-        check_budget(draft, cause, f"Mail to {to} was not sent")
-        if counter := _cascade_counter(cause):
-            draft.set_register(counter, (draft.view.get(counter) or 0) + 1)
+        if not draft.admitted:
+            check_budget(draft, cause, f"Mail to {to} was not sent")
+        if (counter := _cascade_counter(draft, cause)) and (
+            spent := draft.view.get(counter) or 0
+        ) != _STOPPED:
+            draft.set_register(counter, spent + 1)
     recipient = draft.visible_object(to)
     via = recipient.owner if recipient and recipient.owner != to else None
     mentioned = [action.target for action in actions]
@@ -132,11 +142,11 @@ def check_budget(draft: Draft, cause: Cause, what: str) -> None:
             f"{what}: the chain {chain} has reached config.hop_limit ({config.hop_limit}). "
             "Look for rules that answer each other.",
         )
-    counter = _cascade_counter(cause)
+    counter = _cascade_counter(draft, cause)
     spent = (draft.view.get(counter) if counter else None) or 0
-    if spent > config.cascade_limit:
+    if spent == _STOPPED:
         raise Refusal("cascade_stopped", f"{what}: its cascade has been stopped.")
-    if counter and spent == config.cascade_limit:
+    if counter and spent >= config.cascade_limit:
         raise CascadeSpent(
             counter,
             f"Message {cause.root} has caused {spent} messages here ({chain}), which is "
@@ -144,9 +154,12 @@ def check_budget(draft: Draft, cause: Cause, what: str) -> None:
         )
 
 
-def _cascade_counter(cause: Cause) -> Register[int] | None:
-    """The register that counts a cascade's mail. Direct answers to its first message are not counted."""
-    return CASCADE_SIZES(cause.root) if cause.hops and cause.root else None
+def _cascade_counter(draft: Draft, cause: Cause) -> Register[int] | None:
+    """The register that counts a cascade's mail. Only mail that has come back round to this machine can loop."""
+    if not (cause.hops and cause.root) or (cause.trail and draft.view.identity not in cause.trail):
+        return None
+    # Senders number their messages as they please, so an `id` alone tells no cascade from another.
+    return CASCADE_SIZES(f"{cause.trail[0] if cause.trail else cause.sender}:{cause.root}")
 
 
 class CascadeSpent(Refusal):
@@ -157,7 +170,7 @@ class CascadeSpent(Refusal):
         self._counter = counter
 
     def record(self, draft: Draft) -> None:
-        draft.set_register(self._counter, draft.config.cascade_limit + 1)
+        draft.set_register(self._counter, _STOPPED)
         draft.follow(StopCascade(self.outcome.text))
 
 
@@ -166,6 +179,8 @@ def reply(draft: Draft, message: Message, actions: tuple[Action, ...], narrative
     if message.is_notice:
         return
     try:
+        if actions[0].verb != "ERROR" or len(actions) > 1:
+            _check_answer_size(draft, message.sender, actions)
         post(
             draft, message.sender, actions, narrative,
             cause=draft.author.cause, reply_to=message.id,
@@ -174,12 +189,26 @@ def reply(draft: Draft, message: Message, actions: tuple[Action, ...], narrative
     except CascadeSpent as spent:
         spent.record(draft)
     except Refusal as refusal:
-        if refusal.outcome.code == "bad_message" and actions[0].verb != "ERROR":
-            notify(
-                draft,
-                message,
-                Outcome("failed", "The answer is too large to send. Ask for less.", "too_large"),
-            )
+        if refusal.outcome.code == "too_large":
+            notify(draft, message, replace(refusal.outcome, verdict="failed"))
+        elif refusal.outcome.code == "bad_message" and (actions[0].verb != "ERROR" or len(actions) > 1):
+            notify(draft, message, Outcome("failed", _ASK_FOR_LESS, "too_large"))
+
+
+def _check_answer_size(draft: Draft, sender: str, actions: tuple[Action, ...]) -> None:
+    """A QUERY of a few bytes can ask for a mebibyte, so a stranger's large answers are rationed."""
+    size = 0
+    for action in actions:
+        if (size := size + len(msgspec.json.encode(action.fields))) > MAX_MESSAGE:
+            raise Refusal("too_large", _ASK_FOR_LESS)
+    if size > _LARGE_ANSWER and draft.author.role == "sender":
+        since, sent = draft.view.get(LARGE_ANSWERS(sender)) or (draft.now, 0)
+        if not 0 <= draft.now - since < _LARGE_ANSWERS_EVERY:
+            since, sent = draft.now, 0
+        if sent + size > _LARGE_ANSWERS:
+            text = f"{sender} has had {_LARGE_ANSWERS >> 20} MiB of large answers within an hour. Ask again later."
+            raise Refusal("too_large", text)
+        draft.set_register(LARGE_ANSWERS(sender), (since, sent + size))
 
 
 def notify(draft: Draft, message: Message, outcome: Outcome) -> None:

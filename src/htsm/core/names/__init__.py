@@ -9,6 +9,7 @@ Start with `grounding`.
     grounding    what a reference means: a known ID, a handle, a respelling or a pointer
     minting      minting, binding, and declaring an outside object; these release held work
     concepts     each thread's table of names, and their expiry
+    authority    who gave a name its meaning, and who may move it
     extraction   finding concepts in a narrative
     spelling     the stored form of a name, and the kind that it implies
     suggestions  what an unknown name may have meant

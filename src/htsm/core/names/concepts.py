@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from htsm.core.draft import Draft
 from htsm.core.facts import NameForgotten, NameUsed
-from htsm.core.inputs import AddConcept
+from htsm.core.inputs import MACHINE, AddConcept
+from htsm.core.names import authority
 from htsm.core.names.extraction import extract
 from htsm.core.names.spelling import canonical
 from htsm.core.outcome import Outcome, Refusal
@@ -20,22 +23,35 @@ _SWEPT = 8
 
 
 def live_name(draft: Draft, name: str) -> Name | None:
-    """A canonical name in the author's thread, unless it has expired."""
-    thread = draft.author.thread
+    """What a canonical name is to the author, unless it has expired."""
+    author, found = draft.author, _shared_name(draft, name)
+    if found and found.bound and not authority.may_move(author.role, found):
+        return _unexpired(draft, authority.aside(author.thread, author.role), name) or found
+    return found
+
+
+def _unexpired(draft: Draft, thread: str, name: str) -> Name | None:
     found = draft.name(thread, name)
-    if found and draft.now - found.used > seconds(draft.config.concept_ttl):
-        found = None
+    return None if found and draft.now - found.used > seconds(draft.config.concept_ttl) else found
+
+
+def _shared_name(draft: Draft, name: str) -> Name | None:
+    thread = draft.author.thread
+    found = _unexpired(draft, thread, name)
     if found is None or found.bound is None:
         # In the thread of CUSTOMER#ann, THE_CUSTOMER means her unless it is bound to something else.
         owner = sender_of(thread)
         if name == f"THE_{kind_of(owner)}" and draft.object(owner):
-            return Name(thread, name, draft.now, draft.entry, bound=owner, by=owner)
+            return Name(thread, name, draft.now, draft.entry, bound=owner, by=MACHINE.name)
     return found
 
 
 def mark_used(draft: Draft, name: Name) -> None:
     if name.entry != draft.entry:
         draft.facts.append(NameUsed(name.thread, name.name))
+        if name.thread != draft.author.thread:
+            # A handle that is set aside is found only by way of the one that it stands beside.
+            draft.facts.append(NameUsed(draft.author.thread, name.name))
 
 
 def mention(draft: Draft, sentences: dict[str, str]) -> None:
@@ -52,14 +68,18 @@ def mention(draft: Draft, sentences: dict[str, str]) -> None:
 
 
 def set_handle(draft: Draft, name: str, id: str) -> None:
-    """Make a name the handle of an object."""
-    old = live_name(draft, name)
-    sentence = old.sentence if old else ""
-    handle = Name(draft.author.thread, name, draft.now, draft.entry, sentence, id, draft.author.name)
-    if old and old.bound:
-        draft.put_name(handle)
-    else:
+    """Make a name the handle of an object: for the whole thread, or for the author's role if it may not move it."""
+    author, old = draft.author, _shared_name(draft, name)
+    handle = Name(author.thread, name, draft.now, draft.entry, old.sentence if old else "", id, author.name)
+    if not (old and old.bound):
         _add(draft, [handle], set())
+    elif authority.may_move(author.role, old):
+        draft.put_name(handle)
+        asides = (authority.aside(author.thread, role) for role in authority.SETS_ASIDE)
+        draft.facts += [NameForgotten(thread, name) for thread in asides if draft.name(thread, name)]
+    else:
+        mark_used(draft, old)
+        draft.put_name(replace(handle, thread=authority.aside(author.thread, author.role)))
 
 
 def _add(draft: Draft, fresh: list[Name], spared: set[str]) -> None:

@@ -1,15 +1,17 @@
 """Deciding what a reference means: a known ID, a handle, a respelling, or an unresolved pointer."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import Any
 
 from msgspec.structs import replace
 
 from htsm.core.draft import Draft
-from htsm.core.names import concepts, spelling
+from htsm.core.inputs import LESSER
+from htsm.core.names import authority, concepts, spelling
 from htsm.core.names.suggestions import suggest
 from htsm.core.outcome import Refusal
-from htsm.core.records import Object
+from htsm.core.records import HEARD, Hold, Name, Object
 from htsm.remedies import Advice, remedy
 from htsm.text import brief, listed
 from htsm.wire.ids import is_id, kind_of
@@ -31,23 +33,39 @@ def _respellings(draft: Draft, text: str) -> set[str]:
 
 def resolve(draft: Draft, reference: str, notes: list[str] | None = None) -> str | None:
     """The one ID that a reference means, if there is one. `notes` gains a line for each respelling."""
-    if draft.visible_object(reference) or (reference in draft.config.trusted and "*" not in reference):
-        return reference
+    return _meaning(draft, reference, notes)[0]
+
+
+def _meaning(draft: Draft, reference: str, notes: list[str] | None) -> tuple[str | None, Name | None]:
+    """The ID, and the handle by which it was found."""
+    known = draft.visible_object(reference)
+    if (known and not is_self_named(known)) or (reference in draft.config.trusted and "*" not in reference):
+        return reference, None
+    # A rule gets what its guard saw and its file spells out: no respelling, and no handle of a lesser role.
+    by_rule = draft.author.role == "rule"
     if (
         (handle := concepts.live_name(draft, spelling.canonical(reference)))
         and handle.bound
         and not draft.hides(handle.bound)
+        and not (by_rule and authority.role_of(handle) in LESSER)
     ):
         concepts.mark_used(draft, handle)
-        return handle.bound
+        return handle.bound, handle
+    if known or by_rule:
+        return reference if known else None, None
     text = spelling.unquoted(reference)
     found = {text} if draft.visible_object(text) else _respellings(draft, text[:_LONGEST])
     if len(found) != 1:
-        return None
+        return None, None
     id = found.pop()
     if notes is not None:
         notes.append(f"{reference} was respelled as {id}.")
-    return id
+    return id, None
+
+
+def is_self_named(known: Object) -> bool:
+    """Whether it is a sender that wrote under a bare name. Any name will do for that, so it takes no handle's."""
+    return known.origin == HEARD and "#" not in known.id
 
 
 def lookup(draft: Draft, reference: str, notes: list[str] | None = None) -> Object:
@@ -57,6 +75,8 @@ def lookup(draft: Draft, reference: str, notes: list[str] | None = None) -> Obje
     pointer = brief(spelling.unquoted(reference), _LONGEST)
     suggestions = suggest(draft, pointer)
     concept = concepts.live_name(draft, spelling.canonical(pointer))
+    if concept and (concept.bound or (draft.author.role == "model" and is_like_id(draft, pointer))):
+        concept = None
     what = Advice("is only a name so far; ", remedy("mint", name=pointer), " makes it real")
     if suggestions:
         then = Advice(f"Did you mean {listed(suggestions, 'or')}?")
@@ -66,40 +86,83 @@ def lookup(draft: Draft, reference: str, notes: list[str] | None = None) -> Obje
     raise Refusal("unknown", advice, pointers=[pointer], suggestions=suggestions)
 
 
+def is_like_id(draft: Draft, pointer: str) -> bool:
+    """Whether a pointer is meant for an object that exists, as ORDER#9 and order_9 are, and is not a concept."""
+    return spelling.has_key(pointer, draft.kinds())
+
+
+def chosen_by(author: str, name: str, id: str) -> str:
+    """The reason to doubt an ID that someone else has chosen."""
+    return f"It was {author} who made {name} mean {id}"
+
+
 def refuse_retired(known: Object | None) -> None:
     if known and known.retired:
         raise Refusal("retired", f"{known.id} is retired, and nothing more can be done with it.", id=known.id)
 
 
-def reference_fields(draft: Draft, kind: str | None, action: Action) -> Sequence[str]:
-    """The names of an action's fields that refer to objects: by the kind's field types, else by being bare IDs."""
+def with_references(draft: Draft, kind: str | None, action: Action, meaning: Callable[[str], str]) -> Action:
+    """The action with the `meaning` of each reference in its fields.
+
+    A field's type says whether it holds references. Where it has none, a bare ID is one, and so is an ID that a
+    model puts in a list: a tool call cannot tell an ID from quoted text.
+    """
     declared = draft.environment.types.get(kind or "")
-    if declared is None or not declared.fields:
-        return action.links
-    if not (declared.references or action.links):
-        return ()
-    return [
-        name
-        for name, value in action.fields.items()
-        if isinstance(value, str)
-        and (name in declared.references if name in declared.fields else name in action.links)
-    ]
+    by_model = draft.author.role == "model"
+    if not (action.links or by_model or (declared and declared.references)):
+        return action
+    types, changed = declared.fields if declared else {}, dict[str, Any]()
+    for name, value in action.fields.items():
+        typed = declared is not None and name in declared.references
+        if isinstance(value, str):
+            if isinstance(types[name], str) if typed else (name not in types and name in action.links):
+                changed[name] = meaning(value)
+        elif isinstance(value, list) and (
+            isinstance(types[name], tuple) if typed else by_model and name not in types
+        ):
+            changed[name] = [
+                meaning(item) if isinstance(item, str) and (typed or is_id(item)) else item for item in value
+            ]
+    links = tuple(name for name, value in changed.items() if isinstance(value, str) and is_id(value))
+    return replace(action, fields=action.fields | changed, links=links)
 
 
 class Grounding:
     """Resolves the references of one piece of work, and collects those that are pointers."""
 
-    __slots__ = ("_draft", "_minted", "allow_retired", "notes", "pointers", "resolved_ids", "targets")
+    __slots__ = (
+        "_draft", "_hold", "_minted", "allow_retired", "doubts", "notes", "pointers", "resolved_ids", "targets",
+    )  # fmt: skip
 
-    def __init__(self, draft: Draft, resolved_ids: dict[str, str]) -> None:
-        self._draft = draft
+    def __init__(self, draft: Draft, hold: Hold | None) -> None:
+        self._draft, self._hold = draft, hold
         self._minted: dict[str, str | None] = {}
         self.allow_retired = False
-        self.resolved_ids = resolved_ids
+        self.resolved_ids = dict(hold.resolved_ids) if hold else {}
         """What each reference means. Held work starts from the meanings that it had before."""
+        self.doubts = dict(hold.doubts) if hold else {}
+        """The IDs that the author may not have meant, each with the reason."""
         self.pointers: list[str] = []
         self.targets: list[str] = []
         self.notes: list[str] = []
+
+    def _resolve(self, written: str, text: str) -> str | None:
+        author = self._draft.author
+        id, handle = _meaning(self._draft, written, self.notes)
+        if id and handle and author.role not in LESSER and authority.role_of(handle) in LESSER:
+            self.doubts[id] = chosen_by(handle.by or "", handle.name, id)
+        # Whatever may release a model's work on an ID unasked has put that ID among `resolved_ids`.
+        was_unknown = self._hold is not None and text in self._hold.pointers
+        if (
+            id
+            and was_unknown
+            and author.is_model
+            and (is_like_id(self._draft, text) if handle else is_id(id))
+        ):
+            self.doubts[id] = (
+                f"{text} was not known when this was asked for, so {id} may not be what was meant"
+            )
+        return id
 
     def reference(self, written: str) -> str:
         """The ID, or the text as written if it is a pointer or will be minted by this same work."""
@@ -116,7 +179,7 @@ class Grounding:
             id = (
                 draft.object(written) or draft.introduce(written, "cache", f"named by {draft.author.name}")
             ).id
-        if id := id or resolve(draft, written, self.notes):
+        if id := id or self._resolve(written, text):
             if not self.allow_retired:
                 refuse_retired(draft.object(id))
             self.resolved_ids[text] = id
@@ -147,13 +210,8 @@ class Grounding:
                 if self._minted
                 else kind_of(target)
             )
-        if links := reference_fields(self._draft, kind, action):
-            fields = action.fields | {name: self.reference(action.fields[name]) for name in links}
-            action = replace(
-                action, fields=fields, links=tuple(name for name in links if is_id(fields[name]))
-            )
-        elif action.links:
-            action = replace(action, links=())
+        if action.fields:
+            action = with_references(self._draft, kind, action, self.reference)
         if action.verb == "MINT" and local:
             self._minted[spelling.canonical(target)] = kind
         return action if target == action.target else replace(action, target=target)

@@ -1,16 +1,15 @@
 """Making names real: minting an object, binding a name to one, and declaring an outside one."""
 
-import msgspec
 from msgspec.structs import replace
 
 from htsm.core.draft import Draft
-from htsm.core.facts import OwnerOrRouteSet, WorkHeld
-from htsm.core.holds import waits
-from htsm.core.inputs import MAIN, Act, AddSpawnedMachine, Bind, ReleaseHold, Route
+from htsm.core.facts import OwnerOrRouteSet
+from htsm.core.holds.releasing import awaiting, give_meaning, vouch_for
+from htsm.core.inputs import MAIN, AddSpawnedMachine, Bind, Route
 from htsm.core.names import concepts, spelling
-from htsm.core.names.grounding import lookup, refuse_retired, resolve
+from htsm.core.names.grounding import is_self_named, lookup, refuse_retired, resolve
 from htsm.core.outcome import Outcome, Refusal
-from htsm.core.records import Hold, Object
+from htsm.core.records import Object
 from htsm.core.registers import LEAST_ID_LENGTH
 from htsm.core.rules import lifecycle
 from htsm.remedies import Advice, Blank, Remedy, remedy
@@ -36,15 +35,9 @@ def _fresh_id(draft: Draft, kind: str) -> str:
     raise Refusal("ids_exhausted", f"No unused key is left for {kind}. Raise config.id_length.")
 
 
-def _awaiting(draft: Draft, name: str) -> list[Hold]:
-    """The holds, in any thread, that wait for a canonical name."""
-    holds = map(draft.view.hold, draft.view.waiting(waits.on_name(name)))
-    return [hold for hold in holds if hold and name in map(spelling.canonical, hold.pointers)]
-
-
 def enter_awaiting_thread(draft: Draft, name: str) -> None:
     """For an operator who named no thread: work in the one thread whose held work waits for this name."""
-    threads = sorted({hold.author.thread for hold in _awaiting(draft, spelling.canonical(name))})
+    threads = sorted({hold.author.thread for hold in awaiting(draft, spelling.canonical(name))})
     if len(threads) > 1:
         why = f"{name} is awaited in {len(threads)} threads: {listed(threads)}. Say which with "
         raise Refusal(
@@ -57,31 +50,9 @@ def enter_awaiting_thread(draft: Draft, name: str) -> None:
         draft.author = replace(draft.author, thread=threads[0])
 
 
-def _release(draft: Draft, holds: list[Hold], name: str, id: str, values: str = "") -> None:
-    # Store the resolved ID on the hold, because the handle may expire or move before the work runs.
-    for hold in holds:
-        bound = {pointer: id for pointer in hold.pointers if spelling.canonical(pointer) == name}
-        still = tuple(pointer for pointer in hold.pointers if pointer not in bound)
-        updated = replace(hold, resolved_ids=hold.resolved_ids | bound, pointers=still)
-        if (
-            draft.author.role in ("model", "sender")
-            and hold.author.role == "operator"
-            and isinstance(hold.work, Act)
-        ):
-            # The operator's work would run with the operator's rights on an object that a lesser role chose,
-            # so it now waits for approval.
-            detail = f"{draft.author.name} minted {name} as {id}{f' with {values}' if values else ''}"
-            updated = replace(
-                updated, reason="pointer" if still else "approval", detail=detail, versions={id: 1}
-            )
-        draft.facts.append(WorkHeld(updated))
-        draft.follow(ReleaseHold(hold.n))
-
-
-def _name_object(draft: Draft, name: str, id: str, values: str = "") -> None:
+def _name_object(draft: Draft, name: str, id: str) -> None:
     concepts.set_handle(draft, name, id)
-    here = [hold for hold in _awaiting(draft, name) if hold.author.thread == draft.author.thread]
-    _release(draft, here, name, id, values)
+    give_meaning(draft, awaiting(draft, name, draft.author.thread), name, id)
 
 
 def _free_name(draft: Draft, written: str, new: bool) -> str:
@@ -99,7 +70,10 @@ def _free_name(draft: Draft, written: str, new: bool) -> str:
         advice = Advice(f"{name} is already {handle.bound}. ", another, " to make another.")
         raise Refusal("exists", advice, id=handle.bound)
     if id := resolve(draft, written):
-        refuse_retired(draft.visible_object(id))
+        known = draft.visible_object(id)
+        if known and is_self_named(known) and name.startswith(("THE_", "NEW_", "A_", "AN_")):
+            return name
+        refuse_retired(known)
         raise Refusal(
             "exists", f"{id} exists already. Use it as it is, or choose a name that is not an ID.", id=id
         )
@@ -120,7 +94,7 @@ def mint(draft: Draft, action: Action, kind: str | None = None, new: bool = Fals
     id = name if as_written else _fresh_id(draft, kind)
     created = draft.introduce(id, "inventory", f"minted from {name} by {author.name}")
     if not as_written:
-        _name_object(draft, name, id, brief(msgspec.json.encode(fields).decode(), 1000) if fields else "")
+        _name_object(draft, name, id)
     return lifecycle.record_action(draft, created, "MINT", fields)
 
 
@@ -133,15 +107,10 @@ def bind(draft: Draft, input: Bind) -> Outcome:
     if author.role == "operator" and author.thread != MAIN:
         draft.show(target.id)
         if input.name == target.id:
-            _release(
-                draft,
-                [hold for hold in _awaiting(draft, target.id) if hold.author.thread == author.thread],
-                target.id,
-                target.id,
-            )
+            give_meaning(draft, awaiting(draft, target.id, author.thread), target.id, target.id)
             return Outcome("done", f"{target.id} is shown to the thread {author.thread}.", id=target.id)
     name = _free_name(draft, input.name, new=True)
-    holds = [hold for hold in _awaiting(draft, name) if hold.author.thread == author.thread]
+    holds = awaiting(draft, name, author.thread)
     own = [hold for hold in holds if hold.author.key == author.key]
     old = concepts.live_name(draft, name)
     theirs = old is not None and old.bound not in (None, target.id) and old.by != author.name
@@ -152,7 +121,7 @@ def bind(draft: Draft, input: Bind) -> Outcome:
                 f"Someone else relies on {name}, and a model binds names only for its own work. "
                 f"Use {target.id} itself, or another name.",
             )
-        _release(draft, own, name, target.id)
+        give_meaning(draft, own, name, target.id)
         notes.append("That holds for your own work only: someone else's waits for the name too.")
     else:
         _name_object(draft, name, target.id)
@@ -161,11 +130,14 @@ def bind(draft: Draft, input: Bind) -> Outcome:
 
 def route(draft: Draft, input: Route) -> Outcome:
     id = input.id
-    if not is_address(id) or ((handle := concepts.live_name(draft, id)) and handle.bound):
+    handle = concepts.live_name(draft, id)
+    # Work that still waits for a name that is a handle has passed that handle over, as a rule does a model's.
+    if not is_address(id) or (handle and handle.bound and not awaiting(draft, id)):
         id = lookup(draft, id).id
     known = draft.object(id) or draft.introduce(id, "cache", f"declared by {draft.author.name}")
     refuse_retired(known)
     draft.show(id)
+    vouch_for(draft, id)
     if input.path is None:
         return Outcome("done", f"{id} is known.", id=id)
     if not input.path or "\0" in input.path:

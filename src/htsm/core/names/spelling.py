@@ -23,15 +23,20 @@ def canonical(reference: str) -> str:
     return name if is_name(name) else text
 
 
+def _kind_before_key(text: str, known: Container[str]) -> str | None:
+    if marked := re.match(r"([A-Za-z]\w*)[#:]", text):
+        return marked[1].upper()
+    head, _, key = text[:200].replace("-", "_").rpartition("_")
+    return head.upper() if head.upper() in known and any(map(str.isdigit, key)) else None
+
+
+def has_key(name: str, known: Container[str]) -> bool:
+    """Whether a name is spelt as a kind and a key, as ORDER#9 and order_9 are."""
+    return "#" in name or _kind_before_key(unquoted(name), known) is not None
+
+
 def implied_kind(name: str, known: Container[str]) -> str | None:
     """The kind that minting a concept or an imagined ID gives."""
     text = unquoted(name)
-    marked = re.match(r"([A-Za-z]\w*)[#:]", text)
-    head, _, key = text[:200].replace("-", "_").rpartition("_")
-    if marked:
-        kind = marked[1].upper()
-    elif head.upper() in known and any(map(str.isdigit, key)):
-        kind = head.upper()
-    else:
-        kind = _ARTICLES.sub("", canonical(text))
+    kind = _kind_before_key(text, known) or _ARTICLES.sub("", canonical(text))
     return kind if is_name(kind) else None

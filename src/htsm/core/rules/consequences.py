@@ -1,43 +1,30 @@
 """What follows from an action that took effect: a rule's `do` and `send`, reactions, and handler calls."""
 
-from typing import Any
+import msgspec
 
 from htsm.core.draft import Draft
 from htsm.core.facts import EffectQueued
-from htsm.core.inputs import Act, AddEntry, Author, Send
+from htsm.core.inputs import Act, AddEntry, Author, Request, Send
 from htsm.core.records import Effect, Event, Object
 from htsm.core.registers import HANDLERS
+from htsm.core.rules.scope import Scope, scope
 from htsm.environment.definition import BUILT_IN_VERBS, Reaction, Transition
-from htsm.environment.expressions.guards import GuardError, allows
-from htsm.environment.expressions.templates import TemplateError, fill, fill_action, fill_text
+from htsm.environment.expressions.guards import GuardError
+from htsm.environment.expressions.templates import TemplateError, fill, fill_action, fill_text, placeholders
 from htsm.wire.ids import is_id, kind_of
 from htsm.wire.message import Action, Fields
-
-Scope = dict[str, Any]
-
-
-def scope(draft: Draft, old: Object, fields: Fields, action: Action, narrative: str) -> Scope:
-    """What guards and templates see. `fields` is the object as the rule should see it."""
-    author = draft.author
-    return {
-        "self": fields | {"id": old.id},
-        "before": old.fields | {"id": old.id},
-        "action": action.fields
-        | {"verb": action.verb, "target": old.id, "fields": action.fields, "narrative": narrative},
-        # A guard such as sender == 'MACHINE#bill01' must not pass for what that machine's model wrote.
-        "sender": "model" if author.by_model else author.name,
-        "role": author.role,
-        "thread": author.thread,
-        "machine": draft.view.identity,
-    }
 
 
 def run_rule(draft: Draft, rule: Transition | Reaction, seen: Scope) -> None:
     """Fill in a rule's templates now, and have the results follow as steps of their own."""
-    author = draft.author
+    author, id = draft.author, seen["before"]["id"]
     if author.cause:
         # For a model's mail, guards saw the sender as "model". A template needs the address, to answer it.
-        seen = seen | {"sender": author.cause.sender}
+        seen = seen.changed({"sender": author.cause.sender})
+    if seen.unclear:
+        read = placeholders(msgspec.to_builtins((rule.do, rule.send)))
+        if objection := seen.objection(tuple(path.split(".")) for path in read):
+            raise TemplateError(objection)
     steps: list[Act | Send] = []
     if rule.do:
         steps.append(Act(tuple(fill_action(step.action, step.fields, seen) for step in rule.do)))
@@ -47,10 +34,14 @@ def run_rule(draft: Draft, rule: Transition | Reaction, seen: Scope) -> None:
             raise TemplateError(f"{template.to} is {to!r}, which names no recipient.")
         action = fill_action(template.action, template.fields, seen, to) if template.action else None
         steps.append(Send(to, action, fill_text(template.narrative, seen), declared=is_id(template.to)))
+    draft.spend(len(msgspec.json.encode(steps)))
     # A rule's mail is marked as a model's if a model set it off, unless the operator approved that work.
     by_model = author.by_model and not draft.approved
-    for step in steps:
-        draft.follow(step, Author("rule", "rule", author.thread, by_model, author.cause))
+    by_rule = Author("rule", "rule", author.thread, by_model, author.cause, about=id)
+    # News stands whatever comes of a reaction to it.
+    draft.then += [
+        Request(by_rule, step, tie="transition" if isinstance(rule, Transition) else None) for step in steps
+    ]
 
 
 def react(draft: Draft, old: Object, new: Object, action: Action, narrative: str) -> None:
@@ -63,7 +54,7 @@ def react(draft: Draft, old: Object, new: Object, action: Action, narrative: str
         ):
             seen = scope(draft, old, new.fields, action, narrative)
             try:
-                if reaction.guard is None or allows(reaction.guard, seen):
+                if seen.passes(reaction.guard):
                     run_rule(draft, reaction, seen)
             except (GuardError, TemplateError) as error:
                 text = f"reactions[{place}] did not run for {action.verb} {new.id}: {error}"
@@ -79,6 +70,7 @@ def call_handlers(draft: Draft, new: Object, verb: str, changes: Fields) -> None
             and wanted.state in (None, changes.get("status"))
             and not _only_resembles(draft, new, wanted.verb, wanted.kind, wanted.state)
         ):
+            draft.spend(draft.size(new.id))
             key = draft.next_id()
             event = Event(
                 key, verb, new.id, new.fields, changes, author.name, author.role, author.thread, draft.now

@@ -2,7 +2,7 @@
 
 from htsm.core.outcome import Refusal
 from htsm.environment.definition import ObjectType
-from htsm.environment.expressions.field_types import fits
+from htsm.environment.expressions.field_types import described, fits
 from htsm.text import brief, listed, nearest
 from htsm.wire.message import Fields
 
@@ -20,13 +20,10 @@ def checked(kind: str, declared: ObjectType, fields: Fields) -> Fields:
                 "unknown_field", f"{kind} has no field {name}; it has {listed(declared.fields)}.{hint}"
             )
         if not fits(value, wanted):
-            what = (
-                f"the ID of a {wanted}"
-                if wanted.isupper()
-                else f"{'an' if wanted == 'integer' else 'a'} {wanted}"
-            )
             hint = " Put it in quotes." if wanted == "string" else ""
-            raise Refusal("bad_value", f"{name} must be {what}, and {brief(repr(value), 60)} is not.{hint}")
+            raise Refusal(
+                "bad_value", f"{name} must be {described(wanted)}, and {brief(repr(value), 60)} is not.{hint}"
+            )
     return {
         name: int(value) if declared.fields[name] == "integer" else value for name, value in fields.items()
     }

@@ -1,19 +1,21 @@
 """Applying an action to an inventory object within the rules of its kind."""
 
-import msgspec
+from msgspec.structs import replace
 
 from htsm.core.draft import Draft
 from htsm.core.facts import ObjectChanged, TimerPassed
-from htsm.core.inputs import AddEntry
+from htsm.core.inputs import Act, AddEntry, Work
 from htsm.core.mail.sending import check_budget
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Object
+from htsm.core.registers import HANDLERS
 from htsm.core.rules import consequences, timers
 from htsm.core.rules.fields import checked
+from htsm.core.rules.scope import Scope, scope
 from htsm.core.rules.transitions import TransitionChooser, is_editable, is_stranded, lifecycle_of, state_of
 from htsm.environment.definition import ObjectType, Transition
 from htsm.environment.expressions.field_types import same
-from htsm.environment.expressions.guards import GuardError, allows
+from htsm.environment.expressions.guards import GuardError
 from htsm.environment.expressions.templates import TemplateError
 from htsm.remedies import Advice, Blank, remedy
 from htsm.text import listed
@@ -24,16 +26,18 @@ TIMER_VERB = "AFTER"
 """The verb under which a timer's transition is recorded."""
 
 
-def record_action(draft: Draft, old: Object, verb: str, fields: Fields) -> Object:
-    """Record an action that is allowed, with its timers and handler calls."""
-    new = draft.change(old, ObjectChanged(old.id, verb, fields))
-    if fields and len(msgspec.json.encode(new.fields)) > MAX_MESSAGE:
+def record_action(draft: Draft, old: Object, verb: str, fields: Fields, plain: bool = False) -> Object:
+    """Record an action that is allowed, with its timers and handler calls. `plain` says that no rule sees it."""
+    handled = bool(draft.view.get(HANDLERS))
+    new = draft.change(old, ObjectChanged(old.id, verb, fields), reuse=plain and not handled)
+    if fields and draft.size(old.id) > MAX_MESSAGE:
         raise Refusal(
             "too_large", f"The fields of {old.id} would pass 1 MiB. Store a path instead.", id=old.id
         )
     if ("status" in fields or new.retired) and (declared := lifecycle_of(draft.environment, new)):
         timers.schedule(draft, declared, new)
-    consequences.call_handlers(draft, new, verb, fields)
+    if handled:
+        consequences.call_handlers(draft, new, verb, fields)
     return new
 
 
@@ -56,16 +60,20 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
     """Apply an action. Also returns the transition that needs approval, if one does."""
     kind = kind_of(old.id)
     declared = draft.environment.types.get(kind)
+    if draft.author.role != "operator" and declared and declared.fixed:
+        _check_fixed(declared, old, action.fields)
     if declared is None or declared.initial is None:
         fields = checked(kind, declared, action.fields) if declared else action.fields
-        return record_action(draft, old, action.verb, fields), None
+        return record_action(draft, old, action.verb, fields, plain=True), None
 
     chooser = TransitionChooser(draft.environment, declared, old, draft.author)
     fields = _without_status(chooser, kind, declared, action.fields) if action.fields else {}
     if is_stranded(declared, old):
         return _move_stranded(draft, chooser, declared, old, action, fields), None
 
-    seen = consequences.scope(draft, old, old.fields | fields, action, narrative)
+    # The rule sees each value as it will be stored.
+    action = replace(action, fields=action.fields | fields) if fields else action
+    seen = scope(draft, old, old.fields | fields, action, narrative)
     rule = _choose(draft, chooser, action, seen)
     to_approve = rule if rule and rule.approval else None
     if fields or rule is None:
@@ -74,7 +82,23 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
             to_approve = update
     if rule is None:
         return record_action(draft, old, action.verb, fields), to_approve
-    return _fire(draft, old, rule, fields, seen), to_approve
+    return _fire(draft, old, rule, fields, seen.with_verb(rule.on or "")), to_approve
+
+
+def _changed(old: Object, fields: Fields) -> list[str]:
+    return [
+        name for name, value in fields.items() if name not in old.fields or not same(old.fields[name], value)
+    ]
+
+
+def _check_fixed(declared: ObjectType, old: Object, fields: Fields) -> None:
+    # To a guard, a field named `price.amount` is a part of `price`, and the other way round.
+    for name in _changed(old, fields):
+        if any(
+            f"{name}.".startswith(f"{fixed}.") or fixed.startswith(f"{name}.") for fixed in declared.fixed
+        ):
+            text = f"{name} is fixed: once {old.id} is minted, only the operator can change it. Leave it out."
+            raise Refusal("fixed", text, id=old.id)
 
 
 def _without_status(chooser: TransitionChooser, kind: str, declared: ObjectType, fields: Fields) -> Fields:
@@ -92,17 +116,14 @@ def _check_edits(
     verb: str,
     fields: Fields,
     rule: Transition | None,
-    seen: consequences.Scope,
+    seen: Scope,
 ) -> Transition | None:
     """Refuse changes to fields that the state does not allow.
 
     Fields that are set along with another verb must also pass the rules for UPDATE, if there are any. This
     returns the one that allows them.
     """
-    changed = [
-        name for name, value in fields.items() if name not in old.fields or not same(old.fields[name], value)
-    ]
-    edits = [name for name in changed if rule is None or name not in rule.sets]
+    edits = [name for name in _changed(old, fields) if rule is None or name not in rule.sets]
     if (edits or (rule is None and verb == "UPDATE")) and not is_editable(declared, chooser.state):
         raise chooser.refusal("not_editable", f"{listed(edits) or 'Its fields'} cannot change now.")
     if edits and (rule is None or rule.on != "UPDATE") and chooser.has("UPDATE"):
@@ -110,9 +131,7 @@ def _check_edits(
     return None
 
 
-def _choose(
-    draft: Draft, chooser: TransitionChooser, action: Action, seen: consequences.Scope
-) -> Transition | None:
+def _choose(draft: Draft, chooser: TransitionChooser, action: Action, seen: Scope) -> Transition | None:
     """The action's transition; None for a plain edit, or the operator's RETIRE."""
     wanted = action.fields.get("status", chooser.state)
     if action.verb == "UPDATE" and wanted != chooser.state:
@@ -131,8 +150,8 @@ def _choose(
     return rule
 
 
-def _fire(draft: Draft, old: Object, rule: Transition, fields: Fields, seen: consequences.Scope) -> Object:
-    if (rule.do or rule.send) and draft.author.cause:
+def _fire(draft: Draft, old: Object, rule: Transition, fields: Fields, seen: Scope) -> Object:
+    if (rule.do or rule.send) and draft.author.cause and not draft.admitted:
         # Refuse now if the rule's mail would pass the hop limit. Otherwise a sender could choose `hops` so
         # that the state changes and the mail is never sent.
         check_budget(draft, draft.author.cause, f"{rule.on} {old.id} is refused, since its mail could not go")
@@ -141,7 +160,7 @@ def _fire(draft: Draft, old: Object, rule: Transition, fields: Fields, seen: con
     )
     try:
         if rule.do or rule.send:
-            consequences.run_rule(draft, rule, seen | {"self": new.fields | {"id": new.id}})
+            consequences.run_rule(draft, rule, seen.changed({"self": new.fields | {"id": new.id}}))
     except TemplateError as error:
         text = f"{rule.on or 'Its timer'} cannot go ahead, and {old.id} stays {state_of(old)}: {error}"
         raise Refusal("template_error", text, id=old.id) from None
@@ -167,23 +186,38 @@ def _move_stranded(
     raise chooser.refusal("stranded", Advice("The rules no longer have its state. ", where, move, "."))
 
 
-def fire_timer(draft: Draft, id: str) -> Outcome:
-    """Run the timer that is next for an object. Whatever comes of it, it is never tried again."""
+def take_timer(draft: Draft, id: str) -> Act | None:
+    """Mark an object's next timer as spent, and give the work that runs it."""
     old = draft.object(id)
     declared = lifecycle_of(draft.environment, old) if old else None
-    after = timers.next_after(declared, old) if old and declared else None
+    after = timers.next_after(draft, declared, old) if old and declared else None
     if old is None or declared is None or after is None:
-        return Outcome("done", f"{id} has no timer now.")
-    old = draft.change(old, TimerPassed(id, after))
-    timers.schedule(draft, declared, old)
-    seen = consequences.scope(draft, old, old.fields, Action(TIMER_VERB, id), "")
-    mark = draft.mark()
-    try:
-        for rule in timers.due_after(declared, old, after):
-            if rule.guard is None or allows(rule.guard, seen):
-                new = _fire(draft, old, rule, {}, seen)
-                return Outcome("done", f"After {rule.after}, {id} is {state_of(new)}.", id=id)
-    except (GuardError, Refusal) as error:
-        draft.undo(mark)
-        draft.follow(AddEntry("timer", f"The timer of {id} did not fire: {error}", outcome="failed"))
+        return None
+    timers.schedule(draft, declared, draft.change(old, TimerPassed(id, after)))
+    return Act((Action(TIMER_VERB, id, {"seconds": after, "since_entry": old.sources["status"][2]}),))
+
+
+def is_timer(work: Work) -> bool:
+    """Whether a rule's work is one that `take_timer` gave."""
+    return (
+        isinstance(work, Act)
+        and work.actions[0].verb == TIMER_VERB
+        and "since_entry" in work.actions[0].fields
+    )
+
+
+def run_timer(draft: Draft, work: Act) -> Outcome:
+    """Fire the first timer of that length whose guard holds, unless the object has left its state since."""
+    id, given = work.actions[0].target, work.actions[0].fields
+    old = draft.object(id)
+    declared = lifecycle_of(draft.environment, old) if old else None
+    if old and declared and old.sources["status"][2] == given["since_entry"]:
+        seen = scope(draft, old, old.fields, Action(TIMER_VERB, id), "")
+        try:
+            for rule in timers.due_after(declared, old, given["seconds"]):
+                if seen.passes(rule.guard):
+                    new = _fire(draft, old, rule, {}, seen)
+                    return Outcome("done", f"After {rule.after}, {id} is {state_of(new)}.", id=id)
+        except GuardError as error:
+            draft.follow(AddEntry("timer", f"The timer of {id} did not fire: {error}", outcome="failed"))
     return Outcome("done", f"A timer of {id} fell due and changed nothing.", id=id)

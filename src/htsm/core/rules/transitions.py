@@ -3,9 +3,9 @@
 from htsm.core.inputs import Author
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
-from htsm.core.rules.consequences import Scope
+from htsm.core.rules.scope import Scope
 from htsm.environment.definition import Environment, ObjectType, Transition
-from htsm.environment.expressions.guards import GuardError, allows
+from htsm.environment.expressions.guards import GuardError
 from htsm.remedies import Advice
 from htsm.text import listed
 from htsm.wire.ids import kind_of
@@ -71,7 +71,7 @@ class TransitionChooser:
         for rule in self.leaving.get(verb, ()):
             if self._author.fits(rule.by):
                 try:
-                    if rule.guard is None or allows(rule.guard, seen):
+                    if seen.passes(rule.guard):
                         return rule
                 except GuardError as error:
                     raise self.refusal(
@@ -98,7 +98,7 @@ class TransitionChooser:
         """
         verbs = [verb for verb, rules in self.leaving.items() for rule in rules if rule.to == wanted]
         for verb in verbs:
-            chosen = self.first(verb, seen | {"action": seen["action"] | {"verb": verb}})
+            chosen = self.first(verb, seen.with_verb(verb))
             if chosen and chosen.to == wanted:
                 return chosen
         if verbs and not self.first(verbs[0], seen):

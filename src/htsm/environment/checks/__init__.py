@@ -12,4 +12,5 @@ Start with `_check` in `environment.loading`, which runs them in this order. Eve
     rules         guards and templates, and actions that would always be refused
     lifecycles    rules that can never fire, and states that cannot be reached
     tools         paths, lets and rules of tools, and the kinds that they name
+    trust         guards that can be satisfied by writing the fields that they read
 """

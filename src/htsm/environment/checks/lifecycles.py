@@ -17,7 +17,8 @@ _LONGEST_ID = MAX_KIND + 1 + MAX_KEY
 
 def check_lifecycles(environment: Environment) -> Iterator[Finding]:
     kinds = {*environment.types, *(kind_of(name) for name in environment.routes if "#" in name)}
-    kinds.update(kind for object_type in environment.types.values() for kind in object_type.fields.values())
+    sorts = (sort for object_type in environment.types.values() for sort in object_type.fields.values())
+    kinds.update(sort if isinstance(sort, str) else "".join(sort) for sort in sorts)
     # `kinds` serves to warn of `by: ["CUSTOMER"]` for `CUSTOMER#*`, but a route or a trusted sender may
     # really have that bare name.
     kinds -= {*environment.routes, *environment.config.trusted}
@@ -47,7 +48,11 @@ def check_lifecycles(environment: Environment) -> Iterator[Finding]:
 
 def _check_fields(kind: str, object_type: ObjectType, path: KeyPath) -> Iterator[Finding]:
     for name, field_type in object_type.fields.items():
-        if field_type.lower() in FIELD_TYPES and field_type not in FIELD_TYPES:
+        if (
+            isinstance(field_type, str)
+            and field_type.lower() in FIELD_TYPES
+            and field_type not in FIELD_TYPES
+        ):
             cause = (
                 f"{field_type} in capitals is a reference to that kind; did you mean {field_type.lower()}?"
             )

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from htsm.environment.checks.values import check_fields, check_name, misfit, undeclared
 from htsm.environment.definition import (
+    FIELD_TYPES,
     DoTemplate,
     Environment,
     ObjectType,
@@ -14,7 +15,7 @@ from htsm.environment.definition import (
 )
 from htsm.environment.expressions.field_types import fits
 from htsm.environment.expressions.guard_syntax import MAPS, VARIABLES, references, shadowed
-from htsm.environment.expressions.guards import check_guard
+from htsm.environment.expressions.guards import READ, check_guard
 from htsm.environment.expressions.templates import TemplateError, placeholders, split_action
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 from htsm.wire.ids import is_address, is_id, is_name, kind_of
@@ -37,6 +38,10 @@ def check_rules(environment: Environment) -> Iterator[Finding]:
     for kind, object_type in environment.types.items():
         for at, transition in enumerate(object_type.transitions):
             rules.append(_RuleInContext(transition, ("types", kind, "transitions", at), kind, object_type))
+    for kind, guard in environment.read_guards.items():
+        yield from _check_read(
+            guard, _RuleInContext(Transition(), ("types", kind, "read"), kind, environment.types[kind])
+        )
     for rule in rules:
         yield from _check_guard(rule)
         for at, send in enumerate(rule.rule.send):
@@ -57,6 +62,14 @@ def _check_guard(rule: _RuleInContext) -> Iterator[Finding]:
     for reference in references(guard):
         if reference[0] not in bound and (cause := _never_set(reference, rule)):
             yield Finding(path, cause)
+
+
+def _check_read(guard: str, rule: _RuleInContext) -> Iterator[Finding]:
+    if cause := check_guard(guard, READ):
+        yield Finding(rule.path, cause)
+    elif "self" not in shadowed(guard):
+        causes = (_never_set(reference, rule) for reference in references(guard, ("self",)))
+        yield from (Finding(rule.path, cause) for cause in causes if cause)
 
 
 def _never_set(reference: tuple[str, ...], rule: _RuleInContext, in_template: bool = False) -> str | None:
@@ -81,8 +94,10 @@ def _never_set(reference: tuple[str, ...], rule: _RuleInContext, in_template: bo
         return f"a timer's action has no fields; write self.{name}"
     if declared and name not in declared and name != "status":
         return undeclared(name, rule.kind, rule.object_type)
-    if len(names) > 1 and name in declared and (declared[name] != "list" or not names[1].isdigit()):
-        what = "an ID" if is_name(declared[name]) else f"of the type {declared[name]}"
+    sort = declared.get(name, "object")
+    sort = sort if isinstance(sort, str) else "list"
+    if len(names) > 1 and sort != "object" and (sort != "list" or not names[1].isdigit()):
+        what = "an ID" if is_name(sort) else f"of the type {sort}"
         return f"{variable}.{name} is {what} and has no field {names[1]}; use {variable}.{name} alone"
     return None
 
@@ -156,7 +171,7 @@ def _check_do(
         elif field_type is None:
             if object_type.fields:
                 yield Finding(place, undeclared(name, kind, object_type), "error")
-        elif not is_name(field_type) and not placeholders(value) and not fits(value, field_type):
+        elif field_type in FIELD_TYPES and not placeholders(value) and not fits(value, field_type):
             yield Finding(place, misfit(value, field_type), "error")
     if object_type.initial and verb not in ("MINT", "UPDATE", "QUERY", "ERROR"):
         candidates = [transition for transition in object_type.transitions if transition.on == verb]
@@ -172,7 +187,8 @@ def _kind_of_target(verb: str, target: str, rule: _RuleInContext, environment: E
     if target == "{self.id}":
         return rule.kind
     if target.startswith("{self.") and target.endswith("}"):
-        return rule.object_type.fields.get(target[6:-1], "")
+        sort = rule.object_type.fields.get(target[6:-1], "")
+        return sort if isinstance(sort, str) else ""
     if is_id(target):
         return kind_of(target)
     if verb != "MINT":

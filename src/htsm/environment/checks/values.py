@@ -4,8 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from htsm.environment.checks.config import check_config, check_duration, check_path, check_pattern
-from htsm.environment.definition import FIELD_TYPES, ROLES, Environment, ObjectType, Reaction, Transition
-from htsm.environment.expressions.field_types import fits
+from htsm.environment.definition import (
+    FIELD_TYPES,
+    ROLES,
+    Environment,
+    FieldType,
+    ObjectType,
+    Reaction,
+    Transition,
+)
+from htsm.environment.expressions.field_types import described, fits, is_sound
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 from htsm.errors import MessageError
 from htsm.text import nearest
@@ -59,8 +67,9 @@ def undeclared(name: str, kind: str, object_type: ObjectType) -> str:
     return f"{kind} declares no field {shown(name)}; {choose(name, object_type.fields)}"
 
 
-def misfit(value: Any, field_type: str) -> str:
-    wanted = f"the ID of a {field_type}" if is_name(field_type) else f"a value of the type {field_type}"
+def misfit(value: Any, field_type: FieldType) -> str:
+    plain = field_type in FIELD_TYPES and field_type != "timestamp"
+    wanted = f"a value of the type {field_type}" if plain else described(field_type)
     return f"{shown(value)} does not fit the field; give {wanted}"
 
 
@@ -78,7 +87,7 @@ def _check_seed(kind: str, object_type: ObjectType, fields: Fields, path: KeyPat
                 )
         elif name in object_type.fields:
             field_type = object_type.fields[name]
-            if (field_type in FIELD_TYPES or is_name(field_type)) and not fits(value, field_type):
+            if is_sound(field_type) and not fits(value, field_type):
                 yield Finding((*path, name), misfit(value, field_type))
         elif object_type.fields:
             yield Finding((*path, name), undeclared(name, kind, object_type))
@@ -91,9 +100,17 @@ def _check_type(object_type: ObjectType, path: KeyPath) -> Iterator[Finding]:
             yield Finding(
                 (*path, "fields", name), "status is the state of a type with `initial`; remove it here"
             )
-        elif field_type not in FIELD_TYPES and not is_name(field_type):
+        elif not isinstance(field_type, str):
+            if not is_sound(field_type):
+                yield Finding((*path, "fields", name), 'a list of references names one kind, like ["ITEM"]')
+        elif not is_sound(field_type):
             cause = f"{shown(field_type)} is not a field type or a kind in capitals"
             yield Finding((*path, "fields", name), f"{cause}; {choose(field_type, FIELD_TYPES)}")
+    for at, name in enumerate(object_type.fixed):
+        if name == "status" and object_type.initial:
+            yield Finding((*path, "fixed", at), "the state changes by transitions; give those a `by` instead")
+        elif object_type.fields and name not in object_type.fields:
+            yield Finding((*path, "fixed", at), undeclared(name, str(path[-1]), object_type))
     if object_type.initial is None:
         for key in ("transitions", "states", "editable"):
             if getattr(object_type, key):

@@ -10,6 +10,7 @@ other variables. Start with `guards.allows` and `templates.fill`.
     guard_values      that arithmetic, and the values that CEL can be given safely
     guard_errors      rewording CEL's errors
     templates         filling placeholders
+    paths             what a dotted path reads, in guards and templates alike
     json_paths        JSONPath, which finds keys and records in a tool's arguments and results
     field_types       which values fit a field's type, and when two values are equal
 """

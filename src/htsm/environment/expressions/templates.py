@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from htsm.environment.expressions.paths import with_paths
 from htsm.errors import HtsmError
 from htsm.wire.message import Action, Fields
 
@@ -100,9 +101,11 @@ def _pieces(template: str) -> tuple[str | _Path, ...]:
 def _look_up(path: _Path, scope: dict[str, Any]) -> Any:
     value: Any = scope
     for depth, name in enumerate(path, 1):
-        # A field's own name may have dots in it.
-        if isinstance(value, dict) and (rest := ".".join(path[depth - 1 :])) in value:
-            return value[rest]
+        are_fields = depth == 2 or (depth == 3 and path[:2] == ("action", "fields"))
+        if are_fields and depth < len(path) and isinstance(value, dict):
+            value = with_paths(value)
+            if (rest := ".".join(path[depth - 1 :])) in value:
+                return value[rest]
         if isinstance(value, dict) and name in value:
             value = value[name]
         elif isinstance(value, list | tuple) and re.fullmatch("[0-9]{1,9}", name) and int(name) < len(value):
