@@ -61,3 +61,19 @@ def test_a_file_first_seen_long_ago_is_not_passed_by_its_writers_next(open_all_a
     clock.advance(settle)
     taken += inbox.claim(lambda: 0, settle, 10)
     assert [claim.original for claim in taken] == ["1.md", "2.md"]
+
+
+def test_a_name_that_is_used_again_takes_its_turn_by_the_new_files_time(tmp_path, clock):
+    def put(name, seconds):
+        (tmp_path / name).write_text(name, encoding="utf-8")
+        os.utime(tmp_path / name, (seconds, seconds))
+
+    inbox = Inbox(tmp_path, tmp_path / "rejected", Disk(), time.time)
+    put("first.md", 100)
+    put("A.md", 9000)
+    inbox.finish(inbox.claim(lambda: 0, 0, 1))
+    inbox.release()
+    # Another process takes A.md. Then the clock is set back, and two more messages arrive.
+    put("A.md", 200)
+    put("A.next-1.md", 300)
+    assert [claim.original for claim in inbox.claim(lambda: 0, 0, 9)] == ["A.md", "A.next-1.md"]

@@ -56,8 +56,7 @@ def _once(draft: Draft, request: Request, key: str) -> Outcome:
     outcome = _dispatch(draft, request, register.key)
     if outcome.verdict != "refused":
         draft.set_register(register, FirstUse(content, outcome))
-    if call := retry_keys.call_of(key):
-        draft.set_register(retry_keys.latest_use(request.author, call), key)
+    draft.facts += retry_keys.note_use(request.author, register.key)
     return outcome
 
 
@@ -84,6 +83,8 @@ def _mark_read(draft: Draft, input: inputs.MarkRead) -> Outcome:
 
 def _add_entry(draft: Draft, input: inputs.AddEntry) -> Outcome:
     draft.facts += [RegisterSet(key, value) for key, value in input.registers.items()]
+    for key in input.registers:
+        draft.facts += retry_keys.note_use(draft.author, key)
     return Outcome(input.outcome, input.text, None if input.outcome == "done" else input.kind)
 
 

@@ -5,6 +5,7 @@ import re
 import msgspec
 from msgspec.structs import replace
 
+from htsm.core.facts import RegisterSet
 from htsm.core.inputs import Author
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.registers import LATEST_CALLS, RETRY_KEYS, FirstUse, Register
@@ -28,10 +29,11 @@ def key_for_call(call: str, content: object, again: int | None = None) -> str:
     return f"{call}:{digest(content)}{'' if again is None else f'~{again}'}"
 
 
-def call_of(key: str) -> str | None:
-    """The id of the tool call that a key was made for, if it has that shape."""
-    found = re.fullmatch(r"(?s)(.+):[A-Za-z0-9+/]{8}(?:~[0-9]+)?", key)
-    return found[1] if found else None
+def note_use(author: Author, register: str) -> list[RegisterSet]:
+    """The fact that makes a tool call the latest with its id, if this is the register of such a call's key."""
+    key = register.removeprefix(register_for(author, "").key)
+    found = key != register and re.fullmatch(r"(?s)(.+):[A-Za-z0-9+/]{8}(?:~[0-9]+)?", key)
+    return [latest_use(author, found[1]).fact(key)] if found else []
 
 
 def latest_use(author: Author, call: str) -> Register[str]:

@@ -44,7 +44,7 @@ def list_inbox(
 ) -> InboxListing:
     """The claims and the mail in a folder, oldest first.
 
-    `known` holds the files of an earlier listing, and saves a stat for each. `renamed` holds the names that
+    `known` holds the files of an earlier listing, and how long each has waited. `renamed` holds the names that
     the watcher saw arrive, in that order, and breaks ties between equal times.
     """
     prefix = folder + os.sep
@@ -52,10 +52,13 @@ def list_inbox(
     def look(names: list[str]) -> list[ListedFile]:
         found = []
         for name in names:
-            if (file := known.get(name)) is not None:
+            file = known.get(name)
+            if file is not None and ".next-" in name:
                 found.append(file)
             elif (stat := disk.stat(prefix + name)) is not None and stat.kind in ("file", "link"):
-                found.append(ListedFile(name, stat, now))
+                # Another process may have taken that file, and a new one with its name may be dated earlier.
+                is_same = file is not None and stat.modified >= file.stat.modified
+                found.append(file if file and is_same else ListedFile(name, stat, now))
         return found
 
     names = disk.names(folder)
