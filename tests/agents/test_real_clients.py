@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.agents.model import Reply
 from tests.continuity.conftest import write
 from tests.support import HTSM, ROOT, drop, eventually, message
 
@@ -96,6 +97,32 @@ def test_a_subagent_gets_the_packet_and_leaves_its_parents_next_action(project):
     packet = agent.htsm("rehydrate", peek=True)
     assert f"Next action: {ACTION}" in packet and "It has a README" in packet and "subagent" not in packet
     assert ACTION in project.run("/next")
+
+
+def test_a_subagent_in_its_own_worktree_checks_there_and_gets_the_packet_again_when_compacted(project):
+    project.set_up("claude", "--strict", "--allow-checks")
+    write(project.home, {"ok.txt": ""})
+    agent = project.start("Carry on")
+    reorient(agent)
+    agent.use("Agent", description="Try", prompt="Try it", run_in_background=False, isolation="worktree")
+    assert "tests failed" in agent.htsm("verify", check="tests")
+    agent.htsm("checkpoint", next="Report", tokens=FULL)
+    assert agent.model.summaries == 1 and "Next action: Report\n" in agent.request.context
+    agent.say()
+    assert can_write(project, agent, "a.txt") and "tests passed" in agent.htsm("verify", check="tests")
+
+
+def test_a_subagent_of_codex_gets_the_packet_and_leaves_its_parents_next_action(project):
+    project.set_up("codex")
+    agent = project.start("Carry on")
+    reorient(agent)
+    agent.reply(Reply(tool="spawn_agent", arguments={"message": "Look round"}, namespace="multi_agent_v1"))
+    # Both now ask at once. The parent's request is left unanswered.
+    requests = [agent.request, agent.listen() and agent.request]
+    (agent.request,) = (request for request in requests if "You are a subagent" in request.context)
+    assert "Next action: Report" in agent.htsm("checkpoint", next="Report")
+    packet = project.run("/rehydrate --peek")
+    assert f"Next action: {ACTION}" in packet and "Look round" not in packet
 
 
 def test_a_check_runs_in_the_worktree_that_claude_code_has_entered(project):

@@ -95,6 +95,13 @@ def test_a_rebase_keeps_the_subgoal_of_the_branch_that_is_being_worked_on(forked
     assert_merged(forked, "theirs", "ours")
 
 
+def test_a_merge_in_another_worktree_uses_the_driver_too(forked, tmp_path):
+    forked.git("worktree", "add", top := tmp_path / "tree", "side")
+    tree = Repository(top, top / forked.home.relative_to(tmp_path / "project"))
+    tree.git("merge", "main")
+    assert_merged(tree, "theirs", "ours")
+
+
 def test_in_a_clone_without_the_driver_markers_are_an_error_until_htsm_merges(forked, tmp_path):
     top = tmp_path / "clone"
     forked.git("clone", ".", top)

@@ -11,7 +11,7 @@ import sys
 import pytest
 
 from htsm import AsyncMachine
-from htsm.continuity import snapshot
+from htsm.continuity import file_ids, snapshot
 from htsm.continuity.failures import failing_tests
 from htsm.continuity.usual_check import usual_check
 from tests.continuity.conftest import HOLD, git_in, has_ended, python, write
@@ -246,3 +246,23 @@ def test_the_names_of_failing_tests_are_found_and_nothing_else(output, names):
 def test_the_usual_test_command_is_recognised(tmp_path, files, command):
     write(tmp_path, files)
     assert " ".join(usual_check(tmp_path) or ()) == command
+
+
+def test_many_untracked_files_are_read_once_and_an_edit_is_still_seen(machine, git, monkeypatch):
+    write(machine.home, {f"data/{n}": "1" for n in range(150)} | {"ok": ""})
+    monkeypatch.setattr(file_ids, "COARSE_MTIME", 0)
+    machine.verify("tests")
+    asked, read = [], file_ids._read
+    monkeypatch.setattr(
+        file_ids, "_read", lambda top, paths, *rest: asked.extend(paths) or read(top, paths, *rest)
+    )
+    write(machine.home, {"data/7": "2"})
+    assert machine.audit().checks[0]["changed"] == ("data/7",) and asked == ["data/7"]
+
+
+def test_a_tree_that_is_too_large_to_read_is_never_called_current(machine, monkeypatch):
+    monkeypatch.setattr(snapshot, "_MOST_FILES", 1)
+    write(machine.home, {"ok": "", "a.py": ""})
+    machine.subgoal("Mend it")
+    assert "no telling" in machine.verify("tests").text
+    assert "on claimed evidence" in machine.acting("model").subgoal(close=True).text

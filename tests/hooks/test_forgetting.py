@@ -147,6 +147,14 @@ def test_an_automatic_compaction_changes_no_file(desk, hook):
     assert "from main to other" in packet and "written by hand" in packet
 
 
+def test_an_old_handoff_is_not_warned_of_for_ever(desk, hook):
+    desk.compact(force=True)
+    desk.next("Go")
+    assert "map has changed" in begin(hook)
+    hook("PreCompact", trigger="auto")
+    assert "Warning" not in begin(hook, session_id="later")
+
+
 @pytest.mark.parametrize(
     ("tool", "options", "decision"),
     [

@@ -23,7 +23,7 @@ Working with them:
 Proof:
     checks, failures    running a configured check, and naming the tests that failed
     usual_check         guessing the command that runs a project's tests
-    snapshot            the fingerprint of a working tree
+    snapshot, file_ids  the fingerprint of a working tree
     worktree            the checkout that an agent is in, and what has changed in it
     proof               whether a check's result is still current
 

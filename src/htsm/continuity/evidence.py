@@ -171,6 +171,10 @@ class EvidenceLines:
     def __len__(self) -> int:
         return self._data.count(b"\n")
 
+    def count(self) -> int:
+        """The lines that are not blank."""
+        return sum(map(bool, map(bytes.strip, self.lines())))
+
     def encoding_problems(self) -> list[str]:
         """A line that is not UTF-8 is still read, with a mark in place of each such byte. This says so."""
         try:

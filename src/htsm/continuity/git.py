@@ -7,6 +7,7 @@ from pathlib import Path
 
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+)", re.MULTILINE)
 _PATIENCE = 60
+_OF_ONE_CHECKOUT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 
 
 def branch(home: Path) -> str | None:
@@ -62,8 +63,12 @@ def run(folder: Path, *arguments: str, stdin: bytes = b"") -> "subprocess.Comple
     """None if git is missing or hangs."""
     # `git status` would otherwise lock the index, which can make the user's own git command fail.
     command = ["git", "--no-optional-locks", *arguments]
+    # Git sets these for its own hooks and drivers. They would be wrong for any folder but the one that it is in.
+    environment = {name: value for name, value in os.environ.items() if name not in _OF_ONE_CHECKOUT}
     try:
-        return subprocess.run(command, cwd=folder, input=stdin, capture_output=True, timeout=_PATIENCE)
+        return subprocess.run(
+            command, cwd=folder, env=environment, input=stdin, capture_output=True, timeout=_PATIENCE
+        )
     except (OSError, subprocess.TimeoutExpired):
         return None
 

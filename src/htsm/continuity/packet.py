@@ -219,7 +219,9 @@ def _sections(
     scratch = [entry.text for entry in ScratchFile(layout).entries()]
     claims = [str(claim) for claim in SystemMapFile(layout).claims()]
     done = Excerpt([_described(record, now) for record in closed], len(closed))
-    found = Excerpt([_described(record, now) for record in evidence], len(findings) - len(closed) - len(runs))
+    found = Excerpt(
+        [_described(record, now) for record in evidence], findings.count() - len(closed) - len(runs)
+    )
     design = best(content.accepted_design, count=2 * limit)
     awaited = f"Mail sent, {live.awaited.total} awaited (do not resend)"
     progress = f"{len(steps) - len(ahead)} of {len(steps)} steps closed"
@@ -232,8 +234,6 @@ def _sections(
             _LONGEST_WHOLE_LINE,
         ),
         _Section("checks", "Checks", "/evidence", checks, _LONGEST_WHOLE_LINE),
-        _Section("changed files", "Files changed since the last record", "git status", now.files),
-        _Section("commits", "Commits since the last record", "git log", now.commits),
         _Section(
             "writes",
             f"Tool writes so far, latest first ({live.writes.total}; do not repeat)",
@@ -246,6 +246,8 @@ def _sections(
         _Section("mail done", f"Mail sent and answered, {live.done.total} done", "/output", live.done),
         _Section("unread", f"Unread mail ({live.unread.total})", "/inbox", live.unread),
         _Section("handles", "Handles", "/concept", live.handles),
+        _Section("changed files", "Files changed since the last record", "git status", now.files),
+        _Section("commits", "Commits since the last record", "git log", now.commits),
         _Section("lines on other sessions", "In other sessions (leave it to them)", "/map", now.others),
         _Section("accepted design", "Accepted design", "/map", design),
         _Section("evidence", "Evidence", "/evidence", found),

@@ -6,19 +6,21 @@ commit are read, and nothing is written to the repository. Outside a repository 
 """
 
 import contextlib
-import hashlib
 import json
 import os
 import stat
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
 from htsm.continuity import git
+from htsm.continuity.file_ids import file_ids, object_id
 
 Files = dict[str, str]
 """By its path from the top: a file's mode and ID as git writes them, or "" for a file that is gone."""
+_Modes = dict[str, str | None]
+"""By a file's path: its mode as git has it, or None if it is untracked."""
 
 _TREE, _LINK, _SUBMODULE = "040000", "120000", "160000"
 _DIGITS = 16
@@ -38,45 +40,39 @@ class Snapshot(Struct, frozen=True):
     untracked: frozenset[str] = frozenset()
 
 
-class _Unreadable(Exception):
-    pass
-
-
-def take(top: Path, own: Collection[str], unseen: Path | None = None) -> Snapshot | None:
+def take(
+    top: Path, own: Collection[str], unseen: Path | None = None, cache: Path | None = None
+) -> Snapshot | None:
     """None if the tree is too large to read without git, or will not keep still.
 
     `own` has the paths to leave out. `unseen` is a folder that counts although git ignores it.
     """
     for _ in range(3):
-        with contextlib.suppress(_Unreadable, OSError):
-            return _take(top, own, unseen)
+        with contextlib.suppress(OSError):
+            return _take(top, own, unseen, cache)
     return None
 
 
-def _take(top: Path, own: Collection[str], unseen: Path | None) -> Snapshot:
+def _take(top: Path, own: Collection[str], unseen: Path | None, cache: Path | None) -> Snapshot:
     options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall")
     in_git = (top / ".git").exists()
     status = git.output(top, "status", *options, "--ignore-submodules=none") if in_git else None
-    if status is None:
-        commit, files, untracked = None, _read_all(top, unseen or top, own, "sha1"), frozenset[str]()
-        untracked = frozenset(files)
-    else:
-        commit, files, untracked = _differences(top, os.fsdecode(status).split("\0")[:-1], own)
-        if unseen:
-            more = _read_all(top, unseen, own, _algorithm(commit, files))
-            files, untracked = files | more, untracked.union(more)
+    commit, files, modes = _differences(top, os.fsdecode(status or b"").split("\0")[:-1], own)
+    if status is None or unseen:
+        modes |= dict.fromkeys(_walk(top, unseen or top, own))
+    files |= _read(top, modes, commit, status is not None, cache)
     entries = _listing(top, commit, [*files, *own]) if commit else {}
     committed = {path: entry for path, entry in entries.items() if not entry.startswith(_TREE)}
     files = {path: entry for path, entry in files.items() if entry != committed.get(path, "")}
     tree = _tree_id(entries, files | dict.fromkeys(own, ""), _algorithm(commit, files))
-    return Snapshot(tree[:_DIGITS], commit, files, untracked)
+    return Snapshot(tree[:_DIGITS], commit, files, frozenset(path for path in modes if modes[path] is None))
 
 
 def changed(top: Path, own: Collection[str], old: Snapshot, new: Snapshot) -> list[str] | None:
     """The files that differ between two snapshots. None if git no longer has the older one's commit."""
     before, after = {}, {}
     if old.commit != new.commit:
-        empty = _object_id("tree", b"", _algorithm(old.commit or new.commit, {}))
+        empty = object_id("tree", b"", _algorithm(old.commit or new.commit, {}))
         raw = git.output(
             top, "diff-tree", "-r", "-z", "--no-renames", old.commit or empty, new.commit or empty
         )
@@ -87,11 +83,13 @@ def changed(top: Path, own: Collection[str], old: Snapshot, new: Snapshot) -> li
             old_mode, new_mode, old_id, new_id, _ = line[1:].split()
             before[path], after[path] = _entry(old_mode, old_id), _entry(new_mode, new_id)
     before, after = before | old.files, after | new.files
-    return sorted(it for it in {*before, *after} if before.get(it) != after.get(it) and not _within(it, own))
+    differing, left_out = (it for it in {*before, *after} if before.get(it) != after.get(it)), _inside(own)
+    return sorted(path for path in differing if not f"{path}/".startswith(left_out))
 
 
-def _within(path: str, own: Collection[str]) -> bool:
-    return any(path == each or path.startswith(f"{each}/") for each in own)
+def _inside(own: Collection[str]) -> tuple[str, ...]:
+    """How a path begins, once a slash is added to it, if it is one of these or lies in one."""
+    return tuple(f"{path}/" for path in own)
 
 
 def _entry(mode: str, id: str) -> str:
@@ -103,29 +101,21 @@ def _algorithm(commit: str | None, files: Files) -> str:
     return "sha256" if len(id) == 64 else "sha1"
 
 
-def _object_id(kind: str, data: bytes, algorithm: str) -> str:
-    return hashlib.new(algorithm, f"{kind} {len(data)}\0".encode() + data, usedforsecurity=False).hexdigest()
-
-
-def _differences(
-    top: Path, status: list[str], own: Collection[str]
-) -> tuple[str | None, Files, frozenset[str]]:
-    """The commit, the files that may differ from it, and which of those are untracked."""
-    commit, files, untracked = None, {}, set()
-    modes: dict[str, str] = {}
+def _differences(top: Path, status: list[str], own: Collection[str]) -> tuple[str | None, Files, _Modes]:
+    """The commit, the changed files whose content git knows, and those that must be read."""
+    commit, files, left_out = None, {}, _inside(own)
+    modes: _Modes = {}
     for line in status:
         if line.startswith("# branch.oid ") and "(" not in line:
             commit = line.split()[2]
-        elif line[0] == "?":
-            path = line[2:].removesuffix("/")
+        elif line[0] == "?" and not f"{line[2:]}/".startswith(left_out):
             # A worktree that is kept inside this one is another checkout, and no part of this one.
-            if not _within(path, own) and not (line[-1] == "/" and (top / path / ".git").is_file()):
-                modes[path] = _mode(top / path)
-                untracked.add(path)
+            if not (line[-1] == "/" and (top / line[2:] / ".git").is_file()):
+                modes[line[2:].removesuffix("/")] = None
         elif line[0] in "1u":
             *words, path = line.split(" ", 8 if line[0] == "1" else 10)
             mode = words[5 if line[0] == "1" else 6]
-            if _within(path, own):
+            if f"{path}/".startswith(left_out):
                 continue
             if line[0] == "1" and words[1][1] == ".":
                 files[path] = _entry(words[4], words[7])
@@ -133,58 +123,35 @@ def _differences(
                 modes[path] = mode
             else:
                 files[path] = ""
-    programs = [path for path in untracked if modes[path] == "100755"]
-    if programs and git.answer(top, "config", "--bool", "core.fileMode") == "false":
-        modes |= dict.fromkeys(programs, "100644")
-    return commit, files | _hashed(top, modes, commit), frozenset(untracked)
+    return commit, files, modes
 
 
-def _mode(path: Path) -> str:
-    mode = path.lstat().st_mode
-    if stat.S_ISREG(mode):
-        return "100755" if mode & stat.S_IXUSR else "100644"
-    return _LINK if stat.S_ISLNK(mode) else _SUBMODULE if stat.S_ISDIR(mode) else ""
-
-
-def _hashed(top: Path, modes: Mapping[str, str], commit: str | None) -> Files:
-    """Git reads the plain files, because it may change their line ends or filter them."""
-    plain = [path for path in modes if (top / path).is_file() and not (top / path).is_symlink()]
-    plain = [path for path in plain if os.access(top / path, os.R_OK)]
-    names = "".join(f"{git.quoted(path)}\n" for path in plain)
-    ids = git.output(top, "hash-object", "--stdin-paths", stdin=os.fsencode(names)) if plain else b""
-    if ids is None:
-        raise _Unreadable
-    files = {path: f"{modes[path]} {id}" for path, id in zip(plain, ids.decode().split(), strict=True)}
+def _read(top: Path, modes: _Modes, commit: str | None, by_git: bool, cache: Path | None) -> Files:
+    found = {path: os.lstat(f"{top}/{path}") for path in modes}
+    plain = {path: about for path, about in found.items() if stat.S_ISREG(about.st_mode)}
+    programs = {path for path, about in plain.items() if not modes[path] and about.st_mode & stat.S_IXUSR}
+    if programs and by_git and git.answer(top, "config", "--bool", "core.fileMode") == "false":
+        programs.clear()
+    files = dict.fromkeys(modes, "") | {
+        path: f"{modes[path] or ('100755' if path in programs else '100644')} {id}"
+        for path, id in file_ids(top, plain, by_git, cache).items()
+    }
     algorithm = _algorithm(commit, files)
-    return files | {path: _read(top / path, modes[path], algorithm) for path in modes if path not in files}
+    for path in found.keys() - plain.keys():
+        if stat.S_ISLNK(found[path].st_mode):
+            files[path] = f"{_LINK} {object_id('blob', os.fsencode(os.readlink(top / path)), algorithm)}"
+        elif stat.S_ISDIR(found[path].st_mode):
+            inner = _take(top / path, (), None, None)
+            is_clean = inner.commit and not inner.files
+            files[path] = (
+                f"{_SUBMODULE} {inner.commit if is_clean else object_id('blob', inner.tree.encode(), algorithm)}"
+            )
+    return files
 
 
-def _read(path: Path, mode: str, algorithm: str) -> str:
-    if mode == _SUBMODULE:
-        inner = _take(path, (), None)
-        if inner.commit and not inner.files:
-            return f"{mode} {inner.commit}"
-        data = inner.tree.encode()
-    elif mode == _LINK:
-        data = os.fsencode(os.readlink(path))
-    elif mode and os.access(path, os.R_OK):
-        data = path.read_bytes()
-    else:
-        return ""
-    return f"{mode} {_object_id('blob', data, algorithm)}"
-
-
-def _read_all(top: Path, start: Path, own: Collection[str], algorithm: str) -> Files:
-    found, size = [], 0
-    for path in _walk(top, start, own):
-        found.append(path)
-        size += (top / path).lstat().st_size
-        if len(found) > _MOST_FILES or size > _MOST_BYTES:
-            raise _Unreadable
-    return {path: entry for path in found if (entry := _read(top / path, _mode(top / path), algorithm))}
-
-
-def _walk(top: Path, start: Path, own: Collection[str]) -> Iterator[str]:
+def _walk(top: Path, start: Path, own: Collection[str]) -> list[str]:
+    found: list[str] = []
+    size = 0
     for folder, folders, names in os.walk(start):
         prefix = "" if Path(folder) == top else f"{Path(folder).relative_to(top).as_posix()}/"
         folders[:] = [
@@ -192,7 +159,12 @@ def _walk(top: Path, start: Path, own: Collection[str]) -> Iterator[str]:
             for name in folders
             if name not in _NOT_SOURCE and prefix + name not in own and not _is_cache(Path(folder, name))
         ]
-        yield from (prefix + name for name in names if prefix + name not in own)
+        names = [name for name in names if prefix + name not in own]
+        found += [prefix + name for name in names]
+        size += sum(os.lstat(os.path.join(folder, name)).st_size for name in names)
+        if len(found) > _MOST_FILES or size > _MOST_BYTES:
+            raise OSError("there is too much to read without git")
+    return found
 
 
 def _is_cache(folder: Path) -> bool:
@@ -214,7 +186,7 @@ def _listing(top: Path, commit: str, paths: Iterable[str]) -> Files:
     which = [commit, "--", *folders] if len(folders) <= _MOST_FOLDERS else ["-r", commit]
     listing = git.output(top, "--literal-pathspecs", "ls-tree", "-z", "-t", *which)
     if listing is None:
-        raise _Unreadable
+        raise OSError("git could not list the commit")
     rows = (row.partition("\t") for row in os.fsdecode(listing).split("\0")[:-1])
     return {path: f"{about[:6]} {about.rpartition(' ')[2]}" for about, _, path in rows}
 
@@ -236,7 +208,7 @@ def _tree_id(entries: Files, files: Files, algorithm: str) -> str:
             b"%s %s\0%s" % (entry[:6].lstrip("0").encode(), name.rstrip(b"/"), bytes.fromhex(entry[7:]))
             for name, entry in rows
         )
-        id = _object_id("tree", data, algorithm)
+        id = object_id("tree", data, algorithm)
         if folder and rows:
             parent, _, name = folder.rpartition("/")
             folders[parent][name] = f"{_TREE} {id}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,11 @@ from pathlib import Path
 from htsm.continuity import git, snapshot
 from htsm.continuity.snapshot import Snapshot
 from htsm.continuity.surface import Layout
+from htsm.os_compat.files import replace_file
 from htsm.text import storable
 
-_KEPT = 300
+_KEPT_BYTES, _BLOCK = 16 << 20, 32 << 10
+"""Each snapshot counts as a block at least, which bounds their number too."""
 _ID = re.compile(r"[0-9a-f]{7,64}")
 
 
@@ -43,18 +46,23 @@ class WorkTree:
 
     def look(self) -> Snapshot | None:
         ignored = self.folder != self.top and git.is_ignored(self.top, self._inside.as_posix())
-        return snapshot.take(self.top, self._own, self.folder if ignored else None)
+        return snapshot.take(self.top, self._own, self.folder if ignored else None, self._store / "file-ids")
 
     def keep(self, seen: Snapshot) -> None:
         """Remember which files lay behind a fingerprint, to name those that change. Nothing else needs them."""
-        if seen.files:
-            with contextlib.suppress(OSError):
-                self._store.mkdir(exist_ok=True)
-                (self._store / seen.tree).write_bytes(snapshot.encode(seen))
-                kept = [path for path in self._store.iterdir() if _ID.fullmatch(path.name)]
-                if len(kept) > 2 * _KEPT:
-                    for path in sorted(kept, key=lambda path: path.stat().st_mtime)[:-_KEPT]:
-                        path.unlink()
+        if not seen.files:
+            return
+        with contextlib.suppress(OSError):
+            if (self._store / seen.tree).exists():
+                os.utime(self._store / seen.tree)
+                return
+            replace_file(self._store / seen.tree, snapshot.encode(seen))
+            kept = {path: path.stat() for path in self._store.iterdir() if _ID.fullmatch(path.name)}
+            room = _KEPT_BYTES
+            for path in sorted(kept, key=lambda path: -kept[path].st_mtime)[1:]:
+                room -= max(kept[path].st_size, _BLOCK)
+                if room < 0:
+                    path.unlink()
 
     def changed_since(self, tree: str | None, commit: str | None, dirty: bool) -> list[str] | None:
         """The files that differ from an earlier content. None if they cannot be named."""

@@ -136,10 +136,12 @@ def _warnings(focus: "Focus", content: "Map") -> list[str]:
 
     handoff, warnings = HandoffFile(focus.layout), [*focus.slips(), *focus.file.unread_keys()]
     own = focus.get(sessions.STAMPS(focus.session or ""))
-    if stamp := Stamp.decoded(own) if own else handoff.stamp():
+    stamp, last = Stamp.decoded(own) if own else handoff.stamp(), focus.get(LAST_COMPACTION)
+    # A handoff from before a later compaction that wrote none is no longer where anyone resumes from.
+    if stamp and (own or stamp.at >= (last or "")):
         warnings += stamp.changes(content, git.branch(focus.code.top) if stamp.branch else None)
         warnings += _gap_warnings(tuple(gap for gap in stamp.gaps if gap in content.gaps()))
-        if stamp.in_flight and focus.get(LAST_COMPACTION) is None:
+        if stamp.in_flight and last is None:
             warnings.append(f"Another journal had work in flight at the compaction. {handoff.name} lists it.")
     if handoff.is_hand_written():
         warnings.append(
