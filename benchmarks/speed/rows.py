@@ -45,6 +45,11 @@ def _callers(sort: str) -> Row:
     )
 
 
+def _backlog(title: str, function: str, count: int) -> Row:
+    sizes = {"ten times the backlog": 10 * count, "the backlog": count}
+    return Row(title, "within 1.5×", [Contender(name, function, size) for name, size in sizes.items()])
+
+
 def _python(name: str, statement: str, needs: str | None = None, count: int = 3) -> Contender:
     return Contender(name, "startup.python", count, (statement,), needs, least=1)
 
@@ -99,6 +104,8 @@ def rows(cache: str) -> dict[str, Row]:
             _stores("events.disk", 10_000, 2000, 500),
             once=True,
         ),
+        "dead": _backlog("Behind a long queue for a dead route", "backlogs.dead_queue", 1000),
+        "holds": _backlog("One author's holds on one target", "backlogs.holds", 200),
         "growth": Row(
             "Many objects and entries, against few (no batching)",
             "within 1.5×; under 150 MB resident",

@@ -221,3 +221,69 @@ def test_a_wrong_password_is_reported_and_never_shown(root, hosts, guarded):
     result = htsm("mesh", "alpha", "--nats", url, "--host", "alpha", "--once", cwd=root)
     assert (result.returncode, "authorization violation" in result.stderr.lower()) == (1, True)
     assert "hunter2" not in result.stdout + result.stderr
+
+
+def wipe(broker):
+    broker.kill()
+    shutil.rmtree(broker.folder / "store")
+    return broker.start().url
+
+
+def copies(root):
+    return os.listdir(root / "alpha" / ".htsm-mesh" / "posted")
+
+
+@pytest.mark.parametrize("first_back", ["alpha", "beta"])
+def test_mail_outlives_a_wiped_store_and_takes_effect_once(root, hosts, make_broker, first_back):
+    (a, b), broker = hosts, make_broker()
+    once(root / "beta", broker.url)
+    for n in range(5):
+        a.send(B, "NOTE", str(n))
+        once(root / "alpha", broker.url)
+        if n in (0, 2):
+            once(root / "beta", broker.url)
+    url = wipe(broker)
+    reports = [report for host in (first_back, "beta", "alpha", "beta") for report in once(root / host, url)]
+    assert [row.narrative for row in mail(b)] == [str(n) for n in range(5)]
+    assert ["up to 2 of" in text for text in texts(reports, "warning")] == [True]
+    eventually(lambda: stored(url) == 0)
+    once(root / "alpha", url)
+    assert (copies(root), mail(a)) == ([], [])
+
+
+def test_after_a_wipe_the_sender_is_told_of_mail_whose_machine_stays_away(root, hosts, make_broker, start):
+    (a, _), broker = hosts, make_broker()
+    once(root / "beta", broker.url)
+    alpha = start("mesh", root / "alpha", "--nats", broker.url, "--host", "alpha", "--return-after", "0")
+    sent = a.send(B, "NOTE")
+    eventually(lambda: stored(broker.url) == 1 and not waiting(a))
+    wipe(broker)
+    alpha.says("lost its store")
+    (notice,) = eventually(lambda: mail(a))
+    assert (notice.reply_to, "lost its store" in notice.narrative) == (sent.message, True)
+
+
+def test_a_restart_of_the_broker_is_not_taken_for_a_loss(root, hosts, make_broker):
+    (a, _), broker = hosts, make_broker()
+    once(root / "beta", broker.url)
+    a.send(B, "NOTE")
+    once(root / "alpha", broker.url)
+    broker.kill()
+    assert texts(once(root / "alpha", broker.start().url), "warning") == []
+    assert (len(copies(root)), stored(broker.url)) == (1, 1)
+
+
+def test_the_documented_permissions_allow_the_second_form_of_acknowledgement(root, hosts, guarded):
+    """A server with js_ack_fc_v2 puts its domain and a hash of the account first."""
+
+    async def refused(subjects):
+        errors = asyncio.Queue()
+        client = await nats.connect(guarded.url, user="alpha", password="alpha/p@ss", error_cb=errors.put)
+        for subject in subjects:
+            await client.publish(subject, b"")
+        first = await errors.get()
+        await client.close()
+        return str(first).lower()
+
+    own, others = (f"$JS.ACK._.aGFzaA.HTSM_MAIL.{host}.1.1.1.1700000000.0" for host in ("alpha", "beta"))
+    assert others.lower() in asyncio.run(refused([own, others]))

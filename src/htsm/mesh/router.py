@@ -194,7 +194,14 @@ class Router:
             reason = (
                 f"there is no machine {queue.machine} in the mesh, after a wait of {span(self.patience)}."
             )
-            return self._give_back_if_overdue(queue, batch[0], f"{reason} Check the ID, and send it again.")
+            # This host's own mail is in transit only when it is being sent for the second time.
+            again = queue.outbox is self.transit and first.sender in self.members.homes
+            advice = (
+                "The broker lost its store, so ask whether it arrived before."
+                if again
+                else "Check the ID, and send it again."
+            )
+            return self._give_back_if_overdue(queue, batch[0], f"{reason} {advice}")
         if len(batch[0]) > remote.largest:
             reason = f"it has {len(batch[0]):,} bytes, and the broker's max_payload is {remote.largest:,}."
             return self._give_back(queue, batch[0], f"{reason} Split it, or have the limit raised.")

@@ -9,6 +9,7 @@ Start with `link`, then `session`.
     link         the router's `Remote`, with a thread that connects and reconnects
     session      one connection: publishing claims and mail, and checking the mail that comes in
     feed         reading one stream in order
+    copies      this host's copies of posted mail, in case the broker loses its store
     directory    which host has which machine, from the claims
     streams      the streams' settings and subjects
     access       the broker's addresses, credentials and TLS; this host's name

@@ -18,6 +18,7 @@ from nats.js.errors import APIError
 
 from htsm.mailbox.disk import Disk
 from htsm.mesh.broker.access import BrokerServer, host_name
+from htsm.mesh.broker.copies import Copies
 from htsm.mesh.broker.directory import Directory
 from htsm.mesh.broker.session import HostContext, Session
 from htsm.mesh.reports import Report, Reports
@@ -122,7 +123,13 @@ class _Connector:
         self._link, self._servers = link, servers
         disk = Disk()
         self._context = HostContext(
-            link.host, disk.token(), folder, disk, self._on_claims, partial(link.call_on_router, link.warn)
+            link.host,
+            disk.token(),
+            folder,
+            disk,
+            self._on_claims,
+            partial(link.call_on_router, link.warn),
+            Copies(folder),
         )
         self._session: Session | None = None
         """Set while it is fit to carry mail."""

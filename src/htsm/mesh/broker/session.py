@@ -15,6 +15,7 @@ from htsm.mailbox.disk import Disk
 from htsm.mailbox.outbox import Letter
 from htsm.mesh.broker import streams
 from htsm.mesh.broker.access import BrokerServer
+from htsm.mesh.broker.copies import Copies
 from htsm.mesh.broker.directory import Directory
 from htsm.mesh.broker.feed import Feed, Interrupted
 from htsm.mesh.returning import ROUTER, TRANSIT, Returns, is_return, put
@@ -22,6 +23,8 @@ from htsm.wire.reader import parse_header
 
 _TIMEOUT = 5.0
 _TOO_LARGE = 10054
+_CHECK_EVERY = 2.0
+_RESENT_AT_ONCE = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +38,8 @@ class HostContext:
     """The mesh's own folder."""
     disk: Disk
     on_claims: Callable[[Directory, list[str]], None]
-    on_refusal: Callable[[str], None]
+    warn: Callable[[str], None]
+    copies: Copies
 
 
 class Denied(HtsmError):
@@ -55,6 +59,11 @@ class Session:
         self._denied: set[str] = set()
         self._tasks: list[asyncio.Task[None]] = []
         self._last_error: Exception | None = None
+        self._store = ""
+        self._posting = 0
+        self._none_posting, self._not_checking = asyncio.Event(), asyncio.Event()
+        self._none_posting.set()
+        self._not_checking.set()
 
     async def open(self, server: BrokerServer) -> None:
         """Connect, and read the directory."""
@@ -70,6 +79,8 @@ class Session:
             raise self._last_error or error from None
         for config in (streams.MACHINES, streams.MAIL):
             await streams.ensure(self._js, config)
+        await self._check_copies()
+        self._supervise(asyncio.create_task(self._keep_checking()))
         await self._machines.open(None, context.process, acknowledged=False)
         self._supervise(asyncio.create_task(self._machines.run(self._note_claims)))
         await self._machines.catch_up()
@@ -83,6 +94,8 @@ class Session:
     async def catch_up(self, mail: bool) -> None:
         await self._machines.catch_up()
         if mail:
+            if self._context.copies:
+                await self._check_copies()
             await self._mail.catch_up()
 
     async def claim(self, id: str, home: Path | None) -> bool:
@@ -97,28 +110,83 @@ class Session:
 
     async def send(self, host: str, data: bytes) -> str | None:
         """Returns when the stream has the message, or with the reason why it never will."""
+        while not self._not_checking.is_set():
+            await self._not_checking.wait()
+        copies = self._context.copies
+        self._posting += 1
+        self._none_posting.clear()
         try:
             # No header is added, so the largest legal message fits the default max_payload exactly.
-            await self._publish(streams.mail_subject(self._context.host, host), data)
+            position = await self._publish(streams.mail_subject(self._context.host, host), data)
+            if copies.has_reached(self._store, host, position):
+                raise Interrupted("the stream of mail has gone back")
+            copies.keep(self._store, host, position, data)
         except Denied:
             return f"the broker does not let host {self._context.host} post to host {host}."
         except APIError as error:
             if error.err_code != _TOO_LARGE:
                 raise
             return f"it has {len(data):,} bytes, which is over the stream's max_msg_size. Split it."
+        finally:
+            self._posting -= 1
+            if not self._posting:
+                self._none_posting.set()
         return None
 
-    async def _publish(self, subject: str, data: bytes) -> None:
+    async def _keep_checking(self) -> None:
+        while True:
+            await asyncio.sleep(_CHECK_EVERY)
+            if self._context.copies:
+                await self._check_copies()
+
+    async def _check_copies(self) -> None:
+        """Drop the copies of mail that has been taken, and send again what the broker has lost."""
+        context = self._context
+        while not self._not_checking.is_set():
+            await self._not_checking.wait()
+        # Nothing is posted meanwhile, so that the broker's figures and the copies are of one moment.
+        self._not_checking.clear()
+        try:
+            await self._none_posting.wait()
+            state = await streams.mail_state(self.client, context.host, _TIMEOUT)
+            if lost := list(context.copies.lost(state)):
+                for start in range(0, len(lost), _RESENT_AT_ONCE):
+                    self._send_again(lost[start : start + _RESENT_AT_ONCE])
+                context.warn(
+                    f"The broker has lost its store, and with it up to {len(lost):,} of this host's messages. "
+                    "They are sent again under the same ids, and returned if their machine does not turn up."
+                )
+            context.copies.settle(state)
+            self._store = state.store
+        finally:
+            self._not_checking.set()
+
+    def _send_again(self, copies: list[Path]) -> None:
+        context, letters = self._context, []
+        for data in (path.read_bytes() for path in copies if path.exists()):
+            header = None
+            with contextlib.suppress(MessageError):
+                header = parse_header(data)
+            if header and header.id and header.to:
+                letters.append(Letter(context.folder / TRANSIT, header.to, header.id, data))
+            else:
+                reason = "The broker may have lost this message. It has no id, so it is not sent again."
+                context.warn(
+                    f"{reason} It is kept as {Returns(context.folder, context.disk).refuse(data, reason)}"
+                )
+        put(letters, context.disk)
+
+    async def _publish(self, subject: str, data: bytes) -> int:
+        """Returns the message's position in its stream."""
         # The server never answers a request that its permissions forbid. It reports that to `_on_error`,
         # so a timeout may mean that the subject is denied.
         try:
             if subject.lower() not in self._denied:
-                await self._js.publish(subject, data, timeout=_TIMEOUT + len(data) / 50_000)
+                return (await self._js.publish(subject, data, timeout=_TIMEOUT + len(data) / 50_000)).seq
         except TimeoutError:
             if subject.lower() not in self._denied:
                 raise
-        if subject.lower() in self._denied:
-            raise Denied(subject)
+        raise Denied(subject)
 
     def end(self, reason: Exception) -> None:
         if not self.ended.done():
@@ -176,7 +244,7 @@ class Session:
                 found = self._letter_or_refusal(message)
             if isinstance(found, str):
                 reason = f"Mail from host {streams.posting_host(message.subject)} was refused: {found}."
-                context.on_refusal(
+                context.warn(
                     f"{reason} It is kept as {Returns(context.folder, context.disk).refuse(message.data, reason)}"
                 )
             else:

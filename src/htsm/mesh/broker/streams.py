@@ -3,6 +3,11 @@
 A subject names the host that posts to it, so the broker's permissions can stop one host posing as another.
 """
 
+import json
+import re
+from typing import NamedTuple
+
+from nats.aio.client import Client
 from nats.js import JetStreamContext
 from nats.js.api import DiscardPolicy, RetentionPolicy, StorageType, StreamConfig
 from nats.js.errors import APIError, NotFoundError
@@ -41,6 +46,25 @@ def posting_host(subject: str) -> str:
 
 def claimed_id(subject: str) -> str:
     return "#".join(subject.split(".")[3:]).replace("~", ".")
+
+
+class MailState(NamedTuple):
+    store: str
+    """When the stream was made, which tells it from one that was made again after a loss."""
+    last: int
+    """The position of the newest message that it has ever taken."""
+    waiting: dict[str, int]
+    """How many of one host's messages wait for each other host."""
+
+
+async def mail_state(client: Client, sender: str, timeout: float) -> MailState:
+    # The client's own `stream_info` drops the time of creation in some of its versions.
+    asked = json.dumps({"subjects_filter": mail_subject(sender, "*")}).encode()
+    info = json.loads((await client.request(f"$JS.API.STREAM.INFO.{MAIL.name}", asked, timeout)).data)
+    if "error" in info:
+        APIError.from_error(info["error"])
+    waiting = {subject.rpartition(".")[2]: n for subject, n in info["state"].get("subjects", {}).items()}
+    return MailState(re.sub(r"\W", "", info["created"]), info["state"]["last_seq"], waiting)
 
 
 async def ensure(js: JetStreamContext, config: StreamConfig) -> None:
