@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = BIN / ("python.exe" if os.name == "nt" else "python")
-EXTRAS = "model,mcp,nats,web"
+EXTRAS = "model,mcp,nats,web,langchain,pydantic-ai,openai-agents"
 
 
 def call(*command: object) -> int:

@@ -17,6 +17,7 @@ Start with `machine`.
     gate                         a machine's rules in front of a user's own functions
     conversation                 one thread's way through the gate, for any sort of tool
     functions                    Python functions as tools
+    schemas                      whether arguments fit a tool's JSON Schema
     driving                      carrying out a call's steps, with and without asyncio
     call_results, tracing        what a call answers; its OpenTelemetry span
     extras                       saying which optional package is missing

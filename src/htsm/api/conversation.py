@@ -33,6 +33,8 @@ class ToolCall:
     """Why the arguments do not fit the tool."""
     wait: float = 0.0
     on_held: Callable[[int], None] | None = None
+    only_asks: bool = False
+    """Only find out whether it is held. Any other verdict is left to the real call, and reads as `done`."""
 
 
 class Conversation:
@@ -61,6 +63,8 @@ class Conversation:
             return note(from_passage(call.tool, drive(self.steps(call))))
 
     async def acall(self, call: ToolCall) -> CallResult:
+        if call.only_asks:
+            return from_passage(call.tool, await drive_async(self.steps(call)))
         with tracing.span(_name(call), self.thread, call.key) as note:
             return note(from_passage(call.tool, await drive_async(self.steps(call))))
 
@@ -74,7 +78,14 @@ class Conversation:
         except UsageError as error:
             args, run, misfit = {}, None, str(error)
         key = storable(call.key) if call.key else None
-        begin = BeginCall(_name(call), args, key, misfit and storable(misfit), can_run=run is not None)
+        begin = BeginCall(
+            _name(call),
+            args,
+            key,
+            misfit and storable(misfit),
+            can_run=run is not None,
+            only_asks=call.only_asks,
+        )
         return Gating(self.runtime, self.thread, call.toolbox).steps(
             begin, run or dict, call.wait, call.on_held
         )

@@ -6,10 +6,20 @@ from typing import Literal
 
 from htsm.errors import HtsmError
 
-_MODULES = {"model": ("openai",), "mcp": ("mcp",), "nats": ("nats",), "web": ("starlette", "uvicorn")}
+_MODULES = {
+    "model": ("openai",),
+    "mcp": ("mcp",),
+    "nats": ("nats",),
+    "web": ("starlette", "uvicorn"),
+    "langchain": ("langchain", "langgraph"),
+    "pydantic-ai": ("pydantic_ai",),
+    "openai-agents": ("agents",),
+}
 
 
-def require(extra: Literal["model", "mcp", "nats", "web"]) -> None:
+def require(
+    extra: Literal["model", "mcp", "nats", "web", "langchain", "pydantic-ai", "openai-agents"],
+) -> None:
     """Raise unless the extra's packages are there. It imports none of them."""
     if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
         raise HtsmError(

@@ -254,6 +254,8 @@ class BeginCall(_Input, frozen=True, tag="call"):
     looked_up: LookUps = {}
     has_waited: bool = False
     """It has waited long enough for another write, and is to be refused if that is still running."""
+    only_asks: bool = False
+    """It only makes its request for approval, if it needs one, and is not to run yet."""
     recorded: bool = False
     """It comes from a recording. It did run, whatever the verdict, and nothing can be fetched for it."""
 

@@ -72,7 +72,7 @@ class GuardedCall:
             call.misfit = "the gate has to see a call's result, so it cannot run one as a task"
         else:
             call.arguments, call.run = arguments or {}, self._run
-            call.misfit = self._catalogue.misfit(name, call.arguments)
+            call.misfit = schemas[name].misfit(call.arguments) if schemas else None
         return call
 
     async def _run(self) -> Message:
@@ -80,10 +80,10 @@ class GuardedCall:
         return await self._ask(self._params)
 
     async def _ask(self, params: Message) -> Message:
-        return await self._requests.ask("tools/call", params, self._catalogue.schemas.get(params["name"]))
+        return await self._requests.ask("tools/call", params, self._catalogue.schema(params["name"]))
 
     def look_up(self, tool: str, key: str | int) -> tuple[Fields, Callable[[], Any]]:
-        schema = self._catalogue.schemas.get(tool)
+        schema = self._catalogue.schema(tool)
         args = key_argument(tool, None if schema is None else schema.get("required", []), key)
         return args, partial(
             self._ask, {"name": tool, "arguments": args} | ({"_meta": self._meta} if self._meta else {})

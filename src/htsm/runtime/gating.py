@@ -186,7 +186,8 @@ class Gating:
             return Reply("failed", storable(str(error)) or type(error).__name__, began, head), None, error
         except BaseException as error:
             if isinstance(error, Exception):
-                _log.warning("The tool %s raised %s", name, type(error).__name__)
+                has_secrets = name in (tools := self._runtime.environment.tools) and tools[name].secret
+                _log.warning("The tool %s raised %s.", name, type(error).__name__, exc_info=not has_secrets)
             words = storable(f"{type(error).__name__}: {error}".removesuffix(": "))
             return Reply("unknown", words, began, head), None, error
         return Reply(*self._toolbox.read(value), began, head), value, None

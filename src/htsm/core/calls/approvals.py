@@ -58,7 +58,7 @@ class Request:
                 self.approved_as = stored.n
                 return
             if stored.state == "waiting":
-                raise _held(stored.n)
+                raise _held(stored.n, False)
         void = stored is not None and stored.fields != fields
         self.close("a field that its rules read has changed")
         if stored is None and placing.is_full(self._draft):
@@ -72,16 +72,18 @@ class Request:
         draft.facts += [WorkHeld(hold), placing.expiry(draft, hold)]
         self._draft.set_register(self._register, CallRequest(hold.n, "waiting", self._draft.now, fields))
         raise _held(
-            hold.n, f"Request {stored.n} is void, since the facts have changed. " if stored and void else ""
+            hold.n,
+            True,
+            f"Request {stored.n} is void, since the facts have changed. " if stored and void else "",
         )
 
 
-def _held(n: int, lead: str = "") -> Stop:
+def _held(n: int, is_new: bool, lead: str = "") -> Stop:
     text = (
         f"{lead}Not run yet: this call waits for a person's approval, as request {n}. "
         "Once it is approved, make exactly the same call again."
     )
-    return Stop(CallVerdict("held", "approval", text, n=n))
+    return Stop(CallVerdict("held", "approval", text, n=n, is_new_request=is_new))
 
 
 def _for_the_operator(call: BeginCall, read: dict[str, Fields]) -> str:

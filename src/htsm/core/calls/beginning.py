@@ -42,7 +42,10 @@ def begin(draft: Draft, input: BeginCall) -> Outcome:
     mark = draft.mark()
     beginning = _Beginning(draft, input)
     try:
-        return beginning.decide()
+        outcome = beginning.decide()
+        if outcome.verdict == "held" or not input.only_asks:
+            return outcome
+        draft.answer = CallAnswer("answer", beginning.note)
     except MustFetch as needed:
         draft.answer = CallAnswer("fetch", beginning.note, head=draft.view.head, fetches=needed.fetches)
     except MustQueue:
@@ -146,7 +149,7 @@ class _Beginning:
             request.close("the call now breaks a rule")
             raise broken
         if needs_approval:
-            request.require_approved(BeginCall(input.tool, self._args), judge.read)
+            request.require_approved(BeginCall(input.tool, self._args, input.key), judge.read)
             self._approval = f", as approved in request {request.approved_as}"
         request.close("the call ran without needing it")
 

@@ -1,0 +1,98 @@
+"""One contract for every integration."""
+
+import pytest
+
+from tests.gate.conftest import clock, desk, desk_with, shop  # noqa: F401
+from tests.gate.shop import environment, refund_of
+from tests.integrations.frameworks import FRAMEWORKS
+
+# ruff: noqa: F811
+pytestmark = pytest.mark.parametrize("framework", FRAMEWORKS)
+LARGE = ("refund", refund_of(200))
+
+
+def started(framework, desk, shop, *script):
+    run = framework(desk, shop.tools, script)
+    run.start()
+    return run
+
+
+def test_the_model_sees_the_same_schemas_and_results(framework, desk, shop):
+    gated, plain = (
+        started(framework, each, shop, ("get_order", {"order_id": "#W23"})) for each in (desk, None)
+    )
+    assert (gated.schemas, gated.told) == (plain.schemas, plain.told) and "250.5" in gated.told[0]
+
+
+def test_calls_are_fetched_for_and_judged(framework, desk, shop):
+    script = [
+        ("refund", refund_of(card_id="c0")),
+        ("refund", refund_of(900)),
+        ("get_order", {"order_id": "#W77"}),
+        ("refund", refund_of(13)),
+        [("refund", refund_of(1)), ("refund", refund_of(2))],
+    ]
+    run = started(framework, desk, shop, *script)
+    invented, too_much, foreign, rejected, *parallel = run.told
+    assert "CARD c0 is not known" in invented and too_much == "Refused: The customer paid 250.5."
+    assert "ORDER #W77 is not known" in foreign and "the bank refuses 13" in rejected
+    assert parallel.count("Refused: It was refunded before.") == 1 and len(shop.refunds) == 1
+    assert run.paused == desk.pending().pending == []
+
+
+def test_an_exception_in_a_write_leaves_its_outcome_unknown(framework, desk, shop):
+    shop.during_refund = lambda: 1 / 0
+    run = started(framework, desk, shop, ("refund", refund_of()), ("refund", refund_of()))
+    assert all("nobody knows how it ended" in text for text in run.told) and len(shop.refunds) == 1
+    assert [row.kind for row in desk.pending().pending] == ["outcome"]
+
+
+def test_the_rules_see_the_values_that_the_tool_gets(framework, desk_with):
+    def wipe(force: bool) -> str:
+        """Wipe."""
+        return f"force is {force}"
+
+    desk = desk_with(
+        {"tools": {"wipe": {"rules": {"gentle": {"if": "args.force != true", "else": "No force."}}}}}
+    )
+    run = framework(desk, [wipe], [("wipe", {"force": "true"}), ("wipe", {"force": False})])
+    run.start()
+    assert ["force is" in text for text in run.told] == [False, True]
+
+
+@pytest.mark.parametrize("in_htsm", [False, True])
+def test_the_run_pauses_for_approval_and_a_checkpoint_repeats_no_write(framework, desk_with, shop, in_htsm):
+    desk = desk_with(environment(lambda it: it["tools"]["refund"]["rules"].pop("once")))
+    run = started(framework, desk, shop, [("refund", refund_of(5, "#W25")), LARGE])
+    assert run.paused == ["refund"] and shop.refunds == [("#W25", 5)]
+    (request,) = desk.pending().pending
+    assert not in_htsm or desk.approve(request.n).ok
+    for step in (lambda: run.resume(approve=True), run.run_again_from_checkpoint):
+        run.told = []
+        step()
+        assert shop.refunds == [("#W25", 5), ("#W23", 200)] and "refunded" in run.told[1]
+        assert run.paused == desk.pending().pending == []
+    assert "did not run again" in desk.log().text
+
+
+def test_a_rejection_ends_the_request(framework, desk, shop):
+    run = started(framework, desk, shop, LARGE)
+    run.resume(approve=False)
+    assert "Too large" in run.told[0] and shop.refunds == desk.pending().pending == []
+
+
+def test_the_operators_denial_outweighs_a_later_approval_in_the_run(framework, desk, shop):
+    run = started(framework, desk, shop, LARGE)
+    desk.deny(1, "Fraud")
+    run.resume(approve=True)
+    assert "Fraud" in run.told[0] and shop.refunds == []
+
+
+def test_an_approval_is_not_used_for_facts_that_nobody_was_shown(framework, desk, shop, clock):
+    run = started(framework, desk, shop, LARGE, LARGE)
+    shop.orders["#W23"]["delivered_at"] = "2030-01-11T09:00:00Z"
+    clock.advance(60)
+    run.resume(approve=True)
+    assert run.paused == ["refund"] and shop.refunds == []
+    run.resume(approve=True)
+    assert shop.refunds == [("#W23", 200)]
