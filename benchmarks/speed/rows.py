@@ -98,6 +98,25 @@ def rows(cache: str) -> dict[str, Row]:
                 _python("bare Python", "pass"),
             ],
         ),
+        "hook": Row(
+            "A hook with nothing to do, the whole process",
+            "at most 3× bare Python",
+            [
+                Contender("before an edit", "startup.hook", 30, ("edit",), least=1),
+                _python("bare Python", "pass", count=30),
+                Contender("before an htsm tool", "startup.hook", 30, ("call",), least=1),
+                Contender("keeping a prompt", "startup.hook", 5, ("prompt",), least=1),
+                Contender("looking for unrecorded work", "startup.hook", 5, ("stop",), least=1),
+            ],
+        ),
+        "fingerprint": Row(
+            "The fingerprint of a working tree in which ten files have changed",
+            "at most 2× git status",
+            [
+                Contender("htsm", "startup.fingerprint", 50_000),
+                Contender("git status", "startup.git_status", 50_000),
+            ],
+        ),
         "disk": Row(
             "Disk for a 120-byte message",
             "at most 700 bytes",

@@ -182,7 +182,8 @@ def test_a_key_of_a_write_that_was_resolved_as_happened_does_not_run_it_again(de
     desk = desk_with(WITHOUT_ONCE)
     gate = desk.gate(shop.tools, principal="mia")
     shop.during_refund = raising(OSError())
-    desk.resolve(gate.call("refund", refund_of(), key="k").n, "happened")
+    assert [gate.call("refund", refund_of(), key="k").n for _ in range(2)] == [1, 1]
+    desk.resolve(1, "happened")
     assert gate.call("refund", refund_of(), key="k").repeated and len(shop.refunds) == 1
 
 

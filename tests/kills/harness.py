@@ -31,7 +31,7 @@ _BACKLOG = 200
 _STALL = 120
 
 
-def _fork(work):
+def fork(work):
     sys.stdout.flush()
     if pid := os.fork():
         return pid
@@ -59,7 +59,7 @@ class Worker:
 
     def start(self):
         self._phase[0] = 0
-        self.pid = _fork(self._run)
+        self.pid = fork(self._run)
 
     def _arguments(self):
         if self.client is None:
@@ -157,7 +157,7 @@ def run(root, kills):
     _prepare(root)
     desk, bill, stop = root / "desk", root / "bill", mmap.mmap(-1, 1)
     workers = [Worker(desk), Worker(bill), Worker(bill, "reader"), *(Worker(desk, name) for name in CLIENTS)]
-    writers = [_fork(functools.partial(_write, root, writer, stop, os.getpid())) for writer in WRITERS]
+    writers = [fork(functools.partial(_write, root, writer, stop, os.getpid())) for writer in WRITERS]
     try:
         landed = _slaughter(workers, kills)
     finally:

@@ -1,6 +1,7 @@
 """Run many seeds, or replay one with its trace: python -m tests.simulation --help"""
 
 import argparse
+import logging
 import sys
 import time
 from collections import Counter
@@ -16,20 +17,25 @@ def main():
     parser.add_argument(
         "--sweep", action="store_true", help="crash each seed at each of its boundaries in turn"
     )
+    parser.add_argument("--calls", action="store_true", help="only the seed's tool calls, and not its mail")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, default=100_000, help="stop after this many")
     parser.add_argument("--minutes", type=float, default=60, help="or after this long")
     options = parser.parse_args()
+    logging.getLogger("htsm").setLevel(logging.ERROR)  # Tools fail on purpose.
     if options.seed is not None:
         crash = options.crash and (int(options.crash[0]), options.crash[1])
-        simulate(options.seed, crash, options.steps, print)
+        simulate(options.seed, crash, options.steps, print, options.calls)
         return 0
     began, met, broken, count = time.monotonic(), Counter(), 0, 0
     while count < options.seeds and time.monotonic() - began < options.minutes * 60:
         try:
             seed, steps = options.first + count, options.steps
-            for world in sweep(seed, steps) if options.sweep else [simulate(seed, steps=steps)]:
-                met.update(world.faults.met, runs=1, work=len(world.ledger.intents))
+            for calls in (True,) if options.calls else (False, True):
+                for world in (
+                    sweep(seed, steps, calls) if options.sweep else [simulate(seed, None, steps, None, calls)]
+                ):
+                    met.update(world.faults.met, runs=1, work=0 if calls else len(world.ledger.intents))
         except Broken as failure:
             broken += 1
             print(failure, flush=True)

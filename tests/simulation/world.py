@@ -12,6 +12,7 @@ from htsm.journal.journal import FOLDER, Journal
 from htsm.mailbox.names import is_mail, parse_claim
 from tests.simulation import actors, promises
 from tests.simulation.agent import agent
+from tests.simulation.calls import CallWorld
 from tests.simulation.faults import CRASHES, Faults
 from tests.simulation.ledger import Ledger
 from tests.simulation.process import Process
@@ -27,17 +28,21 @@ class Broken(AssertionError):
     """A seed for which htsm broke a promise, or raised."""
 
 
-def simulate(seed, crash=None, steps=None, show=None):
-    """Run a seed, and return its world. `crash` is as for Faults; `show` is given each line of the trace."""
+def simulate(seed, crash=None, steps=None, show=None, calls=False):
+    """Run a seed, and return its world. `crash` is as for Faults; `show` is given each line of the trace.
+
+    A seed has two worlds: one of mail and commands, and with `calls` one of tool calls.
+    """
     with tempfile.TemporaryDirectory(dir=_MEMORY, prefix="htsm-") as root, contextlib.ExitStack() as stack:
         try:
-            world = World(Path(root).resolve(), seed, crash, show)
+            world = (CallWorld if calls else World)(Path(root).resolve(), seed, crash, show)
             stack.callback(world.close)
             world.storm(steps or world.random.choice((30, 60, 120)))
             world.converge()
-            promises.check(world)
+            world.check() if calls else promises.check(world)
         except Exception as error:
             options = f" --steps {steps}" if steps else ""
+            options += " --calls" if calls else ""
             options += f" --crash {crash[0]} '{crash[1]}'" if crash else ""
             raise Broken(
                 f"seed {seed}: {type(error).__name__}: {error}\n"
@@ -46,16 +51,16 @@ def simulate(seed, crash=None, steps=None, show=None):
     return world
 
 
-def sweep(seed, steps):
+def sweep(seed, steps, calls=False):
     """Run a seed once for each boundary and each kind of crash, with that crash as its only fault."""
-    for boundary in range(1, len(boundaries(seed, steps)) + 1):
+    for boundary in range(1, len(boundaries(seed, steps, calls)) + 1):
         for kind in CRASHES:
-            yield simulate(seed, (boundary, kind), steps)
+            yield simulate(seed, (boundary, kind), steps, calls=calls)
 
 
-def boundaries(seed, steps):
+def boundaries(seed, steps, calls=False):
     """Those that a seed passes when nothing goes wrong."""
-    return simulate(seed, (0, CRASHES[0]), steps).faults.passed
+    return simulate(seed, (0, CRASHES[0]), steps, calls=calls).faults.passed
 
 
 class World:

@@ -71,14 +71,17 @@ class _Beginning:
     def decide(self) -> Outcome:
         draft, mark = self._draft, self._draft.mark()
         keyed = draft.view.get(self._key) if self._key else None
+        first = draft.view.call(keyed) if keyed else None
+        first = first if first and first.digest == self._digest else None
         try:
-            if keyed and not self._observes and (repeated := self._repeat(draft.view.call(keyed))):
+            if first and not self._observes and (repeated := self._repeat(first)):
                 return repeated
             self._judge()
             would = None
         except Stop as stop:
             if not self._observes or not self._input.can_run:
-                self._use_key(None, keyed)
+                # A key that is used for the same write again must go on standing for it, however that ends.
+                self._use_key(keyed if first else None, keyed)
                 return self._stop(stop.verdict)
             draft.undo(mark)
             would = stop.verdict
@@ -90,9 +93,9 @@ class _Beginning:
         if self._key and call != earlier:
             self._draft.set_register(self._key, call)
 
-    def _repeat(self, first: Call | None) -> Outcome | None:
-        """The recorded answer, if the key's latest use was this very write and it ran."""
-        if first is None or first.digest != self._digest or first.state == "unknown":
+    def _repeat(self, first: Call) -> Outcome | None:
+        """The recorded answer of the write that was the key's latest use, if it is known to have run."""
+        if first.state == "unknown":
             return None
         if first.state == "running":
             self._wait_for([first])

@@ -1,0 +1,1 @@
+"""Two real policies as rules for the gate, and how those judge recorded agents."""
