@@ -19,7 +19,6 @@ from benchmarks.speed.job import Figures
 from benchmarks.speed.rows import Contender, Row, rows
 
 _ROOT = Path(__file__).parents[2]
-_PEERS = ("burr", "langgraph", "dbos")
 
 
 def _arguments() -> argparse.Namespace:
@@ -41,7 +40,10 @@ def _arguments() -> argparse.Namespace:
         parser.error(f"there is no row {min(unknown)}; choose from {', '.join(names)}")
     if arguments.rounds < 1 or not arguments.scale > 0:
         parser.error("--rounds and --scale must be above 0")
-    if not arguments.no_peers and (absent := [peer for peer in _PEERS if not find_spec(peer)]):
+    chosen = [row for name, row in rows("").items() if name in (arguments.rows or names)]
+    needed = dict.fromkeys(each.needs for row in chosen for each in row.contenders if each.needs)
+    arguments.peers = [] if arguments.no_peers else list(needed)
+    if absent := [peer for peer in arguments.peers if not find_spec(peer)]:
         parser.error(f"{absent[0]} is not installed; install the dependency group peers, or add --no-peers")
     return arguments
 
@@ -72,7 +74,7 @@ def main() -> None:
     arguments, saved = _arguments(), {}
     # Without cached bytecode, start-up would measure the compiler.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    print(report.setting([] if arguments.no_peers else list(_PEERS)))
+    print(report.setting(arguments.peers))
     # The system's temporary folder is often in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(prefix=".speed-", dir=Path(arguments.folder or ".").resolve()) as work:
         for name, row in rows(str(Path(arguments.cache or work).resolve())).items():

@@ -50,6 +50,28 @@ def _backlog(title: str, function: str, count: int) -> Row:
     return Row(title, "within 1.5×", [Contender(name, function, size) for name, size in sizes.items()])
 
 
+def _gate(title: str, goal: str, callers: str) -> Row:
+    contenders = [
+        Contender("htsm", "gate.htsm", 3200, (callers,)),
+        Contender("CTRLRun", "gate.ctrlrun", 960, (callers,), "ctrlrun"),
+        Contender("two bare commits, one thread", "gate.bare", 3200),
+    ]
+    return Row(title, goal, contenders)
+
+
+def _proxy(sort: str, tool: str) -> Row:
+    contenders = [Contender(way, "gate.over_mcp", 500, (way, tool)) for way in ("proxy", "direct")]
+    return Row(f"A trivial {sort} over MCP, median", "at most 3× the direct call", contenders)
+
+
+def _gate_growth(what: str, most: int) -> Row:
+    contenders = [
+        Contender(name, "gate.growth", count, (what,))
+        for name, count in (("many", most), ("few", most // 10))
+    ]
+    return Row(f"A guarded write with ten times the {what}, median", "within 1.5×", contenders)
+
+
 def _python(name: str, statement: str, needs: str | None = None, count: int = 3) -> Contender:
     return Contender(name, "startup.python", count, (statement,), needs, least=1)
 
@@ -117,6 +139,13 @@ def rows(cache: str) -> dict[str, Row]:
                 Contender("git status", "startup.git_status", 50_000),
             ],
         ),
+        "gate": _gate("A guarded write", "2× CTRLRun", "1"),
+        "gate-32": _gate("Guarded writes from 32 conversations", "4× CTRLRun", "32"),
+        "proxy-read": _proxy("read", "echo"),
+        "proxy-write": _proxy("write", "note"),
+        "gate-threads": _gate_growth("threads", 10_000),
+        "gate-objects": _gate_growth("objects", 100_000),
+        "gate-calls": _gate_growth("calls", 10_000),
         "disk": Row(
             "Disk for a 120-byte message",
             "at most 700 bytes",

@@ -16,7 +16,6 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from pydantic import BaseModel
 
 from htsm import ArgumentError, AsyncMachine, UsageError
-from htsm.api import tracing
 from tests.gate.shop import refund_of, write_environment
 
 PASS = {"config": {"tools": {"unlisted": "pass"}}}
@@ -158,8 +157,9 @@ def test_a_mistake_in_making_a_gate_raises(desk, arguments):
 def test_each_call_is_a_span_without_its_arguments(gate, monkeypatch):
     provider, spans = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(spans))
-    assert tracing._tracer() is not None
-    monkeypatch.setattr(tracing, "_tracer", lambda: provider.get_tracer("htsm"))
+    monkeypatch.setattr(
+        "opentelemetry.trace._TRACER_PROVIDER", provider
+    )  # It can be set only once in a process.
     gate.call("refund", refund_of(900), key="call_1")
     asyncio.run(gate.acall("refund", refund_of(13)))
     refused, failed = spans.get_finished_spans()

@@ -3,8 +3,9 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from htsm.api.call_results import CallResult
 
@@ -13,12 +14,19 @@ if TYPE_CHECKING:
 
 
 @cache
-def _tracer() -> "Tracer | None":
-    if find_spec("opentelemetry") is None or find_spec("opentelemetry.trace") is None:
-        return None
-    from opentelemetry import trace
+def _api() -> Any:
+    is_installed = find_spec("opentelemetry") and find_spec("opentelemetry.trace")
+    return import_module("opentelemetry.trace") if is_installed else None
 
-    return trace.get_tracer("htsm")
+
+def _tracer() -> "Tracer | None":
+    """None until the program has set a provider, since a span that goes nowhere still takes time."""
+    provider = _api() and _api().get_tracer_provider()
+    return (
+        None
+        if provider is None or isinstance(provider, _api().ProxyTracerProvider)
+        else provider.get_tracer("htsm")
+    )
 
 
 @contextlib.contextmanager

@@ -11,9 +11,11 @@ from htsm.core.outcome import Refusal
 from htsm.core.records import Object
 from htsm.core.registers import PRINCIPALS
 from htsm.core.view import View
+from htsm.environment.definition import Environment
 from htsm.environment.expressions.guards import READ, GuardError, allows
 from htsm.remedies import Advice, without
 from htsm.wire.ids import find_ids, is_address, kind_of
+from htsm.wire.message import Fields
 
 SOMEONE = "someone else"
 _OWN = 300
@@ -25,6 +27,13 @@ _ABOUT_READER = re.compile(r"\s*(?:thread|principal|role)\s*==\s*'[^'\\]*'\s*")
 def sender_of(thread: str) -> str:
     """The address that a thread is named after. It need not be one that exists."""
     return thread.partition("/")[0]
+
+
+def guard_fields(known: Object, environment: Environment) -> Fields:
+    """An object as `read` and `get` see it: with its `id`, or if it is a tool's record, with its own key."""
+    key_field = declared.key if (declared := environment.types.get(kind_of(known.id))) else None
+    fields = {key_field: known.key} | known.fields if key_field else known.fields
+    return fields if known.tracking or key_field == "id" else fields | {"id": known.id}
 
 
 class Reader(Struct, frozen=True):
@@ -123,7 +132,7 @@ class ReaderView:
     def admits(self, known: Object) -> bool:
         """What the `read` of an object's kind says of it. The kind must have one."""
         guard = self._view.environment.read_guards[kind_of(known.id)]
-        return self._admits(guard, known.fields | {"id": known.id})
+        return self._admits(guard, guard_fields(known, self._view.environment))
 
     def hides_any_in(self, text: str) -> bool:
         return self.restricted and any(map(self.hides, find_ids(text)))

@@ -59,6 +59,11 @@ class Object(_Record, frozen=True):
     """In seconds, the longest of its timers that has fallen due since it entered its state."""
     tracking: Tracking | None = None
 
+    @property
+    def key(self) -> str | int:
+        """As tools write it."""
+        return self.tracking.key if self.tracking else self.id.partition("#")[2]
+
 
 class Name(_Record, frozen=True):
     """A concept or a pointer while it is unbound; a handle once it is bound."""

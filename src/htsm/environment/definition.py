@@ -51,7 +51,7 @@ _Authors = Annotated[
     tuple[str, ...] | None, doc("The roles or ID patterns that this applies to. Default: everyone.")
 ]
 _Guard = Annotated[
-    str | None, doc("A guard in CEL over self, action, before, sender, role, thread and machine.")
+    str | None, doc("A guard in CEL over self, action, before, sender, role, thread, machine, now and get().")
 ]
 _Actions = Annotated[
     tuple[DoTemplate, ...], doc("Actions on this machine's inventory, taken with the role `rule`.")
@@ -72,6 +72,10 @@ class Transition(_StrictStruct, frozen=True, kw_only=True):
     to: Annotated[str | None, doc("The state that it enters. Default: the state stays.")] = None
     by: _Authors = None
     guard: _Guard = field(default=None, name="if")
+    otherwise: Annotated[
+        str,
+        doc("What the author is told, in place of the guard, when that refuses. It may hold placeholders."),
+    ] = field(default="", name="else")
     approval: Annotated[bool, doc("Hold the work for the operator's /approve or /deny.")] = False
     sets: Annotated[tuple[str, ...], doc("Fields that it may change even outside the editable states.")] = ()
     do: _Actions = ()

@@ -14,6 +14,7 @@ from htsm.core.inputs import Receive
 from htsm.core.records import Hold, Object
 from htsm.core.registers import (
     ARRIVALS,
+    CALL_KEYS,
     CASCADE_SIZES,
     HOLD_ENDINGS,
     LARGE_ANSWERS,
@@ -27,7 +28,7 @@ from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.wire.ids import find_ids, is_id
 
-_KEYS = (RETRY_KEYS, LATEST_CALLS, ARRIVALS, CASCADE_SIZES, HOLD_ENDINGS, LARGE_ANSWERS)
+_KEYS = (RETRY_KEYS, CALL_KEYS, LATEST_CALLS, ARRIVALS, CASCADE_SIZES, HOLD_ENDINGS, LARGE_ANSWERS)
 
 
 class Dropped(Struct):

@@ -2,9 +2,9 @@
 
 import contextlib
 import os
-import sys
 from pathlib import Path
 
+from htsm.os_compat.forks import after_fork_in_child
 from htsm.os_compat.locks import lock_descriptor
 
 _lit: set["Beacon"] = set()
@@ -50,5 +50,4 @@ def _leave_to_parent() -> None:
         os.close(_lit.pop()._descriptor)
 
 
-if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_leave_to_parent)
+after_fork_in_child(_leave_to_parent)

@@ -87,6 +87,8 @@ class Gating:
         self._runtime, self._toolbox = runtime, toolbox
         self._author = Author("model", "model", thread)
         self._looked_up: LookUps = {}
+        self._queued_until: float | None = None
+        self._pause, self._has_waited = _FIRST_PAUSE, False
 
     def steps(
         self,
@@ -98,19 +100,24 @@ class Gating:
         """`wait` is the seconds to wait for an approval, and `on_held` is told when that begins."""
         give_up = time.monotonic() + wait
         while True:
+            # Nothing waits while it has a lease, or it could keep alive the very write that it waits for.
             with self._runtime.runners.lease() as lease:
-                answer = yield from self._judged(replace(call, runner=lease.runner))
+                begin = replace(
+                    call, runner=lease.runner, looked_up=self._looked_up, has_waited=self._has_waited
+                )
+                answer: CallAnswer = yield Consult(partial(self._submit, begin))
                 if answer.next == "run":
                     return (yield from self._run(call, tool, answer, lease))
                 lease.is_settled = True
-            n = answer.verdict.n
-            if answer.verdict.outcome != "held" or n is None or not wait:
+            n = answer.verdict.n if answer.verdict.outcome == "held" and wait else None
+            if answer.next == "fetch":
+                yield from self._fetch(answer)
+            elif answer.next == "wait":
+                yield from self._queue()
+            elif n is not None and (yield from self._decided(n, give_up, on_held)):
+                self._looked_up, self._queued_until, self._has_waited = {}, None, False
+            else:
                 return Passage(answer.verdict, answer.value, answer.value, is_repeat=answer.next == "repeat")
-            if on_held:
-                on_held(n)
-            if not (yield from self._decided(n, give_up)):
-                return Passage(answer.verdict)
-            self._looked_up = {}
 
     def _submit(self, input: Input) -> CallAnswer:
         step = self._runtime.submit(Request(self._author, input))
@@ -118,34 +125,29 @@ class Gating:
             raise HtsmError(step.outcome.text, step.outcome.code)
         return step.answer
 
-    def _judged(self, call: BeginCall) -> Generator[Any, Any, CallAnswer]:
-        pause, give_up = _FIRST_PAUSE, None
-        while True:
-            answer: CallAnswer = yield Consult(
-                partial(self._submit, replace(call, looked_up=self._looked_up))
-            )
-            if answer.next == "fetch":
-                yield from self._fetch(answer)
-            elif answer.next == "wait":
-                patience = yield Consult(self._look_at_runners)
-                give_up = give_up or time.monotonic() + patience
-                call = replace(call, has_waited=time.monotonic() >= give_up)
-                yield Pause(pause)
-                pause = min(2 * pause, _LONGEST_PAUSE)
-            else:
-                return answer
+    def _queue(self) -> Generator[Any, Any, None]:
+        """Wait a little for another write."""
+        patience = yield Consult(self._look_at_runners)
+        self._queued_until = self._queued_until or time.monotonic() + patience
+        self._has_waited = time.monotonic() >= self._queued_until
+        yield Pause(self._pause)
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     def _look_at_runners(self) -> float:
         self._runtime.flag_abandoned_writes()
         return seconds(self._runtime.environment.config.tools.patience)
 
-    def _decided(self, n: int, give_up: float) -> Generator[Any, Any, bool]:
+    def _decided(
+        self, n: int, give_up: float, on_held: Callable[[int], None] | None
+    ) -> Generator[Any, Any, bool]:
         """Wait for a request to leave /pending, and say whether it has."""
 
         def is_pending() -> bool:
             with self._runtime.journal.read() as view:
                 return view.hold(n) is not None
 
+        if on_held:
+            on_held(n)
         while (left := give_up - time.monotonic()) > 0:
             yield Pause(min(left, _LONGEST_PAUSE))
             if not (yield Consult(is_pending)):

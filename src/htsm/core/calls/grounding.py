@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from htsm.core.calls import sightings
 from htsm.core.calls.answers import CallVerdict, Stop
-from htsm.core.calls.keys import key_of
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.registers import PRINCIPALS
 from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
@@ -127,7 +126,7 @@ def _seen_keys(knowledge: Knowledge, reference: Reference) -> Iterable[str]:
     from rapidfuzz.distance import OSA
 
     ids = sightings.seen_of_kind(knowledge.draft, reference.kind)
-    keys = [str(key_of(known)) for id in ids if id != reference.id and (known := knowledge.object(id))]
+    keys = [str(known.key) for id in ids if id != reference.id and (known := knowledge.object(id))]
     ranked = process.extract(
         str(reference.key)[:200], keys, scorer=OSA.normalized_similarity, limit=4 * _SUGGESTED
     )

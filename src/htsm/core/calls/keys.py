@@ -6,7 +6,6 @@ A tool's key can be any text, and an ID cannot. So `#W23` becomes `ORDER#W23--` 
 import re
 from functools import lru_cache
 
-from htsm.core.records import Object
 from htsm.wire.ids import is_id
 
 _DIGITS = 16
@@ -31,8 +30,3 @@ def _id_for(kind: str, key: str) -> str:
 
 def is_key(value: object) -> bool:
     return type(value) in (str, int) and 0 < len(str(value)) <= LONGEST_KEY
-
-
-def key_of(known: Object) -> str | int:
-    """An object's key as its tools write it."""
-    return known.tracking.key if known.tracking else known.id.partition("#")[2]

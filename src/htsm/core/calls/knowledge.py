@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from htsm.core.calls.answers import Fetch, MustFetch
-from htsm.core.calls.keys import id_for, is_key, key_of
+from htsm.core.calls.keys import id_for, is_key
 from htsm.core.draft import Draft
 from htsm.core.inputs import LookUps
+from htsm.core.readers import guard_fields
 from htsm.core.records import FieldSource, Object
 from htsm.environment.definition import ObjectType
 from htsm.environment.durations import seconds
@@ -101,7 +102,7 @@ class Knowledge:
             self._require_current(
                 kind, key, known, None if names is None else {*names} - {key_field or ""}, by_model
             )
-        fields = known.fields if key_field is None else {key_field: key_of(known)} | known.fields
+        fields = guard_fields(known, self.draft.environment)
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
     def _require_current(

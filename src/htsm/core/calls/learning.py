@@ -142,7 +142,7 @@ class Learner:
 
 
 def _tracking(known: Object) -> Tracking:
-    return known.tracking or Tracking(known.id.partition("#")[2])
+    return known.tracking or Tracking(known.key)
 
 
 def make_stale(draft: Draft, ids: tuple[str, ...]) -> None:

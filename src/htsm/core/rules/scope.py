@@ -3,12 +3,41 @@
 from collections.abc import Iterable
 from typing import Any
 
+from htsm.core.calls.keys import id_for
 from htsm.core.draft import Draft
+from htsm.core.readers import guard_fields
 from htsm.core.records import Object
 from htsm.environment.expressions.guards import GuardError, allows
 from htsm.environment.expressions.paths import with_paths
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Action, Fields
+
+
+class _Surroundings:
+    """What `now` and `get` give in a guard."""
+
+    __slots__ = ("_draft",)
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+
+    @property
+    def now(self) -> float:
+        return self._draft.now
+
+    def fields(self, kind: str, key: str | int, names: list[str] | None) -> Fields:
+        """The key may be a whole ID, as a reference holds one."""
+        draft = self._draft
+        known = (
+            draft.object(key) if isinstance(key, str) and key.startswith(f"{kind}#") else None
+        ) or draft.object(id_for(kind, key))
+        if known is None or known.retired:
+            raise GuardError(f"get() found no such {kind}")
+        fields = guard_fields(known, draft.environment)
+        return fields if names is None else {name: fields[name] for name in names if name in fields}
+
+    def history(self, about: tuple[str, str | int] | None, with_results: bool) -> list[Fields]:
+        raise GuardError("only a tool's rules can read calls")
 
 
 class Scope(dict[str, Any]):
@@ -18,10 +47,11 @@ class Scope(dict[str, Any]):
     """The keys of `action` that the type declares as fields, and that therefore mean those fields."""
     unclear: frozenset[str] = frozenset()
     """The keys of `action` that it also has as fields, which nothing declares. A rule may not read them."""
+    world: _Surroundings
 
     def changed(self, variables: dict[str, Any]) -> "Scope":
         copy = Scope(self | variables)
-        copy.declared, copy.unclear = self.declared, self.unclear
+        copy.declared, copy.unclear, copy.world = self.declared, self.unclear, self.world
         return copy
 
     def with_verb(self, verb: str) -> "Scope":
@@ -55,6 +85,7 @@ class Scope(dict[str, Any]):
         return allows(
             guard,
             self | {"self": with_paths(self["self"]), "before": with_paths(self["before"]), "action": action},
+            world=self.world,
         )
 
 
@@ -63,6 +94,7 @@ def scope(draft: Draft, old: Object, fields: Fields, action: Action, narrative: 
     author = draft.author
     own = {"verb": action.verb, "target": old.id, "fields": action.fields, "narrative": narrative}
     seen = Scope()
+    seen.world = _Surroundings(draft)
     if old.memory == "inventory" and (declared := draft.environment.types.get(kind_of(old.id))):
         seen.declared = frozenset(filter(declared.fields.__contains__, own))
     if not action.fields.keys().isdisjoint(own):

@@ -6,8 +6,9 @@ from htsm.core.records import Object
 from htsm.core.rules.scope import Scope
 from htsm.environment.definition import Environment, ObjectType, Transition
 from htsm.environment.expressions.guards import GuardError
+from htsm.environment.expressions.templates import fill_text
 from htsm.remedies import Advice
-from htsm.text import listed
+from htsm.text import brief, listed
 from htsm.wire.ids import kind_of
 
 
@@ -47,6 +48,10 @@ def allowed_verbs(environment: Environment, target: Object, author: Author) -> l
     return list(dict.fromkeys([*verbs, "RETIRE"] if operator else verbs))
 
 
+def _otherwise(rule: Transition, seen: Scope) -> str:
+    return brief(fill_text(rule.otherwise, seen, unset="(not set)"), 2000)
+
+
 class TransitionChooser:
     """Chooses among the transitions that leave one object's state, for one author."""
 
@@ -74,8 +79,10 @@ class TransitionChooser:
                     if seen.passes(rule.guard):
                         return rule
                 except GuardError as error:
+                    cause = str(error).rstrip(".")
+                    why = f"{_otherwise(rule, seen)} (This could not be checked: {cause}.)"
                     raise self.refusal(
-                        "guard_error", f"{verb} is refused: {str(error).rstrip('.')}."
+                        "guard_error", why if rule.otherwise else f"{verb} is refused: {cause}."
                     ) from None
         return None
 
@@ -83,8 +90,10 @@ class TransitionChooser:
         if chosen := self.first(verb, seen):
             return chosen
         rules = self.leaving.get(verb, [])
-        if guards := [rule.guard for rule in rules if rule.guard and self._author.fits(rule.by)]:
-            raise self.refusal("guard", f"{verb} needs {listed(guards, 'or')}.")
+        if guarded := [rule for rule in rules if rule.guard and self._author.fits(rule.by)]:
+            words = [_otherwise(rule, seen) for rule in guarded if rule.otherwise]
+            needs = f"{verb} needs {listed((rule.guard or '' for rule in guarded), 'or')}."
+            raise self.refusal("guard", " ".join(dict.fromkeys(words)) or needs)
         if rules:
             admitted = dict.fromkeys(who for rule in rules for who in rule.by or ())
             raise self.refusal("forbidden", f"{verb} is for {listed(admitted, 'or')}.")

@@ -44,6 +44,12 @@ def check_rules(environment: Environment) -> Iterator[Finding]:
         )
     for rule in rules:
         yield from _check_guard(rule)
+        if isinstance(rule.rule, Transition) and rule.rule.otherwise:
+            yield from _check_template(rule.rule.otherwise, (*rule.path, "else"), rule)
+            if rule.rule.guard is None or rule.rule.on is None:
+                yield Finding(
+                    (*rule.path, "else"), "nobody is told this without an `on` and an `if`", "warning"
+                )
         for at, send in enumerate(rule.rule.send):
             yield from _check_send(send, (*rule.path, "send", at), rule)
         for at, do in enumerate(rule.rule.do):

@@ -1,6 +1,6 @@
 """JSONPath (RFC 9535), which finds keys and records in a tool's arguments and results."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, cast
 
 from htsm.errors import HtsmError
@@ -45,10 +45,10 @@ def find_keys(path: str, arguments: dict[str, Any]) -> list[str | int]:
 
 
 def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathMatch"]:
-    from jsonpath import JSONPathError, JSONPathMatch
+    from jsonpath import JSONPathError
 
     query = compile_path(path)
-    nodes = [JSONPathMatch(filter_context={}, obj=value, parent=None, path="$", parts=(), root=value)]
+    nodes = [_match_class()(filter_context={}, obj=value, parent=None, path="$", parts=(), root=value)]
     try:
         for segment, (types, what) in zip(query.segments, _containers(path), strict=True):
             for node in nodes if strict and types else ():
@@ -58,6 +58,23 @@ def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathMatch"]:
     except JSONPathError as error:
         raise PathError(f"{path} cannot be followed: {error}") from None
     return nodes
+
+
+@cache
+def _match_class() -> type["JSONPathMatch"]:
+    from jsonpath import JSONPathMatch
+
+    class Match(JSONPathMatch):
+        """Writing out each match's path would take most of a search's time, and nothing here reads it."""
+
+        __slots__ = ()
+
+        def new_child(self, obj: object, key: int | str) -> JSONPathMatch:
+            return Match(
+                filter_context={}, obj=obj, parent=self, path="", parts=(*self.parts, key), root=self.root
+            )
+
+    return Match
 
 
 @lru_cache(maxsize=4096)
