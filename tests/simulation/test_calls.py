@@ -26,7 +26,7 @@ def test_the_same_holds_through_a_crash_at_each_boundary():
     [
         (beginning._Beginning, "_repeat", lambda *_: None, "ran twice|answered wrongly"),
         (beginning._Beginning, "_refuse_if_unknown", lambda *_: None, "ran twice|answered wrongly"),
-        (beginning._Beginning, "_wait_for", lambda *_: None, "against the rule covered|ran twice"),
+        (beginning._Beginning, "_wait_for", lambda *_: None, "against the rule covered|answered wrongly"),
         (learning, "make_stale", lambda *_: None, "against the rule covered"),
         (State, "writes_on", lambda *_: [], "against the rule daily"),
         (
