@@ -169,7 +169,7 @@ def test_a_finished_background_task_does_not_let_a_waiting_agent_go_on(project):
     assert "The machine is ready" in agent.htsm("plan", text="Go on anyway")
 
 
-def test_the_releases_set_up_keeps_the_default_session_and_does_not_deadlock(project):
+def set_up_as_released(project):
     project.set_up("claude")
     released = json.loads((ROOT / "tests/release/0.1.0/hooks.json").read_bytes())
     for name in (".mcp.json", ".claude/settings.json"):
@@ -177,6 +177,19 @@ def test_the_releases_set_up_keeps_the_default_session_and_does_not_deadlock(pro
             project.home,
             {name: json.dumps(released[name]).replace('"command": "htsm', f'"command": "{HTSM}')},
         )
+
+
+def test_the_releases_strict_set_up_does_not_deadlock_where_no_tool_is_permitted(project):
+    set_up_as_released(project)
+    agent = project.start("Carry on")
+    assert not can_write(project, agent, "a.txt")
+    agent.use("ToolSearch", query="select:mcp__htsm__reorient")
+    assert "permission" in agent.htsm("reorient", next_action=ACTION)
+    assert can_write(project, agent, "a.txt")
+
+
+def test_the_releases_set_up_keeps_the_default_session_and_all_its_tools(project):
+    set_up_as_released(project)
     agent = project.start("Carry on", "--allowedTools", "mcp__htsm")
     assert not can_write(project, agent, "a.txt") and "reorienting" in project.run("/status")
     agent.use("ToolSearch", query="select:mcp__htsm__reorient,mcp__htsm__mint")

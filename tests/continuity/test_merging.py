@@ -6,6 +6,7 @@ import pytest
 
 from htsm.continuity.map import MapFile
 from htsm.continuity.merging import merge
+from htsm.continuity.plan import PlanFile
 from htsm.continuity.surface import PATHS, Layout
 from htsm.continuity.three_way import Sides
 from tests.continuity.conftest import git_in, write
@@ -213,3 +214,32 @@ def test_their_hand_written_handoff_outlives_our_generated_one(machine):
     assert merged("handoff", "", generated, "Ask Bo\n", home=machine.home) == "Ask Bo\n"
     assert merged("handoff", "", "Ask Ada\n", generated, home=machine.home) == "Ask Ada\n"
     assert "Ask Bo" in merged("handoff", "", "Ask Ada\n", "Ask Bo\n", clean=False, home=machine.home)
+
+
+@pytest.mark.parametrize("seed", range(180, 200))
+def test_a_plan_keeps_every_step_and_tick_of_either_side_except_what_one_cut(tmp_path, seed):
+    chance, plan = random.Random(seed), PlanFile(Layout(tmp_path))
+    base = chance.choice(
+        ["", "1. a\n2. b\n3. c\n", "Prose.\n\n- [ ] a\n\n- [ ] b\n  more\n## Later\n* c\n\nEnd.\n"]
+    )
+    plan.edit(lambda _: base)
+    texts, steps, cut, ticked = [base], {step.text for step in plan.steps()}, set(), set()
+    for _ in range(2):
+        plan.edit(lambda _: base)
+        for _ in range(chance.randrange(6)):
+            action, step = chance.choice(["add", "cut", "tick"]), chance.choice(plan.steps() or [None])
+            if action == "add" or step is None:
+                steps.add(text := f"step {len(steps)}")
+                plan.add(text)
+            elif action == "cut":
+                plan.remove(step.entry)
+                cut.add(step.text)
+            else:
+                plan.close(step)
+                ticked.add(step.text)
+        texts.append(plan.text())
+    plan.edit(lambda _: merged("plan", *texts, home=tmp_path))
+    assert sorted((it.text, it.closed) for it in plan.steps()) == [
+        (it, it in ticked) for it in sorted(steps - cut)
+    ]
+    assert all(plan.text().count(prose) == base.count(prose) for prose in ("Prose.", "## Later", "End."))

@@ -1,5 +1,7 @@
 """Several sessions on one map, and the commands that record several things at once."""
 
+import random
+
 import pytest
 
 from tests.continuity.conftest import write
@@ -162,3 +164,26 @@ def test_a_next_action_is_marked_when_the_code_has_moved_on_even_in_a_clone(mach
     for shown in (packet, htsm("--exec", "/rehydrate", cwd=tmp_path / "clone").stdout):
         assert "older than 1 changed file and 1 commit," in shown
     assert "since the last record" not in packet
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_the_others_do_a_session_finds_what_it_left(machine, session, seed):
+    chance = random.Random(seed)
+    actors = {name: session(name) for name in "abc"}
+    left = dict.fromkeys(actors, (None, ACTION))
+    for n in range(40):
+        name = chance.choice("abc")
+        actor, (subgoal, action) = actors[name], left[name]
+        step = chance.choice(["next", "subgoal", "compact", "delegate"])
+        if step == "next":
+            action = f"Action {n}"
+            assert actor.next(action).ok
+        elif step == "subgoal":
+            assert (actor.subgoal("Done", close=True) if subgoal else actor.subgoal(f"Goal {n}")).ok
+            subgoal = None if subgoal else f"Goal {n}"
+        elif step == "compact":
+            assert actor.compact().ok and session(name)
+        else:
+            assert machine.acting("model", session=f"{name}/{n}").checkpoint("Mine", subgoal="Mine").ok
+        left[name] = subgoal, action
+        assert {name: focus(actor) for name, actor in actors.items()} == left

@@ -20,6 +20,8 @@ from htsm.hooks.program import cannot_start, first_word
 from htsm.runtime.home import find_home, is_machine
 from htsm.text import listed
 
+_OK = {"codex": "ok, if you have trusted the project and its hooks in Codex"}
+
 
 def configure(parser: ArgumentParser) -> None:
     add_home(parser)
@@ -41,7 +43,11 @@ def run(arguments: Namespace) -> int:
     if arguments.json:
         output.say_json({"outcome": "failed" if any(found.values()) else "done", "problems": found})
     else:
-        output.say("\n".join(f"{part}: {line}" for part, lines in found.items() for line in lines or ["ok"]))
+        output.say(
+            "\n".join(
+                f"{part}: {line}" for part, lines in found.items() for line in lines or [_OK.get(part, "ok")]
+            )
+        )
     return int(any(found.values()))
 
 

@@ -186,8 +186,11 @@ def _prepare_home(home: Path, top: Path, propose: bool) -> Iterator[str]:
     replace_file(home / PRIVATE / _SCHEMA, (_PACKAGE / _SCHEMA).read_bytes())
     for path in git_setup.prepare_git(layout):
         yield f"Prepared {path.relative_to(top).as_posix()}"
-    if not git.is_ignored(home, FILE_NAME) and git_setup.install_driver(layout, find_program()):
-        yield "Prepared git to merge the surfaces. Each clone needs htsm init for that."
+    try:
+        if not git.is_ignored(home, FILE_NAME) and git_setup.install_driver(layout, find_program()):
+            yield "Prepared git to merge the surfaces. Each clone needs htsm init for that."
+    except HtsmError as error:
+        yield f"Git will merge the surfaces as plain text. {error}"
     check = usual_check(home) if propose else None
     if check and not layout.config.checks:
         yield f'To let /verify run the tests, add to config in {FILE_NAME}: "checks": {json.dumps({"tests": check})}'

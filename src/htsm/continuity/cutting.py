@@ -11,7 +11,7 @@ from htsm.continuity.scratch import ScratchFile
 from htsm.continuity.surface import Layout, SurfaceError, check_numbers
 from htsm.continuity.system_map import SystemMapFile
 
-_LISTS: dict[str, type[PlanFile | SystemMapFile | ScratchFile]] = {
+LIST_FILES: dict[str, type[PlanFile | SystemMapFile | ScratchFile]] = {
     "plan": PlanFile,
     "system": SystemMapFile,
     "scratch": ScratchFile,
@@ -28,8 +28,8 @@ def cut(layout: Layout, surface: str, numbers: Collection[int], at: str) -> Cut:
         kept = cuts.keep(surface, [texts[n - 1] for n in places], at, places)
         for text in kept.entries:
             map_file.remove(PARTS[surface], text)
-    elif surface in _LISTS:
-        file = _LISTS[surface](layout)
+    elif surface in LIST_FILES:
+        file = LIST_FILES[surface](layout)
         if isinstance(file, PlanFile):
             file.take_merged()
         entries = file.entries()
@@ -58,7 +58,7 @@ def restore(layout: Layout, n: int) -> Cut:
     elif kept.surface == "evidence":
         EvidenceFile(layout).insert(zip(kept.places, (line.encode() for line in kept.entries), strict=True))
     elif kept.places:
-        file = _LISTS[kept.surface](layout)
+        file = LIST_FILES[kept.surface](layout)
         for place, body in zip(kept.places, kept.entries, strict=True):
             file.insert(place, body)
     elif kept.surface == "scratch":

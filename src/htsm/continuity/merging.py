@@ -2,29 +2,30 @@
 
 import re
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from htsm.continuity import git
+from htsm.continuity.cutting import LIST_FILES
 from htsm.continuity.evidence import as_lines
 from htsm.continuity.handoff import is_hand_written
 from htsm.continuity.map_merging import merge_maps
 from htsm.continuity.markdown import ListFile, ListItem
-from htsm.continuity.plan import PlanFile, read_step
-from htsm.continuity.scratch import ScratchFile
+from htsm.continuity.plan import read_step
 from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile
-from htsm.continuity.system_map import SystemMapFile
 from htsm.continuity.three_way import Sides, counted, merged_lines, merged_order
 from htsm.os_compat.files import replace_file
 
-_LISTS: dict[str, type[PlanFile | ScratchFile | SystemMapFile]] = {
-    "plan": PlanFile,
-    "scratch": ScratchFile,
-    "system": SystemMapFile,
-}
 _SEEN = re.compile(r" <!-- seen .* -->\Z")
 _CONFLICT = re.compile(
     rb"^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n(?P<base>.*?))?^={7}\r?\n(?P<theirs>.*?)^>{7}[^\n]*\n?",
     re.MULTILINE | re.DOTALL,
 )
+
+
+class _Piece(NamedTuple):
+    gap: str
+    """The blank lines before it."""
+    text: str
 
 
 def merge(layout: Layout, surface: str, versions: Sides[bytes]) -> tuple[bytes, bool]:
@@ -39,8 +40,8 @@ def merge(layout: Layout, surface: str, versions: Sides[bytes]) -> tuple[bytes, 
         text, clean = merge_maps(
             layout, Sides(texts.base, texts.theirs, texts.ours) if _rebasing(layout) else texts
         )
-    elif surface in _LISTS:
-        text, clean = _merge_list(_LISTS[surface](layout), texts), True
+    elif surface in LIST_FILES:
+        text, clean = _merge_list(LIST_FILES[surface](layout), texts), True
     elif is_hand_written(texts.theirs):
         text, clean = merged_lines(texts) if is_hand_written(texts.ours) else (texts.theirs, True)
     else:
@@ -84,20 +85,18 @@ def _merge_list(file: ListFile, texts: Sides[str]) -> str:
     base, ours, theirs = (_pieces(file, text) for text in texts)
     merged = ""
     for key in merged_order(base, list(ours), list(theirs)):
-        if key in ours and key in theirs:
-            # With no base, a tick on either side stands.
-            was = base.get(key, min(ours[key], theirs[key], key=str.lstrip))
-            piece = Sides(was, ours[key], theirs[key]).changed_one()
-        else:
-            piece = ours.get(key) or theirs[key]
+        mine, yours = ours.get(key) or theirs[key], theirs.get(key) or ours[key]
+        # With no base, a tick on either side stands.
+        was = base.get(key, min(mine, yours, key=lambda piece: piece.text))
+        gap, text = (Sides(*versions).changed_one() for versions in zip(was, mine, yours, strict=True))
         # Prose that began a file would otherwise run on from the entry before it.
         opened_a_file = key in (next(iter(side), None) for side in (ours, theirs))
-        merged += "\n" * bool(merged and opened_a_file and not re.match(r"\n|[-*+] ", piece)) + piece
+        merged += (gap or "\n" * bool(merged and opened_a_file and not re.match(r"[-*+] ", text))) + text
     return merged
 
 
-def _pieces(file: ListFile, text: str) -> dict[tuple[Hashable, int], str]:
-    """The entries and the paragraphs between them, each with the blank lines before it, by what it says."""
+def _pieces(file: ListFile, text: str) -> dict[tuple[Hashable, int], _Piece]:
+    """The entries and the paragraphs between them, by what each says."""
     lines, entries = text.split("\n")[:-1], {entry.line - 1: entry for entry in file.parse(text)}
     keys: list[Hashable] = []
     pieces, start, row = [], 0, 0
@@ -107,7 +106,7 @@ def _pieces(file: ListFile, text: str) -> dict[tuple[Hashable, int], str]:
             while row not in entries and end < len(lines) and lines[end].strip() and end not in entries:
                 end += 1
             keys.append(_identity(entries[row]) if row in entries else tuple(lines[row:end]))
-            pieces.append("".join(f"{line}\n" for line in lines[start:end]))
+            pieces.append(_Piece("\n" * (row - start), "".join(f"{line}\n" for line in lines[row:end])))
             start = end
         row = end
     return dict(zip(counted(keys), pieces, strict=True))

@@ -40,6 +40,11 @@ class Event:
         return value if isinstance(value, str) else ""
 
     @property
+    def may_lack_tools(self) -> bool:
+        """With no hook to allow htsm's tools and nobody to ask, as under `claude -p`, each call may be refused."""
+        return self.session is None and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+
+    @property
     def prompt(self) -> str | None:
         """What the user wrote. None if the client itself submitted the prompt."""
         text = self.text("prompt").strip()

@@ -13,6 +13,7 @@ Start with `notes`, the simplest, then `changes`.
     compaction  /compact, /rehydrate, /reorient and /continue
     changes     what every change shares: the lock, an entry in the journal, and retry keys
     focus       the surfaces as one session has them
+    reentry     putting one session's packet together
     situation   the part of the packet that nobody recorded: prompts, and changes to the code
     live        the part of the packet that comes from the journal
     results     what these commands answer

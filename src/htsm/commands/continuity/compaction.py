@@ -46,56 +46,19 @@ class ContinueCommand(Command[PhaseResult], frozen=True):
     pass
 
 
-def _step(focus: "Focus", content: "Map", phase: Phase, is_old: bool) -> str:
-    """The packet's closing instruction."""
-    if focus.parent and phase == WORKING:
-        return "You are a subagent: do the task that you were given. Any subgoal or next action you set is your own."
-    if phase == REORIENTING and content.next_action is None:
-        return "Run /reorient with the next action that you propose."
-    step = "" if phase == WORKING else str(phases.NEXT_STEP[phase])
-    if is_old and phase == REORIENTING:
-        return f"{step} If it is done or superseded, give /reorient the right one and a reason."
-    return step
-
-
-def _packet(
-    focus: "Focus", content: "Map", budget: int, warnings: list[str], phase: Phase, to_commit: bool = False
-) -> PacketResult:
-    """A packet that may be committed holds no prompts, and nothing that the next edit would make untrue."""
-    from htsm.commands.continuity.live import live_state
-    from htsm.commands.continuity.situation import situation
-    from htsm.continuity.packet import Situation, build_packet, lines_for
-
-    limit, private = lines_for(budget), focus.context.reader.keeps_surfaces and not to_commit
-    now = situation(focus, content, limit) if private else Situation()
-    live, step = live_state(focus.context, limit), _step(focus, content, phase, bool(now.newer))
-    packet = build_packet(focus.layout, content, live, now, budget, warnings, step)
-    return PacketResult(
-        text=packet.text.rstrip(),
-        packet=packet.text,
-        phase=phase,
-        next_action=content.next_action,
-        warnings=warnings,
-        tokens=packet.tokens,
-        over_budget=packet.over_budget,
-        left_out=packet.left_out,
-    )
-
-
-def _gap_warnings(gaps: tuple[str, ...]) -> list[str]:
-    return [f"The compaction was forced with no {listed(gaps, 'and no')}."] if gaps else []
-
-
 def _enter(focus: "Focus", phase: Phase) -> None:
     from htsm.continuity import working_marks
 
     # First, so that no hook can find the mark and let an edit through once the phase has changed.
     working_marks.remove(str(focus.layout.home), focus.session)
     focus.registers |= sessions.phase_of(focus.session).to(None if phase == WORKING else phase)
+    if focus.session is None:
+        focus.set(sessions.EDIT_DENIED, None)
 
 
 def _compact(context: Context, command: CompactCommand) -> PacketResult:
     from htsm.commands.continuity.live import live_state
+    from htsm.commands.continuity.reentry import gap_warnings, packet_result
     from htsm.continuity import git
     from htsm.continuity.handoff import HandoffFile, Stamp
 
@@ -110,7 +73,7 @@ def _compact(context: Context, command: CompactCommand) -> PacketResult:
             raise Refusal(
                 "not_resumable", Advice(why, "Run ", fill, " first, or ", remedy("compact", force=True), ".")
             )
-        result = _packet(focus, content, command.budget, _gap_warnings(gaps), COMPACTED, to_commit=True)
+        result = packet_result(focus, content, command.budget, gap_warnings(gaps), COMPACTED, to_commit=True)
         live, handoff = live_state(context, 0), HandoffFile(focus.layout)
         stamp = Stamp(focus.now, branch, content.digests(), gaps, live.held.total + live.awaited.total)
         in_journal = not context.writes_handoff or focus.parent is not None
@@ -129,34 +92,15 @@ def _compact(context: Context, command: CompactCommand) -> PacketResult:
     return change(context, command, PacketResult, work, is_record=False)
 
 
-def _warnings(focus: "Focus", content: "Map") -> list[str]:
-    """Why the packet may not be the whole truth."""
-    from htsm.continuity import git
-    from htsm.continuity.handoff import HandoffFile, Stamp
-
-    handoff, warnings = HandoffFile(focus.layout), [*focus.slips(), *focus.file.unread_keys()]
-    own = focus.get(sessions.STAMPS(focus.session or ""))
-    stamp, last = Stamp.decoded(own) if own else handoff.stamp(), focus.get(LAST_COMPACTION)
-    # A handoff from before a later compaction that wrote none is no longer where anyone resumes from.
-    if stamp and (own or stamp.at >= (last or "")):
-        warnings += stamp.changes(content, git.branch(focus.code.top) if stamp.branch else None)
-        warnings += _gap_warnings(tuple(gap for gap in stamp.gaps if gap in content.gaps()))
-        if stamp.in_flight and last is None:
-            warnings.append(f"Another journal had work in flight at the compaction. {handoff.name} lists it.")
-    if handoff.is_hand_written():
-        warnings.append(
-            f"{handoff.name} has text that was written by hand, and is not in this packet. Read it."
-        )
-    return warnings
-
-
 def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
+    from htsm.commands.continuity.reentry import doubts, packet_result
+
     if not command.peek:
         context.runtime.fire_overdue()
     reading = focus_of(context)
     content = reading.read()
     phase = reading.get(sessions.phase_of(reading.session)) or WORKING if command.peek else REORIENTING
-    result = _packet(reading, content, command.budget, _warnings(reading, content), phase)
+    result = packet_result(reading, content, command.budget, doubts(reading, content), phase)
 
     def work(focus: "Focus") -> PacketResult:
         _enter(focus, REORIENTING)
