@@ -20,7 +20,8 @@ Take a model's `/do THE_REFUND APPROVE`:
 4. `acting` applies each action. `rules.lifecycle` picks the transition whose role and guard allow it, or
    raises a `Refusal`, which undoes the draft. A transition that needs approval is held like a pointer.
 5. The draft now has `ObjectChanged`, perhaps `DeadlineSet` for a timer, and `EffectQueued` for each handler.
-   The transition's `do` and `send` are not run in this step: they are the requests that follow.
+   The transition's `do` and `send` are not run in this step: they are the requests that follow. If one
+   of those can never be done, the runtime undoes them all and decides this request again with a *veto*.
 
 A message takes the same path, after `mail.receiving` has dealt with its header.
 
@@ -28,6 +29,7 @@ What always holds:
 
 - The state changes only by facts, so replaying them rebuilds it without running any rule.
 - A piece of work runs whole or not at all.
+- A rule's step is never lost: it runs, waits, or takes its transition down with it. Only a loop is cut off.
 - Held work runs later as its first author, is grounded again, and meets the rules of that moment.
 - The same view, request, time and entropy give the same decision.
 
