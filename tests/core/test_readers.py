@@ -74,8 +74,7 @@ def test_rules_see_everything_and_their_steps_tell_a_thread_nothing(make_machine
     )
     model = desk.acting("model", ANN)
     model.mint("THE_JOB")
-    model.do("THE_JOB", "GO")
-    said = [model.log(), *(model.log(entry=n) for n in range(1, 9))]
+    said = [model.do("THE_JOB", "GO"), model.log(), *(model.log(entry=n) for n in range(1, 9))]
     assert desk.status("CARD#bob").fields["status"] == "CHARGED"
     assert "CARD#bob" not in str([each.as_json() for each in said])
 

@@ -94,6 +94,12 @@ class Draft:
         if self.allowance < 0:
             raise Refusal("too_large", TOO_MUCH)
 
+    def keep(self, known: Object) -> int:
+        """Count an object that the step holds in memory until it ends. Returns the length of its fields as JSON."""
+        size = len(_encode(known.fields))
+        self.spend(size + _BYTES_A_FIELD * len(known.fields))
+        return size
+
     def follow(self, input: Input, author: Author = MACHINE) -> None:
         """Have a further request decided after this one, in the same transaction."""
         self.then.append(Request(author, input))
@@ -126,7 +132,9 @@ class Draft:
 
     def visible_object(self, id: str) -> Object | None:
         """An object, unless it is hidden from the author. What the author wrote is looked up with this."""
-        return None if self.hides(id) else self.object(id)
+        if self.environment.hides_objects and self.hides(id):
+            return None
+        return self._objects.get(id) or self.view.object(id)
 
     def spellings(self, id: str, among: View | ReaderView) -> set[str]:
         """The IDs that equal this one when case is ignored: those in `view` or `seen`, and any made since."""
@@ -165,8 +173,7 @@ class Draft:
         if type(fact) is ObjectChanged:
             reused = reuse and id in self._unshared
             if id not in self._sizes:
-                self._sizes[id] = len(_encode(old.fields))
-                self.spend(self._sizes[id] + _BYTES_A_FIELD * len(old.fields))
+                self._sizes[id] = self.keep(old)
                 for n in self.view.waiting(waits.on_change(id)):
                     self.follow(DropHold(n, "void", f"{id} changed while the approval waited"))
             elif not reused:

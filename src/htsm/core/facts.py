@@ -26,7 +26,7 @@ from htsm.core.records import (
 from htsm.wire.message import Fields
 
 
-class _Fact(Struct, frozen=True, array_like=True, omit_defaults=True):
+class _Fact(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     pass
 
 
@@ -214,6 +214,8 @@ def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool =
     With `reuse`, the fields of `old` are changed in place. That is for a caller who alone has `old`, and keeps
     many changes to a wide object from each copying it.
     """
+    if isinstance(fact, NarrativeLinked):
+        return replace(old, narratives=(*old.narratives[1 - NARRATIVES_KEPT :], fact.mail))
     if isinstance(fact, ObjectChanged):
         fields, sources = (old.fields, old.sources) if reuse else (old.fields.copy(), old.sources.copy())
         fields.update(fact.fields)
@@ -237,8 +239,6 @@ def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool =
         return replace(
             old, fields=fields, sources=sources, version=version, tracking=fact.tracking or old.tracking
         )
-    if isinstance(fact, NarrativeLinked):
-        return replace(old, narratives=(*old.narratives[1 - NARRATIVES_KEPT :], fact.mail))
     if isinstance(fact, OwnerOrRouteSet):
         return replace(old, owner=fact.owner or old.owner, route=fact.route or old.route)
     return replace(old, timers_passed=fact.after)

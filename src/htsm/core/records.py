@@ -25,8 +25,8 @@ FieldSource = tuple[str, float, int]
 """Who set a field, when, and in which entry."""
 
 
-class _Record(Struct, frozen=True, array_like=True, omit_defaults=True):
-    pass
+class _Record(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """A record holds only JSON and other records, and so no cycle for the garbage collector to look for."""
 
 
 class Tracking(_Record, frozen=True):

@@ -1,6 +1,9 @@
 """Retry keys: an author's second request with the same key repeats the first answer, and does nothing."""
 
 import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -10,14 +13,22 @@ from htsm.core.inputs import Author
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.registers import LATEST_CALLS, RETRY_KEYS, FirstUse, Register
 
+_in_order = msgspec.json.Encoder(order="deterministic").encode
 
-def digest(value: object, size: int = 6) -> str:
-    """A short mark of a value's content. It is stored, so the same value must always give the same mark."""
+
+@cache
+def _hashing() -> tuple[Callable[..., Any], Callable[..., bytes]]:
+    """Imported on first use, since a command that only reads needs neither."""
     from binascii import b2a_base64
     from hashlib import blake2b
 
-    hashed = blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=size).digest()
-    return b2a_base64(hashed, newline=False).decode()
+    return blake2b, b2a_base64
+
+
+def digest(value: object, size: int = 6) -> str:
+    """A short mark of a value's content. It is stored, so the same value must always give the same mark."""
+    blake2b, b2a_base64 = _hashing()
+    return b2a_base64(blake2b(_in_order(value), digest_size=size).digest(), newline=False).decode()
 
 
 def register_for(author: Author, key: str) -> Register[FirstUse]:

@@ -12,7 +12,7 @@ from htsm.core.records import Verdict
 COLUMNS = "n, at, kind, author, role, thread, verdict, code, text, claim"
 
 
-class JournalEntry(Struct, frozen=True):
+class JournalEntry(Struct, frozen=True, gc=False):
     n: int
     at: float
     kind: str

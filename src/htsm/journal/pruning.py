@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from htsm.core import facts
 from htsm.core.inputs import Receive
+from htsm.core.mail.receiving import arrival_of
 from htsm.core.records import Hold, Object
 from htsm.core.registers import (
     ARRIVALS,
@@ -81,7 +82,7 @@ def forgettable(view: Queries, then: Queries, cut: int, now: float) -> set[str]:
 def _keys_of(hold: Hold) -> list[str | None]:
     """The registers by which a repeat of held work is recognised."""
     if isinstance(hold.work, Receive):
-        return [ARRIVALS(f"{hold.work.message.sender}:{hold.work.message.id}").key]
+        return [arrival_of(hold.work.message).key]
     return [hold.key, *hold.more_keys]
 
 

@@ -32,6 +32,7 @@ CACHED_REGISTERS = {
 }
 """The registers that most steps read, and so are kept in memory, with their types."""
 _NEIGHBOURS = 32
+_REGISTER = "SELECT value FROM registers WHERE key = ?"
 _NAME = "thread, name, used, entry, sentence, bound, by"
 
 ObjectRow = tuple[int, Object, list[int]]
@@ -68,6 +69,10 @@ class State:
         self._environment_data = b""
         self._fingerprint: str | None = None
         self._objects: dict[str, ObjectRow] = {}
+        self._arrivals: dict[str, bytes] = {}
+        """The registers of new mail that a transaction has yet to write."""
+        self._unset: set[str] = set()
+        """The registers of mail that a transaction has found to be new."""
         self._cached_bytes = 0
         self._memo: dict[str, Any] = {}
         self.handled = 0
@@ -92,7 +97,7 @@ class State:
 
     def _load_settings(self) -> None:
         self.identity, self._fingerprint = self.get(IDENTITY) or "", self.get(ENVIRONMENT_FINGERPRINT)
-        data = self._value("SELECT value FROM registers WHERE key = ?", ENVIRONMENT.key) or b"{}"
+        data = self._value(_REGISTER, ENVIRONMENT.key) or b"{}"
         if data != self._environment_data:
             self.environment, self._environment_data = _stored_environment(data), data
             self._memo.pop("kinds", None)
@@ -121,7 +126,10 @@ class State:
         if key in self._memo:
             remembered: T | None = self._memo[key]
             return remembered
-        value: T | None = self._record(register.type, "SELECT value FROM registers WHERE key = ?", key)
+        data = self._arrivals.get(key)
+        if data is None and key not in self._unset and (row := self.db.execute(_REGISTER, (key,)).fetchone()):
+            data = row[0]
+        value: T | None = None if data is None else decode(data, register.type)
         if key in CACHED_REGISTERS:
             self._memo[key] = value
         return value

@@ -12,8 +12,9 @@ from htsm.core import facts
 from htsm.core.holds import waits
 from htsm.core.inputs import MAIN
 from htsm.core.mail.routes import route_of
-from htsm.core.records import NAMING_FIELDS, Call, Effect, Hold, Mail, SentMail
+from htsm.core.records import NAMING_FIELDS, Call, Effect, FieldSource, Hold, Mail, Object, SentMail
 from htsm.core.registers import (
+    ARRIVALS,
     ENVIRONMENT,
     HOLD_ENDINGS,
     IDENTITY,
@@ -66,11 +67,17 @@ class WriteTransaction(Queries):
         self.store(entry)
         for fact in entry.facts:
             _APPLY[type(fact)](self, fact, entry)
+            if self.handled > self._flush_at:
+                self.flush()
+                self.forget_objects()
         if self._unshared:
             self._unshared.clear()
-        if self.handled > self._flush_at:
-            self.flush()
-            self.forget_objects()
+
+    def look_up_arrivals(self, keys: list[str]) -> None:
+        """Find in one query which of these messages are new. The answer is kept until the next `flush`."""
+        if len(keys) > 1:
+            sql = "SELECT key FROM registers WHERE key IN (SELECT value FROM json_each(?))"
+            self._unset = set(keys).difference(self._column(sql, encode(keys).decode()))
 
     def begin_part(self) -> None:
         """Start a part of the transaction that `end_part` can undo by itself."""
@@ -91,9 +98,13 @@ class WriteTransaction(Queries):
 
     def flush(self) -> None:
         many = self.db.executemany
+        self._unset.clear()
         if self._entries:
             many("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", self._entries)
             self._entries.clear()
+        if self._arrivals:
+            many("REPLACE INTO registers VALUES (?, ?)", self._arrivals.items())
+            self._arrivals.clear()
         if self._new_mail:
             many("INSERT INTO mail VALUES (?, ?, ?, ?)", self._new_mail)
             self._new_mail.clear()
@@ -122,6 +133,8 @@ class WriteTransaction(Queries):
             self._changed,
             self._counts,
             self._unshared,
+            self._arrivals,
+            self._unset,
         ):
             unwritten.clear()
 
@@ -152,16 +165,11 @@ class WriteTransaction(Queries):
         if found is None:
             raise sqlite3.IntegrityError(f"entry {entry.n} changes {fact.id}, which is not known")
         n, old, recent = found
-        reuse = fact.id in self._unshared
-        naming = None
-        if type(fact) is not facts.ObjectChanged or not fact.fields.keys().isdisjoint(NAMING_FIELDS):
-            naming = {name: old.fields[name] for name in NAMING_FIELDS if name in old.fields}
-        if type(fact) is facts.ObjectChanged and not reuse:
-            self._unshared.add(fact.id)
-            self.handled += _FIELD_BYTES * len(old.fields)
-        new = facts.apply_fact(old, fact, (entry.author, entry.at, entry.n), reuse)
-        if naming is not None and any(naming.get(name) is not new.fields.get(name) for name in NAMING_FIELDS):
-            words.reindex(self.db, n, naming, new.fields)
+        source = (entry.author, entry.at, entry.n)
+        if type(fact) is facts.NarrativeLinked:
+            new = facts.apply_fact(old, fact, source)
+        else:
+            new = self._apply_to_fields(n, old, fact, source)
         if recent[-1] != entry.n:
             if len(recent) == _RECENT:
                 self._touches += [(n, earlier) for earlier in recent]
@@ -171,6 +179,19 @@ class WriteTransaction(Queries):
         self._changed.add(fact.id)
         if new.route != old.route:
             self.reroute(fact.id)
+
+    def _apply_to_fields(self, n: int, old: Object, fact: facts.ObjectFact, source: FieldSource) -> Object:
+        """Apply a fact that may change an object's fields, and keep the index of words in step."""
+        reuse, naming = fact.id in self._unshared, None
+        if type(fact) is not facts.ObjectChanged or not fact.fields.keys().isdisjoint(NAMING_FIELDS):
+            naming = {name: old.fields[name] for name in NAMING_FIELDS if name in old.fields}
+        if type(fact) is facts.ObjectChanged and not reuse:
+            self._unshared.add(fact.id)
+            self.handled += _FIELD_BYTES * len(old.fields)
+        new = facts.apply_fact(old, fact, source, reuse)
+        if naming is not None and any(naming.get(name) is not new.fields.get(name) for name in NAMING_FIELDS):
+            words.reindex(self.db, n, naming, new.fields)
+        return new
 
     def _show_object(self, fact: facts.ObjectSeen, entry: JournalEntry) -> None:
         found = self._object_row(fact.id)
@@ -310,6 +331,9 @@ class WriteTransaction(Queries):
         self._memo.pop(ANY_AWAITED, None)
 
     def _set_register(self, fact: facts.RegisterSet, _: JournalEntry) -> None:
+        if fact.value is not None and fact.key.startswith(ARRIVALS.prefix):
+            self._arrivals[fact.key] = encode(fact.value)
+            return
         self._put(fact.key, fact.value)
         if fact.key in (IDENTITY.key, ENVIRONMENT.key):
             self._load_settings()
@@ -317,6 +341,7 @@ class WriteTransaction(Queries):
 
     def _put(self, key: str, value: Any) -> None:
         if value is None:
+            self._arrivals.pop(key, None)
             self.db.execute("DELETE FROM registers WHERE key = ?", (key,))
         else:
             self.db.execute("REPLACE INTO registers VALUES (?, ?)", (key, encode(value)))

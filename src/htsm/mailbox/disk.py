@@ -40,7 +40,10 @@ class Content(NamedTuple):
 
 def _stat(found: os.stat_result) -> Stat:
     kind = _KINDS.get(found.st_mode & 0o170000, "special")
-    return Stat(found.st_mtime_ns, found.st_size, found.st_ino, kind, files.changed_ns(found))
+    # Each file is looked at three times, and this takes half as long as calling the class.
+    return tuple.__new__(
+        Stat, (found.st_mtime_ns, found.st_size, found.st_ino, kind, files.changed_ns(found))
+    )
 
 
 class Disk:

@@ -5,7 +5,7 @@ import contextlib
 from htsm.core.draft import Entropy
 from htsm.core.facts import RegisterSet
 from htsm.core.inputs import MACHINE, AddEntry, Receive, Request
-from htsm.core.mail.receiving import author_of
+from htsm.core.mail.receiving import arrival_of, author_of
 from htsm.core.registers import ARRIVALS
 from htsm.environment.durations import seconds
 from htsm.errors import MessageError
@@ -16,6 +16,7 @@ from htsm.mailbox.inbox import ClaimedFile, Inbox
 from htsm.runtime import step
 from htsm.text import brief
 from htsm.wire.decoding import decode_text
+from htsm.wire.message import Message
 from htsm.wire.reader import parse
 
 BATCH = 1000
@@ -34,8 +35,13 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
             committed = transaction.claimed(min(recovered)) if recovered else {}
             entries: list[JournalEntry] = []
             enough = transaction.handled + _BATCH_BYTES
-            for claim in claims:
-                entries.append(committed.get(claim.name) or _apply(transaction, claim, now, entropy))
+            # Doing one sort of work for the whole batch at a time is a good deal quicker than taking turns.
+            code_page = transaction.environment.config.encoding or None
+            contents = [_read(claim, code_page) for claim in claims]
+            messages = (content[1] for content in contents if not isinstance(content, str))
+            transaction.look_up_arrivals([arrival_of(each).key for each in messages if each.id is not None])
+            for claim, content in zip(claims, contents, strict=True):
+                entries.append(committed.get(claim.name) or _apply(transaction, claim, content, now, entropy))
                 if transaction.handled > enough:
                     break
             if not all(map(_has_known_id, entries)):
@@ -63,23 +69,31 @@ def _has_known_id(entry: JournalEntry) -> bool:
     return type(first) is RegisterSet and first.key in ARRIVALS
 
 
-def _as_unicode(data: bytes, code_page: str | None) -> bytes:
-    """The journal keeps mail as Unicode, so that it reads the same after config.encoding has changed."""
-    return decode_text(data, code_page).encode() if code_page else data
+def _read(claim: ClaimedFile, code_page: str | None) -> tuple[bytes, Message] | str:
+    """The bytes to keep and their message, or why there is none."""
+    if claim.problem is not None:
+        return claim.problem
+    try:
+        # The journal keeps mail as Unicode, so that it reads the same after config.encoding has changed.
+        data = decode_text(claim.data, code_page).encode() if code_page else claim.data
+        return data, parse(data)
+    except MessageError as error:
+        return str(error)
 
 
-def _apply(transaction: WriteTransaction, claim: ClaimedFile, now: float, entropy: Entropy) -> JournalEntry:
+def _apply(
+    transaction: WriteTransaction,
+    claim: ClaimedFile,
+    content: tuple[bytes, Message] | str,
+    now: float,
+    entropy: Entropy,
+) -> JournalEntry:
     # First fire the timers that fell due before this file arrived. The mail comes before any later ones.
-    step.fire_all_due(transaction, min(claim.arrived, now), now, entropy)
-    problem = claim.problem
-    if problem is None:
-        try:
-            data = _as_unicode(claim.data, transaction.environment.config.encoding or None)
-            message = parse(data)
-        except MessageError as error:
-            problem = str(error)
-        else:
-            request = Request(author_of(transaction.environment, message), Receive(message))
-            return step.run(transaction, request, now, entropy, data, claim.name).entries[0]
-    record = AddEntry("rejected", f"{brief(claim.original)}: {problem}", outcome="refused")
-    return step.run(transaction, Request(MACHINE, record), now, entropy, claim=claim.name).entries[0]
+    if transaction.next_deadline() is not None:
+        step.fire_all_due(transaction, min(claim.arrived, now), now, entropy)
+    if isinstance(content, str):
+        record = AddEntry("rejected", f"{brief(claim.original)}: {content}", outcome="refused")
+        return step.run(transaction, Request(MACHINE, record), now, entropy, claim=claim.name).entries[0]
+    data, message = content
+    request = Request(author_of(transaction.environment, message), Receive(message))
+    return step.run(transaction, request, now, entropy, data, claim.name).entries[0]

@@ -15,7 +15,7 @@ def decode_text(data: bytes, code_page: str | None = None, remedy: str = _SAVE_A
 
     Any other bytes are refused unless their `code_page` is given, since nothing in them says which it is.
     """
-    encoding = json.detect_encoding(data)
+    encoding = "utf-8" if data[:4] == b"---\n" else json.detect_encoding(data)
     try:
         return tidy(data.decode(encoding))
     except UnicodeDecodeError as error:

@@ -19,6 +19,7 @@ _QUOTE = re.compile(rf"{BLANK}>")
 # Compiled on first use: a clean message needs none of them, and every command pays for the imports.
 _MARKER_LINE = f"(?m)^{MARKER}"
 _ABOVE_HEADER = rf"(?:\s*\n|{BLANK}(?:#.*+|<!--.*-->{BLANK})\n|.++\n===++{BLANK}\n){{0,100}}"
+_CONTENT = (bytes, bytearray, str)
 _FENCE = rf"{BLANK}(```++|~~~++)[^`\n]*+\n"
 _OPEN = rf"({BLANK})---++{BLANK}(?:\n|\Z)"
 
@@ -29,9 +30,7 @@ def parse(data: bytes | str) -> Message:
     Args:
         data: The content of the message's file.
     """
-    require_type(
-        data, bytes | bytearray | str, "The argument of parse()", "a file's content, as bytes or text"
-    )
+    require_type(data, _CONTENT, "The argument of parse()", "a file's content, as bytes or text")
     text, header, position = _read_through_header(data)
     actions: tuple[Action, ...] = ()
     if marker := _OPEN_BLOCK.match(text, position):

@@ -55,7 +55,7 @@ def require_ready(
     """
     if grounding.pointers:
         raise MustWait(grounding)
-    if history.approved:
+    if history.approved or not draft.view.has_holds():
         return
     author = draft.author.key
     for target in grounding.targets:

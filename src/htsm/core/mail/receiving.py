@@ -10,7 +10,7 @@ from htsm.core.names.grounding import UNGROUNDED, resolve
 from htsm.core.outcome import Refusal
 from htsm.core.readers import SOMEONE
 from htsm.core.records import HEARD, Mail, Object, Verdict
-from htsm.core.registers import ARRIVALS, OPEN_QUERIES, Arrival
+from htsm.core.registers import ARRIVALS, OPEN_QUERIES, Arrival, Register
 from htsm.core.retry_keys import digest
 from htsm.environment.definition import Environment
 from htsm.text import brief
@@ -40,11 +40,15 @@ def author_of(environment: Environment, message: Message) -> Author:
     )
 
 
+def arrival_of(message: Message) -> Register[Arrival]:
+    return ARRIVALS(f"{message.sender}:{message.id}")
+
+
 def earlier_copy(draft: Draft, message: Message) -> int | None:
     """The entry in which this same message already arrived. Otherwise it is remembered from now on."""
     if message.id is None:
         return None
-    register, content = ARRIVALS(f"{message.sender}:{message.id}"), digest(message)
+    register, content = arrival_of(message), digest(message)
     earlier = draft.view.get(register)
     if earlier is None:
         draft.set_register(register, Arrival(content, draft.entry))
@@ -161,13 +165,13 @@ def _answered(draft: Draft, message: Message) -> list[str]:
 
 def link_narrative(draft: Draft, message: Message, n: int, touched: list[str]) -> None:
     """File a narrative under its sender and the objects that the message is about."""
-    thread = draft.author.thread
+    thread, restricted = draft.author.thread, draft.restricted
     about = [message.sender, *touched, *message.refs[:_ABOUT], *find_ids(message.narrative)]
     if message.to and message.to != draft.view.identity:
         about.insert(1, message.to)
     for id in list(dict.fromkeys(about))[:_ABOUT]:
         # An object keeps only its latest narratives, so a mere mention must not push out another thread's.
-        mine = not draft.restricted or id in (message.sender, *touched) or draft.view.has_seen(thread, id)
+        mine = not restricted or id in (message.sender, *touched) or draft.view.has_seen(thread, id)
         if mine and draft.visible_object(id):
             draft.facts.append(NarrativeLinked(id, n))
 
@@ -205,6 +209,7 @@ def answer_query(draft: Draft, query: Action) -> Action:
     id = resolve(draft, query.target)
     known = draft.visible_object(id) if id else None
     if known and known.memory != "cache" and not known.retired:
+        draft.keep(known)
         return report(draft.restricted.as_shown(known) if draft.restricted else known)
     code = "unknown" if known is None else "retired" if known.retired else "not_owned"
     what = {"unknown": "is not known to", "retired": "was retired by", "not_owned": "does not belong to"}[

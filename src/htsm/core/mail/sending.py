@@ -1,6 +1,7 @@
 """Compiling outgoing mail: what an author sends, the machine's replies, and its notices."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
@@ -68,16 +69,16 @@ def post(
     mentioned += [action.fields[name] for action in actions for name in action.links]
     mentioned += _fit_to_list(draft, to, [*also, *find_ids(narrative), *_in_lists(actions)])
     # Only known IDs are listed: a receiver that trusts this machine takes each one as real.
-    known = [found for id in dict.fromkeys(mentioned) if is_id(id) and (found := draft.visible_object(id))]
-    refs = known[:_REFS] if introduces else []
+    known = filter(None, (draft.visible_object(id) for id in dict.fromkeys(mentioned) if is_id(id)))
+    refs = {found.id: found.memory for found in islice(known, _REFS if introduces else 0)}
     id = draft.next_id()
     message = Message(
         sender=identity,
         to=to,
         id=id,
         at=timestamp(draft.now),
-        refs=tuple(ref.id for ref in refs),
-        owns=tuple(ref.id for ref in refs if ref.memory == "inventory"),
+        refs=tuple(refs),
+        owns=tuple(ref for ref, memory in refs.items() if memory == "inventory"),
         via=via,
         by="model" if by_model else None,
         thread=_thread_header(draft, to, via),
@@ -92,7 +93,7 @@ def post(
         text = compile_message(message).decode("utf-8")
     except MessageError as error:
         raise Refusal("bad_message", f"That cannot be sent: {error}") from None
-    about = tuple(ref.id for ref in refs[:8] if ref.id not in (to, identity))
+    about = tuple(ref for ref in islice(refs, 8) if ref not in (to, identity))
     sent = SentMail(
         id, draft.entry, draft.now, to, author.name, summarise(actions, narrative),
         "awaited" if awaited else "told", about, author.thread, via,

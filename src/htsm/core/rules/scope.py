@@ -47,11 +47,13 @@ class Scope(dict[str, Any]):
     """The keys of `action` that the type declares as fields, and that therefore mean those fields."""
     unclear: frozenset[str] = frozenset()
     """The keys of `action` that it also has as fields, which nothing declares. A rule may not read them."""
+    dotted = False
+    """Whether any field has a dot in its name."""
     world: _Surroundings
 
     def changed(self, variables: dict[str, Any]) -> "Scope":
         copy = Scope(self | variables)
-        copy.declared, copy.unclear, copy.world = self.declared, self.unclear, self.world
+        vars(copy).update(vars(self))
         return copy
 
     def with_verb(self, verb: str) -> "Scope":
@@ -79,6 +81,8 @@ class Scope(dict[str, Any]):
 
             if objection := self.objection(references(guard)):
                 raise GuardError(objection)
+        if not self.dotted:
+            return allows(guard, self, world=self.world)
         action = with_paths(self["action"])
         if action is not self["action"] and "fields" not in self.declared:
             action["fields"] = with_paths(action["fields"])
@@ -93,24 +97,26 @@ def scope(draft: Draft, old: Object, fields: Fields, action: Action, narrative: 
     """`fields` is the object as the rule should see it."""
     author = draft.author
     own = {"verb": action.verb, "target": old.id, "fields": action.fields, "narrative": narrative}
-    seen = Scope()
-    seen.world = _Surroundings(draft)
-    if old.memory == "inventory" and (declared := draft.environment.types.get(kind_of(old.id))):
-        seen.declared = frozenset(filter(declared.fields.__contains__, own))
-    if not action.fields.keys().isdisjoint(own):
-        seen.unclear = frozenset(own.keys() & action.fields.keys()) - seen.declared
-    for name in seen.declared:
-        del own[name]
     # Each of the copies below, and each guard, goes through all the fields.
-    draft.spend(64 * len(fields))
-    seen.update(
+    draft.spend(32 * len(fields))
+    seen = Scope(
         self=fields | {"id": old.id},
         before=old.fields | {"id": old.id},
-        action=action.fields | own,
+        action=own,
         # A guard such as sender == 'MACHINE#bill01' must not pass for what that machine's model wrote.
         sender="model" if author.by_model else author.name,
         role=author.role,
         thread=author.thread,
         machine=draft.view.identity,
     )
+    seen.world = _Surroundings(draft)
+    declared = draft.environment.types.get(kind_of(old.id)) if old.memory == "inventory" else None
+    if declared and not declared.fields.keys().isdisjoint(own):
+        seen.declared = frozenset(own.keys() & declared.fields.keys())
+        own = seen["action"] = {name: value for name, value in own.items() if name not in seen.declared}
+    if action.fields:
+        seen.unclear = frozenset(own.keys() & action.fields.keys())
+        seen["action"] = action.fields | own
+    if "." in "".join(fields):
+        seen.dotted = True
     return seen
