@@ -11,6 +11,7 @@ import pytest
 
 from htsm import Machine
 from htsm.api.actor import context_of
+from htsm.core import draft
 from htsm.journal import database
 from htsm.os_compat import locks
 from htsm.runtime import intake, runtime
@@ -195,3 +196,13 @@ def test_a_journal_whose_disk_cannot_be_written_is_read_from_a_copy_until_it_can
         desk = make_machine()
         assert (desk.status(task).ok, desk.mint("THE_NOTE").code) == (True, "journal_io")
     assert first.status(desk.mint("THE_NOTE").id).ok
+
+
+@pytest.mark.parametrize(
+    "action", ["QUERY ROW#{}", "UPDATE ROW#{} : a = 1", "UPDATE CUSTOMER#eve : a = ROW#{}"]
+)
+def test_a_short_message_cannot_make_the_machine_read_every_wide_object(make_machine, monkeypatch, action):
+    desk = make_machine({"inventory": {f"ROW#{n}": {f"f{i}": 1 for i in range(1000)} for n in range(30)}})
+    monkeypatch.setattr(draft, "MOST_PRODUCED", 1 << 20)
+    assert receive(desk, "CUSTOMER#eve", *map(action.format, range(30))).code == "too_large"
+    assert receive(desk, "CUSTOMER#eve", *map(action.format, range(3))).outcome == "done"

@@ -17,8 +17,8 @@ from htsm.text import brief
 from htsm.wire.ids import find_ids, is_id, kind_of
 from htsm.wire.message import Action, Message
 
-_ABOUT = 100
-"""The most objects that one narrative is linked to."""
+_ABOUT, _ABOUT_FIELDS = 100, 20_000
+"""The most objects that one narrative is linked to, and their fields in all, since each is written anew."""
 _TRAIL = 64
 """The most names of a trail that are passed on, so that no sender can make the header of an answer too long."""
 
@@ -165,15 +165,17 @@ def _answered(draft: Draft, message: Message) -> list[str]:
 
 def link_narrative(draft: Draft, message: Message, n: int, touched: list[str]) -> None:
     """File a narrative under its sender and the objects that the message is about."""
-    thread, restricted = draft.author.thread, draft.restricted
+    thread, restricted, fields = draft.author.thread, draft.restricted, 0
     about = [message.sender, *touched, *message.refs[:_ABOUT], *find_ids(message.narrative)]
     if message.to and message.to != draft.view.identity:
         about.insert(1, message.to)
     for id in list(dict.fromkeys(about))[:_ABOUT]:
         # An object keeps only its latest narratives, so a mere mention must not push out another thread's.
         mine = not restricted or id in (message.sender, *touched) or draft.view.has_seen(thread, id)
-        if mine and draft.visible_object(id):
+        if mine and (known := draft.visible_object(id)):
             draft.facts.append(NarrativeLinked(id, n))
+            if (fields := fields + len(known.fields)) > _ABOUT_FIELDS:
+                break
 
 
 def show_named(draft: Draft, message: Message) -> None:

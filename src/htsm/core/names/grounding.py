@@ -19,6 +19,7 @@ from htsm.wire.message import Action
 
 _LONGEST = 200
 _MOST_POINTERS = 1000
+_BYTES_TO_READ_A_FIELD = 100
 UNGROUNDED = ("MINT", "QUERY", "ERROR")
 """The verbs whose target need not exist."""
 
@@ -180,8 +181,11 @@ class Grounding:
                 draft.object(written) or draft.introduce(written, "cache", f"named by {draft.author.name}")
             ).id
         if id := id or self._resolve(written, text):
+            known = draft.object(id)
             if not self.allow_retired:
-                refuse_retired(draft.object(id))
+                refuse_retired(known)
+            if known and text not in self.resolved_ids:
+                draft.spend(_BYTES_TO_READ_A_FIELD * len(known.fields))
             self.resolved_ids[text] = id
             return id
         if not text or len(text) > _LONGEST or not text.isprintable():
