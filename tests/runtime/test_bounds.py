@@ -91,7 +91,8 @@ def test_many_actions_on_a_wide_object_all_apply_and_its_size_is_counted_exactly
     row = desk.status("ROW#r")
     assert (row.version, row.fields["a5"], story.differences(desk)) == (1001, 999, [])
     room = (1 << 20) - len(str(row.fields).replace(" ", "")) - len(',"pad":""')
-    assert [desk.do("ROW#r", "UPDATE", {"pad": "x" * size}).code for size in (room + 1, room)] == [
+    last = (f'UPDATE ROW#r : a5 = 111, pad = "{"x" * size}"' for size in (room + 1, room))
+    assert [receive(desk, "ENVIRONMENT", "UPDATE ROW#r : a5 = 1", each).code for each in last] == [
         "too_large",
         None,
     ]

@@ -20,7 +20,7 @@ from htsm.core.holds import waits
 from htsm.core.inputs import MACHINE, MAIN, Author, DropHold, Input, ReleaseHold, Request
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import Reader, ReaderView, seen_by
-from htsm.core.records import Hold, Mail, Memory, Name, Object, Tracking
+from htsm.core.records import FieldSource, Hold, Mail, Memory, Name, Object, Tracking
 from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
 from htsm.core.view import View
 from htsm.wire.compiler import message_id
@@ -170,23 +170,30 @@ class Draft:
         `reuse` promises that nothing will look at the fields of `old` again, and that nothing keeps the new ones.
         """
         id, source = old.id, (self.author.name, self.now, self.entry)
+        if type(fact) is not ObjectChanged:
+            new = apply_fact(old, fact, source)
+        elif id not in self._sizes:
+            new = apply_fact(old, fact, source)
+            self._sizes[id] = self.keep(new)
+            for n in self.view.waiting(waits.on_change(id)):
+                self.follow(DropHold(n, "void", f"{id} changed while the approval waited"))
+        else:
+            new = self._change_again(old, fact, source, reuse and id in self._unshared)
         if type(fact) is ObjectChanged:
-            reused = reuse and id in self._unshared
-            if id not in self._sizes:
-                self._sizes[id] = self.keep(old)
-                for n in self.view.waiting(waits.on_change(id)):
-                    self.follow(DropHold(n, "void", f"{id} changed while the approval waited"))
-            elif not reused:
-                self.spend(_BYTES_A_COPY * len(old.fields))
-            if fact.fields:
-                replaced = {name: old.fields[name] for name in fact.fields if name in old.fields}
-                comma = bool(old.fields) and not replaced
-                self._sizes[id] += len(_encode(fact.fields)) - len(_encode(replaced)) + comma
             (self._unshared.add if reuse else self._unshared.discard)(id)
-            reuse = reused
-        new = self._objects[id] = apply_fact(old, fact, source, reuse)
+        self._objects[id] = new
         self.facts.append(fact)
         return new
+
+    def _change_again(self, old: Object, fact: ObjectChanged, source: FieldSource, reuse: bool) -> Object:
+        """Only what the action sets is measured, so that its cost need not grow with the object."""
+        if not reuse:
+            self.spend(_BYTES_A_COPY * len(old.fields))
+        if fact.fields:
+            replaced = {name: old.fields[name] for name in fact.fields if name in old.fields}
+            comma = bool(old.fields) and not replaced
+            self._sizes[old.id] += len(_encode(fact.fields)) - len(_encode(replaced)) + comma
+        return apply_fact(old, fact, source, reuse)
 
     def size(self, id: str) -> int:
         """The length as JSON of the fields of an object that this step has acted on."""

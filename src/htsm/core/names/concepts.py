@@ -8,7 +8,7 @@ from htsm.core.draft import Draft
 from htsm.core.facts import NameForgotten, NameUsed
 from htsm.core.inputs import MACHINE, AddConcept
 from htsm.core.names import authority
-from htsm.core.names.extraction import extract
+from htsm.core.names.extraction import extract, may_have_concepts
 from htsm.core.names.spelling import canonical
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import sender_of
@@ -102,6 +102,8 @@ def _add(draft: Draft, fresh: list[Name], spared: set[str]) -> None:
 
 def collect_concepts(draft: Draft, narrative: str, actions: Sequence[Action]) -> list[str]:
     """Take the concepts out of a narrative. Returns the IDs of the handles that it uses."""
+    if not may_have_concepts(narrative):
+        return []
     words: set[str] = set()
 
     def reserved() -> set[str]:

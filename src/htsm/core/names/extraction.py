@@ -30,11 +30,18 @@ _PHRASE = re.compile(r"(THE|NEW) (?<!\w....)(?=([A-Z]+)(?: ([A-Z]+))?\b)")
 _TWO_CAPITALS = re.compile(r"[A-Z][A-Z_]")
 
 
+def may_have_concepts(narrative: str) -> bool:
+    """Most narratives have none, and this quick test spares them the slower work."""
+    text = narrative[:_SCANNED]
+    upper = text.upper()
+    return "THE " in upper or "NEW " in upper or _TWO_CAPITALS.search(text) is not None
+
+
 def extract(narrative: str, kinds: Container[str], reserved: Callable[[], Container[str]]) -> dict[str, str]:
     """Each concept with the sentence it came from. `reserved` gives the verbs and states to pass over."""
     found: dict[str, str] = {}
     text = narrative[:_SCANNED]
-    # Most narratives have no concept. This quick test spares them the slower work below.
+    # An article may be followed by no kind.
     if not _TWO_CAPITALS.search(text) and not _phrases(text, kinds):
         return found
     # Blanking keeps the offsets, so a sentence can be quoted as it was written.
