@@ -10,8 +10,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.agents.model import Model, Reply
-from tests.support import eventually, missing
+from tests.support import eventually
 
 _PORT = 8099
 _URL = f"http://127.0.0.1:{_PORT}"
@@ -47,9 +49,9 @@ def find_client(name):
     prefix = os.environ.get("HTSM_TEST_AGENTS")
     program = prefix and shutil.which(name, path=Path(prefix, "node_modules/.bin"))
     if not program:
-        missing(f"{name} is not in the npm prefix that HTSM_TEST_AGENTS names")
+        pytest.skip(f"{name} is not in the npm prefix that HTSM_TEST_AGENTS names")
     if not shutil.which("unshare") or subprocess.run(["unshare", "-rn", "true"]).returncode:
-        missing("a network namespace cannot be made here")
+        pytest.skip("a network namespace cannot be made here")
     return program
 
 
