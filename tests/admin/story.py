@@ -87,6 +87,9 @@ def call_tools(machine):
     gate.call("look", {"id": "#p 1"})
     gate.call("ship", {"id": "#p 1", "to": "home"}, key="call_1")
     machine.resolve(gate.call("ship", {"id": "p2", "to": "sea"}).n, "failed")
+    held = gate.call("ship", {"id": "p2", "to": "abroad"})
+    for input in (inputs.NotePause("call_2", held.n, ""), inputs.AnswerPause("call_2", False)):
+        context_of(machine).acting("operator", "chat").submit(input)
     gate.call("ship", {"id": "p2", "to": "abroad"})
     begin = inputs.BeginCall("ship", {"id": "p2", "to": "home"}, runner="gone")
     context_of(machine).acting("model", "chat").submit(begin)

@@ -13,7 +13,7 @@ import pytest
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from htsm import ArgumentError, AsyncMachine, UsageError
 from tests.gate.shop import refund_of, write_environment
@@ -45,7 +45,7 @@ def ship(to: str, boxes: int = 1, speed: Literal["slow", "fast"] = "slow", tags:
         ({"to": "a", "speed": "warp"}, "speed does not fit"),
         ({"to": "a", "tags": "[]"}, "tags does not fit"),
         ({"to": "a", "boxes": float("nan")}, "not a number"),
-        ({"to": "\ud800"}, "cannot be written as JSON"),
+        ({"to": "\ud800"}, "not Unicode"),
         ('{"to": ', "not JSON"),
         ("[1]", "must be a JSON object"),
         ('{"to": ' + "[" * 80 + "]" * 80 + "}", "nested more than 64"),
@@ -169,3 +169,51 @@ def test_each_call_is_a_span_without_its_arguments(gate, monkeypatch):
         ("amount",),
     )
     assert refused.status.is_ok and not failed.status.is_ok
+
+
+def test_the_guarded_functions_check_annotations_too(desk_with):
+    def wipe(force: bool, dose_id: str = "", dose: int = 0):
+        return "wiped"
+
+    desk = desk_with(
+        {
+            "types": {"DOSE": {}},
+            "tools": {"wipe": {"ids": {"$.dose_id": "DOSE"}, "approval": "args.force == true"}},
+        }
+    )
+    (guarded,) = desk.gate([wipe]).tools
+    assert "force does not fit" in guarded(force="true") and "dose does not fit" in guarded(False, dose="500")
+
+
+def test_an_argument_becomes_the_object_that_its_annotation_asks_for(desk_with):
+    def buy(item: Item, lines: list[Line]):
+        return item, lines
+
+    gate = desk_with(PASS).gate([buy])
+    arguments = {"item": {"id": "x", "price": 2}, "lines": [{"id": "y", "price": 2.5, "day": "2030-01-01"}]}
+    assert gate.call("buy", arguments).value == (Item(id="x", price=2), [Line("y", decimal.Decimal("2.5"))])
+    assert gate.call("buy", arguments | {"item": {"id": "x", "price": "2"}}).code == "bad_arguments"
+
+
+def test_an_approval_is_for_one_value_of_a_secret_string(desk_with):
+    desk = desk_with({})
+    (guarded,) = desk.gate({"log_in": lambda word: "in"}).tools.values()
+    guarded(SecretStr("one"))
+    desk.approve(1)
+    assert "request 2" in guarded(SecretStr("two")) and guarded(SecretStr("one")) == "in"
+
+
+def test_slow_plain_tools_do_not_keep_an_async_call_waiting(desk_with):
+    free = threading.Event()
+
+    async def release():
+        free.set()
+
+    async def main():
+        gate = desk_with(PASS).gate({"slow": lambda n: free.wait(60), "release": release})
+        slow = [asyncio.create_task(gate.acall("slow", {"n": n})) for n in range(40)]
+        await asyncio.sleep(0.3)
+        await gate.acall("release")
+        return [result.value for result in await asyncio.gather(*slow)]
+
+    assert asyncio.run(main()) == [True] * 40

@@ -1,5 +1,7 @@
 """Which IDs may reach a tool, and what a conversation is shown."""
 
+import collections
+import decimal
 import json
 
 import pytest
@@ -160,7 +162,7 @@ def test_a_value_of_the_wrong_type_cannot_carry_an_id_past_the_check(desk_with, 
 
 
 def test_keys_match_exactly_except_that_a_number_is_its_digits(desk_with):
-    def drop(also: int, items: list | None = None):
+    def drop(also: str, items: list | None = None):
         return also
 
     keys = [7, "#a b", "A@b.example", "x" * 300, "日本"]
@@ -227,3 +229,92 @@ def test_a_threads_principal_is_set_once(desk, gate, shop):
     with pytest.raises(UsageError, match="conversation with mia"):
         desk.gate(shop.tools, thread=gate.thread, principal="bob")
     assert desk.gate(shop.tools, thread=gate.thread).call("get_order", {"order_id": "#W23"}).ok
+
+
+Row = collections.namedtuple("Row", "order_id user_id more")
+
+
+class Plain:
+    def __init__(self, **fields):
+        self.__dict__ |= fields
+
+
+SHAPES = {
+    "one item": lambda record: record,
+    "JSON with NaN": lambda record: json.dumps([record | {"more": float("nan")}]),
+    "odd values": lambda record: [record | {"more": [decimal.Decimal("NaN"), "\udc80"]}],
+    "named rows": lambda record: [Row(*record.values(), None)],
+    "plain objects": lambda record: [Plain(**record)],
+    "wrapped": lambda record: {"page": 1, "items": [record]},
+    "JSON in JSON": lambda record: {"body": json.dumps([record])},
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_record_is_judged_whatever_the_shape_of_its_result(desk, shape):
+    def search(order_id, user_id):
+        return SHAPES[shape]({"order_id": order_id, "user_id": user_id})
+
+    gate = desk.gate([search], thread="t", principal="mia")
+    results = [
+        gate.call("search", {"order_id": id, "user_id": user})
+        for id, user in (("#W23", "mia"), ("#W77", "bob"))
+    ]
+    assert [result.code for result in results] == [None, "unknown"]
+    assert "is not true of" in desk.log(limit=1).entries[0].text
+
+
+@pytest.mark.parametrize(
+    "result", [[("#W77", "bob")], "[{'order_id': '#W77', 'user_id': 'bob'}]", "Error: Order(user_id='bob')"]
+)
+@pytest.mark.parametrize("tool", ["search", "merge"])
+def test_what_seems_to_be_a_record_and_cannot_be_judged_is_withheld(desk_with, tool, result):
+    desk = desk_with(environment(lambda it: it["tools"].update(merge={"learn": {"$[*]": "ORDER"}})))
+    answer = desk.gate({tool: lambda: result}, thread="t", principal="mia").call(tool)
+    assert answer.value is None and "bob" not in answer.text + desk.acting("model", "t").log().text
+
+
+def test_a_list_of_one_that_comes_as_its_item_teaches_only_its_key(desk_with):
+    gate = desk_with(ITEMS).gate(
+        {"list": lambda: {"id": "x", "name": "aspirin"}, "drop": lambda also, items=(): "ok"}
+    )
+    gate.call("list")
+    assert [gate.call("drop", {"also": key}).ok for key in ("x", "aspirin")] == [True, False]
+
+
+def test_the_confirmation_of_a_delete_is_shown(desk_with, shop):
+    def delete(order_id):
+        del shop.orders[order_id]
+        return {"deleted": True}
+
+    desk = desk_with(
+        environment(
+            lambda it: it["tools"].update(delete={"ids": {"$.order_id": "ORDER"}, "learn": {"$": "ORDER"}})
+        )
+    )
+    assert desk.gate([delete, shop.get_order], principal="mia").call(
+        "delete", {"order_id": "#W23"}
+    ).value == {"deleted": True}
+
+
+@pytest.mark.parametrize("path", ["$.orderid", "$.order"])
+def test_an_ids_path_that_can_never_match_refuses_the_call(desk_with, shop, path):
+    desk = desk_with(
+        environment(lambda it: it["tools"]["refund"].update(ids={path: "ORDER", "$.card_id": "CARD"}))
+    )
+    result = desk.gate(shop.tools, principal="mia").call("refund", refund_of())
+    assert result.code == "bad_arguments" and f"`ids` has {path}, but the tool takes order_id" in result.text
+
+
+def test_an_error_object_does_not_make_the_key_that_was_asked_for_real(desk_with):
+    gate = desk_with(ITEMS).gate(
+        {"list": lambda id: [{"error": "not found"}], "drop": lambda also, items=(): "ok"}
+    )
+    gate.call("list", {"id": "x"})
+    assert gate.call("drop", {"also": "x"}).code == "unknown"
+
+
+def test_a_short_key_is_learned_though_an_argument_has_its_digits(desk_with):
+    gate = desk_with(ITEMS).gate({"list": lambda born: 19, "drop": lambda also, items=(): "ok"})
+    gate.call("list", {"born": "1987-01-02"})
+    assert gate.call("drop", {"also": 19}).ok

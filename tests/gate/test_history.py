@@ -125,3 +125,39 @@ def test_mail_and_tools_share_the_cache(desk_with):
     assert gate.call("sell", {"id": "x"}).text == "Refused: Sold out."
     assert receive(desk, "ENVIRONMENT", "QUERY ITEM#x").outcome == "done"
     assert desk.status("ITEM#x").fields["odd name!"] == "a\nb"
+
+
+LOG_IN = {"types": {"USER": {"key": "id"}}, "tools": {"log_in": {"secret": ["pin"], "learn": {"$": "USER"}}}}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "answer"),
+    [
+        ("login", {"pin": "918273"}, None),
+        ("log_in", {"PIN": "918273"}, None),
+        ("log_in", {"pin": "918273"}, {"id": "u", "entered": 918273}),
+        ("log_in", {"pin": '"918273\\'}, {"id": "u", "said": "Wrong: " + repr('"918273\\')}),
+        ("log_in", {"pin": ""}, {"id": "u", "body": '{"pin": "918273"}'}),
+    ],
+)
+def test_a_secret_is_not_stored_under_another_spelling(desk_with, tool, arguments, answer):
+    desk = desk_with(LOG_IN)
+    desk.gate({"log_in": lambda pin: answer}).call(tool, arguments)
+    assert b"918273" not in everything_stored(desk)
+
+
+def test_a_secret_hides_no_other_argument_and_spoils_no_field(desk_with):
+    desk = desk_with(LOG_IN | {"tools": {"log_in": LOG_IN["tools"]["log_in"] | {"approval": True}}})
+    gate, arguments = (
+        desk.gate({"log_in": lambda to, pin: {"id": "u", "since": "2026-01-01"}}),
+        {"to": "2026", "pin": "2026"},
+    )
+    gate.call("log_in", arguments)
+    assert desk.pending().pending[0].detail == 'log_in(to="2026", pin="(secret)")'
+    desk.approve(1)
+    assert gate.call("log_in", arguments).ok and desk.status("USER#u").fields["since"] == "2026-01-01"
+
+
+def test_arguments_too_large_to_show_cannot_be_approved(desk_with):
+    result = desk_with({}).gate({"save": lambda text: "saved"}).call("save", {"text": "x" * 70_000})
+    assert result.code == "bad_arguments" and "size_limit" in result.text

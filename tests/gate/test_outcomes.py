@@ -191,3 +191,14 @@ def test_no_tool_runs_inside_a_batch(desk, gate, shop):
     with desk.batch(), pytest.raises(UsageError, match="inside a batch"):
         gate.call("refund", refund_of())
     assert shop.ran == []
+
+
+def test_another_spelling_of_the_same_arguments_is_the_same_call(desk_with):
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda amount, memo="": 1 / 0})
+    tries = [{"amount": 40}, {"amount": 40.0}, {"amount": 40, "memo": ""}, {"amount": 40, "memo": "x"}]
+    assert [gate.call("pay", arguments).error is not None for arguments in tries] == [
+        True,
+        False,
+        False,
+        True,
+    ]

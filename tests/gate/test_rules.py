@@ -231,3 +231,38 @@ def test_observe_holds_nothing_withholds_nothing_and_repeats_nothing(desk_with, 
     assert any(
         "would be refused. Refused: It was refunded before." in entry.text for entry in desk.log().entries
     )
+
+
+def test_a_rule_cannot_tell_a_key_from_its_digits(desk_with):
+    once = {
+        "if": "!calls.exists(c, c.tool == 'spend' && c.args.id == args.id) && args.id == 7",
+        "else": "Once.",
+    }
+    desk = desk_with(
+        ACCOUNTS
+        | {"tools": ACCOUNTS["tools"] | {"spend": {"ids": {"$.id": "ACCOUNT"}, "rules": {"r": once}}}}
+    )
+    gate = desk.gate({"look": lambda: {"id": 7}, "spend": lambda id: id})
+    gate.call("look")
+    assert gate.call("spend", {"id": "7"}).value == "7" and gate.call("spend", {"id": 7}).code == "rule"
+
+
+def test_a_rules_text_shows_nothing_that_the_thread_may_not_read(desk_with, shop):
+    def refusal(other):
+        lets = {"other": f"get('ORDER', '{other}')"}
+        return (
+            gate_with(desk_with, shop, "other.user_id == ''", "It is {other.user_id}'s.", let=lets)
+            .call("refund", refund_of())
+            .text
+        )
+
+    assert refusal("#W25") == "Refused: It is mia's."
+    assert refusal("#W77") == refusal("#W78") == "Refused: It is (not known)'s."
+
+
+def test_in_observe_mode_a_guarded_function_raises_as_before(desk_with):
+    (divide,) = (
+        desk_with({"config": {"tools": {"mode": "observe"}}}).gate({"divide": lambda: 1 / 0}).tools.values()
+    )
+    with pytest.raises(ZeroDivisionError):
+        divide()

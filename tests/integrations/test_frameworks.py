@@ -1,5 +1,10 @@
 """One contract for every integration."""
 
+import copy
+import datetime
+import uuid
+
+import pydantic
 import pytest
 
 from tests.gate.conftest import clock, desk, desk_with, shop  # noqa: F401
@@ -96,3 +101,58 @@ def test_an_approval_is_not_used_for_facts_that_nobody_was_shown(framework, desk
     assert run.paused == ["refund"] and shop.refunds == []
     run.resume(approve=True)
     assert shop.refunds == [("#W23", 200)]
+
+
+def test_resuming_an_old_checkpoint_again_approves_no_later_request(framework, desk, shop, clock):
+    run = started(framework, desk, shop, LARGE)
+    paused = copy.copy(run)
+    shop.orders["#W23"]["delivered_at"] = "2030-01-11T09:00:00Z"
+    clock.advance(60)
+    run.resume(approve=True)
+    assert "Request 1 is void" in run.told[0] and run.paused == []
+    paused.resume(approve=True)
+    assert shop.refunds == [] and [row.n for row in desk.pending().pending] == [2]
+
+
+def test_a_rejection_in_the_run_takes_back_the_operators_approval(framework, desk, shop):
+    run = started(framework, desk, shop, LARGE, LARGE)
+    desk.approve(1)
+    run.resume(approve=False)
+    assert run.paused == ["refund"] and shop.refunds == []
+
+
+def test_a_record_with_a_date_is_judged(framework, desk, shop):
+    for order in shop.orders.values():
+        order["placed"] = datetime.date(2030, 1, 1)
+    script = [
+        ("get_order", {"order_id": "#W77"}),
+        ("get_order", {"order_id": "#W23"}),
+        ("refund", refund_of()),
+    ]
+    foreign, own, _ = started(framework, desk, shop, *script).told
+    assert "is not known" in foreign and "250.5" in own and len(shop.refunds) == 1
+
+
+class Refill(pydantic.BaseModel):
+    order_id: str
+    reference: str = pydantic.Field(default_factory=lambda: uuid.uuid4().hex)
+
+
+def test_a_model_as_the_one_argument_is_judged_as_the_model_wrote_it(framework, desk_with, shop):
+    def refill(request: Refill) -> str:
+        """Refill."""
+        shop.ran.append(("refund", request.order_id))
+        return "Done."
+
+    # Only Pydantic AI shows the model the fields without the argument's name.
+    is_flat = framework.__name__ == "PydanticAI"
+    entry = {"ids": {"$.order_id" if is_flat else "$.request.order_id": "ORDER"}, "approval": True}
+    desk = desk_with(environment(lambda it: it["tools"].update(refill=entry)))
+    script = [
+        ("refill", {"order_id": id} if is_flat else {"request": {"order_id": id}}) for id in ("#W77", "#W23")
+    ]
+    run = framework(desk, [refill, shop.get_order], script)
+    run.start()
+    run.resume(approve=True)
+    run.run_again_from_checkpoint()
+    assert "is not known" in run.told[0] and shop.refunds == [("#W23",)]

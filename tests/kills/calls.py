@@ -16,7 +16,7 @@ from tests.simulation import bank
 from tests.support import write_environment
 
 _PHASES = ("in the gate", "in the tool, before its effect", "after the effect")
-_FUNDS, _CALLS_A_DAY = 120, 8
+_FUNDS, _CALLS_A_DAY = 120, 3
 
 
 class Talker:

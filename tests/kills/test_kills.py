@@ -43,5 +43,5 @@ def test_the_harness_notices_a_write_that_is_run_again_after_a_kill(tmp_path):
     plant = (
         "from htsm.core.calls.beginning import _Beginning; _Beginning._refuse_if_unknown = lambda *_: None"
     )
-    run = kill(60, tmp_path, plant, "--calls")
+    run = kill(150, tmp_path, plant, "--calls")
     assert "ran twice" in run.stderr or "answered wrongly" in run.stderr

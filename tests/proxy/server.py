@@ -30,7 +30,7 @@ def get_order(order_id: str) -> dict[str, Any]:
 
 
 @server.tool()
-def search(text: str) -> list[dict]:
+def search(text: str):
     return shop.search(text)
 
 

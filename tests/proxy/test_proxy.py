@@ -93,6 +93,7 @@ def test_the_client_sees_the_same_server_with_the_rules_in_front(bench, mode):
             foreign, absent = [
                 words(await client.call_tool("get_order", {"order_id": id})) for id in ("#W77", "#W78")
             ]
+            assert words(await client.call_tool("search", {"text": "#W77"}))[0]
             assert foreign == (True, absent[1].replace("#W78", "#W77"))
             for arguments in (refund_of("40"), refund_of() | {"Order_ID": "#W77"}):
                 assert words(await client.call_tool("refund", arguments))[1].startswith("Not run: ")

@@ -20,8 +20,6 @@ class CallResult(Result, kw_only=True):
     """Whether `value` is the tool's result, rather than None because there is none to show."""
     rules: list[str] = []
     """The names of the rules that the call breaks."""
-    is_new_request: bool = False
-    """For a call that is held: it made the request `n`, rather than repeating one."""
     repeated: bool = False
     """The call's key had been used for it before, so the tool did not run again."""
     error: BaseException | None = None
@@ -39,7 +37,7 @@ class CallResult(Result, kw_only=True):
 def from_verdict(verdict: CallVerdict) -> CallResult:
     return CallResult(
         outcome=verdict.outcome, text=verdict.text, code=verdict.code, n=verdict.n, rules=list(verdict.rules),
-        pointers=list(verdict.pointers), suggestions=list(verdict.suggestions), is_new_request=verdict.is_new_request,
+        pointers=list(verdict.pointers), suggestions=list(verdict.suggestions),
     )  # fmt: skip
 
 

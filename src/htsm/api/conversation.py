@@ -10,7 +10,7 @@ from htsm.api.call_results import CallResult, from_passage
 from htsm.api.driving import drive, drive_async
 from htsm.commands.context import Context
 from htsm.commands.dispatch import check_thread, is_short_line
-from htsm.core.inputs import BeginCall, SetPrincipal
+from htsm.core.inputs import BeginCall, Parameters, SetPrincipal
 from htsm.core.registers import PRINCIPALS
 from htsm.errors import UsageError, require_type
 from htsm.runtime.gating import Gating, Steps, Toolbox
@@ -31,6 +31,7 @@ class ToolCall:
     key: str | None = None
     misfit: str | None = None
     """Why the arguments do not fit the tool."""
+    parameters: Parameters | None = None
     wait: float = 0.0
     on_held: Callable[[int], None] | None = None
     only_asks: bool = False
@@ -84,6 +85,7 @@ class Conversation:
             key,
             misfit and storable(misfit),
             can_run=run is not None,
+            parameters=call.parameters,
             only_asks=call.only_asks,
         )
         return Gating(self.runtime, self.thread, call.toolbox).steps(

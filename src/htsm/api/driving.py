@@ -5,10 +5,13 @@ import contextlib
 import inspect
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import cache
 from typing import Any
 
 from htsm.errors import ToolError
+from htsm.os_compat.forks import after_fork_in_child
 from htsm.runtime.gating import Consult, NotStarted, Passage, Pause, Run, Steps
 
 
@@ -74,9 +77,20 @@ async def drive_async(steps: Steps) -> Passage:
                 resume, value = steps.throw, error
 
 
+@cache
+def _journal_threads() -> ThreadPoolExecutor:
+    """Plain tools run on asyncio's own few threads, and slow ones must not keep other calls from the journal."""
+    return ThreadPoolExecutor(32, "htsm-gate")
+
+
+after_fork_in_child(_journal_threads.cache_clear)
+
+
 async def _carry_out_async(step: Consult | Run | Pause, cancellations: list[asyncio.CancelledError]) -> Any:
     if isinstance(step, Consult):
-        running = asyncio.get_running_loop().run_in_executor(None, copy_context().run, step.function)
+        running = asyncio.get_running_loop().run_in_executor(
+            _journal_threads(), copy_context().run, step.function
+        )
         while not running.done():
             try:
                 await asyncio.wait([running])

@@ -1,6 +1,7 @@
 """Python functions as the tools behind a gate."""
 
 import inspect
+import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -9,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from htsm.core.inputs import Parameters
 from htsm.errors import ArgumentError, ToolError, UsageError, wrong_type
 from htsm.runtime.gating import Ending
 from htsm.runtime.json_values import result_as_json
@@ -46,26 +48,46 @@ class ToolFunction:
 
     @cached_property
     def _hints(self) -> dict[str, Any]:
-        """The annotations that JSON can be checked against."""
         try:
             hints = typing.get_type_hints(self.function)
         except (NameError, TypeError):
             return {}
-        return {
-            each.name: hints[each.name] for each in self._parameters if _is_json(hints.get(each.name, object))
-        }
+        return {each.name: hints[each.name] for each in self._parameters if each.name in hints}
+
+    @cached_property
+    def _json_hints(self) -> dict[str, Any]:
+        """The annotations that JSON can be checked against."""
+        return {name: hint for name, hint in self._hints.items() if _is_json(hint)}
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        takes_any = any(each.kind is each.VAR_KEYWORD for each in self.signature.parameters.values())
+        defaults = {each.name: each.default for each in self._parameters if each.default is not each.empty}
+        return Parameters(
+            None if takes_any else tuple(each.name for each in self._parameters), result_as_json(defaults)
+        )
+
+    def _built(self, name: str, value: Any) -> Any:
+        """The object that an annotation such as a date, a dataclass or a Pydantic model asks for."""
+        if name not in self._hints or name in self._json_hints or type(value) not in _JSON_TYPES:
+            return value
+        try:
+            return msgspec.convert(value, self._hints[name], dec_hook=_model_from)
+        except msgspec.ValidationError as error:
+            raise UsageError(f"{name} does not fit {self.name}. {error}") from None
+        except (TypeError, NotImplementedError, NameError):
+            return value
 
     def prepared(self, arguments: dict[str, Any]) -> Callable[[], Any]:
         """The function with a model's arguments in place. Raises UsageError, in words for the model."""
-        names = [each.name for each in self._parameters]
-        takes_any = any(each.kind is each.VAR_KEYWORD for each in self.signature.parameters.values())
-        if not takes_any and (extra := [name for name in arguments if name not in names]):
+        names = self.parameters.names
+        if names is not None and (extra := [name for name in arguments if name not in names]):
             raise UsageError(
                 f"{self.name} has no argument {listed(extra, 'or')}; it takes {listed(names) or 'none'}"
             )
         if missing := [name for name in self.required if name not in arguments]:
             raise UsageError(f"{self.name} needs {listed(missing)}")
-        named = dict(arguments)
+        named = {name: self._built(name, value) for name, value in arguments.items()}
         leading = [
             named.pop(each.name, each.default)
             for each in self._parameters
@@ -75,12 +97,14 @@ class ToolFunction:
 
     def misfit(self, arguments: Fields, keys: Callable[[str], bool]) -> str | None:
         """Why a value does not have its annotated type. `keys` tells the arguments in which 7 and "7" are alike."""
-        for name, hint in self._hints.items():
+        for name, hint in self._json_hints.items():
             if name in arguments:
                 try:
                     msgspec.convert(_without_fraction(arguments[name]), hint)
                 except (msgspec.ValidationError, UnicodeError) as error:
-                    if not (type(arguments[name]) in (str, int) and hint in (str, int) and keys(name)):
+                    if not (
+                        hint in (str, int) and re.fullmatch(r"-?\d+", str(arguments[name])) and keys(name)
+                    ):
                         return f"{name} does not fit {self.name}. {error}"
         return None
 
@@ -98,6 +122,13 @@ class ToolFunction:
             for name, value in bound.items()
             if type(value).__module__.partition(".")[0] not in _FRAMEWORKS
         }
+
+
+def _model_from(hint: Any, value: Any) -> Any:
+    """Strictly, since the model would turn "true" into True after the rules had seen text."""
+    if not hasattr(hint, "model_validate_json"):
+        raise NotImplementedError
+    return hint.model_validate_json(msgspec.json.encode(value), strict=True)
 
 
 def _without_fraction(value: Any) -> Any:
@@ -135,6 +166,18 @@ class Functions:
 
     def read(self, value: Any) -> tuple[Ending, Any]:
         return "returned", result_as_json(value)
+
+
+def parameters_in(schema: dict[str, Any]) -> Parameters:
+    """What a JSON Schema says that its tool takes."""
+    properties = {
+        name: each if isinstance(each, dict) else {} for name, each in schema.get("properties", {}).items()
+    }
+    takes_any = not properties or bool(
+        schema.get("additionalProperties") or schema.keys() & {"anyOf", "oneOf", "allOf"}
+    )
+    defaults = {name: each["default"] for name, each in properties.items() if "default" in each}
+    return Parameters(None if takes_any else tuple(properties), defaults)
 
 
 def key_argument(tool: str, required: list[str] | None, key: str | int) -> Fields:

@@ -9,6 +9,8 @@ from htsm.api.call_results import CallResult
 from htsm.api.conversation import Conversation, ToolCall
 from htsm.api.driving import in_event_loop
 from htsm.api.functions import Function, Functions, ToolFunction
+from htsm.environment.expressions.json_paths import first_name
+from htsm.environment.tools import Tool
 from htsm.errors import ArgumentError, UsageError, require_type, wrong_type
 from htsm.runtime.json_values import read_arguments
 from htsm.runtime.runtime import Runtime
@@ -81,7 +83,8 @@ class Gate:
     def tools(self) -> Any:
         """The same functions with the same signatures, guarded: a list, or a dict if the gate was given one.
 
-        Each returns its tool's own result, or else the text that says why there is none.
+        Each returns its tool's own result, or else the text that says why there is none. In the mode `observe`,
+        a tool's exception is raised as it would be without the gate.
         """
         guarded = {name: self._guarded(function) for name, function in self._functions.by_name.items()}
         return guarded if self._as_dict else list(guarded.values())
@@ -100,14 +103,26 @@ class Gate:
                     f"there is no tool {brief(name, 80)}; there are {listed(self._functions.by_name, most=40)}"
                 )
             call.run = function.prepared(call.arguments)
-            call.misfit = function.misfit(call.arguments, functools.partial(self._takes_key, name))
+            self._check(call, function)
         except UsageError as error:
             call.misfit = str(error)
         return call
 
-    def _takes_key(self, name: str, argument: str) -> bool:
-        tool = self._conversation.runtime.environment.tools.get(name)
-        return tool is not None and (tool.reads or any(argument in path for path in tool.ids))
+    def _check(self, call: ToolCall, function: ToolFunction) -> None:
+        def takes_key(argument: str) -> bool:
+            environment = self._conversation.runtime.environment
+            tool, types = environment.tools.get(call.tool, Tool()), environment.types.values()
+            is_look_up = any(
+                each.fetch == call.tool or (tool.reads and each.key == argument) for each in types
+            )
+            return is_look_up or argument in map(first_name, tool.ids)
+
+        call.parameters, call.misfit = function.parameters, function.misfit(call.arguments, takes_key)
+
+    def _value_or_text(self, result: CallResult) -> Any:
+        if result.error and self._conversation.runtime.environment.config.tools.mode == "observe":
+            raise result.error
+        return result.value if result.has_value else result.text
 
     def _guarded(self, function: ToolFunction) -> Function:
         def prepared(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
@@ -115,15 +130,16 @@ class Gate:
             call = ToolCall(function.name, {}, run, self._functions, wait=self._wait)
             try:
                 call.arguments = function.by_name(args, kwargs)
+                self._check(call, function)
             except UsageError as error:
                 call.run, call.misfit = None, str(error)
             return call
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            return _value_or_text(self._conversation.call(prepared(args, kwargs)))
+            return self._value_or_text(self._conversation.call(prepared(args, kwargs)))
 
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            return _value_or_text(await self._conversation.acall(prepared(args, kwargs)))
+            return self._value_or_text(await self._conversation.acall(prepared(args, kwargs)))
 
         wrapper: Callable[..., Any] = guarded_async if function.is_async else guarded
         functools.update_wrapper(wrapper, function.function).__name__ = function.name
@@ -131,10 +147,6 @@ class Gate:
 
     def __repr__(self) -> str:
         return f"<Gate for the thread {self.thread}, with {listed(self._functions.by_name) or 'no tools'}>"
-
-
-def _value_or_text(result: CallResult) -> Any:
-    return result.value if result.has_value else result.text
 
 
 def checked_wait(wait: float) -> float:

@@ -9,6 +9,8 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
+from htsm.api.functions import parameters_in
+from htsm.core.inputs import Parameters
 from htsm.text import brief
 
 
@@ -16,6 +18,10 @@ class ArgumentSchema:
     def __init__(self, tool: str, schema: dict[str, Any], only_values: bool = False) -> None:
         """With `only_values`, it is left to the tool to say which arguments it requires."""
         self._tool, self.schema, self._only_values = tool, schema, only_values
+
+    @cached_property
+    def parameters(self) -> Parameters:
+        return parameters_in(self.schema)
 
     @cached_property
     def _validator(self) -> Any:

@@ -62,6 +62,6 @@ def run(arguments: Namespace) -> int:
             output.say_json(_as_json(call))
     if not arguments.json:
         output.say("\n".join([columns([HEADINGS, *report.rows()]), *report.examples(), "", report.summary()]))
-    for note in report.notes(any(principals)):
+    for note in report.notes(all(principals)):
         output.note(note)
     return 0

@@ -117,10 +117,12 @@ _DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
 @cache
 def _call_deciders() -> dict[type, Callable[[Draft, Any], Outcome]]:
     """These are imported on first use, since most processes call no tool."""
-    from htsm.core.calls import beginning, ending, outcomes
+    from htsm.core.calls import beginning, ending, outcomes, pauses
 
     return {
         inputs.SetPrincipal: beginning.set_principal,
+        inputs.NotePause: pauses.note,
+        inputs.AnswerPause: pauses.answer,
         inputs.BeginCall: beginning.begin,
         inputs.EndFetch: ending.end_fetch,
         inputs.EndCall: ending.end,

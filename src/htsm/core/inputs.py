@@ -240,6 +240,14 @@ LookUps = dict[str, int | None]
 """The IDs that were fetched for one call, each with the newest entry when that began. None if it failed."""
 
 
+class Parameters(Struct, frozen=True):
+    """The arguments that a tool takes."""
+
+    names: tuple[str, ...] | None
+    """None if it takes any."""
+    defaults: Fields = {}
+
+
 class BeginCall(_Input, frozen=True, tag="call"):
     """A model calls one of the user's own tools. `core.calls` explains this input and those that follow."""
 
@@ -249,6 +257,7 @@ class BeginCall(_Input, frozen=True, tag="call"):
     misfit: str | None = None
     """Why the arguments do not fit the tool."""
     can_run: bool = True
+    parameters: Parameters | None = None
     runner: str = ""
     """What tells whether the process that runs the tool is alive."""
     looked_up: LookUps = {}
@@ -304,6 +313,21 @@ class ResolveCall(_Input, frozen=True, tag="resolve"):
     happened: bool
 
 
+class NotePause(_Input, frozen=True, tag="pause"):
+    """A framework has paused its run at the call with this id, to show a person the request `n`."""
+
+    key: str
+    n: int
+    mark: str
+
+
+class AnswerPause(_Input, frozen=True, tag="resume"):
+    """That person has approved or rejected it."""
+
+    key: str
+    approved: bool
+
+
 class SetPrincipal(_Input, frozen=True, tag="principal"):
     """Say whom the author's thread is a conversation with."""
 
@@ -313,7 +337,7 @@ class SetPrincipal(_Input, frozen=True, tag="principal"):
 Input = (
     Work | Bind | Route | AddSpawnedMachine | AddConcept | Approve | Deny | RetryEffect | ReleaseHold
     | DropHold | FireDeadline | RecordAttempts | MarkRead | Configure | Subscribe | StopCascade | AddEntry
-    | BeginCall | EndCall | EndFetch | AbandonCall | ResolveCall | SetPrincipal
+    | BeginCall | EndCall | EndFetch | AbandonCall | ResolveCall | NotePause | AnswerPause | SetPrincipal
 )  # fmt: skip
 
 

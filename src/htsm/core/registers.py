@@ -83,6 +83,17 @@ class CallRequest(Struct, frozen=True, array_like=True):
     reason: str = ""
 
 
+class Pause(Struct, frozen=True, array_like=True):
+    """A request for approval that a framework has shown to a person."""
+
+    n: int
+    digest: str
+    """The request's."""
+    mark: str
+    """The integration's own, by which it tells this call from another with the same id."""
+    is_answered: bool = False
+
+
 # The machine itself.
 IDENTITY: Register[str] = Register("identity", str)
 ENVIRONMENT: Register[Environment] = Register("environment", Environment)
@@ -138,6 +149,8 @@ CALL_KEYS: Family[int] = Family("callkey:", int)
 """By a thread and a tool call's id: the number of the write that was the id's latest use."""
 CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
 """By `DIGEST:THREAD`."""
+PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
+"""By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)
 """By a thread: whom the host says it is a conversation with. Where none is set, that is the thread's own name."""
 TURNS: Family[TurnProgress] = Family("turn:", TurnProgress)

@@ -6,13 +6,14 @@ from typing import Any, Generic, TypeVar
 
 from htsm.api.actor import context_of
 from htsm.api.async_machine import AsyncMachine
-from htsm.api.call_results import CallResult
-from htsm.api.conversation import Conversation
+from htsm.api.conversation import Conversation, ToolCall
 from htsm.api.gate import checked_rejections
 from htsm.api.machine import Machine
-from htsm.core.inputs import Approve, BeginCall, Deny, DropHold
+from htsm.core.inputs import AnswerPause, NotePause
+from htsm.core.registers import PAUSES, Pause
+from htsm.core.retry_keys import digest
 from htsm.errors import require_type
-from htsm.runtime.reading import COUNTED
+from htsm.runtime.json_values import result_as_json
 
 C = TypeVar("C")
 Chosen = str | Callable[[C], str | None] | None
@@ -57,32 +58,35 @@ class Guard(Generic[C]):
         rules = environment.tools.get(tool)
         return bool(rules.approval) if rules else environment.config.tools.unlisted == "approve"
 
-    def description(self, held: CallResult) -> str:
+    def description(self, n: int | None) -> str:
         """The call and what its rules read, as /pending shows them."""
         with self._operator.reading() as view:
-            hold = view.hold(held.n or 0)
-        return hold.detail if hold else held.text
+            hold = view.hold(n or 0)
+        return hold.detail if hold else f"Request {n} is no longer pending."
 
-    def decide(self, held: CallResult, approved: bool, reason: str = "") -> None:
-        """Pass on what a person answered to the framework's pause."""
-        self._operator.submit(Approve(held.n or 0) if approved else Deny(held.n or 0, reason))
+    def pauses(self, thread: str) -> dict[str, Pause]:
+        """The calls at which the thread's runs have paused, by their ids."""
+        with self._operator.reading() as view:
+            return view.get(PAUSES(thread)) or {}
 
-    def withdraw(self, thread: str, is_rejected: Callable[[str, str], bool]) -> None:
-        """End the requests that a person has rejected in a framework which then never makes the call.
+    def pause_of(self, thread: str, call: ToolCall) -> Pause | None:
+        """Models reuse ids, so a pause is a call's only if it was for the same arguments."""
+        pause = self.pauses(thread).get(call.key or "")
+        return pause if pause and pause.mark == _mark(call) else None
 
-        `is_rejected` gets a tool's name and a call's id.
-        """
-        with self._operator.acting("operator", thread).reading() as view:
-            holds = [hold for hold in view.holds(COUNTED) if hold.reason == "approval"]
-        for hold in holds:
-            if (
-                isinstance(hold.work, BeginCall)
-                and hold.work.key
-                and is_rejected(hold.work.tool, hold.work.key)
-            ):
-                self._operator.submit(DropHold(hold.n, "rejected", "it was rejected in the agent's own run"))
+    def note_pause(self, thread: str, call: ToolCall, n: int | None) -> None:
+        self._operator.acting("operator", thread).submit(NotePause(call.key or "", n or 0, _mark(call)))
+
+    def answer_pause(self, thread: str, key: str | None, approved: bool) -> None:
+        """Pass on what a person has answered. It counts once, and for the request that they were shown."""
+        self._operator.acting("operator", thread).submit(AnswerPause(key or "", approved))
+
+    def hear_rejections(self, thread: str, is_rejected: Callable[[str], bool]) -> None:
+        """For a framework that never makes a call which a person has rejected. `is_rejected` gets a call's id."""
+        for key, pause in self.pauses(thread).items():
+            if not pause.is_answered and is_rejected(key):
+                self.answer_pause(thread, key, False)
 
 
-def is_answered_by_pause(result: CallResult) -> bool:
-    """Whether an answer to an earlier pause is about this request. A new one has not been shown to anyone."""
-    return result.outcome == "held" and not result.is_new_request
+def _mark(call: ToolCall) -> str:
+    return digest((call.tool, result_as_json(call.arguments)))

@@ -3,10 +3,13 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
-from functools import partial
+from functools import partial, wraps
 from typing import Any, cast
 
 from htsm.api import extras
+from htsm.api.conversation import Conversation
+from htsm.api.functions import parameters_in
+from htsm.core.registers import Pause
 
 extras.require("langchain")
 
@@ -27,7 +30,7 @@ from htsm.api.conversation import ToolCall
 from htsm.api.functions import key_argument
 from htsm.api.machine import Machine
 from htsm.errors import UsageError
-from htsm.integrations.guard import Chosen, Guard, is_answered_by_pause
+from htsm.integrations.guard import Chosen, Guard
 from htsm.runtime.gating import Ending
 from htsm.runtime.json_values import result_as_json
 from htsm.text import brief
@@ -74,12 +77,12 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Answer]
     ) -> _Answer:
         conversation, call = self._guard.conversation(request.runtime), self._call(request, handler)
+        pause = self._open_pause(conversation, call)
+        if pause and (rejection := self._resume(conversation, call, pause.n)):
+            return rejection
         result = conversation.call(call)
-        if result.outcome == "held" and (
-            decide := self._ask(request, result, self._guard.description(result))
-        ):
-            decide()
-            result = conversation.call(call)
+        if result.outcome == "held" and self._pause and not pause:
+            self._interrupt(conversation, call, result.n)
         return _answer(request, result)
 
     async def awrap_tool_call(
@@ -89,12 +92,12 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
             await self._guard.conversation_async(request.runtime),
             self._call(request, handler),
         )
+        pause = self._open_pause(conversation, call)
+        if pause and (rejection := await asyncio.to_thread(self._resume, conversation, call, pause.n)):
+            return rejection
         result = await conversation.acall(call)
-        if result.outcome == "held" and (
-            decide := self._ask(request, result, self._guard.description(result))
-        ):
-            await asyncio.to_thread(decide)
-            result = await conversation.acall(call)
+        if result.outcome == "held" and self._pause and not pause:
+            await asyncio.to_thread(self._interrupt, conversation, call, result.n)
         return _answer(request, result)
 
     def _call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> ToolCall:
@@ -107,36 +110,86 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
                 tools,
                 misfit=f"there is no tool {brief(given['name'], 80)}",
             )
-        misfit = _misfit(request.tool, given["args"])
-        return ToolCall(given["name"], given["args"], partial(tools.run, request), tools, given["id"], misfit)
+        misfit, parameters = _misfit(request.tool, given["args"]), parameters_in(_schema(request.tool))
+        return ToolCall(
+            given["name"], given["args"], partial(tools.run, request), tools, given["id"], misfit, parameters
+        )
 
-    def _ask(self, request: ToolCallRequest, held: CallResult, description: str) -> Callable[[], None] | None:
-        """Interrupt the run. Once that is resumed, this gives a function that passes the decision on."""
-        if not self._pause:
-            return None
-        name = request.tool_call["name"]
-        action = {"name": name, "args": request.tool_call["args"], "description": description, "n": held.n}
-        config = {"action_name": name, "allowed_decisions": ["approve", "reject"]}
-        answer = interrupt({"action_requests": [action], "review_configs": [config]})
-        match answer:
+    # LangGraph resumes by running the whole node again, and `interrupt` then returns the person's answer. It goes by
+    # the order of the interrupts alone, so a call has only one.
+
+    def _open_pause(self, conversation: Conversation, call: ToolCall) -> Pause | None:
+        pause = self._guard.pause_of(conversation.thread, call) if self._pause else None
+        return None if pause is None or pause.is_answered else pause
+
+    def _ask(self, call: ToolCall, n: int | None) -> Any:
+        action = {
+            "name": call.tool,
+            "args": call.arguments,
+            "description": self._guard.description(n),
+            "n": n,
+        }
+        config = {"action_name": call.tool, "allowed_decisions": ["approve", "reject"]}
+        return interrupt({"action_requests": [action], "review_configs": [config]})
+
+    def _interrupt(self, conversation: Conversation, call: ToolCall, n: int | None) -> None:
+        """It returns only if the run holds an answer already, which is then about an earlier request."""
+        try:
+            self._ask(call, n)
+        except GraphInterrupt:
+            self._guard.note_pause(conversation.thread, call, n)
+            raise
+
+    def _resume(self, conversation: Conversation, call: ToolCall, n: int) -> ToolMessage | None:
+        """Pass the person's decision on. For a rejection, this gives what the model is told."""
+        match self._ask(call, n):
             case {"decisions": [{"type": "approve" | "reject" as choice} as decision]}:
-                decide = partial(
-                    self._guard.decide, held, choice == "approve", str(decision.get("message") or "")
-                )
-                return decide if is_answered_by_pause(held) else None
+                self._guard.answer_pause(conversation.thread, call.key, choice == "approve")
+                text = f"Not run: a person rejected it. {decision.get('message') or ''}".strip()
+                rejection = ToolMessage(text, name=call.tool, tool_call_id=call.key, status="error")
+                return rejection if choice == "reject" else None
         raise UsageError(
             'Resume with {"decisions": [{"type": "approve"}]}, or with "reject" and a "message".'
         )
 
 
-class _Raised(BaseCallbackHandler):
-    """Notes a tool's exception, which a ToolNode may turn into a message like that of a call that never began."""
+class _Witness(BaseCallbackHandler):
+    """Notes what a tool itself returned or raised.
 
-    error: BaseException | None = None
+    LangChain turns a result into text that need not be JSON, and a ToolNode may turn an exception into a message
+    like that of a call that never began.
+    """
+
     run_inline = True
+
+    def __init__(self) -> None:
+        self.error: BaseException | None = None
+        self.values: list[Any] = []
 
     def on_tool_error(self, error: BaseException, **_: Any) -> None:
         self.error = error
+
+    def watching(self, tool: BaseTool) -> BaseTool:
+        own = (
+            tool.callbacks.handlers
+            if isinstance(tool.callbacks, BaseCallbackManager)
+            else tool.callbacks or []
+        )
+        changes: dict[str, Any] = {"callbacks": [*own, self]}
+        function, coroutine = getattr(tool, "func", None), getattr(tool, "coroutine", None)
+
+        def noted(value: Any) -> Any:
+            self.values.append(value)
+            return value
+
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            return noted(await cast(Any, coroutine)(*args, **kwargs))
+
+        if function and tool.response_format == "content":
+            changes["func"] = wraps(function)(lambda *args, **kwargs: noted(function(*args, **kwargs)))
+        if coroutine and tool.response_format == "content":
+            changes["coroutine"] = wraps(coroutine)(awaited)
+        return tool.model_copy(update=changes)
 
     def checked(self, answer: Any) -> Any:
         if self.error:
@@ -157,19 +210,13 @@ class _Tools:
         self.rejections: tuple[type[BaseException], ...] = (*rejections, ToolException, GraphInterrupt)
 
     def run(self, request: ToolCallRequest) -> Any:
-        raised, tool = _Raised(), request.tool
-        assert tool is not None
-        own = (
-            tool.callbacks.handlers
-            if isinstance(tool.callbacks, BaseCallbackManager)
-            else tool.callbacks or []
-        )
-        answer = self._handler(request.override(tool=tool.model_copy(update={"callbacks": [*own, raised]})))
+        witness = self._witness = _Witness()
+        answer = self._handler(request.override(tool=witness.watching(cast(BaseTool, request.tool))))
 
         async def later() -> Any:
-            return raised.checked(await answer)
+            return witness.checked(await answer)
 
-        return later() if inspect.isawaitable(answer) else raised.checked(answer)
+        return later() if inspect.isawaitable(answer) else witness.checked(answer)
 
     def look_up(self, tool: str, key: str | int) -> tuple[Fields, Callable[[], Any]]:
         found = next((each for each in self._request.runtime.tools if each.name == tool), None)
@@ -186,6 +233,14 @@ class _Tools:
         message = next(_messages(value), None)
         if message is None:
             return "returned", None
+        if (
+            message is value
+            and self._witness.values
+            and message.status != "error"
+            and isinstance(message.content, str)
+        ):
+            own = self._witness.values[-1]
+            return "returned", result_as_json(own.content if isinstance(own, ToolMessage) else own)
         is_blocks = isinstance(message.content, list) and message.text
         return "failed" if message.status == "error" else "returned", result_as_json(
             str(message.text) if is_blocks else message.content

@@ -22,7 +22,7 @@ from htsm.api.functions import key_argument
 from htsm.api.machine import Machine
 from htsm.api.schemas import ArgumentSchema
 from htsm.errors import UsageError, require_type
-from htsm.integrations.guard import Chosen, Guard, is_answered_by_pause
+from htsm.integrations.guard import Chosen, Guard
 from htsm.runtime.gating import Ending
 from htsm.runtime.json_values import read_arguments, result_as_json
 from htsm.wire.message import Fields
@@ -79,7 +79,7 @@ class _Gated:
 
     def _call(self, context: Any, arguments: object, call_id: str) -> ToolCall:
         tools = _Tools(self._all_tools, context, call_id, self._guard.rejections)
-        call = ToolCall(self._tool.name, {}, None, tools, call_id)
+        call = ToolCall(self._tool.name, {}, None, tools, call_id, parameters=self._schema.parameters)
         try:
             call.arguments = read_arguments(arguments)
         except UsageError as error:
@@ -95,7 +95,9 @@ class _Gated:
         if self._guard.may_need_approval(self._tool.name):
             call = self._call(context, arguments, call_id)
             call.only_asks = True
-            if (await (await self._guard.conversation_async(context)).acall(call)).outcome == "held":
+            conversation = await self._guard.conversation_async(context)
+            if (result := await conversation.acall(call)).outcome == "held":
+                await asyncio.to_thread(self._guard.note_pause, conversation.thread, call, result.n)
                 return True
         return await _setting(self._tool.needs_approval, context, arguments, call_id)
 
@@ -103,19 +105,20 @@ class _Gated:
         """The SDK asks this before each turn, which is the first chance to hear of a rejection."""
         if self._guard.may_need_approval(self._tool.name):
 
-            def is_rejected(tool: str, call_id: str) -> bool:
-                return tool == self._tool.name and context.is_tool_approved(tool, call_id) is False
+            def is_rejected(call_id: str) -> bool:
+                return context.is_tool_approved(self._tool.name, call_id) is False
 
-            await asyncio.to_thread(self._guard.withdraw, self._guard.thread(context), is_rejected)
+            await asyncio.to_thread(self._guard.hear_rejections, self._guard.thread(context), is_rejected)
         return await _setting(self._tool.is_enabled, context, agent)
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
         conversation = await self._guard.conversation_async(context)
         call = self._call(context, arguments, context.tool_call_id)
+        if context.is_tool_approved(self._tool.name, context.tool_call_id) and self._guard.pause_of(
+            conversation.thread, call
+        ):
+            await asyncio.to_thread(self._guard.answer_pause, conversation.thread, call.key, True)
         result = await conversation.acall(call)
-        if is_answered_by_pause(result) and context.is_tool_approved(self._tool.name, context.tool_call_id):
-            await asyncio.to_thread(self._guard.decide, result, True)
-            result = await conversation.acall(call)
         return result.value if result.has_value else result.text
 
 

@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any
 
 from htsm.api import extras
+from htsm.api.functions import parameters_in
+from htsm.core.inputs import Parameters
 
 extras.require("pydantic-ai")
 
 from pydantic import ValidationError
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed, ToolReturn
-from pydantic_ai.messages import ToolReturnPart
+from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import AgentDepsT
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
@@ -21,7 +23,7 @@ from htsm.api.conversation import ToolCall
 from htsm.api.functions import key_argument
 from htsm.api.machine import Machine
 from htsm.errors import ToolError
-from htsm.integrations.guard import Chosen, Guard, is_answered_by_pause
+from htsm.integrations.guard import Chosen, Guard
 from htsm.runtime.gating import Ending
 from htsm.runtime.json_values import result_as_json
 from htsm.wire.message import Fields
@@ -53,16 +55,14 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         self._guard = Guard(self.machine, thread, self.principal, self.rejections)
 
     async def get_tools(self, ctx: RunContext[AgentDepsT]) -> dict[str, ToolsetTool[AgentDepsT]]:
-        denied = {
-            (part.tool_name, part.tool_call_id)
+        parts = [
+            part
             for message in ctx.messages[-1:]
             for part in message.parts
-            if isinstance(part, ToolReturnPart) and part.outcome == "denied"
-        }
-        if denied:
-            await asyncio.to_thread(
-                self._guard.withdraw, self._guard.thread(ctx), lambda *call: call in denied
-            )
+            if isinstance(part, ToolReturnPart)
+        ]
+        if denied := {part.tool_call_id for part in parts if part.outcome == "denied"}:
+            await asyncio.to_thread(self._guard.hear_rejections, self._guard.thread(ctx), denied.__contains__)
         return await super().get_tools(ctx)
 
     async def call_tool(
@@ -71,19 +71,51 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         conversation = await self._guard.conversation_async(ctx)
         tools = _Tools(self.wrapped, await self.wrapped.get_tools(ctx), ctx, self._guard.rejections)
         run = partial(self.wrapped.call_tool, name, tool_args, ctx, tool)
-        call = ToolCall(name, tool_args, run, tools, ctx.tool_call_id)
+        parameters = parameters_in(tool.tool_def.parameters_json_schema)
+        call = ToolCall(
+            name, _as_written(ctx, tool_args, parameters), run, tools, ctx.tool_call_id, None, parameters
+        )
+        was_paused = ctx.tool_call_approved and self._guard.pause_of(conversation.thread, call) is not None
+        if was_paused:
+            await asyncio.to_thread(self._guard.answer_pause, conversation.thread, call.key, True)
         result = await conversation.acall(call)
-        if ctx.tool_call_approved and is_answered_by_pause(result):
-            await asyncio.to_thread(self._guard.decide, result, True)
-            result = await conversation.acall(call)
-        if result.outcome == "held" and self.pause:
-            raise ApprovalRequired({"n": result.n, "description": self._guard.description(result)})
+        # A second pause at one call could be answered by resuming the first again, so the model has to call anew.
+        if result.outcome == "held" and self.pause and not was_paused:
+            await asyncio.to_thread(self._guard.note_pause, conversation.thread, call, result.n)
+            raise ApprovalRequired({"n": result.n, "description": self._guard.description(result.n)})
         is_own_word = isinstance(result.error, ModelRetry | ToolFailed) and result.code == "tool_error"
         if result.error and (is_own_word or isinstance(result.error, ApprovalRequired | CallDeferred)):
             raise result.error
         if result.has_value or result.ok:
             return result.value if result.has_value else result.text
         raise ToolFailed(result.text)
+
+
+def _as_written(ctx: RunContext[Any], validated: dict[str, Any], parameters: Parameters) -> dict[str, Any]:
+    """The arguments that the model wrote, with the values that validation has made of them for the tool.
+
+    Validation also adds defaults, which can differ each time, and packs a lone model's fields into one argument.
+    """
+    values = result_as_json(validated)
+    if len(values) == 1 and parameters.names is not None and values.keys().isdisjoint(parameters.names):
+        (values,) = values.values()
+    parts = (
+        part for message in reversed(ctx.messages) for part in message.parts if isinstance(part, ToolCallPart)
+    )
+    own = next(
+        (part for part in parts if (part.tool_call_id, part.tool_name) == (ctx.tool_call_id, ctx.tool_name)),
+        None,
+    )
+    arguments: dict[str, Any] = _overlaid(own.args_as_dict(), values) if own else values
+    return arguments
+
+
+def _overlaid(written: Any, value: Any) -> Any:
+    if isinstance(written, dict) and isinstance(value, dict):
+        return {name: _overlaid(item, value.get(name, item)) for name, item in written.items()}
+    if isinstance(written, list) and isinstance(value, list) and len(written) == len(value):
+        return list(map(_overlaid, written, value))
+    return value
 
 
 class _Tools:

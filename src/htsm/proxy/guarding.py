@@ -72,7 +72,8 @@ class GuardedCall:
             call.misfit = "the gate has to see a call's result, so it cannot run one as a task"
         else:
             call.arguments, call.run = arguments or {}, self._run
-            call.misfit = schemas[name].misfit(call.arguments) if schemas else None
+            if schemas:
+                call.misfit, call.parameters = schemas[name].misfit(call.arguments), schemas[name].parameters
         return call
 
     async def _run(self) -> Message:

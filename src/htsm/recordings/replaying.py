@@ -20,7 +20,6 @@ from htsm.core.inputs import (
     SetPrincipal,
 )
 from htsm.environment.definition import Environment
-from htsm.environment.tools import Tool
 from htsm.errors import HtsmError, UsageError
 from htsm.journal.replay import scratch
 from htsm.journal.transaction import WriteTransaction
@@ -97,12 +96,12 @@ class _Replay:
         )  # fmt: skip
         ended = self._answer(EndCall(call.tool, args, reply, begun.call, recorded=True))
         verdict = begun.verdict if begun.note.would else ended.note.would or ended.verdict
-        environment = self._journal.environment
-        secret = environment.tools.get(call.tool, Tool()).secret
-        storing = Storing(secret, environment.config.tools.size_limit, args, parsed(result))
+        storing = Storing(self._journal.environment, call.tool, args, parsed(result))
+        if verdict.outcome == "held":
+            verdict = replace(verdict, text="It would wait for a person's approval.")
         text = storing.text(verdict.text) or as_text(storing.result(result, parsed(result)))
         return Judged(
             self._conversation.id, number, call.tool, replace(verdict, text=text),
-            in_brief(call.tool, storing.value(args)),
+            in_brief(call.tool, storing.arguments(args)),
             begun.note.would is not None or verdict.outcome == "refused", ended.verdict.outcome == "done",
         )  # fmt: skip

@@ -72,7 +72,7 @@ class Report:
                 ]
         return lines
 
-    def notes(self, has_principals: bool) -> list[str]:
+    def notes(self, all_have_principals: bool) -> list[str]:
         """Where the replay may differ from a live gate, or from what its user meant."""
         environment, notes = self._environment, []
         has_unknown = any(reason == _REASONS["unknown"] for _, reason in self._stopped)
@@ -81,9 +81,9 @@ class Report:
                 "A replay fetches nothing. A live gate would first look up an unknown ID whose kind has `fetch`."
             )
         reads = (declared.read or "" for declared in environment.types.values())
-        if not has_principals and any("principal" in read for read in reads):
+        if not all_have_principals and any("principal" in read for read in reads):
             notes.append(
-                'No conversation has a "principal", so a `read` that needs one hid every record of its kind.'
+                'Where a conversation has no "principal", a `read` that needs one hid every record of its kind.'
             )
         if unlisted := [brief(tool, 60) for tool in self._calls if tool not in environment.tools]:
             notes.append(

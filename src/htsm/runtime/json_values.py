@@ -1,11 +1,14 @@
 """The arguments and results of tools as JSON, which is what rules and the journal see of them."""
 
+import dataclasses
 import math
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
+from htsm.core.retry_keys import digest
 from htsm.errors import UsageError
 from htsm.text import storable
 from htsm.wire.message import Fields
@@ -13,30 +16,15 @@ from htsm.wire.message import Fields
 DEEPEST = 64
 
 
-def _simpler(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json")
-    if hasattr(value, "keys"):  # Any mapping, and a database's row.
-        return dict(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return str(value)
-
-
-_encode = msgspec.json.Encoder(enc_hook=_simpler, decimal_format="number").encode
-_UNWRITABLE = (msgspec.MsgspecError, TypeError, ValueError, OverflowError, RecursionError)
-
-
 def result_as_json(value: Any) -> Any:
-    """A tool has already run, so a result that JSON cannot hold is taken as text."""
-    try:
-        return msgspec.json.decode(_encode(value))
-    except _UNWRITABLE:
-        pass
-    try:
-        return storable(str(value))
-    except _UNWRITABLE:
-        return f"({type(value).__name__})"
+    """A tool has already run, so a part that JSON cannot hold becomes null or text, and the rest stays readable."""
+    return _Converter(strict=False).convert(value)
+
+
+def arguments_as_json(arguments: dict[str, Any]) -> Fields:
+    """Raises UsageError where the rules would see something other than what the tool gets."""
+    fields: Fields = _Converter(strict=True).convert(arguments)
+    return fields
 
 
 def read_arguments(arguments: object) -> dict[str, Any]:
@@ -44,7 +32,7 @@ def read_arguments(arguments: object) -> dict[str, Any]:
     if isinstance(arguments, str | bytes) and arguments.strip():
         try:
             arguments = msgspec.json.decode(arguments)
-        except _UNWRITABLE as error:
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise UsageError(f"the arguments are not JSON ({error})") from None
     elif arguments is None or isinstance(arguments, str | bytes):
         return {}
@@ -53,21 +41,80 @@ def read_arguments(arguments: object) -> dict[str, Any]:
     return dict(arguments)
 
 
-def arguments_as_json(arguments: dict[str, Any]) -> Fields:
-    """Raises UsageError where the rules would see something other than what the tool gets."""
-    _check(arguments, DEEPEST)
+class _Converter:
+    def __init__(self, strict: bool) -> None:
+        self._strict = strict
+        self._enclosing: list[int] = []
+
+    def _instead(self, stand_in: Any, why: str) -> Any:
+        if self._strict:
+            raise UsageError(why)
+        return stand_in
+
+    def convert(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is str:
+            text = storable(value)
+            return (
+                text if text == value else self._instead(text, "the arguments hold text that is not Unicode")
+            )
+        if kind is float:
+            return (
+                value
+                if math.isfinite(value)
+                else self._instead(None, f"{value} is not a number that can be checked")
+            )
+        if value is None or kind is bool or kind is int:
+            return value
+        if len(self._enclosing) >= DEEPEST or id(value) in self._enclosing:
+            return self._instead("(nested too deep)", f"the arguments are nested more than {DEEPEST} deep")
+        self._enclosing.append(id(value))
+        try:
+            if kind is dict:
+                return {self._name(name): self.convert(item) for name, item in value.items()}
+            return (
+                [self.convert(item) for item in value] if kind is list else self.convert(self._simpler(value))
+            )
+        finally:
+            self._enclosing.pop()
+
+    def _name(self, name: Any) -> str:
+        return str(self.convert(name))
+
+    def _simpler(self, value: Any) -> Any:
+        try:
+            return _simpler(value)
+        except Exception as error:  # It runs the code of a user's own class.
+            return self._instead(
+                f"({type(value).__name__})", f"a {type(value).__name__} cannot be read ({error})"
+            )
+
+
+def _simpler(value: Any) -> Any:
+    """One step towards JSON. An object keeps its fields wherever it has any, so that `read` can judge it."""
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
+    if hasattr(value, "get_secret_value"):
+        return f"(secret {digest(str(value.get_secret_value()), 9)})"
+    if hasattr(value, "model_dump"):
+        return value.model_dump(by_alias=True)
+    if hasattr(value, "_asdict"):
+        return dict(value._asdict())
+    if hasattr(value, "keys"):  # Any mapping, and a database's row.
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     try:
-        fields: Fields = msgspec.json.decode(_encode(arguments))
-    except _UNWRITABLE as error:
-        raise UsageError(f"the arguments cannot be written as JSON ({error})") from None
-    return fields
-
-
-def _check(value: Any, room: int) -> None:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise UsageError(f"{value} is not a number that can be checked")
-    if isinstance(value, dict | list | tuple):
-        if not room:
-            raise UsageError(f"the arguments are nested more than {DEEPEST} deep")
-        for item in value.values() if isinstance(value, dict) else value:
-            _check(item, room - 1)
+        return msgspec.to_builtins(value)  # Times, UUIDs, enums and the like.
+    except TypeError:
+        public = {
+            name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")
+        }
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    has_own_text = any("__str__" in vars(base) for base in type(value).__mro__[:-1])
+    return public if public and not has_own_text else str.__str__(str(value))

@@ -40,6 +40,7 @@ def test_a_sound_file_passes_the_checks_and_the_schema():
             "error: tools.refund.let.order",
             'did you mean "ORDER"',
         ),
+        ("tools/refund/let/n", "writes('USER', 1)", "error: tools.refund.let.n", "always empty"),
         ("tools/refund/let/now", "1", "error: tools.refund.let.now", "cannot name a let"),
         (
             "tools/refund/rules/amount/if",

@@ -19,11 +19,14 @@ What always holds:
 Start with `beginning`.
 
     beginning      from a call to its verdict
+    arguments      the arguments as rules see them, and when two calls are the same
     grounding      whether each ID was seen, and may be read
     sightings      which objects a thread has been shown
     judging        rules, their texts, and `calls` and `writes`
     approvals      requests for approval, and what the operator said
-    ending         results, and whether they are shown
+    pauses         the requests that a framework has shown to a person
+    results        a tool's result as its rules read it, and whether a thread may see it
+    ending         from a result to the call's outcome
     outcomes       writes whose outcome is unknown
     learning       from a result to keys and records, and merging those into the cache
     knowledge      what is known of an object, how old that is, and what must be fetched

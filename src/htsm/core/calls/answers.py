@@ -28,8 +28,6 @@ class CallVerdict(Struct, frozen=True, omit_defaults=True):
     rules: tuple[str, ...] = ()
     pointers: tuple[str, ...] = ()
     suggestions: tuple[str, ...] = ()
-    is_new_request: bool = False
-    """It is held under a number that nobody can have seen yet."""
 
 
 DONE = CallVerdict("done")

@@ -28,7 +28,7 @@ class Request:
         self._draft, self._digest = draft, call_digest
         self._register = _register(draft.author.thread, call_digest)
         self._stored = draft.view.get(self._register)
-        self.approved_as: int | None = None
+        self.n = self._stored.n if self._stored else None
 
     def _answer(self, state: str) -> CallRequest | None:
         """The operator's answer, while it is no older than held work may be."""
@@ -55,10 +55,9 @@ class Request:
         stored, fields = self._stored, digest(read, 16)
         if stored and stored.fields == fields:
             if self._answer("approved"):
-                self.approved_as = stored.n
                 return
             if stored.state == "waiting":
-                raise _held(stored.n, False)
+                raise _held(stored.n)
         void = stored is not None and stored.fields != fields
         self.close("a field that its rules read has changed")
         if stored is None and placing.is_full(self._draft):
@@ -73,17 +72,16 @@ class Request:
         self._draft.set_register(self._register, CallRequest(hold.n, "waiting", self._draft.now, fields))
         raise _held(
             hold.n,
-            True,
             f"Request {stored.n} is void, since the facts have changed. " if stored and void else "",
         )
 
 
-def _held(n: int, is_new: bool, lead: str = "") -> Stop:
+def _held(n: int, lead: str = "") -> Stop:
     text = (
         f"{lead}Not run yet: this call waits for a person's approval, as request {n}. "
         "Once it is approved, make exactly the same call again."
     )
-    return Stop(CallVerdict("held", "approval", text, n=n, is_new_request=is_new))
+    return Stop(CallVerdict("held", "approval", text, n=n))
 
 
 def _for_the_operator(call: BeginCall, read: dict[str, Fields]) -> str:
@@ -105,7 +103,6 @@ def _settle(draft: Draft, hold: Hold, **answer: str) -> None:
 def approve(draft: Draft, hold: Hold) -> Outcome:
     _settle(draft, hold, state="approved")
     placing.end(draft, hold, "it was approved")
-    draft.author = hold.author
     return Outcome(
         "done", f"The operator approved {hold.n}: {hold.summary} may run once, when it is called.", n=hold.n
     )

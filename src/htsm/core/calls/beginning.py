@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from htsm.core.calls import grounding
+from htsm.core.calls import arguments, grounding
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, MustQueue, Stop
 from htsm.core.calls.approvals import Request
 from htsm.core.calls.judging import Judge
@@ -14,7 +14,6 @@ from htsm.core.inputs import BeginCall, SetPrincipal
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import Call
 from htsm.core.registers import CALL_KEYS, PRINCIPALS
-from htsm.core.retry_keys import digest
 from htsm.environment.tools import Tool
 from htsm.text import brief
 
@@ -60,9 +59,10 @@ class _Beginning:
         self._tool = rules_for(draft, input.tool)
         self._observes = input.recorded or draft.config.tools.mode == "observe"
         self._knowledge = Knowledge(draft, None if input.recorded else input.looked_up)
-        self._storing = Storing(self._tool.secret, draft.config.tools.size_limit, input.args)
-        self._args = self._storing.value(input.args)
-        self._digest = digest((input.tool, input.args), 16)
+        self._storing = Storing(draft.environment, input.tool, input.args)
+        self._whole_args = arguments.as_tools_write_keys(self._knowledge, self._tool, input.args)
+        self._args = self._storing.arguments(self._whole_args)
+        self._digest = arguments.digest_of(input, self._tool)
         self._key = None if input.key is None else CALL_KEYS(f"{draft.author.thread}\n{input.key}")
         self._ids: tuple[str, ...] = ()
         self._approval = ""
@@ -131,8 +131,8 @@ class _Beginning:
         if not tool.reads:
             # A write that names no object is told apart from others by its arguments.
             self._ids = tuple(reference.id for reference in wanted) or (self._digest,)
-        if input.misfit:
-            raise grounding.bad_arguments(input.misfit)
+        if misfit := arguments.misdirected_ids(input, tool) or input.misfit:
+            raise grounding.bad_arguments(misfit)
         unfinished = draft.view.unfinished_writes(self._ids)
         self._wait_for(unfinished)
         request = Request(draft, self._digest)
@@ -140,7 +140,7 @@ class _Beginning:
         grounding.ground(knowledge, input.tool, tool, wanted)
         self._refuse_if_unknown(unfinished)
 
-        judge = Judge(knowledge, tool, input.args, self._digest)
+        judge = Judge(knowledge, tool, self._whole_args, self._digest)
         broken = judge.broken_rules()
         needs_approval = broken is None and judge.needs_approval()
         if not tool.reads:
@@ -152,8 +152,13 @@ class _Beginning:
             request.close("the call now breaks a rule")
             raise broken
         if needs_approval:
-            request.require_approved(BeginCall(input.tool, self._args, input.key), judge.read)
-            self._approval = f", as approved in request {request.approved_as}"
+            if self._storing.is_cut(input.args):
+                limit = f"{draft.config.tools.size_limit:,} bytes (config.tools.size_limit)"
+                raise grounding.bad_arguments(
+                    f"it needs approval, and nobody can be shown arguments of over {limit}"
+                )
+            request.require_approved(BeginCall(input.tool, self._args), judge.read)
+            self._approval = f", as approved in request {request.n}"
         request.close("the call ran without needing it")
 
     def _wait_for(self, writes: list[Call]) -> None:
@@ -175,7 +180,7 @@ class _Beginning:
 
     def _stop(self, verdict: CallVerdict) -> Outcome:
         self._draft.answer = CallAnswer("answer", replace(self.note, rules=verdict.rules), verdict)
-        text = self._storing.text(f"{self._summary}: {verdict.text}")
+        text = f"{self._summary}: {self._storing.text(verdict.text)}"
         return Outcome(verdict.outcome, text, verdict.code, n=verdict.n)
 
     def _let_through(self, would: CallVerdict | None) -> Outcome:

@@ -7,98 +7,57 @@ from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, Mus
 from htsm.core.calls.beginning import WITHHELD, rules_for
 from htsm.core.calls.grounding import Reference, may_read
 from htsm.core.calls.knowledge import Knowledge, named
-from htsm.core.calls.learning import Learner, Lesson, asked_key, lessons
-from htsm.core.calls.storing import Storing, as_text, in_brief, parsed
+from htsm.core.calls.learning import Learner, asked_key
+from htsm.core.calls.results import ToolResult
+from htsm.core.calls.storing import in_brief
 from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, CallStored
-from htsm.core.inputs import MACHINE, EndCall, EndFetch, Reply
+from htsm.core.inputs import MACHINE, AddEntry, EndCall, EndFetch
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.records import Call
-from htsm.environment.expressions.guards import RESULT, GuardError, allows
-from htsm.environment.expressions.json_paths import PathError
-from htsm.text import brief
 from htsm.wire.ids import kind_of
-from htsm.wire.message import Fields
 
 _NOT_SHOWN = "Refused: the result holds a record that is not available in this conversation. Ask for less."
+_FAILED_UNSEEN = "The tool did nothing. Its reason is not available in this conversation."
 
 
-class _Result:
-    """A tool's reply, read by the rules of its tool."""
-
-    def __init__(self, draft: Draft, name: str, args: Fields, reply: Reply) -> None:
-        self.tool, self.inside = rules_for(draft, name), parsed(reply.result)
-        config = draft.config.tools
-        self.storing = Storing(self.tool.secret, config.size_limit, args, self.inside)
-        scope = {"result": self.inside, "tool": name}
-        self.ending = reply.ending
-        self.is_error_as_output = self.ending == "returned" and _is_true(config.fails, scope)
-        if self.is_error_as_output:
-            self.ending = "failed"
-        if self.ending == "failed" and _is_true(config.unsure, scope):
-            self.ending = "unknown"
-        self.taught: list[Lesson] = []
-        self.is_searchable = True
-        if self.ending == "returned":
-            try:
-                self.taught = lessons(draft.environment, name, self.tool, args, reply.result, self.inside)
-            except PathError:
-                self.is_searchable = False
-        self.stored = self.storing.result(reply.result, self.inside)
-
-    @property
-    def error(self) -> str:
-        return brief(as_text(self.stored), 500).rstrip(".") or "it gave no reason"
-
-    def hidden(self, knowledge: Knowledge) -> bool:
-        """Whether it holds a record that the thread may not read. Raises MustFetch if that is not yet clear."""
-        if not self.is_searchable:
-            return any(knowledge.type_of(kind).read for kind in self.tool.learn.values())
-        readable = [may_read(knowledge, kind, key, record) for kind, key, record, _ in self.taught if record]
-        knowledge.require_fetches()
-        return not all(readable)
-
-    def show(self, draft: Draft) -> None:
-        sightings.show(draft, (lesson.id for lesson in self.taught if lesson.id))
+def _read(draft: Draft, input: EndCall | EndFetch) -> ToolResult:
+    return ToolResult(draft, input.tool, rules_for(draft, input.tool), input.args, input.reply)
 
 
-def _is_true(guard: str | None, scope: Fields) -> bool:
-    """A guard about errors is often written for one shape of result, so one that errs on another is false."""
-    try:
-        return guard is not None and allows(guard, scope, RESULT)
-    except GuardError:
-        return False
+def _show(draft: Draft, result: ToolResult) -> None:
+    sightings.show(draft, (lesson.id for lesson in result.taught if lesson.id))
 
 
 def end_fetch(draft: Draft, input: EndFetch) -> Outcome:
-    kind, reply = kind_of(input.id), input.reply
-    result = _Result(draft, input.tool, input.args, reply)
+    kind, result = kind_of(input.id), _read(draft, input)
     found = any(lesson.id == input.id for lesson in result.taught)
-    Learner(draft, input.tool, reply, result.storing).learn(result.taught)
+    Learner(draft, input.tool, input.reply, result.storing).learn(result.taught)
     key, last_known = next(iter(input.args.values())), Knowledge(draft, None)
-    if input.named and not result.hidden(last_known):
-        result.show(draft)
+    hidden = input.named and result.why_hidden(last_known)
+    if input.named and not hidden:
+        _show(draft, result)
     elif input.named and found and may_read(last_known, kind, key):
         sightings.show(draft, [input.id])
     text = f"{named(kind, key)} for the thread {draft.author.thread}"
     # Filed outside the thread, whose model must not learn from the log what exists.
     draft.author = MACHINE
-    note = CallNote(input.tool, result.storing.value(input.args))
+    note = CallNote(input.tool, result.storing.arguments(input.args))
     draft.answer = CallAnswer("answer", note, DONE if found else CallVerdict("failed", "tool_error"))
     if found:
-        return Outcome("done", f"Fetched {text}.")
+        return Outcome("done", f"Fetched {text}{f', but {hidden}' if hidden else ''}.")
     why = "its result holds no such record" if result.ending == "returned" else result.error
     return Outcome("failed", f"{input.tool} did not fetch {text}: {why}.", "tool_error")
 
 
 def end(draft: Draft, input: EndCall) -> Outcome:
-    result = _Result(draft, input.tool, input.args, input.reply)
+    result = _read(draft, input)
     ending = _Ending(draft, input, result)
     return ending.of_read() if input.call is None else ending.of_write(input.call)
 
 
 class _Ending:
-    def __init__(self, draft: Draft, input: EndCall, result: _Result) -> None:
+    def __init__(self, draft: Draft, input: EndCall, result: ToolResult) -> None:
         self._draft, self._input, self._result = draft, input, result
         self._observes = input.recorded or draft.config.tools.mode == "observe"
         self._knowledge = Knowledge(draft, None if input.recorded else input.looked_up)
@@ -108,14 +67,22 @@ class _Ending:
     ) -> Outcome:
         self._draft.answer = CallAnswer("answer", replace(note, would=would), verdict)
         text += f" Enforced, the answer would be: {would.text}" if would else ""
-        return Outcome(verdict.outcome, self._result.storing.text(text), verdict.code, n=verdict.n)
+        return Outcome(verdict.outcome, text, verdict.code, n=verdict.n)
+
+    def _hidden(self, written: tuple[str, ...] = ()) -> bool:
+        """The reason is filed outside the thread, for the operator."""
+        draft, why = self._draft, self._result.why_hidden(self._knowledge, written)
+        if why:
+            text = f"The thread {draft.author.thread} may not see this result of {self._input.tool}: {why}."
+            draft.follow(AddEntry("withheld", text))
+        return why is not None
 
     def _ask_to_fetch(self, note: CallNote, needed: MustFetch) -> None:
         self._draft.answer = CallAnswer("fetch", note, head=self._draft.view.head, fetches=needed.fetches)
 
     def of_read(self) -> Outcome:
         draft, input, result, mark = self._draft, self._input, self._result, self._draft.mark()
-        args = result.storing.value(input.args)
+        args = result.storing.arguments(input.args)
         note, summary = CallNote(input.tool, args), in_brief(input.tool, args)
         Learner(draft, input.tool, input.reply, result.storing).learn(result.taught)
         try:
@@ -129,7 +96,7 @@ class _Ending:
         if result.ending != "returned":
             failure = CallVerdict("failed", "tool_error")
             return self._answer(note, failure, f"{summary} failed: {result.error}.", refusal)
-        result.show(draft)
+        _show(draft, result)
         read = Call(
             draft.entry,
             input.reply.began,
@@ -145,7 +112,7 @@ class _Ending:
     def _refusal_of_read(self) -> CallVerdict | None:
         """An object that was asked for and is not there must look just like one that may not be read."""
         result, knowledge = self._result, self._knowledge
-        hidden, taught = result.hidden(knowledge), {lesson.id for lesson in result.taught}
+        hidden, taught = self._hidden(), {lesson.id for lesson in result.taught}
         last_known = Knowledge(self._draft, None)
         unknown = [
             asked
@@ -191,6 +158,10 @@ class _Ending:
             return self._answer(note, verdict, f"{summary}: {verdict.text}")
         if result.ending == "failed":
             outcomes.finish(draft, call, CallEnded(n, "failed"))
+            if not self._observes and self._hidden():
+                return self._answer(
+                    note, CallVerdict("failed", "tool_error", _FAILED_UNSEEN), f"{summary} failed."
+                )
             return self._answer(
                 note, CallVerdict("failed", "tool_error"), f"{summary} failed: {result.error}."
             )
@@ -199,7 +170,7 @@ class _Ending:
             Learner(draft, input.tool, input.reply, result.storing, call.ids).learn(result.taught)
             outcomes.supersede(draft, call)
         try:
-            hidden = result.hidden(self._knowledge)
+            hidden = self._hidden(call.ids)
         except MustFetch as needed:
             # That it ran is stored at once. Whether its result is shown can wait for the look-ups.
             self._ask_to_fetch(note, needed)
@@ -212,7 +183,7 @@ class _Ending:
         outcomes.finish(draft, call, CallEnded(n, "done", result.stored, "whole" if shown else "withheld"))
         if withheld and not shown:
             return self._answer(note, withheld, f"{summary} ran, and its result is withheld.")
-        result.show(draft)
+        _show(draft, result)
         return self._answer(
             note, DONE, f"{summary} ran." if is_new else f"The result of {summary} is shown.", withheld
         )

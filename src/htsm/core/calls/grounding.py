@@ -8,7 +8,7 @@ from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.registers import PRINCIPALS
 from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
-from htsm.environment.expressions.json_paths import PathError, find_keys
+from htsm.environment.expressions.json_paths import PathError, locate_keys
 from htsm.environment.tools import Tool
 from htsm.text import listed
 from htsm.wire.message import Fields
@@ -29,7 +29,7 @@ def bad_arguments(why: str) -> Stop:
 def references(knowledge: Knowledge, tool: Tool, args: Fields) -> list[Reference]:
     """The objects that a call names."""
     try:
-        found = [(kind, key) for path, kind in tool.ids.items() for key in find_keys(path, args)]
+        found = [(kind, key) for path, kind in tool.ids.items() for _, key in locate_keys(path, args)]
     except PathError as error:
         raise bad_arguments(str(error)) from None
     by_id = {knowledge.id_of(kind, key): (kind, key) for kind, key in found}
@@ -105,7 +105,7 @@ def unknown_ids(knowledge: Knowledge, unknown: list[Reference]) -> Stop:
     if all(
         _was_usable(last_known, reference) and knowledge.fetch_failed(reference.id) for reference in unknown
     ):
-        text, suggestions = f"{text} not available: the look-up failed. Try again later.", {}
+        text, suggestions = f"{text} not available: the look-up failed. It may be gone, or work later.", {}
     else:
         text += " not known in this conversation."
         text += f" It has seen {listed(suggestions)}." if suggestions else ""

@@ -5,9 +5,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from htsm.core.calls.answers import CallVerdict, Stop
-from htsm.core.calls.grounding import principal_of
+from htsm.core.calls.grounding import may_read, principal_of
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.storing import parsed
+from htsm.core.records import Call
 from htsm.environment.durations import span
 from htsm.environment.expressions.guards import CALL, GuardError, allows, value_of
 from htsm.environment.expressions.templates import TemplateError, fill_text, placeholders
@@ -25,6 +26,7 @@ class Judge:
     def __init__(self, knowledge: Knowledge, tool: Tool, args: Fields, digest: str) -> None:
         self._knowledge, self._tool, self._digest = knowledge, tool, digest
         self._draft = knowledge.draft
+        self._last_known = Knowledge(self._draft, None)
         self.now = self._draft.now
         self._scope: Fields = {
             "args": args,
@@ -33,6 +35,7 @@ class Judge:
         }
         self._trouble: str | None = None
         self._absent: dict[str, str] = {}
+        self._asked: list[tuple[str, str | int]] = []
         self.consulted: set[str] = set()
         """The ID of every object that an expression asked about."""
         self.read: dict[str, Fields] = {}
@@ -40,6 +43,7 @@ class Judge:
 
     def fields(self, kind: str, key: str | int, names: list[str] | None) -> Fields:
         self.consulted.add(self._knowledge.id_of(kind, key))
+        self._asked.append((kind, key))
         try:
             fields = self._knowledge.fields(kind, key, names)
         except GuardError as error:
@@ -58,13 +62,16 @@ class Judge:
         )
         return [
             {"tool": call.tool, "args": call.args, "at": timestamp(call.at)}
-            | ({"result": parsed(call.result)} if with_results else {})
+            | ({"result": self._result_of(call)} if with_results else {})
             for call in found
             if not (self._tool.idempotent and call.state == "unknown" and call.digest == self._digest)
         ]
 
+    def _result_of(self, call: Call) -> Any:
+        return parsed(call.result)
+
     def _holds(self, guard: str) -> bool:
-        self._trouble, self._absent = None, {}
+        self._trouble, self._absent, self._asked = None, {}, []
         return allows(guard, self._scope, CALL, self, self._tool.lets)
 
     def broken_rules(self) -> Stop | None:
@@ -75,6 +82,11 @@ class Judge:
                 if not self._holds(rule.guard):
                     texts[name] = self._text(name, rule)
             except GuardError as error:
+                if not all(may_read(self._last_known, *asked) for asked in self._asked):
+                    texts[name] = self._text(
+                        name, rule
+                    )  # The cause would tell whether a hidden object exists.
+                    continue
                 cause = self._cause(error)
                 texts[name] = f"{self._text(name, rule)} (This could not be checked: {cause.rstrip('.')}.)"
         if not texts:
@@ -101,7 +113,7 @@ class Judge:
             return f"It breaks the rule {name}."
         scope = self._scope | {"now": timestamp(self.now)}
         # A text reads whole objects where its rule may read one field, and must not cause a fetch for that.
-        last_known = Judge(Knowledge(self._draft, None), self._tool, self._scope["args"], self._digest)
+        last_known = _AsTheThreadSees(self._last_known, self._tool, self._scope["args"], self._digest)
         try:
             for let in {
                 path.partition(".")[0] for path in placeholders(rule.otherwise)
@@ -111,6 +123,26 @@ class Judge:
             return brief(fill_text(rule.otherwise, scope, unset="(not known)"), _LONGEST_TEXT)
         except TemplateError:
             return rule.otherwise
+
+
+class _AsTheThreadSees(Judge):
+    """A rule sees every object, but its text goes to the model."""
+
+    def fields(self, kind: str, key: str | int, names: list[str] | None) -> Fields:
+        self._require_readable(kind, key)
+        return super().fields(kind, key, names)
+
+    def history(self, about: tuple[str, str | int] | None, with_results: bool) -> list[Fields]:
+        if about:
+            self._require_readable(*about)
+        return super().history(about, with_results)
+
+    def _result_of(self, call: Call) -> Any:
+        return None if call.answer == "withheld" else super()._result_of(call)
+
+    def _require_readable(self, kind: str, key: str | int) -> None:
+        if not may_read(self._knowledge, kind, key):
+            raise GuardError("it is not known")
 
 
 def _worded(value: Any) -> Any:

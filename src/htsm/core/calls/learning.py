@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from htsm.core.calls.keys import id_for, is_key
 from htsm.core.calls.knowledge import UNTYPED
-from htsm.core.calls.storing import Storing, as_text
+from htsm.core.calls.storing import Storing, whole_word
 from htsm.core.draft import Draft
 from htsm.core.facts import ObjectLearned
 from htsm.core.inputs import Reply
 from htsm.core.records import Object, Tracking
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.field_types import same
-from htsm.environment.expressions.json_paths import find
+from htsm.environment.expressions.json_paths import find, first_name
 from htsm.environment.tools import Tool
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
@@ -52,12 +52,13 @@ def lessons(
     found: list[Lesson] = []
     for path, kind in tool.learn.items():
         declared = environment.types.get(kind, UNTYPED)
-        matches = find(path, inside)
+        matches = find(path, [inside] if _is_lone_item(path, declared.key, inside) else inside)
         asked = asked_key(environment, kind, name, args) if len(matches) == 1 else None
         for match in matches:
             if isinstance(match, dict) and match:
                 key = match.get(declared.key or "")
-                key = key if is_key(key) else asked
+                # {"error": "not found"} must not make the key that was asked for real.
+                key = key if is_key(key) else None if match.get("error") or match.get("errors") else asked
                 record = match if declared.key is None or key is None else match | {declared.key: key}
                 found.append(Lesson(kind, key, record, declared.fetch == name and str(key) == str(asked)))
             elif not isinstance(match, dict | list):
@@ -66,9 +67,18 @@ def lessons(
                 found += [Lesson(kind, key) for key in _keys(text, declared.pattern) if is_key(key)]
     if tool.reads and environment.config.tools.fails is None and not isinstance(inside, dict | list):
         # "No order #W99 was found" must not make #W99 known.
-        echo = as_text(args)
-        found = [lesson for lesson in found if as_text([str(lesson.key)])[2:-2] not in echo]
+        echo = " ".join(map(str, args.values()))
+        found = [lesson for lesson in found if not re.search(whole_word(re.escape(str(lesson.key))), echo)]
     return found
+
+
+def _is_lone_item(path: str, key: str | None, inside: Any) -> bool:
+    """Whether a result is one item where its path expects a list. MCP's SDK sends a list of one in that way."""
+    if not path.startswith(("$[*]", "$.*")):
+        return False
+    if isinstance(inside, dict):
+        return key in inside or first_name(path, 1) in inside
+    return is_key(inside) and len(str(inside).split()) == 1
 
 
 def _keys(match: Any, pattern: str | None) -> Iterator[Any]:

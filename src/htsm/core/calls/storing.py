@@ -7,22 +7,39 @@ from typing import Any
 import msgspec
 
 from htsm.core.records import Call
+from htsm.environment.definition import Environment
 from htsm.text import brief, printable
 
 SECRET = "(secret)"
 _SHORTEST_ECHO = 3
 """A shorter secret is not looked for in text, where it would be found by chance."""
+_SURE_ECHO = 6
+"""A field is kept from the cache only for a secret that is this long, or is its whole value."""
 _LINE = 240
 
 
 def parsed(result: Any) -> Any:
     """A result as paths and guards see it: JSON text is parsed."""
-    if isinstance(result, str):
-        try:
-            return msgspec.json.decode(result)
-        except (msgspec.DecodeError, RecursionError):
-            pass
-    return result
+    if not isinstance(result, str):
+        return result
+    try:
+        return msgspec.json.decode(result)
+    except (msgspec.DecodeError, RecursionError):
+        if result.lstrip()[:1] not in ("{", "["):
+            return result
+    import json
+
+    try:
+        # Python's own module writes NaN and halves of characters, which JSON does not have.
+        lenient = json.dumps(json.loads(result, parse_constant=lambda _: None), ensure_ascii=False)
+        return msgspec.json.decode(lenient.encode(errors="replace"))
+    except (ValueError, RecursionError):
+        return result
+
+
+def whole_word(pattern: str) -> str:
+    """A regular expression that does not match a part of a longer word or number."""
+    return rf"(?<![^\W_])(?:{pattern})(?![^\W_])"
 
 
 def as_text(value: Any) -> str:
@@ -49,43 +66,69 @@ def call_in_brief(call: Call) -> str:
 class Storing:
     """Makes the values of one call fit to be stored. `sources` are its arguments and its parsed result."""
 
-    def __init__(self, secret: tuple[str, ...], limit: int, *sources: Any) -> None:
-        self._names, self._limit = secret, limit
+    def __init__(self, environment: Environment, tool: str, *sources: Any) -> None:
+        # A model may misspell a tool's name, and give it a secret all the same.
+        tools = [environment.tools[tool]] if tool in environment.tools else environment.tools.values()
+        self._names = {name.casefold() for each in tools for name in each.secret}
+        self._limit = environment.config.tools.size_limit
         # A tool may repeat a secret in an error, and a rule in its text.
-        echoes = (
-            {text for text in self._secrets(list(sources), False) if len(text) >= _SHORTEST_ECHO}
-            if secret
-            else ()
-        )
-        self._echoes = "|".join(map(re.escape, sorted(echoes, key=len, reverse=True)))
+        self._secrets = {*self._found_in(list(sources), False)} if self._names else set()
 
-    def _secrets(self, value: Any, inside: bool) -> Iterator[str]:
+    def _found_in(self, value: Any, inside: bool) -> Iterator[str]:
         if isinstance(value, dict):
             for name, item in value.items():
-                yield from self._secrets(item, inside or name in self._names)
+                yield from self._found_in(item, inside or name.casefold() in self._names)
         elif isinstance(value, list):
             for item in value:
-                yield from self._secrets(item, inside)
+                yield from self._found_in(item, inside)
         elif inside and type(value) in (str, int, float):
-            yield str(value)
+            if len(text := str(value)) >= _SHORTEST_ECHO:
+                yield from (text, repr(text)[1:-1], _json(text)[1:-1])
+        elif isinstance(nested := parsed(value), dict | list):
+            yield from self._found_in(nested, inside)
 
-    def text(self, text: str) -> str:
+    def text(self, text: str, shortest: int = 0) -> str:
         """Text without secrets. One inside a longer word or number is left, since that is something else."""
-        return re.sub(f"(?<![^\\W_])(?:{self._echoes})(?![^\\W_])", SECRET, text) if self._echoes else text
+        if text in self._secrets:
+            return SECRET
+        echoes = sorted(
+            (secret for secret in self._secrets if len(secret) >= shortest), key=len, reverse=True
+        )
+        return re.sub(whole_word("|".join(map(re.escape, echoes))), SECRET, text) if echoes else text
 
-    def _hidden(self, value: Any) -> Any:
+    def _hidden(self, value: Any, shortest_echo: int | None) -> Any:
         if isinstance(value, dict):
             return {
-                name: SECRET if name in self._names else self._hidden(item) for name, item in value.items()
+                name: SECRET if name.casefold() in self._names else self._hidden(item, shortest_echo)
+                for name, item in value.items()
             }
         if isinstance(value, list):
-            return [self._hidden(item) for item in value]
-        return self.text(value) if isinstance(value, str) else value
+            return [self._hidden(item, shortest_echo) for item in value]
+        if (
+            isinstance(nested := parsed(value), dict | list)
+            and (hidden := self._hidden(nested, shortest_echo)) != nested
+        ):
+            return _json(hidden)
+        if shortest_echo is None or type(value) not in (str, int, float):
+            return value
+        return (
+            self.text(value, shortest_echo)
+            if isinstance(value, str)
+            else SECRET
+            if str(value) in self._secrets
+            else value
+        )
 
-    def value(self, value: Any) -> Any:
+    def arguments(self, args: dict[str, Any]) -> dict[str, Any]:
+        """Only names hide an argument. Else a model could hide any from the approver, by giving it as a secret too."""
+        stored: dict[str, Any] = self._limited(self._hidden(args, None) if self._names else args)
+        return stored
+
+    def is_cut(self, args: dict[str, Any]) -> bool:
+        return _size(self._hidden(args, None) if self._names else args) > self._limit
+
+    def _limited(self, value: Any) -> Any:
         """The same object if it can be stored whole."""
-        if self._names and (hidden := self._hidden(value)) != value:
-            value = hidden
         size = _size(value)
         if size <= self._limit:
             return value
@@ -102,13 +145,19 @@ class Storing:
 
     def result(self, result: Any, inside: Any) -> Any:
         """A result in the form that its tool gave it. `inside` is the result, parsed."""
-        stored = self.value(inside)
+        hidden = self._hidden(inside, 0) if self._names else inside
+        stored = self._limited(inside if hidden == inside else hidden)
         return result if stored is inside else as_text(stored) if isinstance(result, str) else stored
 
     def fields(self, record: dict[str, Any]) -> dict[str, Any]:
         """A record for the cache. A field that is secret or too large is left out, so no rule can misread it."""
         if self._names:
-            record = {name: self._hidden(value) for name, value in record.items() if name not in self._names}
+            record = {
+                name: self._hidden(value, None)
+                for name, value in record.items()
+                if name.casefold() not in self._names
+                and self._hidden(value, _SURE_ECHO) == self._hidden(value, None)
+            }
         if _size(record) <= self._limit:
             return record
         return {name: value for name, value in record.items() if _size(value) <= self._limit}

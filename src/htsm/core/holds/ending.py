@@ -52,6 +52,7 @@ def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:
 
 def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
     if isinstance(hold.work, BeginCall):
+        draft.author = hold.author
         return approvals.approve(draft, hold) if approved else NOTHING
     draft.author, draft.approved = hold.author, approved
     outcome = attempt(draft, hold.work, WorkHistory(hold, approved, hold.key))

@@ -105,8 +105,15 @@ def _check_expressions(tool: Tool, path: KeyPath, environment: Environment) -> I
         if broken.isdisjoint(dict(lets_used(text, lets))):
             if cause := check_guard(text, CALL, lets, boolean):
                 yield Finding(place, cause)
-            for kind in literal_kinds(text):
+            for kind in literal_kinds(text, "get"):
                 yield from _check_can_be_known(kind, place, environment)
+            for kind in literal_kinds(text, "writes"):
+                if not any(
+                    kind in each.ids.values() for each in environment.tools.values() if not each.reads
+                ):
+                    yield Finding(
+                        place, f"no write has a {kind} in its `ids`, so this list is always empty", "error"
+                    )
 
     broken: set[str] = set()
     for at, (name, text) in enumerate(tool.lets):

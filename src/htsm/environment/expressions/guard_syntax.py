@@ -77,13 +77,13 @@ def lets_used(expression: str, lets: Sequence[tuple[str, str]]) -> list[tuple[st
     return used[::-1]
 
 
-def literal_kinds(expression: str) -> list[str]:
-    """The kinds that are spelt out in calls of `get` and `writes`."""
+def literal_kinds(expression: str, function: str) -> list[str]:
+    """The kinds that are spelt out in calls of `get` or `writes`."""
     texts = [text for _, text in tokenise(expression)]
     return [
         text[1:-1]
         for at, text in enumerate(texts[2:])
-        if texts[at] in ("get", "writes") and texts[at + 1] == "(" and is_plain_string(text)
+        if texts[at] == function and texts[at + 1] == "(" and is_plain_string(text)
     ]
 
 

@@ -62,7 +62,8 @@ class _Program(NamedTuple):
 class _Evaluation:
     """The one evaluation under way. CEL's Python binding is not documented as safe for several threads."""
 
-    lock = threading.Lock()
+    lock = threading.RLock()
+    """The world may evaluate a `read` meanwhile, which asks it nothing."""
     world: World
     failure: BaseException | None = None
     """An error of the machine's own, which CEL would otherwise pass off as the expression's."""
@@ -247,7 +248,7 @@ def _compile(expression: str, variables: tuple[str, ...], lets: Lets, boolean: b
         compiled = environment.compile(rewrite(expression, used, asks))
     except (RuntimeError, ArithmeticError, ValueError, TypeError) as error:
         known = [*variables, *(name for name in asks if name in ("now", "calls")), *dict(lets)]
-        raise GuardError(not_compiled(str(error), expression, known)) from None
+        raise GuardError(not_compiled(str(error), expression, [*dict.fromkeys(known)])) from None
     if boolean and (kind := compiled.return_type().name()) not in ("BOOL", "DYN"):
         raise GuardError(not_boolean(kind))
     if boolean and syntax.is_calculation(expression):

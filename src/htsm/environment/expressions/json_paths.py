@@ -32,8 +32,8 @@ def find(path: str, value: Any) -> list[Any]:
     return [node.value for node in _nodes(path, value, strict=False)]
 
 
-def find_keys(path: str, arguments: dict[str, Any]) -> list[str | int]:
-    """Every match, each of which must be a key. A field that is null counts as left out.
+def locate_keys(path: str, arguments: dict[str, Any]) -> list[tuple[tuple[str | int, ...], str | int]]:
+    """Every match, which must be a key, after the steps to it. A field that is null counts as left out.
 
     JSONPath finds nothing in a value of the wrong type, such as a list that is sent as JSON text. The IDs in it
     would go unchecked, so that raises PathError.
@@ -41,7 +41,18 @@ def find_keys(path: str, arguments: dict[str, Any]) -> list[str | int]:
     nodes = [node for node in _nodes(path, arguments, strict=True) if not _is_left_out(node)]
     for node in nodes:
         _require(node, (str, int), "an ID, as text or a whole number")
-    return [node.value for node in nodes]  # type: ignore[misc]
+    return [(node.parts, node.value) for node in nodes]  # type: ignore[misc]
+
+
+@lru_cache(maxsize=4096)
+def first_name(path: str, skip: int = 0) -> str | None:
+    """The one field that a path selects first, or after `skip` segments. None if it selects in another way."""
+    from jsonpath.segments import JSONPathChildSegment
+
+    match compile_path(path).segments[skip:]:
+        case [JSONPathChildSegment(selectors=[selector]), *_]:
+            return cast(str | None, getattr(selector, "name", None))
+    return None
 
 
 def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathMatch"]:
