@@ -131,7 +131,7 @@ def test_compaction_needs_an_objective_and_a_next_action_or_records_the_gap(make
     assert machine.compact(force=True).ok
     packet = machine.rehydrate().packet
     assert "forced with no objective and no next action" in packet
-    assert packet.endswith("/reorient with the next action that you propose.\n")
+    assert packet.endswith('that you propose, or with "none" if nothing is left to do.\n')
     assert machine.reorient("Look around").phase == "ready"
     assert machine.map().map["next_action"] == "Look around"
 

@@ -87,7 +87,7 @@ def test_any_text_reads_back_identical_and_every_comment_survives(tmp_path_facto
             assert file.read().entries(key)[number - 1] == text
             assert text in yaml.safe_load(file.text())[key]
         else:
-            getattr(file, f"set_{key}")(text)
+            file.set(key, text)
             assert getattr(file.read(), key) == text
     assert file.warnings == []
     assert set(re.findall(r"# c\d+", file.text())) >= set(re.findall(r"# c\d+", layout))

@@ -111,9 +111,40 @@ def test_in_a_clone_without_the_driver_markers_are_an_error_until_htsm_merges(fo
     assert "ours" in clone.run("evidence") and "theirs" in clone.run("plan")
     refused = clone.run("rehydrate", status=1)
     assert "merge conflict is unresolved" in refused and "htsm merge" in refused and "Re-entry" not in refused
-    assert htsm("merge", cwd=clone.home).stdout.count("Merged") == 2
-    packet = clone.run("rehydrate --peek")
-    assert "Next action: Do ours" in packet and "Do theirs" in packet and "Doomed path" not in packet
+    assert htsm("merge", cwd=clone.home).returncode == 0
+    assert "Doomed" not in assert_merged(clone) and clone.run("plan").count("Shared step") == 1
+
+
+def test_what_was_typed_into_a_conflicted_map_outlives_htsm_merge(forked):
+    htsm("init", "--remove", cwd=forked.home)
+    forked.git("merge", "side", status=1)
+    with open(next(forked.home.glob("*/*map.yaml")), "a", encoding="utf-8") as file:
+        file.write("constraints:\n  - Typed meanwhile\n")
+    assert ".htsm/before-merge" in htsm("merge", cwd=forked.home).stdout
+    packet = assert_merged(forked)
+    assert "- Typed meanwhile" in packet and "Doomed" not in packet
+
+
+def test_work_that_was_stashed_keeps_its_next_action(forked):
+    forked.git("checkout", "-b", "mine", "main~")
+    forked.run("subgoal Goal mine\nnext Do mine")
+    forked.git("stash")
+    forked.git("merge", "side")
+    forked.git("stash", "pop")
+    assert "Open subgoal: Goal mine\nNext action: Do mine\n" in forked.run("rehydrate --peek")
+    assert "Do theirs" in forked.run("plan")
+
+
+def test_conflict_markers_in_the_handoff_are_warned_of(machine):
+    write(machine.home, {PATHS["handoff"]: "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> side\n"})
+    for result in (machine.rehydrate(peek=True), machine.audit()):
+        assert "handoff.md, line 1: a merge conflict" in result.warnings[0]
+
+
+def test_an_objective_that_is_replaced_unfinished_stays_on_record(machine):
+    machine.map("objective", "Fix a typo")
+    machine.finish()
+    assert "replaced: The objective was: Read the bank's exports" in machine.rehydrate(peek=True).packet
 
 
 def test_if_htsm_is_gone_git_shows_conflicts_rather_than_dropping_their_side(forked):
@@ -188,7 +219,7 @@ def test_whatever_the_layout_a_map_keeps_what_either_side_added_and_loses_what_e
             else:
                 file.add(key, f"{side}: {n}")
                 added.add((key, f"{side}: {n}"))
-        file.set_next_action(side)
+        file.set("next_action", side)
         texts.append(file.text())
 
     def entries(content):
@@ -243,3 +274,40 @@ def test_a_plan_keeps_every_step_and_tick_of_either_side_except_what_one_cut(tmp
         (it, it in ticked) for it in sorted(steps - cut)
     ]
     assert all(plan.text().count(prose) == base.count(prose) for prose in ("Prose.", "## Later", "End."))
+
+
+@pytest.mark.parametrize(
+    ("action", "theirs", "stays", "asked"),
+    [("New", "Typo", "Ship", "Typo"), ("New", "", "Ship", "Ship"), ("Old", "Typo", "Typo", "Ship")],
+)
+def test_no_objective_is_dropped_for_theirs_without_a_question(tmp_path, action, theirs, stays, asked):
+    text = "objective: {}\ncurrent_status: {{next_action: {}}}\n".format
+    result = merged("map", text("Ship", "Old"), text("Ship", action), text(theirs, "Old"), home=tmp_path)
+    content = MapFile(Layout(tmp_path)).parse(result)[2]
+    assert content.objective == stays and [it.split()[-1] for it in content.open_questions] == [asked]
+
+
+@pytest.mark.parametrize("left", ["  - a\n", ""])
+@pytest.mark.parametrize(
+    "added", ["  # Legal asked\n  - c  # never relax\n", "  - name: c\n    link: http://x\n"]
+)
+def test_what_they_wrote_beside_an_entry_that_we_cut_stays_as_written(tmp_path, left, added):
+    base = f"constraints:\n{left}  - b\n"
+    ours = f"constraints:\n{left}" if left else "constraints: []\n"
+    assert merged("map", base, ours, base + added, home=tmp_path) == f"constraints:\n{left}{added}"
+
+
+def test_comments_that_cannot_both_be_kept_are_a_conflict(tmp_path):
+    texts = [f"constraints: [a, {entry}]  # {entry}\n" for entry in ("base", "mine", "yours")]
+    result = merged("map", *texts, clean=False, home=tmp_path)
+    assert "# mine\n=======" in result and "# yours\n>>>>>>>" in result
+
+
+def test_a_step_that_they_moved_stays_moved_and_moves_that_clash_conflict(tmp_path):
+    base = "# Plan\n\n## Do\n- a\n- b\n\n## Never\n- z\n"
+    theirs = "# Plan\n\n## Do\n- b\n\n## Never\n- z\n- a\n"
+    retitled = merged("plan", base, base.replace("Plan", "Our plan"), theirs, home=tmp_path)
+    assert retitled == theirs.replace("Plan", "Our plan")
+    assert "<<<<<<<" in merged(
+        "plan", "- a\n- b\n- c\n", "- b\n- a\n- c\n", "- c\n- b\n- a\n", clean=False, home=tmp_path
+    )

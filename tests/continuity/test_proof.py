@@ -139,13 +139,14 @@ def test_an_edit_inside_a_submodule_or_an_ignored_home_counts(make_machine, tmp_
         assert machine.audit().checks[0]["changed"] == (shown,)
 
 
-def test_a_report_that_a_check_writes_does_not_make_it_stale_but_an_edit_meanwhile_does(make_machine):
+def test_a_report_that_a_check_writes_again_does_not_make_it_stale_but_an_edit_meanwhile_does(make_machine):
     report = python("import os; open('report.xml', 'w').write(str(os.getpid()))")
     machine = make_machine(
         {"config": {"checks": {"report": report, "edit": python("open('a.py', 'a').write('#')")}}}
     )
     git_in(machine.home)("init")
     write(machine.home, {"a.py": ""})
+    assert machine.verify("report").evidence[0]["changed"] == ("report.xml",)
     for _ in range(2):
         result = machine.verify("report")
         assert result.evidence[0]["current"] and "report.xml" in result.warnings[0]

@@ -54,8 +54,58 @@ def test_each_session_keeps_its_own_subgoal_and_next_action(machine, session):
 def test_a_new_session_takes_up_where_the_last_left_off(machine, session):
     session("monday").checkpoint("Test it", subgoal="Parse", evidence="It parses")
     tuesday = session("tuesday")
-    assert focus(tuesday) == ("Parse", "Test it") and tuesday.subgoal(close=True).ok
+    assert focus(tuesday) == ("Parse", "Test it") and "take it over" in tuesday.rehydrate(peek=True).packet
+    assert tuesday.parse_input(tuesday.subgoal(close=True).remedies[0].line).ok
+    assert "take it over" not in tuesday.rehydrate(peek=True).packet and tuesday.subgoal(close=True).ok
     assert focus(machine) == (None, "Test it")
+
+
+@pytest.mark.parametrize("begins_first", [False, True])
+def test_a_session_ends_nothing_that_another_is_at_work_on(machine, session, begins_first):
+    early = session("b") if begins_first else None
+    a = session("a")
+    a.checkpoint("Write the importer", subgoal="Importer", evidence="Begun")
+    a.scratch("A's note")
+    b, before = early or session("b"), surfaces(machine)
+    for refused in (
+        b.checkpoint("Wait", evidence="Answered", close=True),
+        b.subgoal("Not mine", abandon=True),
+    ):
+        assert refused.code == ("no_subgoal" if begins_first else "subgoal_open")
+    assert "Another session opened" in b.finish("Answered").text and surfaces(machine) == before
+    b.next("Wait for the user")
+    assert focus(a) == ("Importer", "Write the importer")
+    assert "- Their next step: Write the importer" in session("a cleared").rehydrate(peek=True).packet
+
+
+def test_an_action_that_leaves_an_abandoned_path_stays_and_one_that_goes_on_with_it_is_marked(
+    machine, session
+):
+    leaving = "Delete the regex and read rows with the csv module"
+    a, b = session("a"), session("b")
+    a.checkpoint(leaving, subgoal="Read rows with a regex")
+    b.next("Make the regex read long rows")
+    a.subgoal("Too slow", abandon=True)
+    assert focus(a) == (None, leaving) and "resembles" not in a.rehydrate(peek=True).packet
+    assert "resembles a rejected path. Make sure that it is not this: Read rows" in b.rehydrate().packet
+    assert b.reorient("Use the csv module", reason="It is rejected").next_action == "Use the csv module"
+
+
+def test_with_nothing_left_to_do_no_next_action_need_be_invented(machine):
+    machine.finish()
+    machine.compact(force=True)
+    model, before = machine.acting("model"), surfaces(machine)
+    assert 'or with "none"' in model.rehydrate().packet
+    result = model.reorient("None.")
+    assert (result.phase, result.next_action) == ("ready", None) and surfaces(machine) == before
+
+
+def test_a_shell_in_a_worktree_is_told_of_the_main_checkouts_state(machine, git, tmp_path):
+    git("rm", "-r", "--cached", "--ignore-unmatch", ".htsm")
+    git("commit", "--allow-empty", "-m", "Without the journal")
+    git("worktree", "add", tmp_path / "tree")
+    assert f"htsm --home {machine.home}" in htsm("--exec", "/rehydrate --peek", cwd=tmp_path / "tree").stdout
+    assert "worktree" not in machine.rehydrate(peek=True).packet
 
 
 @pytest.mark.parametrize("by_hand", [False, True])

@@ -116,3 +116,44 @@ def test_init_proposes_the_usual_test_command(tmp_path):
     assert "/verify tests runs `go test ./...`" in htsm("init", "new", cwd=tmp_path).stdout
     assert '"checks": {"tests": ["go", "test", "./..."]}' in htsm("init", "old", cwd=tmp_path).stdout
     assert (tmp_path / "old/state-machine-environment.json").read_bytes() == b"{}"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a shell script")
+@pytest.mark.parametrize("agent", AGENTS.values(), ids=AGENTS)
+def test_a_set_up_that_runs_another_htsm_is_reported_and_moved_to_this_one(project, tmp_path, agent):
+    write(tmp_path, {"old/htsm": "#!/bin/sh\n"})
+    (tmp_path / "old/htsm").chmod(0o755)
+    htsm("init", "--agent", agent.name, cwd=project)
+    sound = {name: (project / name).read_text("utf-8") for name in (agent.server_file, agent.hooks_file)}
+    write(project, {name: text.replace(str(HTSM), f"{tmp_path}/old/htsm") for name, text in sound.items()})
+    assert "old/htsm, which is not this htsm" in problems(project)[agent.name]
+    htsm("init", "--agent", agent.name, cwd=project)
+    assert {name: (project / name).read_text("utf-8") for name in sound} == sound
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a symbolic link")
+def test_shared_guidance_and_a_hook_that_runs_more_than_htsm_outlive_a_removal(project):
+    line = "no-such-bell done; htsm hook"
+    hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": line}]}]}}
+    write(project, {".claude/settings.json": json.dumps(hooks), "AGENTS.md": "# Mine\n"})
+    (project / "CLAUDE.md").symlink_to("AGENTS.md")
+    for agent in ("claude-code", "codex"):
+        htsm("init", "--agent", agent, cwd=project)
+    htsm("init", "--remove", "--agent", "codex", cwd=project)
+    assert "htsm:begin" in (project / "CLAUDE.md").read_text("utf-8")
+    assert f"yourself: {line}" in htsm("init", "--remove", cwd=project).stdout
+    assert json.loads((project / ".claude/settings.json").read_bytes()) == hooks
+    assert (project / "CLAUDE.md").read_text("utf-8") == "# Mine\n"
+
+
+def test_a_projects_own_inbox_is_refused_and_its_own_outbox_is_not_ignored(project):
+    git = git_in(project)
+    write(project, {"inbox/models.py": "", "inbox/.gitkeep": "", "outbox/relay.py": ""})
+    git("add", ".")
+    git("commit", "-m", "Begin")
+    assert "tracks files in inbox/" in htsm("init", "--agent", "claude-code", cwd=project).stderr
+    assert git("status", "--porcelain", "--ignored") == "" and "inbox/" in problems(project)["git"]
+    git("mv", "inbox/models.py", "models.py")
+    assert "Set config.outbox" in htsm("init", cwd=project).stdout
+    assert "outbox/" in problems(project)["git"] and "inbox/" not in problems(project)["git"]
+    assert git("check-ignore", "inbox/new", "outbox/new.py") == "inbox/new"

@@ -103,6 +103,24 @@ def test_stopping_reminds_once_for_each_stretch_of_unrecorded_work(desk, hook):
     assert "in b.py." in hook("Stop")
 
 
+def test_a_check_or_a_note_is_no_record_of_the_work(desk, hook):
+    write_environment(desk.home, {"config": {"checks": {"tests": [sys.executable, "-c", "pass"]}}})
+    begin(hook)
+    write(desk.home, {"a.py": ""})
+    model = desk.acting("model", session="s")
+    assert model.verify("tests").ok and model.plan("Later").ok and model.map("decide", "Tabs").ok
+    assert "since the last record\n- a.py" in model.rehydrate(peek=True).packet and "in a.py." in hook("Stop")
+
+
+def test_a_session_is_not_told_to_finish_on_account_of_anothers_edits(desk, hook):
+    begin(hook)
+    desk.acting("model", session="s").subgoal("Importer")
+    begin(hook, "What does it do?", session_id="reader")
+    write(desk.home, {"a.py": ""})
+    said = hook("Stop", session_id="reader")
+    assert "Only if you made any" in said and "finish" not in said and "finish" in hook("Stop")
+
+
 def test_a_second_session_does_not_lock_the_first_out(desk, hook):
     desk.next("Go")
     begin(hook)
@@ -116,12 +134,13 @@ def test_a_second_session_does_not_lock_the_first_out(desk, hook):
     assert denied(hook)
 
 
-def test_the_denial_names_a_way_out_that_needs_no_server(desk, hook):
+def test_the_denial_names_a_way_out_that_needs_no_server(desk, hook, tmp_path):
     desk.next("Go")
     begin(hook)
     said = json.loads(hook("PreToolUse", tool_name="Edit"))["hookSpecificOutput"]["permissionDecisionReason"]
-    line = said.partition("run: htsm")[2].replace("NEXT_ACTION", "Go").replace("'", '"')
-    subprocess.run(f'"{sys.executable}" -m htsm {line}', shell=True, cwd=desk.home, check=True)
+    line = said.partition("run: ")[2].replace("NEXT_ACTION", "Go").replace("'", '"')
+    git_in(desk.home)("worktree", "add", tmp_path / "tree")
+    subprocess.run(line, shell=True, cwd=tmp_path / "tree", check=True)
     assert not denied(hook)
 
 

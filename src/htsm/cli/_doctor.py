@@ -16,6 +16,7 @@ from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile
 from htsm.errors import HtsmError
 from htsm.hooks import doctor
 from htsm.hooks.agents import AGENTS
+from htsm.hooks.install import is_set_up
 from htsm.hooks.program import cannot_start, first_word
 from htsm.runtime.home import find_home, is_machine
 from htsm.text import listed
@@ -35,7 +36,7 @@ def run(arguments: Namespace) -> int:
             f"There is no machine in {home.folder} or above it. Run htsm init --agent.", "bad_home"
         )
     layout = layout_of(home)
-    agents = [agent for agent in AGENTS.values() if doctor.is_set_up(home.folder, agent)]
+    agents = [agent for agent in AGENTS.values() if is_set_up(home.folder, agent)]
     found = {"surfaces": list(_surfaces(layout)), "checks": list(_checks(layout)), "git": list(_git(layout))}
     found |= {agent.name: list(doctor.problems(home.folder, agent)) for agent in agents}
     if not agents:
@@ -74,6 +75,7 @@ def _git(layout: Layout) -> Iterator[str]:
     if git.private_path(layout.home, "config") is None:
         yield "This is in no git repository, so the packet cannot say what has changed. Run git init, then htsm init."
         return
+    yield from git_setup.clashes(layout).values()
     if files := git_setup.unprepared(layout):
         yield f"Some of htsm's lines are missing from {listed(files)}. Run htsm init."
     driver = git_setup.driver(layout)

@@ -21,7 +21,7 @@ from htsm.hooks.install import install, uninstall
 from htsm.hooks.program import find_program
 from htsm.hooks.settings import Choices
 from htsm.os_compat.files import replace_file
-from htsm.runtime.home import PRIVATE, Home, find_home
+from htsm.runtime.home import PRIVATE, Home, find_home, journal_file
 from htsm.runtime.settings import IDENTITY_FILE, EnvironmentFile
 from htsm.wire.ids import is_address
 
@@ -63,6 +63,8 @@ def run(arguments: Namespace) -> int:
     files = _example(arguments.example) if arguments.example is not None else _starter(home, arguments.id)
     if arguments.example is not None:
         _check_no_other_environment(home, files)
+    if not journal_file(home).exists() and (clash := git_setup.clashes(Layout(home)).get("inbox")):
+        raise HtsmError(f"{clash} Nothing was changed.", "bad_home")
     home.mkdir(parents=True, exist_ok=True)
     # The agent's settings come first, since a refusal there promises that nothing was changed.
     choices = Choices(arguments.strict, arguments.allow_checks, arguments.tools)
@@ -184,6 +186,7 @@ def _prepare_home(home: Path, top: Path, propose: bool) -> Iterator[str]:
     for name in ("inbox", "outbox", *(os.path.dirname(path) for path in layout.paths.values())):
         (home / name).mkdir(parents=True, exist_ok=True)
     replace_file(home / PRIVATE / _SCHEMA, (_PACKAGE / _SCHEMA).read_bytes())
+    yield from (f"Warning: {clash}" for clash in git_setup.clashes(layout).values())
     for path in git_setup.prepare_git(layout):
         yield f"Prepared {path.relative_to(top).as_posix()}"
     try:

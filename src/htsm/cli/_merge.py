@@ -6,7 +6,7 @@ from pathlib import Path
 from htsm.cli import output
 from htsm.cli.arguments import add_home
 from htsm.cli.project import layout_of
-from htsm.continuity import merging
+from htsm.continuity import merging, resolving
 from htsm.continuity.git_setup import CONFLICTS
 from htsm.continuity.three_way import Sides
 from htsm.errors import HtsmError, UsageError
@@ -25,13 +25,14 @@ def run(arguments: Namespace) -> int:
         return _drive(*map(Path, arguments.files))
     if arguments.files:
         raise UsageError("Name no file: htsm merge finds the surfaces that have conflicts.")
-    resolved = merging.resolve(layout_of(find_home(arguments.home, arguments.env)))
+    resolved = resolving.resolve(layout_of(find_home(arguments.home, arguments.env)))
     for name, clean in resolved.items():
         output.say(
             f"Merged {name}. Look it over, then git add it." if clean else f"{name} needs merging by hand."
         )
-    if not resolved:
-        output.say("No surface has a conflict.")
+    output.say(
+        f"The files as they were are in {resolving.COPIES}/." if resolved else "No surface has a conflict."
+    )
     return 0 if all(resolved.values()) else 1
 
 

@@ -29,7 +29,9 @@ Proof:
 
 Branches:
     git_setup                          what git is to ignore, and the merge driver
-    merging, map_merging, three_way    merging two versions of a surface
+    merging, three_way                 merging two versions of a surface
+    map_merging, list_merging          merging the map, and one of its lists
+    resolving                          mending a merge that git made without the driver
 
 Underneath:
     surface                        where the files are; reading and safely rewriting one

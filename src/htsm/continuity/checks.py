@@ -1,5 +1,6 @@
 """Running a named check, and turning its result into verified evidence."""
 
+import os
 import re
 import threading
 import time
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 
 from htsm.continuity.evidence import Evidence
 from htsm.continuity.failures import failing_tests
+from htsm.continuity.proof import command_digest
 from htsm.continuity.worktree import WorkTree
 from htsm.errors import HtsmError
 from htsm.os_compat.processes import run_limited
@@ -34,18 +36,24 @@ def run_check(
     try:
         exit_status, data = run_limited(arguments, code.folder, limit, _SEARCHED_BYTES, cancelled)
     except (OSError, ValueError) as error:
-        raise HtsmError(
-            f"The check {name} could not start {arguments[0]!r} in {code.folder}: "
-            f"{getattr(error, 'strerror', error)}. "
-            f"Mend config.checks.{name}: it lists the program, then each argument apart.",
-            "bad_check",
-        ) from error
+        mend = f"Mend config.checks.{name}: it lists the program, then each argument apart."
+        if (
+            code.folder != code.home
+            and os.path.dirname(arguments[0])
+            and os.path.isfile(code.home / arguments[0])
+        ):
+            mend = (
+                f"It is in {code.home}, but not in this worktree. Install it here too, since that one may load "
+                "the other checkout's code."
+            )
+        cause = f"could not start {arguments[0]!r} in {code.folder}: {getattr(error, 'strerror', error)}"
+        raise HtsmError(f"The check {name} {cause}. {mend}", "bad_check") from error
     took = f"{time.monotonic() - started:.1f}s"
     if exit_status is None and cancelled and cancelled.is_set():
         raise HtsmError(f"The check {name} was cancelled, and nothing was recorded.", "cancelled")
     warnings = []
     if seen:
-        seen, made = code.after_check(seen)
+        seen, made = code.after_check(name, seen)
         code.keep(seen)
         if made and code.in_git:
             warnings.append(
@@ -64,6 +72,7 @@ def run_check(
         note=note,
         verified=True,
         check=name,
+        commands={name: command_digest(arguments)},
         exit=exit_status,
         commit=seen.commit if seen else None,
         dirty=bool(seen and seen.commit and seen.files),

@@ -22,7 +22,7 @@ from htsm.errors import MessageError
 from htsm.os_compat.files import sync_file, sync_folder
 from htsm.wire.decoding import decode_text
 
-_CANDIDATES = 40
+CANDIDATES = 40
 """How many of the latest lines are weighed, and as many again for each term of the subgoal."""
 _TERMS = 12
 _JOINED = re.compile(rb'\}[ \t]*(?=\{ ?"\w)')
@@ -47,6 +47,8 @@ class Evidence(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The fingerprint of the code that was checked."""
     failing: tuple[str, ...] = ()
     """The tests that the output names as having failed."""
+    commands: dict[str, str] = {}
+    """By each check that this rests on: a digest of the command that it ran."""
 
     @property
     def when(self) -> float:
@@ -200,7 +202,7 @@ class EvidenceLines:
 
     def for_subgoal(self, subgoal: str) -> list[Evidence]:
         """What was recorded for a subgoal since it was last closed, newest first."""
-        records = (record for _, record in self._holding(_encoded(subgoal)) if record.subgoal == subgoal)
+        records = (record for record in self._by_time(_encoded(subgoal)) if record.subgoal == subgoal)
         return list(itertools.takewhile(lambda record: not record.closes_subgoal, records))
 
     def closed_subgoals(self, limit: int) -> list[Evidence]:
@@ -210,24 +212,32 @@ class EvidenceLines:
 
     def last_finished(self) -> Evidence | None:
         """The record of the objective that was finished last."""
-        return next((record for _, record in self._holding(b'"finished"') if record.finishes_objective), None)
+        return next((record for record in self._by_time(b'"finished"') if record.finishes_objective), None)
 
-    def last_runs(self) -> list[Evidence]:
-        """The latest run of each check since an objective was last finished."""
-        records = (record for _, record in self._holding(b'"verified"'))
-        runs = [it for it in itertools.takewhile(lambda it: not it.finishes_objective, records) if it.check]
-        return _first_of_each(sorted(runs, key=lambda run: run.when, reverse=True))
+    def runs(self) -> tuple[list[Evidence], list[Evidence]]:
+        """The runs of checks, newest first: those since an objective was last finished, and those before."""
+        records = self._by_time(b'"verified"', b'"finished"')
+        end = next((at for at, it in enumerate(records) if it.finishes_objective), len(records))
+        since, before = (
+            [it for it in part if it.verified and it.check] for part in (records[:end], records[end:])
+        )
+        return since, before
+
+    def _by_time(self, *needles: bytes) -> list[Evidence]:
+        """Newest first. A merge puts the other branch's lines last, whenever they were written."""
+        found = {at: record for needle in needles for at, record in self._holding(needle)}
+        return [found[at] for at in sorted(found, key=lambda at: (found[at].when, at), reverse=True)]
 
     def bearing_on(self, subgoal: str | None, topic: str, limit: int) -> list[Evidence]:
         """The most relevant evidence first. Rare words shared with the topic count most, then being for `subgoal`."""
         wanted = sorted(terms(topic), key=lambda term: (-len(term), term))[:_TERMS]
         lowered = self._data.lower() if wanted else b""
-        found = dict(itertools.islice(self._holding(b"}"), max(limit, _CANDIDATES)))
+        found = dict(itertools.islice(self._holding(b"}"), max(limit, CANDIDATES)))
         weights = {}
         for term in wanted:
             needle = term.encode()
-            hits = dict(itertools.islice(self._holding(needle, lowered), _CANDIDATES))
-            weights[term] = 1 + math.log((_CANDIDATES + 1) / (len(hits) + 1))
+            hits = dict(itertools.islice(self._holding(needle, lowered), CANDIDATES))
+            weights[term] = 1 + math.log((CANDIDATES + 1) / (len(hits) + 1))
             found |= hits
 
         def worth(record: Evidence) -> float:
@@ -247,7 +257,7 @@ class EvidenceLines:
         """Replace a run of a check with its latest run. An old one may match the topic better, but is out of date."""
         if not (record.verified and record.check):
             return record
-        runs = itertools.islice(self._holding(b'"check":' + _encoded(record.check)), _CANDIDATES)
+        runs = itertools.islice(self._holding(b'"check":' + _encoded(record.check)), CANDIDATES)
         return max([*(run for _, run in runs if run.verified), record], key=lambda run: run.when)
 
     def _holding(self, needle: bytes, haystack: bytes | None = None) -> Iterator[tuple[int, Evidence]]:

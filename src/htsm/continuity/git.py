@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Collection
 from pathlib import Path
 
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+)", re.MULTILINE)
@@ -29,10 +30,33 @@ def private_path(folder: Path, name: str) -> Path | None:
     return (folder / os.fsdecode(path.rstrip(b"\r\n"))).resolve() if path else None
 
 
-def same_repository(one: Path, other: Path) -> bool:
-    """Whether two folders are in worktrees of one repository."""
+def worktree_around(folder: Path, top: Path) -> Path:
+    """The worktree of the repository at `top` that holds a folder, even through a submodule. Else `top`."""
+    folder = folder.resolve()
+    for each in (folder, *folder.parents):
+        if each == top or (os.path.exists(each / ".git") and _same_repository(each, top)):
+            return each
+    return top
+
+
+def _same_repository(one: Path, other: Path) -> bool:
     config = private_path(one, "config")
     return config is not None and config == private_path(other, "config")
+
+
+def worktrees(folder: Path) -> list[Path]:
+    """The main one first."""
+    lines = os.fsdecode(output(folder, "worktree", "list", "--porcelain") or b"").splitlines()
+    return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")]
+
+
+def holding_tracked_files(top: Path, folders: Collection[str]) -> list[str]:
+    """Those of these folders in which git tracks more than hidden files, such as `.gitkeep`."""
+    listing = output(top, "--literal-pathspecs", "ls-files", "-z", "--", *folders) if folders else None
+    paths = [
+        it for it in os.fsdecode(listing or b"").split("\0") if not it.rpartition("/")[2].startswith(".")
+    ]
+    return [folder for folder in folders if any(path.startswith(f"{folder}/") for path in paths)]
 
 
 def is_ignored(top: Path, path: str) -> bool:

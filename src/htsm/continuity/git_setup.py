@@ -12,13 +12,15 @@ from pathlib import Path
 
 from htsm.continuity import git
 from htsm.continuity.surface import Layout, SurfaceFile
+from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError
 
 CONFLICTS = 3
 """The driver's exit status when it has merged, and left conflicts."""
 _DRIVER = "merge.htsm.driver"
 _HEADING = b"# htsm"
-_UNITED = ("evidence", "plan", "system", "scratch")
+_MAIL = ("inbox", "outbox", "rejected")
+UNITED = ("evidence", "plan", "system", "scratch")
 
 
 def prepare_git(layout: Layout) -> list[Path]:
@@ -29,6 +31,20 @@ def prepare_git(layout: Layout) -> list[Path]:
 def unprepared(layout: Layout) -> list[str]:
     """The files that `prepare_git` would change."""
     return [file.name for file, lines in _committed(layout) if _adding(lines)(file.data()) != file.data()]
+
+
+def clashes(layout: Layout) -> dict[str, str]:
+    """By each of the folders for mail that holds the project's own files: what that does, and the remedy."""
+    move = "Rename the folder, or make the machine in a subfolder with htsm init DIR."
+    harms = {
+        "inbox": f"htsm would take them for mail and move them away. {move} If they are mail, git rm --cached them.",
+        "rejected": f"htsm puts mail that it cannot read among them. {move}",
+    }
+    outbox = f"htsm writes mail among them. Set config.outbox in {FILE_NAME} to another folder."
+    return {
+        name: f"Git tracks files in {name}/, and {harms.get(name, outbox)}"
+        for name in git.holding_tracked_files(layout.home, layout.mail_folders())
+    }
 
 
 def install_driver(layout: Layout, program: Sequence[str]) -> bool:
@@ -77,9 +93,10 @@ def remove_driver(layout: Layout) -> bool:
 
 def _committed(layout: Layout) -> list[tuple[SurfaceFile, list[str]]]:
     folders = dict.fromkeys(posixpath.dirname(path) for path in layout.paths.values())
-    ignored = ["/.htsm/", "/inbox/", "/outbox/", "/rejected/"]
+    taken = git.holding_tracked_files(layout.home, _MAIL)
+    ignored = ["/.htsm/", *(f"/{name}/" for name in _MAIL if name not in taken)]
     ignored += [posixpath.join(_literal(folder), ".*.tmp") for folder in folders]
-    attributes = [_attribute(layout.paths[surface], "union") for surface in _UNITED]
+    attributes = [_attribute(layout.paths[surface], "union") for surface in UNITED]
     return [
         (SurfaceFile(layout.home, ".gitignore"), ignored),
         (SurfaceFile(layout.home, ".gitattributes"), attributes),

@@ -62,6 +62,14 @@ class HandoffFile(SurfaceFile):
             # The packet is built from the other surfaces, so damage here must not stop it.
             return None
 
+    def problems(self) -> list[str]:
+        """Why the file cannot be read, if it cannot."""
+        try:
+            self.text()
+        except SurfaceError as error:
+            return [str(error)]
+        return []
+
     def is_hand_written(self) -> bool:
         """Whether a person wrote the file, or has added to it."""
         try:

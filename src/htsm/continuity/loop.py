@@ -3,14 +3,14 @@
 A step that moves something between files writes the new copy before it removes the old, so a kill loses nothing.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from htsm.continuity.cutting import cut, empty_scratch
 from htsm.continuity.evidence import Evidence, EvidenceFile
 from htsm.continuity.map import Map, MapFile
 from htsm.continuity.map_keys import PARTS, SUBGOALS
 from htsm.continuity.plan import PlanFile, PlanStep
-from htsm.continuity.proof import currency
+from htsm.continuity.proof import currency, standing
 from htsm.continuity.scratch import ScratchFile
 from htsm.continuity.surface import Layout, check_numbers, checked_text
 from htsm.continuity.words import bare, resembles
@@ -41,23 +41,31 @@ class Loop:
         self._evidence.add(record)
         return record
 
+    def note_replaced(self, objective: str) -> None:
+        """An objective that was never finished stays on record, also in the branches that this one is merged into."""
+        self._evidence.add(
+            Evidence(ts=self._at, type="objective", status="replaced", note=f"The objective was: {objective}")
+        )
+
     def close_subgoal(self, subgoal: str, finding: str, keep_scratch: bool) -> list[str]:
         steps = self._steps_for(subgoal)
-        evidence = self._evidence.load().for_subgoal(subgoal)
+        findings = self._evidence.load()
+        evidence = findings.for_subgoal(subgoal)
         if not (evidence or finding):
             record = one_of(remedy("verify", check=Blank("CHECK")), remedy("evidence", text=_TEXT))
             advice = Advice("The subgoal has no evidence. Run ", record, " first, or ", ABANDON, ".")
             raise HtsmError(advice, "no_evidence")
-        runs = list({record.check: record for record in reversed(evidence) if record.verified}.values())
-        failing = [record for record in runs if record.is_failed_check]
+        own = {record.check for record in evidence if record.verified}
+        since, before = findings.runs()
+        runs = self._standing([*since, *before], own)
         # A failed check may be the very finding that was sought, but only if someone has recorded a claim since.
-        since = evidence[: min(map(evidence.index, failing), default=0)]
-        if not finding and all(record.verified for record in since):
-            _refuse_failure(failing, remedy("subgoal", close=True, text=_TEXT), Advice(", or ", ABANDON))
-        doubts = self._doubts(runs)
+        unexplained = [run for run in self._failing(runs, own) if not _is_explained(run, evidence)]
+        if not finding:
+            _refuse_failure(unexplained, remedy("subgoal", close=True, text=_TEXT), Advice(", or ", ABANDON))
+        doubts = self._doubts(runs, own)
         if finding:
             self.claim("finding", finding, subgoal)
-        closing = self._conclusion("subgoal", "closed", subgoal, runs, doubts, subgoal)
+        closing = self._conclusion("subgoal", "closed", subgoal, runs if own else [], doubts, subgoal)
         lines = [f"Closed the subgoal on {_basis(closing)} evidence: {subgoal}", *doubts]
         lines += self._end(closing, keep_scratch)
         for step in steps[:1]:
@@ -83,12 +91,14 @@ class Loop:
         if objective is None:
             record = remedy("map", part="objective", text=_TEXT)
             raise HtsmError(Advice("No objective is recorded. ", record, " records one."), "no_objective")
-        runs = self._evidence.load().last_runs()
+        since, before = self._evidence.load().runs()
+        own = {run.check for run in since}
+        runs = self._standing([*since, *before], own)
         if not finding:
-            _refuse_failure([it for it in runs if it.is_failed_check], remedy("finish", text=_TEXT), Advice())
-        doubts = self._doubts(runs)
+            _refuse_failure(self._failing(runs, own), remedy("finish", text=_TEXT), Advice())
+        doubts = self._doubts(runs, own)
         note = f"{objective} — {checked_text(finding)}" if finding else objective
-        closing = self._conclusion("objective", "finished", note, runs, doubts)
+        closing = self._conclusion("objective", "finished", note, runs if own else [], doubts)
         left = sum(not step.closed for step in self._plan.steps())
         self._evidence.add(closing)
         self._map.set("current" if content.current else "objective", None)
@@ -105,15 +115,26 @@ class Loop:
         self._map.remove(PARTS[part], text)
         return text
 
-    def _doubts(self, runs: Iterable[Evidence]) -> list[str]:
-        """A line for each run that does not vouch for the code as it is. A model must renew a pass instead."""
+    def _standing(self, runs: list[Evidence], own: Collection[str | None]) -> list[Evidence]:
+        """Every check counts, and not only `own`, those that were run for the work that is ending."""
+        return standing(
+            (run for run in runs if run.check in own or run.check in self._code.checks), self._code
+        )
+
+    def _failing(self, runs: list[Evidence], own: Collection[str | None]) -> list[Evidence]:
+        """Those that bar the way. An earlier failure of other code is only a doubt."""
+        found = ((run, currency(run, self._code)) for run in runs if run.is_failed_check)
+        return [run for run, it in found if run.check in own or (it and it.current is not False)]
+
+    def _doubts(self, runs: list[Evidence], own: Collection[str | None]) -> list[str]:
+        """A line for each run that does not vouch for the code as it is. A model must renew its own pass instead."""
         lines = []
         for run in runs:
             if run.is_failed_check:
                 lines.append(f"Its last run of a check stands: {run.note}.")
             elif (found := currency(run, self._code)) and not found.current:
                 lines.append(f"{run.check} passed, but {found}.")
-                if self._by_model and self._code.now and run.check in self._layout.config.checks:
+                if self._by_model and self._code.now and run.check in own and run.check in self._code.checks:
                     again = remedy("verify", check=run.check)
                     raise HtsmError(Advice(lines[-1], " Run ", again, " again first."), "stale_evidence")
         return lines
@@ -129,8 +150,16 @@ class Loop:
     ) -> Evidence:
         verified = bool(runs) and not doubts
         tree = self._code.now.tree if verified and self._code.now else None
+        commands = {name: ran for run in runs if verified for name, ran in run.commands.items()}
         return Evidence(
-            ts=self._at, type=type, status=status, note=note, verified=verified, subgoal=subgoal, tree=tree
+            ts=self._at,
+            type=type,
+            status=status,
+            note=note,
+            verified=verified,
+            subgoal=subgoal,
+            tree=tree,
+            commands=commands,
         )
 
     def _steps_for(self, subgoal: str) -> list[PlanStep]:
@@ -145,6 +174,11 @@ class Loop:
         self._evidence.add(closing)
         kept = None if keep_scratch else empty_scratch(self._layout, self._at)
         return [f"Scratch is emptied; /cut --restore {kept.n} brings it back."] if kept else []
+
+
+def _is_explained(failure: Evidence, newest_first: list[Evidence]) -> bool:
+    since = newest_first[: newest_first.index(failure)] if failure in newest_first else newest_first
+    return any(not record.verified and record.when >= failure.when for record in since)
 
 
 def _basis(record: Evidence) -> str:

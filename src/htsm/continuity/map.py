@@ -8,6 +8,7 @@ from htsm.continuity import yaml_edit
 from htsm.continuity.map_keys import LISTS, NEXT_ACTION, PARTS, KeyPath, MapKeys, is_split, node_at
 from htsm.continuity.slips import repair
 from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile, checked_text, digest
+from htsm.continuity.words import restates
 from htsm.continuity.yaml_tree import Node, UnreadableYaml, parse_tree
 from htsm.text import brief, listed
 
@@ -46,6 +47,11 @@ class Map(Struct, frozen=True):
         needed = {"objective": self.objective or self.current, "next action": self.next_action}
         return tuple(name for name, text in needed.items() if not text)
 
+    def rejection_of_next_action(self) -> str | None:
+        """The latest rejected path that the next action seems to go on with."""
+        action = self.next_action
+        return next((path for path in self.rejected_paths[::-1] if action and restates(action, path)), None)
+
     def digests(self) -> dict[str, str]:
         """A digest of each key's value, for noticing changes. Comments and layout do not affect it."""
         return {key: digest(ascii(value).encode()) for key, value in to_builtins(self).items() if value}
@@ -73,9 +79,6 @@ class MapFile(SurfaceFile):
 
     def set_current(self, text: str) -> None:
         self.set("current", checked_text(text))
-
-    def set_next_action(self, text: str) -> None:
-        self.set("next_action", checked_text(text))
 
     def set(self, field: str, text: str | None) -> None:
         """Set or clear `objective`, `current` or `next_action`."""
@@ -105,7 +108,7 @@ class MapFile(SurfaceFile):
             if node and node.kind == "list" and node.children:
                 source = yaml_edit.append(source, node, text)
             else:
-                source = yaml_edit.put(source, path, [*map(_as_text, _items(node)), text])
+                source = yaml_edit.put(source, path, [*map(as_text, _items(node)), text])
             return source, structs.replace(old, **{key: (*old.entries(key), text)})
 
         checked_text(text)
@@ -177,13 +180,13 @@ def _read(root: Node | None, keys: MapKeys) -> Map:
     if status and status.kind != "mapping" and keys.place(root, "next_action") == NEXT_ACTION:
         raise UnreadableYaml(status.line, "current_status has no keys", "Put `next_action: ...` under it.")
     lists = {
-        key: tuple(_as_text(item) for _, node in keys.present(root, key) for item in _items(node))
+        key: tuple(as_text(item) for _, node in keys.present(root, key) for item in _items(node))
         for key in LISTS
     }
     return Map(
-        objective=_as_text(objective) or None,
-        current=_as_text(current) or None,
-        next_action=_as_text(next_action) or None,
+        objective=as_text(objective) or None,
+        current=as_text(current) or None,
+        next_action=as_text(next_action) or None,
         **lists,
     )
 
@@ -193,7 +196,7 @@ def _without(source: str, path: KeyPath, node: Node, item: Node) -> str:
     others.remove(item)
     if others and node.kind == "list":
         return yaml_edit.remove(source, node, item)
-    return yaml_edit.put(source, path, [*map(_as_text, others)])
+    return yaml_edit.put(source, path, [*map(as_text, others)])
 
 
 def _items(node: Node | None) -> list[Node]:
@@ -202,15 +205,15 @@ def _items(node: Node | None) -> list[Node]:
         return []
     if node.kind == "mapping":
         return [structs.replace(node, children=list(pair)) for pair in node.pairs()]
-    return [item for item in (node.children if node.kind == "list" else [node]) if _as_text(item).strip()]
+    return [item for item in (node.children if node.kind == "list" else [node]) if as_text(item).strip()]
 
 
-def _as_text(node: Node | None) -> str:
+def as_text(node: Node | None) -> str:
     """A value as one text, whatever structure a person gave it."""
     if node is None:
         return ""
     if node.kind == "alias":
         raise UnreadableYaml(node.line, "the map's own keys take no alias", "Write the value out.")
     if node.kind == "mapping":
-        return "; ".join(f"{_as_text(key)}: {_as_text(value)}".rstrip() for key, value in node.pairs())
-    return "; ".join(map(_as_text, node.children)) if node.kind == "list" else node.text
+        return "; ".join(f"{as_text(key)}: {as_text(value)}".rstrip() for key, value in node.pairs())
+    return "; ".join(map(as_text, node.children)) if node.kind == "list" else node.text

@@ -11,15 +11,11 @@ from htsm.continuity.handoff import is_hand_written
 from htsm.continuity.map_merging import merge_maps
 from htsm.continuity.markdown import ListFile, ListItem
 from htsm.continuity.plan import read_step
-from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile
-from htsm.continuity.three_way import Sides, counted, merged_lines, merged_order
-from htsm.os_compat.files import replace_file
+from htsm.continuity.surface import Layout, SurfaceFile, digest
+from htsm.continuity.three_way import Sides, counted, merged_lines, merged_order, moves_clash
 
+_MOST_STASHES = 20
 _SEEN = re.compile(r" <!-- seen .* -->\Z")
-_CONFLICT = re.compile(
-    rb"^<{7}[^\n]*\n(?P<ours>.*?)(?:^\|{7}[^\n]*\n(?P<base>.*?))?^={7}\r?\n(?P<theirs>.*?)^>{7}[^\n]*\n?",
-    re.MULTILINE | re.DOTALL,
-)
 
 
 class _Piece(NamedTuple):
@@ -36,12 +32,11 @@ def merge(layout: Layout, surface: str, versions: Sides[bytes]) -> tuple[bytes, 
     file = SurfaceFile(layout.home, layout.paths[surface])
     texts = Sides(*map(file.decode, versions))
     if surface == "map":
-        # In a rebase git calls the other branch ours, and the one that is being worked on theirs.
-        text, clean = merge_maps(
-            layout, Sides(texts.base, texts.theirs, texts.ours) if _rebasing(layout) else texts
-        )
+        # In a rebase, or when a stash is applied, git calls the other branch ours, and the work in hand theirs.
+        is_swapped = _rebasing(layout) or _unstashing(layout, versions)
+        text, clean = merge_maps(layout, Sides(texts.base, texts.theirs, texts.ours) if is_swapped else texts)
     elif surface in LIST_FILES:
-        text, clean = _merge_list(LIST_FILES[surface](layout), texts), True
+        text, clean = _merge_list(LIST_FILES[surface](layout), texts)
     elif is_hand_written(texts.theirs):
         text, clean = merged_lines(texts) if is_hand_written(texts.ours) else (texts.theirs, True)
     else:
@@ -49,40 +44,28 @@ def merge(layout: Layout, surface: str, versions: Sides[bytes]) -> tuple[bytes, 
     return file.encode(text, like=versions.ours), clean
 
 
-def resolve(layout: Layout) -> dict[str, bool]:
-    """Merge again each surface that git left conflict markers in. Says of each whether none are left."""
-    resolved = {}
-    for surface, name in layout.paths.items():
-        file = SurfaceFile(layout.home, name)
-        if _CONFLICT.search(data := file.data()):
-            merged, resolved[name] = merge(layout, surface, _versions(layout, name, data))
-            try:
-                replace_file(layout.home / ".htsm/before-merge" / name, data)
-            except OSError as error:
-                raise SurfaceError(f"Cannot keep a copy of {name}: {error.strerror}.") from error
-
-            def swap(_: bytes, merged: bytes = merged) -> bytes:
-                return merged
-
-            file.edit_data(swap)
-    return resolved
-
-
-def _versions(layout: Layout, name: str, data: bytes) -> Sides[bytes]:
-    """From git's index while the merge is under way. Once the markers are committed, from the markers."""
-    base, ours, theirs = (git.output(layout.home, "cat-file", "blob", f":{n}:./{name}") for n in (1, 2, 3))
-    if ours is not None and theirs is not None:
-        return Sides(base or b"", ours, theirs)
-    return Sides(*(_CONFLICT.sub(rb"\g<%s>" % side.encode(), data) for side in Sides._fields))
-
-
 def _rebasing(layout: Layout) -> bool:
     marks = (git.private_path(layout.home, name) for name in ("rebase-merge", "rebase-apply/rebasing"))
     return any(mark and mark.exists() for mark in marks)
 
 
-def _merge_list(file: ListFile, texts: Sides[str]) -> str:
+def _unstashing(layout: Layout, versions: Sides[bytes]) -> bool:
+    """Git does not tell a driver so. But their side is then a stash's map, and the base is what it was made on."""
+
+    def holds(commit: str, data: bytes) -> bool:
+        stored = git.output(layout.home, "cat-file", "blob", f"{commit}:./{layout.paths['map']}")
+        return stored is not None and digest(stored) == digest(data)
+
+    stashes = (git.answer(layout.home, "stash", "list", f"-{_MOST_STASHES}", "--format=%H") or "").split()
+    return any(
+        holds(it, versions.theirs) and holds(f"{it}^", versions.base) for it in ("MERGE_AUTOSTASH", *stashes)
+    )
+
+
+def _merge_list(file: ListFile, texts: Sides[str]) -> tuple[str, bool]:
     base, ours, theirs = (_pieces(file, text) for text in texts)
+    if moves_clash(list(base), list(ours), list(theirs)):
+        return merged_lines(texts)
     merged = ""
     for key in merged_order(base, list(ours), list(theirs)):
         mine, yours = ours.get(key) or theirs[key], theirs.get(key) or ours[key]
@@ -92,7 +75,7 @@ def _merge_list(file: ListFile, texts: Sides[str]) -> str:
         # Prose that began a file would otherwise run on from the entry before it.
         opened_a_file = key in (next(iter(side), None) for side in (ours, theirs))
         merged += (gap or "\n" * bool(merged and opened_a_file and not re.match(r"[-*+] ", text))) + text
-    return merged
+    return merged, True
 
 
 def _pieces(file: ListFile, text: str) -> dict[tuple[Hashable, int], _Piece]:

@@ -1,13 +1,14 @@
 """The packet: what a model with an empty context needs in order to resume, within a budget."""
 
+import re
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from htsm.continuity.evidence import Evidence, EvidenceFile, EvidenceLines
+from htsm.continuity.evidence import CANDIDATES, Evidence, EvidenceFile, EvidenceLines
 from htsm.continuity.map import Map
 from htsm.continuity.plan import PlanFile
-from htsm.continuity.proof import currency, describe
+from htsm.continuity.proof import currency, describe, last_runs
 from htsm.continuity.scratch import ScratchFile
 from htsm.continuity.surface import Layout
 from htsm.continuity.system_map import SystemMapFile
@@ -57,6 +58,8 @@ class Situation(Struct, frozen=True):
     """Where the agent is, if that is not the checkout that holds the home."""
     newer: str = ""
     """Words for what has happened since the next action was recorded."""
+    borrowed: bool = False
+    """Another session opened the subgoal."""
     prompts: Excerpt = Excerpt()
     files: Excerpt = Excerpt()
     commits: Excerpt = Excerpt()
@@ -106,10 +109,12 @@ def build_packet(
     more_rejected = _Section(
         "rejected paths", "", "/map reject", Excerpt(older, len(older)), _LONGEST_WHOLE_LINE
     )
-    others = _sections(layout, findings, content, live, now, lines_for(budget))
+    runs = last_runs(findings, layout.config.checks, now.code)
+    doubtful = [run for run in runs if _is_doubtful(run, now)]
+    others = _sections(layout, findings, runs, content, live, now, lines_for(budget))
     sections = [it for it in (more_rejected, *others) if it.listing.total]
     finished = None if content.current or content.next_action else findings.last_finished()
-    essentials = _essentials(content, now, finished, rejected[:_ESSENTIAL_REJECTIONS], warnings)
+    essentials = _essentials(content, now, finished, doubtful, rejected[:_ESSENTIAL_REJECTIONS], warnings)
     ending = f"\n{step}\n" if step else ""
     shown: dict[str, list[str]] = {section.name: [] for section in sections}
     needed = tokens(essentials + _omissions_line(sections, shown) + ending)
@@ -155,7 +160,12 @@ def _unclipped(text: str) -> str:
 
 
 def _essentials(
-    content: Map, now: Situation, finished: Evidence | None, rejected: Sequence[str], warnings: Sequence[str]
+    content: Map,
+    now: Situation,
+    finished: Evidence | None,
+    doubtful: Sequence[Evidence],
+    rejected: Sequence[str],
+    warnings: Sequence[str],
 ) -> str:
     """The part of the packet that is always included, whatever the budget."""
     lines = ["# Re-entry packet", ""]
@@ -166,15 +176,28 @@ def _essentials(
     if finished:
         lines.append(f"Last finished: {clip(_described(finished, now))}")
     lines.append(f"Open subgoal: {_unclipped(content.subgoal or 'none')}")
+    if now.borrowed:
+        lines.append(
+            "Another session opened it, and may still be at work. Only if you are to go on with it, take it over: "
+            "/subgoal with its words."
+        )
     lines.append(f"Next action: {_unclipped(content.next_action or 'none is recorded')}")
     if now.newer:
         lines.append(f"That next action is older than {now.newer}, so it may be done or superseded.")
+    if path := content.rejection_of_next_action():
+        lines.append(
+            f"That next action resembles a rejected path. Make sure that it is not this: {clip(path, 120)}"
+        )
     if now.branch:
         lines.append(
             f"Branch: {clip(now.branch)}"
             + (f", in the worktree {clip(now.worktree)}" if now.worktree else "")
         )
     for heading, entries in (
+        (
+            "Checks that failed or are stale",
+            [clip(_described(it, now), _LONGEST_WHOLE_LINE) for it in doubtful],
+        ),
         ("Invariants", content.invariants),
         ("Constraints", content.constraints),
         ("Blockers", content.blockers),
@@ -196,8 +219,19 @@ def _described(record: Evidence, now: Situation) -> str:
     return describe(record, currency(record, now.code) if now.code else None)
 
 
+def _is_doubtful(run: Evidence, now: Situation) -> bool:
+    found = currency(run, now.code) if now.code else None
+    return run.is_failed_check or (found is not None and found.current is False)
+
+
 def _sections(
-    layout: Layout, findings: EvidenceLines, content: Map, live: LiveState, now: Situation, limit: int
+    layout: Layout,
+    findings: EvidenceLines,
+    runs: Sequence[Evidence],
+    content: Map,
+    live: LiveState,
+    now: Situation,
+    limit: int,
 ) -> list[_Section]:
     """The optional parts of the packet, most important first: the budget is spent in this order."""
     topic = _topic(content)
@@ -209,19 +243,19 @@ def _sections(
         return Excerpt([lines[at] for at in sorted(ranked[:count])], len(lines))
 
     closed = findings.closed_subgoals(limit // 2)
-    runs = findings.last_runs()[:limit]
-    evidence = [
-        it for it in findings.bearing_on(content.subgoal, topic, limit) if not (it.verified and it.check)
-    ]
-    checks = Excerpt([_described(run, now) for run in runs], len(runs))
+    bearing = findings.bearing_on(content.subgoal, topic, limit)
+    evidence = [it for it in bearing if not (it.verified and it.check)]
+    passes = [run for run in runs if not _is_doubtful(run, now)]
+    checks = Excerpt([_described(run, now) for run in passes[:limit]], len(passes))
     steps = PlanFile(layout).steps()
     ahead = [f"{step.entry.number}. {step.text}" for step in steps if not step.closed]
     scratch = [entry.text for entry in ScratchFile(layout).entries()]
     claims = [str(claim) for claim in SystemMapFile(layout).claims()]
-    done = Excerpt([_described(record, now) for record in closed], len(closed))
-    found = Excerpt(
-        [_described(record, now) for record in evidence], findings.count() - len(closed) - len(runs)
-    )
+    done = Excerpt([_described(structs.replace(record, status=""), now) for record in closed], len(closed))
+    # If every line was weighed and there was room for more, the rest are only repeats and closing lines.
+    is_all = len(bearing) < limit and findings.count() <= CANDIDATES
+    total = len(evidence) if is_all else findings.count() - len(closed) - len(runs)
+    found = Excerpt([_described(record, now) for record in evidence], total)
     design = best(content.accepted_design, count=2 * limit)
     awaited = f"Mail sent, {live.awaited.total} awaited (do not resend)"
     progress = f"{len(steps) - len(ahead)} of {len(steps)} steps closed"
@@ -264,5 +298,9 @@ def _omitted_counts(sections: list[_Section], shown: dict[str, list[str]]) -> di
 
 def _omissions_line(sections: list[_Section], shown: dict[str, list[str]]) -> str:
     missing = _omitted_counts(sections, shown)
-    parts = [f"{missing[it.name]} {it.name} ({it.command})" for it in sections if it.name in missing]
+    parts = [f"{_counted(missing[it.name], it.name)} ({it.command})" for it in sections if it.name in missing]
     return f"\nLeft out: {', '.join(parts)}.\n" if parts else ""
+
+
+def _counted(count: int, name: str) -> str:
+    return f"{count} {re.sub(r's(?= on |$)', '', name, count=1) if count == 1 else name}"

@@ -1,8 +1,11 @@
 """Whether the result of a check still holds for the code as it is now, and saying so."""
 
+from collections.abc import Iterable, Sequence
+
 from msgspec import Struct
 
-from htsm.continuity.evidence import Evidence
+from htsm.continuity.evidence import Evidence, EvidenceLines
+from htsm.continuity.surface import digest
 from htsm.continuity.worktree import WorkTree
 from htsm.text import listed
 
@@ -13,7 +16,7 @@ class Currency(Struct, frozen=True):
     current: bool | None
     """None if there is no telling."""
     changed: tuple[str, ...] = ()
-    """The files that have changed since, if they can be named."""
+    """The files that have changed since, if they can be named, or the checks whose command has."""
 
     def __str__(self) -> str:
         if self.current is None:
@@ -25,10 +28,50 @@ class Currency(Struct, frozen=True):
         )
 
 
+def command_digest(arguments: Sequence[str]) -> str:
+    return digest(ascii(list(arguments)).encode())
+
+
+def _redefined(record: Evidence, code: WorkTree) -> list[str]:
+    return [name for name, ran in record.commands.items() if ran != command_digest(code.checks.get(name, ()))]
+
+
+def standing(runs: Iterable[Evidence], code: WorkTree | None) -> list[Evidence]:
+    """Of runs that come newest first, the one that counts for each check.
+
+    That is the latest on this very code, and otherwise the latest. A later one may be another branch's.
+    """
+
+    def is_on_this_code(run: Evidence) -> bool:
+        return bool(
+            run.tree and code and code.now and run.tree == code.now.tree and not _redefined(run, code)
+        )
+
+    chosen: dict[str | None, Evidence] = {}
+    for run in runs:
+        latest = chosen.setdefault(run.check, run)
+        if latest is not run and is_on_this_code(run) and not is_on_this_code(latest):
+            chosen[run.check] = run
+    return list(chosen.values())
+
+
+def last_runs(findings: EvidenceLines, checks: Iterable[str], code: WorkTree | None) -> list[Evidence]:
+    """The runs to report. Finishing an objective ends the interest in a pass, but not in a failure."""
+    since, before = findings.runs()
+    recent, named = {run.check for run in since}, set(checks)
+    return [
+        run
+        for run in standing([*since, *before], code)
+        if run.check in recent or (run.is_failed_check and run.check in named)
+    ]
+
+
 def currency(record: Evidence, code: WorkTree) -> Currency | None:
     """None for a record that rests on no check."""
     if not record.verified:
         return None
+    if redefined := _redefined(record, code):
+        return Currency(False, tuple(f"config.checks.{name}" for name in redefined))
     # A line from before there were fingerprints is as good as one if it names a commit that was not dirty.
     if not (record.tree or (record.commit and not record.dirty)) or code.now is None:
         return Currency(None)
@@ -40,10 +83,13 @@ def currency(record: Evidence, code: WorkTree) -> Currency | None:
 
 def describe(record: Evidence, found: Currency | None = None) -> str:
     """One line that says first how far the evidence can be trusted."""
+    status = f"{record.status}: " if record.status not in ("", "claimed") else ""
     if not record.verified:
-        status = f"{record.status}: " if record.status not in ("", "claimed") else ""
         return f"[claimed] {status}{record.note}"
-    label = "stale" if found and found.current is False else "verified"
+    label = (
+        "stale" if found and found.current is False else "failed" if record.is_failed_check else "verified"
+    )
+    note = record.note if record.check else status + record.note
     at = f" at {record.commit[:7]}{' with uncommitted changes' * record.dirty}" if record.commit else ""
     last = listed(record.failing, most=_NAMED) or record.tail.rpartition("\n")[2]
-    return f"[{label}] {record.note}{at}" + (f" ({found})" if found else "") + (f": {last}" if last else "")
+    return f"[{label}] {note}{at}" + (f" ({found})" if found else "") + (f": {last}" if last else "")

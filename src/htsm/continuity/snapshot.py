@@ -41,25 +41,35 @@ class Snapshot(Struct, frozen=True):
 
 
 def take(
-    top: Path, own: Collection[str], unseen: Path | None = None, cache: Path | None = None
+    top: Path,
+    own: Collection[str],
+    unseen: Path | None = None,
+    cache: Path | None = None,
+    mail: Collection[str] = (),
 ) -> Snapshot | None:
     """None if the tree is too large to read without git, or will not keep still.
 
-    `own` has the paths to leave out. `unseen` is a folder that counts although git ignores it.
+    `own` has the paths to leave out. `unseen` is a folder that counts although git ignores it. The folders
+    in `mail` are left out too, unless git tracks files in them.
     """
     for _ in range(3):
         with contextlib.suppress(OSError):
-            return _take(top, own, unseen, cache)
+            return _take(top, own, unseen, cache, mail)
     return None
 
 
-def _take(top: Path, own: Collection[str], unseen: Path | None, cache: Path | None) -> Snapshot:
+def _take(
+    top: Path, own: Collection[str], unseen: Path | None, cache: Path | None, mail: Collection[str] = ()
+) -> Snapshot:
     options = ("--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", "-uall")
     in_git = (top / ".git").exists()
     status = git.output(top, "status", *options, "--ignore-submodules=none") if in_git else None
     commit, files, modes = _differences(top, os.fsdecode(status or b"").split("\0")[:-1], own)
+    if present := [it for it in mail if any(path.startswith(f"{it}/") for path in modes)]:
+        letters = _inside({*present} - {*git.holding_tracked_files(top, present)})
+        modes = {path: mode for path, mode in modes.items() if mode or not path.startswith(letters)}
     if status is None or unseen:
-        modes |= dict.fromkeys(_walk(top, unseen or top, own))
+        modes |= dict.fromkeys(_walk(top, unseen or top, [*own, *mail]))
     files |= _read(top, modes, commit, status is not None, cache)
     entries = _listing(top, commit, [*files, *own]) if commit else {}
     committed = {path: entry for path, entry in entries.items() if not entry.startswith(_TREE)}
@@ -165,6 +175,10 @@ def _walk(top: Path, start: Path, own: Collection[str]) -> list[str]:
         if len(found) > _MOST_FILES or size > _MOST_BYTES:
             raise OSError("there is too much to read without git")
     return found
+
+
+def is_in_cache(path: str) -> bool:
+    return not _NOT_SOURCE.isdisjoint(path.split("/")[:-1])
 
 
 def _is_cache(folder: Path) -> bool:

@@ -35,9 +35,13 @@ class Layout(Struct, frozen=True):
 
     def own_files(self) -> list[str]:
         """The files and folders in the home that are htsm's, and no part of the project's code."""
+        return [".htsm", FILE_NAME, *self.paths.values()]
+
+    def mail_folders(self) -> list[str]:
+        """The folders in the home that htsm uses for mail. A project may have code under the same names."""
         outbox = posixpath.normpath(self.config.outbox)
         inside = not (outbox.split("/")[0] in (".", "..", "~") or Path(outbox).anchor)
-        return [".htsm", "inbox", "rejected", *[outbox] * inside, FILE_NAME, *self.paths.values()]
+        return ["inbox", "rejected", *[outbox] * inside]
 
 
 class SurfaceError(HtsmError):

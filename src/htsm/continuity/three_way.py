@@ -30,8 +30,30 @@ def counted(keys: Iterable[K]) -> list[tuple[K, int]]:
     return [(key, seen.update([key]) or seen[key]) for key in keys]
 
 
+def common_orders(base: Sequence[K], ours: Sequence[K], theirs: Sequence[K]) -> Sides[tuple[K, ...]]:
+    """The entries that all three have, in the order that each gives them."""
+    common = set(base).intersection(ours, theirs)
+    return Sides(*(tuple(key for key in side if key in common) for side in (base, ours, theirs)))
+
+
+def moves_clash(base: Sequence[K], ours: Sequence[K], theirs: Sequence[K]) -> bool:
+    """Whether both sides have moved entries, and not in the same way."""
+    return len(set(common_orders(base, ours, theirs))) == 3
+
+
+def conflict(texts: Sides[str]) -> str:
+    return f"<<<<<<< ours\n{texts.ours}=======\n{texts.theirs}>>>>>>> theirs\n"
+
+
 def merged_order(base: Iterable[K], ours: Sequence[K], theirs: Sequence[K]) -> list[K]:
-    """Both sides' entries, except those that either removed. Where both added at one place, ours come first."""
+    """Both sides' entries, except those that either removed. Where both added at one place, ours come first.
+
+    If only they have moved entries, their order stands, and what they added comes first.
+    """
+    base = list(base)
+    orders = common_orders(base, ours, theirs)
+    if orders.ours == orders.base != orders.theirs:
+        ours, theirs = theirs, ours
     before, in_ours, in_theirs = set(base), set(ours), set(theirs)
     added: dict[K | None, list[K]] = {}
     anchor = None

@@ -15,6 +15,7 @@ _WORD = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
 _ENDING = re.compile(r"(?<=\w{3})(?:ations?|ings?|ions?|ies|ied|ed|es|(?<!s)s|(?<!p)ly|e|(?<![aeou])y)$")
 _LABEL = re.compile(r"^[a-z_]+: (?=.*; [a-z_]+: )")
 """The first key of an entry that a person wrote as `name:` and `reason:`."""
+_LEAVING = re.compile(r"\b(?:delete|remove|replace|revert|undo|drop|instead|without|rather)\b")
 _REASON = re.compile(r" [—–-]+ |[:;,.] | \(| because | since ")
 
 
@@ -48,6 +49,12 @@ def resembles(subgoal: str, rejected_path: str) -> bool:
         if shared and shared >= 0.6 * smaller:
             return True
     return bare(subgoal) == bare(rejected_path)
+
+
+def restates(action: str, path: str) -> bool:
+    """Whether an action goes on with a path. One that only names it in order to leave it does not."""
+    leaving = set(_LEAVING.findall(action.lower())) - set(_LEAVING.findall(path.lower()))
+    return not leaving and resembles(action, path)
 
 
 def repeats(one: set[str], other: set[str]) -> bool:

@@ -22,16 +22,17 @@ class WorkTree:
     """The checkout that holds the home, or the other worktree of that repository in which `visited` lies."""
 
     def __init__(self, layout: Layout, visited: Path | None = None) -> None:
-        home = layout.home.resolve()
+        self.home = home = layout.home.resolve()
         self.top = first = git.root(home)
         with contextlib.suppress(OSError, ValueError):  # The folder may be gone.
-            if visited and (other := git.root(visited)) != first and git.same_repository(other, first):
-                self.top = other
+            self.top = git.worktree_around(visited, first) if visited else first
         self._inside = home.relative_to(first)
         self.folder = self.top / self._inside
         """The home, or its counterpart in the other worktree."""
         self.in_git = (self.top / ".git").exists()
         self._own = [self.path_of(name) for name in layout.own_files()]
+        self._mail = [self.path_of(name) for name in layout.mail_folders()]
+        self.checks = layout.config.checks
         self._store = layout.home / ".htsm/trees"
         self._changes: dict[tuple[str | None, str | None], list[str] | None] = {}
 
@@ -46,7 +47,8 @@ class WorkTree:
 
     def look(self) -> Snapshot | None:
         ignored = self.folder != self.top and git.is_ignored(self.top, self._inside.as_posix())
-        return snapshot.take(self.top, self._own, self.folder if ignored else None, self._store / "file-ids")
+        unseen = self.folder if ignored else None
+        return snapshot.take(self.top, self._own, unseen, self._store / "file-ids", self._mail)
 
     def keep(self, seen: Snapshot) -> None:
         """Remember which files lay behind a fingerprint, to name those that change. Nothing else needs them."""
@@ -93,21 +95,23 @@ class WorkTree:
             git.answer(self.top, "log", *options, f"{commit}..HEAD", "--", ".", *others) or ""
         ).splitlines()
 
-    def after_check(self, before: Snapshot) -> tuple[Snapshot, list[str]]:
+    def after_check(self, check: str, before: Snapshot) -> tuple[Snapshot, list[str]]:
         """The content that a check which has just ended vouches for, and the files that it is taken to have made.
 
-        That is the content from before it ran, except for untracked files which appeared during this run or an
-        earlier one. Otherwise a check that writes a report would make itself stale.
+        That is the content from before it ran, apart from the check's own reports. A new file may be someone
+        else's source, so it counts as a report only if it is in a cache, or if it appeared during an earlier
+        run and has been written again during each run since.
         """
-        after, file = self.look(), self._store / "made-by-checks"
+        after, file = self.look(), self._store / "written-by-checks"
         differing = self.between(before, after) if after else None
-        if not (after and differing):
+        if after is None or differing is None:
             return before, []
-        made: set[str] = set()
-        with contextlib.suppress(OSError, ValueError):
-            made = set(json.loads(file.read_bytes()))
-        made = (made | (after.untracked - before.untracked)) & after.untracked
-        with contextlib.suppress(OSError):
-            self._store.mkdir(exist_ok=True)
-            file.write_text(json.dumps(sorted(made)), encoding="ascii")
+        written: dict[str, list[str]] = {}
+        with contextlib.suppress(OSError, ValueError, TypeError):
+            written = dict(json.loads(file.read_bytes()))
+        earlier, untracked = written.get(check, []), after.untracked.intersection(differing)
+        made = {path for path in untracked if path in earlier or snapshot.is_in_cache(path)}
+        if (suspects := sorted(made | (untracked - before.untracked))) != earlier:
+            with contextlib.suppress(OSError):
+                replace_file(file, json.dumps(written | {check: suspects}).encode())
         return (after, [*map(storable, differing)]) if made.issuperset(differing) else (before, [])

@@ -54,6 +54,11 @@ def remove(text: str, items: Node, item: Node) -> str:
     return text[: dash.start()] + _comments(text, item, dash.start(), end, len(dash[0]) - 1) + text[end:]
 
 
+def comments(text: str) -> list[str]:
+    root = parse_tree(text)
+    return _comments(text, root, 0, len(text), 0).splitlines() if root else re.findall("#.*", text)
+
+
 def _nested(path: Sequence[str], value: Value) -> dict[str, Value]:
     return {path[0]: _nested(path[1:], value) if path[1:] else value}
 

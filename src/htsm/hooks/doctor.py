@@ -6,14 +6,9 @@ from pathlib import Path
 from htsm.continuity.surface import SurfaceError, SurfaceFile
 from htsm.hooks import documents, settings
 from htsm.hooks.agents import TAGGED, Agent
-from htsm.hooks.install import BEGIN, guidance_file, mentions_htsm
-from htsm.hooks.program import NO_EXTRA, cannot_start, first_word, has_extra
+from htsm.hooks.install import BEGIN, guidance_file
+from htsm.hooks.program import NO_EXTRA, cannot_start, find_program, first_word, has_extra, is_another_htsm
 from htsm.text import listed
-
-
-def is_set_up(home: Path, agent: Agent) -> bool:
-    """Even in part."""
-    return any(mentions_htsm(home / name) for name in (agent.server_file, agent.hooks_file))
 
 
 def problems(home: Path, agent: Agent) -> Iterator[str]:
@@ -37,6 +32,9 @@ def problems(home: Path, agent: Agent) -> Iterator[str]:
     for program in dict.fromkeys(first_word(hook["command"]) for _, _, hook in ours):
         if cannot_start(program):
             yield f"{agent.hooks_file} runs {program}, which is not on this computer. {again}"
+    named = [server.get("command") if server else None, *(first_word(hook["command"]) for _, _, hook in ours)]
+    for other in dict.fromkeys(it for it in named if is_another_htsm(it, find_program())):
+        yield f"The settings run {other}, which is not this htsm. Two versions cannot share a machine. {again}"
     if absent := [event for event in agent.events if event not in {event for event, _, _ in ours}]:
         yield f"{agent.hooks_file} has no htsm hook for {listed(absent)}. {again}"
     if agent.edits and not any(TAGGED in str(group.get("matcher")) for _, group, _ in ours):

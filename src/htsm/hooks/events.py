@@ -15,9 +15,11 @@ from htsm.commands.continuity.focus import Focus
 from htsm.commands.continuity.situation import changed_files, keep_prompt
 from htsm.commands.dispatch import execute
 from htsm.continuity import working_marks
+from htsm.continuity.surface import SurfaceError
 from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
 from htsm.core.sessions import EDIT_DENIED, QUIET_SINCE, RECORDS, REMINDERS, grant_of, phase_of
+from htsm.hooks.program import find_program
 from htsm.hooks.reading import REMINDER, Event
 from htsm.text import listed, printable
 
@@ -129,10 +131,22 @@ def _on_stop(context: Context, _: Event) -> str:
     _save(focus, "The agent was reminded to record its work.")
     first = _INSTRUCTIONS.get(focus.get(phase_of(focus.session)) or WORKING, "")
     ask = "Call the htsm tool checkpoint with what you did and the next action, or finish if the objective is reached."
+    if _has_company(focus):
+        ask = (
+            "Another session has a subgoal open, and may have made these changes. "
+            "Only if you made any, call the htsm tool checkpoint with what you did."
+        )
     reason = (
         f"{REMINDER}, in {listed(files, most=5)}. {f'{first} {ask}'.strip()} Then give your answer again."
     )
     return json.dumps({"decision": "block", "reason": printable(reason)})
+
+
+def _has_company(focus: Focus) -> bool:
+    try:
+        return any(map(focus.is_borrowed, focus.file.read().active_subgoals))
+    except SurfaceError:
+        return False
 
 
 def _on_edit(context: Context, event: Event) -> str:
@@ -154,9 +168,9 @@ def _on_edit(context: Context, event: Event) -> str:
         )
     # If the server did not start, the shell is the only way out.
     session = ["--session", focus.session] if focus.session else []
-    shell = shlex.join(
-        ["htsm", "--role", "model", *session, "--exec", "/rehydrate", "--exec", "/reorient NEXT_ACTION"]
-    )
+    # From a worktree, plain `htsm` would find that worktree's copy of the machine.
+    machine = [*find_program(), "--home", focus.layout.home.as_posix(), "--role", "model", *session]
+    shell = shlex.join([*machine, "--exec", "/rehydrate", "--exec", "/reorient NEXT_ACTION"])
     return _denial(event, f"{_INSTRUCTIONS[phase]} Without that tool, run: {shell}")
 
 

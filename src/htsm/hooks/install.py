@@ -1,6 +1,7 @@
 """Registering htsm with a coding agent, inside the settings that a project already has, and undoing that."""
 
 import contextlib
+import os
 import re
 from collections.abc import Callable
 from functools import partial, reduce
@@ -10,7 +11,7 @@ from htsm.continuity.surface import SurfaceFile
 from htsm.errors import HtsmError, UsageError
 from htsm.hooks import settings
 from htsm.hooks.agents import AGENTS, Agent
-from htsm.hooks.documents import Unusable, edited
+from htsm.hooks.documents import Unusable, edited, read
 from htsm.hooks.program import NO_EXTRA, find_program, has_extra
 from htsm.hooks.settings import Choices
 from htsm.text import listed
@@ -59,14 +60,32 @@ def install(home: Path, name: str, choices: Choices) -> list[str]:
 
 def uninstall(home: Path, agents: list[Agent]) -> list[str]:
     changes: _Changes = []
+    # One agent's guidance is often a link to another's.
+    staying = (it for it in AGENTS.values() if it not in agents and is_set_up(home, it))
+    in_use = {os.path.realpath(home / guidance_file(home, it)) for it in staying}
     for agent in agents:
         changes += [
             (agent.server_file, partial(edited, agent.server_file, partial(settings.remove_server, agent))),
             (agent.hooks_file, partial(edited, agent.hooks_file, settings.remove_hooks)),
-            *((name, _without_guidance) for name in agent.guidance_files),
+            *(
+                (name, _without_guidance)
+                for name in agent.guidance_files
+                if os.path.realpath(home / name) not in in_use
+            ),
         ]
     lines = _apply(home, [change for change in changes if mentions_htsm(home / change[0])])
-    return [line for line in lines if not line.startswith("Kept")]
+    lines = [line for line in lines if not line.startswith("Kept")]
+    for name in (agent.hooks_file for agent in agents if mentions_htsm(home / agent.hooks_file)):
+        lines += [
+            f"A {event} hook in {name} runs more than htsm, so take htsm out of it yourself: {hook['command']}"
+            for event, _, hook in settings.our_hooks(read(name, SurfaceFile(home, name).text()))
+        ]
+    return lines
+
+
+def is_set_up(home: Path, agent: Agent) -> bool:
+    """Even in part."""
+    return any(mentions_htsm(home / name) for name in (agent.server_file, agent.hooks_file))
 
 
 def mentions_htsm(path: Path) -> bool:

@@ -35,6 +35,23 @@ def cannot_start(command: object) -> bool:
     return not isinstance(command, str) or not (set(command) & set("$~") or shutil.which(command))
 
 
+def is_another_htsm(command: object, program: list[str]) -> bool:
+    """Whether a command from the settings is an htsm other than `program`. Two versions cannot share a machine."""
+    if not isinstance(command, str) or Path(command).name.lower() not in ("htsm", "htsm.exe"):
+        return False
+    theirs, ours = shutil.which(command), shutil.which(program[0])
+    return bool(theirs and ours and not Path(theirs).samefile(ours))
+
+
+def is_one_command(line: str) -> bool:
+    """Whether a shell line runs nothing else."""
+    words = shlex.shlex(line, punctuation_chars=True)
+    try:
+        return "\n" not in line.strip() and {";", "&", "&&", "|", "||"}.isdisjoint(words)
+    except ValueError:
+        return False
+
+
 def first_word(line: str) -> str | None:
     """The program that a shell line runs, after any `NAME=value` before it."""
     try:

@@ -1,6 +1,7 @@
 """Adding htsm's server and hooks to the content of a settings file, and taking them out.
 
-An entry for htsm that is already there stays as its user left it, unless its command no longer exists.
+An entry for htsm that is already there stays as its user left it, unless its command no longer exists or is
+another installation of htsm.
 """
 
 import json
@@ -14,9 +15,10 @@ from msgspec import Struct
 
 from htsm.hooks.agents import TAGGED, Agent
 from htsm.hooks.documents import Table, child
-from htsm.hooks.program import cannot_start, first_word
+from htsm.hooks.program import cannot_start, first_word, is_another_htsm, is_one_command
 
 _OUR_HOOK = re.compile(r"""(?:^|[\s/\\'"])htsm(?:\.exe)?['"]? hook(?=\s|$)""", re.IGNORECASE)
+_VARIABLES = re.compile(r"""(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])* +)+""")
 _MISSING = "htsm is set up for this project, but was not found on this computer, so no task state is kept."
 _ALLOW_CHECKS = "--allow-checks"
 _LONGEST_CALL = 900
@@ -42,7 +44,7 @@ def add_server(agent: Agent, program: list[str], choices: Choices, document: Tab
         "gemini": {"timeout": 1000 * _LONGEST_CALL},
     }
     server = child(servers, "htsm", usual[agent.name])
-    if "url" not in server and cannot_start(server.get("command")):
+    if "url" not in server and _is_wrong(server.get("command"), program):
         old = server.get("args")
         options = old[old.index("mcp") + 1 :] if isinstance(old, list) and "mcp" in old else []
         server["command"] = program[0]
@@ -50,9 +52,11 @@ def add_server(agent: Agent, program: list[str], choices: Choices, document: Tab
     if agent.name == "codex":
         document.setdefault(*_CODEX_GRACE)
     if is_new or choices.tools:
-        _inner(server, "env")["HTSM_TOOLS"] = choices.tools or "continuity"
+        variables: Table = child(server, "env", {})
+        variables["HTSM_TOOLS"] = choices.tools or "continuity"
     if choices.allow_checks and agent.name == "codex":
-        _inner(_inner(server, "tools"), "verify")["approval_mode"] = "approve"
+        verify: Table = child(child(server, "tools", {}), "verify", {})
+        verify["approval_mode"] = "approve"
     elif choices.allow_checks and agent.name == "gemini":
         server["trust"] = True
 
@@ -72,10 +76,12 @@ def server_of(agent: Agent, document: Table) -> Table | None:
 
 
 def add_hooks(agent: Agent, program: list[str], choices: Choices, document: Table) -> None:
-    hooks = _inner(document, "hooks")
+    hooks: Table = child(document, "hooks", {})
     for _, _, hook in our_hooks(document):
-        if cannot_start(first_word(hook["command"])):
-            hook["command"] = shlex.join([*program, "hook"]) + _OUR_HOOK.split(hook["command"])[-1]
+        line = hook["command"]
+        if is_one_command(line) and _is_wrong(first_word(line), program):
+            variables = found[0] if (found := _VARIABLES.match(line)) else ""
+            hook["command"] = variables + shlex.join([*program, "hook"]) + _OUR_HOOK.split(line)[-1]
     command = shlex.join([*program, "hook", *agent.hook_options])
     for event in agent.events:
         groups: list[Any] = child(hooks, event, [])
@@ -120,7 +126,8 @@ def _explain_absence(document: Table) -> None:
 
 def remove_hooks(document: Table) -> None:
     for event, group, hook in list(_hooks(document)):
-        if _OUR_HOOK.search(hook["command"]) or _MISSING in hook["command"]:
+        line = hook["command"]
+        if (_OUR_HOOK.search(line) and is_one_command(line)) or _MISSING in line:
             group["hooks"].remove(hook)
             if not group["hooks"]:
                 document["hooks"][event].remove(group)
@@ -147,8 +154,8 @@ def _group(command: str, matcher: str | None = None) -> Table:
     return {**({"matcher": matcher} if matcher else {}), "hooks": [{"type": "command", "command": command}]}
 
 
-def _inner(parent: Table, key: str) -> Table:
-    return child(parent, key, {})
+def _is_wrong(command: object, program: list[str]) -> bool:
+    return cannot_start(command) or is_another_htsm(command, program)
 
 
 def _drop_if_empty(parent: Table, key: str) -> None:

@@ -36,15 +36,17 @@ def change(
     kind: type[S],
     work: Callable[["Focus"], S],
     data: Any = None,
-    is_record: bool = True,
+    is_record: bool = False,
+    reads_code: bool = False,
 ) -> S:
     """Run `work`, which edits files, under the lock, and then record that in the journal.
 
     The registers that `work` sets go in the same entry. If the process is killed between the two, the files are
-    changed and the registers are not. `is_record` says that the command records work on the task.
+    changed and the registers are not. `is_record` says that the command accounts for the work so far, as a
+    finding or a next action does.
     """
     focus = focus_of(context)
-    if is_record and focus.code.in_git:
+    if (is_record or reads_code) and focus.code.in_git:
         _ = focus.code.now  # Git can be slow, and no other writer should wait for it.
     with context.runtime.locked():
         if (first := repeat(context, command, kind)) is not None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from htsm.continuity.map import Map
 
 BUDGET = 2000
+_NO_ACTION = ("none", "noneisrecorded", "nothing")
 _FILLS_GAP = {
     "objective": remedy("map", part="objective", text=Blank("TEXT")),
     "next action": remedy("next", text=Blank("TEXT")),
@@ -89,7 +90,7 @@ def _compact(context: Context, command: CompactCommand) -> PacketResult:
         result.text = f"Compacted{where} (about {result.tokens} tokens). Resume with /rehydrate."
         return warned(result, [*result.warnings, *warnings])
 
-    return change(context, command, PacketResult, work, is_record=False)
+    return change(context, command, PacketResult, work)
 
 
 def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
@@ -109,7 +110,7 @@ def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
 
     if not command.peek:
         # The packet is built afresh each time, so a key has no first answer to repeat.
-        change(replace(context, key=None), command, PacketResult, work, is_record=False)
+        change(replace(context, key=None), command, PacketResult, work)
     return result
 
 
@@ -117,7 +118,7 @@ def _correct(focus: "Focus", content: "Map", command: ReorientCommand) -> str:
     """Replace a next action that has been overtaken. Refuse other words for one that has not."""
     from htsm.commands.continuity.situation import newer_than_next_action
 
-    is_old = bool(newer_than_next_action(focus))
+    is_old = bool(content.rejection_of_next_action() or newer_than_next_action(focus))
     if not (is_old and command.reason.strip()):
         again = Advice("Run ", remedy("rehydrate"), ", then ", phases.REORIENT)
         words = ' with the words that follow "Next action:" in the packet.'
@@ -127,7 +128,9 @@ def _correct(focus: "Focus", content: "Map", command: ReorientCommand) -> str:
         more = more or (" Nothing has happened since it was recorded." if command.reason else "")
         raise Refusal("not_reoriented", Advice("That is not the recorded next action. ", again, words, more))
     focus.set_next_action(command.next_action)
-    focus.loop.claim("correction", f"No longer next: {content.next_action} — {command.reason}", None)
+    # The session that opened the subgoal reads this too, and its next action stands.
+    what = "Left to the session that began it" if focus.is_borrowed(content.subgoal) else "No longer next"
+    focus.loop.claim("correction", f"{what}: {content.next_action} — {command.reason}", None)
     return f"The next action is corrected. It was: {content.next_action}"
 
 
@@ -137,11 +140,13 @@ def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
 
         phases.require(focus.get(sessions.phase_of(focus.session)), REORIENTING, READY)
         content, warnings = focus.read(), focus.slips()
-        action = command.next_action
-        if content.next_action is None:
+        action: str | None = command.next_action
+        if content.next_action is None and bare(command.next_action) in _NO_ACTION:
+            action = None
+        elif content.next_action is None:
             focus.set_next_action(action)
             warnings.append("No next action was recorded, so this one is.")
-        elif bare(printable(action)) == bare(printable(content.next_action)):
+        elif bare(printable(command.next_action)) == bare(printable(content.next_action)):
             action = content.next_action
         else:
             warnings.append(_correct(focus, content, command))
@@ -149,14 +154,14 @@ def _reorient(context: Context, command: ReorientCommand) -> PhaseResult:
         if (
             focus.parent
             or focus.get(sessions.grant_of(focus.session))
-            or focus.get(AUTO_NEXT_ACTION) == action
+            or (action and focus.get(AUTO_NEXT_ACTION) == action)
         ):
             return warned(_resume(focus, action), warnings)
         _enter(focus, READY)
         text = f"Reoriented. {phases.NEXT_STEP[READY]}"
         return warned(PhaseResult(text=text, phase=READY, next_action=action), warnings)
 
-    return change(context, command, PhaseResult, work, is_record=False)
+    return change(context, command, PhaseResult, work)
 
 
 def _continue(context: Context, command: ContinueCommand) -> PhaseResult:
@@ -169,7 +174,7 @@ def _continue(context: Context, command: ContinueCommand) -> PhaseResult:
         phases.require(phase, READY, WORKING)
         return warned(_resume(focus, content.next_action), warnings)
 
-    return change(context, command, PhaseResult, work, is_record=False)
+    return change(context, command, PhaseResult, work)
 
 
 def _resume(focus: "Focus", action: str | None) -> PhaseResult:

@@ -15,7 +15,7 @@ from htsm.core.outcome import Refusal
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy, without
-from htsm.text import brief, listed
+from htsm.text import brief, listed, storable
 
 if TYPE_CHECKING:
     from htsm.commands.continuity.focus import Focus
@@ -86,10 +86,11 @@ def _evidence(context: Context, command: EvidenceCommand) -> EvidenceResult:
         )
         return warned(result, [*warnings, *too_large(focus, "evidence")])
 
-    return change(context, command, EvidenceResult, work)
+    return change(context, command, EvidenceResult, work, is_record=True)
 
 
 def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
+    from htsm.continuity import git
     from htsm.continuity.checks import run_check
     from htsm.continuity.evidence import EvidenceFile
 
@@ -109,6 +110,8 @@ def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
         before.code, command.check, config.checks[command.check], limit, context.cancelled
     )
     warnings += before.slips()
+    has_others = before.code.in_git and len(git.worktrees(before.code.top)) > 1
+    where = f"\nIt ran in the worktree {storable(str(before.code.top))}" if has_others else ""
 
     def work(focus: "Focus") -> EvidenceResult:
         record = replace(found, ts=focus.now, subgoal=subgoal)
@@ -117,7 +120,8 @@ def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
         result = EvidenceResult(text=line, evidence=rows)
         if rows[0]["current"] is False:
             warnings.append(
-                "The code changed while the check ran. If the check itself writes that, have git ignore it."
+                "The code changed while the check ran, so run it again. "
+                "If the check itself writes that, have git ignore it."
             )
         if record.is_failed_check:
             result.outcome = "failed"
@@ -125,9 +129,12 @@ def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
             result.text = (
                 f"{judged(focus, [replace(record, tail='')])[0][0]}\n{indented(record.tail)}".rstrip()
             )
+        result.text += where
         return warned(result, [*warnings, *too_large(focus, "evidence")])
 
-    return change(context, command, EvidenceResult, work, {"check": command.check, "output": output})
+    return change(
+        context, command, EvidenceResult, work, {"check": command.check, "output": output}, reads_code=True
+    )
 
 
 SPECS = (

@@ -112,7 +112,26 @@ class Focus:
         shared = content if self.session is None else self.file.read()
         lines = [f"Subgoal: {it}" for it in shared.active_subgoals if it not in content.active_subgoals]
         differs = shared.next_action and shared.next_action != content.next_action
-        return lines + ([f"Their next step: {shared.next_action}"] if differs else [])
+        steps = [shared.next_action] if differs else []
+        # The map holds only the next action that was recorded last, which may be for none of these subgoals.
+        generation = self._last_next_action(shared).generation
+        for owner in self._owners(shared).values() if self.session else ():
+            action = self.get(NEXT_ACTIONS(owner))
+            if action and action.generation == generation and action.text not in ("", content.next_action):
+                steps.append(action.text)
+        return lines + [f"Their next step: {step}" for step in dict.fromkeys(steps)]
+
+    def is_borrowed(self, subgoal: str | None) -> bool:
+        """Whether another conversation opened it. Nothing says whether that one has ended."""
+        return not self.parent and self._is_anothers(subgoal)
+
+    def refuse_borrowed(self, subgoal: str) -> None:
+        if self.is_borrowed(subgoal):
+            why = (
+                f"Another session opened this subgoal, and may still be at work on it: {subgoal}\n"
+                "If it is not your task, leave it open. If it is, first take it over with "
+            )
+            raise Refusal("subgoal_open", Advice(why, remedy("subgoal", text=subgoal), "."))
 
     def next_action(self, shared: Map) -> NextAction | None:
         """This session's, with when it was recorded if that is known."""
@@ -179,6 +198,8 @@ class Focus:
             close = remedy("subgoal", close=True)
             raise Refusal("subgoal_open", Advice(why, "First run ", close, ", or ", ABANDON, "."))
         warnings = retries(content, text)
+        if self.is_borrowed(text):
+            warnings.append("Another session had it open. It is yours now.")
         if not self.parent:
             self.file.add(SUBGOALS, text)
             if content.subgoal not in (None, text):
@@ -204,6 +225,7 @@ class Focus:
             raise Refusal("no_subgoal", Advice("No subgoal is open. ", opening, " opens one."))
         if self._is_anothers(subgoal) or subgoal in shared.active_subgoals:
             self.refuse_subagent("ends its subgoal")
+        self.refuse_borrowed(subgoal)
         scratch_is_in_use = bool(self.parent or self._owners(shared).keys() - {subgoal})
         lines = (self.loop.abandon_subgoal if abandon else self.loop.close_subgoal)(
             subgoal, text, scratch_is_in_use

@@ -96,6 +96,8 @@ def _map(context: Context, command: MapCommand) -> MapResult:
             focus.refuse_subagent("sets the objective")
             (file.set_objective if part == "objective" else file.set_current)(command.text)
             old = getattr(content, part)
+            if old and old != command.text:
+                focus.loop.note_replaced(old)
             text = f"{part.capitalize()}: {command.text}" + (f"\nIt was: {old}" if old else "")
         return changed_map(focus, text, warnings)
 
@@ -103,9 +105,9 @@ def _map(context: Context, command: MapCommand) -> MapResult:
 
 
 def _drop_next_action(focus: "Focus", action: str, abandoned: str) -> list[str]:
-    from htsm.continuity.words import resembles
+    from htsm.continuity.words import restates
 
-    if not resembles(action, abandoned):
+    if not restates(action, abandoned):
         return [f"The next action is still: {action}"]
     focus.set_next_action(None)
     return [f"The next action restated it, and is cleared. It was: {action}"]
@@ -135,7 +137,7 @@ def _subgoal(context: Context, command: SubgoalCommand) -> MapResult:
         )
         return changed_map(focus, "\n".join(lines), warnings)
 
-    return change(context, command, MapResult, work)
+    return change(context, command, MapResult, work, is_record=command.close or command.abandon)
 
 
 def _next(context: Context, command: NextCommand) -> MapResult:
@@ -158,7 +160,7 @@ def _next(context: Context, command: NextCommand) -> MapResult:
         permission = "\nA model that has reoriented may go on with it unasked." if command.auto else ""
         return changed_map(focus, f"Next action: {action}{permission}", warnings)
 
-    return change(context, command, MapResult, work)
+    return change(context, command, MapResult, work, is_record=True)
 
 
 SPECS = (

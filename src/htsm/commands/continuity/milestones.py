@@ -55,22 +55,28 @@ def _checkpoint(context: Context, command: CheckpointCommand) -> MapResult:
             lines.append(f"Next action: {command.next}")
         return changed_map(focus, "\n".join(lines), warnings)
 
-    return change(context, command, MapResult, work)
+    return change(
+        context, command, MapResult, work, is_record=bool(command.next or command.evidence or command.close)
+    )
 
 
 def _finish(context: Context, command: FinishCommand) -> MapResult:
     def work(focus: "Focus") -> MapResult:
         focus.refuse_subagent("finishes the objective")
         content, warnings = focus.read(), focus.slips()
+        for subgoal in focus.file.read().active_subgoals:
+            focus.refuse_borrowed(subgoal)
         if content.subgoal:
             why = f"A subgoal is still open: {content.subgoal}\nFirst run "
             raise Refusal("subgoal_open", Advice(why, remedy("subgoal", close=True), "."))
         lines = focus.loop.finish_objective(content, command.text)
         focus.set_next_action(None)
-        warnings += [f"Another session is still at work. {line}" for line in focus.elsewhere(focus.read())]
+        warnings += [
+            f"Another session may still be at work. {line}" for line in focus.elsewhere(focus.read())
+        ]
         return changed_map(focus, "\n".join(lines), warnings)
 
-    return change(context, command, MapResult, work)
+    return change(context, command, MapResult, work, is_record=True)
 
 
 SPECS = (

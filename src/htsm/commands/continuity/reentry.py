@@ -1,5 +1,7 @@
 """One session's packet: what goes into it, how far it can be trusted, and what it says to do next."""
 
+import shlex
+
 from htsm.commands.continuity.focus import Focus
 from htsm.commands.continuity.live import live_state
 from htsm.commands.continuity.results import PacketResult
@@ -12,7 +14,8 @@ from htsm.core import phases, sessions
 from htsm.core.phases import REORIENTING, WORKING
 from htsm.core.records import Phase
 from htsm.core.registers import LAST_COMPACTION
-from htsm.text import listed
+from htsm.runtime.home import journal_file
+from htsm.text import listed, storable
 
 
 def _step(focus: Focus, content: Map, phase: Phase, is_old: bool) -> str:
@@ -20,7 +23,7 @@ def _step(focus: Focus, content: Map, phase: Phase, is_old: bool) -> str:
     if focus.parent and phase == WORKING:
         return "You are a subagent: do the task that you were given. Any subgoal or next action you set is your own."
     if phase == REORIENTING and content.next_action is None:
-        return "Run /reorient with the next action that you propose."
+        return 'Run /reorient with the next action that you propose, or with "none" if nothing is left to do.'
     step = "" if phase == WORKING else str(phases.NEXT_STEP[phase])
     if is_old and phase == REORIENTING:
         return f"{step} If it is done or superseded, give /reorient the right one and a reason."
@@ -34,7 +37,10 @@ def packet_result(
 
     limit, private = lines_for(budget), focus.context.reader.keeps_surfaces and not to_commit
     now = situation(focus, content, limit) if private else Situation()
-    live, step = live_state(focus.context, limit), _step(focus, content, phase, bool(now.newer))
+    live, step = (
+        live_state(focus.context, limit),
+        _step(focus, content, phase, bool(now.newer or content.rejection_of_next_action())),
+    )
     packet = build_packet(focus.layout, content, live, now, budget, warnings, step)
     return PacketResult(
         text=packet.text.rstrip(),
@@ -68,4 +74,20 @@ def doubts(focus: Focus, content: Map) -> list[str]:
         warnings.append(
             f"{handoff.name} has text that was written by hand, and is not in this packet. Read it."
         )
-    return warnings
+    return [*warnings, *handoff.problems(), *_other_copy(focus)]
+
+
+def _other_copy(focus: Focus) -> list[str]:
+    """A shell in a worktree finds that worktree's copy of the surfaces, which an agent's tools may not be using."""
+    code = focus.code
+    if (
+        focus.session
+        or not focus.context.reader.keeps_surfaces
+        or not (git.root(code.home) / ".git").is_file()
+    ):
+        return []
+    for main in git.worktrees(code.home)[:1]:
+        if (home := (main / code.path_of(".")).resolve()) != code.home and journal_file(home).exists():
+            option = f"--home {shlex.quote(storable(str(home)))}"
+            return [f"This is a worktree's own task state. For the main checkout's, run htsm {option}"]
+    return []

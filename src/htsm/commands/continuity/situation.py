@@ -81,8 +81,9 @@ def situation(focus: Focus, content: Map, limit: int) -> Situation:
     return Situation(
         code=code,
         branch=git.branch(code.top) if code.in_git else None,
-        worktree=None if code.folder == focus.layout.home.resolve() else storable(str(code.top)),
+        worktree=None if code.folder == code.home else storable(str(code.top)),
         newer=newer_than_next_action(focus),
+        borrowed=focus.is_borrowed(content.subgoal),
         prompts=Excerpt(said, len(said)),
         files=Excerpt(files[: 2 * limit], len(files)),
         commits=Excerpt(commits[:limit], len(commits)),

@@ -12,6 +12,7 @@ from htsm.commands.continuity.changes import change, focus_of, numbered, warned
 from htsm.commands.continuity.findings import judged
 from htsm.commands.continuity.results import AuditResult, CutResult
 from htsm.commands.spec import Arg, Command, Spec
+from htsm.core.outcome import Refusal
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy
 from htsm.text import brief, listed
@@ -71,6 +72,8 @@ def _report(findings: list["AuditFinding"]) -> str:
 def _audit(context: Context, _: AuditCommand) -> AuditResult:
     from htsm.continuity.audit import audit
     from htsm.continuity.evidence import EvidenceFile
+    from htsm.continuity.handoff import HandoffFile
+    from htsm.continuity.proof import last_runs
 
     focus = focus_of(context)
     content, warnings = focus.file.read(), [*focus.slips(), *focus.file.unread_keys()]
@@ -84,7 +87,8 @@ def _audit(context: Context, _: AuditCommand) -> AuditResult:
             )
 
         findings = audit(focus.layout, content, known)
-    lines, rows = judged(focus, EvidenceFile(focus.layout).load().last_runs())
+    warnings += HandoffFile(focus.layout).problems()
+    lines, rows = judged(focus, last_runs(EvidenceFile(focus.layout).load(), focus.code.checks, focus.code))
     text = "\n".join([_report(findings) if findings else "The audit found nothing to cut.", *lines])
     result = AuditResult(text=text, findings=to_builtins(findings), checks=rows)
     if findings:
@@ -110,6 +114,20 @@ def _described(cut: "cuts.Cut") -> str:
     return f"{what}: {brief(' | '.join(cut.entries[:_SHOWN]), 120)}"
 
 
+def _spare_last_runs(focus: "Focus", numbers: set[int]) -> None:
+    """Otherwise a model could hide a failure, or a pass that is stale."""
+    from htsm.continuity.evidence import EvidenceFile
+    from htsm.continuity.proof import standing
+
+    findings = EvidenceFile(focus.layout).load()
+    since, before = findings.runs()
+    left = [record for n, record in findings.read() if record and record.check and n not in numbers]
+    for run in (*standing([*since, *before], focus.code), *standing([*since, *before], None)):
+        if run.check in focus.code.checks and run not in left:
+            why = f"Only the operator cuts the last run of a check: {run.note}. To supersede it, run "
+            raise Refusal("forbidden", Advice(why, remedy("verify", check=run.check), "."))
+
+
 def _cut(context: Context, command: CutCommand) -> CutResult:
     from htsm.continuity import cutting
     from htsm.continuity.cuts import Cuts
@@ -129,6 +147,8 @@ def _cut(context: Context, command: CutCommand) -> CutResult:
         raise UsageError(Advice(restore, " takes only the number of a cut. ", remedy("cut"), " lists them."))
 
     def work(focus: "Focus") -> CutResult:
+        if surface == "evidence" and context.author.role != "operator":
+            _spare_last_runs(focus, numbers)
         if command.restore is None:
             cut = cutting.cut(focus.layout, surface, numbers, focus.now)
             text = f"Cut {_described(cut)}\nLater entries have moved up. /cut --restore {cut.n} undoes it."
@@ -137,7 +157,7 @@ def _cut(context: Context, command: CutCommand) -> CutResult:
             text = f"Restored {_described(cut)}"
         return CutResult(text=text, cuts=[to_builtins(cut)])
 
-    return change(context, command, CutResult, work, is_record=False)
+    return change(context, command, CutResult, work)
 
 
 SPECS = (
