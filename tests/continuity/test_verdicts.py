@@ -136,8 +136,7 @@ def test_no_budget_pushes_a_stale_check_out_of_the_packet(model):
     assert "- [stale] tests passed" in packet and "1 plan step (" in packet
 
 
-def test_closing_lines_are_not_counted_as_evidence_left_out(model):
+def test_what_is_left_out_is_counted_in_words(model):
     model.subgoal("Try")
     model.subgoal("No good", abandon=True)
-    model.finish()
-    assert "Left out" not in model.rehydrate(peek=True).packet
+    assert "Left out: 1 line of evidence (/evidence)." in model.rehydrate(peek=True).packet

@@ -142,7 +142,7 @@ async def test_a_check_cannot_read_or_write_the_protocols_streams(tmp_path):
     write_environment(tmp_path, {"config": {"checks": {"tests": [sys.executable, "-c", script]}}})
     async with over_stdio(tmp_path) as client:
         assert "read 0" in await text_of(client, "verify", error=True, check="tests")
-        assert "[verified]" in await text_of(client, "evidence")
+        assert "[failed]" in await text_of(client, "evidence")
 
 
 async def test_a_send_that_is_retried_with_its_key_goes_once(make_machine):

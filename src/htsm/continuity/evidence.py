@@ -22,7 +22,7 @@ from htsm.errors import MessageError
 from htsm.os_compat.files import sync_file, sync_folder
 from htsm.wire.decoding import decode_text
 
-CANDIDATES = 40
+_CANDIDATES = 40
 """How many of the latest lines are weighed, and as many again for each term of the subgoal."""
 _TERMS = 12
 _JOINED = re.compile(rb'\}[ \t]*(?=\{ ?"\w)')
@@ -232,12 +232,12 @@ class EvidenceLines:
         """The most relevant evidence first. Rare words shared with the topic count most, then being for `subgoal`."""
         wanted = sorted(terms(topic), key=lambda term: (-len(term), term))[:_TERMS]
         lowered = self._data.lower() if wanted else b""
-        found = dict(itertools.islice(self._holding(b"}"), max(limit, CANDIDATES)))
+        found = dict(itertools.islice(self._holding(b"}"), max(limit, _CANDIDATES)))
         weights = {}
         for term in wanted:
             needle = term.encode()
-            hits = dict(itertools.islice(self._holding(needle, lowered), CANDIDATES))
-            weights[term] = 1 + math.log((CANDIDATES + 1) / (len(hits) + 1))
+            hits = dict(itertools.islice(self._holding(needle, lowered), _CANDIDATES))
+            weights[term] = 1 + math.log((_CANDIDATES + 1) / (len(hits) + 1))
             found |= hits
 
         def worth(record: Evidence) -> float:
@@ -257,7 +257,7 @@ class EvidenceLines:
         """Replace a run of a check with its latest run. An old one may match the topic better, but is out of date."""
         if not (record.verified and record.check):
             return record
-        runs = itertools.islice(self._holding(b'"check":' + _encoded(record.check)), CANDIDATES)
+        runs = itertools.islice(self._holding(b'"check":' + _encoded(record.check)), _CANDIDATES)
         return max([*(run for _, run in runs if run.verified), record], key=lambda run: run.when)
 
     def _holding(self, needle: bytes, haystack: bytes | None = None) -> Iterator[tuple[int, Evidence]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
-from htsm.continuity.evidence import CANDIDATES, Evidence, EvidenceFile, EvidenceLines
+from htsm.continuity.evidence import Evidence, EvidenceFile, EvidenceLines
 from htsm.continuity.map import Map
 from htsm.continuity.plan import PlanFile
 from htsm.continuity.proof import currency, describe, last_runs
@@ -252,9 +252,7 @@ def _sections(
     scratch = [entry.text for entry in ScratchFile(layout).entries()]
     claims = [str(claim) for claim in SystemMapFile(layout).claims()]
     done = Excerpt([_described(structs.replace(record, status=""), now) for record in closed], len(closed))
-    # If every line was weighed and there was room for more, the rest are only repeats and closing lines.
-    is_all = len(bearing) < limit and findings.count() <= CANDIDATES
-    total = len(evidence) if is_all else findings.count() - len(closed) - len(runs)
+    total = findings.count() - len(closed) - len(runs)
     found = Excerpt([_described(record, now) for record in evidence], total)
     design = best(content.accepted_design, count=2 * limit)
     awaited = f"Mail sent, {live.awaited.total} awaited (do not resend)"
@@ -303,4 +301,5 @@ def _omissions_line(sections: list[_Section], shown: dict[str, list[str]]) -> st
 
 
 def _counted(count: int, name: str) -> str:
-    return f"{count} {re.sub(r's(?= on |$)', '', name, count=1) if count == 1 else name}"
+    name = "lines of evidence" if name == "evidence" else name
+    return f"{count} {re.sub(r's(?= o[fn] |$)', '', name, count=1) if count == 1 else name}"
