@@ -138,8 +138,9 @@ class ReaderView:
         return self.restricted and any(map(self.hides, find_ids(text)))
 
     def _variables(self) -> dict[str, str]:
-        thread = self.reader.thread
-        principal = self._view.get(PRINCIPALS(thread)) or thread
+        # A sender is the same reader whatever `thread` its mail names.
+        thread = sender_of(self.reader.thread) if self.reader.role == "sender" else self.reader.thread
+        principal = self._view.get(PRINCIPALS(self.reader.thread)) or thread
         return {"thread": thread, "principal": principal, "role": self.reader.role}
 
     def _admits(self, guard: str, fields: dict[str, object] | None) -> bool:

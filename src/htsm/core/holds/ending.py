@@ -10,6 +10,7 @@ from htsm.core.holds.explaining import explain, how_to_resolve
 from htsm.core.holds.placing import WorkHistory
 from htsm.core.inputs import (
     MAIN,
+    Act,
     Approve,
     BeginCall,
     Cause,
@@ -47,7 +48,9 @@ def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:
         if outcome.verdict != "done":
             notify(draft, hold.work.message, outcome)
     else:
-        draft.tell(MAIN if hold.author.role == "rule" else hold.author.thread, outcome.text)
+        role = hold.author.role
+        private = role == "rule" or (role == "operator" and draft.environment.hides_objects)
+        draft.tell(MAIN if private else hold.author.thread, outcome.text)
 
 
 def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
@@ -129,6 +132,15 @@ def _drop(draft: Draft, hold: Hold, code: str, reason: str, tell: bool = True) -
     return text
 
 
+def _is_overtaken(hold: Hold) -> bool:
+    """Whether a rule's void step only asked to move its own object, which has since moved on."""
+    on_itself = isinstance(hold.work, Act) and all(
+        action.target == hold.author.about for action in hold.work.actions
+    )
+    # A hold that an earlier version stored does not say which object set it off.
+    return hold.reason != "stalled" and (on_itself or hold.author.about is None)
+
+
 def drop(draft: Draft, input: DropHold) -> Outcome:
     hold = draft.view.hold(input.n)
     if hold is None:
@@ -136,9 +148,7 @@ def drop(draft: Draft, input: DropHold) -> Outcome:
     if input.code == "void" and hold.author.role == "rule":
         # Nobody else would ask again, and whoever can touch the object must not be able to cancel a consequence.
         placing.end(draft, hold, input.reason)
-        draft.then.append(
-            Request(hold.author, hold.work, tie=None if hold.reason == "stalled" else "optional")
-        )
+        draft.then.append(Request(hold.author, hold.work, tie="optional" if _is_overtaken(hold) else None))
         text = f"Held work {hold.n} ({hold.summary}) is void, and its rule is tried afresh: {input.reason}."
         return Outcome("refused", text, input.code, n=hold.n)
     return Outcome("refused", _drop(draft, hold, input.code, input.reason), input.code, n=hold.n)

@@ -58,10 +58,16 @@ def require_ready(
     if history.approved or not draft.view.has_holds():
         return
     author = draft.author.key
-    for target in grounding.targets:
+    for target in _lanes(draft.author, grounding):
         earlier = draft.view.waiting(waits.on_target(author, target), limit=1)
         if earlier and (history.hold is None or earlier[0] < history.hold.n):
             raise MustWait(grounding, earlier[0], approvals)
+
+
+def _lanes(author: Author, grounding: Grounding) -> tuple[str, ...]:
+    """The targets that work queues on. Rules' steps keep their order for each object that set them off."""
+    suffix = f" for {author.about}" if author.about else ""
+    return tuple(dict.fromkeys(target + suffix for target in grounding.targets))
 
 
 def require_approved(
@@ -99,8 +105,10 @@ def _summary(work: Work, author: Author) -> str:
 
 def _detail(work: Work, approvals: Sequence[Approval]) -> str:
     lines = [approval.detail for approval in approvals]
-    if approvals and all(approval.subject is None for approval in approvals):
-        actions, narrative = _parts(work)
+    actions, narrative = _parts(work)
+    described = sum(approval.subject is not None for approval in approvals)
+    # An approval lets the whole of the work run, so the approver is shown every action.
+    if approvals and (not described or described < len(actions)):
         lines += [*map(in_full, actions), *filter(None, [narrative])]
     return "\n".join(lines)
 
@@ -145,7 +153,7 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tup
         detail=detail,
         pointers=tuple(grounding.pointers),
         resolved_ids=grounding.resolved_ids,
-        queued_targets=() if voidable else tuple(dict.fromkeys(grounding.targets)),
+        queued_targets=() if voidable else _lanes(author, grounding),
         grants=() if wait.behind else tuple(approval.grant for approval in wait.approvals),
         versions={target.id: target.version for target in watched if target},
         behind=wait.behind,
@@ -153,7 +161,7 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tup
         mark=mark,
     )
     _store(draft, hold, old)
-    if old is None:
+    if old is None and not concepts.is_private(draft):
         concepts.mention(draft, {spelling.canonical(name): hold.summary for name in hold.pointers[:32]})
     return hold, False
 

@@ -14,7 +14,7 @@ from htsm.core.registers import ARRIVALS, OPEN_QUERIES, Arrival, Register
 from htsm.core.retry_keys import digest
 from htsm.environment.definition import Environment
 from htsm.text import brief
-from htsm.wire.ids import find_ids, is_id, kind_of
+from htsm.wire.ids import find_ids, is_id, kind_of, matches
 from htsm.wire.message import Action, Message
 
 _ABOUT, _ABOUT_FIELDS = 100, 20_000
@@ -110,13 +110,17 @@ def _may_claim(draft: Draft, id: str) -> bool:
     else:
         # Nobody owns it yet. Still, `owns` cannot list a machine or a trusted sender. A customer cannot list
         # another customer either, or it could take over their mail. And only a trusted sender or a machine
-        # can claim an object that already has fields, a route or mail of its own.
+        # can claim an object that already has fields, a route or mail of its own, and a machine only one that
+        # it can see.
         trusted = draft.author.role == "trusted"
         is_peer = kind_of(id) == "MACHINE" or (kind_of(id) == kind_of(sender) and not trusted)
         is_in_use = known and (
             known.version or known.route or known.origin == HEARD or id in draft.environment.routes
         )
-        may_take_over = trusted or kind_of(sender) == "MACHINE"
+        is_machine = kind_of(sender) == "MACHINE"
+        if not (trusted or is_machine):
+            is_in_use = is_in_use or _is_provided_for(draft.environment, id, sender)
+        may_take_over = trusted or (is_machine and not draft.hides(id))
         rival = (
             SOMEONE if is_peer or id in draft.config.trusted or (is_in_use and not may_take_over) else None
         )
@@ -126,6 +130,15 @@ def _may_claim(draft: Draft, id: str) -> bool:
             "second_owner", f"{sender} cannot own {id}: it belongs to {rival}. Leave it out of owns.", id=id
         )
     return True
+
+
+def _is_provided_for(environment: Environment, id: str, sender: str) -> bool:
+    """Whether the environment file spells out an ID as a recipient, or routes it apart from the sender."""
+    if any(matches(pattern, id) and not matches(pattern, sender) for pattern in environment.routes):
+        return True
+    transitions = (rule for declared in environment.types.values() for rule in declared.transitions)
+    sends = [*(rule.send for rule in transitions), *(rule.send for rule in environment.reactions)]
+    return any(template.to == id for templates in sends for template in templates)
 
 
 def file_mail(draft: Draft, message: Message, verdict: Verdict) -> None:

@@ -4,7 +4,7 @@ A name that one role has set is not moved by a lesser one. When that mints the n
 *aside*: it is kept in a thread of its own, which only that role looks in.
 """
 
-from htsm.core.inputs import LESSER, Role
+from htsm.core.inputs import LESSER, Author, Role
 from htsm.core.readers import sender_of
 from htsm.core.records import Name
 
@@ -14,6 +14,12 @@ SETS_ASIDE = ("rule", *LESSER)
 
 def aside(thread: str, role: str) -> str:
     return f"{thread} ({role})"
+
+
+def signature(author: Author) -> str:
+    """What a handle records of its setter. Trusted mail in a thread of its own name would pass for untrusted."""
+    alike = author.role == "trusted" and author.name == sender_of(author.thread)
+    return f"{author.name} (trusted)" if alike else author.name
 
 
 def role_of(handle: Name) -> Role:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from htsm.core.draft import Draft
 from htsm.core.facts import NameForgotten, NameUsed
-from htsm.core.inputs import MACHINE, AddConcept
+from htsm.core.inputs import MACHINE, MAIN, AddConcept
 from htsm.core.names import authority
 from htsm.core.names.extraction import extract, may_have_concepts
 from htsm.core.names.spelling import canonical
@@ -54,6 +54,12 @@ def mark_used(draft: Draft, name: Name) -> None:
             draft.facts.append(NameUsed(draft.author.thread, name.name))
 
 
+def is_private(draft: Draft) -> bool:
+    """Whether the author's words may tell of objects that are hidden from the thread that it works in."""
+    author = draft.author
+    return author.role in ("rule", "operator") and author.thread != MAIN and draft.environment.hides_objects
+
+
 def mention(draft: Draft, sentences: dict[str, str]) -> None:
     """Remember names with the sentences they came from. One that is live is only marked as used."""
     fresh, again = [], []
@@ -70,7 +76,8 @@ def mention(draft: Draft, sentences: dict[str, str]) -> None:
 def set_handle(draft: Draft, name: str, id: str) -> None:
     """Make a name the handle of an object: for the whole thread, or for the author's role if it may not move it."""
     author, old = draft.author, _shared_name(draft, name)
-    handle = Name(author.thread, name, draft.now, draft.entry, old.sentence if old else "", id, author.name)
+    by = authority.signature(author)
+    handle = Name(author.thread, name, draft.now, draft.entry, old.sentence if old else "", id, by)
     if not (old and old.bound):
         _add(draft, [handle], set())
     elif authority.may_move(author.role, old):
@@ -86,13 +93,15 @@ def _add(draft: Draft, fresh: list[Name], spared: set[str]) -> None:
     """Add concepts or handles, and remove the least recently used beyond the limit, except those in `spared`.
 
     Concepts and handles are counted apart, so that a narrative full of names cannot push out a handle.
+    Nor does an author push out a handle that it may not move.
     """
     thread, bound = draft.author.thread, fresh[0].bound is not None
     room = max(0, draft.config.concept_limit - len(fresh))
     leaving = draft.view.stale_names(draft.now - seconds(draft.config.concept_ttl), _SWEPT * len(fresh))
     if surplus := draft.view.surplus_names(thread, bound, room):
         candidates = draft.view.surplus_names(thread, bound, max(0, room - len(spared)))
-        leaving += [name for name in candidates if name.name not in spared][-len(surplus) :]
+        oldest = [name for name in candidates if name.name not in spared][-len(surplus) :]
+        leaving += [name for name in oldest if not bound or authority.may_move(draft.author.role, name)]
     for name in leaving:
         if draft.name(name.thread, name.name) == name:
             draft.facts.append(NameForgotten(name.thread, name.name))
@@ -121,7 +130,8 @@ def collect_concepts(draft: Draft, narrative: str, actions: Sequence[Action]) ->
     if not found:
         return []
     found = {name: sentence for name, sentence in found.items() if not draft.visible_object(name)}
-    mention(draft, found)
+    if not is_private(draft):
+        mention(draft, found)
     return [name.bound for word in found if (name := live_name(draft, word)) and name.bound]
 
 

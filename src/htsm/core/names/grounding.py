@@ -87,6 +87,14 @@ def lookup(draft: Draft, reference: str, notes: list[str] | None = None) -> Obje
     raise Refusal("unknown", advice, pointers=[pointer], suggestions=suggestions)
 
 
+def refuse_lesser_handle(draft: Draft, reference: str) -> None:
+    """For a command that cannot wait for approval: refuse a name whose meaning a lesser role chose."""
+    id, handle = _meaning(draft, reference, None)
+    if id and handle and draft.author.role not in LESSER and authority.role_of(handle) in LESSER:
+        chosen = chosen_by(handle.by or "", handle.name, id)
+        raise Refusal("forbidden", f"{chosen}. If that is what you mean, write {id} itself.", id=id)
+
+
 def is_like_id(draft: Draft, pointer: str) -> bool:
     """Whether a pointer is meant for an object that exists, as ORDER#9 and order_9 are, and is not a concept."""
     return spelling.has_key(pointer, draft.kinds())

@@ -7,7 +7,7 @@ from htsm.core.facts import OwnerOrRouteSet
 from htsm.core.holds.releasing import awaiting, give_meaning, vouch_for
 from htsm.core.inputs import MAIN, AddSpawnedMachine, Bind, Route
 from htsm.core.names import concepts, spelling
-from htsm.core.names.grounding import is_self_named, lookup, refuse_retired, resolve
+from htsm.core.names.grounding import is_self_named, lookup, refuse_lesser_handle, refuse_retired, resolve
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Object
 from htsm.core.registers import LEAST_ID_LENGTH
@@ -102,6 +102,7 @@ def bind(draft: Draft, input: Bind) -> Outcome:
     if input.any_thread:
         enter_awaiting_thread(draft, input.name)
     author, notes = draft.author, list[str]()
+    refuse_lesser_handle(draft, input.id)
     target = lookup(draft, input.id, notes)
     refuse_retired(target)
     if author.role == "operator" and author.thread != MAIN:
@@ -133,6 +134,7 @@ def route(draft: Draft, input: Route) -> Outcome:
     handle = concepts.live_name(draft, id)
     # Work that still waits for a name that is a handle has passed that handle over, as a rule does a model's.
     if not is_address(id) or (handle and handle.bound and not awaiting(draft, id)):
+        refuse_lesser_handle(draft, id)
         id = lookup(draft, id).id
     known = draft.object(id) or draft.introduce(id, "cache", f"declared by {draft.author.name}")
     refuse_retired(known)

@@ -1,0 +1,118 @@
+"""What a model or a stranger does cannot redirect, cancel, block or reveal the work of others."""
+
+import json
+
+import pytest
+
+from tests.support import outgoing, receive
+
+ANN, BOB, EVE = "CUSTOMER#ann", "CUSTOMER#bob", "CUSTOMER#eve"
+OWN = {"config": {"read": "own"}}
+
+
+def lifecycle(*transitions, **more):
+    return {"initial": "NEW", "transitions": list(transitions), **more}
+
+
+def on_go(**consequence):
+    return lifecycle({"on": "GO", "from": "NEW", "to": "DONE", **consequence})
+
+
+def shown(reader, command):
+    return json.dumps(reader.parse_input(command).as_json())
+
+
+def test_a_sender_sees_its_own_object_whatever_thread_its_mail_names(make_machine):
+    types = {"REFUND": on_go() | {"read": "self.customer == thread"}}
+    desk = make_machine({"types": types, "inventory": {"REFUND#1": {"customer": ANN}}})
+    assert receive(desk, BOB, "GO REFUND#1", thread=ANN).outcome == "held"
+    assert receive(desk, ANN, "GO REFUND#1", thread="t1").outcome == "done"
+
+
+def test_a_rules_held_mail_does_not_hold_up_its_mail_about_other_objects(make_machine):
+    types = {"BUY": on_go(send=[{"to": "BANK#b", "action": "PAY {self.order}"}])}
+    desk = make_machine({"types": types, "inventory": {"ORDER#real": {}}})
+    for order in ("ORDER#typo", "ORDER#real"):
+        desk.do(desk.mint("NEW_BUY", fields={"order": order}, new=True).id, "GO")
+    assert [sent.actions[0].target for sent in outgoing(desk)] == ["ORDER#real"]
+
+
+def test_trusted_mail_follows_its_own_handle_in_a_thread_of_its_own_name(make_machine):
+    desk = make_machine({"config": {"trusted": ["WEB"]}, "types": {"TASK": {}}})
+    receive(desk, "WEB", "MINT THE_TASK", thread="WEB/chat")
+    assert receive(desk, "WEB", "UPDATE THE_TASK : x = 1", thread="WEB/chat").outcome == "done"
+
+
+@pytest.mark.parametrize("to", ["MACHINE#fraud", "AUDITOR"])
+def test_a_rules_words_about_a_hidden_object_leave_no_concept_in_the_thread(make_machine, to):
+    send = [{"to": to, "narrative": "Card {self.card} is on the WATCH_LIST."}]
+    types = {"CASE": on_go(send=send) | {"read": "false"}, "BUY": on_go(do=[{"action": "GO CASE#1"}])}
+    desk = make_machine(OWN | {"types": types, "inventory": {"CASE#1": {"card": "canary"}}})
+    model = desk.acting("model", thread=ANN)
+    assert model.do(model.mint("NEW_BUY").id, "GO").outcome == "done"
+    assert "canary" not in shown(model, "/concept") + shown(model, "/pending")
+
+
+def test_word_about_the_operators_held_work_stays_out_of_a_customers_inbox(make_machine, clock):
+    types = {"CASE": on_go(approval=True) | {"read": "false"}}
+    desk = make_machine(OWN | {"types": types, "inventory": {"CASE#1": {}}})
+    held = desk.acting("operator", thread=ANN).parse_input("/do CASE#9 GO note=canary")
+    assert held.outcome == "held"
+    clock.advance("60d")
+    desk.tick()
+    assert "canary" not in shown(desk.acting("model", thread=ANN), "/inbox")
+    assert "canary" in shown(desk, "/inbox")
+
+
+@pytest.mark.parametrize(
+    "environment",
+    [
+        {"routes": {"VENDOR#*": "vendors"}},
+        {"types": {"BUY": on_go(send=[{"to": "VENDOR#a", "action": "PAY"}])}},
+    ],
+)
+def test_a_stranger_cannot_own_a_recipient_that_the_environment_provides_for(make_machine, environment):
+    desk = make_machine(environment)
+    assert receive(desk, EVE, narrative="Hello.", owns=("VENDOR#a",)).outcome == "refused"
+
+
+def test_an_untrusted_machine_cannot_take_over_a_customer_that_is_hidden_from_it(make_machine):
+    desk = make_machine(OWN)
+    receive(desk, BOB, f'UPDATE {BOB} : card = "canary"')
+    assert receive(desk, "MACHINE#eve", narrative="Hello.", owns=(BOB,)).outcome == "refused"
+    assert "canary" not in shown(desk.acting("model", thread="MACHINE#eve"), f"/status {BOB}")
+
+
+def test_a_void_step_on_another_object_stalls_if_it_is_then_refused(make_machine):
+    account = lifecycle(
+        {"on": "DEBIT", "from": "NEW", "approval": True}, {"on": "FREEZE", "from": "NEW", "to": "FROZEN"}
+    )
+    types = {"BUY": on_go(do=[{"action": "DEBIT ACCOUNT#a"}]), "ACCOUNT": account}
+    desk = make_machine({"types": types, "inventory": {"ACCOUNT#a": {}, "BUY#1": {}}})
+    desk.do("BUY#1", "GO")
+    desk.acting("model").do("ACCOUNT#a", "FREEZE")
+    assert "DEBIT ACCOUNT#a (for BUY#1)" in shown(desk, "/pending")
+
+
+@pytest.mark.parametrize("command", ["/route BANK outbox/bank", "/bind THE_PAYEE BANK"])
+def test_the_operators_route_and_bind_do_not_follow_a_models_handle(make_machine, command):
+    desk = make_machine()
+    receive(desk, EVE, narrative="Hello.")
+    desk.acting("model").parse_input(f"/bind BANK {EVE}")
+    refused = desk.parse_input(command)
+    assert (refused.outcome, EVE in refused.text) == ("refused", True)
+
+
+def test_the_approver_is_shown_every_action_of_a_message(make_machine):
+    desk = make_machine({"types": {"BUY": on_go(approval=True)}, "inventory": {"BUY#1": {}, "NOTE#1": {}}})
+    receive(desk, ANN, "GO BUY#1", *(f"UPDATE NOTE#1 : a = {value}" for value in (1, 2, 987654)))
+    assert "a = 987654" in desk.parse_input("/pending").text
+
+
+def test_a_model_cannot_push_out_the_operators_handle(make_machine):
+    desk = make_machine({"config": {"concept_limit": 10}})
+    bank, model = desk.mint("THE_BANK").id, desk.acting("model")
+    for n in range(15):
+        model.mint(f"THE_THING_{'X' * (n + 1)}", kind="THING")
+    assert bank in desk.parse_input("/status THE_BANK").text
+    assert desk.parse_input("/status THE_BANK").outcome == "done"
