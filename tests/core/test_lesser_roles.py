@@ -30,7 +30,9 @@ def test_a_sender_sees_its_own_object_whatever_thread_its_mail_names(make_machin
 
 
 def test_a_rules_held_mail_does_not_hold_up_its_mail_about_other_objects(make_machine):
-    types = {"BUY": on_go(send=[{"to": "BANK#b", "action": "PAY {self.order}"}])}
+    types = {
+        "BUY": on_go(send=[{"to": "BANK#b", "action": "PAY {self.order}"}]) | {"fields": {"order": "string"}}
+    }
     desk = make_machine({"types": types, "inventory": {"ORDER#real": {}}})
     for order in ("ORDER#typo", "ORDER#real"):
         desk.do(desk.mint("NEW_BUY", fields={"order": order}, new=True).id, "GO")
@@ -73,13 +75,13 @@ def test_word_about_the_operators_held_work_stays_out_of_a_customers_inbox(make_
 )
 def test_a_stranger_cannot_own_a_recipient_that_the_environment_provides_for(make_machine, environment):
     desk = make_machine(environment)
-    assert receive(desk, EVE, narrative="Hello.", owns=("VENDOR#a",)).outcome == "refused"
+    assert "cannot own" in receive(desk, EVE, narrative="Hello.", owns="[VENDOR#a]").text
 
 
 def test_an_untrusted_machine_cannot_take_over_a_customer_that_is_hidden_from_it(make_machine):
     desk = make_machine(OWN)
     receive(desk, BOB, f'UPDATE {BOB} : card = "canary"')
-    assert receive(desk, "MACHINE#eve", narrative="Hello.", owns=(BOB,)).outcome == "refused"
+    assert "cannot own" in receive(desk, "MACHINE#eve", narrative="Hello.", owns=f"[{BOB}]").text
     assert "canary" not in shown(desk.acting("model", thread="MACHINE#eve"), f"/status {BOB}")
 
 
