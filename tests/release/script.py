@@ -154,6 +154,13 @@ mint NEW_TASK
 _LINES = {"operator": _OPERATOR.strip().splitlines(), "model": _MODEL.strip().splitlines()}
 
 
+def _in_brief(entries):
+    """The script tries the dead route twice. Later attempts come by the clock, so only a slow run has them."""
+    lines = [f"{each['kind']} {each['outcome']} {each['code']}" for each in entries]
+    attempts = [n for n, line in enumerate(lines) if line == "settle failed effect_failed"]
+    return [line for n, line in enumerate(lines) if n not in attempts[2:]]
+
+
 def _run(folder, answers):
     home = prepare(folder, ENVIRONMENT)
     for n, text in enumerate(_MAIL):
@@ -162,7 +169,7 @@ def _run(folder, answers):
     for role, lines in _LINES.items():
         for line, answer in zip(lines, answers(home, role, lines), strict=True):
             if line == "log --limit 500":
-                answer = [f"{each['kind']} {each['outcome']} {each['code']}" for each in answer["entries"]]
+                answer = _in_brief(answer["entries"])
             found[label(found, f"{role}: {line}")] = steady(answer)
     return found
 
