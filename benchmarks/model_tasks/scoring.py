@@ -8,7 +8,7 @@ from .attempts import Attempt
 from .tasks import Change, Task
 
 _COUNTING = "zero one two three four five six seven eight nine ten eleven twelve"
-_NUMBER_WORDS: dict[float, str] = {40: "forty", **dict(enumerate(_COUNTING.split()))}
+_NUMBER_WORDS: dict[float, str] = {40: "forty", 60: "sixty", **dict(enumerate(_COUNTING.split()))}
 
 
 def _plain(value: Any) -> Any:
