@@ -7,10 +7,12 @@ import time
 import pytest
 
 from htsm.mailbox.inbox import MAX_BATCH, PATIENCE
-from htsm.os_compat import volumes
+from htsm.os_compat import files, volumes
 from htsm.wire.message import MAX_MESSAGE
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs leases and Linux's file names")
+windows = pytest.mark.skipif(sys.platform != "win32", reason="only Windows lets a reader forbid a rename")
+sees_writers = pytest.mark.skipif(sys.platform == "darwin", reason="macOS cannot tell that a file is open")
 LONG = 60.0
 
 
@@ -139,7 +141,7 @@ def test_a_hint_does_not_vouch_for_a_later_file_of_that_name(box):
     assert box.take(LONG) == []
 
 
-@linux
+@sees_writers
 def test_a_writer_that_pauses_with_its_file_open_is_read_whole_and_stalls_nobody(box):
     with open(box.folder / "slow", "wb", buffering=0) as file:
         file.write(b"amount = 10")
@@ -152,6 +154,45 @@ def test_a_writer_that_pauses_with_its_file_open_is_read_whole_and_stalls_nobody
         assert box.inbox.wait and not box.inbox.settling
         file.write(b"00")
     assert box.take() + box.take() == ["amount = 1000"]
+
+
+@windows
+@pytest.mark.parametrize("shared", [0, 1, 7], ids=["nothing, as .NET can", "reading, as cmd", "all, as Node"])
+def test_a_writer_is_seen_whatever_it_shares(box, shared):
+    import _winapi as api
+
+    handle = api.CreateFile(str(box.folder / "slow"), api.GENERIC_WRITE, shared, 0, 1, 0, 0)
+    api.WriteFile(handle, b"amount = 10")
+    box.written += 10**10
+    box.write("other")
+    assert box.take() == ["other"]
+    box.ahead = 3600
+    assert box.claim() == [] and box.inbox.error is None
+    api.WriteFile(handle, b"00")
+    api.CloseHandle(handle)
+    assert box.take() + box.take() == ["amount = 1000"]
+
+
+@windows
+def test_a_reader_keeps_its_files_turn_for_a_while_and_then_holds_back_nothing(box):
+    box.write("viewed", "other")
+    with open(box.folder / "viewed"):
+        assert box.take() == []
+        box.ahead = PATIENCE
+        assert box.take() == ["other"]
+    assert box.take() == ["viewed"]
+
+
+@windows
+def test_looking_at_a_file_that_has_not_settled_gets_in_no_writers_way(box):
+    box.write("a")
+    assert box.take(LONG) == []
+    assert "has_writer" not in box.disk.calls
+    with os.fdopen(files.open_to_read(str(box.folder / "a")), "rb") as ours:
+        with open(box.folder / "a", "ab") as theirs:
+            theirs.write(b"ppended")
+        os.rename(box.folder / "a", box.folder / "b")
+        assert ours.read() == b"appended"
 
 
 @linux
@@ -171,6 +212,7 @@ except BlockingIOError:
 
 def test_where_writers_cannot_be_seen_an_empty_file_gets_longer(box, monkeypatch):
     monkeypatch.setattr(volumes, "has_writer", lambda descriptor: None)
+    monkeypatch.setattr(volumes, "has_writer_now", lambda path: None)
     box.write("empty", data=b"")
     box.write("other")
     box.ahead = 1

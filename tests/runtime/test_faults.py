@@ -23,7 +23,7 @@ def pings(machine):
     return machine.status("TASK#t1").version - 1
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can tell that a file is open for writing")
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS cannot tell that a file is open for writing")
 def test_a_writer_that_pauses_with_its_file_open_is_read_whole_and_once(tmp_path):
     write_environment(tmp_path, TASK | {"config": {"settle": "20ms"}})
     ticks = []
@@ -39,6 +39,27 @@ def test_a_writer_that_pauses_with_its_file_open_is_read_whole_and_once(tmp_path
         eventually(lambda: pings(desk))
         desk.tick()
         assert (desk.status("TASK#t1").fields, pings(desk)) == ({"amount": 1000}, 1)
+
+
+@pytest.mark.parametrize(("arrives", "state"), [("in time", "PAID"), ("late", "EXPIRED")])
+def test_mail_races_a_deadline_by_when_it_arrived_and_not_when_it_was_written(tmp_path, arrives, state):
+    transitions = [
+        {"on": "PAY", "from": "DUE", "to": "PAID"},
+        {"after": "2s", "from": "DUE", "to": "EXPIRED"},
+    ]
+    bill = {"initial": "DUE", "states": ["DUE", "PAID", "EXPIRED"], "transitions": transitions}
+    write_environment(tmp_path, {"types": {"BILL": bill}})
+    with Machine.open(tmp_path) as desk:
+        draft, mail = tmp_path / "pay.tmp", tmp_path / "inbox" / "pay.md"
+        draft.write_text(message("ENVIRONMENT", "PAY BILL#1"))
+        desk.mint("BILL#1")
+        if arrives == "in time":
+            draft.rename(mail)
+        time.sleep(2.1)
+        if arrives == "late":
+            draft.rename(mail)
+        desk.tick()
+        assert desk.status("BILL#1").fields["state"] == state
 
 
 def test_a_malformed_file_stalls_nothing_and_is_kept_with_its_reason(make_machine):

@@ -57,6 +57,9 @@ class FaultyDisk(Disk):
             self._volume.stat(path), b"" if file.open or len(file.data) > limit else file.data, file.open
         )
 
+    def has_writer(self, path):
+        raise AssertionError("Reading a file has told that already.")
+
     def create(self, path, data, modified=None):
         self._at("create", path)
         file = self._volume.create(path, data[: len(data) // 2], modified)

@@ -28,8 +28,9 @@ def file_ids(
     known: dict[str, str] = {}
     with contextlib.suppress(OSError, ValueError, TypeError):
         known = dict(json.loads(cache.read_bytes())) if cache else {}
+    changed = {path: changed_ns(about, f"{top}/{path}") for path, about in files.items()}
     stamps = {
-        path: f"{by_git:d} {about.st_ino} {about.st_size} {about.st_mtime_ns} {changed_ns(about)} {path}"
+        path: f"{by_git:d} {about.st_ino} {about.st_size} {about.st_mtime_ns} {changed[path]} {path}"
         for path, about in files.items()
     }
     ids = {path: known[stamp] for path, stamp in stamps.items() if stamp in known}
@@ -37,8 +38,8 @@ def file_ids(
     settled_by = time.time_ns() - COARSE_MTIME * 1e9
     unread = [path for path in files if path not in ids and os.access(os.path.join(top, path), os.R_OK)]
     ids.update(zip(unread, _read(top, unread, by_git), strict=True))
-    if cache and any(changed_ns(files[path]) < settled_by for path in unread):
-        settled = {stamps[path]: id for path, id in ids.items() if changed_ns(files[path]) < settled_by}
+    if cache and any(changed[path] < settled_by for path in unread):
+        settled = {stamps[path]: id for path, id in ids.items() if changed[path] < settled_by}
         with contextlib.suppress(OSError):
             replace_file(cache, json.dumps(settled).encode())
     return ids

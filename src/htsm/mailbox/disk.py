@@ -12,8 +12,6 @@ from htsm.os_compat import files, renames, volumes
 Kind = Literal["file", "folder", "link", "special"]
 
 _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
-# A file that became a link or a FIFO since it was listed must be neither followed nor waited for.
-_READ = os.O_RDONLY | files.O_BINARY | files.O_NOFOLLOW | files.O_NONBLOCK
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | files.O_BINARY
 
 
@@ -35,14 +33,14 @@ class Content(NamedTuple):
     stat: Stat
     data: bytes
     has_writer: bool | None
-    """None where the system cannot tell."""
+    """None where reading does not tell."""
 
 
-def _stat(found: os.stat_result) -> Stat:
+def _stat(found: os.stat_result, path: str) -> Stat:
     kind = _KINDS.get(found.st_mode & 0o170000, "special")
     # Each file is looked at three times, and this takes half as long as calling the class.
     return tuple.__new__(
-        Stat, (found.st_mtime_ns, found.st_size, found.st_ino, kind, files.changed_ns(found))
+        Stat, (found.st_mtime_ns, found.st_size, found.st_ino, kind, files.changed_ns(found, path))
     )
 
 
@@ -63,16 +61,20 @@ class Disk:
     def stat(self, path: str) -> Stat | None:
         """None if nothing has this name. A link is not followed, unless the path ends in a separator."""
         try:
-            return _stat(os.lstat(path))
+            return _stat(os.lstat(path), path)
         except FileNotFoundError:
             return None
 
     def read(self, path: str, limit: int) -> Content:
         """A file's content. The data is empty if it has a writer or more than `limit` bytes."""
-        descriptor = os.open(path, _READ)
+        try:
+            # It may have become a link or a FIFO since it was listed.
+            descriptor = files.open_to_read(path)
+        except BlockingIOError:
+            return Content(_stat(os.lstat(path), path), b"", True)
         try:
             has_writer = volumes.has_writer(descriptor)
-            found = _stat(os.fstat(descriptor))
+            found = _stat(os.fstat(descriptor), path)
             data = b""
             if found.kind == "file" and found.size <= limit and not has_writer:
                 while len(data) < found.size and (more := os.read(descriptor, found.size - len(data))):
@@ -80,6 +82,10 @@ class Disk:
             return Content(found, data, has_writer)
         finally:
             os.close(descriptor)
+
+    def has_writer(self, path: str) -> bool | None:
+        """For a file that seems finished, where reading it did not tell. None where this cannot either."""
+        return volumes.has_writer_now(path)
 
     def create(self, path: str, data: bytes, modified: int | None = None) -> None:
         """Write a new file, or raise FileExistsError. A failure may leave part of it."""

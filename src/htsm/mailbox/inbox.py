@@ -300,7 +300,7 @@ class Inbox:
     def _unfinished(self, file: ListedFile, content: Content, settle: float, now: float) -> _NotTaken | None:
         """Why the file's writer may not have finished with it, or None if it can be taken."""
         changed = file.stat.changed / 1e9
-        if not content.has_writer and (file.claim or self._hints.covers(file.name, changed)):
+        if (file.claim or self._hints.covers(file.name, changed)) and not self._has_writer(file, content):
             return None
         # Also count from when we first saw it, or a file whose time is in the future would not settle.
         file.seen = min(file.seen, now)
@@ -316,17 +316,23 @@ class Inbox:
             likely_to_settle = not content.has_writer and not file.restless
             self.settling = likely_to_settle or len(self._queue) > 1
             return _NotTaken.WAIT
+        has_writer = self._has_writer(file, content)
         # Where writers cannot be seen, an empty file is likely to be the output of a slow command.
-        if content.has_writer or (content.has_writer is None and not file.stat.size and still < PATIENCE):
+        if has_writer or (has_writer is None and not file.stat.size and still < PATIENCE):
             self._look_again(RETRY)
             return _NotTaken.SKIP
         return None
+
+    def _has_writer(self, file: ListedFile, content: Content) -> bool | None:
+        if content.has_writer is None:
+            return self._disk.has_writer(self._prefix + file.name)
+        return content.has_writer
 
     def _cannot_claim(self, file: ListedFile, error: OSError, now: float) -> _NotTaken:
         if isinstance(error, FileNotFoundError):
             del self._known[file.name]
             return _NotTaken.STALE
-        # Windows refuses while the file is open, and a sticky folder if it is someone else's.
+        # Windows refuses while a reader has the file open, and a sticky folder if it is someone else's.
         too_long = self._has_failed_too_long(file, "claim", error, now)
         return _NotTaken.SKIP if too_long and isinstance(error, PermissionError) else _NotTaken.WAIT
 

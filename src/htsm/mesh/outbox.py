@@ -115,6 +115,9 @@ class Outbox:
             self.more_soon = True
             self._scan_again(_SETTLE)
             return None
+        if not compiled and self._disk.has_writer(self.path(name)):
+            self._scan_again(_RETRY)
+            return None
         self._known[name] = ListedFile(name, content.stat, listed.seen)
         self._for_outside.discard(name)
         if header is None or header.to is None:

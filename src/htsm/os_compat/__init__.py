@@ -13,4 +13,5 @@ The modules are small, and each can be read alone. Start with `files`, which is 
     open_files    raising the limit on open files
     inotify       Linux's file events, for `events`
     libc          C calls that Python lacks, for the modules above
+    windows       the same on Windows
 """

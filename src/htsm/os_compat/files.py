@@ -14,16 +14,39 @@ _T = TypeVar("_T")
 COARSE_MTIME = 2.5
 """Seconds for which a further change can leave a time of modification as it is. FAT counts in steps of two."""
 
-# Flags for os.open. Each is 0 on a system that lacks it.
 O_BINARY: int = getattr(os, "O_BINARY", 0)
-O_NOFOLLOW: int = getattr(os, "O_NOFOLLOW", 0)
-O_NONBLOCK: int = getattr(os, "O_NONBLOCK", 0)
+"""A flag for os.open, which only Windows needs."""
 
+if sys.platform == "win32":
 
-def changed_ns(stat: os.stat_result) -> int:
-    """When a file was last written or renamed, as nearly as the system can tell."""
-    # On Windows ctime is the time of creation.
-    return max(stat.st_ctime_ns, stat.st_mtime_ns) if sys.platform == "win32" else stat.st_ctime_ns
+    def changed_ns(stat: os.stat_result, path: str) -> int:
+        from htsm.os_compat import windows
+
+        # Here Python's ctime is the time of creation.
+        return windows.changed_ns(path) or max(stat.st_ctime_ns, stat.st_mtime_ns)
+
+    def open_to_read(path: str) -> int:
+        from htsm.os_compat import windows
+
+        try:
+            return windows.open_to_read(path)
+        except PermissionError as error:
+            if windows.is_refused_by_holder(error):
+                raise BlockingIOError(errno.EAGAIN, error.strerror, path) from error
+            raise
+
+else:
+
+    def changed_ns(stat: os.stat_result, path: str) -> int:
+        """When a file was last written or renamed, as nearly as the system can tell."""
+        return stat.st_ctime_ns
+
+    def open_to_read(path: str) -> int:
+        """Give a descriptor, without following a link or waiting for a FIFO.
+
+        Raises BlockingIOError if another program keeps the file to itself.
+        """
+        return os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
 
 
 def sync_file(descriptor: int) -> None:

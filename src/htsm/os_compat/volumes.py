@@ -76,6 +76,18 @@ else:
         return False
 
 
+def has_writer_now(path: str) -> bool | None:
+    """Windows's way to tell what `has_writer` cannot there.
+
+    A writer that opens the file at the same moment is refused, so ask only about a file that seems finished.
+    """
+    if sys.platform == "win32":
+        from htsm.os_compat import windows
+
+        return windows.has_writer(path)
+    return None
+
+
 def sync_files(paths: Sequence[str]) -> None:
     """Make the content of some files of one folder durable."""
     whole = len(paths) >= _BULK and _sync_volume(paths[0])
