@@ -51,15 +51,15 @@ def test_mail_races_a_deadline_by_when_it_arrived_and_not_when_it_was_written(tm
     write_environment(tmp_path, {"types": {"BILL": bill}})
     with Machine.open(tmp_path) as desk:
         draft, mail = tmp_path / "pay.tmp", tmp_path / "inbox" / "pay.md"
-        draft.write_text(message("ENVIRONMENT", "PAY BILL#1"))
-        desk.mint("BILL#1")
+        id = desk.mint("BILL").id
+        draft.write_text(message("ENVIRONMENT", f"PAY {id}"))
         if arrives == "in time":
             draft.rename(mail)
         time.sleep(2.1)
         if arrives == "late":
             draft.rename(mail)
         desk.tick()
-        assert desk.status("BILL#1").fields["state"] == state
+        assert desk.status(id).fields["status"] == state
 
 
 def test_a_malformed_file_stalls_nothing_and_is_kept_with_its_reason(make_machine):
