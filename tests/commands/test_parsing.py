@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from htsm import Actor
+from htsm.cli.subcommands import SUBCOMMANDS
 from htsm.commands.builtin import mail, naming
 from htsm.commands.parsing import parse_input
 from htsm.commands.table import SPECS
@@ -88,6 +89,12 @@ def test_a_send_without_a_verb_is_not_sent_with_its_first_word_as_one(make_machi
 )
 def test_a_slip_that_would_pass_unnoticed_gets_a_hint(make_machine, line, advice):
     assert advice in make_machine({"inventory": {"TASK#t": {}}}).parse_input(line).text
+
+
+def test_each_subcommand_typed_at_the_prompt_is_sent_to_the_shell():
+    for name in SUBCOMMANDS.keys() - SPECS.keys():
+        with pytest.raises(UsageError, match="run from the shell"):
+            parse_input(f"/{name}")
 
 
 def test_a_result_passed_in_place_of_its_id_is_explained(make_machine):

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from htsm.os_compat.files import replace_file
+from htsm.os_compat.files import replace_file, replacing
 from htsm.os_compat.locks import FileLock
 
 HOLDS = """
@@ -44,3 +44,14 @@ def test_a_replacement_that_is_called_off_leaves_the_file_and_nothing_else(tmp_p
     with pytest.raises(ZeroDivisionError):
         replace_file(tmp_path / "a", b"new", check=lambda: 1 / 0)
     assert (os.listdir(tmp_path), (tmp_path / "a").read_bytes()) == (["a"], b"old")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permissions")
+def test_the_new_content_of_a_private_file_is_never_open_to_others(tmp_path):
+    path = tmp_path / "a"
+    path.write_bytes(b"old")
+    path.chmod(0o640)
+    with replacing(path) as draft:
+        assert draft.stat().st_mode & 0o077 == 0
+        draft.write_bytes(b"new")
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (b"new", 0o640)

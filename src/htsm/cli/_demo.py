@@ -16,6 +16,7 @@ from htsm.cli.arguments import add_model
 from htsm.cli.driving import lend_model
 from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError
+from htsm.os_compat.processes import ENDING_SIGNALS
 from htsm.repl import interact
 from htsm.repl.screen import Screen, styled
 
@@ -66,9 +67,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     # Closing the terminal must remove the folder too.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), lambda number, _frame: sys.exit(128 + number))
+    for ending in ENDING_SIGNALS:
+        signal.signal(ending, lambda number, _frame: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="htsm-demo-", ignore_cleanup_errors=True) as folder:
         Path(folder, FILE_NAME).write_text(json.dumps(_RULES, indent=2), encoding="utf-8")
         with Machine.open(folder) as machine:

@@ -24,18 +24,8 @@ from htsm.remedies import Advice, remedy
 from htsm.text import brief, nearest
 
 _IN_THE_SHELL = (
-    "htsm",
-    "init",
-    "serve",
-    "check",
-    "diagram",
-    "mesh",
-    "ui",
-    "backup",
-    "prune",
-    "fork",
-    "doctor",
-    "merge",
+    "htsm init demo serve parse check diagram mcp proxy replay draft hook doctor merge mesh ui "
+    "backup export import prune fork"
 )
 
 
@@ -51,7 +41,7 @@ def find_spec(word: str) -> Spec:
     name = word.removeprefix("/").lower()
     if spec := SPECS.get(name) or _BY_ALIAS.get(name):
         return spec
-    if name in _IN_THE_SHELL:
+    if name in _IN_THE_SHELL.split():
         raise UsageError(
             f"{name} is run from the shell, and not at this prompt. htsm --help lists such commands."
         )

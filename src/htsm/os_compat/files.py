@@ -5,7 +5,7 @@ import errno
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -85,24 +85,36 @@ def patiently(operation: Callable[[], _T]) -> _T:
     return operation()
 
 
-def replace_file(path: Path, data: bytes, check: Callable[[], None] | None = None) -> None:
-    """Give a file new content, whole and durably. Its permissions, and a link to it, survive.
+@contextlib.contextmanager
+def replacing(path: Path, check: Callable[[], None] | None = None) -> Iterator[Path]:
+    """Yield an empty file to write. It is renamed to `path` once it is complete and on disk.
 
+    It has the permissions of the file that it replaces, which someone may have made private.
     `check` runs just before the rename, and may raise to leave the file as it is.
     """
-    path = Path(os.path.realpath(path))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    mode = None
+    with contextlib.suppress(FileNotFoundError):
+        mode = path.stat().st_mode
     try:
-        with open(temporary, "xb") as file:
-            file.write(data)
-            file.flush()
+        draft.touch(0o666 if mode is None else 0o600, exist_ok=False)
+        yield draft
+        with open(draft, "r+b") as file:
             sync_file(file.fileno())
-        with contextlib.suppress(FileNotFoundError):
-            os.chmod(temporary, path.stat().st_mode)
+        if mode is not None:
+            draft.chmod(mode)
         if check is not None:
             check()
-        patiently(lambda: os.replace(temporary, path))
+        patiently(lambda: os.replace(draft, path))
     finally:
-        temporary.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()
     sync_folder(path.parent)
+
+
+def replace_file(path: Path, data: bytes, check: Callable[[], None] | None = None) -> None:
+    """Give a file new content, as `replacing` does. A link to it survives, and its folder is made."""
+    path = Path(os.path.realpath(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path, check) as draft:
+        draft.write_bytes(data)

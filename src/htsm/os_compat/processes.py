@@ -11,6 +11,9 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+"""What asks a process to end, other than Ctrl-C. Windows has no signal for a closed terminal."""
+
 _POLL = 0.1
 _LINGER = 1.0
 """Seconds to wait for the end of the output, which a daemon left running can hold open for ever."""
