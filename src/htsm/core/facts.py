@@ -4,7 +4,7 @@ A fact is stored as an array that begins with its `tag`. So a tag never changes,
 with a default. CONTRIBUTING.md says how to add a fact.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, final
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -36,6 +36,7 @@ class ObjectAdded(_Fact, frozen=True, tag="known"):
     object: Object
 
 
+@final
 class ObjectChanged(_Fact, frozen=True, tag="changed"):
     """One action was applied. `RETIRE` leaves a tombstone."""
 
@@ -44,6 +45,7 @@ class ObjectChanged(_Fact, frozen=True, tag="changed"):
     fields: Fields = {}
 
 
+@final
 class OwnerOrRouteSet(_Fact, frozen=True, tag="located"):
     """An outside object gained an owner, or a folder for its mail. None leaves either as it is."""
 
@@ -59,6 +61,7 @@ class TimerPassed(_Fact, frozen=True, tag="timed"):
     after: float
 
 
+@final
 class NarrativeLinked(_Fact, frozen=True, tag="narrated"):
     """The narrative of the mail with this number is from or about an object, so /status shows it there."""
 
@@ -66,6 +69,7 @@ class NarrativeLinked(_Fact, frozen=True, tag="narrated"):
     mail: int
 
 
+@final
 class ObjectLearned(_Fact, frozen=True, tag="learned"):
     """A tool told of an object, in a call that began at `at`; or a write on it ended, and `tracking` says so.
 
@@ -214,9 +218,9 @@ def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool =
     With `reuse`, the fields of `old` are changed in place. That is for a caller who alone has `old`, and keeps
     many changes to a wide object from each copying it.
     """
-    if isinstance(fact, NarrativeLinked):
+    if type(fact) is NarrativeLinked:
         return replace(old, narratives=(*old.narratives[1 - NARRATIVES_KEPT :], fact.mail))
-    if isinstance(fact, ObjectChanged):
+    if type(fact) is ObjectChanged:
         fields, sources = (old.fields, old.sources) if reuse else (old.fields.copy(), old.sources.copy())
         fields.update(fact.fields)
         for name in fact.fields:
@@ -229,7 +233,7 @@ def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool =
             retired=old.retired or fact.verb == "RETIRE",
             timers_passed=0.0 if "status" in fact.fields else old.timers_passed,
         )
-    if isinstance(fact, ObjectLearned):
+    if type(fact) is ObjectLearned:
         fields = old.fields | fact.fields
         sources = old.sources | dict.fromkeys((*fact.fields, *fact.same), (fact.tool, fact.at, source[2]))
         for name in fact.dropped:
@@ -239,6 +243,6 @@ def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool =
         return replace(
             old, fields=fields, sources=sources, version=version, tracking=fact.tracking or old.tracking
         )
-    if isinstance(fact, OwnerOrRouteSet):
+    if type(fact) is OwnerOrRouteSet:
         return replace(old, owner=fact.owner or old.owner, route=fact.route or old.route)
     return replace(old, timers_passed=fact.after)

@@ -71,7 +71,7 @@ class State:
         self._environment_data = b""
         self._fingerprint: str | None = None
         self._objects: dict[str, ObjectRow] = {}
-        self._arrivals: dict[str, bytes] = {}
+        self._arrivals: dict[str, bytearray] = {}
         """The registers of new mail that a transaction has yet to write."""
         self._unset: set[str] = set()
         """The registers of mail that a transaction has found to be new."""

@@ -32,6 +32,8 @@ _BUFFERED_BYTES = 8 << 20
 _ROW_BYTES, _FIELD_BYTES = 200, 16
 _RECENT = 12
 """How many entry numbers an object's own row lists before they move to the table `touches`."""
+_blob = bytearray
+"""sqlite3 binds this at once, whereas for each `bytes` it first searches for an adapter."""
 
 
 class WriteTransaction(Queries):
@@ -45,7 +47,7 @@ class WriteTransaction(Queries):
         super().__init__(db)
         self._entries: list[tuple[Any, ...]] = []
         self._new_mail: list[tuple[Any, ...]] = []
-        self._touches: list[tuple[int, int]] = []
+        self._touches: list[tuple[int, list[int]]] = []
         self._changed: set[str] = set()
         self._counts: dict[str, int] = {}
         self._unshared: set[str] = set()
@@ -57,8 +59,8 @@ class WriteTransaction(Queries):
     def store(self, entry: JournalEntry) -> None:
         """Add an entry to the history without applying its facts."""
         self.head = entry.n
-        data = encode(entry.facts)
-        self._entries.append((*astuple(entry)[:-2], data, entry.input))
+        data = _blob(encode(entry.facts))
+        self._entries.append(astuple(entry)[:-2] + (data, _blob(entry.input)))  # noqa: RUF005
         size = _ROW_BYTES + len(data) + len(entry.input)
         self.produced += size
         self.handled += size
@@ -109,7 +111,8 @@ class WriteTransaction(Queries):
             many("INSERT INTO mail VALUES (?, ?, ?, ?)", self._new_mail)
             self._new_mail.clear()
         if self._touches:
-            many("INSERT OR IGNORE INTO touches VALUES (?, ?)", self._touches)
+            runs = [(n, encode(entries).decode()) for n, entries in self._touches]
+            many("INSERT OR IGNORE INTO touches SELECT ?, value FROM json_each(?)", runs)
             self._touches.clear()
         if self._changed:
             changed = map(self._objects.__getitem__, self._changed)
@@ -151,7 +154,7 @@ class WriteTransaction(Queries):
         row = (known.id, known.memory, kind, tail_of(known.id), encode(known), f"[{entry.n}]")
         n = self.db.execute("INSERT INTO objects VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
         self._objects[known.id] = (n, known, [entry.n])
-        self._touches.append((n, entry.n))
+        self._touches.append((n, [entry.n]))
         self._count(f"{known.memory}:{kind}", 1)
         if known.memory == "inventory" and entry.thread != MAIN:
             self.db.execute("INSERT INTO seen VALUES (?, ?)", (entry.thread, n))
@@ -172,8 +175,8 @@ class WriteTransaction(Queries):
             new = self._apply_to_fields(n, old, fact, source)
         if recent[-1] != entry.n:
             if len(recent) == _RECENT:
-                self._touches += [(n, earlier) for earlier in recent]
-                recent.clear()
+                self._touches.append((n, recent))
+                recent = []
             recent.append(entry.n)
         self._objects[fact.id] = (n, new, recent)
         self._changed.add(fact.id)
@@ -336,7 +339,7 @@ class WriteTransaction(Queries):
 
     def _set_register(self, fact: facts.RegisterSet, _: JournalEntry) -> None:
         if fact.value is not None and fact.key.startswith(ARRIVALS.prefix):
-            self._arrivals[fact.key] = encode(fact.value)
+            self._arrivals[fact.key] = _blob(encode(fact.value))
             return
         self._put(fact.key, fact.value)
         if fact.key in (IDENTITY.key, ENVIRONMENT.key):
