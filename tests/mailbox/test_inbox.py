@@ -5,6 +5,7 @@ import sys
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from htsm.mailbox.inbox import MAX_BATCH, PATIENCE
 from htsm.os_compat import files, volumes
@@ -233,8 +234,8 @@ def test_a_file_that_keeps_changing_holds_back_others_only_for_a_while(box):
 
     def just_changed(path, limit):
         content = read(path, limit)
-        later = content.stat._replace(changed=content.stat.changed + int(box.ahead * 1e9))
-        return content._replace(stat=later) if path.endswith("restless") else content
+        later = replace(content.stat, changed=content.stat.changed + int(box.ahead * 1e9))
+        return replace(content, stat=later) if path.endswith("restless") else content
 
     box.disk.read = just_changed
     assert box.take(LONG) == ["other"]

@@ -5,6 +5,7 @@ import os
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.inbox import PATIENCE, Inbox
@@ -27,12 +28,12 @@ class Pretending(Disk):
     def stat(self, path):
         found = super().stat(path)
         later = int(self.later * 1e9)
-        return found and found._replace(modified=found.modified + later, changed=found.changed + later)
+        return found and replace(found, modified=found.modified + later, changed=found.changed + later)
 
     def read(self, path, limit):
         if self.failing:
             raise OSError(errno.EIO, os.strerror(errno.EIO))
-        return super().read(path, limit)._replace(has_writer=self.writing, stat=self.stat(path))
+        return replace(super().read(path, limit), has_writer=self.writing, stat=self.stat(path))
 
 
 def test_read_errors_far_apart_do_not_add_up_to_a_lasting_one(tmp_path, clock):

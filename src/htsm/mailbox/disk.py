@@ -5,7 +5,9 @@ import os
 import stat
 import time
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from msgspec import Struct
 
 from htsm.os_compat import files, renames, volumes
 
@@ -15,7 +17,7 @@ _KINDS: dict[int, Kind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | files.O_BINARY
 
 
-class Stat(NamedTuple):
+class Stat(Struct, frozen=True, gc=False):
     """Times are in nanoseconds. A rename changes `changed` (ctime) but not `modified` (mtime)."""
 
     modified: int
@@ -26,10 +28,15 @@ class Stat(NamedTuple):
 
     def same_version(self, other: "Stat") -> bool:
         """Whether both show the same file with no write in between. A rename makes no difference."""
-        return self[:4] == other[:4]
+        return (
+            self.modified == other.modified
+            and self.size == other.size
+            and self.inode == other.inode
+            and self.kind == other.kind
+        )
 
 
-class Content(NamedTuple):
+class Content(Struct, frozen=True, gc=False):
     stat: Stat
     data: bytes
     has_writer: bool | None
@@ -38,10 +45,7 @@ class Content(NamedTuple):
 
 def _stat(found: os.stat_result, path: str) -> Stat:
     kind = _KINDS.get(found.st_mode & 0o170000, "special")
-    # Each file is looked at three times, and this takes half as long as calling the class.
-    return tuple.__new__(
-        Stat, (found.st_mtime_ns, found.st_size, found.st_ino, kind, files.changed_ns(found, path))
-    )
+    return Stat(found.st_mtime_ns, found.st_size, found.st_ino, kind, files.changed_ns(found, path))
 
 
 class Disk:

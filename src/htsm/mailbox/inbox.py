@@ -10,8 +10,9 @@ import errno
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from htsm.mailbox.disk import Content, Disk, ensure_folder
 from htsm.mailbox.failures import Failures, Operation
@@ -34,8 +35,7 @@ _MAX_LISTINGS = 3
 _SYSTEM_ERRORS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.EROFS}
 
 
-@dataclass(slots=True)
-class ClaimedFile:
+class ClaimedFile(Struct, gc=False):
     name: str
     """A unique token, to be committed with the message."""
     since: int
@@ -227,18 +227,21 @@ class Inbox:
         while queue and len(batch) < limit and size < MAX_BATCH:
             file = queue[0]
             found = self._read(file, settle, now)
-            if found is _NotTaken.SKIP:
+            if not isinstance(found, tuple):
+                if found is not _NotTaken.SKIP:
+                    return found
                 queue.popleft()
                 continue
-            if isinstance(found, _NotTaken):
-                return found
+            data, problem = found
             if file.claim:
-                claim = ClaimedFile(file.claim.token, file.claim.since, file.claim.original, True, *found)
+                claim = ClaimedFile(
+                    file.claim.token, file.claim.since, file.claim.original, True, data, problem
+                )
             else:
                 if not token:
                     since, token = head(), disk.token()
                 claim = ClaimedFile(
-                    f"{token}{self._next_position:04x}", since, safe_name(file.name), False, *found
+                    f"{token}{self._next_position:04x}", since, safe_name(file.name), False, data, problem
                 )
                 claimed = prefix + claim_file(since, claim.name, claim.original)
                 try:
@@ -258,7 +261,7 @@ class Inbox:
             del self._known[queue.popleft().name]
             claim.arrived = file.stat.changed / 1e9
             batch.append(claim)
-            size += len(claim.data)
+            size += len(data)
         return None
 
     def _read(self, file: ListedFile, settle: float, now: float) -> tuple[bytes, str | None] | _NotTaken:

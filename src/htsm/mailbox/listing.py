@@ -4,17 +4,19 @@ import itertools
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from operator import attrgetter
+
+from msgspec import Struct
 
 from htsm.mailbox.disk import Disk, Stat
 from htsm.mailbox.names import NEXT, ClaimName, is_mail, parse_claim
 
 _MAX_PASSES = 5
 _DIGITS = re.compile("[0-9]+")
+_times = attrgetter("stat.modified", "stat.changed")
 
 
-@dataclass(slots=True)
-class ListedFile:
+class ListedFile(Struct, gc=False):
     """A file as we last saw it."""
 
     name: str
@@ -29,8 +31,7 @@ class ListedFile:
     """It has changed while it was settling."""
 
 
-@dataclass(slots=True)
-class InboxListing:
+class InboxListing(Struct):
     files: list[ListedFile]
     """Files that are claimed but not yet removed, then mail."""
     hidden: list[str]
@@ -85,10 +86,6 @@ def list_inbox(
                 break
             mail += missed
     return InboxListing(claims + _in_order(mail, renamed), hidden, cut_short)
-
-
-def _times(file: ListedFile) -> tuple[int, int]:
-    return file.stat.modified, file.stat.changed
 
 
 def _in_order(mail: list[ListedFile], renamed: Mapping[str, float]) -> list[ListedFile]:
