@@ -33,7 +33,9 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
             )
             recovered = [claim.since for claim in claims if claim.recovered]
             committed = transaction.claimed(min(recovered)) if recovered else {}
-            entries: list[JournalEntry] = []
+            taken: list[ClaimedFile] = []
+            rejected: list[tuple[ClaimedFile, str]] = []
+            must_sync = False
             enough = transaction.handled + _BATCH_BYTES
             # Doing one sort of work for the whole batch at a time is a good deal quicker than taking turns.
             code_page = transaction.environment.config.encoding or None
@@ -41,23 +43,27 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
             messages = (content[1] for content in contents if not isinstance(content, str))
             transaction.look_up_arrivals([arrival_of(each).key for each in messages if each.id is not None])
             for claim, content in zip(claims, contents, strict=True):
-                entries.append(committed.get(claim.name) or _apply(transaction, claim, content, now, entropy))
+                entry = committed.get(claim.name) or _apply(transaction, claim, content, now, entropy)
+                if entry.kind == "rejected":
+                    rejected.append((claim, entry.text))
+                else:
+                    taken.append(claim)
+                must_sync = must_sync or not _has_known_id(entry)
                 if transaction.handled > enough:
                     break
-            if not all(map(_has_known_id, entries)):
+            if must_sync:
                 inbox.sync()
     except BaseException:
         inbox.release()
         raise
-    inbox.put_back(claims[len(entries) :])
-    del claims[len(entries) :]
-    inbox.finish([claim for claim, entry in zip(claims, entries, strict=True) if entry.kind != "rejected"])
-    for claim, entry in zip(claims, entries, strict=True):
-        if entry.kind == "rejected":
-            # If this fails, the inbox offers the claim again later.
-            with contextlib.suppress(OSError):
-                inbox.reject(claim, entry.text)
-    return len(claims)
+    count = len(taken) + len(rejected)
+    inbox.put_back(claims[count:])
+    inbox.finish(taken)
+    for claim, reason in rejected:
+        # If this fails, the inbox offers the claim again later.
+        with contextlib.suppress(OSError):
+            inbox.reject(claim, reason)
+    return count
 
 
 def _has_known_id(entry: JournalEntry) -> bool:

@@ -16,7 +16,7 @@ Fields = dict[str, Any]
 """Field names and their JSON values."""
 
 
-class Action(Struct, frozen=True, omit_defaults=True):
+class Action(Struct, frozen=True, omit_defaults=True, gc=False):
     """One line of an event block."""
 
     verb: str
@@ -27,7 +27,7 @@ class Action(Struct, frozen=True, omit_defaults=True):
     """The fields whose value was a bare ID, and so is a reference, in the order of `fields`."""
 
 
-class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Message(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """One AST-MD message."""
 
     sender: str = field(name="from")
