@@ -39,18 +39,15 @@ def in_full(action: Action) -> str:
     return format_action(replace(action, fields=dict(fields)))
 
 
-class ActionRunner:
+class ActionRunner(Struct):
     """Applies the actions of one piece of work. After a refusal, the caller must undo the draft."""
 
-    __slots__ = ("_draft", "_minted", "_narrative", "approvals", "lines", "touched")
-
-    def __init__(self, draft: Draft, narrative: str = "") -> None:
-        self._draft = draft
-        self._narrative = narrative
-        self._minted: dict[str, str] = {}
-        self.approvals: list[Approval] = []
-        self.lines: list[str] = []
-        self.touched: dict[str, Object] = {}
+    _draft: Draft
+    _narrative: str = ""
+    _minted: dict[str, str] = {}
+    approvals: list[Approval] = []
+    lines: list[str] = []
+    touched: dict[str, Object] = {}
 
     def apply(self, action: Action, kind: str | None = None, new: bool = False) -> None:
         draft = self._draft

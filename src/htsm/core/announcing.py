@@ -24,7 +24,8 @@ SUBSCRIBED = "(waiting)"
 
 
 def _handlers(draft: Draft) -> list[str]:
-    return [name for name, wanted in (draft.view.get(HANDLERS) or {}).items() if wanted.verb == SUBSCRIBED]
+    handlers = draft.view.get(HANDLERS)
+    return [name for name, wanted in handlers.items() if wanted.verb == SUBSCRIBED] if handlers else []
 
 
 def follow_with_announcements(draft: Draft, input: Input, outcome: Outcome) -> None:

@@ -44,9 +44,11 @@ def decide(
 
 def _dispatch(draft: Draft, request: Request, key: str | None) -> Outcome:
     input = request.input
+    if decider := _DECIDERS.get(type(input)):
+        return decider(draft, input)
     if isinstance(input, _WORK):
         return work.attempt(draft, input, WorkHistory(key=key), request.tie == "optional")
-    return (_DECIDERS.get(type(input)) or _call_deciders()[type(input)])(draft, input)
+    return _call_deciders()[type(input)](draft, input)
 
 
 def _once(draft: Draft, request: Request, key: str) -> Outcome:

@@ -177,16 +177,23 @@ class Draft:
         elif id not in self._sizes:
             new = apply_fact(old, fact, source)
             self._sizes[id] = self.keep(new)
-            rules = self.view.waiting(waits.on_change_for_rules(id), limit=_RULES_ASKED_AGAIN)
-            for n in sorted([*self.view.waiting(waits.on_change(id)), *rules]):
-                self.follow(DropHold(n, "void", f"{id} changed while the approval waited"))
+            if self.view.has_holds():
+                self._void_approvals(id)
         else:
             new = self._change_again(old, fact, source, reuse and id in self._unshared)
         if type(fact) is ObjectChanged:
-            (self._unshared.add if reuse else self._unshared.discard)(id)
+            if reuse:
+                self._unshared.add(id)
+            else:
+                self._unshared.discard(id)
         self._objects[id] = new
         self.facts.append(fact)
         return new
+
+    def _void_approvals(self, id: str) -> None:
+        rules = self.view.waiting(waits.on_change_for_rules(id), limit=_RULES_ASKED_AGAIN)
+        for n in sorted([*self.view.waiting(waits.on_change(id)), *rules]):
+            self.follow(DropHold(n, "void", f"{id} changed while the approval waited"))
 
     def _change_again(self, old: Object, fact: ObjectChanged, source: FieldSource, reuse: bool) -> Object:
         """Only what the action sets is measured, so that its cost need not grow with the object."""

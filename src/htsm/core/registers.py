@@ -23,12 +23,9 @@ RegisterValues = dict[str, Any]
 """New values by their keys. Join several with `|`."""
 
 
-class Register(Generic[T]):
-    __slots__ = ("key", "type")
-
-    def __init__(self, key: str, type: Any) -> None:
-        self.key = key
-        self.type = type
+class Register(Struct, Generic[T], frozen=True, gc=False):
+    key: str
+    type: Any
 
     def fact(self, value: T | None) -> RegisterSet:
         """The fact that sets this register. None removes it."""

@@ -57,7 +57,7 @@ def run(
     claim: str | None = None,
 ) -> StepResult:
     """Decide a request and all that follows. For mail, `raw` is the file's bytes and `claim` its claimed name."""
-    steps = _Steps(transaction, now, entropy)
+    steps = _Steps(transaction, now, entropy, transaction.handled + _KEPT_BYTES)
     decision = steps.whole(request, None, raw, claim)
     if steps.later:
         steps.finish()
@@ -99,26 +99,24 @@ class _Chain:
         self.taken: set[object] = set()
 
 
-class _Steps:
+class _Steps(Struct):
     """One request and all that follows from it.
 
     Rules run in the order they were set off; then released work, in the order it arrived.
     """
 
-    __slots__ = (
-        "_chains_of_holds", "_entropy", "_kept", "_now", "_order", "_repeats", "_stopped", "_transaction",
-        "entries", "has_effects", "later",
-    )  # fmt: skip
-
-    def __init__(self, transaction: WriteTransaction, now: float, entropy: Entropy) -> None:
-        self._transaction, self._now, self._entropy = transaction, now, entropy
-        self.entries: list[JournalEntry] = []
-        self.has_effects = False
-        self.later: list[tuple[int, int, Request, _Chain | None]] = []
-        self._chains_of_holds: dict[int | None, _Chain] = {}
-        self._order = self._repeats = 0
-        self._stopped = False
-        self._kept = transaction.handled + _KEPT_BYTES
+    _transaction: WriteTransaction
+    _now: float
+    _entropy: Entropy
+    _kept: int
+    """Entries keep their facts until the transaction has handled this much."""
+    entries: list[JournalEntry] = []
+    has_effects: bool = False
+    later: list[tuple[int, int, Request, _Chain | None]] = []
+    _chains_of_holds: dict[int | None, _Chain] = {}
+    _order: int = 0
+    _repeats: int = 0
+    _stopped: bool = False
 
     def finish(self) -> None:
         while self.later:
@@ -248,8 +246,8 @@ class _Steps:
             kind = "rejected" if outcome.code in UNAPPLIED else "mail"
         else:
             kind = input.kind if isinstance(input, AddEntry) else str(input.__struct_config__.tag)
-        if isinstance(input, BeginCall | EndCall | EndFetch):
-            raw = encode(decision.answer.note if decision.answer else CallNote(input.tool))
+            if isinstance(input, BeginCall | EndCall | EndFetch):
+                raw = encode(decision.answer.note if decision.answer else CallNote(input.tool))
         entry = JournalEntry(
             transaction.head + 1, self._now, kind, author.name, author.role, author.thread, outcome.verdict,
             outcome.code, outcome.text, claim, decision.facts, raw or encode(input),

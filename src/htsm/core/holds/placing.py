@@ -34,7 +34,10 @@ class WorkHistory(Struct, frozen=True):
     """The register of its retry key."""
 
     def grounding(self, draft: Draft) -> Grounding:
-        return Grounding(draft, self.hold)
+        hold = self.hold
+        return (
+            Grounding(draft, hold, dict(hold.resolved_ids), dict(hold.doubts)) if hold else Grounding(draft)
+        )
 
 
 class MustWait(Exception):
@@ -77,8 +80,9 @@ def require_approved(
     if grounding.doubts:
         approvals = [*(_settling(draft, id, why) for id, why in grounding.doubts.items()), *approvals]
     granted = history.hold.grants if history.hold and history.approved else ()
-    if any(approval.grant not in granted for approval in approvals):
-        raise MustWait(grounding, approvals=approvals)
+    for approval in approvals:
+        if approval.grant not in granted:
+            raise MustWait(grounding, approvals=approvals)
 
 
 def _settling(draft: Draft, id: str, doubt: str) -> Approval:

@@ -143,19 +143,16 @@ def _is_provided_for(environment: Environment, id: str, sender: str) -> bool:
 
 def file_mail(draft: Draft, message: Message, verdict: Verdict) -> None:
     """Put the message in /inbox, and mark what it answers."""
-    author = draft.author
+    author, is_notice = draft.author, message.is_notice
     mail = Mail(
         draft.entry, draft.now, message.sender, summarise(message.actions), message.narrative, message.id,
-        author.thread, verdict, message.is_notice, message.reply_to, author.cause if message.hops else None,
+        author.thread, verdict, is_notice, message.reply_to, author.cause if message.hops else None,
     )  # fmt: skip
     draft.facts.append(MailReceived(mail))
-    if verdict != "refused" and not _says_held(message):
+    says_held = is_notice and message.actions[0].fields.get("outcome") == "held"
+    if verdict != "refused" and not says_held:
         for id in _answered(draft, message):
-            draft.facts.append(MailAnswered(id, "failed" if message.is_notice else "answered", draft.entry))
-
-
-def _says_held(message: Message) -> bool:
-    return message.is_notice and message.actions[0].fields.get("outcome") == "held"
+            draft.facts.append(MailAnswered(id, "failed" if is_notice else "answered", draft.entry))
 
 
 def _answered(draft: Draft, message: Message) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from htsm.core.draft import Draft
@@ -138,24 +139,20 @@ def with_references(draft: Draft, kind: str | None, action: Action, meaning: Cal
     return replace(action, fields=action.fields | changed, links=links)
 
 
-class Grounding:
+class Grounding(Struct):
     """Resolves the references of one piece of work, and collects those that are pointers."""
 
-    __slots__ = (
-        "_draft", "_hold", "_minted", "allow_retired", "doubts", "notes", "pointers", "resolved_ids", "targets",
-    )  # fmt: skip
-
-    def __init__(self, draft: Draft, hold: Hold | None) -> None:
-        self._draft, self._hold = draft, hold
-        self._minted: dict[str, str | None] = {}
-        self.allow_retired = False
-        self.resolved_ids = dict(hold.resolved_ids) if hold else {}
-        """What each reference means. Held work starts from the meanings that it had before."""
-        self.doubts = dict(hold.doubts) if hold else {}
-        """The IDs that the author may not have meant, each with the reason."""
-        self.pointers: list[str] = []
-        self.targets: list[str] = []
-        self.notes: list[str] = []
+    _draft: Draft
+    _hold: Hold | None = None
+    resolved_ids: dict[str, str] = {}
+    """What each reference means. Held work starts from the meanings that it had before."""
+    doubts: dict[str, str] = {}
+    """The IDs that the author may not have meant, each with the reason."""
+    pointers: list[str] = []
+    targets: list[str] = []
+    notes: list[str] = []
+    allow_retired: bool = False
+    _minted: dict[str, str | None] = {}
 
     def _resolve(self, written: str, text: str) -> str | None:
         author = self._draft.author

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import Struct
+
 from htsm.core.calls.keys import id_for
 from htsm.core.draft import Draft
 from htsm.core.readers import guard_fields
@@ -13,13 +15,10 @@ from htsm.wire.ids import kind_of
 from htsm.wire.message import Action, Fields
 
 
-class _Surroundings:
+class _Surroundings(Struct):
     """What `now` and `get` give in a guard."""
 
-    __slots__ = ("_draft",)
-
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
+    _draft: Draft
 
     @property
     def now(self) -> float:
