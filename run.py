@@ -11,6 +11,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -23,6 +24,11 @@ EXTRAS = "model,mcp,nats,web,langchain,pydantic-ai,openai-agents"
 
 def call(*command: object) -> int:
     return subprocess.call([str(part) for part in command], cwd=ROOT)
+
+
+def captured(check: list[str]) -> subprocess.CompletedProcess[bytes]:
+    tool, *rest = check
+    return subprocess.run([BIN / tool, *rest], cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
 def make_venv() -> None:
@@ -59,15 +65,20 @@ def test(arguments: list[str]) -> int:
         ["ruff", "format", "--check", "."],
         *(["mypy", "--platform", name, "--cache-dir", f".mypy_cache/{name}"] for name in PLATFORMS),
         ["lint-imports"],
-        ["pytest", *(arguments or ["-q", "-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"])],
     ]
-    # The tests start hundreds of processes, and none should have to compile the source again.
-    call(PYTHON, "-m", "compileall", "-q", "src")
     failed = []
-    for tool, *rest in checks:
-        print("+", tool, *rest, flush=True)
-        if call(BIN / tool, *rest) != 0:
-            failed.append(tool)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        # The tests start hundreds of processes, and none should have to compile the source again.
+        pool.submit(call, PYTHON, "-m", "compileall", "-q", "src")
+        for check, done in zip(checks, pool.map(captured, checks), strict=True):
+            print("+", *check, flush=True)
+            sys.stdout.buffer.write(done.stdout)
+            if done.returncode != 0:
+                failed.append(check[0])
+    arguments = arguments or ["-q", "-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"]
+    print("+ pytest", *arguments, flush=True)
+    if call(BIN / "pytest", *arguments) != 0:
+        failed.append("pytest")
     if failed:
         print("Failed:", ", ".join(failed), file=sys.stderr)
     return int(bool(failed))

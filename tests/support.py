@@ -39,7 +39,7 @@ def drop(home, text, name=None):
     inbox = home / "inbox"
     inbox.mkdir(exist_ok=True)
     name = name or f"{next(_numbers):08}.md"
-    (inbox / f".{name}").write_text(text, encoding="utf-8")
+    (inbox / f".{name}").write_text(text, encoding="utf-8", newline="")
     os.replace(inbox / f".{name}", inbox / name)
 
 

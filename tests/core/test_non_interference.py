@@ -104,7 +104,7 @@ def steady(answers):
     """With a placeholder for each generated ID, and none of the numbers that count entries or tell the time."""
     generated = {}
     text = json.dumps(answers, default=repr)
-    text = re.sub(r"(?:\.next-)?\b[0-9][0-9a-v]{19}\b|/(?:with|without)\b", "", text)
+    text = re.sub(r"(?:\.next-)?\b[0-9][0-9a-v]{19}\b|[/\\](?:with|without)\b", "", text)
     text = re.sub(
         r"(?<=#)[a-z0-9]{12}\b", lambda key: generated.setdefault(key[0], "k" * len(generated)), text
     )

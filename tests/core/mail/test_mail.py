@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support import drop, message, outgoing, receive
@@ -213,7 +215,7 @@ def test_mail_takes_the_exact_route_then_the_owners_then_a_patterns_then_the_out
     receive(desk, "MACHINE#a", owns="[ORDER#exact, ORDER#owned]")
     receive(desk, "ENVIRONMENT", refs="[ORDER#other, TASK#t]")
     paths = [desk.send(id, "NOTIFY").path for id in ("ORDER#exact", "ORDER#owned", "ORDER#other", "TASK#t")]
-    assert [path.split("/")[-2] for path in paths] == ["exact", "owner", "pattern", "shared-outbox"]
+    assert [Path(path).parent.name for path in paths] == ["exact", "owner", "pattern", "shared-outbox"]
 
 
 def test_failed_delivery_shows_in_pending_and_retries_in_order(make_machine, clock):
