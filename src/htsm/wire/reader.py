@@ -37,7 +37,8 @@ def parse(data: bytes | str) -> Message:
     actions: tuple[Action, ...] = ()
     if marker := _OPEN_BLOCK.match(text, position):
         actions, position = _event_block(text, marker.end())
-    message = Message(**header, actions=actions, narrative=_narrative(text, position))
+    header["actions"], header["narrative"] = actions, _narrative(text, position)
+    message = Message(**header)
     if (stray := strays.find(text, position, message)) and not is_compiled(text, message):
         raise stray
     return message

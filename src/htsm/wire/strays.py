@@ -48,7 +48,8 @@ _NEAR_MARKER = rf"(?m)^[^\w\n]{{0,20}}+{_LABEL}[^\w\n]{{0,20}}+\n\s*+"
 _MORE_FIELDS = rf"{_LEAD}[:,]?{BLANK}{_FIELD}="
 _FIELDS_OTHERWISE = rf"{_LEAD}(?:{_FIELD}:|[{{|]|(?i:json|yaml)\n)"
 
-_SIGNS = r"[#_=:{|`]|[A-Z](?![a-z])"
+# A mark, or a capital with no small letter after it. A search is much quicker if its pattern begins with one set.
+_SIGNS = r"[#_=:{|`A-Z](?<![A-Z](?=[a-z]))"
 
 _AS_PROSE = "If it is prose, put it in double quotes."
 _compiled = cache(re.compile)
