@@ -36,6 +36,8 @@ _SYSTEM_ERRORS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOSPC, errno.
 
 
 class ClaimedFile(Struct, gc=False):
+    file: str
+    """The file's name while it is claimed."""
     name: str
     """A unique token, to be committed with the message."""
     since: int
@@ -143,7 +145,7 @@ class Inbox:
     def put_back(self, claims: Sequence[ClaimedFile]) -> None:
         """The end of a batch was not used: offer it first next time, without listing the folder again."""
         for claim in reversed(claims):
-            name = claim_file(claim.since, claim.name, claim.original)
+            name = claim.file
             try:
                 stat = self._disk.stat(self._prefix + name)
             except OSError:
@@ -157,19 +159,17 @@ class Inbox:
     def finish(self, claims: Iterable[ClaimedFile]) -> None:
         """Remove committed files. One that stays, or returns after a power cut, is offered as `recovered`."""
         for claim in claims:
-            name = claim_file(claim.since, claim.name, claim.original)
             try:
-                self._disk.remove(self._prefix + name)
+                self._disk.remove(self._prefix + claim.file)
             except OSError:
-                self._postponed[name] = self._now()
+                self._postponed[claim.file] = self._now()
 
     def reject(self, claim: ClaimedFile, reason: str) -> Path:
         """Move a file to rejected/. After an OSError it is offered again later, and holds back nothing."""
-        name = claim_file(claim.since, claim.name, claim.original)
         try:
-            return Path(self._rejected.add(self._prefix + name, claim.original, claim.name, reason))
+            return Path(self._rejected.add(self._prefix + claim.file, claim.original, claim.name, reason))
         except OSError:
-            self._postponed[name] = self._now()
+            self._postponed[claim.file] = self._now()
             raise
 
     def rejected(self, limit: int | None) -> list[Rejected]:
@@ -233,17 +233,14 @@ class Inbox:
                 queue.popleft()
                 continue
             data, problem = found
-            if file.claim:
-                claim = ClaimedFile(
-                    file.claim.token, file.claim.since, file.claim.original, True, data, problem
-                )
+            if old := file.claim:
+                claim = ClaimedFile(file.name, old.token, old.since, old.original, True, data, problem)
             else:
                 if not token:
                     since, token = head(), disk.token()
-                claim = ClaimedFile(
-                    f"{token}{self._next_position:04x}", since, safe_name(file.name), False, data, problem
-                )
-                claimed = prefix + claim_file(since, claim.name, claim.original)
+                name, original = f"{token}{self._next_position:04x}", safe_name(file.name)
+                claim = ClaimedFile(claim_file(since, name, original), name, since, original, False, data, problem)
+                claimed = prefix + claim.file
                 try:
                     disk.rename(prefix + file.name, claimed)
                 except OSError as error:
@@ -306,8 +303,9 @@ class Inbox:
         if (file.claim or self._hints.covers(file.name, changed)) and not self._has_writer(file, content):
             return None
         # Also count from when we first saw it, or a file whose time is in the future would not settle.
-        file.seen = min(file.seen, now)
-        still = now - min(changed, file.seen)
+        if now < file.seen:
+            file.seen = now
+        still = now - (changed if changed < file.seen else file.seen)
         left = (settle if file.stat.size else max(settle, _SETTLE_EMPTY)) - still
         if left > 1e-6:
             self._look_again(left)
