@@ -212,6 +212,10 @@ Fact = (
 )  # fmt: skip
 
 
+def with_narrative(old: Object, mail: int) -> Object:
+    return replace(old, narratives=old.narratives[1 - NARRATIVES_KEPT :] + (mail,))  # noqa: RUF005
+
+
 def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool = False) -> Object:
     """The object after one fact about it.
 
@@ -219,7 +223,7 @@ def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool =
     many changes to a wide object from each copying it.
     """
     if type(fact) is NarrativeLinked:
-        return replace(old, narratives=(*old.narratives[1 - NARRATIVES_KEPT :], fact.mail))
+        return with_narrative(old, fact.mail)
     if type(fact) is ObjectChanged:
         fields, sources = (old.fields, old.sources) if reuse else (old.fields.copy(), old.sources.copy())
         fields.update(fact.fields)

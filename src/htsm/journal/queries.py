@@ -87,7 +87,7 @@ class Queries(State):
     def history(self, id: str, after: int = 0, before: int = _NEWEST) -> Iterator[int]:
         """The numbers of the entries that changed an object, between `after` and `before`, newest first."""
         if found := self._object_row(id):
-            number, _, recent = found
+            number, recent = found.n, found.recent
             yield from (n for n in reversed(recent) if after < n < before)
             sql = "SELECT entry FROM touches WHERE object = ? AND entry > ? AND entry < ? ORDER BY entry DESC"
             yield from (n for (n,) in self.db.execute(sql, (number, after, min(before, recent[0]))))
@@ -101,7 +101,7 @@ class Queries(State):
         """An object as it was after entry `n`, from the facts about it."""
         found = self._object_row(id)
         if found is None or n >= self.head:
-            return found[1] if found else None
+            return found.object if found else None
         return next((then for _, _, then in deque(self.object_changes(id, n), 1)), None)
 
     def object_changes(self, id: str, until: int) -> Iterator[tuple[int, Object | None, Object | None]]:
@@ -159,7 +159,9 @@ class Queries(State):
                     )
                     values += [guarded, *([encode(text)] if text else [])]
             tests += f" AND n IN ({' UNION ALL '.join(parts)})"
-        start = (self._object_row(before) or (0,))[0] if before else _NEWEST
+        start = _NEWEST
+        if before:
+            start = found.n if (found := self._object_row(before)) else 0
         if at is not None:
             newest = self._value(
                 "SELECT object FROM touches WHERE entry <= ? ORDER BY object DESC LIMIT 1", at

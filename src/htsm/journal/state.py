@@ -37,8 +37,12 @@ _NEIGHBOURS = 32
 _REGISTER = "SELECT value FROM registers WHERE key = ?"
 _NAME = "thread, name, used, entry, sentence, bound, by"
 
-ObjectRow = tuple[int, Object, list[int]]
-"""An object's number, its record, and the latest entries that changed it: at least one, oldest first."""
+
+class ObjectRow(msgspec.Struct, gc=False):
+    n: int
+    object: Object
+    recent: list[int]
+    """The latest entries that changed it: at least one, oldest first."""
 
 
 def tail_of(id: str) -> str:
@@ -145,12 +149,12 @@ class State:
                     self.forget_objects()
                 self._cached_bytes += len(row[1])
                 self.handled += len(row[1])
-                found = self._objects[id] = (row[0], decode(row[1], Object), msgspec.json.decode(row[2]))
+                found = self._objects[id] = ObjectRow(row[0], decode(row[1], Object), msgspec.json.decode(row[2]))
         return found
 
     def object(self, id: str) -> Object | None:
         found = self._objects.get(id) or self._object_row(id)
-        return found[1] if found else None
+        return found.object if found else None
 
     def spellings(self, id: str) -> list[str]:
         return self._column("SELECT id FROM objects WHERE id = ? COLLATE NOCASE", id)
@@ -167,7 +171,7 @@ class State:
     def has_seen(self, thread: str, id: str) -> bool:
         found = self._object_row(id)
         sql = "SELECT 1 FROM seen WHERE thread = ? AND object = ?"
-        return found is not None and self._value(sql, thread, found[0]) is not None
+        return found is not None and self._value(sql, thread, found.n) is not None
 
     def seen(self, thread: str, limit: int) -> list[str]:
         sql = "SELECT id FROM seen CROSS JOIN objects ON n = object WHERE thread = ? ORDER BY object DESC LIMIT ?"
@@ -200,7 +204,7 @@ class State:
 
     def owned(self, kind: str) -> Iterator[Object]:
         for id, data in self.db.execute("SELECT id, data FROM objects WHERE kind = ? ORDER BY n", (kind,)):
-            known = self._objects[id][1] if id in self._objects else decode(data, Object)
+            known = self._objects[id].object if id in self._objects else decode(data, Object)
             if known.memory == "inventory" and not known.retired:
                 yield known
 

@@ -12,7 +12,7 @@ from htsm.core import facts
 from htsm.core.holds import waits
 from htsm.core.inputs import MAIN, Role
 from htsm.core.mail.routes import route_of
-from htsm.core.records import NAMING_FIELDS, Call, Effect, FieldSource, Hold, Mail, Object, SentMail
+from htsm.core.records import NAMING_FIELDS, Call, Effect, Hold, Mail, SentMail
 from htsm.core.registers import (
     ARRIVALS,
     ENVIRONMENT,
@@ -25,11 +25,12 @@ from htsm.core.registers import (
 from htsm.journal import words
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
-from htsm.journal.state import ANY_AWAITED, ANY_HOLD, CACHED_REGISTERS, NEXT_DEADLINE, tail_of
+from htsm.journal.state import ANY_AWAITED, ANY_HOLD, CACHED_REGISTERS, NEXT_DEADLINE, ObjectRow, tail_of
 
 _BUFFERED_BYTES = 8 << 20
 """How much is handled before rows are written and objects forgotten, so that no transaction fills the memory."""
 _ROW_BYTES, _FIELD_BYTES = 200, 16
+_NAMING = frozenset(NAMING_FIELDS)
 _RECENT = 12
 """How many entry numbers an object's own row lists before they move to the table `touches`."""
 _blob = bytearray
@@ -48,7 +49,7 @@ class WriteTransaction(Queries):
         self._entries: list[tuple[Any, ...]] = []
         self._new_mail: list[tuple[Any, ...]] = []
         self._touches: list[tuple[int, list[int]]] = []
-        self._changed: set[str] = set()
+        self._changed: dict[str, ObjectRow] = {}
         self._counts: dict[str, int] = {}
         self._unshared: set[str] = set()
         """The objects whose fields the present entry has already copied."""
@@ -94,7 +95,7 @@ class WriteTransaction(Queries):
         self.db.execute("RELEASE part")
 
     def forget_objects(self) -> None:
-        self._objects = {id: self._objects[id] for id in self._changed}
+        self._objects = self._changed.copy()
         self._flush_at = self.handled + _BUFFERED_BYTES
         self._cached_bytes = 0
 
@@ -108,15 +109,14 @@ class WriteTransaction(Queries):
             many("REPLACE INTO registers VALUES (?, ?)", self._arrivals.items())
             self._arrivals.clear()
         if self._new_mail:
-            many("INSERT INTO mail VALUES (?, ?, ?, ?)", self._new_mail)
+            many("INSERT INTO mail VALUES (?, ?, ?, nullif(?, ''))", self._new_mail)
             self._new_mail.clear()
         if self._touches:
             runs = [(n, encode(entries).decode()) for n, entries in self._touches]
             many("INSERT OR IGNORE INTO touches SELECT ?, value FROM json_each(?)", runs)
             self._touches.clear()
         if self._changed:
-            changed = map(self._objects.__getitem__, self._changed)
-            rows = [(encode(known), encode(recent).decode(), n) for n, known, recent in changed]
+            rows = [(encode(row.object), encode(row.recent).decode(), row.n) for row in self._changed.values()]
             many("UPDATE objects SET data = ?, recent = ? WHERE n = ?", rows)
             self._changed.clear()
         if self._counts:
@@ -153,7 +153,7 @@ class WriteTransaction(Queries):
         kind = known.id.partition("#")[0] if "#" in known.id else ""
         row = (known.id, known.memory, kind, tail_of(known.id), encode(known), f"[{entry.n}]")
         n = self.db.execute("INSERT INTO objects VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
-        self._objects[known.id] = (n, known, [entry.n])
+        self._objects[known.id] = ObjectRow(n, known, [entry.n])
         self._touches.append((n, [entry.n]))
         self._count(f"{known.memory}:{kind}", 1)
         if known.memory == "inventory" and entry.thread != MAIN:
@@ -163,44 +163,43 @@ class WriteTransaction(Queries):
         if kind not in self._memo.get("kinds", ()):
             self._memo.pop("kinds", None)
 
-    def _change_object(self, fact: facts.ObjectFact, entry: JournalEntry) -> None:
-        found = self._objects.get(fact.id) or self._object_row(fact.id)
-        if found is None:
-            raise sqlite3.IntegrityError(f"entry {entry.n} changes {fact.id}, which is not known")
-        n, old, recent = found
-        source = (entry.author, entry.at, entry.n)
-        if type(fact) is facts.NarrativeLinked:
-            new = facts.apply_fact(old, fact, source)
-        else:
-            new = self._apply_to_fields(n, old, fact, source)
-        if recent[-1] != entry.n:
-            if len(recent) == _RECENT:
-                self._touches.append((n, recent))
-                recent = []
-            recent.append(entry.n)
-        self._objects[fact.id] = (n, new, recent)
-        self._changed.add(fact.id)
-        if new.route != old.route:
-            self.reroute(fact.id)
+    def _touch(self, id: str, entry: JournalEntry) -> ObjectRow:
+        """Note that an entry changes an object, and give the row to change."""
+        row = self._objects.get(id) or self._object_row(id)
+        if row is None:
+            raise sqlite3.IntegrityError(f"entry {entry.n} changes {id}, which is not known")
+        if row.recent[-1] != entry.n:
+            if len(row.recent) == _RECENT:
+                self._touches.append((row.n, row.recent))
+                row.recent = []
+            row.recent.append(entry.n)
+        self._changed[id] = row
+        return row
 
-    def _apply_to_fields(self, n: int, old: Object, fact: facts.ObjectFact, source: FieldSource) -> Object:
-        """Apply a fact that may change an object's fields, and keep the index of words in step."""
-        reuse, naming = fact.id in self._unshared, None
-        if type(fact) is not facts.ObjectChanged or not fact.fields.keys().isdisjoint(NAMING_FIELDS):
-            naming = {name: old.fields[name] for name in NAMING_FIELDS if name in old.fields}
+    def _link_narrative(self, fact: facts.NarrativeLinked, entry: JournalEntry) -> None:
+        row = self._touch(fact.id, entry)
+        row.object = facts.with_narrative(row.object, fact.mail)
+
+    def _change_object(self, fact: facts.ObjectFact, entry: JournalEntry) -> None:
+        """Apply a fact that may change an object's fields or route, and keep its words and its mail in step."""
+        row = self._touch(fact.id, entry)
+        old, reuse, naming = row.object, fact.id in self._unshared, None
+        if type(fact) is not facts.ObjectChanged or not _NAMING.isdisjoint(fact.fields):
+            naming = words.naming_fields(old.fields)
         if type(fact) is facts.ObjectChanged and not reuse:
             self._unshared.add(fact.id)
             self.handled += _FIELD_BYTES * len(old.fields)
-        new = facts.apply_fact(old, fact, source, reuse)
-        if naming is not None and any(naming.get(name) is not new.fields.get(name) for name in NAMING_FIELDS):
-            words.reindex(self.db, n, naming, new.fields)
-        return new
+        new = row.object = facts.apply_fact(old, fact, (entry.author, entry.at, entry.n), reuse)
+        if naming is not None and naming != words.naming_fields(new.fields):
+            words.reindex(self.db, row.n, naming, new.fields)
+        if new.route != old.route:
+            self.reroute(fact.id)
 
     def _show_object(self, fact: facts.ObjectSeen, entry: JournalEntry) -> None:
         found = self._object_row(fact.id)
         if found is None:
             raise sqlite3.IntegrityError(f"entry {entry.n} shows {fact.id}, which is not known")
-        self.db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (fact.thread, found[0]))
+        self.db.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", (fact.thread, found.n))
 
     def reroute(self, address: str | None = None) -> None:
         """Work out again where undelivered mail goes: that for one address, or all of it."""
@@ -306,7 +305,7 @@ class WriteTransaction(Queries):
     def _add_mail(self, fact: facts.MailReceived, entry: JournalEntry) -> None:
         mail = fact.mail
         self._new_mail.append(
-            (mail.n, mail.thread, int(mail.unread), None if mail.n == entry.n else encode(mail))
+            (mail.n, mail.thread, int(mail.unread), "" if mail.n == entry.n else encode(mail))
         )
         self._count("unread", mail.unread)
 
@@ -367,7 +366,7 @@ _APPLY: dict[type, Callable[[WriteTransaction, Any, JournalEntry], None]] = {
     facts.ObjectChanged: WriteTransaction._change_object,
     facts.OwnerOrRouteSet: WriteTransaction._change_object,
     facts.TimerPassed: WriteTransaction._change_object,
-    facts.NarrativeLinked: WriteTransaction._change_object,
+    facts.NarrativeLinked: WriteTransaction._link_narrative,
     facts.ObjectLearned: WriteTransaction._change_object,
     facts.CallStored: WriteTransaction._store_call,
     facts.CallEnded: WriteTransaction._end_call,

@@ -15,10 +15,12 @@ def words_of(text: str) -> list[str]:
     return list(dict.fromkeys(_WORD.findall(text[:2000].lower())))[:_MOST_WORDS]
 
 
+def naming_fields(fields: Fields) -> dict[str, str]:
+    return {name: text for name in NAMING_FIELDS if isinstance(text := fields.get(name), str)}
+
+
 def naming_words(fields: Fields) -> set[str]:
-    return {
-        word for name in NAMING_FIELDS if isinstance(fields.get(name), str) for word in words_of(fields[name])
-    }
+    return {word for text in naming_fields(fields).values() for word in words_of(text)}
 
 
 def reindex(db: sqlite3.Connection, n: int, old: Fields, new: Fields) -> None:
