@@ -38,7 +38,7 @@ def _decoder(kind: Any) -> "msgspec.json.Decoder[Any]":
     return msgspec.json.Decoder(kind)
 
 
-def decode(data: bytes | bytearray, kind: Any) -> Any:
+def decode(data: bytes, kind: Any) -> Any:
     """Decode a stored record. Decoders are built on first use, since most processes need few of them."""
     return _decoder(kind).decode(data)
 

@@ -24,7 +24,7 @@ from htsm.core.registers import (
 )
 from htsm.environment.definition import Environment
 from htsm.errors import JournalError
-from htsm.journal.entry import decode, decode_facts
+from htsm.journal.entry import decode, decode_facts, encode
 
 _CACHED_OBJECTS = 4096
 _CACHED_BYTES = 8 << 20
@@ -75,7 +75,7 @@ class State:
         self._environment_data = b""
         self._fingerprint: str | None = None
         self._objects: dict[str, ObjectRow] = {}
-        self._arrivals: dict[str, bytearray] = {}
+        self._arrivals: dict[str, Any] = {}
         """The registers of new mail that a transaction has yet to write."""
         self._unset: set[str] = set()
         """The registers of mail that a transaction has found to be new."""
@@ -132,9 +132,10 @@ class State:
         if key in self._memo:
             remembered: T | None = self._memo[key]
             return remembered
-        data = self._arrivals.get(key)
-        if data is None and key not in self._unset and (row := self.db.execute(_REGISTER, (key,)).fetchone()):
-            data = row[0]
+        if key in self._arrivals:
+            data: bytes | None = encode(self._arrivals[key])
+        else:
+            data = None if key in self._unset else self._value(_REGISTER, key)
         value: T | None = None if data is None else decode(data, register.type)
         if key in CACHED_REGISTERS:
             self._memo[key] = value
@@ -149,7 +150,9 @@ class State:
                     self.forget_objects()
                 self._cached_bytes += len(row[1])
                 self.handled += len(row[1])
-                found = self._objects[id] = ObjectRow(row[0], decode(row[1], Object), msgspec.json.decode(row[2]))
+                found = self._objects[id] = ObjectRow(
+                    row[0], decode(row[1], Object), msgspec.json.decode(row[2])
+                )
         return found
 
     def object(self, id: str) -> Object | None:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -31,10 +32,11 @@ _BUFFERED_BYTES = 8 << 20
 """How much is handled before rows are written and objects forgotten, so that no transaction fills the memory."""
 _ROW_BYTES, _FIELD_BYTES = 200, 16
 _NAMING = frozenset(NAMING_FIELDS)
+_ROWS_AT_ONCE = 50
 _RECENT = 12
 """How many entry numbers an object's own row lists before they move to the table `touches`."""
-_blob = bytearray
-"""sqlite3 binds this at once, whereas for each `bytes` it first searches for an adapter."""
+# Before it binds None or `bytes`, sqlite3 searches for an adapter, which takes as long as inserting a short row.
+_NULL, _blob = 0, bytearray
 
 
 class WriteTransaction(Queries):
@@ -56,12 +58,17 @@ class WriteTransaction(Queries):
         self._flush_at = _BUFFERED_BYTES
         self.produced = 0
         """A running total of the bytes of entries."""
+        self.queued = 0
+        """A running total of the effects that were queued."""
 
     def store(self, entry: JournalEntry) -> None:
         """Add an entry to the history without applying its facts."""
         self.head = entry.n
         data = _blob(encode(entry.facts))
-        self._entries.append(astuple(entry)[:-2] + (data, _blob(entry.input)))  # noqa: RUF005
+        self._entries.append((
+            entry.n, entry.at, entry.kind, entry.author, entry.role, entry.thread, entry.verdict,
+            entry.code or _NULL, entry.text, entry.claim or _NULL, data, _blob(entry.input),
+        ))  # fmt: skip
         size = _ROW_BYTES + len(data) + len(entry.input)
         self.produced += size
         self.handled += size
@@ -103,20 +110,23 @@ class WriteTransaction(Queries):
         many = self.db.executemany
         self._unset.clear()
         if self._entries:
-            many("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", self._entries)
+            row = "(?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, nullif(?, 0), ?, ?)"
+            self._insert("INSERT OR FAIL INTO entries", row, self._entries)
             self._entries.clear()
         if self._arrivals:
-            many("REPLACE INTO registers VALUES (?, ?)", self._arrivals.items())
+            arrivals = [(key, _blob(encode(value))) for key, value in self._arrivals.items()]
+            self._insert("REPLACE INTO registers", "(?, ?)", arrivals)
             self._arrivals.clear()
         if self._new_mail:
-            many("INSERT INTO mail VALUES (?, ?, ?, nullif(?, ''))", self._new_mail)
+            self._insert("INSERT OR FAIL INTO mail", "(?, ?, ?, nullif(?, 0))", self._new_mail)
             self._new_mail.clear()
         if self._touches:
             runs = [(n, encode(entries).decode()) for n, entries in self._touches]
             many("INSERT OR IGNORE INTO touches SELECT ?, value FROM json_each(?)", runs)
             self._touches.clear()
         if self._changed:
-            rows = [(encode(row.object), encode(row.recent).decode(), row.n) for row in self._changed.values()]
+            changed = self._changed.values()
+            rows = [(encode(each.object), encode(each.recent).decode(), each.n) for each in changed]
             many("UPDATE objects SET data = ?, recent = ? WHERE n = ?", rows)
             self._changed.clear()
         if self._counts:
@@ -125,6 +135,17 @@ class WriteTransaction(Queries):
                 self._counts.items(),
             )
             self._counts.clear()
+
+    def _insert(self, verb: str, row: str, rows: list[tuple[Any, ...]]) -> None:
+        """A statement costs about as much as a row does, so each takes many where there are enough.
+
+        With `OR FAIL`, SQLite keeps no copies by which to undo one statement. An error undoes the whole transaction.
+        """
+        whole = len(rows) - len(rows) % _ROWS_AT_ONCE
+        for start in range(0, whole, _ROWS_AT_ONCE):
+            values = list(chain.from_iterable(rows[start : start + _ROWS_AT_ONCE]))
+            self.db.execute(f"{verb} VALUES {', '.join([row] * _ROWS_AT_ONCE)}", values)
+        self.db.executemany(f"{verb} VALUES {row}", rows[whole:])
 
     def discard(self) -> None:
         """Drop the unwritten changes after a rollback, and make the next `refresh` drop the caches."""
@@ -245,6 +266,7 @@ class WriteTransaction(Queries):
         row = (effect.key, effect.handler, effect.to, effect.via, effect.due, effect.n, encode(effect), route)
         self.db.execute("INSERT INTO effects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         self._count(f"effects:{effect.handler}", 1)
+        self.queued += 1
         self._keep_highest(LAST_MESSAGE_ID, effect.key)
 
     def _postpone_effect(self, fact: facts.EffectPostponed, _: JournalEntry) -> None:
@@ -305,7 +327,7 @@ class WriteTransaction(Queries):
     def _add_mail(self, fact: facts.MailReceived, entry: JournalEntry) -> None:
         mail = fact.mail
         self._new_mail.append(
-            (mail.n, mail.thread, int(mail.unread), "" if mail.n == entry.n else encode(mail))
+            (mail.n, mail.thread, int(mail.unread), _NULL if mail.n == entry.n else encode(mail))
         )
         self._count("unread", mail.unread)
 
@@ -338,7 +360,7 @@ class WriteTransaction(Queries):
 
     def _set_register(self, fact: facts.RegisterSet, _: JournalEntry) -> None:
         if fact.value is not None and fact.key.startswith(ARRIVALS.prefix):
-            self._arrivals[fact.key] = _blob(encode(fact.value))
+            self._arrivals[fact.key] = fact.value
             return
         self._put(fact.key, fact.value)
         if fact.key in (IDENTITY.key, ENVIRONMENT.key):
