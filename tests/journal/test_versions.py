@@ -86,7 +86,7 @@ def test_the_stored_journal_exports_as_the_stored_export(tmp_path):
 def test_the_sample_has_every_kind_of_fact_and_input():
     entries = parsed((SAMPLES / f"export-{export.VERSION}.jsonl").read_bytes())[1:-1]
     facts = [fact for entry in entries for fact in entry["facts"]]
-    inputs = {entry["input"]["input"] if "input" in entry else "receive" for entry in entries}
+    inputs = {entry["input"]["input"] if "input" in entry else "arrive" for entry in entries}
     inputs |= {"fetch", "result"} & {
         entry["kind"] for entry in entries
     }  # These store only a note of the call.

@@ -13,6 +13,7 @@ import pytest
 from htsm import HtsmError, Machine
 from htsm.journal.journal import Journal
 from htsm.mailbox.disk import Disk
+from htsm.runtime import intake
 from tests.support import HTSM, drop, eventually, htsm, message, write_environment
 
 TASK = {"inventory": {"TASK#t1": {}}}
@@ -198,3 +199,20 @@ def test_a_tick_inside_a_batch_is_refused_and_loses_no_mail(make_machine):
         desk.tick()
     desk.tick()
     assert pings(desk) == 1
+
+
+def test_a_bug_in_preparing_one_message_rejects_it_and_holds_back_no_other(tmp_path, monkeypatch):
+    def arrive(parsed, real=intake.arrive):
+        if parsed.actions[0].verb == "BREAK":
+            raise ValueError("planted")
+        return real(parsed)
+
+    monkeypatch.setattr(intake, "arrive", arrive)
+    write_environment(tmp_path, TASK | {"config": {"settle": 0}})
+    with Machine.open(tmp_path) as desk:
+        for n, text in enumerate([PING, message("ENVIRONMENT", "BREAK TASK#t1"), PING]):
+            (tmp_path / "inbox" / f"{n}.md").write_text(text)
+        desk.tick()
+        assert pings(desk) == 2
+    assert not os.listdir(tmp_path / "inbox")
+    assert any("ValueError: planted" in path.read_text() for path in (tmp_path / "rejected").iterdir())

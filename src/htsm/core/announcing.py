@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from htsm.core import effects
 from htsm.core.draft import Draft
 from htsm.core.facts import EffectPostponed, EffectQueued, RegisterSet, WorkHeld
-from htsm.core.inputs import MAIN, AddEntry, Announce, Input, Receive
+from htsm.core.inputs import MAIN, AddEntry, Announce, Arrive, Input
 from htsm.core.mail.sending import post
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.phases import READY
@@ -36,7 +36,7 @@ def follow_with_announcements(draft: Draft, input: Input, outcome: Outcome) -> N
 
 def _newly_waiting(draft: Draft, input: Input, outcome: Outcome) -> Iterator[Announce]:
     """The failure of an announcement is never announced, since that could go on for ever."""
-    if isinstance(input, Receive):
+    if isinstance(input, Arrive):
         verbs = [action.verb for action in input.message.actions[:2]]
         is_rejected = outcome.code == "misrouted" and verbs != [VERB]
     else:

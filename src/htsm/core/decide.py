@@ -99,7 +99,7 @@ def _stop_cascade(draft: Draft, input: inputs.StopCascade) -> Outcome:
 
 
 _DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
-    inputs.Receive: work.receive,
+    inputs.Arrive: work.receive,
     inputs.Bind: minting.bind,
     inputs.Route: minting.route,
     inputs.AddSpawnedMachine: minting.add_spawned_machine,

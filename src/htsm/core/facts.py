@@ -213,7 +213,7 @@ Fact = (
 
 
 def with_narrative(old: Object, mail: int) -> Object:
-    return replace(old, narratives=old.narratives[1 - NARRATIVES_KEPT :] + (mail,))  # noqa: RUF005
+    return replace(old, narratives=(*old.narratives[1 - NARRATIVES_KEPT :], mail))
 
 
 def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool = False) -> Object:
@@ -226,9 +226,8 @@ def apply_fact(old: Object, fact: ObjectFact, source: FieldSource, reuse: bool =
         return with_narrative(old, fact.mail)
     if type(fact) is ObjectChanged:
         fields, sources = (old.fields, old.sources) if reuse else (old.fields.copy(), old.sources.copy())
-        fields.update(fact.fields)
-        for name in fact.fields:
-            sources[name] = source
+        for name, value in fact.fields.items():
+            fields[name], sources[name] = value, source
         return replace(
             old,
             fields=fields,

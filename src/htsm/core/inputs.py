@@ -18,7 +18,7 @@ MAIN = "main"
 Role = Literal["operator", "trusted", "sender", "model", "rule"]
 
 
-class Cause(Struct, frozen=True, omit_defaults=True):
+class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
     """The message that a step stems from, and where it stands in its cascade. `Message` explains the fields."""
 
     sender: str
@@ -38,7 +38,7 @@ class Supplied(Struct, frozen=True):
     entry: int
 
 
-class Author(Struct, frozen=True, omit_defaults=True):
+class Author(Struct, frozen=True, omit_defaults=True, gc=False):
     name: str
     role: Role
     thread: str = MAIN
@@ -84,7 +84,7 @@ OPERATOR = Author("operator", "operator")
 MACHINE = Author("machine", "rule")
 
 
-class _Input(Struct, frozen=True, omit_defaults=True, tag_field="input"):
+class _Input(Struct, frozen=True, omit_defaults=True, tag_field="input", gc=False):
     pass
 
 
@@ -120,12 +120,26 @@ class Send(_Input, frozen=True, tag="send"):
 
 
 class Receive(_Input, frozen=True, tag="receive"):
-    """A message has arrived."""
+    """Doing what a message asks."""
 
     message: Message
 
 
 Work = Act | Mint | Send | Receive
+
+
+class Arrive(_Input, frozen=True, tag="arrive"):
+    """A message has arrived. The other fields follow from it alone; `receiving.arrive` works them out."""
+
+    message: Message
+    key: str
+    """Of its register in `ARRIVALS`. Like `digest`, it is empty if the message has no `id`."""
+    digest: str
+    summary: str
+    is_notice: bool
+    may_have_concepts: bool
+
+
 """The inputs that can be held."""
 
 
@@ -371,14 +385,14 @@ class SetPrincipal(_Input, frozen=True, tag="principal"):
 
 
 Input = (
-    Work | Bind | Route | AddSpawnedMachine | AddConcept | Approve | Deny | RetryEffect | ReleaseHold
-    | DropHold | FireDeadline | RecordAttempts | MarkRead | Configure | Subscribe | StopCascade | AddEntry
-    | BeginCall | EndCall | EndFetch | AbandonCall | ResolveCall | NotePause | AnswerPause | SetPrincipal
-    | Announce
+    Act | Mint | Send | Arrive | Bind | Route | AddSpawnedMachine | AddConcept | Approve | Deny | RetryEffect
+    | ReleaseHold | DropHold | FireDeadline | RecordAttempts | MarkRead | Configure | Subscribe | StopCascade
+    | AddEntry | BeginCall | EndCall | EndFetch | AbandonCall | ResolveCall | NotePause | AnswerPause
+    | SetPrincipal | Announce
 )  # fmt: skip
 
 
-class Request(Struct, frozen=True):
+class Request(Struct, frozen=True, gc=False):
     author: Author
     input: Input
     key: str | None = None

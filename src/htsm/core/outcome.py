@@ -12,7 +12,7 @@ from htsm.core.records import Verdict
 from htsm.remedies import Advice, Remedy
 
 
-class Outcome(Struct, frozen=True, omit_defaults=True):
+class Outcome(Struct, frozen=True, omit_defaults=True, gc=False):
     verdict: Verdict
     text: str
     code: str | None = None
@@ -35,7 +35,7 @@ NOTHING = Outcome("done", "", "nothing")
 """The outcome of a step that has nothing to do, as when its hold has already ended. It gets no entry."""
 
 
-class Decision(Struct, frozen=True):
+class Decision(Struct, frozen=True, gc=False):
     outcome: Outcome
     author: Author
     """Whom the entry is filed under. For held work that runs, that is its own author, not its releaser."""

@@ -43,6 +43,10 @@ class Family(Generic[T]):
     def __call__(self, name: str | int) -> Register[T]:
         return Register(f"{self.prefix}{name}", self.type)
 
+    def at(self, key: str) -> Register[T]:
+        """The register with this whole key."""
+        return Register(key, self.type)
+
     def __contains__(self, key: str) -> bool:
         return key.startswith(self.prefix)
 

@@ -9,7 +9,7 @@ from htsm.core.draft import Draft
 from htsm.core.holds import placing, releasing
 from htsm.core.holds.explaining import explain
 from htsm.core.holds.placing import MustWait, WorkHistory
-from htsm.core.inputs import MAIN, Act, Cause, Mint, Receive, Request, Send, Work
+from htsm.core.inputs import MAIN, Act, Arrive, Cause, Mint, Receive, Request, Send, Work
 from htsm.core.mail import receiving
 from htsm.core.mail.sending import CascadeSpent, notify, post, reply
 from htsm.core.names import concepts
@@ -97,7 +97,9 @@ def _check(draft: Draft, action: Action) -> None:
 def _done(lines: list[str], grounding: Grounding, id: str | None) -> Outcome:
     if len(lines) > 5:
         lines[5:] = [f"And {len(lines) - 5} more."]
-    return Outcome("done", " ".join(lines + grounding.notes[:5]), id=id)
+    if grounding.notes:
+        lines += grounding.notes[:5]
+    return Outcome("done", " ".join(lines), None, id)
 
 
 def _act(draft: Draft, work: Act | Mint, history: WorkHistory) -> Outcome:
@@ -192,9 +194,9 @@ def _in_answer_to(draft: Draft, to: str, named: str | None) -> tuple[Cause | Non
     return mail.as_cause(), mail.id if mail.sender == to else None
 
 
-def receive(draft: Draft, work: Receive) -> Outcome:
+def receive(draft: Draft, input: Arrive) -> Outcome:
     """A message's first arrival."""
-    message = work.message
+    message = input.message
     if receiving.is_misrouted(draft, message):
         identity = draft.view.identity
         text = (
@@ -204,25 +206,25 @@ def receive(draft: Draft, work: Receive) -> Outcome:
         return Outcome("refused", text, "misrouted")
     mark = draft.mark()
     try:
-        if (entry := receiving.earlier_copy(draft, message)) is not None:
+        if (entry := receiving.earlier_copy(draft, input)) is not None:
             return Outcome("done", f"A duplicate of entry {entry}; nothing changed.", "duplicate")
-        if not message.is_notice:
+        if not input.is_notice:
             sender = receiving.introduce_sender(draft, message)
             mark = draft.mark()
             refuse_retired(sender)
             receiving.learn_header_ids(draft, message)
-            if message.narrative:
+            if input.may_have_concepts:
                 concepts.collect_concepts(draft, message.narrative, message.actions)
     except Refusal as refusal:
         draft.undo(mark)
         outcome = refusal.outcome
     else:
-        outcome = attempt(draft, work, WorkHistory())
+        outcome = attempt(draft, Receive(message), WorkHistory())
     if draft.author.role == "trusted" and draft.author.thread != MAIN and outcome.verdict != "refused":
         receiving.show_named(draft, message)
     if outcome.verdict != "refused" and draft.view.has_holds():
         releasing.vouch_for_news(draft, message)
-    receiving.file_mail(draft, message, outcome.verdict)
+    receiving.file_mail(draft, input, outcome.verdict)
     if outcome.verdict != "done":
         notify(draft, message, outcome)
     return outcome
@@ -230,10 +232,9 @@ def receive(draft: Draft, work: Receive) -> Outcome:
 
 def _apply_mail(draft: Draft, message: Message, history: WorkHistory) -> Outcome:
     grounding, actions = history.grounding(draft), ActionRunner(draft, message.narrative)
-    grounded = [
-        action if action.verb in ("QUERY", "ERROR") else grounding.action(action)
-        for action in message.actions
-    ]
+    grounded = []
+    for action in message.actions:
+        grounded.append(action if action.verb in ("QUERY", "ERROR") else grounding.action(action))
     placing.require_ready(draft, grounding, history)
     answers: dict[str, Action] = {}
     asked: set[str] = set()

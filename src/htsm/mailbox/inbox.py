@@ -239,7 +239,9 @@ class Inbox:
                 if not token:
                     since, token = head(), disk.token()
                 name, original = f"{token}{self._next_position:04x}", safe_name(file.name)
-                claim = ClaimedFile(claim_file(since, name, original), name, since, original, False, data, problem)
+                claim = ClaimedFile(
+                    claim_file(since, name, original), name, since, original, False, data, problem
+                )
                 claimed = prefix + claim.file
                 try:
                     disk.rename(prefix + file.name, claimed)

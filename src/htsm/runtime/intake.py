@@ -2,11 +2,14 @@
 
 import contextlib
 
+from msgspec import Struct
+
 from htsm.core.draft import Entropy
 from htsm.core.facts import RegisterSet
-from htsm.core.inputs import MACHINE, AddEntry, Receive, Request
-from htsm.core.mail.receiving import arrival_of, author_of
+from htsm.core.inputs import MACHINE, AddEntry, Arrive, Author, Request
+from htsm.core.mail.receiving import arrive, author_of
 from htsm.core.registers import ARRIVALS
+from htsm.environment.definition import Environment
 from htsm.environment.durations import seconds
 from htsm.errors import MessageError
 from htsm.journal.entry import JournalEntry
@@ -24,6 +27,13 @@ _BATCH_BYTES = 32 << 20
 """A batch also ends once it has read and written this much of the journal, since a small file can cause a lot."""
 
 
+class _Content(Struct, frozen=True, gc=False):
+    data: bytes
+    """The bytes to keep."""
+    author: Author
+    input: Arrive
+
+
 def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
     """Returns how many files were dealt with. The caller holds the journal's lock."""
     try:
@@ -38,10 +48,11 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
             must_sync = False
             enough = transaction.handled + _BATCH_BYTES
             # Doing one sort of work for the whole batch at a time is a good deal quicker than taking turns.
-            code_page = transaction.environment.config.encoding or None
-            contents = [_read(claim, code_page) for claim in claims]
-            messages = (content[1] for content in contents if not isinstance(content, str))
-            transaction.look_up_arrivals([arrival_of(each).key for each in messages if each.id is not None])
+            environment = transaction.environment
+            messages = [_read(claim, environment.config.encoding or None) for claim in claims]
+            contents = [each if isinstance(each, str) else _prepare(environment, *each) for each in messages]
+            keys = [each.input.key for each in contents if isinstance(each, _Content)]
+            transaction.look_up_arrivals([key for key in keys if key])
             for claim, content in zip(claims, contents, strict=True):
                 entry = committed.get(claim.name) or _apply(transaction, claim, content, now, entropy)
                 if entry.kind == "rejected":
@@ -87,19 +98,28 @@ def _read(claim: ClaimedFile, code_page: str | None) -> tuple[bytes, Message] | 
         return str(error)
 
 
+def _prepare(environment: Environment, data: bytes, message: Message) -> _Content | str:
+    """As with a bug in `decide`, a bug here gets the one file rejected, and the machine goes on."""
+    try:
+        return _Content(data, author_of(environment, message), arrive(message))
+    except step.PASSING:
+        raise
+    except Exception as error:
+        return step.bug_report(error)
+
+
 def _apply(
     transaction: WriteTransaction,
     claim: ClaimedFile,
-    content: tuple[bytes, Message] | str,
+    content: _Content | str,
     now: float,
     entropy: Entropy,
 ) -> JournalEntry:
     # First fire the timers that fell due before this file arrived. The mail comes before any later ones.
     if transaction.next_deadline() is not None:
         step.fire_all_due(transaction, min(claim.arrived, now), now, entropy)
-    if isinstance(content, str):
+    if not isinstance(content, _Content):
         record = AddEntry("rejected", f"{brief(claim.original)}: {content}", outcome="refused")
         return step.run(transaction, Request(MACHINE, record), now, entropy, claim=claim.name).entries[0]
-    data, message = content
-    request = Request(author_of(transaction.environment, message), Receive(message))
-    return step.run(transaction, request, now, entropy, data, claim.name).entries[0]
+    request = Request(content.author, content.input)
+    return step.run(transaction, request, now, entropy, content.data, claim.name).entries[0]

@@ -10,17 +10,17 @@ from msgspec.structs import replace
 from htsm.core.calls.answers import CallAnswer, CallNote
 from htsm.core.decide import decide
 from htsm.core.draft import MOST_PRODUCED, TOO_MUCH, Entropy
-from htsm.core.facts import DeadlineSet, EffectQueued, MailCompiled
+from htsm.core.facts import DeadlineSet, MailCompiled
 from htsm.core.inputs import (
     MACHINE,
     Act,
     AddEntry,
+    Arrive,
     BeginCall,
     DropHold,
     EndCall,
     EndFetch,
     FireDeadline,
-    Receive,
     ReleaseHold,
     Request,
     StopCascade,
@@ -29,7 +29,8 @@ from htsm.core.outcome import NOTHING, Decision, Outcome
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.transaction import WriteTransaction
 
-_PASSING = (sqlite3.Error, OSError, MemoryError)
+PASSING = (sqlite3.Error, OSError, MemoryError)
+"""The errors that are no fault of an input, which is therefore tried again."""
 _DEADLINES = 1000
 _LOOPS = 10
 _KEPT_BYTES = 8 << 20
@@ -40,7 +41,7 @@ UNAPPLIED = ("misrouted", "internal")
 """The outcomes after which a message's file belongs in rejected/."""
 
 
-class StepResult(Struct):
+class StepResult(Struct, gc=False):
     outcome: Outcome
     entries: list[JournalEntry]
     """The request's own entry, then those that followed from it. After several megabytes, they lack most facts."""
@@ -57,11 +58,12 @@ def run(
     claim: str | None = None,
 ) -> StepResult:
     """Decide a request and all that follows. For mail, `raw` is the file's bytes and `claim` its claimed name."""
+    queued = transaction.queued
     steps = _Steps(transaction, now, entropy, transaction.handled + _KEPT_BYTES)
     decision = steps.whole(request, None, raw, claim)
     if steps.later:
         steps.finish()
-    return StepResult(decision.outcome, steps.entries, steps.has_effects, decision.answer)
+    return StepResult(decision.outcome, steps.entries, transaction.queued > queued, decision.answer)
 
 
 def fire_due(transaction: WriteTransaction, until: float, now: float, entropy: Entropy) -> int:
@@ -89,6 +91,11 @@ def fire_all_due(transaction: WriteTransaction, until: float, now: float, entrop
     return total
 
 
+def bug_report(error: Exception) -> str:
+    cause = f"{type(error).__name__}: {error}"
+    return f"htsm failed on this input ({cause}). This is a bug in htsm; please report it."
+
+
 class _Chain:
     """The steps that rules take because of one action. Only they share a budget, so that only a loop spends it."""
 
@@ -99,7 +106,7 @@ class _Chain:
         self.taken: set[object] = set()
 
 
-class _Steps(Struct):
+class _Steps(Struct, gc=False):
     """One request and all that follows from it.
 
     Rules run in the order they were set off; then released work, in the order it arrived.
@@ -111,7 +118,6 @@ class _Steps(Struct):
     _kept: int
     """Entries keep their facts until the transaction has handled this much."""
     entries: list[JournalEntry] = []
-    has_effects: bool = False
     later: list[tuple[int, int, Request, _Chain | None]] = []
     _chains_of_holds: dict[int | None, _Chain] = {}
     _order: int = 0
@@ -216,15 +222,13 @@ class _Steps(Struct):
     def _decide(self, request: Request, veto: Outcome | None = None) -> Decision:
         try:
             return decide(self._transaction, request, self._now, self._entropy, veto)
-        except _PASSING:
+        except PASSING:
             raise
         except Exception as error:
             # A bug in `decide` has stored nothing, so it is recorded as this input's failure and the machine goes on.
-            cause = f"{type(error).__name__}: {error}"
-            text = f"htsm failed on this input ({cause}). This is a bug in htsm; please report it."
             input = request.input
             spent = [DeadlineSet(input.key, None)] if isinstance(input, FireDeadline) else []
-            return Decision(Outcome("failed", text, "internal"), request.author, [*spent], [])
+            return Decision(Outcome("failed", bug_report(error), "internal"), request.author, [*spent], [])
 
     def _append(
         self,
@@ -242,7 +246,7 @@ class _Steps(Struct):
         )
         if outcome is NOTHING:
             return
-        if isinstance(input, Receive):
+        if isinstance(input, Arrive):
             kind = "rejected" if outcome.code in UNAPPLIED else "mail"
         else:
             kind = input.kind if isinstance(input, AddEntry) else str(input.__struct_config__.tag)
@@ -253,7 +257,6 @@ class _Steps(Struct):
             outcome.code, outcome.text, claim, decision.facts, raw or encode(input),
         )  # fmt: skip
         transaction.append(entry)
-        self.has_effects = self.has_effects or EffectQueued in map(type, entry.facts)
         if chain and outcome.verdict == "held":
             # Otherwise a loop could go round for ever by holding its own steps and releasing them.
             self._chains_of_holds[outcome.n] = chain

@@ -158,6 +158,7 @@ def _asks_the_same(draft: Draft, hold: Hold) -> bool:
 
 def _try_afresh(draft: Draft, hold: Hold, reason: str) -> Outcome:
     """Nobody else would ask again, and whoever can touch an object must not be able to cancel a consequence."""
+    assert not isinstance(hold.work, Receive)
     placing.end(draft, hold, reason)
     draft.then.append(Request(hold.author, hold.work, tie="optional" if _is_overtaken(hold) else None))
     text = f"Held work {hold.n} ({hold.summary}) is void, and its rule is tried afresh: {reason}."

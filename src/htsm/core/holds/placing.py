@@ -24,7 +24,7 @@ _MOST_KEYS = 50
 _REPEATS = "This repeats request"
 
 
-class WorkHistory(Struct, frozen=True):
+class WorkHistory(Struct, frozen=True, gc=False):
     """What has happened to a piece of work before this attempt at it."""
 
     hold: Hold | None = None

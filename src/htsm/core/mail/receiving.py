@@ -3,10 +3,11 @@
 from htsm.core.draft import Draft
 from htsm.core.facts import MailAnswered, MailReceived, NarrativeLinked, OwnerOrRouteSet
 from htsm.core.holds import waits
-from htsm.core.inputs import MAIN, Author, Cause, DropHold
+from htsm.core.inputs import MAIN, Arrive, Author, Cause, DropHold
 from htsm.core.mail.routes import is_rules_recipient, is_trusted
 from htsm.core.mail.sending import summarise
 from htsm.core.names import spelling
+from htsm.core.names.extraction import may_have_concepts
 from htsm.core.names.grounding import UNGROUNDED, resolve
 from htsm.core.outcome import Refusal
 from htsm.core.readers import SOMEONE
@@ -22,6 +23,13 @@ _ABOUT, _ABOUT_FIELDS = 100, 20_000
 """The most objects that one narrative is linked to, and their fields in all, since each is written anew."""
 _TRAIL = 64
 """The most names of a trail that are passed on, so that no sender can make the header of an answer too long."""
+
+
+def arrive(message: Message) -> Arrive:
+    """The input for a message. It needs no state, so it can be made for a whole batch before any is decided."""
+    key, content = ("", "") if message.id is None else (arrival_of(message).key, digest(message))
+    concepts = may_have_concepts(message.narrative)
+    return Arrive(message, key, content, summarise(message.actions), message.is_notice, concepts)
 
 
 def author_of(environment: Environment, message: Message) -> Author:
@@ -45,16 +53,16 @@ def arrival_of(message: Message) -> Register[Arrival]:
     return ARRIVALS(f"{message.sender}:{message.id}")
 
 
-def earlier_copy(draft: Draft, message: Message) -> int | None:
+def earlier_copy(draft: Draft, input: Arrive) -> int | None:
     """The entry in which this same message already arrived. Otherwise it is remembered from now on."""
-    if message.id is None:
+    if not input.key:
         return None
-    register, content = arrival_of(message), digest(message)
+    message, register = input.message, ARRIVALS.at(input.key)
     earlier = draft.view.get(register)
     if earlier is None:
-        draft.set_register(register, Arrival(content, draft.entry))
+        draft.set_register(register, Arrival(input.digest, draft.entry))
         return None
-    if earlier.digest != content:
+    if earlier.digest != input.digest:
         raise Refusal(
             "id_reused",
             f"{message.sender} already sent a different message with the id {message.id}. Give this one a new id.",
@@ -141,11 +149,11 @@ def _is_provided_for(environment: Environment, id: str, sender: str) -> bool:
     return routed or is_rules_recipient(environment, id)
 
 
-def file_mail(draft: Draft, message: Message, verdict: Verdict) -> None:
+def file_mail(draft: Draft, input: Arrive, verdict: Verdict) -> None:
     """Put the message in /inbox, and mark what it answers."""
-    author, is_notice = draft.author, message.is_notice
+    message, author, is_notice = input.message, draft.author, input.is_notice
     mail = Mail(
-        draft.entry, draft.now, message.sender, summarise(message.actions), message.narrative, message.id,
+        draft.entry, draft.now, message.sender, input.summary, message.narrative, message.id,
         author.thread, verdict, is_notice, message.reply_to, author.cause if message.hops else None,
     )  # fmt: skip
     draft.facts.append(MailReceived(mail))

@@ -198,12 +198,14 @@ class Grounding(Struct):
             # It has been hidden since the work was held.
             del self.resolved_ids[text]
             id = None
+        known = None
         if id is None and draft.author.role == "trusted" and is_id(written):
-            id = (
-                draft.object(written) or draft.introduce(written, "cache", f"named by {draft.author.name}")
-            ).id
+            known = draft.object(written) or draft.introduce(
+                written, "cache", f"named by {draft.author.name}"
+            )
+            id = known.id
         if id := id or self._resolve(written, text):
-            known = draft.object(id)
+            known = known or draft.object(id)
             if not self.allow_retired:
                 refuse_retired(known)
             if known and text not in self.resolved_ids:
@@ -233,11 +235,10 @@ class Grounding(Struct):
         else:
             target = self.reference(target)
             self.targets.append(target)
-            kind = (
-                self._minted.get(spelling.canonical(target), kind_of(target))
-                if self._minted
-                else kind_of(target)
-            )
+            if action.fields:
+                kind = kind_of(target)
+                if self._minted:
+                    kind = self._minted.get(spelling.canonical(target), kind)
         if action.fields:
             action = with_references(self._draft, kind, action, self.reference)
         if action.verb == "MINT" and local:

@@ -12,7 +12,7 @@ from htsm.core.registers import HANDLERS
 from htsm.core.rules import consequences, timers
 from htsm.core.rules.fields import checked
 from htsm.core.rules.scope import Scope, scope
-from htsm.core.rules.transitions import TransitionChooser, is_editable, is_stranded, lifecycle_of, state_of
+from htsm.core.rules.transitions import TransitionChooser, is_editable, lifecycle_of, state_of
 from htsm.environment.definition import ObjectType, Transition
 from htsm.environment.expressions.field_types import same
 from htsm.environment.expressions.guards import GuardError
@@ -68,12 +68,12 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
 
     chooser = TransitionChooser(draft.environment, declared, old, draft.author)
     fields = _without_status(chooser, kind, declared, action.fields) if action.fields else {}
-    if is_stranded(declared, old):
+    if chooser.state not in declared.leaving:
         return _move_stranded(draft, chooser, declared, old, action, fields), None
 
     # The rule sees each value as it will be stored.
     action = replace(action, fields=action.fields | fields) if fields else action
-    seen = scope(draft, old, old.fields | fields, action, narrative)
+    seen = scope(draft, old, old.fields | fields if fields else old.fields, action, narrative)
     rule = _choose(draft, chooser, action, seen)
     to_approve = rule if rule and rule.approval else None
     if fields or rule is None:

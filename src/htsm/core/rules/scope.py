@@ -14,6 +14,10 @@ from htsm.environment.expressions.paths import with_paths
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Action, Fields
 
+_OWN_KEYS = frozenset({"verb", "target", "fields", "narrative"})
+"""The keys of `action` that are not its fields."""
+_NO_KEYS = frozenset[str]()
+
 
 class _Surroundings(Struct):
     """What `now` and `get` give in a guard."""
@@ -42,17 +46,24 @@ class _Surroundings(Struct):
 class Scope(dict[str, Any]):
     """The variables, by name."""
 
-    declared: frozenset[str] = frozenset()
+    __slots__ = ("declared", "dotted", "unclear", "world")
+
+    declared: frozenset[str]
     """The keys of `action` that the type declares as fields, and that therefore mean those fields."""
-    unclear: frozenset[str] = frozenset()
+    unclear: frozenset[str]
     """The keys of `action` that it also has as fields, which nothing declares. A rule may not read them."""
-    dotted = False
+    dotted: bool
     """Whether any field has a dot in its name."""
     world: _Surroundings
 
     def changed(self, variables: dict[str, Any]) -> "Scope":
         copy = Scope(self | variables)
-        vars(copy).update(vars(self))
+        copy.declared, copy.unclear, copy.dotted, copy.world = (
+            self.declared,
+            self.unclear,
+            self.dotted,
+            self.world,
+        )
         return copy
 
     def with_verb(self, verb: str) -> "Scope":
@@ -94,28 +105,21 @@ class Scope(dict[str, Any]):
 
 def scope(draft: Draft, old: Object, fields: Fields, action: Action, narrative: str) -> Scope:
     """`fields` is the object as the rule should see it."""
-    author = draft.author
+    author, id, seen = draft.author, {"id": old.id}, Scope()
     own = {"verb": action.verb, "target": old.id, "fields": action.fields, "narrative": narrative}
     # Each of the copies below, and each guard, goes through all the fields.
     draft.spend(32 * len(fields))
-    seen = Scope(
-        self=fields | {"id": old.id},
-        before=old.fields | {"id": old.id},
-        action=own,
-        # A guard such as sender == 'MACHINE#bill01' must not pass for what that machine's model wrote.
-        sender="model" if author.by_model else author.name,
-        role=author.role,
-        thread=author.thread,
-        machine=draft.view.identity,
-    )
-    seen.world = _Surroundings(draft)
     declared = draft.environment.types.get(kind_of(old.id)) if old.memory == "inventory" else None
-    if declared and not declared.fields.keys().isdisjoint(own):
-        seen.declared = frozenset(own.keys() & declared.fields.keys())
-        own = seen["action"] = {name: value for name, value in own.items() if name not in seen.declared}
+    seen.declared = seen.unclear = _NO_KEYS
+    if declared and not _OWN_KEYS.isdisjoint(declared.fields):
+        seen.declared = _OWN_KEYS.intersection(declared.fields)
+        own = {name: value for name, value in own.items() if name not in seen.declared}
     if action.fields:
         seen.unclear = frozenset(own.keys() & action.fields.keys())
-        seen["action"] = action.fields | own
-    if "." in "".join(fields):
-        seen.dotted = True
+        own = action.fields | own
+    seen.dotted, seen.world = "." in "".join(fields), _Surroundings(draft)
+    seen["self"], seen["before"], seen["action"] = fields | id, old.fields | id, own
+    # A guard such as sender == 'MACHINE#bill01' must not pass for what that machine's model wrote.
+    seen["sender"] = "model" if author.by_model else author.name
+    seen["role"], seen["thread"], seen["machine"] = author.role, author.thread, draft.view.identity
     return seen
