@@ -77,3 +77,8 @@ def missing(what):
     if os.environ.get("CI"):
         pytest.fail(f"{what}, and in CI that is a failure")
     pytest.skip(what)
+
+
+def needs(program):
+    """The path of a program that the test cannot do without."""
+    return shutil.which(program) or missing(f"{program} is not installed")

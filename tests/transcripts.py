@@ -23,13 +23,12 @@ import io
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.support import missing
+from tests.support import needs
 
 _BLOCKS = re.compile(
     r"^<!-- run: (?P<run>[^\n]+) -->$"
@@ -118,7 +117,7 @@ class _Reader:
         return _RANDOM.sub(lambda found: self._real.setdefault(found[0], found[0]), text)
 
     def _shell(self, command):
-        bash = shutil.which("bash") or missing("bash is not installed")
+        bash = needs("bash")
         with tempfile.TemporaryDirectory() as scratch:
             state, log = Path(scratch, "state"), Path(scratch, "output")
             script = f"(exit {self._status})\n{self._typed(command)}\n"

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from htsm.os_compat.locks import FileLock
-from tests.support import eventually
+from tests.support import eventually, needs
 
 
 def python(code):
@@ -36,7 +36,7 @@ def write(folder, files):
 def git_in(folder):
     def run(*arguments, status=0, env=None):
         settings = ("user.name=Test", "user.email=test@example.com", "commit.gpgsign=false")
-        command = ["git", *(word for each in settings for word in ("-c", each)), *arguments]
+        command = [needs("git"), *(word for each in settings for word in ("-c", each)), *arguments]
         done = subprocess.run(command, cwd=folder, env=env, capture_output=True)
         assert done.returncode == status, done.stdout + done.stderr
         return os.fsdecode(done.stdout).strip()

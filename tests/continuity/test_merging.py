@@ -10,7 +10,7 @@ from htsm.continuity.plan import PlanFile
 from htsm.continuity.surface import PATHS, Layout
 from htsm.continuity.three_way import Sides
 from tests.continuity.conftest import git_in, write
-from tests.support import htsm, write_environment
+from tests.support import htsm, needs, write_environment
 
 COMMON = """map objective Ship
 map decide Shared
@@ -159,6 +159,7 @@ def test_if_htsm_is_gone_git_shows_conflicts_rather_than_dropping_their_side(for
 
 @pytest.mark.parametrize("surface", ["map", "plan", "scratch", "system", "evidence"])
 def test_no_conflict_marker_reaches_a_packet(machine, surface):
+    needs("git")
     line = {"map": "blockers: [{}]", "evidence": '{{"note": "{}"}}'}.get(surface, "- {}").format
     text = f"<<<<<<< HEAD\n{line('one')}\n=======\n{line('two')}\n>>>>>>> side\n"
     write(machine.home, {PATHS[surface]: text.replace("\n", "\r\n")})
@@ -170,6 +171,7 @@ def test_no_conflict_marker_reaches_a_packet(machine, surface):
 
 
 def merged(surface, *texts, clean=True, home):
+    needs("git")
     data, is_clean = merge(Layout(home), surface, Sides(*(text.encode() for text in texts)))
     assert is_clean == clean
     return data.decode()

@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from htsm.runtime.clock import SystemClock
 from tests.gate.shop import environment, open_desk, refund_of
-from tests.support import HTSM, ROOT, eventually, htsm
+from tests.support import HTSM, ROOT, eventually, htsm, needs
 
 ENVIRONMENT = environment(lambda it: it["tools"]["refund"]["rules"].pop("in_time"))
 VARIABLES = os.environ | {"SHOP_HOURS": "9 to 5", "PYTHONPATH": str(ROOT)}
@@ -221,7 +221,7 @@ def test_a_draft_from_the_servers_list_of_tools(bench):
 def test_a_server_that_answers_in_prose(tmp_path):
     def git(*words):
         author = ["-c", "user.name=A", "-c", "user.email=a@example.org"]
-        return subprocess.check_output(["git", *author, *words], cwd=tmp_path, text=True).strip()
+        return subprocess.check_output([needs("git"), *author, *words], cwd=tmp_path, text=True).strip()
 
     git("init", "-q")
     git("commit", "-qm", "First", "--allow-empty")

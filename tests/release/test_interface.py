@@ -8,16 +8,20 @@ import htsm
 from tests.release import script
 from tests.release.probes import PROBES
 from tests.release.recordings import assert_kept, every_release, lost
+from tests.support import needs
 
 
 @every_release
 @pytest.mark.parametrize("name", PROBES)
 def test_all_that_was_released_is_still_there(release, name, tmp_path):
+    if name in ("script", "story"):
+        needs("git")
     assert_kept(release, name, PROBES[name](tmp_path))
 
 
 @every_release
 def test_python_gives_the_json_that_the_released_command_gave(release, tmp_path):
+    needs("git")
     assert_kept(release, "script", script.through_python(tmp_path))
 
 
