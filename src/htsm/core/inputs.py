@@ -126,6 +126,7 @@ class Receive(_Input, frozen=True, tag="receive"):
 
 
 Work = Act | Mint | Send | Receive
+"""The inputs that can be held."""
 
 
 class Arrive(_Input, frozen=True, tag="arrive"):
@@ -138,9 +139,6 @@ class Arrive(_Input, frozen=True, tag="arrive"):
     summary: str
     is_notice: bool
     may_have_concepts: bool
-
-
-"""The inputs that can be held."""
 
 
 class Bind(_Input, frozen=True, tag="bind"):
