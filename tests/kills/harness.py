@@ -140,7 +140,7 @@ def _prepare(root):
         "kind": "WRITER",
         "send": [{"to": LEDGER, "action": "UPDATE", "fields": fields}],
     }
-    # Only Linux can tell that a file is open for writing. Elsewhere a slow writer needs the wait.
+    # macOS cannot tell that a file is open for writing, so there a slow writer needs the wait.
     config = {"settle": "20ms" if sys.platform == "linux" else "2s"}
     desk = {"routes": {LEDGER: "../bill/inbox", "MACHINE#bill": "../bill/inbox"}, "reactions": [passing]}
     bill = {"routes": {"MACHINE#desk": "../desk/inbox"}, "inventory": {LEDGER: {}}}
