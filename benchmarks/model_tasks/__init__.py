@@ -1,4 +1,6 @@
-"""How often a real model turns plain words into the right change. docs/model-benchmark.md has the method.
+"""How often a real model turns plain words into the right change.
+
+docs/reference/model-benchmark.md has the method.
 
 tasks      what a task is
 snips      crowd-written requests for a new object

@@ -177,3 +177,22 @@ def test_one_template_is_used_only_where_it_is_true_and_a_stranger_is_read_no_va
     assert write(desk, "Make it 8 then", new, {"name": None, "people": 8}, yes) == "Booked for 8."
     cancel = plan(step("cancel", target="Smith"))
     assert write(desk, "Cancel the Smith booking", cancel, sender="CUSTOMER#bob") == "The booking is off."
+
+
+def test_a_greeting_does_not_hide_the_request_after_it(desk, server, write):
+    write(desk, "Hello there. Refund 30 on B-77", NEW, form("B-77", 30), opinion("Hello"), YES)
+    assert server.requests[-1]["messages"][-1]["content"] == "Refund 30 on B-77"
+    write(desk, "Hi! C-1 was worth the 20", NEW, form("C-1", 20), opinion("Hello"), opinion("Hello"))
+    assert refunds(desk) == [("B-77", 30, "APPROVED")]
+
+
+def test_the_model_is_shown_messages_that_have_a_refunds_values_but_want_none(desk, server, write):
+    write(desk, "Send the invoice for I-5, total 70", NEW, form("I-5", 70), opinion("OK, send a copy"))
+    assert refunds(desk) == []
+    assert all("has come through (order K-204, amount 35)" in server.prompt(n) for n in (0, 2))
+
+
+def test_a_bare_amount_is_an_answer_even_if_the_model_takes_it_for_a_question(desk, write):
+    write(desk, "Please refund order B-77.", NEW, form("B-77"), YES)
+    write(desk, "74.50", plan(step("what", target="74.50")), form(None, 74.5), opinion("What? Let me look"))
+    assert refunds(desk) == [("B-77", 74.5, "APPROVED")]

@@ -47,3 +47,27 @@ def test_one_place_in_the_text_gives_one_value():
     types = {"order": "string", "amount": "number"}
     assert Source("Refund order 9034").fields({"order": "9034", "amount": 9034}, types) == {"order": "9034"}
     assert Source("Refund my 15").fields({"order": "15", "amount": 15}, types) == {"amount": 15}
+
+
+def test_of_two_fields_that_claim_the_same_words_the_later_gets_them():
+    given, types = {"venue": "Leeds", "city": "Leeds"}, {"venue": "string", "city": "string"}
+    assert Source("A table in Leeds").fields(given, types) == {"city": "Leeds"}
+    assert Source("Rate it 5").fields({"stars": 5, "out_of": 5}, {}) == {"stars": 5}
+
+
+@pytest.mark.parametrize(
+    ("text", "field", "written", "is_kept"),
+    [
+        ("Book a pub in Leeds", "venue_name", "pub", False),
+        ("Book a pub in Leeds", "venue_name", "a pub", False),
+        ("Book a Nando's in Leeds", "venue_name", "Nando's", True),
+        ("Book the crown in Leeds", "venue_name", "crown", True),
+        ("Rate this novel 3", "title", "novel", False),
+        ("Rate the current novel 3", "title", "the current novel", False),
+        ("File a leaking tap", "title", "leaking tap", True),
+        ("File this leaking tap", "title", "leaking tap", True),
+        ("Come this evening", "time", "this evening", True),
+    ],
+)
+def test_words_that_only_describe_a_thing_are_not_its_name(text, field, written, is_kept):
+    assert Source(text).fields({field: written}, {field: "string"}) == ({field: written} if is_kept else {})

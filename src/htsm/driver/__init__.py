@@ -20,6 +20,7 @@ Start with `driver`, then `turn` and `steps`.
 
 The questions:
     planning       the plan
+    parts          the parts of a request, for when a plan does not fit them
     choices        the steps that a plan may have, as a JSON Schema and as a check
     forms          a kind's form
     confirming     the second opinion

@@ -4,6 +4,7 @@ A small model takes "Is it closed?" and "Don't close it" for "Close it" too ofte
 another way it errs in other places, and a change is made only if both answers agree.
 """
 
+from functools import partial
 from typing import Any
 
 from htsm.driver import prompt
@@ -12,7 +13,7 @@ from htsm.driver.choices import Sort, Step, object_schema, one_of, verbs_of, wor
 from htsm.driver.examples import Shown, kinds_to_create, plans
 from htsm.driver.planning import MOST_EXAMPLES
 from htsm.driver.protocol import BadReply, ChatMessage
-from htsm.driver.words import FILLER, spoken, with_article, words_of
+from htsm.driver.words import FILLER, after_first_sentence, spoken, with_article, words_of
 from htsm.environment.definition import Environment
 from htsm.text import listed
 
@@ -55,7 +56,7 @@ def _reply(intent: Intent) -> str:
 def _example(shown: Shown) -> list[ChatMessage]:
     question = _QUESTIONS.get(shown.steps[0]["verb"], _QUESTIONS["what"])
     reply = question if shown.sort == "show" else _reply((shown.sort, shown.meaning))
-    return prompt.exchange(shown.request, {"reply": reply})
+    return prompt.exchange(shown.request, {"reply": shown.reply or reply})
 
 
 def second_opinion(asker: Asker, environment: Environment, text: str, planned: Intent) -> Intent:
@@ -64,9 +65,12 @@ def second_opinion(asker: Asker, environment: Environment, text: str, planned: I
     intents += [("do", verb) for verb in verbs_of(environment)]
     intents += [("create", kind) for kind in kinds_to_create(environment)]
     offered: dict[str, Intent] = dict.fromkeys(_QUESTIONS.values(), ("show", ""))
+    shown = [each for each in plans(environment, MOST_EXAMPLES) if len(each.steps) == 1]
+    offered["OK, set"] = ("set", "")
+    offered |= {each.reply: (each.sort, "") for each in shown if each.reply}
     offered |= {_reply(intent): intent for intent in (*intents[:200], planned)}
 
-    def messages(room: int) -> list[ChatMessage]:
+    def messages(text: str, room: int) -> list[ChatMessage]:
         meanings = [
             f"{spoken(name)}: {description}"
             for kind, declared in environment.types.items()
@@ -78,17 +82,22 @@ def second_opinion(asker: Asker, environment: Environment, text: str, planned: I
             prompt.cut("\n".join(meanings), room // 5),
         )
         last = prompt.user(prompt.cut(text, room // 2))
-        examples = [_example(each) for each in plans(environment, MOST_EXAMPLES) if len(each.steps) == 1]
+        examples = [_example(each) for each in shown]
         return [opening, *prompt.fitting(examples, room - prompt.size([opening, last])), last]
 
-    def read(given: dict[str, Any]) -> Intent:
+    def read(given: dict[str, Any]) -> str:
         said = words_of(str(given.get("reply")))
-        for reply, intent in offered.items():
+        for reply in offered:
             if words_of(reply) == said:
-                return intent
+                return reply
         raise BadReply(f"The reply must be one of: {listed(map(repr, offered), 'or', 60)}.")
 
-    return asker.ask(messages, object_schema({"reply": one_of(offered)}), read)
+    schema = object_schema({"reply": one_of(offered)})
+    reply = asker.ask(partial(messages, text), schema, read)
+    # A model returns a greeting whatever follows it, so it is asked again about the rest.
+    if reply == _REPLIES["other"] and (rest := after_first_sentence(text)):
+        reply = asker.ask(partial(messages, rest), schema, read)
+    return offered[reply]
 
 
 def says_to_wait(asker: Asker, kind: str, verb: str, text: str) -> bool:

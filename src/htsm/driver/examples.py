@@ -63,6 +63,12 @@ _CHAT: tuple[tuple[str, Sort], ...] = (
     ("Thank you for getting the {kind} {state}!", "thanks"),
     ("Hello, I hope you are well", "other"),
 )
+_NEAR_MISSES: tuple[tuple[str, Sort, str], ...] = (
+    ("The {kind} has come through ({values}), so all is well.", "thanks", ""),
+    ("Please send me the paperwork for {values}.", "other", "OK, send a copy"),
+    ("I am very happy with it. It was {values}.", "thanks", ""),
+    ("Can you email a statement? It is for {values}", "other", "OK, send a copy"),
+)
 
 
 class Shown(Struct, frozen=True):
@@ -74,6 +80,8 @@ class Shown(Struct, frozen=True):
     """Of its first step."""
     meaning: str = ""
     """The kind that this creates, or the verb that it applies."""
+    reply: str = ""
+    """The right second opinion, where that is not the usual one for its sort."""
 
 
 def kinds_to_create(environment: Environment) -> dict[str, ObjectType]:
@@ -123,6 +131,7 @@ def plans(environment: Environment, most: int) -> list[Shown]:
         list(sort)
         for sort in (
             maker.questions(), maker.refusals(), maker.chat(), maker.telling(), maker.setting(), maker.several(),
+            maker.near_misses(),
             *(maker.creating(kind, declared) for kind, declared in kinds_to_create(environment).items()),
             maker.verbs(),
         )
@@ -187,6 +196,23 @@ class _Maker:
     def chat(self) -> Iterator[Shown]:
         for sentence, sort in _CHAT:
             yield Shown(sentence.format(**self._blanks()[0]), [{"verb": self._word(sort)}], sort)
+
+    def near_misses(self) -> Iterator[Shown]:
+        """Messages that have a kind's values but do not ask for one, for kinds that are carried on at once.
+
+        Without them every example with an order number and an amount is a request, and a model learns just that.
+        """
+        full = [
+            (kind, example.fields)
+            for kind, declared in kinds_to_create(self._environment).items()
+            if declared.then in declared.leaving.get(declared.initial or "", {})
+            for example in declared.examples
+            if len(example.fields) > 1
+        ]
+        for (sentence, sort, reply), (kind, fields) in zip(_NEAR_MISSES, cycle(full)):
+            values = ", ".join(f"{spoken(name)} {value}" for name, value in fields.items())
+            request = sentence.format(**_nouns(kind), values=values)
+            yield Shown(request, [{"verb": self._word(sort)}], sort, reply=reply)
 
     def _edits(self) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
         fields = [

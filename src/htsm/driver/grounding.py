@@ -41,7 +41,10 @@ class Source:
                 return 1
             return 2 if re.fullmatch(r"[\d.,]{1,3}|\d+[.,]\d+", str(given[name])) else 0
 
-        ordered = sorted(given, key=rank)
+        # A model fills a field that the text lacks with whatever is at hand, and repeats that where it belongs.
+        # So of two fields that claim the same words the later gets them. A repeated number is a guess.
+        numbers = [name for name in given if rank(name) == 1]
+        ordered = sorted([*numbers, *(name for name in reversed(given) if name not in numbers)], key=rank)
         found = {name: self._value(name, given[name], types.get(name)) for name in ordered}
         return {name: found[name] for name in given if found[name] is not None}
 
@@ -101,10 +104,19 @@ class Source:
         if is_only_a_label or is_placeholder(value) or value == "I" or not re.search(r"\w", value):
             return None
         span = next((span for span in self._places(value) if span not in self._taken), None)
-        if span is None:
+        if span is None or self._only_describes(name, *span):
             return None
         self._taken.append(span)
         return self._text[slice(*span)]
+
+    def _only_describes(self, name: str, start: int, end: int) -> bool:
+        """`a pub` and `this novel` are in the text, but they are not what anything is called."""
+        field, value = name.rpartition("_")[2], self._text[start:end]
+        phrase = " ".join([*self._text[:start].lower().split()[-1:], value])
+        if field not in ("name", "title") or not value[1:].islower():
+            return False
+        is_any = field == "name" and re.match(r"(?:\S+ )?an? [a-z]", phrase)
+        return bool(is_any or re.fullmatch(r"(?:\S+ )?(?:[Tt]his|(?:the |this )?current) [a-z]+", phrase))
 
     def _places(self, value: str) -> Iterable[_Span]:
         """Where the text has this value: exactly, then with other spacing, and then with a slip of spelling."""

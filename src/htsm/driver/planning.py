@@ -1,5 +1,7 @@
 """The first question: which steps does the request ask for?"""
 
+from functools import partial
+
 from htsm.commands.context import Context
 from htsm.core.records import Mail
 from htsm.core.turns import TurnProgress
@@ -8,6 +10,7 @@ from htsm.driver.asking import Asker
 from htsm.driver.candidates import MOST_CANDIDATES, Candidates
 from htsm.driver.choices import CHANGING, Choices, Step
 from htsm.driver.examples import kinds_to_create, plans
+from htsm.driver.parts import in_context, parts_to_replan
 from htsm.driver.protocol import ChatMessage
 from htsm.wire.ids import kind_of
 
@@ -31,21 +34,21 @@ class Planner:
             )
             return Candidates.for_turn(view, self._request, sender, self._progress.touched, most)
 
-    def _essentials(self, room: int) -> tuple[ChatMessage, list[ChatMessage]]:
+    def _essentials(self, request: str, room: int) -> tuple[ChatMessage, list[ChatMessage]]:
         """What comes before the examples, and what comes after them."""
         is_news = self._progress.count or memory.has_surfaces(self._context)
         packet = memory.packet(self._context, room // 5) if is_news else ""
         state = prompt.state(packet, self._candidates(room), self._mail.sender if self._mail else None)
-        work = prompt.work(self._request, self._progress, room // 4)
+        work = prompt.work(request, self._progress, room // 4)
         return prompt.opening(self._environment, room // 5), [*state, *work]
 
     def is_crowded(self, room: int) -> bool:
         """Whether little of the room is left for examples."""
-        opening, rest = self._essentials(room)
+        opening, rest = self._essentials(self._request, room)
         return room - prompt.size([opening, *rest]) < room // 4
 
-    def _messages(self, room: int) -> list[ChatMessage]:
-        opening, rest = self._essentials(room)
+    def _messages(self, request: str, room: int) -> list[ChatMessage]:
+        opening, rest = self._essentials(request, room)
         left = room - prompt.size([opening, *rest])
         for count in range(MOST_EXAMPLES, -1, -2):
             examples = prompt.shown(plans(self._environment, count))
@@ -78,7 +81,14 @@ class Planner:
     def ask(self, asker: Asker) -> list[Step]:
         """A `continue` is kept only at the end of a plan that does something, or the turn might never end."""
         choices = self._choices(self._candidates(asker.room))
-        steps = asker.ask(self._messages, choices.schema(), choices.read, choices.schema(single=True))
+
+        def plan_for(text: str) -> list[Step]:
+            messages = partial(self._messages, text)
+            return asker.ask(messages, choices.schema(), choices.read, choices.schema(single=True))
+
+        steps = plan_for(self._request)
+        if not self._progress.count and (parts := parts_to_replan(self._environment, self._request, steps)):
+            steps = [in_context(step, part) for part in parts for step in plan_for(part)]
         kept: list[Step] = []
         for step in steps:
             if step.sort != "continue" and (step.sort == "create" or step not in kept[-1:]):

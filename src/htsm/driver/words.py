@@ -56,5 +56,15 @@ def excerpts(text: str, by_clause: bool) -> Iterator[str]:
     yield from sentences
 
 
+def after_first_sentence(text: str) -> str:
+    return "".join(_SENTENCES.split(text.strip(), 1)[1:])
+
+
+def clause_starts(text: str) -> list[tuple[int, int]]:
+    """For each clause after the first, where the one before it ends and where it starts."""
+    breaks = f"(?:{_SENTENCES.pattern}|{_CLAUSES.pattern})+"
+    return [found.span() for found in re.finditer(breaks, text, re.IGNORECASE) if found.start()]
+
+
 def first_excerpt(text: str, by_clause: bool, *tests: Callable[[str], bool]) -> str | None:
     return next((each for each in excerpts(text, by_clause) if all(test(each) for test in tests)), None)
