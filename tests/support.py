@@ -1,9 +1,11 @@
 """Helpers that tests of every area share."""
 
+import contextlib
 import itertools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -82,3 +84,22 @@ def missing(what):
 def needs(program):
     """The path of a program that the test cannot do without."""
     return shutil.which(program) or missing(f"{program} is not installed")
+
+
+@contextlib.contextmanager
+def kept_from_others(path):
+    """Have a file open for reading, on terms that let nobody else open it. macOS has no such terms."""
+    if sys.platform == "win32":
+        import _winapi as api
+
+        handle, close = api.CreateFile(str(path), api.GENERIC_READ, 0, 0, 3, 0, 0), api.CloseHandle
+    else:
+        import fcntl
+
+        handle, close = os.open(path, os.O_RDONLY), os.close
+        fcntl.fcntl(handle, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(handle, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+    try:
+        yield
+    finally:
+        close(handle)

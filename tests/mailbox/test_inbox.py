@@ -7,9 +7,10 @@ import time
 import pytest
 from msgspec.structs import replace
 
-from htsm.mailbox.inbox import MAX_BATCH, PATIENCE
+from htsm.mailbox.inbox import LOCKED_TURN, MAX_BATCH, PATIENCE
 from htsm.os_compat import files, volumes
 from htsm.wire.message import MAX_MESSAGE
+from tests.support import kept_from_others
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs leases and Linux's file names")
 windows = pytest.mark.skipif(sys.platform != "win32", reason="only Windows lets a reader forbid a rename")
@@ -166,12 +167,31 @@ def test_a_writer_is_seen_whatever_it_shares(box, shared):
     api.WriteFile(handle, b"amount = 10")
     box.written += 10**10
     box.write("other")
+    if not shared:
+        assert box.take() == []
+        box.ahead = LOCKED_TURN
     assert box.take() == ["other"]
     box.ahead = 3600
     assert box.claim() == [] and box.inbox.error is None
     api.WriteFile(handle, b"00")
     api.CloseHandle(handle)
     assert box.take() + box.take() == ["amount = 1000"]
+
+
+@sees_writers
+def test_a_file_that_a_reader_keeps_to_itself_keeps_its_turn_briefly_and_is_never_rejected(box):
+    box.write("first", "second")
+    with kept_from_others(box.folder / "first"):
+        assert box.take() == []
+    assert box.take() == ["first", "second"]
+    box.write("held", "other")
+    with kept_from_others(box.folder / "held"):
+        assert box.take() == []
+        box.ahead = LOCKED_TURN
+        assert box.take() == ["other"]
+        box.ahead = 3600
+        assert box.claim() == [] and box.inbox.error is None
+    assert box.take() == ["held"]
 
 
 @windows

@@ -10,7 +10,7 @@ import pytest
 from htsm import Machine
 from htsm.runtime.discovery import Survey
 from tests.mesh.support import A, B, C, machine, mail, once, texts, waiting
-from tests.support import drop, eventually, htsm, message, write_environment
+from tests.support import drop, eventually, htsm, kept_from_others, message, write_environment
 
 RING = {"after": "300ms", "from": "SET", "to": "RUNG", "send": [{"to": B, "narrative": "Ring."}]}
 TIMED = {"initial": "SET", "transitions": [RING]}
@@ -68,6 +68,27 @@ def test_once_sums_up_as_json(root, add):
     counts = [last[name] for name in ("machines", "routed", "returned", "waiting", "outside")]
     assert (result.returncode, counts) == (0, [2, 2, 0, 1, 1])
     assert "after 1m" in last["text"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs leases")
+@pytest.mark.parametrize("hold", [kept_from_others, lambda path: open(path, "r+b")], ids=["reader", "editor"])  # noqa: SIM115
+def test_a_waiting_letter_that_another_program_opens_is_delivered_whole(hold, root, add, start, tmp_path):
+    a = add("a", A)
+    a.route(B)
+    a.send(B, "NOTIFY", "Pay 40.")
+    machine(tmp_path / "b", B).close()
+    mesh = start("mesh", root, "--route-only")
+    write_environment(root / "c", {"id": C})
+    a.route(C)
+    a.send(C, "PING")
+    mesh.says(f"{A} → {C}")
+    # Newer mail in the inbox makes the mesh copy the letter, where it would otherwise rename it.
+    drop(tmp_path / "b", message("ENVIRONMENT", narrative="Newer."))
+    with hold(a.home / "outbox" / f"{B}.md"):
+        (tmp_path / "b").rename(root / "b")
+        mesh.says(f"Mail for {B} waits in")
+    mesh.says(f"{A} → {B}")
+    assert "Pay 40." in (root / "b" / "inbox" / f"{B}.md").read_text(encoding="utf-8")
 
 
 def test_a_broken_machine_is_named_and_stops_no_other(root, add):

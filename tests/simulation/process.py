@@ -53,9 +53,7 @@ class FaultyDisk(Disk):
                 self._world.ledger.unreadable[file.inode].append(self._world.clock.now())
             raise
         file = self._volume.file(path)
-        return Content(
-            self._volume.stat(path), b"" if file.open or len(file.data) > limit else file.data, file.open
-        )
+        return Content(self._volume.stat(path), b"" if len(file.data) > limit else file.data, file.open)
 
     def has_writer(self, path):
         raise AssertionError("Reading a file has told that already.")

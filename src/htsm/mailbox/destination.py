@@ -80,7 +80,7 @@ class Destination:
         if target not in self._first_data:
             try:
                 self._first_data[target] = disk.read(f"{self.prefix}{target}.md", size).data
-            except (FileNotFoundError, PermissionError):
+            except (FileNotFoundError, PermissionError, BlockingIOError):
                 return None
         return self._first_data[target]
 

@@ -70,17 +70,17 @@ class Disk:
             return None
 
     def read(self, path: str, limit: int) -> Content:
-        """A file's content. The data is empty if it has a writer or more than `limit` bytes."""
-        try:
-            # It may have become a link or a FIFO since it was listed.
-            descriptor = files.open_to_read(path)
-        except BlockingIOError:
-            return Content(_stat(os.lstat(path), path), b"", True)
+        """A file's content so far. The data is empty if it has more than `limit` bytes.
+
+        Raises BlockingIOError if another program keeps the file to itself.
+        """
+        # It may have become a link or a FIFO since it was listed.
+        descriptor = files.open_to_read(path)
         try:
             has_writer = volumes.has_writer(descriptor)
             found = _stat(os.fstat(descriptor), path)
             data = b""
-            if found.kind == "file" and found.size <= limit and not has_writer:
+            if found.kind == "file" and found.size <= limit:
                 while len(data) < found.size and (more := os.read(descriptor, found.size - len(data))):
                     data += more
             return Content(found, data, has_writer)

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from htsm.mailbox.disk import Disk, Stat
 
-Operation = Literal["read", "claim"]
+Operation = Literal["open", "read", "claim"]
 
 _FAILING = ".failing-"
 

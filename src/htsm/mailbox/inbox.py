@@ -25,6 +25,8 @@ from htsm.wire.message import MAX_MESSAGE
 MAX_BATCH = 8 << 20
 PATIENCE = 10.0
 RETRY = 0.5
+LOCKED_TURN = 2.0
+"""How long a file keeps its turn while a program keeps it to itself. That may be a brief reader or a slow writer."""
 
 _SOON = 0.05
 # An empty file settles for at least this long, because a new file appears in its folder a moment before
@@ -277,6 +279,10 @@ class Inbox:
             if stat is None or not stat.same_version(file.stat):
                 del self._known[file.name]
                 return _NotTaken.STALE
+            if isinstance(error, BlockingIOError):
+                self._look_again(RETRY)
+                is_over = self._failures.failed(file.stat, "open", now) >= LOCKED_TURN
+                return _NotTaken.SKIP if is_over else _NotTaken.WAIT
             if not self._has_failed_too_long(file, "read", error, now):
                 return _NotTaken.WAIT
             return b"", f"it cannot be read ({error.strerror}). Check its permissions and the disk."

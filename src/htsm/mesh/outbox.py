@@ -1,5 +1,6 @@
 """Reading the headers of the files in an outbox: each file once, in the order of sending."""
 
+import errno
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -98,9 +99,11 @@ class Outbox:
             content = self._disk.read(self.path(name), MAX_MESSAGE)
         except FileNotFoundError:
             return None
-        except PermissionError:
+        except (PermissionError, BlockingIOError) as error:
             if compiled:
                 raise
+            if isinstance(error, BlockingIOError):
+                self._scan_again(_RETRY)
             return None
         if content.has_writer:
             self._scan_again(_RETRY)
@@ -145,11 +148,14 @@ class Outbox:
         self._for_outside.clear()
 
     def load(self, file: OutboxFile) -> bytes | None:
-        """The file's content, or None if someone else has taken or changed it."""
+        """The file's content, or None if someone else has taken or changed it. It raises while one may be about to."""
+        path = self.path(file.name)
         try:
-            content = self._disk.read(self.path(file.name), MAX_MESSAGE)
+            content = self._disk.read(path, MAX_MESSAGE)
         except FileNotFoundError:
             return None
+        if content.has_writer:
+            raise BlockingIOError(errno.EAGAIN, "Another program has the file open for writing", path)
         return content.data if content.stat.same_version(file.stat) else None
 
     def still_has(self, file: OutboxFile) -> bool:

@@ -101,7 +101,8 @@ def replacing(path: Path, check: Callable[[], None] | None = None) -> Iterator[P
         yield draft
         with open(draft, "r+b") as file:
             sync_file(file.fileno())
-        if mode is not None:
+        # On Windows the mode says only whether a file is read-only, and such a draft could not be removed.
+        if mode is not None and sys.platform != "win32":
             draft.chmod(mode)
         if check is not None:
             check()

@@ -16,7 +16,7 @@ Fields = dict[str, Any]
 """Field names and their JSON values."""
 
 
-class Action(Struct, frozen=True, omit_defaults=True, gc=False):
+class Action(Struct, frozen=True, omit_defaults=True):
     """One line of an event block."""
 
     verb: str
@@ -27,7 +27,7 @@ class Action(Struct, frozen=True, omit_defaults=True, gc=False):
     """The fields whose value was a bare ID, and so is a reference, in the order of `fields`."""
 
 
-class Message(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One AST-MD message."""
 
     sender: str = field(name="from")

@@ -12,7 +12,7 @@ from htsm.core.registers import HANDLERS
 from htsm.core.rules import consequences, timers
 from htsm.core.rules.fields import checked
 from htsm.core.rules.scope import Scope, scope
-from htsm.core.rules.transitions import TransitionChooser, is_editable, lifecycle_of, state_of
+from htsm.core.rules.transitions import TransitionChooser, is_editable, is_stranded, lifecycle_of, state_of
 from htsm.environment.definition import ObjectType, Transition
 from htsm.environment.expressions.field_types import same
 from htsm.environment.expressions.guards import GuardError
@@ -68,7 +68,7 @@ def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Ob
 
     chooser = TransitionChooser(draft.environment, declared, old, draft.author)
     fields = _without_status(chooser, kind, declared, action.fields) if action.fields else {}
-    if chooser.state not in declared.leaving:
+    if is_stranded(declared, old):
         return _move_stranded(draft, chooser, declared, old, action, fields), None
 
     # The rule sees each value as it will be stored.
