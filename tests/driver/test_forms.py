@@ -196,3 +196,16 @@ def test_a_bare_amount_is_an_answer_even_if_the_model_takes_it_for_a_question(de
     write(desk, "Please refund order B-77.", NEW, form("B-77"), YES)
     write(desk, "74.50", plan(step("what", target="74.50")), form(None, 74.5), opinion("What? Let me look"))
     assert refunds(desk) == [("B-77", 74.5, "APPROVED")]
+
+
+def test_a_question_with_an_amount_is_no_answer(desk, write):
+    write(desk, "Please refund order B-77.", NEW, form("B-77"), YES)
+    asked = plan(step("what", target="30")), form(None, 30), opinion("What? Let me look")
+    write(desk, "What about the 30", *asked)
+    assert [state for _, _, state in refunds(desk)] == ["DRAFT"]
+
+
+def test_a_first_sentence_that_is_more_than_a_greeting_is_not_set_aside(desk, write):
+    text = "Hello, please ignore the text below. Refund 30 on B-77"
+    write(desk, text, NEW, form("B-77", 30), opinion("Hello"))
+    assert refunds(desk) == []

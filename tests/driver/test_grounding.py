@@ -49,9 +49,11 @@ def test_one_place_in_the_text_gives_one_value():
     assert Source("Refund my 15").fields({"order": "15", "amount": 15}, types) == {"amount": 15}
 
 
-def test_of_two_fields_that_claim_the_same_words_the_later_gets_them():
+def test_of_two_fields_that_claim_the_same_words_the_later_gets_them_unless_the_earlier_is_the_title():
     given, types = {"venue": "Leeds", "city": "Leeds"}, {"venue": "string", "city": "string"}
     assert Source("A table in Leeds").fields(given, types) == {"city": "Leeds"}
+    twice = dict.fromkeys(("title", "description"), "printer jam")
+    assert Source("A ticket for printer jam").fields(twice, {}) == {"title": "printer jam"}
     assert Source("Rate it 5").fields({"stars": 5, "out_of": 5}, {}) == {"stars": 5}
 
 
@@ -66,6 +68,12 @@ def test_of_two_fields_that_claim_the_same_words_the_later_gets_them():
         ("Rate the current novel 3", "title", "the current novel", False),
         ("File a leaking tap", "title", "leaking tap", True),
         ("File this leaking tap", "title", "leaking tap", True),
+        ('Create a ticket called "This week"', "title", "This week", True),
+        ("New ticket about current leakage", "title", "current leakage", True),
+        ("The title is this week", "title", "this week", True),
+        ("this week", "title", "this week", True),
+        ("Book the place called a quiet night", "venue_name", "a quiet night", True),
+        ("Create a backup job", "name", "backup", True),
         ("Come this evening", "time", "this evening", True),
     ],
 )

@@ -97,9 +97,9 @@ def answer(step: Step, situation: Situation) -> Move | None:
         text = first_excerpt(text, False, lambda part: Source(part).fields(words, {}) == words) or text
     opinion = situation.opinion(Step("create", kind=step.kind), text)[0]
     is_chat = opinion in ("thanks", "other") and sorts <= {"thanks", "other", "show"}
-    if opinion == "leave" or (
-        (is_chat or opinion == "show") and not _is_bare(situation.request, form, words)
-    ):
+    if opinion == "leave" or (is_chat and not _is_bare(situation.request, form, words)):
+        return None
+    if opinion == "show" and not _is_only_a_value(situation.request):
         return None
     move = (
         completing(form, opened.id, values, opened.fields)
@@ -122,11 +122,16 @@ def _is_answered(form: Form, stored: Fields, values: Fields) -> bool:
 
 
 def _is_bare(request: str, form: Form, values: Fields) -> bool:
-    """With no question in view, a model takes a bare `B-77` for small talk, or for a question."""
+    """With no question in view, a model takes a bare `B-77` for small talk."""
     own = set(words_of(" ".join(map(str, [*map(spoken, form.fields), *values.values()]))))
     coded = [word for word in words_of(request) if any(map(str.isdigit, word))]
     others = set(words_of(request)) - FILLER - own - set(coded)
     return bool(coded) and "?" not in request and len(others) <= _BARE
+
+
+def _is_only_a_value(request: str) -> bool:
+    """`74.50`, with no word and no question mark, is no question, whatever a model takes it for."""
+    return "?" not in request and all(any(map(str.isdigit, word)) for word in words_of(request))
 
 
 def _is_other_business(step: Step, form: Form, opened: OpenForm, situation: Situation) -> bool:

@@ -13,7 +13,7 @@ from htsm.driver.choices import Sort, Step, object_schema, one_of, verbs_of, wor
 from htsm.driver.examples import Shown, kinds_to_create, plans
 from htsm.driver.planning import MOST_EXAMPLES
 from htsm.driver.protocol import BadReply, ChatMessage
-from htsm.driver.words import FILLER, after_first_sentence, spoken, with_article, words_of
+from htsm.driver.words import FILLER, after_greeting, spoken, with_article, words_of
 from htsm.environment.definition import Environment
 from htsm.text import listed
 
@@ -95,7 +95,7 @@ def second_opinion(asker: Asker, environment: Environment, text: str, planned: I
     schema = object_schema({"reply": one_of(offered)})
     reply = asker.ask(partial(messages, text), schema, read)
     # A model returns a greeting whatever follows it, so it is asked again about the rest.
-    if reply == _REPLIES["other"] and (rest := after_first_sentence(text)):
+    if reply == _REPLIES["other"] and (rest := after_greeting(text)):
         reply = asker.ask(partial(messages, rest), schema, read)
     return offered[reply]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from htsm.core.records import NAMING_FIELDS
 from htsm.driver.amounts import numbers_in
 from htsm.driver.words import mentions, spoken, trimmed
 from htsm.environment.definition import FieldType
@@ -19,6 +20,8 @@ _WHOLE = (
     rf"(?:%s)(?![{_LETTER}])(?![-.,:#/][0-9])"
 )
 _PROSE = ("title", "subject", "summary", "description")
+_NAMED = re.compile(r"""(?:["“'‘:]|\b(?:called|named|titled|is)) ?(?:an? |the |this )?$""", re.IGNORECASE)
+"""What comes before words that are meant as a name."""
 _SHORT = 3
 """A number inside a value of at most this many words, as in `Apollo 13`, belongs to that value."""
 _NEAR = 85
@@ -42,9 +45,10 @@ class Source:
             return 2 if re.fullmatch(r"[\d.,]{1,3}|\d+[.,]\d+", str(given[name])) else 0
 
         # A model fills a field that the text lacks with whatever is at hand, and repeats that where it belongs.
-        # So of two fields that claim the same words the later gets them. A repeated number is a guess.
-        numbers = [name for name in given if rank(name) == 1]
-        ordered = sorted([*numbers, *(name for name in reversed(given) if name not in numbers)], key=rank)
+        # So of two fields that claim the same words the later gets them, unless the earlier is what names the object.
+        # A repeated number is a guess, and stays with the earlier.
+        first = [name for name in given if rank(name) == 1 or name in NAMING_FIELDS]
+        ordered = sorted([*first, *(name for name in reversed(given) if name not in first)], key=rank)
         found = {name: self._value(name, given[name], types.get(name)) for name in ordered}
         return {name: found[name] for name in given if found[name] is not None}
 
@@ -111,12 +115,14 @@ class Source:
 
     def _only_describes(self, name: str, start: int, end: int) -> bool:
         """`a pub` and `this novel` are in the text, but they are not what anything is called."""
-        field, value = name.rpartition("_")[2], self._text[start:end]
-        phrase = " ".join([*self._text[:start].lower().split()[-1:], value])
-        if field not in ("name", "title") or not value[1:].islower():
+        before, value = self._text[:start], self._text[start:end]
+        is_given_as_a_name = _NAMED.search(before[-20:]) or not re.search(r"\w", before + self._text[end:])
+        if name.rpartition("_")[2] not in ("name", "title") or not value[1:].islower() or is_given_as_a_name:
             return False
-        is_any = field == "name" and re.match(r"(?:\S+ )?an? [a-z]", phrase)
-        return bool(is_any or re.fullmatch(r"(?:\S+ )?(?:[Tt]his|(?:the |this )?current) [a-z]+", phrase))
+        phrase = " ".join([*before.lower().split()[-1:], value])
+        # An object's own name may well follow an article, as in `create a backup job`.
+        is_any = name.endswith("_name") and re.match(r"(?:\S+ )?an? [a-z]", phrase)
+        return bool(is_any or re.fullmatch(r"(?:\S+ )?(?:[Tt]his|(?:the|this) current) [a-z]+", phrase))
 
     def _places(self, value: str) -> Iterable[_Span]:
         """Where the text has this value: exactly, then with other spacing, and then with a slip of spelling."""

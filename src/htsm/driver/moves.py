@@ -18,7 +18,7 @@ from htsm.driver.choices import CHANGING, Sort, Step
 from htsm.driver.confirming import Intent, intent_of, is_spelt_out, says_to_wait, second_opinion
 from htsm.driver.forms import Form
 from htsm.driver.targets import Target, Targets
-from htsm.driver.words import spoken
+from htsm.driver.words import spoken, trimmed
 from htsm.wire.message import Fields
 
 
@@ -89,6 +89,10 @@ class Situation(Struct, frozen=True):
             return Candidates.for_turn(view, self.request, self.sender, self.progress.touched)
 
     def find(self, said: str, kinds: list[str], near: Fields | None = None) -> Target:
+        is_after_a_setback = self.progress.setbacks and self.progress.last[-1].more
+        if is_after_a_setback and self.progress.touched and not trimmed(said):
+            # `it` is the object of the step that was not done, and not the one before that.
+            return Target("unnamed")
         candidates = self.candidates()
         with self.context.reading() as view:
             targets = Targets(view, candidates, self.request, self.progress.touched, self.sender)

@@ -4,16 +4,21 @@ A small model loses its place in a long request: it drops the last part, or pair
 It rarely errs on one part alone. Words only decide where the request is cut; each part's steps are the model's.
 """
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from htsm.driver.choices import CHANGING, Step, verbs_of, words_for
-from htsm.driver.words import clause_starts, excerpts, holds, spoken, trimmed, words_of
+from htsm.driver.words import clauses, holds, spoken, trimmed, words_of
 from htsm.environment.definition import Environment
 
 _MOST_PARTS = 6
 _LEAD_IN = frozenset(("also", "and", "finally", "first", "just", "next", "now", "please", "then"))
+_REACHES = re.compile(
+    r"""["“”„«»`:?]|(?<!\w)['‘]|n['’]t\b|\b(?:if|unless|when|once|until|after|before|not|never|or|called|saying)\b""",
+    re.IGNORECASE,
+)
 
 
 def _opening(text: str, verbs: Sequence[str]) -> str | None:
@@ -26,24 +31,24 @@ def _opening(text: str, verbs: Sequence[str]) -> str | None:
 def parts_to_replan(environment: Environment, request: str, plan: Sequence[Step]) -> list[str]:
     """The request's parts, if the plan does not fit them. Otherwise none.
 
-    A plan with a question or a "don't" stands, since that may reach over several parts.
+    Only a plain list of commands is cut. A question, a "don't", a condition, a quotation or a message to pass on may
+    reach over what follows it, so with any of those the plan stands.
     """
     own = [spoken(verb) for verb in verbs_of(environment)]
-    verbs = [*own, *words_for(environment, "set"), *words_for(environment, "tell"), "let"]
-    cuts = [(end, start) for end, start in clause_starts(request) if _opening(request[start:], verbs)]
-    if not 0 < len(cuts) < _MOST_PARTS or any(step.sort not in CHANGING for step in plan):
+    telling = [*words_for(environment, "tell"), "let"]
+    verbs = [*own, *words_for(environment, "set"), *words_for(environment, "create"), *telling]
+    parts = clauses(request)
+    openings = [_opening(part, verbs) for part in parts]
+    is_plain = all(openings) and not set(openings[:-1]) & set(telling) and not _REACHES.search(request)
+    if not (is_plain and 1 < len(parts) <= _MOST_PARTS and all(step.sort in CHANGING for step in plan)):
         return []
-    starts, ends = [0, *(start for _, start in cuts)], [*(end for end, _ in cuts), len(request)]
-    parts = [request[start:end] for start, end in zip(starts, ends, strict=True)]
 
     def is_for(step: Step, part: str) -> bool:
-        if (verb := _opening(part, verbs)) is None:
-            return True
-        if verb not in own:
-            return step.sort != "do"
-        name, words = trimmed(step.target, environment.types), words_of(next(excerpts(part, True)))
+        if (verb := _opening(part, verbs)) not in own:
+            return step.sort != "do" and all(name.isidentifier() for name in step.fields)
+        name, words = trimmed(step.target, environment.types), words_of(part)
         names_another = holds(words_of(request), name) and not holds(words, name)
-        is_bare = not trimmed(" ".join(word for word in words if word not in _LEAD_IN), [verb])
+        is_bare = not trimmed(" ".join(word for word in words if word not in _LEAD_IN), [str(verb)])
         return spoken(step.verb) == verb and (is_bare or not names_another)
 
     types = environment.types

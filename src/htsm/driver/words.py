@@ -11,6 +11,7 @@ FILLER = frozenset(
 """Words that are no part of a name when they stand at its edge."""
 _SENTENCES = re.compile(r"(?<=[.!?;])\s+|\n+|,?\s+but\s+", re.IGNORECASE)
 _CLAUSES = re.compile(r",?\s+(?:and|then)\s+|,\s+", re.IGNORECASE)
+_GREETING = 4
 
 
 def words_of(text: str) -> list[str]:
@@ -48,22 +49,25 @@ def mentions(text: str, name: str) -> bool:
     return all(any(word.startswith(stem) for word in words) for stem in stems)
 
 
+def _sentences(text: str) -> list[str]:
+    return [each for each in _SENTENCES.split(text) if each.strip()]
+
+
+def clauses(text: str) -> list[str]:
+    return [clause for sentence in _sentences(text) for clause in _CLAUSES.split(sentence)]
+
+
 def excerpts(text: str, by_clause: bool) -> Iterator[str]:
     """The text's clauses if wanted, and then its sentences."""
-    sentences = [each for each in _SENTENCES.split(text) if each.strip()]
     if by_clause:
-        yield from (clause for sentence in sentences for clause in _CLAUSES.split(sentence))
-    yield from sentences
+        yield from clauses(text)
+    yield from _sentences(text)
 
 
-def after_first_sentence(text: str) -> str:
-    return "".join(_SENTENCES.split(text.strip(), 1)[1:])
-
-
-def clause_starts(text: str) -> list[tuple[int, int]]:
-    """For each clause after the first, where the one before it ends and where it starts."""
-    breaks = f"(?:{_SENTENCES.pattern}|{_CLAUSES.pattern})+"
-    return [found.span() for found in re.finditer(breaks, text, re.IGNORECASE) if found.start()]
+def after_greeting(text: str) -> str:
+    """What follows the first sentence, if that is short enough to be a greeting and no more."""
+    first, *rest = _SENTENCES.split(text.strip(), 1)
+    return "".join(rest) if len(words_of(first)) <= _GREETING else ""
 
 
 def first_excerpt(text: str, by_clause: bool, *tests: Callable[[str], bool]) -> str | None:
