@@ -173,6 +173,7 @@ def test_a_machine_that_another_process_has_locked_holds_up_no_other(root, add, 
     eventually(lambda: mail(c))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="an open machine cannot be moved or removed there")
 def test_a_running_mesh_follows_machines_that_come_move_and_go(root, add, start):
     a = add("a", A)
     mesh = start("mesh", root, "--return-after", "2s")
