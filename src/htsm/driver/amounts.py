@@ -22,6 +22,8 @@ _TOKEN = re.compile(
 )
 _IN_DIGITS = re.compile(r"(?i:eur|usd|gbp|chf|cad|aud|rs|p|x)?(-?[0-9][0-9.,']{0,30}?)(?:-?([A-Za-z]+))?")
 _DAY_OR_HOUR = ("st", "nd", "rd", "th", "am", "pm")
+_OF_THE_CLOCK = re.compile(r" (?:[ap]\.m\b|pm\b|am\b(?! (?:i|an?|not)\b)|o['’]clock\b)", re.IGNORECASE)
+"""After an hour."""
 _NOT_A_COUNT = re.compile(r"\b(?:no|any|every|some|the|this|that|which|new|wrong|other)[ -]$", re.IGNORECASE)
 """Before `one`."""
 
@@ -33,7 +35,11 @@ class Number(NamedTuple):
 
 
 def numbers_in(text: str) -> Iterator[Number]:
-    """Digits that are part of a code, a date or a time, as in B-77 or 10:30, are no number."""
+    """What is part of a code, a date or a time, as in B-77, 10:30 or five p.m., is no number."""
+    return (each for each in _numerals(text) if each.value > 12 or not _OF_THE_CLOCK.match(text, each.end))
+
+
+def _numerals(text: str) -> Iterator[Number]:
     for token in _TOKEN.finditer(text):
         digits = _IN_DIGITS.fullmatch(re.sub(r"^\.", "0.", re.sub(r"\s", "", token[0])))
         if digits and (digits[2] or "").lower() not in _DAY_OR_HOUR:

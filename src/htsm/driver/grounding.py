@@ -122,7 +122,9 @@ class Source:
         phrase = " ".join([*before.lower().split()[-1:], value])
         # An object's own name may well follow an article, as in `create a backup job`.
         is_any = name.endswith("_name") and re.match(r"(?:\S+ )?an? [a-z]", phrase)
-        return bool(is_any or re.fullmatch(r"(?:\S+ )?(?:[Tt]his|(?:the|this) current) [a-z]+", phrase))
+        return bool(
+            is_any or re.fullmatch(r"(?:\S+ )?(?:[Tt]his|(?:the|this|my|our) current) [a-z]+", phrase)
+        )
 
     def _places(self, value: str) -> Iterable[_Span]:
         """Where the text has this value: exactly, then with other spacing, and then with a slip of spelling."""
