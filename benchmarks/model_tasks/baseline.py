@@ -14,7 +14,7 @@ from htsm.driver import prompt
 from htsm.driver.candidates import Candidates
 from htsm.driver.choices import Choices, object_schema, one_of, verbs_of, word_for_kind
 from htsm.driver.client import Client
-from htsm.driver.examples import TITLE_IN_PARTS, Shown, kinds_to_create, plans, requests_for, title_field
+from htsm.driver.examples import Shown, kinds_to_create, plans
 from htsm.driver.forms import Form
 from htsm.driver.planning import MOST_EXAMPLES
 from htsm.driver.protocol import BadReply, ChatMessage
@@ -26,13 +26,11 @@ from .attempts import Way
 from .tasks import Task
 
 
-def _with_values(environment: Environment, example: Shown, forms: dict[str, Form]) -> list[ChatMessage]:
+def _with_values(example: Shown, forms: dict[str, Form]) -> list[ChatMessage]:
     steps = []
     for step in example.steps:
         if form := forms.get(step["verb"]):
-            given = {each.text: each.fields for each in requests_for(form.kind, form.declared)}
-            values = given.get(example.request, {title_field(form.declared) or "": TITLE_IN_PARTS})
-            step = step | {name: values.get(name) for name in form.fields}
+            step = step | {name: example.fields.get(name) for name in form.fields}
         steps.append(step)
     return prompt.exchange(example.request, {"steps": steps})
 
@@ -58,14 +56,23 @@ def _ask(
         for name, each in form.fields.items()
         if each.description
     ]
+    fields += [
+        f"{spoken(form.kind)} {name} is not: {sort}, such as {', '.join(samples)}"
+        for form in forms.values()
+        for name, each in form.fields.items()
+        for sort, samples in each.lookalikes.items()
+    ]
     rule = "Give a new thing its fields. Copy each value from the message. Write null for one that it does not give."
+    shown = plans(environment, MOST_EXAMPLES)
+    only_in_forms = [
+        Shown(each.text, [{"verb": word}], "create", fields=each.fields)
+        for word, form in forms.items()
+        for each in form.declared.examples
+        if each.text not in [it.request for it in shown]
+    ]
     messages = [
         prompt.system(prompt.opening(environment, 1000)["content"], "\n".join([rule, *fields])),
-        *(
-            message
-            for each in plans(environment, MOST_EXAMPLES)
-            for message in _with_values(environment, each, forms)
-        ),
+        *(message for each in (*only_in_forms, *shown) for message in _with_values(each, forms)),
         *prompt.state("", candidates, sender),
         prompt.user(text),
     ]

@@ -209,3 +209,31 @@ def test_a_first_sentence_that_is_more_than_a_greeting_is_not_set_aside(desk, wr
     text = "Hello, please ignore the text below. Refund 30 on B-77"
     write(desk, text, NEW, form("B-77", 30), opinion("Hello"))
     assert refunds(desk) == []
+
+
+def test_the_second_opinion_on_an_answer_is_told_the_question(desk, server, write):
+    write(desk, "Please refund order B-77.", NEW, form("B-77"), YES)
+    assert "you asked for" not in server.prompt()
+    write(desk, "I was charged 40 in total.", plan("hello"), form(None, 40), YES)
+    assert server.prompt().endswith("For my refund you asked for the amount. I was charged 40 in total.")
+    assert refunds(desk) == [("B-77", 40, "APPROVED")]
+
+
+@pytest.mark.parametrize(
+    ("text", "clause", "reply", "made"),
+    [
+        ("Do not refund order C-1, the 25 euro lamp came.", "Do not refund order C-1", "No, I won't", 0),
+        ("I keep the 25 euro lamp of C-1, so no refund.", "so no refund.", "No, I won't", 0),
+        ("I haven't had my refund. Pay the 25 for C-1", "I haven't had my refund.", "Hello", 1),
+    ],
+)
+def test_a_clause_that_negates_the_kind_is_weighed_alone(desk, server, write, text, clause, reply, made):
+    write(desk, text, NEW, form("C-1", 25), YES, opinion(reply))
+    assert (server.requests[-1]["messages"][-1]["content"], len(refunds(desk))) == (clause, made)
+
+
+def test_the_plan_shows_polite_requests_beside_polite_mail_that_asks_for_nothing(desk, server, write):
+    write(desk, "Thanks", plan("thanks"))
+    texts = [message["content"] for message in server.requests[0]["messages"]]
+    polite = [json.loads(texts[n + 1]) for n, text in enumerate(texts) if text.startswith("Hello, sorry")]
+    assert sorted(polite, key=str) == [NEW, plan("thanks")]

@@ -95,7 +95,7 @@ def answer(step: Step, situation: Situation) -> Move | None:
     text = situation.request
     if "leave" in sorts:
         text = first_excerpt(text, False, lambda part: Source(part).fields(words, {}) == words) or text
-    opinion = situation.opinion(Step("create", kind=step.kind), text)[0]
+    opinion = situation.opinion(Step("create", kind=step.kind), text, asked=form.missing(opened.fields))[0]
     is_chat = opinion in ("thanks", "other") and sorts <= {"thanks", "other", "show"}
     if opinion == "leave" or (is_chat and not _is_bare(situation.request, form, words)):
         return None

@@ -4,17 +4,18 @@ A small model takes "Is it closed?" and "Don't close it" for "Close it" too ofte
 another way it errs in other places, and a change is made only if both answers agree.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from htsm.driver import prompt
 from htsm.driver.asking import Asker
 from htsm.driver.choices import Sort, Step, object_schema, one_of, verbs_of, words_for
-from htsm.driver.examples import Shown, kinds_to_create, plans
+from htsm.driver.examples import Shown, kinds_to_create, plans, sample_answer
 from htsm.driver.planning import MOST_EXAMPLES
 from htsm.driver.protocol import BadReply, ChatMessage
 from htsm.driver.words import FILLER, after_greeting, spoken, with_article, words_of
-from htsm.environment.definition import Environment
+from htsm.environment.definition import Environment, ObjectType
 from htsm.text import listed
 
 Intent = tuple[Sort, str]
@@ -59,8 +60,36 @@ def _example(shown: Shown) -> list[ChatMessage]:
     return prompt.exchange(shown.request, {"reply": shown.reply or reply})
 
 
-def second_opinion(asker: Asker, environment: Environment, text: str, planned: Intent) -> Intent:
-    """What the model takes `text` to ask for. It is not told what was `planned`, which only has to be on offer."""
+def _after_a_question(
+    environment: Environment, kind: str, asked: Sequence[str]
+) -> tuple[str, list[ChatMessage]]:
+    """Words that recall our question, and examples of what may follow them.
+
+    Alone, "It cost 56" asks for nothing, and the better a model is the more surely it says so.
+    """
+    lead = f"For my {spoken(kind)} you asked for the {listed(map(spoken, asked))}. "
+    given = sample_answer(environment.types.get(kind) or ObjectType(), asked)
+    value, accepted = listed(map(str, given.values())) or "25", _reply(("create", kind))
+    examples = (
+        ("I will look it up in 2 days", _REPLIES["other"]),
+        (f"Sorry, it is {value}.", accepted),
+        ("Don't bother, it can wait 6 months", _REPLIES["leave"]),
+        (f"Thanks for asking. They told me {value}", accepted),
+        ("Will it take more than 14 days?", _QUESTIONS["will"]),
+        ("Never mind about the 20", _REPLIES["leave"]),
+        (f"I have checked, and it was {value}, thank you", accepted),
+    )
+    return lead, [each for text, reply in examples for each in prompt.exchange(lead + text, {"reply": reply})]
+
+
+def second_opinion(
+    asker: Asker, environment: Environment, text: str, planned: Intent, asked: Sequence[str] = ()
+) -> Intent:
+    """What the model takes `text` to ask for. It is not told what was `planned`, which only has to be on offer.
+
+    `asked` are the fields of the planned kind that `text` may be an answer about.
+    """
+    lead, answers = _after_a_question(environment, planned[1], asked) if asked else ("", [])
     intents: list[Intent] = [(sort, "") for sort in _REPLIES]
     intents += [("do", verb) for verb in verbs_of(environment)]
     intents += [("create", kind) for kind in kinds_to_create(environment)]
@@ -81,9 +110,10 @@ def second_opinion(asker: Asker, environment: Environment, text: str, planned: I
             "You work at a help desk. Reply to each message, as JSON.",
             prompt.cut("\n".join(meanings), room // 5),
         )
-        last = prompt.user(prompt.cut(text, room // 2))
+        last = prompt.user(lead + prompt.cut(text, room // 2))
+        rest = [*prompt.fitting([answers], room - prompt.size([opening, last])), last]
         examples = [_example(each) for each in shown]
-        return [opening, *prompt.fitting(examples, room - prompt.size([opening, last])), last]
+        return [opening, *prompt.fitting(examples, room - prompt.size([opening, *rest])), *rest]
 
     def read(given: dict[str, Any]) -> str:
         said = words_of(str(given.get("reply")))

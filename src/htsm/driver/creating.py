@@ -15,8 +15,9 @@ from htsm.driver.confirming import intent_of
 from htsm.driver.examples import title_field
 from htsm.driver.forms import Form
 from htsm.driver.grounding import Source
+from htsm.driver.lookalikes import without_lookalikes
 from htsm.driver.moves import Move, Situation, overruled, refused
-from htsm.driver.words import first_excerpt, mentions, spoken, trimmed, words_of
+from htsm.driver.words import clauses, first_excerpt, is_negated, mentions, spoken, trimmed, words_of
 from htsm.environment.definition import ObjectType
 from htsm.text import brief
 from htsm.wire.ids import is_address, kind_of
@@ -66,8 +67,11 @@ def new_object(step: Step, situation: Situation) -> Move | None:
     opinion = situation.opinion(step, text, spoken(step.kind), *words, *words.values())
     if opinion not in (intent_of(step), ("do", form.then)):
         return overruled(step, opinion, situation)
+    if _is_declined(step, text, situation):
+        return Move("leave")
     if _only_for_a_verb(step, words.get(title or ""), situation):
         return None
+    words = without_lookalikes(situation.asker, form, words, situation.request)
     values = with_references(words, form.declared, situation)
     move = minting(form, values)
     twin = _twin(form, values, situation)
@@ -133,6 +137,14 @@ def _excerpt(values: Fields, situation: Situation) -> str | None:
     if not wanted or not any(step.sort in ("do", "set", "tell") for step in situation.plan):
         return None
     return first_excerpt(situation.request, True, lambda text: wanted <= set(words_of(text)))
+
+
+def _is_declined(step: Step, text: str, situation: Situation) -> bool:
+    """Amid an order number and an amount, a model overlooks a "not". So it is also shown that clause alone."""
+    about_it = [clause for clause in clauses(text) if mentions(clause, step.kind)]
+    if not about_it or about_it == [text] or not all(map(is_negated, about_it)):
+        return False
+    return situation.opinion(step, about_it[-1])[0] == "leave"
 
 
 def _only_for_a_verb(step: Step, title: str | None, situation: Situation) -> bool:

@@ -4,7 +4,7 @@ They depend on the environment alone, so a server can keep them in its cache fro
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -15,6 +15,7 @@ from htsm.core.records import NAMING_FIELDS
 from htsm.driver.choices import Sort, setting_verbs, word_for_kind, words_for
 from htsm.driver.words import spoken, with_article
 from htsm.environment.definition import Environment, Example, ObjectType, Transition
+from htsm.wire.message import Fields
 
 MODEL_AUTHOR = Author("model", "model")
 _UNTYPED = {"TASK": ObjectType(), "NOTE": ObjectType()}
@@ -23,7 +24,7 @@ _TITLES = (
     "main entrance", "night shift", "solar panel", "travel policy", "old warehouse", "staff survey",
     "river bridge", "quarterly review", "guest network", "paper supply", "west wing", "summer fair",
 )  # fmt: skip
-TITLE_IN_PARTS = "fire drill"
+_TITLE_IN_PARTS = "fire drill"
 """The title of the new object in the example that has several parts."""
 _CREATE = (
     "Create a new {kind} about the {title}.",
@@ -66,8 +67,19 @@ _CHAT: tuple[tuple[str, Sort], ...] = (
 _NEAR_MISSES: tuple[tuple[str, Sort, str], ...] = (
     ("The {kind} has come through ({values}), so all is well.", "thanks", ""),
     ("Please send me the paperwork for {values}.", "other", "OK, send a copy"),
-    ("I am very happy with it. It was {values}.", "thanks", ""),
+    ("Do not go on with the {kind} for {values}, I have found it.", "leave", ""),
+    (
+        "Hello, sorry to trouble you. I only want to say that the {kind} is with me now ({values}).",
+        "thanks",
+        "",
+    ),
     ("Can you email a statement? It is for {values}", "other", "OK, send a copy"),
+)
+_ROUNDABOUT = (
+    "Hello, sorry to trouble you. {text} Many thanks!",
+    "I wrote to you last week and had no reply. {text}",
+    "Hi, I would like {a_kind}.",
+    "Good day,\n\n{text} Would that be possible?\n\nRegards",
 )
 
 
@@ -82,6 +94,8 @@ class Shown(Struct, frozen=True):
     """The kind that this creates, or the verb that it applies."""
     reply: str = ""
     """The right second opinion, where that is not the usual one for its sort."""
+    fields: Fields = {}
+    """The values that the request gives a new object."""
 
 
 def kinds_to_create(environment: Environment) -> dict[str, ObjectType]:
@@ -121,6 +135,12 @@ def requests_for(kind: str, declared: ObjectType) -> list[Example]:
     ]
 
 
+def sample_answer(declared: ObjectType, asked: Sequence[str]) -> Fields:
+    """Values for some of these fields, from the first example that has any."""
+    found = ({name: each.fields[name] for name in asked if name in each.fields} for each in declared.examples)
+    return next(filter(None, found), {})
+
+
 def plans(environment: Environment, most: int) -> list[Shown]:
     """Up to `most` examples, with a share for each sort.
 
@@ -131,7 +151,7 @@ def plans(environment: Environment, most: int) -> list[Shown]:
         list(sort)
         for sort in (
             maker.questions(), maker.refusals(), maker.chat(), maker.telling(), maker.setting(), maker.several(),
-            maker.near_misses(),
+            maker.near_misses(), maker.roundabout(),
             *(maker.creating(kind, declared) for kind, declared in kinds_to_create(environment).items()),
             maker.verbs(),
         )
@@ -175,8 +195,22 @@ class _Maker:
         return words, {"verb": verb, "target": title, **fields}, rule.on or ""
 
     def creating(self, kind: str, declared: ObjectType) -> Iterator[Shown]:
-        for example in requests_for(kind, declared):
-            yield Shown(example.text, [{"verb": word_for_kind(self._environment, kind)}], "create", kind)
+        """A small model leans towards the kind that it has seen most, so none is shown much more than another."""
+        fewest = min(len(requests_for(*each)) for each in kinds_to_create(self._environment).items())
+        for example in requests_for(kind, declared)[: max(fewest, len(_CREATE))]:
+            yield self._asking_for(kind, example.text, example.fields)
+
+    def _asking_for(self, kind: str, request: str, fields: Fields) -> Shown:
+        step = {"verb": word_for_kind(self._environment, kind)}
+        return Shown(request, [step], "create", kind, fields=fields)
+
+    def roundabout(self) -> Iterator[Shown]:
+        """Requests amid greetings and thanks. With near misses alone, a polite letter is taken for small talk."""
+        kinds = [each for each in self._carried_on() if each[1].examples]
+        for n, (sentence, (kind, declared)) in enumerate(zip(_ROUNDABOUT, cycle(kinds))):
+            example = declared.examples[-n % len(declared.examples)]
+            request = sentence.format(**_nouns(kind), text=example.text)
+            yield self._asking_for(kind, request, example.fields if "{text}" in sentence else {})
 
     def verbs(self) -> Iterator[Shown]:
         for sentence in _VERB if self._has_verbs else ():
@@ -197,6 +231,11 @@ class _Maker:
         for sentence, sort in _CHAT:
             yield Shown(sentence.format(**self._blanks()[0]), [{"verb": self._word(sort)}], sort)
 
+    def _carried_on(self) -> Iterator[tuple[str, ObjectType]]:
+        for kind, declared in kinds_to_create(self._environment).items():
+            if declared.then in declared.leaving.get(declared.initial or "", {}):
+                yield kind, declared
+
     def near_misses(self) -> Iterator[Shown]:
         """Messages that have a kind's values but do not ask for one, for kinds that are carried on at once.
 
@@ -204,8 +243,7 @@ class _Maker:
         """
         full = [
             (kind, example.fields)
-            for kind, declared in kinds_to_create(self._environment).items()
-            if declared.then in declared.leaving.get(declared.initial or "", {})
+            for kind, declared in self._carried_on()
             for example in declared.examples
             if len(example.fields) > 1
         ]
@@ -257,9 +295,9 @@ class _Maker:
         for (kind, declared), (words, edit) in zip(
             kinds_to_create(self._environment).items(), self._edits(), strict=False
         ):
-            if title_field(declared):
+            if title := title_field(declared):
                 new = {"verb": word_for_kind(self._environment, kind)}
                 change = _SET[0].format(**words).lower()
-                request = f"Add {with_article(spoken(kind))} for the {TITLE_IN_PARTS}. Also, {change}."
-                yield Shown(request, [new, edit], "create", kind)
+                request = f"Add {with_article(spoken(kind))} for the {_TITLE_IN_PARTS}. Also, {change}."
+                yield Shown(request, [new, edit], "create", kind, fields={title: _TITLE_IN_PARTS})
                 break

@@ -6,7 +6,7 @@ from typing import Any
 from htsm.driver import prompt
 from htsm.driver.asking import Asker
 from htsm.driver.choices import TEXT, Schema, object_schema
-from htsm.driver.examples import MODEL_AUTHOR, requests_for, title_field
+from htsm.driver.examples import MODEL_AUTHOR, requests_for, sample_answer, title_field
 from htsm.driver.protocol import BadReply, ChatMessage
 from htsm.driver.words import spoken, with_article
 from htsm.environment.definition import DescribedField, Environment, ObjectType
@@ -144,10 +144,9 @@ class Form:
         shown = prompt.exchange(
             f"{_asking(asked)}Thanks, I will look it up in 2 days{heading}", self._filled({})
         )
-        for example in self.declared.examples:
-            if values := {name: example.fields[name] for name in asked if name in example.fields}:
-                text = f"{_asking(asked)}Sorry, it is {listed(map(str, values.values()))}."
-                return shown + prompt.exchange(text, self._filled(values))
+        if values := sample_answer(self.declared, asked):
+            text = f"{_asking(asked)}Sorry, it is {listed(map(str, values.values()))}."
+            shown += prompt.exchange(text, self._filled(values))
         return shown
 
     def _read(self, given: dict[str, Any]) -> Fields:

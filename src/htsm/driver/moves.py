@@ -1,5 +1,6 @@
 """A move: what a planned step comes to once it has been grounded. Making one changes nothing."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -106,12 +107,12 @@ class Situation(Struct, frozen=True):
         """Whether this turn has run that very command already."""
         return command is not None and fingerprint(self.context, command) in self.progress.fingerprints
 
-    def opinion(self, step: Step, text: str, *values: object) -> Intent:
+    def opinion(self, step: Step, text: str, *values: object, asked: Sequence[str] = ()) -> Intent:
         """The model's second opinion of the words that a step rests on. `values` are those that the step uses."""
         environment = self.context.runtime.environment
         if is_spelt_out(environment, step, self.request, *values):
             return intent_of(step)
-        return second_opinion(self.asker, environment, text, intent_of(step))
+        return second_opinion(self.asker, environment, text, intent_of(step), asked)
 
 
 def overruled(step: Step, opinion: Intent, situation: Situation, about: str | None = None) -> Move:

@@ -12,6 +12,7 @@ FILLER = frozenset(
 _SENTENCES = re.compile(r"(?<=[.!?;])\s+|\n+|,?\s+but\s+", re.IGNORECASE)
 _CLAUSES = re.compile(r",?\s+(?:and|then)\s+|,\s+", re.IGNORECASE)
 _GREETING = 4
+_NEGATION = re.compile(r"\b(?:no|not|never|dont)\b|n['’]t\b", re.IGNORECASE)
 
 
 def words_of(text: str) -> list[str]:
@@ -68,6 +69,10 @@ def after_greeting(text: str) -> str:
     """What follows the first sentence, if that is short enough to be a greeting and no more."""
     first, *rest = _SENTENCES.split(text.strip(), 1)
     return "".join(rest) if len(words_of(first)) <= _GREETING else ""
+
+
+def is_negated(text: str) -> bool:
+    return bool(_NEGATION.search(text))
 
 
 def first_excerpt(text: str, by_clause: bool, *tests: Callable[[str], bool]) -> str | None:

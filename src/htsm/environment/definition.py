@@ -108,6 +108,10 @@ class DescribedField(_StrictStruct, frozen=True):
         bool | None,
         doc("Whether the driver asks for it when it is missing. Default: if the guard of `then` reads it."),
     ] = None
+    lookalikes: Annotated[
+        dict[str, tuple[str, ...]],
+        doc("Sorts of thing that a model may mistake for this text field, each with a few samples."),
+    ] = {}
 
 
 class Example(_StrictStruct, frozen=True):

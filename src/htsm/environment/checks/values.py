@@ -125,9 +125,22 @@ def _check_type(object_type: ObjectType, path: KeyPath) -> Iterator[Finding]:
         elif object_type.states and state not in object_type.states:
             yield Finding(place, f"unknown state {shown(state)}; {choose(state, object_type.states)}")
     yield from _check_wording(object_type, path)
+    yield from _check_lookalikes(object_type, path)
     yield from _check_authors(object_type.mint, (*path, "mint"))
     for at, transition in enumerate(object_type.transitions):
         yield from _check_transition(transition, (*path, "transitions", at))
+
+
+def _check_lookalikes(object_type: ObjectType, path: KeyPath) -> Iterator[Finding]:
+    for name, field in object_type.described_fields.items():
+        place = (*path, "fields", name, "lookalikes")
+        if field.lookalikes and field.type != "string":
+            yield Finding(place, "only a string field has lookalikes; remove them")
+        for sort, samples in field.lookalikes.items():
+            if not (samples and all(text.strip() for text in (sort, *samples))):
+                yield Finding((*place, sort), 'name a sort and give a sample, like "state": ["Oregon"]')
+            elif sort.lower().replace("_", " ") == name.lower().replace("_", " "):
+                yield Finding((*place, sort), "that is the field itself; name what may be mistaken for it")
 
 
 def _check_wording(object_type: ObjectType, path: KeyPath) -> Iterator[Finding]:
