@@ -1,8 +1,8 @@
 """Plain structured output: one call, whose schema has each kind's typed form, applied as it comes.
 
-It gets all that the driver gets: the descriptions, the same examples with their values, the known objects and
-the whole conversation. The same lifecycles check it. It fills in the sender and submits a complete form, and
-a later message edits the object that an earlier one made.
+It gets the descriptions, the lookalikes as a list, the types' examples with their values, the examples of plans,
+the known objects and the whole conversation. The same lifecycles check it. It fills in the sender and submits
+a complete form, and a later message edits the object that an earlier one made.
 """
 
 import contextlib

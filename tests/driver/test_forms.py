@@ -237,3 +237,30 @@ def test_the_plan_shows_polite_requests_beside_polite_mail_that_asks_for_nothing
     texts = [message["content"] for message in server.requests[0]["messages"]]
     polite = [json.loads(texts[n + 1]) for n, text in enumerate(texts) if text.startswith("Hello, sorry")]
     assert sorted(polite, key=str) == [NEW, plan("thanks")]
+
+
+@pytest.mark.parametrize(
+    ("first", "steps"),
+    [("Don't refund A-1, it came.", plan("don't", "refund")), ("Don't withdraw that refund.", NEW)],
+)
+def test_a_dont_about_something_else_does_not_stop_a_new_object(desk, write, first, steps):
+    wait = [{"wait": False}] * (steps != NEW)
+    write(desk, f"{first} Send back the 20 for B-2.", steps, form("B-2", 20), YES, *wait)
+    assert refunds(desk) == [("B-2", 20, "APPROVED")]
+
+
+@pytest.mark.parametrize("steps", [NEW, plan("refund", "don't")])
+@pytest.mark.parametrize(
+    ("first", "ending", "then", "status"),
+    [
+        (form(), "", plan("hello"), "DRAFT"),
+        (form("B-1"), "", plan("hello"), "DRAFT"),
+        (form("B-1"), ", now submit it", plan(step("submit", target="it")), "APPROVED"),
+    ],
+)
+def test_a_wish_to_wait_outlasts_the_question_for_a_missing_field(
+    desk, write, steps, first, ending, then, status
+):
+    write(desk, "Start a refund for B-1, but do not submit it yet", steps, first, YES, {"wait": True})
+    write(desk, f"It was 40 for B-1{ending}", then, form("B-1", 40), YES)
+    assert refunds(desk) == [("B-1", 40, status)]

@@ -30,9 +30,9 @@ def bookings(machine):
         (("venue", "home town"), {"venue": "Elba", "home_town": "Nevada"}),
         (("venue", "state or country"), {"venue": "Elba"}),
         (("home town", "state or country"), {"home_town": "Elba"}),
-        (("home town", "venue"), {"home_town": "Elba", "venue": "Nevada"}),
-        (("home town", "Home_Town"), {"home_town": "Nevada"}),
-        (("time", "type of place"), {}),
+        (("home town", "venue"), {"venue": "Elba", "home_town": "Nevada"}),
+        (("type of place", "Venue"), {"venue": "Nevada"}),
+        (("time", "type of place"), {"venue": "Elba"}),
         (("guests", "venue", "home town"), {"venue": "Elba", "home_town": "Nevada"}),
     ],
 )
@@ -65,6 +65,30 @@ def test_a_needed_value_that_is_dropped_is_asked_for_and_the_answer_is_believed(
 
 def test_a_kind_with_many_examples_does_not_crowd_the_plan(make_machine, server, ask):
     many = [{"text": f"Table number {n}", "fields": {"guests": n}} for n in range(9)]
-    machine = make_machine({"types": {"BOOKING": BOOKING | {"examples": many}, "NOTE": {}}})
+    machine = make_machine(
+        {"types": {"BOOKING": {"fields": {"guests": "integer"}, "examples": many}, "NOTE": {}}}
+    )
     ask(machine, TEXT, NEW, {"guests": 2}, YES)
     assert [server.prompt(n).count("Table number") for n in range(3)] == [3, 9, 3]
+
+
+def test_a_value_that_is_dropped_is_mentioned(make_machine, ask, write):
+    machine = make_machine({"types": {"BOOKING": BOOKING}, "routes": {"CUSTOMER#ann": "outbox"}})
+    script = NEW, {"home_town": "Nevada", "guests": 2}, YES, {"is": "state or country"}
+    said = "I left out “Nevada”, which does not seem to be the home town."
+    assert said in ask(machine, TEXT, *script).text
+    assert said in write(machine, TEXT, *script)
+
+
+@pytest.mark.parametrize(
+    ("words", "sort", "stored"), [("Leeds", "destination", {"origin": "Leeds"}), ("a pub", "stop name", {})]
+)
+def test_a_value_moves_neither_to_a_like_field_nor_past_grounding(make_machine, ask, words, sort, stored):
+    town = BOOKING["fields"]["home_town"]
+    trip = {
+        "fields": {"origin": town, "destination": town, "stop_name": "string", "seats": "integer"},
+        "examples": [{"text": "Hull to York", "fields": {"origin": "Hull", "destination": "York"}}],
+    }
+    machine = make_machine({"types": {"BOOKING": trip}})
+    ask(machine, f"I need 2 seats from {words}", NEW, {"origin": words, "seats": 2}, YES, {"is": sort})
+    assert bookings(machine) == [stored | {"seats": 2}]

@@ -33,6 +33,8 @@ class OpenForm(Struct, frozen=True, omit_defaults=True):
     """None if too little is known to mint it."""
     fields: dict[str, Any] = {}
     """Until it is minted, the values so far."""
+    waits: bool = False
+    """The request said not to carry it on yet, so an answer only completes it."""
 
 
 class TurnProgress(Struct, frozen=True, omit_defaults=True):

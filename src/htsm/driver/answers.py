@@ -31,7 +31,7 @@ def open_forms(view: StateView) -> list[OpenForm]:
         if declared and each.id is None:
             found.append(each)
         elif declared and known and not known.retired and known.fields.get("status") == declared.initial:
-            found.append(OpenForm(each.kind, each.id, known.fields))
+            found.append(replace(each, fields=known.fields))
     return found
 
 
@@ -106,7 +106,8 @@ def answer(step: Step, situation: Situation) -> Move | None:
         if opened.id
         else minting(form, opened.fields | values)
     )
-    return replace(move, sort="answer", waits=situation.waits(form))
+    still_waits = opened.waits and not situation.asks_to_carry_on(form)
+    return replace(move, sort="answer", waits=still_waits or situation.waits(form))
 
 
 def _is_answered(form: Form, stored: Fields, values: Fields) -> bool:

@@ -10,7 +10,7 @@ from htsm.core.records import Object
 from htsm.core.rules.transitions import state_of
 from htsm.core.turns import OpenForm
 from htsm.driver.candidates import is_code
-from htsm.driver.choices import Step
+from htsm.driver.choices import Step, verbs_of
 from htsm.driver.confirming import intent_of
 from htsm.driver.examples import title_field
 from htsm.driver.forms import Form
@@ -71,8 +71,14 @@ def new_object(step: Step, situation: Situation) -> Move | None:
         return Move("leave")
     if _only_for_a_verb(step, words.get(title or ""), situation):
         return None
-    words = without_lookalikes(situation.asker, form, words, situation.request)
-    values = with_references(words, form.declared, situation)
+    kept = without_lookalikes(situation.asker, form, words, situation.request)
+    left_out = {name: value for name, value in words.items() if value not in kept.values()}
+    move = _recording(step, form, with_references(kept, form.declared, situation), situation)
+    return replace(move, left_out=left_out)
+
+
+def _recording(step: Step, form: Form, values: Fields, situation: Situation) -> Move:
+    """Mint an object with these values, unless one is under way for them."""
     move = minting(form, values)
     twin = _twin(form, values, situation)
     if twin and form.missing(twin.fields) and twin.fields.get("status") == form.declared.initial:
@@ -84,7 +90,7 @@ def new_object(step: Step, situation: Situation) -> Move | None:
             f"{twin.id} is under way for that already, so no other was made.",
             suggestions=[twin.id],
         )
-    return replace(move, waits=not form.missing(values) and situation.waits(form))
+    return replace(move, waits=situation.waits(form))
 
 
 def completing(form: Form, id: str, values: Fields, stored: Fields) -> Move:
@@ -140,8 +146,20 @@ def _excerpt(values: Fields, situation: Situation) -> str | None:
 
 
 def _is_declined(step: Step, text: str, situation: Situation) -> bool:
-    """Amid an order number and an amount, a model overlooks a "not". So it is also shown that clause alone."""
-    about_it = [clause for clause in clauses(text) if mentions(clause, step.kind)]
+    """Amid an order number and an amount, a model overlooks a "not". So it is also shown that clause alone.
+
+    A "don't" that is in the plan was not overlooked, and one beside a verb is about that verb.
+    """
+    verbs = [
+        verb for verb in verbs_of(situation.context.runtime.environment) if not mentions(step.kind, verb)
+    ]
+    about_it = [
+        clause
+        for clause in clauses(text)
+        if mentions(clause, step.kind) and not any(mentions(clause, verb) for verb in verbs)
+    ]
+    if any(each.sort == "leave" for each in situation.plan):
+        return False
     if not about_it or about_it == [text] or not all(map(is_negated, about_it)):
         return False
     return situation.opinion(step, about_it[-1])[0] == "leave"

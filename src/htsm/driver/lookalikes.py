@@ -10,6 +10,7 @@ from htsm.driver import prompt
 from htsm.driver.asking import Asker
 from htsm.driver.choices import object_schema, one_of
 from htsm.driver.forms import Form
+from htsm.driver.grounding import Source
 from htsm.driver.protocol import BadReply, ChatMessage
 from htsm.driver.words import holds, spoken, words_of
 from htsm.text import listed
@@ -19,15 +20,21 @@ from htsm.wire.message import Fields
 def without_lookalikes(asker: Asker, form: Form, values: Fields, request: str) -> Fields:
     """Ask about each value whose field has `lookalikes`.
 
-    One that is something else is dropped, or moved if it is for another text field that has no value.
+    One that is a lookalike is dropped. One that is for another text field is moved there, if that has no value.
     """
     fields = {spoken(name): name for name, each in form.fields.items() if each.type == "string"}
     checked = [name for name in fields.values() if name in values and form.fields[name].lookalikes]
     found = {name: fields.get(_sort_of(asker, form, values[name], request)) for name in checked}
-    kept = {name: value for name, value in values.items() if found.get(name, name) == name}
+    kept = {name: value for name, value in values.items() if found.get(name, name)}
     for name, rightful in found.items():
-        if rightful:
-            kept.setdefault(rightful, values[name])
+        # Fields with a lookalike in common, as origin and destination, hold one sort of thing.
+        if (
+            rightful
+            and rightful not in kept
+            and form.fields[name].lookalikes.keys().isdisjoint(form.fields[rightful].lookalikes)
+        ):
+            moved = {rightful: kept.pop(name)}
+            kept |= Source(request, form.kind).fields(moved, {rightful: "string"})
     return kept
 
 
@@ -69,7 +76,7 @@ def _sort_of(asker: Asker, form: Form, words: str, request: str) -> str:
 
     def messages(room: int) -> list[ChatMessage]:
         opening = prompt.system("Say what the quoted words are in each message, as JSON.")
-        last = prompt.user(_question(prompt.cut(request, room // 3), prompt.cut(words, room // 8)))
+        last = prompt.user(_question(prompt.cut(request, room // 2), prompt.cut(words, room // 8)))
         return [opening, *prompt.fitting(_examples(form), room - prompt.size([opening, last])), last]
 
     def read(given: dict[str, Any]) -> str:

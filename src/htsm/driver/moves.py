@@ -19,7 +19,7 @@ from htsm.driver.choices import CHANGING, Sort, Step
 from htsm.driver.confirming import Intent, intent_of, is_spelt_out, says_to_wait, second_opinion
 from htsm.driver.forms import Form
 from htsm.driver.targets import Target, Targets
-from htsm.driver.words import spoken, trimmed
+from htsm.driver.words import clauses, is_negated, mentions, spoken, trimmed
 from htsm.wire.message import Fields
 
 
@@ -34,6 +34,8 @@ class Move(Struct, frozen=True):
     """For a new object or an answer: its kind, its ID if it has one, and the values that the request gave."""
     waits: bool = False
     """The request says not to carry the new object on yet."""
+    left_out: Fields = {}
+    """Values that the form had, and that the model then took for something else."""
 
 
 def refused(step: Step, code: str, text: str, **details: Any) -> Move:
@@ -81,9 +83,20 @@ class Situation(Struct, frozen=True):
         return Form(self.context.runtime.environment, kind, self.sender)
 
     def waits(self, form: Form) -> bool:
-        """Whether a "don't" in the plan is about this form's `then`. Only the model can tell."""
+        """Whether a "don't", or an unplanned mention of this form's `then`, says to wait. Only the model can tell."""
+        if not form.then:
+            return False
         has_a_dont = any(step.sort == "leave" for step in self.plan)
-        return bool(form.then) and has_a_dont and says_to_wait(self.asker, form.kind, form.then, self.request)
+        is_unplanned = mentions(self.request, form.then) and not self.asks_to_carry_on(form)
+        # Where the verb is the kind's own name, as BOOK is of BOOKING, every request has it.
+        is_in_doubt = has_a_dont or (is_unplanned and not mentions(spoken(form.kind), form.then))
+        return is_in_doubt and says_to_wait(self.asker, form.kind, form.then, self.request)
+
+    def asks_to_carry_on(self, form: Form) -> bool:
+        """Whether the plan has this form's `then`, and a clause has that verb with no "not" beside it."""
+        return any((step.sort, step.verb) == ("do", form.then) for step in self.plan) and any(
+            mentions(clause, form.then) and not is_negated(clause) for clause in clauses(self.request)
+        )
 
     def candidates(self) -> Candidates:
         with self.context.reading() as view:

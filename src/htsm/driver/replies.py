@@ -43,8 +43,10 @@ def question(form: Form, values: Fields) -> str:
             description if description.startswith("the ") else f"the {described(spoken(name), description)}"
         )
     joined = listed(wanted, "and" if form.needed else "or")
+    # Only for a needed field does the driver wait for an answer.
+    plea = "tell me" if form.needed else "ask again and tell me"
     return (
-        f"For the {described(spoken(form.kind), _values(values))}, please tell me {joined}." if wanted else ""
+        f"For the {described(spoken(form.kind), _values(values))}, please {plea} {joined}." if wanted else ""
     )
 
 

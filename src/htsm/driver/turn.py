@@ -28,6 +28,7 @@ from htsm.driver.planning import Planner
 from htsm.driver.protocol import Model, ModelError
 from htsm.driver.replies import OWN_WORDS, Replies, is_echo, question
 from htsm.driver.steps import move_for
+from htsm.driver.words import spoken
 from htsm.errors import HtsmError, JournalError
 from htsm.text import brief
 from htsm.wire.ids import kind_of
@@ -146,8 +147,12 @@ class Turn:
     def _take(self, step: Step, move: Move) -> None:
         if move.command is None and move.result is None:
             return self._note(move.sort, step.text)
+        for name, value in move.left_out.items():
+            text = f"I left out “{brief(value, 80)}”, which does not seem to be the {spoken(name)}."
+            self._record(step, f"leave out {name}", Result(text=text), "")
+            self._tell(text, text)
         if move.form and move.command is None:
-            return self._ask_for_more(step, move.form)
+            return self._ask_for_more(step, replace(move.form, waits=move.waits))
         result = self._run(step, move)
         id = getattr(result, "id", None)
         if move.form:
@@ -157,21 +162,22 @@ class Turn:
                 set_open(self._context, move.form.kind, None, None)
         with self._context.reading() as view:
             known = view.object(id) if id and result.ok else None
-            is_open = any(each.id == id for each in open_forms(view))
-        if known and (move.form or (is_open and move.sort == "set")):
-            self._carry_on(step, OpenForm(kind_of(known.id), known.id, known.fields), move.waits)
+            opened = next((each for each in open_forms(view) if each.id == id), None)
+        if known and (move.form or (opened and move.sort == "set")):
+            waits = move.waits if move.form or not opened else opened.waits
+            self._carry_on(step, OpenForm(kind_of(known.id), known.id, known.fields, waits))
         return None
 
     def _form(self, kind: str) -> Form:
         return Form(self._context.runtime.environment, kind, self._mail.sender if self._mail else None)
 
-    def _carry_on(self, step: Step, filled: OpenForm, waits: bool) -> None:
+    def _carry_on(self, step: Step, filled: OpenForm) -> None:
         """Ask for what a new object lacks, or apply its `then`. If that is refused, a correction may follow."""
         form, id = self._form(filled.kind), filled.id or ""
         if form.missing(filled.fields):
             return self._ask_for_more(step, filled)
         is_refused = False
-        if form.then and not waits:
+        if form.then and not filled.waits:
             move = Move("do", f"do {id} {form.then}", naming.DoCommand(id, form.then))
             self._tell(id, "")
             is_refused = self._run(Step("do", form.then), move).outcome == "refused"
@@ -198,7 +204,7 @@ class Turn:
                 self._context,
                 opened.kind,
                 opened.id,
-                OpenForm(opened.kind, opened.id) if opened.id else opened,
+                replace(opened, fields={}) if opened.id else opened,
             )
         line = f"ask for {', '.join(missing)}"
         self._record(step, line, Result(outcome="refused", code="incomplete", text=text), "")

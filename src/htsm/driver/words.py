@@ -12,7 +12,7 @@ FILLER = frozenset(
 _SENTENCES = re.compile(r"(?<=[.!?;])\s+|\n+|,?\s+but\s+", re.IGNORECASE)
 _CLAUSES = re.compile(r",?\s+(?:and|then)\s+|,\s+", re.IGNORECASE)
 _GREETING = 4
-_NEGATION = re.compile(r"\b(?:no|not|never|dont)\b|n['’]t\b", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:no(?![.:])|not|never|dont)\b|n['’]t\b", re.IGNORECASE)
 
 
 def words_of(text: str) -> list[str]:

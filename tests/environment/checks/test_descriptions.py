@@ -38,6 +38,7 @@ def test_a_described_type_has_no_problems():
         ({"fields": {"book": {"type": "list", "lookalikes": {"film": ["Up"]}}}}, "only a string field"),
         ({"fields": {"book": {"type": "string", "lookalikes": {"film": []}}}}, "give a sample"),
         ({"fields": {"book": {"type": "string", "lookalikes": {"Book": ["Emma"]}}}}, "the field itself"),
+        ({"fields": {"by": {"type": "string", "lookalikes": {"film": ["Up"]}}}}, "add an example"),
         ({"examples": [{"text": " "}]}, "the example is empty"),
         ({"examples": [{"text": "Emma", "fields": {"bok": "Emma"}}]}, 'did you mean "book"'),
         ({"examples": [{"text": "3 days", "fields": {"days": "3"}}]}, "does not fit the field"),

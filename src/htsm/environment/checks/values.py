@@ -136,6 +136,8 @@ def _check_lookalikes(object_type: ObjectType, path: KeyPath) -> Iterator[Findin
         place = (*path, "fields", name, "lookalikes")
         if field.lookalikes and field.type != "string":
             yield Finding(place, "only a string field has lookalikes; remove them")
+        elif field.lookalikes and not any(name in example.fields for example in object_type.examples):
+            yield Finding(place, "a model must see a right value too; add an example that gives this field")
         for sort, samples in field.lookalikes.items():
             if not (samples and all(text.strip() for text in (sort, *samples))):
                 yield Finding((*place, sort), 'name a sort and give a sample, like "state": ["Oregon"]')
