@@ -264,3 +264,10 @@ def test_a_wish_to_wait_outlasts_the_question_for_a_missing_field(
     write(desk, "Start a refund for B-1, but do not submit it yet", steps, first, YES, {"wait": True})
     write(desk, f"It was 40 for B-1{ending}", then, form("B-1", 40), YES)
     assert refunds(desk) == [("B-1", 40, status)]
+
+
+def test_a_plain_word_is_no_order_number_unless_the_sender_gives_it_as_the_answer(desk, write):
+    assert "tell me the order number" in write(desk, "Refund 30 for the lamp", NEW, form("lamp", 30), YES)
+    assert refunds(desk) == [(None, 30, "DRAFT")]
+    write(desk, "It is QXRT", NEW, form("QXRT"), YES)
+    assert refunds(desk) == [("QXRT", 30, "APPROVED")]

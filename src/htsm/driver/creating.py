@@ -60,7 +60,11 @@ def new_object(step: Step, situation: Situation) -> Move | None:
     is_filled = bool(given)
     if not is_filled:
         given = form.fill(situation.asker, situation.request, earlier)
-    words = grounded(form, given, situation)
+    words = {
+        name: value
+        for name, value in grounded(form, given, situation).items()
+        if not form.is_unlike_its_codes(name, value)
+    }
     if earlier and not is_filled and not _is_another(form, words, earlier):
         return None
     text = (has_parts and _excerpt(words, situation)) or situation.request

@@ -5,6 +5,7 @@ from typing import Any
 
 from htsm.driver import prompt
 from htsm.driver.asking import Asker
+from htsm.driver.candidates import is_code
 from htsm.driver.choices import TEXT, Schema, object_schema
 from htsm.driver.examples import MODEL_AUTHOR, requests_for, sample_answer, title_field
 from htsm.driver.protocol import BadReply, ChatMessage
@@ -69,6 +70,12 @@ class Form:
             if (title := title_field(self.declared)) in self.fields and not self.declared.examples
             else list(self.fields)
         )
+
+    def is_unlike_its_codes(self, name: str, value: object) -> bool:
+        """Whether a needed field gets plain words, although its examples all give a code such as B-77."""
+        samples = [each.fields[name] for each in self.declared.examples if name in each.fields]
+        wants_a_code = name in self.needed and len(samples) > 1 and all(map(is_code, samples))
+        return wants_a_code and isinstance(value, str) and not any(map(str.isdigit, value))
 
     @property
     def schema(self) -> Schema:
