@@ -24,6 +24,7 @@ The questions:
     choices        the steps that a plan may have, as a JSON Schema and as a check
     forms          a kind's form
     confirming     the second opinion
+    lookalikes     what a value is, for a field that lists what may be mistaken for it
     prompt         the chat messages
     examples       worked examples, made from the machine's own kinds and verbs
     candidates     the few objects that a request is likely to be about
