@@ -154,6 +154,8 @@ def _is_declined(step: Step, text: str, situation: Situation) -> bool:
 
     A "don't" that is in the plan was not overlooked, and one beside a verb is about that verb.
     """
+    if situation.has_a_dont:
+        return False
     verbs = [
         verb for verb in verbs_of(situation.context.runtime.environment) if not mentions(step.kind, verb)
     ]
@@ -162,8 +164,6 @@ def _is_declined(step: Step, text: str, situation: Situation) -> bool:
         for clause in clauses(text)
         if mentions(clause, step.kind) and not any(mentions(clause, verb) for verb in verbs)
     ]
-    if any(each.sort == "leave" for each in situation.plan):
-        return False
     if not about_it or about_it == [text] or not all(map(is_negated, about_it)):
         return False
     return situation.opinion(step, about_it[-1])[0] == "leave"

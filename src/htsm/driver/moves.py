@@ -79,6 +79,10 @@ class Situation(Struct, frozen=True):
         has_seen_them = not any(step.sort in ("show", "search") for step in self.plan)
         return "\n".join([self.request, *(found if has_seen_them else ())])
 
+    @property
+    def has_a_dont(self) -> bool:
+        return any(step.sort == "leave" for step in self.plan)
+
     def form(self, kind: str) -> Form:
         return Form(self.context.runtime.environment, kind, self.sender)
 
@@ -86,10 +90,9 @@ class Situation(Struct, frozen=True):
         """Whether a "don't", or an unplanned mention of this form's `then`, says to wait. Only the model can tell."""
         if not form.then:
             return False
-        has_a_dont = any(step.sort == "leave" for step in self.plan)
         is_unplanned = mentions(self.request, form.then) and not self.asks_to_carry_on(form)
         # Where the verb is the kind's own name, as BOOK is of BOOKING, every request has it.
-        is_in_doubt = has_a_dont or (is_unplanned and not mentions(spoken(form.kind), form.then))
+        is_in_doubt = self.has_a_dont or (is_unplanned and not mentions(spoken(form.kind), form.then))
         return is_in_doubt and says_to_wait(self.asker, form.kind, form.then, self.request)
 
     def asks_to_carry_on(self, form: Form) -> bool:
