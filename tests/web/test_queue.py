@@ -183,7 +183,9 @@ def test_each_sort_of_waiting_work_is_ended_by_its_buttons(desk, url, visit):
     (desk.home / "blocked").mkdir()
     press("Delivery", "Retry", "has succeeded")
     press("rejected/note.md", "Retry", "is rejected again")
-    button(page.locator(".item:not(.ended)", has_text="rejected/note.md").last, "Dismiss").click()
+    # The answer comes before the queue has caught up, and the old row's buttons then stay inert.
+    expect(item(page, "rejected/note.md").first.locator(".ending")).to_be_visible()
+    button(page.locator(".item:not(.ended)", has_text="rejected/note.md"), "Dismiss").click()
     eventually(lambda: desk.pending().counts == {"approval": 1})
 
 
