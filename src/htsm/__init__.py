@@ -54,6 +54,7 @@ if TYPE_CHECKING:
         LifecycleResult,
         ListResult,
         LogResult,
+        LookalikeRow,
         MailRow,
         NameRow,
         NamesResult,
@@ -105,7 +106,7 @@ __all__ = [  # noqa: RUF022
     "CallRow", "ChangeRow", "EndedRow", "RuleRow", "SessionRow", "ThreadRow", "ToolRow", "TurnRow", "ValueRow",
     "ValueTable",
     "CauseRow", "EdgeRow", "EntryRow", "ExampleRow", "FieldRow",
-    "ItemRow", "MailRow", "NameRow", "Narrative", "ObjectRow",
+    "ItemRow", "LookalikeRow", "MailRow", "NameRow", "Narrative", "ObjectRow",
     "OutputRow", "PeerRow", "PendingRow", "RejectedRow", "Remedy", "StepRow",
     # Errors
     "ArgumentError", "EnvironmentFileError", "FailedError", "HeldError", "HtsmError", "JournalError",
@@ -135,7 +136,7 @@ _HOMES = {
     ),
     "commands.results": (
         "CauseRow", "ChangeRow", "ConceptResult", "EdgeRow", "EntryRow", "EnvResult", "ExampleRow", "FailedError",
-        "FieldRow", "HeldError",
+        "FieldRow", "HeldError", "LookalikeRow",
         "InboxResult", "LifecycleResult", "ListResult", "LogResult", "MailRow", "NameRow", "NamesResult",
         "Narrative", "ObjectResult", "ObjectRow", "OutcomeError", "PeerRow", "PeersResult",
         "RefusedError", "Result", "SendResult", "StatusResult", "WhyResult",

@@ -28,6 +28,7 @@ def test_what_each_way_did_is_read_from_the_machine(server):
     task = refunds.tasks(tuning=True)[0]
     for amount, by_driver, by_baseline in ((62.5, ["right"], ["right"]), (60, [], ["unwanted", "invented"])):
         form = {"order": "B-77", "amount": amount}
-        server.say(plan("refund"), form, opinion("OK, new refund"), plan(step("refund", **form)))
+        server.say(plan("refund"), form, opinion("OK, new refund"), {"wants": "refund"})
+        server.say(plan(step("refund", **form)))
         assert found(task, attempt(task, with_driver(server.url, None))) == by_driver
         assert found(task, attempt(task, plain(server.url, None))) == by_baseline

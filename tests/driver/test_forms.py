@@ -23,7 +23,10 @@ def refunds(desk):
 
 @pytest.fixture
 def desk(make_machine):
-    return make_machine(REFUND_DESK)
+    """Without its lookalikes, whose question test_wishes.py covers."""
+    return make_machine(
+        REFUND_DESK | {"types": {"REFUND": REFUND_DESK["types"]["REFUND"] | {"lookalikes": {}}}}
+    )
 
 
 def test_the_model_fills_the_kinds_own_form_and_the_refund_is_submitted(desk, server, write):

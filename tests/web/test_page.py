@@ -54,6 +54,8 @@ def test_an_object_shows_its_state_and_the_message_behind_a_field_at_any_entry(d
     expect(lit).to_have_text("PAID")
     page.locator(".field", has_text="amount").get_by_role("button").click()
     expect(page.locator(".behind")).to_contain_text("The mug arrived in two pieces.")
+    expect(region(page, "Examples")).to_contain_text("Order K-204 came broken.")
+    expect(region(page, "Lookalikes").locator(".row", has_text="spare part")).to_contain_text("the stool")
 
     page.get_by_role("slider").fill(str(desk.log(refund).entries[0].n))
     expect(lit).to_have_text("REQUESTED")

@@ -183,6 +183,14 @@ class ExampleRow(Struct):
     fields: Fields
 
 
+class LookalikeRow(Struct):
+    """A sort of thing that a model may mistake for a request for the kind, or for a field's value."""
+
+    sort: str
+    samples: list[str]
+    field: str | None = None
+
+
 class LifecycleResult(Result, kw_only=True):
     """From `lifecycle`."""
 
@@ -192,6 +200,7 @@ class LifecycleResult(Result, kw_only=True):
     description: str = ""
     fields: list[FieldRow] = []
     examples: list[ExampleRow] = []
+    lookalikes: list[LookalikeRow] = []
 
 
 class EnvResult(Result, kw_only=True):

@@ -6,6 +6,8 @@ and one JSON object as its answer:
 1. A *plan*: which *steps* does the text ask for, such as a new object, a verb or a look-up?
 2. For a new object, its kind's *form*: which value does the text give for each field?
 3. Before a change, a *second opinion* of the words that it rests on. The change is made only if both agree.
+4. For a kind that lists lookalikes, the *wish*: what does the writer want? A new one then needs this answer and
+   one of the other two.
 
 Names and values are then *grounded*: found in the text or the state, or else dropped. What is left of a step is a
 *move*, which is one command or a refusal. The machine writes the reply from what happened.
@@ -24,6 +26,7 @@ The questions:
     choices        the steps that a plan may have, as a JSON Schema and as a check
     forms          a kind's form
     confirming     the second opinion
+    wishes         what the writer wants, for a kind that lists what may be mistaken for it
     lookalikes     what a value is, for a field that lists what may be mistaken for it
     prompt         the chat messages
     examples       worked examples, made from the machine's own kinds and verbs

@@ -63,7 +63,8 @@ def with_answer(context: Context, plan: list[Step]) -> list[Step]:
 
 
 def after_answer(answer: Step, rest: Sequence[Step]) -> list[Step]:
-    """The rest of a plan, without the step that was the model's first reading of the same words."""
+    """The rest of a plan, without the steps that were the model's first readings of the same words."""
+    rest = [step for step in rest if not step.is_wished]
     same = next(
         (step for step in rest if step.sort in ("set", "do", "show") or step.kind == answer.kind), None
     )
@@ -74,11 +75,11 @@ def answer(step: Step, situation: Situation) -> Move | None:
     """Take the request as the answer for an open form. None if it gives nothing that one waits for."""
     with situation.context.reading() as view:
         waiting = [each for each in reversed(open_forms(view)) if each.kind == step.kind]
-    form, sorts = situation.form(step.kind), {each.sort for each in situation.plan} - {"answer"}
+    # Asked what the writer of a bare answer wants, a model can only guess.
+    plan = [each for each in situation.plan if each.sort != "answer" and not each.is_wished]
+    form, sorts = situation.form(step.kind), {each.sort for each in plan}
     waiting = [
-        it
-        for it in waiting
-        if not any(_is_other_business(each, form, it, situation) for each in situation.plan)
+        it for it in waiting if not any(_is_other_business(each, form, it, situation) for each in plan)
     ]
     if not waiting or ("leave" in sorts and sorts <= {"leave", "thanks", "other"}):
         return None

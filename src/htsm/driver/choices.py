@@ -53,6 +53,8 @@ class Step(Struct, frozen=True, omit_defaults=True):
     action: str = ""
     """What `delegate` asks for, or the surface that `remember` writes on."""
     text: str = ""
+    is_wished: bool = False
+    """A new object that the plan lacked, and that the model named when asked what the writer wants."""
 
 
 class _Written(Struct):

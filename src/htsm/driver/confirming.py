@@ -1,7 +1,7 @@
 """The second question, which comes before a change: what would you reply to these words?
 
 A small model takes "Is it closed?" and "Don't close it" for "Close it" too often to be believed once. Asked in
-another way it errs in other places, and a change is made only if both answers agree.
+another way it errs in other places, and a change is made only if two answers agree.
 """
 
 from collections.abc import Sequence

@@ -11,12 +11,13 @@ from htsm.core.rules.transitions import state_of
 from htsm.core.turns import OpenForm
 from htsm.driver.candidates import is_code
 from htsm.driver.choices import Step, verbs_of
-from htsm.driver.confirming import intent_of
+from htsm.driver.confirming import Intent, intent_of, is_spelt_out, second_opinion
 from htsm.driver.examples import title_field
 from htsm.driver.forms import Form
 from htsm.driver.grounding import Source
 from htsm.driver.lookalikes import without_lookalikes
 from htsm.driver.moves import Move, Situation, overruled, refused
+from htsm.driver.wishes import wanted_kind
 from htsm.driver.words import clauses, first_excerpt, is_negated, mentions, spoken, trimmed, words_of
 from htsm.environment.definition import ObjectType
 from htsm.text import brief
@@ -68,9 +69,8 @@ def new_object(step: Step, situation: Situation) -> Move | None:
     if earlier and not is_filled and not _is_another(form, words, earlier):
         return None
     text = (has_parts and _excerpt(words, situation)) or situation.request
-    opinion = situation.opinion(step, text, spoken(step.kind), *words, *words.values())
-    if opinion not in (intent_of(step), ("do", form.then)):
-        return overruled(step, opinion, situation)
+    if objection := _objection(step, form, words, text, situation):
+        return None if step.is_wished else overruled(step, objection, situation)
     if _is_declined(step, text, situation):
         return Move("leave")
     if _only_for_a_verb(step, words.get(title or ""), situation):
@@ -79,6 +79,25 @@ def new_object(step: Step, situation: Situation) -> Move | None:
     left_out = {name: value for name, value in words.items() if value not in kept.values()}
     move = _recording(step, form, with_references(kept, form.declared, situation), situation)
     return replace(move, left_out=left_out)
+
+
+def _objection(step: Step, form: Form, values: Fields, text: str, situation: Situation) -> Intent | None:
+    """What else the model takes the text for, unless two of its answers agree on this new object.
+
+    For a kind with lookalikes, one of the two must be the wish. A "don't", thanks or a question always prevails.
+    """
+    environment = situation.context.runtime.environment
+    if is_spelt_out(environment, step, situation.request, spoken(step.kind), *values, *values.values()):
+        return None
+    opinion = second_opinion(situation.asker, environment, text, intent_of(step))
+    agrees = opinion in (intent_of(step), ("do", form.then))
+    if step.is_wished or not form.declared.lookalikes or opinion[0] in ("leave", "thanks", "show"):
+        return None if agrees else opinion
+    wanted = wanted_kind(situation.asker, environment, text)
+    # A message can want several kinds, and the model names only one.
+    if wanted == step.kind or (wanted and agrees):
+        return None
+    return ("other", "") if agrees else opinion
 
 
 def _recording(step: Step, form: Form, values: Fields, situation: Situation) -> Move:

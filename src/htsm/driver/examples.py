@@ -19,6 +19,8 @@ from htsm.wire.message import Fields
 
 MODEL_AUTHOR = Author("model", "model")
 _UNTYPED = {"TASK": ObjectType(), "NOTE": ObjectType()}
+_MOST_OF_A_KIND = 4
+"""With more of a kind's examples in a plan, a small model takes most messages for a request for one."""
 _TITLES = (
     "spring campaign", "north depot", "annual audit", "blue folder", "harbour lease", "pilot study",
     "main entrance", "night shift", "solar panel", "travel policy", "old warehouse", "staff survey",
@@ -197,7 +199,7 @@ class _Maker:
     def creating(self, kind: str, declared: ObjectType) -> Iterator[Shown]:
         """A small model leans towards the kind that it has seen most, so none is shown much more than another."""
         fewest = min(len(requests_for(*each)) for each in kinds_to_create(self._environment).items())
-        for example in requests_for(kind, declared)[: max(fewest, len(_CREATE))]:
+        for example in requests_for(kind, declared)[: min(max(fewest, len(_CREATE)), _MOST_OF_A_KIND)]:
             yield self._asking_for(kind, example.text, example.fields)
 
     def _asking_for(self, kind: str, request: str, fields: Fields) -> Shown:
@@ -208,7 +210,8 @@ class _Maker:
         """Requests amid greetings and thanks. With near misses alone, a polite letter is taken for small talk."""
         kinds = [each for each in self._carried_on() if each[1].examples]
         for n, (sentence, (kind, declared)) in enumerate(zip(_ROUNDABOUT, cycle(kinds))):
-            example = declared.examples[-n % len(declared.examples)]
+            examples = declared.examples[:_MOST_OF_A_KIND]
+            example = examples[-n % len(examples)]
             request = sentence.format(**_nouns(kind), text=example.text)
             yield self._asking_for(kind, request, example.fields if "{text}" in sentence else {})
 
@@ -244,7 +247,7 @@ class _Maker:
         full = [
             (kind, example.fields)
             for kind, declared in self._carried_on()
-            for example in declared.examples
+            for example in declared.examples[:_MOST_OF_A_KIND]
             if len(example.fields) > 1
         ]
         for (sentence, sort, reply), (kind, fields) in zip(_NEAR_MISSES, cycle(full)):

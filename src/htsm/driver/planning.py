@@ -8,10 +8,11 @@ from htsm.core.turns import TurnProgress
 from htsm.driver import memory, prompt
 from htsm.driver.asking import Asker
 from htsm.driver.candidates import MOST_CANDIDATES, Candidates
-from htsm.driver.choices import CHANGING, Choices, Step
+from htsm.driver.choices import CHANGING, Choices, Step, word_for_kind
 from htsm.driver.examples import kinds_to_create, plans
 from htsm.driver.parts import in_context, parts_to_replan
 from htsm.driver.protocol import ChatMessage
+from htsm.driver.wishes import kinds_with_lookalikes, wanted_kind
 from htsm.wire.ids import kind_of
 
 MOST_EXAMPLES = 40
@@ -95,4 +96,15 @@ class Planner:
                 kept.append(step)
         sorts = {step.sort for step in steps}
         goes_on = "continue" in sorts and "conclude" not in sorts and sorts & {*CHANGING, "show", "search"}
-        return [*kept, Step("continue")] if goes_on else kept or [Step("other")]
+        if goes_on:
+            return [*kept, Step("continue")]
+        return [*self._overlooked(asker, kept), *kept] or [Step("other")]
+
+    def _overlooked(self, asker: Asker, plan: list[Step]) -> list[Step]:
+        """The new object that a request wants, although its plan is only questions and small talk."""
+        is_idle = all(step.sort in ("show", "thanks", "other", "conclude") for step in plan)
+        is_all_news = not self._progress.count and not (self._mail and self._mail.summary)
+        if not (is_idle and is_all_news and kinds_with_lookalikes(self._environment)):
+            return []
+        kind = wanted_kind(asker, self._environment, self._request)
+        return [Step("create", word_for_kind(self._environment, kind), kind, is_wished=True)] if kind else []

@@ -163,6 +163,10 @@ class ObjectType(_StrictStruct, frozen=True, dict=True):
         str | dict[str, str],
         doc("How the driver tells a sender about one: a template over self, or one for each state."),
     ] = ""
+    lookalikes: Annotated[
+        dict[str, tuple[str, ...]],
+        doc("Other things that people want in messages like its examples, each with a few such messages."),
+    ] = {}
 
     @cached_property
     def fields(self) -> dict[str, FieldType]:

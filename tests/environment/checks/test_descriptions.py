@@ -39,6 +39,9 @@ def test_a_described_type_has_no_problems():
         ({"fields": {"book": {"type": "string", "lookalikes": {"film": []}}}}, "give a sample"),
         ({"fields": {"book": {"type": "string", "lookalikes": {"Book": ["Emma"]}}}}, "the field itself"),
         ({"fields": {"by": {"type": "string", "lookalikes": {"film": ["Up"]}}}}, "add an example"),
+        ({"lookalikes": {"purchase": [" "]}}, "give a sample"),
+        ({"lookalikes": {"Loan": ["Lend me Emma"]}}, "the kind itself"),
+        ({"lookalikes": {"purchase": ["Sell me Emma"]}, "examples": []}, "add `examples`"),
         ({"examples": [{"text": " "}]}, "the example is empty"),
         ({"examples": [{"text": "Emma", "fields": {"bok": "Emma"}}]}, 'did you mean "book"'),
         ({"examples": [{"text": "3 days", "fields": {"days": "3"}}]}, "does not fit the field"),
@@ -70,3 +73,14 @@ def test_lifecycle_shows_the_descriptions_and_examples(make_machine):
         assert words in result.text
     assert machine.parse_input("/lifecycle NOTE").text.startswith("A remark.")
     assert machine.parse_input("/lifecycle TAG").code == "no_lifecycle"
+
+
+def test_lifecycle_shows_the_lookalikes_of_the_kind_and_of_its_fields(make_machine):
+    fields = LOAN["fields"] | {"book": {"type": "string", "lookalikes": {"film": ["Up"]}}}
+    loan = LOAN | {"fields": fields, "lookalikes": {"purchase": ["Sell me Emma"]}}
+    result = make_machine({"types": {"LOAN": loan}}).parse_input("/lifecycle LOAN")
+    assert result.as_json()["lookalikes"] == [
+        {"sort": "purchase", "samples": ["Sell me Emma"], "field": None},
+        {"sort": "film", "samples": ["Up"], "field": "book"},
+    ]
+    assert "Sell me Emma" in result.text and "film, not book" in result.text

@@ -8,6 +8,7 @@ from htsm.commands.results import (
     ExampleRow,
     FieldRow,
     LifecycleResult,
+    LookalikeRow,
     NameRow,
     NamesResult,
     PeerRow,
@@ -86,6 +87,11 @@ def _in_words(result: LifecycleResult) -> str:
         ),
         "Fields": [(row.name, row.description) for row in result.fields if row.description],
         "Examples": [(f"{row.text} → {fields_text(row.fields) or 'no values'}",) for row in result.examples],
+        "Lookalikes": [
+            (f"{row.sort}, not {row.field}" if row.field else row.sort, sample)
+            for row in result.lookalikes
+            for sample in row.samples
+        ],
     }
     start = f"It starts as {result.states[0]}." if result.states else "It has no states."
     lines = [result.description, start, columns(edges)]
@@ -115,6 +121,12 @@ def _lifecycle(context: Context, command: LifecycleCommand) -> LifecycleResult:
             for name, each in declared.described_fields.items()
         ],
         examples=[ExampleRow(each.text, each.fields) for each in declared.examples],
+        lookalikes=[LookalikeRow(sort, list(samples)) for sort, samples in declared.lookalikes.items()]
+        + [
+            LookalikeRow(sort, list(samples), name)
+            for name, each in declared.described_fields.items()
+            for sort, samples in each.lookalikes.items()
+        ],
     )
     result.text = _in_words(result)
     return result
@@ -146,7 +158,7 @@ SPECS = (
         "lifecycle", LifecycleCommand, LifecycleResult, _lifecycle, "operator",
         "List the transitions that leave each state of a kind.",
         (Arg("kind", "word", "KIND", "A kind that has a lifecycle or a description.", True, "kind"),),
-        "It also gives the kind's descriptions and examples.",
+        "It also gives the kind's descriptions, examples and lookalikes.",
         example="/lifecycle REFUND",
         read_only=True,
     ),

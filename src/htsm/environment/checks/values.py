@@ -138,11 +138,22 @@ def _check_lookalikes(object_type: ObjectType, path: KeyPath) -> Iterator[Findin
             yield Finding(place, "only a string field has lookalikes; remove them")
         elif field.lookalikes and not any(name in example.fields for example in object_type.examples):
             yield Finding(place, "a model must see a right value too; add an example that gives this field")
-        for sort, samples in field.lookalikes.items():
-            if not (samples and all(text.strip() for text in (sort, *samples))):
-                yield Finding((*place, sort), 'name a sort and give a sample, like "state": ["Oregon"]')
-            elif sort.lower().replace("_", " ") == name.lower().replace("_", " "):
-                yield Finding((*place, sort), "that is the field itself; name what may be mistaken for it")
+        yield from _check_samples(field.lookalikes, place, "field", name, '"state": ["Oregon"]')
+    place = (*path, "lookalikes")
+    if object_type.lookalikes and not object_type.examples:
+        yield Finding(place, "a model must see requests for this kind too; add `examples`")
+    like = '"invoice": ["Please send me the bill"]'
+    yield from _check_samples(object_type.lookalikes, place, "kind", str(path[-1]), like)
+
+
+def _check_samples(
+    lookalikes: dict[str, tuple[str, ...]], place: KeyPath, what: str, name: str, like: str
+) -> Iterator[Finding]:
+    for sort, samples in lookalikes.items():
+        if not (samples and all(text.strip() for text in (sort, *samples))):
+            yield Finding((*place, sort), f"name a sort and give a sample, like {like}")
+        elif sort.lower().replace("_", " ").strip() == name.lower().replace("_", " "):
+            yield Finding((*place, sort), f"that is the {what} itself; name what may be mistaken for it")
 
 
 def _check_wording(object_type: ObjectType, path: KeyPath) -> Iterator[Finding]:

@@ -54,6 +54,9 @@ const narrative = ({ from, at, text }) => h("li.row", h("div.line", idLink(from)
 const example = ({ text, fields }) =>
   h("li.row", quote(text), h("code.note", Object.entries(fields).map(([name, value]) => `${name} = ${JSON.stringify(value)}`).join(", ")));
 
+const lookalike = ({ sort, samples, field }) =>
+  h("li.row", h("span.note", field ? `${sort}, not ${field}` : sort), samples.map((sample) => quote(sample)));
+
 function referring(list, limit) {
   const more = list.next && h("p.pager", h("span.note", "There are more."), h("button.quiet", { onclick: () => adjust({ refers: limit + 50 }) }, "Show more"));
   return panel("Refers to it", h("span.note", "objects with this ID in a field"),
@@ -99,7 +102,8 @@ export async function object(here, known) {
         narratives.length > 0 && panel("Narratives", narratives.length === NARRATIVES && h("span.note", `the latest ${NARRATIVES}`),
           h("ul.rows", narratives.toReversed().map(narrative))),
         referring(refers, limit),
-        rules.examples?.length > 0 && panel("Examples", h("span.note", "of requests for this kind"), h("ul.rows", rules.examples.map(example)))),
+        rules.examples?.length > 0 && panel("Examples", h("span.note", "of requests for this kind"), h("ul.rows", rules.examples.map(example))),
+        rules.lookalikes?.length > 0 && panel("Lookalikes", h("span.note", "that a model may be misled by"), h("ul.rows", rules.lookalikes.map(lookalike)))),
       changes),
   ];
 }
