@@ -1,7 +1,7 @@
 """Plain structured output: one call, whose schema has each kind's typed form, applied as it comes.
 
 It gets the descriptions, the fields' lookalikes as a list, the types' examples with their values, their lookalikes
-as examples that ask for nothing, the examples of plans, the known objects and the whole conversation. The same
+as examples under their own names, the examples of plans, the known objects and the whole conversation. The same
 lifecycles check it. It fills in the sender and submits a complete form, and a later message edits the object that
 an earlier one made.
 """
@@ -13,12 +13,13 @@ from htsm import Machine
 from htsm.api.actor import context_of
 from htsm.driver import prompt
 from htsm.driver.candidates import Candidates
-from htsm.driver.choices import Choices, object_schema, one_of, verbs_of, word_for_kind, words_for
+from htsm.driver.choices import Choices, object_schema, one_of, verbs_of, word_for_kind
 from htsm.driver.client import Client
 from htsm.driver.examples import Shown, kinds_to_create, plans
 from htsm.driver.forms import Form
 from htsm.driver.planning import MOST_EXAMPLES
 from htsm.driver.protocol import BadReply, ChatMessage
+from htsm.driver.wishes import spread
 from htsm.driver.words import spoken, trimmed
 from htsm.environment.config import ModelConfig
 from htsm.environment.definition import Environment
@@ -71,15 +72,16 @@ def _ask(
         for each in form.declared.examples
         if each.text not in [it.request for it in shown]
     ]
-    unlike = [
-        Shown(text, [{"verb": words_for(environment, "other")[-1]}], "other")
-        for form in forms.values()
-        for texts in form.declared.lookalikes.values()
-        for text in texts
-    ]
+    wishes = {wish: texts for form in forms.values() for wish, texts in form.declared.lookalikes.items()}
+    if wishes:
+        schema["properties"]["steps"]["items"]["anyOf"].append(object_schema({"verb": one_of(wishes)}))
+        unlike = spread(
+            [[Shown(text, [{"verb": wish}], "other") for text in wishes[wish]] for wish in wishes]
+        )
+        shown, only_in_forms = spread([shown, only_in_forms, unlike]), []
     messages = [
         prompt.system(prompt.opening(environment, 1000)["content"], "\n".join([rule, *fields])),
-        *(message for each in (*unlike, *only_in_forms, *shown) for message in _with_values(each, forms)),
+        *(message for each in (*only_in_forms, *shown) for message in _with_values(each, forms)),
         *prompt.state("", candidates, sender),
         prompt.user(text),
     ]

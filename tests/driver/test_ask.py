@@ -339,3 +339,18 @@ def test_a_request_that_names_another_thing_is_not_applied_to_the_one_at_hand(ma
 def test_a_message_must_be_mostly_in_the_requests_words(machine, ask):
     told = plan(step("tell", to="Ann", that="the printer is fixed and we will refund you in full"))
     assert ask(machine, "Tell Ann the printer is broken", told, opinion("OK, tell")).code == "ungrounded"
+
+
+def test_an_object_with_no_title_can_be_named_by_any_of_its_short_texts(make_machine, ask):
+    repair = {
+        "fields": {"flat": "string", "item": "string"},
+        "initial": "OPEN",
+        "transitions": [{"on": "CLOSE", "from": "OPEN", "to": "CLOSED"}],
+    }
+    items = {"REPAIR#a": ("14B", "dishwasher"), "REPAIR#b": ("20C", "shower"), "REPAIR#c": ("31A", "shower")}
+    inventory = {id: {"flat": flat, "item": item} for id, (flat, item) in items.items()}
+    machine = make_machine({"types": {"REPAIR": repair}, "inventory": inventory})
+    for item, code in (("dishwasher", None), ("shower", "ambiguous")):
+        script = plan(step("close", target=f"{item} repair")), opinion("OK, close")
+        assert ask(machine, f"Could you close the {item} repair?", *script).code == code
+    assert [status(machine, id) for id in items] == ["CLOSED", "OPEN", "OPEN"]

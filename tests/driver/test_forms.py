@@ -274,3 +274,23 @@ def test_a_plain_word_is_no_order_number_unless_the_sender_gives_it_as_the_answe
     assert refunds(desk) == [(None, 30, "DRAFT")]
     write(desk, "It is QXRT", NEW, form("QXRT"), YES)
     assert refunds(desk) == [("QXRT", 30, "APPROVED")]
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "other"),
+    [
+        ("Refund 15 for order L-1 and 25 for order TX-204", "L-1", "TX-204"),
+        ("Refund 15 for #58214, and also #58377", "58214", "58377"),
+        ("Refund 15 for order 58214, bought in 2026 for 19.99", "58214", None),
+        ("Order L-1 was empty. Refund 15 for l-1", "L-1", None),
+    ],
+)
+def test_a_second_order_that_the_plan_overlooks_is_mentioned(desk, write, text, order, other):
+    said = write(desk, text, NEW, form(order, 15), YES)
+    assert f"for 15 on order {order}" in said
+    assert f"I have done nothing about {other}." in said if other else "nothing about" not in said
+
+
+def test_an_order_that_has_its_own_step_is_not_said_to_be_passed_over(desk, write):
+    script = plan("refund", "refund"), form("L-1", 15), YES, form("L-2", 25), YES
+    assert "nothing about" not in write(desk, "Refund 15 for order L-1 and 25 for order L-2", *script)

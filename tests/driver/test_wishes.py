@@ -45,14 +45,50 @@ def test_a_request_that_the_plan_overlooks_is_done(desk, write, steps):
         (plan("don't"),),
     ],
 )
-def test_nothing_is_made_without_the_wish_and_one_more_answer_or_against_a_dont(desk, write, script):
+def test_nothing_is_made_unless_the_wish_and_the_second_opinion_agree(desk, write, script):
     write(desk, TEXT, *script)
     assert refunds(desk) == []
 
 
-def test_the_plan_and_the_wish_outvote_an_opinion_that_names_other_work(desk, write):
-    write(desk, TEXT, NEW, FILLED, opinion("OK, change"), wants("refund"))
+@pytest.mark.parametrize("reply", ["OK, withdraw", "OK, change"])
+@pytest.mark.parametrize("is_planned", [True, False])
+def test_a_second_opinion_that_names_other_work_is_never_outvoted(desk, write, reply, is_planned):
+    rest = FILLED, opinion(reply)
+    script = (NEW, *rest, wants("refund")) if is_planned else (plan("thanks"), wants("refund"), *rest)
+    assert "I was not sure" in write(desk, TEXT, *script)
+    assert refunds(desk) == []
+
+
+def test_a_wish_for_something_else_is_not_asked_to_be_said_again(desk, write):
+    said = write(desk, TEXT, NEW, FILLED, opinion("OK, change"), wants("exchange"))
+    assert said == "I have changed nothing. You can ask me for a refund."
+
+
+@pytest.mark.parametrize("steps", [(plan("hello"), wants("refund")), (NEW,)])
+def test_a_turn_to_something_else_does_not_complete_a_draft(desk, server, write, steps):
+    write(desk, "Please refund order B-77.", NEW, form("B-77"), YES, wants("refund"))
+    as_answer = form(None, 45), YES, wants("exchange")
+    as_request = form(None, 45), opinion("No, I won't")
+    write(desk, "I would rather have the 45 dollar model", *steps, *as_answer, *as_request)
+    assert refunds(desk) == [("B-77", None, "DRAFT")]
+    assert "you asked for the amount. I would rather have" in server.prompt(-3)
+    write(desk, "It is 30", plan("hello"), wants("nothing"), form(None, 30), YES)
     assert refunds(desk) == PAID
+
+
+@pytest.mark.parametrize("lookalikes", [REPAIR["lookalikes"], {}])
+def test_a_wish_for_another_kind_stops_the_planned_one(make_machine, write, lookalikes):
+    types = {"REFUND": REFUND, "REPAIR": REPAIR | {"lookalikes": lookalikes}}
+    machine = make_machine(REFUND_DESK | {"types": types})
+    assert "I was not sure" in write(machine, TEXT, NEW, FILLED, YES, wants("repair"))
+    assert machine.list("REPAIR").objects == refunds(machine) == []
+
+
+def test_a_long_sample_does_not_crowd_out_the_others(make_machine, server, write):
+    refund = REFUND | {"lookalikes": {"rant": ["Awful! " * 4000], "refund's fate": ["Where is it?"]}}
+    machine = make_machine(REFUND_DESK | {"types": {"REFUND": refund}})
+    write(machine, TEXT, plan("hello"), wants("refund's fate"))
+    assert "Where is it?" in server.prompt() and "K-204" in server.prompt()
 
 
 def test_a_bare_command_needs_no_further_question(desk, write):
@@ -71,7 +107,15 @@ def test_a_wish_neither_makes_thanks_an_answer_nor_an_answer_a_second_refund(des
     thanks = form(None, 5), opinion("You are welcome")
     write(desk, "Thanks, you deserve 5 stars for speed", plan("thanks"), wants("refund"), *thanks, *thanks)
     assert refunds(desk) == [("B-77", None, "DRAFT")]
-    write(desk, "I was charged 30 in total", plan("hello"), wants("refund"), form(None, 30), YES)
+    write(
+        desk,
+        "I was charged 30 in total",
+        plan("hello"),
+        wants("refund"),
+        form(None, 30),
+        YES,
+        wants("refund"),
+    )
     assert refunds(desk) == PAID
 
 

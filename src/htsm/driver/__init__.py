@@ -6,8 +6,8 @@ and one JSON object as its answer:
 1. A *plan*: which *steps* does the text ask for, such as a new object, a verb or a look-up?
 2. For a new object, its kind's *form*: which value does the text give for each field?
 3. Before a change, a *second opinion* of the words that it rests on. The change is made only if both agree.
-4. For a kind that lists lookalikes, the *wish*: what does the writer want? A new one then needs this answer and
-   one of the other two.
+4. For a kind that lists lookalikes, the *wish*: what does the writer want? It can stop a new object, or
+   add one that the plan overlooked.
 
 Names and values are then *grounded*: found in the text or the state, or else dropped. What is left of a step is a
 *move*, which is one command or a refusal. The machine writes the reply from what happened.
@@ -35,6 +35,7 @@ The questions:
 From a step to a move:
     steps          verbs, edits, messages and look-ups
     creating       new objects
+    doubts         reasons not to make one, and what it leaves undone
     answers        asking for a missing field, and taking the answer
     moves          what a move is, and what it is grounded in
     targets        grounding the name of an object

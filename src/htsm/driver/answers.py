@@ -13,6 +13,7 @@ from htsm.driver.creating import completing, grounded, is_same, minting, with_re
 from htsm.driver.forms import Form
 from htsm.driver.grounding import Source
 from htsm.driver.moves import Move, Situation
+from htsm.driver.wishes import wanted_kind
 from htsm.driver.words import FILLER, first_excerpt, mentions, spoken, words_of
 from htsm.runtime.reading import StateView
 from htsm.wire.message import Fields
@@ -96,12 +97,17 @@ def answer(step: Step, situation: Situation) -> Move | None:
     text = situation.request
     if "leave" in sorts:
         text = first_excerpt(text, False, lambda part: Source(part).fields(words, {}) == words) or text
-    opinion = situation.opinion(Step("create", kind=step.kind), text, asked=form.missing(opened.fields))[0]
+    asked = form.missing(opened.fields)
+    opinion = situation.opinion(Step("create", kind=step.kind), text, asked=asked)[0]
     is_chat = opinion in ("thanks", "other") and sorts <= {"thanks", "other", "show"}
     if opinion == "leave" or (is_chat and not _is_bare(situation.request, form, words)):
         return None
     if opinion == "show" and not _is_only_a_value(situation.request):
         return None
+    if form.declared.lookalikes and _other_words(situation.request, form, words):
+        environment = situation.context.runtime.environment
+        if wanted_kind(situation.asker, environment, text, form.kind, asked or form.needed) != form.kind:
+            return None
     move = (
         completing(form, opened.id, values, opened.fields)
         if opened.id
@@ -123,12 +129,15 @@ def _is_answered(form: Form, stored: Fields, values: Fields) -> bool:
     return bool(differing) and not any(isinstance(values[name], str) for name in differing)
 
 
+def _other_words(request: str, form: Form, values: Fields) -> set[str]:
+    own = set(words_of(" ".join(map(str, [*map(spoken, form.fields), *values.values()]))))
+    return {word for word in words_of(request) if not any(map(str.isdigit, word))} - FILLER - own
+
+
 def _is_bare(request: str, form: Form, values: Fields) -> bool:
     """With no question in view, a model takes a bare `B-77` for small talk."""
-    own = set(words_of(" ".join(map(str, [*map(spoken, form.fields), *values.values()]))))
-    coded = [word for word in words_of(request) if any(map(str.isdigit, word))]
-    others = set(words_of(request)) - FILLER - own - set(coded)
-    return bool(coded) and "?" not in request and len(others) <= _BARE
+    has_digits = any(map(str.isdigit, request))
+    return has_digits and "?" not in request and len(_other_words(request, form, values)) <= _BARE
 
 
 def _is_only_a_value(request: str) -> bool:

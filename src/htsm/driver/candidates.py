@@ -29,17 +29,17 @@ class Candidate(Struct, frozen=True):
     status: str
 
 
-def _title(known: Object) -> str:
-    """Its title or name. Failing those, a code such as an order number, or any short text that it has."""
-    named = [known.fields.get(field) for field in NAMING_FIELDS]
+def _titles(known: Object) -> list[str]:
+    """Its title or name. Failing those, its codes such as an order number, and then its other short texts."""
+    named = [value for field in NAMING_FIELDS if isinstance(value := known.fields.get(field), str)]
     others = [
         value
         for field, value in known.fields.items()
         if field != "status" and isinstance(value, str) and len(value) <= 40 and not is_id(value)
     ]
-    named += sorted(others, key=lambda value: not is_code(value)) if known.memory == "inventory" else []
-    title = next((value for value in named if isinstance(value, str) and value.strip()), "")
-    return " ".join(WORD.findall(title[:80])[:_HANDLE_WORDS])
+    others = sorted(others, key=lambda value: not is_code(value)) if known.memory == "inventory" else []
+    texts = list(filter(str.strip, named))[:1] or filter(str.strip, others)
+    return [" ".join(WORD.findall(text[:80])[:_HANDLE_WORDS]) for text in texts]
 
 
 def is_code(word: object) -> bool:
@@ -71,7 +71,7 @@ class Candidates:
                     self.complete = False
                     break
                 found[id] = known
-        titles = {id: _title(known) or bound.get(id, id) for id, known in found.items()}
+        titles = {id: next(iter(_titles(known)), "") or bound.get(id, id) for id, known in found.items()}
         uses = Counter(title.lower() for title in titles.values())
         self.all = [
             _candidate(found[id], title if uses[title.lower()] == 1 else f"{title} {id}", title)
@@ -101,6 +101,7 @@ def _candidate(known: Object, handle: str, title: str) -> Candidate:
     # People write Ann for CUSTOMER#ann.
     names = (
         title,
+        *filter(None, _titles(known)[1:]),
         *([known.id.partition("#")[2]] if "#" in known.id and (not owned or "#" in title) else []),
     )
     return Candidate(known.id, handle, names, owned, status)

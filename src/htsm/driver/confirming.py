@@ -1,7 +1,7 @@
 """The second question, which comes before a change: what would you reply to these words?
 
 A small model takes "Is it closed?" and "Don't close it" for "Close it" too often to be believed once. Asked in
-another way it errs in other places, and a change is made only if two answers agree.
+another way it errs in other places, and a change is made only if both answers agree.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from typing import Any
 from htsm.driver import prompt
 from htsm.driver.asking import Asker
 from htsm.driver.choices import Sort, Step, object_schema, one_of, verbs_of, words_for
-from htsm.driver.examples import Shown, kinds_to_create, plans, sample_answer
+from htsm.driver.examples import Shown, kinds_to_create, plans, recalling, spoken_answer
 from htsm.driver.planning import MOST_EXAMPLES
 from htsm.driver.protocol import BadReply, ChatMessage
 from htsm.driver.words import FILLER, after_greeting, spoken, with_article, words_of
@@ -63,13 +63,9 @@ def _example(shown: Shown) -> list[ChatMessage]:
 def _after_a_question(
     environment: Environment, kind: str, asked: Sequence[str]
 ) -> tuple[str, list[ChatMessage]]:
-    """Words that recall our question, and examples of what may follow them.
-
-    Alone, "It cost 56" asks for nothing, and the better a model is the more surely it says so.
-    """
-    lead = f"For my {spoken(kind)} you asked for the {listed(map(spoken, asked))}. "
-    given = sample_answer(environment.types.get(kind) or ObjectType(), asked)
-    value, accepted = listed(map(str, given.values())) or "25", _reply(("create", kind))
+    """Words that recall our question, and examples of what may follow them."""
+    lead, accepted = recalling(kind, asked), _reply(("create", kind))
+    value = spoken_answer(environment.types.get(kind) or ObjectType(), asked)
     examples = (
         ("I will look it up in 2 days", _REPLIES["other"]),
         (f"Sorry, it is {value}.", accepted),

@@ -10,17 +10,16 @@ from htsm.core.records import Object
 from htsm.core.rules.transitions import state_of
 from htsm.core.turns import OpenForm
 from htsm.driver.candidates import is_code
-from htsm.driver.choices import Step, verbs_of
-from htsm.driver.confirming import Intent, intent_of, is_spelt_out, second_opinion
+from htsm.driver.choices import Step
+from htsm.driver.doubts import is_declined, objection, only_for_a_verb, passed_over
 from htsm.driver.examples import title_field
 from htsm.driver.forms import Form
 from htsm.driver.grounding import Source
 from htsm.driver.lookalikes import without_lookalikes
-from htsm.driver.moves import Move, Situation, overruled, refused
-from htsm.driver.wishes import wanted_kind
-from htsm.driver.words import clauses, first_excerpt, is_negated, mentions, spoken, trimmed, words_of
+from htsm.driver.moves import Move, Situation, refused
+from htsm.driver.words import first_excerpt, spoken, words_of
 from htsm.environment.definition import ObjectType
-from htsm.text import brief
+from htsm.text import brief, listed
 from htsm.wire.ids import is_address, kind_of
 from htsm.wire.message import Fields
 
@@ -69,35 +68,24 @@ def new_object(step: Step, situation: Situation) -> Move | None:
     if earlier and not is_filled and not _is_another(form, words, earlier):
         return None
     text = (has_parts and _excerpt(words, situation)) or situation.request
-    if objection := _objection(step, form, words, text, situation):
-        return None if step.is_wished else overruled(step, objection, situation)
-    if _is_declined(step, text, situation):
+    if instead := objection(step, form, words, text, situation):
+        return instead
+    if is_declined(step, text, situation):
         return Move("leave")
-    if _only_for_a_verb(step, words.get(title or ""), situation):
+    if only_for_a_verb(step, words.get(title or ""), situation):
         return None
     kept = without_lookalikes(situation.asker, form, words, situation.request)
-    left_out = {name: value for name, value in words.items() if value not in kept.values()}
+    remarks = {
+        f"leave out {name}": f"I left out “{brief(value, 80)}”, which does not seem to be the {spoken(name)}."
+        for name, value in words.items()
+        if value not in kept.values()
+    }
+    if others := brief(listed(passed_over(form, words, earlier, situation)), 80):
+        remarks[f"pass over {others}"] = (
+            f"I have done nothing about {others}. If you want that too, ask for it by itself."
+        )
     move = _recording(step, form, with_references(kept, form.declared, situation), situation)
-    return replace(move, left_out=left_out)
-
-
-def _objection(step: Step, form: Form, values: Fields, text: str, situation: Situation) -> Intent | None:
-    """What else the model takes the text for, unless two of its answers agree on this new object.
-
-    For a kind with lookalikes, one of the two must be the wish. A "don't", thanks or a question always prevails.
-    """
-    environment = situation.context.runtime.environment
-    if is_spelt_out(environment, step, situation.request, spoken(step.kind), *values, *values.values()):
-        return None
-    opinion = second_opinion(situation.asker, environment, text, intent_of(step))
-    agrees = opinion in (intent_of(step), ("do", form.then))
-    if step.is_wished or not form.declared.lookalikes or opinion[0] in ("leave", "thanks", "show"):
-        return None if agrees else opinion
-    wanted = wanted_kind(situation.asker, environment, text)
-    # A message can want several kinds, and the model names only one.
-    if wanted == step.kind or (wanted and agrees):
-        return None
-    return ("other", "") if agrees else opinion
+    return replace(move, remarks=remarks)
 
 
 def _recording(step: Step, form: Form, values: Fields, situation: Situation) -> Move:
@@ -166,43 +154,6 @@ def _excerpt(values: Fields, situation: Situation) -> str | None:
     if not wanted or not any(step.sort in ("do", "set", "tell") for step in situation.plan):
         return None
     return first_excerpt(situation.request, True, lambda text: wanted <= set(words_of(text)))
-
-
-def _is_declined(step: Step, text: str, situation: Situation) -> bool:
-    """Amid an order number and an amount, a model overlooks a "not". So it is also shown that clause alone.
-
-    A "don't" that is in the plan was not overlooked, and one beside a verb is about that verb.
-    """
-    if situation.has_a_dont:
-        return False
-    verbs = [
-        verb for verb in verbs_of(situation.context.runtime.environment) if not mentions(step.kind, verb)
-    ]
-    about_it = [
-        clause
-        for clause in clauses(text)
-        if mentions(clause, step.kind) and not any(mentions(clause, verb) for verb in verbs)
-    ]
-    if not about_it or about_it == [text] or not all(map(is_negated, about_it)):
-        return False
-    return situation.opinion(step, about_it[-1])[0] == "leave"
-
-
-def _only_for_a_verb(step: Step, title: str | None, situation: Situation) -> bool:
-    """Whether the request first names this thing in asking for a verb on it, as in `Close the scanner ticket`."""
-    name = set(trimmed(title or "", [step.kind]))
-    clause = (
-        first_excerpt(situation.request, True, lambda text: name <= set(words_of(text))) if name else None
-    )
-    if clause is None:
-        return False
-    beside = " ".join(word for word in words_of(clause) if word not in name)
-    return any(
-        other.sort == "do"
-        and mentions(beside, other.verb)
-        and set(trimmed(other.target, [step.kind])) <= name
-        for other in situation.plan
-    )
 
 
 def _twin(form: Form, values: Fields, situation: Situation) -> Object | None:

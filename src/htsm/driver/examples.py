@@ -15,6 +15,7 @@ from htsm.core.records import NAMING_FIELDS
 from htsm.driver.choices import Sort, setting_verbs, word_for_kind, words_for
 from htsm.driver.words import spoken, with_article
 from htsm.environment.definition import Environment, Example, ObjectType, Transition
+from htsm.text import listed
 from htsm.wire.message import Fields
 
 MODEL_AUTHOR = Author("model", "model")
@@ -141,6 +142,15 @@ def sample_answer(declared: ObjectType, asked: Sequence[str]) -> Fields:
     """Values for some of these fields, from the first example that has any."""
     found = ({name: each.fields[name] for name in asked if name in each.fields} for each in declared.examples)
     return next(filter(None, found), {})
+
+
+def spoken_answer(declared: ObjectType, asked: Sequence[str]) -> str:
+    return listed(map(str, sample_answer(declared, asked).values())) or "25"
+
+
+def recalling(kind: str, asked: Sequence[str]) -> str:
+    """Words that recall our question. Alone, "It cost 56" asks for nothing, and a good model says so."""
+    return f"For my {spoken(kind)} you asked for the {listed(map(spoken, asked))}. "
 
 
 def plans(environment: Environment, most: int) -> list[Shown]:

@@ -34,8 +34,8 @@ class Move(Struct, frozen=True):
     """For a new object or an answer: its kind, its ID if it has one, and the values that the request gave."""
     waits: bool = False
     """The request says not to carry the new object on yet."""
-    left_out: Fields = {}
-    """Values that the form had, and that the model then took for something else."""
+    remarks: dict[str, str] = {}
+    """Sentences about what the request held and the move does not use, each under a line for the log."""
 
 
 def refused(step: Step, code: str, text: str, **details: Any) -> Move:
@@ -140,6 +140,10 @@ def overruled(step: Step, opinion: Intent, situation: Situation, about: str | No
     is_alone = sum(each.sort in CHANGING and each.sort != "answer" for each in situation.plan) == 1
     if sort == "leave" or (is_alone and sort in ("thanks", "other", "show")):
         return Move("other" if sort == "show" else sort)
+    return unclear(step)
+
+
+def unclear(step: Step) -> Move:
     what = f"{spoken(step.verb)} {step.target}".strip()
     return refused(
         step, "unclear", f"Not done: {what}. The model read that in two ways. Say it in other words."

@@ -12,7 +12,7 @@ from htsm.driver.choices import CHANGING, Choices, Step, word_for_kind
 from htsm.driver.examples import kinds_to_create, plans
 from htsm.driver.parts import in_context, parts_to_replan
 from htsm.driver.protocol import ChatMessage
-from htsm.driver.wishes import kinds_with_lookalikes, wanted_kind
+from htsm.driver.wishes import has_lookalikes, wanted_kind
 from htsm.wire.ids import kind_of
 
 MOST_EXAMPLES = 40
@@ -104,7 +104,9 @@ class Planner:
         """The new object that a request wants, although its plan is only questions and small talk."""
         is_idle = all(step.sort in ("show", "thanks", "other", "conclude") for step in plan)
         is_all_news = not self._progress.count and not (self._mail and self._mail.summary)
-        if not (is_idle and is_all_news and kinds_with_lookalikes(self._environment)):
+        if not (is_idle and is_all_news and has_lookalikes(self._environment)):
             return []
         kind = wanted_kind(asker, self._environment, self._request)
-        return [Step("create", word_for_kind(self._environment, kind), kind, is_wished=True)] if kind else []
+        if kind is None or not self._environment.types[kind].lookalikes:
+            return []
+        return [Step("create", word_for_kind(self._environment, kind), kind, is_wished=True)]

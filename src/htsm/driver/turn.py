@@ -28,7 +28,6 @@ from htsm.driver.planning import Planner
 from htsm.driver.protocol import Model, ModelError
 from htsm.driver.replies import OWN_WORDS, Replies, is_echo, question
 from htsm.driver.steps import move_for
-from htsm.driver.words import spoken
 from htsm.errors import HtsmError, JournalError
 from htsm.text import brief
 from htsm.wire.ids import kind_of
@@ -147,9 +146,8 @@ class Turn:
     def _take(self, step: Step, move: Move) -> None:
         if move.command is None and move.result is None:
             return self._note(move.sort, step.text)
-        for name, value in move.left_out.items():
-            text = f"I left out “{brief(value, 80)}”, which does not seem to be the {spoken(name)}."
-            self._record(step, f"leave out {name}", Result(text=text), "")
+        for line, text in move.remarks.items():
+            self._record(step, line, Result(text=text), "")
             self._tell(text, text)
         if move.form and move.command is None:
             return self._ask_for_more(step, replace(move.form, waits=move.waits))

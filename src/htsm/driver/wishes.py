@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from htsm.driver import prompt
 from htsm.driver.asking import Asker
 from htsm.driver.choices import object_schema, one_of
-from htsm.driver.examples import kinds_to_create
+from htsm.driver.examples import kinds_to_create, recalling, requests_for, spoken_answer
 from htsm.driver.protocol import BadReply, ChatMessage
 from htsm.driver.words import spoken, words_of
 from htsm.environment.definition import Environment, ObjectType
@@ -20,11 +20,11 @@ from htsm.text import listed
 T = TypeVar("T")
 
 
-def kinds_with_lookalikes(environment: Environment) -> dict[str, ObjectType]:
-    return {kind: declared for kind, declared in kinds_to_create(environment).items() if declared.lookalikes}
+def has_lookalikes(environment: Environment) -> bool:
+    return any(declared.lookalikes for declared in kinds_to_create(environment).values())
 
 
-def _spread(groups: Sequence[Sequence[T]]) -> list[T]:
+def spread(groups: Sequence[Sequence[T]]) -> list[T]:
     """All the items, with those of each group evenly spaced. So any part of the list has a share of each."""
     places = sorted(
         ((n + 0.5) / len(group), at, n) for at, group in enumerate(groups) for n in range(len(group))
@@ -36,35 +36,62 @@ def _question(text: str) -> str:
     return f'"{text}"\nWhat does the writer want?'
 
 
-def _examples(kinds: dict[str, ObjectType], room: int) -> list[ChatMessage]:
-    """They end with a lookalike, since a small model leans towards what it saw last."""
-    requests = _spread([[(each.text, spoken(kind)) for each in it.examples] for kind, it in kinds.items()])
-    others = _spread(
-        [[(text, wish) for text in texts] for it in kinds.values() for wish, texts in it.lookalikes.items()]
-    )
-    last_first = [others[0], *_spread([others[1:], requests])]
-    exchanges = [prompt.exchange(_question(text), {"wants": wish})[::-1] for text, wish in last_first]
+def _shown(examples: Sequence[tuple[str, str]], room: int) -> list[ChatMessage]:
+    """As many as fit, counted from the end."""
+    exchanges = [
+        prompt.exchange(_question(prompt.cut(text, room // 4)), {"wants": wish})[::-1]
+        for text, wish in reversed(examples)
+    ]
     return prompt.fitting(exchanges, room)[::-1]
 
 
-def wanted_kind(asker: Asker, environment: Environment, text: str) -> str | None:
-    """The kind that the model takes `text` to ask for, of those that have lookalikes. None for a lookalike."""
-    kinds = kinds_with_lookalikes(environment)
-    offered: dict[str, str | None] = {spoken(kind): kind for kind in kinds}
-    offered = dict.fromkeys(wish for it in kinds.values() for wish in it.lookalikes) | offered
+def _examples(kinds: dict[str, ObjectType]) -> list[tuple[str, str]]:
+    """They end with a lookalike, since a small model leans towards what it saw last."""
+    requests = spread(
+        [[(each.text, spoken(kind)) for each in requests_for(kind, it)] for kind, it in kinds.items()]
+    )
+    others = spread(
+        [[(text, wish) for text in texts] for it in kinds.values() for wish, texts in it.lookalikes.items()]
+    )
+    return [others[0], *spread([others[1:], requests])][::-1]
+
+
+def _answers(kind: str, declared: ObjectType, asked: Sequence[str]) -> list[tuple[str, str]]:
+    """What may follow our question: an answer, or a turn to something else."""
+    value = spoken_answer(declared, asked)
+    answers = [
+        (text, spoken(kind))
+        for text in (f"Sorry, it is {value}.", f"I have checked, and it was {value}, thank you")
+    ]
+    others = [(texts[0], wish) for wish, texts in declared.lookalikes.items()][-2:]
+    return [(recalling(kind, asked) + text, wish) for text, wish in spread([answers, others])]
+
+
+def wanted_kind(
+    asker: Asker, environment: Environment, text: str, kind: str = "", asked: Sequence[str] = ()
+) -> str | None:
+    """The kind that the model takes `text` to ask for, or None for a lookalike.
+
+    `asked` are the fields of `kind` that `text` may be an answer about.
+    """
+    kinds = kinds_to_create(environment)
+    offered: dict[str, str | None] = dict.fromkeys(wish for it in kinds.values() for wish in it.lookalikes)
+    offered |= {spoken(each): each for each in kinds}
+    examples = _examples(kinds) + (_answers(kind, environment.types[kind], asked) if asked else [])
 
     def messages(room: int) -> list[ChatMessage]:
-        meanings = [f"{spoken(kind)}: {it.description}" for kind, it in kinds.items() if it.description]
+        meanings = [f"{spoken(each)}: {it.description}" for each, it in kinds.items() if it.description]
         task = "\n".join(["Say what the writer wants now, as JSON.", *meanings])
         opening = prompt.system(prompt.cut(task, room // 5), environment.config.model.instructions)
-        last = prompt.user(_question(prompt.cut(text, room // 2)))
-        return [opening, *_examples(kinds, room - prompt.size([opening, last])), last]
+        lead = recalling(kind, asked) if asked else ""
+        last = prompt.user(_question(lead + prompt.cut(text, room // 2)))
+        return [opening, *_shown(examples, room - prompt.size([opening, last])), last]
 
     def read(given: dict[str, Any]) -> str | None:
-        said = words_of(str(given.get("wants")))
-        for wish, kind in reversed(offered.items()):
-            if words_of(wish) == said:
-                return kind
+        said = str(given.get("wants"))
+        for wish in sorted(offered, key=lambda each: each != said):
+            if wish == said or words_of(wish) == words_of(said) != []:
+                return offered[wish]
         raise BadReply(f'"wants" must be one of: {listed(map(repr, offered), "or", 60)}.')
 
     return asker.ask(messages, object_schema({"wants": one_of(offered)}), read)

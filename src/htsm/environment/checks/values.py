@@ -1,5 +1,6 @@
 """Values of the right JSON type that a machine still cannot use. Needs neither CEL nor templates."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -142,6 +143,10 @@ def _check_lookalikes(object_type: ObjectType, path: KeyPath) -> Iterator[Findin
     place = (*path, "lookalikes")
     if object_type.lookalikes and not object_type.examples:
         yield Finding(place, "a model must see requests for this kind too; add `examples`")
+    requests = {example.text.strip().casefold() for example in object_type.examples}
+    for sort, samples in object_type.lookalikes.items():
+        if not requests.isdisjoint(text.strip().casefold() for text in samples):
+            yield Finding((*place, sort), "one of these is among the `examples` too; keep it in one place")
     like = '"invoice": ["Please send me the bill"]'
     yield from _check_samples(object_type.lookalikes, place, "kind", str(path[-1]), like)
 
@@ -152,7 +157,7 @@ def _check_samples(
     for sort, samples in lookalikes.items():
         if not (samples and all(text.strip() for text in (sort, *samples))):
             yield Finding((*place, sort), f"name a sort and give a sample, like {like}")
-        elif sort.lower().replace("_", " ").strip() == name.lower().replace("_", " "):
+        elif re.findall(r"[^\W_]+", sort.lower()) == re.findall(r"[^\W_]+", name.lower()):
             yield Finding((*place, sort), f"that is the {what} itself; name what may be mistaken for it")
 
 
