@@ -117,7 +117,12 @@ def test_values_that_contradict_a_draft_begin_another_and_each_gets_its_own_answ
     assert "(order: C-12)" in write(desk, "Refund C-12 too.", NEW, form("C-12"), form("C-12"), YES)
     assert "(order: C-12), please tell me" in write(desk, "B-77 was 30", NEW, form("B-77", 30), YES)
     write(
-        desk, "It was 25. Don't send another.", plan("refund", "don't"), form(None, 25), YES, {"wait": False}
+        desk,
+        "It was 25. Don't send another.",
+        plan("refund", "don't"),
+        form(None, 25),
+        YES,
+        {"wants": "refund"},
     )
     write(desk, "Pay back 9.50", NEW, form(None, 9.5), YES)
     write(desk, "Separately, refund 80 on K-2", NEW, form("K-2", 80), form("K-2", 80), YES)
@@ -139,7 +144,7 @@ def test_neither_thanks_nor_a_message_after_a_dont_completes_a_draft(desk, write
 
 def test_the_model_decides_whether_a_dont_keeps_a_new_object_back(desk, write):
     text = "Start a refund of 40 for B-1 but don't send it in yet"
-    write(desk, text, plan("refund", "don't"), form("B-1", 40), YES, {"wait": True})
+    write(desk, text, plan("refund", "don't"), form("B-1", 40), YES, {"wants": "delay"})
     assert refunds(desk) == [("B-1", 40, "DRAFT")]
 
 
@@ -247,7 +252,7 @@ def test_the_plan_shows_polite_requests_beside_polite_mail_that_asks_for_nothing
     [("Don't refund A-1, it came.", plan("don't", "refund")), ("Don't withdraw that refund.", NEW)],
 )
 def test_a_dont_about_something_else_does_not_stop_a_new_object(desk, write, first, steps):
-    wait = [{"wait": False}] * (steps != NEW)
+    wait = [{"wants": "refund"}] * (steps != NEW)
     write(desk, f"{first} Send back the 20 for B-2.", steps, form("B-2", 20), YES, *wait)
     assert refunds(desk) == [("B-2", 20, "APPROVED")]
 
@@ -264,7 +269,8 @@ def test_a_dont_about_something_else_does_not_stop_a_new_object(desk, write, fir
 def test_a_wish_to_wait_outlasts_the_question_for_a_missing_field(
     desk, write, steps, first, ending, then, status
 ):
-    write(desk, "Start a refund for B-1, but do not submit it yet", steps, first, YES, {"wait": True})
+    delay = [{"wants": "delay"}] * (steps == NEW)
+    write(desk, "Start a refund for B-1, but do not submit it yet", steps, first, YES, *delay)
     write(desk, f"It was 40 for B-1{ending}", then, form("B-1", 40), YES)
     assert refunds(desk) == [("B-1", 40, status)]
 
@@ -294,3 +300,19 @@ def test_a_second_order_that_the_plan_overlooks_is_mentioned(desk, write, text, 
 def test_an_order_that_has_its_own_step_is_not_said_to_be_passed_over(desk, write):
     script = plan("refund", "refund"), form("L-1", 15), YES, form("L-2", 25), YES
     assert "nothing about" not in write(desk, "Refund 15 for order L-1 and 25 for order L-2", *script)
+
+
+@pytest.mark.parametrize(
+    ("text", "order"),
+    [
+        ("It was 581 euro in all, and I want 30", None),
+        ("Of the $581, I want 30", None),
+        ("I paid EUR 581 and want 30", None),
+        ("Refund 581 $30", "581"),
+        ("Refund 30 euro 581", "581"),
+        ("Order 581 came to $581, and I want 30", "581"),
+    ],
+)
+def test_a_sum_of_money_is_no_order_number(desk, write, text, order):
+    write(desk, text, NEW, form("581", 30), YES)
+    assert refunds(desk) == [(order, 30, "APPROVED" if order else "DRAFT")]

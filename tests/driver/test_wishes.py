@@ -105,7 +105,8 @@ def test_a_question_is_still_answered_when_the_wish_is_overruled(desk, write):
 def test_a_wish_neither_makes_thanks_an_answer_nor_an_answer_a_second_refund(desk, write):
     write(desk, "Please refund order B-77.", NEW, form("B-77"), YES, wants("refund"))
     thanks = form(None, 5), opinion("You are welcome")
-    write(desk, "Thanks, you deserve 5 stars for speed", plan("thanks"), wants("refund"), *thanks, *thanks)
+    script = *thanks, wants("nothing"), *thanks
+    write(desk, "Thanks, you deserve 5 stars for speed", plan("thanks"), wants("refund"), *script)
     assert refunds(desk) == [("B-77", None, "DRAFT")]
     write(
         desk,
@@ -116,6 +117,13 @@ def test_a_wish_neither_makes_thanks_an_answer_nor_an_answer_a_second_refund(des
         YES,
         wants("refund"),
     )
+    assert refunds(desk) == PAID
+
+
+def test_a_polite_answer_is_taken_if_the_wish_says_that_it_is_one(desk, write):
+    write(desk, "Please refund order B-77.", NEW, form("B-77"), YES, wants("refund"))
+    script = plan("thanks"), wants("nothing"), form(None, 30), opinion("You are welcome"), wants("refund")
+    write(desk, "Thanks for writing back so soon! The receipt says 30. Have a good day", *script)
     assert refunds(desk) == PAID
 
 

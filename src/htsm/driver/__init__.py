@@ -26,7 +26,7 @@ The questions:
     choices        the steps that a plan may have, as a JSON Schema and as a check
     forms          a kind's form
     confirming     the second opinion
-    wishes         what the writer wants, for a kind that lists what may be mistaken for it
+    wishes         what the writer wants: a kind, something that may be mistaken for it, or a delay
     lookalikes     what a value is, for a field that lists what may be mistaken for it
     prompt         the chat messages
     examples       worked examples, made from the machine's own kinds and verbs

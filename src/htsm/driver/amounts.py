@@ -26,6 +26,7 @@ _OF_THE_CLOCK = re.compile(r" (?:[ap]\.m\b|pm\b|am\b(?! (?:i|an?|not)\b)|o['’]
 """After an hour."""
 _NOT_A_COUNT = re.compile(r"\b(?:no|any|every|some|the|this|that|which|new|wrong|other)[ -]$", re.IGNORECASE)
 """Before `one`."""
+_CURRENCY = r"(?:[$£€¥₹]|(?<![a-z])(?:eur|usd|gbp|chf|cad|aud|euros?|dollars?|pounds?|bucks)\b)"
 
 
 class Number(NamedTuple):
@@ -69,3 +70,15 @@ def _from_words(text: str) -> int:
         else:
             group += _VALUES.get(word, 0)
     return total + group
+
+
+def is_only_money(value: str, text: str) -> bool:
+    """Whether the text has this number only as a sum of money, as in `$58` or `58 euro`."""
+    if not re.fullmatch(r"[0-9.,]{1,20}", value):
+        return False
+    # In `58214 $30` and `30 euro 58214`, the currency belongs to the other number.
+    before = rf"((?<![0-9])(?<![0-9] ){_CURRENCY} |{_CURRENCY})?"
+    after = rf"( ?{_CURRENCY}(?! ?[0-9]))?"
+    pattern = rf"{before}(?<![0-9]){re.escape(value)}(?![0-9]){after}"
+    places = re.findall(pattern, text, re.IGNORECASE)
+    return bool(places) and all(map(any, places))

@@ -99,15 +99,16 @@ def answer(step: Step, situation: Situation) -> Move | None:
         text = first_excerpt(text, False, lambda part: Source(part).fields(words, {}) == words) or text
     asked = form.missing(opened.fields)
     opinion = situation.opinion(Step("create", kind=step.kind), text, asked=asked)[0]
+    if opinion == "leave" or (opinion == "show" and not _is_only_a_value(situation.request)):
+        return None
     is_chat = opinion in ("thanks", "other") and sorts <= {"thanks", "other", "show"}
-    if opinion == "leave" or (is_chat and not _is_bare(situation.request, form, words)):
-        return None
-    if opinion == "show" and not _is_only_a_value(situation.request):
-        return None
     if form.declared.lookalikes and _other_words(situation.request, form, words):
+        # The wish tells a polite answer from small talk far better than the plan and the second opinion do.
         environment = situation.context.runtime.environment
         if wanted_kind(situation.asker, environment, text, form.kind, asked or form.needed) != form.kind:
             return None
+    elif is_chat and not _is_bare(situation.request, form, words):
+        return None
     move = (
         completing(form, opened.id, values, opened.fields)
         if opened.id

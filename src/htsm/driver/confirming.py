@@ -14,7 +14,7 @@ from htsm.driver.choices import Sort, Step, object_schema, one_of, verbs_of, wor
 from htsm.driver.examples import Shown, kinds_to_create, plans, recalling, spoken_answer
 from htsm.driver.planning import MOST_EXAMPLES
 from htsm.driver.protocol import BadReply, ChatMessage
-from htsm.driver.words import FILLER, after_greeting, spoken, with_article, words_of
+from htsm.driver.words import FILLER, after_greeting, spoken, words_of
 from htsm.environment.definition import Environment, ObjectType
 from htsm.text import listed
 
@@ -124,28 +124,3 @@ def second_opinion(
     if reply == _REPLIES["other"] and (rest := after_greeting(text)):
         reply = asker.ask(partial(messages, rest), schema, read)
     return offered[reply]
-
-
-def says_to_wait(asker: Asker, kind: str, verb: str, text: str) -> bool:
-    """Whether a request for a new object says not to apply `verb` to it yet."""
-    noun, action = with_article(spoken(kind)), spoken(verb)
-    examples = (
-        (f"Start {noun}, but do not {action} it yet", True),
-        (f"I want {noun}. Don't phone me about it.", False),
-        (f"Draft {noun} for me and hold it until I say so", True),
-        (f"No need for a letter, just {noun} please", False),
-    )
-
-    def messages(room: int) -> list[ChatMessage]:
-        task = f"Each message asks for {noun}. Must we wait before we {action} it? Answer as JSON."
-        shown = [
-            message for request, wait in examples for message in prompt.exchange(request, {"wait": wait})
-        ]
-        return [prompt.system(task), *shown, prompt.user(prompt.cut(text, room // 2))]
-
-    def read(given: dict[str, Any]) -> bool:
-        if not isinstance(wait := given.get("wait"), bool):
-            raise BadReply('The answer must be {"wait": true} or {"wait": false}.')
-        return wait
-
-    return asker.ask(messages, object_schema({"wait": {"type": "boolean"}}), read)

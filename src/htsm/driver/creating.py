@@ -9,6 +9,7 @@ from htsm.core.names.spelling import canonical
 from htsm.core.records import Object
 from htsm.core.rules.transitions import state_of
 from htsm.core.turns import OpenForm
+from htsm.driver.amounts import is_only_money
 from htsm.driver.candidates import is_code
 from htsm.driver.choices import Step
 from htsm.driver.doubts import is_declined, objection, only_for_a_verb, passed_over
@@ -46,7 +47,12 @@ def with_references(fields: Fields, declared: ObjectType, situation: Situation) 
 
 def grounded(form: Form, given: Fields, situation: Situation) -> Fields:
     types = {name: each.type for name, each in form.fields.items()} if form.declared.fields else {}
-    offered = {name: value for name, value in given.items() if name in types or not form.declared.fields}
+    offered = {
+        name: value
+        for name, value in given.items()
+        if (name in types or not form.declared.fields)
+        and not (form.wants_a_code(name) and is_only_money(str(value), situation.source))
+    }
     return Source(situation.source, form.kind).fields(offered, types)
 
 

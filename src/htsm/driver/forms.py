@@ -71,11 +71,13 @@ class Form:
             else list(self.fields)
         )
 
-    def is_unlike_its_codes(self, name: str, value: object) -> bool:
-        """Whether a needed field gets plain words, although its examples all give a code such as B-77."""
+    def wants_a_code(self, name: str) -> bool:
+        """Whether this is a needed field whose examples all give a code such as B-77."""
         samples = [each.fields[name] for each in self.declared.examples if name in each.fields]
-        wants_a_code = name in self.needed and len(samples) > 1 and all(map(is_code, samples))
-        return wants_a_code and isinstance(value, str) and not any(map(str.isdigit, value))
+        return name in self.needed and len(samples) > 1 and all(map(is_code, samples))
+
+    def is_unlike_its_codes(self, name: str, value: object) -> bool:
+        return self.wants_a_code(name) and isinstance(value, str) and not any(map(str.isdigit, value))
 
     @property
     def schema(self) -> Schema:

@@ -16,9 +16,10 @@ from htsm.core.turns import OpenForm, TurnProgress
 from htsm.driver.asking import Asker
 from htsm.driver.candidates import Candidates
 from htsm.driver.choices import CHANGING, Sort, Step
-from htsm.driver.confirming import Intent, intent_of, is_spelt_out, says_to_wait, second_opinion
+from htsm.driver.confirming import Intent, intent_of, is_spelt_out, second_opinion
 from htsm.driver.forms import Form
 from htsm.driver.targets import Target, Targets
+from htsm.driver.wishes import wants_a_delay
 from htsm.driver.words import clauses, is_negated, mentions, spoken, trimmed
 from htsm.wire.message import Fields
 
@@ -87,13 +88,19 @@ class Situation(Struct, frozen=True):
         return Form(self.context.runtime.environment, kind, self.sender)
 
     def waits(self, form: Form) -> bool:
-        """Whether a "don't", or an unplanned mention of this form's `then`, says to wait. Only the model can tell."""
+        """Whether a "don't", or an unplanned mention of this form's `then`, says to wait.
+
+        The model is asked, unless the plan's "don't" stands beside that very verb.
+        """
         if not form.then:
             return False
-        is_unplanned = mentions(self.request, form.then) and not self.asks_to_carry_on(form)
         # Where the verb is the kind's own name, as BOOK is of BOOKING, every request has it.
-        is_in_doubt = self.has_a_dont or (is_unplanned and not mentions(spoken(form.kind), form.then))
-        return is_in_doubt and says_to_wait(self.asker, form.kind, form.then, self.request)
+        is_named = mentions(self.request, form.then) and not mentions(spoken(form.kind), form.then)
+        negated = (mentions(each, form.then) and is_negated(each) for each in clauses(self.request))
+        if self.has_a_dont and is_named and any(negated):
+            return True
+        is_in_doubt = self.has_a_dont or (is_named and not self.asks_to_carry_on(form))
+        return is_in_doubt and wants_a_delay(self.asker, form.kind, form.declared, self.request)
 
     def asks_to_carry_on(self, form: Form) -> bool:
         """Whether the plan has this form's `then`, and a clause has that verb with no "not" beside it."""

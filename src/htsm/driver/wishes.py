@@ -1,11 +1,12 @@
-"""A further question, for kinds that list `lookalikes`: what does the writer want?
+"""A further question: what does the writer want? This kind, one of its `lookalikes`, or a delay?
 
 A plan can only call a message a request for the kind, a question or small talk. So a small model takes a story that
 ends in a request for small talk, and a wish for an exchange for a refund. With a name for each other wish, it errs
 far less.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Any, TypeVar
 
 from htsm.driver import prompt
@@ -13,11 +14,12 @@ from htsm.driver.asking import Asker
 from htsm.driver.choices import object_schema, one_of
 from htsm.driver.examples import kinds_to_create, recalling, requests_for, spoken_answer
 from htsm.driver.protocol import BadReply, ChatMessage
-from htsm.driver.words import spoken, words_of
+from htsm.driver.words import spoken, with_article, words_of
 from htsm.environment.definition import Environment, ObjectType
 from htsm.text import listed
 
 T = TypeVar("T")
+_TASK = "Say what the writer wants now, as JSON."
 
 
 def has_lookalikes(environment: Environment) -> bool:
@@ -81,17 +83,48 @@ def wanted_kind(
 
     def messages(room: int) -> list[ChatMessage]:
         meanings = [f"{spoken(each)}: {it.description}" for each, it in kinds.items() if it.description]
-        task = "\n".join(["Say what the writer wants now, as JSON.", *meanings])
+        task = "\n".join([_TASK, *meanings])
         opening = prompt.system(prompt.cut(task, room // 5), environment.config.model.instructions)
         lead = recalling(kind, asked) if asked else ""
         last = prompt.user(_question(lead + prompt.cut(text, room // 2)))
         return [opening, *_shown(examples, room - prompt.size([opening, last])), last]
 
-    def read(given: dict[str, Any]) -> str | None:
+    return offered[_ask(asker, messages, list(offered))]
+
+
+def wants_a_delay(asker: Asker, kind: str, declared: ObjectType, text: str) -> bool:
+    """Whether a request for a new object says not to apply its `then` yet.
+
+    Asked only for a yes or a no, a model says yes to most mail that tells a story.
+    """
+    wish, noun, verb = spoken(kind), with_article(spoken(kind)), spoken(declared.then)
+    delay = "delay" if wish != "delay" else "pause"
+    own = cycle(each.text for each in requests_for(kind, declared))
+    examples = (
+        (f"Start {noun}, but do not {verb} it yet", delay),
+        (f"I want {noun}. Don't phone me about it.", wish),
+        (next(own), wish),
+        (f"Draft {noun} for me and hold it until I say so", delay),
+        (f"{next(own)} But please wait until I have checked.", delay),
+        (f"No need for a letter, just {noun} please", wish),
+        (next(own), wish),
+        (f"{next(own)} Don't go ahead with it before Monday.", delay),
+        (f"Note down {noun}. There is no need to {verb} it.", delay),
+    )
+
+    def messages(room: int) -> list[ChatMessage]:
+        opening, last = prompt.system(_TASK), prompt.user(_question(prompt.cut(text, room // 2)))
+        return [opening, *_shown(examples, room - prompt.size([opening, last])), last]
+
+    return _ask(asker, messages, [wish, delay]) == delay
+
+
+def _ask(asker: Asker, messages: Callable[[int], list[ChatMessage]], offered: list[str]) -> str:
+    def read(given: dict[str, Any]) -> str:
         said = str(given.get("wants"))
         for wish in sorted(offered, key=lambda each: each != said):
             if wish == said or words_of(wish) == words_of(said) != []:
-                return offered[wish]
+                return wish
         raise BadReply(f'"wants" must be one of: {listed(map(repr, offered), "or", 60)}.')
 
     return asker.ask(messages, object_schema({"wants": one_of(offered)}), read)
