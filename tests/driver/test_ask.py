@@ -350,6 +350,8 @@ def test_an_object_with_no_title_can_be_named_by_any_of_its_short_texts(make_mac
     items = {"REPAIR#a": ("14B", "dishwasher"), "REPAIR#b": ("20C", "shower"), "REPAIR#c": ("31A", "shower")}
     inventory = {id: {"flat": flat, "item": item} for id, (flat, item) in items.items()}
     machine = make_machine({"types": {"REPAIR": repair}, "inventory": inventory})
+    mistaken = plan(step("close", target="14B")), opinion("OK, close")
+    assert not ask(machine, "Could you close 99Z? It is a dishwasher", *mistaken).ok
     for item, code in (("dishwasher", None), ("shower", "ambiguous")):
         script = plan(step("close", target=f"{item} repair")), opinion("OK, close")
         assert ask(machine, f"Could you close the {item} repair?", *script).code == code

@@ -316,3 +316,35 @@ def test_an_order_that_has_its_own_step_is_not_said_to_be_passed_over(desk, writ
 def test_a_sum_of_money_is_no_order_number(desk, write, text, order):
     write(desk, text, NEW, form("581", 30), YES)
     assert refunds(desk) == [(order, 30, "APPROVED" if order else "DRAFT")]
+
+
+@pytest.mark.parametrize("order", ["$581", "581 euro"])
+def test_a_sum_with_its_currency_is_no_order_number(desk, write, order):
+    write(desk, f"It was {order} in all, and I want 30", NEW, form(order, 30), YES)
+    assert refunds(desk) == [(None, 30, "DRAFT")]
+
+
+@pytest.mark.parametrize(
+    ("rest", "script", "is_said"),
+    [
+        ("and 25 for L-2", (plan("refund", "refund"), form("L-1", 15), YES, form("L-1", 15)), True),
+        ("and 25 for L-2. Don't phone.", (plan("refund", "don't"), form("L-1", 15), YES, {"wants": "refund"}), True),
+        ("but not for L-2", (plan("refund", "don't"), form("L-1", 15), YES, {"wants": "refund"}), False),
+        ("and how is L-2?", (plan("refund", step("how", target="L-2")), form("L-1", 15), YES), False),
+    ],
+)  # fmt: skip
+def test_a_second_order_is_mentioned_unless_another_step_is_for_it(desk, write, rest, script, is_said):
+    assert ("nothing about L-2" in write(desk, f"Refund 15 for L-1 {rest}", *script)) == is_said
+
+
+@pytest.mark.parametrize("more", ["Don't forget to submit it!", "I could not submit the form. Don't phone."])
+def test_the_model_weighs_a_dont_that_is_not_right_before_the_verb(desk, write, more):
+    script = plan("refund", "don't"), form("B-77", 30), YES, {"wants": "refund"}
+    write(desk, f"Order B-77 broke, refund 30. {more}", *script)
+    assert refunds(desk) == [("B-77", 30, "APPROVED")]
+
+
+def test_a_message_that_the_second_opinion_takes_for_another_verb_is_no_answer(desk, write):
+    write(desk, "Please refund order B-77.", NEW, form("B-77"), YES)
+    write(desk, "Withdraw the 30 dollar one", plan("hello"), form(None, 30), opinion("OK, withdraw"))
+    assert refunds(desk) == [("B-77", None, "DRAFT")]

@@ -59,6 +59,11 @@ def test_a_second_opinion_that_names_other_work_is_never_outvoted(desk, write, r
     assert refunds(desk) == []
 
 
+@pytest.mark.parametrize("reply", ["You are welcome", "What? Let me look", "No, I won't"])
+def test_a_wish_that_is_overruled_beside_thanks_still_gets_a_reply(desk, write, reply):
+    assert "I was not sure" in write(desk, TEXT, plan("thanks"), wants("refund"), FILLED, opinion(reply))
+
+
 def test_a_wish_for_something_else_is_not_asked_to_be_said_again(desk, write):
     said = write(desk, TEXT, NEW, FILLED, opinion("OK, change"), wants("exchange"))
     assert said == "I have changed nothing. You can ask me for a refund."

@@ -26,7 +26,8 @@ _OF_THE_CLOCK = re.compile(r" (?:[ap]\.m\b|pm\b|am\b(?! (?:i|an?|not)\b)|o['’]
 """After an hour."""
 _NOT_A_COUNT = re.compile(r"\b(?:no|any|every|some|the|this|that|which|new|wrong|other)[ -]$", re.IGNORECASE)
 """Before `one`."""
-_CURRENCY = r"(?:[$£€¥₹]|(?<![a-z])(?:eur|usd|gbp|chf|cad|aud|euros?|dollars?|pounds?|bucks)\b)"
+_SUM, _SIGN = "[0-9.,]{1,20}", "[$£€¥₹]"
+_CURRENCY = rf"(?:{_SIGN}|(?<![a-z])(?:eur|usd|gbp|chf|cad|aud|euros?|dollars?|pounds?|bucks)\b)"
 
 
 class Number(NamedTuple):
@@ -73,9 +74,9 @@ def _from_words(text: str) -> int:
 
 
 def is_only_money(value: str, text: str) -> bool:
-    """Whether the text has this number only as a sum of money, as in `$58` or `58 euro`."""
-    if not re.fullmatch(r"[0-9.,]{1,20}", value):
-        return False
+    """Whether this is a sum of money, as `$58` and `58 euro` are, or a number that the text has only as one."""
+    if not re.fullmatch(_SUM, value):
+        return bool(re.fullmatch(rf"{_SIGN} ?{_SUM}|{_SUM} ?{_CURRENCY}", value, re.IGNORECASE))
     # In `58214 $30` and `30 euro 58214`, the currency belongs to the other number.
     before = rf"((?<![0-9])(?<![0-9] ){_CURRENCY} |{_CURRENCY})?"
     after = rf"( ?{_CURRENCY}(?! ?[0-9]))?"

@@ -98,11 +98,14 @@ def answer(step: Step, situation: Situation) -> Move | None:
     if "leave" in sorts:
         text = first_excerpt(text, False, lambda part: Source(part).fields(words, {}) == words) or text
     asked = form.missing(opened.fields)
-    opinion = situation.opinion(Step("create", kind=step.kind), text, asked=asked)[0]
+    opinion, meaning = situation.opinion(Step("create", kind=step.kind), text, asked=asked)
+    has_words = bool(_other_words(situation.request, form, words))
+    if has_words and opinion in ("do", "create") and meaning not in (form.then, form.kind):
+        return None
     if opinion == "leave" or (opinion == "show" and not _is_only_a_value(situation.request)):
         return None
     is_chat = opinion in ("thanks", "other") and sorts <= {"thanks", "other", "show"}
-    if form.declared.lookalikes and _other_words(situation.request, form, words):
+    if form.declared.lookalikes and has_words:
         # The wish tells a polite answer from small talk far better than the plan and the second opinion do.
         environment = situation.context.runtime.environment
         if wanted_kind(situation.asker, environment, text, form.kind, asked or form.needed) != form.kind:

@@ -27,6 +27,8 @@ class Candidate(Struct, frozen=True):
     """What people may call it."""
     owned: bool
     status: str
+    texts: tuple[str, ...] = ()
+    """Its other short texts, if it has no title. They name it only where the model and the request both use them."""
 
 
 def _titles(known: Object) -> list[str]:
@@ -101,10 +103,9 @@ def _candidate(known: Object, handle: str, title: str) -> Candidate:
     # People write Ann for CUSTOMER#ann.
     names = (
         title,
-        *filter(None, _titles(known)[1:]),
         *([known.id.partition("#")[2]] if "#" in known.id and (not owned or "#" in title) else []),
     )
-    return Candidate(known.id, handle, names, owned, status)
+    return Candidate(known.id, handle, names, owned, status, tuple(_titles(known)[1:]))
 
 
 def _interleaved(lists: Iterable[Sequence[str]]) -> Iterator[str]:

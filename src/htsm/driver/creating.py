@@ -20,7 +20,7 @@ from htsm.driver.lookalikes import without_lookalikes
 from htsm.driver.moves import Move, Situation, refused
 from htsm.driver.words import first_excerpt, spoken, words_of
 from htsm.environment.definition import ObjectType
-from htsm.text import brief, listed
+from htsm.text import brief
 from htsm.wire.ids import is_address, kind_of
 from htsm.wire.message import Fields
 
@@ -72,7 +72,7 @@ def new_object(step: Step, situation: Situation) -> Move | None:
         if not form.is_unlike_its_codes(name, value)
     }
     if earlier and not is_filled and not _is_another(form, words, earlier):
-        return None
+        return Move("other", remarks=passed_over(form, [*earlier, words], situation))
     text = (has_parts and _excerpt(words, situation)) or situation.request
     if instead := objection(step, form, words, text, situation):
         return instead
@@ -86,10 +86,7 @@ def new_object(step: Step, situation: Situation) -> Move | None:
         for name, value in words.items()
         if value not in kept.values()
     }
-    if others := brief(listed(passed_over(form, words, earlier, situation)), 80):
-        remarks[f"pass over {others}"] = (
-            f"I have done nothing about {others}. If you want that too, ask for it by itself."
-        )
+    remarks |= passed_over(form, [*earlier, words], situation)
     move = _recording(step, form, with_references(kept, form.declared, situation), situation)
     return replace(move, remarks=remarks)
 

@@ -3,12 +3,13 @@
 import re
 
 from htsm.driver.candidates import is_code
-from htsm.driver.choices import CHANGING, Step, verbs_of
+from htsm.driver.choices import Step, verbs_of
 from htsm.driver.confirming import intent_of, is_spelt_out, second_opinion
 from htsm.driver.forms import Form
 from htsm.driver.moves import Move, Situation, overruled, unclear
 from htsm.driver.wishes import wanted_kind
 from htsm.driver.words import WORD, clauses, first_excerpt, is_negated, mentions, spoken, trimmed, words_of
+from htsm.text import brief, listed
 from htsm.wire.message import Fields
 
 
@@ -27,8 +28,9 @@ def objection(step: Step, form: Form, values: Fields, text: str, situation: Situ
     if opinion in (intent_of(step), ("do", form.then)):
         return None
     if step.is_wished:
-        # The plan may be only thanks, which get no reply, so a doubt must be spoken.
-        return Move("other") if asks_for_nothing else unclear(step)
+        # Thanks get no reply, so beside them a doubt must be spoken.
+        is_silent = all(each.is_wished or each.sort in ("thanks", "answer") for each in situation.plan)
+        return Move("other") if opinion[0] in ("leave", "show") and not is_silent else unclear(step)
     return overruled(step, opinion, situation)
 
 
@@ -69,17 +71,25 @@ def only_for_a_verb(step: Step, title: str | None, situation: Situation) -> bool
     )
 
 
-def passed_over(form: Form, values: Fields, earlier: list[Fields], situation: Situation) -> list[str]:
-    """Codes that are like this object's, as a second order number is, and that no step of the plan can be for."""
-    changing = [
-        each for each in situation.plan if each.sort in (*CHANGING, "leave") and each.sort != "answer"
+def passed_over(form: Form, filled: list[Fields], situation: Situation) -> dict[str, str]:
+    """A remark on the codes, such as a second order number, that are like those in the `filled` forms and that
+    no step is for. It is made with the plan's last form of the kind.
+    """
+    if sum(each.sort == "create" and each.kind == form.kind for each in situation.plan) > len(filled):
+        return {}
+    taken = [str(value) for each in filled for value in each.values()]
+    taken += [
+        f"{each.target} {each.text} {list(each.fields.values())}"
+        for each in situation.plan
+        if each.sort != "create"
     ]
-    if len(changing) > len(earlier) + 1:
-        return []
-    used = {str(value).casefold() for each in (values, *earlier) for value in each.values()}
-    shapes = {_shape(str(values[name])) for name in form.needed if is_code(values.get(name))}
+    taken += filter(is_negated, clauses(situation.request)) if situation.has_a_dont else ()
+    used = set(words_of(" ".join(taken)))
+    shapes = {_shape(str(each[name])) for each in filled for name in form.needed if is_code(each.get(name))}
     codes = dict.fromkeys(filter(is_code, WORD.findall(situation.request)))
-    return [code for code in codes if _shape(code) in shapes and code.casefold() not in used]
+    left = brief(listed([code for code in codes if _shape(code) in shapes and code.lower() not in used]), 80)
+    text = f"I have done nothing about {left}. If you want that too, ask for it by itself."
+    return {f"pass over {left}": text} if left else {}
 
 
 def _shape(code: str) -> str:

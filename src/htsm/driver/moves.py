@@ -20,7 +20,7 @@ from htsm.driver.confirming import Intent, intent_of, is_spelt_out, second_opini
 from htsm.driver.forms import Form
 from htsm.driver.targets import Target, Targets
 from htsm.driver.wishes import wants_a_delay
-from htsm.driver.words import clauses, is_negated, mentions, spoken, trimmed
+from htsm.driver.words import clauses, forbids, is_negated, mentions, spoken, trimmed
 from htsm.wire.message import Fields
 
 
@@ -90,14 +90,13 @@ class Situation(Struct, frozen=True):
     def waits(self, form: Form) -> bool:
         """Whether a "don't", or an unplanned mention of this form's `then`, says to wait.
 
-        The model is asked, unless the plan's "don't" stands beside that very verb.
+        The model is asked, unless the plan's "don't" stands right before that verb.
         """
         if not form.then:
             return False
         # Where the verb is the kind's own name, as BOOK is of BOOKING, every request has it.
         is_named = mentions(self.request, form.then) and not mentions(spoken(form.kind), form.then)
-        negated = (mentions(each, form.then) and is_negated(each) for each in clauses(self.request))
-        if self.has_a_dont and is_named and any(negated):
+        if self.has_a_dont and is_named and forbids(self.request, form.then):
             return True
         is_in_doubt = self.has_a_dont or (is_named and not self.asks_to_carry_on(form))
         return is_in_doubt and wants_a_delay(self.asker, form.kind, form.declared, self.request)

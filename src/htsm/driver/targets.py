@@ -48,6 +48,9 @@ class Targets:
         if len(ids) == 1:
             return self._if_named(ids[0], name, near)
         if holds(self._words, name):
+            ids = ids or self._with_text(name, kinds)
+            if len(ids) == 1:
+                return Target("known", ids[0], tuple(name))
             similar = tuple(ids or self._similar(name))
             spelt = said if is_id(said) else " ".join(name)
             return Target("several" if ids else "unknown", spelt, tuple(name), similar)
@@ -68,6 +71,14 @@ class Targets:
             or (len(known) > 1 and set(known) <= set(name))
         ]
         return list(dict.fromkeys(same or partly))
+
+    def _with_text(self, name: list[str], kinds: Sequence[str]) -> list[str]:
+        return [
+            each.id
+            for each in self._candidates.all
+            if (not kinds or kind_of(each.id) in kinds)
+            and any(holds(words_of(text), name) for text in each.texts)
+        ]
 
     def _similar(self, name: list[str]) -> list[str]:
         shared = {each.id: len(set(self._names(each)[0]) & set(name)) for each in self._candidates.all}

@@ -144,11 +144,11 @@ class Turn:
         return steps if self._progress.count else with_answer(self._context, steps)
 
     def _take(self, step: Step, move: Move) -> None:
-        if move.command is None and move.result is None:
-            return self._note(move.sort, step.text)
         for line, text in move.remarks.items():
             self._record(step, line, Result(text=text), "")
             self._tell(text, text)
+        if move.command is None and move.result is None:
+            return self._note(move.sort, step.text)
         if move.form and move.command is None:
             return self._ask_for_more(step, replace(move.form, waits=move.waits))
         result = self._run(step, move)

@@ -9,8 +9,9 @@ FILLER = frozenset(
     that the their them these this those to with your""".split()  # noqa: SIM905
 )
 """Words that are no part of a name when they stand at its edge."""
-_SENTENCES = re.compile(r"(?<=[.!?;])\s+|\n+|,?\s+but\s+", re.IGNORECASE)
-_CLAUSES = re.compile(r",?\s+(?:and|then)\s+|,\s+", re.IGNORECASE)
+# A match may begin only where a run of spaces does, or a long run would take quadratic time.
+_SENTENCES = re.compile(r"(?<=[.!?;])\s+|\n+|,?(?<![^\S\n])[^\S\n]+but\s+", re.IGNORECASE)
+_CLAUSES = re.compile(r",?(?<!\s)\s+(?:and|then)\s+|,\s+", re.IGNORECASE)
 _GREETING = 4
 _NEGATION = re.compile(r"\b(?:no(?![.:])|not|never|dont)\b|n['’]t\b", re.IGNORECASE)
 
@@ -73,6 +74,13 @@ def after_greeting(text: str) -> str:
 
 def is_negated(text: str) -> bool:
     return bool(_NEGATION.search(text))
+
+
+def forbids(text: str, verb: str) -> bool:
+    """Whether a "don't" stands right before this verb."""
+    words = words_of(text.replace("’", "'"))
+    donts = ("don't", "dont", "do not", "no need to")
+    return any(holds(words, f"{dont} {spoken(verb)}".split()) for dont in donts)
 
 
 def first_excerpt(text: str, by_clause: bool, *tests: Callable[[str], bool]) -> str | None:
