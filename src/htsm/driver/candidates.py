@@ -73,10 +73,13 @@ class Candidates:
                     self.complete = False
                     break
                 found[id] = known
-        titles = {id: next(iter(_titles(known)), "") or bound.get(id, id) for id, known in found.items()}
+        texts = {id: _titles(known) for id, known in found.items()}
+        titles = {id: next(iter(texts[id]), "") or bound.get(id, id) for id in found}
         uses = Counter(title.lower() for title in titles.values())
         self.all = [
-            _candidate(found[id], title if uses[title.lower()] == 1 else f"{title} {id}", title)
+            _candidate(
+                found[id], title if uses[title.lower()] == 1 else f"{title} {id}", title, texts[id][1:]
+            )
             for id, title in sorted(titles.items(), key=lambda pair: (pair[1].lower(), pair[0]))
         ]
         self.recent = list(bound)[::-1]
@@ -97,7 +100,7 @@ class Candidates:
         return next((each for each in self.all if each.id == id), None)
 
 
-def _candidate(known: Object, handle: str, title: str) -> Candidate:
+def _candidate(known: Object, handle: str, title: str, texts: list[str]) -> Candidate:
     owned = known.memory == "inventory"
     status = " ".join(WORD.findall(str(known.fields.get("status", ""))[:40]))
     # People write Ann for CUSTOMER#ann.
@@ -105,7 +108,7 @@ def _candidate(known: Object, handle: str, title: str) -> Candidate:
         title,
         *([known.id.partition("#")[2]] if "#" in known.id and (not owned or "#" in title) else []),
     )
-    return Candidate(known.id, handle, names, owned, status, tuple(_titles(known)[1:]))
+    return Candidate(known.id, handle, names, owned, status, tuple(texts))
 
 
 def _interleaved(lists: Iterable[Sequence[str]]) -> Iterator[str]:
