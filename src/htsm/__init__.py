@@ -90,7 +90,7 @@ if TYPE_CHECKING:
     from htsm.wire.message import Action, Message
     from htsm.wire.reader import parse
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [  # noqa: RUF022
     # Machines
     "Machine", "Actor", "AsyncMachine", "AsyncActor", "Driver", "Gate", "Event", "Tick", "Clock", "FakeClock",

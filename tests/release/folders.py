@@ -5,14 +5,21 @@ import re
 import zipfile
 
 from htsm import FakeClock, Machine
-from tests.release.recordings import at_least, steady
+from tests.release.recordings import at_least
 from tests.release.story import START
+from tests.support import htsm
 
 _OF_THE_JOURNAL = [
     "list --retired --limit 500", "inbox --all --limit 500", "inbox --peek --limit 500", "env", "concept",
     "names --limit 500", "peers",
 ]  # fmt: skip
 _OF_THE_FILES = ["map", "subgoal", "next", "scratch", "plan", "system", "evidence", "cut", "rehydrate --peek"]
+# The rest of these rows is worked out and worded when they are read.
+_STORED_IN_ROWS = {
+    "pending": ("n", "waits_for", "kind", "author", "thread", "at", "pointers"),
+    "rejected": ("file",),
+    "output": ("entry", "at", "kind", "state", "to"),
+}
 
 
 def unpack(release, name, folder):
@@ -23,6 +30,18 @@ def unpack(release, name, folder):
 
 def reopen(home, clock=None):
     return Machine.open(home, clock=clock or FakeClock(START + 2 * 3600))
+
+
+def restore(home, copy):
+    """Put a backup or an export in the place of the machine's journal."""
+    (home / ".htsm").rename(home / ".htsm.old")
+    ran = htsm("import", copy, cwd=home)
+    assert ran.returncode == 0, ran.stderr
+
+
+def assert_verifies(home):
+    ran = htsm("verify", cwd=home)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
 
 
 def reads(machine):
@@ -39,13 +58,17 @@ def answer(machine, line):
     """What was stored stays to the letter. Of the prose around it, only the words that are not ASCII must."""
     result = machine.parse_input(line)
     shown = result.as_json() | {"text": at_least(re.findall(r"\w*[^\W\x00-\x7f]\w*", result.text))}
-    for key in shown.keys() & {"pending", "rejected", "output"}:
-        shown[key] = steady(
-            shown[key], {"text", "detail", "summary"} | ({"at"} if key == "rejected" else set())
-        )
     for entry in shown.get("entries", ()) if line.startswith("log") else ():
         entry["input"] = _parsed(entry["input"])
     return {key: each for key, each in shown.items() if key not in ("packet", "tokens", "warnings")}
+
+
+def stored_part(answers):
+    def rows(key, value):
+        names = _STORED_IN_ROWS.get(key)
+        return [{name: row.get(name) for name in names} for row in value] if names else value
+
+    return {line: {key: rows(key, each) for key, each in shown.items()} for line, shown in answers.items()}
 
 
 def _parsed(given):

@@ -1,17 +1,16 @@
 """Record the installed release in a folder named for it: python -m tests.release.record
 
-Run it once for each release, and add a `codes.txt` by hand. A released folder is never written again, so the
-scenarios may only grow at their ends.
+Run it once for each release, after adding its new codes to `codes.txt`. A released folder is never written again.
 """
 
+import functools
 import json
 import tempfile
 import zipfile
 from pathlib import Path
 
 from htsm import __version__
-from tests.release import folders, not_utf8, story
-from tests.release.probes import PROBES
+from tests.release import folders, names, shop, story
 from tests.release.recordings import HERE
 from tests.support import htsm
 
@@ -56,20 +55,28 @@ def _store(name, folder):
             archive.writestr(member, data, zipfile.ZIP_DEFLATED, 9)
     home = folders.unpack(RELEASE, name, folder / "again")
     assert folder.name not in htsm("export", cwd=home).stdout, "a path lay across two pages; record again"
-    with folders.reopen(home) as machine:
-        reads = folders.reads(machine).items()
-        answers = {part: {line: folders.answer(machine, line) for line in lines} for part, lines in reads}
-    _save(name, answers, folder)
+    return home
 
 
 def _history(folder):
-    _save("first-answers", story.live(folder)[1], folder)
-    _store("history", folder)
+    _save("first-answers", story.live(folder), folder)
+    home = _store("history", folder)
+    with folders.reopen(home) as machine:
+        reads = folders.reads(machine).items()
+        answers = {part: {line: folders.answer(machine, line) for line in lines} for part, lines in reads}
+    _save("history", answers, folder)
 
 
-def _not_utf8(folder):
-    not_utf8.live(folder)
-    _store("not-utf8", folder)
+def _calls(folder, pruned):
+    shop.live(folder, pruned)
+    _store("calls-pruned" if pruned else "calls", folder)
+
+
+def _names(folder):
+    for sort, find in names.SORTS.items():
+        (folder / sort).mkdir()
+        shown = names.shown_in_docs(find(folder / sort))
+        (RELEASE / "names" / f"{sort}.txt").write_bytes("".join(f"{name}\n" for name in shown).encode())
 
 
 def main():
@@ -77,11 +84,8 @@ def main():
         raise SystemExit(
             f"{RELEASE.name} is recorded already, and a recording never changes. Raise the version."
         )
-    RELEASE.mkdir()
-    for name, probe in PROBES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            _save(name, probe(Path(folder).resolve()), Path(folder).resolve())
-    for write in (_history, _not_utf8):
+    (RELEASE / "names").mkdir(parents=True)
+    for write in (_names, _history, *(functools.partial(_calls, pruned=each) for each in (False, True))):
         with tempfile.TemporaryDirectory() as folder:
             write(Path(folder).resolve())
 

@@ -1,11 +1,10 @@
 """Every slash command with its flags, and the refusals that a line can earn."""
 
 import json
+import subprocess
 
-from htsm import Machine
-from tests.release.recordings import label, steady
 from tests.release.story import ENVIRONMENT, prepare
-from tests.support import drop, htsm, message
+from tests.support import HTSM, drop, htsm, message
 
 _MAIL = [
     message("ENVIRONMENT", 'UPDATE CUSTOMER#ann : mood = "cross"', narrative="She rang.", id="m1"),
@@ -74,7 +73,8 @@ status CUSTOMER#ann --at 1
 list REFUND --memory inventory --status REQUESTED --search big --at 1
 list TASK --retired --limit 1
 list TASK --before TASK#old
-ls --stranded
+list --stranded
+calls
 env
 log REFUND#big --limit 1 --before 2
 log --entry 2
@@ -154,38 +154,31 @@ mint NEW_TASK
 _LINES = {"operator": _OPERATOR.strip().splitlines(), "model": _MODEL.strip().splitlines()}
 
 
-def _in_brief(entries):
-    """The script tries the dead route twice. Later attempts come by the clock, so only a slow run has them."""
-    lines = [f"{each['kind']} {each['outcome']} {each['code']}" for each in entries]
-    attempts = [n for n, line in enumerate(lines) if line == "settle failed effect_failed"]
-    return [line for n, line in enumerate(lines) if n not in attempts[2:]]
-
-
-def _run(folder, answers):
+def answers(folder):
+    """Each line, with the JSON that the installed command printed for it."""
     home = prepare(folder, ENVIRONMENT)
     for n, text in enumerate(_MAIL):
         drop(home, text, f"{n:02}.md")
-    found = {}
     for role, lines in _LINES.items():
-        for line, answer in zip(lines, answers(home, role, lines), strict=True):
-            if line == "log --limit 500":
-                answer = _in_brief(answer["entries"])
-            found[label(found, f"{role}: {line}")] = steady(answer)
-    return found
-
-
-def through_the_command(folder):
-    def answers(home, role, lines):
         ran = htsm("--json", "--role", role, *(f"--exec={line}" for line in lines), cwd=home)
-        return map(json.loads, ran.stdout.splitlines())
-
-    return _run(folder, answers)
+        yield from zip(lines, map(json.loads, ran.stdout.splitlines()), strict=True)
 
 
-def through_python(folder):
-    def answers(home, role, lines):
-        with Machine.open(home) as machine:
-            machine.tick()
-            return [machine.acting(role).parse_input(line).as_json() for line in lines]
+def mcp_names(home):
+    """The tools that `htsm mcp` lists, with their arguments."""
+    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    with subprocess.Popen([HTSM, "mcp"], cwd=home, encoding="utf-8", **pipes) as process:
 
-    return _run(folder, answers)
+        def tell(**request):
+            print(json.dumps({"jsonrpc": "2.0"} | request), file=process.stdin, flush=True)
+
+        hello = {"protocolVersion": "2025-06-18", "clientInfo": {"name": "test", "version": "1"}}
+        tell(id=1, method="initialize", params=hello | {"capabilities": {}})
+        process.stdout.readline()
+        tell(method="notifications/initialized")
+        tell(id=2, method="tools/list")
+        listed = json.loads(process.stdout.readline())["result"]["tools"]
+        process.kill()
+    for tool in listed:
+        yield (tool["name"],)
+        yield from ((tool["name"], name) for name in tool["inputSchema"]["properties"])

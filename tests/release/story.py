@@ -1,11 +1,6 @@
 """A machine's life, told through its Python methods, that stores every kind of input, fact and register."""
 
-import contextlib
-import json
-import sqlite3
-
 from htsm import FakeClock, Machine
-from tests.release.recordings import at_least, label, steady
 from tests.release.scripted_model import driving, step
 from tests.support import drop, htsm, message, receive, write_environment
 
@@ -119,31 +114,6 @@ def resume(machine):
     assert machine.continue_().phase == "working"
 
 
-def attributes(value):
-    """The public attributes of a result, and those of its rows."""
-    found = {"attributes": at_least(name for name in dir(value) if not name.startswith("_"))}
-    for name in found["attributes"]["at least"]:
-        if isinstance(rows := getattr(value, name), list) and rows and not isinstance(rows[0], str | dict):
-            found[name] = attributes(rows[0])
-    return found
-
-
-class _Watched:
-    """Notes what each method of an actor answers."""
-
-    def __init__(self, actor, seen):
-        self._actor, self._seen = actor, seen
-
-    def __getattr__(self, name):
-        def call(*arguments, **options):
-            result, answers = getattr(self._actor, name)(*arguments, **options), self._seen["answers"]
-            answers[label(answers, f"{name} {arguments} {options}")] = steady(result.as_json())
-            self._seen["results"][name] = self._seen["results"].get(name, {}) | attributes(result)
-            return result
-
-        return call
-
-
 def _prologue(home):
     """What only the installed command can store. It happens long before the rest, so its concept expires."""
     with Machine.open(home) as machine:
@@ -155,39 +125,38 @@ def _prologue(home):
     write_environment(home, ENVIRONMENT)
 
 
-def _mail(machine, desk):
-    drop(machine.home, NEWS)
-    drop(machine.home, "No header.", "bad.md")
-    machine.tick()
+def _mail(desk):
+    drop(desk.home, NEWS)
+    drop(desk.home, "No header.", "bad.md")
+    desk.tick()
     desk.inbox()
     desk.concept("the printer")
     desk.send("THE_BOSS", "NOTIFY", "Soon.")
     desk.route("USER#mia", "../crm/inbox")
     desk.bind("THE_BOSS", "USER#mia")
-    receive(machine, "USER#mia", narrative="Thanks.", owns="[TICKET#t1]")
-    receive(machine, "USER#mia", "QUERY TASK#call", id="relayed", hops=1, cause="root")
-    receive(machine, "ENVIRONMENT", "BREAK CUSTOMER#ann")
+    receive(desk, "USER#mia", narrative="Thanks.", owns="[TICKET#t1]")
+    receive(desk, "USER#mia", "QUERY TASK#call", id="relayed", hops=1, cause="root")
+    receive(desk, "ENVIRONMENT", "BREAK CUSTOMER#ann")
     desk.do("TASK#old", "RETIRE")
     desk.do("LOOP#a", "SPIN")
     desk.send("INVOICE#no", "NOTIFY")
     asked = desk.send("INVOICE#no", "QUERY").message
-    receive(machine, "MACHINE#bill", 'ERROR INVOICE#no : code = "unknown"', reply_to=asked)
+    receive(desk, "MACHINE#bill", 'ERROR INVOICE#no : code = "unknown"', reply_to=asked)
     desk.send("INVOICE#open", "QUERY")
     desk.deny(desk.send("THE_GHOST", "NOTIFY").n, "Nobody.")
     desk.spawn("THE_HELPER", "helper", new=True)
 
 
-def _handlers(machine, desk, seen):
+def _handlers(desk):
     def pay(event):
-        seen["event"] = steady({name: getattr(event, name) for name in dir(event) if name[0] != "_"}, {"key"})
         raise RuntimeError("The bank is shut.")
 
-    machine.on("APPROVE", name="pay", kind="REFUND", state="APPROVED")(pay)
-    machine.on(name="gone")(print)
-    machine.off("gone")
+    desk.on("APPROVE", name="pay", kind="REFUND", state="APPROVED")(pay)
+    desk.on(name="gone")(print)
+    desk.off("gone")
     refund = desk.mint("NEW_REFUND", {"amount": 500, "customer": "CUSTOMER#ann"}, kind="REFUND").id
-    desk.approve(machine.acting("model").do(refund, "APPROVE").n)
-    seen["results"]["tick"] = attributes(machine.tick(patience=None))
+    desk.approve(desk.acting("model").do(refund, "APPROVE").n)
+    desk.tick(patience=None)
 
 
 def _surfaces(desk):
@@ -204,102 +173,43 @@ def _surfaces(desk):
     desk.next(NEXT, auto=True)
 
 
-def _leave_work(machine, desk):
+def _leave_work(desk):
     """Held work of every sort, a failed delivery, a waiting call and unread mail."""
     desk.mint("NEW_REFUND", {"amount": 40}, new=True)
     desk.do("NEW_REFUND", "APPROVE")
-    machine.acting("model").do("REFUND#big", "APPROVE")
-    machine.acting("model", "side").send("CUSTOMER#ann", "PAY", "Asked for.")
+    desk.acting("model").do("REFUND#big", "APPROVE")
+    desk.acting("model", "side").send("CUSTOMER#ann", "PAY", "Asked for.")
     desk.do("THE_PLAN", "UPDATE", {"n": 1})
     desk.do("TASK#call", "UPDATE", {"order": "ORDER#o1"})
     desk.do("TASK#call", "UPDATE", {"queued": True})
     desk.mint("NEW_BILL", {"order": "ORDER#o1"})
     desk.send("THE_NOBODY", "NOTIFY", "Never.")
-    receive(machine, "CUSTOMER#ann", "UPDATE THE_ORDER : late = true", narrative="Where is it?")
+    receive(desk, "CUSTOMER#ann", "UPDATE THE_ORDER : late = true", narrative="Where is it?")
     desk.send("BANK#down", "PAY", fields={"amount": 40})
-    desk.retry(next(row.n for row in machine.pending().pending if row.kind == "delivery"))
-
-
-def _look(desk):
-    desk.status("CUSTOMER#ann")
-    desk.list("REFUND", limit=1)
-    desk.log(limit=1)
-    desk.why("CUSTOMER#ann")
-    desk.names(search="PRINTER")
-    desk.lifecycle("LOOP")
-    desk.peers(limit=1)
-    desk.output(limit=1)
-    desk.pending()
-    desk.env()
-    desk.help("env")
+    desk.retry(next(row.n for row in desk.pending().pending if row.kind == "delivery"))
 
 
 def live(folder):
-    """Leaves a compacted machine in `desk`, and returns what was seen on the way."""
+    """Leaves a compacted machine in `desk`, and returns the first answer to each retry key."""
     home, clock = prepare(folder, ENVIRONMENT | {"inventory": {"TASK#call": {}}}), FakeClock(START)
-    seen = {"answers": {}, "results": {}}
     _prologue(home)
-    with Machine.open(home, clock=clock) as machine:
-        desk = _Watched(machine, seen)
-        _mail(machine, desk)
-        _handlers(machine, desk, seen)
+    with Machine.open(home, clock=clock) as desk:
+        _mail(desk)
+        _handlers(desk)
         clock.advance("2h")
-        machine.tick()
-        first = {line: machine.parse_input(line).as_json() for line in KEYED_LINES}
-        first |= {name: machine.call_tool(name, each, key="call") for name, each in KEYED_CALLS.items()}
+        desk.tick()
+        first = {line: desk.parse_input(line).as_json() for line in KEYED_LINES}
+        first |= {name: desk.call_tool(name, each, key=name) for name, each in KEYED_CALLS.items()}
         desk.rehydrate()
         desk.reorient(NEXT)
         desk.continue_()
         _surfaces(desk)
-        with driving(machine, step("conclude", False, text="Hello."), *STEPS):
+        with driving(desk, step("conclude", False, text="Hello."), *STEPS):
             desk.ask("Say hello")
             desk.ask(REQUEST)
-    with Machine.open(home, clock=clock) as machine:
-        desk = _Watched(machine, seen)
-        _leave_work(machine, desk)
-        _look(desk)
+    with Machine.open(home, clock=clock) as desk:
+        _leave_work(desk)
         desk.compact()
     htsm("hook", "--home", home, cwd=home, stdin='{"hook_event_name": "UserPromptSubmit"}')
     drop(home, message("ENVIRONMENT", "UPDATE CUSTOMER#ann : waited = true"), "waiting.md")
-    return seen, first
-
-
-def _vocabulary(home):
-    """The words that the journal is written in."""
-    entries = [json.loads(line) for line in htsm("export", cwd=home).stdout.split("\n")[1:-2]]
-    kinds, facts, inputs, held, registers = {}, {}, {}, set(), set()
-    for entry in entries:
-        given = entry.get("input", {})
-        words = kinds.setdefault(entry["kind"], set())
-        words |= {f"input {given.get('input')}", f"code {entry['code']}", *(f"key {key}" for key in entry)}
-        if isinstance(given.get("data"), dict):
-            words |= {f"data {key}" for key in given["data"]}
-        inputs.setdefault(str(given.get("input")), set()).update(given)
-        for fact in entry["facts"]:
-            words.add(f"fact {fact['fact']}")
-            inner = {f"{key}.{name}" for key in fact.keys() & _RECORDS for name in _keys(fact[key])}
-            facts.setdefault(fact["fact"], set()).update(fact, inner)
-            if fact["fact"] == "held":
-                held.add(f"{fact['hold']['work']['input']} for {fact['hold']['reason']}")
-            if fact["fact"] in ("set", "scheduled"):
-                registers.add(f"{fact['fact']} {fact['key'].partition(':')[0]}")
-    with contextlib.closing(sqlite3.connect(home / ".htsm/journal.db")) as db:
-        keys = [key for (key,) in db.execute("SELECT key FROM registers")]
-    groups = {"entries": kinds, "facts": facts, "inputs": inputs}
-    return {name: {key: at_least(group[key]) for key in sorted(group)} for name, group in groups.items()} | {
-        "held": at_least(held),
-        "prefixes": at_least(registers),
-        "registers": at_least(key.partition(":")[0] for key in keys),
-        "retry keys": at_least(key for key in keys if key.startswith("key:")),
-    }
-
-
-_RECORDS = {"object", "name", "hold", "effect", "mail", "sent"}
-
-
-def _keys(value):
-    return value if isinstance(value, dict) else ()
-
-
-def told(folder):
-    return live(folder)[0] | {"stored": _vocabulary(folder / "desk")}
+    return first

@@ -5,14 +5,21 @@ import json
 import pytest
 
 from htsm import FakeClock
-from tests.release import not_utf8, story
-from tests.release.folders import answer, reopen, unpack
-from tests.release.recordings import every_release, load, lost
+from tests.release import story
+from tests.release.folders import answer, assert_verifies, reopen, restore, stored_part, unpack
+from tests.release.recordings import HERE, RELEASES, load, lost
 from tests.release.scripted_model import driving, step
-from tests.support import drop, htsm, outgoing
+from tests.support import drop, htsm, message, outgoing
 
-pytestmark = every_release
-both_folders = pytest.mark.parametrize("name", ["history", "not-utf8"])
+_FOLDERS = [(release, "history") for release in RELEASES] + [(HERE / "0.1.0", "not-utf8")]
+every_folder = pytest.mark.parametrize(
+    ("release", "name"), _FOLDERS, ids=[f"{release.name}-{name}" for release, name in _FOLDERS]
+)
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
@@ -28,15 +35,10 @@ def desk(release, tmp_path, clock):
     assert_verifies(machine.home)
 
 
-def assert_verifies(home):
-    ran = htsm("verify", cwd=home)
-    assert ran.returncode == 0, ran.stdout + ran.stderr
-
-
 def assert_shows(home, recorded):
     with reopen(home) as machine:
         today = json.loads(json.dumps({line: answer(machine, line) for line in recorded}))
-    assert lost(recorded, today) == []
+    assert lost(stored_part(recorded), stored_part(today)) == []
 
 
 def waiting(desk, kind):
@@ -48,7 +50,7 @@ def state(desk):
     return [desk.parse_input(line).as_json() for line in looks], desk.status().machine["phase"]
 
 
-@both_folders
+@every_folder
 def test_a_stored_folder_verifies_and_shows_what_it_showed(release, name, tmp_path):
     home, recorded = unpack(release, name, tmp_path), load(release, name)
     assert_verifies(home)
@@ -56,18 +58,16 @@ def test_a_stored_folder_verifies_and_shows_what_it_showed(release, name, tmp_pa
     assert_verifies(home)
 
 
-@both_folders
+@every_folder
 @pytest.mark.parametrize("copy", ["backup.db", "export.jsonl"])
 def test_a_stored_copy_imports_and_shows_what_its_machine_showed(release, name, copy, tmp_path):
     home = unpack(release, name, tmp_path)
-    (home / ".htsm").rename(tmp_path / "old")
-    ran = htsm("import", tmp_path / copy, "--home", home, cwd=tmp_path)
-    assert ran.returncode == 0, ran.stderr
+    restore(home, tmp_path / copy)
     assert_shows(home, load(release, name)["journal"])
     assert_verifies(home)
 
 
-@both_folders
+@every_folder
 def test_a_stored_journal_exports_all_that_it_exported(release, name, tmp_path):
     today = htsm("export", cwd=unpack(release, name, tmp_path)).stdout.split("\n")
     stored = (tmp_path / "export.jsonl").read_text(encoding="utf-8").split("\n")
@@ -140,7 +140,7 @@ def test_retry_keys_repeat_their_first_answers_and_do_nothing(release, desk):
         for field in ("outcome", "code", "id", "n", "message"):
             assert again.get(field) == then.get(field), line
     for name in story.KEYED_CALLS.keys() & first.keys():
-        again = desk.call_tool(name, story.KEYED_CALLS[name], key="call")
+        again = desk.call_tool(name, story.KEYED_CALLS[name], key="call" if release.name == "0.1.0" else name)
         assert first[name].partition("\n")[0] in again, name
     assert state(desk) == before
 
@@ -152,16 +152,31 @@ def test_a_turn_that_was_cut_short_goes_on_without_repeating_a_step(desk):
     assert len(desk.list(search="mend the roof").objects) == 1
 
 
-def test_mail_that_was_not_utf8_is_released_and_known_again(release, tmp_path):
-    with reopen(unpack(release, "not-utf8", tmp_path)) as desk:
+def test_mail_that_was_not_utf8_is_released_and_known_again(tmp_path):
+    with reopen(unpack(HERE / "0.1.0", "not-utf8", tmp_path)) as desk:
         assert desk.status(desk.mint("THE_ORDER").id).fields == {"dish": "pâté"}
-        drop(desk.home, not_utf8.REPEATED)
+        action = 'UPDATE CUSTOMER#a : name = "Zoë"'
+        drop(desk.home, message("ENVIRONMENT", action, narrative="Un café à 3 €, “merci”.", id="m0"))
         desk.tick()
         assert desk.log(limit=1).entries[0].code == "duplicate"
 
 
-def test_surfaces_that_were_not_utf8_take_a_change_and_keep_their_letters(release, tmp_path):
-    with reopen(unpack(release, "not-utf8", tmp_path)) as desk:
+def test_surfaces_that_were_not_utf8_take_a_change_and_keep_their_letters(tmp_path):
+    with reopen(unpack(HERE / "0.1.0", "not-utf8", tmp_path)) as desk:
         assert desk.plan("Köp mjölk").ok
         assert [entry.text for entry in desk.plan().entries] == ["Acheter du café", "Köp mjölk"]
         assert desk.map("decide", "Thé vert").map["objective"] == "Ouvrir le café"
+
+
+@pytest.mark.parametrize(
+    ("old", "grown", "broken"),
+    [
+        ({"a": 1}, {"a": 1, "b": 2}, {"b": 1}),
+        ([{"a": 1}], [{"a": 1, "b": 2}], [{"a": True}]),
+        ({"a": None}, {}, {"a": 1}),
+        ({"at least": ["a"]}, {"at least": ["b", "a"]}, {"at least": ["b"]}),
+    ],
+)
+def test_a_recording_admits_additions_and_no_other_change(old, grown, broken):
+    assert not lost(old, grown)
+    assert lost(old, broken)
