@@ -196,7 +196,7 @@ def test_threads_share_guards():
     [
         ("lists.range(10001).all(n, true)", "turns"),
         ("self.text.replace('a', self.text) == ''", "characters"),
-        ("self.text.matches('^(a|aa)+$|(?:a{1,9}){1,999}b')", "a second"),
+        ("self.text.matches('^(a|aa)+$|(?:a{1,9}){1,99}b')", "a second"),
     ],
 )
 def test_a_guard_that_passes_a_limit_is_not_excused_by_its_other_half(guard, limit):

@@ -9,7 +9,9 @@ Start with `compiling`.
     parsing     text to a tree
     compiling   a tree to a function: names, operators, loops and the checks that need no values
     functions   the table of functions, and those on lists, numbers and optional values
-    strings     the functions on text, and regular expressions
+    strings     the functions on text
+    patterns    regular expressions
+    character_sets  the sets of characters that those can name
     times       timestamps and durations
     numbers     exact arithmetic
     values      types, equality and order

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from htsm.environment.expressions.cel import functions, strings, times
+from htsm.environment.expressions.cel import functions, patterns, times
 from htsm.environment.expressions.cel.errors import (
     GuardError,
     LimitPassed,
@@ -289,7 +289,7 @@ class Compiler:
         if not overloads:
             raise does_not_apply(name.lstrip("."), *(type or "a value" for type in types))
         if name.endswith("matches") and parts[1].kind == "literal" and types[1] == "string":
-            strings.compiled(parts[1].value)
+            patterns.compiled(parts[1].value)
         runs = [each.run for each in arguments]
         return Code(
             lambda frame: functions.call(name, overloads, [run(frame) for run in runs]), overloads[0].gives

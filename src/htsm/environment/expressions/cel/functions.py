@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_UP, Decim
 from functools import partial
 from typing import Any, NamedTuple
 
-from htsm.environment.expressions.cel import numbers, strings, times
+from htsm.environment.expressions.cel import numbers, patterns, strings, times
 from htsm.environment.expressions.cel.errors import GuardError, does_not_apply
 from htsm.environment.expressions.cel.values import (
     NONE,
@@ -195,7 +195,7 @@ _add(".getMilliseconds", "duration -> int", lambda length: int(math.fmod(times.c
 _add(".contains", "string string -> bool", operator.contains)
 _add(".startsWith", "string string -> bool", str.startswith)
 _add(".endsWith", "string string -> bool", str.endswith)
-_add("matches .matches", "string string -> bool", strings.matches)
+_add("matches .matches", "string string -> bool", patterns.matches)
 _add(".charAt", "string int -> string", lambda text, at: strings.span(text, at)[:1])
 _add(".indexOf", "string string int? -> int", strings.index_of)
 _add(".lastIndexOf", "string string int? -> int", strings.last_index_of)
