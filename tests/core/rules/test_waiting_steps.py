@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.support import outgoing, receive
+from tests.support import outgoing, receive, write_environment
 
 
 def lifecycle(*transitions, **more):
@@ -113,9 +113,19 @@ def test_many_chains_that_repeat_a_verb_finish_or_wait_by_name(make_machine, cha
     assert {desk.status(id).fields["status"] for id in ids} == {"PAID"}
 
 
-def test_the_operator_is_told_of_a_timer_whose_guard_errs(make_machine, clock):
+@pytest.mark.parametrize(("way", "state"), [("object", "LATE"), ("rules", "LATE"), ("deny", "NEW")])
+def test_a_timer_whose_guard_errs_waits_until_it_is_mended_or_given_up(make_machine, clock, way, state):
     late = {"after": "1h", "from": "NEW", "to": "LATE", "if": "self.amount > 5"}
     desk = make_machine({"types": {"BILL": lifecycle(late)}, "inventory": {"BILL#1": {}}})
     clock.advance("2h")
     desk.tick()
     assert "The timer of BILL#1 did not fire" in desk.inbox().text
+    (row,) = desk.pending().pending
+    assert (row.kind, desk.retry(row.n).outcome) == ("stalled", "held")
+    if way == "rules":
+        write_environment(desk.home, {"types": {"BILL": lifecycle(late | {"if": "!has(self.amount)"})}})
+        assert desk.retry(row.n)
+    else:
+        assert way != "deny" or desk.deny(row.n)
+        assert desk.do("BILL#1", "UPDATE", {"amount": 9})
+    assert (desk.status("BILL#1").fields["status"], desk.pending().pending) == (state, [])

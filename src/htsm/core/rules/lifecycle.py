@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from htsm.core.draft import Draft
 from htsm.core.facts import ObjectChanged, TimerPassed
-from htsm.core.inputs import MAIN, Act, AddEntry, Work
+from htsm.core.inputs import Act, Work
 from htsm.core.mail.sending import check_budget
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Object
@@ -219,7 +219,5 @@ def run_timer(draft: Draft, work: Act) -> Outcome:
                     new = _fire(draft, old, rule, {}, seen)
                     return Outcome("done", f"After {rule.after}, {id} is {state_of(new)}.", id=id)
         except GuardError as error:
-            text = f"The timer of {id} did not fire: {error}"
-            draft.follow(AddEntry("timer", text, outcome="failed"))
-            draft.tell(MAIN, text)
+            raise Refusal("guard_error", f"The timer of {id} did not fire: {error}", id=id) from None
     return Outcome("done", f"A timer of {id} fell due and changed nothing.", id=id)
