@@ -1,13 +1,12 @@
 """Claude Code, Codex and Gemini CLI themselves, as `htsm init` sets them up."""
 
-import json
 from pathlib import Path
 
 import pytest
 
 from tests.agents.model import Reply
 from tests.continuity.conftest import write
-from tests.support import HTSM, ROOT, drop, eventually, message
+from tests.support import HTSM, drop, eventually, message
 
 ACTION = "Write the lexer"
 FULL = 990_000
@@ -167,34 +166,6 @@ def test_a_finished_background_task_does_not_let_a_waiting_agent_go_on(project):
     write(project.home, {".git/go": ""})
     eventually(lambda: "<task-notification>" in agent.say())
     assert "The machine is ready" in agent.htsm("plan", text="Go on anyway")
-
-
-def set_up_as_released(project):
-    project.set_up("claude")
-    released = json.loads((ROOT / "tests/release/0.1.0/hooks.json").read_bytes())
-    for name in (".mcp.json", ".claude/settings.json"):
-        write(
-            project.home,
-            {name: json.dumps(released[name]).replace('"command": "htsm', f'"command": "{HTSM}')},
-        )
-
-
-def test_the_releases_strict_set_up_does_not_deadlock_where_no_tool_is_permitted(project):
-    set_up_as_released(project)
-    agent = project.start("Carry on")
-    assert not can_write(project, agent, "a.txt")
-    agent.use("ToolSearch", query="select:mcp__htsm__reorient")
-    assert "permission" in agent.htsm("reorient", next_action=ACTION)
-    assert can_write(project, agent, "a.txt")
-
-
-def test_the_releases_set_up_keeps_the_default_session_and_all_its_tools(project):
-    set_up_as_released(project)
-    agent = project.start("Carry on", "--allowedTools", "mcp__htsm")
-    assert not can_write(project, agent, "a.txt") and "reorienting" in project.run("/status")
-    agent.use("ToolSearch", query="select:mcp__htsm__reorient,mcp__htsm__mint")
-    reorient(agent)
-    assert can_write(project, agent, "a.txt") and "TASK#" in agent.htsm("mint", name="NEW_TASK")
 
 
 def test_a_wait_that_codex_gives_up_on_takes_no_mail(project):

@@ -8,10 +8,8 @@ from htsm.cli import main
 
 
 @pytest.fixture(autouse=True)
-def no_ambient_project(monkeypatch, tmp_path):
+def no_ambient_project(monkeypatch):
     monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
-    monkeypatch.delenv("CLAUDE_CODE_ENTRYPOINT", raising=False)
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "nobody"))
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from htsm.hooks.agents import AGENTS
 from tests.continuity.conftest import git_in, python, write
-from tests.support import HTSM, ROOT, htsm, write_environment
+from tests.support import HTSM, htsm, write_environment
 
 
 @pytest.fixture
@@ -91,9 +91,16 @@ def test_a_teammate_whose_htsm_is_elsewhere_is_told_so_and_can_mend_it(project, 
     assert (problems(clone), said_at_start(clone)) == ({}, "")
 
 
-def test_the_releases_set_up_is_said_to_lack_sessions_and_keeps_its_tools_when_it_gains_them(project):
-    released = json.loads((ROOT / "tests/release/0.1.0/hooks.json").read_bytes())
-    write(project, {name: json.dumps(released[name]) for name in (".mcp.json", ".claude/settings.json")})
+def test_a_set_up_without_the_hook_for_calls_is_reported_and_keeps_its_tools_when_it_is_mended(project):
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "htsm hook"}]}]}
+    servers = {"htsm": {"type": "stdio", "command": "htsm", "args": ["mcp"]}}
+    write(
+        project,
+        {
+            ".mcp.json": json.dumps({"mcpServers": servers}),
+            ".claude/settings.json": json.dumps({"hooks": hooks}),
+        },
+    )
     assert "which session" in problems(project)["claude-code"]
     htsm("init", "--agent", "claude-code", cwd=project)
     assert problems(project) == {} and "HTSM_TOOLS" not in (project / ".mcp.json").read_text("utf-8")

@@ -1,9 +1,17 @@
+import functools
+
 import pytest
 
 from tests.hooks.conftest import denied
 from tests.support import htsm
 
 ACTION = "Test GET /status"
+
+
+@pytest.fixture
+def hook(hook):
+    """Events of the default session."""
+    return functools.partial(hook, session_id="")
 
 
 @pytest.fixture

@@ -175,13 +175,6 @@ def test_an_environment_with_a_key_from_a_later_release_asks_for_an_upgrade(tmp_
     assert story.operate(tmp_path, "--exec", "status", status=1)["code"] == "journal_newer"
 
 
-def test_an_encoding_that_is_not_set_is_not_stored(tmp_path):
-    """0.1.0 lacks the key, and takes a journal that has it for a damaged one."""
-    Machine.open(tmp_path).close()
-    [(stored,)] = sql(tmp_path, "SELECT value FROM registers WHERE key = 'environment'")
-    assert b'"settle"' in stored and b'"encoding"' not in stored
-
-
 def test_a_migrated_journal_has_the_tables_of_a_new_one(tmp_path):
     def shape(home):
         Machine.open(home).close()

@@ -66,7 +66,11 @@ def answer(machine, line):
 def stored_part(answers):
     def rows(key, value):
         names = _STORED_IN_ROWS.get(key)
-        return [{name: row.get(name) for name in names} for row in value] if names else value
+        return [{name: row.get(name) for name in names} for row in map(own, value)] if names else value
+
+    def own(row):
+        """A failed delivery or handler call takes its thread and time from elsewhere."""
+        return row | {"thread": None, "at": None} if row.get("waits_for") in ("delivery", "handler") else row
 
     return {line: {key: rows(key, each) for key, each in shown.items()} for line, shown in answers.items()}
 

@@ -62,7 +62,7 @@ class MapFile(SurfaceFile):
         super().__init__(layout.home, layout.paths["map"])
         self.warnings: list[str] = []
         """The slips in the file when it was last read."""
-        self.keys = MapKeys(layout.config.map_keys or {})
+        self.keys = MapKeys(layout.config.map_keys)
         self._unread: list[str] = []
 
     def read(self) -> Map:

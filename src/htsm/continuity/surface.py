@@ -30,7 +30,7 @@ class Layout(Struct, frozen=True):
     @property
     def paths(self) -> dict[str, str]:
         """By surface: its path from the home."""
-        moved = self.config.surfaces or {}
+        moved = self.config.surfaces
         return PATHS | {name: posixpath.normpath(path.replace("\\", "/")) for name, path in moved.items()}
 
     def own_files(self) -> list[str]:

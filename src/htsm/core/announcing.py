@@ -78,7 +78,7 @@ def announce(draft: Draft, input: Announce) -> Outcome:
         event = Event(key, VERB, identity, fields, {}, "machine", "rule", input.thread, draft.now)
         draft.facts.append(EffectQueued(Effect(key, handler=name, event=event)))
     what = f"{input.kind} {n}" if n else input.kind
-    if isinstance(address := draft.config.notify, str):
+    if address := draft.config.notify:
         narrative = f"Something waits for the operator of {identity} ({what}). /pending{f' {n}' if n else ''} shows it."
         post(draft, address, (Action(VERB, identity, fields),), narrative, introduces=False)
         told.append(address)

@@ -48,8 +48,6 @@ NEXT_ACTIONS: Family[NextAction] = Family("next:", NextAction)
 """By the session."""
 LAST_NEXT_ACTION: Register[NextAction] = Register("next", NextAction)
 """The map's, when htsm last wrote or handed it out."""
-EDIT_DENIED: Register[bool] = Register("edit_denied", bool)
-"""An unattended agent in the default session has been denied an edit in its present phase."""
 
 # In these, the empty name holds the latest of any session, which the default one and a new one start from.
 RECORDS: Family[Mark] = Family("recorded:", Mark)

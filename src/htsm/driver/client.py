@@ -74,7 +74,7 @@ class Client:
                 f"${config.key_env} holds characters that no key has. Set it again.", "model_auth"
             )
         self._limit_option = "max_tokens"
-        self._parameters: dict[str, Any] = {"temperature": 0} | (config.parameters or {})
+        self._parameters: dict[str, Any] = {"temperature": 0} | config.parameters
         self._format, self._format_has_worked = 0, False
         self._thinking_tokens = 0
         self._api = openai.OpenAI(
@@ -267,7 +267,7 @@ class Client:
             self._limit_option = "max_completion_tokens"
         elif (
             "temperature" in complaint
-            and "temperature" in self._parameters.keys() - (self._config.parameters or {}).keys()
+            and "temperature" in self._parameters.keys() - self._config.parameters.keys()
         ):
             del self._parameters["temperature"]
         else:

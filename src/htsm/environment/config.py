@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import Struct, field
 
 from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
@@ -16,7 +16,6 @@ SURFACE_PATHS = {
     "handoff": "notes/fresh-workspace-handoff.md",
 }
 """Where each surface is, unless `surfaces` moves it."""
-KEPT_PROMPTS = 5
 
 
 class ModelConfig(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,19 +31,18 @@ class ModelConfig(Struct, frozen=True, forbid_unknown_fields=True):
     retries: Annotated[int, doc("How often an unusable reply is asked for again.")] = 3
     timeout: Annotated[Duration, doc("How long one reply may take.")] = "2m"
     context: Annotated[int, doc("The tokens that one prompt and its reply may take.")] = 4096
-    # While these are unset they are not stored, so an htsm that lacks them can still open the journal.
     reply_tokens: Annotated[
-        int | UnsetType,
+        int | None,
         doc("The most tokens for one reply, thinking included. Default: raised as far as a model needs."),
-    ] = UNSET
+    ] = None
     parameters: Annotated[
-        dict[str, Any] | UnsetType,
+        dict[str, Any],
         doc('More for each request, like {"reasoning_effort": "low"}. A null leaves one out.'),
-    ] = UNSET
+    ] = {}
     own_words: Annotated[
-        bool | UnsetType,
-        doc("Lets a reply to mail end with the model's own words, which nothing can check. Default: false."),
-    ] = UNSET
+        bool,
+        doc("Lets a reply to mail end with the model's own words, which nothing can check."),
+    ] = False
 
 
 class SpawnConfig(Struct, frozen=True, forbid_unknown_fields=True):
@@ -101,13 +99,12 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         Duration,
         doc("How long a file in the inbox must be still before it is taken."),
     ] = "200ms"
-    # While it is unset it is not stored, so an htsm that lacks this key can still open the journal.
     encoding: Annotated[
-        str | UnsetType,
+        str | None,
         doc(
             "The code page of incoming mail that is not Unicode, like cp1252. Default: such mail is rejected."
         ),
-    ] = UNSET
+    ] = None
     hop_limit: Annotated[int, doc("Where mail caused by mail stops.")] = 32
     # Each machine counts only the messages that it sends itself.
     cascade_limit: Annotated[
@@ -128,23 +125,21 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         doc("Sizes in bytes beyond which /audit reports a surface."),
     ] = {}
     surfaces: Annotated[
-        dict[str, str] | UnsetType,
+        dict[str, str],
         doc('Other paths for the surfaces, from the home, like {"map": "docs/map.yaml"}.'),
-    ] = UNSET
+    ] = {}
     map_keys: Annotated[
-        dict[str, str] | UnsetType,
+        dict[str, str],
         doc('Other names for the keys of the map, like {"mission": "objective", "owner": "ignore"}.'),
-    ] = UNSET
+    ] = {}
     keep_prompts: Annotated[
-        int | UnsetType,
-        doc(
-            f"How many of the user's prompts to a coding agent the packet shows; 0 keeps none. Default: {KEPT_PROMPTS}."
-        ),
-    ] = UNSET
+        int,
+        doc("How many of the user's prompts to a coding agent the packet shows; 0 keeps none."),
+    ] = 5
     notify: Annotated[
-        str | UnsetType,
+        str | None,
         doc("An address that is sent a message whenever something begins to wait for the operator."),
-    ] = UNSET
+    ] = None
     model: Annotated[
         ModelConfig,
         doc("What a model may send, and the server that runs it."),

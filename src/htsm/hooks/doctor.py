@@ -38,7 +38,7 @@ def problems(home: Path, agent: Agent) -> Iterator[str]:
     if absent := [event for event in agent.events if event not in {event for event, _, _ in ours}]:
         yield f"{agent.hooks_file} has no htsm hook for {listed(absent)}. {again}"
     if agent.edits and not any(TAGGED in str(group.get("matcher")) for _, group, _ in ours):
-        yield f"No hook tells the server which session and worktree a call is from, so all share one. {again}"
+        yield f"No hook tells the server which session a call is from, so the agent cannot reorient. {again}"
     if hooks.get("disableAllHooks"):
         yield f"{agent.hooks_file} has disableAllHooks, so the agent gets no packet. Remove that."
     if BEGIN.encode() not in SurfaceFile(home, guidance_file(home, agent)).data().replace(b"\0", b""):

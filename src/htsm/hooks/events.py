@@ -18,7 +18,7 @@ from htsm.continuity import working_marks
 from htsm.continuity.surface import SurfaceError
 from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
-from htsm.core.sessions import EDIT_DENIED, QUIET_SINCE, RECORDS, REMINDERS, grant_of, phase_of
+from htsm.core.sessions import QUIET_SINCE, RECORDS, REMINDERS, grant_of, phase_of
 from htsm.hooks.program import find_program
 from htsm.hooks.reading import REMINDER, Event
 from htsm.text import listed, printable
@@ -158,14 +158,6 @@ def _on_edit(context: Context, event: Event) -> str:
             return ""
     if _mends_a_surface(focus, event):
         return ""
-    if event.may_lack_tools:
-        if focus.get(EDIT_DENIED):
-            return ""
-        focus.set(EDIT_DENIED, True)
-        _save(focus, "An unattended agent was denied an edit, once.")
-        return _denial(
-            event, f"{_INSTRUCTIONS[phase]} If that is not permitted, read the packet and edit again."
-        )
     # If the server did not start, the shell is the only way out.
     session = ["--session", focus.session] if focus.session else []
     # From a worktree, plain `htsm` would find that worktree's copy of the machine.

@@ -7,8 +7,6 @@ import json
 import os
 import re
 
-from htsm.hooks import TAGGED
-
 REMINDER = "htsm: there is work that is not recorded"
 _GEMINI_NAMES = {"BeforeAgent": "UserPromptSubmit", "AfterAgent": "Stop"}
 _MARKS_OF_A_MACHINE = ("state-machine-environment.json", ".htsm/journal.db")
@@ -40,11 +38,6 @@ class Event:
         return value if isinstance(value, str) else ""
 
     @property
-    def may_lack_tools(self) -> bool:
-        """With no hook to allow htsm's tools and nobody to ask, as under `claude -p`, each call may be refused."""
-        return self.session is None and os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
-
-    @property
     def prompt(self) -> str | None:
         """What the user wrote. None if the client itself submitted the prompt."""
         text = self.text("prompt").strip()
@@ -54,29 +47,14 @@ class Event:
 
     @property
     def session(self) -> str | None:
-        """None, the default session, unless the set-up tells the server which session each call is from."""
-        if not self.text("session_id") or not (self.agent == "codex" or self._claude_tags_calls()):
+        """None is the default session. Gemini CLI has no hook that could tell the server of another."""
+        if not self.text("session_id") or self.agent == "gemini":
             return None
         names = (self.text("session_id"), self.text("agent_id"))
         return "/".join(re.sub(r"[^!-.0-~]", "_", name[:100]) for name in names if name)
 
-    def _claude_tags_calls(self) -> bool:
-        project = os.path.join(self.starts()[0], ".claude")
-        user = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-        files = (f"{project}/settings.json", f"{project}/settings.local.json", f"{user}/settings.json")
-        return self.agent == "claude-code" and any(map(_has_tagging_hook, files))
-
     def starts(self) -> list[str]:
         return project_starts(self.cwd, self.agent)
-
-
-def _has_tagging_hook(path: str) -> bool:
-    try:
-        with open(path, "rb") as file:
-            groups = json.loads(file.read())["hooks"]["PreToolUse"]
-        return any(TAGGED in group.get("matcher", "") and "htsm" in str(group["hooks"]) for group in groups)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        return False
 
 
 def project_starts(cwd: str = "", agent: str = "claude-code") -> list[str]:

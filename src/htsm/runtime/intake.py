@@ -49,7 +49,7 @@ def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
             enough = transaction.handled + _BATCH_BYTES
             # Doing one sort of work for the whole batch at a time is a good deal quicker than taking turns.
             environment = transaction.environment
-            messages = [_read(claim, environment.config.encoding or None) for claim in claims]
+            messages = [_read(claim, environment.config.encoding) for claim in claims]
             contents = [each if isinstance(each, str) else _prepare(environment, *each) for each in messages]
             keys = [each.input.key for each in contents if isinstance(each, _Content)]
             transaction.look_up_arrivals([key for key in keys if key])

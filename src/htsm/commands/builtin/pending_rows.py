@@ -162,9 +162,11 @@ def effect_row(view: StateView, effect: Effect) -> PendingRow:
         row.main, row.mark, row.objects = _main(row), mark_of(view, effect), objects_of_effect(view, effect)
         row.message, row.notes = effect.text, [f"{then}."]
         if event:
-            row.tables = [_table(event.verb, event.target, event.fields)]
+            row.tables, row.thread = [_table(event.verb, event.target, event.fields)], event.thread
         else:
             row.to = effect.to
+            if sent := view.sent(effect.key):
+                row.thread, row.at = sent.thread, timestamp(sent.at)
             with contextlib.suppress(MessageError):
                 message = parse(effect.text)
                 row.tables = [_table(action.verb, action.target, action.fields) for action in message.actions]

@@ -53,8 +53,6 @@ def _enter(focus: "Focus", phase: Phase) -> None:
     # First, so that no hook can find the mark and let an edit through once the phase has changed.
     working_marks.remove(str(focus.layout.home), focus.session)
     focus.registers |= sessions.phase_of(focus.session).to(None if phase == WORKING else phase)
-    if focus.session is None:
-        focus.set(sessions.EDIT_DENIED, None)
 
 
 def _compact(context: Context, command: CompactCommand) -> PacketResult:

@@ -5,21 +5,15 @@ from htsm.continuity import git
 from htsm.continuity.map import Map
 from htsm.continuity.packet import Excerpt, Situation
 from htsm.core.sessions import PROMPTS, RECORDS, Mark, Prompt
-from htsm.environment.config import KEPT_PROMPTS
 from htsm.text import listed, storable
 
 _LONGEST_PROMPT = 600
 _MOST_COMMITS = 1000
 
 
-def prompts_to_keep(focus: Focus) -> int:
-    kept = focus.layout.config.keep_prompts
-    return kept if isinstance(kept, int) else KEPT_PROMPTS
-
-
 def prompts(focus: Focus) -> tuple[Prompt, ...]:
     """Oldest first. A new session starts with those of the session before it."""
-    return (focus.inherited(PROMPTS) or ())[::-1][: prompts_to_keep(focus)][::-1]
+    return (focus.inherited(PROMPTS) or ())[::-1][: focus.layout.config.keep_prompts][::-1]
 
 
 def keep_prompt(focus: Focus, text: str) -> None:
@@ -27,7 +21,7 @@ def keep_prompt(focus: Focus, text: str) -> None:
     if len(line) > _LONGEST_PROMPT:
         # A request often follows what was pasted, so both ends are kept.
         line = f"{line[: _LONGEST_PROMPT // 2]} … {line[-_LONGEST_PROMPT // 2 + 3 :]}"
-    if line and (limit := prompts_to_keep(focus)):
+    if line and (limit := focus.layout.config.keep_prompts):
         earlier = [prompt for prompt in prompts(focus) if prompt.text != line]
         focus.publish(
             PROMPTS, (*earlier, Prompt(focus.context.runtime.head + 1, line, focus.session))[-limit:]

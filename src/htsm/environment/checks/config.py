@@ -64,12 +64,12 @@ def check_config(config: Config) -> Iterator[Finding]:
             yield Finding(("config", "surface_budgets", name), f"no such surface; {choose(name, SURFACES)}")
         elif size < 1:
             yield Finding(("config", "surface_budgets", name), f"{size} is too small; give a size in bytes")
-    if isinstance(config.notify, str) and not is_address(config.notify):
+    if config.notify is not None and not is_address(config.notify):
         cause = f"{shown(config.notify)} is not an address; write an ID (USER#dana) or a bare name (OPERATOR)"
         yield Finding(("config", "notify"), cause)
-    yield from _check_surfaces(config.surfaces or {})
-    yield from _check_map_keys(config.map_keys or {})
-    if isinstance(config.encoding, str) and not is_code_page(config.encoding):
+    yield from _check_surfaces(config.surfaces)
+    yield from _check_map_keys(config.map_keys)
+    if config.encoding is not None and not is_code_page(config.encoding):
         cause = (
             f"{shown(config.encoding)} is not a code page; name one like cp1252, or leave it out for Unicode"
         )
@@ -80,7 +80,7 @@ def check_config(config: Config) -> Iterator[Finding]:
             yield Finding(("config", "model", "send", at), cause)
     if config.model.url is not None and not re.fullmatch(r"(?i)https?://[^\s/]\S*", config.model.url):
         yield Finding(("config", "model", "url"), "not a URL; write one like http://localhost:8080/v1")
-    for name in _SET_BY_THE_DRIVER.keys() & (config.model.parameters or {}).keys():
+    for name in _SET_BY_THE_DRIVER.keys() & config.model.parameters.keys():
         cause = f"the driver sets {name} itself; {_SET_BY_THE_DRIVER[name]}"
         yield Finding(("config", "model", "parameters", name), cause)
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", config.model.key_env):

@@ -28,7 +28,7 @@ const nameOf = ({ kind, row }) => (kind === "rejected" ? `rejected/${row.file}` 
 
 function about({ n, author, thread, at }) {
   const where = thread && thread !== "main" && (thread === author ? threadLink(thread) : [author, " in ", threadLink(thread)]);
-  return h("p.note", `No. ${n}`, author && [" · ", where || author], at && [" · ", time(at)]);
+  return h("p.note", `No. ${n}`, (where || author) && [" · ", where || author], at && [" · ", time(at)]);
 }
 
 function title({ kind, summary, tables, pointers, to, waits_for: names }) {
