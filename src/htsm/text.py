@@ -43,6 +43,10 @@ def nearest(word: str, choices: Iterable[str], likeness: float = 0.5) -> str | N
     return best[0] if best else None
 
 
+def is_short_line(name: str) -> bool:
+    return 0 < len(name) <= 400 and name.isprintable()
+
+
 def printable(text: str) -> str:
     """Text with its control characters spelt out (`\\x1b`), so that it cannot drive a terminal."""
     return _HIDDEN.sub(lambda found: _spelt(found[0]), text)

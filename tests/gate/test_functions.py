@@ -57,9 +57,9 @@ def test_arguments_that_do_not_fit_are_refused_with_the_cause(desk_with, argumen
     assert (result.outcome, result.code) == ("refused", "bad_arguments") and cause in result.text
 
 
-def test_the_tool_receives_what_the_model_wrote(desk_with):
+def test_the_tool_receives_what_the_model_wrote_in_the_declared_types(desk_with):
     gate = desk_with(PASS).gate({"ship": ship, "any": lambda a, /, b=2, **rest: (a, b, rest)})
-    assert repr(gate.call("ship", {"to": "a", "boxes": 3.0}).value) == "3.0"
+    assert repr(gate.call("ship", {"to": "a", "boxes": 3.0}).value) == "3"
     assert gate.call("any", {"a": 1, "c": 3}).value == gate.tools["any"](1, c=3) == (1, 2, {"c": 3})
 
 

@@ -3,6 +3,7 @@
 import collections
 import decimal
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -72,7 +73,7 @@ def test_another_customers_record_is_exactly_like_one_that_does_not_exist(desk_w
 def test_a_partial_record_is_fetched_to_see_whose_it_is(gate, shop):
     assert gate.call("search", {"text": "#W2"}).value == shop.search("#W2")
     everyones = gate.call("search", {"text": "#W"})
-    assert (everyones.code, everyones.value) == ("unknown", None) and "W77" not in str(everyones.as_json())
+    assert everyones.value == shop.search("#W2") and "W77" not in str(everyones.as_json())
     assert shop.look_ups == ["#W23", "#W24", "#W25", "#W77"]
 
 
@@ -132,7 +133,7 @@ def test_a_fetch_that_fails_refuses_the_write(desk, gate, shop, clock, answer):
 
 def test_a_gate_without_the_fetch_tool_tells_the_operator(desk, shop):
     assert desk.gate([shop.refund], principal="mia").call("refund", refund_of()).code == "unknown"
-    assert "the gate was not given the tool get_order" in desk.log().text
+    assert "there is no tool get_order" in desk.log().text
 
 
 ITEMS = {
@@ -169,7 +170,7 @@ def test_keys_match_exactly_except_that_a_number_is_its_digits(desk_with):
     gate = desk_with(ITEMS).gate({"list": lambda: keys, "drop": drop})
     gate.call("list")
     for key in (*keys, "7"):
-        assert gate.call("drop", {"also": key, "items": None}).value == key
+        assert gate.call("drop", {"also": key, "items": None}).value == str(key)
     for key in (
         "07",
         "a b",
@@ -210,14 +211,14 @@ def test_prose_teaches_the_keys_in_it_but_not_the_reads_own_arguments(desk_with)
 )
 def test_a_key_comes_from_the_arguments_only_for_one_match_that_is_no_error(desk_with, result, known):
     desk = desk_with(ITEMS | {"config": {"tools": {"fails": "result == 'Error'"}}})
-    gate = desk.gate({"list": lambda id: result, "drop": lambda also: "ok"})
+    gate = desk.gate({"list": lambda id: result, "drop": lambda also, items=(): "ok"})
     gate.call("list", {"id": "x"})
     assert gate.call("drop", {"also": "x"}).ok == known
 
 
 def test_the_machines_own_objects_can_be_named(desk_with):
     desk = desk_with(ITEMS | {"inventory": {"ITEM#own": {}}})
-    gate = desk.gate({"drop": lambda also: "ok"})
+    gate = desk.gate({"drop": lambda also, items=(): "ok"})
     assert [gate.call("drop", {"also": key}).ok for key in ("ITEM#own", "own", "ITEM#other")] == [
         True,
         True,
@@ -260,7 +261,10 @@ def test_a_record_is_judged_whatever_the_shape_of_its_result(desk, shape):
         gate.call("search", {"order_id": id, "user_id": user})
         for id, user in (("#W23", "mia"), ("#W77", "bob"))
     ]
-    assert [result.code for result in results] == [None, "unknown"]
+    assert [result.code for result in results] == [None, None]
+    assert "#W23" in results[0].text and not re.search(
+        "W77|bob", f"{results[1].as_json()} {results[1].value}"
+    )
     assert "is not true of" in desk.log(limit=1).entries[0].text
 
 
@@ -303,7 +307,9 @@ def test_an_ids_path_that_can_never_match_refuses_the_call(desk_with, shop, path
         environment(lambda it: it["tools"]["refund"].update(ids={path: "ORDER", "$.card_id": "CARD"}))
     )
     result = desk.gate(shop.tools, principal="mia").call("refund", refund_of())
-    assert result.code == "bad_arguments" and f"`ids` has {path}, but the tool takes order_id" in result.text
+    assert (
+        result.code == "bad_arguments" and f"`ids` has {path}, which its arguments cannot hold" in result.text
+    )
 
 
 def test_an_error_object_does_not_make_the_key_that_was_asked_for_real(desk_with):

@@ -65,14 +65,15 @@ def test_rejections_say_that_nothing_happened(desk, shop):
 def test_unsure_makes_an_error_unknown(desk_with):
     config = {
         "fails": "result.startsWith('Error')",
-        "unsure": "result.contains('timed out')",
+        "unsure": "result.contains('queued')",
         "unlisted": "pass",
     }
     gate = desk_with({"config": {"tools": config}}).gate({"say": lambda text: text})
     codes = [
-        gate.call("say", {"text": text}).code for text in ("Error: no", "Error: timed out", "It timed out")
+        gate.call("say", {"text": text}).code
+        for text in ("Error: no", "Error: queued", "It is queued", "Sent")
     ]
-    assert codes == ["tool_error", "outcome_unknown", None]
+    assert codes == ["tool_error", "outcome_unknown", "outcome_unknown", None]
 
 
 def test_an_idempotent_write_runs_again_and_does_not_count_itself(desk_with, shop):

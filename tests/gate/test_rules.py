@@ -127,14 +127,17 @@ def test_a_write_makes_its_object_stale(desk_with, shop, guard):
     assert [gate.call("refund", refund_of()).outcome for _ in range(2)] == ["done", "refused"]
 
 
-def test_without_fetch_the_last_known_value_is_used(desk_with, shop, clock):
+def test_without_fetch_the_last_known_value_is_used_until_a_write_makes_it_stale(desk_with, shop, clock):
     content = with_rule("args.amount <= paid", learn={})
     content["types"]["ORDER"] = {"key": "order_id"}
     gate = desk_with(content).gate(shop.tools)
     gate.call("get_order", {"order_id": "#W23"})
     clock.advance(86400)
-    assert gate.call("refund", refund_of()).ok and gate.call("refund", refund_of()).ok
+    assert gate.call("refund", refund_of()).ok
+    assert "call get_order again first" in gate.call("refund", refund_of()).text
     assert shop.look_ups == ["#W23"]
+    gate.call("get_order", {"order_id": "#W23"})
+    assert gate.call("refund", refund_of()).ok
 
 
 ACCOUNTS = {

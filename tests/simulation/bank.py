@@ -3,8 +3,11 @@
 Each payment has a token of its own. Its conversation asks again, with the same call id, until it gets a final answer.
 """
 
+import math
 import sqlite3
 from collections import Counter
+
+from htsm.core.calls.keys import thread_subject
 
 OWNERS = {"#a 1": "ann", "#a 2": "ann", "b1": "bob"}
 THREADS = {"ann-1": "ann", "ann-2": "ann", "ann-3": "ann", "bob-1": "bob"}
@@ -90,9 +93,8 @@ class Bank:
     def check_records(self, view, settled):
         """Whatever ran is in the journal. Once all is settled, nothing else is, and nothing is in doubt."""
         paid = {token for (token,) in self.db.execute("SELECT token FROM paid")}
-        stored = {
-            call.args["token"]: call.state for name in THREADS for call in view.calls_in(name) if call.ids
-        }
+        histories = (view.calls_of(thread_subject(name), "pay", 0, math.inf, False) for name in THREADS)
+        stored = {call.args["token"]: call.state for calls in histories for call in calls}
         assert paid <= stored.keys(), f"a write ran and is not recorded: {paid - stored.keys()}"
         if settled:
             wrong = {token: state for token, state in stored.items() if state != "done" or token not in paid}

@@ -6,13 +6,13 @@ from random import Random
 from types import SimpleNamespace
 
 from htsm import FakeClock, JournalError, ToolError
-from htsm.api.call_results import from_passage
-from htsm.api.conversation import Conversation, ToolCall
-from htsm.api.functions import Functions
 from htsm.environment.definition import FILE_NAME
+from htsm.gate.conversation import Conversation
+from htsm.gate.functions import Functions
+from htsm.gate.steps import Consult, Run
+from htsm.gate.toolbox import ToolCall
 from htsm.journal import replay
 from htsm.journal.journal import FOLDER, Journal
-from htsm.runtime.gating import Consult, Run
 from tests.simulation import bank
 from tests.simulation.faults import Faults, Killed
 from tests.simulation.process import Process
@@ -97,9 +97,11 @@ class CallWorld:
     def _call(self, thread, tool, arguments):
         """The call's result, or None if its process died or its journal failed."""
         process, tools = self._process(), self._tools(thread)
-        call = ToolCall(tool, arguments, tools.by_name[tool].prepared(arguments), tools, "call_0")
+        call = ToolCall(tool, arguments, tools, "call_0")
         try:
-            steps = process.run(lambda it: Conversation(it.runtime, thread, bank.THREADS[thread]).steps(call))
+            steps = process.run(
+                lambda it: Conversation(it.runtime, thread, bank.THREADS[thread]).steps(call).whole()
+            )
             if steps is None:
                 return None
             self._under_way[steps] = process
@@ -128,7 +130,7 @@ class CallWorld:
                     for _ in range(self.random.choice((0, 0, 3, 12))):
                         yield
         except StopIteration as stop:
-            return from_passage(tool, stop.value)
+            return stop.value
         except Killed:
             process.dead = True
         finally:

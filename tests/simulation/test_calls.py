@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from htsm.core.calls import beginning, knowledge, learning
+from htsm.core.calls import beginning, knowledge
 from htsm.journal.state import State
 from htsm.runtime.runtime import Runtime
 from tests.simulation.world import Broken, simulate, sweep
@@ -25,10 +25,10 @@ def test_the_same_holds_through_a_crash_at_each_boundary():
     ("owner", "name", "bug", "symptom"),
     [
         (beginning._Beginning, "_repeat", lambda *_: None, "ran twice|answered wrongly"),
-        (beginning._Beginning, "_refuse_if_unknown", lambda *_: None, "ran twice|answered wrongly"),
+        (beginning._Beginning, "_refuse_if_in_doubt", lambda *_: None, "ran twice|answered wrongly"),
         (beginning._Beginning, "_wait_for", lambda *_: None, "against the rule covered|answered wrongly"),
-        (learning, "make_stale", lambda *_: None, "against the rule covered"),
-        (State, "writes_on", lambda *_: [], "against the rule daily"),
+        (State, "last_written", lambda *_: 0, "against the rule covered"),
+        (State, "tools_in", lambda *_: [], "against the rule daily"),
         (
             knowledge.Knowledge,
             "type_of",

@@ -12,13 +12,8 @@ Start with `machine`.
     subscribing                  naming a handler
     async_machine, async_actor   the classes for asyncio
     workers                      the threads that keep their work off the event loop
-    batches                      a transaction that stays open across awaits
     callbacks                    running their handlers on that loop
     gate                         a machine's rules in front of a user's own functions
-    conversation                 one thread's way through the gate, for any sort of tool
-    functions                    Python functions as tools
-    schemas                      whether arguments fit a tool's JSON Schema
-    driving                      carrying out a call's steps, with and without asyncio
-    call_results, tracing        what a call answers; its OpenTelemetry span
+    call_results                 what a call through it answers
     extras                       saying which optional package is missing
 """

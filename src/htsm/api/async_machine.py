@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Itera
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from htsm.api import batches, subscribing
+from htsm.api import subscribing
 from htsm.api.actor import context_of
 from htsm.api.async_actor import AsyncActor
 from htsm.api.callbacks import Callbacks
@@ -15,6 +15,7 @@ from htsm.api.machine import H, Machine, check_on_tick, closed_by_handler, close
 from htsm.api.workers import T, Workers
 from htsm.core.registers import Subscription
 from htsm.errors import ArgumentError, UsageError
+from htsm.runtime import batches
 from htsm.runtime.clock import Clock
 from htsm.runtime.home import StrPath
 from htsm.runtime.tick import Tick

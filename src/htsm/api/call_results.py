@@ -6,16 +6,15 @@ from msgspec.structs import replace
 
 from htsm.commands.results import Result
 from htsm.core.calls.answers import CallVerdict
-from htsm.core.calls.storing import as_text
-from htsm.runtime.gating import Passage
-from htsm.runtime.json_values import result_as_json
+from htsm.gate.answers import Answer
+from htsm.gate.json_values import result_as_json
 
 
 class CallResult(Result, kw_only=True):
     """From `Gate.call`. Whatever the outcome, `text` is what to hand the model."""
 
     value: Any = None
-    """The tool's own result, untouched. For a repeat, that result as it was stored, which is JSON."""
+    """The tool's own result, less any rows that the thread may not read. For a repeat, the stored JSON."""
     has_value: bool = False
     """Whether `value` is the tool's result, rather than None because there is none to show."""
     rules: list[str] = []
@@ -41,11 +40,9 @@ def from_verdict(verdict: CallVerdict) -> CallResult:
     )  # fmt: skip
 
 
-def from_passage(tool: str, passage: Passage) -> CallResult:
-    result = from_verdict(passage.verdict)
-    if not result.text:
-        result.has_value = passage.error is None
-        result.text = f"{tool} failed: {passage.result}" if passage.error else as_text(passage.result)
-    result.value, result.repeated, result.error = passage.value, passage.is_repeat, passage.error
-    result.would = from_verdict(passage.would) if passage.would else None
+def from_answer(answer: Answer) -> CallResult:
+    result = from_verdict(answer.verdict)
+    result.text, result.value, result.has_value = answer.text, answer.value, answer.has_value
+    result.repeated, result.error = answer.repeated, answer.error
+    result.would = from_verdict(answer.would) if answer.would else None
     return result

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
-from htsm.api.call_results import CallResult
-from htsm.api.conversation import Conversation, ToolCall
-from htsm.api.driving import in_event_loop
-from htsm.api.functions import Function, Functions, ToolFunction, no_such_tool
-from htsm.environment.expressions.json_paths import first_name
-from htsm.environment.tools import Tool
+from htsm.api.call_results import CallResult, from_answer
 from htsm.errors import ArgumentError, UsageError, require_type, wrong_type
-from htsm.runtime.json_values import read_arguments
+from htsm.gate.answers import Answer
+from htsm.gate.conversation import Conversation
+from htsm.gate.driving import in_event_loop
+from htsm.gate.functions import Function, Functions, PythonCall, ToolFunction
+from htsm.gate.toolbox import ToolCall
 from htsm.runtime.runtime import Runtime
 from htsm.text import listed
 
@@ -62,9 +61,9 @@ class Gate:
             JournalError: The journal cannot be written, so the tool was not run.
         """
         call = self._prepared(name, arguments, key, wait)
-        if call.run and self._functions.by_name[name].is_async and in_event_loop():
+        if name in self._functions.by_name and self._functions.by_name[name].is_async and in_event_loop():
             raise UsageError(f"{name} is async, and an event loop is running. Use `await gate.acall(…)`.")
-        return self._conversation.call(call)
+        return from_answer(self._conversation.call(call))
 
     async def acall(
         self, name: str, arguments: object = None, *, key: str | None = None, wait: float | None = None
@@ -77,7 +76,7 @@ class Gate:
             key: The call's id.
             wait: How many seconds to wait for an approval.
         """
-        return await self._conversation.acall(self._prepared(name, arguments, key, wait))
+        return from_answer(await self._conversation.acall(self._prepared(name, arguments, key, wait)))
 
     @property
     def tools(self) -> Any:
@@ -92,46 +91,19 @@ class Gate:
     def _prepared(self, name: str, arguments: object, key: str | None, wait: float | None) -> ToolCall:
         require_type(name, str, "The name of a tool", "a string")
         require_type(key, str | None, "The argument key", "a string")
-        call = ToolCall(
-            name, {}, None, self._functions, key, wait=self._wait if wait is None else checked_wait(wait)
+        return ToolCall(
+            name, arguments, self._functions, key, self._wait if wait is None else checked_wait(wait)
         )
-        try:
-            call.arguments = read_arguments(arguments)
-            function = self._functions.by_name.get(name)
-            if function is None:
-                raise UsageError(no_such_tool(name, self._functions.by_name))
-            call.run = function.prepared(call.arguments)
-            self._check(call, function)
-        except UsageError as error:
-            call.misfit = str(error)
-        return call
 
-    def _check(self, call: ToolCall, function: ToolFunction) -> None:
-        def takes_key(argument: str) -> bool:
-            environment = self._conversation.runtime.environment
-            tool, types = environment.tools.get(call.tool, Tool()), environment.types.values()
-            is_look_up = any(
-                each.fetch == call.tool or (tool.reads and each.key == argument) for each in types
-            )
-            return is_look_up or argument in map(first_name, tool.ids)
-
-        call.parameters, call.misfit = function.parameters, function.misfit(call.arguments, takes_key)
-
-    def _value_or_text(self, result: CallResult) -> Any:
-        if result.error and self._conversation.runtime.environment.config.tools.mode == "observe":
-            raise result.error
-        return result.value if result.has_value else result.text
+    def _value_or_text(self, answer: Answer) -> Any:
+        if answer.error and self._conversation.runtime.environment.config.tools.mode == "observe":
+            raise answer.error
+        return answer.value if answer.has_value else answer.text
 
     def _guarded(self, function: ToolFunction) -> Function:
         def prepared(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
-            run = functools.partial(function.function, *args, **kwargs)
-            call = ToolCall(function.name, {}, run, self._functions, wait=self._wait)
-            try:
-                call.arguments = function.by_name(args, kwargs)
-                self._check(call, function)
-            except UsageError as error:
-                call.run, call.misfit = None, str(error)
-            return call
+            call = PythonCall(self._functions, function.name, args, kwargs)
+            return ToolCall(function.name, call.arguments, call, wait=self._wait)
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
             return self._value_or_text(self._conversation.call(prepared(args, kwargs)))

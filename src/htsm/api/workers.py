@@ -12,12 +12,12 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from htsm.api.batches import thread_of_batch
 from htsm.commands.context import Context, R
 from htsm.commands.dispatch import can_share_a_commit, execute, execute_together
 from htsm.commands.results import Result
 from htsm.commands.spec import Command
 from htsm.commands.table import spec_of
+from htsm.runtime.batches import thread_of_batch
 from htsm.runtime.runtime import Runtime
 
 T = TypeVar("T")

@@ -6,13 +6,13 @@ import time
 from argparse import ArgumentParser, Namespace
 
 from htsm.api.actor import context_of
-from htsm.api.conversation import Conversation
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, open_machine
 from htsm.cli.project import project_home
 from htsm.cli.upstream import add_upstream, upstream_of
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
+from htsm.gate.conversation import Conversation
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -14,6 +14,7 @@ from htsm.commands.table import spec_of
 from htsm.core.outcome import Refusal
 from htsm.errors import ArgumentError, HtsmError, UsageError
 from htsm.runtime.commits import Submission
+from htsm.text import is_short_line
 
 
 def execute(context: Context, command: Command[R]) -> R:
@@ -83,10 +84,6 @@ def check_thread(thread: str) -> None:
 def check_session(session: str) -> None:
     if not is_short_line(session):
         raise UsageError("A session's name is one short line of text, such as reviewer.")
-
-
-def is_short_line(name: str) -> bool:
-    return 0 < len(name) <= 400 and name.isprintable()
 
 
 def _admit(context: Context, spec: Spec, command: Command[R]) -> tuple[Context, Command[R]]:

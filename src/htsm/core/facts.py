@@ -71,7 +71,7 @@ class NarrativeLinked(_Fact, frozen=True, tag="narrated"):
 
 @final
 class ObjectLearned(_Fact, frozen=True, tag="learned"):
-    """A tool told of an object, in a call that began at `at`; or a write on it ended, and `tracking` says so.
+    """A tool told of an object, in a call that began at `at`.
 
     `same` names the fields that it gave with the values that they had, and `dropped` those that are gone.
     """
@@ -92,13 +92,15 @@ class CallStored(_Fact, frozen=True, tag="called"):
 
 
 class CallEnded(_Fact, frozen=True, tag="returned"):
-    """The write with this number ended. One that failed is forgotten."""
+    """The write with this number has moved to another state. One that failed is forgotten."""
 
     n: int
     state: CallState
     result: Any = None
     answer: CallAnswerKept = "none"
     pending: int | None = None
+    parts: tuple[Any, ...] = ()
+    deadline: float | None = None
 
 
 class ObjectSeen(_Fact, frozen=True, tag="shown"):

@@ -280,16 +280,19 @@ class AddEntry(_Input, frozen=True, tag="record"):
     outcome: Literal["done", "refused", "failed"] = "done"
 
 
-LookUps = dict[str, int | None]
-"""The IDs that were fetched for one call, each with the newest entry when that began. None if it failed."""
+class LookedUp(Struct, frozen=True, array_like=True):
+    """How the gate's look-up of one object went, for one call."""
+
+    head: int | None = None
+    """The newest entry when it began. None if it gave no record."""
+    is_absent: bool = False
+    """The tool answered that there is none, rather than failing to answer."""
+    key: str | int | None = None
+    """The key that the tool gave, if that is not the one that it was asked for."""
 
 
-class Parameters(Struct, frozen=True):
-    """The arguments that a tool takes."""
-
-    names: tuple[str, ...] | None
-    """None if it takes any."""
-    defaults: Fields = {}
+LookUps = dict[str, LookedUp]
+"""By the ID that was asked for."""
 
 
 class BeginCall(_Input, frozen=True, tag="call"):
@@ -298,43 +301,71 @@ class BeginCall(_Input, frozen=True, tag="call"):
     tool: str
     args: Fields
     key: str | None = None
-    misfit: str | None = None
+    bad_arguments: str | None = None
     """Why the arguments do not fit the tool."""
     can_run: bool = True
-    parameters: Parameters | None = None
+    schema: Fields | None = None
+    """The JSON Schema of the tool's arguments."""
     runner: str = ""
-    """What tells whether the process that runs the tool is alive."""
-    looked_up: LookUps = {}
+    """A write's lease, as the name of the beacon that its process keeps lit."""
+    lease: float | None = None
+    """Or its lease in seconds."""
+    looked_up: LookUps | None = {}
+    """None for a replay, which can look nothing up. That counts only in the mode `observe`."""
     has_waited: bool = False
     """It has waited long enough for another write, and is to be refused if that is still running."""
     only_asks: bool = False
     """It only makes its request for approval, if it needs one, and is not to run yet."""
-    recorded: bool = False
-    """It comes from a recording. It did run, whatever the verdict, and nothing can be fetched for it."""
 
 
-Ending = Literal["returned", "failed", "unknown"]
+Ending = Literal["returned", "error", "rejected", "not_begun", "asked", "deferred", "crashed"]
 
 
 class Reply(Struct, frozen=True):
-    """What came back from a tool. `failed` means that nothing happened."""
+    """What came back from a tool, as its adapter saw it. `core.calls.failures` says what that means.
+
+    returned    an ordinary result, or a handoff
+    error       something flagged as an error, with no word on whether anything happened
+    rejected    the tool's author says that nothing happened
+    not_begun   the call never reached the tool's own code
+    asked       the tool has stopped to ask a person something, and will be called again
+    deferred    the result will come later
+    crashed     an exception, a time-out, a cancellation or a lost connection
+    """
 
     ending: Ending
     result: Any
-    began: float
+    """What paths and guards read."""
+    parts: tuple[Any, ...] = ()
+    """Everything else that would reach the model or the application. Rows can be dropped from these too."""
+    attached: tuple[Any, ...] = ()
+    """The same, where no row can be dropped."""
+
+
+class Start(Struct, frozen=True, array_like=True):
+    """The moment at which a tool was let run."""
+
+    at: float
     head: int
-    """The newest entry when the tool began."""
+    """The newest entry."""
+    call: int | None = None
+    """The number of a write."""
+    mark: str = ""
+    """A write's digest, or a read's own random mark."""
 
 
 class EndCall(_Input, frozen=True, tag="result"):
-    """A tool has ended. `call` is the number of a write, and None for a read."""
+    """A tool has ended."""
 
     tool: str
     args: Fields
     reply: Reply
-    call: int | None = None
-    looked_up: LookUps = {}
-    recorded: bool = False
+    start: Start
+    looked_up: LookUps | None = {}
+    is_stored: bool = False
+    """This very reply has been stored, and only waited for look-ups to be shown."""
+    keep_ticket: tuple[str, str] | None = None
+    """For a deferred reply, the call's id and the ticket with which its result is to be brought."""
 
 
 class EndFetch(_Input, frozen=True, tag="fetch"):
@@ -343,14 +374,18 @@ class EndFetch(_Input, frozen=True, tag="fetch"):
     tool: str
     args: Fields
     reply: Reply
+    start: Start
     id: str
+    key: str | int
     named: bool
 
 
 class AbandonCall(_Input, frozen=True, tag="abandon"):
-    """The process that ran the write with this number has stopped."""
+    """Nobody waits for the write with this number any more."""
 
     call: int
+    gave_up: str | None = None
+    """Why its caller has given up, while it may still be running. None if its lease has ended."""
 
 
 class ResolveCall(_Input, frozen=True, tag="resolve"):

@@ -140,8 +140,11 @@ class ReaderView:
     def _variables(self) -> dict[str, str]:
         # A sender is the same reader whatever `thread` its mail names.
         thread = sender_of(self.reader.thread) if self.reader.role == "sender" else self.reader.thread
-        principal = self._view.get(PRINCIPALS(self.reader.thread)) or thread
-        return {"thread": thread, "principal": principal, "role": self.reader.role}
+        # A thread's name is no principal, except in mail. Without one, a guard that reads it errs.
+        sender = sender_of(thread)
+        is_mail = self.reader.role == "sender" or is_address(sender)
+        principal = self._view.get(PRINCIPALS(self.reader.thread)) or (sender if is_mail else None)
+        return {"thread": thread, "role": self.reader.role} | ({"principal": principal} if principal else {})
 
     def _admits(self, guard: str, fields: dict[str, object] | None) -> bool:
         """A guard that errs hides. Without `fields`, that makes it true only if it is for every object."""
@@ -173,7 +176,7 @@ class ReaderView:
             if not _ABOUT_READER.fullmatch(term)
         ]
         term = terms[0] if len(terms) == 1 else None
-        return self._variables()[term[1]] if term and not self.is_open(kind) else ""
+        return self._variables().get(term[1], "") if term and not self.is_open(kind) else ""
 
     def _shown(self, ids: Iterable[str]) -> list[str]:
         return [id for id in ids if not self.hides(id)]

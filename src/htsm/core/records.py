@@ -35,7 +35,7 @@ class Tracking(_Record, frozen=True):
     key: str | int
     """As the tools write it."""
     written: int = 0
-    """The entry in which the last write on it ended."""
+    """Only version 2 of the journal set this. The calls tell when the last write on it ended."""
     fetched: FieldSource | None = None
     """The last answer about it from its kind's fetch tool."""
     fetched_fields: tuple[str, ...] = ()
@@ -151,7 +151,12 @@ class Effect(_Record, frozen=True):
     """Its number in /pending, from its first failure."""
 
 
-CallState = Literal["running", "unknown", "done", "failed"]
+CallState = Literal[
+    "running", "deferred", "overdue", "abandoned", "unknown", "unexplained", "done", "dismissed", "failed"
+]
+"""`core.calls.states` explains them."""
+MAY_BE_RUNNING = ("running", "deferred", "overdue")
+OUTCOME_UNKNOWN = ("overdue", "abandoned", "unknown")
 CallAnswerKept = Literal["whole", "withheld", "none"]
 
 
@@ -168,13 +173,30 @@ class Call(_Record, frozen=True):
     ids: tuple[str, ...] = ()
     """The objects that a write named, or else its digest."""
     digest: str = ""
-    """Of its tool and its arguments, secrets included."""
+    """Of a write's tool and arguments, secrets included. For a read, the mark of its `Start`."""
     runner: str = ""
     result: Any = None
     answer: CallAnswerKept = "none"
     """What a repeat of a write is told: its result, that this is withheld, or only that it is done."""
     pending: int | None = None
     """Its number in /pending, while its outcome is unknown."""
+    subjects: tuple[str, ...] = ()
+    """`ids` as the names of their histories and locks. See `core.calls.keys`."""
+    consulted: tuple[str, ...] = ()
+    """The subjects of the other objects that its rules read. They are locked too."""
+    deadline: float | None = None
+    """The end of its lease, if it has no `runner`."""
+    ended: int = 0
+    """The entry of its latest move."""
+    parts: tuple[Any, ...] = ()
+    """The other parts of its reply, for a repeat."""
+    wrote: tuple[str, ...] = ()
+    """What might be taken for a key in a write's arguments, and was not known. See `core.calls.echoes`."""
+    fingerprints: dict[str, str] = {}
+    """A digest of each of a write's arguments that is not stored whole."""
+    approval: tuple[int, float, str] | None = None
+    """The number, the time and the `fields` of the approval that it used."""
+    is_pruned: bool = False
 
 
 class Mail(_Record, frozen=True):

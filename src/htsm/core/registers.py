@@ -110,6 +110,8 @@ PRUNED_UNTIL: Register[int] = Register("pruned", int)
 
 FILES_ARE_UNICODE: Register[bool] = Register("files_are_unicode", bool)
 """The machine needs no `runtime.upgrade`, and so neither does a copy that is restored from its journal."""
+TICKET_KEY: Register[str] = Register("ticket_key", str)
+"""With which the gate seals its tickets, so that any process can tell that they are its own."""
 
 # Counters.
 LAST_PENDING_NUMBER: Register[int] = Register("last_number", int)
@@ -153,7 +155,11 @@ CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)
-"""By a thread: whom the host says it is a conversation with. Where none is set, that is the thread's own name."""
+"""By a thread: whom the host says it is a conversation with."""
+DEFERRED_CALLS: Family[dict[str, str]] = Family("deferred:", dict[str, str])
+"""By a thread: the tickets of its latest calls whose results were to come later, by the calls' ids."""
+PRUNED_READS: Family[dict[str, float]] = Family("prunedreads:", dict[str, float])
+"""By a thread: the tools whose reads a prune has dropped, each with the time of the latest."""
 TURNS: Family[TurnProgress] = Family("turn:", TurnProgress)
 """By the message or request that a model is working on."""
 OPEN_FORMS: Family[tuple[OpenForm, ...]] = Family("forms:", tuple[OpenForm, ...])

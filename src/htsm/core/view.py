@@ -71,16 +71,27 @@ class View(Protocol):
     def calls(self, handler: str) -> list[str]:
         """The keys of the calls that wait for a handler."""
 
-    def call(self, n: int) -> Call | None: ...
+    def call(self, n: int, with_result: bool = True) -> Call | None: ...
 
-    def calls_in(self, thread: str) -> list[Call]:
-        """A thread's tool calls that succeeded or may have, oldest first."""
+    def tools_in(self, subject: str) -> list[str]:
+        """The tools that have a call in a subject's history."""
 
-    def writes_on(self, id: str) -> list[Call]:
-        """The same for the writes that named an object, in any thread."""
+    def calls_of(
+        self, subject: str, tool: str, since: float, until: float, with_results: bool
+    ) -> Iterator[Call]:
+        """That tool's calls between two times, newest first. They are read as they are needed."""
 
-    def unfinished_writes(self, ids: Iterable[str]) -> list[Call]:
-        """The writes that name any of these, and are running or have an unknown outcome."""
+    def locking_writes(self, subjects: Iterable[str]) -> list[Call]:
+        """The writes that may be running, and that name any of these or whose rules read it."""
+
+    def last_written(self, subject: str) -> int:
+        """The entry in which the last of those writes ended, or 0."""
+
+    def doubtful_writes(self, subjects: Iterable[str]) -> list[Call]:
+        """The writes that name any of these, and whose outcome is unknown or unexplained."""
+
+    def was_written(self, word: str) -> bool:
+        """Whether any write has this in its `wrote`."""
 
     def writer(self, entry: int) -> tuple[Role, str] | None:
         """The role and thread of an entry's author. None if it has been pruned."""

@@ -1,7 +1,7 @@
 """The environment file as values: routes, seeds, lifecycles, reactions and tools."""
 
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Struct, field
 
@@ -258,6 +258,21 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     def read_guards(self) -> dict[str, str]:
         """The `read` of each kind that has one."""
         return {kind: declared.read for kind, declared in self.types.items() if declared.read is not None}
+
+    @cached_property
+    def learned_kinds(self) -> frozenset[str]:
+        """The kinds that any tool's `learn` names."""
+        return frozenset(kind for tool in self.tools.values() for kind in tool.learn.values())
+
+    @cached_property
+    def written_kinds(self) -> frozenset[str]:
+        """The kinds under which any write is counted."""
+        return frozenset(kind for tool in self.tools.values() if not tool.reads for kind in tool.ids.values())
+
+    @cached_property
+    def checked_tools(self) -> dict[str, Any]:
+        """Where `checks.history` keeps what it has found, since each call asks."""
+        return {}
 
     @cached_property
     def hides_objects(self) -> bool:

@@ -1,5 +1,6 @@
 """The `tools` section of the environment file: what the gate knows about a user's own tools."""
 
+import re
 from functools import cached_property
 from typing import Annotated
 
@@ -7,6 +8,8 @@ from msgspec import Struct, field
 
 from htsm.environment.descriptions import doc
 from htsm.environment.expressions.guards import Lets
+
+_OPTIONAL = re.compile(r"""\bhas\(\s*args\.(\w+)|\bargs\.\?(\w+)|['"](\w+)['"]\s+in\s+args\b(?![.\[])""")
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -40,3 +43,13 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
     @cached_property
     def lets(self) -> Lets:
         return tuple(self.let.items())
+
+    @cached_property
+    def expressions(self) -> tuple[str, ...]:
+        approval = [self.approval] if isinstance(self.approval, str) else []
+        return (*self.let.values(), *(rule.guard for rule in self.rules.values()), *approval)
+
+    @cached_property
+    def optional_arguments(self) -> set[str]:
+        """The arguments whose absence its expressions allow for, so that a misspelt one would raise no error."""
+        return {"".join(names) for text in self.expressions for names in _OPTIONAL.findall(text)}

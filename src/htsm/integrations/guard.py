@@ -13,7 +13,7 @@ from htsm.core.inputs import AnswerPause, NotePause
 from htsm.core.registers import PAUSES, Pause
 from htsm.core.retry_keys import digest
 from htsm.errors import require_type
-from htsm.runtime.json_values import result_as_json
+from htsm.gate.json_values import result_as_json
 
 C = TypeVar("C")
 Chosen = str | Callable[[C], str | None] | None

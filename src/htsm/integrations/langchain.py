@@ -29,8 +29,8 @@ from htsm.api.machine import Machine
 from htsm.core.inputs import Ending
 from htsm.core.registers import Pause
 from htsm.errors import UsageError
+from htsm.gate.json_values import result_as_json
 from htsm.integrations.guard import Chosen, Guard
-from htsm.runtime.json_values import result_as_json
 from htsm.text import brief
 from htsm.wire.message import Fields
 

@@ -23,8 +23,8 @@ from htsm.api.machine import Machine
 from htsm.api.schemas import ArgumentSchema
 from htsm.core.inputs import Ending
 from htsm.errors import UsageError, require_type
+from htsm.gate.json_values import read_arguments, result_as_json
 from htsm.integrations.guard import Chosen, Guard
-from htsm.runtime.json_values import read_arguments, result_as_json
 from htsm.wire.message import Fields
 
 _Context = RunContextWrapper[Any]

@@ -22,8 +22,8 @@ from htsm.api.functions import key_argument, parameters_in
 from htsm.api.machine import Machine
 from htsm.core.inputs import Ending, Parameters
 from htsm.errors import ToolError
+from htsm.gate.json_values import result_as_json
 from htsm.integrations.guard import Chosen, Guard
-from htsm.runtime.json_values import result_as_json
 from htsm.wire.message import Fields
 
 

@@ -13,6 +13,7 @@ Reading and writing:
     state          `State`: the reads that `core` needs in order to decide
     queries        `Queries`, a `State` that also has listings and the history
     transaction    `WriteTransaction`, a `Queries` that also appends entries and applies their facts
+    calls          the tables of tool calls
     threads        finding the entries of one conversation, and those of the gate
     words          the index that finds objects by the words in their titles
 

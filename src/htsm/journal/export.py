@@ -21,7 +21,7 @@ from htsm.journal.queries import Queries
 from htsm.journal.replay import OLDEST
 
 FORMAT = "htsm-export"
-VERSION = 2
+VERSION = 3
 
 _FACTS: dict[Any, type[Struct]] = {kind.__struct_config__.tag: kind for kind in get_args(Fact)}
 # JSON allows these characters unescaped, but some readers take them for line ends, and some control a terminal.

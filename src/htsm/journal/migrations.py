@@ -2,9 +2,11 @@
 
 import sqlite3
 
+from htsm.core.facts import CallEnded, CallStored
 from htsm.core.inputs import MAIN
 from htsm.core.records import Hold, Object
-from htsm.journal.entry import decode, encode
+from htsm.journal import calls
+from htsm.journal.entry import decode, decode_facts, encode
 from htsm.journal.transaction import WriteTransaction
 
 _ADDED_IN_2 = (
@@ -20,6 +22,22 @@ _ADDED_IN_2 = (
     "CREATE INDEX effects_by_handler ON effects (handler, due) WHERE route IS NULL",
     "INSERT INTO counts SELECT 'effects:' || handler, count(*) FROM effects GROUP BY handler",
     "INSERT INTO counts SELECT 'holds', count(*) FROM holds",
+)
+_CHANGED_IN_3 = (
+    "DROP TABLE calls",
+    "DROP TABLE writes",
+    "DROP TABLE unfinished",
+    """CREATE TABLE calls (
+    n INTEGER PRIMARY KEY, thread TEXT NOT NULL, is_write INTEGER NOT NULL, is_running INTEGER NOT NULL,
+    data BLOB NOT NULL, result BLOB
+)""",
+    "CREATE INDEX calls_written ON calls (thread) WHERE is_write",
+    "CREATE INDEX calls_running ON calls (n) WHERE is_running",
+    "CREATE TABLE history (subject TEXT, tool TEXT, at REAL, n INTEGER, PRIMARY KEY (subject, tool, at, n))"
+    " WITHOUT ROWID",
+    "CREATE TABLE locks (subject TEXT, ended INTEGER, n INTEGER, PRIMARY KEY (subject, ended, n)) WITHOUT ROWID",
+    "CREATE TABLE doubts (subject TEXT, n INTEGER, PRIMARY KEY (subject, n)) WITHOUT ROWID",
+    "CREATE TABLE wrote (word TEXT, n INTEGER, PRIMARY KEY (word, n)) WITHOUT ROWID",
 )
 
 
@@ -43,3 +61,16 @@ def from_version_1(db: sqlite3.Connection) -> None:
         state.put_hold(decode(db.execute("SELECT data FROM holds WHERE n = ?", (n,)).fetchone()[0], Hold))
     state.reroute()
     state.flush()
+
+
+def from_version_2(db: sqlite3.Connection) -> None:
+    """The tables of calls are made again from their facts."""
+    for statement in _CHANGED_IN_3:
+        db.execute(statement)
+    kinds = "'snapshot', 'call', 'result', 'abandon', 'resolve'"
+    for n, data in db.execute(f"SELECT n, facts FROM entries WHERE kind IN ({kinds}) ORDER BY n"):
+        for fact in decode_facts(data):
+            if isinstance(fact, CallStored):
+                calls.store(db, fact.call)
+            elif isinstance(fact, CallEnded):
+                calls.move(db, fact, n)

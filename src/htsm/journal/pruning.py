@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from htsm.core import facts
 from htsm.core.inputs import Receive
 from htsm.core.mail.receiving import arrival_of
-from htsm.core.records import Hold, Object
+from htsm.core.records import Call, Hold, Object
 from htsm.core.registers import (
     ARRIVALS,
     CALL_KEYS,
@@ -20,10 +20,12 @@ from htsm.core.registers import (
     HOLD_ENDINGS,
     LARGE_ANSWERS,
     LATEST_CALLS,
+    PRUNED_READS,
     PRUNED_UNTIL,
     RETRY_KEYS,
 )
 from htsm.environment.durations import seconds
+from htsm.environment.expressions.guard_syntax import references
 from htsm.journal import snapshot
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
@@ -111,6 +113,12 @@ class Survivors:
         self._claims, self._forget, self._drop_unread = claims, forget, unread
         self._drop_keys = keys
         self._needed_keys: set[str | None] = set()
+        self._keeps_reads = any(
+            references(text, ("calls",))
+            for tool in view.environment.tools.values()
+            for text in tool.expressions
+        )
+        self._dropped_reads: dict[str, dict[str, float]] = {}
         self._needed_mail: set[int] = set()
         self._entries_that_set_fields: set[int] = set()
 
@@ -160,14 +168,27 @@ class Survivors:
             elif isinstance(fact, facts.MailCompiled) and not self._needs_sent(fact):
                 self.dropped.sent += 1
             elif isinstance(fact, facts.CallStored):
-                # A rule such as "only once" needs each write for good, but not its result.
-                if fact.call.ids:
-                    yield facts.CallStored(replace(fact.call, result=None, answer="none"))
+                yield from self._kept_call(fact.call)
+            elif isinstance(fact, facts.RegisterSet) and fact.key in PRUNED_READS:
+                self._dropped_reads[fact.key.removeprefix(PRUNED_READS.prefix)] = fact.value
             elif isinstance(fact, facts.RegisterSet) and not self._needs_register(fact.key):
                 self.dropped.keys += 1
             elif not self._points_to_forgotten(fact):
                 yield fact
+        for thread, tools in self._dropped_reads.items():
+            yield PRUNED_READS(thread).fact(tools)
         yield PRUNED_UNTIL.fact(self._cut)
+
+    def _kept_call(self, call: Call) -> Iterator[facts.Fact]:
+        """A rule such as "only once" needs each write for good, but not its result.
+
+        Reads stay too while any rule looks at them. Else a note stays, so that a later rule does not pass in ignorance.
+        """
+        if call.ids or self._keeps_reads:
+            yield facts.CallStored(replace(call, result=None, parts=(), answer="none", is_pruned=True))
+        else:
+            tools = self._dropped_reads.setdefault(call.thread, {})
+            tools[call.tool] = max(call.at, tools.get(call.tool, call.at))
 
     def _points_to_forgotten(self, fact: facts.Fact) -> bool:
         if isinstance(fact, facts.ObjectSeen):

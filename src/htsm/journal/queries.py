@@ -261,11 +261,8 @@ class Queries(State):
             return self.counts().get("holds", 0)
         return int(self._value("SELECT count(*) FROM holds WHERE thread = ?", thread))
 
-    def running_writes(self) -> list[tuple[int, str]]:
-        """The number and the runner of each."""
-        return self.db.execute(
-            "SELECT DISTINCT n, runner FROM unfinished WHERE runner IS NOT NULL"
-        ).fetchall()
+    def running_writes(self) -> list[Call]:
+        return self._records(Call, "SELECT data FROM calls WHERE is_running")
 
     def latest_writes(self, thread: str, limit: int) -> list[Call]:
         sql = "SELECT data FROM calls WHERE thread = ? AND is_write ORDER BY n DESC LIMIT ?"

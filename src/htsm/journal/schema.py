@@ -6,9 +6,12 @@ from collections.abc import Callable
 from htsm.journal import migrations
 
 APPLICATION_ID = 0x6874736D  # "htsm"
-VERSION = 2
+VERSION = 3
 
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: migrations.from_version_1}
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {
+    1: migrations.from_version_1,
+    2: migrations.from_version_2,
+}
 """For each older version, what turns it into the next. Each runs in one transaction."""
 
 # `entries` is the history. Every other table is state, built by applying the facts of the entries in order.
@@ -56,12 +59,20 @@ CREATE INDEX effects_by_route ON effects (route) WHERE route IS NOT NULL;
 CREATE INDEX effects_by_handler ON effects (handler, due) WHERE route IS NULL;
 CREATE INDEX effects_failed ON effects (n) WHERE n IS NOT NULL;
 
--- Tool calls that succeeded or may have; the objects that each write named; the same for writes that have not
--- ended for certain, with the runner of those that are running.
-CREATE TABLE calls (n INTEGER PRIMARY KEY, thread TEXT NOT NULL, is_write INTEGER NOT NULL, data BLOB NOT NULL);
-CREATE INDEX calls_by_thread ON calls (thread);
-CREATE TABLE writes (id TEXT, n INTEGER, PRIMARY KEY (id, n)) WITHOUT ROWID;
-CREATE TABLE unfinished (id TEXT, n INTEGER, runner TEXT, PRIMARY KEY (id, n)) WITHOUT ROWID;
+-- Tool calls that succeeded or may have. A result comes last, so that a rule that needs none reads none.
+CREATE TABLE calls (
+    n INTEGER PRIMARY KEY, thread TEXT NOT NULL, is_write INTEGER NOT NULL, is_running INTEGER NOT NULL,
+    data BLOB NOT NULL, result BLOB
+);
+CREATE INDEX calls_written ON calls (thread) WHERE is_write;
+CREATE INDEX calls_running ON calls (n) WHERE is_running;
+-- The calls of each thread, and the writes that named each object.
+CREATE TABLE history (subject TEXT, tool TEXT, at REAL, n INTEGER, PRIMARY KEY (subject, tool, at, n)) WITHOUT ROWID;
+-- The objects that each write locked, and the entry in which it let them go. That is 0 while it holds them.
+CREATE TABLE locks (subject TEXT, ended INTEGER, n INTEGER, PRIMARY KEY (subject, ended, n)) WITHOUT ROWID;
+-- The objects of the writes whose outcome is unknown or unexplained.
+CREATE TABLE doubts (subject TEXT, n INTEGER, PRIMARY KEY (subject, n)) WITHOUT ROWID;
+CREATE TABLE wrote (word TEXT, n INTEGER, PRIMARY KEY (word, n)) WITHOUT ROWID;
 
 CREATE TABLE deadlines (key TEXT PRIMARY KEY, due REAL NOT NULL) WITHOUT ROWID;
 CREATE INDEX deadlines_by_due ON deadlines (due);

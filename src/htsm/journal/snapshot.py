@@ -9,7 +9,8 @@ from typing import Any
 
 from htsm.core import facts
 from htsm.core.inputs import MACHINE
-from htsm.core.records import Call, Effect, Hold, Name, Object, SentMail
+from htsm.core.records import Effect, Hold, Name, Object, SentMail
+from htsm.journal import calls
 from htsm.journal.entry import JournalEntry, decode, encode
 from htsm.journal.queries import Queries
 
@@ -47,13 +48,15 @@ SOURCES: dict[str, _Source] = {
     ),
     "holds": _records("holds", "n", Hold, facts.WorkHeld),
     "effects": _records("effects", "seq", Effect, facts.EffectQueued),
-    "calls": _records("calls", "n", Call, facts.CallStored),
+    "calls": _rows(
+        "SELECT data, result FROM calls ORDER BY n", lambda *row: facts.CallStored(calls.from_row(*row))
+    ),
     "deadlines": _rows("SELECT key, due FROM deadlines", facts.DeadlineSet),
     "mail": _mail,
     "sent": _records("sent", "id", SentMail, facts.MailCompiled),
 }
 """For each table, the facts that make its rows again."""
-DERIVED = ("counts", "touches", "words", "waits", "writes", "unfinished")
+DERIVED = ("counts", "touches", "words", "waits", "history", "locks", "doubts", "wrote")
 """The tables that need no facts of their own, because applying those of `SOURCES` fills them too."""
 
 

@@ -24,6 +24,7 @@ from htsm.core.registers import (
 )
 from htsm.environment.definition import Environment
 from htsm.errors import JournalError
+from htsm.journal import calls
 from htsm.journal.entry import decode, decode_facts, encode
 
 _CACHED_OBJECTS = 4096
@@ -260,21 +261,28 @@ class State:
             "SELECT key FROM effects WHERE route IS NULL AND handler = ? ORDER BY seq", handler
         )
 
-    def call(self, n: int) -> Call | None:
-        found: Call | None = self._record(Call, "SELECT data FROM calls WHERE n = ?", n)
-        return found
+    def call(self, n: int, with_result: bool = True) -> Call | None:
+        return calls.find(self.db, n, with_result)
 
-    def calls_in(self, thread: str) -> list[Call]:
-        return self._records(Call, "SELECT data FROM calls WHERE thread = ? ORDER BY n", thread)
+    def tools_in(self, subject: str) -> list[str]:
+        return calls.tools_in(self.db, subject)
 
-    def writes_on(self, id: str) -> list[Call]:
-        return self._records(
-            Call, "SELECT data FROM writes CROSS JOIN calls USING (n) WHERE id = ? ORDER BY n", id
-        )
+    def calls_of(
+        self, subject: str, tool: str, since: float, until: float, with_results: bool
+    ) -> Iterator[Call]:
+        return calls.history(self.db, subject, tool, since, until, with_results)
 
-    def unfinished_writes(self, ids: Iterable[str]) -> list[Call]:
-        numbers = {n for id in ids for n in self._column("SELECT n FROM unfinished WHERE id = ?", id)}
-        return [call for n in sorted(numbers) if (call := self.call(n))]
+    def locking_writes(self, subjects: Iterable[str]) -> list[Call]:
+        return calls.on_any(self.db, "SELECT n FROM locks WHERE subject = ? AND ended = 0", subjects)
+
+    def last_written(self, subject: str) -> int:
+        return self._value("SELECT max(ended) FROM locks WHERE subject = ?", subject) or 0
+
+    def doubtful_writes(self, subjects: Iterable[str]) -> list[Call]:
+        return calls.on_any(self.db, "SELECT n FROM doubts WHERE subject = ?", subjects)
+
+    def was_written(self, word: str) -> bool:
+        return self._value("SELECT 1 FROM wrote WHERE word = ? LIMIT 1", word) is not None
 
     def pruned_until(self) -> int:
         """The last entry that pruning has taken, or 0."""

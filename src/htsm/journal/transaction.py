@@ -13,7 +13,7 @@ from htsm.core import facts
 from htsm.core.holds import waits
 from htsm.core.inputs import MAIN, Role
 from htsm.core.mail.routes import route_of
-from htsm.core.records import NAMING_FIELDS, Call, Effect, Hold, Mail, SentMail
+from htsm.core.records import NAMING_FIELDS, Effect, Hold, Mail, SentMail
 from htsm.core.registers import (
     ARRIVALS,
     ENVIRONMENT,
@@ -23,7 +23,7 @@ from htsm.core.registers import (
     LAST_PENDING_NUMBER,
     Register,
 )
-from htsm.journal import words
+from htsm.journal import calls, words
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.journal.state import ANY_AWAITED, ANY_HOLD, CACHED_REGISTERS, NEXT_DEADLINE, ObjectRow, tail_of
@@ -287,35 +287,10 @@ class WriteTransaction(Queries):
             )
 
     def _store_call(self, fact: facts.CallStored, _: JournalEntry) -> None:
-        call = fact.call
-        self.db.execute(
-            "INSERT INTO calls VALUES (?, ?, ?, ?)", (call.n, call.thread, bool(call.ids), encode(call))
-        )
-        self.db.executemany("INSERT INTO writes VALUES (?, ?)", [(id, call.n) for id in call.ids])
-        self._note_if_unfinished(call)
+        calls.store(self.db, fact.call)
 
     def _end_call(self, fact: facts.CallEnded, entry: JournalEntry) -> None:
-        old = self.call(fact.n)
-        if old is None:
-            raise sqlite3.IntegrityError(f"entry {entry.n} ends the call {fact.n}, which is not known")
-        rows = [(id, old.n) for id in old.ids]
-        self.db.executemany("DELETE FROM unfinished WHERE id = ? AND n = ?", rows)
-        if fact.state == "failed":
-            self.db.execute("DELETE FROM calls WHERE n = ?", (old.n,))
-            self.db.executemany("DELETE FROM writes WHERE id = ? AND n = ?", rows)
-        else:
-            call = replace(
-                old, state=fact.state, runner="", result=fact.result, answer=fact.answer, pending=fact.pending
-            )
-            self.db.execute("UPDATE calls SET data = ? WHERE n = ?", (encode(call), call.n))
-            self._note_if_unfinished(call)
-
-    def _note_if_unfinished(self, call: Call) -> None:
-        if call.state != "done":
-            runner = call.runner if call.state == "running" else None
-            self.db.executemany(
-                "INSERT INTO unfinished VALUES (?, ?, ?)", [(id, call.n, runner) for id in call.ids]
-            )
+        calls.move(self.db, fact, entry.n)
 
     def _set_deadline(self, fact: facts.DeadlineSet, _: JournalEntry) -> None:
         if fact.due is None:

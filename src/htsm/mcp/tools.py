@@ -13,10 +13,9 @@ from mcp import types
 from msgspec.structs import replace
 
 from htsm.commands.context import Context
-from htsm.commands.dispatch import is_short_line
 from htsm.commands.spec import Spec
 from htsm.mcp import waiting
-from htsm.text import listed
+from htsm.text import is_short_line, listed
 from htsm.toolset import schemas
 from htsm.toolset.calls import run_tool
 from htsm.toolset.table import Schema, tools_of

@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 from typing import Any
 
-from htsm.api.schemas import ArgumentSchema
 from htsm.errors import ToolError
+from htsm.gate.schemas import Schema
 from htsm.proxy.requests import Requests
 from htsm.proxy.transports import Message
 
@@ -17,7 +17,7 @@ class Catalogue:
         self._requests = requests
         self._lock = asyncio.Lock()
         self._is_current = False
-        self.schemas: dict[str, ArgumentSchema] = {}
+        self.schemas: dict[str, Schema] = {}
         self.structured: set[str] = set()
         """The tools that have a schema for their results."""
 
@@ -33,13 +33,13 @@ class Catalogue:
                 with contextlib.suppress(ToolError, ConnectionError):
                     self.schemas = await self._listed(meta)
 
-    async def _listed(self, meta: Message) -> dict[str, ArgumentSchema]:
-        schemas: dict[str, ArgumentSchema] = {}
+    async def _listed(self, meta: Message) -> dict[str, Schema]:
+        schemas: dict[str, Schema] = {}
         params: Message = {"_meta": meta} if meta else {}
         for _ in range(_MOST_PAGES):
             page = (await self._requests.ask("tools/list", params)).get("result", {})
             schemas |= {
-                tool["name"]: ArgumentSchema(tool["name"], tool.get("inputSchema") or {})
+                tool["name"]: Schema(tool["name"], tool.get("inputSchema") or {})
                 for tool in page.get("tools", ())
             }
             self.structured.update(tool["name"] for tool in page.get("tools", ()) if tool.get("outputSchema"))

@@ -8,16 +8,16 @@ from typing import Any
 
 import mcp_types
 
-from htsm.api.call_results import CallResult
-from htsm.api.conversation import Conversation, ToolCall
-from htsm.api.functions import key_argument, no_such_tool
-from htsm.core.calls.storing import parsed
-from htsm.core.inputs import Ending
-from htsm.errors import HtsmError
+from htsm.core.inputs import Ending, Reply
+from htsm.errors import HtsmError, UsageError
+from htsm.gate.answers import Answer
+from htsm.gate.conversation import Conversation
+from htsm.gate.mcp_results import reply_from
+from htsm.gate.schemas import Schema
+from htsm.gate.toolbox import Signature, Toolbox, ToolCall, no_such_tool
 from htsm.proxy.catalogue import Catalogue
 from htsm.proxy.requests import Requests
 from htsm.proxy.transports import Message, meta_of, params_of
-from htsm.wire.message import Fields
 
 _PROGRESS_EVERY = 5.0
 _NEVER_BEGAN = (
@@ -28,11 +28,7 @@ _NEVER_BEGAN = (
 _PROTOCOL = "io.modelcontextprotocol/"
 
 
-class GuardedCall:
-    """It is also the `Toolbox` of its call."""
-
-    rejections: tuple[type[BaseException], ...] = ()
-
+class GuardedCall(Toolbox):
     def __init__(
         self, request: Message, requests: Requests, catalogue: Catalogue, to_client: Callable[[Message], None]
     ) -> None:
@@ -59,46 +55,46 @@ class GuardedCall:
         self._to_client(response | {"jsonrpc": "2.0", "id": self._id})
 
     async def _call(self, wait: float) -> ToolCall:
-        name, arguments = str(self._params.get("name")), self._params.get("arguments")
-        call = ToolCall(name, {}, None, self, wait=wait, on_held=self._start_waiting)
+        name = str(self._params.get("name"))
         await self._catalogue.look_for(name, self._meta)
-        schemas = self._catalogue.schemas
-        if not isinstance(arguments, dict | None):
-            call.misfit = "the arguments must be a JSON object"
-        elif schemas and name not in schemas:
-            call.misfit = no_such_tool(name, schemas)
-        elif self._params.get("task") is not None:
-            call.misfit = "the gate has to see a call's result, so it cannot run one as a task"
-        else:
-            call.arguments, call.run = arguments or {}, self._run
-            if schemas:
-                call.misfit, call.parameters = schemas[name].misfit(call.arguments), schemas[name].parameters
-        return call
+        return ToolCall(name, self._params.get("arguments"), self, wait=wait, on_held=self._start_waiting)
 
-    async def _run(self) -> Message:
+    def signature(self, tool: str) -> Signature:
+        schemas = self._catalogue.schemas
+        if schemas and tool not in schemas:
+            raise UsageError(no_such_tool(tool, schemas))
+        if self._params.get("task") is not None:
+            raise UsageError("the gate has to see a call's result, so it cannot run one as a task")
+        return schemas.get(tool) or Schema(tool, {})
+
+    def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         self._stop_waiting()
-        return await self._ask(self._params)
+        return partial(self._ask, self._params | {"arguments": values})
 
     async def _ask(self, params: Message) -> Message:
         return await self._requests.ask("tools/call", params, self._catalogue.schema(params["name"]))
 
-    def look_up(self, tool: str, key: str | int) -> tuple[Fields, Callable[[], Any]]:
-        schema = self._catalogue.schema(tool)
-        args = key_argument(tool, None if schema is None else schema.get("required", []), key)
-        return args, partial(
-            self._ask, {"name": tool, "arguments": args} | ({"_meta": self._meta} if self._meta else {})
+    def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        return partial(
+            self._ask, {"name": tool, "arguments": values} | ({"_meta": self._meta} if self._meta else {})
         )
 
-    def read(self, value: Message) -> tuple[Ending, Any]:
+    def returned(self, value: Message) -> Reply:
         if error := value.get("error"):
-            return "failed" if error["code"] in _NEVER_BEGAN else "unknown", error["message"]
+            return Reply(
+                "not_begun" if error["code"] in _NEVER_BEGAN else "crashed", error["message"], (), (error,)
+            )
         result = value["result"]
         if (sort := result.get("resultType", "complete")) != "complete":
             # The client answers the server's questions by making the call again.
-            return "failed" if sort == "input_required" else "unknown", f"the server answered {sort}"
-        return "failed" if result.get("isError") else "returned", _content(result)
+            ending: Ending = "asked" if sort == "input_required" else "crashed"
+            return Reply(ending, f"the server answered {sort}", (), (result,))
+        return reply_from(result)
 
-    def _response(self, result: CallResult) -> Message:
+    def without_rows(self, value: Message, shown: Reply) -> Message:
+        return value | {"result": shown.parts[0]}
+
+    def _response(self, result: Answer) -> Message:
         if not result.has_value:
             # A client rejects a success without the structured content that the tool's schema promises.
             return self._tool_result(
@@ -137,19 +133,3 @@ class GuardedCall:
             params["message"] = f"Waiting for a person to approve request {n}."
             self._to_client({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
             await asyncio.sleep(_PROGRESS_EVERY)
-
-
-def _content(result: Message) -> Any:
-    """What paths and guards see of a tool's result."""
-    structured = result.get("structuredContent")
-    if structured is not None:
-        return (
-            structured["result"]
-            if isinstance(structured, dict) and structured.keys() == {"result"}
-            else structured
-        )
-    blocks = [block for block in result.get("content") or () if isinstance(block, dict)]
-    texts = [text for block in blocks if isinstance(text := block.get("text"), str)]
-    # The SDK sends a plain list as one block for each item.
-    items = list(map(parsed, texts)) if len(texts) > 1 else [""]
-    return "\n".join(texts) if any(isinstance(item, str) for item in items) else items

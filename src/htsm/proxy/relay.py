@@ -10,8 +10,8 @@ from collections.abc import Callable
 import msgspec
 from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR
 
-from htsm.api.conversation import Conversation
 from htsm.errors import HtsmError
+from htsm.gate.conversation import Conversation
 from htsm.proxy.catalogue import Catalogue
 from htsm.proxy.guarding import GuardedCall
 from htsm.proxy.requests import Requests

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from htsm.core.calls.keys import is_key
 from htsm.core.calls.storing import parsed
 from htsm.errors import UsageError
+from htsm.gate.json_values import read_arguments
 from htsm.recordings import naming
 from htsm.recordings.reading import Recorded, RecordedCall
-from htsm.runtime.json_values import read_arguments
 from htsm.text import listed
 
 _MOSTLY = 0.8

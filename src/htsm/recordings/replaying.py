@@ -18,14 +18,15 @@ from htsm.core.inputs import (
     Reply,
     Request,
     SetPrincipal,
+    Start,
 )
 from htsm.environment.definition import Environment
 from htsm.errors import HtsmError, UsageError
+from htsm.gate.json_values import arguments_as_json, read_arguments
 from htsm.journal.replay import scratch
 from htsm.journal.transaction import WriteTransaction
 from htsm.recordings.reading import Recorded, RecordedCall
 from htsm.runtime import step
-from htsm.runtime.json_values import arguments_as_json, read_arguments
 
 
 class Judged(Struct, frozen=True):
@@ -45,6 +46,9 @@ class Judged(Struct, frozen=True):
 
 def replay(environment: Environment, conversations: Iterable[Recorded], now: float) -> Iterator[list[Judged]]:
     """The verdicts of each conversation, which starts from nothing."""
+    # Each call did run, whatever its verdict.
+    config = environment.config
+    environment = replace(environment, config=replace(config, tools=replace(config.tools, mode="observe")))
     with scratch() as journal:
         journal.db.execute("PRAGMA journal_mode = MEMORY")  # So that it can roll back.
         step.run(
@@ -85,16 +89,14 @@ class _Replay:
 
     def _judge(self, number: int, call: RecordedCall) -> Judged:
         try:
-            args, misfit = arguments_as_json(read_arguments(call.arguments)), None
+            args, unfit = arguments_as_json(read_arguments(call.arguments)), None
         except UsageError as error:
-            args, misfit = {}, str(error)
-        begun = self._answer(BeginCall(call.tool, args, misfit=misfit, recorded=True))
+            args, unfit = {}, str(error)
+        begun = self._answer(BeginCall(call.tool, args, bad_arguments=unfit, looked_up=None))
         result = call.result if call.is_answered else "the recording has no result"
-        reply = Reply(
-            "unknown" if not call.is_answered else "failed" if call.is_error else "returned",
-            result, self._now, begun.head,
-        )  # fmt: skip
-        ended = self._answer(EndCall(call.tool, args, reply, begun.call, recorded=True))
+        reply = Reply("crashed" if not call.is_answered else "error" if call.is_error else "returned", result)
+        start = Start(self._now, begun.head, begun.call, begun.digest or str(number))
+        ended = self._answer(EndCall(call.tool, args, reply, start, looked_up=None))
         verdict = begun.verdict if begun.note.would else ended.note.would or ended.verdict
         storing = Storing(self._journal.environment, call.tool, args, parsed(result))
         if verdict.outcome == "held":

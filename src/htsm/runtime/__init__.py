@@ -14,8 +14,7 @@ Start with `runtime`, then `step`.
     intake         taking a batch of files from the inbox
     delivery       writing committed mail to its folders
     handlers       calling Python handlers
-    gating         taking a tool call through the gate
-    json_values    a tool's arguments and result as JSON
+    batches        a transaction that stays open across awaits
     runners        telling whether the process that runs a write is alive
     serving        ticking for as long as a machine runs
     problems       telling a person of each problem once

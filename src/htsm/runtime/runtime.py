@@ -107,12 +107,14 @@ class Runtime:
             return self._last_moment
 
     def flag_abandoned_writes(self) -> None:
-        """Mark the outcome of a write as unknown if the process that ran it has stopped."""
+        """Mark the outcome of a write as unknown if its lease has ended: its process has stopped, or its time is up."""
         with self.journal.read() as view:
             running = view.running_writes()
-        for n, runner in running:
-            if not self.runners.is_alive(runner):
-                self.submit(Request(MACHINE, AbandonCall(n)))
+        for call in running:
+            if not (
+                self.runners.is_alive(call.runner) if call.deadline is None else self.now() < call.deadline
+            ):
+                self.submit(Request(MACHINE, AbandonCall(call.n)))
 
     def _file_time(self) -> float:
         return self.disk.time_ns() / 1e9

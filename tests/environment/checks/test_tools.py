@@ -40,7 +40,12 @@ def test_a_sound_file_passes_the_checks_and_the_schema():
             "error: tools.refund.let.order",
             'did you mean "ORDER"',
         ),
-        ("tools/refund/let/n", "writes('USER', 1)", "error: tools.refund.let.n", "always empty"),
+        (
+            "tools/refund/approval",
+            "size(writes('USER', 1)) > 0",
+            "error: tools.refund.approval",
+            "always empty",
+        ),
         ("tools/refund/let/now", "1", "error: tools.refund.let.now", "cannot name a let"),
         (
             "tools/refund/rules/amount/if",
@@ -70,7 +75,6 @@ def test_a_sound_file_passes_the_checks_and_the_schema():
         ("types/CARD/pattern", "(", "error: types.CARD.pattern", "not a regular expression"),
         ("types/CARD/fresh", "1m", "warning: types.CARD.fresh", "without `fetch`"),
         ("types/ORDER/read", REMOVE, "warning: types.ORDER.fetch", "any conversation"),
-        ("config/tools/fails", REMOVE, "warning: types.ORDER.fetch", "config.tools.fails"),
         ("config/tools/fails", "args.x", "error: config.tools.fails", "a guard sees result, tool"),
         ("config/tools/mode", "watch", "error: config.tools.mode", "observe"),
     ],

@@ -128,7 +128,7 @@ def _one_row_a_call(entries: Iterable[JournalEntry]) -> list[CallRow]:
 def _settle(view: StateView, row: CallRow) -> None:
     """The outcome of a write may have become known since. The journal forgets a write that did not happen."""
     call = view.call(row.entry)
-    if call is None:
+    if call is None or call.state == "dismissed":
         row.verdict, row.text = "failed", f"{row.tool} began, and was later found not to have happened."
     elif call.state == "done":
         row.verdict, row.text = "ran", f"{call_in_brief(call)} began, and was later found to have happened."

@@ -1,36 +1,50 @@
-"""Calls to a user's own tools, and their results. The tools themselves are run elsewhere, by `runtime.gating`.
+"""Calls to a user's own tools, and their results. The tools themselves are run elsewhere, by `htsm.gate`.
 
 A call is decided in up to three kinds of step, each an ordinary input:
 
 1. `BeginCall` judges it. The answer says to run the tool, or gives a refusal or a hold. It may instead ask
    for *fetches*, or say to wait for another write. Those store nothing, and the same input is put again.
 2. `EndFetch` brings the result of a fetch into the cache.
-3. `EndCall` brings the tool's result, which fills the cache, and says whether the model may see it.
+3. `EndCall` brings the tool's reply, which fills the cache, and says what of it the model may see.
 
 A *write* is stored as `running` by step 1, before its tool runs. If step 3 never comes, its outcome is
-`unknown`, and it waits in /pending for /resolve. A *read* is stored only by step 3.
+unknown, and it waits in /pending for /resolve. A *read* is stored only by step 3.
 
 What always holds:
 
-- While a write is running, no other write that names or reads one of its objects is decided.
+- While a write may be running, no other write that names or reads one of its objects is decided.
 - A field that was learned before a write on its object ended is stale.
+- A write that may have happened counts against a call, and never for it.
 - What a thread may not read is answered exactly like what does not exist.
 
-Start with `beginning`.
+Start with `beginning`, then `ending` and `states`.
 
+Before the tool runs:
     beginning      from a call to its verdict
     arguments      the arguments as rules see them, and when two calls are the same
+    fitting        whether a tool's rules fit its schema
     grounding      whether each ID was seen, and may be read
-    sightings      which objects a thread has been shown
-    judging        rules, their texts, and `calls` and `writes`
+    judging        rules and their texts
+    history        the earlier calls that rules see
     approvals      requests for approval, and what the operator said
     pauses         the requests that a framework has shown to a person
-    results        a tool's result as its rules read it, and whether a thread may see it
-    ending         from a result to the call's outcome
-    outcomes       writes whose outcome is unknown
-    learning       from a result to keys and records, and merging those into the cache
+
+Afterwards:
+    ending         from a reply to the call's outcome
+    results        one reply, with all that is worked out from it
+    failures       whether it is an error, and what that says of a write
+    states         the states of a write, and the moves between them
+    outcomes       making those moves; writes whose outcome is unknown
+    mentions       the keys and records that `learn` finds
+    echoes         what the model wrote itself
+    learning       merging records into the cache
+    recognising    telling a record by its looks
+    hiding         taking out what the thread may not read
+
+Throughout:
     knowledge      what is known of an object, how old that is, and what must be fetched
-    keys           the ID under which a tool's own key is cached
+    sightings      which objects a thread has been shown
+    keys           the names under which a tool's own key is cached, counted and locked
     storing        secrets and the size limit
     answers        what a step tells whoever runs the tools
 """

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from htsm.core.calls.states import Result
+from htsm.core.inputs import LookedUp, Reply
 from htsm.core.records import Verdict
 
 
@@ -50,13 +52,21 @@ class CallAnswer(Struct, frozen=True):
     """`answer` and `repeat` end the call. After `fetch` or `wait`, the same input is put again."""
     note: CallNote
     verdict: CallVerdict = DONE
-    value: Any = None
-    """For `repeat`, the result as it was stored."""
     call: int | None = None
     """For `run`, the number of the write. None for a read."""
     head: int = 0
     """For `run` and `fetch`, the newest entry when that begins."""
     fetches: tuple[Fetch, ...] = ()
+    digest: str = ""
+    """For `run`, that of the write."""
+    args: dict[str, Any] | None = None
+    """For `run`, the arguments to give the tool, if a look-up has answered with another key."""
+    looked_up: LookedUp | None = None
+    """For the end of a fetch."""
+    result: Result | None = None
+    """For the end of a call, what its reply means."""
+    shown: Reply | None = None
+    """For the end of a call, its reply without the hidden rows, if it had any. For `repeat`, the stored reply."""
 
 
 class Stop(Exception):

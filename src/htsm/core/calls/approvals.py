@@ -9,7 +9,7 @@ from htsm.core.facts import WorkHeld
 from htsm.core.holds import placing
 from htsm.core.inputs import BeginCall
 from htsm.core.outcome import Outcome
-from htsm.core.records import Hold
+from htsm.core.records import Call, Hold
 from htsm.core.registers import CALL_REQUESTS, CallRequest, Register
 from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
@@ -37,6 +37,12 @@ class Request:
         stored = self._stored
         is_live = stored and self._draft.now - stored.at <= seconds(self._draft.config.hold_ttl)
         return stored if stored and is_live and stored.state == state else None
+
+    @property
+    def approval(self) -> tuple[int, float, str] | None:
+        """For `Call.approval`."""
+        approved = self._answer("approved")
+        return (approved.n, approved.at, approved.fields) if approved else None
 
     def close(self, reason: str) -> None:
         """Use up the answer, or withdraw the request if there is none yet."""
@@ -111,6 +117,14 @@ def approve(draft: Draft, hold: Hold) -> Outcome:
     return Outcome(
         "done", f"The operator approved {hold.n}: {hold.summary} may run once, when it is called.", n=hold.n
     )
+
+
+def give_back(draft: Draft, call: Call) -> None:
+    """A write never began, or will be made again with a person's answer. Its approval has not been used."""
+    register = _register(call.thread, call.digest)
+    if call.approval and draft.view.get(register) is None:
+        n, at, fields = call.approval
+        draft.set_register(register, CallRequest(n, "approved", at, fields))
 
 
 def note_ending(draft: Draft, hold: Hold, code: str, reason: str) -> None:

@@ -1,21 +1,27 @@
 """From a call to its verdict."""
 
+from collections.abc import Collection
+
 from msgspec.structs import replace
 
-from htsm.core.calls import arguments, grounding
+from htsm.core.calls import arguments, echoes, fitting, grounding, outcomes
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, MustQueue, Stop
 from htsm.core.calls.approvals import Request
+from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
+from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge
-from htsm.core.calls.storing import Storing, in_brief
+from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
 from htsm.core.draft import Draft
 from htsm.core.facts import CallStored
-from htsm.core.inputs import BeginCall, SetPrincipal
+from htsm.core.inputs import BeginCall, LookUps, Reply, SetPrincipal
 from htsm.core.outcome import NOTHING, Outcome, Refusal
-from htsm.core.records import Call
+from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 from htsm.core.registers import CALL_KEYS, PRINCIPALS
+from htsm.environment.checks.history import dead_rule
 from htsm.environment.tools import Tool
 from htsm.text import brief
+from htsm.wire.message import Fields
 
 _UNLISTED = {"approve": Tool(approval=True), "pass": Tool(), "refuse": Tool()}
 WITHHELD = "Done. Its result is not available in this conversation."
@@ -23,6 +29,21 @@ WITHHELD = "Done. Its result is not available in this conversation."
 
 def rules_for(draft: Draft, name: str) -> Tool:
     return draft.environment.tools.get(name) or _UNLISTED[draft.config.tools.unlisted]
+
+
+def look_ups(draft: Draft, looked_up: LookUps | None) -> LookUps | None:
+    """A machine that enforces its rules never goes without look-ups."""
+    return {} if looked_up is None and draft.config.tools.mode != "observe" else looked_up
+
+
+def repeated(note: CallNote, first: Call) -> CallAnswer:
+    """The recorded answer of a write that is done."""
+    if first.answer == "whole":
+        return CallAnswer("repeat", note, shown=Reply("returned", first.result, first.parts))
+    text = (
+        WITHHELD if first.answer == "withheld" else "Done: this call was made before, and was not made again."
+    )
+    return CallAnswer("repeat", note, CallVerdict("done", text=text))
 
 
 def set_principal(draft: Draft, input: SetPrincipal) -> Outcome:
@@ -57,25 +78,27 @@ class _Beginning:
     def __init__(self, draft: Draft, input: BeginCall) -> None:
         self._draft, self._input = draft, input
         self._tool = rules_for(draft, input.tool)
-        self._observes = input.recorded or draft.config.tools.mode == "observe"
-        self._knowledge = Knowledge(draft, None if input.recorded else input.looked_up)
+        self._observes = draft.config.tools.mode == "observe"
+        self._knowledge = Knowledge(draft, look_ups(draft, input.looked_up))
         self._storing = Storing(draft.environment, input.tool, input.args)
-        self._whole_args = arguments.as_tools_write_keys(self._knowledge, self._tool, input.args)
+        self._whole_args = arguments.respelt(self._knowledge, self._tool, input.args)
         self._args = self._storing.arguments(self._whole_args)
         self._digest = arguments.digest_of(input, self._tool)
         self._key = None if input.key is None else CALL_KEYS(f"{draft.author.thread}\n{input.key}")
-        self._ids: tuple[str, ...] = ()
-        self._approval = ""
+        self._named: list[grounding.Reference] = []
+        self._subjects: tuple[str, ...] = ()
+        self._consulted: tuple[str, ...] = ()
+        self._approval: tuple[int, float, str] | None = None
         self.note = CallNote(input.tool, self._args)
 
     def decide(self) -> Outcome:
         draft, mark = self._draft, self._draft.mark()
         keyed = draft.view.get(self._key) if self._key else None
         first = draft.view.call(keyed) if keyed else None
-        first = first if first and first.digest == self._digest else None
+        first = first if first and first.digest == self._digest and first.state != "dismissed" else None
         try:
-            if first and not self._observes and (repeated := self._repeat(first)):
-                return repeated
+            if first and not self._observes and (answer := self._repeat(first)):
+                return answer
             self._judge()
             would = None
         except Stop as stop:
@@ -95,17 +118,11 @@ class _Beginning:
 
     def _repeat(self, first: Call) -> Outcome | None:
         """The recorded answer of the write that was the key's latest use, if it is known to have run."""
-        if first.state == "unknown":
-            return None
-        if first.state == "running":
+        if first.state in ("running", "deferred"):
             self._wait_for([first])
-        text = {
-            "whole": "",
-            "withheld": WITHHELD,
-            "none": "Done: this call was made before, and was not made again.",
-        }
-        verdict = CallVerdict("done", text=text[first.answer])
-        self._draft.answer = CallAnswer("repeat", self.note, verdict, None if verdict.text else first.result)
+        if first.state != "done":
+            return None
+        self._draft.answer = repeated(self.note, first)
         return Outcome(
             "done", f"{self._summary} repeats entry {first.n}, and did not run again.", "duplicate"
         )
@@ -117,71 +134,138 @@ class _Beginning:
     def _judge(self) -> None:
         """Raises Stop unless the call may run."""
         draft, input, tool, knowledge = self._draft, self._input, self._tool, self._knowledge
-        if (
-            input.can_run
-            and input.tool not in draft.environment.tools
-            and draft.config.tools.unlisted == "refuse"
-        ):
-            raise Stop(
-                CallVerdict("refused", "unlisted", f"Not run: {brief(input.tool, 80)} may not be used here.")
-            )
-        if input.misfit and not input.can_run:
-            raise grounding.bad_arguments(input.misfit)
-        wanted = grounding.references(knowledge, tool, input.args)
+        self._require_usable_tool()
+        self._named = grounding.references(knowledge, tool, input.args)
         if not tool.reads:
+            subjects = (subject_for(kind, knowledge.key_of(kind, key)) for kind, key, _ in self._named)
             # A write that names no object is told apart from others by its arguments.
-            self._ids = tuple(reference.id for reference in wanted) or (self._digest,)
-        if misfit := arguments.misdirected_ids(input, tool) or input.misfit:
-            raise grounding.bad_arguments(misfit)
-        unfinished = draft.view.unfinished_writes(self._ids)
-        self._wait_for(unfinished)
+            self._subjects = tuple(dict.fromkeys(subjects)) or (self._digest,)
+        self._require_sound_rules()
+        if input.bad_arguments:
+            raise grounding.bad_arguments(input.bad_arguments)
+        doubtful = draft.view.doubtful_writes(self._subjects)
+        if input.has_waited:  # `busy` must not tell that a hidden object exists.
+            grounding.ground(knowledge, input.tool, tool, self._named)
+        self._wait_for(draft.view.locking_writes(self._subjects), doubtful)
         request = Request(draft, self._digest)
         request.refuse_if_denied()
-        grounding.ground(knowledge, input.tool, tool, wanted)
-        self._refuse_if_unknown(unfinished)
+        grounding.ground(knowledge, input.tool, tool, self._named)
+        self._refuse_if_in_doubt(doubtful)
 
-        judge = Judge(knowledge, tool, self._whole_args, self._digest)
-        broken = judge.broken_rules()
-        needs_approval = broken is None and judge.needs_approval()
+        keys = [knowledge.key_of(kind, key) for kind, key, _ in self._named]
+        history = History(knowledge, keys, self._digest if tool.idempotent else None)
+        judge = Judge(knowledge, tool, self._whole_args, history)
+        broken, needs_approval, stands_in_the_way = self._by_the_rules(judge)
         if not tool.reads:
-            self._wait_for(draft.view.unfinished_writes(judge.consulted.difference(self._ids)))
+            self._consulted = tuple(sorted(judge.consulted.difference(self._subjects)))
+            self._wait_for(draft.view.locking_writes(self._consulted))
         knowledge.require_fetches()
-        if unavailable := [reference for reference in wanted if knowledge.fetch_failed(reference.id)]:
+        if unavailable := [each for each in self._named if knowledge.fetch_failed(each.id)]:
             raise grounding.unknown_ids(knowledge, unavailable)
+        if stands_in_the_way:
+            raise self._doubt(stands_in_the_way, f"{self._summary} would pass its rules only without it")
         if broken:
             request.close("the call now breaks a rule")
             raise broken
         if needs_approval:
-            if self._storing.is_cut(input.args):
-                limit = f"{draft.config.tools.size_limit:,} bytes (config.tools.size_limit)"
-                raise grounding.bad_arguments(
-                    f"it needs approval, and nobody can be shown arguments of over {limit}"
-                )
-            why = ""
-            if input.tool not in draft.environment.tools:
-                why = "this tool has no entry under `tools` in the environment file."
-            elif judge.approval_erred:
-                why = "its `approval` could not be worked out. Look there for a misspelt name."
-            request.require_approved(BeginCall(input.tool, self._args), judge.read, why)
-            self._approval = f", as approved in request {request.n}"
+            self._require_approval(request, judge)
         request.close("the call ran without needing it")
 
-    def _wait_for(self, writes: list[Call]) -> None:
-        if not self._observes and any(write.state == "running" for write in writes):
+    def _require_usable_tool(self) -> None:
+        draft, input = self._draft, self._input
+        if not input.can_run:
+            raise grounding.bad_arguments(input.bad_arguments or "it cannot be run")
+        if input.tool not in draft.environment.tools and draft.config.tools.unlisted == "refuse":
+            raise Stop(
+                CallVerdict("refused", "unlisted", f"Not run: {brief(input.tool, 80)} may not be used here.")
+            )
+
+    def _require_sound_rules(self) -> None:
+        name = self._input.tool
+        lead = f"the gate's rules do not fit {name}, and a person has to correct them."
+        if mismatch := fitting.mismatch(self._tool, self._input.schema):
+            raise grounding.bad_arguments(f"{lead} {mismatch}")
+        if dead := dead_rule(self._draft.environment, name):
+            rules = dead.path[3:4] if dead.path[2] == "rules" else ()
+            text = f"Not run: {lead} `htsm check` says: {dead.text}."
+            raise Stop(CallVerdict("refused", "rule", text, rules=tuple(map(str, rules))))
+
+    def _by_the_rules(self, judge: Judge) -> tuple[Stop | None, bool, list[Call]]:
+        """The refusal; whether approval is needed; and the unexplained writes without which the call would pass.
+
+        A write that may not have happened counts against a call, and never for it.
+        """
+        if broken := judge.broken_rules():
+            for without in judge.if_some_did_not_happen(lambda call: call.state == "unexplained"):
+                if judge.broken_rules() is None:
+                    return broken, False, without
+            return broken, False, []
+        needs_approval = judge.needs_approval()
+        for without in judge.if_some_did_not_happen():
+            if broken := judge.broken_rules():
+                self._wait_for([call for call in without if call.state == "running"])
+                return broken, False, []
+            needs_approval = needs_approval or judge.needs_approval()
+        return None, needs_approval, []
+
+    def _require_approval(self, request: Request, judge: Judge) -> None:
+        draft, input = self._draft, self._input
+        if self._storing.is_cut(input.args):
+            limit = f"{draft.config.tools.size_limit:,} bytes (config.tools.size_limit)"
+            raise grounding.bad_arguments(
+                f"it needs approval, and nobody can be shown arguments of over {limit}"
+            )
+        why = ""
+        if input.tool not in draft.environment.tools:
+            why = "this tool has no entry under `tools` in the environment file."
+        elif judge.approval_erred:
+            why = "its `approval` could not be worked out. Look there for a misspelt name."
+        request.require_approved(BeginCall(input.tool, self._args), judge.read, why)
+        self._approval = request.approval
+
+    def _blocks(self, write: Call) -> bool:
+        """Whether a write's unknown outcome stops this call, which names one of its objects."""
+        return write.state in OUTCOME_UNKNOWN and not (
+            self._tool.idempotent and write.tool == self._input.tool
+        )
+
+    def _wait_for(self, writes: list[Call], doubtful: Collection[Call] = ()) -> None:
+        """There is no point in waiting for a write of the same tool whose unknown outcome refuses this call."""
+        hopeless = {write.n for write in doubtful if write.tool == self._input.tool and self._blocks(write)}
+        if not self._observes and any(
+            each.state in MAY_BE_RUNNING and each.n not in hopeless for each in writes
+        ):
             if not self._input.has_waited:
                 raise MustQueue
             text = "Not run: another call on the same object has not ended. Try again later."
             raise Stop(CallVerdict("refused", "busy", text))
 
-    def _refuse_if_unknown(self, writes: list[Call]) -> None:
-        for write in writes:
-            if write.state == "unknown" and write.tool == self._input.tool and not self._tool.idempotent:
-                text = (
-                    f"Not run: an earlier {write.tool} like this one began, and nobody knows how it ended. "
-                    "Do not repeat it. A person has to check first."
-                )
-                n = write.pending if write.thread == self._draft.author.thread else None
-                raise Stop(CallVerdict("failed", "outcome_unknown", text, n=n))
+    def _refuse_if_in_doubt(self, writes: list[Call]) -> None:
+        for write in filter(self._blocks, writes):
+            raise self._outcome_unknown(write, write.pending)
+        again = [
+            write
+            for write in writes
+            if write.state == "unexplained" and write.tool == self._input.tool and not self._tool.idempotent
+            and (write.digest == self._digest or arguments.are_alike(write.args, self._args, self._input.schema))
+        ]  # fmt: skip
+        if again:
+            raise self._doubt(again, "the same call has come again")
+
+    def _doubt(self, writes: list[Call], why: str) -> Stop:
+        """Unexplained errors matter now, so a person has to find out how they ended."""
+        why = f"it ended in an error that does not say whether it happened, and {why}"
+        numbers = [outcomes.move(self._draft, write, "doubt", why) for write in writes]
+        return self._outcome_unknown(writes[0], numbers[0])
+
+    def _outcome_unknown(self, write: Call, n: int | None) -> Stop:
+        is_own, is_alike = write.thread == self._draft.author.thread, write.tool == self._input.tool
+        what = f"{write.tool} like this one" if is_alike else f"{write.tool} that this call depends on"
+        text = (
+            f"Not run: an earlier {what} began, and nobody knows how it ended. "
+            "Do not repeat it. A person has to check first."
+        )
+        return Stop(CallVerdict("failed", "outcome_unknown", text, n=n if is_own else None))
 
     def _stop(self, verdict: CallVerdict) -> Outcome:
         self._draft.answer = CallAnswer("answer", replace(self.note, rules=verdict.rules), verdict)
@@ -189,21 +273,42 @@ class _Beginning:
         return Outcome(verdict.outcome, text, verdict.code, n=verdict.n)
 
     def _let_through(self, would: CallVerdict | None) -> Outcome:
-        draft, input = self._draft, self._input
+        draft = self._draft
         stored = would and replace(would, text=self._storing.text(would.text))
         note = replace(self.note, rules=would.rules if would else (), would=stored)
-        text = f"{self._summary} is let through{self._approval}."
+        approved = f", as approved in request {self._approval[0]}" if self._approval else ""
+        text = f"{self._summary} is let through{approved}."
         text += f" Enforced, it would be {stored.outcome}. {stored.text}" if stored else ""
+        answer = CallAnswer("run", note, would or DONE, head=draft.view.head, args=self._for_the_tool())
         if self._tool.reads:
-            draft.answer = CallAnswer("run", note, would or DONE, head=draft.view.head)
+            draft.answer = answer
             return Outcome("done", text) if would or draft.facts else NOTHING
-        call = Call(
-            draft.entry, draft.now, draft.author.thread, input.tool, self._args, "running",
-            self._ids or (self._digest,), self._digest, input.runner,
-        )  # fmt: skip
-        draft.facts.append(CallStored(call))
+        draft.facts.append(CallStored(self._running()))
         # The arguments are in the fact.
-        draft.answer = CallAnswer(
-            "run", replace(note, args=None, call=call.n), would or DONE, call=call.n, head=draft.entry
-        )
+        note = replace(note, args=None, call=draft.entry)
+        draft.answer = replace(answer, note=note, call=draft.entry, head=draft.entry, digest=self._digest)
         return Outcome("done", text)
+
+    def _for_the_tool(self) -> Fields | None:
+        """Where a look-up has answered with another key, that is the object that was judged, so the tool gets it."""
+        looked_up = self._input.looked_up or {}
+        if self._observes or all(each.key is None for each in looked_up.values()):
+            return None
+        return self._whole_args
+
+    def _running(self) -> Call:
+        draft, input, n = self._draft, self._input, self._draft.entry
+        fingerprints = {
+            name: fingerprint(n, value)
+            for name, value in self._whole_args.items()
+            if type(value) in (str, int) and is_stand_in(self._args.get(name))
+        }
+        checked = {str(each.key) for each in self._named}
+        return Call(
+            n, draft.now, draft.author.thread, input.tool, self._args, "running",
+            tuple(each.id for each in self._named) or (self._digest,), self._digest, input.runner,
+            subjects=self._subjects or (self._digest,), consulted=self._consulted,
+            deadline=None if input.lease is None else draft.now + input.lease,
+            wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
+            fingerprints=fingerprints, approval=self._approval,
+        )  # fmt: skip

@@ -1,137 +1,185 @@
-"""Taking in a tool's result: how the call ended, what it teaches, and whether the model may see it."""
+"""Taking in a tool's reply: how the call ended, what it teaches, and what of it the model may see."""
 
 from msgspec.structs import replace
 
-from htsm.core.calls import grounding, outcomes, sightings
+from htsm.core.calls import approvals, arguments, grounding, outcomes, sightings
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
-from htsm.core.calls.beginning import WITHHELD, rules_for
+from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
 from htsm.core.calls.grounding import Reference, may_read
+from htsm.core.calls.hiding import Shown
+from htsm.core.calls.keys import thread_subject
 from htsm.core.calls.knowledge import Knowledge, named
-from htsm.core.calls.learning import Learner, asked_key
+from htsm.core.calls.learning import Learner
+from htsm.core.calls.mentions import asked_key
 from htsm.core.calls.results import ToolResult
 from htsm.core.calls.storing import in_brief
 from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, CallStored
-from htsm.core.inputs import MACHINE, AddEntry, EndCall, EndFetch
-from htsm.core.outcome import NOTHING, Outcome
-from htsm.core.records import Call
+from htsm.core.inputs import MACHINE, MAIN, AddEntry, EndCall, EndFetch, LookedUp, Reply
+from htsm.core.outcome import NOTHING, Outcome, Refusal
+from htsm.core.records import OUTCOME_UNKNOWN, Call
+from htsm.core.registers import DEFERRED_CALLS
 from htsm.wire.ids import kind_of
 
+DEFERRED_LEASE = 3600.0
+"""The seconds after which a write whose result was to come later waits in /pending. That result still settles it."""
+_DEFERRED_KEPT = 1000
 _NOT_SHOWN = "Refused: the result holds a record that is not available in this conversation. Ask for less."
-_FAILED_UNSEEN = "The tool did nothing. Its reason is not available in this conversation."
-
-
-def _read(draft: Draft, input: EndCall | EndFetch) -> ToolResult:
-    return ToolResult(draft, input.tool, rules_for(draft, input.tool), input.args, input.reply)
-
-
-def _show(draft: Draft, result: ToolResult) -> None:
-    sightings.show(draft, (lesson.id for lesson in result.taught if lesson.id))
+_REASON_UNSEEN = "its reason is not available in this conversation"
+_FAILED = CallVerdict("failed", "tool_error")
+_GOES_ON = {"asked": CallVerdict("held", "question"), "deferred": CallVerdict("held", "deferred")}
+_GOES_ON_WORDS = {"asked": "has a question for a person", "deferred": "will give its result later"}
 
 
 def end_fetch(draft: Draft, input: EndFetch) -> Outcome:
-    kind, result = kind_of(input.id), _read(draft, input)
-    found = any(lesson.id == input.id for lesson in result.taught)
-    Learner(draft, input.tool, input.reply, result.storing).learn(result.taught)
-    key, last_known = next(iter(input.args.values())), Knowledge(draft, None)
-    hidden = input.named and result.why_hidden(last_known)
-    if input.named and not hidden:
-        _show(draft, result)
-    elif input.named and found and may_read(last_known, kind, key):
-        sightings.show(draft, [input.id])
-    text = f"{named(kind, key)} for the thread {draft.author.thread}"
+    kind = kind_of(input.id)
+    result = ToolResult(draft, input.tool, rules_for(draft, input.tool), input.args, input.reply)
+    of_kind = [mention for mention in result.found if mention.kind == kind and mention.id]
+    found = next((each for each in of_kind if each.id == input.id), None) or next(
+        (each for each in of_kind if each.is_look_up), None
+    )
+    Learner(draft, input.tool, input.start, result.storing).learn(result.found)
+    last_known = Knowledge(draft, None)
+    shown = result.shown(last_known) if input.named else Shown(None)
+    if shown.reply is not None:
+        sightings.show(draft, result.ids_in(shown.reply))
+    elif input.named and found and found.id and may_read(last_known, kind, found.key):
+        sightings.show(draft, [found.id])
+    text = f"{named(kind, input.key)} for the thread {draft.author.thread}"
     # Filed outside the thread, whose model must not learn from the log what exists.
     draft.author = MACHINE
     note = CallNote(input.tool, result.storing.arguments(input.args))
-    draft.answer = CallAnswer("answer", note, DONE if found else CallVerdict("failed", "tool_error"))
     if found:
-        return Outcome("done", f"Fetched {text}{f', but {hidden}' if hidden else ''}.")
-    why = "its result holds no such record" if result.ending == "returned" else result.error
+        other_key = None if found.id == input.id else found.key
+        draft.answer = CallAnswer("answer", note, looked_up=LookedUp(input.start.head, key=other_key))
+        text += f", which is {named(kind, other_key)}" if other_key is not None else ""
+        return Outcome("done", f"Fetched {text}{f', but {shown.why}' if shown.why else ''}.")
+    has_answered = result.ending != "unknown" and input.reply.ending not in ("not_begun", "asked")
+    draft.answer = CallAnswer("answer", note, _FAILED, looked_up=LookedUp(is_absent=has_answered))
+    why = "its result holds no such record" if result.ending == "done" else result.error
     return Outcome("failed", f"{input.tool} did not fetch {text}: {why}.", "tool_error")
 
 
 def end(draft: Draft, input: EndCall) -> Outcome:
-    result = _read(draft, input)
-    ending = _Ending(draft, input, result)
-    return ending.of_read() if input.call is None else ending.of_write(input.call)
+    ending = _Ending(draft, input)
+    return ending.of_read() if input.start.call is None else ending.of_write(input.start.call)
 
 
 class _Ending:
-    def __init__(self, draft: Draft, input: EndCall, result: ToolResult) -> None:
-        self._draft, self._input, self._result = draft, input, result
-        self._observes = input.recorded or draft.config.tools.mode == "observe"
-        self._knowledge = Knowledge(draft, None if input.recorded else input.looked_up)
+    def __init__(self, draft: Draft, input: EndCall) -> None:
+        self._draft, self._input, tool = draft, input, rules_for(draft, input.tool)
+        self._observes = draft.config.tools.mode == "observe"
+        self._knowledge = Knowledge(draft, look_ups(draft, input.looked_up))
+        self._result = ToolResult(draft, input.tool, tool, input.args, input.reply)
 
     def _answer(
-        self, note: CallNote, verdict: CallVerdict, text: str, would: CallVerdict | None = None
-    ) -> Outcome:
-        self._draft.answer = CallAnswer("answer", replace(note, would=would), verdict)
+        self, note: CallNote, verdict: CallVerdict, text: str, would: CallVerdict | None = None,
+        shown: Reply | None = None,
+    ) -> Outcome:  # fmt: skip
+        """`shown` is the reply as the model gets it, if that lacks any rows."""
+        shown = None if shown is self._input.reply else shown
+        self._draft.answer = CallAnswer(
+            "answer", replace(note, would=would), verdict, shown=shown, result=self._result.ending
+        )
         text += f" Enforced, the answer would be: {would.text}" if would else ""
         return Outcome(verdict.outcome, text, verdict.code, n=verdict.n)
 
-    def _hidden(self, written: tuple[str, ...] = ()) -> bool:
-        """The reason is filed outside the thread, for the operator."""
-        draft, why = self._draft, self._result.why_hidden(self._knowledge, written)
+    def _shown(self, knowledge: Knowledge, written: tuple[str, ...] = ()) -> Reply | None:
+        """The reason why anything is hidden is filed outside the thread, for the operator."""
+        draft, (reply, why) = self._draft, self._result.shown(knowledge, written)
         if why:
-            text = f"The thread {draft.author.thread} may not see this result of {self._input.tool}: {why}."
+            what = "this result" if reply is None else "every row of this result"
+            text = f"The thread {draft.author.thread} may not see {what} of {self._input.tool}: {why}."
             draft.follow(AddEntry("withheld", text))
-        return why is not None
+        return reply
+
+    def _would(self, shown: Reply | None, withheld: CallVerdict) -> CallVerdict | None:
+        if shown is self._input.reply:
+            return None
+        return (
+            withheld if shown is None else CallVerdict("done", text="The result, without some of its rows.")
+        )
 
     def _ask_to_fetch(self, note: CallNote, needed: MustFetch) -> None:
         self._draft.answer = CallAnswer("fetch", note, head=self._draft.view.head, fetches=needed.fetches)
 
+    def _goes_on(self, note: CallNote, summary: str) -> Outcome:
+        """The tool has not ended. What it says meanwhile reaches a person or the application, so it is judged."""
+        draft, input = self._draft, self._input
+        if input.keep_ticket:
+            register, (key, ticket) = DEFERRED_CALLS(draft.author.thread), input.keep_ticket
+            others = [pair for pair in (draft.view.get(register) or {}).items() if pair[0] != key]
+            draft.set_register(register, dict([*others[1 - _DEFERRED_KEPT :], (key, ticket)]))
+        text = f"{summary} {_GOES_ON_WORDS[input.reply.ending]}."
+        if self._observes or self._shown(Knowledge(draft, None)):
+            return self._answer(note, _GOES_ON[input.reply.ending], text)
+        return self._answer(note, CallVerdict("refused", "unknown", _NOT_SHOWN), text)
+
     def of_read(self) -> Outcome:
         draft, input, result, mark = self._draft, self._input, self._result, self._draft.mark()
-        args = result.storing.arguments(input.args)
+        args = result.storing.arguments(arguments.respelt(self._knowledge, result.tool, input.args))
         note, summary = CallNote(input.tool, args), in_brief(input.tool, args)
-        Learner(draft, input.tool, input.reply, result.storing).learn(result.taught)
+        if input.reply.ending in _GOES_ON:
+            return self._goes_on(note, summary)
+        Learner(draft, input.tool, input.start, result.storing).learn(result.found)
         try:
-            refusal = self._refusal_of_read()
+            shown = self._shown(self._knowledge)
+            refusal = self._refusal_of_read(shown)
         except MustFetch as needed:
             draft.undo(mark)
             self._ask_to_fetch(note, needed)
             return NOTHING
         if refusal and not self._observes:
             return self._answer(note, refusal, f"{summary}: {refusal.text}")
-        if result.ending != "returned":
-            failure = CallVerdict("failed", "tool_error")
-            return self._answer(note, failure, f"{summary} failed: {result.error}.", refusal)
-        _show(draft, result)
+        would = refusal or self._would(shown, DONE)
+        if result.ending != "done":
+            return self._answer(note, _FAILED, f"{summary} failed: {result.error}.", would)
+        if self._observes or shown is None:
+            shown = input.reply
+        note = CallNote(input.tool, call=draft.entry)
+        outcome = self._answer(note, DONE, f"{summary} answered.", would if self._observes else None, shown)
+        if self._was_finished():
+            draft.undo(mark)
+            return NOTHING
+        sightings.show(draft, result.ids_in(shown))
+        thread, start = draft.author.thread, input.start
         read = Call(
-            draft.entry,
-            input.reply.began,
-            draft.author.thread,
-            input.tool,
-            args,
-            "done",
-            result=result.stored,
+            draft.entry, start.at, thread, input.tool, args, "done", (), start.mark, "", result.stored(shown)
         )
         draft.facts.append(CallStored(read))
-        return self._answer(CallNote(input.tool, call=read.n), DONE, f"{summary} answered.", refusal)
+        return outcome
 
-    def _refusal_of_read(self) -> CallVerdict | None:
+    def _was_finished(self) -> bool:
+        view, start = self._draft.view, self._input.start
+        subject = thread_subject(self._draft.author.thread)
+        same_moment = view.calls_of(subject, self._input.tool, start.at, start.at, False)
+        return view.head > start.head and any(call.digest == start.mark for call in same_moment)
+
+    def _refusal_of_read(self, shown: Reply | None) -> CallVerdict | None:
         """An object that was asked for and is not there must look just like one that may not be read."""
-        result, knowledge = self._result, self._knowledge
-        hidden, taught = self._hidden(), {lesson.id for lesson in result.taught}
-        last_known = Knowledge(self._draft, None)
+        result, last_known = self._result, Knowledge(self._draft, None)
+        told_of = {mention.id for mention in result.found}
         unknown = [
             asked
             for asked in self._asked_for()
             if not (
-                (asked.id in taught or sightings.has_seen(self._draft, asked.id))
+                (asked.id in told_of or sightings.has_seen(self._draft, asked.id))
                 and may_read(last_known, asked.kind, asked.key)
             )
         ]
         # A tool may take another spelling of a key than the one that it gives.
         if unknown and (
-            hidden or not any(lesson.record and lesson.kind == unknown[0].kind for lesson in result.taught)
+            shown is not result.reply
+            or not any(each.record and each.id and each.kind == unknown[0].kind for each in result.found)
         ):
-            return grounding.unknown_ids(knowledge, unknown).verdict
-        return CallVerdict("refused", "unknown", _NOT_SHOWN) if hidden else None
+            return grounding.unknown_ids(self._knowledge, unknown).verdict
+        return CallVerdict("refused", "unknown", _NOT_SHOWN) if shown is None else None
 
     def _asked_for(self) -> list[Reference]:
         """The objects with a `read` that this call looks up, and which so went unchecked before it ran."""
         name, tool, knowledge = self._input.tool, self._result.tool, self._knowledge
+        if self._input.reply.ending == "not_begun":
+            return []
         try:
             asked = grounding.references(knowledge, tool, self._input.args)
         except Stop:
@@ -148,42 +196,88 @@ class _Ending:
 
     def of_write(self, n: int) -> Outcome:
         draft, input, result = self._draft, self._input, self._result
-        call, note = draft.view.call(n), CallNote(input.tool, call=n)
-        if call is None:
-            text = f"{input.tool} ended, but the journal no longer has it as running."
-            return self._answer(note, CallVerdict("failed", "outcome_unknown", text), text)
+        call, note = draft.view.call(n, with_result=False), CallNote(input.tool, call=n)
+        if call and (call.thread, call.tool, call.digest) != (
+            draft.author.thread,
+            input.tool,
+            input.start.mark,
+        ):
+            raise Refusal("bad_ticket", "This ticket is for another call. Finish each call with its own.")
+        if call and input.is_stored and call.state == "done" and call.answer == "withheld":
+            return self._of_done(call, note)
+        if call is None or not outcomes.can_move(
+            call, "defer" if input.reply.ending == "deferred" else result.ending
+        ):
+            draft.answer = self._as_before(note, draft.view.call(n))
+            return NOTHING
         summary = in_brief(call.tool, call.args)
-        if result.ending == "unknown":
-            verdict = outcomes.flag(draft, call, result.error)
-            return self._answer(note, verdict, f"{summary}: {verdict.text}")
-        if result.ending == "failed":
-            outcomes.finish(draft, call, CallEnded(n, "failed"))
-            if not self._observes and self._hidden():
-                return self._answer(
-                    note, CallVerdict("failed", "tool_error", _FAILED_UNSEEN), f"{summary} failed."
-                )
-            return self._answer(
-                note, CallVerdict("failed", "tool_error"), f"{summary} failed: {result.error}."
-            )
-        is_new = call.state != "done"
-        if is_new:
-            Learner(draft, input.tool, input.reply, result.storing, call.ids).learn(result.taught)
+        if input.reply.ending == "deferred":
+            outcomes.move(draft, call, "defer", "", deadline=draft.now + DEFERRED_LEASE)
+            return self._goes_on(note, summary)
+        if result.ending != "not_done":
             outcomes.supersede(draft, call)
+        if result.ending == "done":
+            return self._of_done(call, note)
+        if input.reply.ending in ("not_begun", "asked"):
+            approvals.give_back(draft, call)
+        pending = outcomes.move(draft, call, result.ending, result.error)
+        if input.reply.ending == "asked":
+            return self._goes_on(note, summary)
+        is_shown = self._observes or self._shown(Knowledge(draft, None)) is not None
+        why = result.error if is_shown else _REASON_UNSEEN
+        if pending:
+            verdict = outcomes.unknown_verdict(draft, call.tool, pending, why)
+            return self._answer(note, verdict, f"{summary}: {verdict.text}")
+        verdict = _FAILED if is_shown else replace(_FAILED, text=f"{call.tool} failed, and {why}.")
+        return self._answer(note, verdict, f"{summary} failed: {why}.")
+
+    def _as_before(self, note: CallNote, call: Call | None) -> CallAnswer:
+        """The answer to a finish that comes when the write has ended, and so changes nothing."""
+        if call and call.state == "done":
+            return repeated(note, call)
+        if call and call.state in (*OUTCOME_UNKNOWN, "deferred"):
+            why = "this result came too late to count"
+            return CallAnswer(
+                "answer", note, outcomes.unknown_verdict(self._draft, call.tool, call.pending, why)
+            )
+        return CallAnswer(
+            "answer", note, replace(_FAILED, text=f"{note.tool} had already ended in an error.")
+        )
+
+    def _of_done(self, call: Call, note: CallNote) -> Outcome:
+        draft, input, result = self._draft, self._input, self._result
+        summary, is_new = in_brief(call.tool, call.args), call.state != "done"
+        if is_new:
+            # Once a write has lost its locks, others may have changed its objects since.
+            locked = () if call.state in ("abandoned", "dismissed") else call.ids
+            Learner(draft, input.tool, input.start, result.storing, locked).learn(result.found)
+        if call.state == "dismissed":
+            draft.tell(
+                MAIN, f"{summary} was resolved as not having happened, but its result has come: it did."
+            )
         try:
-            hidden = self._hidden(call.ids)
+            shown = self._shown(self._knowledge, call.ids)
         except MustFetch as needed:
             # That it ran is stored at once. Whether its result is shown can wait for the look-ups.
             self._ask_to_fetch(note, needed)
             if not is_new:
                 return NOTHING
-            outcomes.finish(draft, call, CallEnded(n, "done", result.stored, "withheld"))
+            outcomes.move(
+                draft, call, "done", "its result arrived", result=result.stored(), answer="withheld"
+            )
             return Outcome("done", f"{summary} ran.")
-        withheld = CallVerdict("done", text=WITHHELD) if hidden else None
-        shown = self._observes or not hidden
-        outcomes.finish(draft, call, CallEnded(n, "done", result.stored, "whole" if shown else "withheld"))
-        if withheld and not shown:
+        withheld = CallVerdict("done", text=WITHHELD)
+        would = self._would(shown, withheld) if self._observes else None
+        shown = input.reply if self._observes else shown
+        kept = {"result": result.stored(shown), "answer": "whole" if shown else "withheld"}
+        if shown and shown.parts:
+            kept["parts"] = result.storing.parts(shown.parts)
+        if is_new:
+            outcomes.move(draft, call, "done", "its result arrived", **kept)
+        else:
+            draft.facts.append(CallEnded(call.n, "done", **kept))
+        if shown is None:
             return self._answer(note, withheld, f"{summary} ran, and its result is withheld.")
-        _show(draft, result)
-        return self._answer(
-            note, DONE, f"{summary} ran." if is_new else f"The result of {summary} is shown.", withheld
-        )
+        sightings.show(draft, result.ids_in(shown))
+        text = f"{summary} ran." if is_new else f"The result of {summary} is shown."
+        return self._answer(note, DONE, text, would, shown)

@@ -7,6 +7,7 @@ from htsm.core.calls import sightings
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.registers import PRINCIPALS
+from htsm.environment.expressions import guard_syntax
 from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
 from htsm.environment.expressions.json_paths import PathError, locate_keys
 from htsm.environment.tools import Tool
@@ -36,9 +37,14 @@ def references(knowledge: Knowledge, tool: Tool, args: Fields) -> list[Reference
     return [Reference(kind, key, id) for id, (kind, key) in by_id.items()]
 
 
-def principal_of(knowledge: Knowledge) -> str:
-    thread = knowledge.draft.author.thread
-    return knowledge.draft.view.get(PRINCIPALS(thread)) or thread
+def principal_of(knowledge: Knowledge) -> str | None:
+    return knowledge.draft.view.get(PRINCIPALS(knowledge.draft.author.thread))
+
+
+def readers_scope(knowledge: Knowledge) -> Fields:
+    """Without a principal, a guard that reads it errs."""
+    principal = principal_of(knowledge)
+    return {"thread": knowledge.draft.author.thread} | ({} if principal is None else {"principal": principal})
 
 
 def may_read(
@@ -56,12 +62,7 @@ def may_read(
         names = fields_read(guard, READ)
         if key is not None and (names is None or not names <= fields.keys()):
             fields = knowledge.fields(kind, key, names and names - fields.keys(), by_model) | fields
-        scope = {
-            "self": fields,
-            "thread": knowledge.draft.author.thread,
-            "principal": principal_of(knowledge),
-        }
-        return allows(guard, scope | {"role": "model"}, READ)
+        return allows(guard, readers_scope(knowledge) | {"self": fields, "role": "model"}, READ)
     except GuardError:
         return False
 
@@ -108,10 +109,18 @@ def unknown_ids(knowledge: Knowledge, unknown: list[Reference]) -> Stop:
         text, suggestions = f"{text} not available: the look-up failed. It may be gone, or work later.", {}
     else:
         text += " not known in this conversation."
+        if principal_of(knowledge) is None and any(
+            _needs_principal(knowledge, each.kind) for each in unknown
+        ):
+            text += " It has no principal yet, so the customer may have to be identified first."
         text += f" It has seen {listed(suggestions)}." if suggestions else ""
         text += " Use an ID exactly as a tool returned it, or ask the user for it."
     pointers = tuple(str(reference.key) for reference in unknown)
     return Stop(CallVerdict("refused", "unknown", text, pointers=pointers, suggestions=tuple(suggestions)))
+
+
+def _needs_principal(knowledge: Knowledge, kind: str) -> bool:
+    return bool(guard_syntax.references(knowledge.type_of(kind).read or "", ("principal",)))
 
 
 def _was_usable(knowledge: Knowledge, reference: Reference) -> bool:

@@ -1,16 +1,20 @@
 """A tool's rules: whether they hold for a call, and what the model is told if they do not."""
 
 import contextlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from htsm.core.calls.answers import CallVerdict, Stop
-from htsm.core.calls.grounding import may_read, principal_of
+from htsm.core.calls.grounding import may_read, readers_scope
+from htsm.core.calls.history import History
+from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge, named
-from htsm.core.calls.storing import parsed
 from htsm.core.records import Call
 from htsm.environment.durations import span
 from htsm.environment.expressions.guards import CALL, GuardError, allows, value_of
+from htsm.environment.expressions.history import Selection
 from htsm.environment.expressions.templates import TemplateError, fill_text, placeholders
 from htsm.environment.tools import Rule, Tool
 from htsm.text import brief
@@ -18,35 +22,34 @@ from htsm.wire.compiler import timestamp
 from htsm.wire.message import Fields
 
 _LONGEST_TEXT = 2000
+_MOST_DOUBTS = 5
+"""Up to this many doubtful writes are left out one by one, in every combination. More go by their tools."""
 
 
 class Judge:
     """Judges one call. It is also the `World` of the tool's expressions."""
 
-    def __init__(self, knowledge: Knowledge, tool: Tool, args: Fields, digest: str) -> None:
-        self._knowledge, self._tool, self._digest = knowledge, tool, digest
-        self._draft = knowledge.draft
-        self._last_known = Knowledge(self._draft, None)
-        self.now = self._draft.now
-        self._scope: Fields = {
-            "args": args,
-            "thread": self._draft.author.thread,
-            "principal": principal_of(knowledge),
-        }
+    def __init__(self, knowledge: Knowledge, tool: Tool, args: Fields, history: History) -> None:
+        self._knowledge, self._tool, self._history = knowledge, tool, history
+        self._last_known = Knowledge(knowledge.draft, None)
+        self.now = knowledge.draft.now
+        self._scope: Fields = {"args": args} | readers_scope(knowledge)
         self._trouble: str | None = None
         self._absent: dict[str, str] = {}
         self._asked: list[tuple[str, str | int]] = []
         self.consulted: set[str] = set()
-        """The ID of every object that an expression asked about."""
+        """The subject of every object of which an expression read a field that can change."""
         self.read: dict[str, Fields] = {}
         """The fields that the expressions read, by their object's kind and key."""
         self.approval_erred = False
 
     def fields(self, kind: str, key: str | int, names: list[str] | None) -> Fields:
-        self.consulted.add(self._knowledge.id_of(kind, key))
+        declared = self._knowledge.type_of(kind)
+        if names is None or not {*names} <= {*declared.fixed, declared.key}:
+            self.consulted.add(subject_for(kind, self._knowledge.key_of(kind, key)))
         self._asked.append((kind, key))
         try:
-            fields = self._knowledge.fields(kind, key, names)
+            fields = self._knowledge.fields_for_rule(kind, key, names)
         except GuardError as error:
             self._trouble = str(error)
             raise
@@ -54,22 +57,8 @@ class Judge:
         self.read.setdefault(named(kind, key), {}).update(fields)
         return fields
 
-    def history(self, about: tuple[str, str | int] | None, with_results: bool) -> list[Fields]:
-        view = self._draft.view
-        found = (
-            view.writes_on(self._knowledge.id_of(*about))
-            if about
-            else view.calls_in(self._draft.author.thread)
-        )
-        return [
-            {"tool": call.tool, "args": call.args, "at": timestamp(call.at)}
-            | ({"result": self._result_of(call)} if with_results else {})
-            for call in found
-            if not (self._tool.idempotent and call.state == "unknown" and call.digest == self._digest)
-        ]
-
-    def _result_of(self, call: Call) -> Any:
-        return parsed(call.result)
+    def history(self, selection: Selection) -> Iterable[tuple[int, Fields]]:
+        return self._history.calls(selection)
 
     def _holds(self, guard: str) -> bool:
         self._trouble, self._absent, self._asked = None, {}, []
@@ -83,13 +72,10 @@ class Judge:
                 if not self._holds(rule.guard):
                     texts[name] = self._text(name, rule)
             except GuardError as error:
-                if not all(may_read(self._last_known, *asked) for asked in self._asked):
-                    texts[name] = self._text(
-                        name, rule
-                    )  # The cause would tell whether a hidden object exists.
-                    continue
-                cause = self._cause(error)
-                texts[name] = f"{self._text(name, rule)} (This could not be checked: {cause.rstrip('.')}.)"
+                texts[name] = self._text(name, rule)
+                # The cause must not tell whether a hidden object exists.
+                if all(may_read(self._last_known, *asked) for asked in self._asked):
+                    texts[name] += f" (This could not be checked: {self._cause(error).rstrip('.')}.)"
         if not texts:
             return None
         return Stop(
@@ -105,6 +91,24 @@ class Judge:
             self.approval_erred = True
             return True
 
+    def if_some_did_not_happen(self, is_left_out: Callable[[Call], bool] = bool) -> Iterator[list[Call]]:
+        """Leaves out each combination of the doubtful writes in turn, for the caller to judge again.
+
+        A rule that stops at the first match meets further ones only then, so this goes on until none is new.
+        """
+        history, tried = self._history, {frozenset[int]()}
+        try:
+            while untried := [
+                calls for calls in _combinations(list(filter(is_left_out, history.doubtful.values())))
+                if frozenset(call.n for call in calls) not in tried
+            ]:  # fmt: skip
+                for calls in untried:
+                    tried.add(without := frozenset(call.n for call in calls))
+                    history.without = without
+                    yield calls
+        finally:
+            history.without = ()
+
     def _cause(self, error: GuardError) -> str:
         if error.missing in self._absent:
             return f"{error.missing} of {self._absent[error.missing]} is not known"
@@ -115,32 +119,47 @@ class Judge:
             return f"It breaks the rule {name}."
         scope = self._scope | {"now": timestamp(self.now)}
         # A text reads whole objects where its rule may read one field, and must not cause a fetch for that.
-        last_known = _AsTheThreadSees(self._last_known, self._tool, self._scope["args"], self._digest)
+        world = _AsTheThreadSees(self._last_known, self._history)
         try:
             for let in {
                 path.partition(".")[0] for path in placeholders(rule.otherwise)
             } & self._tool.let.keys():
                 with contextlib.suppress(GuardError):
-                    scope[let] = _worded(value_of(let, self._scope, last_known, self._tool.lets))
+                    scope[let] = _worded(value_of(let, self._scope, world, self._tool.lets))
             return brief(fill_text(rule.otherwise, scope, unset="(not known)"), _LONGEST_TEXT)
         except TemplateError:
             return rule.otherwise
 
 
-class _AsTheThreadSees(Judge):
+def _combinations(calls: list[Call]) -> Iterator[list[Call]]:
+    """The smallest first."""
+    tools = dict.fromkeys(call.tool for call in calls)
+    if len(calls) <= _MOST_DOUBTS:
+        groups = [[call] for call in calls]
+    elif len(tools) <= _MOST_DOUBTS:
+        groups = [[call for call in calls if call.tool == tool] for tool in tools]
+    else:
+        groups = [calls]
+    for size in range(1, len(groups) + 1):
+        yield from (
+            [call for group in some for call in group] for some in itertools.combinations(groups, size)
+        )
+
+
+class _AsTheThreadSees:
     """A rule sees every object, but its text goes to the model."""
+
+    def __init__(self, knowledge: Knowledge, history: History) -> None:
+        self._knowledge, self._history, self.now = knowledge, history, knowledge.draft.now
 
     def fields(self, kind: str, key: str | int, names: list[str] | None) -> Fields:
         self._require_readable(kind, key)
-        return super().fields(kind, key, names)
+        return self._knowledge.fields(kind, key, names)
 
-    def history(self, about: tuple[str, str | int] | None, with_results: bool) -> list[Fields]:
-        if about:
-            self._require_readable(*about)
-        return super().history(about, with_results)
-
-    def _result_of(self, call: Call) -> Any:
-        return None if call.answer == "withheld" else super()._result_of(call)
+    def history(self, selection: Selection) -> Iterable[tuple[int, Fields]]:
+        if selection.about:
+            self._require_readable(*selection.about)
+        return self._history.calls(selection, hides_withheld=True)
 
     def _require_readable(self, kind: str, key: str | int) -> None:
         if not may_read(self._knowledge, kind, key):

@@ -1,12 +1,19 @@
-"""The ID under which an object with a tool's own key is cached.
+"""The names that the gate gives an object with a tool's own key.
 
-A tool's key can be any text, and an ID cannot. So `#W23` becomes `ORDER#W23--` and a digest of the key.
+Its *ID* is what it is cached under. A tool's key can be any text, and an ID cannot, so `#W23` becomes `ORDER#W23--`
+and a digest of the key. Keys that differ at all have different IDs, since to a tool they may be different objects.
+
+Its *subject* names its history and its lock. Keys that differ only in case or outer spaces share one, since to a tool
+they may be the same object.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
-from htsm.wire.ids import is_id
+from htsm.core.records import Call, Object
+from htsm.wire.ids import is_id, kind_of
 
 _DIGITS = 16
 _LIKE_A_DIGEST = re.compile(f"--[0-9a-f]{{{_DIGITS}}}$")
@@ -30,3 +37,42 @@ def _id_for(kind: str, key: str) -> str:
 
 def is_key(value: object) -> bool:
     return type(value) in (str, int) and 0 < len(str(value)) <= LONGEST_KEY
+
+
+def folded_key(key: str | int) -> str:
+    return str(key).strip().casefold()
+
+
+def subject_for(kind: str, key: str | int) -> str:
+    return f"{kind}#{folded_key(key)}"
+
+
+def subject_of(known: Object) -> str:
+    return subject_for(kind_of(known.id), known.key)
+
+
+def thread_subject(thread: str) -> str:
+    """Names a thread's own history. No kind is in lower case."""
+    return f"thread:{thread}"
+
+
+def subjects_of(call: Call) -> tuple[str, ...]:
+    """A call of journal version 2 has only IDs. Where one holds a digest, its key is among the arguments."""
+    if call.subjects or not call.ids:
+        return call.subjects
+
+    def subject(id: str) -> str:
+        kind, _, rest = id.partition("#")
+        key = next((key for key in keys_in(call.args) if id_for(kind, key) == id), rest)
+        return subject_for(kind, key) if rest else id
+
+    return tuple(dict.fromkeys(map(subject, call.ids)))
+
+
+def keys_in(value: Any) -> Iterator[str]:
+    """Every text and whole number in a value, as text."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from keys_in(item)
+    elif type(value) in (str, int):
+        yield str(value)

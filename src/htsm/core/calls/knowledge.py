@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from htsm.core.calls.answers import Fetch, MustFetch
-from htsm.core.calls.keys import id_for, is_key
+from htsm.core.calls.keys import id_for, is_key, subject_of
 from htsm.core.draft import Draft
-from htsm.core.inputs import LookUps
+from htsm.core.inputs import LookedUp, LookUps
 from htsm.core.readers import guard_fields
 from htsm.core.records import FieldSource, Object
 from htsm.environment.definition import ObjectType
@@ -25,12 +25,13 @@ def named(kind: str, key: str | int) -> str:
 
 
 class Knowledge:
-    """The cache as one call may rely on it. With `looked_up` None, nothing is fetched and nothing is stale."""
+    """The cache as one call may rely on it. With `looked_up` None, nothing is fetched."""
 
     def __init__(self, draft: Draft, looked_up: LookUps | None) -> None:
         self.draft = draft
         self._looked_up = looked_up
         self._needed: dict[str, Fetch] = {}
+        self._written: dict[str, int] = {}
 
     def type_of(self, kind: str) -> ObjectType:
         return self.draft.environment.types.get(kind, UNTYPED)
@@ -41,7 +42,22 @@ class Knowledge:
             whole = self.draft.object(key)
             if whole and whole.memory == "inventory":
                 return key
-        return id_for(kind, key)
+        id = id_for(kind, key)
+        other = self._look_up(id)
+        return id if other is None or other.key is None else id_for(kind, other.key)
+
+    def key_of(self, kind: str, key: str | int) -> str | int:
+        """The key of the object that is meant, which a look-up may have answered with."""
+        known = self.draft.object(self.id_of(kind, key))
+        return known.key if known else key
+
+    def _look_up(self, id: str) -> LookedUp | None:
+        return self._looked_up.get(id) if self._looked_up else None
+
+    def _last_written(self, known: Object) -> int:
+        if known.id not in self._written:
+            self._written[known.id] = self.draft.view.last_written(subject_of(known))
+        return self._written[known.id]
 
     def object(self, id: str) -> Object | None:
         known = self.draft.object(id)
@@ -52,12 +68,17 @@ class Knowledge:
         return self._looked_up is not None and is_outside and self.type_of(kind).fetch is not None
 
     def fetch_failed(self, id: str) -> bool:
-        return self._looked_up is not None and self._looked_up.get(id, 0) is None
+        return (done := self._look_up(id)) is not None and done.head is None
+
+    def gave_no_answer(self, id: str) -> bool:
+        """Whether a fetch failed without saying that there is no such object."""
+        return (done := self._look_up(id)) is not None and done.head is None and not done.is_absent
 
     def _fetched_at(self, id: str) -> int | None:
         """The newest entry when this call's own fetch began, unless a write has ended since."""
-        head, known = (self._looked_up or {}).get(id), self.draft.object(id)
-        return None if head is None or (known and known.tracking and known.tracking.written > head) else head
+        head = done.head if (done := self._look_up(id)) else None
+        known = None if head is None else self.draft.object(id)
+        return None if head is None or (known and self._last_written(known) > head) else head
 
     def ask_for(self, kind: str, key: str | int, by_model: bool = False) -> bool:
         """Note that an object must be fetched. False if that cannot be done, or has been for this call."""
@@ -65,7 +86,9 @@ class Knowledge:
         tried = self.fetch_failed(id) or self._fetched_at(id) is not None
         if tried or not is_key(key) or not self.can_fetch(kind, self.draft.object(id)):
             return False
-        self._needed.setdefault(id, Fetch(id, key, self.type_of(kind).fetch or "", by_model))
+        self._needed.setdefault(
+            id, Fetch(id, self.key_of(kind, key), self.type_of(kind).fetch or "", by_model)
+        )
         return True
 
     def require_fetches(self) -> None:
@@ -79,9 +102,9 @@ class Knowledge:
             seconds(fresh) and -_CLOCK_SLACK < self.draft.now - at <= seconds(fresh)
         )
 
-    def _is_current(self, kind: str, known: Object, source: FieldSource) -> bool:
+    def _is_current(self, kind: str, known: Object, source: FieldSource, is_fixed: bool = False) -> bool:
         _, at, entry = source
-        if known.tracking and entry < known.tracking.written:
+        if not is_fixed and entry < self._last_written(known):
             return False
         fetched_at = self._fetched_at(known.id)
         return (fetched_at is not None and entry > fetched_at) or not self.is_old(kind, at)
@@ -105,11 +128,27 @@ class Knowledge:
         fields = guard_fields(known, self.draft.environment)
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
+    def fields_for_rule(self, kind: str, key: str | int, names: Collection[str] | None) -> Fields:
+        """Like `fields`. Where the gate cannot fetch what a write has made stale, the model has to read it again."""
+        fields, declared = self.fields(kind, key, names), self.type_of(kind)
+        known = self.object(self.id_of(kind, key))
+        if declared.fetch or known is None or known.memory != "cache":
+            return fields
+        tools = self.draft.environment.tools
+        for name in sorted(fields.keys() - {*declared.fixed, declared.key}):
+            tool, _, entry = known.sources.get(name, ("", 0, 0))
+            if tool in tools and tools[tool].reads and entry < self._last_written(known):
+                raise GuardError(f"{name} of {named(kind, key)} may have changed; call {tool} again first")
+        return fields
+
     def _require_current(
         self, kind: str, key: str | int, known: Object, names: set[str] | None, by_model: bool
     ) -> None:
         present = known.fields.keys() if names is None else names & known.fields.keys()
-        stale = sorted(name for name in present if not self._is_current(kind, known, known.sources[name]))
+        fixed = self.type_of(kind).fixed
+        stale = sorted(
+            name for name in present if not self._is_current(kind, known, known.sources[name], name in fixed)
+        )
         # Only a current answer of the fetch tool shows that a field is absent, rather than not yet learned.
         fetched = known.tracking and known.tracking.fetched
         complete = present == names or (fetched and self._is_current(kind, known, fetched))

@@ -1,14 +1,17 @@
-"""Writes whose outcome is unknown. Each waits in /pending until the operator says how it ended."""
+"""Moving a write from state to state. One whose outcome is unknown waits in /pending until that is settled."""
+
+from typing import Any
 
 from htsm.core.calls.answers import CallVerdict
-from htsm.core.calls.learning import make_stale
+from htsm.core.calls.keys import subjects_of
+from htsm.core.calls.states import MOVES, Event
 from htsm.core.calls.storing import call_in_brief, written_out
 from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, HoldEnded, WorkHeld
 from htsm.core.holds.ending import not_pending
 from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
-from htsm.core.records import Call, Hold
+from htsm.core.records import OUTCOME_UNKNOWN, Call, Hold
 from htsm.remedies import Advice, remedy
 
 
@@ -16,46 +19,57 @@ def _author(call: Call) -> Author:
     return Author("model", "model", call.thread)
 
 
-def flag(draft: Draft, call: Call, why: str) -> CallVerdict:
-    """A write has ended, and nobody knows how."""
+def can_move(call: Call, event: Event) -> bool:
+    return event in MOVES[call.state]
+
+
+def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int | None:
+    """Gives the write's number in /pending, if it waits there now. `kept` holds further fields of `CallEnded`."""
+    state = MOVES[call.state][event]
+    if state not in OUTCOME_UNKNOWN:
+        draft.facts.append(CallEnded(call.n, state, **kept))
+        if call.pending:
+            draft.facts.append(HoldEnded(call.pending, why))
+        return None
     n = call.pending or draft.next_number()
     hold = Hold(
         n, draft.now, call.n, _author(call), BeginCall(call.tool, call.args), call_in_brief(call), "outcome",
         f"{written_out(call.tool, call.args)}\n{why}",
     )  # fmt: skip
-    draft.facts += [WorkHeld(hold), CallEnded(call.n, "unknown", pending=n)]
-    make_stale(draft, call.ids)
-    supersede(draft, call)
-    tool = draft.environment.tools.get(call.tool)
+    draft.facts += [WorkHeld(hold), CallEnded(call.n, state, pending=n, **kept)]
+    return n
+
+
+def unknown_verdict(draft: Draft, tool: str, n: int | None, why: str) -> CallVerdict:
+    rules = draft.environment.tools.get(tool)
     then = (
         "It is safe to call again."
-        if tool and tool.idempotent
+        if rules and rules.idempotent
         else "Do not repeat it. A person has to check first."
     )
-    text = f"{call.tool} began, and nobody knows how it ended ({why}). {then}"
-    return CallVerdict("failed", "outcome_unknown", text, n=n)
-
-
-def finish(draft: Draft, call: Call, ended: CallEnded, reason: str = "its result arrived") -> None:
-    draft.facts.append(ended)
-    if call.state == "unknown" and call.pending:
-        draft.facts.append(HoldEnded(call.pending, reason))
+    return CallVerdict(
+        "failed", "outcome_unknown", f"{tool} began, and nobody knows how it ended ({why}). {then}", n=n
+    )
 
 
 def supersede(draft: Draft, call: Call) -> None:
-    """An idempotent write has run again, and now stands for the earlier runs whose outcome was unknown."""
+    """An idempotent write has run again, and now stands for the earlier runs that left doubt."""
     tool = draft.environment.tools.get(call.tool)
-    for earlier in draft.view.unfinished_writes(call.ids) if tool and tool.idempotent else ():
-        if earlier.state == "unknown" and earlier.digest == call.digest and earlier.n != call.n:
-            finish(draft, earlier, CallEnded(earlier.n, "failed"), f"it ran again in entry {call.n}")
+    for earlier in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
+        if earlier.digest == call.digest and earlier.n < call.n and can_move(earlier, "ran_again"):
+            move(draft, earlier, "ran_again", f"it ran again in entry {call.n}")
 
 
 def abandon(draft: Draft, input: AbandonCall) -> Outcome:
-    call = draft.view.call(input.call)
-    if call is None or call.state != "running":
+    call = draft.view.call(input.call, with_result=False)
+    event: Event = "lease_ends" if input.gave_up is None else "give_up"
+    if call is None or not can_move(call, event):
         return NOTHING
     draft.author = _author(call)
-    verdict = flag(draft, call, "the program that ran it has stopped")
+    lapsed = "the program that ran it has stopped" if call.runner else "its result did not come in time"
+    why = lapsed if input.gave_up is None else f"{input.gave_up}, and it may still be running"
+    deadline = call.deadline if event == "give_up" else None
+    verdict = unknown_verdict(draft, call.tool, move(draft, call, event, why, deadline=deadline), why)
     return Outcome("failed", f"{call_in_brief(call)}: {verdict.text}", verdict.code, n=verdict.n)
 
 
@@ -67,14 +81,15 @@ def resolve(draft: Draft, input: ResolveCall) -> Outcome:
     if call is None:
         why = f"{input.n} is not a write whose outcome is unknown. "
         raise Refusal("not_unknown", Advice(why, remedy("pending"), " says what it waits for."))
+    event: Event = "happened" if input.happened else "did_not_happen"
+    if not can_move(call, event):
+        why = (
+            f"{input.n} is still running, so nobody can know yet how it ends. Its result will settle it. "
+            "If it hangs, stop the program that runs it, and then resolve it."
+        )
+        raise Refusal("still_running", why)
     said = "it happened" if input.happened else "it did not happen"
-    finish(
-        draft,
-        call,
-        CallEnded(call.n, "done" if input.happened else "failed"),
-        f"the operator found that {said}",
-    )
-    make_stale(draft, call.ids)
+    move(draft, call, event, f"the operator found that {said}")
     text = f"Resolved {input.n}, {call_in_brief(call)}: {said}."
     draft.tell(call.thread, text)
     return Outcome("done", text, n=input.n)

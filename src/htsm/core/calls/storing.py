@@ -1,5 +1,6 @@
 """What is stored of a call: nothing that its tool names as secret, and no more than the size limit."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,11 +8,17 @@ from typing import Any
 import msgspec
 
 from htsm.core.records import Call
+from htsm.core.retry_keys import digest
 from htsm.environment.definition import Environment
 from htsm.text import brief, printable
 from htsm.wire.values import value_text
 
 SECRET = "(secret)"
+UNREADABLE = "(htsm cannot read this: "
+"""Begins what stands in a result for a value that could not be turned into JSON."""
+_CUT = " bytes, not stored whole)"
+_OTHER_FIELDS = "…"
+_WORD_START = re.compile(r"(?<![^\W_])(?=.)", re.DOTALL)
 _SHORTEST_ECHO = 3
 """A shorter secret is not looked for in text, where it would be found by chance."""
 _SURE_ECHO = 6
@@ -36,6 +43,28 @@ def parsed(result: Any) -> Any:
         return msgspec.json.decode(lenient.encode(errors="replace"))
     except (ValueError, RecursionError):
         return result
+
+
+def written_like(text: str, old: Any, new: Any) -> str:
+    """`new` as JSON, laid out as `text` lays out `old`, so that the layout does not tell that anything changed."""
+    import json
+
+    for indent, separators, escapes in itertools.product((None, 2, 4, 1), (None, (",", ":")), (False, True)):
+        write = json.JSONEncoder(indent=indent, separators=separators, ensure_ascii=escapes).encode
+        if (written := write(old)) == text.strip():
+            return text.replace(written, write(new), 1)
+    return json.dumps(new, ensure_ascii=False)
+
+
+def is_stand_in(stored: Any) -> bool:
+    """Whether a stored value is not what the call had, because that was secret or too large."""
+    if isinstance(stored, str):
+        return SECRET in stored or stored.endswith(_CUT)
+    return isinstance(stored, dict) and is_stand_in(stored.get(_OTHER_FIELDS))
+
+
+def fingerprint(call: int, value: str | int) -> str:
+    return digest((call, value), 12)
 
 
 def whole_word(pattern: str) -> str:
@@ -70,6 +99,10 @@ class Storing:
         self._limit = environment.config.tools.size_limit
         # A tool may repeat a secret in an error, and a rule in its text.
         self._secrets = {*self._found_in(list(sources), False)} if self._names else set()
+        self._lengths: dict[str, set[int]] = {}
+        """The lengths of the secrets, by how they begin. A search then costs the same however many there are."""
+        for secret in self._secrets:
+            self._lengths.setdefault(secret[:_SHORTEST_ECHO], set()).add(len(secret))
 
     def _found_in(self, value: Any, inside: bool) -> Iterator[str]:
         if isinstance(value, dict):
@@ -88,10 +121,18 @@ class Storing:
         """Text without secrets. One inside a longer word or number is left, since that is something else."""
         if text in self._secrets:
             return SECRET
-        echoes = sorted(
-            (secret for secret in self._secrets if len(secret) >= shortest), key=len, reverse=True
-        )
-        return re.sub(whole_word("|".join(map(re.escape, echoes))), SECRET, text) if echoes else text
+        kept, done = [], 0
+        for at in (found.start() for found in _WORD_START.finditer(text)) if self._lengths else ():
+            ends = [
+                at + length
+                for length in self._lengths.get(text[at : at + _SHORTEST_ECHO], ())
+                if length >= shortest and text[at : at + length] in self._secrets
+            ]
+            end = max((end for end in ends if not text[end : end + 1].isalnum()), default=0)
+            if end and at >= done:
+                kept += [text[done:at], SECRET]
+                done = end
+        return "".join([*kept, text[done:]])
 
     def _hidden(self, value: Any, shortest_echo: int | None) -> Any:
         if isinstance(value, dict):
@@ -116,13 +157,17 @@ class Storing:
             else value
         )
 
-    def arguments(self, args: dict[str, Any]) -> dict[str, Any]:
+    def without_secrets(self, args: dict[str, Any]) -> dict[str, Any]:
         """Only names hide an argument. Else a model could hide any from the approver, by giving it as a secret too."""
-        stored: dict[str, Any] = self._limited(self._hidden(args, None) if self._names else args)
+        hidden: dict[str, Any] = self._hidden(args, None) if self._names else args
+        return hidden
+
+    def arguments(self, args: dict[str, Any]) -> dict[str, Any]:
+        stored: dict[str, Any] = self._limited(self.without_secrets(args))
         return stored
 
     def is_cut(self, args: dict[str, Any]) -> bool:
-        return _size(self._hidden(args, None) if self._names else args) > self._limit
+        return _size(self.without_secrets(args)) > self._limit
 
     def _limited(self, value: Any) -> Any:
         """The same object if it can be stored whole."""
@@ -132,19 +177,26 @@ class Storing:
         if not isinstance(value, dict):
             start = as_text(value).encode()[: self._limit - 64].decode(errors="ignore")
             return f"{start}… {_left_out(size)}"
-        kept, room = {}, self._limit
+        kept, room = {}, self._limit - 64
         for name, item in sorted(value.items(), key=lambda pair: _size(pair[1])):
             fitted = item if _size([name, item]) <= room - self._limit // 8 else _left_out(_size(item))
             if (room := room - _size([name, fitted])) < 0:
                 break
             kept[name] = fitted
-        return {name: kept[name] for name in value if name in kept}
+        others = {} if len(kept) == len(value) else {_OTHER_FIELDS: _left_out(size)}
+        return {name: kept[name] for name in value if name in kept} | others
 
     def result(self, result: Any, inside: Any) -> Any:
         """A result in the form that its tool gave it. `inside` is the result, parsed."""
         hidden = self._hidden(inside, 0) if self._names else inside
         stored = self._limited(inside if hidden == inside else hidden)
         return result if stored is inside else as_text(stored) if isinstance(result, str) else stored
+
+    def parts(self, parts: tuple[Any, ...]) -> tuple[Any, ...]:
+        """They are of use to a repeat only whole, and not at all with a secret missing."""
+        whole = list(parts)
+        is_whole = _size(whole) <= self._limit and (not self._names or self._hidden(whole, 0) == whole)
+        return parts if is_whole else ()
 
     def fields(self, record: dict[str, Any]) -> dict[str, Any]:
         """A record for the cache. A field that is secret or too large is left out, so no rule can misread it."""
@@ -165,4 +217,4 @@ def _size(value: Any) -> int:
 
 
 def _left_out(size: int) -> str:
-    return f"({size:,} bytes, not stored whole)"
+    return f"({size:,}{_CUT}"

@@ -39,7 +39,7 @@ class _Surroundings(Struct):
         fields = guard_fields(known, draft.environment)
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
-    def history(self, about: tuple[str, str | int] | None, with_results: bool) -> list[Fields]:
+    def history(self, selection: object) -> list[tuple[int, Fields]]:
         raise GuardError("only a tool's rules can read calls")
 
 

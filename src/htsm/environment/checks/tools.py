@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from htsm.environment.checks.config import check_duration
+from htsm.environment.checks.history import dead_rules
 from htsm.environment.checks.values import check_name
 from htsm.environment.definition import Environment, ObjectType
 from htsm.environment.expressions.guard_syntax import lets_used, literal_kinds
@@ -23,6 +24,7 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
         path = ("tools", name)
         yield from _check_paths(tool, path, environment)
         yield from _check_expressions(tool, path, environment)
+        yield from dead_rules(environment, name)
         if tool.reads and tool.idempotent:
             yield Finding(
                 (*path, "idempotent"), "a tool that only reads runs every time; remove this", "warning"
@@ -51,9 +53,6 @@ def _check_kind(kind: str, object_type: ObjectType, environment: Environment) ->
         yield Finding(place, f'the gate runs {object_type.fetch} unasked, so it must have "reads": true')
     elif kind not in tool.learn.values():
         yield Finding(place, f'{object_type.fetch} teaches no {kind}; give it "learn": {{"$": "{kind}"}}')
-    if environment.config.tools.fails is None:
-        cause = "an error that comes as an ordinary result would pass for a record; set config.tools.fails"
-        yield Finding(place, cause, "warning")
     if object_type.read is None:
         cause = (
             f'any conversation can fetch and use any {kind}; add `read`, or "read": "true" if that is meant'
@@ -90,10 +89,7 @@ def _check_paths(tool: Tool, path: KeyPath, environment: Environment) -> Iterato
 
 
 def _check_can_be_known(kind: str, path: KeyPath, environment: Environment) -> Iterator[Finding]:
-    known = {
-        *environment.types,
-        *(kind for tool in environment.tools.values() for kind in tool.learn.values()),
-    }
+    known = {*environment.types, *environment.learned_kinds}
     if kind not in known:
         remedy = choose(kind, sorted(known)) if known else "add it to a tool's `learn`"
         yield Finding(path, f"no tool teaches a {kind}, and it has no type; {remedy}", "error")
@@ -107,13 +103,6 @@ def _check_expressions(tool: Tool, path: KeyPath, environment: Environment) -> I
                 yield Finding(place, cause)
             for kind in literal_kinds(text, "get"):
                 yield from _check_can_be_known(kind, place, environment)
-            for kind in literal_kinds(text, "writes"):
-                if not any(
-                    kind in each.ids.values() for each in environment.tools.values() if not each.reads
-                ):
-                    yield Finding(
-                        place, f"no write has a {kind} in its `ids`, so this list is always empty", "error"
-                    )
 
     broken: set[str] = set()
     for at, (name, text) in enumerate(tool.lets):

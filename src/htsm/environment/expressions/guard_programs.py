@@ -1,7 +1,7 @@
 """A guard as a function of its scope: CEL, with htsm's variables, a tool's `let`s and the questions to the world."""
 
-from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from htsm.environment.expressions import guard_syntax as syntax
@@ -10,7 +10,8 @@ from htsm.environment.expressions.cel.compiling import Code, Compiler, Frame, Qu
 from htsm.environment.expressions.cel.errors import TOO_DEEP, GuardError, LimitPassed, not_boolean
 from htsm.environment.expressions.cel.numbers import normalised
 from htsm.environment.expressions.cel.parsing import parse
-from htsm.environment.expressions.cel.values import Duration, Optional, Timestamp, Type, type_of
+from htsm.environment.expressions.cel.values import Duration, Missing, Optional, Timestamp, Type, type_of
+from htsm.environment.expressions.history import history
 
 MAX_GUARD = 4096
 _VARIABLE_TYPES = dict.fromkeys((*syntax.MAPS, "args"), "map") | {"result": None}
@@ -68,7 +69,7 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, Optional | Type):
+    if isinstance(value, Optional | Type | Missing):
         raise GuardError(f"{type_of(value)} is not a value that can be shown")
     if isinstance(value, Duration):
         return timedelta(microseconds=value.nanoseconds // 1000)
@@ -109,19 +110,15 @@ def _compile(
     texts: list[str],
 ) -> Code:
     words = {word.strip("'\"") for text in texts for _, word in syntax.tokenise(text)}
-    history = _history(with_results="result" in words, with_times="at" in words)
+    with_results = "result" in words
     names = {name: Code(_variable(name), _VARIABLE_TYPES.get(name, "string")) for name in variables}
     if "now" in asks:
         names["now"] = Code(lambda frame: Timestamp(round(frame.world.now * 1e6) * 1000), "timestamp")
     if "calls" in asks:
-        names["calls"] = lazily(Code(lambda frame: history(frame, None)), "calls")
-
-    def writes(arguments: list[Run], _: str | None) -> Run:
-        return lambda frame: history(frame, _kind_and_key("writes", arguments, frame))
-
+        names["calls"] = lazily(history(lambda _: None, with_results), "calls")
     every: dict[str, Question] = {
-        "get": lambda of, field: _get(of, [field] if field else None),
-        "writes": writes,
+        "get": lambda of, field: Code(_get(of, [field] if field else None)),
+        "writes": lambda of, _: history(partial(_kind_and_key, "writes", of), with_results),
     }
     questions = {name: question for name, question in every.items() if name in asks}
     fields = syntax.fields_by_variable(texts, tuple(name for name, _ in lets))
@@ -158,13 +155,3 @@ def _kind_and_key(function: str, arguments: list[Run], frame: Frame) -> tuple[st
 def _get(arguments: list[Run], fields: list[str] | None) -> Run:
     """Only the fields that are read are asked for, since the world may have to fetch them."""
     return lambda frame: normalised(frame.world.fields(*_kind_and_key("get", arguments, frame), fields))
-
-
-def _history(with_results: bool, with_times: bool) -> Callable[[Frame, tuple[str, str | int] | None], Any]:
-    """Results can be large and times must be parsed, so each is given only where its name appears."""
-
-    def history(frame: Frame, about: tuple[str, str | int] | None) -> Any:
-        calls = normalised(frame.world.history(about, with_results))
-        return [call | {"at": times.read_timestamp(call["at"])} for call in calls] if with_times else calls
-
-    return history

@@ -1,5 +1,6 @@
 """Guards: CEL expressions that allow or refuse a transition, a reaction, a reader or a tool call."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -7,6 +8,7 @@ from htsm.environment.expressions.cel.errors import GuardError as GuardError
 
 if TYPE_CHECKING:
     from htsm.environment.expressions.guard_programs import Program
+    from htsm.environment.expressions.history import Selection
 
 RULE = ("self", "action", "before", "sender", "role", "thread", "machine")
 """The variables of a transition's or a reaction's guard. It also has `now` and `get`."""
@@ -31,8 +33,8 @@ class World(Protocol):
     def fields(self, kind: str, key: str | int, names: list[str] | None) -> dict[str, Any]:
         """For `get`: the named fields of an object, or all of them if there is no telling which are used."""
 
-    def history(self, about: tuple[str, str | int] | None, with_results: bool) -> list[dict[str, Any]]:
-        """For `calls`, or with a kind and a key for `writes`. Each `at` is text."""
+    def history(self, selection: "Selection") -> Iterable[tuple[int, dict[str, Any]]]:
+        """For `calls` and `writes`: each call with its number, in any order. Its `at` is in seconds."""
 
 
 def allows(

@@ -1,7 +1,7 @@
 """JSONPath (RFC 9535), which finds keys and records in a tool's arguments and results."""
 
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from htsm.errors import HtsmError
 
@@ -27,9 +27,19 @@ def compile_path(path: str) -> "JSONPath":
         raise PathError(str(error.message)) from None
 
 
-def find(path: str, value: Any) -> list[Any]:
-    """Every match."""
-    return [node.value for node in _nodes(path, value, strict=False)]
+class Match(NamedTuple):
+    value: Any
+    parent: Any
+    """The list or object that holds it. None for the root."""
+    place: str | int | None
+    """Its index or name there."""
+
+
+def find(path: str, value: Any) -> list[Match]:
+    return [
+        Match(node.value, node.parent.value, node.parts[-1]) if node.parent else Match(node.value, None, None)
+        for node in _nodes(path, value, strict=False)
+    ]
 
 
 def locate_keys(path: str, arguments: dict[str, Any]) -> list[tuple[tuple[str | int, ...], str | int]]:
@@ -44,15 +54,26 @@ def locate_keys(path: str, arguments: dict[str, Any]) -> list[tuple[tuple[str | 
     return [(node.parts, node.value) for node in nodes]  # type: ignore[misc]
 
 
-@lru_cache(maxsize=4096)
 def first_name(path: str, skip: int = 0) -> str | None:
     """The one field that a path selects first, or after `skip` segments. None if it selects in another way."""
-    from jsonpath.segments import JSONPathChildSegment
+    step = next(iter(steps_of(path)[skip:]), None)
+    return step if isinstance(step, str) else None
 
-    match compile_path(path).segments[skip:]:
-        case [JSONPathChildSegment(selectors=[selector]), *_]:
-            return cast(str | None, getattr(selector, "name", None))
-    return None
+
+@lru_cache(maxsize=4096)
+def steps_of(path: str) -> list[str | int | None]:
+    """How a path begins: each name, 0 for any index, and None for any member. It ends at a descent or a union."""
+    from jsonpath.segments import JSONPathChildSegment
+    from jsonpath.selectors import IndexSelector, NameSelector, SliceSelector
+
+    steps: list[str | int | None] = []
+    for segment in compile_path(path).segments:
+        if not isinstance(segment, JSONPathChildSegment) or len(segment.selectors) != 1:
+            break
+        (selector,) = segment.selectors
+        is_index = isinstance(selector, IndexSelector | SliceSelector)
+        steps.append(selector.name if isinstance(selector, NameSelector) else 0 if is_index else None)
+    return steps
 
 
 def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathMatch"]:
@@ -75,17 +96,17 @@ def _nodes(path: str, value: Any, strict: bool) -> list["JSONPathMatch"]:
 def _match_class() -> type["JSONPathMatch"]:
     from jsonpath import JSONPathMatch
 
-    class Match(JSONPathMatch):
+    class Unwritten(JSONPathMatch):
         """Writing out each match's path would take most of a search's time, and nothing here reads it."""
 
         __slots__ = ()
 
         def new_child(self, obj: object, key: int | str) -> JSONPathMatch:
-            return Match(
+            return Unwritten(
                 filter_context={}, obj=obj, parent=self, path="", parts=(*self.parts, key), root=self.root
             )
 
-    return Match
+    return Unwritten
 
 
 @lru_cache(maxsize=4096)

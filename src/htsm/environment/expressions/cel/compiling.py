@@ -1,7 +1,7 @@
 """Turning a tree into a function of a `Frame`, and refusing what no values could make right."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -71,10 +71,24 @@ class Code(NamedTuple):
     run: Run
     type: str | None = None
     """What it gives, if that is known before it runs. A number is left unknown, to compare with any other."""
+    select: "Callable[[Frame, list[Loop], bool], Iterable[Any]] | None" = None
+    """For a list that is costly to make whole: at least the items that can matter to some loops, in order if asked."""
+
+
+class Loop(NamedTuple):
+    """A loop to which an item matters only if `condition` is not the opposite of `wanted`."""
+
+    variable: str
+    condition: Node
+    wanted: bool
+    slot: object
+    """Where the frame holds the item."""
+    compiler: "Compiler"
+    run: Run
 
 
 Names = Mapping[str, Code]
-Question = Callable[[list[Run], str | None], Run]
+Question = Callable[[list[Run], str | None], Code]
 """Makes a function that asks the frame's world, from its arguments and the one field that is read of its answer."""
 
 
@@ -91,7 +105,7 @@ def lazily(code: Code, slot: object) -> Code:
             raise value
         return value
 
-    return Code(run, code.type)
+    return Code(run, code.type, code.select)
 
 
 def _truth(operation: str, value: Any) -> bool:
@@ -154,7 +168,7 @@ class Compiler:
         whole, key = node.parts
         if whole.kind == "call" and whole.value in self._questions:
             field = key.value if key.kind == "literal" and type(key.value) is str else None
-            return self._questions[whole.value](self._runs(whole.parts), field)
+            return self._questions[whole.value](self._runs(whole.parts), field).run
         return _require("reading a field", self.code(whole), "map", "list", "optional")
 
     def _part(self, node: Node) -> Code:
@@ -263,7 +277,7 @@ class Compiler:
             if qualified in functions.FUNCTIONS or qualified == "cel.bind":
                 name, parts = qualified, parts[1:]
         if name in self._questions:
-            return Code(self._questions[name](self._runs(parts), None))
+            return self._questions[name](self._runs(parts), None)
         if name == "has" and len(parts) == 1:
             return self._has(parts[0])
         if name == "cel.bind" and len(parts) == 3:
@@ -311,11 +325,17 @@ class Compiler:
         return Code(run, inner.type)
 
     def _loop(self, name: str, over: Node, variable: Node, *body: Node) -> Code:
-        source, slot = _require(name, self.code(over), "list", "map"), object()
-        first, *rest = self._with(variable, Code(lambda frame: frame.slots[slot]))._runs(body)
+        whole, slot = self.code(over), object()
+        source = _require(name, whole, "list", "map")
+        inner = self._with(variable, Code(lambda frame: frame.slots[slot]))
+        first, *rest = inner._runs(body)
+        has_condition = name != "sortBy" and (name != "map" or bool(rest))
+        own = [Loop(variable.value, body[0], name != "all", slot, inner, first)] if has_condition else []
 
-        def turns(frame: Frame) -> Iterator[Any]:
-            if type(items := source(frame)) not in (list, dict):
+        def turns(frame: Frame, later: Sequence[Loop] = (), in_order: bool = True) -> Iterator[Any]:
+            if whole.select:
+                items = whole.select(frame, [*own, *later], in_order)
+            elif type(items := source(frame)) not in (list, dict):
                 raise does_not_apply(name, type_of(items))
             for frame.slots[slot] in items:
                 frame.turns += 1
@@ -325,21 +345,22 @@ class Compiler:
                     )
                 yield frame.slots[slot]
 
-        def chosen(frame: Frame) -> Iterator[Any]:
-            return (item for item in turns(frame) if _truth(name, first(frame)))
+        def chosen(frame: Frame, later: Sequence[Loop] = (), in_order: bool = True) -> Iterator[Any]:
+            return (item for item in turns(frame, later, in_order) if _truth(name, first(frame)))
 
         def sort(frame: Frame) -> list[Any]:
             pairs = [(item, first(frame)) for item in turns(frame)]
             return functions.in_order([item for item, _ in pairs], [key for _, key in pairs])
 
+        def decide(frame: Frame) -> bool:
+            return _decided(name, name == "exists", (first for _ in turns(frame, in_order=False)), frame)
+
         if name in ("all", "exists"):
-            return Code(
-                lambda frame: _decided(name, name == "exists", (first for _ in turns(frame)), frame), "bool"
-            )
+            return Code(decide, "bool")
         if name == "exists_one":
             return Code(lambda frame: len(list(chosen(frame))) == 1, "bool")
         if name == "filter":
-            return Code(lambda frame: list(chosen(frame)), "list")
+            return Code(lambda frame: list(chosen(frame)), "list", whole.select and chosen)
         if name == "sortBy":
             return Code(sort, "list")
         each, items = (rest[0], chosen) if rest else (first, turns)

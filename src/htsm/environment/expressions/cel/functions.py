@@ -120,7 +120,7 @@ def _distinct(items: list[Any]) -> list[Any]:
 def _flatten(items: list[Any], depth: int = 1) -> list[Any]:
     if depth < 0:
         raise GuardError("flatten() needs a depth of 0 or more")
-    parts = (_flatten(item, depth - 1) if depth and type(item) is list else [item] for item in items)
+    parts = (_flatten(item, depth - 1) if depth and type_of(item) == "list" else [item] for item in items)
     return [item for part in parts for item in part]
 
 

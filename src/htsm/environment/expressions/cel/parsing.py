@@ -1,7 +1,7 @@
 """An expression's text as a tree."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,6 +36,11 @@ class Node(NamedTuple):
     kind: str
     value: Any = None
     parts: tuple["Node", ...] = ()
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for part in self.parts:
+            yield from part.walk()
 
 
 def parse(expression: str) -> Node:

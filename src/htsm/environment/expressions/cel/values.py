@@ -1,6 +1,6 @@
 """CEL's values as Python's, with their types, equality and order."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,24 @@ class Type:
     name: str
 
 
+class Missing:
+    """Stands for a value that is not known, such as a pruned result. Any use of it is an error."""
+
+    __slots__ = ("matches", "why")
+
+    def __init__(self, why: str, matches: Callable[[str | int], bool] | None = None) -> None:
+        """`matches` tells whether the value equals a text or a whole number, if that much can be told."""
+        self.why, self.matches = why, matches
+
+    def __eq__(self, other: Any) -> bool:
+        if self.matches is None or type(other) not in (str, int):
+            raise GuardError(self.why)
+        return self.matches(other)
+
+    def __hash__(self) -> int:
+        raise GuardError(self.why)
+
+
 NONE = Optional()
 TYPES: dict[type, str] = {
     bool: "bool", int: "int", Uint: "uint", float: "double", str: "string", bytes: "bytes", list: "list",
@@ -45,6 +63,8 @@ _KEYS = frozenset([str, bool, *NUMBERS])
 
 
 def type_of(value: Any) -> str:
+    if type(value) is Missing:
+        raise GuardError(value.why)
     return TYPES[type(value)]
 
 
@@ -101,7 +121,7 @@ def part(whole: Any, key: Any, optional: bool, path: str | None = None) -> Any:
         is_there, key = 0 <= key < len(whole), int(key)
         if not (is_there or optional):
             raise GuardError(f"a list of {len(whole)} has no item {key}")
-    elif type(key) is str:
+    elif type(key) is str and type(whole) is not Missing:
         raise GuardError("the guard reads a field of something that has no fields")
     else:
         raise does_not_apply("[]", type_of(whole), type_of(key))

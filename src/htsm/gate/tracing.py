@@ -7,7 +7,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from htsm.api.call_results import CallResult
+from htsm.gate.answers import Answer
+from htsm.gate.protocol import Proposal
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Tracer
@@ -30,7 +31,7 @@ def _tracer() -> "Tracer | None":
 
 
 @contextlib.contextmanager
-def span(tool: str, thread: str, key: str | None) -> Iterator[Callable[[CallResult], CallResult]]:
+def span(call: Proposal) -> Iterator[Callable[[Answer], Answer]]:
     """Gives a function that notes the call's result on the span, and returns that result."""
     tracer = _tracer()
     if tracer is None:
@@ -40,15 +41,15 @@ def span(tool: str, thread: str, key: str | None) -> Iterator[Callable[[CallResu
 
     attributes = {
         "gen_ai.operation.name": "execute_tool",
-        "gen_ai.tool.name": tool,
-        "gen_ai.conversation.id": thread,
+        "gen_ai.tool.name": call.tool,
+        "gen_ai.conversation.id": call.thread,
     }
-    attributes |= {"gen_ai.tool.call.id": key} if key else {}
+    attributes |= {"gen_ai.tool.call.id": call.key} if call.key else {}
     with tracer.start_as_current_span(
-        f"execute_tool {tool}", attributes=attributes, record_exception=False
+        f"execute_tool {call.tool}", attributes=attributes, record_exception=False
     ) as current:
 
-        def note(result: CallResult) -> CallResult:
+        def note(result: Answer) -> Answer:
             current.set_attributes(
                 {"htsm.outcome": result.outcome, "htsm.code": result.code or "", "htsm.rules": result.rules}
             )

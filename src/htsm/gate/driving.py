@@ -1,4 +1,4 @@
-"""Carrying out the steps of a tool call (`runtime.gating`), with and without asyncio."""
+"""Carrying out the steps of a tool call (`steps`), with and without asyncio."""
 
 import asyncio
 import contextlib
@@ -11,11 +11,13 @@ from functools import cache
 from typing import Any
 
 from htsm.errors import ToolError
+from htsm.gate.answers import Answer
+from htsm.gate.exceptions import NotStarted
+from htsm.gate.steps import Consult, Pause, Run, Steps
 from htsm.os_compat.forks import after_fork_in_child
-from htsm.runtime.gating import Consult, NotStarted, Passage, Pause, Run, Steps
 
 
-def drive(steps: Steps) -> Passage:
+def drive(steps: Steps) -> Answer:
     resume: Callable[[Any], Consult | Run | Pause] = steps.send
     value: Any = None
     with contextlib.closing(steps):
@@ -23,8 +25,8 @@ def drive(steps: Steps) -> Passage:
             try:
                 step = resume(value)
             except StopIteration as stop:
-                passage: Passage = stop.value
-                return passage
+                answer: Answer = stop.value
+                return answer
             try:
                 resume, value = steps.send, _carry_out(step)
             except BaseException as error:
@@ -34,13 +36,16 @@ def drive(steps: Steps) -> Passage:
 def _carry_out(step: Consult | Run | Pause) -> Any:
     if isinstance(step, Pause):
         return time.sleep(step.seconds)
-    value = step[0]()
-    if not inspect.isawaitable(value):
-        return value
-    if inspect.iscoroutine(value) and in_event_loop():
-        value.close()
-        raise ToolError("it is async, and was called without await. Use `await gate.acall(…)`")
-    return asyncio.run(_awaited(value))
+    if isinstance(step, Consult):
+        return step.function()
+    with step.watch.current():
+        value = step.tool()
+        if not inspect.isawaitable(value):
+            return value
+        if inspect.iscoroutine(value) and in_event_loop():
+            value.close()
+            raise ToolError("it is async, and was called without await. Use `await gate.acall(…)`")
+        return asyncio.run(_awaited(value))
 
 
 async def _awaited(value: Awaitable[Any]) -> Any:
@@ -55,7 +60,7 @@ def in_event_loop() -> bool:
     return True
 
 
-async def drive_async(steps: Steps) -> Passage:
+async def drive_async(steps: Steps) -> Answer:
     """A cancelled call still stores how far it came, and then goes on being cancelled."""
     resume: Callable[[Any], Consult | Run | Pause] = steps.send
     value: Any = None
@@ -67,8 +72,8 @@ async def drive_async(steps: Steps) -> Passage:
             except StopIteration as stop:
                 if cancellations:
                     raise cancellations[0] from None
-                passage: Passage = stop.value
-                return passage
+                answer: Answer = stop.value
+                return answer
             except NotStarted:
                 raise cancellations[0] from None
             try:
@@ -101,5 +106,19 @@ async def _carry_out_async(step: Consult | Run | Pause, cancellations: list[asyn
         raise NotStarted("it was cancelled before it began")
     if isinstance(step, Pause):
         return await asyncio.sleep(step.seconds)
-    value = step.tool() if inspect.iscoroutinefunction(step.tool) else await asyncio.to_thread(step.tool)
-    return await value if inspect.isawaitable(value) else value
+    with step.watch.current():
+        value = (
+            step.tool() if inspect.iscoroutinefunction(step.tool) else await _on_a_thread(step, cancellations)
+        )
+        return await value if inspect.isawaitable(value) else value
+
+
+async def _on_a_thread(step: Run, cancellations: list[asyncio.CancelledError]) -> Any:
+    try:
+        return await asyncio.to_thread(step.watch.run, step.tool)
+    except asyncio.CancelledError as cancellation:
+        step.watch.close()
+        if step.watch.has_begun:
+            raise
+        cancellations.append(cancellation)
+        raise NotStarted("it was cancelled before it began") from None

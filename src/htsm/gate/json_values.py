@@ -1,13 +1,16 @@
 """The arguments and results of tools as JSON, which is what rules and the journal see of them."""
 
+import contextlib
+import copy
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
+from htsm.core.calls.storing import UNREADABLE
 from htsm.core.retry_keys import digest
 from htsm.errors import UsageError
 from htsm.text import storable
@@ -41,6 +44,50 @@ def read_arguments(arguments: object) -> dict[str, Any]:
     return dict(arguments)
 
 
+def as_written(written: Any, validated: Any) -> Any:
+    """The arguments that the model wrote, with the values that validation has made of them for the tool.
+
+    Validation also adds defaults, which can differ each time. Both are JSON.
+    """
+    if isinstance(written, dict) and isinstance(validated, dict):
+        return {name: as_written(item, validated.get(name, item)) for name, item in written.items()}
+    if isinstance(written, list) and isinstance(validated, list) and len(written) == len(validated):
+        return list(map(as_written, written, validated))
+    return (
+        written if type(written) is int and type(validated) is float and written == validated else validated
+    )
+
+
+def without_rows(value: Any, shown: Any) -> Any:
+    """A tool's own value, less the rows that `shown` lacks. A part that cannot be made again is given as JSON."""
+    whole = result_as_json(value)
+    if whole == shown:
+        return value
+    if type(value) in (list, tuple) and isinstance(shown, list):
+        return type(value)(_kept_rows(value, whole, shown))
+    if type(value) is dict and isinstance(shown, dict) and len(value) == len(shown):
+        return {
+            name: without_rows(item, new)
+            for (name, item), new in zip(value.items(), shown.values(), strict=True)
+        }
+    if (dataclasses.is_dataclass(value) or hasattr(value, "model_dump")) and isinstance(shown, dict):
+        with contextlib.suppress(AttributeError, TypeError):
+            again = copy.copy(value)
+            for name in (name for name in shown if shown[name] != whole[name]):
+                object.__setattr__(again, name, without_rows(getattr(value, name), shown[name]))
+            if result_as_json(again) == shown:
+                return again
+    return shown.encode() if isinstance(value, bytes) and isinstance(shown, str) else shown
+
+
+def _kept_rows(rows: Any, whole: list[Any], shown: list[Any]) -> Iterator[Any]:
+    if len(whole) == len(shown):
+        yield from map(without_rows, rows, shown)
+        return
+    by_content = {msgspec.json.encode(content): row for row, content in zip(rows, whole, strict=True)}
+    yield from (by_content.get(msgspec.json.encode(content), content) for content in shown)
+
+
 class _Converter:
     def __init__(self, strict: bool) -> None:
         self._strict = strict
@@ -67,7 +114,9 @@ class _Converter:
         if value is None or kind is bool or kind is int:
             return value
         if len(self._enclosing) >= DEEPEST or id(value) in self._enclosing:
-            return self._instead("(nested too deep)", f"the arguments are nested more than {DEEPEST} deep")
+            return self._instead(
+                f"{UNREADABLE}it is nested too deep)", f"the arguments are nested more than {DEEPEST} deep"
+            )
         self._enclosing.append(id(value))
         try:
             if kind is dict:
@@ -86,7 +135,7 @@ class _Converter:
             return _simpler(value)
         except Exception as error:  # It runs the code of a user's own class.
             return self._instead(
-                f"({type(value).__name__})", f"a {type(value).__name__} cannot be read ({error})"
+                f"{UNREADABLE}a {type(value).__name__})", f"a {type(value).__name__} cannot be read ({error})"
             )
 
 
@@ -94,6 +143,9 @@ def _simpler(value: Any) -> Any:
     """One step towards JSON. An object keeps its fields wherever it has any, so that `read` can judge it."""
     if isinstance(value, Decimal):
         return int(value) if value.is_finite() and value == int(value) else float(value)
+    if isinstance(value, bytes | bytearray):
+        with contextlib.suppress(UnicodeError):
+            return value.decode()
     if hasattr(value, "get_secret_value"):
         return f"(secret {digest(str(value.get_secret_value()), 9)})"
     if hasattr(value, "model_dump"):

@@ -1,0 +1,159 @@
+"""From a tool's reply to how its call ended. An error is taken to mean "nothing happened" only on someone's word."""
+
+import re
+from typing import Any
+
+from htsm.core.calls.states import Result
+from htsm.core.calls.storing import as_text
+from htsm.core.inputs import Ending
+from htsm.environment.definition import Environment
+from htsm.environment.expressions.guards import RESULT, GuardError, allows
+from htsm.environment.tools import Tool
+from htsm.wire.message import Fields
+
+_INTERRUPTED = re.compile(
+    r"""timed[ _-]?out | time[ _-]?out(?!\W*(?:must|should|cannot|has\ to)\b) | deadline[ _]?(?:was\ )?exceeded
+    | took\ too\ long | (?:did\ not|didn't|failed\ to)\ (?:answer|respond|reply) | no\ (?:answer|response|reply)
+    | \bE(?:CONNRESET|CONNABORTED|PIPE)\b | broken\ ?pipe | socket\ hang\ up | disconnect | unexpected\ eof
+    | connection[ _]?(?:\w+\ ){0,4}?(?:reset|lost|closed|abort|drop|error|broke|interrupt|terminat)
+    | lost\ (?:\w+\ )?connection | network\ ?error | (?:read|protocol)error | incomplete\ ?read
+    | cancell?ederror | (?:request|operation|call|task|context)\ (?:was\ )?(?:cancell?ed|aborted|interrupted)
+    | bad\ gateway | internal[ _]?(?:server[ _]?)?error | (?:http|status|code|error)\W{0,4}50[024]\b
+    | traceback\ \(most | \bcrashed\b | \AError\ executing\ tool\ [^\s:]+\Z""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""The words for a crash, a time-out, a cancellation or a lost connection. The last is MCP's SDK's for a crash."""
+_BAD_ARGUMENTS = re.compile(
+    r"(?:Error executing tool \S+: )?\d+ validation errors? for (?:\w+Arguments|call\[\w+\])\s"
+    r"|(?:MCP error -32602: )?(?:Input validation error|Invalid arguments for tool |Unknown tool:)"
+)
+"""How MCP's SDKs turn a call away before the tool's own code runs."""
+_ERROR_TEXT = re.compile(
+    r"\W*(?:(?:[\w.]*(?:error|exception)|err|fatal|failure)\s*(?:[:!(\]-]|\Z|\d{3}\b)|error\s|failed\b|traceback \("
+    r"|(?:could not|couldn't|cannot|can't|unable to)\s|an? (?:\w+ )?error (?:has )?occurred|http\W*[45]\d\d\b)",
+    re.IGNORECASE,
+)
+_NOT_FOUND = re.compile(
+    r"not[ _-]?found|no such|(?:does not|doesn't|did not) exist|\Ano\b.{0,80}\b(?:found|exists?)\b"
+    r"|could not be found|\A(?:unknown|invalid) \w+",
+    re.IGNORECASE,
+)
+_TIMED_OUT = re.compile(
+    r"\W*(?:\w+ ){0,6}?(?:timed out|time-?out(?:\W*\Z| after| while| waiting))", re.IGNORECASE
+)
+_SENTENCE = 200
+_ERRORS = (
+    "error",
+    "errors",
+    "errormessage",
+    "errorcode",
+    "errormsg",
+    "errmsg",
+    "exception",
+    "iserror",
+    "failed",
+)
+_SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
+_STATUSES = ("status", "statuscode", "code", "httpstatus", "result", "outcome")
+_BAD_STATUSES = ("error", "err", "fail", "failed", "failure", "declined", "notfound", "timeout", "timedout")
+_WORDS = ("message", "msg", "detail", "details", "reason", "description", "title", "text", "result")
+_ENVELOPE = frozenset((*_ERRORS, *_SUCCESSES, *_STATUSES, *_WORDS, "type", "requestid", "count", "total"))
+
+
+def how_it_ended(
+    environment: Environment, name: str, tool: Tool, args: Fields, ending: Ending, result: Any
+) -> Result:
+    """`result` has been parsed."""
+    if ending in ("not_begun", "asked"):
+        return "not_done"
+    if ending in ("crashed", "deferred"):
+        return "unknown"
+    config, scope = environment.config.tools, {"result": result, "tool": name}
+    is_rejected = ending == "rejected" or _is_true(config.fails, scope)
+    is_error = is_rejected or ending == "error" or _has_shape_of_error(environment, tool, args, result)
+    if (is_error or not tool.reads) and _is_true(config.unsure, scope):
+        return "unknown"
+    if not is_error:
+        return "done"
+    text = as_text(result)
+    if ending == "error" and _BAD_ARGUMENTS.match(text):
+        return "not_done"
+    if _INTERRUPTED.search(text):
+        return "unknown"
+    return "not_done" if is_rejected else "unexplained"
+
+
+def _is_true(guard: str | None, scope: Fields) -> bool:
+    """A guard about errors is often written for one shape of result, so one that errs on another is false."""
+    try:
+        return guard is not None and allows(guard, scope, RESULT)
+    except GuardError:
+        return False
+
+
+def _has_shape_of_error(environment: Environment, tool: Tool, args: Fields, result: Any) -> bool:
+    if isinstance(result, list) and len(result) == 1 and not tool.reads:
+        result = result[0]
+    if isinstance(result, str):
+        return _is_error_text(result)
+    if not isinstance(result, dict):
+        return False
+    types = environment.types
+    keys = (types[kind].key for kind in tool.learn.values() if kind in types)
+    is_record = tool.reads and any(key in result for key in keys)
+    return tells_of_absence(result, args) if is_record else is_error_object(result, args)
+
+
+def _is_error_text(text: str) -> bool:
+    is_sentence = len(text) <= _SENTENCE and "\n" not in text.strip()
+    return bool(
+        _ERROR_TEXT.match(text) or (is_sentence and (_NOT_FOUND.search(text) or _TIMED_OUT.match(text)))
+    )
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").replace("-", "").replace(" ", "").lower()
+
+
+def _is_bad_status(value: Any) -> bool:
+    word = _plain(str(value)) if type(value) in (str, int) else ""
+    return word in _BAD_STATUSES or (len(word) == 3 and word.isdecimal() and word[0] in "45")
+
+
+def is_error_object(value: Fields, args: Fields) -> bool:
+    for name, item in value.items():
+        word = _plain(name)
+        if word not in _ENVELOPE or item in args.values():
+            continue
+        if (word in _ERRORS and item) or (word in _SUCCESSES and item is False):
+            return True
+        if (word in _STATUSES and _is_bad_status(item)) or (word == "type" and item == "error"):
+            return True
+        if (
+            word in _WORDS
+            and isinstance(item, str)
+            and _is_error_text(item)
+            and not has_substance(value, args)
+        ):
+            return True
+    return False
+
+
+def tells_of_absence(record: Fields, args: Fields) -> bool:
+    """Whether what has an object's key is an error about it. The record of a failed job is still a record."""
+    if not is_error_object(record, args):
+        return False
+    envelope = {_plain(name): item for name, item in record.items() if _plain(name) in _ENVELOPE}
+    is_denied = envelope.get("found") is False or envelope.get("exists") is False
+    return is_denied or not has_substance(record, args) or bool(_NOT_FOUND.search(as_text(envelope)))
+
+
+def has_substance(record: Fields, args: Fields) -> bool:
+    """Whether an object holds more than an error's usual fields, empty values and the call's own arguments."""
+    echoes = {str(value).strip().casefold() for value in args.values() if type(value) in (str, int)}
+    return any(
+        _plain(name) not in _ENVELOPE
+        and item not in (None, "", [], {})
+        and not (type(item) in (str, int) and str(item).strip().casefold() in echoes)
+        for name, item in record.items()
+    )

@@ -1,0 +1,96 @@
+"""The earlier calls that a rule sees, in `calls` and `writes`. What is not known of one is an error to use."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import Any
+
+from htsm.core.calls import arguments
+from htsm.core.calls.keys import folded_key, subject_for, thread_subject
+from htsm.core.calls.knowledge import Knowledge
+from htsm.core.calls.storing import fingerprint, is_stand_in, parsed
+from htsm.core.records import Call
+from htsm.core.registers import PRUNED_READS
+from htsm.environment.expressions.cel.values import Missing
+from htsm.environment.expressions.guards import GuardError
+from htsm.environment.expressions.history import Selection
+from htsm.wire.message import Fields
+
+
+class History:
+    """For judging one call. `keys` are those that it names."""
+
+    def __init__(self, knowledge: Knowledge, keys: Collection[str | int], runs_again: str | None) -> None:
+        """`runs_again` is the digest of an idempotent call, whose doubtful earlier runs do not count."""
+        self._knowledge, self._view, self._runs_again = knowledge, knowledge.draft.view, runs_again
+        self._keys: dict[str, str | int] = {folded_key(key): key for key in keys if isinstance(key, str)}
+        self.doubtful: dict[int, Call] = {}
+        """The writes that it has given which may not have happened."""
+        self.without: Collection[int] = ()
+        """Those of them that are to be left out."""
+
+    def calls(self, selection: Selection, hides_withheld: bool = False) -> Iterator[tuple[int, Fields]]:
+        thread, about = self._knowledge.draft.author.thread, selection.about
+        subject = thread_subject(thread) if about is None else self._subject(*about)
+        for tool in filter(selection.has_tool, self._view.tools_in(subject)):
+            for call in self._view.calls_of(
+                subject, tool, selection.since, selection.until, selection.with_results
+            ):
+                if call.state != "done":
+                    if call.n in self.without or (
+                        call.digest == self._runs_again and call.state != "running"
+                    ):
+                        continue
+                    self.doubtful[call.n] = call
+                seen = {"tool": tool, "args": self._args(call), "at": call.at}
+                if selection.with_results:
+                    is_hidden = hides_withheld and (call.answer == "withheld" or call.thread != thread)
+                    seen["result"] = Missing("it is not known") if is_hidden else _result(call)
+                yield call.n, seen
+        for tool, at in (self._view.get(PRUNED_READS(thread)) or {}).items() if about is None else ():
+            if at >= selection.since and selection.has_tool(tool):
+                raise GuardError(
+                    f"this conversation's earlier calls of {tool} have been pruned; begin a new one"
+                )
+
+    def _subject(self, kind: str, key: str | int) -> str:
+        if kind not in self._knowledge.draft.environment.written_kinds:
+            raise GuardError(f"no write has a {kind} in its `ids`, so writes() would count nothing")
+        return subject_for(kind, self._knowledge.key_of(kind, key))
+
+    def _args(self, call: Call) -> Any:
+        args = arguments.as_spelt_in(call.args, self._keys) if self._keys else call.args
+        if is_stand_in(args):
+            return _missing(call)
+        return {
+            name: _missing(call, name)
+            if name in call.fingerprints and is_stand_in(value)
+            else _known(call, value)
+            for name, value in args.items()
+        }
+
+
+def _missing(call: Call, argument: str | None = None) -> Missing:
+    why = (
+        f"a part of an earlier {call.tool} was not stored, since it is secret or over config.tools.size_limit"
+    )
+    return Missing(why, None if argument is None else partial(_is_argument, call, argument))
+
+
+def _is_argument(call: Call, name: str, value: str | int) -> bool:
+    return fingerprint(call.n, value) == call.fingerprints[name]
+
+
+def _known(call: Call, value: Any) -> Any:
+    if is_stand_in(value):
+        return _missing(call)
+    if isinstance(value, dict):
+        return {name: _known(call, item) for name, item in value.items()}
+    return [_known(call, item) for item in value] if isinstance(value, list) else value
+
+
+def _result(call: Call) -> Any:
+    if call.is_pruned:
+        return Missing(f"the result of an earlier {call.tool} has been pruned")
+    if call.ids and call.answer == "none":
+        return Missing(f"the result of an earlier {call.tool} is not known")
+    return _known(call, parsed(call.result))

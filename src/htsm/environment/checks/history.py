@@ -1,0 +1,147 @@
+"""Rules over `calls` and `writes` that can never bind, because they look for calls that will never be there.
+
+The gate refuses a tool that has one, since such a rule would let every call pass.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from htsm.environment.definition import Environment
+from htsm.environment.expressions.guards import GuardError
+from htsm.environment.problems import Finding, KeyPath, choose, shown
+
+if TYPE_CHECKING:
+    from htsm.environment.expressions.cel.parsing import Node
+
+_TEXT_TESTS = {".startsWith": str.startswith, ".endsWith": str.endswith, ".contains": str.__contains__}
+_LOOPS = (".all", ".exists", ".exists_one", ".filter", ".map", ".sortBy")
+
+
+@dataclass(eq=False)
+class _Use:
+    """One use of `calls`, or of `writes` with a kind that is spelt out."""
+
+    kind: str | None
+    path: KeyPath
+    names: list[str] = field(default_factory=list)
+    """The names that its calls' tools are compared with."""
+    selected: list[list[str]] = field(default_factory=list)
+    """For each test that picks tools, those that it picks."""
+
+
+def dead_rule(environment: Environment, tool: str) -> Finding | None:
+    """The first for a tool."""
+    checked = environment.checked_tools
+    if tool in environment.tools and tool not in checked:
+        checked[tool] = next(dead_rules(environment, tool), None)
+    found: Finding | None = checked.get(tool)
+    return found
+
+
+def dead_rules(environment: Environment, name: str) -> Iterator[Finding]:
+    tool, path = environment.tools[name], ("tools", name)
+    if not any("calls" in text or "writes" in text for text in tool.expressions):
+        return
+    from htsm.environment.expressions.cel.parsing import parse
+
+    search = _Search(list(environment.tools))
+    placed: list[tuple[KeyPath, str]] = [
+        ((*path, "rules", rule, "if"), each.guard) for rule, each in tool.rules.items()
+    ]
+    placed += [((*path, "approval"), tool.approval)] if isinstance(tool.approval, str) else []
+    with contextlib.suppress(
+        GuardError, RecursionError
+    ):  # Other checks report an expression that cannot be read.
+        lets: _Scope = {}
+        for let, text in tool.lets:
+            lets = lets | {let: (parse(text), lets)}
+        for search.path, text in placed:
+            search.walk(parse(text), lets)
+    causes = ((use.path, cause) for use in search.uses for cause in _causes(environment, name, use))
+    yield from (Finding(place, cause, "error") for place, cause in dict.fromkeys(causes))
+
+
+def _causes(environment: Environment, own: str, use: _Use) -> Iterator[str]:
+    tools = environment.tools
+    for name in use.names:
+        if name not in tools:
+            yield f"no tool is called {shown(name)}; {choose(name, tools).rstrip('?')}, or give it an entry in `tools`"
+    if [] in use.selected:
+        yield "it picks calls by a name that no tool in `tools` has"
+    if use.kind is None:
+        return
+    counted = [name for name, tool in tools.items() if not tool.reads and use.kind in tool.ids.values()]
+    wanted = use.selected or ([] if tools[own].reads else [[own]])
+    if not counted:
+        yield f"no write has a {use.kind} in its `ids`, so this list is always empty"
+        return
+    for names in wanted:
+        if names and set(names) <= tools.keys() and set(names).isdisjoint(counted):
+            remedy = f"give it an argument that names the {use.kind}, and list that in its `ids`"
+            remedy += (
+                "" if use.selected else f", or pick the tools that are meant, as in w.tool == '{counted[0]}'"
+            )
+            yield f"{names[0]} has no {use.kind} in its `ids`, so writes('{use.kind}', …) never counts it; {remedy}"
+
+
+_Scope = dict[str, "tuple[Node, _Scope] | _Use | None"]
+"""What each name stands for: an expression in its own scope, one call of a use, or something else."""
+
+
+class _Search:
+    def __init__(self, tools: list[str]) -> None:
+        self._tools = tools
+        self.uses: list[_Use] = []
+        self.path: KeyPath = ()
+
+    def walk(self, node: "Node", scope: _Scope) -> tuple[str, _Use] | None:
+        """What a node gives, if that is a use's `calls`, one `call`, its `tool`, or a list of its `tools`."""
+        if node.kind == "name":
+            if node.value == "calls" and node.value not in scope:
+                return "calls", self._use(None)
+            meant = scope.get(node.value)
+            return ("call", meant) if isinstance(meant, _Use) else meant and self.walk(*meant)
+        if node.kind == "call" and node.value == ".bind" and len(node.parts) == 4:
+            _, variable, value, body = node.parts
+            return self.walk(body, scope | {variable.value: (value, scope)})
+        if node.kind == "call" and node.value in _LOOPS and len(node.parts) > 2:
+            return self._loop(node, scope)
+        given = [self.walk(part, scope) for part in node.parts]
+        if node.kind == "call" and node.value == "writes" and node.parts:
+            kind = node.parts[0]
+            return "calls", self._use(kind.value if kind.kind == "literal" else None)
+        if node.kind == "part" and given[0]:
+            sort, use = given[0]
+            return (
+                ("call", use) if sort == "calls" else ("tool", use) if node.parts[1].value == "tool" else None
+            )
+        if len(given) == 2:
+            self._note_test(node, given)
+        return None
+
+    def _use(self, kind: str | None) -> _Use:
+        self.uses.append(_Use(kind, self.path))
+        return self.uses[-1]
+
+    def _loop(self, node: "Node", scope: _Scope) -> tuple[str, _Use] | None:
+        over, variable, *body = node.parts
+        source = self.walk(over, scope)
+        use = source[1] if source and source[0] == "calls" else None
+        last = [self.walk(each, scope | {variable.value: use}) for each in body][-1]
+        if node.value == ".map" and last:
+            return {"tool": "tools", "call": "calls"}.get(last[0], ""), last[1]
+        return source if node.value in (".filter", ".sortBy") else None
+
+    def _note_test(self, node: "Node", given: list[tuple[str, _Use] | None]) -> None:
+        for found, other in zip(given, node.parts[::-1], strict=True):
+            if not found or found[0] not in ("tool", "tools"):
+                continue
+            use, written = found[1], other.parts if other.kind == "list" else (other,)
+            texts = [each.value for each in written if each.kind == "literal" and type(each.value) is str]
+            if node.kind == "relation" and node.value in ("==", "!=", "in"):
+                use.names += texts
+                use.selected += [[text] for text in texts if node.value != "!="]
+            elif node.kind == "call" and (test := _TEXT_TESTS.get(node.value)):
+                use.selected += [[tool for tool in self._tools if test(tool, text)] for text in texts]

@@ -1,0 +1,24 @@
+"""The gate: one protocol for taking a tool call past a machine's rules, and all that adapters share.
+
+An *adapter* is any way in which calls arrive: `Gate`, the proxy, a framework. It only translates. It gives the gate a
+`Toolbox`, hands each `ToolCall` to a `Conversation`, and turns the `Answer` back into its own terms. Every decision
+is made by `core.calls`.
+
+Start with `protocol`, which has the steps of a call, and then `steps`, which takes them in one process.
+
+    protocol       beginning and finishing a call, from any process
+    tickets        what an adapter holds between those steps
+    toolbox        what an adapter gives the gate
+    conversation   one thread's way through the gate
+    steps          one call from its arguments to its answer, written once for plain code and asyncio
+    driving        carrying those steps out
+    threads        tools that go on running on a thread after their caller has given up
+    answers        what an adapter gets back
+    functions      Python functions as tools
+    schemas        checking arguments against a JSON Schema
+    keys           keys in the types that a tool declares
+    json_values    arguments and results as JSON
+    exceptions     what an exception says of how a call ended
+    mcp_results    reading the result of an MCP tool
+    tracing        a call's OpenTelemetry span
+"""

@@ -1,0 +1,55 @@
+"""What an exception says of how a call ended."""
+
+import asyncio
+from collections.abc import Iterator
+
+from htsm.core.inputs import Reply
+from htsm.errors import ToolError
+from htsm.text import storable
+
+_LOST = ("timeout", "disconnect", "connectionerror", "connectionclosed", "readerror", "protocolerror")
+"""HTTP and database libraries have classes of their own, with these words in their names."""
+
+
+class NotStarted(BaseException):
+    """The caller gave up before the tool began."""
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen: set[int] = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+
+
+def interruption_in(error: BaseException) -> BaseException | None:
+    """The time-out, cancellation or lost connection that an exception is, or that it was raised over."""
+    for each in _chain(error):
+        names = (kind.__name__.lower() for kind in type(each).__mro__)
+        if isinstance(each, ConnectionRefusedError):
+            return None
+        if isinstance(each, asyncio.CancelledError) or any(word in name for name in names for word in _LOST):
+            return each
+    return None
+
+
+def words_of(error: BaseException) -> str:
+    return storable(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def rejection(error: BaseException) -> Reply:
+    """For an exception by which a tool's author says that nothing happened. After a time-out, nobody can know that."""
+    words = storable(str(error)) or type(error).__name__
+    cause = interruption_in(error)
+    if cause is None:
+        return Reply("rejected", words)
+    return Reply("crashed", words_of(error) if cause is error else f"{words}, after {type(cause).__name__}")
+
+
+def reply_for(error: BaseException, rejections: tuple[type[BaseException], ...]) -> Reply:
+    if isinstance(error, NotStarted):
+        return Reply("not_begun", str(error))
+    return (
+        rejection(error) if isinstance(error, (ToolError, *rejections)) else Reply("crashed", words_of(error))
+    )

@@ -1,0 +1,237 @@
+"""Python functions as the tools behind a gate."""
+
+import contextlib
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
+from typing import Any
+
+import msgspec
+
+from htsm.core.calls.arguments import whole_numbers
+from htsm.errors import ArgumentError, UsageError, wrong_type
+from htsm.gate.json_values import arguments_as_json, as_written, result_as_json
+from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
+from htsm.text import listed
+
+Function = Callable[..., Any]
+_FRAMEWORKS = {"agents", "fastmcp", "langchain", "langchain_core", "langgraph", "mcp", "pydantic_ai"}
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean"}
+
+
+class ToolFunction:
+    """A `Signature`, by a function's annotations."""
+
+    def __init__(self, name: str, function: Function) -> None:
+        if not callable(function):
+            raise wrong_type(function, f"The tool {name}", "a function")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise ArgumentError(
+                f"{name} is a generator, which would run after the gate. Have it return its result."
+            )
+        self.name, self.function = name, function
+        self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
+    def _parameters(self) -> dict[str, inspect.Parameter]:
+        return {name: each for name, each in self.signature.parameters.items() if each.kind not in _VARIADIC}
+
+    @cached_property
+    def other_names(self) -> str | None:
+        """The name of its `**kwargs`."""
+        return next(
+            (name for name, each in self.signature.parameters.items() if each.kind is each.VAR_KEYWORD), None
+        )
+
+    @cached_property
+    def _hints(self) -> dict[str, Any]:
+        """Each is resolved by itself, so that one which cannot be leaves the others in force."""
+        function = inspect.unwrap(self.function.func if isinstance(self.function, partial) else self.function)
+        names = getattr(function, "__globals__", None) or getattr(type(function).__call__, "__globals__", {})
+        hints = {}
+        for name, each in self.signature.parameters.items():
+            if each.annotation is not each.empty and each.kind is not each.VAR_POSITIONAL:
+                with contextlib.suppress(NameError, TypeError, AttributeError, SyntaxError):
+                    holder = types.SimpleNamespace(__annotations__={name: each.annotation})
+                    hint = typing.get_type_hints(holder, names)[name]
+                    hints[name] = hint if each.default is not None else typing.Optional[hint]  # noqa: UP045
+        return hints
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """An outline. `fit` goes by the annotations themselves."""
+        properties, definitions = {}, dict[str, Any]()
+        for name, each in self.signature.parameters.items():
+            if each.kind is not each.VAR_KEYWORD:
+                outline = properties[name] = _outline(self._hints.get(name, Any))
+                definitions |= outline.pop("$defs", {})
+                outline |= {} if each.default is each.empty else {"default": result_as_json(each.default)}
+        return {
+            "type": "object",
+            "properties": properties,
+            "required": [name for name, each in self._parameters.items() if each.default is each.empty],
+            "additionalProperties": self.other_names is not None,
+            "$defs": definitions,
+        }
+
+    def wrong_names(self, arguments: dict[str, Any]) -> str | None:
+        names = self._parameters
+        if self.other_names is None and (extra := [name for name in arguments if name not in names]):
+            return f"{self.name} has no argument {listed(extra, 'or')}; it takes {listed(names) or 'none'}"
+        missing = [name for name in self.schema["required"] if name not in arguments]
+        return f"{self.name} needs {listed(missing)}" if missing else None
+
+    def fit(self, arguments: dict[str, Any]) -> Fitted:
+        if why := self.wrong_names(arguments):
+            raise UsageError(why)
+        return self.typed(arguments)
+
+    def typed(self, arguments: dict[str, Any]) -> Fitted:
+        values = {name: self._typed(name, value) for name, value in arguments.items()}
+        written = arguments_as_json(arguments)
+        is_same = all(value is arguments[name] for name, value in values.items())
+        return Fitted(written if is_same else as_written(written, arguments_as_json(values)), values)
+
+    def _typed(self, name: str, value: Any) -> Any:
+        """The value in the type that its annotation asks for, such as a date, a dataclass or a Pydantic model."""
+        hint = self._hints.get(name if name in self.signature.parameters else self.other_names or "", Any)
+        if hint is Any or hint is type(value):
+            return value
+        try:
+            return _converted(value, hint)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            raise UsageError(f"{name} does not fit {self.name}. {error}") from None
+
+    def with_values(self, values: dict[str, Any]) -> Callable[[], Any]:
+        named = dict(values)
+        leading = [
+            named.pop(name, each.default)
+            for name, each in self._parameters.items()
+            if each.kind is each.POSITIONAL_ONLY
+        ]
+        return partial(self.function, *leading, **named)
+
+
+def _converted(value: Any, hint: Any) -> Any:
+    try:
+        try:
+            return msgspec.convert(value, hint, dec_hook=_model_from)
+        except msgspec.ValidationError:
+            # JSON has one kind of number, so 3.0 fits an integer.
+            return msgspec.convert(whole_numbers(value), hint, dec_hook=_model_from)
+    except (TypeError, NotImplementedError, NameError):
+        if typing.get_origin(hint) not in (typing.Union, types.UnionType):
+            return value  # Nothing can tell what fits this annotation.
+    # msgspec takes only unions whose members it can tell apart at once.
+    *others, last = typing.get_args(hint)
+    for member in others:
+        with contextlib.suppress(msgspec.ValidationError):
+            return _converted(value, member)
+    return _converted(value, last)
+
+
+def _model_from(hint: Any, value: Any) -> Any:
+    """Strictly, so that a model which writes "true" is told to write true."""
+    if isinstance(hint, type) and isinstance(value, hint):
+        return value
+    if not hasattr(hint, "model_validate_json"):
+        raise NotImplementedError
+    return hint.model_validate_json(msgspec.json.encode(value), strict=True)
+
+
+def _outline(hint: Any) -> dict[str, Any]:
+    if isinstance(hint, type) and hint in _PLAIN:
+        return {"type": _PLAIN[hint]}
+    try:
+        return {} if hint is Any else msgspec.json.schema(hint, schema_hook=_outline_of_model)
+    except (TypeError, NameError):
+        return {}
+
+
+def _outline_of_model(model: Any) -> dict[str, Any]:
+    fields = getattr(model, "model_fields", {})
+    return {"properties": {each.alias or name: {} for name, each in fields.items()}}
+
+
+class Functions(Toolbox):
+    def __init__(
+        self, tools: Iterable[Function] | Mapping[str, Function], rejections: tuple[type[Exception], ...]
+    ) -> None:
+        self.rejections = rejections
+        self.by_name: dict[str, ToolFunction] = {}
+        for name, function in tools.items() if isinstance(tools, Mapping) else map(_with_name, tools):
+            if name in self.by_name:
+                raise ArgumentError(f"Two tools are named {name}. Give gate() a dict, with a name for each.")
+            self.by_name[name] = ToolFunction(name, function)
+
+    def signature(self, tool: str) -> Signature:
+        if tool not in self.by_name:
+            raise UsageError(no_such_tool(tool, self.by_name))
+        return self.by_name[tool]
+
+    def can_try(self, tool: str, arguments: dict[str, Any]) -> bool:
+        return self.by_name[tool].wrong_names(arguments) is None
+
+    def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        return self.by_name[tool].with_values(values)
+
+
+class PythonCall(Toolbox):
+    """A call of one of `gate.tools`. It is its own `Signature`, since Python has bound its arguments."""
+
+    def __init__(
+        self, functions: Functions, tool: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self._functions, self._function, self.rejections = (
+            functions,
+            functions.by_name[tool],
+            functions.rejections,
+        )
+        self.schema = self._function.schema
+        self._refusal: str | None = None
+        try:
+            self._bound = self._function.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            self._bound = self._function.signature.bind_partial()
+            self._refusal = f"the arguments do not fit {tool}: {error}"
+        named = dict(self._bound.arguments)
+        named |= named.pop(self._function.other_names or "", {})
+        self.arguments = {
+            name: value
+            for name, value in named.items()
+            if type(value).__module__.partition(".")[0] not in _FRAMEWORKS
+        }
+        """Without the context that a framework adds."""
+
+    def signature(self, tool: str) -> Signature:
+        if tool != self._function.name:
+            return self._functions.signature(tool)
+        if self._refusal:
+            raise UsageError(self._refusal)
+        return self
+
+    def fit(self, arguments: dict[str, Any]) -> Fitted:
+        return self._function.typed(arguments)
+
+    def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        bound, others = self._bound.arguments, self._bound.arguments.get(self._function.other_names or "", {})
+        for name, value in values.items():
+            (others if name in others else bound)[name] = value
+        return partial(self._function.function, *self._bound.args, **self._bound.kwargs)
+
+    def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        return self._functions.runner(tool, values)
+
+
+def _with_name(function: Function) -> tuple[str, Function]:
+    name = getattr(function, "__name__", None)
+    if name is None:
+        raise wrong_type(function, "Each tool in a list", "a function with a name (or give a dict of names)")
+    return name, function

@@ -1,0 +1,125 @@
+"""Checking a call's arguments against its tool's JSON Schema. The extras that use this bring `jsonschema`."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+import msgspec
+import regex
+from jsonschema import Draft202012Validator, ValidationError
+from jsonschema.exceptions import best_match
+from jsonschema.validators import extend, validator_for
+from referencing import Registry
+
+from htsm.core.calls.arguments import whole_numbers
+from htsm.core.calls.fitting import choices, members
+from htsm.errors import UsageError
+from htsm.gate.json_values import arguments_as_json
+from htsm.gate.toolbox import Fitted
+from htsm.text import brief
+
+_Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError]]
+_MATCHING_TIME = 1.0
+
+
+class Schema:
+    """A `Signature`."""
+
+    def __init__(self, tool: str, schema: dict[str, Any], only_values: bool = False) -> None:
+        """With `only_values`, it is left to the tool to say which arguments it requires."""
+        self._tool, self.schema, self._only_values = tool, schema, only_values
+
+    @staticmethod
+    def of(tool: str, schema: dict[str, Any], only_values: bool = False) -> "Schema":
+        """For a schema that is made anew for each call."""
+        return _cached(tool, msgspec.json.encode(schema, enc_hook=str), only_values)
+
+    @cached_property
+    def _validator(self) -> Any:
+        dialect: Any = Draft202012Validator
+        with contextlib.suppress(TypeError, AttributeError):
+            dialect = validator_for(self.schema, Draft202012Validator)
+        schema = {word: value for word, value in self.schema.items() if word != "$schema"}
+        return _tolerant(dialect)(schema, registry=Registry())  # An empty registry follows no link.
+
+    def fit(self, arguments: dict[str, Any]) -> Fitted:
+        args = arguments_as_json(arguments)
+        errors = self._validator.iter_errors(args)
+        error = best_match(
+            each for each in errors if not (self._only_values and each.validator == "required")
+        )
+        if error is not None:
+            place = error.json_path.removeprefix("$").lstrip(".") or self._tool
+            raise UsageError(f"{place} does not fit: {brief(error.message)}")
+        args = self._with_integers(args, [self.schema])
+        return Fitted(args, args)
+
+    def _with_integers(self, value: Any, schemas: list[Any]) -> Any:
+        """To JSON Schema 12.0 is an integer, and to a tool it is not."""
+        if type(value) not in (dict, list, float):
+            return value
+        known = [
+            each for schema in schemas for each in choices(self.schema, schema) if isinstance(each, dict)
+        ]
+        if type(value) is float:
+            return (
+                whole_numbers(value) if any("integer" in str(each.get("type")) for each in known) else value
+            )
+
+        def inner(step: str | int) -> list[Any]:
+            return [member for each in known for member in members(each, step)]
+
+        if isinstance(value, dict):
+            return {name: self._with_integers(item, inner(name)) for name, item in value.items()}
+        of_items = inner(0)
+        return [self._with_integers(item, of_items) for item in value]
+
+
+@lru_cache(maxsize=1024)
+def _cached(tool: str, schema: bytes, only_values: bool) -> Schema:
+    return Schema(tool, msgspec.json.decode(schema), only_values)
+
+
+@cache
+def _tolerant(dialect: Any) -> Any:
+    """A validator in which a keyword that cannot be checked leaves the others in force."""
+    own = {"pattern": _pattern, "properties": _properties, "type": _or_null(dialect.VALIDATORS["type"])}
+    return extend(
+        dialect, {word: _as_far_as_it_goes(check) for word, check in (dialect.VALIDATORS | own).items()}
+    )  # type: ignore[no-untyped-call]
+
+
+def _as_far_as_it_goes(check: _Keyword) -> _Keyword:
+    def checked(*arguments: Any) -> Iterator[ValidationError]:
+        # A server's schema can be malformed in any way, and the library raises whatever that leads to.
+        with contextlib.suppress(Exception):
+            yield from check(*arguments) or ()
+
+    return checked
+
+
+def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
+    """Python's own `re` lacks Unicode's classes."""
+    try:
+        if isinstance(value, str) and not regex.search(pattern, value, timeout=_MATCHING_TIME):
+            yield ValidationError(f"{value!r} does not match {pattern!r}")
+    except TimeoutError:
+        yield ValidationError(f"it takes too long to match against {pattern!r}")
+
+
+def _properties(validator: Any, properties: dict[str, Any], value: Any, _: Any) -> Iterator[ValidationError]:
+    for name, item in value.items() if isinstance(value, dict) else ():
+        if name not in properties:
+            # Some servers ignore the case of a name, and would take a value that no rule has looked at.
+            if meant := next((each for each in properties if each.casefold() == name.casefold()), None):
+                yield ValidationError(f"it has no {name}; that is spelt {meant}")
+        elif isinstance(properties[name], dict | bool):
+            yield from validator.descend(item, properties[name], path=name, schema_path=name)
+
+
+def _or_null(check: _Keyword) -> _Keyword:
+    """Schemas that are made from OpenAPI say `nullable`."""
+    return lambda validator, types, value, schema: (
+        iter(()) if value is None and schema.get("nullable") else check(validator, types, value, schema)
+    )

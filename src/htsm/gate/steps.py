@@ -1,0 +1,282 @@
+"""One call, from the model's arguments to its answer, by the protocol's steps in this process.
+
+This is written once, as a generator that yields whatever can block. `driving` carries those out with or without
+asyncio, and sends back each one's value or throws its exception in.
+"""
+
+import contextlib
+import inspect
+import logging
+import time
+from collections.abc import Callable, Generator
+from functools import partial
+from typing import Any, NamedTuple
+
+from htsm.core.calls.answers import CallVerdict
+from htsm.core.calls.storing import as_text
+from htsm.core.inputs import Reply
+from htsm.errors import HtsmError, JournalError, UsageError
+from htsm.gate import keys
+from htsm.gate.answers import Answer
+from htsm.gate.exceptions import reply_for
+from htsm.gate.json_values import arguments_as_json, read_arguments, result_as_json
+from htsm.gate.protocol import Found, LookUp, Proposal, Protocol, Step
+from htsm.gate.threads import Late, Watch
+from htsm.gate.toolbox import Fitted, Signature, ToolCall
+from htsm.runtime.runners import Lease
+from htsm.runtime.runtime import Runtime
+from htsm.text import brief, storable
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.1
+_log = logging.getLogger("htsm")
+
+
+class Consult(NamedTuple):
+    """Call a function that waits for the journal. It is not to be cancelled."""
+
+    function: Callable[[], Any]
+
+
+class Run(NamedTuple):
+    """Call a tool, and await what it returns if that is awaitable."""
+
+    tool: Callable[[], Any]
+    watch: Watch
+
+
+class Pause(NamedTuple):
+    seconds: float
+
+
+Steps = Generator[Consult | Run | Pause, Any, Answer]
+
+
+class _Ran(NamedTuple):
+    reply: Reply
+    value: Any = None
+    error: BaseException | None = None
+
+
+class CallSteps:
+    def __init__(self, runtime: Runtime, thread: str, call: ToolCall) -> None:
+        self._runtime, self._call, self._toolbox = runtime, call, call.toolbox
+        self._arguments: dict[str, Any] = {}
+        self._values: dict[str, Any] = {}
+        self.proposal = self._proposal(thread)
+        self._protocol = Protocol(runtime, self.proposal)
+
+    def _proposal(self, thread: str) -> Proposal:
+        call, key = self._call, storable(self._call.key) if self._call.key else None
+        args: dict[str, Any] = {}
+        try:
+            self._values = self._arguments = read_arguments(call.arguments)
+            args = arguments_as_json(self._arguments)
+            signature = self._toolbox.signature(call.tool)
+        except UsageError as error:
+            # A name that no tool has can be anything that a model writes.
+            return Proposal(thread, storable(brief(call.tool)), args, key, None, storable(str(error)), False)
+        try:
+            args, self._values = self._fit(signature, self._arguments)
+        except UsageError as error:
+            can_run = self._toolbox.can_try(call.tool, self._arguments)
+            return Proposal(thread, call.tool, args, key, signature.schema, storable(str(error)), can_run)
+        return Proposal(thread, call.tool, args, key, signature.schema)
+
+    def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:
+        try:
+            return signature.fit(arguments)
+        except UsageError:
+            declared = keys.with_declared_keys(
+                self._runtime.environment, self._call.tool, signature.schema, arguments
+            )
+            if declared == arguments:
+                raise
+        return signature.fit(declared)
+
+    def whole(self, only_asks: bool = False) -> Steps:
+        give_up, pause = time.monotonic() + self._call.wait, _FIRST_PAUSE
+        ticket, found = "", list[Found]()
+        while True:
+            # Nothing waits while it has a lease, or it could keep alive the very write that it waits for.
+            with contextlib.ExitStack() as holding:
+                lease = holding.enter_context(self._runtime.runners.lease())
+                step: Step = yield Consult(
+                    partial(self._protocol.begin, lease.runner, ticket, found, only_asks)
+                )
+                lease.is_settled = not step.is_write
+                if step.next == "run":
+                    return (yield from self._run(step, lease, holding))
+            ticket, found = step.ticket, []
+            n = step.verdict.n if step.verdict.code == "approval" and self._call.wait else None
+            if step.next == "look_up":
+                found = yield from self._look_up(step)
+            elif step.next == "wait":
+                yield Pause(pause)
+                pause = min(2 * pause, _LONGEST_PAUSE)
+            elif n is None or not (yield from self._is_decided(n, give_up)):
+                return self._answer(step, None)
+
+    def deferred_result(self, ticket: str, value: Any) -> Steps:
+        """`value` is an exception if the call failed."""
+        is_error = isinstance(value, BaseException)
+        ran = (
+            _Ran(self._raised(value), None, value) if is_error else _Ran(self._toolbox.returned(value), value)
+        )
+        step = yield Consult(partial(self._protocol.finish, ticket, ran.reply))
+        return self._answer((yield from self._shown(step, ran.reply)), ran)
+
+    def _is_decided(self, n: int, give_up: float) -> Generator[Any, Any, bool]:
+        """Wait for a request to leave /pending, and say whether it has."""
+
+        def is_pending() -> bool:
+            with self._runtime.journal.read() as view:
+                return view.hold(n) is not None
+
+        if self._call.on_held:
+            self._call.on_held(n)
+        while (left := give_up - time.monotonic()) > 0:
+            yield Pause(min(left, _LONGEST_PAUSE))
+            if not (yield Consult(is_pending)):
+                return True
+        return False
+
+    def _look_up(self, step: Step) -> Generator[Any, Any, list[Found]]:
+        found = []
+        for look_up in step.look_ups:
+            found.append((yield from self._look_up_one(look_up)))
+        return found
+
+    def _look_up_one(self, look_up: LookUp) -> Generator[Any, Any, Found]:
+        name, key = look_up.tool, look_up.key
+        try:
+            signature = self._toolbox.signature(name)
+            arguments = keys.look_up_arguments(name, signature.schema, key)
+        except UsageError as error:
+            _log.warning("%s cannot look %r up: %s", name, key, error)
+            return Found({"key": key}, Reply("not_begun", str(error)))
+        try:
+            args, values = signature.fit(arguments)
+        except UsageError as error:
+            return Found(arguments, Reply("rejected", str(error)))  # No object has such a key.
+        ran = yield from self._ran(name, partial(self._toolbox.look_up_runner, name, values), Watch())
+        _raise_if_interruption(ran.error)
+        return Found(
+            {name: value for name, value in args.items() if str(value) == str(key)} or args, ran.reply
+        )
+
+    def _raised(self, error: BaseException) -> Reply:
+        return self._toolbox.raised(error) or reply_for(error, self._toolbox.rejections)
+
+    def _ran(
+        self, name: str, runner: Callable[[], Callable[[], Any]], watch: Watch
+    ) -> Generator[Any, Any, _Ran]:
+        try:
+            tool = runner()
+        except UsageError as error:
+            return _Ran(Reply("not_begun", str(error)), None, error)
+        try:
+            value = yield Run(tool, watch)
+            return _Ran(self._toolbox.returned(value), value)
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            reply = self._raised(error)
+            if reply.ending == "crashed" and isinstance(error, Exception):
+                has_secrets = name in (tools := self._runtime.environment.tools) and tools[name].secret
+                _log.warning("The tool %s raised %s.", name, type(error).__name__, exc_info=not has_secrets)
+            return _Ran(reply, None, error)
+
+    def _runner(self, args: dict[str, Any] | None) -> Callable[[], Any]:
+        """`args` are the arguments as they were judged, if a key in them has been respelt."""
+        name, values = self._call.tool, self._values
+        if args is not None:
+            respelt = {each: value for each, value in args.items() if value != self.proposal.args[each]}
+            values = self._fit(self._toolbox.signature(name), self._arguments | respelt).values
+        return self._toolbox.runner(name, values)
+
+    def _run(self, begun: Step, lease: Lease, holding: contextlib.ExitStack) -> Steps:
+        watch, name = Watch(), self._call.tool
+        ran = yield from self._ran(name, partial(self._runner, begun.args), watch)
+        if watch.close() and begun.is_write:
+            end = partial(self._give_up, begun.ticket, as_text(ran.reply.result), watch, lease, holding)
+        else:
+            end = partial(self._protocol.finish, begun.ticket, ran.reply)
+        try:
+            step: Step = yield Consult(end)
+        except JournalError as error:
+            if not begun.is_write:
+                raise
+            _raise_if_interruption(ran.error)
+            text = f"{name} ran, but how it ended could not be stored. Do not repeat it. {error}"
+            return Answer(CallVerdict("failed", "outcome_unknown", text), text, error=error)
+        lease.is_settled = True
+        _raise_if_interruption(ran.error)
+        answer = self._answer((yield from self._shown(step, ran.reply)), ran)
+        answer.would = begun.would or answer.would
+        return answer
+
+    def _shown(self, step: Step, reply: Reply) -> Generator[Any, Any, Step]:
+        while step.next == "look_up":
+            found = yield from self._look_up(step)
+            step = yield Consult(partial(self._protocol.finish, step.ticket, reply, found))
+        return step
+
+    def _give_up(
+        self, ticket: str, why: str, watch: Watch, lease: Lease, holding: contextlib.ExitStack
+    ) -> Step:
+        """The lease passes to the tool's thread, which finishes the call when it ends."""
+        kept = holding.pop_all()
+
+        def finish(late: Late) -> None:
+            with kept:
+                lease.is_settled = False
+                try:
+                    self._protocol.finish(ticket, self._late_reply(late))
+                    lease.is_settled = True
+                except HtsmError as error:
+                    _log.warning("The late result of %s could not be stored: %s", self._call.tool, error)
+
+        try:
+            return self._protocol.give_up(ticket, f"its caller gave up ({brief(why, 200)})")
+        finally:
+            watch.when_ended(finish)
+
+    def _late_reply(self, late: Late) -> Reply:
+        if late.error is not None:
+            return self._raised(late.error)
+        if inspect.isawaitable(late.value):
+            return Reply("crashed", "it was cancelled part of the way")
+        return (
+            self._toolbox.returned(late.value)
+            if late.is_runner
+            else Reply("returned", result_as_json(late.value))
+        )
+
+    def _answer(self, step: Step, ran: _Ran | None) -> Answer:
+        verdict = step.verdict
+        answer = Answer(verdict, verdict.text, repeated=step.next == "repeat", would=step.would)
+        if answer.repeated or ran is None:
+            if step.shown:
+                answer.has_value, answer.value, answer.parts = True, step.shown.result, step.shown.parts
+                answer.text = as_text(step.shown.result)
+            return answer
+        answer.error, answer.ending = ran.error, ran.reply.ending
+        observes = (
+            bool(verdict.text or ran.error) and self._runtime.environment.config.tools.mode == "observe"
+        )
+        if verdict.text and not observes:
+            return answer
+        words = as_text((step.shown or ran.reply).result)
+        if ran.error is None:
+            answer.has_value, answer.text = True, words
+            answer.value = self._toolbox.without_rows(ran.value, step.shown) if step.shown else ran.value
+        else:
+            answer.text = verdict.text or f"{self._call.tool} failed: {words}"
+            answer.may_raise = observes or step.result != "unexplained"
+        return answer
+
+
+def _raise_if_interruption(raised: BaseException | None) -> None:
+    """Ctrl-C and cancellation go on to the caller."""
+    if raised is not None and not isinstance(raised, Exception):
+        raise raised
