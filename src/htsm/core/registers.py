@@ -93,6 +93,8 @@ class Pause(Struct, frozen=True, array_like=True):
     mark: str
     """The integration's own, by which it tells this call from another with the same id."""
     is_answered: bool = False
+    shown: str = ""
+    """A digest of what the person was shown."""
 
 
 # The machine itself.

@@ -10,6 +10,7 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     tickets        what an adapter holds between those steps
     toolbox        what an adapter gives the gate
     conversation   one thread's way through the gate
+    pauses         calls from a framework that pauses its run for a person's answer
     steps          one call from its arguments to its answer, written once for plain code and asyncio
     driving        carrying those steps out
     threads        tools that go on running on a thread after their caller has given up

@@ -15,7 +15,7 @@ class NotStarted(BaseException):
     """The caller gave up before the tool began."""
 
 
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
+def chain_of(error: BaseException | None) -> Iterator[BaseException]:
     seen: set[int] = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
@@ -25,7 +25,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 
 def interruption_in(error: BaseException) -> BaseException | None:
     """The time-out, cancellation or lost connection that an exception is, or that it was raised over."""
-    for each in _chain(error):
+    for each in chain_of(error):
         names = (kind.__name__.lower() for kind in type(each).__mro__)
         if isinstance(each, ConnectionRefusedError):
             return None

@@ -1,92 +1,83 @@
-"""What the integrations share: finding a run's conversation, and passing on a person's decision."""
+"""What the integrations share: finding a run's conversation, and the tools that the gate cannot see."""
 
 import asyncio
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
 from htsm.api.actor import context_of
 from htsm.api.async_machine import AsyncMachine
-from htsm.api.conversation import Conversation, ToolCall
 from htsm.api.gate import checked_rejections
 from htsm.api.machine import Machine
-from htsm.core.inputs import AnswerPause, NotePause
-from htsm.core.registers import PAUSES, Pause
-from htsm.core.retry_keys import digest
-from htsm.errors import require_type
-from htsm.gate.json_values import result_as_json
+from htsm.errors import UsageError, require_type, wrong_type
+from htsm.gate.conversation import Conversation
+from htsm.gate.pauses import Pauses
 
 C = TypeVar("C")
 Chosen = str | Callable[[C], str | None] | None
 """A value, or a function that gets it from the framework's context of a run."""
 
+HOSTED = "runs at the model's provider"
+_log = logging.getLogger("htsm")
+
 
 class Guard(Generic[C]):
     def __init__(
-        self, machine: Machine | AsyncMachine, thread: Chosen[C], principal: Chosen[C], rejections: Any
+        self,
+        machine: Machine | AsyncMachine,
+        thread: Chosen[C],
+        principal: Chosen[C],
+        rejections: Any,
+        unguarded: Iterable[str],
     ) -> None:
         require_type(
             machine, Machine | AsyncMachine, "The argument machine", "an open Machine or AsyncMachine"
         )
-        self._operator = context_of(machine)
+        if isinstance(unguarded, str) or not isinstance(unguarded, Iterable):
+            raise wrong_type(unguarded, "The argument unguarded", 'a list of names, like ["web_search"]')
+        self._runtime = context_of(machine).runtime
         self._thread, self._principal = thread, principal
+        self._unguarded, self._warned_of = frozenset(unguarded), set[str]()
         self.rejections = checked_rejections(rejections)
 
     def __deepcopy__(self, _: object) -> "Guard[C]":
         return self
 
-    def thread(self, run: C) -> Any:
-        return self._thread(run) if callable(self._thread) else self._thread
+    def _names(self, run: C) -> tuple[Any, str | None]:
+        thread = self._thread(run) if callable(self._thread) else self._thread
+        return thread, self._principal(run) if callable(self._principal) else self._principal
 
-    def _principal_of(self, run: C) -> str | None:
-        if not callable(self._principal):
-            return self._principal
-        # None would fall back on the thread's stored principal, or on its name.
-        principal = self._principal(run)
-        require_type(principal, str, "What the function for principal returns", "a string")
-        return principal
+    def pauses(self, run: C) -> Pauses:
+        """The run's conversation, with its pauses."""
+        return Pauses(Conversation(self._runtime, *self._names(run)))
 
-    def conversation(self, run: C) -> Conversation:
-        return Conversation(self._operator.runtime, self.thread(run), self._principal_of(run))
-
-    async def conversation_async(self, run: C) -> Conversation:
-        return await asyncio.to_thread(
-            Conversation, self._operator.runtime, self.thread(run), self._principal_of(run)
-        )
+    async def pauses_async(self, run: C) -> Pauses:
+        return Pauses(await asyncio.to_thread(Conversation, self._runtime, *self._names(run)))
 
     def may_need_approval(self, tool: str) -> bool:
-        environment = self._operator.runtime.environment
+        environment = self._runtime.environment
         rules = environment.tools.get(tool)
         return bool(rules.approval) if rules else environment.config.tools.unlisted == "approve"
 
-    def description(self, n: int | None) -> str:
-        """The call and what its rules read, as /pending shows them."""
-        with self._operator.reading() as view:
-            hold = view.hold(n or 0)
-        return hold.detail if hold else f"Request {n} is no longer pending."
+    def returns_records(self, tool: str) -> bool:
+        """Whether the tool is known to handle records that some conversations may not read."""
+        environment = self._runtime.environment
+        rules = environment.tools.get(tool)
+        kinds = [environment.types.get(kind) for kind in rules.learn.values()] if rules else []
+        return any(kind and kind.read for kind in kinds)
 
-    def pauses(self, thread: str) -> dict[str, Pause]:
-        """The calls at which the thread's runs have paused, by their ids."""
-        with self._operator.reading() as view:
-            return view.get(PAUSES(thread)) or {}
+    def refuse_unseen(self, name: str, why: str, remedy: str = "Remove it") -> None:
+        """For a tool or a server whose calls never come to the gate."""
+        if name not in self._unguarded:
+            raise UsageError(
+                f"{name} {why}, so the gate can neither judge its calls nor withhold its results. "
+                f"{remedy}, or accept that with unguarded=[{name!r}]."
+            )
 
-    def pause_of(self, thread: str, call: ToolCall) -> Pause | None:
-        """Models reuse ids, so a pause is a call's only if it was for the same arguments."""
-        pause = self.pauses(thread).get(call.key or "")
-        return pause if pause and pause.mark == _mark(call) else None
-
-    def note_pause(self, thread: str, call: ToolCall, n: int | None) -> None:
-        self._operator.acting("operator", thread).submit(NotePause(call.key or "", n or 0, _mark(call)))
-
-    def answer_pause(self, thread: str, key: str | None, approved: bool) -> None:
-        """Pass on what a person has answered. It counts once, and for the request that they were shown."""
-        self._operator.acting("operator", thread).submit(AnswerPause(key or "", approved))
-
-    def hear_rejections(self, thread: str, is_rejected: Callable[[str], bool]) -> None:
-        """For a framework that never makes a call which a person has rejected. `is_rejected` gets a call's id."""
-        for key, pause in self.pauses(thread).items():
-            if not pause.is_answered and is_rejected(key):
-                self.answer_pause(thread, key, False)
-
-
-def _mark(call: ToolCall) -> str:
-    return digest((call.tool, result_as_json(call.arguments)))
+    def note_outside(self, name: str, remedy: str) -> None:
+        """For one of the program's own tools that was left outside the gate."""
+        if name in self._runtime.environment.tools:
+            self.refuse_unseen(name, "has rules in the environment file but is outside the gate", remedy)
+        elif name not in self._unguarded and name not in self._warned_of:
+            self._warned_of.add(name)
+            _log.warning("%s is outside the gate. %s, or list it in unguarded=.", name, remedy)

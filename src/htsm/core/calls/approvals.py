@@ -119,9 +119,9 @@ def approve(draft: Draft, hold: Hold) -> Outcome:
     )
 
 
-def give_back(draft: Draft, call: Call) -> None:
+def give_back(draft: Draft, call: Call, request_digest: str) -> None:
     """A write never began, or will be made again with a person's answer. Its approval has not been used."""
-    register = _register(call.thread, call.digest)
+    register = _register(call.thread, request_digest)
     if call.approval and draft.view.get(register) is None:
         n, at, fields = call.approval
         draft.set_register(register, CallRequest(n, "approved", at, fields))

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from htsm.core.calls import arguments, echoes, fitting, grounding, outcomes
+from htsm.core.calls import arguments, echoes, fitting, grounding, outcomes, pauses
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, MustQueue, Stop
 from htsm.core.calls.approvals import Request
 from htsm.core.calls.history import History
@@ -147,7 +147,7 @@ class _Beginning:
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
             grounding.ground(knowledge, input.tool, tool, self._named)
         self._wait_for(draft.view.locking_writes(self._subjects), doubtful)
-        request = Request(draft, self._digest)
+        request = Request(draft, pauses.request_digest(draft, input.key, self._digest))
         request.refuse_if_denied()
         grounding.ground(knowledge, input.tool, tool, self._named)
         self._refuse_if_in_doubt(doubtful)

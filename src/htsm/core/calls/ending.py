@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from htsm.core.calls import approvals, arguments, grounding, outcomes, sightings
+from htsm.core.calls import approvals, arguments, grounding, outcomes, pauses, sightings
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
 from htsm.core.calls.grounding import Reference, may_read
@@ -218,8 +218,8 @@ class _Ending:
             outcomes.supersede(draft, call)
         if result.ending == "done":
             return self._of_done(call, note)
-        if input.reply.ending in ("not_begun", "asked"):
-            approvals.give_back(draft, call)
+        if input.reply.ending in ("not_begun", "asked") and call.approval:
+            approvals.give_back(draft, call, pauses.digest_of_request(draft, call.approval[0], call.digest))
         pending = outcomes.move(draft, call, result.ending, result.error)
         if input.reply.ending == "asked":
             return self._goes_on(note, summary)

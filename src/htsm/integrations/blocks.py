@@ -1,0 +1,56 @@
+"""Content blocks, as the frameworks give them for an MCP server's result or a tool's files."""
+
+import base64
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from htsm.gate.mcp_results import from_texts
+
+_BLOCK_TYPES = ("text", "image", "file", "audio", "video", "text-plain", "image_url", "document")
+
+
+def result_of_blocks(content: Any, structured: Any = None) -> Any:
+    """What the rules read of a tool's content, as JSON. Anything but blocks is the result as it is."""
+    if structured is not None:
+        is_wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
+        return structured["result"] if is_wrapped else structured
+    blocks = content if isinstance(content, list) else [content]
+    if not blocks or not all(map(_is_block, blocks)):
+        return content
+    return from_texts([block["text"] for block in blocks if block["type"] == "text"])
+
+
+def _is_block(value: Any) -> bool:
+    if not isinstance(value, dict) or value.get("type") not in _BLOCK_TYPES:
+        return False
+    if value["type"] == "text":
+        return isinstance(value.get("text"), str) and value.keys() <= {
+            "type",
+            "text",
+            "id",
+            "annotations",
+            "extras",
+        }
+    return not value.keys().isdisjoint(
+        ("base64", "url", "image_url", "file_data", "file_url", "file_id", "source")
+    )
+
+
+def decoded_blobs(tree: Any) -> tuple[str, ...]:
+    """The text of the files in a JSON tree, which a model can read although they are encoded."""
+    texts = []
+    for encoded in _blobs(tree):
+        with contextlib.suppress(ValueError):
+            texts.append(base64.b64decode(encoded.rpartition("base64,")[2]).decode())
+    return tuple(texts)
+
+
+def _blobs(tree: Any) -> Iterator[str]:
+    if isinstance(tree, list):
+        for item in tree:
+            yield from _blobs(item)
+    elif isinstance(tree, dict):
+        for name, item in tree.items():
+            is_blob = name in ("base64", "file_data", "blob") or (name == "data" and "media_type" in tree)
+            yield from [item] if is_blob and isinstance(item, str) else _blobs(item)

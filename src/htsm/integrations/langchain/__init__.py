@@ -1,0 +1,19 @@
+"""The gate as middleware for LangChain's agents. Its two methods also fit LangGraph's `ToolNode`.
+
+Start with `middleware`.
+
+    middleware      `GateMiddleware`
+    passage         one call, from the person's answer to the message for the model
+    toolbox         running a LangChain tool for the gate
+    standing_in     a copy of a tool whose body is replaced, so that callbacks see only what the gate has judged
+    outputs         what a tool returns, to JSON and back
+    questions       which call an answer to an interrupt belongs to
+"""
+
+from htsm.api import extras
+
+extras.require("langchain")
+
+from htsm.integrations.langchain.middleware import GateMiddleware
+
+__all__ = ["GateMiddleware"]

@@ -1,0 +1,163 @@
+"""One call of a LangChain tool, from the person's answer to the message for the model."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import ToolException
+from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.prebuilt.tool_node import ToolCallRequest
+
+from htsm.errors import ToolError
+from htsm.gate.answers import Answer
+from htsm.gate.pauses import Pauses, Pausing, mark_of
+from htsm.gate.toolbox import ToolCall
+from htsm.integrations.guard import Guard
+from htsm.integrations.langchain import outputs
+from htsm.integrations.langchain.questions import Seat
+from htsm.integrations.langchain.standing_in import Body, standing_in
+from htsm.integrations.langchain.toolbox import Returned, Tools
+
+BACK_TO_MODEL = {"htsm": "back_to_model"}
+_HOW_TO_ANSWER = 'That was no decision. Resume with {"decisions": [{"type": "approve"}]}, "edit" or "reject".'
+
+
+class Passage:
+    def __init__(
+        self,
+        guard: Guard[Any],
+        pauses: Pauses,
+        request: ToolCallRequest,
+        handler: Callable[[ToolCallRequest], Any],
+        seat: Seat,
+        pause: bool,
+    ) -> None:
+        self._guard, self._request, self._handler, self._seat = guard, request, handler, seat
+        self._pausing = Pausing(pauses, request.tool_call["id"] or "", self._mark(), pause and seat.can_pause)
+        self._settings = seat.for_the_tool()
+        self._was_unclear = False
+
+    def _mark(self) -> str:
+        return mark_of(self._request.tool_call["name"], self._request.tool_call["args"], self._seat.occasion)
+
+    def run(self) -> Any:
+        if output := self._seat.earlier_output or self._hear():
+            return self._seat.keep(output)
+        if self._request.tool is None:
+            return self._seat.keep(self._message(self._pausing.call(self._call(None, False)).text))
+
+        def gated(body: Body) -> Any:
+            return self._output(self._pausing.call(self._call(body, False)))
+
+        try:
+            stand_in = standing_in(self._request.tool, gated, in_async_run=False)
+            return self._seat.keep(self._handler(self._request.override(tool=stand_in)))
+        except GraphInterrupt as raised:
+            raise self._interrupt(raised) from None
+
+    async def arun(self) -> Any:
+        has_answers = bool(self._seat.decisions())
+        if output := self._seat.earlier_output or (has_answers and await asyncio.to_thread(self._hear)):
+            return self._seat.keep(output)
+        if self._request.tool is None:
+            return self._seat.keep(self._message((await self._pausing.acall(self._call(None, True))).text))
+
+        async def gated(body: Body) -> Any:
+            return self._output(await self._pausing.acall(self._call(body, True)))
+
+        try:
+            stand_in = standing_in(self._request.tool, gated, in_async_run=True)
+            return self._seat.keep(await self._handler(self._request.override(tool=stand_in)))
+        except GraphInterrupt as raised:
+            raise await asyncio.to_thread(self._interrupt, raised) from None
+
+    def _hear(self) -> ToolMessage | None:
+        """Pass the person's decision on. If the tool is not to run, this gives what the model is told."""
+        for n, answer in self._seat.decisions():
+            match answer:
+                case {"decisions": [{"n": meant}]} if meant != n:
+                    self._was_unclear = True
+                case {"decisions": [{"type": "approve"}]}:
+                    self._pausing.hear(True, n)
+                case {"decisions": [{"type": "reject" | "respond"} as decision]}:
+                    self._pausing.hear(False, n)
+                    return self._message(
+                        f"Not run: a person rejected it. {decision.get('message') or ''}".strip()
+                    )
+                case {"decisions": [{"type": "edit", "edited_action": {"args": dict(args)} as action}]}:
+                    self._edit(action.get("name", self._request.tool_call["name"]), args)
+                    self._pausing.hear_edit(self._mark(), n)
+                case _:
+                    self._was_unclear = True
+        return None
+
+    def _edit(self, name: str, args: dict[str, Any]) -> None:
+        request = self._request
+        tool: Any = next(
+            (each for each in (request.tool, *request.runtime.tools) if each and each.name == name), None
+        )
+        self._request = request.override(
+            tool=tool, tool_call={**request.tool_call, "name": name, "args": args}
+        )
+
+    def _call(self, body: Body | None, in_async_run: bool) -> ToolCall:
+        given, guard = self._request.tool_call, self._guard
+        holds_back = guard.returns_records(given["name"])
+        tools = Tools(
+            self._request, self._handler, body, self._settings, holds_back, in_async_run, guard.rejections
+        )
+        return ToolCall(given["name"], given["args"], tools, given["id"])
+
+    def _output(self, answer: Answer) -> Any:
+        """What the stand-in returns or raises, in place of the tool's own code."""
+        tool = self._request.tool
+        assert tool is not None
+        if self._pausing.question:
+            raise GraphInterrupt
+        if answer.error is not None and answer.may_raise and self._is_for_langchain(answer.error):
+            raise answer.error
+        if answer.has_value and answer.repeated:
+            return outputs.from_stored(tool, answer.value, answer.parts)
+        if answer.has_value:
+            returned: Returned = answer.value
+            for write in returned.streamed:
+                write()
+            if returned.is_raised:
+                raise ParentCommand(returned.value)
+            return returned.value
+        message = self._message(answer.text, answer.ok)
+        return (message, None) if tool.response_format == "content_and_artifact" else message
+
+    def _is_for_langchain(self, error: BaseException) -> bool:
+        """An author's "nothing happened" is for the model, and must not end a run that has no handler for it."""
+        if isinstance(error, ToolException):
+            return bool(self._request.tool and self._request.tool.handle_tool_error)
+        return not isinstance(error, (ToolError, *self._guard.rejections))
+
+    def _message(self, text: str, is_ok: bool = False) -> ToolMessage:
+        call, tool = self._request.tool_call, self._request.tool
+        return ToolMessage(
+            text,
+            name=call["name"],
+            tool_call_id=call["id"],
+            status="success" if is_ok else "error",
+            response_metadata=dict(BACK_TO_MODEL) if tool and tool.return_direct and not is_ok else {},
+        )
+
+    def _interrupt(self, raised: GraphInterrupt) -> GraphInterrupt:
+        question, call = self._pausing.question, self._request.tool_call
+        if question is None:
+            return self._seat.pass_on(raised, self._settings)
+        description = (
+            f"{_HOW_TO_ANSWER}\n{question.description}" if self._was_unclear else question.description
+        )
+        action = {
+            "name": call["name"],
+            "args": call["args"],
+            "description": description,
+            "n": question.n,
+            "tool_call_id": call["id"],
+        }
+        config = {"action_name": call["name"], "allowed_decisions": ["approve", "edit", "reject"]}
+        return self._seat.ask(question.n, {"action_requests": [action], "review_configs": [config]})

@@ -1,0 +1,265 @@
+"""Which call an answer to an interrupt belongs to.
+
+LangGraph resumes by running the whole node again, and gives its interrupts their answers by order. The calls of a
+`ToolNode` run side by side in one node, so that order means nothing. Here a node asks one question at a time. Before it
+pauses, it puts a label in its list of answers, which is part of the checkpoint, so the next answer lands behind the
+label. The label names the call, and holds the outputs of the calls that have ended, so that these do not run again.
+"""
+
+import asyncio
+import itertools
+import threading
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import set_config_context
+from langgraph._internal._constants import (
+    CONFIG_KEY_CHECKPOINT_MAP,
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_SCRATCHPAD,
+    CONFIG_KEY_SEND,
+    NULL_TASK_ID,
+    PUSH,
+    RESUME,
+)
+from langgraph.errors import GraphInterrupt
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import interrupt
+
+_LABEL = "htsm_question"
+TOOL, SUBGRAPH = "tool", "subgraph"
+"""Who asked, if it was not the gate. The gate's label has the number of its request."""
+
+
+def _is_label(entry: Any) -> bool:
+    return isinstance(entry, dict) and _LABEL in entry
+
+
+def _with(config: RunnableConfig, changes: dict[str, Any]) -> RunnableConfig:
+    return {**config, "configurable": config.get("configurable", {}) | changes}
+
+
+def _raised_by_interrupt(
+    config: RunnableConfig, scratchpad: Any, value: Any, schema: Any = None
+) -> GraphInterrupt:
+    """What `interrupt` raises when every answer on this scratchpad has been taken."""
+    spent = replace(
+        scratchpad, interrupt_counter=lambda: len(scratchpad.resume), get_null_resume=lambda _: None
+    )
+    with set_config_context(_with(config, {CONFIG_KEY_SCRATCHPAD: spent})) as context:
+        try:
+            context.run(lambda: interrupt(value, response_schema=schema))
+        except GraphInterrupt as raised:
+            return raised
+    raise AssertionError("LangGraph answered an interrupt that has no answer.")
+
+
+class Questions:
+    """The questions and answers of one run of a node."""
+
+    _by_run: "WeakKeyDictionary[Any, Questions]" = WeakKeyDictionary()
+    _finding = threading.Lock()
+
+    def __init__(self, scratchpad: Any) -> None:
+        self.lock = threading.Lock()
+        self.entries: list[Any] = list(scratchpad.resume) if scratchpad else []
+        self.ended: dict[str, Any] = {}
+        self.raised: GraphInterrupt | None = None
+        self._busy: set[asyncio.Event] = set()
+        if self.entries and _is_label(self.entries[-1]) and self.entries[-1][_LABEL] != SUBGRAPH:
+            answer = scratchpad.get_null_resume(True)
+            self.entries += [] if answer is None else [answer]
+        for label, answers in self.asked():
+            self.ended |= label["ended"]
+            # Other middleware may interrupt after the gate, and must not be given these entries.
+            for _ in [label, *answers]:
+                scratchpad.interrupt_counter()
+
+    @classmethod
+    def of(cls, config: RunnableConfig) -> "Questions":
+        scratchpad = config.get("configurable", {}).get(CONFIG_KEY_SCRATCHPAD)
+        if scratchpad is None:
+            return cls(None)
+        with cls._finding:
+            # A scratchpad cannot be a weak key. This function of its own lives just as long.
+            if scratchpad.get_null_resume not in cls._by_run:
+                cls._by_run[scratchpad.get_null_resume] = cls(scratchpad)
+            return cls._by_run[scratchpad.get_null_resume]
+
+    def asked(self) -> Iterator[tuple[dict[str, Any], list[Any]]]:
+        """Each label, with its answer or with none."""
+        for index, label in enumerate(self.entries):
+            if _is_label(label):
+                following = self.entries[index + 1 : index + 2] if label[_LABEL] != SUBGRAPH else []
+                yield label, [entry for entry in following if not _is_label(entry)]
+
+    @contextmanager
+    def attend(self, request: ToolCallRequest) -> Iterator["Seat"]:
+        yield Seat(self, request)
+
+    @asynccontextmanager
+    async def attend_async(self, request: ToolCallRequest) -> AsyncIterator["Seat"]:
+        """An async node ends at its first interrupt, which would cut off a write that runs beside it."""
+        done = asyncio.Event()
+        self._busy.add(done)
+        try:
+            yield Seat(self, request)
+        except GraphInterrupt:
+            done.set()
+            while waiting := [other for other in self._busy if not other.is_set()]:
+                await waiting[0].wait()
+            raise
+        finally:
+            done.set()
+
+
+class Seat:
+    """One call's share of its node's questions."""
+
+    def __init__(self, questions: Questions, request: ToolCallRequest) -> None:
+        self._questions, self._request, self._key = questions, request, request.tool_call["id"] or ""
+        self._config = request.runtime.config
+        self._settings = self._config.get("configurable", {})
+        self._scratchpad: Any = self._settings.get(CONFIG_KEY_SCRATCHPAD)
+        self._own = [each for each in questions.asked() if each[0]["call"] == self._key]
+
+    @property
+    def can_pause(self) -> bool:
+        return self._scratchpad is not None
+
+    @property
+    def occasion(self) -> str:
+        return str(self._settings.get("checkpoint_ns", ""))
+
+    @property
+    def earlier_output(self) -> Any:
+        """What the call gave before the node paused, or None."""
+        return self._questions.ended.get(self._key) if self._key else None
+
+    def keep(self, output: Any) -> Any:
+        self._questions.ended[self._key] = output
+        return output
+
+    def decisions(self) -> list[tuple[int, Any]]:
+        """The answers to the gate's questions about this call, each with the number of the request that was shown."""
+        return [
+            (label[_LABEL], answer)
+            for label, answers in self._own
+            for answer in answers
+            if isinstance(label[_LABEL], int)
+        ]
+
+    def _tools_scratchpad(self) -> Any:
+        last = self._questions.entries[-1:]
+        is_awaited = any(
+            label is entry and label[_LABEL] == SUBGRAPH for label, _ in self._own for entry in last
+        )
+        asked_directly: list[bool] = []
+        counter = itertools.count()
+
+        def next_interrupt() -> int:
+            asked_directly.append(True)
+            return next(counter)
+
+        def unaddressed_answer(consume: bool = False) -> Any:
+            is_direct = bool(asked_directly and asked_directly.pop())
+            asked_directly.clear()
+            return self._scratchpad.get_null_resume(consume) if is_awaited and not is_direct else None
+
+        return replace(
+            self._scratchpad,
+            resume=[answer for label, answers in self._own for answer in answers if label[_LABEL] == TOOL],
+            interrupt_counter=next_interrupt,
+            get_null_resume=unaddressed_answer,
+            subgraph_counter=itertools.count(self._position() * 1000).__next__,
+        )
+
+    def _position(self) -> int:
+        """Subgraphs find their checkpoints by order too, so each call of a node gets a range of its own."""
+        if self._config.get("metadata", {}).get("langgraph_path", [""])[0] == PUSH:
+            return 0
+        state = self._request.state
+        values = (
+            [state]
+            if isinstance(state, list)
+            else (state if isinstance(state, dict) else vars(state)).values()
+        )
+        for message in (item for value in values if isinstance(value, list) for item in reversed(value)):
+            keys = [call["id"] for call in message.tool_calls] if isinstance(message, AIMessage) else []
+            if self._key in keys:
+                return keys.index(self._key)
+        return 0
+
+    def for_the_tool(self) -> dict[str, Any]:
+        """The settings with which a tool's own interrupts get their own answers, and no others."""
+        if not self.can_pause:
+            return {}
+        send = self._settings[CONFIG_KEY_SEND]
+        return {
+            CONFIG_KEY_SCRATCHPAD: self._tools_scratchpad(),
+            CONFIG_KEY_SEND: lambda writes: send([write for write in writes if write[0] != RESUME]),
+        }
+
+    def ask(self, n: int, value: Any) -> GraphInterrupt:
+        """What to raise, to ask a person about the gate's request."""
+        return self._pause(n, value)
+
+    def pass_on(self, raised: GraphInterrupt, settings: dict[str, Any]) -> GraphInterrupt:
+        """What to raise for an interrupt of the tool, which was run with these settings."""
+        if not self.can_pause:
+            return raised
+        own_id = _raised_by_interrupt(self._config, settings[CONFIG_KEY_SCRATCHPAD], None).args[0][0].id
+        match raised.args[0]:
+            case [question] if question.id == own_id:
+                return self._pause(TOOL, question.value, question.response_schema)
+        return self._pause(SUBGRAPH, raised)
+
+    def _pause(self, asker: int | str, value: Any, schema: Any = None) -> GraphInterrupt:
+        """Every call of the node raises the first question. The others are asked when the node runs again."""
+        questions = self._questions
+        with questions.lock:
+            if questions.raised is None:
+                self._forget_unaddressed_answer()
+                # Answers that other middleware has taken in this run are on the scratchpad, and come first.
+                known = max(questions.entries, self._scratchpad.resume, key=len)
+                entries = [*known, {_LABEL: asker, "call": self._key, "ended": questions.ended}]
+                self._settings[CONFIG_KEY_SEND]([(RESUME, entries)])
+                scratchpad = replace(self._scratchpad, resume=entries)
+                questions.raised = (
+                    value
+                    if asker == SUBGRAPH
+                    else _raised_by_interrupt(self._config, scratchpad, value, schema)
+                )
+            return questions.raised
+
+    def _forget_unaddressed_answer(self) -> None:
+        """LangGraph keeps `Command(resume=…)` in the checkpoint, and would give it to this question if none is sent."""
+        saver, checkpoint = (
+            self._settings.get(CONFIG_KEY_CHECKPOINTER),
+            self._settings.get(CONFIG_KEY_CHECKPOINT_MAP, {}).get(""),
+        )
+        if saver is None or checkpoint is None or _is_on_a_loop():
+            return
+        root: RunnableConfig = {
+            "configurable": {
+                "thread_id": self._settings["thread_id"],
+                "checkpoint_ns": "",
+                "checkpoint_id": checkpoint,
+            }
+        }
+        saved = saver.get_tuple(root)
+        if saved and any(write[:2] == (NULL_TASK_ID, RESUME) for write in saved.pending_writes or ()):
+            saver.put_writes(root, [(RESUME, None)], NULL_TASK_ID)
+
+
+def _is_on_a_loop() -> bool:
+    """An async checkpointer refuses plain calls from its own loop."""
+    try:
+        return bool(asyncio.get_running_loop())
+    except RuntimeError:
+        return False

@@ -1,0 +1,178 @@
+"""Running a LangChain tool for the gate, and saying what its values and exceptions mean."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand, is_invalid_resume
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from msgspec import structs
+
+from htsm.core.inputs import Reply
+from htsm.errors import ToolError, UsageError
+from htsm.gate.exceptions import rejection
+from htsm.gate.json_values import result_as_json
+from htsm.gate.schemas import Schema
+from htsm.gate.toolbox import Signature, Toolbox
+from htsm.integrations.langchain import outputs
+from htsm.integrations.langchain.standing_in import Body, standing_in, unobserved
+from htsm.integrations.raising import from_mcp_client, raiser_of
+from htsm.integrations.signatures import Validated
+from htsm.text import brief
+
+
+@dataclass
+class Returned:
+    """What a tool's own code has returned."""
+
+    tool: BaseTool
+    value: Any
+    streamed: list[Any]
+    """What it wrote to a stream, if that was held back. Each item is a function that writes one chunk."""
+    is_raised: bool = False
+    """It is a command for a parent graph, which a subgraph gives as an exception."""
+
+
+def _schema(tool: BaseTool) -> Schema:
+    schema: Any = tool.tool_call_schema
+    if tool.args_schema is None and hasattr(tool, "func"):
+        schema = {"type": "object"}  # It takes one text, under any name.
+    elif not isinstance(schema, dict):
+        schema = schema.model_json_schema() if hasattr(schema, "model_json_schema") else schema.schema()
+    return Schema.of(tool.name, schema)
+
+
+class Tools(Toolbox):
+    """The tools of a node, for one call. `body` is that call's, and None if there is no such tool."""
+
+    def __init__(
+        self,
+        request: ToolCallRequest,
+        handler: Callable[[ToolCallRequest], Any],
+        body: Body | None,
+        settings: dict[str, Any],
+        holds_back: bool,
+        in_async_run: bool,
+        rejections: tuple[type[Exception], ...],
+    ) -> None:
+        self._request, self._handler, self._body, self._settings = request, handler, body, settings
+        self._holds_back, self._in_async_run, self.rejections = holds_back, in_async_run, rejections
+
+    def _find(self, name: str) -> BaseTool:
+        tools = [*([self._body.tool] if self._body else []), *self._request.runtime.tools]
+        if found := next((tool for tool in tools if tool.name == name), None):
+            return found
+        raise UsageError(
+            f"there is no tool {brief(name, 80)}; there are {', '.join(tool.name for tool in tools)}"
+        )
+
+    def signature(self, tool: str) -> Signature:
+        found, body = self._find(tool), self._body
+        if body is None or found is not body.tool or isinstance(found.args_schema, dict):
+            return _schema(found)
+        written = self._request.tool_call["args"]
+        validated = _by_alias(found, body.kwargs, written)
+        # A look-up with this same tool has other arguments, which LangChain has not validated yet.
+        return Validated(_schema(found), lambda values: validated if values == written else values)
+
+    def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        assert self._body is not None
+        body = self._body
+        written = self._request.tool_call["args"]
+        if values and body.args:
+            body = replace(body, args=tuple(values.values()))
+        elif isinstance(body.tool.args_schema, dict):
+            body = replace(
+                body, kwargs=body.kwargs | {name: values[name] for name in values.keys() & body.kwargs}
+            )
+        elif respelt := [name for name in values if values[name] != written.get(name)]:
+            again: Any = body.tool._parse_input(body.kwargs | values, self._request.tool_call["id"])
+            body = replace(
+                body, kwargs=body.kwargs | {name: again[name] for name in respelt if name in again}
+            )
+        return _returning(body, self._settings, self._holds_back)
+
+    def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        """The node injects and validates the arguments, for a stand-in that only notes them."""
+        bodies: list[Body] = []
+        call: Any = {
+            "name": tool,
+            "args": values,
+            "id": f"{self._request.tool_call['id']}-fetch",
+            "type": "tool_call",
+        }
+
+        def note(body: Body) -> Any:
+            bodies.append(body)
+            message = ToolMessage("", tool_call_id=call["id"])
+            return (message, None) if body.tool.response_format == "content_and_artifact" else message
+
+        async def note_async(body: Body) -> Any:
+            return note(body)
+
+        def noted(message: Any) -> Callable[[], Any]:
+            if not bodies:
+                raise ToolError(str(getattr(message, "content", message)))
+            return _returning(bodies[0], self._settings, True)
+
+        async def run_async() -> Any:
+            run = noted(await self._handler(request))
+            return await (run() if bodies[0].is_async else asyncio.to_thread(run))
+
+        copy = standing_in(self._find(tool), note_async if self._in_async_run else note, self._in_async_run)
+        request = self._request.override(tool=unobserved(copy), tool_call=call)
+        return run_async if self._in_async_run else lambda: noted(self._handler(request))()
+
+    def returned(self, value: Returned) -> Reply:
+        reply = outputs.reply_of(value.tool, value.value, self._request.tool_call["id"])
+        chunks = [result_as_json(write.args[0]) for write in value.streamed]
+        return structs.replace(reply, attached=(*reply.attached, *chunks))
+
+    def without_rows(self, value: Returned, shown: Reply) -> Returned:
+        return replace(value, value=outputs.less_rows(value.tool, value.value, shown), streamed=[])
+
+    def raised(self, error: BaseException) -> Reply | None:
+        if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
+            questions = error.args[0] if isinstance(error, GraphInterrupt) else ()
+            return Reply("asked", None, attached=tuple(result_as_json(each.value) for each in questions))
+        if not isinstance(error, ToolException):
+            return None
+        if raiser_of(error).startswith(("langchain.mcp.", "langchain_mcp_adapters.")):
+            blocks = result_as_json(getattr(error, "tool_content", None))
+            return structs.replace(from_mcp_client(error), attached=(blocks,))
+        return rejection(error)
+
+
+def _by_alias(tool: BaseTool, validated: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
+    """The validated values of the arguments that the model wrote, under the names that it used."""
+    fields = getattr(tool.args_schema, "model_fields", {})
+    names = {
+        field.validation_alias: name
+        for name, field in fields.items()
+        if isinstance(field.validation_alias, str)
+    }
+    return {name: validated.get(names.get(name, name), value) for name, value in written.items()}
+
+
+def _returning(body: Body, settings: dict[str, Any], holds_back: bool) -> Callable[[], Any]:
+    streamed: list[Any] = []
+    method = body.prepared(settings, streamed if holds_back else None)
+    returned = partial(Returned, body.tool, streamed=streamed)
+
+    def run() -> Returned:
+        try:
+            return returned(method())
+        except ParentCommand as handoff:
+            return returned(handoff.args[0], is_raised=True)
+
+    async def run_async() -> Returned:
+        try:
+            return returned(await method())
+        except ParentCommand as handoff:
+            return returned(handoff.args[0], is_raised=True)
+
+    return run_async if body.is_async else run

@@ -1,0 +1,16 @@
+"""The gate around the function tools of the OpenAI Agents SDK.
+
+Start with `tools`.
+
+    tools           `gated_tools`
+    toolbox         running a function tool for the gate
+    agent           what the gate has to check and change in the agent that has its tools
+"""
+
+from htsm.api import extras
+
+extras.require("openai-agents")
+
+from htsm.integrations.openai_agents.tools import gated_tools
+
+__all__ = ["gated_tools"]

@@ -1,0 +1,84 @@
+"""What the gate has to check and change in the agent that has its tools."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from agents import (
+    ApplyPatchTool,
+    ComputerTool,
+    CustomTool,
+    FunctionTool,
+    FunctionToolResult,
+    LocalShellTool,
+    ProgrammaticToolCallingTool,
+    RunContextWrapper,
+    ShellTool,
+    ToolSearchTool,
+    ToolsToFinalOutputResult,
+)
+
+from htsm.integrations.guard import HOSTED, Guard
+
+_LOCAL = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool, ShellTool)
+
+
+class Stopped(str):
+    """What the model is told of a call that gave no result."""
+
+
+def check_tool(guard: Guard[Any], tool: Any) -> None:
+    """Raises UsageError for a tool that is no function tool, unless the program has accepted it."""
+    # These two only find and call function tools, whose calls do come to the gate.
+    if not isinstance(tool, ToolSearchTool | ProgrammaticToolCallingTool):
+        guard.refuse_unseen(tool.name, "is not a function tool" if isinstance(tool, _LOCAL) else HOSTED)
+
+
+def check_outside(guard: Guard[Any], agent: Any, is_gated: Callable[[FunctionTool], bool]) -> None:
+    for server in agent.mcp_servers:
+        remedy = (
+            "Give gated_tools what MCPUtil.get_function_tools makes of it, and take it out of mcp_servers"
+        )
+        guard.refuse_unseen(server.name, "is an MCP server that the agent calls by itself", remedy)
+    for tool in agent.tools:
+        if not isinstance(tool, FunctionTool):
+            check_tool(guard, tool)
+        elif not is_gated(tool):
+            guard.note_outside(tool.qualified_name, "Give it to gated_tools")
+
+
+def approval_key(tool: FunctionTool) -> str:
+    """The name under which the SDK keeps a person's answers about a tool."""
+    is_deferred_alone = tool.defer_loading and tool.qualified_name == tool.name
+    return f"deferred_top_level:{tool.name}" if is_deferred_alone else tool.qualified_name
+
+
+def forget_always_approve(context: RunContextWrapper[Any], tool: FunctionTool) -> None:
+    """After `always_approve` the SDK never pauses for this tool again, so a later held call could not be answered."""
+    for key, record in context._approvals.items():
+        if getattr(key, "tool_key", key) in (approval_key(tool), tool.name) and record.default_decision:
+            record.default_decision = None
+
+
+def go_on_after_refusals(agent: Any) -> None:
+    """A tool's output may be set to end the run. If the gate has stopped the call, the model is to hear why instead."""
+    behavior = getattr(agent, "tool_use_behavior", "run_llm_again")
+    if behavior != "run_llm_again" and not isinstance(behavior, _UnlessStopped):
+        agent.tool_use_behavior = _UnlessStopped(behavior)
+
+
+@dataclass
+class _UnlessStopped:
+    behavior: Any
+
+    async def __call__(self, context: Any, results: list[FunctionToolResult]) -> ToolsToFinalOutputResult:
+        ran = [result for result in results if not isinstance(result.output, Stopped)]
+        if ran and callable(self.behavior):
+            verdict = self.behavior(context, ran)
+            final: ToolsToFinalOutputResult = await verdict if inspect.isawaitable(verdict) else verdict
+            return final
+        if isinstance(self.behavior, dict):
+            names = self.behavior.get("stop_at_tool_names", [])
+            ran = [each for each in ran if each.tool.name in names or each.tool.qualified_name in names]
+        return ToolsToFinalOutputResult(bool(ran), ran[0].output if ran else None)

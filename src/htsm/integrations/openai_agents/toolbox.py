@@ -1,0 +1,184 @@
+"""Running a function tool of the OpenAI Agents SDK for the gate, and saying what its values and exceptions mean."""
+
+import asyncio
+import contextlib
+import copy
+import inspect
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import msgspec
+from agents import AgentsException, FunctionTool, ModelBehaviorError, RunContextWrapper
+from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
+from agents.function_schema import function_schema
+from agents.tool import _SYNC_FUNCTION_TOOL_MARKER, set_function_tool_failure_error_function
+from agents.tool_context import ToolContext
+
+from htsm.core.inputs import Reply
+from htsm.errors import UsageError
+from htsm.gate.exceptions import rejection
+from htsm.gate.json_values import result_as_json, without_rows
+from htsm.gate.schemas import Schema
+from htsm.gate.toolbox import Signature, Toolbox
+from htsm.integrations.blocks import decoded_blobs, result_of_blocks
+from htsm.integrations.raising import from_mcp_client, modules_of, raiser_of
+from htsm.integrations.signatures import Validated
+from htsm.text import brief
+
+
+@dataclass
+class Returned:
+    output: Any = None
+    custom_data: Any = None
+    is_paused: bool = False
+    """The tool is an agent, and has paused for a person."""
+    is_error: bool = False
+    structured: Any = None
+
+
+_RETURNED: ContextVar[Returned | None] = ContextVar("returned", default=None)
+
+
+@dataclass
+class _Overhearing:
+    """A server's `custom_data_extractor`. Only there does the SDK tell of `isError` and of structured content."""
+
+    own: Callable[[Any], Any] | None
+
+    def __call__(self, result: Any) -> Any:
+        if returned := _RETURNED.get():
+            returned.is_error, returned.structured = bool(result.is_error), result.structured_content
+        return self.own(result) if self.own else None
+
+
+class Bare:
+    """A tool as the gate runs it."""
+
+    def __init__(self, tool: FunctionTool) -> None:
+        # The SDK would turn an exception into ordinary output, which looks like a write that succeeded.
+        self.tool = set_function_tool_failure_error_function(copy.copy(tool), None)
+        self.signature = _signature(tool)
+        server: Any = tool._mcp_server_ref() if tool._mcp_server_ref else None
+        if server and not isinstance(
+            extractor := getattr(server, "custom_data_extractor", None), _Overhearing
+        ):
+            server.custom_data_extractor = _Overhearing(extractor)
+
+    def runner(self, context: ToolContext[Any], values: dict[str, Any]) -> Callable[[], Any]:
+        async def run() -> Returned:
+            returned = Returned()
+            token = _RETURNED.set(returned)
+            try:
+                returned.output = await self.tool.on_invoke_tool(
+                    context, msgspec.json.encode(values).decode()
+                )
+            finally:
+                _RETURNED.reset(token)
+            returned.custom_data, context._custom_data = context._custom_data, None
+            if context.tool_call is not None:
+                nested = peek_agent_tool_run_result(
+                    context.tool_call, scope_id=get_agent_tool_state_scope(context)
+                )
+                returned.is_paused = bool(getattr(nested, "interruptions", None))
+            return returned
+
+        # A plain function outlives a cancellation. As a plain runner it is watched by the gate until it ends.
+        is_plain = getattr(self.tool.on_invoke_tool, _SYNC_FUNCTION_TOOL_MARKER, False)
+        return (lambda: asyncio.run(run())) if is_plain else run
+
+
+def _signature(tool: FunctionTool) -> Signature:
+    declared = Schema(tool.qualified_name, _as_the_tool_takes_it(tool.params_json_schema))
+    function = getattr(tool, "__wrapped__", None)
+    if inspect.isroutine(function):
+        with contextlib.suppress(AgentsException):
+            model = function_schema(
+                function, use_docstring_info=False, strict_json_schema=False
+            ).params_pydantic_model
+            return Validated(
+                Schema(tool.qualified_name, model.model_json_schema()),
+                lambda values: dict(model.model_validate(values)),
+            )
+    return declared
+
+
+def _as_the_tool_takes_it(schema: dict[str, Any]) -> dict[str, Any]:
+    """A strict schema calls every argument required, even one that has a default or may be null."""
+    properties = schema.get("properties", {})
+
+    def is_optional(name: str) -> bool:
+        argument = properties.get(name)
+        return isinstance(argument, dict) and (
+            "default" in argument or {"type": "null"} in argument.get("anyOf", ())
+        )
+
+    return schema | {"required": [name for name in schema.get("required", []) if not is_optional(name)]}
+
+
+@dataclass
+class Tools(Toolbox):
+    """The gated tools, for one call."""
+
+    tools: dict[str, Bare]
+    context: RunContextWrapper[Any]
+    call_id: str
+    rejections: tuple[type[BaseException], ...]
+
+    def signature(self, tool: str) -> Signature:
+        if tool not in self.tools:
+            raise UsageError(f"there is no tool {brief(tool, 80)}")
+        return self.tools[tool].signature
+
+    def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        return self.tools[tool].runner(cast(ToolContext[Any], self.context), values)
+
+    def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        bare, text = self.tools[tool], msgspec.json.encode(values).decode()
+        context = ToolContext.from_agent_context(
+            self.context, f"{self.call_id}-fetch", tool_name=bare.tool.name, tool_arguments=text
+        )
+        return bare.runner(context, values)
+
+    def returned(self, value: Returned) -> Reply:
+        if value.is_paused:
+            return Reply("asked", None)
+        output = result_as_json(value.output)
+        result = result_of_blocks(output, result_as_json(value.structured))
+        parts = (
+            ()
+            if output == result and value.custom_data is None
+            else (output, result_as_json(value.custom_data))
+        )
+        # The SDK gives an MCP server's embedded resource as JSON text.
+        embedded = [_parsed(block) for block in (output if isinstance(output, list) else [output])]
+        return Reply(
+            "error" if value.is_error else "returned", result, parts, decoded_blobs([output, embedded])
+        )
+
+    def without_rows(self, value: Returned, shown: Reply) -> Returned:
+        output, custom_data = shown.parts or (shown.result, None)
+        return replace(value, output=without_rows(value.output, output), custom_data=custom_data)
+
+    def raised(self, error: BaseException) -> Reply | None:
+        raiser = raiser_of(error)
+        if any(name.startswith("agents.mcp.") for name in modules_of(error)) and not isinstance(
+            error, ModelBehaviorError
+        ):
+            reply = from_mcp_client(error)
+            return reply if reply.ending == "not_begun" else None
+        if not isinstance(error, ModelBehaviorError):
+            return None
+        if not raiser.startswith("agents."):
+            return rejection(error)
+        # From deeper in the SDK it is about the run of an agent that is a tool, which may have done much by then.
+        return Reply("not_begun", str(error)) if raiser in ("agents.tool", "agents.agent") else None
+
+
+def _parsed(block: Any) -> Any:
+    match block:
+        case {"type": "text", "text": str(text)} if '"blob"' in text:
+            with contextlib.suppress(msgspec.DecodeError):
+                return msgspec.json.decode(text)
+    return None

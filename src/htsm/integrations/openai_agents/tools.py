@@ -1,0 +1,159 @@
+"""`gated_tools`: where the OpenAI Agents SDK hands over its tool calls."""
+
+import asyncio
+import copy
+import inspect
+import json
+from collections.abc import Iterable
+from typing import Any, TypeVar, cast, get_args, get_origin
+
+from agents import FunctionTool, RunContextWrapper, Tool
+from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
+from agents.tool_context import ToolContext
+from agents.util._approvals import evaluate_function_tool_approval
+
+from htsm.api.async_machine import AsyncMachine
+from htsm.api.machine import Machine
+from htsm.errors import ToolError, UsageError, wrong_type
+from htsm.gate.answers import Answer
+from htsm.gate.json_values import read_arguments
+from htsm.gate.pauses import Pausing, mark_of
+from htsm.gate.toolbox import ToolCall
+from htsm.integrations.guard import Chosen, Guard
+from htsm.integrations.openai_agents import agent as agents_side
+from htsm.integrations.openai_agents.toolbox import Bare, Tools
+
+_Context = RunContextWrapper[Any]
+T = TypeVar("T", bound=Tool)
+
+
+def gated_tools(
+    machine: Machine | AsyncMachine,
+    tools: Iterable[T],
+    *,
+    thread: Chosen[_Context],
+    principal: Chosen[_Context] = None,
+    rejections: tuple[type[Exception], ...] = (),
+    pause: bool = True,
+    unguarded: Iterable[str] = (),
+) -> list[T]:
+    """Copies of function tools, with a machine's rules in front. A call that needs approval interrupts the run.
+
+    Args:
+        machine: An open Machine or AsyncMachine.
+        tools: What `function_tool`, `Agent.as_tool` and `MCPUtil.get_function_tools` give.
+        thread: The conversation, or a function of the `RunContextWrapper`.
+        principal: Whom the conversation is with, or a function of the `RunContextWrapper`. None until that is known.
+        rejections: The exceptions, besides ToolError, by which a tool says that nothing happened.
+        pause: With False, the model is told that the call waits for approval, and the run goes on.
+        unguarded: The names of the agent's tools and MCP servers that may stay outside the gate, hosted ones included.
+    """
+    guard, given = Guard(machine, thread, principal, rejections, unguarded), list(tools)
+    bare: dict[str, Bare] = {}
+    for tool in given:
+        if not isinstance(tool, tuple(get_origin(each) or each for each in get_args(Tool))):
+            raise wrong_type(tool, "Each tool for gated_tools()", "what function_tool gives")
+        if not isinstance(tool, FunctionTool):
+            agents_side.check_tool(guard, tool)
+        elif tool.qualified_name in bare:
+            raise UsageError(f"Two tools are called {tool.qualified_name}, and rules go by name. Rename one.")
+        else:
+            bare[tool.qualified_name] = Bare(tool)
+    return [
+        cast(T, _Gated(guard, tool, bare, pause).as_tool()) if isinstance(tool, FunctionTool) else tool
+        for tool in given
+    ]
+
+
+async def _awaited(value: Any) -> Any:
+    return await value if inspect.isawaitable(value) else value
+
+
+def _is_gated(tool: FunctionTool) -> bool:
+    return isinstance(getattr(tool.on_invoke_tool, "__self__", None), _Gated)
+
+
+class _Gated:
+    def __init__(
+        self, guard: Guard[_Context], tool: FunctionTool, all_tools: dict[str, Bare], pause: bool
+    ) -> None:
+        self._guard, self._tool, self._all_tools, self._pause = guard, tool, all_tools, pause
+        self._name = tool.qualified_name
+
+    def as_tool(self) -> FunctionTool:
+        gated = copy.copy(self._tool)
+        gated.on_invoke_tool, gated.is_enabled = self._invoke, self._is_enabled
+        if self._pause:
+            gated.needs_approval = self._needs_approval
+        return gated
+
+    @property
+    def _may_pause(self) -> bool:
+        return self._pause and self._guard.may_need_approval(self._name)
+
+    def _call(self, context: _Context, arguments: object, call_id: str) -> ToolCall:
+        return ToolCall(
+            self._name, arguments, Tools(self._all_tools, context, call_id, self._guard.rejections), call_id
+        )
+
+    def _answer_in(self, context: _Context, call_id: str) -> bool | None:
+        return context.is_tool_approved(agents_side.approval_key(self._tool), call_id)
+
+    async def _is_enabled(self, context: _Context, agent: Any) -> bool:
+        """The SDK asks this before each turn. It is the first sight of the agent, and of a person's rejection."""
+        agents_side.check_outside(self._guard, agent, _is_gated)
+        agents_side.go_on_after_refusals(agent)
+        if self._may_pause and context._approvals:
+            agents_side.forget_always_approve(context, self._tool)
+            pauses = await self._guard.pauses_async(context)
+            made_here = context._tool_invocations
+            await asyncio.to_thread(
+                pauses.hear_rejections,
+                lambda key: key in made_here and self._answer_in(context, key) is False,
+            )
+        own = self._tool.is_enabled
+        return bool(await _awaited(own(context, agent)) if callable(own) else own)
+
+    async def _needs_approval(self, context: _Context, arguments: dict[str, Any], call_id: str) -> bool:
+        if self._may_pause:
+            pausing = Pausing(
+                await self._guard.pauses_async(context), call_id, mark_of(self._name, arguments)
+            )
+            await pausing.acall(self._call(context, arguments, call_id), only_asks=True)
+            if pausing.question:
+                return True
+        own = await evaluate_function_tool_approval(self._tool, context, json.dumps(arguments), call_id)
+        return own.outcome != "invoke"
+
+    async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
+        pauses, call_id = await self._guard.pauses_async(context), context.tool_call_id
+        if self._answer_in(context, call_id) and (mark := _mark(self._name, arguments)):
+            await asyncio.to_thread(Pausing(pauses, call_id, mark).hear, True)
+        answer = await pauses.conversation.acall(self._call(context, arguments, call_id))
+        if answer.has_value and answer.repeated:
+            output, context._custom_data = answer.parts or (answer.value, None)
+            return output
+        if answer.has_value:
+            context._custom_data = answer.value.custom_data
+            return answer.value.output
+        return await self._without_value(answer, context)
+
+    async def _without_value(self, answer: Answer, context: ToolContext[Any]) -> Any:
+        error, tool = answer.error, self._tool
+        if isinstance(error, Exception) and answer.may_raise and not tool._use_default_failure_error_function:
+            if tool._failure_error_function is not None and not tool._mcp_server_ref:
+                return await _awaited(tool._failure_error_function(context, error))
+            if tool._failure_error_function is None and not isinstance(
+                error, (ToolError, *self._guard.rejections)
+            ):
+                raise error
+        # This tells the SDK that the text stands for an error, and need not fit the tool's output schema.
+        setattr(context, _DEFAULT_FAILURE_HANDLED_ATTR, True)
+        return answer.text if answer.ok else agents_side.Stopped(answer.text)
+
+
+def _mark(name: str, arguments: str) -> str | None:
+    try:
+        return mark_of(name, read_arguments(arguments))
+    except UsageError:
+        return None

@@ -1,0 +1,46 @@
+"""The tools of a Pydantic AI agent that the gate cannot see."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_ai import ExternalToolset, FunctionToolset, RunContext
+from pydantic_ai.native_tools import AbstractNativeTool
+from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, WrapperToolset
+
+from htsm.integrations.guard import HOSTED, Guard
+
+_REMEDY = "Put it inside the GatedToolset"
+
+
+def check_outside(guard: Guard[Any], ctx: RunContext[Any], gate: type[Any]) -> None:
+    """Raises UsageError for a tool that must not be passed in silence. `gate` is the class of a gated toolset."""
+    for tool in ctx.root_capability.get_native_tools() if ctx.root_capability else ():
+        name = (
+            tool.kind if isinstance(tool, AbstractNativeTool) else getattr(tool, "__name__", "A native tool")
+        )
+        # A search for tools finds only descriptions, and the calls of the memory tool go to a function.
+        if name not in ("tool_search", "memory"):
+            guard.refuse_unseen(name, HOSTED)
+    # Toolsets that were given to one run are known only from its second step.
+    roots = [ctx.tool_manager.toolset] if ctx.tool_manager else ctx.agent.toolsets if ctx.agent else []
+    for toolset in (leaf for root in roots for leaf in _leaves(root, gate)):
+        if isinstance(toolset, FunctionToolset):
+            for name in toolset.tools:
+                guard.note_outside(name, _REMEDY)
+        elif isinstance(toolset, ExternalToolset):
+            for definition in toolset.tool_defs:
+                guard.note_outside(definition.name, _REMEDY)
+        elif type(toolset).__module__ == "pydantic_ai.mcp":
+            guard.refuse_unseen(toolset.id or "MCPToolset", "is an MCP server outside the gate", _REMEDY)
+        elif not type(toolset).__module__.startswith("pydantic_ai."):
+            guard.note_outside(toolset.id or type(toolset).__name__, _REMEDY)
+
+
+def _leaves(toolset: AbstractToolset[Any], gate: type[Any]) -> Iterator[AbstractToolset[Any]]:
+    if isinstance(toolset, CombinedToolset):
+        for each in toolset.toolsets:
+            yield from _leaves(each, gate)
+    elif not isinstance(toolset, WrapperToolset):
+        yield toolset
+    elif not isinstance(toolset, gate):
+        yield from _leaves(toolset.wrapped, gate)

@@ -1,0 +1,51 @@
+"""How a write ends, through every adapter."""
+
+import pytest
+
+from tests.contract.rows.row import Call, payment
+
+
+def test_a_write_that_is_done_counts(row, bank):
+    order = bank.new_order()
+    assert "Paid 20." in row.call("refund", **payment(order))
+    assert "refunded before" in row.call("refund", **payment(order, 30))
+    assert bank.paid(order) == [20] and row.pending("outcome") == []
+
+
+def test_a_write_that_its_author_declines_does_not_count(row, bank):
+    args = payment(order := bank.new_order())
+    bank.go_wrong(args["ref"], "declined")
+    assert "Declined by the bank" in row.call("refund", **args)
+    assert "Paid 20." in row.call("refund", **args)
+    assert bank.paid(order) == [20] and row.pending("outcome") == []
+
+
+@pytest.mark.parametrize("ending", ["crash", "timeout", "timeout_as_text"])
+def test_a_write_that_may_have_happened_waits_for_a_person_and_blocks_only_its_object(row, bank, ending):
+    args, other = payment(order := bank.new_order()), bank.new_order()
+    bank.go_wrong(args["ref"], ending)
+    row.call("tip", **args)
+    (unknown,) = row.pending("outcome")
+    row.turn(Call("tip", args), Call("tip", payment(other)))
+    assert (bank.paid(order), bank.paid(other)) == ([20], [20])
+    assert row.desk.resolve(unknown.n, "happened").ok
+    assert "Paid 5." in row.call("tip", **payment(order, 5))
+
+
+def test_an_unexplained_error_disturbs_nobody_until_the_call_comes_again(row, bank):
+    args = payment(order := bank.new_order())
+    bank.go_wrong(args["ref"], "error_result")
+    assert "E4711" in row.call("tip", **args) and row.pending("outcome") == []
+    row.call("tip", **args)
+    assert bank.paid(order) == [20] and len(row.pending("outcome")) == 1
+
+
+def test_of_two_writes_side_by_side_the_second_sees_the_first(row, bank):
+    order = bank.new_order()
+    told = row.turn(*(Call("refund", payment(order, amount)) for amount in (1, 2, 3)))
+    assert len(bank.paid(order)) == 1 and sum("refunded before" in text for text in told) == 2
+
+
+def test_a_write_that_comes_again_with_its_id_gets_its_first_answer(row_with_ids, bank):
+    call = Call("tip", payment(order := bank.new_order()))
+    assert row_with_ids.turn(call) == row_with_ids.turn(call) and bank.paid(order) == [20]

@@ -1,0 +1,185 @@
+"""The ways in which the OpenAI Agents SDK declares, pauses and answers a tool, beyond the contract of all adapters."""
+
+import asyncio
+from typing import Annotated
+
+import pytest
+from agents import (
+    Agent,
+    RunHooks,
+    Runner,
+    ToolGuardrailFunctionOutput,
+    WebSearchTool,
+    function_tool,
+    handoff,
+    tool_input_guardrail,
+    tool_namespace,
+    tool_output_guardrail,
+)
+from agents.mcp import MCPServerStdio
+from pydantic import AfterValidator, BaseModel
+
+from htsm import UsageError
+from htsm.integrations.openai_agents import gated_tools
+from tests.contract.bank import PRIVATE
+from tests.contract.rows.openai_agents import Scripted
+from tests.contract.rows.row import Call, payment, prompt_for
+
+
+@pytest.fixture
+def agent(teller, heard, functions):
+    def build(*tools, outside=(), unguarded=(), **options):
+        tools = [function_tool(functions.get_order), *tools]
+        gated = gated_tools(teller, tools, thread="chat", principal="mia", unguarded=unguarded)
+        return Agent("desk", model=Scripted(heard), tools=[*gated, *outside], **options)
+
+    return build
+
+
+def run(app, *calls, **options):
+    return asyncio.run(Runner.run(app, prompt_for(calls), **options))
+
+
+def approving(app, result, **how):
+    state = result.to_state()
+    state.approve(result.interruptions[0], **how)
+    return asyncio.run(Runner.run(app, state))
+
+
+def test_always_approve_answers_only_the_call_that_was_shown(agent, functions, bank):
+    app, order = agent(function_tool(functions.tip)), bank.new_order()
+    paused = run(app, Call("tip", payment(order, 200)), Call("tip", payment(order, 300)))
+    paused = approving(app, paused, always_approve=True)
+    assert bank.paid(order) == [200] and len(paused.interruptions) == 1
+    assert approving(app, paused).interruptions == [] and bank.paid(order) == [200, 300]
+
+
+def test_a_tool_in_a_namespace_goes_by_its_whole_name(agent, functions, bank, heard):
+    spaces = [
+        tool_namespace(name=it, description=it, tools=[function_tool(functions.tip)])[0]
+        for it in ("shop", "billing")
+    ]
+    app, order = agent(*spaces), bank.new_order()
+    broken = Call("billing.tip", payment(order, 900))
+    approving(app, run(app, broken, Call("billing.tip", payment(order, 200))))
+    assert len(app.tools) == 3 and bank.paid(order) == [200] and "At most 500" in heard.told[broken.id]
+
+
+@pytest.mark.parametrize("amount", [5, 200])
+def test_one_answer_serves_the_gate_and_a_tool_that_needs_approval(agent, functions, bank, amount):
+    app = agent(function_tool(functions.tip, needs_approval=True))
+    paused = run(app, Call("tip", payment(order := bank.new_order(), amount)))
+    assert bank.paid(order) == []
+    assert approving(app, paused).interruptions == [] and bank.paid(order) == [amount]
+
+
+class Receipt(BaseModel):
+    paid: int
+
+
+def test_a_tool_with_an_output_schema_can_be_refused_and_repeated(agent, bank, heard):
+    @function_tool(output_type=Receipt)
+    def tip(order_id: str, amount: int, ref: str) -> Receipt:
+        bank.pay("tip", order_id, amount, ref)
+        return Receipt(paid=amount)
+
+    order = bank.new_order()
+    sound, broken = Call("tip", payment(order)), Call("tip", payment(order, 900))
+    for _ in range(2):
+        run(agent(tip), sound, broken)
+        assert heard.told[sound.id] == '{"paid":20}' and "At most 500" in heard.told[broken.id]
+    assert bank.paid(order) == [20]
+
+
+@pytest.mark.parametrize("behavior", ["stop_on_first_tool", {"stop_at_tool_names": ["tip"]}])
+def test_a_tool_that_ends_the_run_does_so_only_when_it_has_run(agent, functions, bank, behavior):
+    app, order = agent(function_tool(functions.tip), tool_use_behavior=behavior), bank.new_order()
+    assert [run(app, Call("tip", payment(order, it))).final_output for it in (900, 5)] == ["Bye.", "Paid 5."]
+
+
+def test_a_write_that_times_out_is_not_repeated(agent, bank, teller):
+    @function_tool(timeout=0.5)
+    async def tip(order_id: str, amount: int, ref: str) -> str:
+        bank.pay("tip", order_id, amount, ref)
+        await asyncio.Event().wait()
+
+    args = payment(order := bank.new_order())
+    for _ in range(2):
+        run(agent(tip), Call("tip", args))
+    assert bank.paid(order) == [20] and [row.kind for row in teller.pending().pending] == ["outcome"]
+
+
+def test_guardrails_and_hooks_run_and_see_only_what_the_gate_has_judged(agent, functions, bank):
+    seen = []
+
+    @tool_input_guardrail
+    def no_sevens(data):
+        is_seven = '"amount": 7' in data.context.tool_arguments
+        return (
+            ToolGuardrailFunctionOutput.reject_content("No.")
+            if is_seven
+            else ToolGuardrailFunctionOutput.allow()
+        )
+
+    @tool_output_guardrail
+    def watch(data):
+        seen.append(data.output)
+        return ToolGuardrailFunctionOutput.allow()
+
+    class Hooks(RunHooks):
+        async def on_tool_end(self, context, agent, tool, result):
+            seen.append(result)
+
+    guardrails = {"tool_input_guardrails": [no_sevens], "tool_output_guardrails": [watch]}
+    app, order = (
+        agent(*(function_tool(each, **guardrails) for each in (functions.tip, functions.statement))),
+        bank.new_order(),
+    )
+    statement = Call("statement", {"number": bank.new_order("bob"), "shape": "json"})
+    run(app, Call("tip", payment(order, 7)), Call("tip", payment(order, 8)), statement, hooks=Hooks())
+    assert bank.paid(order) == [8] and len(seen) == 4 and PRIVATE not in str(seen)
+
+
+def test_the_rules_see_what_a_validator_makes(agent, bank):
+    @function_tool
+    def wipe(name: Annotated[str, AfterValidator(str.lower)]):
+        bank.note("wipe", "databases", name)
+
+    run(agent(wipe), Call("wipe", {"name": "PROD"}), Call("wipe", {"name": "TEST"}))
+    assert bank.paid("databases") == ["test"]
+
+
+def test_a_tools_own_error_function_words_an_error_that_is_safe_to_repeat(agent, bank, heard):
+    @function_tool(failure_error_function=lambda _, error: f"Sorry: {error}")
+    def list_orders(batch: str):
+        raise OSError("the archive is closed")
+
+    run(agent(list_orders), call := Call("list_orders", {"batch": ""}))
+    assert heard.told[call.id] == "Sorry: the archive is closed"
+
+
+def test_a_handoff_is_no_call_of_a_tool(agent, heard, teller):
+    app = agent(handoffs=[handoff(Agent("courier", model=Scripted(heard)))])
+    assert (
+        run(app, Call("transfer_to_courier", {})).last_agent.name == "courier"
+        and teller.pending().pending == []
+    )
+
+
+def test_what_the_gate_cannot_see_is_refused_before_the_model_is_asked(agent, functions, heard):
+    server = MCPServerStdio({"command": "never-started"}, name="shop")
+    server.list_tools = lambda *_: asyncio.sleep(0, [])
+    for build, cause in [
+        (lambda: agent(WebSearchTool()), "web_search runs at the model's provider"),
+        (lambda: agent(outside=[WebSearchTool()]), "web_search runs at the model's provider"),
+        (lambda: agent(mcp_servers=[server]), "shop is an MCP server that the agent calls by itself"),
+        (lambda: agent(outside=[function_tool(functions.tip)]), "tip has rules in the environment file"),
+        (lambda: agent(function_tool(functions.get_order)), "Two tools are called get_order"),
+    ]:
+        with pytest.raises(UsageError, match=cause):
+            run(build())
+    assert heard.seen == []
+    assert (
+        run(agent(WebSearchTool(), mcp_servers=[server], unguarded=["web_search", "shop"])).final_output
+        == "Bye."
+    )

@@ -1,0 +1,176 @@
+"""The ways in which Pydantic AI declares, pauses and answers a tool, beyond the contract of all adapters."""
+
+import asyncio
+import json
+import threading
+from dataclasses import dataclass
+from typing import Annotated
+
+import pytest
+from pydantic import AfterValidator
+from pydantic_ai import (
+    Agent,
+    CallDeferred,
+    CustomEvent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ExternalToolset,
+    FunctionToolset,
+    RunContext,
+    Tool,
+    ToolApproved,
+    ToolDefinition,
+    ToolReturn,
+    WebSearchTool,
+)
+from pydantic_ai.capabilities import NativeTool
+from pydantic_ai.toolsets import CombinedToolset
+
+from htsm import UsageError
+from htsm.integrations.pydantic_ai import GatedToolset
+from tests.contract.bank import PRIVATE
+from tests.contract.rows.pydantic_ai import scripted
+from tests.contract.rows.row import Call, payment, prompt_for
+from tests.support import eventually
+
+
+@pytest.fixture
+def agent(teller, heard, functions):
+    def build(*tools, toolsets=(), unguarded=(), **options):
+        inside = CombinedToolset([FunctionToolset([functions.get_order, *tools]), *toolsets])
+        gated = GatedToolset(inside, teller, thread="chat", principal="mia", unguarded=unguarded)
+        options = {"output_type": [str, DeferredToolRequests], "retries": 5} | options
+        return Agent(scripted(heard), toolsets=[gated], **options)
+
+    return build
+
+
+def run(app, *calls, events=None, after=None, **results):
+    async def listen(_, stream):
+        (events if events is not None else []).extend([event async for event in stream])
+
+    resuming = after and {
+        "message_history": after.all_messages(),
+        "deferred_tool_results": DeferredToolResults(**results),
+    }
+    return asyncio.run(
+        app.run(None if after else prompt_for(calls), event_stream_handler=listen, **resuming or {})
+    )
+
+
+@pytest.mark.parametrize(("amount", "paid"), [(150, [150]), (50, [50]), (900, [])])
+def test_an_edited_call_is_judged_and_runs_in_place_of_the_one_shown(
+    agent, functions, bank, teller, amount, paid
+):
+    call, app = Call("tip", payment(order := bank.new_order(), 200)), agent(functions.tip)
+    paused, edit = run(app, call), ToolApproved(override_args=call.args | {"amount": amount})
+    for _ in range(2):
+        assert run(app, after=paused, approvals={call.id: edit}).output == "Bye."
+    assert bank.paid(order) == paid and teller.pending().pending == []
+
+
+def test_a_write_that_times_out_is_not_repeated_and_its_late_result_settles_it(agent, bank, teller):
+    may_end = threading.Event()
+
+    def tip(order_id: str, amount: int, ref: str) -> str:
+        """Pay, and answer late."""
+        answer = bank.pay("tip", order_id, amount, ref)
+        may_end.wait(60)
+        return answer
+
+    run(agent(Tool(tip, timeout=0.2)), Call("tip", payment(order := bank.new_order())))
+    assert [row.kind for row in teller.pending().pending] == ["outcome"]
+    may_end.set()
+    eventually(lambda: teller.pending().pending == [])
+    assert bank.paid(order) == [20]
+
+
+@pytest.mark.parametrize("amount", [5, 200])
+def test_one_answer_serves_the_gate_and_a_tool_that_requires_approval(agent, functions, bank, heard, amount):
+    app, order = agent(Tool(functions.tip, requires_approval=True)), bank.new_order()
+    call, broken = Call("tip", payment(order, amount)), Call("tip", payment(order, 900))
+    paused = run(app, call, broken)
+    assert [each.tool_call_id for each in paused.output.approvals] == [call.id] and bank.paid(order) == []
+    assert run(app, after=paused, approvals={call.id: True}).output == "Bye." and bank.paid(order) == [amount]
+
+
+def test_an_external_call_is_judged_before_the_application_gets_it_and_counts(
+    agent, functions, bank, heard, teller
+):
+    schema = Tool(functions.refund).tool_def.parameters_json_schema
+    app = agent(toolsets=[ExternalToolset([ToolDefinition(name="refund", parameters_json_schema=schema)])])
+    order = bank.new_order()
+    sound, second = Call("refund", payment(order)), Call("refund", payment(order))
+    paused = run(
+        app,
+        sound,
+        Call("refund", payment(bank.new_order(), 900)),
+        Call("refund", payment(bank.new_order("bob"))),
+    )
+    assert [call.tool_call_id for call in paused.output.calls] == [sound.id]
+    run(app, after=paused, calls={sound.id: "Paid."})
+    run(app, second)
+    assert heard.told[sound.id] == "Paid." and "refunded before" in heard.told[second.id]
+    assert teller.pending().pending == []
+
+
+@pytest.mark.parametrize("dress", [list, lambda rows: ToolReturn([], content=[json.dumps(rows)])])
+def test_a_deferred_result_is_judged_before_the_model_gets_it(agent, bank, heard, dress):
+    def list_orders(batch: str):
+        """Answer later."""
+        raise CallDeferred
+
+    bank.new_order("mia", "b"), bank.new_order("bob", "b")
+    app, call = agent(list_orders), Call("list_orders", {"batch": "b"})
+    result = run(app, after=run(app, call), calls={call.id: dress(bank.records("batch", "b"))})
+    assert "a gift" in str(heard.seen) and PRIVATE not in str(heard.seen) + str(result.all_messages())
+
+
+def test_the_rules_see_what_a_validator_makes(agent, bank):
+    def wipe(name: Annotated[str, AfterValidator(str.lower)]):
+        """Wipe a database."""
+        bank.note("wipe", "databases", name)
+
+    run(agent(wipe), Call("wipe", {"name": "PROD"}), Call("wipe", {"name": "TEST"}))
+    assert bank.paid("databases") == ["test"]
+
+
+@dataclass(kw_only=True)
+class Found(CustomEvent):
+    records: list
+
+
+def test_what_a_tool_emits_of_a_record_is_held_back_until_it_is_judged(agent, bank):
+    async def list_orders(ctx: RunContext, batch: str):
+        """Emit the order, and return it."""
+        await ctx.emit(Found(records=(records := bank.records("order_id", batch))))
+        return records
+
+    calls, events = [Call("list_orders", {"batch": bank.new_order(who)}) for who in ("mia", "bob")], []
+    run(agent(list_orders), *calls, events=events)
+    assert [event.records[0]["customer"] for event in events if isinstance(event, Found)] == ["mia"]
+
+
+def test_a_native_tool_is_refused_before_the_model_is_asked_unless_it_is_accepted(agent, heard):
+    with pytest.raises(UsageError, match="web_search runs at the model's provider"):
+        run(agent(capabilities=[NativeTool(WebSearchTool())]))
+    assert heard.seen == []
+    assert run(agent(capabilities=[NativeTool(WebSearchTool())], unguarded=["web_search"])).output == "Bye."
+
+
+def test_a_tool_outside_the_gate_is_refused_if_it_has_rules_and_else_named_in_the_log(
+    agent, functions, caplog
+):
+    def weather() -> str:
+        """Tell the weather."""
+        return "Fine."
+
+    with pytest.raises(UsageError, match="tip has rules in the environment file but is outside the gate"):
+        run(_with_outside(agent, functions.tip))
+    run(_with_outside(agent, weather))
+    assert "weather is outside the gate" in caplog.text
+
+
+def _with_outside(agent, function):
+    (app := agent()).tool_plain(function)
+    return app
