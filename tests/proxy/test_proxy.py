@@ -16,7 +16,10 @@ from tests.gate.shop import environment, open_desk, refund_of
 from tests.support import HTSM, ROOT, eventually, htsm, needs
 
 ENVIRONMENT = environment(lambda it: it["tools"]["refund"]["rules"].pop("in_time"))
-VARIABLES = os.environ | {"SHOP_HOURS": "9 to 5", "PYTHONPATH": str(ROOT)}
+VARIABLES = os.environ | {
+    "SHOP_HOURS": "9 to 5",
+    "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(ROOT)]),
+}
 
 
 class Bench:
@@ -93,7 +96,8 @@ def test_the_client_sees_the_same_server_with_the_rules_in_front(bench, mode):
             foreign, absent = [
                 words(await client.call_tool("get_order", {"order_id": id})) for id in ("#W77", "#W78")
             ]
-            assert words(await client.call_tool("search", {"text": "#W77"}))[0]
+            hidden, none = [await client.call_tool("search", {"text": text}) for text in ("#W77", "#W78")]
+            assert hidden == none
             assert foreign == (True, absent[1].replace("#W78", "#W77"))
             for arguments in (refund_of("40"), refund_of() | {"Order_ID": "#W77"}):
                 assert words(await client.call_tool("refund", arguments))[1].startswith("Not run: ")
@@ -175,12 +179,10 @@ def test_no_line_gets_a_call_past_the_gate_and_none_runs_after_the_client_has_le
         "capabilities": {},
         "clientInfo": {"name": "test", "version": "1"},
     }
-    as_task = call(3, id=3)
-    as_task["params"]["task"] = {}
     lines = [
         {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello},
         {"jsonrpc": "2.0", "method": "notifications/initialized"},
-        [call(1, id=1)], call(2), call(2, id=None), as_task, call(200, id=4),
+        [call(1, id=1)], call(2), call(2, id=None), call(900, id=3), call(200, id=4),
         {"jsonrpc": "2.0", "id": 5, "method": "ping"},
     ]  # fmt: skip
     text = "".join(f"{json.dumps(line)}\n" for line in lines) + "not json\n"

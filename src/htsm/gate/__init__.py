@@ -21,5 +21,6 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     json_values    arguments and results as JSON
     exceptions     what an exception says of how a call ended
     mcp_results    reading the result of an MCP tool
+    screening      applying `read` to what comes beside any call's reply
     tracing        a call's OpenTelemetry span
 """

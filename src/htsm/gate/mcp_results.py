@@ -16,15 +16,14 @@ def reply_from(result: dict[str, Any]) -> Reply:
     texts = [text for block in blocks if isinstance(text := block.get("text"), str)]
     structured = result.get("structuredContent")
     if structured is None or (result.get("isError") and texts):
-        value = from_texts(texts or [text for block in blocks for text in _embedded(block, "text")])
+        value = from_texts(texts or [text for block in blocks for text in _embedded(block)])
     else:
         value = (
             structured["result"]
             if isinstance(structured, dict) and structured.keys() == {"result"}
             else structured
         )
-    blobs = tuple(text for block in blocks for blob in _embedded(block, "blob") for text in _decoded(blob))
-    return Reply("error" if result.get("isError") else "returned", value, (result,), blobs)
+    return Reply("error" if result.get("isError") else "returned", value, (result,), blobs_in(blocks))
 
 
 def from_texts(texts: list[str]) -> Any:
@@ -33,10 +32,18 @@ def from_texts(texts: list[str]) -> Any:
     return "\n".join(texts) if any(isinstance(item, str) for item in items) else items
 
 
-def _embedded(block: dict[str, Any], form: str) -> Iterator[str]:
+def _embedded(block: dict[str, Any]) -> Iterator[str]:
     resource = block.get("resource")
-    if isinstance(resource, dict) and isinstance(resource.get(form), str):
-        yield resource[form]
+    if isinstance(resource, dict) and isinstance(resource.get("text"), str):
+        yield resource["text"]
+
+
+def blobs_in(value: Any) -> tuple[str, ...]:
+    """The text of each resource that comes as base64."""
+    if isinstance(value, dict) and isinstance(value.get("blob"), str):
+        return tuple(_decoded(value["blob"]))
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return tuple(text for item in inner for text in blobs_in(item))
 
 
 def _decoded(blob: str) -> Iterator[str]:

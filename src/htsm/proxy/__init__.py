@@ -1,12 +1,17 @@
 """`htsm proxy`: the gate in front of another MCP server, which is called the *upstream*.
 
-It passes JSON-RPC messages both ways as they are, so it works with any version of the protocol that the client
-and the upstream agree on. Only `tools/call` goes through the gate. Start with `relay`.
+It passes JSON-RPC messages both ways, so it works with any version of the protocol that the client and the upstream
+agree on. `tools/call` goes through the gate, and all else that the upstream says is screened by `read`. Start with
+`relay`.
 
     relay        passing messages between the client and the upstream
     guarding     one `tools/call`, from the client's request to its answer
+    tasks        calls that the upstream runs as tasks
     catalogue    the upstream's tools and their schemas
-    requests     the proxy's own requests to the upstream
+    client       standard input and output, and what may go out there
+    connection   the upstream through its restarts
+    session      one run of the upstream, or one HTTP session with it
+    transports   the SDK's ways of reaching it
+    messages     the parts of a JSON-RPC message
     upstream     which server that is
-    transports   reaching it over standard input and output, or HTTP
 """

@@ -1,52 +1,87 @@
-"""The upstream's tools and their schemas."""
+"""The upstream's tools and their schemas, as last listed."""
 
 import asyncio
-import contextlib
 from typing import Any
 
-from htsm.errors import ToolError
+from htsm.errors import UsageError
 from htsm.gate.schemas import Schema
-from htsm.proxy.requests import Requests
-from htsm.proxy.transports import Message
+from htsm.gate.toolbox import Fitted, Signature, no_such_tool
+from htsm.proxy.connection import Connection
+from htsm.proxy.messages import Message, object_in
+from htsm.proxy.session import NotSent
 
 _MOST_PAGES = 1000
 
 
+class _Unchecked:
+    """The `Signature` of a tool while none can be listed."""
+
+    def __init__(self, why: str) -> None:
+        self._why, self.schema = why, dict[str, Any]()
+
+    def fit(self, arguments: dict[str, Any]) -> Fitted:
+        raise UsageError(f"its arguments cannot be checked, since the tools could not be listed: {self._why}")
+
+
 class Catalogue:
-    def __init__(self, requests: Requests) -> None:
-        self._requests = requests
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         self._lock = asyncio.Lock()
         self._is_current = False
-        self.schemas: dict[str, Schema] = {}
-        self.structured: set[str] = set()
-        """The tools that have a schema for their results."""
+        self._tools: dict[str, Message] = {}
+        self._schemas: dict[str, Schema] = {}
+        self._failure: str | None = None
 
     def forget(self) -> None:
         """Calls that are under way go on with the old list."""
         self._is_current = False
 
+    def note(self, page: Message) -> None:
+        """Take in a page of tools, whoever asked for it."""
+        for name, tool in _tools_in(page).items():
+            self._tools[name], self._schemas[name] = tool, Schema.of(name, object_in(tool, "inputSchema"))
+
     async def look_for(self, tool: str, meta: Message) -> None:
         """List the tools again if they have changed, or this one is not among them."""
         async with self._lock:
-            if not (self._is_current and tool in self.schemas):
-                self._is_current = True
-                with contextlib.suppress(ToolError, ConnectionError):
-                    self.schemas = await self._listed(meta)
+            if self._is_current and tool in self._tools:
+                return
+            self._is_current = True
+            try:
+                pages, self._failure = await self._pages(meta), None
+            except (NotSent, ConnectionError) as error:
+                self._is_current, self._failure = False, str(error)
+                return
+            self._tools, self._schemas = {}, {}
+            for page in pages:
+                self.note(page)
 
-    async def _listed(self, meta: Message) -> dict[str, Schema]:
-        schemas: dict[str, Schema] = {}
+    async def _pages(self, meta: Message) -> list[Message]:
+        pages: list[Message] = []
         params: Message = {"_meta": meta} if meta else {}
-        for _ in range(_MOST_PAGES):
-            page = (await self._requests.ask("tools/list", params)).get("result", {})
-            schemas |= {
-                tool["name"]: Schema(tool["name"], tool.get("inputSchema") or {})
-                for tool in page.get("tools", ())
-            }
-            self.structured.update(tool["name"] for tool in page.get("tools", ()) if tool.get("outputSchema"))
-            if not page.get("nextCursor"):
-                break
-            params = params | {"cursor": page["nextCursor"]}
-        return schemas
+        while len(pages) < _MOST_PAGES and (not pages or pages[-1].get("nextCursor")):
+            cursor = {"cursor": pages[-1]["nextCursor"]} if pages else {}
+            response = await self._connection.ask("tools/list", params | cursor)
+            if "error" in response:
+                raise ConnectionError(response["error"].get("message"))
+            pages.append(response["result"])
+        return pages
+
+    def signature(self, tool: str) -> Signature:
+        if tool in self._schemas:
+            return self._schemas[tool]
+        if self._failure is None:
+            raise UsageError(no_such_tool(tool, self._tools))
+        return _Unchecked(self._failure)
 
     def schema(self, tool: str) -> dict[str, Any] | None:
-        return self.schemas[tool].schema if tool in self.schemas else None
+        return self._schemas[tool].schema if tool in self._schemas else None
+
+    def promises_structure(self, tool: str) -> bool:
+        return bool(self._tools.get(tool, {}).get("outputSchema"))
+
+
+def _tools_in(page: Message) -> dict[str, Message]:
+    tools = page.get("tools")
+    listed = (tool for tool in tools if isinstance(tool, dict)) if isinstance(tools, list) else ()
+    return {tool["name"]: tool for tool in listed if isinstance(tool.get("name"), str)}

@@ -2,119 +2,149 @@
 
 import asyncio
 import itertools
+import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import mcp_types
 
-from htsm.core.inputs import Ending, Reply
-from htsm.errors import HtsmError, UsageError
+from htsm.core.inputs import Reply
+from htsm.errors import HtsmError
 from htsm.gate.answers import Answer
-from htsm.gate.conversation import Conversation
 from htsm.gate.mcp_results import reply_from
-from htsm.gate.schemas import Schema
-from htsm.gate.toolbox import Signature, Toolbox, ToolCall, no_such_tool
+from htsm.gate.toolbox import Signature, Toolbox, ToolCall
 from htsm.proxy.catalogue import Catalogue
-from htsm.proxy.requests import Requests
-from htsm.proxy.transports import Message, meta_of, params_of
+from htsm.proxy.client import Client
+from htsm.proxy.connection import Connection
+from htsm.proxy.messages import Message, object_in
+from htsm.proxy.session import NotSent
+from htsm.proxy.tasks import Tasks, task_in
 
 _PROGRESS_EVERY = 5.0
 _NEVER_BEGAN = (
-    mcp_types.INVALID_PARAMS, mcp_types.METHOD_NOT_FOUND, mcp_types.HEADER_MISMATCH, mcp_types.URL_ELICITATION_REQUIRED,
+    mcp_types.INVALID_PARAMS, mcp_types.METHOD_NOT_FOUND, mcp_types.HEADER_MISMATCH,
     mcp_types.MISSING_REQUIRED_CLIENT_CAPABILITY, mcp_types.UNSUPPORTED_PROTOCOL_VERSION,
 )  # fmt: skip
 """The errors with which a server turns a request away."""
+_ABOUT_RESULT = re.compile("output|structured|result", re.IGNORECASE)
+"""Some servers also say INVALID_PARAMS of a result that does not fit its schema, when the tool has run."""
 _PROTOCOL = "io.modelcontextprotocol/"
 
 
+class Ends(NamedTuple):
+    """What a call stands between."""
+
+    client: Client
+    connection: Connection
+    catalogue: Catalogue
+    tasks: Tasks
+
+
 class GuardedCall(Toolbox):
-    def __init__(
-        self, request: Message, requests: Requests, catalogue: Catalogue, to_client: Callable[[Message], None]
-    ) -> None:
-        self._id, self._params = request["id"], params_of(request)
-        self._requests, self._catalogue, self._to_client = requests, catalogue, to_client
+    def __init__(self, request: Message, ends: Ends) -> None:
+        self._id, self._params = request["id"], object_in(request, "params")
+        self._name = str(self._params.get("name"))
+        self._client, self._connection, self._catalogue, self._tasks = ends
         # In later versions of the protocol, each request says who the client is.
-        self._meta = {
-            name: value for name, value in meta_of(self._params).items() if name.startswith(_PROTOCOL)
-        }
+        meta = object_in(self._params, "_meta")
+        self._meta = {name: value for name, value in meta.items() if name.startswith(_PROTOCOL)}
         self._waiting: asyncio.Task[None] | None = None
         self._reports = itertools.count(1)
+        self._task: asyncio.Future[Message] | None = None
 
     @property
     def is_held(self) -> bool:
         return self._waiting is not None
 
-    async def answer(self, conversation: Conversation, wait: float) -> None:
+    @property
+    def is_task(self) -> bool:
+        """Whether the client has had its answer, which was a task."""
+        return self._task is not None
+
+    async def answer(self, wait: float) -> None:
+        response = self._tool_result(f"Nobody knows how {self._name} ended. Do not repeat it.", is_error=True)
         try:
-            response = self._response(await conversation.acall(await self._call(wait)))
+            await self._client.hear_principal(object_in(self._params, "_meta"))
+            await self._catalogue.look_for(self._name, self._meta)
+            call = ToolCall(self._name, self._params.get("arguments"), self, None, wait, self._start_waiting)
+            response = self._response(await self._client.conversation.acall(call))
         except HtsmError as error:
             response = self._tool_result(f"Not run: {error}", is_error=True)
         finally:
             self._stop_waiting()
-        self._to_client(response | {"jsonrpc": "2.0", "id": self._id})
-
-    async def _call(self, wait: float) -> ToolCall:
-        name = str(self._params.get("name"))
-        await self._catalogue.look_for(name, self._meta)
-        return ToolCall(name, self._params.get("arguments"), self, wait=wait, on_held=self._start_waiting)
+            if self._task:
+                self._task.set_result(response)
+        if not self._task:
+            self._client.send(response | {"jsonrpc": "2.0", "id": self._id})
 
     def signature(self, tool: str) -> Signature:
-        schemas = self._catalogue.schemas
-        if schemas and tool not in schemas:
-            raise UsageError(no_such_tool(tool, schemas))
-        if self._params.get("task") is not None:
-            raise UsageError("the gate has to see a call's result, so it cannot run one as a task")
-        return schemas.get(tool) or Schema(tool, {})
+        return self._catalogue.signature(tool)
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         self._stop_waiting()
-        return partial(self._ask, self._params | {"arguments": values})
-
-    async def _ask(self, params: Message) -> Message:
-        return await self._requests.ask("tools/call", params, self._catalogue.schema(params["name"]))
+        return partial(self._ask, self._params | {"arguments": values}, is_own=False)
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
-        return partial(
-            self._ask, {"name": tool, "arguments": values} | ({"_meta": self._meta} if self._meta else {})
-        )
+        params = {"name": tool, "arguments": values} | ({"_meta": self._meta} if self._meta else {})
+        return partial(self._ask, params, is_own=True)
+
+    async def _ask(self, params: Message, is_own: bool) -> Message:
+        response = await self._connection.ask("tools/call", params, self._catalogue.schema(params["name"]))
+        result = object_in(response, "result")
+        if (task := task_in(result)) is None:
+            return response
+        if not is_own:
+            self._task = self._tasks.expect(task["taskId"])
+            begun = {
+                name: value
+                for name, value in task.items()
+                if name not in ("result", "error", "statusMessage")
+            }
+            self._client.send(
+                {"jsonrpc": "2.0", "id": self._id, "result": begun if task is result else {"task": begun}}
+            )
+        try:
+            return await self._tasks.follow(result, self._meta)
+        except NotSent as error:
+            raise ConnectionError(f"its task could not be followed: {error}") from None
 
     def returned(self, value: Message) -> Reply:
         if error := value.get("error"):
-            return Reply(
-                "not_begun" if error["code"] in _NEVER_BEGAN else "crashed", error["message"], (), (error,)
-            )
+            words = str(error["message"])
+            if error["code"] == mcp_types.URL_ELICITATION_REQUIRED:
+                return Reply("asked", words, (), (error,))
+            is_turned_away = error["code"] in _NEVER_BEGAN and not _ABOUT_RESULT.search(words)
+            return Reply("not_begun" if is_turned_away else "crashed", words, (), (error,))
         result = value["result"]
-        if (sort := result.get("resultType", "complete")) != "complete":
-            # The client answers the server's questions by making the call again.
-            ending: Ending = "asked" if sort == "input_required" else "crashed"
-            return Reply(ending, f"the server answered {sort}", (), (result,))
-        return reply_from(result)
+        if (sort := result.get("resultType", "complete")) == "complete":
+            return reply_from(result)
+        # The client answers the server's questions by making the call again.
+        return Reply(
+            "asked" if sort == "input_required" else "crashed", f"the server answered {sort}", (), (result,)
+        )
+
+    def raised(self, error: BaseException) -> Reply | None:
+        return Reply("not_begun", str(error)) if isinstance(error, NotSent) else None
 
     def without_rows(self, value: Message, shown: Reply) -> Message:
         return value | {"result": shown.parts[0]}
 
-    def _response(self, result: Answer) -> Message:
-        if not result.has_value:
+    def _response(self, answer: Answer) -> Message:
+        if not answer.has_value:
             # A client rejects a success without the structured content that the tool's schema promises.
             return self._tool_result(
-                result.text, not result.ok or self._params["name"] in self._catalogue.structured
+                answer.text, not answer.ok or self._catalogue.promises_structure(self._name)
             )
-        response: Message = result.value
-        if (
-            not result.ok
-            and "result" in response
-            and response["result"].get("resultType") != "input_required"
-        ):
+        response: Message = answer.value
+        if answer.outcome == "failed" and "result" in response:
             response["result"]["isError"] = True
         return response
 
     def _tool_result(self, text: str, is_error: bool) -> Message:
         result = {"content": [{"type": "text", "text": text}], "isError": is_error}
-        return {
-            "result": result
-            | ({"resultType": "complete"} if mcp_types.PROTOCOL_VERSION_META_KEY in self._meta else {})
-        }
+        is_modern = mcp_types.PROTOCOL_VERSION_META_KEY in self._meta
+        return {"result": result | ({"resultType": "complete"} if is_modern else {})}
 
     def _start_waiting(self, n: int) -> None:
         self._stop_waiting()
@@ -126,10 +156,10 @@ class GuardedCall(Toolbox):
             self._waiting = None
 
     async def _report_progress(self, n: int) -> None:
-        token = meta_of(self._params).get("progressToken")
+        token = object_in(self._params, "_meta").get("progressToken")
         while token is not None:
             # Progress has to rise, and the server's own is still to come.
             params = {"progressToken": token, "progress": next(self._reports) / 1e6}
             params["message"] = f"Waiting for a person to approve request {n}."
-            self._to_client({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
+            self._client.send({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
             await asyncio.sleep(_PROGRESS_EVERY)

@@ -1,169 +1,197 @@
-"""Passing messages between the client, on standard input and output, and the upstream."""
+"""Passing messages between the client and the upstream."""
 
 import asyncio
 import contextlib
 import logging
-import sys
-import threading
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Coroutine
+from typing import Any, NamedTuple
 
 import msgspec
 from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR
 
 from htsm.errors import HtsmError
 from htsm.gate.conversation import Conversation
+from htsm.os_compat.processes import ENDING_SIGNALS
 from htsm.proxy.catalogue import Catalogue
-from htsm.proxy.guarding import GuardedCall
-from htsm.proxy.requests import Requests
-from htsm.proxy.transports import Link, Message, connect, params_of
+from htsm.proxy.client import WITHHELD, Client
+from htsm.proxy.connection import Connection
+from htsm.proxy.guarding import Ends, GuardedCall
+from htsm.proxy.messages import Id, Message, error_response, object_in
+from htsm.proxy.session import NotSent
+from htsm.proxy.tasks import Tasks
 from htsm.proxy.upstream import Upstream
 from htsm.runtime.problems import ProblemReporter
 from htsm.runtime.tick import Tick
 
 _GRACE = 10.0
 """How long, after the client has left, a call that is under way may take to end."""
+_ABOUT_THE_SERVER = (
+    "initialize",
+    "server/discover",
+    "tools/list",
+    "prompts/list",
+    "resources/templates/list",
+)
+"""These describe the upstream, with the names of fields and with examples, and hold none of its records."""
 _log = logging.getLogger("htsm")
-_Id = str | int
 
 
 def serve(conversation: Conversation, upstream: Upstream, wait: float, note: Callable[[str], None]) -> None:
-    """Return when the client leaves. Raises HtsmError if the upstream stops first."""
+    """Return when the client leaves or the proxy is told to stop. Raises HtsmError if the upstream cannot start."""
 
-    async def main() -> bool:
-        async with connect(upstream) as link:
-            return await _Relay(conversation, link, wait, note).run()
+    async def main() -> None:
+        await _Relay(conversation, upstream, wait, note).run()
 
-    if not asyncio.run(main()):
-        raise HtsmError(
-            f"The MCP server {upstream} has stopped. Its own words, if any, are above.", "upstream"
-        )
+    asyncio.run(main())
+
+
+class _Work(NamedTuple):
+    """A message on its way."""
+
+    id: Id | None = None
+    method: str = ""
+    call: GuardedCall | None = None
 
 
 class _Relay:
     def __init__(
-        self, conversation: Conversation, link: Link, wait: float, note: Callable[[str], None]
+        self, conversation: Conversation, upstream: Upstream, wait: float, note: Callable[[str], None]
     ) -> None:
-        self._conversation, self._link, self._wait = conversation, link, wait
-        self._requests = Requests(link)
-        self._catalogue = Catalogue(self._requests)
-        self._calls: dict[asyncio.Task[None], tuple[_Id, GuardedCall]] = {}
-        self._passed_on: dict[_Id, str] = {}
-        """The client's other requests that await the upstream's answer, with their methods."""
+        self._upstream, self._wait, self._client = upstream, wait, Client(conversation)
+        self._connection = Connection(upstream, self._from_upstream, lambda: self._catalogue.forget())
+        self._catalogue: Catalogue = Catalogue(self._connection)
+        self._tasks = Tasks(self._connection)
+        self._work: dict[asyncio.Task[None], _Work] = {}
         self._report_problems = ProblemReporter(conversation.runtime, note)
 
-    async def run(self) -> bool:
-        """Whether it was the client that ended."""
-        client, upstream = (
-            asyncio.create_task(self._serve_client()),
-            asyncio.create_task(self._serve_upstream()),
-        )
+    async def run(self) -> None:
+        loop, stopped = asyncio.get_running_loop(), asyncio.Event()
+        for number in ENDING_SIGNALS:
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopped.set))
+        endings = [
+            asyncio.create_task(each) for each in (self._serve_client(), stopped.wait(), self._false_start())
+        ]
         try:
-            ended, _ = await asyncio.wait([client, upstream], return_when=asyncio.FIRST_COMPLETED)
-            client.cancel()
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_GRACE):
-                    await self._wind_down()
-            for task in ended:
-                task.result()
-            return upstream not in ended
+            ended, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            for task in (client, upstream, *self._calls):
+            for task in (*endings, *self._work):
                 task.cancel()
-            await asyncio.wait([client, upstream, *self._calls])
+            await asyncio.wait([*endings, *self._work])
+            await self._connection.close()
+        for task in ended:
+            task.result()
+
+    async def _false_start(self) -> None:
+        """Raises if the upstream's first run ends before it has answered anything. Starting it again would not help."""
+        first = self._connection.first
+        await first.ended()
+        if first.has_answered:
+            await asyncio.Event().wait()
+        await self._wind_down()
+        why = (
+            first.failure or f"The MCP server {self._upstream} has stopped. Its own words, if any, are above."
+        )
+        raise HtsmError(why, "upstream")
+
+    async def _serve_client(self) -> None:
+        async for line in self._client.lines():
+            self._from_client(line)
+        await self._wind_down()
+        await self._connection.first.opened()
 
     async def _wind_down(self) -> None:
         """Let calls end, so that their outcome is known. An approval must not run one that nobody waits for."""
-        while self._calls or any(method != "subscriptions/listen" for method in self._passed_on.values()):
-            for task, (_, call) in self._calls.items():
-                if call.is_held:
-                    task.cancel()
-            await asyncio.sleep(0.01)
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_GRACE):
+                while any(work.method != "subscriptions/listen" for work in self._work.values()):
+                    for task, work in self._work.items():
+                        if work.call and work.call.is_held:
+                            task.cancel()
+                    await asyncio.sleep(0.01)
 
-    async def _serve_client(self) -> None:
-        lines: asyncio.Queue[bytes] = asyncio.Queue()
-        threading.Thread(target=_read_lines, args=(asyncio.get_running_loop(), lines), daemon=True).start()
-        while line := await lines.get():
-            if line.strip():
-                await self._from_client(line)
-
-    async def _from_client(self, line: bytes) -> None:
-        try:
-            message = msgspec.json.decode(line)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            return _reject(None, PARSE_ERROR, f"This is not JSON: {error}")
-        if not isinstance(message, dict):
-            return _reject(None, INVALID_REQUEST, "Send one JSON object on each line.")
-        method, id = message.get("method"), message.get("id")
-        request = id if method is not None and type(id) in (str, int) else None
-        if method == "tools/call":
-            # Without an id it could have no verdict, so it is not passed on.
-            return self._guard(request, message) if request is not None else None
-        if method == "notifications/cancelled" and self._cancel(params_of(message).get("requestId")):
-            return None
-        try:
-            if request is not None:
-                self._passed_on[request] = str(method)
-            return await self._link.send(message)
-        except (ValueError, ConnectionError) as error:
-            if request is not None and self._passed_on.pop(request, ""):
-                _reject(
-                    request,
-                    INVALID_REQUEST if isinstance(error, ValueError) else CONNECTION_CLOSED,
-                    str(error),
-                )
-            return None
-
-    def _guard(self, id: _Id, request: Message) -> None:
-        call = GuardedCall(request, self._requests, self._catalogue, _to_client)
-        task = asyncio.create_task(call.answer(self._conversation, self._wait))
-        self._calls[task] = id, call
+    def _start(self, coroutine: Coroutine[Any, Any, None], work: _Work) -> None:
+        task = asyncio.create_task(coroutine)
+        self._work[task] = work
         task.add_done_callback(self._forget)
 
     def _forget(self, task: asyncio.Task[None]) -> None:
-        id, _ = self._calls.pop(task)
+        work = self._work.pop(task)
         if not task.cancelled() and (error := task.exception()):
-            _log.error("The proxy failed on a call", exc_info=error)
-            _reject(id, INTERNAL_ERROR, f"htsm failed on this call ({type(error).__name__}).")
-        self._report_problems(Tick())
+            _log.error("The proxy failed on a message", exc_info=error)
+            if work.id is not None:
+                why = f"htsm failed on this request ({type(error).__name__})."
+                self._client.send(error_response(work.id, INTERNAL_ERROR, why))
+        if work.call:
+            self._report_problems(Tick())
 
-    def _cancel(self, id: object) -> bool:
-        """Whether the request is a guarded call, which tells the upstream itself if it has come that far."""
-        tasks = [task for task, (own, _) in self._calls.items() if own == id]
-        for task in tasks:
-            task.cancel()
-        if isinstance(id, str | int):
-            self._passed_on.pop(id, None)
-        return bool(tasks)
+    def _from_client(self, line: bytes) -> None:
+        try:
+            message = msgspec.json.decode(line)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            return self._client.send(error_response(None, PARSE_ERROR, f"This is not JSON: {error}"))
+        if not isinstance(message, dict):
+            return self._client.send(
+                error_response(None, INVALID_REQUEST, "Send one JSON object on each line.")
+            )
+        method, id = message.get("method"), message.get("id")
+        is_request = method is not None and type(id) in (str, int)
+        if method == "tools/call" and is_request:
+            call = GuardedCall(message, Ends(self._client, self._connection, self._catalogue, self._tasks))
+            self._start(call.answer(self._wait), _Work(id, method, call))
+        elif is_request:
+            self._start(self._pass_on(message), _Work(id, str(method)))
+        elif method == "notifications/cancelled":
+            self._cancel(object_in(message, "params").get("requestId"))
+        elif method != "tools/call":  # Without an id it could have no verdict.
+            self._start(self._connection.tell(message), _Work())
+        return None
 
-    async def _serve_upstream(self) -> None:
-        async for message in self._link.messages():
-            if self._requests.take(message):
-                continue
-            method = message.get("method") or self._passed_on.pop(message.get("id", ""), None)
-            if method == "initialize" and "result" in message:
-                self._link.version = message["result"].get("protocolVersion")
-            elif method == "notifications/tools/list_changed":
-                self._catalogue.forget()
-            _to_client(message)
-        self._requests.fail_all()
-        while self._passed_on:
-            _reject(self._passed_on.popitem()[0], CONNECTION_CLOSED, "The MCP server has stopped.")
+    def _cancel(self, id: object) -> None:
+        """A request that has come as far as the upstream tells it itself. A task is ended with `tasks/cancel`."""
+        for task, work in self._work.items():
+            if id is not None and work.id == id and not (work.call and work.call.is_task):
+                task.cancel()
 
+    async def _pass_on(self, request: Message) -> None:
+        method, id = str(request["method"]), request["id"]
+        try:
+            if method.startswith("tasks/"):
+                response = await self._tasks.answer(request)
+            else:
+                response = await self._connection.pass_on(request)
+        except (ValueError, NotSent, ConnectionError) as error:
+            code = INVALID_REQUEST if isinstance(error, ValueError) else CONNECTION_CLOSED
+            return self._client.send(error_response(id, code, str(error)))
+        if method == "tools/list":
+            self._catalogue.note(object_in(response, "result"))
+        if method not in (*_ABOUT_THE_SERVER, "tasks/result"):
+            part = "result" if "result" in response else "error"
+            is_judged = method.startswith("tasks/") and object_in(response, "result").keys() & {
+                "result",
+                "error",
+            }
+            shown = response[part] if is_judged else self._client.screened(response[part])
+            response = (
+                error_response(id, INVALID_REQUEST, WITHHELD) if shown is None else response | {part: shown}
+            )
+        return self._client.send(response)
 
-def _read_lines(loop: asyncio.AbstractEventLoop, lines: "asyncio.Queue[bytes]") -> None:
-    """On a thread, since Windows cannot wait for a pipe on a loop. Its own file lets Python exit meanwhile."""
-    with contextlib.suppress(RuntimeError), open(sys.stdin.fileno(), "rb", closefd=False) as source:
-        with contextlib.suppress(OSError):
-            for line in source:
-                loop.call_soon_threadsafe(lines.put_nowait, line)
-        loop.call_soon_threadsafe(lines.put_nowait, b"")
+    def _from_upstream(self, message: Message) -> None:
+        method, params = message["method"], object_in(message, "params")
+        if method == "notifications/tools/list_changed":
+            self._catalogue.forget()
+        if method.startswith("notifications/tasks"):
+            if self._tasks.is_own(params):
+                self._start(self._tell_of_task(message), _Work())
+        elif (shown := self._client.screened(params)) is not None:
+            self._client.send(message if shown is params else message | {"params": shown})
+        elif "id" in message:
+            self._start(
+                self._connection.tell(error_response(message["id"], INVALID_REQUEST, WITHHELD)), _Work()
+            )
 
-
-def _to_client(message: Message) -> None:
-    with contextlib.suppress(OSError):  # It has left, and its end of standard input says so.
-        sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-def _reject(id: _Id | None, code: int, why: str) -> None:
-    _to_client({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": why}})
+    async def _tell_of_task(self, message: Message) -> None:
+        task = await self._tasks.as_judged(message["params"], message["params"]["taskId"])
+        if task is not message["params"] or self._client.screened(task) is task:
+            self._client.send(message | {"params": task})

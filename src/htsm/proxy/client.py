@@ -1,0 +1,55 @@
+"""The client, on standard input and output, and what of the upstream's words may go out to it."""
+
+import asyncio
+import contextlib
+import sys
+import threading
+from collections.abc import AsyncIterator
+from typing import Any
+
+import msgspec
+
+from htsm.gate.conversation import Conversation
+from htsm.gate.mcp_results import blobs_in
+from htsm.gate.screening import screened
+from htsm.proxy.messages import Message
+
+_PRINCIPAL = "htsm/principal"
+WITHHELD = "This holds a record that is not available in this conversation."
+
+
+class Client:
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+
+    async def hear_principal(self, meta: Message) -> None:
+        """The client's own program writes a request's `_meta`, and the model cannot. Raises UsageError."""
+        if (principal := meta.pop(_PRINCIPAL, None)) is not None:
+            old = self.conversation
+            self.conversation = await asyncio.to_thread(Conversation, old.runtime, old.thread, principal)
+
+    def screened(self, value: Any) -> Any:
+        """Without what the conversation may not read. None if that cannot be taken out."""
+        return screened(self.conversation.runtime, self.conversation.thread, value, blobs_in(value))
+
+    def send(self, message: Message) -> None:
+        with contextlib.suppress(OSError):  # It has left, and its end of standard input says so.
+            sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
+            sys.stdout.buffer.flush()
+
+    async def lines(self) -> AsyncIterator[bytes]:
+        """Until it leaves."""
+        lines: asyncio.Queue[bytes] = asyncio.Queue()
+        threading.Thread(target=_read_lines, args=(asyncio.get_running_loop(), lines), daemon=True).start()
+        while line := await lines.get():
+            if line.strip():
+                yield line
+
+
+def _read_lines(loop: asyncio.AbstractEventLoop, lines: "asyncio.Queue[bytes]") -> None:
+    """On a thread, since Windows cannot wait for a pipe on a loop. Its own file lets Python exit meanwhile."""
+    with contextlib.suppress(RuntimeError), open(sys.stdin.fileno(), "rb", closefd=False) as source:
+        with contextlib.suppress(OSError):
+            for line in source:
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+        loop.call_soon_threadsafe(lines.put_nowait, b"")

@@ -1,0 +1,211 @@
+"""The proxy before servers that restart, turn calls away, run them as tasks, and show records in every way."""
+
+import base64
+import contextlib
+import json
+import os
+import sys
+
+import pytest
+
+from htsm.runtime.clock import SystemClock
+from tests.gate.shop import open_desk
+from tests.proxy.scripted import RawClient, Web, name_of, requests_in
+from tests.proxy.test_proxy import VARIABLES
+from tests.support import HTSM, eventually
+
+RULES = {
+    "types": {"ORDER": {"key": "order_id", "read": "self.user_id == principal"}},
+    "tools": {
+        "search": {"reads": True, "learn": {"$[*]": "ORDER"}},
+        "pay": {"approval": "args.amount > 100"},
+    },
+}
+MINE, BOBS = {"order_id": "W1", "user_id": "mia"}, {"order_id": "W7", "user_id": "bob", "card": "amex"}
+BOTH = json.dumps([MINE, BOBS])
+
+
+def text(words):
+    return {"content": [{"type": "text", "text": words}]}
+
+
+def tools(**amount):
+    pay = {
+        "name": "pay",
+        "inputSchema": {"type": "object", "properties": {"amount": {"type": "integer"} | amount}},
+    }
+    return {"tools": [pay, {"name": "search", "inputSchema": {"type": "object"}}]}
+
+
+class Stage:
+    def __init__(self, folder, stack):
+        self.folder, self._stack = folder, stack
+        self.desk = stack.enter_context(open_desk(folder / "desk", RULES, clock=SystemClock()))
+        self.script()
+
+    def script(self, answers=None):
+        script = {"tools/list": tools(), "pay": text("Paid.")} | (answers or {})
+        (self.folder / "script.json").write_text(json.dumps(script), encoding="utf-8")
+
+    def client(self, *upstream, options=("--principal", "mia"), lingers=0):
+        upstream = upstream or (
+            "--",
+            sys.executable,
+            "-m",
+            "tests.proxy.scripted",
+            str(self.folder),
+            str(lingers),
+        )
+        command = [HTSM, "proxy", "--home", str(self.desk.home), "--wait", "0", *options, *upstream]
+        return self._stack.enter_context(RawClient(command, VARIABLES))
+
+    def web(self, port=0):
+        web = Web(self.folder, port)
+        self._stack.callback(web.stop)
+        return web
+
+    def over_http(self):
+        web = self.web()
+        return web, self.client("--url", f"http://127.0.0.1:{web.server_port}/mcp")
+
+    def asked(self, name):
+        return [each for each in requests_in(self.folder) if name_of(each) == name]
+
+    def waiting(self):
+        return [row.kind for row in self.desk.pending().pending]
+
+
+@pytest.fixture
+def stage(tmp_path):
+    with contextlib.ExitStack() as stack:
+        yield Stage(tmp_path, stack)
+
+
+def test_a_program_that_stops_is_started_again_and_greeted_as_before(stage):
+    stage.script({"pay": [{"exit": True}, text("Paid.")]})
+    client = stage.client()
+    assert "nobody knows how it ended" in client.call("pay", amount=1)
+    assert "Paid." in client.call("pay", amount=2)
+    assert "Do not repeat it" in client.call("pay", amount=1)
+    first, second = stage.asked("initialize")
+    assert first["params"] == second["params"] and first["pid"] != second["pid"]
+    assert len(stage.asked("notifications/initialized")) == len(stage.asked("pay")) == 2
+
+
+def test_a_lost_session_is_opened_again_and_the_call_runs_once(stage):
+    web, client = stage.over_http()
+    client.call("pay", amount=1)
+    web.session = "second"
+    assert "Paid." in client.call("pay", amount=2)
+    assert len(stage.asked("pay")) == 2 and stage.waiting() == []
+
+
+def test_a_call_that_is_turned_away_names_the_status_and_keeps_its_approval(stage):
+    web, client = stage.over_http()
+    client.call("pay", amount=200)
+    stage.desk.approve(1)
+    for web.status in (401, 403, 404, 429):
+        assert f"HTTP {web.status}" in client.call("pay", amount=200)
+    web.stop()
+    assert "cannot be reached" in client.call("pay", amount=200)
+    web = stage.web(web.server_port)
+    assert "Paid." in client.call("pay", amount=200) and stage.waiting() == []
+    web.status = 502
+    assert "HTTP 502" in client.call("pay", amount=3) and stage.waiting() == ["outcome"]
+
+
+def test_no_call_runs_unchecked_when_the_tools_cannot_be_listed(stage):
+    stage.script({"tools/list": [{"error": {"code": -32603, "message": "busy"}}, tools(), tools(maximum=5)]})
+    client = stage.client()
+    assert "could not be listed: busy" in client.call("pay", amount=9)
+    assert "Paid." in client.call("pay", amount=9.0)
+    client.ask("tools/list")
+    assert "maximum of 5" in client.call("pay", amount=8)
+    assert [repr(each["params"]["arguments"]["amount"]) for each in stage.asked("pay")] == ["9"]
+
+
+def test_a_question_from_the_server_is_passed_on_and_needs_no_second_approval(stage):
+    question = {"resultType": "input_required", "inputRequests": {"r": {"method": "roots/list"}}}
+    stage.script({"pay": [question, text("Paid.")]})
+    client = stage.client()
+    client.call("pay", amount=200)
+    stage.desk.approve(1)
+    assert json.loads(client.call("pay", amount=200)) == question
+    assert "Paid." in client.call("pay", amount=200)
+    assert "approval" in client.call("pay", amount=200)
+
+
+def test_a_hidden_record_reaches_the_client_in_no_form(stage):
+    blob = base64.b64encode(BOTH.encode()).decode()
+    log = {"method": "notifications/message", "params": {"level": "info", "data": BOBS}}
+    keeps_mine = [
+        text(BOTH) | {"before": [log]},
+        {"content": [{"type": "text", "text": json.dumps(row)} for row in (BOBS, MINE)]},
+        {"content": [{"type": "resource", "resource": {"uri": "shop://o", "text": BOTH}}]},
+        text(BOTH) | {"structuredContent": {"rows": [MINE, BOBS], "count": 2}},
+        text("See below.") | {"_meta": {"rows": [MINE, BOBS]}},
+    ]
+    withheld = [
+        {"content": [{"type": "resource", "resource": {"uri": "shop://o", "blob": blob}}]},
+        text("Found 2 orders.") | {"structuredContent": {"result": [MINE, BOBS]}},
+        text(BOTH) | {"isError": True},
+        {"error": {"code": -32603, "message": "failed", "data": BOBS}},
+    ]
+    resources = [{"contents": [{"uri": "shop://o"} | form]} for form in ({"text": BOTH}, {"blob": blob})]
+    stage.script({"search": keeps_mine + withheld, "resources/read": resources})
+    client = stage.client()
+    assert ["W1" in client.call("search") for _ in keeps_mine + withheld] == [True] * 5 + [False] * 4
+    assert "W1" in str(client.ask("resources/read", uri="shop://o"))
+    assert "not available" in str(client.ask("resources/read", uri="shop://o"))
+    heard = json.dumps(client.heard)
+    assert not any(word in heard for word in ("amex", "W7", blob, '"count": 2'))
+
+
+TASK = {"taskId": "t1", "status": "working", "pollIntervalMs": 1}
+
+
+def test_a_tasks_result_is_judged_however_the_client_asks_for_it(stage):
+    done = TASK | {"status": "completed", "result": text(BOTH)}
+    told = {"method": "notifications/tasks", "params": done}
+    stage.script({"search": {"resultType": "task"} | TASK, "tasks/get": [TASK, done | {"before": [told]}]})
+    client = stage.client()
+    assert client.ask("tools/call", name="search")["taskId"] == "t1"
+    eventually(lambda: client.ask("tasks/get", taskId="t1")["status"] == "completed")
+    assert json.loads(client.ask("tasks/get", taskId="t1")["result"]["content"][0]["text"]) == [MINE]
+    assert "error" in client.ask("tasks/get", taskId="someone-elses")
+    assert "amex" not in json.dumps(client.heard)
+
+
+def test_a_write_that_is_asked_for_as_a_task_ends_when_the_task_does(stage):
+    lost = {"error": {"code": -32602, "message": "no such task"}}
+    stage.script(
+        {"pay": [{"task": TASK}, {"task": TASK | {"taskId": "t2"}}], "tasks/result": [text("Paid."), lost]}
+    )
+    client = stage.client()
+    for amount, id, words in ((1, "t1", "Paid."), (2, "t2", "nobody knows")):
+        assert (
+            client.ask("tools/call", name="pay", arguments={"amount": amount}, task={})["task"]["taskId"]
+            == id
+        )
+        assert words in str(client.ask("tasks/result", taskId=id))
+    assert stage.waiting() == ["outcome"]
+
+
+def test_a_principal_can_arrive_in_mid_conversation_and_then_stays(stage):
+    stage.script({"search": text(BOTH)})
+    client = stage.client(options=())
+    assert "W1" not in client.call("search")
+    assert "W1" in str(client.ask("tools/call", name="search", _meta={"htsm/principal": "mia"}))
+    assert "conversation with mia" in str(
+        client.ask("tools/call", name="search", _meta={"htsm/principal": "bob"})
+    )
+    assert "W1" in client.call("search") and "htsm/" not in str(stage.asked("search"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot ask a process to end")
+def test_a_proxy_that_is_stopped_stops_its_server(stage):
+    client = stage.client(lingers=60)
+    client.process.terminate()
+    assert client.process.wait(30) == 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(stage.asked("initialize")[0]["pid"], 0)
