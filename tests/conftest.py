@@ -3,12 +3,17 @@ import signal
 import pytest
 
 from htsm import FakeClock, Machine
-from tests.support import write_environment
+from tests.support import USUAL_CONFIG, write_environment
 
 
 @pytest.fixture(autouse=True)
 def no_ambient_machine(monkeypatch):
     monkeypatch.delenv("HTSM_HOME", raising=False)
+
+
+@pytest.fixture
+def nothing_hidden(monkeypatch):
+    monkeypatch.setitem(USUAL_CONFIG, "read", "all")
 
 
 @pytest.fixture

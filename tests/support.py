@@ -17,13 +17,16 @@ from htsm import parse
 
 HTSM = shutil.which("htsm", path=Path(sys.executable).parent)
 ROOT = Path(__file__).parent.parent
+USUAL_CONFIG = {"settle": 0}
+reads_all = pytest.mark.usefixtures("nothing_hidden")
+"""For a test in which strangers act on objects that are not their own."""
 _numbers = itertools.count()
 
 
 def write_environment(home, environment):
     """Mail settles at once unless the environment says otherwise."""
     home.mkdir(parents=True, exist_ok=True)
-    config = {"settle": 0} | environment.get("config", {})
+    config = USUAL_CONFIG | environment.get("config", {})
     text = json.dumps(environment | {"config": config})
     (home / "state-machine-environment.json").write_text(text, encoding="utf-8")
 

@@ -29,7 +29,7 @@ ENVIRONMENT = {
         "look": {"reads": True, "learn": {"$": "PARCEL"}},
         "ship": {"ids": {"$.id": "PARCEL"}, "approval": "args.to == 'abroad'"},
     },
-    "config": {"hold_ttl": "500d"},
+    "config": {"read": "all", "hold_ttl": "500d"},
 }
 NEWS = message(
     "ENVIRONMENT", 'UPDATE CUSTOMER#ann : mood = "cross"', narrative="Zoë rang\u2028twice.", id="news-1"

@@ -10,7 +10,7 @@ from htsm.api.actor import context_of
 from htsm.journal import export, replay
 from tests.admin import story
 from tests.journal.make_samples import SAMPLES
-from tests.support import htsm
+from tests.support import htsm, write_environment
 
 LINES = (SAMPLES / "export-1.jsonl").read_bytes().splitlines(keepends=True)
 
@@ -56,6 +56,7 @@ def test_export_and_import_mend_a_damaged_state(desk, tmp_path, clock):
     before = story.answers(desk)
     tamper(desk, "DELETE FROM holds")
     story.operate(desk.home, "export", "all.jsonl")
+    write_environment(tmp_path / "copy", story.ENVIRONMENT)
     story.operate(tmp_path / "copy", "import", "all.jsonl")
     with Machine.open(tmp_path / "copy", clock=clock) as copy:
         assert story.answers(copy) == before
@@ -64,6 +65,7 @@ def test_export_and_import_mend_a_damaged_state(desk, tmp_path, clock):
 @pytest.mark.parametrize("command", ["backup", "export"])
 def test_a_copy_imports_as_the_same_machine(desk, tmp_path, clock, command):
     story.operate(desk.home, command, "saved #1")
+    write_environment(tmp_path / "copy", story.ENVIRONMENT)
     assert story.operate(tmp_path / "copy", "import", "saved #1")["id"] == desk.id
     with Machine.open(tmp_path / "copy", clock=clock) as copy:
         assert story.exported(copy) == story.exported(desk)

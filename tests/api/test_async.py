@@ -19,7 +19,7 @@ from htsm import ArgumentError, AsyncActor, AsyncMachine, HtsmError, Machine, Us
 from htsm.api.actor import Actor, context_of
 from htsm.journal.journal import Journal
 from htsm.runtime import delivery
-from tests.support import drop, message, outgoing, write_environment
+from tests.support import drop, message, outgoing, reads_all, write_environment
 
 REQUEST = ContextVar("request", default=None)
 POOL = ContextVar("pool", default=None)
@@ -57,6 +57,7 @@ def test_it_has_the_same_methods_with_the_same_arguments(plain, awaitable):
 
 
 @in_a_loop
+@reads_all
 async def test_commands_answer_as_they_do_without_asyncio(home):
     desk = await asyncio.create_task(AsyncMachine.open(home))
     async with desk:

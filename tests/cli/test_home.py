@@ -1,6 +1,12 @@
+import io
 import json
 import os
+import signal
+import sys
 
+import pytest
+
+from htsm.cli import main
 from tests.support import htsm, write_environment
 
 
@@ -15,6 +21,7 @@ def machine(cwd, *options, **variables):
 def test_the_home_is_the_flag_else_the_files_folder_else_the_variable_else_the_nearest(tmp_path):
     for name in ("near", "file", "variable"):
         write_environment(tmp_path / name, {"id": f"MACHINE#{name}"})
+    write_environment(tmp_path / "flag #1 é", {})
     deep = tmp_path / "near" / "a" / "b"
     deep.mkdir(parents=True)
     variable = {"HTSM_HOME": str(tmp_path / "variable")}
@@ -45,3 +52,26 @@ def test_a_missing_environment_file_makes_no_machine(tmp_path):
     done = htsm("--env", "absent.json", "--exec", "list", cwd=tmp_path)
     assert (done.returncode, "absent.json" in done.stderr) == (1, True)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("way", ["--home", "HTSM_HOME", "--env", "--home with --env"])
+def test_a_mistyped_home_creates_no_machine(tmp_path, monkeypatch, capsys, way):
+    main(["init", str(tmp_path / "desk")])
+    monkeypatch.chdir(tmp_path)
+    options = {
+        "--home": ["--home", "dsek"],
+        "--env": ["--env", "dsek/state-machine-environment.json"],
+        "--home with --env": ["--home", "dsek", "--env", "desk/state-machine-environment.json"],
+    }.get(way, [])
+    if not options:
+        monkeypatch.setenv("HTSM_HOME", "dsek")
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    lines = "--exec status | --id MACHINE#a | serve | mcp | ui | proxy -- server | hook | verify | export | backup a.db"
+    for first, *rest in map(str.split, f"{lines} | prune --before 1d | fork twin | doctor".split("|")):
+        monkeypatch.setattr(
+            sys, "stdin", io.TextIOWrapper(io.BytesIO(b'{"hook_event_name": "SessionStart"}'))
+        )
+        assert main([*options, first, *rest]) == 1, first
+        said = capsys.readouterr().err
+        assert "dsek" in said and "htsm init" in said, first
+        assert [path.name for path in tmp_path.iterdir()] == ["desk"], first

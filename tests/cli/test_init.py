@@ -87,4 +87,4 @@ def test_an_example_is_refused_where_other_rules_already_stand(tmp_path):
 @pytest.mark.parametrize("where", [[], ["--home", "dsek"]])
 def test_a_machine_made_by_mistake_points_to_the_one_that_was_meant(tmp_path, where):
     htsm("init", "desk", cwd=tmp_path)
-    assert f"machine in {tmp_path / 'desk'}" in htsm(*where, "--exec", "pending", cwd=tmp_path).stderr
+    assert str(tmp_path / "desk") in htsm(*where, "--exec", "pending", cwd=tmp_path).stderr

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import ROOT, drop, receive
+from tests.support import ROOT, drop, reads_all, receive
 from tests.web.desk import ask_for_refund, environment, fill, spoil, wait_to_continue
 
 RUN = {"on": "RUN", "to": "DONE", "approval": True}
@@ -35,6 +35,7 @@ def test_an_approval_shows_every_value_as_it_would_be_stored_and_what_changes(ma
     ]
 
 
+@reads_all
 def test_each_action_of_held_mail_has_a_table_and_no_id_is_made_up(make_machine):
     desk = make_machine(
         {"types": {"JOB": {"initial": "OPEN", "transitions": [RUN]}}, "inventory": {"BOX#a": {}}}

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.support import outgoing, receive
+from tests.support import outgoing, reads_all, receive
 
 BANK = {"to": "BANK#b", "action": "PAY"}
 
@@ -155,6 +155,7 @@ def test_the_operator_is_asked_before_following_a_models_handle(make_machine):
     assert desk.status(id).fields["status"] == "DONE"
 
 
+@reads_all
 def test_the_approver_is_shown_every_value_in_full(make_machine):
     rule = {"on": "GO", "approval": True, "send": [BANK | {"narrative": "{action.narrative}"}]}
     desk = make_machine(kind(rule))
@@ -182,6 +183,7 @@ def test_a_repeated_request_is_one_approval_and_a_reworded_one_is_marked(make_ma
     assert [(row.n, "repeats" in row.text) for row in desk.pending().pending] == [(other.n, False)]
 
 
+@reads_all
 def test_a_reworded_request_says_which_it_repeats(make_machine):
     desk = make_machine(kind({"on": "GO", "approval": True}))
     id = desk.mint("THE_BUY").id

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import outgoing, receive
+from tests.support import outgoing, reads_all, receive
 
 ANN, BOB, EVE = "CUSTOMER#ann", "CUSTOMER#bob", "CUSTOMER#eve"
 OWN = {"config": {"read": "own"}}
@@ -73,6 +73,7 @@ def test_word_about_the_operators_held_work_stays_out_of_a_customers_inbox(make_
         {"types": {"BUY": on_go(send=[{"to": "VENDOR#a", "action": "PAY"}])}},
     ],
 )
+@reads_all
 def test_a_stranger_cannot_own_a_recipient_that_the_environment_provides_for(make_machine, environment):
     desk = make_machine(environment)
     assert "cannot own" in receive(desk, EVE, narrative="Hello.", owns="[VENDOR#a]").text
@@ -105,6 +106,7 @@ def test_the_operators_route_and_bind_do_not_follow_a_models_handle(make_machine
     assert (refused.outcome, EVE in refused.text) == ("refused", True)
 
 
+@reads_all
 def test_the_approver_is_shown_every_action_of_a_message(make_machine):
     desk = make_machine({"types": {"BUY": on_go(approval=True)}, "inventory": {"BUY#1": {}, "NOTE#1": {}}})
     receive(desk, ANN, "GO BUY#1", *(f"UPDATE NOTE#1 : a = {value}" for value in (1, 2, 987654)))
@@ -130,6 +132,7 @@ def test_an_untrusted_machines_claim_does_not_divert_mail_from_its_own_route(mak
     assert [sent.to for sent in outgoing(desk, "vendors")] == ["VENDOR#a"]
 
 
+@reads_all
 def test_a_senders_mistyped_id_does_not_act_on_an_object_minted_days_later(make_machine, clock):
     desk = make_machine({"config": {"trusted": ["WEB"]}, "types": {"ORDER": on_go()}})
     receive(desk, ANN, "GO ORDER#9")

@@ -18,8 +18,9 @@ def listed(desk, thread=ANN):
     return sorted(row.id for row in desk.acting("model", thread).list().objects)
 
 
-def test_by_default_and_in_main_everything_is_seen(make_machine):
-    assert listed(make_machine(OWN | {"config": {}}, "all")) == ["CARD#ann", "CARD#bob"]
+def test_everything_is_seen_only_in_main_or_by_choice(make_machine):
+    assert listed(make_machine(OWN | {"config": {}}, "default")) == []
+    assert listed(make_machine(OWN | {"config": {"read": "all"}}, "all")) == ["CARD#ann", "CARD#bob"]
     assert listed(make_machine(OWN), "main") == ["CARD#ann", "CARD#bob"]
 
 

@@ -11,7 +11,17 @@ import pytest
 from htsm import Machine
 from tests.driver.desk import DESK, desk, new_ticket, opinion, plan, step, titles
 from tests.driver.server import Raw
-from tests.support import HTSM, drop, eventually, htsm, message, missing, outgoing, write_environment
+from tests.support import (
+    HTSM,
+    drop,
+    eventually,
+    htsm,
+    message,
+    missing,
+    outgoing,
+    reads_all,
+    write_environment,
+)
 
 
 def test_ask_shows_its_steps_and_journals_no_key(tmp_path, server):
@@ -35,7 +45,7 @@ def test_ask_shows_its_steps_and_journals_no_key(tmp_path, server):
 
 
 def test_without_an_address_ask_says_how_to_give_one(tmp_path):
-    done = htsm("--home", tmp_path, "--exec", "/ask Hello", cwd=tmp_path)
+    done = htsm("--exec", "/ask Hello", cwd=tmp_path)
     assert (done.returncode, "--model-url" in done.stderr) == (1, True)
 
 
@@ -45,6 +55,7 @@ def test_without_the_extra_the_package_imports_and_a_driver_says_what_to_install
     assert "HtsmError: This needs the model extra" in done.stderr
 
 
+@reads_all
 def test_serve_killed_in_the_middle_of_a_turn_repeats_no_step(tmp_path, server):
     def serve():
         return subprocess.Popen([HTSM, "serve", "--quiet", "--model-url", server.url], cwd=tmp_path)

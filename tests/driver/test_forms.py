@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.driver.desk import opinion, plan, step
-from tests.support import ROOT, receive
+from tests.support import ROOT, reads_all, receive
 
 REFUND_DESK = json.loads((ROOT / "examples/refund-desk/state-machine-environment.json").read_bytes())
 ANN = "CUSTOMER#ann"
@@ -164,6 +164,7 @@ def test_a_customer_can_withdraw_their_refund_but_not_by_naming_another_order(de
     assert "is withdrawn" in write(desk, "It turned up, so withdraw my refund.", *script)
 
 
+@reads_all
 def test_one_template_is_used_only_where_it_is_true_and_a_stranger_is_read_no_values(make_machine, write):
     rules = [
         {"on": "SUBMIT", "from": "DRAFT", "to": "BOOKED", "if": "self.people <= 8"},

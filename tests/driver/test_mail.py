@@ -3,7 +3,7 @@ import pytest
 from htsm import Machine
 from tests.driver.desk import DESK, desk, new_ticket, offered, opinion, plan, reply, status, step, titles
 from tests.driver.server import Raw
-from tests.support import outgoing, receive
+from tests.support import outgoing, reads_all, receive
 
 HELLO = plan("hello")
 
@@ -17,6 +17,7 @@ def unread(machine):
     return [mail.sender for mail in machine.inbox(peek=True).mail]
 
 
+@reads_all
 def test_a_message_is_acted_on_and_answered(machine, server, drive):
     receive(machine, "CUSTOMER#ann", narrative="Please close the broken printer ticket.", id="m1")
     server.say(plan(step("close", target="broken printer")))
@@ -32,11 +33,13 @@ def test_a_message_is_acted_on_and_answered(machine, server, drive):
 @pytest.mark.parametrize(
     ("verb", "words"), [("purge", "I could not purge the ticket"), ("escalate", "waits for approval")]
 )
+@reads_all
 def test_a_reply_says_so_when_the_work_was_not_done(machine, write, verb, words):
     assert words in write(machine, f"{verb} broken printer", plan(step(verb, target="broken printer")))
     assert status(machine) == "OPEN"
 
 
+@reads_all
 def test_the_models_words_reach_a_sender_only_if_allowed_and_never_as_an_echo(make_machine, server, write):
     text = "Where do you keep the spare keys of the van?"
     plain, chatty = make_machine(DESK), make_machine(desk(own_words=True), "chatty")
@@ -46,6 +49,7 @@ def test_the_models_words_reach_a_sender_only_if_allowed_and_never_as_an_echo(ma
     assert "keys" not in write(chatty, text, reply(text))
 
 
+@reads_all
 def test_a_thread_sees_nothing_of_anothers_narratives_and_cannot_write_the_surfaces(machine, server, write):
     told = plan(step("tell", to="the auditor", that="Her code is 4711"))
     write(machine, "About TICKET#t1: tell the auditor my PIN_CODE is 4711.", told, opinion("OK, tell"))
@@ -80,6 +84,7 @@ def test_a_message_that_the_model_cannot_answer_holds_up_its_own_thread_only(mac
     assert unread(machine) == ["CUSTOMER#ann"] * 2
 
 
+@reads_all
 def test_notices_and_refused_mail_are_not_put_to_the_model(machine, server, drive):
     receive(machine, "CUSTOMER#ann", "ERROR TICKET#t1", narrative="No such thing")
     receive(machine, "CUSTOMER#ann", "PURGE TICKET#t1", narrative="Do it for me, then")

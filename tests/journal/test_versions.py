@@ -79,8 +79,7 @@ def test_the_sample_of_each_version_opens_and_carries_on(tmp_path, load, version
 def test_the_stored_journal_exports_as_the_stored_export(tmp_path):
     from_journal(tmp_path, schema.VERSION)
     stored = parsed((SAMPLES / f"export-{export.VERSION}.jsonl").read_bytes())
-    with Machine.open(tmp_path) as desk:
-        assert contains(parsed(story.exported(desk)), stored)
+    assert contains(parsed(htsm("export", cwd=tmp_path).stdout.encode()), stored)
 
 
 def test_the_sample_has_every_kind_of_fact_and_input():

@@ -10,7 +10,7 @@ import pytest
 from htsm import Machine
 from htsm.runtime.discovery import Survey
 from tests.mesh.support import A, B, C, machine, mail, once, texts, waiting
-from tests.support import drop, eventually, htsm, kept_from_others, message, write_environment
+from tests.support import drop, eventually, htsm, kept_from_others, message, reads_all, write_environment
 
 RING = {"after": "300ms", "from": "SET", "to": "RUNG", "send": [{"to": B, "narrative": "Ring."}]}
 TIMED = {"initial": "SET", "transitions": [RING]}
@@ -114,6 +114,7 @@ def test_a_machine_without_an_id_gets_a_long_one_and_is_answered(root):
         assert (len(new.id), mail(new)[-1].sender) == (len("MACHINE#") + 10, B)
 
 
+@reads_all
 def test_a_seeded_object_is_reached_without_having_heard_from_its_owner(root, add):
     a, b = add("a", A), add("b", B, inventory={"LEDGER#main": {}})
     a.route("LEDGER#main")

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.mesh.support import A, B, C, mail, waiting
+from tests.support import reads_all
 
 TASK = {
     "fields": {"title": "string", "hours": "number"},
@@ -108,6 +109,7 @@ def test_a_models_mail_gains_no_trust_from_its_machine(world, pair):
     assert a.status(task).fields["status"] == "CANCELLED"
 
 
+@reads_all
 def test_a_models_mail_gains_no_trust_by_being_forwarded(world):
     a = world.add(world.left, A, types={"TASK": TASK}, inventory={"TASK#t": {}}, config={"trusted": [B]})
     forward = {"on": "RELAY", "send": [{"to": A, "action": "CANCEL TASK#t"}]}
@@ -123,6 +125,7 @@ def test_a_models_mail_gains_no_trust_by_being_forwarded(world):
     assert a.status("TASK#t").fields["status"] == "CANCELLED"
 
 
+@reads_all
 def test_a_second_claim_to_own_an_id_is_refused_and_mail_keeps_to_the_first(world):
     seeded = {"inventory": {"TASK#t": {}}}
     a, c = world.add(world.left, A, **seeded), world.add(world.left, C, **seeded)

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from htsm.recordings import listing
 from htsm.recordings.naming import kind_for, only_reads
 from tests.recordings.test_replay import lines, openai
 from tests.support import ROOT, htsm
@@ -36,11 +37,12 @@ def test_a_draft_finds_the_ids_and_where_they_come_from(tmp_path):
     assert draft["types"] == {"AGENT": {"key": "agentId"}, "TICKET": {"key": "id"}}
     assert draft["tools"] == {
         "assignTicket": {"ids": {"$.agentId": "AGENT", "$.ticketId": "TICKET"}},
-        "createNote": {},
+        "createNote": {"approval": True},
         "findAgent": {"reads": True, "learn": {"$": "AGENT"}},
         "listTickets": {"reads": True, "learn": {"$.tickets[*]": "TICKET"}},
     }
-    assert [row["pointers"] for row in verdicts if row["outcome"] != "done"] == [["agent-0x"]]
+    assert [row["pointers"] for row in verdicts if row["outcome"] == "refused"] == [["agent-0x"]]
+    assert {row["tool"] for row in verdicts if row["outcome"] == "held"} == {"createNote"}
     assert "requestId of createNote (0 of 9)" in htsm("draft", "log", cwd=tmp_path).stderr
 
 
@@ -63,12 +65,45 @@ def test_an_unedited_draft_refuses_the_airlines_invented_ids_and_little_else(tmp
 
 
 def test_any_doubt_makes_a_tool_a_write():
-    assert all(map(only_reads, ["get_order", "listTickets", "jira_search_issues"]))
-    assert not any(
-        map(
-            only_reads, ["get_or_create_user", "order_status", "read_and_delete", "query", "", "find_replace"]
-        )
-    )
+    assert all(only_reads(name, "jira") for name in ("get_order", "listTickets", "jira_search_issues"))
+    writes = """get_or_create_user order_status read_and_delete query find_replace log_payment count_vote get_refund
+        shred_list_items show_banner list_for_sale fetch_url get_next_number search_then_ban"""
+    assert [name for name in ("", *writes.split()) if only_reads(name, "jira")] == []
+
+
+def test_a_recorded_write_needs_approval_if_it_destroys_can_do_without_ids_or_passes_for_a_read(tmp_path):
+    def conversation(n):
+        ticket = {"ticketId": f"t-{n}0"}
+        calls = [("listTickets", {}, json.dumps([ticket])), ("getCoffee", {}, "Ordered.")]
+        calls += [(name, ticket, "Fine") for name in ("deleteTicket", "closeTicket", "snoozeTicket")]
+        return {"messages": openai([*calls, ("snoozeTicket", {}, "Fine")])}
+
+    (tmp_path / "log").write_text(lines(*map(conversation, range(3))), encoding="utf-8")
+    tools = drafted_and_replayed(tmp_path, "log")[0]["tools"]
+    assert [name for name in tools if tools[name].get("approval")] == [
+        "deleteTicket",
+        "getCoffee",
+        "snoozeTicket",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "about", "required", "entry"),
+    [
+        ("get_page", {}, True, "reads"),
+        ("peek", {"annotations": {"readOnlyHint": True}}, True, "reads"),
+        ("star_page", {}, True, "ids"),
+        ("star_page", {}, False, "approval"),
+        ("star_page", {"annotations": {"destructiveHint": True}}, True, "approval"),
+        ("get_page", {"annotations": {"destructiveHint": True}}, True, "approval"),
+        ("get_page", {"description": "Returns a page and deletes it."}, False, "approval"),
+        ("wipe_page", {"annotations": {"readOnlyHint": True}}, True, "approval"),
+    ],
+)
+def test_a_listed_tool_runs_unasked_only_if_it_reads_or_must_name_an_object(name, about, required, entry):
+    schema = {"properties": {"page_id": {"type": "string"}}, "required": ["page_id"] * required}
+    drafted = listing.environment([{"name": name, "inputSchema": schema, **about}])["tools"][name]
+    assert next(key for key in ("approval", "reads", "ids") if key in drafted) == entry
 
 
 @pytest.mark.parametrize(

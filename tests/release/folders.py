@@ -28,6 +28,15 @@ def unpack(release, name, folder):
     return folder / "desk"
 
 
+def keep_old_defaults(home):
+    """The changelog's steps for a machine that is to go on as it did."""
+    file = home / "state-machine-environment.json"
+    environment = json.loads(file.read_bytes().decode("cp1252"))
+    environment["config"] |= {"read": "all", "hold_grace": "1m"}
+    file.write_text(json.dumps(environment), encoding="utf-8")
+    return home
+
+
 def reopen(home, clock=None):
     return Machine.open(home, clock=clock or FakeClock(START + 2 * 3600))
 

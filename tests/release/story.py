@@ -38,6 +38,7 @@ ENVIRONMENT = {
         {"on": "BREAK", "kind": "CUSTOMER", "if": "1 / 0 > 1", "do": [{"action": "MINT NEW_TASK"}]}
     ],
     "config": {
+        "read": "all",
         "hold_ttl": "500d",
         "concept_ttl": "30d",
         "id_length": 12,

@@ -6,7 +6,15 @@ import pytest
 
 from htsm import FakeClock
 from tests.release import story
-from tests.release.folders import answer, assert_verifies, reopen, restore, stored_part, unpack
+from tests.release.folders import (
+    answer,
+    assert_verifies,
+    keep_old_defaults,
+    reopen,
+    restore,
+    stored_part,
+    unpack,
+)
 from tests.release.recordings import HERE, RELEASES, load, lost
 from tests.release.scripted_model import driving, step
 from tests.support import drop, htsm, message, outgoing
@@ -30,7 +38,7 @@ def clock():
 @pytest.fixture
 def desk(release, tmp_path, clock):
     """The stored machine. Whatever a test does to it, it must still agree with its replay."""
-    with reopen(unpack(release, "history", tmp_path), clock) as machine:
+    with reopen(keep_old_defaults(unpack(release, "history", tmp_path)), clock) as machine:
         yield machine
     assert_verifies(machine.home)
 
@@ -38,6 +46,9 @@ def desk(release, tmp_path, clock):
 def assert_shows(home, recorded):
     with reopen(home) as machine:
         today = json.loads(json.dumps({line: answer(machine, line) for line in recorded}))
+    # Where the environment file is silent, today's defaults apply.
+    for key in ("read", "hold_grace"):
+        recorded["env"]["config"].pop(key, None)
     assert lost(stored_part(recorded), stored_part(today)) == []
 
 
@@ -73,6 +84,17 @@ def test_a_stored_journal_exports_all_that_it_exported(release, name, tmp_path):
     stored = (tmp_path / "export.jsonl").read_text(encoding="utf-8").split("\n")
     entries = [[json.loads(line) for line in lines[1 : len(stored) - 2]] for lines in (stored, today)]
     assert lost(*entries) == []
+
+
+@pytest.mark.parametrize("has_file", [True, False])
+def test_a_stored_machine_takes_todays_defaults_unless_it_has_lost_its_file(release, tmp_path, has_file):
+    home = unpack(release, "history", tmp_path)
+    if not has_file:
+        (home / "state-machine-environment.json").unlink()
+    with reopen(home) as desk:
+        assert "REFUND" in desk.env().types
+        assert not has_file or desk.env().config["read"] == "own"
+        assert bool(waiting(desk, "environment")) != has_file
 
 
 def test_work_held_for_a_name_is_released(desk):

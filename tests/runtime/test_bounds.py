@@ -16,7 +16,7 @@ from htsm.journal import database
 from htsm.os_compat import locks
 from htsm.runtime import intake, runtime
 from tests.admin import story
-from tests.support import drop, eventually, message, outgoing, receive, write_environment
+from tests.support import drop, eventually, message, outgoing, reads_all, receive, write_environment
 
 CRASHING = """
 import os, sys
@@ -53,6 +53,7 @@ def test_a_batch_of_mail_ends_when_it_has_produced_enough(make_machine, monkeypa
     assert [sent.reply_to for sent in outgoing(desk)] == [f"q{n}" for n in range(20)]
 
 
+@reads_all
 def test_a_strangers_large_answers_are_rationed(make_machine, clock):
     desk = make_machine({"inventory": {"NOTE#n": {"text": "x" * 1_000_000}, "NOTE#small": {}}})
     for target in [*["NOTE#n"] * 18, "NOTE#small"]:
@@ -66,6 +67,7 @@ def test_a_strangers_large_answers_are_rationed(make_machine, clock):
 
 
 @pytest.mark.parametrize("multiplier", ["send", "do", "handler", "approval"])
+@reads_all
 def test_one_message_that_would_produce_a_gibibyte_is_refused_whole(make_machine, multiplier):
     echo = {"to": "LOG#l", "narrative": "{self.text}"}
     go = {
@@ -202,6 +204,7 @@ def test_a_journal_whose_disk_cannot_be_written_is_read_from_a_copy_until_it_can
 @pytest.mark.parametrize(
     "action", ["QUERY ROW#{}", "UPDATE ROW#{} : a = 1", "UPDATE CUSTOMER#eve : a = ROW#{}"]
 )
+@reads_all
 def test_a_short_message_cannot_make_the_machine_read_every_wide_object(make_machine, monkeypatch, action):
     desk = make_machine({"inventory": {f"ROW#{n}": {f"f{i}": 1 for i in range(1000)} for n in range(30)}})
     monkeypatch.setattr(draft, "MOST_PRODUCED", 1 << 20)

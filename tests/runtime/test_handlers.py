@@ -6,7 +6,7 @@ import pytest
 
 from htsm import HtsmError
 from tests.core.refunds import DESK, refund
-from tests.support import eventually, receive
+from tests.support import eventually, reads_all, receive
 
 
 def test_a_handler_runs_after_the_commit_and_may_use_the_machine(make_machine):
@@ -135,6 +135,7 @@ def test_a_handler_can_stop_serving(make_machine):
 
 
 @pytest.mark.parametrize("wanted", [{"verb": "APPROVE"}, {"kind": "REFUND"}, {"state": "APPROVED"}])
+@reads_all
 def test_only_a_real_transition_sets_off_a_handler_for_it(make_machine, wanted):
     desk, seen = make_machine(DESK), []
     desk.on(**wanted, name="pay")(seen.append)

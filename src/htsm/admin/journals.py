@@ -26,7 +26,8 @@ def _has_journal(folder: Path) -> bool:
 def opened(home: Home) -> Iterator[Journal]:
     if not _has_journal(home.folder):
         raise HtsmError(
-            f"There is no journal in {home.folder}. Name the machine with --home DIR.", "no_journal"
+            f"There is no journal in {home.folder}. Name the machine with --home DIR, or make one with htsm init.",
+            "no_journal",
         )
     with contextlib.closing(Journal(home.folder / FOLDER)) as journal:
         yield journal

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from htsm.cli import output
-from htsm.cli.arguments import add_home
+from htsm.cli.arguments import add_home, require_named_machine
 from htsm.cli.project import layout_of
 from htsm.continuity import git, git_setup
 from htsm.continuity.evidence import EvidenceFile
@@ -30,6 +30,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    require_named_machine(arguments)
     home = find_home(arguments.home, arguments.env)
     if not (arguments.env or is_machine(home.folder)):
         raise HtsmError(

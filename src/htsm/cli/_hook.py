@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 
 from htsm.api.machine import Machine
 from htsm.cli import output
-from htsm.cli.arguments import add_home
+from htsm.cli.arguments import add_home, require_named_machine
 from htsm.cli.project import project_home
 from htsm.errors import HtsmError
 from htsm.hooks import events, quick
@@ -32,6 +32,7 @@ def run(arguments: Namespace) -> int:
         raise HtsmError(
             f"Standard input is not a hook event ({error}). Give JSON such as {example}.", "bad_event"
         ) from None
+    require_named_machine(arguments)
     home = project_home(arguments, event.starts())
     said = quick.answer(
         event, str(home) if arguments.env or is_machine(home) else None, arguments.allow_checks

@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
     id, head, unfinished = restored.id, restored.head, restored.unfinished
     text = f"Imported {id} up to entry {head} into {home.folder}."
     if not home.environment.exists():
-        text += f" Its environment is in force; copy its {home.environment.name} here to go on editing it."
+        text += f" Its rules are in force, and /pending asks for its {home.environment.name}: copy that here."
     if warnings := [f"  {n} {_REPEATS[what]}" for what, n in unfinished.items() if n]:
         lead = "If the machine ran on after this copy was made, it may already have finished what waits here:"
         text = "\n".join([text, lead, *warnings])

@@ -8,7 +8,6 @@ from argparse import ArgumentParser, Namespace
 from htsm.api import extras
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_session, open_machine
-from htsm.cli.project import project_home
 from htsm.errors import UsageError
 
 _TOOL_SETS = ("all", "continuity")
@@ -29,13 +28,12 @@ def run(arguments: Namespace) -> int:
     tools = arguments.tools or os.environ.get("HTSM_TOOLS") or "all"
     if tools not in _TOOL_SETS:
         raise UsageError(f"HTSM_TOOLS is {tools!r}. Set it to {' or '.join(_TOOL_SETS)}.")
-    arguments.home = project_home(arguments)
     if sys.stdin.isatty():
         output.note(
             "This speaks MCP on standard input, for a coding agent: see htsm init --agent. Ctrl-C leaves."
         )
     # The SDK reads on a thread that nothing can interrupt, and a machine loses nothing by being killed.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with open_machine(arguments) as machine:
+    with open_machine(arguments, in_project=True) as machine:
         serve(machine, output.note, arguments.session, only_continuity=tools != "all")
     return 0

@@ -8,7 +8,6 @@ from argparse import ArgumentParser, Namespace
 from htsm.api.actor import context_of
 from htsm.cli import output
 from htsm.cli.arguments import add_machine, open_machine
-from htsm.cli.project import project_home
 from htsm.cli.upstream import add_upstream, upstream_of
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
@@ -36,11 +35,10 @@ def run(arguments: Namespace) -> int:
         raise UsageError(f"--wait {error}.") from None
     from htsm.proxy.relay import serve
 
-    arguments.home = project_home(arguments)
     thread = arguments.thread or f"mcp-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
     if sys.stdin.isatty():
         output.note("This speaks MCP on standard input: give this command to an MCP client. Ctrl-C leaves.")
-    with open_machine(arguments) as machine:
+    with open_machine(arguments, in_project=True) as machine:
         serve(
             Conversation(context_of(machine).runtime, thread, arguments.principal),
             upstream,

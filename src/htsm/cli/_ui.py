@@ -31,7 +31,7 @@ def _find_mesh(arguments: Namespace) -> "Survey | None":
     from htsm.runtime.home import find_home, is_machine
 
     folder = find_home(arguments.home, arguments.env).folder
-    if not arguments.folder and (arguments.env or is_machine(folder) or not folder.exists()):
+    if not folder.exists() or (not arguments.folder and (arguments.env or is_machine(folder))):
         return None
     survey = Survey(folder)
     # An empty folder that was named may be a mesh that is still to be filled.

@@ -1,6 +1,7 @@
 """Reading the command line, and opening the machine that it names."""
 
 import itertools
+import os
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from importlib import import_module
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 from htsm import __version__
 from htsm.cli import output
 from htsm.cli.subcommands import SUBCOMMANDS
-from htsm.errors import UsageError
+from htsm.errors import HtsmError, UsageError
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -117,7 +118,7 @@ def _machine_nearby(home: "Path") -> "Path | None":
     from htsm.text import nearest
 
     try:
-        below = [path for path in itertools.islice(home.iterdir(), 200) if is_machine(path)]
+        below = [path for path in itertools.islice(home.glob("*"), 200) if is_machine(path)]
         beside = [
             path for path in itertools.islice(home.parent.iterdir(), 200) if path != home and is_machine(path)
         ]
@@ -130,12 +131,41 @@ def _machine_nearby(home: "Path") -> "Path | None":
     return min(below, default=home.parent / like if like else None)
 
 
-def open_machine(arguments: Namespace) -> "Machine":
+def require_named_machine(arguments: Namespace) -> None:
+    """A folder that is named must be a machine already. A new one in a mistyped folder would have no history."""
+    from htsm.runtime.home import find_home, is_machine
+
+    if arguments.home == "":
+        raise UsageError("--home is empty. Name the machine's folder.")
+    source = "--home" if arguments.home else "$HTSM_HOME"
+    if arguments.home or (os.environ.get("HTSM_HOME") and not arguments.env):
+        home = find_home(arguments.home, arguments.env)
+        holds_file = arguments.env and home.environment.resolve().parent == home.folder
+        if not (holds_file or is_machine(home.folder)):
+            import shlex
+
+            other = _machine_nearby(home.folder)
+            hint = f"Did you mean {other}?" if other else "Check the path."
+            raise HtsmError(
+                f"There is no machine in {home.folder}, which {source} names. {hint} "
+                f"To make one there, run: htsm init {shlex.quote(str(home.folder))}",
+                "no_machine",
+            )
+
+
+def open_machine(arguments: Namespace, in_project: bool = False) -> "Machine":
+    """`in_project` looks for it as a coding agent's commands do."""
     from htsm.api.actor import context_of
     from htsm.api.machine import Machine
     from htsm.runtime.home import PRIVATE
 
-    machine = Machine.open(arguments.home, env=arguments.env, id=arguments.id)
+    require_named_machine(arguments)
+    home = arguments.home
+    if in_project:
+        from htsm.cli.project import project_home
+
+        home = project_home(arguments)
+    machine = Machine.open(home, env=arguments.env, id=arguments.id)
     runtime = context_of(machine).runtime
     if runtime.created:
         output.note(f"Created {machine.id} in {machine.home}")

@@ -6,6 +6,7 @@ An announcement is a step of its own in the thread `main`, so that no confined r
 from collections.abc import Iterator
 
 from htsm.core import effects
+from htsm.core.configuring import NOT_IN_FORCE
 from htsm.core.draft import Draft
 from htsm.core.facts import EffectPostponed, EffectQueued, RegisterSet, WorkHeld
 from htsm.core.inputs import MAIN, AddEntry, Announce, Arrive, Input
@@ -13,7 +14,7 @@ from htsm.core.mail.sending import post
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.phases import READY
 from htsm.core.records import Effect, Event
-from htsm.core.registers import HANDLERS, PHASE
+from htsm.core.registers import BROKEN_FILE, HANDLERS, PHASE, BrokenFile
 from htsm.core.sessions import SESSION_PHASES
 from htsm.text import brief, listed
 from htsm.wire.message import Action
@@ -57,6 +58,9 @@ def _newly_waiting(draft: Draft, input: Input, outcome: Outcome) -> Iterator[Ann
                     )
             elif effect.handler not in _handlers(draft):
                 yield Announce("handler", effects.describe(effect), fact.n, effect.event.thread)
+        elif type(fact) is RegisterSet and fact.key == BROKEN_FILE.key:
+            if fact.value and not draft.view.get(BROKEN_FILE):
+                yield Announce("environment", NOT_IN_FORCE, BrokenFile(*fact.value).n)
         elif type(fact) is RegisterSet and fact.value == READY:
             session = fact.key.removeprefix(SESSION_PHASES.prefix) if fact.key in SESSION_PHASES else None
             register = SESSION_PHASES(session) if session else PHASE
@@ -69,7 +73,7 @@ def _newly_waiting(draft: Draft, input: Input, outcome: Outcome) -> Iterator[Ann
 
 def announce(draft: Draft, input: Announce) -> Outcome:
     n, identity = input.n, draft.view.identity
-    if n and not (draft.view.hold(n) or draft.view.failed_effect(n)):
+    if n and input.kind != "environment" and not (draft.view.hold(n) or draft.view.failed_effect(n)):
         return NOTHING
     fields = {"n": n, "kind": input.kind, "thread": input.thread, "summary": input.summary}
     told = _handlers(draft)

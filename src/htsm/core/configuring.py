@@ -3,14 +3,28 @@
 import math
 
 from htsm.core.draft import Draft
-from htsm.core.inputs import MAIN, Configure
+from htsm.core.facts import RegisterSet
+from htsm.core.inputs import MAIN, AddEntry, Configure
 from htsm.core.outcome import Outcome
-from htsm.core.registers import ENVIRONMENT, ENVIRONMENT_FINGERPRINT, FILES_ARE_UNICODE, IDENTITY
+from htsm.core.registers import (
+    BROKEN_FILE,
+    ENVIRONMENT,
+    ENVIRONMENT_FINGERPRINT,
+    FILES_ARE_UNICODE,
+    HOLD_ENDINGS,
+    IDENTITY,
+    LAST_PENDING_NUMBER,
+    BrokenFile,
+    RegisterValues,
+)
 from htsm.core.rules import lifecycle, timers
 from htsm.core.rules.transitions import is_stranded, state_of
+from htsm.core.view import View
 from htsm.environment.definition import Environment
 from htsm.text import listed
 from htsm.wire.ids import kind_of
+
+NOT_IN_FORCE = "The environment file is not in force"
 
 
 def configure(draft: Draft, input: Configure) -> Outcome:
@@ -23,6 +37,7 @@ def configure(draft: Draft, input: Configure) -> Outcome:
         draft.set_register(FILES_ARE_UNICODE, True)
         draft.introduce(input.id, "self", "this machine")
     draft.facts += [ENVIRONMENT.fact(new), ENVIRONMENT_FINGERPRINT.fact(input.source)]
+    draft.facts += [RegisterSet(key, value) for key, value in _mended(draft.view).items()]
     warnings = _reconcile(draft, old, new) + _seed(draft, old, new)
     for id in new.routes:
         if "*" not in id and not draft.object(id):
@@ -31,6 +46,28 @@ def configure(draft: Draft, input: Configure) -> Outcome:
         draft.tell(MAIN, " ".join(warnings))
     text = f"Created {input.id}." if created else "The environment changed."
     return Outcome("done", " ".join([text, *warnings]), "attention" if warnings else None, input.id)
+
+
+def note_broken_file(view: View, cause: str, now: float) -> AddEntry | None:
+    """The entry that says why the file is not in force, or without a cause that it is. None if that is no news."""
+    known = view.get(BROKEN_FILE)
+    if cause == (known.cause if known else ""):
+        return None
+    if not cause:
+        return AddEntry("configure", "The environment file is as it was before it broke.", _mended(view))
+    last = view.get(LAST_PENDING_NUMBER) or 0
+    broken = BrokenFile(known.n, known.at, cause) if known else BrokenFile(last + 1, now, cause)
+    registers = BROKEN_FILE.to(broken) | LAST_PENDING_NUMBER.to(max(last, broken.n))
+    return AddEntry("environment", explain_broken_file(cause), registers, outcome="failed")
+
+
+def explain_broken_file(cause: str) -> str:
+    return f"{NOT_IN_FORCE}. The last good rules apply until you mend it.\n{cause}"
+
+
+def _mended(view: View) -> RegisterValues:
+    known = view.get(BROKEN_FILE)
+    return BROKEN_FILE.to(None) | HOLD_ENDINGS(known.n).to("the environment file was mended") if known else {}
 
 
 def _seed(draft: Draft, old: Environment, new: Environment) -> list[str]:

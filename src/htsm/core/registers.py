@@ -97,11 +97,21 @@ class Pause(Struct, frozen=True, array_like=True):
     """A digest of what the person was shown."""
 
 
+class BrokenFile(Struct, frozen=True, array_like=True):
+    """Why the environment file is not in force, with its number in /pending."""
+
+    n: int
+    at: float
+    cause: str
+
+
 # The machine itself.
 IDENTITY: Register[str] = Register("identity", str)
 ENVIRONMENT: Register[Environment] = Register("environment", Environment)
 ENVIRONMENT_FINGERPRINT: Register[str] = Register("environment_source", str)
 """Tells whether the environment file still has the content that `ENVIRONMENT` was read from."""
+BROKEN_FILE: Register[BrokenFile] = Register("broken_file", BrokenFile)
+"""Set for as long as the environment file cannot be put in force."""
 LEAST_ID_LENGTH: Register[int] = Register("least_id_length", int)
 """A lower bound on `config.id_length`, which a mesh sets."""
 HANDLERS: Register[dict[str, Subscription]] = Register("handlers", dict[str, Subscription])

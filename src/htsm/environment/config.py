@@ -85,7 +85,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     read: Annotated[
         Literal["all", "own"],
         doc("Whether an untrusted sender, or a model in a thread, sees all objects or only its thread's."),
-    ] = "all"
+    ] = "own"
     concept_ttl: Annotated[Duration, doc("How long an unused concept or handle lives.")] = "30m"
     concept_limit: Annotated[int, doc("How many concepts are kept.")] = 1000
     id_length: Annotated[int, doc("The length of a minted key.")] = 6

@@ -72,8 +72,14 @@ class Drafter:
         self._sources: defaultdict[Place, Counter[Place]] = defaultdict(Counter)
         """For each argument, where its values were found."""
         self._fields: set[Place] = set()
+        self._lone_arguments: set[Place] = set()
+        """The only arguments of tools that answer with an object."""
+        self._given: defaultdict[str, set[frozenset[Place]]] = defaultdict(set)
+        """For each tool, the sets of arguments with which it has succeeded."""
+        self._only_said_done: set[str] = set()
+        self._reads: set[str] = set()
         self._look_ups: set[Place] = set()
-        """The only arguments of reads that answer with an object."""
+        """The lone arguments of reads."""
         self._has_error_texts = False
 
     def add(self, conversations: Iterable[Recorded]) -> None:
@@ -81,6 +87,11 @@ class Drafter:
             seen: defaultdict[str, set[Place]] = defaultdict(set)
             for call in conversation.calls:
                 self._add_call(call, seen)
+        namespace = naming.namespace_of(self._tools)
+        self._reads = {
+            tool for tool in self._tools if naming.only_reads(tool, namespace)
+        } - self._only_said_done
+        self._look_ups = {argument for argument in self._lone_arguments if argument.tool in self._reads}
 
     def _add_call(self, call: RecordedCall, seen: defaultdict[str, set[Place]]) -> None:
         self._tools[call.tool] = None
@@ -101,8 +112,12 @@ class Drafter:
         for place, value in _leaves(Place(call.tool, ()), result):
             seen[str(value)].add(place)
             self._fields.add(place)
-        if naming.only_reads(call.tool) and isinstance(result, dict) and len(arguments) == len(given) == 1:
-            self._look_ups.add(given[0][0])
+        self._given[call.tool].add(frozenset(place for place, _ in given))
+        if naming.only_says_done(result):
+            self._only_said_done.add(call.tool)
+        may_read = any(naming.only_reads(call.tool, first) for first in ("", *naming.words_of(call.tool)[:1]))
+        if may_read and isinstance(result, dict) and len(arguments) == len(given) == 1:
+            self._lone_arguments.add(given[0][0])
             seen.setdefault(str(given[0][1]), set())
 
     def _is_like_keys(self, argument: Place) -> bool:
@@ -131,12 +146,17 @@ class Drafter:
     def environment(self) -> dict[str, Any]:
         kinds = self._kinds()
         tools: dict[str, Any] = {
-            name: {"reads": True} if naming.only_reads(name) else {} for name in sorted(self._tools)
+            name: {"reads": True} if name in self._reads else {} for name in sorted(self._tools)
         }
         types = {}
         for argument, kind in sorted(kinds.items(), key=lambda pair: pair[0].path):
-            if not naming.only_reads(argument.tool):
+            if argument.tool not in self._reads:
                 tools[argument.tool].setdefault("ids", {})[argument.path] = kind
+        for name in self._tools.keys() - self._reads:
+            # A call that names no object would be checked by nothing.
+            names_one = "ids" in tools[name] and all(given & kinds.keys() for given in self._given[name])
+            if naming.destroys(name) or not names_one:
+                tools[name]["approval"] = True
         for kind in sorted(set(kinds.values())):
             arguments = [argument for argument in kinds if kinds[argument] == kind]
             key, learned = self._lessons(kind, arguments)
@@ -195,7 +215,7 @@ class Drafter:
             for argument in self._uses
             if self._is_like_keys(argument)
             and not self._holds_ids(argument)
-            and not naming.only_reads(argument.tool)
+            and argument.tool not in self._reads
         ]
         why = "These look like IDs, but too few of their values came from an earlier result, so they are left out"
         return [f"{why}: {listed(left_out)}."] if left_out else []

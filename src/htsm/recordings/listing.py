@@ -24,14 +24,34 @@ def _keys(place: Place, schema: Any, root: dict[str, Any], depth: int = 0) -> It
         yield place
 
 
-def _reads(tool: dict[str, Any]) -> bool:
-    hint = (tool.get("annotations") or {}).get("readOnlyHint")
-    return hint if isinstance(hint, bool) else naming.only_reads(tool["name"])
+def _hint(tool: dict[str, Any], name: str) -> object:
+    return (tool.get("annotations") or {}).get(name)
+
+
+def _reads(tool: dict[str, Any], namespace: str) -> bool:
+    """A server's word that a tool only reads is taken unless it says, or the name says, that it destroys."""
+    if _hint(tool, "destructiveHint") is True or _hint(tool, "readOnlyHint") is False:
+        return False
+    if _hint(tool, "readOnlyHint") is True:
+        return not naming.destroys(tool["name"])
+    return naming.only_reads(tool["name"], namespace) and not naming.tells_of_a_change(
+        tool.get("description") or ""
+    )
+
+
+def _needs_approval(tool: dict[str, Any], ids: list[Place]) -> bool:
+    """An ID that may be left out checks nothing."""
+    required = tool["inputSchema"].get("required", [])
+    is_destructive = _hint(tool, "destructiveHint") is True or naming.destroys(tool["name"])
+    return is_destructive or not any(place.steps[0] in required for place in ids)
 
 
 def environment(listed: list[dict[str, Any]]) -> dict[str, Any]:
     """A list does not say what results hold, so each kind is learned from fields of its name, wherever they are."""
-    tools: dict[str, Any] = {tool["name"]: {"reads": True} if _reads(tool) else {} for tool in listed}
+    namespace = naming.namespace_of([tool["name"] for tool in listed])
+    tools: dict[str, Any] = {
+        tool["name"]: {"reads": True} if _reads(tool, namespace) else {} for tool in listed
+    }
     arguments = {
         place: naming.kind_for(place.names, place.tool)
         for tool in listed
@@ -44,7 +64,12 @@ def environment(listed: list[dict[str, Any]]) -> dict[str, Any]:
             types.setdefault(kind, {"key": place.name if place.steps[-1] else place.name.removesuffix("s")})
     for tool in listed:
         required, learn = tool["inputSchema"].get("required", []), {}
-        is_look_up = _reads(tool) and len(required) == 1
+        is_read = "reads" in tools[tool["name"]]
+        if not is_read and _needs_approval(
+            tool, [place for place in arguments if place.tool == tool["name"]]
+        ):
+            tools[tool["name"]]["approval"] = True
+        is_look_up = is_read and len(required) == 1
         looked_up = arguments.get(Place(tool["name"], tuple(required))) if is_look_up else None
         if looked_up in types and looked_up.lower().split("_")[0] in naming.words_of(tool["name"]):
             types[looked_up], learn["$"] = {"key": required[0]}, looked_up

@@ -2,18 +2,30 @@
 
 import json
 import re
+from collections.abc import Collection
 
 from htsm.wire.ids import is_name
 
+# Words such as log, show, count and status are not here, since log_payment and count_vote change something.
 _READING = {
-    "get", "list", "search", "find", "fetch", "read", "show", "describe", "view", "lookup",
-    "look", "retrieve", "browse", "inspect", "count", "calculate", "compute", "think", "diff", "log", "status",
+    "get", "list", "search", "find", "fetch", "read", "describe", "view", "lookup", "look", "retrieve", "inspect",
+    "calculate", "compute", "think", "diff",
 }  # fmt: skip
-_WRITING = {
-    "add", "apply", "book", "cancel", "change", "clear", "create", "delete", "edit", "insert", "mark", "modify",
-    "move", "post", "put", "remove", "replace", "reset", "run", "save", "send", "set", "submit", "update",
-    "write", "and", "or",
+_DESTROYING = {
+    "clear", "delete", "destroy", "drop", "erase", "flush", "kill", "overwrite", "prune", "purge", "remove", "reset",
+    "revoke", "rid", "terminate", "truncate", "wipe",
 }  # fmt: skip
+_WRITING = _DESTROYING | {
+    "ack", "acknowledge", "add", "apply", "approve", "archive", "assign", "book", "buy", "cancel", "change", "claim",
+    "close", "consume", "create", "deploy", "edit", "exec", "execute", "increment", "insert", "install", "lock",
+    "mark", "merge", "modify", "move", "pay", "pop", "post", "publish", "push", "put", "rename", "replace", "reserve",
+    "rotate", "run", "save", "sell", "send", "set", "submit", "sync", "update", "upload", "upsert", "write",
+}  # fmt: skip
+_DOUBTFUL = {"and", "or", "then", "new", "next", "sale", "url", "uri", "webpage"}
+"""They suggest a second act, a thing that is made or used up, or a request to anywhere."""
+_PAYMENTS = {"refund", "charge", "transfer", "payout", "loan"}
+"""To get one of these may be to be given it."""
+_DONE = r"(?i)\W*(ok|done|sent|paid|success\w*|\w+ed)\W*"
 _KEY_WORDS = ("id", "ids", "uuid", "uuids", "sku", "skus")
 _KEY_ENDINGS = (*_KEY_WORDS, "number", "numbers", "no", "code", "codes", "key", "keys", "ref", "refs")
 _QUALIFIERS = ("new", "old", "from", "to", "source", "target", "parent")
@@ -23,11 +35,39 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z0-9]+", name)]
 
 
-def only_reads(tool: str) -> bool:
+def namespace_of(tools: Collection[str]) -> str:
+    """The word with which the names of several tools all begin, such as jira."""
+    firsts = {"".join(words_of(tool)[:1]) for tool in tools}
+    return (
+        firsts.pop() if len(tools) > 1 and len(firsts) == 1 and firsts.isdisjoint(_READING | _WRITING) else ""
+    )
+
+
+def only_reads(tool: str, namespace: str = "") -> bool:
     """A mistake here would let a write go unguarded, so any doubt makes it a write."""
     words = words_of(tool)
-    is_led_by_verb = bool(words) and (words[0] in _READING or (words[1:2] in (["get"], ["list"], ["search"])))
-    return is_led_by_verb and _WRITING.isdisjoint(words)
+    words = words[1:] if words[:1] == [namespace] else words
+    is_led_by_verb = bool(words) and words[0] in _READING
+    return is_led_by_verb and (_WRITING | _DOUBTFUL).isdisjoint(words) and words[-1] not in _PAYMENTS
+
+
+def destroys(tool: str) -> bool:
+    return not _DESTROYING.isdisjoint(words_of(tool))
+
+
+def tells_of_a_change(description: str) -> bool:
+    """Whether a sentence or a clause begins with a verb that writes, as in "Gets a message and deletes it"."""
+    verbs = re.findall(r"(?:^|[.;:,]|\b(?:and|then|also|will|may|it))\s*\b([a-z]+)", description.lower())
+    return any(
+        verb in _WRITING or re.sub("e?s$", "", verb) in _WRITING or verb[:-1] in _WRITING for verb in verbs
+    )
+
+
+def only_says_done(result: object) -> bool:
+    """Whether a result is a mere "OK" or "Deleted.", which no read would give."""
+    if isinstance(result, dict):
+        return bool(result) and result.keys() <= {"ok", "success", "done"}
+    return isinstance(result, str) and re.fullmatch(_DONE, result) is not None
 
 
 def names_a_key(name: str) -> bool:
@@ -54,7 +94,9 @@ def kind_for(names: list[str], tool: str) -> str:
             break
     else:
         words = [
-            word for word in words_of(tool) if word not in (*_READING, *_WRITING, "details", "by", "id")
+            word
+            for word in words_of(tool)
+            if word not in (*_READING, *_WRITING, "and", "or", "details", "by", "id")
         ][-1:]
     kind = re.sub(r"(?<![SU])S$", "", "_".join(words).upper())
     return kind if is_name(kind) else "THING"

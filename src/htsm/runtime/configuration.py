@@ -2,14 +2,23 @@
 
 from collections.abc import Callable
 
+from htsm.core.configuring import explain_broken_file, note_broken_file
 from htsm.core.draft import Entropy
 from htsm.core.inputs import MACHINE, AddEntry, Request
 from htsm.core.registers import LEAST_ID_LENGTH
+from htsm.environment.config import Config
 from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError, JournalError
+from htsm.journal.database import IO
 from htsm.journal.journal import Journal
 from htsm.runtime import settings, step
 from htsm.runtime.home import Home
+from htsm.text import printable, storable
+
+
+def _has_rules(environment: Environment) -> bool:
+    """A journal from before 0.3.0 that never had a file differs from the defaults in `read` alone."""
+    return environment not in (Environment(), Environment(config=Config(read="all")))
 
 
 class Configuration:
@@ -20,17 +29,25 @@ class Configuration:
         self._now, self._entropy = now, entropy
         self._file = settings.EnvironmentFile(home)
         self._followed: tuple[int, ...] | None = None
+        self._logged = ""
         self.id = ""
         self.created = False
         """The journal had no identity until this gave it one."""
         self.warnings: list[str] = []
 
     def start(self, id_length: int) -> None:
-        """Put the file in force. Raises HtsmError if it cannot be used."""
+        """Put the file in force. Raises HtsmError if it cannot be used and the machine has no earlier rules."""
         self._followed = self._file.stamp()
         if id_length:
             self._lengthen_keys(id_length)
-        self._apply_file()
+        try:
+            self._apply_file()
+        except EnvironmentFileError as error:
+            if not self.id:
+                raise
+            self._note_problem(str(error))
+        else:
+            self._note_problem("")
         settings.publish_identity(self._journal.path.parent, self.id)
 
     def follow(self) -> bool:
@@ -39,17 +56,40 @@ class Configuration:
         if stamp == self._followed:
             return False
         try:
-            changed = self._apply_file()
+            changed, problem = self._apply_file(), ""
         except JournalError:
             raise
         except HtsmError as error:
             if error.code == "in_batch":
                 raise
-            changed, self.warnings = False, [f"The changed environment file is not in force. {error}"]
+            changed, problem = False, str(error)
+        is_noted = self._note_problem(problem)
         # Only now, or another thread would go on under the old rules meanwhile. Inside a batch it may yet be undone.
-        if not (changed and self._journal.in_transaction):
+        if is_noted and not self._journal.in_transaction:
             self._followed = stamp
         return changed
+
+    def _note_problem(self, cause: str) -> bool:
+        """Log why the file is not in force, and bring /pending up to date. False if that has to be tried again."""
+        cause = storable(cause)
+        if cause and cause != self._logged:
+            import logging
+
+            logging.getLogger("htsm").error("%s", printable(explain_broken_file(cause)))
+        self._logged = cause
+        with self._journal.read() as view:
+            if note_broken_file(view, cause, self._now()) is None:
+                return True
+        try:
+            with self._journal.write() as transaction:
+                if note := note_broken_file(transaction, cause, self._now()):
+                    step.run(transaction, Request(MACHINE, note), self._now(), self._entropy)
+        except JournalError as error:
+            # A full disk must not keep the machine from being read.
+            if error.code != IO:
+                raise
+            return False
+        return True
 
     def _lengthen_keys(self, length: int) -> None:
         with self._journal.read() as view:
@@ -62,23 +102,21 @@ class Configuration:
             step.run(transaction, Request(MACHINE, record), self._now(), self._entropy)
 
     def _apply_file(self) -> bool:
-        data, self.warnings = self._file.read(), []
+        self.warnings = []
         with self._journal.read() as view:
             settings.check_identity(view, self._chosen_id, "--id")
             self.id = view.identity
+            data = self._file.read()
             if settings.is_current(view, data):
                 if self._chosen_id is None:
                     settings.check_identity(view, view.environment.id, "The environment file")
                 return False
-            if view.identity and not data.strip():
-                # An editor may remove or empty the file while it saves, so the last rules stay in force.
-                if view.environment != Environment():
-                    self.warnings = [
-                        f"{self._home.environment} is missing or empty, so the last environment stays in force. "
-                        "To clear it, write {} there."
-                    ]
-                return False
-        environment = self._file.load(data) if data else Environment()
+            # An editor may remove or empty the file while it saves, so that does not clear the rules.
+            if view.identity and not data.strip() and _has_rules(view.environment):
+                raise EnvironmentFileError(
+                    f"{self._home.environment} is missing or empty. To clear the rules, write {{}} there."
+                )
+        environment = self._file.load(data) if data.strip() else Environment()
         with self._journal.write() as transaction:
             if self._file.read() != data:
                 # It was saved again while this waited, and another thread may have put that in force already.

@@ -26,7 +26,7 @@ from htsm.core.outcome import Outcome
 from htsm.core.phases import READY, WORKING
 from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, Phase, SentMail
-from htsm.core.registers import HOLD_ENDINGS, PRUNED_UNTIL, Register, T
+from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, PRUNED_UNTIL, BrokenFile, Register, T
 from htsm.core.rehearsal import Rehearsal, rehearse
 from htsm.core.search import Search
 from htsm.core.sessions import phase_of, read_position
@@ -464,8 +464,13 @@ class StateView(ReaderView):
     def failed_effects(self, limit: int = -1) -> list[Effect]:
         return self._queries.failed_effects(limit) if self.reader.sees_failures else []
 
+    def broken_file(self) -> BrokenFile | None:
+        """Why the environment file is not in force. That may quote any part of it."""
+        return self.get(BROKEN_FILE) if self.reader.sees_failures else None
+
     def count_pending(self) -> int:
-        return self.count_holds() + (self._queries.count_failed_effects() if self.reader.sees_failures else 0)
+        failed = self._queries.count_failed_effects() if self.reader.sees_failures else 0
+        return self.count_holds() + failed + bool(self.broken_file())
 
     def count_effects(self) -> dict[str, int]:
         return {} if self.restricted else self._queries.count_effects()

@@ -93,7 +93,7 @@ class Runtime:
 
     @property
     def warnings(self) -> list[str]:
-        """What is amiss with the environment just now, for a front end to show."""
+        """What the environment's last change left amiss, for a front end to show."""
         return self._configuration.warnings
 
     def now(self) -> float:

@@ -17,6 +17,8 @@ from htsm.wire.ids import is_address
 
 IDENTITY_FILE = "identity"
 _LARGEST = 64 << 20
+_DEFAULTS = 2
+"""Raise this when a default changes. A journal stores every setting, so it must then read its file again."""
 
 
 class EnvironmentFile:
@@ -55,7 +57,7 @@ def fingerprint(data: bytes) -> str:
     """Tells one content from another. zlib loads in a tenth of the time that hashlib takes."""
     import zlib
 
-    return f"{len(data)}:{zlib.crc32(data):08x}{zlib.adler32(data):08x}" if data else ""
+    return f"{_DEFAULTS}:{len(data)}:{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
 
 
 def is_current(view: View, data: bytes) -> bool:

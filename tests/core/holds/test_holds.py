@@ -1,7 +1,7 @@
 """Work that waits: its order, its rights, and how it ends."""
 
 from tests.core.names.test_grounding import KNOWN
-from tests.support import outgoing, receive
+from tests.support import outgoing, reads_all, receive
 
 
 def test_mail_that_introduces_an_id_releases_the_work(make_machine):
@@ -60,6 +60,7 @@ def test_released_work_keeps_its_authors_rights(make_machine):
     assert [sent.actions[0].fields["code"] for sent in outgoing(desk)] == ["unresolved", "forbidden"]
 
 
+@reads_all
 def test_held_work_expires_with_a_notice_and_frees_what_queued_behind_it(make_machine, clock):
     desk = make_machine(KNOWN)
     receive(desk, "CUSTOMER#ann", "UPDATE WORKER#a1b2c3 : task = TASK#x", id="m1")

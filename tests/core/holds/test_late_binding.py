@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import outgoing, receive, write_environment
+from tests.support import outgoing, reads_all, receive, write_environment
 
 SHOP = {"routes": {"ORDER#*": "outbox/shop"}, "inventory": {"ORDER#other": {}}}
 
@@ -60,6 +60,7 @@ def test_what_releases_a_models_work_unasked(make_machine, clock, arrival, late,
         ("sender", "MINT ORDER#9", False),
     ],
 )
+@reads_all
 def test_only_the_operator_and_the_model_itself_say_what_it_meant(make_machine, clock, who, line, runs):
     desk = make_machine(SHOP)
     desk.acting("model", "CUSTOMER#ann").do("ORDER#9", "CANCEL")

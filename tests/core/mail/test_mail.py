@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import drop, message, outgoing, receive
+from tests.support import drop, message, outgoing, reads_all, receive
 
 TASK = {"inventory": {"TASK#t1": {"title": "Call back"}}}
 
@@ -38,6 +38,7 @@ def test_only_mail_changes_the_cache(make_machine):
     assert desk.do("ORDER#o", "UPDATE", {"paid": True}).code == "not_owned"
 
 
+@reads_all
 def test_a_sender_reports_on_itself_and_what_it_owns_and_nothing_else(make_machine):
     desk = make_machine()
     assert (
@@ -57,6 +58,7 @@ def test_a_sender_reports_on_itself_and_what_it_owns_and_nothing_else(make_machi
     "claimed",
     ["ORDER#o", "TASK#t1", "SHOP#a", "SHOP#later", "MACHINE#bill", "CUSTOMER#routed", "ENVIRONMENT"],
 )
+@reads_all
 def test_a_second_claim_to_own_an_id_is_refused(make_machine, claimed):
     desk = make_machine(TASK | {"routes": {"CUSTOMER#routed": "crm"}})
     receive(desk, "SHOP#a", owns="[ORDER#o]")
@@ -64,6 +66,7 @@ def test_a_second_claim_to_own_an_id_is_refused(make_machine, claimed):
     assert not desk.status("NEW#n").ok
 
 
+@reads_all
 def test_a_models_mail_borrows_no_rights_from_a_trusted_machine(make_machine):
     desk = make_machine(TASK | {"config": {"trusted": ["MACHINE#*"]}})
     assert receive(desk, "MACHINE#n", "UPDATE ORDER#o : n = 1").outcome == "done"
@@ -73,6 +76,7 @@ def test_a_models_mail_borrows_no_rights_from_a_trusted_machine(make_machine):
     assert receive(desk, "MACHINE#n", "UPDATE TASK#t1 : n = 2", by="model").role == "sender"
 
 
+@reads_all
 def test_a_messages_actions_apply_together_or_not_at_all(make_machine):
     desk = make_machine(TASK)
     receive(desk, "ENVIRONMENT", refs="[ORDER#o]")
@@ -82,6 +86,7 @@ def test_a_messages_actions_apply_together_or_not_at_all(make_machine):
     assert (desk.status("TASK#t1").version, desk.list("NOTE").objects) == (1, [])
 
 
+@reads_all
 def test_a_message_can_use_what_it_mints(make_machine):
     desk = make_machine(TASK)
     receive(
@@ -96,6 +101,7 @@ def test_a_message_can_use_what_it_mints(make_machine):
     assert note.id != "NOTE#mine"
 
 
+@reads_all
 def test_an_id_tells_a_duplicate_from_a_new_message(make_machine):
     desk = make_machine(TASK)
     text = message("SHOP#a", "PING TASK#t1", id="m1")
@@ -122,6 +128,7 @@ def test_misrouted_mail_is_rejected_and_kept(make_machine):
     assert desk.status("TASK#t1").version == 2
 
 
+@reads_all
 def test_a_notice_says_why_and_introduces_nothing_and_causes_no_notice(make_machine):
     a = make_machine(
         {"id": "MACHINE#a", "routes": {"MACHINE#b": "../b/inbox"}, "config": {"trusted": ["MACHINE#b"]}}, "a"
@@ -138,6 +145,7 @@ def test_a_notice_says_why_and_introduces_nothing_and_causes_no_notice(make_mach
     assert (a.status("STRANGER#s").ok, a.status("TASK#t9").ok, outgoing(a)) == (False, False, [])
 
 
+@reads_all
 def test_a_machine_that_acts_on_an_object_hears_the_result(make_machine):
     a = make_machine({"id": "MACHINE#a", "routes": {"MACHINE#b": "../b/inbox"}}, "a")
     b = make_machine({"id": "MACHINE#b", "routes": {"MACHINE#a": "../a/inbox"}}, "b")
@@ -209,6 +217,7 @@ def test_a_second_send_to_one_target_never_overwrites_the_first(make_machine):
     ]
 
 
+@reads_all
 def test_mail_takes_the_exact_route_then_the_owners_then_a_patterns_then_the_outbox(make_machine):
     routes = {"ORDER#exact": "exact", "MACHINE#a": "owner", "ORDER#*": "pattern"}
     desk = make_machine({"routes": routes, "config": {"outbox": "../shared-outbox"}})
@@ -253,6 +262,7 @@ def test_the_inbox_shows_each_message_once(make_machine):
     assert (outgoing(desk)[0].reply_to, outgoing(desk)[0].hops) == ("m1", 1)
 
 
+@reads_all
 def test_mail_that_a_machine_routes_to_itself_applies_once(make_machine):
     desk = make_machine(TASK | {"routes": {"TASK#*": "inbox", "MACHINE#*": "inbox"}})
     desk.send("TASK#t1", "UPDATE : n = 1")

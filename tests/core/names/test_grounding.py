@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import outgoing, receive
+from tests.support import outgoing, reads_all, receive
 
 KNOWN = {"inventory": {"WORKER#a1b2c3": {}, "GIFT_CARD#5634230": {}, "USER#mia_li_3668": {}}}
 
@@ -75,6 +75,7 @@ def test_an_exact_route_makes_an_id_known_and_a_pattern_does_not(make_machine):
     assert [sent.to for sent in outgoing(desk, "billing")] == ["INVOICE#b"]
 
 
+@reads_all
 def test_an_invented_id_in_a_field_holds_the_work_and_one_in_prose_does_not(make_machine):
     desk = make_machine(KNOWN)
     assert desk.send("USER#mia_li_3668", "NOTIFY", "About TASK#none and WORKER#a1b2c3.").ok
@@ -87,6 +88,7 @@ def test_an_invented_id_in_a_field_holds_the_work_and_one_in_prose_does_not(make
 
 
 @pytest.mark.parametrize("exists", [True, False])
+@reads_all
 def test_a_query_checks_a_pointer_against_its_owner(make_machine, exists):
     owner = make_machine(
         {"inventory": {"INVOICE#real": {"due": 5}}, "routes": {"MACHINE#a": "../a/inbox"}}, "b"

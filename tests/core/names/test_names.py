@@ -3,7 +3,7 @@ import re
 import pytest
 
 from htsm.core.names.extraction import extract
-from tests.support import outgoing, receive
+from tests.support import outgoing, reads_all, receive
 
 
 def concepts(text, kinds=("CUSTOMER", "TASK", "GIFT_CARD")):
@@ -150,6 +150,7 @@ def test_the_operator_mints_where_a_name_is_awaited_and_is_asked_if_that_is_uncl
     assert [row.thread for row in desk.pending().pending] == ["three"]
 
 
+@reads_all
 def test_a_model_in_one_thread_is_shown_no_other_threads_words(make_machine):
     desk = make_machine({"inventory": {"TASK#t1": {}}})
     secret = receive(desk, "CUSTOMER#ann", "UPDATE TASK#t1 : x = 1", narrative="my secret")

@@ -6,7 +6,7 @@ import pytest
 
 from htsm.api.actor import context_of
 from tests.admin import story
-from tests.support import drop, message, outgoing, receive
+from tests.support import drop, message, outgoing, reads_all, receive
 
 BIG = "x" * 600_000
 PAY = {"to": "{self.payee}", "action": "PAY {self.id}", "fields": {"a": "{self.note}", "b": "{self.note}"}}
@@ -79,6 +79,7 @@ def test_an_approved_order_is_paid_once_or_named_in_pending(make_machine, clock,
     assert sent and waiting and story.differences(desk) == []
 
 
+@reads_all
 def test_what_can_never_be_sent_refuses_the_action_that_began_it(make_machine):
     desk = make_machine(desk_with())
     id = order(desk, note=BIG)
@@ -111,6 +112,7 @@ def test_a_timer_that_cannot_go_ahead_waits_until_its_object_is_mended(make_mach
     assert (state(desk, id), paid(desk), desk.pending().pending) == ("APPROVED", [id], [])
 
 
+@reads_all
 def test_touching_an_object_does_not_cancel_its_rules_request_for_approval(make_machine):
     desk = make_machine(desk_with({"on": "BILL", "approval": True, "send": [PAY]}))
     id = order(desk)
@@ -132,6 +134,7 @@ def test_many_independent_actions_share_no_budget(make_machine):
     assert paid(desk) == ids
 
 
+@reads_all
 def test_senders_who_use_one_id_share_no_budget(make_machine):
     desk = make_machine(desk_with(cascade_limit=3))
     ids = [order(desk) for _ in range(10)]
@@ -161,6 +164,7 @@ def test_a_message_full_of_loops_is_stopped_long_before_each_has_spent_its_budge
 
 
 @pytest.mark.parametrize("given_up", [False, True])
+@reads_all
 def test_a_model_is_told_when_the_handler_for_its_action_has_failed_for_good(make_machine, given_up):
     desk = make_machine(desk_with(handler_attempts=2 if given_up else 1))
     desk.on("BILL", name="wire")(lambda event: 1 / 0)

@@ -5,7 +5,7 @@ import pytest
 
 from htsm import FakeClock, Machine
 from tests.core.refunds import DESK, REFUND, refund
-from tests.support import drop, message, outgoing, receive, write_environment
+from tests.support import drop, message, outgoing, reads_all, receive, write_environment
 
 
 def state(machine, id):
@@ -110,6 +110,7 @@ def test_a_guard_that_errs_refuses_and_no_later_transition_is_tried(make_machine
     assert "amount" in result.text
 
 
+@reads_all
 def test_a_customer_cannot_approve_or_mint_a_refund(make_machine):
     desk = make_machine(DESK)
     id = refund(desk, 40)
@@ -138,6 +139,7 @@ def test_a_guard_on_edits_holds_for_edits_that_ride_on_another_verb(make_machine
 
 
 @pytest.mark.parametrize("rule", [{"by": ["MACHINE#*"]}, {"if": "sender == 'MACHINE#n'"}])
+@reads_all
 def test_a_rule_that_names_a_machine_does_not_admit_its_model(make_machine, rule):
     desk = make_machine(door({"on": "PUSH", "to": "OPEN"} | rule))
     id = desk.mint("THE_DOOR").id
@@ -196,6 +198,7 @@ def test_an_overdue_timer_fires_before_a_command_even_without_a_tick(make_machin
     assert state(desk, id) == "EXPIRED"
 
 
+@reads_all
 def test_several_timers_of_one_state_fire_in_turn(make_machine, clock):
     remind = {"after": "1h", "from": "SHUT", "send": [{"to": "GUARD#g", "narrative": "Soon."}]}
     skipped = {"after": "2h", "from": "SHUT", "to": "BROKEN", "if": "self.missing"}
@@ -204,7 +207,8 @@ def test_several_timers_of_one_state_fire_in_turn(make_machine, clock):
     clock.advance("4h")
     assert desk.tick().deadlines == 3
     assert (state(desk, id), len(outgoing(desk))) == ("LOCKED", 1)
-    assert sum(entry.outcome == "failed" for entry in desk.log().entries) == 1
+    assert [entry.code for entry in desk.log().entries].count("guard_error") == 1
+    assert desk.pending().pending == []
 
 
 def test_a_timer_added_later_counts_from_when_the_state_was_entered(make_machine, clock):
@@ -267,6 +271,7 @@ def test_objects_stranded_by_a_changed_rule_are_named_and_the_operator_moves_the
     assert desk.status(id, at=desk.log(id).entries[-2].n).fields["status"] == "APPROVED"
 
 
+@reads_all
 def test_a_sender_cannot_change_a_state_and_suppress_the_mail_that_belongs_to_it(make_machine):
     desk = make_machine(door({"on": "PUSH", "to": "OPEN", "send": [{"to": "GUARD#g", "action": "ALARM"}]}))
     id = desk.mint("THE_DOOR").id
@@ -291,6 +296,7 @@ def test_a_model_cannot_mint_its_way_into_the_operators_held_work(make_machine):
     assert state(desk, id) == "OPEN"
 
 
+@reads_all
 def test_once_the_operator_approves_a_models_mail_the_rules_mail_is_the_machines_own(make_machine):
     desk = make_machine(DESK)
     receive(desk, "MACHINE#n", f"APPROVE {refund(desk, 500)}", by="model")

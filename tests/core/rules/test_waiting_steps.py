@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.support import outgoing, receive, write_environment
+from tests.support import outgoing, reads_all, receive, write_environment
 
 
 def lifecycle(*transitions, **more):
@@ -26,6 +26,7 @@ def debits(make_machine, count):
     return desk
 
 
+@reads_all
 def test_requests_keep_their_numbers_while_they_ask_for_the_same(make_machine):
     desk = debits(make_machine, 12)
     assert [desk.approve(n).outcome for n in range(1, 13)] == ["done"] * 12
@@ -42,6 +43,7 @@ def test_a_change_to_an_object_writes_no_more_for_more_requests(make_machine):
 
 
 @pytest.mark.parametrize("n", [1, 12])
+@reads_all
 def test_a_request_cannot_be_approved_with_values_that_it_did_not_show(make_machine, n):
     desk = debits(make_machine, 12)
     desk.acting("model").do("ACCOUNT#a", "UPDATE", {"iban": "other"})
@@ -79,6 +81,7 @@ def test_mail_about_what_a_rule_mints_waits_for_the_minting(make_machine):
     assert len(set(collected(desk).values())) == 2
 
 
+@reads_all
 def test_each_action_of_a_message_mails_about_its_own_parcel(make_machine):
     desk = parcels(make_machine)
     receive(desk, "CUSTOMER#ann", "GO BUY#1", "GO BUY#2")
@@ -86,6 +89,7 @@ def test_each_action_of_a_message_mails_about_its_own_parcel(make_machine):
 
 
 @pytest.mark.parametrize("changes_state", [True, False])
+@reads_all
 def test_many_chains_that_repeat_a_verb_finish_or_wait_by_name(make_machine, changes_state):
     again = [{"action": "NEXT {self.id}"}]
     if changes_state:

@@ -23,7 +23,16 @@ from htsm.text import brief, listed
 from htsm.wire.compiler import timestamp
 
 Kind = Literal[
-    "approval", "pointer", "queue", "stalled", "outcome", "delivery", "handler", "continue", "rejected"
+    "approval",
+    "pointer",
+    "queue",
+    "stalled",
+    "outcome",
+    "delivery",
+    "handler",
+    "environment",
+    "continue",
+    "rejected",
 ]
 
 
@@ -79,6 +88,14 @@ def _numbered(view: StateView, command: PendingCommand) -> tuple[list[Hold], lis
     return holds, failed
 
 
+def _broken_file(view: StateView, command: PendingCommand) -> list[PendingRow]:
+    broken = view.broken_file()
+    if broken is None or command.about or (command.n and broken.n not in command.n):
+        return []
+    row, wanted = pending_rows.broken_file_row(broken), Search(command.search)
+    return [row] if not wanted or wanted.finds(str(row.n), row.text) else []
+
+
 def _session_row(context: Context, session: str | None) -> SessionRow:
     from htsm.commands.continuity.focus import Focus
 
@@ -107,12 +124,17 @@ def _pending(context: Context, command: PendingCommand) -> PendingResult:
     result, limit, wanted = PendingResult(), command.limit, Search(command.search)
     with context.reading() as view:
         holds, failed = _numbered(view, command)
-        counts = Counter([*(hold.reason for hold in holds), *map(_kind_of, failed)])
+        broken = _broken_file(view, command)
+        counts = Counter(
+            [*(hold.reason for hold in holds), *map(_kind_of, failed), *(it.kind for it in broken)]
+        )
         holds = [it for it in holds if command.kind in (None, it.reason) and it.n > command.after]
         failed = [it for it in failed if command.kind in (None, _kind_of(it)) and (it.n or 0) > command.after]
         result.pending = [pending_rows.hold_row(view, hold) for hold in holds[:limit]]
         result.pending += [pending_rows.effect_row(view, effect) for effect in failed[:limit]]
-        result.ended = [_ended(view, n) for n in command.n if not (view.hold(n) or view.failed_effect(n))]
+        result.pending += [it for it in broken if command.kind in (None, it.kind) and it.n > command.after]
+        unbroken = [n for n in command.n if n not in (it.n for it in broken)]
+        result.ended = [_ended(view, n) for n in unbroken if not (view.hold(n) or view.failed_effect(n))]
         unnumbered = not (command.n or command.about)
         waiting = view.waiting_sessions() if unnumbered else []
         files = view.rejected_files(None if wanted else limit) if unnumbered else []

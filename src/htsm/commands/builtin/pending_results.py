@@ -27,12 +27,12 @@ class ValueTable(Struct):
 
 
 class PendingRow(Struct, kw_only=True):
-    """Held work, or a delivery or a handler call that has failed."""
+    """Held work, a delivery or a handler call that has failed, or an environment file that is broken."""
 
     n: int
     waits_for: str
-    """The pointers, or one of `approval`, `earlier work`, `retry`, `outcome`, `delivery` and `handler`."""
-    kind: Literal["pointer", "approval", "queue", "stalled", "outcome", "delivery", "handler"]
+    """The pointers, or `approval`, `earlier work`, `retry`, `outcome`, `delivery`, `handler` or `environment`."""
+    kind: Literal["pointer", "approval", "queue", "stalled", "outcome", "delivery", "handler", "environment"]
     summary: str
     text: str
     detail: str = ""

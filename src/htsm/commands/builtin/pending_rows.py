@@ -6,11 +6,13 @@ from htsm.commands.builtin.pending_results import PendingRow, ValueRow, ValueTab
 from htsm.commands.layout import value_text
 from htsm.core import effects
 from htsm.core.calls.approvals import WAITS_BECAUSE
+from htsm.core.configuring import NOT_IN_FORCE, explain_broken_file
 from htsm.core.holds.explaining import detail_for
 from htsm.core.holds.placing import parts_of, repeat_note
 from htsm.core.inputs import Act, BeginCall, Receive, Send
 from htsm.core.mail.sending import summarise
 from htsm.core.records import Effect, Hold
+from htsm.core.registers import BrokenFile
 from htsm.core.rehearsal import Rehearsal, Step
 from htsm.core.retry_keys import digest
 from htsm.errors import MessageError
@@ -172,3 +174,16 @@ def effect_row(view: StateView, effect: Effect) -> PendingRow:
                 row.tables = [_table(action.verb, action.target, action.fields) for action in message.actions]
                 row.words, row.words_from = message.narrative, message.sender
     return row
+
+
+def broken_file_row(broken: BrokenFile) -> PendingRow:
+    return PendingRow(
+        n=broken.n,
+        waits_for="environment",
+        kind="environment",
+        summary=NOT_IN_FORCE,
+        text=explain_broken_file(broken.cause),
+        detail=broken.cause,
+        at=timestamp(broken.at),
+        mark=digest(broken),
+    )

@@ -11,6 +11,7 @@ from htsm.commands.context import Context
 from htsm.commands.layout import columns, fields_text, indented, value_text
 from htsm.commands.results import EnvResult, ListResult, Narrative, ObjectRow, StatusResult
 from htsm.commands.spec import Arg, Command, Spec
+from htsm.core.configuring import explain_broken_file
 from htsm.core.records import Object
 from htsm.core.rules.transitions import allowed_verbs, is_stranded, lifecycle_of
 from htsm.core.search import refers_to
@@ -98,6 +99,8 @@ def _machine(context: Context, view: StateView) -> StatusResult:
     waiting, pending = view.count_effects(), view.count_pending()
     # A warning about the environment may name any object.
     warnings = [] if view.restricted else list(runtime.warnings)
+    if broken := view.broken_file():
+        warnings.append(explain_broken_file(broken.cause))
     for handler, n in waiting.items():
         what, end = ("call", f"the handler {handler}") if handler else ("message", "delivery")
         warnings.append(f"{n} {f'{what} waits' if n == 1 else f'{what}s wait'} for {end}.")

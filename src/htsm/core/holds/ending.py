@@ -24,12 +24,16 @@ from htsm.core.inputs import (
 from htsm.core.mail.sending import notify
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import Hold
-from htsm.core.registers import HOLD_ENDINGS, RETRY_KEYS
+from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, RETRY_KEYS
 from htsm.core.work import attempt
 from htsm.remedies import Advice, remedy
 
 
 def not_pending(draft: Draft, n: int) -> Refusal:
+    if (broken := draft.view.get(BROKEN_FILE)) and broken.n == n:
+        return Refusal(
+            "bad_environment", f"{n} ends only when the environment file is mended. htsm check says how."
+        )
     ending = draft.view.get(HOLD_ENDINGS(n))
     why = f"{n} is no longer pending: {ending}." if ending else f"Nothing is pending as {n}."
     return Refusal("not_pending", Advice(f"{why} ", remedy("pending"), " lists what is."))

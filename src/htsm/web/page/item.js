@@ -17,6 +17,7 @@ export const KINDS = {
   stalled: ["Stalled", "red", "Stalled rules"],
   delivery: ["Delivery", "red", "Failed deliveries"],
   handler: ["Handler", "red", "Failed handlers"],
+  environment: ["Rules", "red", "A broken environment file"],
   rejected: ["Rejected", "red", "Rejected files"],
 };
 const EXPLAINED = {

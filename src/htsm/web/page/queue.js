@@ -16,7 +16,7 @@ export const queue = { items: new Map(), counts: {}, total: 0, error: null };
 export const items = () => [...queue.items.values()];
 export const live = () => items().filter((item) => !item.ended);
 
-export const isFailure = ({ kind }) => ["delivery", "handler", "stalled"].includes(kind);
+export const isFailure = ({ kind }) => ["delivery", "handler", "stalled", "environment"].includes(kind);
 
 export function forgetQueue() {
   scope = null;
