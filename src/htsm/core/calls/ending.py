@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from htsm.core.calls import approvals, arguments, grounding, outcomes, pauses, sightings
+from htsm.core.calls import approvals, arguments, failures, grounding, outcomes, pauses, sightings
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
 from htsm.core.calls.grounding import Reference, may_read
@@ -178,7 +178,9 @@ class _Ending:
     def _asked_for(self) -> list[Reference]:
         """The objects with a `read` that this call looks up, and which so went unchecked before it ran."""
         name, tool, knowledge = self._input.tool, self._result.tool, self._knowledge
-        if self._input.reply.ending == "not_begun":
+        reply = self._input.reply
+        is_cut_off = self._result.ending == "unknown" and failures.was_cut_off(reply.result, self._input.args)
+        if reply.ending == "not_begun" or is_cut_off:
             return []
         try:
             asked = grounding.references(knowledge, tool, self._input.args)

@@ -11,18 +11,23 @@ from htsm.environment.expressions.guards import RESULT, GuardError, allows
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_INTERRUPTED = re.compile(
+_CUT_OFF = re.compile(
     r"""timed[ _-]?out | time[ _-]?out(?!\W*(?:must|should|cannot|has\ to)\b) | deadline[ _]?(?:was\ )?exceeded
     | took\ too\ long | (?:did\ not|didn't|failed\ to)\ (?:answer|respond|reply) | no\ (?:answer|response|reply)
     | \bE(?:CONNRESET|CONNABORTED|PIPE)\b | broken\ ?pipe | socket\ hang\ up | disconnect | unexpected\ eof
     | connection[ _]?(?:\w+\ ){0,4}?(?:reset|lost|closed|abort|drop|error|broke|interrupt|terminat)
     | lost\ (?:\w+\ )?connection | network\ ?error | (?:read|protocol)error | incomplete\ ?read
     | cancell?ederror | (?:request|operation|call|task|context)\ (?:was\ )?(?:cancell?ed|aborted|interrupted)
-    | bad\ gateway | internal[ _]?(?:server[ _]?)?error | (?:http|status|code|error)\W{0,4}50[024]\b
-    | traceback\ \(most | \bcrashed\b | \AError\ executing\ tool\ [^\s:]+\Z""",
+    | bad\ gateway | (?:http|status|code|error)\W{0,4}50[24]\b""",
     re.IGNORECASE | re.VERBOSE,
 )
-"""The words for a crash, a time-out, a cancellation or a lost connection. The last is MCP's SDK's for a crash."""
+"""The words for a time-out, a cancellation or a lost connection."""
+_CRASHED = re.compile(
+    r"internal[ _]?(?:server[ _]?)?error|(?:http|status|code|error)\W{0,4}500\b|traceback \(most|\bcrashed\b"
+    r"|\AError executing tool [^\s:]+\Z",
+    re.IGNORECASE,
+)
+"""The last is all that MCP's SDK says of a crash."""
 _BAD_ARGUMENTS = re.compile(
     r"(?:Error executing tool \S+: )?\d+ validation errors? for (?:\w+Arguments|call\[\w+\])\s"
     r"|(?:MCP error -32602: )?(?:Input validation error|Invalid arguments for tool |Unknown tool:)"
@@ -78,9 +83,17 @@ def how_it_ended(
     text = as_text(result)
     if ending == "error" and _BAD_ARGUMENTS.match(text):
         return "not_done"
-    if _INTERRUPTED.search(text):
+    if _CUT_OFF.search(text) or _CRASHED.search(text):
         return "unknown"
     return "not_done" if is_rejected else "unexplained"
+
+
+def was_cut_off(error: Any, args: Fields) -> bool:
+    """Whether an error is a time-out or a lost connection, which says nothing of what exists.
+
+    An error may repeat its call's arguments, so those words do not count where the model wrote any.
+    """
+    return bool(_CUT_OFF.search(as_text(error))) and not _CUT_OFF.search(as_text(list(args.values())))
 
 
 def _is_true(guard: str | None, scope: Fields) -> bool:

@@ -1,0 +1,133 @@
+"""The tool gets the values that the rules saw, in the types that it declares."""
+
+import dataclasses
+import datetime
+import decimal
+import enum
+
+import pytest
+from pydantic import BaseModel, field_validator
+
+from htsm import UsageError
+from htsm.core.calls.fitting import mismatch
+from htsm.environment.tools import Tool
+from htsm.gate.schemas import Schema
+
+
+class Speed(enum.Enum):
+    FAST = "fast"
+
+
+@dataclasses.dataclass
+class Line:
+    item: str
+    count: int
+
+
+class Payment(BaseModel):
+    amount: int
+
+    @field_validator("amount")
+    @classmethod
+    def in_cents(cls, amount):
+        return amount * 100
+
+
+def call(desk_with, hint, value, entry=None, guarded=False):
+    def tool(it):
+        return repr(it)
+
+    tool.__annotations__["it"] = hint
+    gate = desk_with({"tools": {"tool": entry or {}}}).gate([tool])
+    return gate.tools[0](it=value) if guarded else gate.call("tool", {"it": value}).text
+
+
+@pytest.mark.parametrize("guarded", [False, True])
+@pytest.mark.parametrize(
+    ("hint", "written", "received"),
+    [
+        (int, 12.0, 12), (float, 12, 12.0), (list[int], [1.0], [1]), (dict[str, int], {"a": 2.0}, {"a": 2}),
+        (int | None, 3.0, 3), (list[int] | list[str], ["a"], ["a"]), (Speed, "fast", Speed.FAST), ("int", 4.0, 4),
+        (datetime.date, "2030-01-02", datetime.date(2030, 1, 2)), (Line, {"item": "a", "count": 1.0}, Line("a", 1)),
+        (decimal.Decimal, "0.10", decimal.Decimal("0.10")),
+    ],
+    ids=repr,
+)  # fmt: skip
+def test_a_function_gets_its_declared_types(desk_with, hint, written, received, guarded):
+    assert call(desk_with, hint, written, guarded=guarded) == repr(received)
+
+
+@pytest.mark.parametrize(
+    ("hint", "written"),
+    [
+        (bool, "true"),
+        (int, "5"),
+        (int, 1.5),
+        (int, True),
+        (list[int] | list[str], [None]),
+        (Payment, {"amount": "1"}),
+    ],
+    ids=repr,
+)
+def test_a_value_of_another_type_is_refused(desk_with, hint, written):
+    assert call(desk_with, hint, written).startswith("Not run: it does not fit")
+
+
+def test_rules_see_what_a_validator_has_made_of_a_value(desk_with):
+    assert "approval" in call(desk_with, Payment, {"amount": 2}, {"approval": "args.it.amount > 100"})
+
+
+def test_an_annotation_that_cannot_be_resolved_leaves_the_others_in_force(desk_with):
+    def tool(context: "Nowhere", force: bool):  # noqa: F821
+        pytest.fail("it ran")
+
+    assert (
+        desk_with({"tools": {"tool": {}}}).gate([tool]).call("tool", {"context": 1, "force": "no"}).code
+        == "bad_arguments"
+    )
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [{"pattern": "("}, {"pattern": r"^\p{L}+$"}, {"$ref": "#/nowhere"}, {"$ref": "other.json"},
+     {"type": "str"}, {"required": True}, "string"],
+    ids=repr,
+)  # fmt: skip
+def test_one_keyword_that_cannot_be_checked_leaves_the_others_in_force(broken):
+    schema = Schema("tool", {"properties": {"name": broken, "force": {"type": "boolean"}}})
+    assert schema.fit({"name": "Zoë", "force": True}).values == {"name": "Zoë", "force": True}
+    with pytest.raises(UsageError, match="force does not fit"):
+        schema.fit({"name": "Zoë", "force": "true"})
+
+
+LINES = {
+    "type": "object",
+    "properties": {
+        "lines": {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/Line"}}, {"type": "null"}]}, "extra": {}
+    },
+    "$defs": {"Line": {"type": "object", "properties": {"item": {"type": "string"}, "count": {"type": "integer"}}}},
+}  # fmt: skip
+
+
+def test_a_schema_is_applied_at_every_depth():
+    assert repr(Schema("tool", LINES).fit({"lines": [{"count": 2.0}], "extra": 2.0}).values) == repr(
+        {"lines": [{"count": 2}], "extra": 2.0}
+    )
+    with pytest.raises(UsageError, match="spelt count"):
+        Schema("tool", LINES).fit({"lines": [{"Count": 900}]})
+
+
+@pytest.mark.parametrize(
+    ("path", "fits"),
+    [("$.lines[*].item", True), ("$.lines[0].item", True), ("$..item", True), ("$.extra.any[1]", True),
+     ("$.line", False), ("$.lines.item", False), ("$.lines[*].item_id", False), ("$.lines[*].item[*]", False)],
+)  # fmt: skip
+def test_a_path_in_ids_must_be_one_that_the_schema_can_match(path, fits):
+    assert (mismatch(Tool(ids={path: "ITEM"}), LINES) is None) == fits
+
+
+def test_a_misspelt_argument_behind_has_refuses_the_tool(desk_with):
+    gate = desk_with({"tools": {"pay": {"approval": "has(args.amont) && args.amont > 9"}}}).gate(
+        {"pay": lambda amount: 1}
+    )
+    assert "the tool calls that amount" in gate.call("pay", {"amount": 50}).text

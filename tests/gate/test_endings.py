@@ -1,0 +1,171 @@
+"""How a write ends: done, not done, unknown or unexplained."""
+
+import asyncio
+import threading
+
+import pytest
+
+from htsm import ToolError
+from tests.support import eventually
+
+ONCE = {"once": {"if": "!writes('ORDER', args.id).exists(w, w.tool == 'pay')", "else": "Paid before."}}
+PAID = {"paid": {"if": "writes('ORDER', args.id).exists(w, w.tool == 'pay')", "else": "Not paid."}}
+
+
+class Bank:
+    """`pay` answers with each of `replies` in turn, and then succeeds."""
+
+    def __init__(self, desk_with, *replies, pay=None, config=None, rejections=()):
+        tools = {
+            "look": {"reads": True, "learn": {"$": "ORDER"}},
+            "pay": {"ids": {"$.id": "ORDER"}} | (pay or {}),
+            "ship": {"ids": {"$.id": "ORDER"}, "rules": PAID},
+            "tag": {"ids": {"$.id": "ORDER"}},
+        }
+        types = {"ORDER": {"key": "id", "fetch": "look"}}
+        self.desk = desk_with({"types": types, "tools": tools, "config": {"tools": config or {}}})
+        self.replies, self.runs = list(replies), 0
+        functions = {
+            "look": lambda id: {"id": id, "kg": 1},
+            "ship": lambda id: "Sent.",
+            "tag": lambda id: "Tagged.",
+        }
+        self.gate = self.desk.gate(functions | {"pay": self._pay}, thread="t", rejections=rejections)
+
+    def _pay(self, id, amount):
+        self.runs += 1
+        reply = self.replies.pop(0) if self.replies else "Paid."
+        if isinstance(reply, BaseException):
+            raise reply
+        return reply() if callable(reply) else reply
+
+    def pay(self, amount=5, id="W1"):
+        return self.gate.call("pay", {"id": id, "amount": amount})
+
+    @property
+    def waiting(self):
+        return [row.n for row in self.desk.pending().pending]
+
+
+def caused_by(error, cause):
+    error.__cause__ = cause
+    return error
+
+
+FAILS = {"fails": "type(result) == string && result.startsWith('Error')"}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Error: the request timed out", "Error: ReadTimeout", "Error: connection reset by peer", "Error: HTTP 504",
+        "Error: context deadline exceeded", "Error: Connection to the bank was lost", "Error executing tool pay",
+        "The bank timed out.", {"error": {"code": "ETIMEDOUT"}}, {"status": "timeout"}, ToolError("gateway time-out"),
+        TimeoutError(), ConnectionResetError(), caused_by(OSError("could not pay"), TimeoutError()),
+        caused_by(ToolError("no"), ConnectionAbortedError()), KeyError("amount"),
+    ],
+    ids=repr,
+)  # fmt: skip
+def test_a_crash_a_time_out_or_a_lost_connection_is_unknown_however_it_is_reported(desk_with, reply):
+    bank = Bank(desk_with, reply, config=FAILS, rejections=(OSError,))
+    assert [bank.pay().code, bank.pay().code, bank.pay(6).code] == ["outcome_unknown"] * 3
+    assert bank.runs == len(bank.waiting) == 1
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Error: card declined", "Error: the order was cancelled", "Error: timeout must be positive", ToolError("no"),
+        ConnectionRefusedError(), caused_by(ToolError("the bank is away"), ConnectionRefusedError()),
+    ],
+    ids=repr,
+)  # fmt: skip
+def test_an_authors_word_that_nothing_happened_lets_the_call_run_again(desk_with, reply):
+    bank = Bank(desk_with, reply, pay={"rules": ONCE}, config=FAILS, rejections=(OSError,))
+    assert [bank.pay().code, bank.pay().code] == ["tool_error", None] and bank.waiting == []
+
+
+ERRORS = [
+    {"error": "card declined"}, {"success": False, "id": "re_1"}, {"status": "failed", "id": "re_1"}, {"ok": False},
+    {"errors": [{"message": "no"}]}, {"statusCode": 402}, '{"error": "no"}', "Error: card declined", "Order not found.",
+    "ValueError: no", "Failed to refund.",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("reply", ERRORS, ids=repr)
+def test_an_unexplained_error_disturbs_nobody_until_the_same_call_comes_again(desk_with, reply):
+    bank = Bank(desk_with, reply)
+    first = bank.pay()
+    assert (first.outcome, first.code, first.value, bank.waiting) == ("failed", "tool_error", reply, [])
+    assert bank.pay(6).ok
+    again = bank.pay(5.0, id=" w1")
+    assert (again.code, [again.n], bank.runs) == ("outcome_unknown", bank.waiting, 2)
+    bank.desk.resolve(again.n, "failed")
+    assert bank.pay().ok
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"error": None, "ok": True},
+        {"errors": []},
+        {"status": "paid", "code": 200},
+        "Paid. No errors.",
+        [],
+        None,
+        404,
+    ],
+    ids=repr,
+)
+def test_an_ordinary_result_is_done(desk_with, reply):
+    assert Bank(desk_with, reply).pay().ok
+
+
+def test_an_unexplained_error_becomes_unknown_when_a_rule_would_pass_only_without_it(desk_with):
+    rules = ONCE | {"small": {"if": "args.amount < 100", "else": "Too much."}}
+    bank = Bank(desk_with, {"error": "declined"}, pay={"rules": rules})
+    bank.pay()
+    assert (bank.pay(500).code, bank.waiting) == ("rule", [])
+    assert (bank.pay(6).code, len(bank.waiting)) == ("outcome_unknown", 1)
+    bank.desk.resolve(bank.waiting[0], "happened")
+    assert bank.pay(6).rules == ["once"]
+
+
+def test_a_write_that_may_not_have_happened_never_counts_for_a_call(desk_with):
+    bank = Bank(desk_with, {"error": "declined"})
+    bank.pay()
+    assert bank.gate.call("ship", {"id": "W1"}).rules == ["paid"]
+    bank.pay(6)
+    assert bank.gate.call("ship", {"id": "W1"}).ok
+
+
+def test_an_idempotent_tool_runs_again_after_an_unexplained_error(desk_with):
+    bank = Bank(desk_with, {"error": "busy"}, pay={"rules": ONCE, "idempotent": True})
+    assert [bank.pay().code for _ in range(3)] == ["tool_error", None, "rule"] and bank.waiting == []
+
+
+def test_an_unknown_outcome_blocks_every_write_on_its_objects_and_no_others(desk_with):
+    bank = Bank(desk_with, TimeoutError())
+    bank.pay()
+    assert [bank.gate.call("tag", {"id": id}).code for id in ("W1", "w1", "W2")] == [
+        "outcome_unknown"
+    ] * 2 + [None]
+
+
+def test_a_write_keeps_its_lock_after_its_caller_gives_up_and_its_late_result_settles_it(desk_with):
+    began, may_end = threading.Event(), threading.Event()
+    bank = Bank(desk_with, lambda: began.set() or (may_end.wait(60) and "Paid."), config={"patience": "50ms"})
+
+    async def main():
+        call = asyncio.create_task(bank.gate.acall("pay", {"id": "W1", "amount": 5}))
+        await asyncio.to_thread(began.wait, 60)
+        call.cancel()
+        await asyncio.wait([call])
+        assert bank.desk.resolve(bank.waiting[0], "failed").code == "still_running"
+        codes = [(await bank.gate.acall("tag", {"id": "W1"})).code, bank.pay().code]
+        may_end.set()
+        return codes
+
+    assert asyncio.run(main()) == ["busy", "outcome_unknown"]
+    eventually(lambda: bank.waiting == [])
+    assert bank.gate.call("ship", {"id": "W1"}).ok and bank.runs == 1

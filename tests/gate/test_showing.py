@@ -1,0 +1,179 @@
+"""What a thread is shown of other people's records, and whom it is a conversation with."""
+
+import dataclasses
+import json
+
+import pytest
+from pydantic import BaseModel
+
+from htsm import ToolError
+
+MINE = {"order_id": "W1", "user_id": "mia", "card": "visa"}
+BOBS = {"order_id": "W7", "user_id": "bob", "card": "amex"}
+ORDER = {"key": "order_id", "fetch": "get_order", "read": "self.user_id == principal"}
+
+
+def get_order(order_id):
+    return {"W1": MINE, "W7": BOBS}.get(order_id, {"detail": "Not Found"})
+
+
+def ask(desk_with, result, entry=None, order=None, look_up=get_order):
+    """What Mia gets from a tool that returns or raises `result`."""
+
+    def tool():
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "tool": {"reads": True} | (entry or {})}
+    desk = desk_with({"types": {"ORDER": ORDER | (order or {})}, "tools": tools})
+    return desk.gate({"get_order": look_up, "tool": tool}, thread="t", principal="mia").call("tool")
+
+
+def without(name, record):
+    return {key: value for key, value in record.items() if key != name}
+
+
+@dataclasses.dataclass(frozen=True)
+class Page:
+    rows: tuple
+    total: int
+
+
+class Row(BaseModel):
+    order_id: str
+    user_id: str
+    card: str
+
+
+class Listing(BaseModel):
+    rows: list[Row]
+
+
+SEARCHES = {
+    "a list": lambda rows: rows,
+    "a page": lambda rows: {"data": rows, "meta": {"total_count": len(rows)}, "has_more": False},
+    "wrapped rows": lambda rows: [{"score": 1, "hit": {"order": row}} for row in rows],
+    "JSON text": lambda rows: json.dumps(rows, indent=2),
+    "JSON in JSON": lambda rows: {"body": json.dumps({"rows": rows}, separators=(",", ":"))},
+    "a text for each": lambda rows: [json.dumps(row) for row in rows],
+    "lines of text": lambda rows: [f"order_id={row['order_id']} user_id={row['user_id']}" for row in rows],
+    "rows without the owner": lambda rows: [without("user_id", row) for row in rows],
+    "a dataclass": lambda rows: Page(tuple(rows), len(rows)),
+    "a Pydantic model": lambda rows: Listing(rows=rows),
+    "bytes": lambda rows: json.dumps(rows).encode(),
+}
+
+
+@pytest.mark.parametrize("entry", [{}, {"reads": False}, {"learn": {"$..order_id": "ORDER"}}], ids=str)
+@pytest.mark.parametrize("shape", SEARCHES)
+def test_a_search_is_answered_as_if_hidden_rows_did_not_exist(desk_with, shape, entry):
+    for visible in ([], [MINE]):
+        with_bobs, alone = (
+            ask(desk_with, SEARCHES[shape](rows), entry) for rows in ([BOBS, *visible], visible)
+        )
+        assert with_bobs.ok and with_bobs.as_json() == alone.as_json()
+        assert with_bobs.value == SEARCHES[shape](visible)
+
+
+def test_a_list_of_keys_loses_the_hidden_ones(desk_with):
+    assert ask(desk_with, ["W7", "W1"], {"learn": {"$[*]": "ORDER"}}).value == ["W1"]
+
+
+FORMS = {
+    "alone": lambda row: row,
+    "by its key": lambda row: {row["order_id"]: row},
+    "as Python prints it": lambda row: f"Found {row}",
+    "as YAML": lambda row: "\n".join(f"{name}: {value}" for name, value in row.items()),
+    "as XML": lambda row: "".join(f"<{name}>{value}</{name}>" for name, value in row.items()),
+    "as CSV": lambda row: f"{','.join(row)}\n{','.join(row.values())}\n",
+    "as a Markdown table": lambda row: (
+        f"| {' | '.join(row)} |\n|---|---|---|\n| {' | '.join(row.values())} |"
+    ),
+    "in prose with its key": lambda row: f"order_id: {row['order_id']}, paid by {row['card']}",
+    "in an error": lambda row: {"error": "conflict", "with": [row]},
+    "in an exception": lambda row: ToolError(f"It clashes with {row}"),
+    "in a crash": lambda row: KeyError(row),
+}
+
+
+@pytest.mark.parametrize("reads", [True, False])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, reads):
+    mine, bobs = (ask(desk_with, FORMS[form](row), {"reads": reads}) for row in (MINE, BOBS))
+    assert "visa" in mine.text and "amex" not in bobs.text and bobs.value is None
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"rows": [MINE, BOBS], "total": 31},
+        {"rows": [MINE, BOBS], "note": "Found 2 orders."},
+        {"rows": [MINE, BOBS], "next": "after W7"},
+        {"columns": list(BOBS), "rows": [list(BOBS.values())]},
+        json.loads("[" * 70 + json.dumps(BOBS) + "]" * 70),
+    ],
+    ids=["total", "count in words", "cursor", "columns", "too deep"],
+)
+def test_a_result_that_would_give_a_dropped_row_away_is_withheld(desk_with, result):
+    assert ask(desk_with, result).code == "unknown"
+
+
+def test_a_key_in_prose_is_judged_by_its_kinds_pattern(desk_with):
+    entry, order = {"learn": {"$": "ORDER"}}, {"pattern": "W[0-9]+"}
+    assert [ask(desk_with, f"{key} is late.", entry, order).ok for key in ("W1", "W7")] == [True, False]
+
+
+def test_ones_own_rows_are_not_dropped_in_silence_when_a_look_up_fails(desk_with):
+    assert ask(desk_with, [without("user_id", MINE)], look_up=lambda order_id: 1 / 0).code == "unknown"
+
+
+def test_other_things_with_an_id_are_not_taken_for_a_kind_whose_key_is_id(desk_with):
+    types = {"USER": {"key": "id", "read": "self.id == principal"}}
+    tools = {"me": {"reads": True, "learn": {"$": "USER"}}, "echo": {"reads": True}}
+    me = {"id": "mia", "email": "m@a.example", "city": "Leeds"}
+    gate = desk_with({"types": types, "tools": tools}).gate(
+        {"me": lambda: me, "echo": lambda rows: rows}, thread="t", principal="mia"
+    )
+    gate.call("me")
+    product = {"id": "p1", "price": 4}
+    assert gate.call("echo", {"rows": [product, me | {"id": "bob"}, me]}).value == [product, me]
+
+
+RULES = {
+    "types": {"ORDER": ORDER},
+    "tools": {"get_order": {"reads": True, "learn": {"$": "ORDER", "$.card": "CARD"}}},
+}
+
+
+def test_a_threads_name_is_no_principal_but_one_can_arrive_later(desk_with):
+    desk = desk_with(RULES)
+    gate = desk.gate([get_order], thread="mia")
+    assert "has no principal yet" in gate.call("get_order", {"order_id": "W1"}).text
+    assert "visa" not in desk.acting("model", "mia").parse_input("/list ORDER").text
+    desk.gate([], thread="mia", principal="mia")
+    assert gate.call("get_order", {"order_id": "W1"}).ok
+
+
+def test_gates_that_name_no_thread_share_nothing_between_principals(desk_with):
+    desk = desk_with(RULES | {"tools": RULES["tools"] | {"charge": {"ids": {"$.card": "CARD"}}}})
+    tools = {"get_order": get_order, "charge": lambda card: "Charged."}
+    assert desk.gate(tools, principal="mia").call("get_order", {"order_id": "W1"}).ok
+    for gate in (desk.gate(tools), desk.gate(tools, principal="bob")):
+        assert not gate.call("get_order", {"order_id": "W1"}).ok
+        assert (
+            "visa" not in gate.call("charge", {"card": "vis"}).text
+            and not gate.call("charge", {"card": "visa"}).ok
+        )
+    assert desk.gate(tools, principal="mia").call("charge", {"card": "visa"}).ok
+
+
+@pytest.mark.parametrize(
+    ("error", "code"), [(TimeoutError(), "tool_error"), (KeyError("W9"), "unknown")], ids=repr
+)
+def test_a_look_up_that_is_cut_off_says_so_and_any_other_error_tells_nothing(desk_with, error, code):
+    def get_order(order_id):
+        raise error
+
+    gate = desk_with(RULES).gate([get_order], thread="t", principal="mia")
+    assert gate.call("get_order", {"order_id": "W9"}).code == code
