@@ -63,11 +63,12 @@ def _proxy(sort: str, tool: str) -> Row:
 
 
 def _gate_growth(what: str, most: int) -> Row:
-    contenders = [
-        Contender(name, "gate.growth", count, (what,))
-        for name, count in (("many", most), ("few", most // 10))
-    ]
-    return Row(f"A guarded write with ten times the {what}, median", contenders)
+    return _tenfold(f"A guarded write with ten times the {what}, median", "gate.growth", most, what)
+
+
+def _tenfold(title: str, function: str, most: int, *arguments: str) -> Row:
+    sizes = {"many": most, "few": most // 10}
+    return Row(title, [Contender(name, function, count, arguments) for name, count in sizes.items()])
 
 
 def _python(name: str, statement: str, needs: str | None = None, count: int = 3) -> Contender:
@@ -137,6 +138,21 @@ def rows(cache: str) -> dict[str, Row]:
         "gate-threads": _gate_growth("threads", 10_000),
         "gate-objects": _gate_growth("objects", 100_000),
         "gate-calls": _gate_growth("calls", 10_000),
+        "gate-by-tool": _tenfold(
+            "A rule that selects by tool, with ten times the reads, median",
+            "gate_history.selecting",
+            10_000,
+            "tool",
+        ),
+        "gate-by-time": _tenfold(
+            "A rule over 24 hours, with ten times the writes, median",
+            "gate_history.selecting",
+            10_000,
+            "time",
+        ),
+        "gate-records": _tenfold(
+            "A read of ten times the records, each with a secret, median", "gate_history.records", 15_000
+        ),
         "disk": Row(
             "Disk for a 120-byte message",
             _stores("events.disk", 10_000, 2000, 500),

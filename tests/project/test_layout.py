@@ -11,7 +11,7 @@ from tests.support import ROOT
 
 SOURCE = ROOT / "src/htsm"
 PACKAGES = sorted(path.parent for path in SOURCE.glob("*/**/__init__.py"))
-BELOW_COMMANDS = ("journal", "runtime", "admin", "recordings")
+BELOW_COMMANDS = ("journal", "runtime", "gate", "admin", "recordings")
 
 
 def test_no_modules_import_each_other_even_inside_functions():

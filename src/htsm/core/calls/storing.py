@@ -45,6 +45,11 @@ def parsed(result: Any) -> Any:
         return result
 
 
+def _container_in(value: Any) -> Any:
+    """Most texts are no JSON, and trying to parse each would take most of the time."""
+    return parsed(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else None
+
+
 def written_like(text: str, old: Any, new: Any) -> str:
     """`new` as JSON, laid out as `text` lays out `old`, so that the layout does not tell that anything changed."""
     import json
@@ -114,7 +119,7 @@ class Storing:
         elif inside and type(value) in (str, int, float):
             if len(text := str(value)) >= _SHORTEST_ECHO:
                 yield from (text, repr(text)[1:-1], value_text(text)[1:-1])
-        elif isinstance(nested := parsed(value), dict | list):
+        elif isinstance(nested := _container_in(value), dict | list):
             yield from self._found_in(nested, inside)
 
     def text(self, text: str, shortest: int = 0) -> str:
@@ -143,7 +148,7 @@ class Storing:
         if isinstance(value, list):
             return [self._hidden(item, shortest_echo) for item in value]
         if (
-            isinstance(nested := parsed(value), dict | list)
+            isinstance(nested := _container_in(value), dict | list)
             and (hidden := self._hidden(nested, shortest_echo)) != nested
         ):
             return value_text(hidden)
@@ -202,10 +207,10 @@ class Storing:
         """A record for the cache. A field that is secret or too large is left out, so no rule can misread it."""
         if self._names:
             record = {
-                name: self._hidden(value, None)
+                name: hidden
                 for name, value in record.items()
                 if name.casefold() not in self._names
-                and self._hidden(value, _SURE_ECHO) == self._hidden(value, None)
+                and self._hidden(value, _SURE_ECHO) == (hidden := self._hidden(value, None))
             }
         if _size(record) <= self._limit:
             return record
