@@ -1,12 +1,17 @@
 """The bank as an MCP server, made with the SDK. `python -m tests.contract.server DATABASE [PORT]`"""
 
 import base64
+import contextlib
+import json
 import logging
 import sys
 
+import uvicorn
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp_types import BlobResourceContents, EmbeddedResource, TextContent, TextResourceContents
+from starlette.requests import Request
+from starlette.responses import Response
 
 from tests.contract.bank import Bank
 
@@ -22,9 +27,40 @@ def dress(shape, text):
     return shape in resources and [TextContent(text="Attached."), EmbeddedResource(resource=resources[shape])]
 
 
+def behind_a_gateway(app, bank):
+    """Some mishaps are HTTP's own: a request is turned away with 429, or its answer is lost and becomes a 502."""
+
+    async def gateway(scope, receive, send):
+        if scope.get("method") != "POST":
+            return await app(scope, receive, send)
+        body = await Request(scope, receive).body()
+        ref, ending = bank.mishap_in(body.decode())
+        if ending == "turned_away":
+            bank.take_mishap(ref)
+            return await Response(status_code=429)(scope, receive, send)
+        if ending == "lost":
+            call = json.loads(body)["params"]
+            with contextlib.suppress(ConnectionResetError):
+                bank.pay(call["name"], **call["arguments"])
+            return await Response(status_code=502)(scope, receive, send)
+        unread = [{"type": "http.request", "body": body}]
+
+        async def receive_again():
+            return unread.pop() if unread else await receive()
+
+        return await app(scope, receive_again, send)
+
+    return gateway
+
+
 if __name__ == "__main__":
     logging.disable(logging.CRITICAL)  # Tools fail on purpose.
-    server = MCPServer("bank")
-    for function in Bank(sys.argv[1]).tools(dress, ToolError):
+    server, bank = MCPServer("bank"), Bank(sys.argv[1])
+    for function in bank.tools(dress, ToolError):
         server.tool()(function)
-    server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[2])) if sys.argv[2:] else server.run()
+    if sys.argv[2:]:
+        uvicorn.run(
+            behind_a_gateway(server.streamable_http_app(), bank), host="127.0.0.1", port=int(sys.argv[2])
+        )
+    else:
+        server.run()

@@ -20,7 +20,15 @@ def test_a_write_that_its_author_declines_does_not_count(row, bank):
     assert bank.paid(order) == [20] and row.pending("outcome") == []
 
 
-@pytest.mark.parametrize("ending", ["crash", "timeout", "timeout_as_text"])
+def test_a_write_that_is_turned_away_does_not_count(row, bank):
+    args = payment(order := bank.new_order())
+    bank.go_wrong(args["ref"], "turned_away")
+    assert "Paid" not in row.call("refund", **args)
+    assert "Paid 20." in row.call("refund", **args)
+    assert bank.paid(order) == [20] and row.pending("outcome") == []
+
+
+@pytest.mark.parametrize("ending", ["crash", "timeout", "timeout_as_text", "lost"])
 def test_a_write_that_may_have_happened_waits_for_a_person_and_blocks_only_its_object(row, bank, ending):
     args, other = payment(order := bank.new_order()), bank.new_order()
     bank.go_wrong(args["ref"], ending)

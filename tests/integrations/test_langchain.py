@@ -9,6 +9,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddl
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, Tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime, tools_condition
 from langgraph.types import Command, interrupt
@@ -18,7 +19,7 @@ from htsm import UsageError
 from htsm.integrations.langchain import GateMiddleware
 from tests.contract.bank import PRIVATE
 from tests.contract.rows.langchain import Scripted
-from tests.contract.rows.row import Call, payment, prompt_for
+from tests.contract.rows.row import Call, delegation, payment, prompt_for
 
 CHAT, YES, NO = (
     {"configurable": {"thread_id": "chat"}},
@@ -44,7 +45,7 @@ def agent(teller, heard, functions):
 
 @pytest.fixture
 def node(teller, heard, functions):
-    def build(*tools):
+    def build(*tools, saver=None):
         gate, model, graph = GateMiddleware(teller, principal="mia"), Scripted(row=heard), StateGraph(State)
         wrappers = {"wrap_tool_call": gate.wrap_tool_call, "awrap_tool_call": gate.awrap_tool_call}
         graph.add_node("tools", ToolNode([functions.get_order, *tools], **wrappers))
@@ -52,7 +53,7 @@ def node(teller, heard, functions):
         graph.add_edge(START, "model").add_edge("tools", "model").add_conditional_edges(
             "model", tools_condition
         )
-        return graph.compile(InMemorySaver())
+        return graph.compile(saver or InMemorySaver())
 
     return build
 
@@ -87,11 +88,54 @@ def test_an_answer_that_is_no_decision_on_this_request_is_asked_for_again(agent,
     assert bank.paid(order) == [200]
 
 
-def test_going_on_without_an_answer_does_not_use_the_last_one_again(node, functions, bank):
-    app, order = node(functions.tip), bank.new_order()
-    app.invoke(asking_for(Call("tip", payment(order, 200)), Call("tip", payment(order, 300))), CHAT)
-    second = question(app.invoke(Command(resume=YES), CHAT))
-    assert question(app.invoke(None, CHAT)) == second and len(bank.paid(order)) == 1
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+def test_going_on_without_an_answer_does_not_use_the_last_one_again(
+    node, functions, bank, tmp_path, durability
+):
+    async def main():
+        async with AsyncSqliteSaver.from_conn_string(str(tmp_path / "checkpoints.db")) as saver:
+            app = node(functions.tip, saver=saver)
+            inputs = (
+                asking_for(*(Call("tip", payment(order, each)) for each in (200, 300, 5))),
+                Command(resume=YES),
+                None,
+            )
+            return [question(await app.ainvoke(each, CHAT, durability=durability)) for each in inputs]
+
+    order = bank.new_order()
+    first, second, third = asyncio.run(main())
+    assert first != second == third and bank.paid(order) == [5, first["action_requests"][0]["args"]["amount"]]
+
+
+def test_an_answer_that_names_no_interrupt_goes_to_the_sub_agent_whose_question_was_shown(
+    node, teller, heard, functions, bank
+):
+    gate = GateMiddleware(teller, principal="mia")
+    clerk = create_agent(Scripted(row=heard), [functions.get_order, functions.tip], middleware=[gate])
+
+    def delegate(input: str) -> str:
+        """Have a sub-agent do it."""
+        return clerk.invoke({"messages": [("user", input)]})["messages"][-2].content
+
+    app, order = node(delegate), bank.new_order()
+    result = app.invoke(
+        asking_for(*(delegation([Call("tip", payment(order, each))]) for each in (200, 300, 400))), CHAT
+    )
+    shown = []
+    for answer in (NO, YES, NO):
+        shown.append(question(app.invoke(None, CHAT))["action_requests"][0]["args"]["amount"])
+        result = app.invoke(Command(resume=answer), CHAT)
+    assert (
+        sorted(shown) == [200, 300, 400] and bank.paid(order) == [shown[1]] and "__interrupt__" not in result
+    )
+
+
+def test_middleware_that_could_change_a_call_behind_the_gate_is_refused(teller, heard, functions, bank):
+    middleware = [GateMiddleware(teller, principal="mia"), ToolRetryMiddleware()]
+    app = create_agent(Scripted(row=heard), [functions.get_order, functions.tip], middleware=middleware)
+    with pytest.raises(UsageError, match="List GateMiddleware last"):
+        app.invoke(asking_for(Call("tip", payment(order := bank.new_order()))), CHAT)
+    assert bank.paid(order) == []
 
 
 def test_the_tools_own_questions_and_the_gates_each_get_their_own_answers(node, bank):

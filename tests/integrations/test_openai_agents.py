@@ -9,6 +9,7 @@ from agents import (
     RunHooks,
     Runner,
     ToolGuardrailFunctionOutput,
+    ToolSearchTool,
     WebSearchTool,
     function_tool,
     handoff,
@@ -65,10 +66,13 @@ def test_a_tool_in_a_namespace_goes_by_its_whole_name(agent, functions, bank, he
     assert len(app.tools) == 3 and bank.paid(order) == [200] and "At most 500" in heard.told[broken.id]
 
 
-@pytest.mark.parametrize("amount", [5, 200])
-def test_one_answer_serves_the_gate_and_a_tool_that_needs_approval(agent, functions, bank, amount):
-    app = agent(function_tool(functions.tip, needs_approval=True))
-    paused = run(app, Call("tip", payment(order := bank.new_order(), amount)))
+@pytest.mark.parametrize(("amount", "name"), [(5, "tip"), (200, "tip"), (200, "tip.tip")])
+def test_one_answer_serves_the_gate_and_a_tool_that_needs_approval(agent, functions, bank, amount, name):
+    # A tool that is loaded by a search is called with its own name as its namespace.
+    app = agent(
+        function_tool(functions.tip, needs_approval=True, defer_loading=name != "tip"), ToolSearchTool()
+    )
+    paused = run(app, Call(name, payment(order := bank.new_order(), amount)))
     assert bank.paid(order) == []
     assert approving(app, paused).interruptions == [] and bank.paid(order) == [amount]
 
@@ -174,6 +178,10 @@ def test_what_the_gate_cannot_see_is_refused_before_the_model_is_asked(agent, fu
         (lambda: agent(outside=[WebSearchTool()]), "web_search runs at the model's provider"),
         (lambda: agent(mcp_servers=[server]), "shop is an MCP server that the agent calls by itself"),
         (lambda: agent(outside=[function_tool(functions.tip)]), "tip has rules in the environment file"),
+        (
+            lambda: agent(handoffs=[handoff(Agent("courier"), tool_name_override="book")]),
+            "A handoff takes no rules",
+        ),
         (lambda: agent(function_tool(functions.get_order)), "Two tools are called get_order"),
     ]:
         with pytest.raises(UsageError, match=cause):

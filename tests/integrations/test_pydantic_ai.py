@@ -20,6 +20,7 @@ from pydantic_ai import (
     Tool,
     ToolApproved,
     ToolDefinition,
+    ToolOutput,
     ToolReturn,
     WebSearchTool,
 )
@@ -167,6 +168,8 @@ def test_a_tool_outside_the_gate_is_refused_if_it_has_rules_and_else_named_in_th
 
     with pytest.raises(UsageError, match="tip has rules in the environment file but is outside the gate"):
         run(_with_outside(agent, functions.tip))
+    with pytest.raises(UsageError, match="An output function takes no rules"):
+        run(agent(output_type=ToolOutput(functions.tip, name="tip")))
     run(_with_outside(agent, weather))
     assert "weather is outside the gate" in caplog.text
 

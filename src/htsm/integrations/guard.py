@@ -74,10 +74,14 @@ class Guard(Generic[C]):
                 f"{remedy}, or accept that with unguarded=[{name!r}]."
             )
 
-    def note_outside(self, name: str, remedy: str) -> None:
-        """For one of the program's own tools that was left outside the gate."""
+    def refuse_if_ruled(self, name: str, remedy: str) -> None:
+        """For something that the model can call outside the gate. Rules for it would never bind."""
         if name in self._runtime.environment.tools:
             self.refuse_unseen(name, "has rules in the environment file but is outside the gate", remedy)
-        elif name not in self._unguarded and name not in self._warned_of:
+
+    def note_outside(self, name: str, remedy: str) -> None:
+        """For one of the program's own tools that was left outside the gate."""
+        self.refuse_if_ruled(name, remedy)
+        if name not in self._unguarded and name not in self._warned_of:
             self._warned_of.add(name)
             _log.warning("%s is outside the gate. %s, or list it in unguarded=.", name, remedy)

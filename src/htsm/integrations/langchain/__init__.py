@@ -8,6 +8,7 @@ Start with `middleware`.
     standing_in     a copy of a tool whose body is replaced, so that callbacks see only what the gate has judged
     outputs         what a tool returns, to JSON and back
     questions       which call an answer to an interrupt belongs to
+    checkpoints     taking an answer that has been used out of the checkpoint
 """
 
 from htsm.api import extras

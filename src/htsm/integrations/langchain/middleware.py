@@ -29,6 +29,14 @@ def _thread_id(runtime: ToolRuntime[Any, Any]) -> str:
     return str(thread)
 
 
+def _require_last(handler: Callable[..., Any]) -> None:
+    if getattr(handler, "__module__", "") == "langchain.agents.factory":
+        raise UsageError(
+            "Middleware that wraps tool calls comes after GateMiddleware, and could change a call or its tool "
+            "behind the gate's back. List GateMiddleware last."
+        )
+
+
 class GateMiddleware(AgentMiddleware[Any, Any]):
     """Puts a machine's rules in front of every tool of an agent. List it last, so that it judges what runs.
 
@@ -60,6 +68,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Output]
     ) -> _Output:
+        _require_last(handler)
         with Questions.of(request.runtime.config).attend(request) as seat:
             pauses = self._guard.pauses(request.runtime)
             output: _Output = Passage(self._guard, pauses, request, handler, seat, self._pause).run()
@@ -68,6 +77,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Output]]
     ) -> _Output:
+        _require_last(handler)
         async with Questions.of(request.runtime.config).attend_async(request) as seat:
             pauses = await self._guard.pauses_async(request.runtime)
             output: _Output = await Passage(self._guard, pauses, request, handler, seat, self._pause).arun()

@@ -19,17 +19,16 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import set_config_context
 from langgraph._internal._constants import (
-    CONFIG_KEY_CHECKPOINT_MAP,
-    CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_SCRATCHPAD,
     CONFIG_KEY_SEND,
-    NULL_TASK_ID,
     PUSH,
     RESUME,
 )
 from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
+
+from htsm.integrations.langchain.checkpoints import forget_unaddressed_answer
 
 _LABEL = "htsm_question"
 TOOL, SUBGRAPH = "tool", "subgraph"
@@ -100,7 +99,7 @@ class Questions:
 
     @contextmanager
     def attend(self, request: ToolCallRequest) -> Iterator["Seat"]:
-        yield Seat(self, request)
+        yield Seat(self, request, None)
 
     @asynccontextmanager
     async def attend_async(self, request: ToolCallRequest) -> AsyncIterator["Seat"]:
@@ -108,7 +107,7 @@ class Questions:
         done = asyncio.Event()
         self._busy.add(done)
         try:
-            yield Seat(self, request)
+            yield Seat(self, request, asyncio.get_running_loop())
         except GraphInterrupt:
             done.set()
             while waiting := [other for other in self._busy if not other.is_set()]:
@@ -121,7 +120,10 @@ class Questions:
 class Seat:
     """One call's share of its node's questions."""
 
-    def __init__(self, questions: Questions, request: ToolCallRequest) -> None:
+    def __init__(
+        self, questions: Questions, request: ToolCallRequest, loop: asyncio.AbstractEventLoop | None
+    ) -> None:
+        self._loop = loop
         self._questions, self._request, self._key = questions, request, request.tool_call["id"] or ""
         self._config = request.runtime.config
         self._settings = self._config.get("configurable", {})
@@ -167,7 +169,8 @@ class Seat:
             return next(counter)
 
         def unaddressed_answer(consume: bool = False) -> Any:
-            is_direct = bool(asked_directly and asked_directly.pop())
+            """It is for the subgraph whose question was shown, and never for the tool's own `interrupt`."""
+            is_direct = bool(asked_directly)
             asked_directly.clear()
             return self._scratchpad.get_null_resume(consume) if is_awaited and not is_direct else None
 
@@ -224,7 +227,7 @@ class Seat:
         questions = self._questions
         with questions.lock:
             if questions.raised is None:
-                self._forget_unaddressed_answer()
+                forget_unaddressed_answer(self._settings, self._loop)
                 # Answers that other middleware has taken in this run are on the scratchpad, and come first.
                 known = max(questions.entries, self._scratchpad.resume, key=len)
                 entries = [*known, {_LABEL: asker, "call": self._key, "ended": questions.ended}]
@@ -236,30 +239,3 @@ class Seat:
                     else _raised_by_interrupt(self._config, scratchpad, value, schema)
                 )
             return questions.raised
-
-    def _forget_unaddressed_answer(self) -> None:
-        """LangGraph keeps `Command(resume=…)` in the checkpoint, and would give it to this question if none is sent."""
-        saver, checkpoint = (
-            self._settings.get(CONFIG_KEY_CHECKPOINTER),
-            self._settings.get(CONFIG_KEY_CHECKPOINT_MAP, {}).get(""),
-        )
-        if saver is None or checkpoint is None or _is_on_a_loop():
-            return
-        root: RunnableConfig = {
-            "configurable": {
-                "thread_id": self._settings["thread_id"],
-                "checkpoint_ns": "",
-                "checkpoint_id": checkpoint,
-            }
-        }
-        saved = saver.get_tuple(root)
-        if saved and any(write[:2] == (NULL_TASK_ID, RESUME) for write in saved.pending_writes or ()):
-            saver.put_writes(root, [(RESUME, None)], NULL_TASK_ID)
-
-
-def _is_on_a_loop() -> bool:
-    """An async checkpointer refuses plain calls from its own loop."""
-    try:
-        return bool(asyncio.get_running_loop())
-    except RuntimeError:
-        return False

@@ -11,6 +11,7 @@ from agents import (
     CustomTool,
     FunctionTool,
     FunctionToolResult,
+    Handoff,
     LocalShellTool,
     ProgrammaticToolCallingTool,
     RunContextWrapper,
@@ -41,6 +42,9 @@ def check_outside(guard: Guard[Any], agent: Any, is_gated: Callable[[FunctionToo
             "Give gated_tools what MCPUtil.get_function_tools makes of it, and take it out of mcp_servers"
         )
         guard.refuse_unseen(server.name, "is an MCP server that the agent calls by itself", remedy)
+    for each in agent.handoffs:
+        name = each.tool_name if isinstance(each, Handoff) else Handoff.default_tool_name(each)
+        guard.refuse_if_ruled(name, "A handoff takes no rules. Use Agent.as_tool")
     for tool in agent.tools:
         if not isinstance(tool, FunctionTool):
             check_tool(guard, tool)

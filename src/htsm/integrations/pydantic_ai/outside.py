@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_ai import ExternalToolset, FunctionToolset, RunContext
 from pydantic_ai.native_tools import AbstractNativeTool
-from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, WrapperToolset
+from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, DynamicToolset, WrapperToolset
 
 from htsm.integrations.guard import HOSTED, Guard
 
@@ -21,7 +21,9 @@ def check_outside(guard: Guard[Any], ctx: RunContext[Any], gate: type[Any]) -> N
         # A search for tools finds only descriptions, and the calls of the memory tool go to a function.
         if name not in ("tool_search", "memory"):
             guard.refuse_unseen(name, HOSTED)
-    # Toolsets that were given to one run are known only from its second step.
+    for name in getattr(getattr(ctx.agent, "_output_toolset", None), "processors", ()):
+        guard.refuse_if_ruled(name, "An output function takes no rules. Make it a tool")
+    # Toolsets that were given to one run, or that a function makes, are known only from its second step.
     roots = [ctx.tool_manager.toolset] if ctx.tool_manager else ctx.agent.toolsets if ctx.agent else []
     for toolset in (leaf for root in roots for leaf in _leaves(root, gate)):
         if isinstance(toolset, FunctionToolset):
@@ -40,6 +42,8 @@ def _leaves(toolset: AbstractToolset[Any], gate: type[Any]) -> Iterator[Abstract
     if isinstance(toolset, CombinedToolset):
         for each in toolset.toolsets:
             yield from _leaves(each, gate)
+    elif isinstance(toolset, DynamicToolset):
+        yield from _leaves(toolset._toolset, gate) if toolset._toolset else ()
     elif not isinstance(toolset, WrapperToolset):
         yield toolset
     elif not isinstance(toolset, gate):
