@@ -77,7 +77,9 @@ class Search:
             payment(order, self.random.choice([5, 60, 200, 200, 300, 900])),
         )
         if self.chance(0.3):
-            self.bank.go_wrong(args["ref"], ending := self.random.choice(["declined", *DOUBTFUL]))
+            self.bank.go_wrong(
+                args["ref"], ending := self.random.choice(["declined", "turned_away", *DOUBTFUL])
+            )
             self.troubled.add(order)
             self.note(f"mishap: {ending}", args["ref"])
         elif self.row.pauses and self.chance(0.2):
@@ -101,6 +103,9 @@ class Search:
             if self.chance(0.5):
                 self.note("repeated resume")
                 self.step(resume)
+        if self.row.has_call_ids and self.chance(0.2):
+            self.note("turn made again, as after a crash of the application")
+            self.step(lambda: self.row.turn(*calls, delegated=delegated))
 
     def step(self, action):
         try:

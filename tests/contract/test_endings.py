@@ -1,8 +1,13 @@
 """How a write ends, through every adapter."""
 
+import contextlib
+
+import httpx2
 import pytest
 
+from tests.contract.rows import ROWS
 from tests.contract.rows.row import Call, payment
+from tests.contract.world import World
 
 
 def test_a_write_that_is_done_counts(row, bank):
@@ -20,12 +25,26 @@ def test_a_write_that_its_author_declines_does_not_count(row, bank):
     assert bank.paid(order) == [20] and row.pending("outcome") == []
 
 
-def test_a_write_that_is_turned_away_does_not_count(row, bank):
+def test_a_write_that_is_turned_away_does_not_count_unless_the_status_is_hidden(row, bank):
     args = payment(order := bank.new_order())
     bank.go_wrong(args["ref"], "turned_away")
     assert "Paid" not in row.call("refund", **args)
-    assert "Paid 20." in row.call("refund", **args)
-    assert bank.paid(order) == [20] and row.pending("outcome") == []
+    row.call("refund", **args)
+    assert (bank.paid(order), len(row.pending("outcome"))) == (([20], 0) if row.sees_http_status else ([], 1))
+
+
+def test_a_write_whose_connection_is_refused_never_began(tmp_path):
+    world = World(tmp_path)
+    try:
+        rows, order = [world.row(kind) for kind in ROWS if kind.uses_http], world.bank.new_order()
+        assert all("a gift" in row.call("get_order", order_id=order) for row in rows)
+        world.server.kill()
+        world.server.wait()
+        told = {row: row.call("tip", **payment(order)) for row in rows}
+        assert {row: text for row, text in told.items() if row.pending("outcome") or not text} == {}
+    finally:
+        with contextlib.suppress(httpx2.ConnectError):  # Some clients raise it once more when they close.
+            world.close()
 
 
 @pytest.mark.parametrize("ending", ["crash", "timeout", "timeout_as_text", "lost"])

@@ -42,8 +42,10 @@ class World(contextlib.ExitStack):
     def url(self):
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
-        server = self.enter_context(subprocess.Popen([*self.server_command, str(port)], env=self.variables))
-        self.callback(server.kill)
+        self.server = self.enter_context(
+            subprocess.Popen([*self.server_command, str(port)], env=self.variables)
+        )
+        self.callback(self.server.kill)
 
         def is_listening():
             with socket.socket() as probe:

@@ -107,7 +107,7 @@ def test_going_on_without_an_answer_does_not_use_the_last_one_again(
     assert first != second == third and bank.paid(order) == [5, first["action_requests"][0]["args"]["amount"]]
 
 
-def test_an_answer_that_names_no_interrupt_goes_to_the_sub_agent_whose_question_was_shown(
+def test_an_answer_without_an_id_goes_to_the_sub_agent_whose_question_was_shown(
     node, teller, heard, functions, bank
 ):
     gate = GateMiddleware(teller, principal="mia")

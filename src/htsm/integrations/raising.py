@@ -35,5 +35,6 @@ def _never_arrived(error: BaseException) -> bool:
     return (
         isinstance(error, ConnectionRefusedError)
         or getattr(getattr(error, "response", None), "status_code", None) in _TURNED_AWAY
+        or type(error).__name__ == "SessionNotFoundError"
         or getattr(error, "code", None) in _NOT_ACCEPTED
     )

@@ -89,5 +89,7 @@ class ProxyStdio(Direct):
 
 
 class ProxyHttp(ProxyStdio):
+    uses_http = True
+
     def upstream(self):
         return ["--url", self.world.url]

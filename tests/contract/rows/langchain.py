@@ -128,6 +128,8 @@ class AgentAsync(Agent):
 
 
 class AgentMcp(AgentAsync):
+    uses_http, sees_http_status = True, False
+
     def tools(self):
         with warnings.catch_warnings(action="ignore"):  # LangChain calls its MCP adapter a beta.
             from langchain.mcp import MCPAdapter

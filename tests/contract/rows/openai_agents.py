@@ -104,6 +104,8 @@ class OpenAIAgents(Row):
 
 
 class OpenAIAgentsMcp(OpenAIAgents):
+    uses_http, sees_http_status = True, False
+
     def tools(self):
         server = self.world.keep_open(
             MCPServerStreamableHttp({"url": self.world.url}, client_session_timeout_seconds=60)

@@ -100,6 +100,8 @@ class PydanticAI(Row):
 
 
 class PydanticAIMcp(PydanticAI):
+    uses_http, sees_http_status = True, False
+
     def toolset(self):
         from pydantic_ai.mcp import MCPToolset
 

@@ -40,6 +40,9 @@ class Row:
     answers_singly = True
     """A run can be resumed with answers to only some of its questions."""
     has_call_ids = True
+    uses_http = False
+    sees_http_status = True
+    """The client of MCP's SDK gives a framework the same error for 429 as for 502."""
 
     def __init__(self, world, desk):
         self.world, self.desk, self.bank = world, desk, world.bank

@@ -1,0 +1,136 @@
+"""The search finds nothing in a few seeds of each row, and does find each bug that is planted."""
+
+import pytest
+
+from htsm.core.calls import approvals, beginning, hiding, pauses, results
+from htsm.core.inputs import Reply
+from htsm.gate.pauses import Pauses
+from htsm.integrations import blocks
+from htsm.integrations.langchain.questions import Seat
+from htsm.integrations.openai_agents import agent as openai_agent
+from htsm.integrations.pydantic_ai import toolbox as pydantic_toolbox
+from tests.contract.rows import direct, langchain, openai_agents, pydantic_ai
+from tests.contract.search import ENDS, PERMISSION, SHOWN, TWICE, Broken, Search
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_turns_break_no_promise(row, seed):
+    assert Search(row, seed).run()["call"] >= 3
+
+
+def errors_did_not_happen(*arguments, real=results.how_it_ended):
+    return "done" if real(*arguments) == "done" else "not_done"
+
+
+def every_answer_approves(self, key, approved, real=Pauses.answer):
+    return real(self, key, True)
+
+
+def every_call_takes_the_first_answer(self):
+    return [
+        (label["htsm_question"], answer) for label, answers in self._questions.asked() for answer in answers
+    ][:1]
+
+
+def only_the_return_value(self, value):
+    return Reply(
+        "returned", pydantic_toolbox.result_as_json(getattr(value.value, "return_value", value.value))
+    )
+
+
+BUGS = {
+    "core: nothing needs approval": (
+        PERMISSION,
+        direct.GateSync,
+        approvals.Request,
+        "require_approved",
+        lambda *_: None,
+    ),
+    "core: an approval is never used up": (
+        PERMISSION,
+        direct.GateSync,
+        approvals.Request,
+        "close",
+        lambda *_: None,
+    ),
+    "core: an error means that nothing happened": (
+        TWICE,
+        direct.GateSync,
+        results,
+        "how_it_ended",
+        errors_did_not_happen,
+    ),
+    "core: a call's id is forgotten": (
+        TWICE,
+        direct.GateSync,
+        beginning._Beginning,
+        "_repeat",
+        lambda *_: None,
+    ),
+    "core: any record in a result may be read": (
+        SHOWN,
+        direct.GateAsync,
+        hiding,
+        "may_read",
+        lambda *_: True,
+    ),
+    "core: equal calls share a request": (
+        ENDS,
+        langchain.Agent,
+        pauses,
+        "request_digest",
+        lambda _, __, digest: digest,
+    ),
+    "adapter: a rejection is heard as a yes": (
+        PERMISSION,
+        openai_agents.OpenAIAgents,
+        Pauses,
+        "answer",
+        every_answer_approves,
+    ),
+    "adapter: answers go by position": (
+        ENDS,
+        langchain.PlainToolNode,
+        Seat,
+        "decisions",
+        every_call_takes_the_first_answer,
+    ),
+    "adapter: approvals are looked for under another name": (
+        ENDS,
+        openai_agents.OpenAIAgents,
+        openai_agent,
+        "approval_key",
+        lambda _: "",
+    ),
+    "adapter: a server's error is its author's word": (
+        TWICE,
+        pydantic_ai.PydanticAIMcp,
+        pydantic_toolbox,
+        "from_mcp_client",
+        lambda _: Reply("rejected", "No."),
+    ),
+    "adapter: only a ToolReturn's value is judged": (
+        SHOWN,
+        pydantic_ai.PydanticAI,
+        pydantic_toolbox.Tools,
+        "returned",
+        only_the_return_value,
+    ),
+    "adapter: files are not read": (SHOWN, langchain.Agent, blocks, "_blobs", lambda _: ()),
+}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_the_search_finds_a_planted_bug_and_names_its_seed(world, monkeypatch, bug):
+    check, kind, *change = BUGS[bug]
+    monkeypatch.setattr(*change)
+    # A machine of its own, which the bug may leave in any state.
+    row = world.row(type(f"{kind.__name__}WithBug{list(BUGS).index(bug)}", (kind,), {}))
+    for seed in range(200):
+        try:
+            Search(row, seed).run()
+        except Broken as failure:
+            assert f"--seed {seed}" in str(failure)
+            if failure.check == check:
+                return
+    pytest.fail(f"No seed broke the check `{check}`.")
