@@ -5,7 +5,7 @@ import contextlib
 import httpx2
 import pytest
 
-from tests.contract.rows import ROWS
+from tests.contract.rows import ROWS, langchain
 from tests.contract.rows.row import Call, payment
 from tests.contract.world import World
 
@@ -33,15 +33,29 @@ def test_a_write_that_is_turned_away_does_not_count_unless_the_status_is_hidden(
     assert (bank.paid(order), len(row.pending("outcome"))) == (([20], 0) if row.sees_http_status else ([], 1))
 
 
-def test_a_write_whose_connection_is_refused_never_began(tmp_path):
+class Reconnecting(langchain.AgentMcp):
+    """LangChain's adapter connects for each call if nobody keeps it open. It then tells why it could not."""
+
+    sees_http_status = True
+
+    def adapter(self):
+        return langchain.mcp_adapter(self.world.url)
+
+
+def test_a_write_whose_connection_is_refused_never_began_unless_the_cause_is_hidden(tmp_path):
     world = World(tmp_path)
     try:
-        rows, order = [world.row(kind) for kind in ROWS if kind.uses_http], world.bank.new_order()
+        rows, order = (
+            [world.row(kind) for kind in (*ROWS, Reconnecting) if kind.uses_http],
+            world.bank.new_order(),
+        )
         assert all("a gift" in row.call("get_order", order_id=order) for row in rows)
         world.server.kill()
         world.server.wait()
         told = {row: row.call("tip", **payment(order)) for row in rows}
-        assert {row: text for row, text in told.items() if row.pending("outcome") or not text} == {}
+        assert all(told.values()) and all(
+            bool(row.pending("outcome")) != row.sees_http_status for row in rows
+        )
     finally:
         with contextlib.suppress(httpx2.ConnectError):  # Some clients raise it once more when they close.
             world.close()

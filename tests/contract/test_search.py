@@ -76,7 +76,7 @@ BUGS = {
     ),
     "core: equal calls share a request": (
         ENDS,
-        langchain.Agent,
+        openai_agents.OpenAIAgents,
         pauses,
         "request_digest",
         lambda _, __, digest: digest,

@@ -1,4 +1,4 @@
-"""One contract for every integration."""
+"""What the frameworks do alike with a clock that the test sets: void approvals, old checkpoints and typed values."""
 
 import copy
 import datetime

@@ -10,6 +10,8 @@ from htsm.core.inputs import Reply
 from htsm.gate.exceptions import chain_of
 
 _TURNED_AWAY = (401, 403, 404, 429)
+_NOT_SENT = ("ConnectError", "ConnectTimeout", "SessionNotFoundError")
+"""The classes of httpx for no connection, and that of MCP's SDK for a 404 to a session."""
 _NOT_ACCEPTED = (-32601, -32602)
 """JSON-RPC's codes for a method and for parameters that the server does not take."""
 
@@ -35,6 +37,6 @@ def _never_arrived(error: BaseException) -> bool:
     return (
         isinstance(error, ConnectionRefusedError)
         or getattr(getattr(error, "response", None), "status_code", None) in _TURNED_AWAY
-        or type(error).__name__ == "SessionNotFoundError"
+        or type(error).__name__ in _NOT_SENT
         or getattr(error, "code", None) in _NOT_ACCEPTED
     )

@@ -127,14 +127,21 @@ class AgentAsync(Agent):
     is_async = True
 
 
+def mcp_adapter(url):
+    with warnings.catch_warnings(action="ignore"):  # LangChain calls it a beta.
+        from langchain.mcp import MCPAdapter
+
+    return MCPAdapter(url)
+
+
 class AgentMcp(AgentAsync):
     uses_http, sees_http_status = True, False
 
-    def tools(self):
-        with warnings.catch_warnings(action="ignore"):  # LangChain calls its MCP adapter a beta.
-            from langchain.mcp import MCPAdapter
+    def adapter(self):
+        return self.world.keep_open(mcp_adapter(self.world.url))
 
-        return self.world.portal.call(self.world.keep_open(MCPAdapter(self.world.url)).list_tools)
+    def tools(self):
+        return self.world.portal.call(self.adapter().list_tools)
 
 
 class PlainToolNode(Agent):

@@ -42,7 +42,7 @@ class Row:
     has_call_ids = True
     uses_http = False
     sees_http_status = True
-    """The client of MCP's SDK gives a framework the same error for 429 as for 502."""
+    """MCP's SDK gives a framework the same error for 429 as for 502, and for a refused connection as for a lost one."""
 
     def __init__(self, world, desk):
         self.world, self.desk, self.bank = world, desk, world.bank
