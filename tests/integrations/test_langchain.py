@@ -12,7 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime, tools_condition
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel, field_validator
 
 from htsm import UsageError
@@ -213,6 +213,25 @@ def test_a_handoff_to_the_parent_graph_is_no_failure(agent, teller):
     graph = StateGraph(State).add_node("desk", agent(book)).add_node("courier", lambda _: {"booking": "K7"})
     result = graph.add_edge(START, "desk").compile().invoke(asking_for(Call("book", {})), CHAT)
     assert result["booking"] == "K7" and teller.pending().pending == []
+
+
+def test_a_handoff_by_send_is_judged_and_can_be_repeated(agent, bank):
+    def book() -> Command:
+        """Hand each order over."""
+        bank.note("book", "courier", 1)
+        return Command(
+            graph=Command.PARENT, goto=[Send("courier", each) for each in bank.records("batch", "b")]
+        )
+
+    own, _, call = bank.new_order("mia", "b"), bank.new_order("bob", "b"), Call("book", {})
+    graph = StateGraph(State).add_node("desk", agent(book))
+    app = (
+        graph.add_node("courier", lambda order: {"booking": order["order_id"]})
+        .add_edge(START, "desk")
+        .compile()
+    )
+    assert [app.invoke(asking_for(call), CHAT)["booking"] for _ in range(2)] == [own, own]
+    assert bank.paid("courier") == [1]
 
 
 def test_a_return_direct_tool_ends_the_run_only_when_it_has_run(agent, functions, bank):

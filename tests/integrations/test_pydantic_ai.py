@@ -127,6 +127,14 @@ def test_a_deferred_result_is_judged_before_the_model_gets_it(agent, bank, heard
     assert "a gift" in str(heard.seen) and PRIVATE not in str(heard.seen) + str(result.all_messages())
 
 
+def test_a_toolset_that_is_prefixed_outside_the_gate_goes_by_its_own_names(teller, heard, functions, bank):
+    gated = GatedToolset(FunctionToolset([functions.get_order, functions.tip]), teller, principal="mia")
+    app = Agent(scripted(heard), toolsets=[gated.prefixed("bank")], output_type=[str, DeferredToolRequests])
+    call = Call("bank_tip", payment(order := bank.new_order(), 200))
+    run(app, after=run(app, call), approvals={call.id: True})
+    assert bank.paid(order) == [200]
+
+
 def test_the_rules_see_what_a_validator_makes(agent, bank):
     def wipe(name: Annotated[str, AfterValidator(str.lower)]):
         """Wipe a database."""

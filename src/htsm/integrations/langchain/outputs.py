@@ -1,6 +1,7 @@
 """What a LangChain tool returns, to JSON and back: a value, content with an artifact, a message or commands."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage, convert_to_messages
@@ -35,7 +36,28 @@ def _has_artifact(tool: BaseTool, value: Any) -> bool:
 
 def _whole(tool: BaseTool, value: Any) -> Any:
     """With names, since the gate would take the items of a pair for rows that it may drop."""
-    return {"content": value[0], "artifact": value[1]} if _has_artifact(tool, value) else value
+    return {"content": value[0], "artifact": value[1]} if _has_artifact(tool, value) else _readable(value)
+
+
+def _readable(value: Any) -> Any:
+    """A Send shows JSON none of its fields."""
+    if isinstance(value, list) and _is_for_the_graph(value):
+        return list(map(_readable, value))
+    if isinstance(value, Command) and not isinstance(value.goto, str):
+        targets = [value.goto] if isinstance(value.goto, Send) else value.goto
+        goto: Any = [
+            {"node": each.node, "arg": each.arg} if isinstance(each, Send) else each for each in targets
+        ]
+        return replace(value, goto=goto)
+    return value
+
+
+def _with_sends(value: Any) -> Any:
+    if isinstance(value, list) and _is_for_the_graph(value):
+        return list(map(_with_sends, value))
+    if isinstance(value, Command) and isinstance(value.goto, list):
+        return replace(value, goto=list(map(_target, value.goto)))
+    return value
 
 
 def reply_of(tool: BaseTool, value: Any, call_id: str | None) -> Reply:
@@ -54,7 +76,7 @@ def reply_of(tool: BaseTool, value: Any, call_id: str | None) -> Reply:
 
 def less_rows(tool: BaseTool, value: Any, shown: Reply) -> Any:
     less = without_rows(_whole(tool, value), shown.parts[0] if shown.parts else shown.result)
-    less = (less["content"], less["artifact"]) if _has_artifact(tool, value) else less
+    less = (less["content"], less["artifact"]) if _has_artifact(tool, value) else _with_sends(less)
     if len(list(_messages(less))) == len(list(_messages(value))):
         return less
     # A whole message has gone as a row, and the graph cannot do without it.
