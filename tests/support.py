@@ -59,7 +59,7 @@ def receive(machine, sender, *actions, narrative="", **header):
 def outgoing(machine, folder="outbox"):
     """The messages in a folder, in the order of sending."""
     files = (machine.home / folder).glob("*.md")
-    return sorted((parse(file.read_bytes()) for file in files), key=lambda sent: sent.id)
+    return [parse(file.read_bytes()) for file in sorted(files, key=lambda file: file.stat().st_mtime_ns)]
 
 
 def htsm(*arguments, cwd, stdin="", **options):

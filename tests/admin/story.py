@@ -117,6 +117,10 @@ def answers(machine):
     shown = [result.as_json() for result in results]
     # Rejected files are in a folder, and not in the journal.
     shown[0]["counts"].pop("rejected", None)
+    # A restore adds a warning to held work, and gives it a new mark.
+    for row in shown[0]["pending"]:
+        row.update(main=None, remedies=[each["line"] for each in row["remedies"]])
+        row.update(text=None, notes=None, mark=None, detail=row["detail"].partition("\nIt waits because")[0])
     return [{key: value for key, value in each.items() if key not in ("text", "rejected")} for each in shown]
 
 

@@ -82,6 +82,7 @@ def test_a_stranger_cannot_own_a_recipient_that_the_environment_provides_for(mak
 def test_an_untrusted_machine_cannot_take_over_a_customer_that_is_hidden_from_it(make_machine):
     desk = make_machine(OWN)
     receive(desk, BOB, f'UPDATE {BOB} : card = "canary"')
+    desk.route("MACHINE#eve")
     assert "cannot own" in receive(desk, "MACHINE#eve", narrative="Hello.", owns=f"[{BOB}]").text
     assert "canary" not in shown(desk.acting("model", thread="MACHINE#eve"), f"/status {BOB}")
 
@@ -134,7 +135,7 @@ def test_an_untrusted_machines_claim_does_not_divert_mail_from_its_own_route(mak
 
 @reads_all
 def test_a_senders_mistyped_id_does_not_act_on_an_object_minted_days_later(make_machine, clock):
-    desk = make_machine({"config": {"trusted": ["WEB"]}, "types": {"ORDER": on_go()}})
+    desk = make_machine({"config": {"trusted": ["WEB"], "hold_grace": "1m"}, "types": {"ORDER": on_go()}})
     receive(desk, ANN, "GO ORDER#9")
     clock.advance("2d")
     receive(desk, ANN, "GO ORDER#10")

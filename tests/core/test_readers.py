@@ -88,7 +88,7 @@ def test_a_model_cannot_reply_to_mail_of_another_thread(make_machine):
 
 
 def test_another_machine_may_still_report_on_what_it_owns(make_machine):
-    desk = make_machine(OWN)
+    desk = make_machine(OWN | {"routes": {"MACHINE#crm": "outbox", "MACHINE#eve": "outbox"}})
     assert receive(desk, "MACHINE#crm", "UPDATE LEAD#l1 : hot = true", owns="[LEAD#l1]").outcome == "done"
     assert receive(desk, "MACHINE#crm", "UPDATE LEAD#l1 : hot = false").outcome == "done"
     assert receive(desk, "MACHINE#eve", owns="[LEAD#l1]").code == "second_owner"
@@ -103,3 +103,43 @@ def test_a_confined_model_counts_as_pending_only_what_it_can_list(make_machine):
     for actor, count in ((desk, 1), (desk.acting("model", "CUSTOMER#ann"), 0)):
         listed = actor.pending()
         assert (actor.status().machine["pending"], len(listed.pending), len(listed.rejected)) == (count,) * 3
+
+
+def test_a_stranger_who_calls_itself_a_machine_claims_nothing_and_learns_nothing(make_machine):
+    desk = make_machine(OWN | {"routes": {"MACHINE#peer": "outbox"}})
+    claims = [receive(desk, "MACHINE#eve", owns=f"[{id}]") for id in ("CARD#bob", "CUSTOMER#later")]
+    assert [(entry.outcome, entry.text) for entry in claims] == [("done", "Noted.")] * 2
+    receive(desk, "CUSTOMER#later", narrative="Hello.")
+    receive(desk, "MACHINE#peer", owns="[INVOICE#7]")
+    assert [desk.status(id).owner for id in ("CUSTOMER#later", "INVOICE#7")] == [None, "MACHINE#peer"]
+    assert listed(desk, "MACHINE#eve") == ["MACHINE#eve"]
+
+
+def test_a_confined_model_is_shown_nothing_of_the_surfaces(make_machine):
+    desk = make_machine(OWN)
+    for line in ("map objective", "subgoal", "next", "scratch", "plan", "evidence"):
+        assert desk.parse_input(f"{line} Refund Zelda")
+    assert desk.cut("plan", 1)
+    lines = (
+        "map",
+        "subgoal",
+        "next",
+        "scratch",
+        "plan",
+        "system",
+        "evidence",
+        "cut",
+        "audit",
+        "output",
+        "log",
+    )
+    for thread, is_shown in ((ANN, False), ("main", True)):
+        answers = [desk.acting("model", thread).parse_input(line) for line in (*lines, "rehydrate --peek")]
+        assert answers[-1].ok and any("Zelda" in str(answer.as_json()) for answer in answers) == is_shown
+
+
+def test_a_report_on_an_invented_id_releases_nothing_unasked_however_soon_it_comes(make_machine):
+    desk = make_machine({})
+    desk.acting("model").send("CUSTOMER#guess", "NOTIFY", "Your refund is on its way.")
+    receive(desk, "ENVIRONMENT", "UPDATE CUSTOMER#guess : new = true")
+    assert [row.kind for row in desk.pending().pending] == ["approval"]

@@ -14,7 +14,7 @@ from htsm.admin.prune import Options, prune
 from htsm.journal import export, schema
 from htsm.runtime.home import find_home
 from tests.admin import story
-from tests.support import receive, write_environment
+from tests.support import htsm, receive, write_environment
 
 SAMPLES = Path(__file__).with_name("samples")
 START = 1_800_000_000.0
@@ -37,6 +37,7 @@ def main():
         folder = Path(name).resolve()
         lines = _export(folder)
         restore.restore(find_home(folder / "copy"), io.BufferedReader(io.BytesIO(lines)), "The sample")
+        lines = htsm("export", cwd=folder / "copy").stdout.encode()
         journal = (folder / "copy" / ".htsm" / "journal.db").read_bytes()
     (SAMPLES / f"export-{export.VERSION}.jsonl").write_bytes(lines)
     (SAMPLES / f"journal-{schema.VERSION}.db.gz").write_bytes(gzip.compress(journal, mtime=0))

@@ -19,7 +19,7 @@ def test_the_bytes_that_were_sent_arrive(world):
 
 def test_each_senders_order_holds_across_a_machine_and_its_objects(world):
     b = world.add(world.right, B)
-    senders = [world.add(world.left, id) for id in (A, C)]
+    senders = [world.add(world.left, id, routes={B: "outbox"}) for id in (A, C)]
     task = b.mint("NEW_TASK").id
     for sender in senders:
         b.route(sender.id)
@@ -100,6 +100,7 @@ def test_mail_for_a_missing_machine_returns_as_a_notice_and_is_kept(world):
 def test_mail_for_an_object_whose_owner_has_gone_returns(world):
     a, b = world.add(world.left, A), world.add(world.right, B)
     task = b.mint("NEW_TASK").id
+    a.route(B)
     b.route(A)
     b.send(A, "NOTIFY", task)
     world.run_until_quiet()

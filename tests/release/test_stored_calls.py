@@ -100,6 +100,13 @@ def test_a_paused_run_goes_on_with_the_answer_of_a_person(desk, shop, tmp_path, 
     assert n not in [row.n for row in desk.pending().pending]
 
 
+@pytest.mark.parametrize("copy", ["backup.db", "export.jsonl"])
+def test_in_a_copy_no_earlier_yes_runs_a_call(desk, shop, tmp_path):
+    run_agent(desk, shop, (tmp_path / "paused-run.json").read_bytes(), True)
+    assert shop.refunds(desk, stored.APPROVED, 200).outcome == "held"
+    assert shop.done == []
+
+
 @in_copies_too
 @pytest.mark.parametrize("happened", [stored.UNKNOWN, stored.KILLED])
 def test_a_write_that_nobody_saw_end_blocks_its_order_until_it_is_resolved(desk, shop, happened):

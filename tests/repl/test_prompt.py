@@ -59,9 +59,9 @@ def test_timers_rejected_files_and_a_broken_environment_are_announced(start, tmp
     drop(tmp_path, "no header", "bad.md")
     terminal.shows("* rejected: bad.md: ")
     (tmp_path / "state-machine-environment.json").write_text("{,", encoding="utf-8")
-    terminal.shows("The environment file is not in force.")
-    terminal.run("list", "inventory")
-    terminal.run("pending", "until you mend it")
+    terminal.shows("* error: The environment file is not in force.")
+    terminal.run("list", "inventory", "htsm (1 pending)>")
+    assert terminal.text.count("not in force") == 1
 
 
 def test_mail_can_neither_drive_the_terminal_nor_be_read_as_markup(start, tmp_path):

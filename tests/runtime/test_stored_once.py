@@ -164,4 +164,7 @@ def test_a_restored_machine_says_what_may_have_run_already(make_machine, tmp_pat
     assert "1 held in /pending" in ran.stdout
     again = make_machine(name="again")
     again.send("THE_SHOP", "PAY")
-    assert "Restored from a copy: 1. " in again.pending().text
+    assert ["restored from a copy" in row.text for row in again.pending(kind="pointer").pending] == [
+        True,
+        False,
+    ]

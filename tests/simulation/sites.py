@@ -32,7 +32,8 @@ class Site:
             "routes": routes,
             "inventory": {card: {} for card in self.cards},
             "types": {"REFUND": _refund(cards_of(self.next)[0])},
-            "config": {"settle": random.choice((0, "200ms")), "hold_ttl": HOLD_TTL, "concept_limit": 3},
+            "config": {"settle": random.choice((0, "200ms")), "hold_ttl": HOLD_TTL, "concept_limit": 3}
+            | {"read": "all", "hold_grace": "1m"},
         }
         self._edits = 0
         self.home.mkdir()

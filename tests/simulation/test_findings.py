@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.inbox import PATIENCE, Inbox
+from tests.support import reads_all
 
 
+@reads_all
 def test_a_machine_does_not_report_to_itself_on_its_own_mail(make_machine):
     desk = make_machine({"inventory": {"TASK#1": {}}, "config": {"outbox": "inbox"}})
     before = desk.status("TASK#1").version

@@ -47,6 +47,17 @@ def test_nothing_is_answered_without_the_token(desk, url):
     assert call(url, "run", MINT)["id"] == desk.list("TASK").objects[0].id
 
 
+def test_a_button_does_nothing_once_the_work_of_its_row_has_ended(desk, url):
+    def mint_for(row):
+        body = {"command": "mint", "values": {"name": row.pointers[0]}, "row": [row.n, row.mark]}
+        return call(url, "run", body).get("code")
+
+    ended, waiting = (desk.pending(desk.send(name, "NOTIFY").n).pending[0] for name in ("THE_CAT", "THE_DOG"))
+    desk.deny(ended.n)
+    assert (mint_for(ended), mint_for(waiting)) == ("changed", None)
+    assert [len(desk.list(kind).objects) for kind in ("CAT", "DOG")] == [0, 1]
+
+
 def test_the_cookie_opens_the_files_of_the_page_and_not_the_machine(url):
     status, headers, _ = request(url, f"/?token={token(url)}")
     assert (status, headers["Referrer-Policy"]) == (200, "no-referrer")

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from htsm.core.inputs import OPERATOR, AddEntry
-from htsm.core.registers import FILES_ARE_UNICODE, FORKED_FROM, LAST_PENDING_NUMBER
+from htsm.core.registers import FILES_ARE_UNICODE, FORKED_FROM
 from htsm.errors import HtsmError, JournalError
-from htsm.journal import copying
+from htsm.journal import copying, watermark
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.journal import FILE, FOLDER, Journal, make_folder
 from htsm.journal.transaction import WriteTransaction
 from htsm.os_compat.files import replace_file, sync_folder
 from htsm.os_compat.locks import FileLock
 from htsm.runtime import upgrade
-from htsm.runtime.home import FORK_FILE, RESTORED_FILE, Home, journal_file, lock_file
+from htsm.runtime.home import FORK_FILE, Home, journal_file, lock_file
 from htsm.runtime.settings import publish_identity
 
 
@@ -43,7 +43,7 @@ def unsound(found: list[str]) -> JournalError:
 
 
 def operator_entry(n: int, at: float, record: AddEntry) -> JournalEntry:
-    """The entry that records a prune or a fork. It is built by hand, because these do not go through `core`."""
+    """The entry for a prune, a fork or a restore. It is built by hand, because these do not go through `core`."""
     who = OPERATOR
     return JournalEntry(
         n, at, record.kind, who.name, who.role, who.thread, "done", None, record.text, input=encode(record)
@@ -59,7 +59,7 @@ def require_vacant(folder: Path) -> None:
         )
 
 
-def install(transaction: WriteTransaction, folder: Path, restored: bool = False) -> None:
+def install(transaction: WriteTransaction, folder: Path) -> None:
     """Give a folder that has no journal a copy of this one."""
     make_folder(folder / FOLDER)
     lock = FileLock(lock_file(folder))
@@ -67,10 +67,7 @@ def install(transaction: WriteTransaction, folder: Path, restored: bool = False)
         require_vacant(folder)
         if origin := transaction.get(FORKED_FROM):
             replace_file(folder / FOLDER / FORK_FILE, f"{origin}\n".encode())
-        if restored:
-            replace_file(
-                folder / FOLDER / RESTORED_FILE, b"%d\n" % (transaction.get(LAST_PENDING_NUMBER) or 0)
-            )
+        (folder / FOLDER / watermark.FILE).unlink(missing_ok=True)
         if origin or transaction.get(FILES_ARE_UNICODE):
             upgrade.mark_done(folder)
         copying.save(transaction.db, journal_file(folder))

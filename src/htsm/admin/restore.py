@@ -6,13 +6,19 @@ import json
 import shutil
 import sqlite3
 import tempfile
+import time
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from htsm.admin.journals import install, require_vacant
+from htsm.admin.journals import install, operator_entry, require_vacant
+from htsm.core import restoring
+from htsm.core.facts import RegisterSet
+from htsm.core.inputs import AddEntry
+from htsm.core.registers import CALL_REQUESTS
 from htsm.errors import HtsmError, JournalError
-from htsm.journal import copying, export, replay
+from htsm.journal import copying, export, replay, snapshot
 from htsm.journal.journal import FILE, Journal
 from htsm.journal.transaction import WriteTransaction
 from htsm.runtime.home import Home
@@ -22,7 +28,7 @@ class Restored(Struct, frozen=True):
     id: str
     head: int
     unfinished: dict[str, int]
-    """How much `held` work, `deliveries`, `calls` and `timers` the copy has, which the original may have finished."""
+    """How much `held` work, `deliveries`, `calls`, `timers` and unused `approvals` the copy has."""
 
 
 def _unfinished(view: WriteTransaction) -> dict[str, int]:
@@ -54,8 +60,20 @@ def restore(home: Home, source: io.BufferedReader, name: str) -> Restored:
             ) from None
         if not transaction.identity:
             raise export.refusal(name, "no entry gives the machine an identity")
-        install(transaction, home.folder, restored=True)
-        return Restored(transaction.identity, transaction.head, _unfinished(transaction))
+        head = transaction.head
+        withdrawn = _withdraw_approvals(transaction, round(time.time(), 3))
+        install(transaction, home.folder)
+        return Restored(transaction.identity, head, _unfinished(transaction) | {"approvals": withdrawn})
+
+
+def _withdraw_approvals(transaction: WriteTransaction, now: float) -> int:
+    """Add the entry that records the restore, and say how many unused approvals it withdraws."""
+    transaction.flush()
+    registers = list(snapshot.facts_in(transaction, "registers"))
+    facts = list(restoring.withdraw_approvals(transaction, registers, transaction.each_hold(None)))
+    record = AddEntry("restore", f"Restored from a copy that ended with entry {transaction.head}.")
+    replay.extend(transaction, [replace(operator_entry(transaction.head + 1, now, record), facts=facts)])
+    return sum(isinstance(fact, RegisterSet) and fact.key in CALL_REQUESTS for fact in facts)
 
 
 def _read_backup(transaction: WriteTransaction, source: io.BufferedReader, name: str) -> None:

@@ -10,8 +10,9 @@ from htsm.errors import HtsmError, UsageError
 from htsm.runtime.home import find_home
 
 _REPEATS = {
-    "held": "held in /pending. Check each before you approve or release it: its mail gets a new id.",
-    "timers": "with a timer set. One that fires again sends its mail under a new id.",
+    "held": "held in /pending. Check each before you approve or release it. Its mail has the same id as before.",
+    "timers": "with a timer set. One that fires again sends its mail under the same id as before.",
+    "approvals": "approved and not yet used. Each approval is withdrawn, so its call will ask again.",
     "deliveries": "to be delivered, under the same id as before.",
     "calls": "for handlers, under the same key as before.",
 }

@@ -66,6 +66,11 @@ class Context(Struct, frozen=True):
         """A model in this context's thread."""
         return self if self.author.role == "model" else self.acting("model", self.reader.only_thread)
 
+    @property
+    def hides_surfaces(self) -> bool:
+        """The surfaces are shared, and may tell of objects that this reader may not see."""
+        return self.reader.is_outsider and self.runtime.environment.hides_objects
+
     def reading(self) -> AbstractContextManager[StateView]:
         """The state, as this context's reader may see it."""
         return open_view(self.runtime, self.author, self.reader)

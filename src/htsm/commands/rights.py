@@ -18,7 +18,15 @@ def check_rights(context: Context, spec: Spec, command: Command[Any]) -> None:
     changes_surface = spec.tool_group == "continuity" and access == "write"
     if (changes_surface or spec.changes_phase_with(command)) and not context.reader.keeps_surfaces:
         why = f"/{spec.name} concerns every thread, and you work in {context.author.thread} alone. "
-        raise Refusal("forbidden", Advice(why, remedy("rehydrate", peek=True), " shows the objective."))
+        raise Refusal("forbidden", Advice(why, remedy("rehydrate", peek=True), " shows your own work."))
+    # These two show such a reader only its own thread.
+    if (
+        spec.tool_group == "continuity"
+        and spec.name not in ("rehydrate", "output")
+        and context.hides_surfaces
+    ):
+        why = f"The surfaces may tell of any thread, and you work in {context.author.thread} alone. "
+        raise Refusal("forbidden", Advice(why, remedy("rehydrate", peek=True), " shows your own work."))
     if access == "write":
         with context.reading() as view:
             require_working(view.phase)

@@ -29,7 +29,7 @@ What always holds:
 
 - The state changes only by facts, so replaying them rebuilds it without running any rule.
 - A piece of work runs whole or not at all.
-- A rule's step is never lost: it runs, waits, or takes its transition down with it. Only a loop is cut off.
+- A rule's step is never lost: it runs, waits, or takes its transition down with it.
 - Held work runs later as its first author, is grounded again, and meets the rules of that moment.
 - The same view, request, time and entropy give the same decision.
 
@@ -44,6 +44,8 @@ Start with `decide`, then `work`.
     search                   what a search finds
     rehearsal                what approving held work would do
     retry_keys               answering a repeated request without running it again
+    origins                  giving work that is done again the ids of the first time
+    restoring                what a restored copy must not trust
     effects                  the queue of deliveries and handler calls
     announcing               saying that something has begun to wait for the operator
     configuring              taking on a new environment

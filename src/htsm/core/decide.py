@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from htsm.core import announcing, configuring, deadlines, effects, inputs, retry_keys, work
+from htsm.core import announcing, configuring, deadlines, effects, inputs, origins, retry_keys, work
 from htsm.core.draft import Draft, Entropy
 from htsm.core.facts import DeadlineSet, MailRead, RegisterSet
 from htsm.core.holds import ending
@@ -31,6 +31,7 @@ def decide(
     """`veto` has the request's work refused. It is for a second try, when what followed from the first failed."""
     draft = Draft(view, request.author, now, entropy)
     draft.veto, draft.admitted = veto, request.tie == "transition"
+    draft.origin = request.origin
     try:
         # The command checked the phase before it had the lock, and a compaction may have come since.
         if request.author.role == "model" and isinstance(request.input, _NEED_WORKING):
@@ -39,7 +40,7 @@ def decide(
     except Refusal as refusal:
         return Decision(refusal.outcome, request.author, [], [])
     announcing.follow_with_announcements(draft, request.input, outcome)
-    return Decision(outcome, draft.author, draft.facts, draft.then, draft.answer)
+    return Decision(outcome, draft.author, draft.facts, origins.pass_on(draft), draft.answer)
 
 
 def _dispatch(draft: Draft, request: Request, key: str | None) -> Outcome:

@@ -17,7 +17,7 @@ from htsm.core.facts import (
     apply_fact,
 )
 from htsm.core.holds import waits
-from htsm.core.inputs import MACHINE, MAIN, Author, DropHold, Input, ReleaseHold, Request
+from htsm.core.inputs import MACHINE, MAIN, Author, DropHold, Input, Origin, ReleaseHold, Request
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import Reader, ReaderView, seen_by
 from htsm.core.records import FieldSource, Hold, Mail, Memory, Name, Object, Tracking
@@ -48,7 +48,7 @@ class Draft:
     __slots__ = (
         "_holds", "_last_id", "_last_number", "_names", "_objects", "_reader", "_sizes", "_unshared",
         "admitted", "allowance", "answer", "approved", "author", "config", "entropy", "entry", "environment",
-        "facts", "now", "then", "veto", "view",
+        "facts", "now", "origin", "then", "veto", "view",
     )  # fmt: skip
 
     def __init__(
@@ -64,6 +64,7 @@ class Draft:
         self.veto: Outcome | None = None
         """Why the work must be refused: it was tried before, and what followed from it could not be done."""
         self.allowance: float = MOST_PRODUCED
+        self.origin: Origin | None = None
         self.now = now
         self.entropy = entropy
         self.entry = view.head + 1

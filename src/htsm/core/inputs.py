@@ -425,6 +425,21 @@ Input = (
 )  # fmt: skip
 
 
+class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The held work or the timer that a step stems from. `core.origins` explains it."""
+
+    at: float
+    mark: str
+    states: tuple[str, ...] = ()
+    """The kinds and states whose timers it has passed through."""
+    rank: int = 0
+    """It orders the ids of origins that have the same time."""
+    last_number: int = 0
+    """The last number of /pending when it began to run."""
+    is_own: bool = False
+    """The step is that very work, rather than one that follows from it."""
+
+
 class Request(Struct, frozen=True, gc=False):
     author: Author
     input: Input
@@ -432,3 +447,4 @@ class Request(Struct, frozen=True, gc=False):
     """The same author's second request with this key repeats the first one's answer and does nothing."""
     tie: Literal["transition", "optional"] | None = None
     """For a rule's step: it stands or falls with the `transition` that caused it, or need not wait if refused."""
+    origin: Origin | None = None

@@ -12,6 +12,7 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct, to_builtins
 
 from htsm.core.facts import RegisterSet
+from htsm.core.inputs import Origin
 from htsm.core.outcome import Outcome
 from htsm.core.records import Phase
 from htsm.core.turns import OpenForm, TurnProgress
@@ -105,6 +106,15 @@ class BrokenFile(Struct, frozen=True, array_like=True):
     cause: str
 
 
+class Restore(Struct, frozen=True, array_like=True):
+    """How far the copy reached from which the journal was last restored."""
+
+    head: int
+    last_number: int
+    requests: tuple[str, ...]
+    """The keys of the requests that were waiting or approved in it."""
+
+
 # The machine itself.
 IDENTITY: Register[str] = Register("identity", str)
 ENVIRONMENT: Register[Environment] = Register("environment", Environment)
@@ -117,6 +127,7 @@ LEAST_ID_LENGTH: Register[int] = Register("least_id_length", int)
 HANDLERS: Register[dict[str, Subscription]] = Register("handlers", dict[str, Subscription])
 FORKED_FROM: Register[str] = Register("fork", str)
 """In a fork, the identity of the original."""
+RESTORED: Register[Restore] = Register("restored", Restore)
 PRUNED_UNTIL: Register[int] = Register("pruned", int)
 """The last entry that pruning has replaced with a snapshot."""
 
@@ -158,6 +169,12 @@ LARGE_ANSWERS: Family[tuple[float, int]] = Family("answers:", tuple[float, int])
 """By an untrusted sender: since when its large answers are counted, and their bytes."""
 SPENT_TIMERS: Family[tuple[int, tuple[float, ...]]] = Family("spent:", tuple[int, tuple[float, ...]])
 """By an object whose rules were edited: the entry that set its state, and its timers that had fallen due by then."""
+ROUTED_MACHINES: Family[bool] = Family("routed:", bool)
+"""By a machine that the operator has declared with /route, even without a path."""
+HOLD_ORIGINS: Family[Origin] = Family("stems:", Origin)
+"""By the number of held work that stems from other held work, or from a timer."""
+TIMER_ORIGINS: Family[tuple[int, Origin]] = Family("origin:", tuple[int, Origin])
+"""By an object that held work or a timer has put in a state with timers: that entry, and those timers' origin."""
 HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a number of /pending: how that ended."""
 CALL_KEYS: Family[int] = Family("callkey:", int)

@@ -53,7 +53,7 @@ def attempt(draft: Draft, work: Work, history: WorkHistory, optional: bool = Fal
         code = refusal.outcome.code
         if isinstance(refusal, CascadeSpent):
             refusal.record(draft)
-        if draft.author.role != "rule" or (draft.admitted and code in _NEVER) or code == "cascade_stopped":
+        if draft.author.role != "rule" or (draft.admitted and code in _NEVER):
             return refusal.outcome
         if optional:
             draft.tell(MAIN, f"A rule was refused: {refusal.outcome.text}")

@@ -36,7 +36,7 @@ def _whole_machine(context: Context) -> Context:
 def has_surfaces(context: Context) -> bool:
     """Whether anything has been written on a surface. Until then a packet would tell a model nothing."""
     layout = Layout(context.runtime.home.folder, context.runtime.environment.config)
-    return any((layout.home / path).exists() for path in layout.paths.values())
+    return not context.hides_surfaces and any((layout.home / path).exists() for path in layout.paths.values())
 
 
 def packet(context: Context, budget: int) -> str:

@@ -93,7 +93,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     hold_grace: Annotated[
         Duration,
         doc("How long after a model's work is held on an unknown ID a report on that ID still releases it."),
-    ] = "1m"
+    ] = "0s"
     hold_limit: Annotated[int, doc("How much work may be held for each author.")] = 100
     settle: Annotated[
         Duration,

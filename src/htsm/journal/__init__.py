@@ -20,6 +20,7 @@ Reading and writing:
 The file:
     schema         the tables, and their version
     ownership      keeping forked children and other tasks out of an open journal
+    watermark      noticing that the file has been overwritten
     migrations     turning an older journal into one of this version
     database       opening, creating and migrating the file; explaining SQLite's errors
 

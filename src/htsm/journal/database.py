@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from htsm.errors import JournalError
-from htsm.journal import schema
+from htsm.journal import schema, watermark
 from htsm.os_compat.files import sync_folder
 from htsm.os_compat.locks import FileLock
 
@@ -144,6 +144,7 @@ def create(path: Path) -> None:
     """Build a new journal under another name, then rename it. An empty file at `path` then always means damage."""
     if os.path.exists(f"{path}-wal"):
         raise damaged(path, "its main file is missing")
+    path.with_name(watermark.FILE).unlink(missing_ok=True)
     draft = path.with_name(f"{path.name}.new")
     for suffix in ("", "-journal", "-wal", "-shm"):
         Path(f"{draft}{suffix}").unlink(missing_ok=True)

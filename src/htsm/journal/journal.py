@@ -12,6 +12,7 @@ from htsm.errors import JournalError
 from htsm.journal import database, ownership
 from htsm.journal.queries import Queries
 from htsm.journal.transaction import WriteTransaction
+from htsm.journal.watermark import Watermark
 from htsm.os_compat.files import sync_folder
 from htsm.os_compat.locks import FileLock
 
@@ -47,6 +48,7 @@ class Journal:
         self._block: ownership.Block | None = None
         self._nested_write_failed = False
         self._closed = False
+        self._watermark: Watermark | None = None
         self._copy: database.ReadOnlyCopy | None = None
         ownership.adopt(self)
         try:
@@ -116,6 +118,8 @@ class Journal:
             try:
                 transaction.db.execute("BEGIN IMMEDIATE")
                 transaction.refresh()
+                watermark = self._watermark = self._watermark or Watermark(self.path)
+                watermark.check(transaction.head)
                 yield transaction
                 if self.inherited:
                     raise ownership.forked()
@@ -128,6 +132,7 @@ class Journal:
                 self._commit()
                 # SQLite goes on writing to a file that has been deleted, and that is not storing.
                 self._files.check_all()
+                watermark.note(transaction.head)
                 if on_stored:
                     on_stored()
             except BaseException as error:
@@ -240,6 +245,8 @@ class Journal:
         with self._reader_lock:
             self._closed = True
         self.lock.close()
+        if self._watermark:
+            self._watermark.close()
         # The write lock is not needed: SQLite checkpoints on closing only if no other connection is open.
         self.disconnect()
         if self._copy:

@@ -87,7 +87,8 @@ class News:
         )
         if not is_consequence:
             self._cause_is_background = entry.kind in _BACKGROUND
-        if entry.kind in _ROUTINE and entry.verdict == "done":
+        # A broken environment file is logged, and so is shown already.
+        if entry.kind == "environment" or (entry.kind in _ROUTINE and entry.verdict == "done"):
             return False
         return self._cause_is_background or not self._command_running
 

@@ -1,7 +1,9 @@
 """One session at the prompt, from its greeting to Ctrl-D."""
 
 import contextlib
+import logging
 import threading
+from collections.abc import Callable
 
 from rich.text import Text
 
@@ -29,6 +31,17 @@ def interact(machine: Machine, actor: Actor, as_json: bool = False) -> None:
     _Session(machine, actor, as_json).run()
 
 
+class _AbovePrompt(logging.Handler):
+    """Python would otherwise write what is logged across the line that is being typed."""
+
+    def __init__(self, announce: Callable[[Text], None]) -> None:
+        super().__init__(logging.WARNING)
+        self._announce = announce
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._announce(styled(f"* {record.levelname.lower()}: {record.getMessage()}", "failed"))
+
+
 class _Session:
     def __init__(self, machine: Machine, actor: Actor, as_json: bool) -> None:
         self._actor = actor
@@ -52,6 +65,8 @@ class _Session:
                 tick = self._runtime.drain(progress)
             self._news.report(tick)
         serving = threading.Thread(target=self._serve, name="htsm-serve", daemon=True)
+        log, above = logging.getLogger("htsm"), _AbovePrompt(self._prompt.announce)
+        log.addHandler(above)
         serving.start()
         try:
             while True:
@@ -62,6 +77,7 @@ class _Session:
         finally:
             self._server.stop()
             serving.join()
+            log.removeHandler(above)
         if self._serving_error:
             raise self._serving_error
 

@@ -13,8 +13,6 @@ PRIVATE = FOLDER
 """The folder in a home that holds the journal and the locks."""
 FORK_FILE = "fork"
 """Beside the journal of a fork, where it tells a mesh to leave that machine alone."""
-RESTORED_FILE = "restored"
-"""Beside a journal that was built from a copy: the last number that /pending had used by then."""
 
 StrPath = str | os.PathLike[str]
 
@@ -34,14 +32,6 @@ def journal_file(folder: Path) -> Path:
 
 def lock_file(folder: Path) -> Path:
     return folder / FOLDER / LOCK
-
-
-def restored_until(folder: Path) -> int:
-    """Whatever is pending under this number or a lower one was pending in the copy that was restored."""
-    try:
-        return int((folder / FOLDER / RESTORED_FILE).read_bytes())
-    except (OSError, ValueError):
-        return 0
 
 
 def is_machine(folder: Path) -> bool:

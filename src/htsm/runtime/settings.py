@@ -17,7 +17,7 @@ from htsm.wire.ids import is_address
 
 IDENTITY_FILE = "identity"
 _LARGEST = 64 << 20
-_DEFAULTS = 2
+_DEFAULTS = 3
 """Raise this when a default changes. A journal stores every setting, so it must then read its file again."""
 
 

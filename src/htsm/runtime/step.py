@@ -23,7 +23,6 @@ from htsm.core.inputs import (
     FireDeadline,
     ReleaseHold,
     Request,
-    StopCascade,
 )
 from htsm.core.outcome import NOTHING, Decision, Outcome
 from htsm.journal.entry import JournalEntry, encode
@@ -122,7 +121,6 @@ class _Steps(Struct, gc=False):
     _chains_of_holds: dict[int | None, _Chain] = {}
     _order: int = 0
     _repeats: int = 0
-    _stopped: bool = False
 
     def finish(self) -> None:
         while self.later:
@@ -140,7 +138,7 @@ class _Steps(Struct, gc=False):
             return stand_in[1]
         decision = self._decide(request)
         if decision.then and any(each.tie == "transition" for each in decision.then):
-            transaction, count, stopped = self._transaction, len(self.entries), self._stopped
+            transaction, count = self._transaction, len(self.entries)
             transaction.begin_part()
             self._append(request, decision, chain, raw, claim)
             veto, others = self._follow_transitions(decision, chain)
@@ -149,7 +147,6 @@ class _Steps(Struct, gc=False):
                 self._put_off(others)
                 return decision
             del self.entries[count:]
-            self._stopped = stopped
             decision = self._decide(request, veto)
         self._append(request, decision, chain, raw, claim)
         if decision.then:
@@ -186,7 +183,7 @@ class _Steps(Struct, gc=False):
             heapq.heappush(self.later, (rank, self._order, request, chain))
 
     def _over_budget(self, request: Request, chain: _Chain) -> tuple[Request, Decision] | None:
-        """Count a rule's step. Beyond the budget, give what happens instead: a loop is stopped, other work waits."""
+        """Count a rule's step. Beyond the budget, give what happens instead: it waits in /pending."""
         input, limit = request.input, self._transaction.environment.config.cascade_limit
         if not isinstance(input, Act):
             return None
@@ -200,7 +197,7 @@ class _Steps(Struct, gc=False):
         self._repeats += repeated
         # The first step was asked for by the action itself.
         is_spent = chain.length > limit + 1
-        # What may be many loops at once is stopped sooner. It may be many long jobs instead, so each one waits.
+        # What may be many loops at once is stopped sooner.
         if not is_spent and not (repeated and self._repeats > _LOOPS * limit):
             return None
         action = input.actions[0]
@@ -209,11 +206,8 @@ class _Steps(Struct, gc=False):
             f"(config.cascade_limit is {limit}), and were stopped before {action.verb} {action.target}. "
             "Look for `do` lists that lead back to each other."
         )
-        if not (repeated and is_spent):
-            request = replace(request, tie=None)
-            return request, self._decide(request, Outcome("refused", text, "cascade_limit"))
-        request, told, self._stopped = Request(MACHINE, StopCascade(text)), self._stopped, True
-        return request, Decision(NOTHING, MACHINE, [], []) if told else self._decide(request)
+        request = replace(request, tie=None)
+        return request, self._decide(request, Outcome("refused", text, "cascade_limit"))
 
     def _state(self, id: str) -> str:
         known = self._transaction.object(id)

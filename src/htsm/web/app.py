@@ -41,6 +41,8 @@ class _Call(Struct, forbid_unknown_fields=True):
     line: str = ""
     command: str | None = None
     values: dict[str, Any] = {}
+    row: tuple[int, str] | None = None
+    """The number and the mark of the row in /pending that the command is for."""
 
 
 def _machine(served: Served, call: _Call) -> contextlib.AbstractContextManager[Machine]:
@@ -66,7 +68,16 @@ def _run(served: Served, call: _Call) -> dict[str, Any]:
     with _machine(served, call) as machine:
         if call.command is None:
             return machine.parse_input(call.line).as_json()
-        return machine.run(build(find_spec(call.command), call.values)).as_json()
+        command = build(find_spec(call.command), call.values)
+        if call.row is None:
+            return machine.run(command).as_json()
+        # Minting or binding acts on a name, and would do so even if the work that waited for it had ended.
+        n, mark = call.row
+        with context_of(machine).runtime.locked():
+            if mark in (row.mark for row in machine.pending(n=n).pending):
+                return machine.run(command).as_json()
+        text = f"{n} has ended or changed since it was shown, so nothing was done."
+        return Result(outcome="refused", text=text, code="changed").as_json()
 
 
 def _pulse(progress: Progress, served: Served, call: _Call) -> dict[str, Any]:

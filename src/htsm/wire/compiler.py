@@ -13,7 +13,7 @@ from htsm.wire.narrative import escape
 
 _DIGITS = "0123456789abcdefghijklmnopqrstuv"
 _ID_BITS = 100
-_RANDOM_BITS = 55
+_RANDOM_BITS, _SEED_BITS = 55, 42
 _ID = re.compile("[0-9a-u][0-9a-v]{19}")
 
 
@@ -67,6 +67,19 @@ def message_id(now: float, entropy: Callable[[int], bytes], after: str | None = 
         if number <= (previous := int(after, 32)):
             # Step by a random amount, or two copies of one journal would make the same next id.
             number = previous + 1 + random % 2**32
+    return _spelt(number)
+
+
+def derived_id(at: float, rank: int, seed: bytes, place: int) -> str:
+    """An id of the same form that is the same every time. It sorts by `at` and `rank`, and for one seed by `place`."""
+    from hashlib import blake2b
+
+    random = int.from_bytes(blake2b(seed, digest_size=7).digest()) % 2**_SEED_BITS
+    random |= rank % 2 ** (_RANDOM_BITS - _SEED_BITS - 1) << _SEED_BITS
+    return _spelt((max(int(at * 1000), 0) << _RANDOM_BITS | random) + place)
+
+
+def _spelt(number: int) -> str:
     return "".join([_DIGITS[number >> shift & 31] for shift in range(_ID_BITS - 5, -1, -5)])
 
 

@@ -36,7 +36,8 @@ ARRIVALS = {
 @pytest.mark.parametrize("arrival", ARRIVALS)
 def test_what_releases_a_models_work_unasked(make_machine, clock, arrival, late, written):
     arrive, at_once, days_later = ARRIVALS[arrival]
-    desk = make_machine(SHOP)
+    desk = make_machine(SHOP | {"config": {"hold_grace": "1m"}})
+    desk.route("MACHINE#shop", "outbox/shop")
     model = desk.acting("model")
     held = model.send(written, "CANCEL")
     clock.advance("3d" if late else "59s")
@@ -82,10 +83,8 @@ def test_a_doubt_outlasts_the_wait_for_another_name(make_machine, clock):
 
 @pytest.mark.parametrize("read", ["own", "guard"])
 def test_a_prompt_report_in_the_models_own_thread_releases_its_work(make_machine, read):
-    hiding = (
-        {"config": {"read": "own"}} if read == "own" else {"types": {"ORDER": {"read": "self.of == thread"}}}
-    )
-    desk = make_machine(hiding)
+    hiding = {} if read == "own" else {"types": {"ORDER": {"read": "self.of == thread"}}}
+    desk = make_machine(hiding | {"config": {"hold_grace": "1m"}})
     for who in ("ann", "eve"):
         desk.acting("model", who).send("ORDER#9", "CANCEL", who)
     receive(desk, "ENVIRONMENT", 'UPDATE ORDER#9 : of = "ann"', thread="ann")

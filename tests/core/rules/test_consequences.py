@@ -156,6 +156,15 @@ def test_a_long_chain_that_is_no_loop_waits_at_the_budget_and_goes_on(make_machi
     assert (desk.retry(1).ok, state(desk, "LINK#8")) == (True, "DOWN")
 
 
+def test_the_step_at_which_a_loop_is_cut_off_waits_for_the_operator(make_machine):
+    desk = make_machine(desk_with({"on": "BILL", "do": [{"action": "BILL {self.id}"}]}, cascade_limit=5))
+    id = order(desk)
+    desk.do(id, "APPROVE")
+    (row,) = desk.pending().pending
+    assert (row.kind, row.summary, "cascade_limit" in row.detail) == ("stalled", f"BILL {id}", True)
+    assert desk.deny(row.n) and desk.pending().pending == []
+
+
 def test_a_message_full_of_loops_is_stopped_long_before_each_has_spent_its_budget(make_machine):
     desk = make_machine(desk_with({"on": "BILL", "do": [{"action": "BILL {self.id}"}]}, cascade_limit=50))
     ids = [order(desk) for _ in range(100)]

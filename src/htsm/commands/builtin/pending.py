@@ -17,7 +17,6 @@ from htsm.core.records import Effect, Hold
 from htsm.core.search import Search, refers_to
 from htsm.errors import HtsmError
 from htsm.remedies import remedy
-from htsm.runtime.home import restored_until
 from htsm.runtime.reading import StateView
 from htsm.text import brief, listed
 from htsm.wire.compiler import timestamp
@@ -151,7 +150,6 @@ def _pending(context: Context, command: PendingCommand) -> PendingResult:
     lines += [f"{result.more} more are held."] if result.more else []
     lines += [f"{len(failed) - limit} more have failed."] if len(failed) > limit else []
     lines += [f"For the next page, add --after {result.next}."] if result.next else []
-    lines += _restored(context, result.pending)
     if command.kind in (None, "continue") and not command.after:
         result.sessions = sessions
         lines += map(_session_line, sessions)
@@ -194,14 +192,6 @@ def _session_line(row: SessionRow) -> str:
     who = f"The session {row.session}" if row.session else "The agent"
     head = f"{who} has reoriented, and waits for {row.remedies[0].line}"
     return f"{head}\n{indented(f'Its next action: {row.next_action}')}" if row.next_action else head
-
-
-def _restored(context: Context, rows: list[PendingRow]) -> list[str]:
-    restored = restored_until(context.runtime.home.folder) if rows else 0
-    old = [str(row.n) for row in rows if row.n <= restored and row.author]
-    return [
-        f"Restored from a copy: {listed(old)}. Check that none of it ran after the copy was made."
-    ] * bool(old)
 
 
 SPECS = (

@@ -4,7 +4,7 @@ import contextlib
 
 from htsm.commands.builtin.pending_results import PendingRow, ValueRow, ValueTable
 from htsm.commands.layout import value_text
-from htsm.core import effects
+from htsm.core import effects, restoring
 from htsm.core.calls.approvals import WAITS_BECAUSE
 from htsm.core.configuring import NOT_IN_FORCE, explain_broken_file
 from htsm.core.holds.explaining import detail_for
@@ -12,7 +12,7 @@ from htsm.core.holds.placing import parts_of, repeat_note
 from htsm.core.inputs import Act, BeginCall, Receive, Send
 from htsm.core.mail.sending import summarise
 from htsm.core.records import Effect, Hold
-from htsm.core.registers import BrokenFile
+from htsm.core.registers import RESTORED, BrokenFile
 from htsm.core.rehearsal import Rehearsal, Step
 from htsm.core.retry_keys import digest
 from htsm.errors import MessageError
@@ -34,6 +34,9 @@ def mark_of(view: StateView, waiting: Hold | Effect, rehearsal: Rehearsal | None
             waiting.at, waiting.work, waiting.reason, waiting.detail, waiting.pointers, waiting.resolved_ids,
             waiting.grants, steps,
         )  # fmt: skip
+    # A mark from before a restore must not decide the request a second time.
+    restore = view.get(RESTORED)
+    what = (what, restore.head) if restore else what
     return digest((view.identity, waiting.n, what)).replace("+", "p").replace("/", "s")
 
 
@@ -137,6 +140,8 @@ def hold_row(view: StateView, hold: Hold) -> PendingRow:
         row.words, row.words_from = words_of(view, hold)
         if hold.reason in ("approval", "outcome"):
             row.tables, row.notes = _of_steps(rehearsal.steps) or _as_written(hold), _notes(hold, rehearsal)
+        if doubt := restoring.doubt_about_hold(view.get(RESTORED), hold):
+            row.text, row.notes = f"{row.text} {doubt}", [*row.notes, doubt]
     return row
 
 

@@ -92,8 +92,10 @@ def _compact(context: Context, command: CompactCommand) -> PacketResult:
 
 
 def _rehydrate(context: Context, command: RehydrateCommand) -> PacketResult:
-    from htsm.commands.continuity.reentry import doubts, packet_result
+    from htsm.commands.continuity.reentry import doubts, packet_result, packet_without_surfaces
 
+    if context.hides_surfaces:
+        return packet_without_surfaces(focus_of(context), command.budget)
     if not command.peek:
         context.runtime.fire_overdue()
     reading = focus_of(context)

@@ -9,7 +9,8 @@ from htsm.commands.continuity.situation import situation
 from htsm.continuity import git
 from htsm.continuity.handoff import HandoffFile, Stamp
 from htsm.continuity.map import Map
-from htsm.continuity.packet import Situation, build_packet, lines_for
+from htsm.continuity.packet import Packet, Situation, build_packet, lines_for
+from htsm.continuity.surface import Layout
 from htsm.core import phases, sessions
 from htsm.core.phases import REORIENTING, WORKING
 from htsm.core.records import Phase
@@ -42,6 +43,18 @@ def packet_result(
         _step(focus, content, phase, bool(now.newer or content.rejection_of_next_action())),
     )
     packet = build_packet(focus.layout, content, live, now, budget, warnings, step)
+    return _as_result(packet, content, warnings, phase)
+
+
+def packet_without_surfaces(focus: Focus, budget: int) -> PacketResult:
+    """For a reader from whom the surfaces are hidden. It is the packet of a machine that has none."""
+    nowhere = Layout(journal_file(focus.layout.home).with_name("no-surfaces"))
+    live = live_state(focus.context, lines_for(budget))
+    packet = build_packet(nowhere, Map(), live, Situation(), budget, [], "")
+    return _as_result(packet, Map(), [], focus.get(sessions.phase_of(focus.session)) or WORKING)
+
+
+def _as_result(packet: Packet, content: Map, warnings: list[str], phase: Phase) -> PacketResult:
     return PacketResult(
         text=packet.text.rstrip(),
         packet=packet.text,

@@ -10,13 +10,16 @@ from htsm.core.holds import placing
 from htsm.core.inputs import BeginCall
 from htsm.core.outcome import Outcome
 from htsm.core.records import Call, Hold
-from htsm.core.registers import CALL_REQUESTS, CallRequest, Register
+from htsm.core.registers import CALL_REQUESTS, RESTORED, CallRequest, Register
 from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.text import brief, printable
 from htsm.wire.message import Fields
 
 WAITS_BECAUSE = "It waits because "
+MAY_HAVE_RUN = (
+    "the machine was restored from a copy, and this may have run after the copy was made. Check that first"
+)
 
 
 def _register(thread: str, call_digest: str) -> Register[CallRequest]:
@@ -74,6 +77,8 @@ class Request:
         if stored is None and placing.is_full(self._draft):
             text = "Not run: too many calls of this conversation wait for approval. Try again later."
             raise Stop(CallVerdict("refused", "hold_limit", text))
+        if (restore := self._draft.view.get(RESTORED)) and self._register.key in restore.requests:
+            why = f"{MAY_HAVE_RUN}. Also, {why}" if why else MAY_HAVE_RUN
         draft, summary = self._draft, in_brief(call.tool, call.args)
         hold = Hold(
             draft.next_number(), draft.now, draft.entry, draft.author, call, summary, "approval",

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from htsm.core import effects
+from htsm.core import effects, origins
 from htsm.core.calls import approvals
 from htsm.core.draft import Draft
 from htsm.core.holds import denials, placing, waits
@@ -61,7 +61,7 @@ def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
     if isinstance(hold.work, BeginCall):
         draft.author = hold.author
         return approvals.approve(draft, hold) if approved else NOTHING
-    draft.author, draft.approved = hold.author, approved
+    draft.author, draft.approved, draft.origin = hold.author, approved, origins.of_hold(draft, hold)
     outcome = attempt(draft, hold.work, WorkHistory(hold, approved, hold.key))
     if outcome.verdict == "held":
         if outcome.code == "approval" and hold.reason != "approval" and isinstance(hold.work, Receive):
@@ -164,7 +164,8 @@ def _try_afresh(draft: Draft, hold: Hold, reason: str) -> Outcome:
     """Nobody else would ask again, and whoever can touch an object must not be able to cancel a consequence."""
     assert not isinstance(hold.work, Receive)
     placing.end(draft, hold, reason)
-    draft.then.append(Request(hold.author, hold.work, tie="optional" if _is_overtaken(hold) else None))
+    again = Request(hold.author, hold.work, tie="optional" if _is_overtaken(hold) else None)
+    draft.then.append(replace(again, origin=origins.of_hold(draft, hold)))
     text = f"Held work {hold.n} ({hold.summary}) is void, and its rule is tried afresh: {reason}."
     return Outcome("refused", text, "void", n=hold.n)
 
@@ -184,6 +185,7 @@ def deny(draft: Draft, input: Deny) -> Outcome:
     if hold := draft.view.hold(input.n):
         reason = f"the operator denied it{f': {input.reason}' if input.reason else ''}"
         text = _drop(draft, hold, "denied", reason, hold.author.role != "operator")
+        draft.origin = origins.of_denial(draft, hold)
         denials.follow_denial(draft, hold, input)
         return Outcome("done", text, n=hold.n)
     if effect := draft.view.failed_effect(input.n):

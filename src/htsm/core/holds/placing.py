@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from htsm.core import deadlines
+from htsm.core import deadlines, origins
 from htsm.core.acting import Approval, in_full
 from htsm.core.draft import Draft
 from htsm.core.facts import DeadlineSet, HoldEnded
@@ -205,6 +205,8 @@ def expires(hold: Hold) -> bool:
 
 
 def _store(draft: Draft, hold: Hold, old: Hold | None) -> None:
+    if old is None:
+        origins.pass_to_hold(draft, hold.n)
     if hold != old:
         draft.put_hold(hold)
     if expires(hold) and (old is None or not expires(old)):
@@ -228,6 +230,7 @@ def expiry(draft: Draft, hold: Hold) -> DeadlineSet:
 
 def end(draft: Draft, hold: Hold, reason: str) -> None:
     draft.facts += [HoldEnded(hold.n, reason), DeadlineSet(deadlines.for_hold(hold.n), None)]
+    origins.forget_hold(draft, hold.n)
     _wake_next(draft, hold)
 
 

@@ -62,7 +62,7 @@ def vouch_for(draft: Draft, id: str, since: float = float("-inf")) -> None:
     key = waits.on_name(id)
     for hold in filter(None, map(draft.hold, draft.view.waiting(key))):
         guesses = filter(hold.author.may_have_invented, hold.pointers)
-        if hold.at >= since:
+        if hold.at > since:
             spelt = [pointer for pointer in guesses if waits.on_name(pointer) == key]
             # Two IDs can differ in case alone, and then only the exact one is sure.
             sure = spelt if len(draft.spellings(id, draft.view)) == 1 else [id] * (id in spelt)
@@ -109,4 +109,4 @@ def _answers_query(draft: Draft, message: Message, id: str, lately: float) -> bo
     asked = draft.view.sent(message.reply_to or draft.view.get(OPEN_QUERIES(id)) or "")
     if asked is None or asked.summary.split()[:2] != ["QUERY", id]:
         return False
-    return message.reply_to is not None or asked.at >= lately
+    return message.reply_to is not None or asked.at > lately

@@ -1,10 +1,12 @@
 """What a message's header does: who it is from, whether it is new, what it introduces, what it answers."""
 
+from msgspec.structs import replace
+
 from htsm.core.draft import Draft
 from htsm.core.facts import MailAnswered, MailReceived, NarrativeLinked, OwnerOrRouteSet
 from htsm.core.holds import waits
 from htsm.core.inputs import MAIN, Arrive, Author, Cause, DropHold
-from htsm.core.mail.routes import is_rules_recipient, is_trusted
+from htsm.core.mail.routes import is_known_machine, is_rules_recipient, is_trusted
 from htsm.core.mail.sending import summarise
 from htsm.core.names import spelling
 from htsm.core.names.extraction import may_have_concepts
@@ -27,7 +29,10 @@ _TRAIL = 64
 
 def arrive(message: Message) -> Arrive:
     """The input for a message. It needs no state, so it can be made for a whole batch before any is decided."""
-    key, content = ("", "") if message.id is None else (arrival_of(message).key, digest(message))
+    # A restored sender that does its work again writes the same message with a later time.
+    key, content = (
+        ("", "") if message.id is None else (arrival_of(message).key, digest(replace(message, at=None)))
+    )
     concepts = may_have_concepts(message.narrative)
     return Arrive(message, key, content, summarise(message.actions), message.is_notice, concepts)
 
@@ -62,7 +67,8 @@ def earlier_copy(draft: Draft, input: Arrive) -> int | None:
     if earlier is None:
         draft.set_register(register, Arrival(input.digest, draft.entry))
         return None
-    if earlier.digest != input.digest:
+    # Before 0.3.0, the stored digest included the time.
+    if earlier.digest != input.digest and earlier.digest != digest(message):
         raise Refusal(
             "id_reused",
             f"{message.sender} already sent a different message with the id {message.id}. Give this one a new id.",
@@ -89,7 +95,7 @@ def learn_header_ids(draft: Draft, message: Message) -> None:
     """Take in the IDs that the header introduces."""
     sender = message.sender
     for id in message.owns:
-        if _may_claim(draft, id):
+        if _may_claim(draft, message, id):
             known = draft.object(id)
             if known is None:
                 draft.introduce(id, "cache", f"named by {sender}", sender)
@@ -106,12 +112,18 @@ def learn_header_ids(draft: Draft, message: Message) -> None:
                 draft.introduce(id, "cache", f"named by {sender}")
 
 
-def _may_claim(draft: Draft, id: str) -> bool:
+def _may_claim(draft: Draft, message: Message, id: str) -> bool:
     """Whether the sender can be recorded as the owner of an ID in `owns`. Refuses a claim to another's."""
     sender, known = draft.author.name, draft.object(id)
     if id == sender or sender == draft.view.identity:
         return False
-    if draft.restricted and kind_of(sender) != "MACHINE" and not draft.restricted.is_open(kind_of(id)):
+    was_asked = (
+        kind_of(sender) == "MACHINE"
+        and message.reply_to
+        and message.reply_to == draft.view.get(OPEN_QUERIES(id))
+    )
+    is_machine = was_asked or is_known_machine(draft.view, sender)
+    if draft.restricted and not is_machine and not draft.restricted.is_open(kind_of(id)):
         # The answer would tell whether the ID exists, and a claim made in advance would show what it becomes.
         return False
     if known and known.memory != "cache":
@@ -120,7 +132,7 @@ def _may_claim(draft: Draft, id: str) -> bool:
         rival = known.owner
     else:
         # Nobody owns it yet. Still, `owns` cannot list a machine or a trusted sender. A customer cannot list
-        # another customer either, or it could take over their mail. And only a trusted sender or a machine
+        # another customer either, or it could take over their mail. And only a trusted sender or a known machine
         # can claim an object that already has fields, a route or mail of its own, and a machine only one that
         # it can see.
         trusted = draft.author.role == "trusted"
@@ -128,7 +140,6 @@ def _may_claim(draft: Draft, id: str) -> bool:
         is_in_use = known and (
             known.version or known.route or known.origin == HEARD or id in draft.environment.routes
         )
-        is_machine = kind_of(sender) == "MACHINE"
         if not (trusted or is_machine):
             is_in_use = is_in_use or _is_provided_for(draft.environment, id, sender)
         may_take_over = trusted or (is_machine and not draft.hides(id))

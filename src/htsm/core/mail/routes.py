@@ -1,13 +1,26 @@
 """Whose mail is trusted, and where mail for an address goes."""
 
+from htsm.core.registers import ROUTED_MACHINES
 from htsm.core.view import View
 from htsm.environment.definition import Environment
-from htsm.wire.ids import matches
+from htsm.wire.ids import kind_of, matches
 
 
 def is_trusted(environment: Environment, address: str) -> bool:
     trusted = environment.config.trusted
     return address in trusted or any(matches(pattern, address) for pattern in trusted)
+
+
+def is_known_machine(view: View, address: str) -> bool:
+    """Whether it is a machine that the operator has routed, or named in a rule. Anyone can call itself MACHINE#…."""
+    known = view.object(address) if kind_of(address) == "MACHINE" else None
+    environment = view.environment
+    return known is not None and bool(
+        known.route
+        or view.get(ROUTED_MACHINES(address))
+        or address in environment.routes
+        or is_rules_recipient(environment, address)
+    )
 
 
 def is_rules_recipient(environment: Environment, id: str) -> bool:

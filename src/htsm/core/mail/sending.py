@@ -6,10 +6,11 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
+from htsm.core import origins
 from htsm.core.draft import Draft
 from htsm.core.facts import EffectQueued, MailCompiled
 from htsm.core.inputs import MAIN, Cause, StopCascade
-from htsm.core.mail.routes import is_trusted
+from htsm.core.mail.routes import is_known_machine, is_trusted
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import Effect, SentMail
@@ -18,7 +19,7 @@ from htsm.errors import MessageError
 from htsm.text import brief
 from htsm.wire.actions import format_action
 from htsm.wire.compiler import compile_message, timestamp
-from htsm.wire.ids import find_ids, is_address, is_id, kind_of
+from htsm.wire.ids import find_ids, is_address, is_id
 from htsm.wire.message import MAX_MESSAGE, Action, Message
 
 _STOPPED = -1
@@ -71,7 +72,8 @@ def post(
     # Only known IDs are listed: a receiver that trusts this machine takes each one as real.
     known = filter(None, (draft.visible_object(id) for id in dict.fromkeys(mentioned) if is_id(id)))
     refs = {found.id: found.memory for found in islice(known, _REFS if introduces else 0)}
-    id = draft.next_id()
+    # One piece of held work can earn several notices, at different times.
+    id = draft.next_id() if actions and actions[0].verb == "ERROR" else origins.next_id(draft, to)
     message = Message(
         sender=identity,
         to=to,
@@ -113,7 +115,11 @@ def _fit_to_list(draft: Draft, to: str, ids: list[str]) -> list[str]:
     A rule's template may quote the recipient's own words, and so any ID that it cared to guess.
     """
     environment = draft.environment
-    if not (ids and environment.hides_objects) or kind_of(to) == "MACHINE" or is_trusted(environment, to):
+    if (
+        not (ids and environment.hides_objects)
+        or is_known_machine(draft.view, to)
+        or is_trusted(environment, to)
+    ):
         return ids
     recipient = ReaderView(draft.view, Reader("sender", to))
     return [id for id in ids if not recipient.hides(id)]

@@ -170,7 +170,7 @@ class Grounding(Struct):
             return None
         known = draft.object(id)
         # A sender's mail may overtake the news of an object, but not by days.
-        is_late = draft.now - hold.at > seconds(draft.config.hold_grace)
+        is_late = draft.now - hold.at >= seconds(draft.config.hold_grace)
         made_since = draft.author.role == "sender" and is_late and known and known.memory == "inventory"
         if made_since or draft.author.may_have_invented(text):
             return f"{text} was not known when this was asked for, so {id} may not be what was meant"

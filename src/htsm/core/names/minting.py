@@ -10,7 +10,7 @@ from htsm.core.names import concepts, spelling
 from htsm.core.names.grounding import is_self_named, lookup, refuse_lesser_handle, refuse_retired, resolve
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Object
-from htsm.core.registers import LEAST_ID_LENGTH
+from htsm.core.registers import LEAST_ID_LENGTH, ROUTED_MACHINES
 from htsm.core.rules import lifecycle
 from htsm.remedies import Advice, Blank, Remedy, remedy
 from htsm.text import brief, listed
@@ -139,6 +139,8 @@ def route(draft: Draft, input: Route) -> Outcome:
     known = draft.object(id) or draft.introduce(id, "cache", f"declared by {draft.author.name}")
     refuse_retired(known)
     draft.show(id)
+    if kind_of(id) == "MACHINE":
+        draft.set_register(ROUTED_MACHINES(id), True)
     vouch_for(draft, id)
     if id == input.id and not is_id(id):
         ask_afresh(draft, awaiting(draft, id), id)

@@ -3,6 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
+from htsm.core import origins
 from htsm.core.draft import Draft
 from htsm.core.facts import EffectQueued
 from htsm.core.inputs import Act, AddEntry, Author, Request, Send, Supplied
@@ -96,7 +97,7 @@ def call_handlers(draft: Draft, new: Object, verb: str, changes: Fields) -> None
             and not _only_resembles(draft, new, wanted.verb, wanted.kind, wanted.state)
         ):
             draft.spend(draft.size(new.id))
-            key = draft.next_id()
+            key = origins.next_id(draft, f"{name} {verb}")
             event = Event(
                 key, verb, new.id, new.fields, changes, author.name, author.role, author.thread, draft.now
             )

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from htsm.core import origins
 from htsm.core.draft import Draft
 from htsm.core.facts import ObjectChanged, TimerPassed
 from htsm.core.inputs import Act, Work
@@ -36,6 +37,8 @@ def record_action(draft: Draft, old: Object, verb: str, fields: Fields, plain: b
         )
     if ("status" in fields or new.retired) and (declared := lifecycle_of(draft.environment, new)):
         timers.schedule(draft, declared, new)
+        if draft.origin and timers.next_after(draft, declared, new) is not None:
+            origins.pass_to_timers(draft, new)
     if handled:
         consequences.call_handlers(draft, new, verb, fields)
     return new
@@ -193,6 +196,7 @@ def take_timer(draft: Draft, id: str) -> Act | None:
     after = timers.next_after(draft, declared, old) if old and declared else None
     if old is None or declared is None or after is None:
         return None
+    draft.origin = origins.of_timer(draft, old, after)
     timers.schedule(draft, declared, draft.change(old, TimerPassed(id, after)))
     return Act((Action(TIMER_VERB, id, {"seconds": after, "since_entry": old.sources["status"][2]}),))
 

@@ -32,7 +32,7 @@ MAP_FIELDS = (
     *("objective", "next_action", "constraints", "invariants", "accepted_design", "rejected_paths"),
     *("open_questions", "blockers", "active_subgoals", "ignore"),
 )
-_MAY_BE_ZERO = ("settle",)
+_MAY_BE_ZERO = ("settle", "hold_grace")
 _SET_BY_THE_DRIVER = {
     "model": "use config.model.name",
     "messages": "use config.model.instructions",

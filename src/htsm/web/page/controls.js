@@ -26,7 +26,7 @@ export async function actOn(items, command, values) {
   const placed = IN_THREAD.includes(command) && { thread: items[0].row.thread };
   for (const item of items) item.busy = true;
   repaint();
-  const result = await act(command, { ...placed, ...values, ...signed, ...marked });
+  const result = await act(command, { ...placed, ...values, ...signed, ...marked }, placed ? [items[0].row.n, items[0].row.mark] : undefined);
   items.forEach((item, at) => {
     const own = result?.each?.[at] ?? result;
     item.busy = false;

@@ -36,7 +36,7 @@ async function submit(title, body) {
 }
 
 /** Run a command for a button, and show its answer. */
-export const act = (command, values) => submit(`/${command}`, { command, values });
+export const act = (command, values, row) => submit(`/${command}`, { command, values, row });
 
 function fill(line) {
   box().value = line;

@@ -1,0 +1,43 @@
+"""What a restored copy must not trust: the machine may have gone on after the copy was made."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import convert
+from msgspec.structs import replace
+
+from htsm.core.calls.approvals import MAY_HAVE_RUN, WAITS_BECAUSE
+from htsm.core.facts import Fact, RegisterSet, WorkHeld
+from htsm.core.inputs import BeginCall
+from htsm.core.records import Hold
+from htsm.core.registers import CALL_REQUESTS, LAST_PENDING_NUMBER, PAUSES, RESTORED, CallRequest, Restore
+from htsm.core.view import View
+
+
+def withdraw_approvals(view: View, registers: Iterable[RegisterSet], holds: Iterable[Hold]) -> Iterator[Fact]:
+    """The facts after which no approval from before can be used, and each approver is warned."""
+    earlier = view.get(RESTORED)
+    requests = set(earlier.requests if earlier else ())
+    for fact in registers:
+        if fact.key in CALL_REQUESTS and (state := convert(fact.value, CallRequest).state) != "denied":
+            requests.add(fact.key)
+            if state == "approved":
+                yield RegisterSet(fact.key, None)
+        elif fact.key in PAUSES:
+            # A framework's checkpoint may hold a yes, and gives it again when the run is resumed.
+            pauses = view.get(PAUSES.at(fact.key)) or {}
+            yield PAUSES.at(fact.key).fact({key: replace(it, is_answered=True) for key, it in pauses.items()})
+    for hold in holds:
+        # A framework shows a person nothing but the detail.
+        if isinstance(hold.work, BeginCall) and hold.reason == "approval" and MAY_HAVE_RUN not in hold.detail:
+            yield WorkHeld(replace(hold, detail=f"{hold.detail}\n{WAITS_BECAUSE}{MAY_HAVE_RUN}"))
+    yield RESTORED.fact(Restore(view.head, view.get(LAST_PENDING_NUMBER) or 0, tuple(sorted(requests))))
+
+
+def doubt_about_hold(restore: Restore | None, hold: Hold) -> str:
+    """A warning for held work that came with the copy, unless its detail has it already."""
+    came_with_it = restore and hold.n <= restore.last_number and hold.reason != "outcome"
+    return (
+        f"{MAY_HAVE_RUN[0].upper()}{MAY_HAVE_RUN[1:]}."
+        if came_with_it and MAY_HAVE_RUN not in hold.detail
+        else ""
+    )

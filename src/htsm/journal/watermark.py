@@ -1,0 +1,50 @@
+"""Noticing that a journal's file has been overwritten, as with an older copy of itself.
+
+After each commit, a small file beside the journal is given the newest entry's number and the time at which the main
+file last changed. It is not synced, so it may lag behind the journal, and is never ahead of a sound one.
+"""
+
+import contextlib
+import os
+from pathlib import Path
+
+from htsm.errors import JournalError
+
+FILE = "watermark"
+
+
+class Watermark:
+    """Call its methods with the journal's lock held."""
+
+    def __init__(self, journal: Path) -> None:
+        self._journal, self._path = str(journal), journal.with_name(FILE)
+        self._file = open(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666), "r+b", buffering=0)  # noqa: SIM115
+        self._seen: tuple[int, int] | None = None
+
+    def check(self, head: int) -> None:
+        changed = os.stat(self._journal).st_mtime_ns
+        if self._seen == (head, changed):
+            return
+        self._file.seek(0)
+        try:
+            reached, changed_then = map(int, self._file.read(64).split())
+        except ValueError:
+            return
+        # While this process has the journal open, only a commit changes the main file.
+        is_touched = self._seen and changed not in (self._seen[1], changed_then) and reached == head
+        if reached > head or is_touched:
+            raise JournalError(
+                f"{self._journal} was overwritten, so nothing more is stored or taken from the inbox. To restore "
+                f"a copy, stop the machine, move {self._path.parent} aside and run htsm import on that copy.",
+                "journal_replaced",
+            )
+
+    def note(self, head: int) -> None:
+        # The commit stands even if this fails.
+        with contextlib.suppress(OSError):
+            self._seen = head, os.stat(self._journal).st_mtime_ns
+            self._file.seek(0)
+            self._file.write(b"%20d %20d\n" % self._seen)
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,122 @@
+"""A machine goes on after its copy is made, and is then restored from that copy."""
+
+import shutil
+
+import pytest
+
+from htsm import FakeClock, JournalError, Machine
+from tests.release.folders import assert_verifies, restore
+from tests.support import drop, htsm, outgoing, write_environment
+
+PAY = [{"to": "BANK#b", "action": "PAY {self.id}"}, {"to": "BANK#b", "narrative": "Paid."}]
+RULES = {
+    "inventory": {"BILL#asked": {}, "BILL#timed": {"due": True}},
+    "types": {
+        "BILL": {
+            "initial": "NEW",
+            "transitions": [
+                {
+                    "on": "ASK",
+                    "from": "NEW",
+                    "to": "ASKED",
+                    "approval": True,
+                    "do": [{"action": "SIGN {self.id}"}],
+                },
+                {"on": "SIGN", "from": "ASKED", "to": "SIGNED", "approval": True, "send": PAY},
+                {"after": "1h", "from": "NEW", "to": "SIGNED", "if": "has(self.due)", "send": PAY},
+                {"after": "1d", "from": "SIGNED", "to": "SIGNED", "send": PAY[:1]},
+            ],
+        }
+    },
+}
+each_copy = pytest.mark.parametrize("command", ["backup", "export"])
+
+
+def save(home, command):
+    assert htsm(command, home.parent / "copy", cwd=home).returncode == 0
+
+
+@each_copy
+def test_work_that_is_done_again_has_the_ids_and_keys_of_the_first_time(
+    tmp_path, clock, make_machine, command
+):
+    def go_on(clock):
+        keys = []
+        with Machine.open(home, clock=clock) as desk:
+            desk.on(name="ledger")(lambda event: keys.append(event.key))
+            for _ in range(2):
+                clock.advance("1m")
+                assert desk.approve(desk.pending(kind="approval").pending[0].n)
+            for wait in ("1h", "1d", "1d"):
+                clock.advance(wait)
+                desk.tick(patience=None)
+            for file in (home / "outbox").iterdir():
+                drop(bank.home, file.read_text(encoding="utf-8"))
+            ids = {sent.id for sent in outgoing(desk)}
+        shutil.rmtree(home / "outbox")
+        bank.tick()
+        return ids, set(keys)
+
+    home, bank = (
+        tmp_path / "desk",
+        make_machine({"id": "BANK#b", "config": {"trusted": ["MACHINE#*"]}}, "bank"),
+    )
+    write_environment(home, RULES)
+    with Machine.open(home, clock=clock) as desk:
+        desk.acting("model").do("BILL#asked", "ASK")
+    save(home, command)
+    first = go_on(FakeClock(clock.now()))
+    restore(home, tmp_path / "copy")
+    clock.advance("10m")
+    with Machine.open(home, clock=clock) as desk:
+        desk.mint("NEW_NOTE")
+    for before, again in zip(first, go_on(clock), strict=True):
+        # Only the second round of each daily timer is new work.
+        assert len(before) == len(again) >= 7 and len(again - before) == 2
+    assert [entry.code for entry in bank.log(limit=100).entries].count("duplicate") == 6
+    assert_verifies(home)
+
+
+@each_copy
+def test_no_approval_from_before_a_restore_can_be_used(tmp_path, command):
+    def pay(desk, amount):
+        return desk.gate({"pay": lambda amount: paid.append(amount)}, thread="chat").call(
+            "pay", {"amount": amount}
+        )
+
+    home, paid = tmp_path / "desk", []
+    write_environment(home, RULES | {"tools": {"pay": {"approval": True}}})
+    with Machine.open(home) as desk:
+        desk.approve(pay(desk, 1).n)
+        pay(desk, 2)
+        desk.acting("model").do("BILL#asked", "ASK")
+        save(home, command)
+        shown = desk.pending().pending
+        assert all(desk.approve(row.n, mark=row.mark) for row in shown)
+        assert pay(desk, 1) and pay(desk, 2)
+    restore(home, tmp_path / "copy")
+    with Machine.open(home) as desk:
+        assert [desk.approve(row.n, mark=row.mark).code for row in shown] == ["changed"] * 2
+        assert [pay(desk, amount).outcome for amount in (1, 2, 3)] == ["held"] * 3
+        rows = desk.pending().pending
+        assert [sum("restored" in note for note in row.notes) for row in rows] == [1, 1, 1, 0]
+        assert ["restored" in row.text for row in rows] == [True, True, True, False]
+    assert paid == [1, 2]
+    assert_verifies(home)
+
+
+@pytest.mark.parametrize("while_open", [False, True])
+def test_a_journal_that_is_overwritten_with_its_backup_takes_nothing_more(tmp_path, while_open):
+    home = tmp_path / "desk"
+    write_environment(home, {})
+    desk = Machine.open(home)
+    save(home, "backup")
+    assert desk.mint("NEW_TASK")
+    if not while_open:
+        desk.close()
+    shutil.copyfile(tmp_path / "copy", home / ".htsm/journal.db")
+    with desk if while_open else Machine.open(home) as desk:
+        assert desk.mint("NEW_NOTE").code == "journal_replaced"
+        drop(home, "---\nfrom: ENVIRONMENT\n---\nHello.")
+        with pytest.raises(JournalError, match="htsm import"):
+            desk.tick()
