@@ -145,7 +145,9 @@ def _prepare(root):
     desk = {"routes": {LEDGER: "../bill/inbox", "MACHINE#bill": "../bill/inbox"}, "reactions": [passing]}
     bill = {"routes": {"MACHINE#desk": "../desk/inbox"}, "inventory": {LEDGER: {}}}
     for name, environment in (("desk", desk), ("bill", bill)):
-        write_environment(root / name, environment | {"id": f"MACHINE#{name}", "config": config})
+        write_environment(
+            root / name, environment | {"id": f"MACHINE#{name}", "config": config | {"read": "all"}}
+        )
         Machine.open(root / name).close()
     # What the workers would each import.
     for module in ("cli._serve", "cli._commands", "mailbox.watcher", "mailbox.outbox", "wire.reader"):
