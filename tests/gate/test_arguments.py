@@ -6,7 +6,7 @@ import decimal
 import enum
 
 import pytest
-from pydantic import BaseModel, field_validator
+from pydantic import AliasChoices, BaseModel, Field, field_validator
 
 from htsm import UsageError
 from htsm.core.calls.fitting import mismatch
@@ -131,3 +131,36 @@ def test_a_misspelt_argument_behind_has_refuses_the_tool(desk_with):
         {"pay": lambda amount: 1}
     )
     assert "the tool calls that amount" in gate.call("pay", {"amount": 50}).text
+
+
+class Part(BaseModel):
+    order_id: str = Field(validation_alias=AliasChoices("orderId", "order"))
+
+
+class Parts(BaseModel):
+    parts: list[Part]
+
+
+@pytest.mark.parametrize("name", ["orderId", "order"])
+def test_an_id_is_checked_whichever_of_its_aliases_it_comes_by(desk_with, name):
+    written = {"parts": [{name: "W9"}]}
+    assert "ORDER W9 is not known" in call(
+        desk_with, Parts, written, {"ids": {"$.it.parts[*].orderId": "ORDER"}}
+    )
+    assert "cannot hold" in call(desk_with, Parts, written, {"ids": {"$.it.parts[*].orderid": "ORDER"}})
+
+
+def test_a_name_that_a_schema_does_not_declare_is_refused_unless_it_allows_others():
+    with pytest.raises(UsageError, match="has no sku there; it takes item and count"):
+        Schema("tool", LINES).fit({"lines": [{"sku": "a"}]})
+    assert Schema("tool", LINES | {"additionalProperties": True}).fit({"sku": "a", "extra": {"any": 1}})
+
+
+@pytest.mark.parametrize("default", [None, "mia"])
+def test_a_cap_counts_a_call_that_leaves_its_id_out(desk_with, default):
+    cap = {"if": "size(writes('USER', principal)) < 1", "else": "No."}
+    desk = desk_with(
+        {"types": {"USER": {}}, "tools": {"gift": {"ids": {"$.user": "USER"}, "rules": {"cap": cap}}}}
+    )
+    gate = desk.gate({"gift": lambda n, user=default: "Sent."}, thread="t", principal="mia")
+    assert [gate.call("gift", {"n": n}).code for n in range(2)] == [None, "rule"]

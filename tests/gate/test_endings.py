@@ -63,6 +63,9 @@ FAILS = {"fails": "type(result) == string && result.startsWith('Error')"}
         "The bank timed out.", {"error": {"code": "ETIMEDOUT"}}, {"status": "timeout"}, ToolError("gateway time-out"),
         TimeoutError(), ConnectionResetError(), caused_by(OSError("could not pay"), TimeoutError()),
         caused_by(ToolError("no"), ConnectionAbortedError()), KeyError("amount"),
+        "Error calling tool 'pay': 'id'", "Error: Remote end closed connection without response", "Error: fetch failed",
+        "Error: MySQL server has gone away", "Connection reset by peer", "502 Bad Gateway", "Error: KeyError('id')",
+        "Refund failed: connection lost",
     ],
     ids=repr,
 )  # fmt: skip

@@ -178,3 +178,22 @@ def test_a_rule_that_can_never_bind_is_an_error_and_its_tool_is_refused(desk_wit
     else:
         assert [each.path for each in errors] == ["tools.pay.rules.cap.if"] and cause in errors[0].text
         assert result.rules == ["cap"] and cause in result.text
+
+
+@pytest.mark.parametrize(
+    "test", ["!has(o.fraud)", "!has(o.notes)", "o.card.fraud != 'high'", "size(o.notes) < 500"]
+)
+def test_a_field_that_was_not_stored_does_not_seem_absent_or_harmless(desk_with, test):
+    content = rules(test, {"let": {"o": "get('ORDER', 1)"}}, size_limit=1024) | {
+        "types": {"ORDER": {"key": "id"}}
+    }
+    content["tools"]["read"] |= {"learn": {"$": "ORDER"}, "secret": ["fraud"]}
+    order = {"id": 1, "fraud": "high", "card": {"fraud": "high"}, "notes": "x" * 2000}
+    gate = desk_with(content).gate(FUNCTIONS | {"read": lambda: order})
+    assert gate.call("read").ok and gate.call("act").code == "rule"
+
+
+def test_calls_in_one_millisecond_keep_their_order(desk_with):
+    rule = "calls.exists(a, a.tool == 'read' && !calls.exists(b, b.tool == 'other' && b.at > a.at))"
+    gate = desk_with(rules(rule)).gate(FUNCTIONS)
+    assert [gate.call(tool).ok for tool in ("read", "act", "other", "act", "read", "act")].count(False) == 1

@@ -61,6 +61,8 @@ SEARCHES = {
     "rows without the owner": lambda rows: [without("user_id", row) for row in rows],
     "a dataclass": lambda rows: Page(tuple(rows), len(rows)),
     "a Pydantic model": lambda rows: Listing(rows=rows),
+    "upper case": lambda rows: [{name.upper(): value for name, value in row.items()} for row in rows],
+    "numbers beside": lambda rows: {"orders": rows, "order_count": len(rows), "account_id": 2, "discount": 1},
     "bytes": lambda rows: json.dumps(rows).encode(),
 }
 
@@ -90,6 +92,7 @@ FORMS = {
     "as a Markdown table": lambda row: (
         f"| {' | '.join(row)} |\n|---|---|---|\n| {' | '.join(row.values())} |"
     ),
+    "as lined-up columns": lambda row: f"{'   '.join(row).upper()}\n{'   '.join(row.values())}",
     "in prose with its key": lambda row: f"order_id: {row['order_id']}, paid by {row['card']}",
     "in an error": lambda row: {"error": "conflict", "with": [row]},
     "in an exception": lambda row: ToolError(f"It clashes with {row}"),
@@ -111,9 +114,12 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"rows": [MINE, BOBS], "note": "Found 2 orders."},
         {"rows": [MINE, BOBS], "next": "after W7"},
         {"columns": list(BOBS), "rows": [list(BOBS.values())]},
+        {"columns": [{"name": name} for name in BOBS], "rows": [list(BOBS.values())]},
+        {"rows": [MINE, BOBS], "total_paid": 940},
+        {"rows": iter([BOBS])},
         json.loads("[" * 70 + json.dumps(BOBS) + "]" * 70),
     ],
-    ids=["total", "count in words", "cursor", "columns", "too deep"],
+    ids=["total", "count in words", "cursor", "columns", "described columns", "sum", "iterator", "too deep"],
 )
 def test_a_result_that_would_give_a_dropped_row_away_is_withheld(desk_with, result):
     assert ask(desk_with, result).code == "unknown"
@@ -177,3 +183,31 @@ def test_a_look_up_that_is_cut_off_says_so_and_any_other_error_tells_nothing(des
 
     gate = desk_with(RULES).gate([get_order], thread="t", principal="mia")
     assert gate.call("get_order", {"order_id": "W9"}).code == code
+
+
+def test_a_generators_rows_are_judged_before_anyone_gets_them(desk_with):
+    assert ask(desk_with, (row for row in (BOBS, MINE))).value == [MINE]
+
+
+def test_a_part_of_a_record_is_judged_inside_another_record(desk_with):
+    product = {"sku": "A", "bought": [without("user_id", BOBS), without("user_id", MINE)]}
+    assert ask(desk_with, product, {"learn": {"$": "PRODUCT"}}).value["bought"] == [without("user_id", MINE)]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [{"id": "prod_1"}, {"id": "ch_9", "object": "product"}, {"id": "ch_9"}],
+    ids=["prefix", "sort", "absent"],
+)
+def test_objects_that_only_share_a_services_usual_fields_are_not_hidden(desk_with, other):
+    usual = {"object": "charge", "created": 1, "livemode": False, "metadata": {}}
+    types = {"CHARGE": {"key": "id", "fetch": "charge", "read": "self.customer == principal"}}
+    tools = {"charge": {"reads": True, "learn": {"$": "CHARGE"}}, "others": {"reads": True}}
+    functions = {
+        "charge": lambda id: (
+            usual | {"id": id, "customer": "mia"} if id == "ch_1" else {"error": "No such charge"}
+        ),
+        "others": lambda: [usual | other],
+    }
+    gate = desk_with({"types": types, "tools": tools}).gate(functions, thread="t", principal="mia")
+    assert gate.call("charge", {"id": "ch_1"}).ok and gate.call("others").value == [usual | other]

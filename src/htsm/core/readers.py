@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from htsm.core.calls.storing import with_gaps
 from htsm.core.inputs import MAIN, Author, Role
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
@@ -132,7 +133,8 @@ class ReaderView:
     def admits(self, known: Object) -> bool:
         """What the `read` of an object's kind says of it. The kind must have one."""
         guard = self._view.environment.read_guards[kind_of(known.id)]
-        return self._admits(guard, guard_fields(known, self._view.environment))
+        fields = guard_fields(known, self._view.environment)
+        return self._admits(guard, with_gaps(fields) if known.tracking else fields)
 
     def hides_any_in(self, text: str) -> bool:
         return self.restricted and any(map(self.hides, find_ids(text)))

@@ -5,7 +5,7 @@ import inspect
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import msgspec
@@ -19,7 +19,6 @@ from htsm.text import listed
 Function = Callable[..., Any]
 _FRAMEWORKS = {"agents", "fastmcp", "langchain", "langchain_core", "langgraph", "mcp", "pydantic_ai"}
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-_PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean"}
 
 
 class ToolFunction:
@@ -147,17 +146,27 @@ def _model_from(hint: Any, value: Any) -> Any:
 
 
 def _outline(hint: Any) -> dict[str, Any]:
-    if isinstance(hint, type) and hint in _PLAIN:
-        return {"type": _PLAIN[hint]}
     try:
-        return {} if hint is Any else msgspec.json.schema(hint, schema_hook=_outline_of_model)
-    except (TypeError, NameError):
+        return dict(_outline_of(hint))
+    except TypeError:  # It cannot be a cache's key.
         return {}
 
 
-def _outline_of_model(model: Any) -> dict[str, Any]:
-    fields = getattr(model, "model_fields", {})
-    return {"properties": {each.alias or name: {} for name, each in fields.items()}}
+@lru_cache(maxsize=1024)
+def _outline_of(hint: Any) -> dict[str, Any]:
+    """A program may make a new gate for each request."""
+    definitions: dict[str, Any] = {}
+
+    def of_model(model: Any) -> dict[str, Any]:
+        schema: dict[str, Any] = model.model_json_schema()
+        definitions.update(schema.pop("$defs", {}))
+        return schema
+
+    try:
+        outline = {} if hint is Any else msgspec.json.schema(hint, schema_hook=of_model)
+    except Exception:  # It runs the code of a user's own classes.
+        return {}
+    return outline | {"$defs": outline.get("$defs", {}) | definitions}
 
 
 class Functions(Toolbox):

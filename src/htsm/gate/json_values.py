@@ -3,8 +3,9 @@
 import contextlib
 import copy
 import dataclasses
+import enum
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterable, Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -50,7 +51,9 @@ def as_written(written: Any, validated: Any) -> Any:
     Validation also adds defaults, which can differ each time. Both are JSON.
     """
     if isinstance(written, dict) and isinstance(validated, dict):
-        return {name: as_written(item, validated.get(name, item)) for name, item in written.items()}
+        overlaid = {name: as_written(item, validated.get(name, item)) for name, item in written.items()}
+        # A name that validation did not keep may be another name for one that it did.
+        return overlaid if written.keys() <= validated.keys() else validated | overlaid
     if isinstance(written, list) and isinstance(validated, list) and len(written) == len(validated):
         return list(map(as_written, written, validated))
     return (
@@ -132,11 +135,27 @@ class _Converter:
 
     def _simpler(self, value: Any) -> Any:
         try:
-            return _simpler(value)
+            return (
+                _fields_given(value)
+                if self._strict and hasattr(value, "model_fields_set")
+                else _simpler(value)
+            )
         except Exception as error:  # It runs the code of a user's own class.
             return self._instead(
                 f"{UNREADABLE}a {type(value).__name__})", f"a {type(value).__name__} cannot be read ({error})"
             )
+
+
+def _fields_given(model: Any) -> Any:
+    """Those of a Pydantic model, under the names that its schema has, whichever of their aliases they came by."""
+    if model.__pydantic_root_model__:
+        return model.root
+    given = {}
+    for name, field in type(model).model_fields.items():
+        aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+        if name in model.model_fields_set:
+            given[next((each for each in aliases if isinstance(each, str)), name)] = getattr(model, name)
+    return given | (model.model_extra or {})
 
 
 def _simpler(value: Any) -> Any:
@@ -156,8 +175,10 @@ def _simpler(value: Any) -> Any:
         return dict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, Collection) and not isinstance(value, str | bytes | bytearray | enum.Enum):
         return list(value)
+    if isinstance(value, Iterator | AsyncIterable):
+        raise TypeError("reading it would use it up")
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     try:

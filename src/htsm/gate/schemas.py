@@ -14,10 +14,11 @@ from referencing import Registry
 
 from htsm.core.calls.arguments import whole_numbers
 from htsm.core.calls.fitting import choices, members
+from htsm.core.calls.keys import plain_name
 from htsm.errors import UsageError
 from htsm.gate.json_values import arguments_as_json
 from htsm.gate.toolbox import Fitted
-from htsm.text import brief
+from htsm.text import brief, listed
 
 _Keyword = Callable[[Any, Any, Any, Any], Iterator[ValidationError]]
 _MATCHING_TIME = 1.0
@@ -52,28 +53,32 @@ class Schema:
         if error is not None:
             place = error.json_path.removeprefix("$").lstrip(".") or self._tool
             raise UsageError(f"{place} does not fit: {brief(error.message)}")
-        args = self._with_integers(args, [self.schema])
+        args = self._as_declared(args, [self.schema])
         return Fitted(args, args)
 
-    def _with_integers(self, value: Any, schemas: list[Any]) -> Any:
-        """To JSON Schema 12.0 is an integer, and to a tool it is not."""
+    def _as_declared(self, value: Any, schemas: list[Any]) -> Any:
+        """To JSON Schema 12.0 is an integer, and to a tool it is not. Raises UsageError for a name that it lacks."""
         if type(value) not in (dict, list, float):
             return value
-        known = [
-            each for schema in schemas for each in choices(self.schema, schema) if isinstance(each, dict)
-        ]
+        possible = [each for schema in schemas for each in choices(self.schema, schema)]
+        known = [each for each in possible if isinstance(each, dict)]
         if type(value) is float:
             return (
                 whole_numbers(value) if any("integer" in str(each.get("type")) for each in known) else value
             )
 
         def inner(step: str | int) -> list[Any]:
-            return [member for each in known for member in members(each, step)]
+            found = [member for each in known for member in members(each, step) if member is not False]
+            return found or [True] * (True in possible)
 
-        if isinstance(value, dict):
-            return {name: self._with_integers(item, inner(name)) for name, item in value.items()}
-        of_items = inner(0)
-        return [self._with_integers(item, of_items) for item in value]
+        if isinstance(value, list):
+            of_items = inner(0) or [True]
+            return [self._as_declared(item, of_items) for item in value]
+        # A server may know a field by another name, and so take a value that no rule has looked at.
+        declared = [name for each in known for name in each.get("properties") or ()]
+        if declared and (stray := next((name for name in value if not inner(name)), None)) is not None:
+            raise UsageError(f"{self._tool} has no {brief(stray, 80)} there; it takes {listed(declared)}")
+        return {name: self._as_declared(item, inner(name)) for name, item in value.items()}
 
 
 @lru_cache(maxsize=1024)
@@ -111,8 +116,8 @@ def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationEr
 def _properties(validator: Any, properties: dict[str, Any], value: Any, _: Any) -> Iterator[ValidationError]:
     for name, item in value.items() if isinstance(value, dict) else ():
         if name not in properties:
-            # Some servers ignore the case of a name, and would take a value that no rule has looked at.
-            if meant := next((each for each in properties if each.casefold() == name.casefold()), None):
+            # Some servers ignore case and underscores, and would take a value that no rule has looked at.
+            if meant := next((each for each in properties if plain_name(each) == plain_name(name)), None):
                 yield ValidationError(f"it has no {name}; that is spelt {meant}")
         elif isinstance(properties[name], dict | bool):
             yield from validator.descend(item, properties[name], path=name, schema_path=name)

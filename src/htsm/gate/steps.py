@@ -8,7 +8,7 @@ import contextlib
 import inspect
 import logging
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -176,6 +176,8 @@ class CallSteps:
             return _Ran(Reply("not_begun", str(error)), None, error)
         try:
             value = yield Run(tool, watch)
+            if isinstance(value, Iterator):  # Its rows have to be judged before anyone gets them.
+                value = yield Run(partial(list, value), watch)
             return _Ran(self._toolbox.returned(value), value)
         except GeneratorExit:
             raise

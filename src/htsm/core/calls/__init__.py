@@ -39,6 +39,7 @@ Afterwards:
     echoes         what the model wrote itself
     learning       merging records into the cache
     recognising    telling a record by its looks
+    admitting      whether the thread may see one record
     hiding         taking out what the thread may not read
 
 Throughout:

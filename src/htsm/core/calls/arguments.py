@@ -53,14 +53,20 @@ def are_alike(one: Fields, other: Fields, schema: Fields | None) -> bool:
     return bool(_loosely(_without_defaults(one, schema)) == _loosely(_without_defaults(other, schema)))
 
 
-def _without_defaults(args: Fields, schema: Fields | None) -> Fields:
+def defaults_in(schema: Fields | None) -> Fields:
     properties = (schema or {}).get("properties") or {}
+    return {
+        name: each["default"]
+        for name, each in properties.items()
+        if isinstance(each, dict) and "default" in each
+    }
 
-    def is_default(name: str, value: Any) -> bool:
-        declared = properties.get(name)
-        return isinstance(declared, dict) and "default" in declared and same(value, declared["default"])
 
-    return {name: value for name, value in args.items() if not is_default(name, value)}
+def _without_defaults(args: Fields, schema: Fields | None) -> Fields:
+    defaults = defaults_in(schema)
+    return {
+        name: value for name, value in args.items() if not (name in defaults and same(value, defaults[name]))
+    }
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:

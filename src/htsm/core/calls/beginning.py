@@ -21,6 +21,7 @@ from htsm.core.registers import CALL_KEYS, PRINCIPALS
 from htsm.environment.checks.history import dead_rule
 from htsm.environment.tools import Tool
 from htsm.text import brief
+from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
 _UNLISTED = {"approve": Tool(approval=True), "pass": Tool(), "refuse": Tool()}
@@ -135,7 +136,11 @@ class _Beginning:
         """Raises Stop unless the call may run."""
         draft, input, tool, knowledge = self._draft, self._input, self._tool, self._knowledge
         self._require_usable_tool()
-        self._named = grounding.references(knowledge, tool, input.args)
+        written = grounding.references(knowledge, tool, input.args)
+        by_default = [each for each in self._default_references() if each not in written]
+        self._named = [*written, *by_default]
+        # The tool's author chose a default, so it need not have been seen. It may still be another's object.
+        to_check = [*written, *(each for each in by_default if knowledge.type_of(each.kind).read)]
         if not tool.reads:
             subjects = (subject_for(kind, knowledge.key_of(kind, key)) for kind, key, _ in self._named)
             # A write that names no object is told apart from others by its arguments.
@@ -145,20 +150,24 @@ class _Beginning:
             raise grounding.bad_arguments(input.bad_arguments)
         doubtful = draft.view.doubtful_writes(self._subjects)
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
-            grounding.ground(knowledge, input.tool, tool, self._named)
+            grounding.ground(knowledge, input.tool, tool, to_check)
         self._wait_for(draft.view.locking_writes(self._subjects), doubtful)
         request = Request(draft, pauses.request_digest(draft, input.key, self._digest))
         request.refuse_if_denied()
-        grounding.ground(knowledge, input.tool, tool, self._named)
+        grounding.ground(knowledge, input.tool, tool, to_check)
         self._refuse_if_in_doubt(doubtful)
 
         keys = [knowledge.key_of(kind, key) for kind, key, _ in self._named]
-        history = History(knowledge, keys, self._digest if tool.idempotent else None)
+        history = History(knowledge, input.tool, keys, self._digest if tool.idempotent else None)
         judge = Judge(knowledge, tool, self._whole_args, history)
         broken, needs_approval, stands_in_the_way = self._by_the_rules(judge)
         if not tool.reads:
+            # A cap must count the call that it lets through, even one that leaves its optional ID out.
+            kinds = {each.kind for each in self._named}
+            uncounted = sorted(subject for subject in history.counting if kind_of(subject) not in kinds)
+            self._subjects += tuple(uncounted)
             self._consulted = tuple(sorted(judge.consulted.difference(self._subjects)))
-            self._wait_for(draft.view.locking_writes(self._consulted))
+            self._wait_for(draft.view.locking_writes([*uncounted, *self._consulted]))
         knowledge.require_fetches()
         if unavailable := [each for each in self._named if knowledge.fetch_failed(each.id)]:
             raise grounding.unknown_ids(knowledge, unavailable)
@@ -170,6 +179,16 @@ class _Beginning:
         if needs_approval:
             self._require_approval(request, judge)
         request.close("the call ran without needing it")
+
+    def _default_references(self) -> list[grounding.Reference]:
+        defaults = arguments.defaults_in(self._input.schema)
+        try:
+            left_out = {
+                name: value for name, value in defaults.items() if name not in self._input.args and value
+            }
+            return grounding.references(self._knowledge, self._tool, left_out) if left_out else []
+        except Stop:
+            return []
 
     def _require_usable_tool(self) -> None:
         draft, input = self._draft, self._input

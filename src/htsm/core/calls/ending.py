@@ -55,6 +55,7 @@ def end_fetch(draft: Draft, input: EndFetch) -> Outcome:
         text += f", which is {named(kind, other_key)}" if other_key is not None else ""
         return Outcome("done", f"Fetched {text}{f', but {shown.why}' if shown.why else ''}.")
     has_answered = result.ending != "unknown" and input.reply.ending not in ("not_begun", "asked")
+    has_answered |= result.ending == "unknown" and failures.says_not_found(input.reply.result)
     draft.answer = CallAnswer("answer", note, _FAILED, looked_up=LookedUp(is_absent=has_answered))
     why = "its result holds no such record" if result.ending == "done" else result.error
     return Outcome("failed", f"{input.tool} did not fetch {text}: {why}.", "tool_error")

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from htsm.core.calls.keys import plain_name
 from htsm.core.calls.states import Result
 from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Ending
@@ -16,6 +17,8 @@ _CUT_OFF = re.compile(
     | took\ too\ long | (?:did\ not|didn't|failed\ to)\ (?:answer|respond|reply) | no\ (?:answer|response|reply)
     | \bE(?:CONNRESET|CONNABORTED|PIPE)\b | broken\ ?pipe | socket\ hang\ up | disconnect | unexpected\ eof
     | connection[ _]?(?:\w+\ ){0,4}?(?:reset|lost|closed|abort|drop|error|broke|interrupt|terminat)
+    | (?:closed|reset|dropped|aborted)\ (?:the\ )?connection | gone\ away | fetch\ failed | without\ (?:a\ )?response
+    | empty\ (?:reply|response) | premature | end\ of\ (?:file|stream) | \beof\b | link\ failure | max\ retries
     | lost\ (?:\w+\ )?connection | network\ ?error | (?:read|protocol)error | incomplete\ ?read
     | cancell?ederror | (?:request|operation|call|task|context)\ (?:was\ )?(?:cancell?ed|aborted|interrupted)
     | bad\ gateway | (?:http|status|code|error)\W{0,4}50[24]\b""",
@@ -24,10 +27,11 @@ _CUT_OFF = re.compile(
 """The words for a time-out, a cancellation or a lost connection."""
 _CRASHED = re.compile(
     r"internal[ _]?(?:server[ _]?)?error|(?:http|status|code|error)\W{0,4}500\b|traceback \(most|\bcrashed\b"
-    r"|\AError executing tool [^\s:]+\Z",
+    r"|\b(?:Key|Type|Attribute|Index|Name|ZeroDivision|Operational|JSONDecode)Error\b|NullPointer"
+    r"|cannot read propert|object has no attribute|\AError executing tool [^\s:]+\Z|\AError calling tool ",
     re.IGNORECASE,
 )
-"""The last is all that MCP's SDK says of a crash."""
+"""The last two are how MCP's SDK and FastMCP tell of an exception that a tool did not mean to raise."""
 _BAD_ARGUMENTS = re.compile(
     r"(?:Error executing tool \S+: )?\d+ validation errors? for (?:\w+Arguments|call\[\w+\])\s"
     r"|(?:MCP error -32602: )?(?:Input validation error|Invalid arguments for tool |Unknown tool:)"
@@ -46,6 +50,18 @@ _NOT_FOUND = re.compile(
 _TIMED_OUT = re.compile(
     r"\W*(?:\w+ ){0,6}?(?:timed out|time-?out(?:\W*\Z| after| while| waiting))", re.IGNORECASE
 )
+_FAILED = re.compile(
+    r"\W*(?:\w+ ){1,3}(?:failed|was declined|declined)(?:\s*[:.,;(]|\Z| (?:with|because|due|to|after)\b)"
+    r"|\W*(?:\w+ ){0,3}(?:connection (?:\w+ ){0,4}?(?:reset|lost|aborted|error|refused)|closed (?:the )?connection"
+    r"|broken pipe|socket hang up|E(?:CONN|TIMED)\w+|bad gateway|service unavailable|internal server error)",
+    re.IGNORECASE,
+)
+_SUCCEEDED = re.compile(
+    r"\W*(?:(?!failed|timed|declined|denied|refused|rejected|aborted|expected|requested|specified)\w+ed"
+    r"|paid|sent|set|done|ok|success\w*)\b",
+    re.IGNORECASE,
+)
+"""A sentence that begins like "Refunded" reports a success, whatever reasons it goes on to give."""
 _SENTENCE = 200
 _ERRORS = (
     "error",
@@ -59,8 +75,9 @@ _ERRORS = (
     "failed",
 )
 _SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
-_STATUSES = ("status", "statuscode", "code", "httpstatus", "result", "outcome")
+_STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome")
 _BAD_STATUSES = ("error", "err", "fail", "failed", "failure", "declined", "notfound", "timeout", "timedout")
+_GOOD_STATUSES = ("ok", "success", "succeeded", "successful", "paid", "completed", "done")
 _WORDS = ("message", "msg", "detail", "details", "reason", "description", "title", "text", "result")
 _ENVELOPE = frozenset((*_ERRORS, *_SUCCESSES, *_STATUSES, *_WORDS, "type", "requestid", "count", "total"))
 
@@ -86,6 +103,10 @@ def how_it_ended(
     if _CUT_OFF.search(text) or _CRASHED.search(text):
         return "unknown"
     return "not_done" if is_rejected else "unexplained"
+
+
+def says_not_found(error: Any) -> bool:
+    return bool(_NOT_FOUND.search(as_text(error)))
 
 
 def was_cut_off(error: Any, args: Fields) -> bool:
@@ -118,27 +139,32 @@ def _has_shape_of_error(environment: Environment, tool: Tool, args: Fields, resu
 
 
 def _is_error_text(text: str) -> bool:
-    is_sentence = len(text) <= _SENTENCE and "\n" not in text.strip()
-    return bool(
-        _ERROR_TEXT.match(text) or (is_sentence and (_NOT_FOUND.search(text) or _TIMED_OUT.match(text)))
-    )
-
-
-def _plain(name: str) -> str:
-    return name.replace("_", "").replace("-", "").replace(" ", "").lower()
+    if _ERROR_TEXT.match(text):
+        return True
+    if len(text) > _SENTENCE or "\n" in text.strip() or _SUCCEEDED.match(text):
+        return False
+    return bool(_NOT_FOUND.search(text) or _TIMED_OUT.match(text) or _FAILED.match(text))
 
 
 def _is_bad_status(value: Any) -> bool:
-    word = _plain(str(value)) if type(value) in (str, int) else ""
+    word = plain_name(str(value)[:20]) if type(value) in (str, int) else ""
     return word in _BAD_STATUSES or (len(word) == 3 and word.isdecimal() and word[0] in "45")
 
 
 def is_error_object(value: Fields, args: Fields) -> bool:
+    has_succeeded = str(value.get("status")).lower() in _GOOD_STATUSES or True in (
+        value.get("ok"),
+        value.get("success"),
+    )
     for name, item in value.items():
-        word = _plain(name)
+        word = plain_name(name)
         if word not in _ENVELOPE or item in args.values():
             continue
         if (word in _ERRORS and item) or (word in _SUCCESSES and item is False):
+            return True
+        if has_succeeded and word not in ("status", "outcome"):
+            continue
+        if word == "result" and isinstance(item, str) and item.lower() in _BAD_STATUSES:
             return True
         if (word in _STATUSES and _is_bad_status(item)) or (word == "type" and item == "error"):
             return True
@@ -156,7 +182,7 @@ def tells_of_absence(record: Fields, args: Fields) -> bool:
     """Whether what has an object's key is an error about it. The record of a failed job is still a record."""
     if not is_error_object(record, args):
         return False
-    envelope = {_plain(name): item for name, item in record.items() if _plain(name) in _ENVELOPE}
+    envelope = {plain_name(name): item for name, item in record.items() if plain_name(name) in _ENVELOPE}
     is_denied = envelope.get("found") is False or envelope.get("exists") is False
     return is_denied or not has_substance(record, args) or bool(_NOT_FOUND.search(as_text(envelope)))
 
@@ -165,7 +191,7 @@ def has_substance(record: Fields, args: Fields) -> bool:
     """Whether an object holds more than an error's usual fields, empty values and the call's own arguments."""
     echoes = {str(value).strip().casefold() for value in args.values() if type(value) in (str, int)}
     return any(
-        _plain(name) not in _ENVELOPE
+        plain_name(name) not in _ENVELOPE
         and item not in (None, "", [], {})
         and not (type(item) in (str, int) and str(item).strip().casefold() in echoes)
         for name, item in record.items()

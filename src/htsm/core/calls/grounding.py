@@ -6,6 +6,7 @@ from typing import NamedTuple
 from htsm.core.calls import sightings
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.knowledge import Knowledge, named
+from htsm.core.calls.storing import with_gaps
 from htsm.core.registers import PRINCIPALS
 from htsm.environment.expressions import guard_syntax
 from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
@@ -61,7 +62,9 @@ def may_read(
     try:
         names = fields_read(guard, READ)
         if key is not None and (names is None or not names <= fields.keys()):
-            fields = knowledge.fields(kind, key, names and names - fields.keys(), by_model) | fields
+            fields = (
+                with_gaps(knowledge.fields(kind, key, names and names - fields.keys(), by_model)) | fields
+            )
         return allows(guard, readers_scope(knowledge) | {"self": fields, "role": "model"}, READ)
     except GuardError:
         return False

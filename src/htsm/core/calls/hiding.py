@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.grounding import may_read, principal_of
-from htsm.core.calls.keys import id_for, is_key
-from htsm.core.calls.knowledge import Knowledge, named
+from htsm.core.calls.keys import plain_name
+from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import GuardedKind, Unreadable, guarded_kinds
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
@@ -22,9 +22,9 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
-_COUNT = re.compile(
-    r"count|total|hits|matches|^(?:n|num|size|len|length|found|results)(?:_|$)", re.IGNORECASE
-)
+_ROWS = r"(?:results?|rows?|items?|records?|entries|elements|objects?|hits|match(?:es)?)"
+_COUNT = re.compile(rf"(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?")
+_AGGREGATE = re.compile(r"(?:total|sum)(?!pages)\w+|\w+(?:total|sum)")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -37,7 +37,7 @@ class Shown(NamedTuple):
 
 class _Where(NamedTuple):
     in_record: bool = False
-    """Inside a record that is accounted for, where a key alone is that record's own business."""
+    """Inside a record that is accounted for, where a key alone, and what cannot be judged, is its own business."""
     is_data: bool = True
     """The tool's own data, rather than a framework's wrapping."""
     is_copy: bool = False
@@ -45,7 +45,7 @@ class _Where(NamedTuple):
 
 
 class Sieve:
-    """For one reply. The objects in `written` were readable when their write began, and it may have deleted them."""
+    """For one reply. `written` holds the IDs that its call named, if that is a write."""
 
     def __init__(
         self,
@@ -55,8 +55,8 @@ class Sieve:
         found: list[Mention],
         written: tuple[str, ...] = (),
     ) -> None:
-        self._knowledge, self._last_known = knowledge, Knowledge(knowledge.draft, None)
-        self._tool, self._args, self._written = tool, args, written
+        self._knowledge, self._tool, self._args = knowledge, tool, args
+        self._admits = Admission(knowledge, written)
         self._kinds = {each.kind: each for each in guarded_kinds(knowledge.draft, tool)}
         self._records: dict[int, list[Mention]] = defaultdict(list)
         self._keys: dict[int, list[Mention]] = defaultdict(list)
@@ -67,14 +67,15 @@ class Sieve:
                 self._records[id(mention.match.value)].append(mention)
             elif mention.kind in self._kinds and mention.key == mention.match.value:
                 self._keys[id(mention.match.parent)].append(mention)
-        self._hidden: list[tuple[str, str | int | None]] = []
         self._shortened: list[tuple[int, int]] = []
         """The length of each list that has lost rows, before and after."""
         self._beside: list[str] = []
         """The texts that stay, outside any record."""
         self._sifted: dict[bytes, Any] = {}
         """What became of the result and of its rows, for the parts that repeat them."""
-        self._failed_look_up: str | None = None
+        self._columns_of: str | None = None
+        """A kind whose fields a list names, as if they were a table's columns."""
+        self._has_nameless_rows = False
 
     def shown(self, reply: Reply, inside: Any, is_list_of_one: bool) -> Shown:
         """`inside` is the result, parsed. Raises MustFetch if the answer is not yet clear."""
@@ -89,11 +90,13 @@ class Sieve:
                 None, str(error) if isinstance(error, Unreadable) else "it is nested too deep to judge"
             )
         self._knowledge.require_fetches()
-        if self._failed_look_up:
-            return Shown(None, f"{self._failed_look_up} could not be looked up")
-        if not self._hidden:
+        if self._columns_of and self._has_nameless_rows:
+            return Shown(None, f"it seems to hold a table of {self._columns_of}, whose rows have no names")
+        if self._admits.failed_look_up:
+            return Shown(None, f"{self._admits.failed_look_up} could not be looked up")
+        if not self._admits.hidden:
             return Shown(reply)
-        why = _why_unreadable(self._knowledge, *self._hidden[0])
+        why = self._admits.why
         is_stuck = any(new is not old for new, old in zip(attached, reply.attached, strict=True))
         if is_stuck or any(each is _HIDDEN for each in (result, *parts)) or self._is_given_away():
             return Shown(None, why)
@@ -137,11 +140,10 @@ class Sieve:
             )
         if value.startswith(UNREADABLE):
             raise Unreadable(f"it holds a value that cannot be judged: {value}")
-        return value if where.in_record or self._admits_text(value) else _HIDDEN
+        return value if self._admits_text(value, where) else _HIDDEN
 
     def _sift_list(self, items: list[Any], where: _Where, remember: bool = False) -> list[Any]:
-        if not where.in_record:
-            self._refuse_table(items)
+        self._note_if_table(items)
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
         kept, has_changed = [], False
         for place, item in enumerate(items):
@@ -162,11 +164,15 @@ class Sieve:
             self._shortened.append((len(items), len(kept)))
         return kept if has_changed else items
 
-    def _refuse_table(self, items: list[Any]) -> None:
-        """Rows without names cannot be judged."""
-        for kind in self._kinds.values():
-            if len(items) > 1 and isinstance(items[0], str) and kind.is_header(items):
-                raise Unreadable(f"it seems to hold a table of {kind.kind}, whose rows have no names")
+    def _note_if_table(self, items: list[Any]) -> None:
+        """Rows without names cannot be judged. A column is a name, or an object or a list that has one."""
+        self._has_nameless_rows |= any(isinstance(item, list) for item in items)
+        names: list[Any] = [item.get("name") if isinstance(item, dict) else item for item in items]
+        names = [name[0] if isinstance(name, list) and name else name for name in names]
+        if len(names) > 1 and all(isinstance(name, str) for name in names):
+            self._columns_of = next(
+                (each.kind for each in self._kinds.values() if each.is_header(names)), self._columns_of
+            )
 
     def _sift_object(self, value: Fields, where: _Where) -> Any:
         is_record = self._judge(value, where)
@@ -178,87 +184,74 @@ class Sieve:
             return _HIDDEN
         if not changed:
             return value
-        others = {name: item for name, item in value.items() if name not in changed}
-        return (
-            value | (_recounted(others, dict(self._shortened[shortened:])) if where.is_data else {}) | changed
-        )
+        if where.is_data and not inner.in_record:
+            others = {name: item for name, item in value.items() if name not in changed}
+            changed |= _recounted(others, dict(self._shortened[shortened:]), list(changed))
+        return value | changed
 
     def _judge(self, value: Fields, where: _Where) -> bool | None:
         """Whether an object is a record that is accounted for. None if it is hidden."""
-        claimed = self._records.get(id(value), ())
+        claimed, admits = self._records.get(id(value), ()), self._admits
         verdicts = [
-            self._admits(each.kind, each.key, each.record) for each in claimed if each.kind in self._kinds
+            admits.record(each.kind, each.key, each.record) for each in claimed if each.kind in self._kinds
         ]
-        for kind in self._kinds.values():
-            if any(each.kind == kind.kind for each in claimed):
-                continue
-            if kind.is_whole_record(value):
-                verdicts.append(self._admits(kind.kind, kind.key_of(value), value))
-        if not (claimed or verdicts or where.in_record):
-            keys = {
-                each.kind
-                for each in self._keys.get(id(value), ())
-                if each.match.place == self._kinds[each.kind].key
-            }
-            for kind in self._kinds.values():
-                is_unaccounted = where.is_data and (where.is_copy or kind.kind not in self._kinds_found)
-                # A key does not vouch for what stands beside it, so this is no record that is accounted for.
-                is_about_one = kind.kind in keys or kind.is_about_one(value, is_unaccounted)
-                if is_about_one and not self._admits_part(kind, value):
-                    return None
-        return bool(claimed or verdicts) if all(verdicts) else None
+        unclaimed = [
+            (kind, kind.renamed(value))
+            for kind in self._kinds.values()
+            if not any(each.kind == kind.kind for each in claimed)
+        ]
+        verdicts += [
+            admits.record(kind.kind, kind.key_of(fields), fields)
+            for kind, fields in unclaimed
+            if kind.is_whole_record(fields)
+        ]
+        if claimed or verdicts:
+            return all(verdicts) or None
+        # A key does not vouch for what stands beside it, so this is no record that is accounted for.
+        return (
+            False
+            if all(self._admits_part(kind, fields, value, where) for kind, fields in unclaimed)
+            else None
+        )
 
-    def _can_tell(self, kind: GuardedKind, key: str | int) -> bool:
-        known = self._knowledge.object(id_for(kind.kind, key))
-        lacking = kind.deciding - {kind.key} - (known.fields.keys() if known else set())
-        return not lacking or self._knowledge.can_fetch(kind.kind, known)
-
-    def _admits_part(self, kind: GuardedKind, value: Fields) -> bool:
-        """For an object that has a kind's key, but not what decides. With nothing else in it, it is a key alone."""
-        key = kind.key_of(value)
-        if key is not None and not self._can_tell(kind, key) and (len(value) == 1 or not self._tool.reads):
+    def _admits_part(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
+        """`fields` are those of `value`, under the kind's names."""
+        if kind.key_of(fields) is None or (where.in_record and len(fields) == 1):
             return True
-        return self._admits(kind.kind, key, value)
+        is_learned = any(
+            each.kind == kind.kind and each.match.place == kind.key for each in self._keys.get(id(value), ())
+        )
+        if is_learned or kind.is_about_one(fields):
+            return self._admits.part(
+                kind, fields, self._tool.reads and len(fields) > 1 and not where.in_record
+            )
+        is_unaccounted = (
+            where.is_data and not where.in_record and (where.is_copy or kind.kind not in self._kinds_found)
+        )
+        is_alike = (kind.is_expected and is_unaccounted) or kind.resembles(fields)
+        return not is_alike or self._admits.lookalike(kind, fields)
 
     def _admits_key(self, mention: Mention) -> bool:
-        kind = self._kinds[mention.kind]
-        return (
-            self._admits_part(kind, {kind.key: mention.key})
-            if kind.key
-            else self._admits_name(kind, mention.key)
-        )
+        return mention.key is None or self._admits.key(self._kinds[mention.kind], mention.key)
 
-    def _admits_name(self, kind: GuardedKind, key: Any) -> bool:
-        return not self._can_tell(kind, key) or self._admits(
-            kind.kind, key, {kind.key: key} if kind.key else {}
-        )
-
-    def _admits_text(self, text: str) -> bool:
-        self._beside.append(text)
-        verdicts = []
-        for kind in self._kinds.values():
-            verdicts += [self._admits(kind.kind, kind.key_of(each), each) for each in kind.records_in(text)]
-            for key in (
-                dict.fromkeys(found[0] for found in re.finditer(kind.pattern, text)) if kind.pattern else ()
-            ):
-                # Other tools' prose is full of words that happen to fit a pattern.
-                if is_key(key) and (kind.is_expected or self._knowledge.object(id_for(kind.kind, key))):
-                    verdicts.append(self._admits_name(kind, key))
+    def _admits_text(self, text: str, where: _Where) -> bool:
+        kinds = self._kinds.values()
+        verdicts = [
+            self._admits.part(kind, each, needs_proof=not where.in_record)
+            for kind in kinds
+            for each in kind.records_in(text)
+        ]
+        if not where.in_record:
+            self._beside.append(text)
+            verdicts += [self._admits.keys_in(kind, text) for kind in kinds]
         return all(verdicts)
-
-    def _admits(self, kind: str, key: str | int | None, fields: Fields | None) -> bool:
-        id = None if key is None else self._knowledge.id_of(kind, key)
-        if may_read(self._last_known if id in self._written else self._knowledge, kind, key, fields):
-            return True
-        if id and key is not None and self._knowledge.gave_no_answer(id):
-            self._failed_look_up = named(kind, key)
-        self._hidden.append((kind, key))
-        return False
 
     def _is_given_away(self) -> bool:
         """Whether what stays names a hidden row, or says how many rows there were."""
         echoes = Echoes(self._knowledge.draft, self._args)
-        keys = {str(key) for _, key in self._hidden if key is not None and not echoes.is_in_arguments(key)}
+        keys = {
+            str(key) for _, key in self._admits.hidden if key is not None and not echoes.is_in_arguments(key)
+        }
         counts = "|".join(str(before) for before, _ in self._shortened) or "1"
         count = re.compile(
             rf"{whole_word(counts)} [^\W\d]|(?i:count|total|found|results|matches)\W+(?:{counts})\b"
@@ -270,21 +263,22 @@ class Sieve:
         return False
 
 
-def _recounted(beside: Fields, lengths: dict[int, int]) -> Fields:
-    """The fields beside a shortened list, with each count of its rows put right. Raises Unreadable for any other."""
+def _recounted(beside: Fields, lengths: dict[int, int], lists: list[str]) -> Fields:
+    """The fields beside some shortened lists, with each count of their rows put right.
+
+    Raises Unreadable for a count or a sum that cannot be.
+    """
     mended: Fields = {}
     for name, item in beside.items() if lengths else ():
+        plain = plain_name(name)
+        for stem in (plain_name(each).removesuffix("s") for each in lists):
+            plain = (
+                plain.replace(f"{stem}s", "rows").replace(stem, "row") if stem and stem in plain else plain
+            )
         if isinstance(item, dict):
-            mended[name] = item | _recounted(item, lengths)
-        elif type(item) in (int, float) and _COUNT.search(name):
-            if item not in lengths:
-                raise Unreadable(f"it has rows that may not be read, and {name} would give them away")
+            mended[name] = item | _recounted(item, lengths, lists)
+        elif type(item) is int and item in lengths and _COUNT.fullmatch(plain):
             mended[name] = lengths[item]
+        elif type(item) in (int, float) and (_COUNT.fullmatch(plain) or _AGGREGATE.fullmatch(plain)):
+            raise Unreadable(f"it has rows that may not be read, and {name} would give them away")
     return mended
-
-
-def _why_unreadable(knowledge: Knowledge, kind: str, key: str | int | None) -> str:
-    what = f"a {kind}" if key is None else named(kind, key)
-    principal = principal_of(knowledge)
-    reader = "a thread that has no principal" if principal is None else f"the principal {principal!r}"
-    return f"`read` ({knowledge.type_of(kind).read}) is not true of {what} for {reader}"

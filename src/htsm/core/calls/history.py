@@ -7,7 +7,7 @@ from typing import Any
 from htsm.core.calls import arguments
 from htsm.core.calls.keys import folded_key, subject_for, thread_subject
 from htsm.core.calls.knowledge import Knowledge
-from htsm.core.calls.storing import fingerprint, is_stand_in, parsed
+from htsm.core.calls.storing import NOT_STORED, fingerprint, is_stand_in, parsed, with_gaps
 from htsm.core.records import Call
 from htsm.core.registers import PRUNED_READS
 from htsm.environment.expressions.cel.values import Missing
@@ -19,10 +19,15 @@ from htsm.wire.message import Fields
 class History:
     """For judging one call. `keys` are those that it names."""
 
-    def __init__(self, knowledge: Knowledge, keys: Collection[str | int], runs_again: str | None) -> None:
+    def __init__(
+        self, knowledge: Knowledge, tool: str, keys: Collection[str | int], runs_again: str | None
+    ) -> None:
         """`runs_again` is the digest of an idempotent call, whose doubtful earlier runs do not count."""
         self._knowledge, self._view, self._runs_again = knowledge, knowledge.draft.view, runs_again
         self._keys: dict[str, str | int] = {folded_key(key): key for key in keys if isinstance(key, str)}
+        self._tool = tool
+        self.counting: set[str] = set()
+        """The subjects in whose writes a rule has looked for this very tool."""
         self.doubtful: dict[int, Call] = {}
         """The writes that it has given which may not have happened."""
         self.without: Collection[int] = ()
@@ -31,6 +36,8 @@ class History:
     def calls(self, selection: Selection, hides_withheld: bool = False) -> Iterator[tuple[int, Fields]]:
         thread, about = self._knowledge.draft.author.thread, selection.about
         subject = thread_subject(thread) if about is None else self._subject(*about)
+        if about and selection.has_tool(self._tool):
+            self.counting.add(subject)
         for tool in filter(selection.has_tool, self._view.tools_in(subject)):
             for call in self._view.calls_of(
                 subject, tool, selection.since, selection.until, selection.with_results
@@ -60,32 +67,17 @@ class History:
     def _args(self, call: Call) -> Any:
         args = arguments.as_spelt_in(call.args, self._keys) if self._keys else call.args
         if is_stand_in(args):
-            return _missing(call)
+            return Missing(NOT_STORED)
         return {
-            name: _missing(call, name)
-            if name in call.fingerprints and is_stand_in(value)
-            else _known(call, value)
+            name: Missing(NOT_STORED, partial(_is_argument, call, name))
+            if name in call.fingerprints
+            else with_gaps(value)
             for name, value in args.items()
         }
 
 
-def _missing(call: Call, argument: str | None = None) -> Missing:
-    why = (
-        f"a part of an earlier {call.tool} was not stored, since it is secret or over config.tools.size_limit"
-    )
-    return Missing(why, None if argument is None else partial(_is_argument, call, argument))
-
-
 def _is_argument(call: Call, name: str, value: str | int) -> bool:
     return fingerprint(call.n, value) == call.fingerprints[name]
-
-
-def _known(call: Call, value: Any) -> Any:
-    if is_stand_in(value):
-        return _missing(call)
-    if isinstance(value, dict):
-        return {name: _known(call, item) for name, item in value.items()}
-    return [_known(call, item) for item in value] if isinstance(value, list) else value
 
 
 def _result(call: Call) -> Any:
@@ -93,4 +85,4 @@ def _result(call: Call) -> Any:
         return Missing(f"the result of an earlier {call.tool} has been pruned")
     if call.ids and call.answer == "none":
         return Missing(f"the result of an earlier {call.tool} is not known")
-    return _known(call, parsed(call.result))
+    return with_gaps(parsed(call.result))

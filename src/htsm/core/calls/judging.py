@@ -11,6 +11,7 @@ from htsm.core.calls.grounding import may_read, readers_scope
 from htsm.core.calls.history import History
 from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge, named
+from htsm.core.calls.storing import with_gaps
 from htsm.core.records import Call
 from htsm.environment.durations import span
 from htsm.environment.expressions.guards import CALL, GuardError, allows, value_of
@@ -55,7 +56,8 @@ class Judge:
             raise
         self._absent |= {name: named(kind, key) for name in names or () if name not in fields}
         self.read.setdefault(named(kind, key), {}).update(fields)
-        return fields
+        readable: Fields = with_gaps(fields)
+        return readable
 
     def history(self, selection: Selection) -> Iterable[tuple[int, Fields]]:
         return self._history.calls(selection)

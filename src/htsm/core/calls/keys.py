@@ -43,6 +43,12 @@ def folded_key(key: str | int) -> str:
     return str(key).strip().casefold()
 
 
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """A field's name, such that order_id, orderId and ORDER ID are alike."""
+    return name.replace("_", "").replace("-", "").replace(" ", "").lower()
+
+
 def subject_for(kind: str, key: str | int) -> str:
     return f"{kind}#{folded_key(key)}"
 

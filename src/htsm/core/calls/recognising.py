@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from htsm.core.calls.keys import id_for, is_key
+from htsm.core.calls.keys import id_for, is_key, plain_name
 from htsm.core.draft import Draft
 from htsm.environment.expressions.guards import READ, GuardError, fields_read
 from htsm.environment.tools import Tool
@@ -15,6 +15,8 @@ from htsm.wire.message import Fields
 
 _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "path")
 """Names of keys that objects of every kind have."""
+_SORTS = ("object", "type", "kind", "__typename")
+"""Fields in which an object says what it is."""
 _QUOTED = r"""\\?"([^"\\]*)\\?"|'([^']*)'"""
 
 
@@ -33,8 +35,22 @@ class GuardedKind:
         with contextlib.suppress(GuardError):
             self.deciding = set(fields_read(declared.read or "", READ) or ())
         self._names = tuple(sorted(self.deciding | ({self.key} if self.key else set())))
+        self._by_plain_name = {plain_name(name): name for name in self._names}
         self._is_only_key = self._names == (self.key,)
         self._has_common_key = self.key in _COMMON_NAMES
+
+    def renamed(self, value: Fields) -> Fields:
+        """With the kind's own names for its fields, which another tool may spell as ORDER_ID or orderId."""
+        others = {
+            own: item
+            for name, item in value.items()
+            if (own := self._by_plain_name.get(plain_name(name))) and own not in value
+        }
+        if not others:
+            return value
+        return {
+            name: item for name, item in value.items() if plain_name(name) not in map(plain_name, others)
+        } | others
 
     def key_of(self, value: Fields) -> str | int | None:
         key = value.get(self.key or "")
@@ -44,39 +60,46 @@ class GuardedKind:
         """It has the key and every field that decides, and those are more than the key."""
         return bool(self._names) and not self._is_only_key and all(name in value for name in self._names)
 
-    def is_about_one(self, value: Fields, is_unaccounted: bool) -> bool:
-        """It has the key. Where that is as common as `id`, something else must speak for this kind too."""
-        key = self.key_of(value)
-        if key is None or not self._has_common_key:
-            return key is not None
-        if (self.is_expected and is_unaccounted) or (self.pattern and re.fullmatch(self.pattern, str(key))):
+    def is_about_one(self, value: Fields) -> bool:
+        """For an object that has the key. Where that is as common as `id`, its value must speak for this kind."""
+        key = str(self.key_of(value))
+        if not self._has_common_key or (self.pattern and re.fullmatch(self.pattern, key)):
             return True
-        others = value.keys() - {self.key}
-        if known := self._draft.object(id_for(self.kind, key)):
-            if isinstance(key, str) and not key.isdecimal():
-                return True
-            return any(known.fields.get(name) == value[name] for name in others if value[name])
-        typical = (self._draft.object(id) for id in self._draft.view.newest(self.kind, 1))
-        return any(len(others & each.fields.keys()) >= max(2, len(others) / 2) for each in typical if each)
+        known = self._draft.object(id_for(self.kind, key))
+        if known is None or not key.isdecimal():
+            return known is not None
+        return any(
+            known.fields.get(name) == item for name, item in value.items() if item and name != self.key
+        )
 
-    def is_header(self, cells: list[Any]) -> bool:
+    def resembles(self, value: Fields) -> bool:
+        """Whether an object has the fields of the latest one of this kind, and nothing says that it is another."""
+        typical = next(filter(None, map(self._draft.object, self._draft.view.newest(self.kind, 1))), None)
+        if typical is None or _prefix(typical.key) != _prefix(self.key_of(value)):
+            return False
+        if any(name in value and value[name] != typical.fields.get(name) for name in _SORTS):
+            return False
+        others = value.keys() - {self.key}
+        return len(others & typical.fields.keys()) >= max(2, len(others) / 2)
+
+    def is_header(self, cells: list[str]) -> bool:
         """Whether these are the names of a table's columns, among which are those of a whole record."""
         can_tell = not self._is_only_key or not self._has_common_key or self.is_expected
-        return bool(self._names) and can_tell and all(name in cells for name in self._names)
+        return bool(self._names) and can_tell and self._by_plain_name.keys() <= set(map(plain_name, cells))
 
     def records_in(self, text: str) -> Iterator[Fields]:
         """Those in text that is not JSON: as labelled values, or as a table. Raises Unreadable."""
-        if not any(name in text for name in self._names):
+        if not self._names or not _any_of(self._names).search(text):
             return
-        labelled = {name: _labelled(name, text) for name in self._names}
-        keys = labelled.get(self.key or "", [])
+        # "Customer: Ann Lee" need not give the field `customer`, but "Order ID: W1" does give a key.
+        labelled = {name: _labelled(re.escape(name), text) for name in self.deciding}
+        keys = _labelled(f"(?i:{_loosely(self.key)})", text) if self.key else []
         is_telling = self.is_expected or bool(keys and not (self._is_only_key and self._has_common_key))
-        deciding = {name: labelled[name] for name in self.deciding}
-        if is_telling and any(deciding.values()):
-            counts = {len(values) for values in deciding.values()}
+        if is_telling and any(labelled.values()):
+            counts = {len(values) for values in labelled.values()}
             if len(counts) > 1:
                 raise Unreadable(f"it seems to hold a {self.kind} in text that is not JSON")
-            yield from (dict(zip(deciding, row, strict=True)) for row in zip(*deciding.values(), strict=True))
+            yield from (dict(zip(labelled, row, strict=True)) for row in zip(*labelled.values(), strict=True))
             keys = keys if len(keys) > max(counts) else []
         if self.key and not self._has_common_key:
             yield from ({self.key: key} for key in keys)
@@ -85,20 +108,40 @@ class GuardedKind:
     def _table_in(self, text: str) -> Iterator[Fields]:
         lines = text.splitlines()
         for at, line in enumerate(lines[:-1]):
-            if not all(name in line for name in self._names):
+            if not _any_of(self._names).search(line):
                 continue
-            for delimiter in ",|\t;":
-                header, *rows = _cells([line], delimiter)
-                if len(header) > 1 and self.is_header(header):
+            for delimiter in ",|\t; ":
+                (header,) = _cells([line], delimiter)
+                # Columns that are lined up with spaces have wider gaps than a sentence.
+                is_spaced = delimiter != " " or any("  " in each.strip() for each in lines[at : at + 2])
+                if len(header) > 1 and is_spaced and self.is_header(header):
                     rows = [row for row in _cells(lines[at + 1 :], delimiter) if len(row) > 1]
+                    rows = [row for row in rows if "".join(row).strip("-:=+ ")]
                     if any(len(row) != len(header) for row in rows):
                         raise Unreadable(f"it seems to hold a table of {self.kind} that cannot be read")
-                    data = (row for row in rows if "".join(row).strip("-: "))
-                    yield from (dict(zip(header, map(_typed, row), strict=True)) for row in data)
+                    yield from (
+                        self.renamed(dict(zip(header, map(_typed, row), strict=True))) for row in rows
+                    )
                     return
 
 
+def _prefix(key: object) -> str:
+    """Of a key such as cus_9s6XK, which many services give."""
+    return found[0] if (found := re.match(r"[a-z]+_", str(key))) else ""
+
+
+def _loosely(name: str) -> str:
+    return "[ _-]?".join(map(re.escape, re.split(r"[ _-]|(?<=[a-z])(?=[A-Z])", name)))
+
+
+@lru_cache(maxsize=256)
+def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(_loosely, names)), re.IGNORECASE)
+
+
 def _cells(lines: list[str], delimiter: str) -> list[list[str]]:
+    if delimiter == " ":
+        return [line.split() for line in lines]
     try:
         return [[cell.strip(" *`") for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
     except csv.Error as error:
@@ -107,9 +150,9 @@ def _cells(lines: list[str], delimiter: str) -> list[list[str]]:
 
 @lru_cache(maxsize=256)
 def _label(name: str) -> re.Pattern[str]:
-    """As in `"name": "v"`, `name=v`, `**name**: v` and `<name>v</name>`."""
+    """As in `"name": "v"`, `name=v`, `**name**: v` and `<name>v</name>`. `name` is a regular expression."""
     return re.compile(
-        rf"""(?<![\w/]){re.escape(name)}[\\'"*`]*(?:\s*:[* \t]*(?:{_QUOTED}|([^,;|}})\n]*))"""
+        rf"""(?<![\w/]){name}[\\'"*`]*(?:\s*:[* \t]*(?:{_QUOTED}|([^,;|}})\n]*))"""
         rf"""|=(?:{_QUOTED}|([^\s,;&)]*))|>([^<]*))"""
     )
 

@@ -16,13 +16,14 @@ from htsm.wire.values import value_text
 SECRET = "(secret)"
 UNREADABLE = "(htsm cannot read this: "
 """Begins what stands in a result for a value that could not be turned into JSON."""
+NOT_STORED = "a value that it needs was not stored, since it is secret or over config.tools.size_limit"
 _CUT = " bytes, not stored whole)"
 _OTHER_FIELDS = "…"
 _WORD_START = re.compile(r"(?<![^\W_])(?=.)", re.DOTALL)
 _SHORTEST_ECHO = 3
 """A shorter secret is not looked for in text, where it would be found by chance."""
 _SURE_ECHO = 6
-"""A field is kept from the cache only for a secret that is this long, or is its whole value."""
+"""In the cache, only a secret that is this long is looked for inside another field's text."""
 _LINE = 240
 
 
@@ -66,6 +67,17 @@ def is_stand_in(stored: Any) -> bool:
     if isinstance(stored, str):
         return SECRET in stored or stored.endswith(_CUT)
     return isinstance(stored, dict) and is_stand_in(stored.get(_OTHER_FIELDS))
+
+
+def with_gaps(stored: Any) -> Any:
+    """A stored value for a guard, in which each stand-in is an error to use."""
+    if is_stand_in(stored):
+        from htsm.environment.expressions.cel.values import Missing
+
+        return Missing(NOT_STORED)
+    if isinstance(stored, dict):
+        return {name: with_gaps(item) for name, item in stored.items()}
+    return [with_gaps(item) for item in stored] if isinstance(stored, list) else stored
 
 
 def fingerprint(call: int, value: str | int) -> str:
@@ -204,17 +216,14 @@ class Storing:
         return parts if is_whole else ()
 
     def fields(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A record for the cache. A field that is secret or too large is left out, so no rule can misread it."""
-        if self._names:
-            record = {
-                name: hidden
-                for name, value in record.items()
-                if name.casefold() not in self._names
-                and self._hidden(value, _SURE_ECHO) == (hidden := self._hidden(value, None))
-            }
+        """A record for the cache. A field that is secret or too large has a stand-in, so it does not seem absent."""
+        record = self._hidden(record, _SURE_ECHO) if self._names else record
         if _size(record) <= self._limit:
             return record
-        return {name: value for name, value in record.items() if _size(value) <= self._limit}
+        sizes = {name: _size(value) for name, value in record.items()}
+        return {
+            name: record[name] if size <= self._limit else _left_out(size) for name, size in sizes.items()
+        }
 
 
 def _size(value: Any) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from htsm.core.calls.keys import id_for
+from htsm.core.calls.storing import with_gaps
 from htsm.core.draft import Draft
 from htsm.core.readers import guard_fields
 from htsm.core.records import Object
@@ -36,7 +37,8 @@ class _Surroundings(Struct):
         ) or draft.object(id_for(kind, key))
         if known is None or known.retired:
             raise GuardError(f"get() found no such {kind}")
-        fields = guard_fields(known, draft.environment)
+        fields: Fields = guard_fields(known, draft.environment)
+        fields = with_gaps(fields) if known.tracking else fields
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
     def history(self, selection: object) -> list[tuple[int, Fields]]:

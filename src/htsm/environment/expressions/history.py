@@ -20,7 +20,7 @@ from htsm.environment.expressions.cel.values import Duration, Missing, Timestamp
 _TURNS_A_CALL = 100
 """What each call that is read adds to the turns that a rule may take, so that no history wears a rule out."""
 _UNREAD = dict.fromkeys(("tool", "args", "result", "at"), Missing("it has not been read"))
-_MARGIN = 0.01
+_MARGIN = 1.0
 """Bounds are widened by this many seconds, since times are rounded."""
 
 About = tuple[str, str | int] | None
@@ -60,7 +60,8 @@ def history(about: Callable[[Frame], About], with_results: bool) -> Code:
         for n, call in sorted(found, key=itemgetter(0)) if in_order else found:
             if n not in calls:
                 frame.turns -= _TURNS_A_CALL
-                calls[n] = _readable(call) | {"at": Timestamp(int(call["at"] * 1000) * 1_000_000)}
+                # The entry's number, as nanoseconds, keeps calls in one millisecond in their order.
+                calls[n] = _readable(call) | {"at": Timestamp(round(call["at"] * 1000) * 1_000_000 + n)}
             yield calls[n]
 
     return Code(lambda frame: list(select(frame, [], True)), "list", select)
@@ -73,7 +74,7 @@ def _readable(value: Any) -> Any:
     if type(value) is list:
         return [_readable(item) for item in value]
     try:
-        return value if type(value) is Missing else normalised(value)
+        return normalised(value)
     except GuardError as error:
         return Missing(str(error))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from htsm.environment.expressions.cel import times
 from htsm.environment.expressions.cel.errors import GuardError
-from htsm.environment.expressions.cel.values import NUMBERS, type_of
+from htsm.environment.expressions.cel.values import NUMBERS, Missing, type_of
 
 LARGEST = 2**63 - 1
 """CEL holds no larger integer. Rounding to a double instead would make different numbers equal."""
@@ -43,7 +43,7 @@ def normalised(value: Any) -> Any:
         return {normalised(key): normalised(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [normalised(item) for item in value]
-    return value if value is None or type(value) is bool else number(value)
+    return value if value is None or type(value) in (bool, Missing) else number(value)
 
 
 def _remainder(left: Fraction, right: Fraction) -> Fraction:

@@ -1,0 +1,73 @@
+"""Whether a thread may see one record, part of a record or key that stands in a reply."""
+
+import re
+
+from htsm.core.calls.grounding import may_read, principal_of
+from htsm.core.calls.keys import id_for, is_key
+from htsm.core.calls.knowledge import Knowledge, named
+from htsm.core.calls.recognising import GuardedKind
+from htsm.wire.message import Fields
+
+
+class Admission:
+    """For one reply. The objects in `written` were readable when their write began, and it may have deleted them."""
+
+    def __init__(self, knowledge: Knowledge, written: tuple[str, ...]) -> None:
+        self._knowledge, self._last_known, self._written = (
+            knowledge,
+            Knowledge(knowledge.draft, None),
+            written,
+        )
+        self.hidden: list[tuple[str, str | int | None]] = []
+        self.failed_look_up: str | None = None
+        """An object that could not be judged, since its look-up gave no answer."""
+
+    def record(self, kind: str, key: str | int | None, fields: Fields | None) -> bool:
+        id = None if key is None else self._knowledge.id_of(kind, key)
+        if may_read(self._last_known if id in self._written else self._knowledge, kind, key, fields):
+            return True
+        if id and key is not None and self._knowledge.gave_no_answer(id):
+            self.failed_look_up = named(kind, key)
+        self.hidden.append((kind, key))
+        return False
+
+    def _can_tell(self, kind: GuardedKind, key: str | int) -> bool:
+        known = self._knowledge.object(id_for(kind.kind, key))
+        lacking = kind.deciding - {kind.key} - (known.fields.keys() if known else set())
+        return not lacking or self._knowledge.can_fetch(kind.kind, known)
+
+    def part(self, kind: GuardedKind, fields: Fields, needs_proof: bool) -> bool:
+        """For what has a kind's key, but not what decides. `needs_proof` hides it if nothing can tell."""
+        key = kind.key_of(fields)
+        if key is not None and not needs_proof and not self._can_tell(kind, key):
+            return True
+        return self.record(kind.kind, key, fields)
+
+    def lookalike(self, kind: GuardedKind, fields: Fields) -> bool:
+        """For what only resembles such a part. If the kind has no object with its key, it is something else."""
+        id = id_for(kind.kind, kind.key_of(fields) or "")
+        is_absent = self._knowledge.fetch_failed(id) and not self._knowledge.gave_no_answer(id)
+        return is_absent or self.part(kind, fields, needs_proof=False)
+
+    def key(self, kind: GuardedKind, key: str | int) -> bool:
+        return not self._can_tell(kind, key) or self.record(
+            kind.kind, key, {kind.key: key} if kind.key else {}
+        )
+
+    def keys_in(self, kind: GuardedKind, text: str) -> bool:
+        """For the words that fit a kind's pattern. Other tools' prose is full of such words that are no keys."""
+        keys = dict.fromkeys(found[0] for found in re.finditer(kind.pattern, text)) if kind.pattern else ()
+        verdicts = [
+            self.key(kind, key)
+            for key in keys
+            if is_key(key) and (kind.is_expected or self._knowledge.object(id_for(kind.kind, key)))
+        ]
+        return all(verdicts)
+
+    @property
+    def why(self) -> str:
+        """For the operator, once something is hidden."""
+        (kind, key), principal = self.hidden[0], principal_of(self._knowledge)
+        what = f"a {kind}" if key is None else named(kind, key)
+        reader = "a thread that has no principal" if principal is None else f"the principal {principal!r}"
+        return f"`read` ({self._knowledge.type_of(kind).read}) is not true of {what} for {reader}"
