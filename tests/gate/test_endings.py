@@ -117,6 +117,10 @@ def test_an_unexplained_error_disturbs_nobody_until_the_same_call_comes_again(de
         [],
         None,
         404,
+        {"status": "paid", "code": "512"},
+        {"result": 450},
+        "Refunded 40. Reason: parcel not found",
+        "Refunded 40 for the checkout timeout.",
     ],
     ids=repr,
 )
