@@ -2,7 +2,7 @@
 
 import pytest
 
-from htsm.core.calls import approvals, beginning, hiding, pauses, results
+from htsm.core.calls import approvals, beginning, pauses, results
 from htsm.core.inputs import Reply
 from htsm.gate.pauses import Pauses
 from htsm.integrations import blocks
@@ -70,7 +70,7 @@ BUGS = {
     "core: any record in a result may be read": (
         SHOWN,
         direct.GateAsync,
-        hiding,
+        admitting,
         "may_read",
         lambda *_: True,
     ),
