@@ -2,7 +2,7 @@
 
 import pytest
 
-from htsm.core.calls import approvals, beginning, pauses, results
+from htsm.core.calls import admitting, approvals, beginning, pauses, results
 from htsm.core.inputs import Reply
 from htsm.gate.pauses import Pauses
 from htsm.integrations import blocks
