@@ -16,15 +16,18 @@ from pydantic_ai import (
     DeferredToolResults,
     ExternalToolset,
     FunctionToolset,
+    ModelRequest,
+    ModelRetry,
     RunContext,
     Tool,
     ToolApproved,
     ToolDefinition,
     ToolOutput,
     ToolReturn,
+    ToolReturnPart,
     WebSearchTool,
 )
-from pydantic_ai.capabilities import NativeTool
+from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool
 from pydantic_ai.toolsets import CombinedToolset
 
 from htsm import UsageError
@@ -115,16 +118,80 @@ def test_an_external_call_is_judged_before_the_application_gets_it_and_counts(
     assert teller.pending().pending == []
 
 
-@pytest.mark.parametrize("dress", [list, lambda rows: ToolReturn([], content=[json.dumps(rows)])])
-def test_a_deferred_result_is_judged_before_the_model_gets_it(agent, bank, heard, dress):
-    def list_orders(batch: str):
-        """Answer later."""
-        raise CallDeferred
+def list_orders(batch: str):
+    """Answer later."""
+    raise CallDeferred
+
+
+@pytest.mark.parametrize("is_inline", [False, True])
+@pytest.mark.parametrize(
+    "dress",
+    [
+        list,
+        lambda rows: ToolReturn([], content=[json.dumps(rows)]),
+        lambda rows: ModelRetry(json.dumps(rows)),
+    ],
+)
+def test_a_deferred_result_is_judged_before_the_model_or_the_stream_gets_it(
+    agent, bank, heard, dress, is_inline
+):
+    bank.new_order("mia", "b"), bank.new_order("bob", "b")
+    call, events = Call("list_orders", {"batch": "b"}), []
+    results = {call.id: dress(bank.records("batch", "b"))}
+    if is_inline:
+        handler = HandleDeferredToolCalls(lambda *_: DeferredToolResults(calls=results))
+        result = run(agent(list_orders, capabilities=[handler]), call, events=events)
+    else:
+        app = agent(list_orders)
+        result = run(app, after=run(app, call), events=events, calls=results)
+    assert PRIVATE not in str([heard.seen, events, result.all_messages()])
+    assert isinstance(results[call.id], ModelRetry) or (
+        "a gift" in str(heard.seen) and "a gift" in str(events)
+    )
+
+
+def test_a_deferred_result_is_judged_when_the_program_streams_each_node_itself(agent, bank):
+    seen = []
+
+    async def events():
+        results = DeferredToolResults(calls={call.id: bank.records("batch", "b")})
+        async with app.iter(message_history=paused.all_messages(), deferred_tool_results=results) as running:
+            async for node in running:
+                if Agent.is_call_tools_node(node) or Agent.is_model_request_node(node):
+                    async with node.stream(running.ctx) as stream:
+                        seen.extend([event async for event in stream])
 
     bank.new_order("mia", "b"), bank.new_order("bob", "b")
-    app, call = agent(list_orders), Call("list_orders", {"batch": "b"})
-    result = run(app, after=run(app, call), calls={call.id: dress(bank.records("batch", "b"))})
-    assert "a gift" in str(heard.seen) and PRIVATE not in str(heard.seen) + str(result.all_messages())
+    paused = run(app := agent(list_orders), call := Call("list_orders", {"batch": "b"}))
+    asyncio.run(events())
+    assert "a gift" in str(seen) and PRIVATE not in str(seen)
+
+
+def test_a_deferred_result_that_the_program_writes_into_the_history_is_judged(agent, bank, heard):
+    bank.new_order("mia", "b"), bank.new_order("bob", "b")
+    paused = run(app := agent(list_orders), call := Call("list_orders", {"batch": "b"}))
+    request = ModelRequest([ToolReturnPart("list_orders", bank.records("batch", "b"), call.id)])
+    asyncio.run(app.run(message_history=[*paused.all_messages(), request], event_stream_handler=ignore))
+    assert "a gift" in heard.told[call.id] and PRIVATE not in str(heard.seen)
+
+
+async def ignore(_, stream):
+    async for _ in stream:
+        pass
+
+
+def test_a_call_that_is_edited_and_then_deferred_gets_its_result(agent, bank, heard, teller):
+    def refund(order_id: str, amount: int, ref: str):
+        """Pay later."""
+        raise CallDeferred
+
+    app, call = agent(refund), Call("refund", payment(bank.new_order(), 200))
+    edit = ToolApproved(override_args=call.args | {"amount": 150})
+    deferred = run(app, after=run(app, call), approvals={call.id: edit})
+    run(app, after=deferred, calls={call.id: "Paid 150."})
+    run(app, again := Call("refund", call.args | {"amount": 5}))
+    assert heard.told[call.id] == "Paid 150." and "refunded before" in heard.told[again.id]
+    assert teller.pending().pending == []
 
 
 def test_a_toolset_that_is_prefixed_outside_the_gate_goes_by_its_own_names(teller, heard, functions, bank):
@@ -160,6 +227,40 @@ def test_what_a_tool_emits_of_a_record_is_held_back_until_it_is_judged(agent, ba
     assert [event.records[0]["customer"] for event in events if isinstance(event, Found)] == ["mia"]
 
 
+@pytest.mark.parametrize("customer", ["mia", "bob"])
+def test_what_any_tool_emits_or_enqueues_is_judged_and_what_may_be_read_comes_at_once(
+    agent, bank, heard, customer
+):
+    async def book(ctx: RunContext):
+        """Report on the way."""
+        await ctx.emit(Found(records=[]))
+        await asyncio.wait_for(has_heard.wait(), 20)
+        await ctx.emit(Found(records=records))
+        ctx.enqueue(json.dumps(records))
+        return "Booked."
+
+    async def listen(_, stream):
+        async for event in stream:
+            events.append(event)
+            if isinstance(event, Found):
+                has_heard.set()
+
+    records, events, has_heard = bank.records("order_id", bank.new_order(customer)), [], asyncio.Event()
+    asyncio.run(agent(book).run(prompt_for([Call("book", {})]), event_stream_handler=listen))
+    assert has_heard.is_set() and PRIVATE not in str([events, heard.seen])
+    assert ["a gift" in str(each) for each in (events, heard.seen)] == [customer == "mia"] * 2
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_a_toolset_of_one_run_or_of_a_function_is_refused_at_once(agent, functions, heard, is_dynamic):
+    app, outside = agent(), FunctionToolset([functions.tip])
+    if is_dynamic:
+        app.toolset(lambda _: outside)
+    with pytest.raises(UsageError, match="tip has rules in the environment file but is outside the gate"):
+        asyncio.run(app.run("[]", toolsets=[] if is_dynamic else [outside], event_stream_handler=ignore))
+    assert heard.seen == []
+
+
 def test_a_native_tool_is_refused_before_the_model_is_asked_unless_it_is_accepted(agent, heard):
     with pytest.raises(UsageError, match="web_search runs at the model's provider"):
         run(agent(capabilities=[NativeTool(WebSearchTool())]))
@@ -178,8 +279,9 @@ def test_a_tool_outside_the_gate_is_refused_if_it_has_rules_and_else_named_in_th
         run(_with_outside(agent, functions.tip))
     with pytest.raises(UsageError, match="An output function takes no rules"):
         run(agent(output_type=ToolOutput(functions.tip, name="tip")))
-    run(_with_outside(agent, weather))
-    assert "weather is outside the gate" in caplog.text
+    run(app := _with_outside(agent, weather))
+    run(app)
+    assert caplog.text.count("weather is outside the gate") == 1
 
 
 def _with_outside(agent, function):

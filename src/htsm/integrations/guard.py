@@ -59,13 +59,6 @@ class Guard(Generic[C]):
         rules = environment.tools.get(tool)
         return bool(rules.approval) if rules else environment.config.tools.unlisted == "approve"
 
-    def returns_records(self, tool: str) -> bool:
-        """Whether the tool is known to handle records that some conversations may not read."""
-        environment = self._runtime.environment
-        rules = environment.tools.get(tool)
-        kinds = [environment.types.get(kind) for kind in rules.learn.values()] if rules else []
-        return any(kind and kind.read for kind in kinds)
-
     def refuse_unseen(self, name: str, why: str, remedy: str = "Remove it") -> None:
         """For a tool or a server whose calls never come to the gate."""
         if name not in self._unguarded:

@@ -3,9 +3,10 @@
 Start with `middleware`.
 
     middleware      `GateMiddleware`
-    passage         one call, from the person's answer to the message for the model
+    gated_call      one call, from the person's answer to the message for the model
     toolbox         running a LangChain tool for the gate
     standing_in     a copy of a tool whose body is replaced, so that callbacks see only what the gate has judged
+    callbacks       what callbacks and the graph's stream hear of the runs inside a tool
     outputs         what a tool returns, to JSON and back
     questions       which call an answer to an interrupt belongs to
     checkpoints     taking an answer that has been used out of the checkpoint

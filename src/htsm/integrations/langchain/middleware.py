@@ -14,7 +14,7 @@ from htsm.api.async_machine import AsyncMachine
 from htsm.api.machine import Machine
 from htsm.errors import UsageError
 from htsm.integrations.guard import HOSTED, Chosen, Guard
-from htsm.integrations.langchain.passage import BACK_TO_MODEL, Passage
+from htsm.integrations.langchain.gated_call import BACK_TO_MODEL, GatedCall
 from htsm.integrations.langchain.questions import Questions
 
 _Output = ToolMessage | Command[Any]
@@ -71,7 +71,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         _require_last(handler)
         with Questions.of(request.runtime.config).attend(request) as seat:
             pauses = self._guard.pauses(request.runtime)
-            output: _Output = Passage(self._guard, pauses, request, handler, seat, self._pause).run()
+            output: _Output = GatedCall(self._guard, pauses, request, handler, seat, self._pause).run()
         return output
 
     async def awrap_tool_call(
@@ -80,7 +80,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         _require_last(handler)
         async with Questions.of(request.runtime.config).attend_async(request) as seat:
             pauses = await self._guard.pauses_async(request.runtime)
-            output: _Output = await Passage(self._guard, pauses, request, handler, seat, self._pause).arun()
+            output: _Output = await GatedCall(self._guard, pauses, request, handler, seat, self._pause).arun()
         return output
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:

@@ -4,7 +4,8 @@ LangChain injects and validates the copy's arguments, handles its errors and tel
 itself. The gate runs inside it, so callbacks and streams get only what the gate has judged.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial, wraps
 from typing import Any
@@ -19,6 +20,8 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.pregel._tools import _tool_call_writer
 
 from htsm.errors import UsageError
+from htsm.integrations.langchain.callbacks import screened_callbacks, screened_stream
+from htsm.integrations.streams import StreamScreen
 
 _ENTRANCES = ("invoke", "ainvoke", "run", "arun")
 _STANDARD = (BaseTool, StructuredTool, Tool)
@@ -40,69 +43,60 @@ class Body:
     is_async: bool
     config: RunnableConfig = field(default_factory=ensure_config)
 
-    def prepared(
-        self, settings: dict[str, Any], streamed: list[Callable[[], None]] | None
-    ) -> Callable[[], Any]:
-        """With `streamed`, nothing that the tool does reaches a stream. What it writes to one is put there instead."""
+    def prepared(self, settings: dict[str, Any], screen: StreamScreen) -> Callable[[], Any]:
+        """Whatever the tool sends out while it runs goes through `screen`."""
         method = self.tool._arun if self.is_async else self.tool._run
         kwargs, config_name = dict(self.kwargs), _get_runnable_config_param(method)
         for name, value in kwargs.items():
             if isinstance(value, ToolRuntime):
-                writer = value.stream_writer if streamed is None else _holding(value.stream_writer, streamed)
+                writer = screen.writer(value.stream_writer)
                 kwargs[name] = replace(
-                    value, config=_changed(value.config, settings, streamed), stream_writer=writer
+                    value, config=_changed(value.config, settings, screen), stream_writer=writer
                 )
             elif name == config_name:
-                kwargs[name] = _changed(value, settings, streamed)
+                kwargs[name] = _changed(value, settings, screen)
             elif isinstance(value, CallbackManagerForToolRun | AsyncCallbackManagerForToolRun):
-                manager = value if streamed is None else value.get_noop_manager()
+                manager = screened_callbacks(value, screen) if screen.is_needed else value
                 needs_plain = isinstance(manager, AsyncCallbackManagerForToolRun) and not self.is_async
                 kwargs[name] = manager.get_sync() if needs_plain else manager  # type: ignore[union-attr]
-        config, deltas = _changed(self.config, settings, streamed), _tool_call_writer.get()
+        config, deltas = _changed(self.config, settings, screen), _tool_call_writer.get()
 
-        def enter() -> None:
-            var_child_runnable_config.set(config)
-            _tool_call_writer.set(
-                deltas if streamed is None or deltas is None else _holding(deltas, streamed)
+        @contextmanager
+        def inside() -> Iterator[None]:
+            tokens = (
+                var_child_runnable_config.set(config),
+                _tool_call_writer.set(deltas and screen.writer(deltas)),
             )
+            try:
+                yield
+            finally:
+                var_child_runnable_config.reset(tokens[0])
+                _tool_call_writer.reset(tokens[1])
 
-        return partial(_run_async if self.is_async else _run, enter, partial(method, *self.args, **kwargs))
+        def run() -> Any:
+            with inside():
+                return method(*self.args, **kwargs)
 
+        async def run_async() -> Any:
+            with inside():
+                return await method(*self.args, **kwargs)
 
-def _run(enter: Callable[[], None], method: Callable[[], Any]) -> Any:
-    config, deltas = var_child_runnable_config.get(), _tool_call_writer.get()
-    enter()
-    try:
-        return method()
-    finally:
-        var_child_runnable_config.set(config)
-        _tool_call_writer.set(deltas)
-
-
-async def _run_async(enter: Callable[[], None], method: Callable[[], Awaitable[Any]]) -> Any:
-    config, deltas = var_child_runnable_config.get(), _tool_call_writer.get()
-    enter()
-    try:
-        return await method()
-    finally:
-        var_child_runnable_config.set(config)
-        _tool_call_writer.set(deltas)
+        return run_async if self.is_async else run
 
 
-def _holding(write: Callable[[Any], None], streamed: list[Callable[[], None]]) -> Callable[[Any], None]:
-    return lambda chunk: streamed.append(partial(write, chunk))
-
-
-def _changed(
-    config: RunnableConfig, settings: dict[str, Any], streamed: list[Callable[[], None]] | None
-) -> RunnableConfig:
+def _changed(config: RunnableConfig, settings: dict[str, Any], screen: StreamScreen) -> RunnableConfig:
     merged = config.get("configurable", {}) | settings
-    if streamed is None:
+    if not screen.is_needed:
         return {**config, "configurable": merged}
-    merged.pop(CONFIG_KEY_STREAM, None)
+    if stream := merged.get(CONFIG_KEY_STREAM):
+        merged[CONFIG_KEY_STREAM] = screened_stream(stream, screen)
     if runtime := merged.get(CONFIG_KEY_RUNTIME):
-        merged[CONFIG_KEY_RUNTIME] = runtime.override(stream_writer=_holding(runtime.stream_writer, streamed))
-    return {**config, "configurable": merged, "callbacks": []}
+        merged[CONFIG_KEY_RUNTIME] = runtime.override(stream_writer=screen.writer(runtime.stream_writer))
+    return {
+        **config,
+        "configurable": merged,
+        "callbacks": screened_callbacks(config.get("callbacks"), screen),
+    }
 
 
 def standing_in(tool: BaseTool, instead: Callable[[Body], Any], in_async_run: bool) -> BaseTool:

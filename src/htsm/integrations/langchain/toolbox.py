@@ -22,6 +22,7 @@ from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.standing_in import Body, standing_in, unobserved
 from htsm.integrations.raising import from_mcp_client, raiser_of
 from htsm.integrations.signatures import Validated
+from htsm.integrations.streams import StreamScreen
 from htsm.text import brief
 
 
@@ -31,8 +32,8 @@ class Returned:
 
     tool: BaseTool
     value: Any
-    streamed: list[Any]
-    """What it wrote to a stream, if that was held back. Each item is a function that writes one chunk."""
+    screen: StreamScreen
+    """It has what the tool wrote to a stream, if that was held back."""
     is_raised: bool = False
     """It is a command for a parent graph, which a subgraph gives as an exception."""
 
@@ -55,12 +56,12 @@ class Tools(Toolbox):
         handler: Callable[[ToolCallRequest], Any],
         body: Body | None,
         settings: dict[str, Any],
-        holds_back: bool,
+        screen: StreamScreen,
         in_async_run: bool,
         rejections: tuple[type[Exception], ...],
     ) -> None:
         self._request, self._handler, self._body, self._settings = request, handler, body, settings
-        self._holds_back, self._in_async_run, self.rejections = holds_back, in_async_run, rejections
+        self._screen, self._in_async_run, self.rejections = screen, in_async_run, rejections
 
     def _find(self, name: str) -> BaseTool:
         tools = [*([self._body.tool] if self._body else []), *self._request.runtime.tools]
@@ -94,7 +95,7 @@ class Tools(Toolbox):
             body = replace(
                 body, kwargs=body.kwargs | {name: again[name] for name in respelt if name in again}
             )
-        return _returning(body, self._settings, self._holds_back)
+        return _returning(body, self._settings, self._screen)
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         """The node injects and validates the arguments, for a stand-in that only notes them."""
@@ -117,7 +118,7 @@ class Tools(Toolbox):
         def noted(message: Any) -> Callable[[], Any]:
             if not bodies:
                 raise ToolError(str(getattr(message, "content", message)))
-            return _returning(bodies[0], self._settings, True)
+            return _returning(bodies[0], self._settings, StreamScreen())
 
         async def run_async() -> Any:
             run = noted(await self._handler(request))
@@ -129,11 +130,10 @@ class Tools(Toolbox):
 
     def returned(self, value: Returned) -> Reply:
         reply = outputs.reply_of(value.tool, value.value, self._request.tool_call["id"])
-        chunks = [result_as_json(write.args[0]) for write in value.streamed]
-        return structs.replace(reply, attached=(*reply.attached, *chunks))
+        return structs.replace(reply, attached=(*reply.attached, *value.screen.held))
 
     def without_rows(self, value: Returned, shown: Reply) -> Returned:
-        return replace(value, value=outputs.less_rows(value.tool, value.value, shown), streamed=[])
+        return replace(value, value=outputs.less_rows(value.tool, value.value, shown), screen=StreamScreen())
 
     def raised(self, error: BaseException) -> Reply | None:
         if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
@@ -158,10 +158,8 @@ def _by_alias(tool: BaseTool, validated: dict[str, Any], written: dict[str, Any]
     return {name: validated.get(names.get(name, name), value) for name, value in written.items()}
 
 
-def _returning(body: Body, settings: dict[str, Any], holds_back: bool) -> Callable[[], Any]:
-    streamed: list[Any] = []
-    method = body.prepared(settings, streamed if holds_back else None)
-    returned = partial(Returned, body.tool, streamed=streamed)
+def _returning(body: Body, settings: dict[str, Any], screen: StreamScreen) -> Callable[[], Any]:
+    method, returned = body.prepared(settings, screen), partial(Returned, body.tool, screen=screen)
 
     def run() -> Returned:
         try:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic_ai import RunContext, ToolFailed, ToolReturn
+from pydantic_ai import ModelRetry, RunContext, ToolFailed, ToolReturn
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
 
 from htsm.errors import UsageError
@@ -11,6 +11,7 @@ from htsm.gate.toolbox import ToolCall
 from htsm.integrations.pydantic_ai.toolbox import Returned, Tools, from_stored
 
 _UNJUDGED = "Its result could not be matched to its call, and is not available in this conversation."
+_ARGUMENTS = "htsm_arguments"
 
 
 def made_by_model(ctx: RunContext[Any], key: str | None) -> tuple[ToolCallPart | None, ModelResponse | None]:
@@ -21,15 +22,40 @@ def made_by_model(ctx: RunContext[Any], key: str | None) -> tuple[ToolCallPart |
     return None, None
 
 
-async def judge_deferred(
+def keep_arguments(response: ModelResponse, key: str, arguments: dict[str, Any]) -> None:
+    """For a deferred call that runs with other arguments than the model's. The history has only the model's."""
+    metadata = response.metadata or {}
+    response.metadata = metadata | {_ARGUMENTS: metadata.get(_ARGUMENTS, {}) | {key: arguments}}
+
+
+async def judged(conversation: Conversation, tools: Tools, key: str, value: Any) -> Any:
+    """Bring a deferred result to the gate. This gives what the conversation may see: `value` itself, if all of it."""
+    call, response = made_by_model(tools.ctx, key)
+    if call is None or response is None:
+        return value
+    # A wrapper further out may have put a prefix on the name.
+    name = max((each for each in tools.tools if call.tool_name.endswith(each)), key=len, default=None)
+    if name is None:
+        return value
+    arguments = (response.metadata or {}).get(_ARGUMENTS, {}).get(key, call.args_as_dict())
+    try:
+        answer = await conversation.afinish_deferred(ToolCall(name, arguments, tools, key), Returned(value))
+    except UsageError:
+        # Within one run, the model has used the id of a deferred call again, for a call that the gate has judged.
+        return value if response.run_id == tools.ctx.run_id else ToolFailed(_UNJUDGED)
+    if answer is None:
+        return value
+    if answer.has_value:
+        return from_stored(answer.value, answer.parts) if answer.repeated else answer.value.value
+    if answer.ok:
+        return answer.text
+    return ModelRetry(answer.text) if isinstance(value, ModelRetry) else ToolFailed(answer.text)
+
+
+async def judge_in_history(
     conversation: Conversation, tools: Tools, request: ModelRequest, part: ToolReturnPart
 ) -> None:
-    """Bring the result to the gate, and change it in the history to what the conversation may see."""
-    call, response = made_by_model(tools.ctx, part.tool_call_id)
-    # A wrapper further out may have put a prefix on the name.
-    name = max((each for each in tools.tools if part.tool_name.endswith(each)), key=len, default=None)
-    if call is None or response is None or name is None:
-        return
+    """For a result that the program has written into the history itself."""
     # The `content` of a ToolReturn has become a prompt of the same request.
     prompts = [
         each
@@ -40,24 +66,12 @@ async def judge_deferred(
     value: Any = ToolReturn(part.content, content=contents, metadata=part.metadata)
     if part.outcome != "success":
         value, prompts = ToolFailed(part.model_response_str()), []
-    try:
-        answer = await conversation.afinish_deferred(
-            ToolCall(name, call.args_as_dict(), tools, part.tool_call_id), Returned(value)
-        )
-    except UsageError:
-        # Its arguments were edited, or the model has used the id of a deferred call again in this run.
-        if response.run_id != tools.ctx.run_id:
-            _replace(request, part, prompts, ToolReturn(_UNJUDGED))
+    shown = await judged(conversation, tools, part.tool_call_id, value)
+    if shown is value:
         return
-    if answer is None:
-        return
-    if not answer.has_value:
-        part.outcome = "success" if answer.ok else "failed"
-        _replace(request, part, prompts, ToolReturn(answer.text))
-    elif (
-        shown := from_stored(answer.value, answer.parts) if answer.repeated else answer.value.value
-    ) is not value:
-        _replace(request, part, prompts, shown if isinstance(shown, ToolReturn) else ToolReturn(shown))
+    part.outcome = "failed" if isinstance(shown, ToolFailed) else "success"
+    shown = shown.message if isinstance(shown, ToolFailed) else shown
+    _replace(request, part, prompts, shown if isinstance(shown, ToolReturn) else ToolReturn(shown))
 
 
 def _replace(

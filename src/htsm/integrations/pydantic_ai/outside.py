@@ -23,9 +23,11 @@ def check_outside(guard: Guard[Any], ctx: RunContext[Any], gate: type[Any]) -> N
             guard.refuse_unseen(name, HOSTED)
     for name in getattr(getattr(ctx.agent, "_output_toolset", None), "processors", ()):
         guard.refuse_if_ruled(name, "An output function takes no rules. Make it a tool")
-    # Toolsets that were given to one run, or that a function makes, are known only from its second step.
+    # Toolsets that were given to one run, or that a function makes, are known once its tool manager is.
     roots = [ctx.tool_manager.toolset] if ctx.tool_manager else ctx.agent.toolsets if ctx.agent else []
-    for toolset in (leaf for root in roots for leaf in _leaves(root, gate)):
+    for toolset in (leaf for root in roots for leaf in toolsets_in(root, gate)):
+        if isinstance(toolset, gate):
+            continue
         if isinstance(toolset, FunctionToolset):
             for name in toolset.tools:
                 guard.note_outside(name, _REMEDY)
@@ -38,13 +40,14 @@ def check_outside(guard: Guard[Any], ctx: RunContext[Any], gate: type[Any]) -> N
             guard.note_outside(toolset.id or type(toolset).__name__, _REMEDY)
 
 
-def _leaves(toolset: AbstractToolset[Any], gate: type[Any]) -> Iterator[AbstractToolset[Any]]:
+def toolsets_in(toolset: AbstractToolset[Any], gate: type[Any]) -> Iterator[AbstractToolset[Any]]:
+    """The gated toolsets, and those outside any gate that hold tools."""
     if isinstance(toolset, CombinedToolset):
         for each in toolset.toolsets:
-            yield from _leaves(each, gate)
+            yield from toolsets_in(each, gate)
     elif isinstance(toolset, DynamicToolset):
-        yield from _leaves(toolset._toolset, gate) if toolset._toolset else ()
-    elif not isinstance(toolset, WrapperToolset):
+        yield from toolsets_in(toolset._toolset, gate) if toolset._toolset else ()
+    elif isinstance(toolset, WrapperToolset) and not isinstance(toolset, gate):
+        yield from toolsets_in(toolset.wrapped, gate)
+    else:
         yield toolset
-    elif not isinstance(toolset, gate):
-        yield from _leaves(toolset.wrapped, gate)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -18,14 +19,15 @@ from htsm.gate.threads import watched
 from htsm.gate.toolbox import Fitted, Signature, Toolbox
 from htsm.integrations.blocks import decoded_blobs
 from htsm.integrations.raising import from_mcp_client, raiser_of
+from htsm.integrations.streams import StreamScreen
 from htsm.text import brief
 
 
 @dataclass
 class Returned:
     value: Any
-    events: list[Any] = field(default_factory=list)
-    """What the tool emitted, if that was held back."""
+    screen: StreamScreen = field(default_factory=StreamScreen)
+    """It has what the tool emitted or enqueued, if that was held back."""
 
 
 @dataclass
@@ -82,6 +84,24 @@ def _watching(tool: Any) -> Any:
     return replace(tool, call_func=replace(schema, function=watched(schema.function)).call)
 
 
+def _screened(ctx: RunContext[Any], screen: StreamScreen) -> RunContext[Any]:
+    """A context whose events, and whose messages for the model, go through `screen`."""
+    base: Any = type(ctx)
+
+    async def emit(self: Any, event: Any) -> Any:
+        send = partial(base.emit, self, event)
+        return event if screen.holds(event, send) else await send()
+
+    def enqueue(self: Any, *content: Any, **options: Any) -> Any:
+        send = partial(base.enqueue, self, *content, **options)
+        return None if screen.holds(content, send) else send()
+
+    ctx = replace(ctx)
+    # Wrappers copy the context, and only its class survives that.
+    ctx.__class__ = type("RunContext", (base,), {"emit": emit, "enqueue": enqueue})
+    return ctx
+
+
 @dataclass
 class Tools(Toolbox):
     """The wrapped toolset, for one call."""
@@ -93,7 +113,7 @@ class Tools(Toolbox):
     name: str = ""
     written: dict[str, Any] = field(default_factory=dict)
     validated: dict[str, Any] = field(default_factory=dict)
-    holds_back: bool = False
+    screen: StreamScreen = field(default_factory=StreamScreen)
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -113,7 +133,7 @@ class Tools(Toolbox):
                 raise CallDeferred
             if kind == "unapproved" and not self.ctx.tool_call_approved:
                 raise ApprovalRequired
-            return await self._run(tool, values, self.ctx, self.holds_back)
+            return await self._run(tool, values, self.ctx, self.screen)
 
         return run
 
@@ -124,24 +144,15 @@ class Tools(Toolbox):
                     f"{tool} needs approval or runs outside the agent, so it cannot look anything up"
                 )
             ctx = replace(self.ctx, tool_name=tool, tool_call_approved=False, tool_call_metadata=None)
-            return await self._run(tool, values, ctx, True)
+            return await self._run(tool, values, ctx, StreamScreen())
 
         return run
 
     async def _run(
-        self, name: str, values: dict[str, Any], ctx: RunContext[Any], holds_back: bool
+        self, name: str, values: dict[str, Any], ctx: RunContext[Any], screen: StreamScreen
     ) -> Returned:
-        events: list[Any] = []
-
-        async def hold(event: Any) -> Any:
-            events.append(event)
-            return event
-
-        if holds_back:
-            ctx = replace(ctx)
-            # Wrappers copy the context, and only its class survives that.
-            ctx.__class__ = type("RunContext", (type(ctx),), {"emit": staticmethod(hold)})
-        return Returned(await self.toolset.call_tool(name, values, ctx, _watching(self.tools[name])), events)
+        ctx = _screened(ctx, screen) if screen.is_needed else ctx
+        return Returned(await self.toolset.call_tool(name, values, ctx, _watching(self.tools[name])), screen)
 
     def returned(self, value: Returned) -> Reply:
         own = value.value
@@ -149,7 +160,7 @@ class Tools(Toolbox):
             return Reply("error", own.message)
         result = result_as_json(own.return_value if isinstance(own, ToolReturn) else own)
         parts = (result_as_json(own),) if isinstance(own, ToolReturn) else ()
-        attached = (*decoded_blobs(parts[0] if parts else result), *map(result_as_json, value.events))
+        attached = (*decoded_blobs(parts[0] if parts else result), *value.screen.held)
         return Reply("returned", result, parts, attached)
 
     def without_rows(self, value: Returned, shown: Reply) -> Returned:

@@ -1,25 +1,30 @@
 """`GatedToolset`: where Pydantic AI hands over its tool calls."""
 
 import asyncio
+import copy
+import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_ai import ApprovalRequired, RunContext, ToolFailed
+from pydantic_ai import ApprovalRequired, RunContext, ToolApproved, ToolDenied, ToolFailed
 from pydantic_ai.messages import ModelRequest, ToolReturnPart
 from pydantic_ai.tools import AgentDepsT
-from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from htsm.api.async_machine import AsyncMachine
 from htsm.api.machine import Machine
 from htsm.errors import ToolError, UsageError
 from htsm.gate.answers import Answer
+from htsm.gate.json_values import result_as_json
 from htsm.gate.pauses import Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Guard
-from htsm.integrations.pydantic_ai.history import judge_deferred, made_by_model
+from htsm.integrations.pydantic_ai.deferred import add_hooks, results_resumed_with
+from htsm.integrations.pydantic_ai.history import judge_in_history, judged, keep_arguments, made_by_model
 from htsm.integrations.pydantic_ai.outside import check_outside
 from htsm.integrations.pydantic_ai.toolbox import Tools, from_stored
+from htsm.integrations.streams import StreamScreen
 
 
 @dataclass
@@ -48,10 +53,34 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
     def __post_init__(self) -> None:
         thread = self.thread or (lambda ctx: ctx.conversation_id)
         self._guard = Guard(self.machine, thread, self.principal, self.rejections, self.unguarded)
+        self._judged: set[str] = set()
+        """The ids of the calls whose deferred results this run has brought to the gate."""
+
+    def _around(self, wrapped: AbstractToolset[AgentDepsT]) -> "GatedToolset[AgentDepsT]":
+        """`replace` would make a new guard, which has forgotten what it has warned of."""
+        gated = copy.copy(self)
+        gated.wrapped = wrapped
+        return gated
+
+    async def for_run(self, ctx: RunContext[AgentDepsT]) -> AbstractToolset[AgentDepsT]:
+        add_hooks(ctx, GatedToolset)
+        gated = self._around(await self.wrapped.for_run(ctx))
+        gated._judged = set()
+        return gated
+
+    async def for_run_step(self, ctx: RunContext[AgentDepsT]) -> AbstractToolset[AgentDepsT]:
+        wrapped = await self.wrapped.for_run_step(ctx)
+        return self if wrapped is self.wrapped else self._around(wrapped)
+
+    async def _collect_instruction_contributions(self, ctx: RunContext[AgentDepsT]) -> Any:
+        """This comes between the making of a step's toolsets and its request to the model."""
+        check_outside(self._guard, ctx, GatedToolset)
+        return await super()._collect_instruction_contributions(ctx)
 
     async def get_tools(self, ctx: RunContext[AgentDepsT]) -> dict[str, ToolsetTool[AgentDepsT]]:
         check_outside(self._guard, ctx, GatedToolset)
         tools = await super().get_tools(ctx)
+        await self._judge_results(ctx, results_resumed_with(ctx))
         if ctx.messages and isinstance(ctx.messages[-1], ModelRequest):
             await self._hear(ctx, ctx.messages[-1], tools)
         # Pydantic AI would hand these calls to the application without asking the toolset. The gate does so instead.
@@ -62,19 +91,32 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             for name, tool in tools.items()
         }
 
+    async def _judge_results(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:
+        """Change each deferred result to what the conversation may see."""
+        if not (keys := results.keys() - self._judged):
+            return
+        conversation = (await self._guard.pauses_async(ctx)).conversation
+        toolbox = Tools(self.wrapped, await self.wrapped.get_tools(ctx), ctx, self._guard.rejections)
+        for key in keys.intersection(conversation.deferred_keys()):
+            value = results[key]
+            is_skipped = isinstance(value, str) and value == "skip"
+            if not is_skipped and not isinstance(value, ToolApproved | ToolDenied):
+                results[key] = await judged(conversation, toolbox, key, value)
+                self._judged.add(key)
+
     async def _hear(
         self, ctx: RunContext[Any], request: ModelRequest, tools: dict[str, ToolsetTool[Any]]
     ) -> None:
-        """Rejections and deferred results come to no toolset. This is the last moment before the model gets them."""
+        """Rejections come to no toolset, nor do results in the history. The model is about to get them."""
         results = {part.tool_call_id: part for part in request.parts if isinstance(part, ToolReturnPart)}
         if not results:
             return
         pauses = await self._guard.pauses_async(ctx)
         if denied := {key for key, part in results.items() if part.outcome == "denied"}:
             await asyncio.to_thread(pauses.hear_rejections, denied.__contains__)
-        for key in results.keys() & pauses.conversation.deferred_keys():
+        for key in (results.keys() - self._judged) & set(pauses.conversation.deferred_keys()):
             toolbox = Tools(self.wrapped, tools, ctx, self._guard.rejections)
-            await judge_deferred(pauses.conversation, toolbox, request, results[key])
+            await judge_in_history(pauses.conversation, toolbox, request, results[key])
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[AgentDepsT], tool: ToolsetTool[AgentDepsT]
@@ -92,10 +134,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             pausing.may_pause = False  # A later resume would bring the arguments from before the edit.
         elif ctx.tool_call_approved:
             await asyncio.to_thread(pausing.hear, True)
-        holds_back = self._guard.returns_records(name)
-        toolbox = Tools(
-            self.wrapped, tools, ctx, self._guard.rejections, name, written, tool_args, holds_back
-        )
+        screen = StreamScreen.for_tool(pausing.pauses.conversation, name)
+        toolbox = Tools(self.wrapped, tools, ctx, self._guard.rejections, name, written, tool_args, screen)
         answer = await pausing.acall(ToolCall(name, toolbox.arguments, toolbox, ctx.tool_call_id))
         if pausing.question:
             raise ApprovalRequired(pausing.question._asdict())
@@ -103,17 +143,22 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             raise UsageError(
                 f"The gate could not find {name}'s deferred result under another name. Rename it inside the gate."
             )
-        return await self._output(answer, ctx)
+        if answer.code == "deferred" and shown and response:
+            self._judged.discard(shown.tool_call_id)
+            if toolbox.arguments != shown.args_as_dict():
+                keep_arguments(response, shown.tool_call_id, result_as_json(toolbox.arguments))
+        return await self._output(answer)
 
-    async def _output(self, answer: Answer, ctx: RunContext[Any]) -> Any:
+    async def _output(self, answer: Answer) -> Any:
         is_for_the_model = isinstance(answer.error, (ToolError, *self._guard.rejections))
         if answer.error is not None and answer.may_raise and not is_for_the_model:
             raise answer.error
         if answer.has_value and answer.repeated:
             return from_stored(answer.value, answer.parts)
         if answer.has_value:
-            for event in answer.value.events:
-                await ctx.emit(event)
+            for send in answer.value.screen.sends:
+                if inspect.isawaitable(sent := send()):
+                    await sent
             return answer.value.value
         if answer.ok:
             return answer.text

@@ -18,12 +18,13 @@ from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.questions import Seat
 from htsm.integrations.langchain.standing_in import Body, standing_in
 from htsm.integrations.langchain.toolbox import Returned, Tools
+from htsm.integrations.streams import StreamScreen
 
 BACK_TO_MODEL = {"htsm": "back_to_model"}
 _HOW_TO_ANSWER = 'That was no decision. Resume with {"decisions": [{"type": "approve"}]}, "edit" or "reject".'
 
 
-class Passage:
+class GatedCall:
     def __init__(
         self,
         guard: Guard[Any],
@@ -103,9 +104,9 @@ class Passage:
 
     def _call(self, body: Body | None, in_async_run: bool) -> ToolCall:
         given, guard = self._request.tool_call, self._guard
-        holds_back = guard.returns_records(given["name"])
+        screen = StreamScreen.for_tool(self._pausing.pauses.conversation, given["name"])
         tools = Tools(
-            self._request, self._handler, body, self._settings, holds_back, in_async_run, guard.rejections
+            self._request, self._handler, body, self._settings, screen, in_async_run, guard.rejections
         )
         return ToolCall(given["name"], given["args"], tools, given["id"])
 
@@ -121,7 +122,7 @@ class Passage:
             return outputs.from_stored(tool, answer.value, answer.parts)
         if answer.has_value:
             returned: Returned = answer.value
-            for write in returned.streamed:
+            for write in returned.screen.sends:
                 write()
             if returned.is_raised:
                 raise ParentCommand(returned.value)

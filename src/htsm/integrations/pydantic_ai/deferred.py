@@ -1,0 +1,51 @@
+"""Bringing a deferred result to the gate before Pydantic AI repeats it in the run's event stream.
+
+Such a result comes to no toolset. Only a capability's hooks see it in time, and a toolset cannot bring a capability
+along, so the gate adds two hooks to the one that holds all of a run's capabilities.
+"""
+
+from functools import cache
+from typing import Any
+from weakref import WeakValueDictionary
+
+from pydantic_ai import CallToolsNode, DeferredToolResults, RunContext
+
+from htsm.integrations.pydantic_ai.outside import toolsets_in
+
+_RESUMING: "WeakValueDictionary[str | None, CallToolsNode[Any, Any]]" = WeakValueDictionary()
+"""By a run's id, the node that holds the results which it was resumed with."""
+
+
+def add_hooks(ctx: RunContext[Any], gate: Any) -> None:
+    """`gate` is the class of a gated toolset."""
+    root: Any = ctx.root_capability
+    if root is not None and not hasattr(root, "_has_gates_hooks"):
+        # Pydantic AI copies the capability for a run, and a method that is bound to it would miss the copy.
+        root.__class__ = _with_hooks(root.__class__, gate)
+
+
+def results_resumed_with(ctx: RunContext[Any]) -> dict[str, Any]:
+    """By a call's id. Pydantic AI goes on with whatever is put here."""
+    node = _RESUMING.get(ctx.run_id)
+    return (node.tool_call_results or {}) if node else {}
+
+
+@cache
+def _with_hooks(base: Any, gate: Any) -> Any:
+    async def after_node_run(self: Any, ctx: RunContext[Any], **arguments: Any) -> Any:
+        following = await base.after_node_run(self, ctx, **arguments)
+        if isinstance(following, CallToolsNode) and following.tool_call_results:
+            _RESUMING[ctx.run_id] = following
+        return following
+
+    async def handle_deferred_tool_calls(self: Any, ctx: RunContext[Any], **arguments: Any) -> Any:
+        results: DeferredToolResults | None = await base.handle_deferred_tool_calls(self, ctx, **arguments)
+        if results is not None and results.calls and ctx.tool_manager:
+            results.calls = dict(results.calls)
+            for toolset in toolsets_in(ctx.tool_manager.toolset, gate):
+                if isinstance(toolset, gate):
+                    await toolset._judge_results(ctx, results.calls)
+        return results
+
+    hooks = {"after_node_run": after_node_run, "handle_deferred_tool_calls": handle_deferred_tool_calls}
+    return type(base.__name__, (base,), {**hooks, "_has_gates_hooks": True, "__module__": base.__module__})

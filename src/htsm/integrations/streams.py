@@ -1,0 +1,71 @@
+"""Applying `read` to what a tool sends out while it runs.
+
+Each chunk is judged at once, without look-ups, so that streaming stays live. After the first that may hold a hidden
+record nothing more goes out, since what follows may be made from that record.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from htsm.gate.conversation import Conversation
+from htsm.gate.json_values import result_as_json
+from htsm.gate.screening import screened
+from htsm.integrations.blocks import decoded_blobs
+
+
+class StreamScreen:
+    """For one run of a tool. Without a conversation it lets nothing out, as for a look-up."""
+
+    def __init__(self, conversation: Conversation | None = None) -> None:
+        self._conversation, self._is_open = conversation, conversation is not None
+        self._lock = threading.RLock()
+        self._held: list[tuple[Any, Callable[[], Any]]] = []
+
+    @classmethod
+    def for_tool(cls, conversation: Conversation, tool: str) -> "StreamScreen":
+        """If `learn` says that a tool handles guarded records, even a part of one must wait for the look-ups."""
+        environment = conversation.runtime.environment
+        rules = environment.tools.get(tool)
+        kinds = [environment.types.get(kind) for kind in rules.learn.values()] if rules else []
+        is_watched = environment.config.tools.mode != "observe" and any(kind and kind.read for kind in kinds)
+        return cls(None if is_watched else conversation)
+
+    @property
+    def is_needed(self) -> bool:
+        return self._conversation is None or bool(self._conversation.runtime.environment.read_guards)
+
+    def admits(self, chunk: Any) -> bool:
+        """Whether this may go out now."""
+        with self._lock:
+            if self._is_open and self._conversation and self.is_needed:
+                value, conversation = result_as_json(chunk), self._conversation
+                shown = screened(conversation.runtime, conversation.thread, value, decoded_blobs(value))
+                self._is_open = shown == value
+            return self._is_open
+
+    def holds(self, chunk: Any, send: Callable[[], Any]) -> bool:
+        """Keep a chunk for later, unless it may go out now."""
+        with self._lock:
+            # JSON that comes in pieces can be judged only when it is whole.
+            if isinstance(chunk, str) and chunk.count("{") > chunk.count("}") and self.is_needed:
+                self._is_open = False
+            if self.admits(chunk):
+                return False
+            self._held.append((result_as_json(chunk), send))
+            return True
+
+    def writer(self, write: Callable[[Any], None]) -> Callable[[Any], None]:
+        return lambda chunk: None if self.holds(chunk, lambda: write(chunk)) else write(chunk)
+
+    @property
+    def held(self) -> tuple[Any, ...]:
+        """As JSON, for the gate to judge with the tool's result."""
+        chunks = [chunk for chunk, _ in self._held]
+        texts = [chunk for chunk in chunks if isinstance(chunk, str)]
+        return (*chunks, *decoded_blobs(chunks), *(["".join(texts)] if len(texts) > 1 else ()))
+
+    @property
+    def sends(self) -> list[Callable[[], Any]]:
+        """A function for each held chunk, which sends it."""
+        return [send for _, send in self._held]
