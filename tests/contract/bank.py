@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 import uuid
 from typing import Any
@@ -45,6 +46,9 @@ class Declined(Exception):
 
 
 class Bank:
+    may_die = False
+    """It is in a process of its own, which a mishap may end."""
+
     def __init__(self, path):
         self.path = path
         self._run("PRAGMA journal_mode = WAL")
@@ -100,9 +104,11 @@ class Bank:
 
     def pay(self, tool, order_id, amount, ref):
         ending = self.take_mishap(ref)
-        if ending in ("declined", "turned_away"):
+        if ending in ("declined", "turned_away", "no_such_path"):
             raise Declined("Declined by the bank.")
         self.note(tool, order_id.strip().capitalize(), amount, ref, ending)
+        if ending == "killed" and self.may_die:
+            os._exit(9)
         if ending == "crash":
             raise KeyError("receipt")
         if ending == "lost":

@@ -1,6 +1,9 @@
 """Random turns through one adapter, judged by the bank's records and by what was shown. Nothing here asks htsm."""
 
+import json
 import random
+import subprocess
+import sys
 from collections import Counter
 
 from tests.contract.bank import DOUBTFUL, LIMIT, PAID, SHAPES
@@ -38,12 +41,27 @@ class Search:
     def run(self):
         self.row.begin()
         try:
+            if self.seed % 50 == 2:  # A process takes a second to start.
+                self.worker_dies()
             for _ in range(self.random.randint(3, 6)):
                 self.turn()
                 self.between_turns()
         finally:
             self.row.tidy()
         return self.met
+
+    def worker_dies(self):
+        """Another process of the application pays and dies. The model then makes that call again in this one."""
+        row, order = self.row, self.random.choice(self.own)
+        first = Call(self.random.choice(["refund", "tip"]), payment(order))
+        self.note("worker killed", first)
+        self.bank.go_wrong(first.args["ref"], "killed")
+        job = [str(row.desk.home), str(self.bank.path), row.thread, first.tool, first.args]
+        command = [sys.executable, "-m", "tests.contract.worker", json.dumps(job)]
+        assert subprocess.run(command, env=row.world.variables, check=False).returncode == 9
+        self.payments += [first, again := Call(first.tool, first.args)]
+        self.troubled.add(order)
+        self.step(lambda: row.turn(again))
 
     def note(self, kind, *details):
         self.met[kind] += 1

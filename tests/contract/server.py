@@ -38,6 +38,9 @@ def behind_a_gateway(app, bank):
         if ending == "turned_away":
             bank.take_mishap(ref)
             return await Response(status_code=429)(scope, receive, send)
+        if ending == "no_such_path":
+            bank.take_mishap(ref)
+            return await Response(status_code=404)(scope, receive, send)
         if ending == "lost":
             call = json.loads(body)["params"]
             with contextlib.suppress(ConnectionResetError):
@@ -56,6 +59,7 @@ def behind_a_gateway(app, bank):
 if __name__ == "__main__":
     logging.disable(logging.CRITICAL)  # Tools fail on purpose.
     server, bank = MCPServer("bank"), Bank(sys.argv[1])
+    bank.may_die = True
     for function in bank.tools(dress, ToolError):
         server.tool()(function)
     if sys.argv[2:]:

@@ -5,7 +5,7 @@ import contextlib
 import httpx2
 import pytest
 
-from tests.contract.rows import ROWS, langchain
+from tests.contract.rows import ROWS, langchain, openai_agents, pydantic_ai
 from tests.contract.rows.row import Call, payment
 from tests.contract.world import World
 
@@ -33,6 +33,13 @@ def test_a_write_that_is_turned_away_does_not_count_unless_the_status_is_hidden(
     assert (bank.paid(order), len(row.pending("outcome"))) == (([20], 0) if row.sees_http_status else ([], 1))
 
 
+def test_a_write_that_meets_a_404_does_not_count(row, bank):
+    args = payment(order := bank.new_order())
+    bank.go_wrong(args["ref"], "no_such_path")
+    assert "Paid" not in row.call("refund", **args) and row.pending("outcome") == []
+    assert bank.paid(order) == []
+
+
 class Reconnecting(langchain.AgentMcp):
     """LangChain's adapter connects for each call if nobody keeps it open. It then tells why it could not."""
 
@@ -58,6 +65,19 @@ def test_a_write_whose_connection_is_refused_never_began_unless_the_cause_is_hid
         )
     finally:
         with contextlib.suppress(httpx2.ConnectError):  # Some clients raise it once more when they close.
+            world.close()
+
+
+@pytest.mark.parametrize("kind", [Reconnecting, pydantic_ai.PydanticAIMcp, openai_agents.OpenAIAgentsMcp])
+def test_a_write_whose_server_dies_after_paying_waits_for_a_person(tmp_path, kind):
+    world = World(tmp_path)
+    try:
+        row, args = world.row(kind), payment(order := world.bank.new_order())
+        world.bank.go_wrong(args["ref"], "killed")
+        assert "nobody knows" in row.call("tip", **args) and world.server.wait() == 9
+        assert world.bank.paid(order) == [20] and len(row.pending("outcome")) == 1
+    finally:
+        with contextlib.suppress(httpx2.TransportError):
             world.close()
 
 

@@ -107,7 +107,7 @@ BUGS = {
         pydantic_ai.PydanticAIMcp,
         pydantic_toolbox,
         "from_mcp_client",
-        lambda _: Reply("rejected", "No."),
+        lambda *_: Reply("rejected", "No."),
     ),
     "adapter: only a ToolReturn's value is judged": (
         SHOWN,

@@ -17,7 +17,8 @@ from agents import (
     tool_namespace,
     tool_output_guardrail,
 )
-from agents.mcp import MCPServerStdio
+from agents.mcp import MCPServerStdio, MCPUtil
+from mcp_types import Tool
 from pydantic import AfterValidator, BaseModel
 
 from htsm import UsageError
@@ -168,6 +169,17 @@ def test_a_handoff_is_no_call_of_a_tool(agent, heard, teller):
         run(app, Call("transfer_to_courier", {})).last_agent.name == "courier"
         and teller.pending().pending == []
     )
+
+
+def test_a_server_that_retries_by_itself_may_have_reads_and_no_writes(agent):
+    server = MCPServerStdio({"command": "never-started"}, name="shop", max_retry_attempts=2)
+    read, write = (
+        MCPUtil.to_function_tool(Tool(name=name, input_schema={"type": "object"}), server, False)
+        for name in ("statement", "tip")
+    )
+    assert len(agent(read).tools) == 2
+    with pytest.raises(UsageError, match="shop has max_retry_attempts, so it would send tip again"):
+        agent(write)
 
 
 def test_what_the_gate_cannot_see_is_refused_before_the_model_is_asked(agent, functions, heard):

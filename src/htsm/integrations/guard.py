@@ -59,6 +59,10 @@ class Guard(Generic[C]):
         rules = environment.tools.get(tool)
         return bool(rules.approval) if rules else environment.config.tools.unlisted == "approve"
 
+    def may_run_twice(self, tool: str) -> bool:
+        rules = self._runtime.environment.tools.get(tool)
+        return bool(rules and (rules.reads or rules.idempotent))
+
     def refuse_unseen(self, name: str, why: str, remedy: str = "Remove it") -> None:
         """For a tool or a server whose calls never come to the gate."""
         if name not in self._unguarded:

@@ -5,13 +5,16 @@ class for a time-out and for any error of an MCP server, after which a write may
 """
 
 import traceback
+from typing import Any
 
+from htsm.core.calls.storing import parsed
 from htsm.core.inputs import Reply
 from htsm.gate.exceptions import chain_of
 
 _TURNED_AWAY = (401, 403, 404, 429)
-_NOT_SENT = ("ConnectError", "ConnectTimeout", "SessionNotFoundError")
-"""The classes of httpx for no connection, and that of MCP's SDK for a 404 to a session."""
+_NOT_SENT = ("ConnectError", "ConnectTimeout")
+"""The classes of httpx for no connection."""
+_HANDSHAKE = ("initialize", "server/discover")
 _NOT_ACCEPTED = (-32601, -32602)
 """JSON-RPC's codes for a method and for parameters that the server does not take."""
 
@@ -25,18 +28,31 @@ def raiser_of(error: BaseException) -> str:
     return "".join(modules_of(error)[-1:])
 
 
-def from_mcp_client(error: BaseException) -> Reply:
+def from_mcp_client(error: BaseException, tool: str, arguments: Any) -> Reply:
     """What a framework's MCP adapter has raised, for `isError` or over a failure to reach the server."""
     causes = [each for each in chain_of(error) if type(each).__name__ != "ToolError"]
     if all(each is error for each in causes) and not hasattr(error, "code"):
         return Reply("error", str(error))
-    return Reply("not_begun" if any(map(_never_arrived, causes)) else "crashed", str(error))
+    never_arrived = any(_never_arrived(each, tool, arguments) for each in causes)
+    return Reply("not_begun" if never_arrived else "crashed", str(error))
 
 
-def _never_arrived(error: BaseException) -> bool:
-    return (
-        isinstance(error, ConnectionRefusedError)
-        or getattr(getattr(error, "response", None), "status_code", None) in _TURNED_AWAY
-        or type(error).__name__ in _NOT_SENT
-        or getattr(error, "code", None) in _NOT_ACCEPTED
-    )
+def _never_arrived(error: Any, tool: str, arguments: Any) -> bool:
+    kind, status = type(error).__name__, getattr(getattr(error, "response", None), "status_code", None)
+    if kind in _NOT_SENT or status in _TURNED_AWAY:
+        return _is_about_call(error, tool, arguments)
+    return kind == "SessionNotFoundError" or getattr(error, "code", None) in _NOT_ACCEPTED
+
+
+def _is_about_call(error: Any, tool: str, arguments: Any) -> bool:
+    """One request's failure ends a session, and is raised for every call in it, even one that the server has run."""
+    try:
+        message = parsed(error.request.content.decode())
+    except (AttributeError, RuntimeError, ValueError):
+        return False
+    match message:
+        case {"method": "tools/call", "params": {"name": str(name), "arguments": sent}}:
+            return tool.endswith(name) and sent == arguments
+        case {"method": method}:
+            return method in _HANDSHAKE
+    return False

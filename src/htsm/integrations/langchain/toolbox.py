@@ -143,7 +143,8 @@ class Tools(Toolbox):
             return None
         if raiser_of(error).startswith(("langchain.mcp.", "langchain_mcp_adapters.")):
             blocks = result_as_json(getattr(error, "tool_content", None))
-            return structs.replace(from_mcp_client(error), attached=(blocks,))
+            call = self._request.tool_call
+            return structs.replace(from_mcp_client(error, call["name"], call["args"]), attached=(blocks,))
         return rejection(error)
 
 

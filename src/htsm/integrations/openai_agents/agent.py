@@ -20,6 +20,7 @@ from agents import (
     ToolsToFinalOutputResult,
 )
 
+from htsm.errors import UsageError
 from htsm.integrations.guard import HOSTED, Guard
 
 _LOCAL = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool, ShellTool)
@@ -34,6 +35,16 @@ def check_tool(guard: Guard[Any], tool: Any) -> None:
     # These two only find and call function tools, whose calls do come to the gate.
     if not isinstance(tool, ToolSearchTool | ProgrammaticToolCallingTool):
         guard.refuse_unseen(tool.name, "is not a function tool" if isinstance(tool, _LOCAL) else HOSTED)
+
+
+def check_retries(guard: Guard[Any], tool: FunctionTool) -> None:
+    """An MCP server's own retries happen inside one call, where the gate cannot stop them."""
+    server: Any = tool._mcp_server_ref() if tool._mcp_server_ref else None
+    if getattr(server, "max_retry_attempts", 0) and not guard.may_run_twice(tool.qualified_name):
+        raise UsageError(
+            f"{server.name} has max_retry_attempts, so it would send {tool.qualified_name} again after a time-out, "
+            "when that may have happened. Leave it at 0, or mark the tool with `reads` or `idempotent`."
+        )
 
 
 def check_outside(guard: Guard[Any], agent: Any, is_gated: Callable[[FunctionTool], bool]) -> None:

@@ -16,6 +16,7 @@ from agents.function_schema import function_schema
 from agents.tool import _SYNC_FUNCTION_TOOL_MARKER, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
+from htsm.core.calls.storing import parsed
 from htsm.core.inputs import Reply
 from htsm.errors import UsageError
 from htsm.gate.exceptions import rejection
@@ -166,7 +167,8 @@ class Tools(Toolbox):
         if any(name.startswith("agents.mcp.") for name in modules_of(error)) and not isinstance(
             error, ModelBehaviorError
         ):
-            reply = from_mcp_client(error)
+            context = cast(ToolContext[Any], self.context)
+            reply = from_mcp_client(error, context.tool_name, parsed(context.tool_arguments))
             return reply if reply.ending == "not_begun" else None
         if not isinstance(error, ModelBehaviorError):
             return None

@@ -58,6 +58,7 @@ def gated_tools(
         elif tool.qualified_name in bare:
             raise UsageError(f"Two tools are called {tool.qualified_name}, and rules go by name. Rename one.")
         else:
+            agents_side.check_retries(guard, tool)
             bare[tool.qualified_name] = Bare(tool)
     return [
         cast(T, _Gated(guard, tool, bare, pause).as_tool()) if isinstance(tool, FunctionTool) else tool

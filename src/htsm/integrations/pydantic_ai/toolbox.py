@@ -173,7 +173,7 @@ class Tools(Toolbox):
             return Reply(ending, None, attached=(result_as_json(error.metadata),))
         raiser = raiser_of(error)
         if raiser.startswith(("pydantic_ai.mcp", "fastmcp.client")) and _is_flagged(error):
-            return from_mcp_client(error)
+            return from_mcp_client(error, self.name, self.validated)
         if not isinstance(error, ModelRetry | ToolFailed):
             return None
         return Reply("crashed", error.message) if raiser.startswith("pydantic_ai.") else rejection(error)
