@@ -176,3 +176,48 @@ def test_a_write_keeps_its_lock_after_its_caller_gives_up_and_its_late_result_se
     assert asyncio.run(main()) == ["busy", "outcome_unknown"]
     eventually(lambda: bank.waiting == [])
     assert bank.gate.call("ship", {"id": "W1"}).ok and bank.runs == 1
+
+
+@pytest.mark.parametrize("extra", [False, True, 0, 1, 402, "failed"], ids=repr)
+@pytest.mark.parametrize(
+    "reply", [{"success": False}, {"error": True}, {"status": 402}, {"status": "failed"}], ids=repr
+)
+def test_an_unrelated_argument_never_changes_how_a_write_ends(desk_with, reply, extra):
+    assert Bank(desk_with, reply).pay(extra).code == "tool_error"
+
+
+def test_a_number_beside_a_record_is_no_http_status(desk_with):
+    assert Bank(desk_with, {"refund_id": "r1", "code": 512}).pay().ok
+
+
+def test_a_write_with_no_ids_is_the_same_in_another_case_but_not_with_another_secret(desk_with):
+    gate = desk_with({"tools": {"wire": {"secret": ["pin"]}}}).gate({"wire": lambda to, pin: {"error": "no"}})
+    calls = [("Bob", "aaaa"), ("Bob", "AAAA"), (" bob", "aaaa")]
+    assert [gate.call("wire", {"to": to, "pin": pin}).code for to, pin in calls] == ["tool_error"] * 2 + [
+        "outcome_unknown"
+    ]
+
+
+def test_a_cancelled_async_write_keeps_what_its_rules_read_locked_for_a_while(desk_with, clock):
+    rule = {"funds": {"if": "get('ACCOUNT', 1).funds > 0", "else": "No."}}
+    tools = {"look": {"reads": True, "learn": {"$": "ACCOUNT"}}, "pay": {"rules": rule}}
+    types = {"ACCOUNT": {"key": "id", "fetch": "look"}}
+    desk = desk_with({"types": types, "tools": tools, "config": {"tools": {"patience": "50ms"}}})
+
+    async def main():
+        began = asyncio.Event()
+
+        async def pay(amount):
+            began.set()
+            await asyncio.sleep(600 if amount == 1 else 0)
+
+        gate = desk.gate({"look": lambda id: {"funds": 9}, "pay": pay})
+        call = asyncio.create_task(gate.acall("pay", {"amount": 1}))
+        await began.wait()
+        call.cancel()
+        await asyncio.wait([call])
+        soon = await gate.acall("pay", {"amount": 2})
+        clock.advance(1)
+        return [soon.code] + [(await gate.acall("pay", {"amount": amount})).code for amount in (2, 1)]
+
+    assert asyncio.run(main()) == ["busy", None, "outcome_unknown"]

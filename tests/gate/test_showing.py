@@ -7,6 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 from htsm import ToolError
+from tests.gate.shop import write_environment
 
 MINE = {"order_id": "W1", "user_id": "mia", "card": "visa"}
 BOBS = {"order_id": "W7", "user_id": "bob", "card": "amex"}
@@ -211,3 +212,13 @@ def test_objects_that_only_share_a_services_usual_fields_are_not_hidden(desk_wit
     }
     gate = desk_with({"types": types, "tools": tools}).gate(functions, thread="t", principal="mia")
     assert gate.call("charge", {"id": "ch_1"}).ok and gate.call("others").value == [usual | other]
+
+
+def test_what_was_only_observed_is_not_repeated_once_the_rules_are_enforced(desk_with):
+    content = RULES | {"config": {"tools": {"mode": "observe", "unlisted": "pass"}}}
+    desk = desk_with(content)
+    gate = desk.gate({"merge": lambda: BOBS}, thread="t", principal="mia")
+    assert gate.call("merge", key="1").value == BOBS
+    write_environment(desk.home, RULES | {"config": {"tools": {"unlisted": "pass"}}})
+    again = gate.call("merge", key="1")
+    assert again.repeated and "amex" not in again.text

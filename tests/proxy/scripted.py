@@ -44,6 +44,7 @@ def respond(folder, request):
     result = dict(result[min(earlier, len(result) - 1)] if isinstance(result, list) else result)
     if result.pop("exit", False):
         os._exit(1)
+    time.sleep(result.pop("takes", 0))
     before = result.pop("before", [])
     last = {"id": request["id"]} | (result if result.keys() == {"error"} else {"result": result})
     return [{"jsonrpc": "2.0"} | message for message in (*before, last)]
@@ -103,14 +104,14 @@ class RawClient(contextlib.AbstractContextManager):
             capabilities={},
             clientInfo={"name": "c", "version": "1"},
         )
-        self._send(method="notifications/initialized")
+        self.send(method="notifications/initialized")
 
-    def _send(self, **message):
+    def send(self, **message):
         print(json.dumps({"jsonrpc": "2.0"} | message), file=self.process.stdin, flush=True)
 
     def ask(self, method, **params):
         self._last += 1
-        self._send(id=self._last, method=method, params=params)
+        self.send(id=self._last, method=method, params=params)
         while not self.heard or self.heard[-1].get("id") != self._last:
             self.heard.append(json.loads(self.process.stdout.readline()))
         return self.heard[-1].get("result") or self.heard[-1]

@@ -209,3 +209,23 @@ def test_a_proxy_that_is_stopped_stops_its_server(stage):
     assert client.process.wait(30) == 0
     with pytest.raises(ProcessLookupError):
         os.kill(stage.asked("initialize")[0]["pid"], 0)
+
+
+def test_a_server_that_answers_a_cancelled_write_settles_it(stage):
+    stage.script({"pay": text("Paid.") | {"takes": 1}})
+    client = stage.client()
+    client.send(id="slow", method="tools/call", params={"name": "pay", "arguments": {"amount": 1}})
+    eventually(lambda: stage.asked("pay"))
+    client.send(method="notifications/cancelled", params={"requestId": "slow"})
+    eventually(lambda: "pay(amount=1) ran." in stage.desk.log().text)
+    assert stage.waiting() == []
+
+
+def test_an_ended_task_keeps_its_result_when_the_server_forgets_it_or_uses_its_id_again(stage):
+    ended = [TASK | {"status": "completed", "result": text(words)} for words in ("Paid ann.", "Paid bob.")]
+    stage.script({"pay": [{"resultType": "task"} | each for each in ended], "tasks/get": {"exit": True}})
+    client, ids = stage.client(), []
+    for amount in (1, 2):
+        ids.append(client.ask("tools/call", name="pay", arguments={"amount": amount})["taskId"])
+        client.ask("tasks/result", taskId=ids[-1])
+    assert [client.ask("tasks/get", taskId=id)["result"] for id in ids] == [each["result"] for each in ended]

@@ -386,6 +386,8 @@ class AbandonCall(_Input, frozen=True, tag="abandon"):
     call: int
     gave_up: str | None = None
     """Why its caller has given up, while it may still be running. None if its lease has ended."""
+    is_cancelled: bool = False
+    """Nobody will learn when it ends, so it keeps its locks for `config.tools.patience`."""
 
 
 class ResolveCall(_Input, frozen=True, tag="resolve"):

@@ -152,11 +152,20 @@ class Effect(_Record, frozen=True):
 
 
 CallState = Literal[
-    "running", "deferred", "overdue", "abandoned", "unknown", "unexplained", "done", "dismissed", "failed"
+    "running",
+    "deferred",
+    "overdue",
+    "cancelled",
+    "abandoned",
+    "unknown",
+    "unexplained",
+    "done",
+    "dismissed",
+    "failed",
 ]
 """`core.calls.states` explains them."""
-MAY_BE_RUNNING = ("running", "deferred", "overdue")
-OUTCOME_UNKNOWN = ("overdue", "abandoned", "unknown")
+MAY_BE_RUNNING = ("running", "deferred", "overdue", "cancelled")
+OUTCOME_UNKNOWN = ("overdue", "cancelled", "abandoned", "unknown")
 CallAnswerKept = Literal["whole", "withheld", "none"]
 
 
@@ -197,6 +206,8 @@ class Call(_Record, frozen=True):
     approval: tuple[int, float, str] | None = None
     """The number, the time and the `fields` of the approval that it used."""
     is_pruned: bool = False
+    likeness: str = ""
+    """Like `digest`, but alike for writes that differ only in case or outer spaces."""
 
 
 class Mail(_Record, frozen=True):

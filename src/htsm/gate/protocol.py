@@ -166,11 +166,17 @@ class Protocol:
             if answer.next != "fetch" or held.asked:
                 return self._step(held, answer)
 
-    def give_up(self, ticket: str, why: str) -> Step:
-        """The write's outcome is unknown from now, but it keeps its locks until it is finished or its lease ends."""
+    def give_up(self, ticket: str, why: str, is_cancelled: bool = False) -> Step:
+        """The write's outcome is unknown from now, but it keeps its locks until it is finished or its lease ends.
+
+        `is_cancelled` says that the tool was told to stop, and may never be finished. Its lease is then a short one.
+        """
         start = cast(Start, self._seal.open(ticket, "running").start)
         outcome = (
-            start.call and self._runtime.submit(Request(self._author, AbandonCall(start.call, why))).outcome
+            start.call
+            and self._runtime.submit(
+                Request(self._author, AbandonCall(start.call, why, is_cancelled))
+            ).outcome
         )
         tool, n = self._proposal.tool, outcome.n if outcome else None
         text = (

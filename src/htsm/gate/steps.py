@@ -4,6 +4,7 @@ This is written once, as a generator that yields whatever can block. `driving` c
 asyncio, and sends back each one's value or throws its exception in.
 """
 
+import asyncio
 import contextlib
 import inspect
 import logging
@@ -201,6 +202,8 @@ class CallSteps:
         ran = yield from self._ran(name, partial(self._runner, begun.args), watch)
         if watch.close() and begun.is_write:
             end = partial(self._give_up, begun.ticket, as_text(ran.reply.result), watch, lease, holding)
+        elif begun.is_write and isinstance(ran.error, asyncio.CancelledError):
+            end = partial(self._cancel, begun.ticket)
         else:
             end = partial(self._protocol.finish, begun.ticket, ran.reply)
         try:
@@ -231,17 +234,27 @@ class CallSteps:
 
         def finish(late: Late) -> None:
             with kept:
-                lease.is_settled = False
-                try:
-                    self._protocol.finish(ticket, self._late_reply(late))
-                    lease.is_settled = True
-                except HtsmError as error:
-                    _log.warning("The late result of %s could not be stored: %s", self._call.tool, error)
+                lease.is_settled = self._finish_late(ticket, late)
 
         try:
             return self._protocol.give_up(ticket, f"its caller gave up ({brief(why, 200)})")
         finally:
             watch.when_ended(finish)
+
+    def _cancel(self, ticket: str) -> Step:
+        try:
+            return self._protocol.give_up(ticket, "it was cancelled", is_cancelled=True)
+        finally:
+            self._toolbox.on_late_value(lambda value: self._finish_late(ticket, Late(value, None, True)))
+
+    def _finish_late(self, ticket: str, late: Late) -> bool:
+        """Whether that could be stored."""
+        try:
+            self._protocol.finish(ticket, self._late_reply(late))
+        except HtsmError as error:
+            _log.warning("The late result of %s could not be stored: %s", self._call.tool, error)
+            return False
+        return True
 
     def _late_reply(self, late: Late) -> Reply:
         if late.error is not None:

@@ -61,6 +61,9 @@ class Toolbox(ABC):
         """What an exception of the adapter's own framework means. None leaves it to `exceptions.reply_for`."""
         return None
 
+    def on_late_value(self, then: Callable[[Any], object]) -> None:  # noqa: B027
+        """A write's runner has been cancelled. If what it would have returned still comes, call this on a thread."""
+
     def without_rows(self, value: Any, shown: Reply) -> Any:
         """`value` made again from `shown`, which is its reply less the rows that the thread may not see."""
         return without_rows(value, shown.result)

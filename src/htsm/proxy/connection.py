@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from htsm.proxy.messages import Message, object_in
-from htsm.proxy.session import NotSent, Session, SessionLost
+from htsm.proxy.session import Late, NotSent, Session, SessionLost
 from htsm.proxy.upstream import Upstream
 
 _GREETING_TIME = 60
@@ -62,20 +62,22 @@ class Connection:
         elif method == "resources/unsubscribe":
             self._setup.pop(f"resources/subscribe {uri}", None)
 
-    async def pass_on(self, request: Message, schema: Any = None) -> Message:
+    async def pass_on(self, request: Message, schema: Any = None, late: Late | None = None) -> Message:
         """The whole response. Raises what `Session.ask` does."""
         try:
-            response = await (await self._session()).ask(request, schema)
+            response = await (await self._session()).ask(request, schema, late)
         except SessionLost:
-            response = await (await self._session()).ask(request, schema)
+            response = await (await self._session()).ask(request, schema, late)
         if "result" in response:
             self._remember(request)
         return response
 
-    async def ask(self, method: str, params: Message, schema: Any = None) -> Message:
+    async def ask(
+        self, method: str, params: Message, schema: Any = None, late: Late | None = None
+    ) -> Message:
         """A request of the proxy's own. Its answer cannot reach the client unjudged, however late it is."""
         return await self.pass_on(
-            {"jsonrpc": "2.0", "id": self._new_id(), "method": method, "params": params}, schema
+            {"jsonrpc": "2.0", "id": self._new_id(), "method": method, "params": params}, schema, late
         )
 
     async def tell(self, message: Message) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import re
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from htsm.proxy.catalogue import Catalogue
 from htsm.proxy.client import Client
 from htsm.proxy.connection import Connection
 from htsm.proxy.messages import Message, object_in
-from htsm.proxy.session import NotSent
+from htsm.proxy.session import Late, NotSent
 from htsm.proxy.tasks import Tasks, task_in
 
 _PROGRESS_EVERY = 5.0
@@ -50,6 +51,7 @@ class GuardedCall(Toolbox):
         meta = object_in(self._params, "_meta")
         self._meta = {name: value for name, value in meta.items() if name.startswith(_PROTOCOL)}
         self._waiting: asyncio.Task[None] | None = None
+        self._late: Late = Late()
         self._reports = itertools.count(1)
         self._task: asyncio.Future[Message] | None = None
 
@@ -90,19 +92,16 @@ class GuardedCall(Toolbox):
         return partial(self._ask, params, is_own=True)
 
     async def _ask(self, params: Message, is_own: bool) -> Message:
-        response = await self._connection.ask("tools/call", params, self._catalogue.schema(params["name"]))
+        response = await self._connection.ask(
+            "tools/call", params, self._catalogue.schema(params["name"]), None if is_own else self._late
+        )
         result = object_in(response, "result")
         if (task := task_in(result)) is None:
             return response
         if not is_own:
-            self._task = self._tasks.expect(task["taskId"])
-            begun = {
-                name: value
-                for name, value in task.items()
-                if name not in ("result", "error", "statusMessage")
-            }
+            shown, self._task = self._tasks.add(task)
             self._client.send(
-                {"jsonrpc": "2.0", "id": self._id, "result": begun if task is result else {"task": begun}}
+                {"jsonrpc": "2.0", "id": self._id, "result": shown if task is result else {"task": shown}}
             )
         try:
             return await self._tasks.follow(result, self._meta)
@@ -126,6 +125,11 @@ class GuardedCall(Toolbox):
 
     def raised(self, error: BaseException) -> Reply | None:
         return Reply("not_begun", str(error)) if isinstance(error, NotSent) else None
+
+    def on_late_value(self, then: Callable[[Any], object]) -> None:
+        self._late.add_done_callback(
+            lambda late: threading.Thread(target=then, args=(late.result(),)).start()
+        )
 
     def without_rows(self, value: Message, shown: Reply) -> Message:
         return value | {"result": shown.parts[0]}

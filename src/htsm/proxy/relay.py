@@ -182,8 +182,7 @@ class _Relay:
         if method == "notifications/tools/list_changed":
             self._catalogue.forget()
         if method.startswith("notifications/tasks"):
-            if self._tasks.is_own(params):
-                self._start(self._tell_of_task(message), _Work())
+            self._start(self._tell_of_task(message), _Work())
         elif (shown := self._client.screened(params)) is not None:
             self._client.send(message if shown is params else message | {"params": shown})
         elif "id" in message:
@@ -192,6 +191,6 @@ class _Relay:
             )
 
     async def _tell_of_task(self, message: Message) -> None:
-        task = await self._tasks.as_judged(message["params"], message["params"]["taskId"])
-        if task is not message["params"] or self._client.screened(task) is task:
+        task = await self._tasks.news(object_in(message, "params"))
+        if task and (task.keys() & {"result", "error"} or self._client.screened(task) is task):
             self._client.send(message | {"params": task})

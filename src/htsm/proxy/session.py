@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 import anyio
@@ -19,6 +20,8 @@ from htsm.proxy.upstream import Upstream
 
 _TURNED_AWAY = (401, 403, 404, 405, 406, 413, 415, 429)
 """The statuses after which a request has not been worked on."""
+_LATE_KEPT = 1000
+Late = Future[Message]
 
 
 class NotSent(HtsmError):
@@ -36,6 +39,7 @@ class Session:
         """`on_message` gets the upstream's own requests and notifications."""
         self._upstream, self._on_message = upstream, on_message
         self._waiting: dict[Id, asyncio.Future[Message]] = {}
+        self._late: dict[Id, Late] = {}
         self._statuses: dict[Id, httpx2.Response] = {}
         self._outgoing: Any = None
         self._opened, self._closing = asyncio.Event(), asyncio.Event()
@@ -90,6 +94,9 @@ class Session:
     def _take(self, message: Message, metadata: Any) -> None:
         if "method" in message:
             self._on_message(message)
+        elif late := self._late.pop(message.get("id", ""), None):
+            if "result" in message:  # An error may be no more than the receipt for the cancellation.
+                late.set_result(message)
         elif (answer := self._waiting.get(message.get("id", ""))) and not answer.done():
             if failure := self._not_begun(message, getattr(metadata, "cause", None)):
                 answer.set_exception(failure)
@@ -144,8 +151,11 @@ class Session:
             self._end()
             raise SessionLost("the MCP server has stopped") from None
 
-    async def ask(self, request: Message, schema: Any = None) -> Message:
-        """The whole response. Raises as `send` does, or ConnectionError if the answer is lost."""
+    async def ask(self, request: Message, schema: Any = None, late: Late | None = None) -> Message:
+        """The whole response. Raises as `send` does, or ConnectionError if the answer is lost.
+
+        If this is cancelled and the upstream answers all the same, `late` gets that.
+        """
         id = request["id"]
         await self.opened()
         if id in self._waiting:
@@ -157,6 +167,10 @@ class Session:
             await self.send(request, schema)
             response: Message = await answer
         except asyncio.CancelledError:
+            if late and answer.done() and not answer.cancelled() and not answer.exception():
+                late.set_result(answer.result())
+            elif late:
+                self._late = dict([*list(self._late.items())[-_LATE_KEPT:], (id, late)])
             if not self._closing.is_set():
                 with contextlib.suppress(NotSent):
                     await self.send(

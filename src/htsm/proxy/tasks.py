@@ -5,6 +5,8 @@ Wherever the upstream then gives the client that result, the gate's answer takes
 """
 
 import asyncio
+import itertools
+from typing import NamedTuple
 
 from mcp_types import INVALID_PARAMS
 
@@ -22,18 +24,35 @@ def task_in(result: Message) -> Message | None:
     return task if isinstance(task.get("taskId"), str) and "content" not in result else None
 
 
+class _Task(NamedTuple):
+    own_id: str
+    """The upstream's."""
+    begun: Message
+    """As the client first got it."""
+    answer: "asyncio.Future[Message]"
+    """The gate's, for the call that has become this task."""
+
+
+def _bare(task: Message) -> Message:
+    return {name: value for name, value in task.items() if name not in ("result", "error", "statusMessage")}
+
+
 class Tasks:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._answers: dict[str, asyncio.Future[Message]] = {}
+        self._connection, self._numbers = connection, itertools.count(2)
+        self._tasks: dict[str, _Task] = {}
+        """By the ids that the client has."""
 
-    def expect(self, id: str) -> "asyncio.Future[Message]":
-        """For the gate's answer to the call that has become this task."""
-        ended = [each for each, answer in self._answers.items() if answer.done()]
-        for old in ended[:-_KEPT]:
-            del self._answers[old]
-        answer = self._answers[id] = asyncio.get_running_loop().create_future()
-        return answer
+    def add(self, task: Message) -> "tuple[Message, asyncio.Future[Message]]":
+        """The task as the client is to get it, and where the gate's answer goes."""
+        for old in [id for id, each in self._tasks.items() if each.answer.done()][:-_KEPT]:
+            del self._tasks[old]
+        id = task["taskId"]
+        while id in self._tasks:  # A server that has restarted may use an id again.
+            id = f"{task['taskId']}-{next(self._numbers)}"
+        begun = _bare(task) | {"taskId": id}
+        self._tasks[id] = _Task(task["taskId"], begun, asyncio.get_running_loop().create_future())
+        return begun, self._tasks[id].answer
 
     async def follow(self, result: Message, meta: Message) -> Message:
         """The response that the call would have had, if it had not become a task."""
@@ -58,41 +77,53 @@ class Tasks:
         )
 
     async def answer(self, request: Message) -> Message:
-        """For one of the client's requests about tasks."""
-        method, id = request["method"], object_in(request, "params").get("taskId")
-        if method != "tasks/list" and not (isinstance(id, str) and id in self._answers):
+        """For one of the client's requests about tasks. The upstream is asked only about one that has not ended."""
+        method, params = request["method"], object_in(request, "params")
+        response = {"jsonrpc": "2.0", "id": request["id"]}
+        if method == "tasks/list":
+            tasks = [
+                _bare(_ended(each)) if each.answer.done() else each.begun for each in self._tasks.values()
+            ]
+            return response | {"result": {"tasks": tasks}}
+        task = self._tasks.get(str(params.get("taskId")))
+        if task is None:
             return error_response(
                 request["id"], INVALID_PARAMS, "No call of this connection has become that task."
             )
         if method == "tasks/result":
-            return await asyncio.shield(self._answers[str(id)]) | {"jsonrpc": "2.0", "id": request["id"]}
-        response = await self._connection.pass_on(request)
-        if "result" not in response:
-            return response
-        result = response["result"]
-        if method != "tasks/list":
-            return response | {"result": await self.as_judged(result, str(id))}
-        own = [task for task in result.get("tasks") or () if self.is_own(task)]
-        return response | {
-            "result": result | {"tasks": [await self.as_judged(task, task["taskId"]) for task in own]}
-        }
+            return await asyncio.shield(task.answer) | response
+        if task.answer.done():
+            return response | {"result": _ended(task)}
+        response = await self._connection.pass_on(request | {"params": params | {"taskId": task.own_id}})
+        return (
+            response | {"result": await _as_judged(task, response["result"])}
+            if "result" in response
+            else response
+        )
 
-    def is_own(self, task: Message) -> bool:
-        return isinstance(task.get("taskId"), str) and task["taskId"] in self._answers
+    async def news(self, state: Message) -> Message | None:
+        """What the client may be told of a task's new state. None if it is no task of the client's."""
+        task = next(
+            (each for each in reversed(self._tasks.values()) if each.own_id == state.get("taskId")), None
+        )
+        return task and await _as_judged(task, state)
 
-    async def as_judged(self, task: Message, id: str) -> Message:
-        """A task's state, with the gate's answer for its result."""
-        has_outcome = bool(task.keys() & {"result", "error"})
-        if task.get("status") not in _ENDED and not has_outcome:
-            return task
-        answer = await asyncio.shield(self._answers[id])
-        bare = {
-            name: value for name, value in task.items() if name not in ("result", "error", "statusMessage")
-        }
-        if not has_outcome:
-            return bare
-        ending = "result" if "result" in answer else "error"
-        return bare | {"status": "completed" if ending == "result" else "failed", ending: answer[ending]}
+
+async def _as_judged(task: _Task, state: Message) -> Message:
+    if state.get("status") not in _ENDED and not state.keys() & {"result", "error"}:
+        return state | ({"taskId": task.begun["taskId"]} if "taskId" in state else {})
+    await asyncio.shield(task.answer)
+    return _ended(task) | (
+        {"status": "cancelled"} if state.get("status") == "cancelled" and "result" not in state else {}
+    )
+
+
+def _ended(task: _Task) -> Message:
+    """Its last state. From protocol 2026-07-28, that holds the answer."""
+    answer = task.answer.result()
+    ending = "result" if "result" in answer else "error"
+    state = task.begun | {"status": "completed" if ending == "result" else "failed"}
+    return state | {"resultType": "complete", ending: answer[ending]} if "resultType" in state else state
 
 
 def _as_run(response: Message) -> Message:

@@ -48,9 +48,11 @@ def digest_of(call: BeginCall, tool: Tool) -> str:
     return digest((call.tool, whole_numbers(_without_defaults(args, call.schema))), 16)
 
 
-def are_alike(one: Fields, other: Fields, schema: Fields | None) -> bool:
-    """Whether two calls' arguments differ at most in case and outer spaces."""
-    return bool(_loosely(_without_defaults(one, schema)) == _loosely(_without_defaults(other, schema)))
+def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
+    """A digest that is also the same whatever the case and the outer spaces of each text, but for a secret's."""
+    given = _without_defaults(args, call.schema)
+    loose = {name: _loosely(value) if stored.get(name) == value else value for name, value in given.items()}
+    return digest((call.tool, loose), 16)
 
 
 def defaults_in(schema: Fields | None) -> Fields:

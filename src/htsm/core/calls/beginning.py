@@ -85,6 +85,9 @@ class _Beginning:
         self._whole_args = arguments.respelt(self._knowledge, self._tool, input.args)
         self._args = self._storing.arguments(self._whole_args)
         self._digest = arguments.digest_of(input, self._tool)
+        self._likeness = (
+            "" if self._tool.reads else arguments.likeness_of(input, self._whole_args, self._args)
+        )
         self._key = None if input.key is None else CALL_KEYS(f"{draft.author.thread}\n{input.key}")
         self._named: list[grounding.Reference] = []
         self._subjects: tuple[str, ...] = ()
@@ -144,7 +147,7 @@ class _Beginning:
         if not tool.reads:
             subjects = (subject_for(kind, knowledge.key_of(kind, key)) for kind, key, _ in self._named)
             # A write that names no object is told apart from others by its arguments.
-            self._subjects = tuple(dict.fromkeys(subjects)) or (self._digest,)
+            self._subjects = tuple(dict.fromkeys(list(subjects) or (self._digest, self._likeness)))
         self._require_sound_rules()
         if input.bad_arguments:
             raise grounding.bad_arguments(input.bad_arguments)
@@ -248,11 +251,19 @@ class _Beginning:
             self._tool.idempotent and write.tool == self._input.tool
         )
 
+    def _may_run_beside(self, write: Call) -> bool:
+        return self._tool.idempotent and write.state == "cancelled" and write.digest == self._digest
+
     def _wait_for(self, writes: list[Call], doubtful: Collection[Call] = ()) -> None:
-        """There is no point in waiting for a write of the same tool whose unknown outcome refuses this call."""
-        hopeless = {write.n for write in doubtful if write.tool == self._input.tool and self._blocks(write)}
+        """There is no point in waiting for a write that refuses this call, unless its result may soon change that."""
+        hopeless = {
+            write.n
+            for write in filter(self._blocks, doubtful)
+            if write.tool == self._input.tool or write.state == "cancelled"
+        }
         if not self._observes and any(
-            each.state in MAY_BE_RUNNING and each.n not in hopeless for each in writes
+            each.state in MAY_BE_RUNNING and each.n not in hopeless and not self._may_run_beside(each)
+            for each in writes
         ):
             if not self._input.has_waited:
                 raise MustQueue
@@ -263,12 +274,9 @@ class _Beginning:
         for write in filter(self._blocks, writes):
             raise self._outcome_unknown(write, write.pending)
         again = [
-            write
-            for write in writes
-            if write.state == "unexplained" and write.tool == self._input.tool and not self._tool.idempotent
-            and (write.digest == self._digest or arguments.are_alike(write.args, self._args, self._input.schema))
-        ]  # fmt: skip
-        if again:
+            write for write in writes if write.state == "unexplained" and write.likeness == self._likeness
+        ]
+        if again and not self._tool.idempotent:
             raise self._doubt(again, "the same call has come again")
 
     def _doubt(self, writes: list[Call], why: str) -> Stop:
@@ -329,5 +337,5 @@ class _Beginning:
             subjects=self._subjects or (self._digest,), consulted=self._consulted,
             deadline=None if input.lease is None else draft.now + input.lease,
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
-            fingerprints=fingerprints, approval=self._approval,
+            fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
         )  # fmt: skip

@@ -271,7 +271,7 @@ class _Ending:
             return Outcome("done", f"{summary} ran.")
         withheld = CallVerdict("done", text=WITHHELD)
         would = self._would(shown, withheld) if self._observes else None
-        shown = input.reply if self._observes else shown
+        # What is kept for a repeat must be fit to show once the rules are enforced.
         kept = {"result": result.stored(shown), "answer": "whole" if shown else "withheld"}
         if shown and shown.parts:
             kept["parts"] = result.storing.parts(shown.parts)
@@ -279,6 +279,7 @@ class _Ending:
             outcomes.move(draft, call, "done", "its result arrived", **kept)
         else:
             draft.facts.append(CallEnded(call.n, "done", **kept))
+        shown = input.reply if self._observes else shown
         if shown is None:
             return self._answer(note, withheld, f"{summary} ran, and its result is withheld.")
         sightings.show(draft, result.ids_in(shown))

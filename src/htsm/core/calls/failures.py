@@ -8,6 +8,7 @@ from htsm.core.calls.states import Result
 from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Ending
 from htsm.environment.definition import Environment
+from htsm.environment.expressions.field_types import same
 from htsm.environment.expressions.guards import RESULT, GuardError, allows
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
@@ -152,13 +153,15 @@ def _is_bad_status(value: Any) -> bool:
 
 
 def is_error_object(value: Fields, args: Fields) -> bool:
-    has_succeeded = str(value.get("status")).lower() in _GOOD_STATUSES or True in (
-        value.get("ok"),
-        value.get("success"),
+    has_succeeded = str(value.get("status")).lower() in _GOOD_STATUSES or any(
+        value.get(name) is True for name in ("ok", "success")
     )
     for name, item in value.items():
         word = plain_name(name)
-        if word not in _ENVELOPE or item in args.values():
+        # A tool that is told to set a job's status to "failed" gives that back.
+        if word not in _ENVELOPE or (name in args and same(args[name], item)):
+            continue
+        if word == "code" and has_substance(value, args):
             continue
         if (word in _ERRORS and item) or (word in _SUCCESSES and item is False):
             return True

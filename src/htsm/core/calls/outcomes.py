@@ -12,6 +12,7 @@ from htsm.core.holds.ending import not_pending
 from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call, Hold
+from htsm.environment.durations import seconds
 from htsm.remedies import Advice, remedy
 
 
@@ -62,13 +63,15 @@ def supersede(draft: Draft, call: Call) -> None:
 
 def abandon(draft: Draft, input: AbandonCall) -> Outcome:
     call = draft.view.call(input.call, with_result=False)
-    event: Event = "lease_ends" if input.gave_up is None else "give_up"
+    event: Event = "lease_ends" if input.gave_up is None else "cancel" if input.is_cancelled else "give_up"
     if call is None or not can_move(call, event):
         return NOTHING
     draft.author = _author(call)
     lapsed = "the program that ran it has stopped" if call.runner else "its result did not come in time"
     why = lapsed if input.gave_up is None else f"{input.gave_up}, and it may still be running"
-    deadline = call.deadline if event == "give_up" else None
+    deadline = {"give_up": call.deadline, "cancel": draft.now + seconds(draft.config.tools.patience)}.get(
+        event
+    )
     verdict = unknown_verdict(draft, call.tool, move(draft, call, event, why, deadline=deadline), why)
     return Outcome("failed", f"{call_in_brief(call)}: {verdict.text}", verdict.code, n=verdict.n)
 

@@ -154,7 +154,9 @@ class Storing:
     def _hidden(self, value: Any, shortest_echo: int | None) -> Any:
         if isinstance(value, dict):
             return {
-                name: SECRET if name.casefold() in self._names else self._hidden(item, shortest_echo)
+                name if shortest_echo is None else self.text(name, max(shortest_echo, _SURE_ECHO)): (
+                    SECRET if name.casefold() in self._names else self._hidden(item, shortest_echo)
+                )
                 for name, item in value.items()
             }
         if isinstance(value, list):
