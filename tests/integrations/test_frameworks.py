@@ -80,6 +80,25 @@ def test_the_run_pauses_for_approval_and_a_checkpoint_repeats_no_write(framework
     assert "did not run again" in desk.log().text
 
 
+@pytest.mark.parametrize("amount", [5, 200])
+def test_a_model_that_gives_every_call_one_id_can_make_the_same_write_twice(
+    framework, desk_with, shop, amount
+):
+    if framework.__name__ == "OpenAIAgents":
+        pytest.skip("The SDK itself never runs a call's id twice.")
+
+    class WithOneId(framework):
+        def turn(self, results):
+            return [("call_0", *call) for _, *call in super().turn(results)]
+
+    desk = desk_with(environment(lambda it: it["tools"]["refund"]["rules"].pop("once")))
+    run = started(WithOneId, desk, shop, *[("refund", refund_of(amount))] * 2)
+    for _ in range(2 if amount == 200 else 0):
+        run.resume(approve=True)
+    run.run_again_from_checkpoint()
+    assert shop.refunds == [("#W23", amount)] * 2 and run.paused == desk.pending().pending == []
+
+
 def test_a_rejection_ends_the_request(framework, desk, shop):
     run = started(framework, desk, shop, LARGE)
     run.resume(approve=False)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
@@ -17,6 +18,7 @@ from pydantic_ai import (
     ExternalToolset,
     FunctionToolset,
     ModelRequest,
+    ModelResponse,
     ModelRetry,
     RunContext,
     Tool,
@@ -71,6 +73,17 @@ def test_an_edited_call_is_judged_and_runs_in_place_of_the_one_shown(
     for _ in range(2):
         assert run(app, after=paused, approvals={call.id: edit}).output == "Bye."
     assert bank.paid(order) == paid and teller.pending().pending == []
+
+
+def test_an_approval_counts_when_the_history_has_been_to_a_browser_and_back(agent, functions, bank, teller):
+    app, call = agent(functions.tip), Call("tip", payment(order := bank.new_order(), 200))
+    # A front end's own format has no place for a response's time.
+    history = [
+        ModelResponse(each.parts) if each.kind == "response" else each
+        for each in run(app, call).all_messages()
+    ]
+    result = run(app, after=SimpleNamespace(all_messages=lambda: history), approvals={call.id: True})
+    assert result.output == "Bye." and bank.paid(order) == [200] and teller.pending().pending == []
 
 
 def test_a_write_that_times_out_is_not_repeated_and_its_late_result_settles_it(agent, bank, teller):
@@ -259,6 +272,19 @@ def test_a_toolset_of_one_run_or_of_a_function_is_refused_at_once(agent, functio
     with pytest.raises(UsageError, match="tip has rules in the environment file but is outside the gate"):
         asyncio.run(app.run("[]", toolsets=[] if is_dynamic else [outside], event_stream_handler=ignore))
     assert heard.seen == []
+
+
+@pytest.mark.parametrize("customer", ["mia", "bob"])
+def test_an_output_that_a_tool_submits_is_judged(agent, bank, customer):
+    async def book(ctx: RunContext):
+        """End the run."""
+        await ctx.submit_output("order", {"response": bank.records("order_id", bank.new_order(customer))})
+        return "Booked."
+
+    output = str(
+        run(agent(book, output_type=[str, ToolOutput(list[dict], name="order")]), Call("book", {})).output
+    )
+    assert PRIVATE not in output and ("a gift" in output) == (customer == "mia")
 
 
 def test_a_native_tool_is_refused_before_the_model_is_asked_unless_it_is_accepted(agent, heard):

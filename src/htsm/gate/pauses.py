@@ -59,6 +59,11 @@ class Pauses:
         return Question(n, hold.detail if hold else f"Request {n} is no longer pending.")
 
 
+def key_of(call_id: str, earlier_results: int) -> str:
+    """Some models use one id in every turn. A call that is made after its id has had a result is a new call."""
+    return f"{call_id} ({earlier_results + 1})" if call_id and earlier_results else call_id
+
+
 def mark_of(tool: str, arguments: object, occasion: str = "") -> str:
     """Models reuse ids, so a pause is a call's only if it was for the same arguments, at the same point of a run."""
     return digest((tool, result_as_json(arguments), occasion))

@@ -11,7 +11,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from htsm.errors import ToolError
 from htsm.gate.answers import Answer
-from htsm.gate.pauses import Pauses, Pausing, mark_of
+from htsm.gate.pauses import Pauses, Pausing, key_of, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Guard
 from htsm.integrations.langchain import outputs
@@ -35,7 +35,8 @@ class GatedCall:
         pause: bool,
     ) -> None:
         self._guard, self._request, self._handler, self._seat = guard, request, handler, seat
-        self._pausing = Pausing(pauses, request.tool_call["id"] or "", self._mark(), pause and seat.can_pause)
+        key = key_of(request.tool_call["id"] or "", seat.earlier_results)
+        self._pausing = Pausing(pauses, key, self._mark(), pause and seat.can_pause)
         self._settings = seat.for_the_tool()
         self._was_unclear = False
 
@@ -108,7 +109,7 @@ class GatedCall:
         tools = Tools(
             self._request, self._handler, body, self._settings, screen, in_async_run, guard.rejections
         )
-        return ToolCall(given["name"], given["args"], tools, given["id"])
+        return ToolCall(given["name"], given["args"], tools, self._pausing.key)
 
     def _output(self, answer: Answer) -> Any:
         """What the stand-in returns or raises, in place of the tool's own code."""

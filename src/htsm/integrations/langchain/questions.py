@@ -15,7 +15,7 @@ from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import set_config_context
 from langgraph._internal._constants import (
@@ -186,17 +186,29 @@ class Seat:
         """Subgraphs find their checkpoints by order too, so each call of a node gets a range of its own."""
         if self._config.get("metadata", {}).get("langgraph_path", [""])[0] == PUSH:
             return 0
+        history = self._history()
+        return [call["id"] for call in history[-1].tool_calls].index(self._key) if history else 0
+
+    def _history(self) -> list[Any]:
+        """The messages up to the one that makes this call, if the graph's state has them."""
         state = self._request.state
-        values = (
-            [state]
-            if isinstance(state, list)
-            else (state if isinstance(state, dict) else vars(state)).values()
+        fields = state if isinstance(state, dict) else getattr(state, "__dict__", {})
+        for messages in [state] if isinstance(state, list) else fields.values():
+            for place in reversed(range(len(messages))) if isinstance(messages, list) else ():
+                message = messages[place]
+                if isinstance(message, AIMessage) and any(
+                    call["id"] == self._key for call in message.tool_calls
+                ):
+                    return list(messages[: place + 1])
+        return []
+
+    @property
+    def earlier_results(self) -> int:
+        """How often a call with this id has succeeded in an earlier turn."""
+        return sum(
+            isinstance(each, ToolMessage) and each.tool_call_id == self._key and each.status == "success"
+            for each in self._history()
         )
-        for message in (item for value in values if isinstance(value, list) for item in reversed(value)):
-            keys = [call["id"] for call in message.tool_calls] if isinstance(message, AIMessage) else []
-            if self._key in keys:
-                return keys.index(self._key)
-        return 0
 
     def for_the_tool(self) -> dict[str, Any]:
         """The settings with which a tool's own interrupts get their own answers, and no others."""

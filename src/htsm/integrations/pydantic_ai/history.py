@@ -1,5 +1,6 @@
 """What the gate learns from a run's messages: a call as it was before any edit, and a deferred result."""
 
+from itertools import takewhile
 from typing import Any
 
 from pydantic_ai import ModelRetry, RunContext, ToolFailed, ToolReturn
@@ -7,6 +8,7 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, Tool
 
 from htsm.errors import UsageError
 from htsm.gate.conversation import Conversation
+from htsm.gate.pauses import key_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.pydantic_ai.toolbox import Returned, Tools, from_stored
 
@@ -14,32 +16,51 @@ _UNJUDGED = "Its result could not be matched to its call, and is not available i
 _ARGUMENTS = "htsm_arguments"
 
 
-def made_by_model(ctx: RunContext[Any], key: str | None) -> tuple[ToolCallPart | None, ModelResponse | None]:
+def made_by_model(
+    ctx: RunContext[Any], call_id: str | None
+) -> tuple[ToolCallPart | None, ModelResponse | None]:
     for response in (each for each in reversed(ctx.messages) if isinstance(each, ModelResponse)):
         for call in response.tool_calls:
-            if call.tool_call_id == key:
+            if call.tool_call_id == call_id:
                 return call, response
     return None, None
 
 
-def keep_arguments(response: ModelResponse, key: str, arguments: dict[str, Any]) -> None:
+def earlier_outcomes(ctx: RunContext[Any], call_id: str | None) -> list[str]:
+    """How the calls of earlier turns ended that had the same id."""
+    _, response = made_by_model(ctx, call_id)
+    before = takewhile(lambda message: message is not response, ctx.messages) if response else ()
+    parts = (part for message in before for part in message.parts)
+    return [
+        part.outcome for part in parts if isinstance(part, ToolReturnPart) and part.tool_call_id == call_id
+    ]
+
+
+def key_in(ctx: RunContext[Any], call_id: str | None) -> str:
+    """The gate's key for the latest call with this id."""
+    return key_of(call_id or "", earlier_outcomes(ctx, call_id).count("success"))
+
+
+def keep_arguments(response: ModelResponse, call_id: str, arguments: dict[str, Any]) -> None:
     """For a deferred call that runs with other arguments than the model's. The history has only the model's."""
     metadata = response.metadata or {}
-    response.metadata = metadata | {_ARGUMENTS: metadata.get(_ARGUMENTS, {}) | {key: arguments}}
+    response.metadata = metadata | {_ARGUMENTS: metadata.get(_ARGUMENTS, {}) | {call_id: arguments}}
 
 
-async def judged(conversation: Conversation, tools: Tools, key: str, value: Any) -> Any:
+async def judged(conversation: Conversation, tools: Tools, call_id: str, value: Any) -> Any:
     """Bring a deferred result to the gate. This gives what the conversation may see: `value` itself, if all of it."""
-    call, response = made_by_model(tools.ctx, key)
+    call, response = made_by_model(tools.ctx, call_id)
     if call is None or response is None:
         return value
     # A wrapper further out may have put a prefix on the name.
     name = max((each for each in tools.tools if call.tool_name.endswith(each)), key=len, default=None)
     if name is None:
         return value
-    arguments = (response.metadata or {}).get(_ARGUMENTS, {}).get(key, call.args_as_dict())
+    arguments = (response.metadata or {}).get(_ARGUMENTS, {}).get(call_id, call.args_as_dict())
     try:
-        answer = await conversation.afinish_deferred(ToolCall(name, arguments, tools, key), Returned(value))
+        answer = await conversation.afinish_deferred(
+            ToolCall(name, arguments, tools, key_in(tools.ctx, call_id)), Returned(value)
+        )
     except UsageError:
         # Within one run, the model has used the id of a deferred call again, for a call that the gate has judged.
         return value if response.run_id == tools.ctx.run_id else ToolFailed(_UNJUDGED)

@@ -27,7 +27,7 @@ from htsm.text import brief
 class Returned:
     value: Any
     screen: StreamScreen = field(default_factory=StreamScreen)
-    """It has what the tool emitted or enqueued, if that was held back."""
+    """It has what the tool sent out, if that was held back."""
 
 
 @dataclass
@@ -85,7 +85,7 @@ def _watching(tool: Any) -> Any:
 
 
 def _screened(ctx: RunContext[Any], screen: StreamScreen) -> RunContext[Any]:
-    """A context whose events, and whose messages for the model, go through `screen`."""
+    """A context whose events, messages for the model and outputs go through `screen`."""
     base: Any = type(ctx)
 
     async def emit(self: Any, event: Any) -> Any:
@@ -96,9 +96,16 @@ def _screened(ctx: RunContext[Any], screen: StreamScreen) -> RunContext[Any]:
         send = partial(base.enqueue, self, *content, **options)
         return None if screen.holds(content, send) else send()
 
+    async def submit_output(self: Any, tool_name: str, args: dict[str, Any]) -> None:
+        send = partial(base.submit_output, self, tool_name, args)
+        if not screen.holds(args, send):
+            await send()
+
     ctx = replace(ctx)
     # Wrappers copy the context, and only its class survives that.
-    ctx.__class__ = type("RunContext", (base,), {"emit": emit, "enqueue": enqueue})
+    ctx.__class__ = type(
+        "RunContext", (base,), {"emit": emit, "enqueue": enqueue, "submit_output": submit_output}
+    )
     return ctx
 
 

@@ -21,7 +21,14 @@ from htsm.gate.pauses import Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Guard
 from htsm.integrations.pydantic_ai.deferred import add_hooks, results_resumed_with
-from htsm.integrations.pydantic_ai.history import judge_in_history, judged, keep_arguments, made_by_model
+from htsm.integrations.pydantic_ai.history import (
+    earlier_outcomes,
+    judge_in_history,
+    judged,
+    keep_arguments,
+    key_in,
+    made_by_model,
+)
 from htsm.integrations.pydantic_ai.outside import check_outside
 from htsm.integrations.pydantic_ai.toolbox import Tools, from_stored
 from htsm.integrations.streams import StreamScreen
@@ -54,7 +61,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         thread = self.thread or (lambda ctx: ctx.conversation_id)
         self._guard = Guard(self.machine, thread, self.principal, self.rejections, self.unguarded)
         self._judged: set[str] = set()
-        """The ids of the calls whose deferred results this run has brought to the gate."""
+        """The keys of the calls whose deferred results this run has brought to the gate."""
 
     def _around(self, wrapped: AbstractToolset[AgentDepsT]) -> "GatedToolset[AgentDepsT]":
         """`replace` would make a new guard, which has forgotten what it has warned of."""
@@ -93,22 +100,29 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
 
     async def _judge_results(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:
         """Change each deferred result to what the conversation may see."""
-        if not (keys := results.keys() - self._judged):
+        brought = {
+            call_id: value
+            for call_id, value in results.items()
+            if not isinstance(value, ToolApproved | ToolDenied)
+            and not (isinstance(value, str) and value == "skip")
+        }
+        if not brought:
             return
         conversation = (await self._guard.pauses_async(ctx)).conversation
         toolbox = Tools(self.wrapped, await self.wrapped.get_tools(ctx), ctx, self._guard.rejections)
-        for key in keys.intersection(conversation.deferred_keys()):
-            value = results[key]
-            is_skipped = isinstance(value, str) and value == "skip"
-            if not is_skipped and not isinstance(value, ToolApproved | ToolDenied):
-                results[key] = await judged(conversation, toolbox, key, value)
+        awaited = set(conversation.deferred_keys()) - self._judged
+        for call_id, value in brought.items():
+            if (key := key_in(ctx, call_id)) in awaited:
+                results[call_id] = await judged(conversation, toolbox, call_id, value)
                 self._judged.add(key)
 
     async def _hear(
         self, ctx: RunContext[Any], request: ModelRequest, tools: dict[str, ToolsetTool[Any]]
     ) -> None:
         """Rejections come to no toolset, nor do results in the history. The model is about to get them."""
-        results = {part.tool_call_id: part for part in request.parts if isinstance(part, ToolReturnPart)}
+        results = {
+            key_in(ctx, part.tool_call_id): part for part in request.parts if isinstance(part, ToolReturnPart)
+        }
         if not results:
             return
         pauses = await self._guard.pauses_async(ctx)
@@ -125,10 +139,11 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         # A wrapper further out may have changed the definition, to give it a time-out for instance.
         tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind=tools.get(name, tool).tool_def.kind))
         shown, response = made_by_model(ctx, ctx.tool_call_id)
-        occasion = str(response.timestamp.timestamp()) if response else ""
+        # A history that has been to a browser and back has new times, so only the order tells turns apart.
+        key, occasion = key_in(ctx, ctx.tool_call_id), str(len(earlier_outcomes(ctx, ctx.tool_call_id)))
         written = ctx._tool_call.args_as_dict() if ctx._tool_call else tool_args
         mark = mark_of(name, shown.args_as_dict() if shown else written, occasion)
-        pausing = Pausing(await self._guard.pauses_async(ctx), ctx.tool_call_id or "", mark, self.pause)
+        pausing = Pausing(await self._guard.pauses_async(ctx), key, mark, self.pause)
         if ctx.tool_call_approved and (edited := mark_of(name, written, occasion)) != mark:
             await asyncio.to_thread(pausing.hear_edit, edited)
             pausing.may_pause = False  # A later resume would bring the arguments from before the edit.
@@ -136,7 +151,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             await asyncio.to_thread(pausing.hear, True)
         screen = StreamScreen.for_tool(pausing.pauses.conversation, name)
         toolbox = Tools(self.wrapped, tools, ctx, self._guard.rejections, name, written, tool_args, screen)
-        answer = await pausing.acall(ToolCall(name, toolbox.arguments, toolbox, ctx.tool_call_id))
+        answer = await pausing.acall(ToolCall(name, toolbox.arguments, toolbox, key))
         if pausing.question:
             raise ApprovalRequired(pausing.question._asdict())
         if answer.code == "deferred" and shown and not shown.tool_name.endswith(name):
@@ -144,7 +159,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
                 f"The gate could not find {name}'s deferred result under another name. Rename it inside the gate."
             )
         if answer.code == "deferred" and shown and response:
-            self._judged.discard(shown.tool_call_id)
+            self._judged.discard(key)
             if toolbox.arguments != shown.args_as_dict():
                 keep_arguments(response, shown.tool_call_id, result_as_json(toolbox.arguments))
         return await self._output(answer)
