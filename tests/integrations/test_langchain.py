@@ -6,13 +6,13 @@ from typing import Annotated
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, StructuredTool, Tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import InjectedState, ToolNode, ToolRuntime, tools_condition
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import Command, RetryPolicy, Send, interrupt
 from pydantic import BaseModel, field_validator
 
 from htsm import UsageError
@@ -178,6 +178,24 @@ def test_a_pause_does_not_cut_off_a_write_beside_it(node, functions, bank, telle
     calls = Call("book", {}), Call("tip", payment(bank.new_order(), 200))
     asyncio.run(node(book, functions.tip).ainvoke(asking_for(*calls), CHAT))
     assert bank.paid("courier") == [1] and [row.kind for row in teller.pending().pending] == ["approval"]
+
+
+def test_a_node_that_times_out_and_is_retried_repeats_no_write(teller, heard, functions, bank):
+    async def tip(order_id: str, amount: int, ref: str):
+        """Pay, and never answer."""
+        bank.pay("tip", order_id, amount, ref)
+        await asyncio.Event().wait()
+
+    gate, retry = (
+        GateMiddleware(teller, principal="mia"),
+        RetryPolicy(0, max_attempts=20, retry_on=Exception, jitter=False),
+    )
+    tools = ToolNode([functions.get_order, tip], awrap_tool_call=gate.awrap_tool_call)
+    app = StateGraph(State).add_node(tools, timeout=1, retry_policy=retry).add_edge(START, "tools").compile()
+    call = {"id": "first", "name": "tip", "args": payment(order := bank.new_order())}
+    result = asyncio.run(app.ainvoke({"messages": [AIMessage("", tool_calls=[call])]}, CHAT))
+    assert "nobody knows" in result["messages"][-1].content and bank.paid(order) == [20]
+    assert [row.kind for row in teller.pending().pending] == ["outcome"]
 
 
 def test_a_commands_update_survives_a_pause_and_a_second_run_of_the_same_call(node, functions, bank):

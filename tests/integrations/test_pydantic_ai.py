@@ -180,6 +180,22 @@ def test_a_deferred_result_is_judged_when_the_program_streams_each_node_itself(a
     assert "a gift" in str(seen) and PRIVATE not in str(seen)
 
 
+def test_a_gate_that_a_function_makes_too_late_for_a_deferred_result_says_what_works(teller, bank, heard):
+    def new_agent(per_run_step):
+        app = Agent(scripted(heard), output_type=[str, DeferredToolRequests])
+        gated = GatedToolset(FunctionToolset([list_orders]), teller, principal="mia")
+        app.toolset(per_run_step=per_run_step)(lambda _: gated)
+        return app
+
+    bank.new_order("mia", "b"), bank.new_order("bob", "b")
+    paused, events = run(new_agent(True), call := Call("list_orders", {"batch": "b"})), []
+    resuming = {"after": paused, "events": events, "calls": {call.id: bank.records("batch", "b")}}
+    with pytest.raises(UsageError, match="per_run_step=False"):
+        run(new_agent(True), **resuming)
+    run(new_agent(False), **resuming)
+    assert "a gift" in str(events) and PRIVATE not in str([events, heard.seen])
+
+
 def test_a_deferred_result_that_the_program_writes_into_the_history_is_judged(agent, bank, heard):
     bank.new_order("mia", "b"), bank.new_order("bob", "b")
     paused = run(app := agent(list_orders), call := Call("list_orders", {"batch": "b"}))

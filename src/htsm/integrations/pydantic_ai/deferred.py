@@ -8,8 +8,11 @@ from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
 
-from pydantic_ai import CallToolsNode, DeferredToolResults, RunContext
+from pydantic_ai import CallToolsNode, DeferredToolResults, ModelResponse, RunContext, ToolReturnPart
 
+from htsm.errors import UsageError
+from htsm.gate.conversation import Conversation
+from htsm.integrations.pydantic_ai.history import key_in
 from htsm.integrations.pydantic_ai.outside import toolsets_in
 
 _RESUMING: "WeakValueDictionary[str | None, CallToolsNode[Any, Any]]" = WeakValueDictionary()
@@ -22,6 +25,22 @@ def add_hooks(ctx: RunContext[Any], gate: Any) -> None:
     if root is not None and not hasattr(root, "_has_gates_hooks"):
         # Pydantic AI copies the capability for a run, and a method that is bound to it would miss the copy.
         root.__class__ = _with_hooks(root.__class__, gate)
+
+
+def require_in_time(ctx: RunContext[Any], conversation: Conversation) -> None:
+    """For a gate that is made during a step. If the run was resumed with results, the hooks may have missed them."""
+    unanswered = set[str]()
+    for message in ctx.messages:
+        if isinstance(message, ModelResponse):
+            unanswered = {call.tool_call_id for call in message.tool_calls}
+        else:
+            unanswered -= {part.tool_call_id for part in message.parts if isinstance(part, ToolReturnPart)}
+    awaited = {key_in(ctx, call_id) for call_id in unanswered}.intersection(conversation.deferred_keys())
+    if awaited and ctx.run_id not in _RESUMING and conversation.runtime.environment.read_guards:
+        raise UsageError(
+            "A GatedToolset that is made anew for each step comes too late to judge a deferred result before the "
+            "run's event stream gets it. Give its function per_run_step=False, and resume again."
+        )
 
 
 def results_resumed_with(ctx: RunContext[Any]) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from htsm.gate.json_values import result_as_json
 from htsm.gate.pauses import Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Guard
-from htsm.integrations.pydantic_ai.deferred import add_hooks, results_resumed_with
+from htsm.integrations.pydantic_ai.deferred import add_hooks, require_in_time, results_resumed_with
 from htsm.integrations.pydantic_ai.history import (
     earlier_outcomes,
     judge_in_history,
@@ -71,6 +71,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
 
     async def for_run(self, ctx: RunContext[AgentDepsT]) -> AbstractToolset[AgentDepsT]:
         add_hooks(ctx, GatedToolset)
+        if ctx.tool_manager:
+            require_in_time(ctx, (await self._guard.pauses_async(ctx)).conversation)
         gated = self._around(await self.wrapped.for_run(ctx))
         gated._judged = set()
         return gated
