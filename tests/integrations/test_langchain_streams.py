@@ -17,8 +17,8 @@ from langgraph.graph import START, StateGraph
 from langgraph.prebuilt import ToolRuntime
 
 from htsm.integrations.langchain import GateMiddleware
-from tests.contract.bank import PRIVATE
-from tests.contract.rows.langchain import MODES
+from tests.contract.bank import ENVIRONMENT, PRIVATE
+from tests.contract.rows.langchain import MODES, Scripted
 from tests.contract.rows.row import Call, payment
 from tests.integrations.test_langchain import CHAT, agent, asking_for  # noqa: F401
 
@@ -56,6 +56,9 @@ def inner_tool(record, runtime):
 WAYS = {
     "writer": lambda record, runtime: runtime.stream_writer(record),
     "writer from the context": lambda record, _: get_stream_writer()(record),
+    "part of it": lambda record, runtime: runtime.stream_writer(
+        {name: record[name] for name in ("order_id", "note")}
+    ),
     "delta": lambda record, runtime: runtime.emit_output_delta(record),
     "chain": lambda record, _: RunnableLambda(lambda _: record).invoke(""),
     "streamed chain": lambda record, _: list(RunnableLambda(lambda _: record).stream("")),
@@ -107,6 +110,30 @@ def test_a_chunk_that_may_be_read_is_in_the_stream_while_the_tool_runs(agent, ba
     for _ in agent(book).stream(asking_for(call), CHAT, stream_mode="custom"):
         has_heard.set()
     assert heard.told[call.id] == "True"
+
+
+def test_a_chunk_that_only_a_look_up_can_judge_waits_for_it(desk_with, heard, bank):
+    def get_order(id: str):
+        """Look an order up."""
+        return next({"id": each.pop("order_id"), **each} for each in bank.records("order_id", id))
+
+    def book(number: str, runtime: ToolRuntime):
+        """Send out all of the order but whose it is."""
+        runtime.stream_writer(
+            {name: value for name, value in get_order(number).items() if name != "customer"}
+        )
+
+    kind = ENVIRONMENT["types"]["ORDER"] | {"key": "id"}
+    desk = desk_with(
+        {"types": {"ORDER": kind}, "tools": {"get_order": ENVIRONMENT["tools"]["get_order"], "book": {}}}
+    )
+    app = create_agent(
+        Scripted(row=heard), [get_order, book], middleware=[GateMiddleware(desk, principal="mia")]
+    )
+    calls = [Call("get_order", {"id": bank.new_order()})]
+    calls += [Call("book", {"number": bank.new_order(who)}) for who in ("mia", "bob")]
+    chunks = [chunk for call in calls for chunk in app.stream(asking_for(call), CHAT, stream_mode="custom")]
+    assert [chunk["note"] for chunk in chunks] == ["a gift"]
 
 
 def test_a_tool_may_handle_hidden_records_in_a_chain_and_return_none_of_them(agent, bank, heard):

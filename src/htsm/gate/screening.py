@@ -2,20 +2,38 @@
 
 from typing import Any
 
+from htsm.core.calls.answers import MustFetch
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.draft import Draft
-from htsm.core.inputs import Author, Reply
+from htsm.core.inputs import Author, LookUps, Reply
 from htsm.environment.tools import Tool
 from htsm.runtime.runtime import Runtime
 
 
 def screened(runtime: Runtime, thread: str, value: Any, attached: tuple[Any, ...] = ()) -> Any:
     """The JSON value without its hidden rows, or None if it must be withheld. Nothing is looked up or stored."""
+    return _sifted(runtime, thread, value, attached, None)
+
+
+def is_plainly_readable(runtime: Runtime, thread: str, value: Any, attached: tuple[Any, ...] = ()) -> bool:
+    """Whether the JSON value hides nothing, and is about no object that would first have to be looked up."""
+    try:
+        return bool(_sifted(runtime, thread, value, attached, {}) == value)
+    except MustFetch as needed:
+        with runtime.journal.read() as view:
+            are_known = all(view.object(fetch.id) for fetch in needed.fetches)
+    # An object that is only out of date goes by what was last known of it.
+    return are_known and bool(screened(runtime, thread, value, attached) == value)
+
+
+def _sifted(
+    runtime: Runtime, thread: str, value: Any, attached: tuple[Any, ...], looked_up: LookUps | None
+) -> Any:
     with runtime.journal.read() as view:
         if not view.environment.read_guards or view.environment.config.tools.mode == "observe":
             return value
         draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
-        sieve = Sieve(Knowledge(draft, None), Tool(reads=True), {}, [])
+        sieve = Sieve(Knowledge(draft, looked_up), Tool(reads=True), {}, [])
         shown = sieve.shown(Reply("returned", None, (value,), attached), None, False).reply
     return None if shown is None else shown.parts[0]

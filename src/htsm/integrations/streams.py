@@ -10,7 +10,7 @@ from typing import Any
 
 from htsm.gate.conversation import Conversation
 from htsm.gate.json_values import result_as_json
-from htsm.gate.screening import screened
+from htsm.gate.screening import is_plainly_readable
 from htsm.integrations.blocks import decoded_blobs
 
 
@@ -40,8 +40,9 @@ class StreamScreen:
         with self._lock:
             if self._is_open and self._conversation and self.is_needed:
                 value, conversation = result_as_json(chunk), self._conversation
-                shown = screened(conversation.runtime, conversation.thread, value, decoded_blobs(value))
-                self._is_open = shown == value
+                self._is_open = is_plainly_readable(
+                    conversation.runtime, conversation.thread, value, decoded_blobs(value)
+                )
             return self._is_open
 
     def holds(self, chunk: Any, send: Callable[[], Any]) -> bool:
