@@ -156,7 +156,7 @@ def test_a_name_that_a_schema_does_not_declare_is_refused_unless_it_allows_other
     assert Schema("tool", LINES | {"additionalProperties": True}).fit({"sku": "a", "extra": {"any": 1}})
 
 
-@pytest.mark.parametrize("default", [None, "mia"])
+@pytest.mark.parametrize("default", [None, "mia", "bob"])
 def test_a_cap_counts_a_call_that_leaves_its_id_out(desk_with, default):
     cap = {"if": "size(writes('USER', principal)) < 1", "else": "No."}
     desk = desk_with(

@@ -65,9 +65,10 @@ FAILS = {"fails": "type(result) == string && result.startsWith('Error')"}
         caused_by(ToolError("no"), ConnectionAbortedError()), KeyError("amount"),
         "Error calling tool 'pay': 'id'", "Error: Remote end closed connection without response", "Error: fetch failed",
         "Error: MySQL server has gone away", "Connection reset by peer", "502 Bad Gateway", "Error: KeyError('id')",
-        "Refund failed: connection lost",
+        "Refund failed: connection lost", "Unexpected error: request timed out", "Pool(host='bank'): Read timed out.",
+        {"result": {"error": "timed out"}}, ({"message": "Bad Gateway"}, 502), lambda: TimeoutError(),
     ],
-    ids=repr,
+    ids=lambda reply: "returned" if callable(reply) else repr(reply),
 )  # fmt: skip
 def test_a_crash_a_time_out_or_a_lost_connection_is_unknown_however_it_is_reported(desk_with, reply):
     bank = Bank(desk_with, reply, config=FAILS, rejections=(OSError,))
@@ -91,7 +92,7 @@ def test_an_authors_word_that_nothing_happened_lets_the_call_run_again(desk_with
 ERRORS = [
     {"error": "card declined"}, {"success": False, "id": "re_1"}, {"status": "failed", "id": "re_1"}, {"ok": False},
     {"errors": [{"message": "no"}]}, {"statusCode": 402}, '{"error": "no"}', "Error: card declined", "Order not found.",
-    "ValueError: no", "Failed to refund.",
+    "ValueError: no", "Failed to refund.", "API error: no", False, {"exit_code": 1}, {"data": {"success": False}},
 ]  # fmt: skip
 
 
@@ -221,3 +222,15 @@ def test_a_cancelled_async_write_keeps_what_its_rules_read_locked_for_a_while(de
         return [soon.code] + [(await gate.acall("pay", {"amount": amount})).code for amount in (2, 1)]
 
     assert asyncio.run(main()) == ["busy", None, "outcome_unknown"]
+
+
+def test_a_success_that_looks_like_an_error_can_be_named(desk_with):
+    reply = {"id": "W1", "status": "failed", "note": "added"}
+    assert Bank(desk_with, reply, config={"succeeds": "has(result.note)"}).pay().ok
+    gate = desk_with({"tools": {"decline_order": {}}}).gate({"decline_order": lambda: {"status": "declined"}})
+    assert gate.call("decline_order").ok
+
+
+def test_an_idempotent_tool_lets_only_the_same_call_past_an_unknown_outcome(desk_with):
+    bank = Bank(desk_with, TimeoutError(), pay={"idempotent": True})
+    assert [bank.pay(amount).code for amount in (5, 99, 5, 99)] == ["outcome_unknown"] * 2 + [None] * 2

@@ -83,7 +83,7 @@ def test_an_idempotent_write_runs_again_and_does_not_count_itself(desk_with, sho
     assert [gate.call("refund", refund_of()).code for _ in range(2)] == ["outcome_unknown"] * 2
     assert len(desk.pending().pending) == 1
     shop.during_refund = lambda: None
-    assert gate.call("refund", refund_of(41)).rules == ["once"]
+    assert gate.call("refund", refund_of(41)).code == "outcome_unknown"
     assert gate.call("refund", refund_of()).ok and desk.pending().pending == []
     assert gate.call("refund", refund_of()).rules == ["once"]
 

@@ -222,3 +222,30 @@ def test_what_was_only_observed_is_not_repeated_once_the_rules_are_enforced(desk
     write_environment(desk.home, RULES | {"config": {"tools": {"unlisted": "pass"}}})
     again = gate.call("merge", key="1")
     assert again.repeated and "amex" not in again.text
+
+
+@pytest.mark.parametrize("entry", [{}, {"learn": {"$[*]": "REFUND"}}], ids=str)
+def test_a_child_row_goes_by_whose_its_parent_is(desk_with, entry):
+    by_staff, on_bobs = {"order_id": "W1", "user_id": "staff"}, {"order_id": "W7", "user_id": "staff"}
+    assert ask(desk_with, [by_staff, on_bobs], entry).value == [by_staff]
+    assert ask(desk_with, MINE | {"last": by_staff}, order={"fetch": None}).value == MINE | {"last": by_staff}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda row: {row["order_id"]: without("order_id", row)},
+        lambda row: [without("order_id", row) | {"id": row["order_id"]}],
+        lambda row: [tuple(row.values())],
+        lambda row: [row | {"user_id": "mia"}],
+    ],
+    ids=["map", "id", "tuple", "own child"],
+)
+def test_a_known_object_is_recognised_without_the_name_of_its_key(desk_with, shape):
+    desk = desk_with(RULES | {"tools": RULES["tools"] | {"rows": {"reads": True}}})
+    gate = desk.gate(
+        {"get_order": get_order, "rows": lambda n: shape((MINE, BOBS)[n])}, thread="t", principal="mia"
+    )
+    for key in ("W1", "W7"):
+        gate.call("get_order", {"order_id": key})
+    assert "visa" in gate.call("rows", {"n": 0}).text and "amex" not in gate.call("rows", {"n": 1}).text

@@ -68,6 +68,9 @@ class ToolsConfig(Struct, frozen=True, forbid_unknown_fields=True):
         str | None,
         doc("A guard over result and tool: true for an error after which a write may have happened."),
     ] = None
+    succeeds: Annotated[
+        str | None, doc("A guard over result and tool: true for a success that looks like an error.")
+    ] = None
     size_limit: Annotated[
         int, doc("The bytes that are stored of a call's arguments, result or any one field.")
     ] = 65536

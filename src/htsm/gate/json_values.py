@@ -165,6 +165,8 @@ def _simpler(value: Any) -> Any:
     if isinstance(value, bytes | bytearray):
         with contextlib.suppress(UnicodeError):
             return value.decode()
+    if isinstance(value, BaseException):
+        return f"Error: {type(value).__name__}: {value}"
     if hasattr(value, "get_secret_value"):
         return f"(secret {digest(str(value.get_secret_value()), 9)})"
     if hasattr(value, "model_dump"):

@@ -1,6 +1,7 @@
 """Whether a thread may see one record, part of a record or key that stands in a reply."""
 
 import re
+from typing import Any
 
 from htsm.core.calls.grounding import may_read, principal_of
 from htsm.core.calls.keys import id_for, is_key
@@ -18,6 +19,7 @@ class Admission:
             Knowledge(knowledge.draft, None),
             written,
         )
+        self._admitted: set[str | None] = set()
         self.hidden: list[tuple[str, str | int | None]] = []
         self.failed_look_up: str | None = None
         """An object that could not be judged, since its look-up gave no answer."""
@@ -25,11 +27,47 @@ class Admission:
     def record(self, kind: str, key: str | int | None, fields: Fields | None) -> bool:
         id = None if key is None else self._knowledge.id_of(kind, key)
         if may_read(self._last_known if id in self._written else self._knowledge, kind, key, fields):
+            self._admitted.add(id)
             return True
         if id and key is not None and self._knowledge.gave_no_answer(id):
             self.failed_look_up = named(kind, key)
         self.hidden.append((kind, key))
         return False
+
+    def whole(self, kind: GuardedKind, fields: Fields) -> bool:
+        """For what has the key and the fields that decide, where `learn` does not say that it is of this kind.
+
+        It may be a child, such as a refund with its order's key and its own author. So the object itself decides.
+        """
+        key = kind.key_of(fields)
+        if key is None or kind.has_common_key:
+            return self.record(kind.kind, key, fields)
+        id = self._knowledge.id_of(kind.kind, key)
+        if id in self._admitted:
+            return True
+        known = self._knowledge.object(id)
+        is_known = known is not None and kind.deciding - {kind.key} <= known.fields.keys()
+        looks_own = may_read(self._last_known, kind.kind, key, fields)
+        by_object = is_known or (not looks_own and self._can_tell(kind, key))
+        if self._knowledge.gave_no_answer(id):
+            return self.record(kind.kind, None, fields)
+        return self.record(kind.kind, key, {} if by_object else fields)
+
+    def under_key(self, kind: GuardedKind, key: Any, fields: Fields) -> bool:
+        """For what has the fields that decide, and whose key may stand under another name or outside it."""
+        if not is_key(key) or not kind.decides_by(fields):
+            return True
+        known = self._knowledge.object(id_for(kind.kind, key))
+        is_same = known is not None and all(
+            known.fields.get(name) == fields[name] for name in kind.deciding - {kind.key}
+        )
+        is_fitting = bool(kind.pattern and re.fullmatch(kind.pattern, str(key)))
+        return not (is_same or is_fitting) or self.record(kind.kind, key, fields)
+
+    def cells(self, kind: GuardedKind, row: list[Any]) -> bool:
+        """For a row without names, in which only the key of a known object can be recognised."""
+        keys = (cell for cell in row if isinstance(cell, str) and is_key(cell) and not cell.isdecimal())
+        return all(self.key(kind, key) for key in keys if self._knowledge.object(id_for(kind.kind, key)))
 
     def _can_tell(self, kind: GuardedKind, key: str | int) -> bool:
         known = self._knowledge.object(id_for(kind.kind, key))

@@ -21,7 +21,6 @@ from htsm.core.registers import CALL_KEYS, PRINCIPALS
 from htsm.environment.checks.history import dead_rule
 from htsm.environment.tools import Tool
 from htsm.text import brief
-from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
 _UNLISTED = {"approve": Tool(approval=True), "pass": Tool(), "refuse": Tool()}
@@ -165,9 +164,8 @@ class _Beginning:
         judge = Judge(knowledge, tool, self._whole_args, history)
         broken, needs_approval, stands_in_the_way = self._by_the_rules(judge)
         if not tool.reads:
-            # A cap must count the call that it lets through, even one that leaves its optional ID out.
-            kinds = {each.kind for each in self._named}
-            uncounted = sorted(subject for subject in history.counting if kind_of(subject) not in kinds)
+            # A cap must count the call that it lets through, even if the call does not name that object.
+            uncounted = sorted(history.counting.difference(self._subjects))
             self._subjects += tuple(uncounted)
             self._consulted = tuple(sorted(judge.consulted.difference(self._subjects)))
             self._wait_for(draft.view.locking_writes([*uncounted, *self._consulted]))
@@ -247,12 +245,10 @@ class _Beginning:
 
     def _blocks(self, write: Call) -> bool:
         """Whether a write's unknown outcome stops this call, which names one of its objects."""
-        return write.state in OUTCOME_UNKNOWN and not (
-            self._tool.idempotent and write.tool == self._input.tool
-        )
+        return write.state in OUTCOME_UNKNOWN and not self._may_repeat(write)
 
-    def _may_run_beside(self, write: Call) -> bool:
-        return self._tool.idempotent and write.state == "cancelled" and write.digest == self._digest
+    def _may_repeat(self, write: Call) -> bool:
+        return self._tool.idempotent and write.digest == self._digest
 
     def _wait_for(self, writes: list[Call], doubtful: Collection[Call] = ()) -> None:
         """There is no point in waiting for a write that refuses this call, unless its result may soon change that."""
@@ -262,7 +258,9 @@ class _Beginning:
             if write.tool == self._input.tool or write.state == "cancelled"
         }
         if not self._observes and any(
-            each.state in MAY_BE_RUNNING and each.n not in hopeless and not self._may_run_beside(each)
+            each.state in MAY_BE_RUNNING
+            and each.n not in hopeless
+            and not (each.state == "cancelled" and self._may_repeat(each))
             for each in writes
         ):
             if not self._input.has_waited:

@@ -39,7 +39,8 @@ _BAD_ARGUMENTS = re.compile(
 )
 """How MCP's SDKs turn a call away before the tool's own code runs."""
 _ERROR_TEXT = re.compile(
-    r"\W*(?:(?:[\w.]*(?:error|exception)|err|fatal|failure)\s*(?:[:!(\]-]|\Z|\d{3}\b)|error\s|failed\b|traceback \("
+    r"\W*(?:(?:\w+ ){1,3}(?:error|exception)(?: occurred)?:"
+    r"|(?:[\w.]*(?:error|exception)|err|fatal|failure)\s*(?:[:!(\]-]|\Z|\d{3}\b)|error\s|failed\b|traceback \("
     r"|(?:could not|couldn't|cannot|can't|unable to)\s|an? (?:\w+ )?error (?:has )?occurred|http\W*[45]\d\d\b)",
     re.IGNORECASE,
 )
@@ -57,8 +58,12 @@ _FAILED = re.compile(
     r"|broken pipe|socket hang up|E(?:CONN|TIMED)\w+|bad gateway|service unavailable|internal server error)",
     re.IGNORECASE,
 )
+_CERTAINLY_CUT_OFF = re.compile(
+    r"timed out|gateway time|connection (?:\w+ ){0,4}?(?:reset|lost|aborted)|max retries|deadline exceeded",
+    re.IGNORECASE,
+)
 _SUCCEEDED = re.compile(
-    r"\W*(?:(?!failed|timed|declined|denied|refused|rejected|aborted|expected|requested|specified)\w+ed"
+    r"\W*(?:(?!failed|timed|declined|denied|refused|rejected|aborted|\w*expected|unhandled|requested|specified)\w+ed"
     r"|paid|sent|set|done|ok|success\w*)\b",
     re.IGNORECASE,
 )
@@ -77,10 +82,14 @@ _ERRORS = (
 )
 _SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
 _STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome")
+_EXITS = ("exitcode", "returncode", "exitstatus")
+_WRAPPERS = ("result", "data", "response", "body")
 _BAD_STATUSES = ("error", "err", "fail", "failed", "failure", "declined", "notfound", "timeout", "timedout")
 _GOOD_STATUSES = ("ok", "success", "succeeded", "successful", "paid", "completed", "done")
 _WORDS = ("message", "msg", "detail", "details", "reason", "description", "title", "text", "result")
-_ENVELOPE = frozenset((*_ERRORS, *_SUCCESSES, *_STATUSES, *_WORDS, "type", "requestid", "count", "total"))
+_ENVELOPE = frozenset(
+    (*_ERRORS, *_SUCCESSES, *_STATUSES, *_WORDS, *_EXITS, "type", "requestid", "count", "total")
+)
 
 
 def how_it_ended(
@@ -92,8 +101,18 @@ def how_it_ended(
     if ending in ("crashed", "deferred"):
         return "unknown"
     config, scope = environment.config.tools, {"result": result, "tool": name}
+    if ending == "returned" and _is_true(config.succeeds, scope):
+        return "done"
     is_rejected = ending == "rejected" or _is_true(config.fails, scope)
-    is_error = is_rejected or ending == "error" or _has_shape_of_error(environment, tool, args, result)
+    is_error = (
+        is_rejected
+        or ending == "error"
+        or (
+            _is_failed_read(environment, tool, args, result)
+            if tool.reads
+            else _is_failed_write(name, args, result)
+        )
+    )
     if (is_error or not tool.reads) and _is_true(config.unsure, scope):
         return "unknown"
     if not is_error:
@@ -126,17 +145,38 @@ def _is_true(guard: str | None, scope: Fields) -> bool:
         return False
 
 
-def _has_shape_of_error(environment: Environment, tool: Tool, args: Fields, result: Any) -> bool:
-    if isinstance(result, list) and len(result) == 1 and not tool.reads:
-        result = result[0]
-    if isinstance(result, str):
-        return _is_error_text(result)
+def _is_failed_read(environment: Environment, tool: Tool, args: Fields, result: Any) -> bool:
     if not isinstance(result, dict):
-        return False
-    types = environment.types
-    keys = (types[kind].key for kind in tool.learn.values() if kind in types)
-    is_record = tool.reads and any(key in result for key in keys)
-    return tells_of_absence(result, args) if is_record else is_error_object(result, args)
+        return isinstance(result, str) and _is_error_text(result)
+    keys = (environment.types[kind].key for kind in tool.learn.values() if kind in environment.types)
+    return (
+        tells_of_absence(result, args)
+        if any(key in result for key in keys)
+        else is_error_object(result, args)
+    )
+
+
+def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
+    """This looks further than for a read, since an error that is missed here lets other writes build on it."""
+    if isinstance(result, list):
+        is_with_status = len(result) == 2 and type(result[1]) is int  # As a web framework's view returns.
+        if is_with_status and isinstance(result[0], dict | str) and _is_bad_status(result[1]):
+            return True
+        return (len(result) == 1 or is_with_status) and _is_failed_write(name, args, result[0])
+    if isinstance(result, str):
+        is_short = len(result) <= 3 * _SENTENCE and not _SUCCEEDED.match(result)
+        return _is_error_text(result) or bool(
+            is_short and _CERTAINLY_CUT_OFF.search(result) and was_cut_off(result, args)
+        )
+    if not isinstance(result, dict):
+        return result is False
+    # A tool such as decline_order leaves its object in just that state.
+    status = str(result.get("status")).lower()
+    meant = (
+        {"status": result["status"]} if status.endswith("ed") and name.lower().startswith(status[:-2]) else {}
+    )
+    inner = (result[wrapper] for wrapper in _WRAPPERS if isinstance(result.get(wrapper), dict))
+    return any(is_error_object(each, args | meant) for each in (result, *inner))
 
 
 def _is_error_text(text: str) -> bool:
@@ -167,6 +207,8 @@ def is_error_object(value: Fields, args: Fields) -> bool:
             return True
         if has_succeeded and word not in ("status", "outcome"):
             continue
+        if word in _EXITS and type(item) is int and item:
+            return True
         if word == "result" and isinstance(item, str) and item.lower() in _BAD_STATUSES:
             return True
         if (word in _STATUSES and _is_bad_status(item)) or (word == "type" and item == "error"):

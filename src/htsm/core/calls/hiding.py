@@ -144,6 +144,7 @@ class Sieve:
 
     def _sift_list(self, items: list[Any], where: _Where, remember: bool = False) -> list[Any]:
         self._note_if_table(items)
+        kinds = self._kinds.values()
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
         kept, has_changed = [], False
         for place, item in enumerate(items):
@@ -153,6 +154,8 @@ class Sieve:
                 if place in keys
                 else self._sift(item, where)
             )
+            if isinstance(item, list) and not all(self._admits.cells(kind, item) for kind in kinds):
+                sifted = _HIDDEN
             has_changed |= sifted is not item
             if remember:
                 self._sifted[_encode(item)] = None if sifted is item else sifted
@@ -200,11 +203,7 @@ class Sieve:
             for kind in self._kinds.values()
             if not any(each.kind == kind.kind for each in claimed)
         ]
-        verdicts += [
-            admits.record(kind.kind, kind.key_of(fields), fields)
-            for kind, fields in unclaimed
-            if kind.is_whole_record(fields)
-        ]
+        verdicts += [admits.whole(kind, fields) for kind, fields in unclaimed if kind.is_whole_record(fields)]
         if claimed or verdicts:
             return all(verdicts) or None
         # A key does not vouch for what stands beside it, so this is no record that is accounted for.
@@ -216,7 +215,10 @@ class Sieve:
 
     def _admits_part(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
         """`fields` are those of `value`, under the kind's names."""
-        if kind.key_of(fields) is None or (where.in_record and len(fields) == 1):
+        if kind.key_of(fields) is None:
+            inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
+            return all(self._admits.under_key(kind, *each) for each in ((fields.get("id"), fields), *inner))
+        if where.in_record and len(fields) == 1:
             return True
         is_learned = any(
             each.kind == kind.kind and each.match.place == kind.key for each in self._keys.get(id(value), ())
@@ -279,6 +281,8 @@ def _recounted(beside: Fields, lengths: dict[int, int], lists: list[str]) -> Fie
             mended[name] = item | _recounted(item, lengths, lists)
         elif type(item) is int and item in lengths and _COUNT.fullmatch(plain):
             mended[name] = lengths[item]
-        elif type(item) in (int, float) and (_COUNT.fullmatch(plain) or _AGGREGATE.fullmatch(plain)):
+        elif re.fullmatch(r"-?[\d,.]+", str(item)) and (
+            _COUNT.fullmatch(plain) or _AGGREGATE.fullmatch(plain)
+        ):
             raise Unreadable(f"it has rows that may not be read, and {name} would give them away")
     return mended

@@ -37,7 +37,7 @@ class GuardedKind:
         self._names = tuple(sorted(self.deciding | ({self.key} if self.key else set())))
         self._by_plain_name = {plain_name(name): name for name in self._names}
         self._is_only_key = self._names == (self.key,)
-        self._has_common_key = self.key in _COMMON_NAMES
+        self.has_common_key = self.key in _COMMON_NAMES
 
     def renamed(self, value: Fields) -> Fields:
         """With the kind's own names for its fields, which another tool may spell as ORDER_ID or orderId."""
@@ -60,10 +60,15 @@ class GuardedKind:
         """It has the key and every field that decides, and those are more than the key."""
         return bool(self._names) and not self._is_only_key and all(name in value for name in self._names)
 
+    def decides_by(self, value: Fields) -> bool:
+        """It has the fields that decide, other than the key, and there are some."""
+        others = self.deciding - {self.key}
+        return bool(others) and others <= value.keys()
+
     def is_about_one(self, value: Fields) -> bool:
         """For an object that has the key. Where that is as common as `id`, its value must speak for this kind."""
         key = str(self.key_of(value))
-        if not self._has_common_key or (self.pattern and re.fullmatch(self.pattern, key)):
+        if not self.has_common_key or (self.pattern and re.fullmatch(self.pattern, key)):
             return True
         known = self._draft.object(id_for(self.kind, key))
         if known is None or not key.isdecimal():
@@ -84,7 +89,7 @@ class GuardedKind:
 
     def is_header(self, cells: list[str]) -> bool:
         """Whether these are the names of a table's columns, among which are those of a whole record."""
-        can_tell = not self._is_only_key or not self._has_common_key or self.is_expected
+        can_tell = not self._is_only_key or not self.has_common_key or self.is_expected
         return bool(self._names) and can_tell and self._by_plain_name.keys() <= set(map(plain_name, cells))
 
     def records_in(self, text: str) -> Iterator[Fields]:
@@ -94,14 +99,14 @@ class GuardedKind:
         # "Customer: Ann Lee" need not give the field `customer`, but "Order ID: W1" does give a key.
         labelled = {name: _labelled(re.escape(name), text) for name in self.deciding}
         keys = _labelled(f"(?i:{_loosely(self.key)})", text) if self.key else []
-        is_telling = self.is_expected or bool(keys and not (self._is_only_key and self._has_common_key))
+        is_telling = self.is_expected or bool(keys and not (self._is_only_key and self.has_common_key))
         if is_telling and any(labelled.values()):
             counts = {len(values) for values in labelled.values()}
             if len(counts) > 1:
                 raise Unreadable(f"it seems to hold a {self.kind} in text that is not JSON")
             yield from (dict(zip(labelled, row, strict=True)) for row in zip(*labelled.values(), strict=True))
             keys = keys if len(keys) > max(counts) else []
-        if self.key and not self._has_common_key:
+        if self.key and not self.has_common_key:
             yield from ({self.key: key} for key in keys)
         yield from self._table_in(text)
 

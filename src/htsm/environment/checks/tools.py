@@ -29,7 +29,7 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
             yield Finding(
                 (*path, "idempotent"), "a tool that only reads runs every time; remove this", "warning"
             )
-    for key in ("fails", "unsure"):
+    for key in ("fails", "unsure", "succeeds"):
         guard = getattr(environment.config.tools, key)
         if guard is not None and (cause := check_guard(guard, RESULT)):
             yield Finding(("config", "tools", key), cause)

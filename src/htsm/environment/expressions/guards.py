@@ -17,7 +17,7 @@ READ = ("self", "thread", "principal", "role")
 CALL = ("args", "thread", "principal")
 """The variables of a tool's expressions. They also have `now`, `get`, `calls` and `writes`."""
 RESULT = ("result", "tool")
-"""The variables of `config.tools.fails` and `config.tools.unsure`."""
+"""The variables of `fails`, `unsure` and `succeeds` in `config.tools`."""
 _FROM_WORLD = {RULE: ("now", "get"), CALL: ("now", "get", "calls", "writes")}
 
 Lets = tuple[tuple[str, str], ...]
