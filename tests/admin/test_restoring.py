@@ -1,5 +1,6 @@
 """A machine goes on after its copy is made, and is then restored from that copy."""
 
+import os
 import shutil
 
 import pytest
@@ -112,11 +113,22 @@ def test_a_journal_that_is_overwritten_with_its_backup_takes_nothing_more(tmp_pa
     desk = Machine.open(home)
     save(home, "backup")
     assert desk.mint("NEW_TASK")
-    if not while_open:
-        desk.close()
+    desk.close()
+    if while_open:
+        desk = Machine.open(home)
+        assert desk.do("NEW_TASK", "UPDATE", {"n": 1})
     shutil.copyfile(tmp_path / "copy", home / ".htsm/journal.db")
     with desk if while_open else Machine.open(home) as desk:
         assert desk.mint("NEW_NOTE").code == "journal_replaced"
         drop(home, "---\nfrom: ENVIRONMENT\n---\nHello.")
         with pytest.raises(JournalError, match="htsm import"):
             desk.tick()
+    with Machine.open(home) as restarted:
+        assert restarted.mint("NEW_NOTE").code == "journal_replaced"
+
+
+def test_a_journal_that_is_only_touched_goes_on(tmp_path):
+    with Machine.open(tmp_path) as desk:
+        assert desk.mint("NEW_TASK")
+        os.utime(tmp_path / ".htsm/journal.db", (1, 1))
+        assert desk.mint("NEW_NOTE")

@@ -87,14 +87,22 @@ def test_a_stored_journal_exports_all_that_it_exported(release, name, tmp_path):
 
 
 @pytest.mark.parametrize("has_file", [True, False])
-def test_a_stored_machine_takes_todays_defaults_unless_it_has_lost_its_file(release, tmp_path, has_file):
+def test_a_stored_machine_takes_todays_defaults_even_if_it_has_lost_its_file(release, tmp_path, has_file):
     home = unpack(release, "history", tmp_path)
     if not has_file:
         (home / "state-machine-environment.json").unlink()
     with reopen(home) as desk:
         assert "REFUND" in desk.env().types
-        assert not has_file or desk.env().config["read"] == "own"
+        assert desk.env().config["read"] == "own"
         assert bool(waiting(desk, "environment")) != has_file
+
+
+def test_a_machine_that_an_earlier_release_restored_still_warns_its_approver(release, tmp_path):
+    home = unpack(release, "history", tmp_path)
+    (home / ".htsm/restored").write_text("99\n", encoding="utf-8")
+    for _ in range(2):
+        with reopen(home) as desk:
+            assert "restored" in desk.pending(waiting(desk, "approval")[0]).text
 
 
 def test_work_held_for_a_name_is_released(desk):

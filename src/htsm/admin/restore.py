@@ -21,6 +21,7 @@ from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying, export, replay, snapshot
 from htsm.journal.journal import FILE, Journal
 from htsm.journal.transaction import WriteTransaction
+from htsm.runtime import settings
 from htsm.runtime.home import Home
 
 
@@ -29,6 +30,8 @@ class Restored(Struct, frozen=True):
     head: int
     unfinished: dict[str, int]
     """How much `held` work, `deliveries`, `calls`, `timers` and unused `approvals` the copy has."""
+    keeps_ids: bool
+    """False for a copy from 0.2.0 or earlier, which gave the mail of held work and timers random ids."""
 
 
 def _unfinished(view: WriteTransaction) -> dict[str, int]:
@@ -63,7 +66,8 @@ def restore(home: Home, source: io.BufferedReader, name: str) -> Restored:
         head = transaction.head
         withdrawn = _withdraw_approvals(transaction, round(time.time(), 3))
         install(transaction, home.folder)
-        return Restored(transaction.identity, head, _unfinished(transaction) | {"approvals": withdrawn})
+        unfinished = _unfinished(transaction) | {"approvals": withdrawn}
+        return Restored(transaction.identity, head, unfinished, not settings.has_old_defaults(transaction))
 
 
 def _withdraw_approvals(transaction: WriteTransaction, now: float) -> int:

@@ -16,6 +16,10 @@ _REPEATS = {
     "deliveries": "to be delivered, under the same id as before.",
     "calls": "for handlers, under the same key as before.",
 }
+_FROM_EARLIER_RELEASE = {
+    "held": "held in /pending. Check each before you approve or release it. An earlier htsm gave its mail another id.",
+    "timers": "with a timer set. If an earlier htsm fired it, its mail goes again under another id.",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -38,7 +42,8 @@ def run(arguments: Namespace) -> int:
     text = f"Imported {id} up to entry {head} into {home.folder}."
     if not home.environment.exists():
         text += f" Its rules are in force, and /pending asks for its {home.environment.name}: copy that here."
-    if warnings := [f"  {n} {_REPEATS[what]}" for what, n in unfinished.items() if n]:
+    repeats = _REPEATS if restored.keeps_ids else _REPEATS | _FROM_EARLIER_RELEASE
+    if warnings := [f"  {n} {repeats[what]}" for what, n in unfinished.items() if n]:
         lead = "If the machine ran on after this copy was made, it may already have finished what waits here:"
         text = "\n".join([text, lead, *warnings])
     return report_done(arguments, text, id=id, head=head, home=str(home.folder), unfinished=unfinished)

@@ -119,7 +119,7 @@ class Journal:
                 transaction.db.execute("BEGIN IMMEDIATE")
                 transaction.refresh()
                 watermark = self._watermark = self._watermark or Watermark(self.path)
-                watermark.check(transaction.head)
+                watermark.check(transaction.head, lambda: _equals_its_replay(transaction))
                 yield transaction
                 if self.inherited:
                     raise ownership.forked()
@@ -251,3 +251,15 @@ class Journal:
         self.disconnect()
         if self._copy:
             self._copy.close()
+
+
+def _equals_its_replay(view: Queries) -> bool:
+    from htsm.journal import replay
+
+    view.db.execute("PRAGMA shrink_memory")  # SQLite's own copies of the pages are from before.
+    try:
+        return not replay.differences(view)
+    except sqlite3.OperationalError:
+        raise
+    except (sqlite3.DatabaseError, ValueError):
+        return False

@@ -45,10 +45,20 @@ class Configuration:
         except EnvironmentFileError as error:
             if not self.id:
                 raise
+            self._renew_defaults()
             self._note_problem(str(error))
         else:
             self._note_problem("")
         settings.publish_identity(self._journal.path.parent, self.id)
+
+    def _renew_defaults(self) -> None:
+        with self._journal.read() as view:
+            if not settings.has_old_defaults(view):
+                return
+        with self._journal.write() as transaction:
+            if settings.has_old_defaults(transaction):
+                request = Request(MACHINE, settings.with_present_defaults(transaction))
+                step.run(transaction, request, self._now(), self._entropy)
 
     def follow(self) -> bool:
         """Take up a changed file, and say whether that changed the rules. A broken one leaves them as they are."""

@@ -73,6 +73,7 @@ class Runtime:
             if is_new:
                 upgrade.mark_done(home.folder)
             upgrade.upgrade_files(home, self.journal, self.now(), entropy)
+            upgrade.take_in_restore(home, self.journal, self.now(), entropy)
             self._configuration.start(id_length)
             # Failing here is no reason to stop: the inbox and delivery make their folders again.
             with contextlib.suppress(OSError):

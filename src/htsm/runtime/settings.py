@@ -4,10 +4,13 @@ import contextlib
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from htsm.core.inputs import Configure
 from htsm.core.names.minting import random_key
 from htsm.core.registers import ENVIRONMENT_FINGERPRINT, LEAST_ID_LENGTH
 from htsm.core.view import View
+from htsm.environment.config import Config
 from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError, HtsmError
 from htsm.os_compat.files import replace_file
@@ -58,6 +61,19 @@ def fingerprint(data: bytes) -> str:
     import zlib
 
     return f"{_DEFAULTS}:{len(data)}:{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
+
+
+def has_old_defaults(view: View) -> bool:
+    """Whether an earlier release stored the rules in force."""
+    return not (view.get(ENVIRONMENT_FINGERPRINT) or "").startswith(f"{_DEFAULTS}:")
+
+
+def with_present_defaults(view: View) -> Configure:
+    """For such rules, while no file can replace them. A setting at its old default may never have been chosen."""
+    config, now = view.environment.config, Config()
+    grace = now.hold_grace if config.hold_grace == "1m" else config.hold_grace
+    environment = replace(view.environment, config=replace(config, read=now.read, hold_grace=grace))
+    return Configure(view.identity, environment, f"{_DEFAULTS}:stored")
 
 
 def is_current(view: View, data: bytes) -> bool:

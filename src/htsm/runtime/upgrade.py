@@ -1,6 +1,6 @@
-"""Bringing the files of a machine that htsm 0.1.0 ran up to date.
+"""Bringing the files of a machine that an earlier release ran up to date.
 
-That release took an environment file, a template or a surface that was not Unicode for Windows-1252, if it read like
+0.1.0 took an environment file, a template or a surface that was not Unicode for Windows-1252, if it read like
 Western European text. Later ones do not guess. So the first time that such a machine is opened, each file that
 was read in that way is saved as UTF-8, with the text that it was read as. A file beside the journal marks a
 machine that needs no upgrade.
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from htsm.core.draft import Entropy
 from htsm.core.inputs import MACHINE, AddEntry, Request
-from htsm.core.registers import FILES_ARE_UNICODE
+from htsm.core.registers import FILES_ARE_UNICODE, RESTORED, Restore
 from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError, MessageError
 from htsm.journal.journal import Journal
@@ -38,6 +38,23 @@ def mark_done(folder: Path) -> None:
     # Without the mark the files are merely looked at again, which is no reason to refuse to open.
     with contextlib.suppress(OSError):
         (folder / PRIVATE / _MARK).touch()
+
+
+def take_in_restore(home: Home, journal: Journal, now: float, entropy: Entropy) -> None:
+    """0.2.0 kept the last number of /pending that a restored copy had in a file. That is now in the journal."""
+    path = home.folder / PRIVATE / "restored"
+    if path.exists():
+        with contextlib.suppress(OSError, ValueError), journal.write() as transaction:
+            restore = RESTORED.to(Restore(transaction.head, int(path.read_bytes()), ()))
+            if transaction.get(RESTORED) is None:
+                step.run(
+                    transaction,
+                    Request(MACHINE, AddEntry("restore", "Restored from a copy.", restore)),
+                    now,
+                    entropy,
+                )
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 def upgrade_files(home: Home, journal: Journal, now: float, entropy: Entropy) -> None:

@@ -85,7 +85,9 @@ class Admission:
         """For what only resembles such a part. If the kind has no object with its key, it is something else."""
         id = id_for(kind.kind, kind.key_of(fields) or "")
         is_absent = self._knowledge.fetch_failed(id) and not self._knowledge.gave_no_answer(id)
-        return is_absent or self.part(kind, fields, needs_proof=False)
+        return is_absent or self.part(
+            kind, fields, needs_proof=self._knowledge.is_without_look_ups(kind.kind)
+        )
 
     def key(self, kind: GuardedKind, key: str | int) -> bool:
         return not self._can_tell(kind, key) or self.record(

@@ -67,6 +67,10 @@ class Knowledge:
         is_outside = known is None or known.memory == "cache"
         return self._looked_up is not None and is_outside and self.type_of(kind).fetch is not None
 
+    def is_without_look_ups(self, kind: str) -> bool:
+        """Whether the kind has a `fetch` that cannot be used here."""
+        return self._looked_up is None and self.type_of(kind).fetch is not None
+
     def fetch_failed(self, id: str) -> bool:
         return (done := self._look_up(id)) is not None and done.head is None
 
