@@ -4,7 +4,9 @@ import dataclasses
 import datetime
 import decimal
 import enum
+from typing import Annotated
 
+import msgspec
 import pytest
 from pydantic import AliasChoices, BaseModel, Field, field_validator
 
@@ -164,3 +166,44 @@ def test_a_cap_counts_a_call_that_leaves_its_id_out(desk_with, default):
     )
     gate = desk.gate({"gift": lambda n, user=default: "Sent."}, thread="t", principal="mia")
     assert [gate.call("gift", {"n": n}).code for n in range(2)] == [None, "rule"]
+
+
+@pytest.mark.parametrize("limit", [Field(gt=0), msgspec.Meta(gt=0)], ids=["pydantic", "msgspec"])
+def test_an_annotations_constraints_are_checked(desk_with, limit):
+    for hint, wrap in ((Annotated[int, limit], int), (list[Annotated[int, limit]], lambda n: [n])):
+        assert call(desk_with, hint, wrap(1)) == repr(wrap(1)) and "does not fit" in call(
+            desk_with, hint, wrap(-1)
+        )
+
+
+@dataclasses.dataclass
+class Refund:
+    amount: int
+    order: str = "W7"
+
+
+def test_a_nested_default_is_checked_and_changes_nothing_when_it_is_written_out(desk_with):
+    def refund(it: Refund):
+        return {"error": "no"}
+
+    guarded = {
+        "types": {"ORDER": {"key": "id", "read": "false"}},
+        "tools": {"refund": {"ids": {"$.it.order": "ORDER"}}},
+    }
+    assert desk_with(guarded).gate([refund]).call("refund", {"it": {"amount": 1}}).code == "unknown"
+    for again in ({"order": "W7"}, {"retry": True}):
+        gate = desk_with({"tools": {"refund": {}}}).gate([refund])
+        codes = [gate.call("refund", {"it": {"amount": 1} | more}).code for more in ({}, again)]
+        assert codes == ["tool_error", "outcome_unknown"]
+
+
+def test_a_set_is_judged_in_one_order(desk_with):
+    letters = list("qwertyuiop")
+    rules = {"rules": {"it": {"if": "args.it == args.it.sort()", "else": "No."}}}
+    assert call(desk_with, set[str], letters, rules).startswith("{")
+
+
+def test_only_a_frameworks_own_context_is_kept_from_the_rules(desk_with):
+    own = dataclasses.make_dataclass("Order", ["amount"])
+    own.__module__ = "agents.models"
+    assert "approval" in call(desk_with, own, own(900), {"approval": "has(args.it)"}, guarded=True)

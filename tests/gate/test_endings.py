@@ -65,6 +65,8 @@ FAILS = {"fails": "type(result) == string && result.startsWith('Error')"}
         caused_by(ToolError("no"), ConnectionAbortedError()), KeyError("amount"),
         "Error calling tool 'pay': 'id'", "Error: Remote end closed connection without response", "Error: fetch failed",
         "Error: MySQL server has gone away", "Connection reset by peer", "502 Bad Gateway", "Error: KeyError('id')",
+        caused_by(ToolError("no"), caused_by(ConnectionRefusedError(), TimeoutError())),
+        caused_by(ToolError("no"), ExceptionGroup("some", [ValueError(), TimeoutError()])),
         "Refund failed: connection lost", "Unexpected error: request timed out", "Pool(host='bank'): Read timed out.",
         {"result": {"error": "timed out"}}, ({"message": "Bad Gateway"}, 502), lambda: TimeoutError(),
     ],
@@ -234,3 +236,9 @@ def test_a_success_that_looks_like_an_error_can_be_named(desk_with):
 def test_an_idempotent_tool_lets_only_the_same_call_past_an_unknown_outcome(desk_with):
     bank = Bank(desk_with, TimeoutError(), pay={"idempotent": True})
     assert [bank.pay(amount).code for amount in (5, 99, 5, 99)] == ["outcome_unknown"] * 2 + [None] * 2
+
+
+def test_an_unexplained_retry_does_not_settle_an_unknown_outcome(desk_with):
+    bank = Bank(desk_with, TimeoutError(), {"error": "no"}, pay={"idempotent": True})
+    assert [bank.pay().code, bank.pay().code, len(bank.waiting)] == ["outcome_unknown", "tool_error", 1]
+    assert bank.pay().ok and bank.waiting == []

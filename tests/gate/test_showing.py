@@ -236,10 +236,11 @@ def test_a_child_row_goes_by_whose_its_parent_is(desk_with, entry):
     [
         lambda row: {row["order_id"]: without("order_id", row)},
         lambda row: [without("order_id", row) | {"id": row["order_id"]}],
+        lambda row: {row["order_id"]: {"card": row["card"]}},
         lambda row: [tuple(row.values())],
         lambda row: [row | {"user_id": "mia"}],
     ],
-    ids=["map", "id", "tuple", "own child"],
+    ids=["map", "id", "map of parts", "tuple", "own child"],
 )
 def test_a_known_object_is_recognised_without_the_name_of_its_key(desk_with, shape):
     desk = desk_with(RULES | {"tools": RULES["tools"] | {"rows": {"reads": True}}})
@@ -249,3 +250,19 @@ def test_a_known_object_is_recognised_without_the_name_of_its_key(desk_with, sha
     for key in ("W1", "W7"):
         gate.call("get_order", {"order_id": key})
     assert "visa" in gate.call("rows", {"n": 0}).text and "amex" not in gate.call("rows", {"n": 1}).text
+
+
+def test_a_thing_of_another_kind_is_as_hidden_as_the_object_that_it_belongs_to(desk_with):
+    mine, bobs = ({"order_id": key, "street": "Elm"} for key in ("W1", "W7"))
+    assert ask(desk_with, [mine, bobs], {"learn": {"$[*]": "SHIPMENT"}}).value == [mine]
+
+
+def test_a_row_that_disagrees_with_the_cache_is_looked_up_again(desk_with):
+    order = dict(MINE)
+    desk = desk_with(RULES | {"tools": RULES["tools"] | {"rows": {"reads": True}}})
+    gate = desk.gate(
+        {"get_order": lambda order_id: order, "rows": lambda: [order]}, thread="t", principal="mia"
+    )
+    gate.call("get_order", {"order_id": "W1"})
+    order["user_id"] = "bob"
+    assert gate.call("rows").value == []

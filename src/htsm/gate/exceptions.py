@@ -7,7 +7,17 @@ from htsm.core.inputs import Reply
 from htsm.errors import ToolError
 from htsm.text import storable
 
-_LOST = ("timeout", "disconnect", "connectionerror", "connectionclosed", "readerror", "protocolerror")
+_LOST = (
+    "timeout",
+    "disconnect",
+    "connectionerror",
+    "connectionclosed",
+    "readerror",
+    "protocolerror",
+    "incompleteread",
+    "eoferror",
+    "brokenresource",
+)
 """HTTP and database libraries have classes of their own, with these words in their names."""
 
 
@@ -23,13 +33,20 @@ def chain_of(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
-def interruption_in(error: BaseException) -> BaseException | None:
+def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseException | None:
     """The time-out, cancellation or lost connection that an exception is, or that it was raised over."""
     for each in chain_of(error):
+        # An exception in a group can have been raised over that very group, so each is opened only once.
+        for member in (
+            each.exceptions if isinstance(each, BaseExceptionGroup) and id(each) not in opened else ()
+        ):
+            if found := interruption_in(member, (*opened, id(each))):
+                return found
         names = (kind.__name__.lower() for kind in type(each).__mro__)
-        if isinstance(each, ConnectionRefusedError):
-            return None
-        if isinstance(each, asyncio.CancelledError) or any(word in name for name in names for word in _LOST):
+        is_lost = isinstance(each, asyncio.CancelledError) or any(
+            word in name for name in names for word in _LOST
+        )
+        if is_lost and not isinstance(each, ConnectionRefusedError):
             return each
     return None
 

@@ -17,7 +17,11 @@ from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
 from htsm.text import listed
 
 Function = Callable[..., Any]
-_FRAMEWORKS = {"agents", "fastmcp", "langchain", "langchain_core", "langgraph", "mcp", "pydantic_ai"}
+_CONTEXTS = {
+    "agents": ("RunContextWrapper",), "fastmcp": ("Context",), "mcp": ("Context",), "pydantic_ai": ("RunContext",),
+    "langchain_core": ("BaseCallbackManager", "BaseRunManager"), "langgraph": ("ToolRuntime", "Runtime", "BaseStore"),
+}  # fmt: skip
+"""By each framework's package, the classes that it passes to a tool beside the model's arguments."""
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -59,7 +63,7 @@ class ToolFunction:
             if each.annotation is not each.empty and each.kind is not each.VAR_POSITIONAL:
                 with contextlib.suppress(NameError, TypeError, AttributeError, SyntaxError):
                     holder = types.SimpleNamespace(__annotations__={name: each.annotation})
-                    hint = typing.get_type_hints(holder, names)[name]
+                    hint = typing.get_type_hints(holder, names, include_extras=True)[name]
                     hints[name] = hint if each.default is not None else typing.Optional[hint]  # noqa: UP045
         return hints
 
@@ -104,8 +108,8 @@ class ToolFunction:
         if hint is Any or hint is type(value):
             return value
         try:
-            return _converted(value, hint)
-        except (msgspec.ValidationError, UnicodeError) as error:
+            return _constrained(_converted(value, hint), hint)
+        except ValueError as error:
             raise UsageError(f"{name} does not fit {self.name}. {error}") from None
 
     def with_values(self, values: dict[str, Any]) -> Callable[[], Any]:
@@ -126,6 +130,8 @@ def _converted(value: Any, hint: Any) -> Any:
             # JSON has one kind of number, so 3.0 fits an integer.
             return msgspec.convert(whole_numbers(value), hint, dec_hook=_model_from)
     except (TypeError, NotImplementedError, NameError):
+        if typing.get_origin(hint) is typing.Annotated:
+            return _converted(value, hint.__origin__)
         if typing.get_origin(hint) not in (typing.Union, types.UnionType):
             return value  # Nothing can tell what fits this annotation.
     # msgspec takes only unions whose members it can tell apart at once.
@@ -134,6 +140,32 @@ def _converted(value: Any, hint: Any) -> Any:
         with contextlib.suppress(msgspec.ValidationError):
             return _converted(value, member)
     return _converted(value, last)
+
+
+def _has_constraints(hint: Any) -> bool:
+    """Whether it has those of Pydantic, which msgspec passes over."""
+    packages = (type(each).__module__.partition(".")[0] for each in getattr(hint, "__metadata__", ()))
+    return not {"pydantic", "annotated_types"}.isdisjoint(packages) or any(
+        map(_has_constraints, typing.get_args(hint))
+    )
+
+
+def _constrained(value: Any, hint: Any) -> Any:
+    if not _has_constraints(hint):
+        return value
+    from pydantic import ValidationError
+
+    try:
+        return _pydantic_validator(hint).validate_python(value)
+    except ValidationError as error:
+        raise ValueError(error.errors()[0]["msg"]) from None
+
+
+@lru_cache(maxsize=1024)
+def _pydantic_validator(hint: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(hint)
 
 
 def _model_from(hint: Any, value: Any) -> Any:
@@ -212,11 +244,7 @@ class PythonCall(Toolbox):
             self._refusal = f"the arguments do not fit {tool}: {error}"
         named = dict(self._bound.arguments)
         named |= named.pop(self._function.other_names or "", {})
-        self.arguments = {
-            name: value
-            for name, value in named.items()
-            if type(value).__module__.partition(".")[0] not in _FRAMEWORKS
-        }
+        self.arguments = {name: value for name, value in named.items() if not _is_context(value)}
         """Without the context that a framework adds."""
 
     def signature(self, tool: str) -> Signature:
@@ -237,6 +265,12 @@ class PythonCall(Toolbox):
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         return self._functions.runner(tool, values)
+
+
+def _is_context(value: object) -> bool:
+    return any(
+        kind.__name__ in _CONTEXTS.get(kind.__module__.partition(".")[0], ()) for kind in type(value).__mro__
+    )
 
 
 def _with_name(function: Function) -> tuple[str, Function]:

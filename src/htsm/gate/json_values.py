@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import enum
 import math
-from collections.abc import AsyncIterable, Collection, Iterator, Mapping
+from collections.abc import AsyncIterable, Collection, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import Any
 
@@ -51,9 +51,11 @@ def as_written(written: Any, validated: Any) -> Any:
     Validation also adds defaults, which can differ each time. Both are JSON.
     """
     if isinstance(written, dict) and isinstance(validated, dict):
-        overlaid = {name: as_written(item, validated.get(name, item)) for name, item in written.items()}
+        overlaid = {
+            name: as_written(item, validated[name]) for name, item in written.items() if name in validated
+        }
         # A name that validation did not keep may be another name for one that it did.
-        return overlaid if written.keys() <= validated.keys() else validated | overlaid
+        return overlaid if len(overlaid) == len(written) else validated | overlaid
     if isinstance(written, list) and isinstance(validated, list) and len(written) == len(validated):
         return list(map(as_written, written, validated))
     return (
@@ -122,6 +124,8 @@ class _Converter:
             )
         self._enclosing.append(id(value))
         try:
+            if isinstance(value, Set):  # Its order differs from one process to the next.
+                return sorted(map(self.convert, value), key=msgspec.json.encode)
             if kind is dict:
                 return {self._name(name): self.convert(item) for name, item in value.items()}
             return (

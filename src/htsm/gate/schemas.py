@@ -13,7 +13,7 @@ from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
 from htsm.core.calls.arguments import whole_numbers
-from htsm.core.calls.fitting import choices, members
+from htsm.core.calls.declared import choices, members
 from htsm.core.calls.keys import plain_name
 from htsm.errors import UsageError
 from htsm.gate.json_values import arguments_as_json

@@ -22,6 +22,7 @@ Start with `beginning`, then `ending` and `states`.
 Before the tool runs:
     beginning      from a call to its verdict
     arguments      the arguments as rules see them, and when two calls are the same
+    declared       what a tool's schema allows at each place, and its defaults
     fitting        whether a tool's rules fit its schema
     grounding      whether each ID was seen, and may be read
     judging        rules and their texts

@@ -48,14 +48,18 @@ class Admission:
         known = self._knowledge.object(id)
         is_known = known is not None and kind.deciding - {kind.key} <= known.fields.keys()
         looks_own = may_read(self._last_known, kind.kind, key, fields)
+        if not looks_own:  # It may have changed hands since it was last fetched.
+            self._knowledge.ask_for(kind.kind, key)
         by_object = is_known or (not looks_own and self._can_tell(kind, key))
         if self._knowledge.gave_no_answer(id):
             return self.record(kind.kind, None, fields)
         return self.record(kind.kind, key, {} if by_object else fields)
 
     def under_key(self, kind: GuardedKind, key: Any, fields: Fields) -> bool:
-        """For what has the fields that decide, and whose key may stand under another name or outside it."""
-        if not is_key(key) or not kind.decides_by(fields):
+        """For an object whose key may stand under another name, or outside it."""
+        if not kind.decides_by(fields):
+            return self.cells(kind, [key])
+        if not is_key(key):
             return True
         known = self._knowledge.object(id_for(kind.kind, key))
         is_same = known is not None and all(

@@ -4,11 +4,11 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
+from htsm.core.calls.declared import without_defaults
 from htsm.core.calls.keys import folded_key
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.inputs import BeginCall
 from htsm.core.retry_keys import digest
-from htsm.environment.expressions.field_types import same
 from htsm.environment.expressions.json_paths import PathError, locate_keys
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
@@ -45,30 +45,16 @@ def respelt(knowledge: Knowledge, tool: Tool, args: Fields) -> Fields:
 def digest_of(call: BeginCall, tool: Tool) -> str:
     """It is the same whether a key is 7 or "7", an amount 40 or 40.0, and a default written out or not."""
     args = with_keys(tool, call.args, lambda _, key: str(key))
-    return digest((call.tool, whole_numbers(_without_defaults(args, call.schema))), 16)
+    return digest((call.tool, whole_numbers(without_defaults(args, call.schema))), 16)
 
 
 def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     """A digest that is also the same whatever the case and the outer spaces of each text, but for a secret's."""
-    given = _without_defaults(args, call.schema)
-    loose = {name: _loosely(value) if stored.get(name) == value else value for name, value in given.items()}
+    given = without_defaults(args, call.schema)
+    loose = {
+        name: _loosely(value) if stored.get(name) == args[name] else value for name, value in given.items()
+    }
     return digest((call.tool, loose), 16)
-
-
-def defaults_in(schema: Fields | None) -> Fields:
-    properties = (schema or {}).get("properties") or {}
-    return {
-        name: each["default"]
-        for name, each in properties.items()
-        if isinstance(each, dict) and "default" in each
-    }
-
-
-def _without_defaults(args: Fields, schema: Fields | None) -> Fields:
-    defaults = defaults_in(schema)
-    return {
-        name: value for name, value in args.items() if not (name in defaults and same(value, defaults[name]))
-    }
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:

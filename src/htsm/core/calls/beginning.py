@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from htsm.core.calls import arguments, echoes, fitting, grounding, outcomes, pauses
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, MustQueue, Stop
 from htsm.core.calls.approvals import Request
+from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import subject_for
@@ -182,12 +183,10 @@ class _Beginning:
         request.close("the call ran without needing it")
 
     def _default_references(self) -> list[grounding.Reference]:
-        defaults = arguments.defaults_in(self._input.schema)
+        args = self._input.args
         try:
-            left_out = {
-                name: value for name, value in defaults.items() if name not in self._input.args and value
-            }
-            return grounding.references(self._knowledge, self._tool, left_out) if left_out else []
+            filled = with_defaults(args, self._input.schema) if self._tool.ids else args
+            return [] if filled is args else grounding.references(self._knowledge, self._tool, filled)
         except Stop:
             return []
 

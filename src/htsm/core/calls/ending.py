@@ -218,7 +218,7 @@ class _Ending:
             outcomes.move(draft, call, "defer", "", deadline=draft.now + DEFERRED_LEASE)
             return self._goes_on(note, summary)
         if result.ending != "not_done":
-            outcomes.supersede(draft, call)
+            outcomes.supersede(draft, call, result.ending)
         if result.ending == "done":
             return self._of_done(call, note)
         if input.reply.ending in ("not_begun", "asked") and call.approval:

@@ -204,6 +204,10 @@ class Sieve:
             if not any(each.kind == kind.kind for each in claimed)
         ]
         verdicts += [admits.whole(kind, fields) for kind, fields in unclaimed if kind.is_whole_record(fields)]
+        if claimed and not verdicts:
+            # A thing with no `read` of its own, such as a shipment, is as hidden as the order that it belongs to.
+            parents = [(kind, fields) for kind, fields in unclaimed if kind.is_parent_of(fields)]
+            verdicts = [admits.part(kind, fields, needs_proof=False) for kind, fields in parents]
         if claimed or verdicts:
             return all(verdicts) or None
         # A key does not vouch for what stands beside it, so this is no record that is accounted for.

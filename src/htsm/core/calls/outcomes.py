@@ -4,7 +4,7 @@ from typing import Any
 
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import subjects_of
-from htsm.core.calls.states import MOVES, Event
+from htsm.core.calls.states import MOVES, Event, Result
 from htsm.core.calls.storing import call_in_brief, written_out
 from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, HoldEnded, WorkHeld
@@ -53,10 +53,12 @@ def unknown_verdict(draft: Draft, tool: str, n: int | None, why: str) -> CallVer
     )
 
 
-def supersede(draft: Draft, call: Call) -> None:
-    """An idempotent write has run again, and now stands for the earlier runs that left doubt."""
+def supersede(draft: Draft, call: Call, result: Result) -> None:
+    """An idempotent write has run again, and now stands for the earlier runs that left no more doubt than it does."""
     tool = draft.environment.tools.get(call.tool)
     for earlier in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
+        if result == "unexplained" and earlier.state != "unexplained":
+            continue
         if earlier.digest == call.digest and earlier.n < call.n and can_move(earlier, "ran_again"):
             move(draft, earlier, "ran_again", f"it ran again in entry {call.n}")
 

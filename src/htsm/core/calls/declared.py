@@ -1,0 +1,83 @@
+"""Following the JSON Schema of a tool's arguments: what may stand at each place, and what does by default."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from htsm.environment.expressions.field_types import same
+from htsm.wire.message import Fields
+
+_DEEPEST = 30
+
+
+def choices(root: Fields, schema: Any, depth: int = 0) -> Iterator[Any]:
+    """The schemas of which a value fits one, or all. True stands for one that cannot be followed."""
+    if not isinstance(schema, dict) or depth > _DEEPEST:
+        yield schema is not False
+        return
+    inner = [each for word in ("anyOf", "oneOf", "allOf") for each in schema.get(word) or ()]
+    inner += [schema[word] for word in ("then", "else") if word in schema]
+    if isinstance(link := schema.get("$ref"), str):
+        target: Any = root if link.startswith("#") else None
+        for step in link.split("/")[1:]:
+            target = target.get(step) if isinstance(target, dict) else None
+        inner.append(target)
+    for each in inner:
+        yield from choices(root, each, depth + 1)
+    if not inner or "properties" in schema or "items" in schema:
+        yield schema
+
+
+def members(schema: Fields, step: str | int | None) -> Iterator[Any]:
+    """The schemas that a member may have: one with a name, any item for 0, or any at all for None."""
+    written = schema.get("type", ["object", "array"])
+    types = written if isinstance(written, list) else [written]
+    if "array" in types and not isinstance(step, str):
+        yield from schema.get("prefixItems") or ()
+        yield schema.get("items", True)
+    if "object" in types and not isinstance(step, int):
+        properties = schema.get("properties")
+        yield from (each for name, each in (properties or {}).items() if step in (None, name))
+        yield from (schema.get("patternProperties") or {}).values()
+        # A schema that lists its fields and says nothing of others is taken at its word.
+        yield schema.get("additionalProperties", not properties)
+
+
+def _inner(root: Fields, schemas: list[Any], step: str | int) -> list[Any]:
+    known = (choice for schema in schemas for choice in choices(root, schema) if isinstance(choice, dict))
+    return [member for choice in known for member in members(choice, step) if isinstance(member, dict)]
+
+
+def _defaults(root: Fields, schemas: list[Any]) -> Fields:
+    known = (choice for schema in schemas for choice in choices(root, schema) if isinstance(choice, dict))
+    properties = (pair for choice in known for pair in (choice.get("properties") or {}).items())
+    return {
+        name: each["default"] for name, each in properties if isinstance(each, dict) and "default" in each
+    }
+
+
+def with_defaults(args: Fields, schema: Fields | None) -> Fields:
+    """At every depth. The same object if the schema has none to add."""
+    filled: Fields = _changed(args, schema, [schema], adds=True) if schema else args
+    return args if filled == args else filled
+
+
+def without_defaults(args: Fields, schema: Fields | None) -> Fields:
+    bare: Fields = _changed(args, schema, [schema], adds=False) if schema else args
+    return bare
+
+
+def _changed(value: Any, root: Fields, schemas: list[Any], adds: bool) -> Any:
+    if isinstance(value, list):
+        of_items = _inner(root, schemas, 0)
+        return [_changed(item, root, of_items, adds) for item in value] if of_items else value
+    if not isinstance(value, dict):
+        return value
+    defaults = _defaults(root, schemas)
+    kept = {
+        name: _changed(item, root, _inner(root, schemas, name), adds)
+        if isinstance(item, dict | list)
+        else item
+        for name, item in value.items()
+        if adds or not (name in defaults and same(item, defaults[name]))
+    }
+    return {name: item for name, item in defaults.items() if item not in (None, "")} | kept if adds else kept
