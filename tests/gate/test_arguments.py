@@ -4,11 +4,12 @@ import dataclasses
 import datetime
 import decimal
 import enum
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import pytest
-from pydantic import AliasChoices, BaseModel, Field, field_validator
+from pydantic import AliasChoices, BaseModel, Field, FutureDate, SecretStr, field_validator
 
 from htsm import UsageError
 from htsm.core.calls.fitting import mismatch
@@ -51,7 +52,8 @@ def call(desk_with, hint, value, entry=None, guarded=False):
         (int, 12.0, 12), (float, 12, 12.0), (list[int], [1.0], [1]), (dict[str, int], {"a": 2.0}, {"a": 2}),
         (int | None, 3.0, 3), (list[int] | list[str], ["a"], ["a"]), (Speed, "fast", Speed.FAST), ("int", 4.0, 4),
         (datetime.date, "2030-01-02", datetime.date(2030, 1, 2)), (Line, {"item": "a", "count": 1.0}, Line("a", 1)),
-        (decimal.Decimal, "0.10", decimal.Decimal("0.10")),
+        (decimal.Decimal, "0.10", decimal.Decimal("0.10")), (dict[int, int], {"1": 2}, {1: 2}), (Path, "a", Path("a")),
+        (SecretStr, "pin", SecretStr("pin")), (FutureDate, "2999-01-02", datetime.date(2999, 1, 2)),
     ],
     ids=repr,
 )  # fmt: skip
@@ -191,10 +193,10 @@ def test_a_nested_default_is_checked_and_changes_nothing_when_it_is_written_out(
         "tools": {"refund": {"ids": {"$.it.order": "ORDER"}}},
     }
     assert desk_with(guarded).gate([refund]).call("refund", {"it": {"amount": 1}}).code == "unknown"
-    for again in ({"order": "W7"}, {"retry": True}):
+    for again, code in (({"order": "W7"}, "outcome_unknown"), ({"retry": True}, "bad_arguments")):
         gate = desk_with({"tools": {"refund": {}}}).gate([refund])
         codes = [gate.call("refund", {"it": {"amount": 1} | more}).code for more in ({}, again)]
-        assert codes == ["tool_error", "outcome_unknown"]
+        assert codes == ["tool_error", code]
 
 
 def test_a_set_is_judged_in_one_order(desk_with):
@@ -207,3 +209,19 @@ def test_only_a_frameworks_own_context_is_kept_from_the_rules(desk_with):
     own = dataclasses.make_dataclass("Order", ["amount"])
     own.__module__ = "agents.models"
     assert "approval" in call(desk_with, own, own(900), {"approval": "has(args.it)"}, guarded=True)
+
+
+def test_a_pydantic_field_in_the_place_of_a_default_is_followed(desk_with):
+    def pay(amount: int = Field(le=100), note: str = Field("none")):
+        return note
+
+    gate = desk_with({"tools": {"pay": {}}}).gate([pay])
+    results = [gate.call("pay", arguments) for arguments in ({}, {"amount": 101}, {"amount": 1})]
+    assert [(each.code, each.value) for each in results] == [("bad_arguments", None)] * 2 + [(None, "none")]
+
+
+@pytest.mark.parametrize(("tool", "is_refused"), [("pay", True), ("other", False)])
+def test_a_misspelt_argument_of_the_tools_own_earlier_calls_refuses_it(desk_with, tool, is_refused):
+    rule = {"if": f"!calls.exists(c, c.tool == '{tool}' && has(c.args.amont))", "else": "No."}
+    gate = desk_with({"tools": {"pay": {"rules": {"it": rule}}, "other": {}}}).gate({"pay": lambda amount: 1})
+    assert gate.call("pay", {"amount": 1}).ok != is_refused

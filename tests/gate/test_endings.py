@@ -94,7 +94,8 @@ def test_an_authors_word_that_nothing_happened_lets_the_call_run_again(desk_with
 ERRORS = [
     {"error": "card declined"}, {"success": False, "id": "re_1"}, {"status": "failed", "id": "re_1"}, {"ok": False},
     {"errors": [{"message": "no"}]}, {"statusCode": 402}, '{"error": "no"}', "Error: card declined", "Order not found.",
-    "ValueError: no", "Failed to refund.", "API error: no", False, {"exit_code": 1}, {"data": {"success": False}},
+    "ValueError: no", "Failed to refund.", "API error: no", (False, "no"), [{"ok": True}, {"error": "no"}],
+    False, {"exit_code": 1}, {"data": {"success": False}},
 ]  # fmt: skip
 
 

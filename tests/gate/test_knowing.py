@@ -36,6 +36,7 @@ def knows(gate, key):
         )),
         ({"order_id": "W9", "status": "open"}, True), ({"paid": 0}, True),
         ({"order_id": "W9", "status": "failed", "error": "card declined", "paid": 4}, True),
+        ({"order_id": "W9", "status": "failed", "reason": "Card not found", "paid": 4}, True),
     ],
     ids=repr,
 )  # fmt: skip

@@ -266,3 +266,7 @@ def test_a_row_that_disagrees_with_the_cache_is_looked_up_again(desk_with):
     gate.call("get_order", {"order_id": "W1"})
     order["user_id"] = "bob"
     assert gate.call("rows").value == []
+
+
+def test_ones_own_name_on_a_child_of_anothers_object_does_not_show_it(desk_with):
+    assert ask(desk_with, {"rows": [BOBS | {"user_id": "mia"}], "size": 20}).value == {"rows": [], "size": 20}

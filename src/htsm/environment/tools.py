@@ -1,6 +1,5 @@
 """The `tools` section of the environment file: what the gate knows about a user's own tools."""
 
-import re
 from functools import cached_property
 from typing import Annotated
 
@@ -8,8 +7,6 @@ from msgspec import Struct, field
 
 from htsm.environment.descriptions import doc
 from htsm.environment.expressions.guards import Lets
-
-_OPTIONAL = re.compile(r"""\bhas\(\s*args\.(\w+)|\bargs\.\?(\w+)|['"](\w+)['"]\s+in\s+args\b(?![.\[])""")
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,8 +45,3 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
     def expressions(self) -> tuple[str, ...]:
         approval = [self.approval] if isinstance(self.approval, str) else []
         return (*self.let.values(), *(rule.guard for rule in self.rules.values()), *approval)
-
-    @cached_property
-    def optional_arguments(self) -> set[str]:
-        """The arguments whose absence its expressions allow for, so that a misspelt one would raise no error."""
-        return {"".join(names) for text in self.expressions for names in _OPTIONAL.findall(text)}

@@ -16,6 +16,7 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     threads        tools that go on running on a thread after their caller has given up
     answers        what an adapter gets back
     functions      Python functions as tools
+    annotations    checking arguments against their annotations
     schemas        checking arguments against a JSON Schema
     keys           keys in the types that a tool declares
     json_values    arguments and results as JSON

@@ -5,13 +5,11 @@ import inspect
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any
 
-import msgspec
-
-from htsm.core.calls.arguments import whole_numbers
 from htsm.errors import ArgumentError, UsageError, wrong_type
+from htsm.gate.annotations import as_annotated, field_of, outline
 from htsm.gate.json_values import arguments_as_json, as_written, result_as_json
 from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
 from htsm.text import listed
@@ -47,6 +45,15 @@ class ToolFunction:
         return {name: each for name, each in self.signature.parameters.items() if each.kind not in _VARIADIC}
 
     @cached_property
+    def _defaults(self) -> dict[str, Any]:
+        """Those that are the same for every call."""
+        return {
+            name: field.default if (field := field_of(each)) else each.default
+            for name, each in self._parameters.items()
+            if not _is_required(each) and not getattr(each.default, "default_factory", None)
+        }
+
+    @cached_property
     def other_names(self) -> str | None:
         """The name of its `**kwargs`."""
         return next(
@@ -64,6 +71,7 @@ class ToolFunction:
                 with contextlib.suppress(NameError, TypeError, AttributeError, SyntaxError):
                     holder = types.SimpleNamespace(__annotations__={name: each.annotation})
                     hint = typing.get_type_hints(holder, names, include_extras=True)[name]
+                    hint = typing.Annotated[hint, each.default] if field_of(each) else hint
                     hints[name] = hint if each.default is not None else typing.Optional[hint]  # noqa: UP045
         return hints
 
@@ -73,13 +81,15 @@ class ToolFunction:
         properties, definitions = {}, dict[str, Any]()
         for name, each in self.signature.parameters.items():
             if each.kind is not each.VAR_KEYWORD:
-                outline = properties[name] = _outline(self._hints.get(name, Any))
-                definitions |= outline.pop("$defs", {})
-                outline |= {} if each.default is each.empty else {"default": result_as_json(each.default)}
+                declared = properties[name] = outline(self._hints.get(name, Any))
+                definitions |= declared.pop("$defs", {})
+                declared |= (
+                    {"default": result_as_json(self._defaults[name])} if name in self._defaults else {}
+                )
         return {
             "type": "object",
             "properties": properties,
-            "required": [name for name, each in self._parameters.items() if each.default is each.empty],
+            "required": [name for name, each in self._parameters.items() if _is_required(each)],
             "additionalProperties": self.other_names is not None,
             "$defs": definitions,
         }
@@ -108,97 +118,21 @@ class ToolFunction:
         if hint is Any or hint is type(value):
             return value
         try:
-            return _constrained(_converted(value, hint), hint)
+            return as_annotated(value, hint)
         except ValueError as error:
             raise UsageError(f"{name} does not fit {self.name}. {error}") from None
 
     def with_values(self, values: dict[str, Any]) -> Callable[[], Any]:
-        named = dict(values)
+        left_out = {name: field_of(each) for name, each in self._parameters.items() if name not in values}
+        named = values | {
+            name: field.get_default(call_default_factory=True) for name, field in left_out.items() if field
+        }
         leading = [
             named.pop(name, each.default)
             for name, each in self._parameters.items()
             if each.kind is each.POSITIONAL_ONLY
         ]
         return partial(self.function, *leading, **named)
-
-
-def _converted(value: Any, hint: Any) -> Any:
-    try:
-        try:
-            return msgspec.convert(value, hint, dec_hook=_model_from)
-        except msgspec.ValidationError:
-            # JSON has one kind of number, so 3.0 fits an integer.
-            return msgspec.convert(whole_numbers(value), hint, dec_hook=_model_from)
-    except (TypeError, NotImplementedError, NameError):
-        if typing.get_origin(hint) is typing.Annotated:
-            return _converted(value, hint.__origin__)
-        if typing.get_origin(hint) not in (typing.Union, types.UnionType):
-            return value  # Nothing can tell what fits this annotation.
-    # msgspec takes only unions whose members it can tell apart at once.
-    *others, last = typing.get_args(hint)
-    for member in others:
-        with contextlib.suppress(msgspec.ValidationError):
-            return _converted(value, member)
-    return _converted(value, last)
-
-
-def _has_constraints(hint: Any) -> bool:
-    """Whether it has those of Pydantic, which msgspec passes over."""
-    packages = (type(each).__module__.partition(".")[0] for each in getattr(hint, "__metadata__", ()))
-    return not {"pydantic", "annotated_types"}.isdisjoint(packages) or any(
-        map(_has_constraints, typing.get_args(hint))
-    )
-
-
-def _constrained(value: Any, hint: Any) -> Any:
-    if not _has_constraints(hint):
-        return value
-    from pydantic import ValidationError
-
-    try:
-        return _pydantic_validator(hint).validate_python(value)
-    except ValidationError as error:
-        raise ValueError(error.errors()[0]["msg"]) from None
-
-
-@lru_cache(maxsize=1024)
-def _pydantic_validator(hint: Any) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(hint)
-
-
-def _model_from(hint: Any, value: Any) -> Any:
-    """Strictly, so that a model which writes "true" is told to write true."""
-    if isinstance(hint, type) and isinstance(value, hint):
-        return value
-    if not hasattr(hint, "model_validate_json"):
-        raise NotImplementedError
-    return hint.model_validate_json(msgspec.json.encode(value), strict=True)
-
-
-def _outline(hint: Any) -> dict[str, Any]:
-    try:
-        return dict(_outline_of(hint))
-    except TypeError:  # It cannot be a cache's key.
-        return {}
-
-
-@lru_cache(maxsize=1024)
-def _outline_of(hint: Any) -> dict[str, Any]:
-    """A program may make a new gate for each request."""
-    definitions: dict[str, Any] = {}
-
-    def of_model(model: Any) -> dict[str, Any]:
-        schema: dict[str, Any] = model.model_json_schema()
-        definitions.update(schema.pop("$defs", {}))
-        return schema
-
-    try:
-        outline = {} if hint is Any else msgspec.json.schema(hint, schema_hook=of_model)
-    except Exception:  # It runs the code of a user's own classes.
-        return {}
-    return outline | {"$defs": outline.get("$defs", {}) | definitions}
 
 
 class Functions(Toolbox):
@@ -265,6 +199,12 @@ class PythonCall(Toolbox):
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         return self._functions.runner(tool, values)
+
+
+def _is_required(parameter: inspect.Parameter) -> bool:
+    return (
+        bool(field.is_required()) if (field := field_of(parameter)) else parameter.default is parameter.empty
+    )
 
 
 def _is_context(value: object) -> bool:

@@ -132,7 +132,9 @@ class GuardedCall(Toolbox):
         )
 
     def without_rows(self, value: Message, shown: Reply) -> Message:
-        return value | {"result": shown.parts[0]}
+        # MCP's SDKs send an empty list with no block at all.
+        is_empty = shown.parts[0].get("structuredContent") == {"result": []}
+        return value | {"result": shown.parts[0] | ({"content": []} if is_empty else {})}
 
     def _response(self, answer: Answer) -> Message:
         if not answer.has_value:

@@ -45,15 +45,13 @@ class Admission:
         id = self._knowledge.id_of(kind.kind, key)
         if id in self._admitted:
             return True
-        known = self._knowledge.object(id)
-        is_known = known is not None and kind.deciding - {kind.key} <= known.fields.keys()
-        looks_own = may_read(self._last_known, kind.kind, key, fields)
-        if not looks_own:  # It may have changed hands since it was last fetched.
-            self._knowledge.ask_for(kind.kind, key)
-        by_object = is_known or (not looks_own and self._can_tell(kind, key))
-        if self._knowledge.gave_no_answer(id):
+        if self._knowledge.fetch_failed(id):
             return self.record(kind.kind, None, fields)
-        return self.record(kind.kind, key, {} if by_object else fields)
+        if not may_read(
+            self._last_known, kind.kind, key, fields
+        ):  # It may have changed hands since it was fetched.
+            self._knowledge.ask_for(kind.kind, key)
+        return self.record(kind.kind, key, {} if self._can_tell(kind, key) else fields)
 
     def under_key(self, kind: GuardedKind, key: Any, fields: Fields) -> bool:
         """For an object whose key may stand under another name, or outside it."""

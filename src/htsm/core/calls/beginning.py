@@ -202,7 +202,7 @@ class _Beginning:
     def _require_sound_rules(self) -> None:
         name = self._input.tool
         lead = f"the gate's rules do not fit {name}, and a person has to correct them."
-        if mismatch := fitting.mismatch(self._tool, self._input.schema):
+        if mismatch := fitting.mismatch(self._tool, self._input.schema, name):
             raise grounding.bad_arguments(f"{lead} {mismatch}")
         if dead := dead_rule(self._draft.environment, name):
             rules = dead.path[3:4] if dead.path[2] == "rules" else ()

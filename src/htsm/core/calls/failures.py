@@ -159,10 +159,16 @@ def _is_failed_read(environment: Environment, tool: Tool, args: Fields, result: 
 def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     """This looks further than for a read, since an error that is missed here lets other writes build on it."""
     if isinstance(result, list):
-        is_with_status = len(result) == 2 and type(result[1]) is int  # As a web framework's view returns.
-        if is_with_status and isinstance(result[0], dict | str) and _is_bad_status(result[1]):
+        if len(result) == 2 and isinstance(result[0], dict | str) and type(result[1]) is int:
+            # As a web framework's view returns.
+            return _is_bad_status(result[1]) or _is_failed_write(name, args, result[0])
+        if len(result) == 2 and result[0] is False and isinstance(result[1], str):
             return True
-        return (len(result) == 1 or is_with_status) and _is_failed_write(name, args, result[0])
+        return any(
+            _is_failed_write(name, args, each)
+            for each in result
+            if isinstance(each, dict) or len(result) == 1
+        )
     if isinstance(result, str):
         is_short = len(result) <= 3 * _SENTENCE and not _SUCCEEDED.match(result)
         return _is_error_text(result) or bool(
@@ -228,8 +234,12 @@ def tells_of_absence(record: Fields, args: Fields) -> bool:
     if not is_error_object(record, args):
         return False
     envelope = {plain_name(name): item for name, item in record.items() if plain_name(name) in _ENVELOPE}
+    # A failed order may give "card not found" as its own reason.
+    about_it = [
+        item for name, item in envelope.items() if name not in ("reason", "description", "title", "text")
+    ]
     is_denied = envelope.get("found") is False or envelope.get("exists") is False
-    return is_denied or not has_substance(record, args) or bool(_NOT_FOUND.search(as_text(envelope)))
+    return is_denied or not has_substance(record, args) or bool(_NOT_FOUND.search(as_text(about_it)))
 
 
 def has_substance(record: Fields, args: Fields) -> bool:

@@ -1,5 +1,7 @@
 """Whether a tool's rules can be meant for the tool as it really is. A path that can never match checks nothing."""
 
+import re
+from functools import lru_cache
 from typing import Any
 
 from htsm.core.calls.declared import choices, members
@@ -8,8 +10,19 @@ from htsm.environment.tools import Tool
 from htsm.text import listed, nearest
 from htsm.wire.message import Fields
 
+_ARGS = r"(?P<call>\w+\.)?args"
+_OPTIONAL = [
+    re.compile(pattern)
+    for pattern in (
+        rf"\bhas\(\s*{_ARGS}\.(?P<name>\w+)",
+        rf"\b{_ARGS}\.\?(?P<name>\w+)",
+        rf"""['"](?P<name>\w+)['"]\s+in\s+{_ARGS}\b(?![.\[])""",
+    )
+]
+_NAMED_TOOL = re.compile(r"""\.tool\b\s*(?:==\s*['"]([^'"]*))?""")
 
-def mismatch(tool: Tool, schema: Fields | None) -> str | None:
+
+def mismatch(tool: Tool, schema: Fields | None, name: str = "") -> str | None:
     """What in a tool's entry does not fit the JSON Schema of its arguments, if anything."""
     if not schema:
         return None
@@ -17,10 +30,21 @@ def mismatch(tool: Tool, schema: Fields | None) -> str | None:
     for path in tool.ids:
         if not _can_match(schema, schema, steps_of(path)):
             return f"`ids` has {path}, which its arguments cannot hold; it takes {listed(names) or 'none'}"
-    for name in tool.optional_arguments:
-        if not _can_match(schema, schema, [name]) and (meant := nearest(name, names, 0.7)):
-            return f"A rule reads args.{name}, and the tool calls that {meant}"
+    for argument in _optional_arguments(tool.expressions, name):
+        if not _can_match(schema, schema, [argument]) and (meant := nearest(argument, names, 0.7)):
+            return f"A rule reads args.{argument}, and the tool calls that {meant}"
     return None
+
+
+@lru_cache(maxsize=1024)
+def _optional_arguments(expressions: tuple[str, ...], own: str) -> set[str]:
+    """The tool's arguments whose absence its rules allow for, so that a misspelt one would raise no error.
+
+    Those of earlier calls count too, unless a rule may be about another tool's.
+    """
+    about_others = any(set(_NAMED_TOOL.findall(text)) - {own} for text in expressions)
+    found = (each for text in expressions for pattern in _OPTIONAL for each in pattern.finditer(text))
+    return {each["name"] for each in found if not (each["call"] and about_others)}
 
 
 def _can_match(root: Fields, schema: Any, steps: list[str | int | None]) -> bool:

@@ -23,7 +23,9 @@ from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
 _ROWS = r"(?:results?|rows?|items?|records?|entries|elements|objects?|hits|match(?:es)?)"
-_COUNT = re.compile(rf"(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?")
+_COUNT = re.compile(
+    rf"(?!size$)(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?"
+)
 _AGGREGATE = re.compile(r"(?:total|sum)(?!pages)\w+|\w+(?:total|sum)")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
