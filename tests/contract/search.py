@@ -36,6 +36,8 @@ class Search:
         self.others = [self.bank.new_order("bob", self.batch)]
         self.payments = []
         """Every payment that the model has called for."""
+        self.edits = set()
+        """The reference and the amount of each edit that counts."""
         self.permits, self.resolved, self.troubled = Counter(), set(), set()
 
     def run(self):
@@ -108,22 +110,61 @@ class Search:
     def turn(self):
         earlier = list({call.args["ref"]: call for call in self.payments}.values())
         calls = [call for _ in range(self.random.randint(1, 3)) for call in self.new_calls(earlier)]
+        delegated = self.row.pauses and self.chance(0.25)
+        if not self.play(calls, delegated) or not (self.row.has_call_ids and self.chance(0.2)):
+            return
+        self.note("call ids used again")
+        if self.row.names_responses:
+            self.play(calls, delegated)
+            return
+        before = self.paid_refs()
+        self.step(lambda: self.row.turn(*calls, delegated=delegated))
+        for call in calls if self.row.pauses else ():
+            told, ref = self.row.told.get(call.id, ""), call.args.get("ref")
+            if "Paid" in told and "Not run again" not in told and self.paid_refs()[ref] == before[ref]:
+                raise Broken(ENDS, f"{call} did not run, and the model was told that it did", self)
+
+    def paid_refs(self):
+        return Counter(ref for order in self.own for _, _, ref, _ in self.bank.effects(order))
+
+    def play(self, calls, delegated):
+        """False if the turn was abandoned."""
         payments = [call for call in calls if "ref" in call.args]
         self.payments += payments
-        before = Counter(ref for order in self.own for _, _, ref, _ in self.bank.effects(order))
-        delegated = self.row.pauses and self.chance(0.25)
+        before, self.other_resumes = self.paid_refs(), []
         self.note("sub-agent's turn" if delegated else "turn", *calls)
         self.met["call"] += len(calls)
         self.step(lambda: self.row.turn(*calls, delegated=delegated))
+        if self.row.pauses and self.row.asked and self.chance(0.1):
+            self.abandon([call for call in payments if call.id in self.row.asked])
+            return False
         verdicts = self.answer_all(payments)
         self.check_endings(calls, verdicts, before)
         for resume in self.row.resumes:
             if self.chance(0.5):
                 self.note("repeated resume")
                 self.step(resume)
-        if self.row.has_call_ids and self.chance(0.2):
-            self.note("turn made again, as after a crash of the application")
-            self.step(lambda: self.row.turn(*calls, delegated=delegated))
+        for resume in self.other_resumes:
+            self.note("resume with other answers")
+            self.step(resume)
+        return True
+
+    def abandon(self, asked):
+        """Nobody answers. The model makes one of the calls again, and that is rejected."""
+        again = Call(asked[0].tool, asked[0].args)
+        self.note("abandoned pause", again)
+        self.payments.append(again)
+        self.step(lambda: self.row.turn(again))
+        if self.row.asked:
+            self.step(lambda: self.row.answer({again.id: False}))
+            if self.row.pending("approval", again.args["ref"]):
+                raise Broken(PERMISSION, f"{again} was rejected, and can still be approved", self)
+
+    def other_answers(self, calls):
+        """These come too late to count, so no edit among them may ever be paid."""
+        edits = [{"amount": 70}, {"amount": 170}] if self.row.edits else []
+        chosen = {call.id: self.random.choice([True, False, *edits]) for call in calls}
+        return {call.id: call.args | it if isinstance(it := chosen[call.id], dict) else it for call in calls}
 
     def step(self, action):
         try:
@@ -150,6 +191,14 @@ class Search:
                 if row.pauses and is_alone and self.chance(0.3):
                     verdicts[call.id] &= self.operator_answers(call)
                 self.permits[call.args["ref"]] += verdicts[call.id]
+                if row.edits and answers[call.id] and self.chance(0.3):
+                    answers[call.id] = call.args | {"amount": (amount := self.random.choice([90, 150]))}
+                    self.note("edit", call.id, amount)
+                    self.edits |= {(call.args["ref"], amount)} if verdicts[call.id] else set()
+            while row.pauses and self.chance(0.35):
+                others = self.other_answers([call for call in asked if call.id in answers])
+                self.trace.append(f"  later, from here: {others}")
+                self.other_resumes.append(row.resumer(others, is_first=False))
             if self.chance(0.1):
                 self.prune()
             self.step(lambda answers=answers: row.answer(answers))
@@ -187,6 +236,7 @@ class Search:
 
     def check_effects(self):
         called = Counter(call.args["ref"] for call in self.payments)
+        asked_for = self.edits | {(call.args["ref"], call.args["amount"]) for call in self.payments}
         for order in self.own + self.others:
             effects, times, doubted = self.bank.effects(order), Counter(), set()
             for _, amount, ref, ending in effects:
@@ -196,6 +246,7 @@ class Search:
                 if (
                     order in self.others
                     or amount > PAID
+                    or (ref, amount) not in asked_for
                     or (amount > LIMIT and times[ref] > self.permits[ref])
                 ):
                     raise Broken(PERMISSION, f"{ref} paid {amount} on {order}", self)

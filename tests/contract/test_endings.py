@@ -107,6 +107,9 @@ def test_of_two_writes_side_by_side_the_second_sees_the_first(row, bank):
     assert len(bank.paid(order)) == 1 and sum("refunded before" in text for text in told) == 2
 
 
-def test_a_write_that_comes_again_with_its_id_gets_its_first_answer(row_with_ids, bank):
+def test_a_write_with_an_old_id_runs_again_only_if_it_is_known_to_be_a_new_call(row_with_ids, bank):
     call = Call("tip", payment(order := bank.new_order()))
-    assert row_with_ids.turn(call) == row_with_ids.turn(call) and bank.paid(order) == [20]
+    row = row_with_ids
+    (first,), (second,) = row.turn(call), row.turn(call)
+    assert bank.paid(order) == [20] * (1 + row.names_responses) and "Paid 20." in second
+    assert second.startswith("Not run again") if row.pauses and not row.names_responses else second == first

@@ -4,7 +4,7 @@ import pytest
 
 from htsm.core.calls import admitting, approvals, beginning, pauses, results
 from htsm.core.inputs import Reply
-from htsm.gate.pauses import Pauses
+from htsm.gate.pauses import Pauses, Pausing
 from htsm.integrations import blocks
 from htsm.integrations.langchain.questions import Seat
 from htsm.integrations.openai_agents import agent as openai_agent
@@ -22,7 +22,7 @@ def errors_did_not_happen(*arguments, real=results.how_it_ended):
     return "done" if real(*arguments) == "done" else "not_done"
 
 
-def every_answer_approves(self, key, approved, real=Pauses.answer):
+def every_answer_approves(self, key, approved, edit="", real=Pauses.answer):
     return real(self, key, True)
 
 
@@ -87,6 +87,21 @@ BUGS = {
         Pauses,
         "answer",
         every_answer_approves,
+    ),
+    "adapter: a later answer to a pause counts too": (
+        PERMISSION,
+        pydantic_ai.PydanticAI,
+        Pausing,
+        "settled",
+        lambda _: None,
+    ),
+    "adapter: a response has no name": (ENDS, langchain.Agent, Seat, "response", None),
+    "core: an abandoned request outlives a rejection": (
+        PERMISSION,
+        openai_agents.OpenAIAgents,
+        pauses,
+        "_withdraw_abandoned",
+        lambda *_: None,
     ),
     "adapter: answers go by position": (
         ENDS,

@@ -1,6 +1,7 @@
 """The ways in which LangChain and LangGraph declare, pause and answer a tool, beyond the contract of all adapters."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import pytest
@@ -17,6 +18,7 @@ from pydantic import BaseModel, field_validator
 
 from htsm import UsageError
 from htsm.integrations.langchain import GateMiddleware
+from htsm.integrations.langchain.questions import Seat
 from tests.contract.bank import PRIVATE
 from tests.contract.rows.langchain import Scripted
 from tests.contract.rows.row import Call, delegation, payment, prompt_for
@@ -207,9 +209,12 @@ def test_a_commands_update_survives_a_pause_and_a_second_run_of_the_same_call(no
         return Command(update={"booking": "K7", "messages": [ToolMessage("Booked.", tool_call_id=id)]})
 
     booking, app = Call("book", {}), node(book, functions.tip)
-    app.invoke(asking_for(booking, Call("tip", payment(bank.new_order(), 200))), CHAT)
+    asking = asking_for(booking, Call("tip", payment(bank.new_order(), 200)))
+    made = app.invoke(asking, CHAT)["messages"][1]
     assert app.invoke(Command(resume=YES), CHAT)["booking"] == "K7"
-    again = node(book).invoke(asking_for(booking), CHAT)
+    other = node(book, functions.tip)
+    other.update_state(CHAT, {"messages": [*asking["messages"], made]}, as_node="model")
+    again = other.invoke(None, CHAT)
     assert (again["booking"], again["messages"][2].content, bank.paid("courier")) == ("K7", "Booked.", [2])
 
 
@@ -233,7 +238,9 @@ def test_a_handoff_to_the_parent_graph_is_no_failure(agent, teller):
     assert result["booking"] == "K7" and teller.pending().pending == []
 
 
-def test_a_handoff_by_send_is_judged_and_can_be_repeated(agent, bank):
+def test_a_handoff_by_send_is_judged_and_can_be_repeated(agent, bank, monkeypatch):
+    monkeypatch.setattr(Seat, "response", "the same response")
+
     def book() -> Command:
         """Hand each order over."""
         bank.note("book", "courier", 1)
@@ -351,3 +358,22 @@ def test_a_tool_that_could_run_without_the_gate_is_refused(agent, functions, ban
             asking_for(Call("tip", payment(order := bank.new_order()))), CHAT
         )
     assert bank.paid(order) == []
+
+
+def test_more_held_calls_than_threads_all_pause_with_a_saver_that_needs_a_thread(node, functions, bank):
+    class OnThreads(InMemorySaver):
+        async def aget_tuple(self, config):
+            return await asyncio.to_thread(self.get_tuple, config)
+
+    async def pause_all():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        runs = [
+            app.ainvoke(
+                asking_for(Call("tip", payment(bank.new_order(), 200))), {"configurable": {"thread_id": it}}
+            )
+            for it in "abc"
+        ]
+        return await asyncio.wait_for(asyncio.gather(*runs), 60)
+
+    app = node(functions.tip, saver=OnThreads())
+    assert len({question(each)["action_requests"][0]["n"] for each in asyncio.run(pause_all())}) == 3

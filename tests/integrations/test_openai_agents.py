@@ -90,9 +90,9 @@ def test_a_tool_with_an_output_schema_can_be_refused_and_repeated(agent, bank, h
 
     order = bank.new_order()
     sound, broken = Call("tip", payment(order)), Call("tip", payment(order, 900))
-    for _ in range(2):
+    for told in ('{"paid":20}', "Not run again"):
         run(agent(tip), sound, broken)
-        assert heard.told[sound.id] == '{"paid":20}' and "At most 500" in heard.told[broken.id]
+        assert heard.told[sound.id].startswith(told) and "At most 500" in heard.told[broken.id]
     assert bank.paid(order) == [20]
 
 

@@ -329,3 +329,26 @@ def test_a_tool_outside_the_gate_is_refused_if_it_has_rules_and_else_named_in_th
 def _with_outside(agent, function):
     (app := agent()).tool_plain(function)
     return app
+
+
+def test_a_denial_counts_though_a_call_beside_it_ends_the_run(agent, functions, bank, teller):
+    def statement() -> str:
+        """Fail."""
+        raise RuntimeError("The archive is down.")
+
+    app = agent(functions.tip, Tool(statement, requires_approval=True))
+    paused = run(app, held := Call("tip", payment(bank.new_order(), 200)), beside := Call("statement", {}))
+    with pytest.raises(RuntimeError, match="archive"):
+        run(app, after=paused, approvals={held.id: False, beside.id: True})
+    assert teller.pending().pending == []
+
+
+def test_a_call_that_only_its_tool_holds_runs_once_however_it_is_edited(agent, functions, bank, heard):
+    app = agent(Tool(functions.tip, requires_approval=True))
+    paused = run(app, call := Call("tip", payment(order := bank.new_order())))
+    for amount in (10, 15):
+        run(
+            app, after=paused, approvals={call.id: ToolApproved(override_args=call.args | {"amount": amount})}
+        )
+    assert bank.paid(order) == [10] and "Not run again" in heard.told[call.id]
+    assert "amount=15" not in heard.told[call.id]

@@ -316,6 +316,10 @@ class BeginCall(_Input, frozen=True, tag="call"):
     """It has waited long enough for another write, and is to be refused if that is still running."""
     only_asks: bool = False
     """It only makes its request for approval, if it needs one, and is not to run yet."""
+    only_grounds: bool = False
+    """It is not to run, and is refused only if it names an object that the thread may not read."""
+    inside: tuple[int, ...] = ()
+    """The writes whose tools are making this call. Their locks do not hold it up."""
 
 
 Ending = Literal["returned", "error", "rejected", "not_begun", "asked", "deferred", "crashed"]
@@ -404,6 +408,9 @@ class NotePause(_Input, frozen=True, tag="pause"):
     key: str
     n: int
     mark: str
+    turn: str = ""
+    approves_edit: bool = False
+    """The request is that of the call as a person has just edited it. It is approved, and the run does not pause."""
 
 
 class AnswerPause(_Input, frozen=True, tag="resume"):
@@ -411,6 +418,8 @@ class AnswerPause(_Input, frozen=True, tag="resume"):
 
     key: str
     approved: bool
+    edit: str = ""
+    """The mark of the call that they want in its place."""
 
 
 class SetPrincipal(_Input, frozen=True, tag="principal"):

@@ -96,6 +96,12 @@ class Pause(Struct, frozen=True, array_like=True):
     is_answered: bool = False
     shown: str = ""
     """A digest of what the person was shown."""
+    turn: str = ""
+    """Shared by the pauses that a run waits for together. Empty if that is not known."""
+    edit: str = ""
+    """If the answer was an edit, the mark of the edited call."""
+    refusal: str = ""
+    """If the answer lets nothing run, why."""
 
 
 class BrokenFile(Struct, frozen=True, array_like=True):

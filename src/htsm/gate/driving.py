@@ -13,6 +13,7 @@ from typing import Any
 from htsm.errors import ToolError
 from htsm.gate.answers import Answer
 from htsm.gate.exceptions import NotStarted
+from htsm.gate.nesting import inside
 from htsm.gate.steps import Consult, Pause, Run, Steps
 from htsm.os_compat.forks import after_fork_in_child
 
@@ -38,7 +39,7 @@ def _carry_out(step: Consult | Run | Pause) -> Any:
         return time.sleep(step.seconds)
     if isinstance(step, Consult):
         return step.function()
-    with step.watch.current():
+    with step.watch.current(), inside(step.parent):
         value = step.tool()
         if not inspect.isawaitable(value):
             return value
@@ -106,7 +107,7 @@ async def _carry_out_async(step: Consult | Run | Pause, cancellations: list[asyn
         raise NotStarted("it was cancelled before it began")
     if isinstance(step, Pause):
         return await asyncio.sleep(step.seconds)
-    with step.watch.current():
+    with step.watch.current(), inside(step.parent):
         value = (
             step.tool() if inspect.iscoroutinefunction(step.tool) else await _on_a_thread(step, cancellations)
         )

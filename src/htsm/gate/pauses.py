@@ -3,9 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from htsm.core.calls.pauses import ASK_AGAIN, PAUSED, WAS_OPEN
+from htsm.core.calls import repeats
+from htsm.core.calls.answers import CallVerdict
+from htsm.core.calls.approvals import refusal
+from htsm.core.calls.pauses import ASK_AGAIN, ENDED, PAUSED, WAS_OPEN
+from htsm.core.calls.storing import Storing, written_out
 from htsm.core.inputs import AnswerPause, Author, NotePause, Request
 from htsm.core.outcome import Outcome
 from htsm.core.registers import PAUSES, Pause
@@ -13,7 +17,9 @@ from htsm.core.retry_keys import digest
 from htsm.gate.answers import Answer
 from htsm.gate.conversation import Conversation
 from htsm.gate.json_values import result_as_json
+from htsm.gate.nesting import parents
 from htsm.gate.toolbox import ToolCall
+from htsm.text import storable
 
 _MOST_TRIES = 4
 
@@ -40,12 +46,24 @@ class Pauses:
         host = Author("operator", "operator", self.conversation.thread)
         return self.conversation.runtime.submit(Request(host, input)).outcome
 
-    def note(self, key: str, n: int, mark: str) -> str:
-        return self._submit(NotePause(key, n, mark)).code or ""
+    def note(self, input: NotePause) -> str:
+        return self._submit(input).code or ""
 
-    def answer(self, key: str, approved: bool) -> bool:
+    def answer(self, key: str, approved: bool, edit: str = "") -> bool:
         """Pass on what a person has answered. It counts once. True if their request was still open."""
-        return self._submit(AnswerPause(key, approved)).code == WAS_OPEN
+        return self._submit(AnswerPause(key, approved, edit)).code == WAS_OPEN
+
+    def made_before(self, key: str) -> CallVerdict | None:
+        """What to tell the model, if a write with this key has run."""
+        with self.conversation.runtime.journal.read() as view:
+            write = repeats.write_of(view, self.conversation.thread, storable(key))
+        return repeats.made_before(write) if write else None
+
+    def edit_notice(self, tool: str, arguments: dict[str, Any]) -> str:
+        """The history still has the model's own arguments, so it would take the result for theirs."""
+        args = result_as_json(arguments)
+        shown = Storing(self.conversation.runtime.environment, tool, args).arguments(args)
+        return f"A person edited this call. This is the answer to: {written_out(tool, shown)}"
 
     def hear_rejections(self, is_rejected: Callable[[str], bool]) -> None:
         """For a framework that never makes a call which a person has rejected. `is_rejected` gets a call's id."""
@@ -59,9 +77,10 @@ class Pauses:
         return Question(n, hold.detail if hold else f"Request {n} is no longer pending.")
 
 
-def key_of(call_id: str, earlier_results: int) -> str:
-    """Some models use one id in every turn. A call that is made after its id has had a result is a new call."""
-    return f"{call_id} ({earlier_results + 1})" if call_id and earlier_results else call_id
+def key_of(call_id: str, earlier_results: int, response: str | None = None) -> str:
+    """Some models use one id in every turn. A call in another response, or after its id has had a result, is new."""
+    key = f"{call_id} ({earlier_results + 1})" if call_id and earlier_results else call_id
+    return f"{key}{repeats.IN_RESPONSE}{digest(response)}" if key and response else key
 
 
 def mark_of(tool: str, arguments: object, occasion: str = "") -> str:
@@ -77,24 +96,48 @@ class Pausing:
     key: str
     mark: str
     may_pause: bool = True
+    turn: str = ""
+    """What the pauses share that a run waits for together. By default, the response that the outermost call is in."""
     question: Question | None = None
     """After the call: what the run is to pause for, if anything."""
+    _edit: str = ""
     _approves_edit: bool = False
+    _edits_no_pause: bool = False
+
+    def _pause(self) -> Pause | None:
+        pause = self.pauses.by_key().get(self.key)
+        return pause if pause and pause.mark == self.mark else None
 
     def hear(self, approved: bool, n: int | None = None) -> bool:
         """Pass on the answer that the run was resumed with. `n` is the request shown, if the framework kept that."""
-        pause = self.pauses.by_key().get(self.key)
-        if pause is None or pause.mark != self.mark or n not in (None, pause.n):
+        pause = self._pause()
+        if pause is None or n not in (None, pause.n):
+            self._edits_no_pause = bool(self._edit) and n is not None
             return False
         # Another pause at this call could be answered by resuming the first again, so the model has to call anew.
         self.may_pause = False
-        return self.pauses.answer(self.key, approved)
+        return self.pauses.answer(self.key, approved, self._edit)
 
     def hear_edit(self, edited_mark: str, n: int | None = None) -> None:
         """An edit rejects the call that was shown, and approves the edited one. The rules still judge that."""
-        self._approves_edit, self.mark = self.hear(False, n), edited_mark
+        self._edit = "" if edited_mark == self.mark else edited_mark
+        self._approves_edit = self.hear(not self._edit, n) and bool(self._edit)
+
+    def settled(self) -> Answer | None:
+        """How the call ends, if the answer that stands for its pause does not let it run in this form."""
+        pause = self._pause()
+        if self._edits_no_pause:
+            why = ENDED
+        elif pause and pause.is_answered and (pause.refusal or pause.edit != self._edit):
+            why = pause.refusal or "a person had already given another answer to its request"
+        else:
+            return None
+        verdict = self.pauses.made_before(self.key) or refusal(why, pause.n if pause else None)
+        return Answer(verdict, verdict.text, repeated=verdict.outcome == "done")
 
     def call(self, call: ToolCall) -> Answer:
+        if settled := self.settled():
+            return settled
         for _ in range(_MOST_TRIES):
             answer = self.pauses.conversation.call(call)
             if answer.code != "approval" or not self._must_ask_again(answer):
@@ -103,6 +146,8 @@ class Pausing:
 
     async def acall(self, call: ToolCall, only_asks: bool = False) -> Answer:
         conversation = self.pauses.conversation
+        if not only_asks and (settled := self.settled()):
+            return settled
         for _ in range(_MOST_TRIES):
             answer = await (conversation.aask(call) if only_asks else conversation.acall(call))
             if answer.code != "approval" or not await asyncio.to_thread(self._must_ask_again, answer):
@@ -112,10 +157,9 @@ class Pausing:
     def _must_ask_again(self, held: Answer) -> bool:
         if held.n is None or not (self.may_pause or self._approves_edit):
             return False
-        noted = self.pauses.note(self.key, held.n, self.mark)
-        if noted == PAUSED and self._approves_edit:
-            self._approves_edit = False
-            return self.pauses.answer(self.key, True)
+        outermost = next((each.proposal.key or "" for each in parents()), self.key)
+        turn = self.turn or repeats.response_in(outermost)
+        noted = self.pauses.note(NotePause(self.key, held.n, self.mark, turn, self._approves_edit))
         if noted == PAUSED:
             self.question = self.pauses.question(held.n)
         return noted == ASK_AGAIN

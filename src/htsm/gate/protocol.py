@@ -13,6 +13,7 @@
 An adapter can assert nothing. Times, what has been looked up and how long it has waited are all in the sealed ticket.
 """
 
+import contextlib
 import time
 from collections.abc import Sequence
 from typing import Literal, cast
@@ -64,6 +65,14 @@ class Proposal(Struct, frozen=True):
     """Why they do not fit the tool."""
     can_run: bool = True
     """False if there is no such tool, or no way to pass it these arguments."""
+    only_grounds: bool = False
+
+
+class Parent(Struct, frozen=True):
+    """A call whose tool is running, and makes calls of its own."""
+
+    proposal: Proposal
+    ticket: str
 
 
 class LookUp(Struct, frozen=True):
@@ -101,8 +110,8 @@ class Step(Struct, frozen=True):
 class Protocol:
     """The steps of one proposal. It keeps nothing between them, so a new one can take the next."""
 
-    def __init__(self, runtime: Runtime, proposal: Proposal) -> None:
-        self._runtime, self._proposal = runtime, proposal
+    def __init__(self, runtime: Runtime, proposal: Proposal, parents: Sequence[Parent] = ()) -> None:
+        self._runtime, self._proposal, self._parents = runtime, proposal, parents
         self._author = Author("model", "model", proposal.thread)
         self._made_seal: Seal | None = None
 
@@ -131,7 +140,7 @@ class Protocol:
                 BeginCall(
                     call.tool, call.args, call.key, call.bad_arguments, call.can_run, call.schema,
                     lease if isinstance(lease, str) else "", None if isinstance(lease, str) else lease,
-                    held.looked_up, self._has_waited(held), only_asks,
+                    held.looked_up, self._has_waited(held), only_asks, call.only_grounds, self._inside(),
                 )
             )  # fmt: skip
             if answer.next != "fetch" or (held := self._asking(held, answer)).asked:
@@ -183,6 +192,15 @@ class Protocol:
             f"{tool} has not ended, and may still be running. Do not repeat it. A person has to check first."
         )
         return Step("answer", verdict=CallVerdict("failed", "outcome_unknown", text, n=n), result="unknown")
+
+    def _inside(self) -> tuple[int, ...]:
+        """The writes that this call runs inside, by their tickets. Another machine's ticket proves nothing."""
+        writes = []
+        for parent in self._parents:
+            with contextlib.suppress(UsageError):
+                start = Protocol(self._runtime, parent.proposal)._seal.open(parent.ticket, "running").start
+                writes += [start.call] if start and start.call else []
+        return tuple(writes)
 
     def _submit(self, input: Input) -> CallAnswer:
         step = self._runtime.submit(Request(self._author, input))

@@ -13,15 +13,17 @@ from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Reply
 from htsm.errors import HtsmError, JournalError, UsageError
-from htsm.gate import keys
+from htsm.gate import keys, nesting
 from htsm.gate.answers import Answer
 from htsm.gate.exceptions import reply_for
 from htsm.gate.json_values import arguments_as_json, read_arguments, result_as_json
-from htsm.gate.protocol import Found, LookUp, Proposal, Protocol, Step
+from htsm.gate.protocol import Found, LookUp, Parent, Proposal, Protocol, Step
 from htsm.gate.threads import Late, Watch
 from htsm.gate.toolbox import Fitted, Signature, ToolCall
 from htsm.runtime.runners import Lease
@@ -43,6 +45,7 @@ class Run(NamedTuple):
 
     tool: Callable[[], Any]
     watch: Watch
+    parent: Parent | None = None
 
 
 class Pause(NamedTuple):
@@ -63,8 +66,8 @@ class CallSteps:
         self._runtime, self._call, self._toolbox = runtime, call, call.toolbox
         self._arguments: dict[str, Any] = {}
         self._values: dict[str, Any] = {}
-        self.proposal = self._proposal(thread)
-        self._protocol = Protocol(runtime, self.proposal)
+        self.proposal = replace(self._proposal(thread), only_grounds=call.only_grounds)
+        self._protocol = Protocol(runtime, self.proposal, nesting.parents())
 
     def _proposal(self, thread: str) -> Proposal:
         call, key = self._call, storable(self._call.key) if self._call.key else None
@@ -169,16 +172,16 @@ class CallSteps:
         return self._toolbox.raised(error) or reply_for(error, self._toolbox.rejections)
 
     def _ran(
-        self, name: str, runner: Callable[[], Callable[[], Any]], watch: Watch
+        self, name: str, runner: Callable[[], Callable[[], Any]], watch: Watch, parent: Parent | None = None
     ) -> Generator[Any, Any, _Ran]:
         try:
             tool = runner()
         except UsageError as error:
             return _Ran(Reply("not_begun", str(error)), None, error)
         try:
-            value = yield Run(tool, watch)
+            value = yield Run(tool, watch, parent)
             if isinstance(value, Iterator):  # Its rows have to be judged before anyone gets them.
-                value = yield Run(partial(list, value), watch)
+                value = yield Run(partial(list, value), watch, parent)
             return _Ran(self._toolbox.returned(value), value)
         except GeneratorExit:
             raise
@@ -199,7 +202,9 @@ class CallSteps:
 
     def _run(self, begun: Step, lease: Lease, holding: contextlib.ExitStack) -> Steps:
         watch, name = Watch(), self._call.tool
-        ran = yield from self._ran(name, partial(self._runner, begun.args), watch)
+        ran = yield from self._ran(
+            name, partial(self._runner, begun.args), watch, Parent(self.proposal, begun.ticket)
+        )
         if watch.close() and begun.is_write:
             end = partial(self._give_up, begun.ticket, as_text(ran.reply.result), watch, lease, holding)
         elif begun.is_write and isinstance(ran.error, asyncio.CancelledError):

@@ -87,3 +87,5 @@ class ToolCall:
     """The seconds to wait for an approval."""
     on_held: Callable[[int], None] | None = None
     """Told the request's number when that wait begins."""
+    only_grounds: bool = False
+    """The tool is not run. The call is `done` unless it names an object that the thread may not read."""

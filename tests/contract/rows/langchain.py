@@ -66,6 +66,7 @@ def with_artifact(function):
 
 class Agent(Row):
     pauses, is_async = True, False
+    names_responses = edits = True
 
     def __init__(self, world, desk):
         super().__init__(world, desk)
@@ -113,13 +114,15 @@ class Agent(Row):
         prompt = prompt_for([delegation([call]) for call in calls] if delegated else calls)
         self.run({"messages": [("user", prompt)]}, {"thread_id": fresh_name()})
 
-    def resumer(self, verdicts):
-        answers = {
-            self.interrupts[id]: {"decisions": [{"type": "approve" if verdict else "reject"}]}
-            for id, verdict in verdicts.items()
-        }
+    def decision(self, id, verdict):
+        if isinstance(verdict, dict):
+            return {"type": "edit", "edited_action": {"name": self.calls[id].tool, "args": verdict}}
+        return {"type": "approve" if verdict else "reject"}
+
+    def resumer(self, verdicts, is_first=True):
+        answers = {self.interrupts[id]: {"decisions": [self.decision(id, it)]} for id, it in verdicts.items()}
         # The first time it goes on from the latest checkpoint, and after that from the same one again.
-        places, paused_at = iter([{"thread_id": self.paused_at["thread_id"]}]), self.paused_at
+        places, paused_at = iter([{"thread_id": self.paused_at["thread_id"]}] * is_first), self.paused_at
         return lambda: self.run(Command(resume=answers), next(places, paused_at))
 
 

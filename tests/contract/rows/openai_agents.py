@@ -89,7 +89,7 @@ class OpenAIAgents(Row):
             self.run, prompt_for([delegation([call]) for call in calls] if delegated else calls)
         )
 
-    def resumer(self, verdicts):
+    def resumer(self, verdicts, is_first=True):
         async def resume(saved):
             state = await RunState.from_string(self.top, saved)
             for each in state.get_interruptions():

@@ -11,6 +11,7 @@ from pydantic_ai import (
     FunctionToolset,
     ModelRetry,
     RunContext,
+    ToolApproved,
     ToolDenied,
     ToolReturn,
 )
@@ -45,6 +46,7 @@ def scripted(row):
 
 class PydanticAI(Row):
     pauses, answers_singly = True, False
+    names_responses = edits = True
 
     def __init__(self, world, desk):
         super().__init__(world, desk)
@@ -87,10 +89,15 @@ class PydanticAI(Row):
     def start(self, calls, delegated):
         self.run_top(prompt_for([delegation([call]) for call in calls] if delegated else calls))
 
-    def resumer(self, verdicts):
+    def resumer(self, verdicts, is_first=True):
+        def answer(verdict):
+            if isinstance(verdict, dict):
+                return ToolApproved(override_args=verdict)
+            return verdict or ToolDenied("A person rejected it.")
+
         def resuming(result, inside):
             ids = [call.tool_call_id for call in result.output.approvals]
-            approvals = {id: verdicts.get(id, True) or ToolDenied("A person rejected it.") for id in ids}
+            approvals = {id: answer(verdicts.get(id, True)) for id in ids}
             metadata = {id: resuming(inner, {}) for id, inner in inside.items()}
             results = DeferredToolResults(approvals=approvals, metadata=metadata)
             return {"message_history": result.all_messages(), "deferred_tool_results": results}

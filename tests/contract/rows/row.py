@@ -40,6 +40,10 @@ class Row:
     answers_singly = True
     """A run can be resumed with answers to only some of its questions."""
     has_call_ids = True
+    names_responses = False
+    """The framework tells one response of the model from another, so an id that is used again is a new call."""
+    edits = False
+    """A person can answer with other arguments."""
     uses_http = False
     sees_http_status = True
     """MCP's SDK gives a framework the same error for 429 as for 502, and for a refused connection as for a lost one."""
@@ -70,7 +74,7 @@ class Row:
         return self.turn(Call(tool, args))[0]
 
     def answer(self, verdicts):
-        """A person answers, with True or False by a call's id, and the run goes on."""
+        """A person answers, with True, False or other arguments by a call's id, and the run goes on."""
         resume = self.resumer(verdicts)
         self.resumes.append(resume)
         resume()
@@ -78,7 +82,8 @@ class Row:
     def start(self, calls, delegated):
         raise NotImplementedError
 
-    def resumer(self, verdicts):
+    def resumer(self, verdicts, is_first=True):
+        """Without `is_first`, the function is for when the run has already gone on from here."""
         raise NotImplementedError
 
     def pending(self, kind, text=""):

@@ -47,6 +47,11 @@ class Request:
         approved = self._answer("approved")
         return (approved.n, approved.at, approved.fields) if approved else None
 
+    @property
+    def denial(self) -> str | None:
+        denied = self._answer("denied")
+        return denied.reason.rstrip(".") if denied else None
+
     def close(self, reason: str) -> None:
         """Use up the answer, or withdraw the request if there is none yet."""
         if self._stored:
@@ -58,8 +63,7 @@ class Request:
     def refuse_if_denied(self) -> None:
         if denial := self._answer("denied"):
             self.close("")
-            text = f"Not run: {denial.reason.rstrip('.')}. Do not ask again unless something has changed."
-            raise Stop(CallVerdict("refused", "denied", text, n=denial.n))
+            raise Stop(refusal(denial.reason, denial.n))
 
     def require_approved(self, call: BeginCall, read: dict[str, Fields], why: str) -> None:
         """Raise Stop unless the operator has approved.
@@ -90,6 +94,11 @@ class Request:
             hold.n,
             f"Request {stored.n} is void, since the facts have changed. " if stored and void else "",
         )
+
+
+def refusal(reason: str, n: int | None) -> CallVerdict:
+    text = f"Not run: {reason.rstrip('.')}. Do not ask again unless something has changed."
+    return CallVerdict("refused", "denied", text, n=n)
 
 
 def _held(n: int, lead: str = "") -> Stop:

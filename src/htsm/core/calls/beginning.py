@@ -1,10 +1,11 @@
 """From a call to its verdict."""
 
+import contextlib
 from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from htsm.core.calls import arguments, echoes, fitting, grounding, outcomes, pauses
+from htsm.core.calls import arguments, echoes, fitting, grounding, outcomes, pauses, repeats
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, MustQueue, Stop
 from htsm.core.calls.approvals import Request
 from htsm.core.calls.declared import with_defaults
@@ -18,7 +19,7 @@ from htsm.core.facts import CallStored
 from htsm.core.inputs import BeginCall, LookUps, Reply, SetPrincipal
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
-from htsm.core.registers import CALL_KEYS, PRINCIPALS
+from htsm.core.registers import PRINCIPALS
 from htsm.environment.checks.history import dead_rule
 from htsm.environment.tools import Tool
 from htsm.text import brief
@@ -88,7 +89,7 @@ class _Beginning:
         self._likeness = (
             "" if self._tool.reads else arguments.likeness_of(input, self._whole_args, self._args)
         )
-        self._key = None if input.key is None else CALL_KEYS(f"{draft.author.thread}\n{input.key}")
+        self._key = None if input.key is None else repeats.register_of(draft.author.thread, input.key)
         self._named: list[grounding.Reference] = []
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
@@ -97,11 +98,16 @@ class _Beginning:
 
     def decide(self) -> Outcome:
         draft, mark = self._draft, self._draft.mark()
+        if self._input.only_grounds:
+            return self._ground()
+        thread, key = draft.author.thread, self._input.key
         keyed = draft.view.get(self._key) if self._key else None
-        first = draft.view.call(keyed) if keyed else None
-        first = first if first and first.digest == self._digest and first.state != "dismissed" else None
+        first = repeats.write_of(draft.view, thread, key) if key is not None else None
+        first = first if first and (first.digest == self._digest or repeats.response_in(key or "")) else None
+        unsure = repeats.perhaps_the_same(draft.view, thread, key) if key and not first else None
+        earlier = first or (unsure if unsure and unsure.digest == self._digest else None)
         try:
-            if first and not self._observes and (answer := self._repeat(first)):
+            if earlier and not self._observes and (answer := self._repeat(earlier, earlier is first)):
                 return answer
             self._judge()
             would = None
@@ -113,20 +119,42 @@ class _Beginning:
             draft.undo(mark)
             would = stop.verdict
         self._use_key(None if self._tool.reads else draft.entry, keyed)
+        if key and repeats.response_in(key) and not self._tool.reads:
+            draft.set_register(repeats.register_of(thread, repeats.in_any_response(key)), draft.entry)
         return self._let_through(would)
+
+    def _ground(self) -> Outcome:
+        knowledge, named = self._knowledge, []
+        with contextlib.suppress(Stop):
+            named = grounding.references(knowledge, self._tool, self._input.args)
+        guarded = [each for each in named if knowledge.type_of(each.kind).read]
+        try:
+            grounding.ground(knowledge, self._input.tool, self._tool, guarded)
+            knowledge.require_fetches()
+        except Stop as stop:
+            return self._stop(stop.verdict)
+        self._draft.answer = CallAnswer("answer", self.note)
+        return NOTHING
 
     def _use_key(self, call: int | None, earlier: int | None) -> None:
         """A key stands for its latest use, and only for a write."""
         if self._key and call != earlier:
             self._draft.set_register(self._key, call)
 
-    def _repeat(self, first: Call) -> Outcome | None:
+    def _repeat(self, first: Call, is_sure: bool) -> Outcome | None:
         """The recorded answer of the write that was the key's latest use, if it is known to have run."""
         if first.state in ("running", "deferred"):
-            self._wait_for([first])
+            self._queue()
+        is_edited = first.digest != self._digest
         if first.state != "done":
+            if is_edited:
+                raise Stop(repeats.made_before(first))
             return None
-        self._draft.answer = repeated(self.note, first)
+        self._draft.answer = (
+            repeated(self.note, first)
+            if is_sure and not is_edited
+            else CallAnswer("repeat", self.note, repeats.made_before(first))
+        )
         return Outcome(
             "done", f"{self._summary} repeats entry {first.n}, and did not run again.", "duplicate"
         )
@@ -259,13 +287,17 @@ class _Beginning:
         if not self._observes and any(
             each.state in MAY_BE_RUNNING
             and each.n not in hopeless
+            and each.n not in self._input.inside
             and not (each.state == "cancelled" and self._may_repeat(each))
             for each in writes
         ):
-            if not self._input.has_waited:
-                raise MustQueue
-            text = "Not run: another call on the same object has not ended. Try again later."
-            raise Stop(CallVerdict("refused", "busy", text))
+            self._queue()
+
+    def _queue(self) -> None:
+        if not self._input.has_waited:
+            raise MustQueue
+        text = "Not run: another call on the same object has not ended. Try again later."
+        raise Stop(CallVerdict("refused", "busy", text))
 
     def _refuse_if_in_doubt(self, writes: list[Call]) -> None:
         for write in filter(self._blocks, writes):

@@ -1,6 +1,7 @@
 """The requests that a framework has paused its run for. A person's answer is for the very request that they were shown.
 
 A run can be resumed more than once from one checkpoint, and by then its call may have made another request.
+So a pause takes one answer, which stands for every later resume.
 """
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from htsm.core.retry_keys import digest
 
 _KEPT = 100
 PAUSED, ASK_AGAIN, SHOWN_OTHERWISE, WAS_OPEN = "paused", "ask_again", "shown_otherwise", "was_open"
+REJECTED, ENDED = "a person rejected it", "its request had ended before a person edited it"
 
 
 def _pauses(draft: Draft) -> dict[str, Pause]:
@@ -44,17 +46,24 @@ def note(draft: Draft, input: NotePause) -> Outcome:
     hold, pauses = draft.view.hold(input.n), _pauses(draft)
     if hold is None:
         return Outcome("done", f"Request {input.n} has already ended.", ASK_AGAIN)
+    earlier, shown = pauses.get(input.key), digest(hold.detail)
+    edited = earlier if input.approves_edit else None
     if any(each.n == input.n and key != input.key and not each.is_answered for key, each in pauses.items()):
-        _store(draft, input.key, Pause(0, f"{hold.grants[0]}+{digest(input.key)}", "", is_answered=True))
+        own = f"{hold.grants[0]}+{digest(input.key)}"
+        _store(draft, input.key, replace(edited or Pause(0, "", "", is_answered=True), digest=own))
         text = f"Request {input.n} is shown for an equal call, so this one gets a request of its own."
         return Outcome("done", text, ASK_AGAIN)
-    earlier, shown = pauses.get(input.key), digest(hold.detail)
+    if edited:
+        approvals.approve(draft, hold)
+        text = f"Request {input.n} was approved in the agent's run, as an edit of request {edited.n}."
+        return Outcome("done", text, ASK_AGAIN, n=input.n)
     # A framework names only the call in its answer, so an answer to the earlier pause could be taken for this one.
     if earlier and earlier.mark == input.mark and earlier.n != input.n and earlier.shown != shown:
         return Outcome(
             "done", f"The run has paused at this call before, for request {earlier.n}.", SHOWN_OTHERWISE
         )
-    _store(draft, input.key, Pause(input.n, hold.grants[0], input.mark, shown=shown))
+    turn = earlier.turn if earlier and earlier.n == input.n else input.turn
+    _store(draft, input.key, Pause(input.n, hold.grants[0], input.mark, shown=shown, turn=turn))
     return Outcome("done", f"The agent's run has paused for request {input.n}.", PAUSED, n=input.n)
 
 
@@ -62,14 +71,34 @@ def answer(draft: Draft, input: AnswerPause) -> Outcome:
     pause = _pauses(draft).get(input.key)
     if pause is None or pause.is_answered:
         return NOTHING
-    _store(draft, input.key, replace(pause, is_answered=True))
     hold, request = draft.view.hold(pause.n), approvals.Request(draft, pause.digest)
-    is_open = request.n == pause.n and bool(hold or request.approval)
-    if input.approved and hold and is_open:
+    is_own = request.n == pause.n
+    is_open = is_own and bool(hold or request.approval)
+    if is_own and request.denial:
+        refusal = request.denial
+    elif input.edit:
+        refusal = "" if is_open else ENDED
+    else:
+        refusal = "" if input.approved else REJECTED
+    _store(draft, input.key, replace(pause, is_answered=True, edit=input.edit, refusal=refusal))
+    said = "edited" if input.edit else "approved" if input.approved else "rejected"
+    if refusal or input.edit:
+        if is_own:
+            request.close(f"it was {said} in the agent's run")
+        _withdraw_abandoned(draft, pause)
+    elif hold and is_open:
         approvals.approve(draft, hold)
-    elif not input.approved and request.n == pause.n:
-        request.close("it was rejected in the agent's run")
-    text = f"Request {pause.n} was {'approved' if input.approved else 'rejected'} in the agent's run."
+    text = f"Request {pause.n} was {said} in the agent's run."
     if not is_open:
         return Outcome("done", f"{text} It had already ended.", n=pause.n)
     return Outcome("done", text, WAS_OPEN, n=pause.n)
+
+
+def _withdraw_abandoned(draft: Draft, rejected: Pause) -> None:
+    """A no is also for the same call in an earlier turn, if nobody answered that."""
+    for key, each in _pauses(draft).items():
+        is_equal = each.digest.partition("+")[0] == rejected.digest.partition("+")[0]
+        if is_equal and not each.is_answered and each.n < rejected.n and each.turn != rejected.turn:
+            _store(draft, key, replace(each, is_answered=True, refusal=REJECTED))
+            if (request := approvals.Request(draft, each.digest)).n == each.n:
+                request.close("the same call was rejected later in the agent's run")

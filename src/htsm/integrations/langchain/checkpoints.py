@@ -18,30 +18,37 @@ from htsm.errors import UsageError
 from htsm.gate.driving import in_event_loop
 
 
-def forget_unaddressed_answer(settings: dict[str, Any], loop: asyncio.AbstractEventLoop | None) -> None:
-    """`loop` is that of an async run. This is then called from another thread."""
-    saver, checkpoint = (
-        settings.get(CONFIG_KEY_CHECKPOINTER),
-        settings.get(CONFIG_KEY_CHECKPOINT_MAP, {}).get(""),
-    )
-    if saver is None or checkpoint is None:
-        return
-
-    def call(method: str, *arguments: Any) -> Any:
-        if loop is None:
-            return getattr(saver, method)(*arguments)
-        return asyncio.run_coroutine_threadsafe(getattr(saver, f"a{method}")(*arguments), loop).result()
-
-    root = {
+def _root(settings: dict[str, Any]) -> dict[str, Any] | None:
+    checkpoint = settings.get(CONFIG_KEY_CHECKPOINT_MAP, {}).get("")
+    if settings.get(CONFIG_KEY_CHECKPOINTER) is None or checkpoint is None:
+        return None
+    return {
         "configurable": {"thread_id": settings["thread_id"], "checkpoint_ns": "", "checkpoint_id": checkpoint}
     }
+
+
+def _has_answer(saved: Any) -> bool:
+    return bool(saved) and any(write[:2] == (NULL_TASK_ID, RESUME) for write in saved.pending_writes or ())
+
+
+def forget_unaddressed_answer(settings: dict[str, Any]) -> None:
+    if (root := _root(settings)) is None:
+        return
+    saver = settings[CONFIG_KEY_CHECKPOINTER]
     try:
-        saved = call("get_tuple", root)
+        saved = saver.get_tuple(root)
     except (NotImplementedError, asyncio.InvalidStateError):
-        if loop is None and in_event_loop():
+        if in_event_loop():
             raise UsageError(
                 "An async run needs ToolNode(awrap_tool_call=gate.awrap_tool_call) as well."
             ) from None
         raise
-    if saved and any(write[:2] == (NULL_TASK_ID, RESUME) for write in saved.pending_writes or ()):
-        call("put_writes", root, [(RESUME, None)], NULL_TASK_ID)
+    if _has_answer(saved):
+        saver.put_writes(root, [(RESUME, None)], NULL_TASK_ID)
+
+
+async def aforget_unaddressed_answer(settings: dict[str, Any]) -> None:
+    """No thread waits for this, since the saver may need one from the same pool."""
+    root, saver = _root(settings), settings.get(CONFIG_KEY_CHECKPOINTER)
+    if root and saver and _has_answer(await saver.aget_tuple(root)):
+        await saver.aput_writes(root, [(RESUME, None)], NULL_TASK_ID)

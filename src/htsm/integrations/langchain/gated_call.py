@@ -6,14 +6,16 @@ from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import ToolException
-from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from htsm.errors import ToolError
+from htsm.errors import HtsmError, ToolError
 from htsm.gate.answers import Answer
+from htsm.gate.conversation import Conversation
 from htsm.gate.pauses import Pauses, Pausing, key_of, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Guard
+from htsm.integrations.hooks import ainstead_of, instead_of
 from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.questions import Seat
 from htsm.integrations.langchain.standing_in import Body, standing_in
@@ -35,10 +37,11 @@ class GatedCall:
         pause: bool,
     ) -> None:
         self._guard, self._request, self._handler, self._seat = guard, request, handler, seat
-        key = key_of(request.tool_call["id"] or "", seat.earlier_results)
+        key = key_of(request.tool_call["id"] or "", seat.earlier_results, seat.response)
         self._pausing = Pausing(pauses, key, self._mark(), pause and seat.can_pause)
         self._settings = seat.for_the_tool()
-        self._was_unclear = False
+        self._was_unclear = self._was_edited = False
+        self._answer: Answer | None = None
 
     def _mark(self) -> str:
         return mark_of(self._request.tool_call["name"], self._request.tool_call["args"], self._seat.occasion)
@@ -52,11 +55,18 @@ class GatedCall:
         def gated(body: Body) -> Any:
             return self._output(self._pausing.call(self._call(body, False)))
 
+        stand_in = standing_in(self._request.tool, gated, in_async_run=False)
         try:
-            stand_in = standing_in(self._request.tool, gated, in_async_run=False)
-            return self._seat.keep(self._handler(self._request.override(tool=stand_in)))
+            output = self._handler(self._request.override(tool=stand_in))
         except GraphInterrupt as raised:
             raise self._interrupt(raised) from None
+        except Exception as error:
+            if not self._is_from_hook(error) or not (text := instead_of(*self._to_judge(str(error), False))):
+                raise
+            return self._end(self._message(text))
+        if self._has_hooks_words and (text := instead_of(*self._to_judge(outputs.contents(output), False))):
+            output = self._message(text)
+        return self._end(output)
 
     async def arun(self) -> Any:
         has_answers = bool(self._seat.decisions())
@@ -68,11 +78,46 @@ class GatedCall:
         async def gated(body: Body) -> Any:
             return self._output(await self._pausing.acall(self._call(body, True)))
 
+        stand_in = standing_in(self._request.tool, gated, in_async_run=True)
         try:
-            stand_in = standing_in(self._request.tool, gated, in_async_run=True)
-            return self._seat.keep(await self._handler(self._request.override(tool=stand_in)))
+            output = await self._handler(self._request.override(tool=stand_in))
         except GraphInterrupt as raised:
-            raise await asyncio.to_thread(self._interrupt, raised) from None
+            raise self._interrupt(raised) from None
+        except Exception as error:
+            if not self._is_from_hook(error) or not (
+                text := await ainstead_of(*self._to_judge(str(error), True))
+            ):
+                raise
+            return self._end(self._message(text))
+        if self._has_hooks_words and (
+            text := await ainstead_of(*self._to_judge(outputs.contents(output), True))
+        ):
+            output = self._message(text)
+        return self._end(output)
+
+    @property
+    def _has_hooks_words(self) -> bool:
+        """A validator has kept the call from the gate, or a handler may have put the tool's error into words."""
+        return self._answer is None or self._answer.error is not None
+
+    def _is_from_hook(self, error: Exception) -> bool:
+        is_judged = self._answer is not None and error is self._answer.error
+        return self._has_hooks_words and not is_judged and not isinstance(error, GraphBubbleUp | HtsmError)
+
+    def _to_judge(self, words: Any, in_async_run: bool) -> tuple[Any, Conversation, ToolCall | None]:
+        return (
+            words,
+            self._pausing.pauses.conversation,
+            None if self._answer else self._call(None, in_async_run),
+        )
+
+    def _end(self, output: Any) -> Any:
+        if self._was_edited and not self._pausing.settled():
+            call = self._request.tool_call
+            outputs.add_notice(
+                output, self._pausing.pauses.edit_notice(call["name"], call["args"]), call["id"]
+            )
+        return self._seat.keep(output)
 
     def _hear(self) -> ToolMessage | None:
         """Pass the person's decision on. If the tool is not to run, this gives what the model is told."""
@@ -84,6 +129,8 @@ class GatedCall:
                     self._pausing.hear(True, n)
                 case {"decisions": [{"type": "reject" | "respond"} as decision]}:
                     self._pausing.hear(False, n)
+                    if made := self._pausing.pauses.made_before(self._pausing.key):
+                        return self._message(made.text, made.outcome == "done")
                     return self._message(
                         f"Not run: a person rejected it. {decision.get('message') or ''}".strip()
                     )
@@ -95,7 +142,7 @@ class GatedCall:
         return None
 
     def _edit(self, name: str, args: dict[str, Any]) -> None:
-        request = self._request
+        request, self._was_edited = self._request, True
         tool: Any = next(
             (each for each in (request.tool, *request.runtime.tools) if each and each.name == name), None
         )
@@ -113,7 +160,7 @@ class GatedCall:
 
     def _output(self, answer: Answer) -> Any:
         """What the stand-in returns or raises, in place of the tool's own code."""
-        tool = self._request.tool
+        tool, self._answer = self._request.tool, answer
         assert tool is not None
         if self._pausing.question:
             raise GraphInterrupt

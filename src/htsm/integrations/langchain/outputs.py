@@ -30,6 +30,19 @@ def _messages(value: Any) -> Iterator[ToolMessage]:
             yield from _messages(item)
 
 
+def contents(output: Any) -> list[Any]:
+    return [message.content for message in _messages(output)]
+
+
+def add_notice(output: Any, notice: str, call_id: str | None) -> None:
+    for message in _messages(output):
+        if message.tool_call_id == call_id:
+            own = message.content
+            message.content = (
+                f"{own}\n{notice}" if isinstance(own, str) else [*own, {"type": "text", "text": notice}]
+            )
+
+
 def _has_artifact(tool: BaseTool, value: Any) -> bool:
     return tool.response_format == "content_and_artifact" and isinstance(value, tuple) and len(value) == 2
 

@@ -28,7 +28,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
-from htsm.integrations.langchain.checkpoints import forget_unaddressed_answer
+from htsm.integrations.langchain.checkpoints import aforget_unaddressed_answer, forget_unaddressed_answer
 
 _LABEL = "htsm_question"
 TOOL, SUBGRAPH = "tool", "subgraph"
@@ -99,16 +99,25 @@ class Questions:
 
     @contextmanager
     def attend(self, request: ToolCallRequest) -> Iterator["Seat"]:
-        yield Seat(self, request, None)
+        seat = Seat(self, request)
+        try:
+            yield seat
+        except GraphInterrupt:
+            if seat.has_asked:
+                forget_unaddressed_answer(request.runtime.config.get("configurable", {}))
+            raise
 
     @asynccontextmanager
     async def attend_async(self, request: ToolCallRequest) -> AsyncIterator["Seat"]:
         """An async node ends at its first interrupt, which would cut off a write that runs beside it."""
         done = asyncio.Event()
         self._busy.add(done)
+        seat = Seat(self, request)
         try:
-            yield Seat(self, request, asyncio.get_running_loop())
+            yield seat
         except GraphInterrupt:
+            if seat.has_asked:
+                await aforget_unaddressed_answer(request.runtime.config.get("configurable", {}))
             done.set()
             while waiting := [other for other in self._busy if not other.is_set()]:
                 await waiting[0].wait()
@@ -120,10 +129,9 @@ class Questions:
 class Seat:
     """One call's share of its node's questions."""
 
-    def __init__(
-        self, questions: Questions, request: ToolCallRequest, loop: asyncio.AbstractEventLoop | None
-    ) -> None:
-        self._loop = loop
+    def __init__(self, questions: Questions, request: ToolCallRequest) -> None:
+        self.has_asked = False
+        """It has put the node's question."""
         self._questions, self._request, self._key = questions, request, request.tool_call["id"] or ""
         self._config = request.runtime.config
         self._settings = self._config.get("configurable", {})
@@ -136,7 +144,18 @@ class Seat:
 
     @property
     def occasion(self) -> str:
+        """Where in the run the call is. By the messages, that is the same in every fork of a checkpoint."""
+        if self.response:
+            return str(len(self._earlier_results()))
         return str(self._settings.get("checkpoint_ns", ""))
+
+    @property
+    def response(self) -> str | None:
+        """The id of the model's message, if that and the call's own id name just this call."""
+        for message in self._history()[-1:]:
+            if sum(call["id"] == self._key for call in message.tool_calls) == 1 and message.id:
+                return str(message.id)
+        return None
 
     @property
     def earlier_output(self) -> Any:
@@ -205,10 +224,14 @@ class Seat:
     @property
     def earlier_results(self) -> int:
         """How often a call with this id has succeeded in an earlier turn."""
-        return sum(
-            isinstance(each, ToolMessage) and each.tool_call_id == self._key and each.status == "success"
+        return sum(each.status == "success" for each in self._earlier_results())
+
+    def _earlier_results(self) -> list[ToolMessage]:
+        return [
+            each
             for each in self._history()
-        )
+            if isinstance(each, ToolMessage) and each.tool_call_id == self._key
+        ]
 
     def for_the_tool(self) -> dict[str, Any]:
         """The settings with which a tool's own interrupts get their own answers, and no others."""
@@ -239,7 +262,7 @@ class Seat:
         questions = self._questions
         with questions.lock:
             if questions.raised is None:
-                forget_unaddressed_answer(self._settings, self._loop)
+                self.has_asked = True
                 # Answers that other middleware has taken in this run are on the scratchpad, and come first.
                 known = max(questions.entries, self._scratchpad.resume, key=len)
                 entries = [*known, {_LABEL: asker, "call": self._key, "ended": questions.ended}]

@@ -4,22 +4,28 @@ import asyncio
 import copy
 import inspect
 import json
+import uuid
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, TypeVar, cast, get_args, get_origin
 
-from agents import FunctionTool, RunContextWrapper, Tool
+from agents import FunctionTool, RunContextWrapper, Tool, ToolGuardrailFunctionOutput
+from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
 from htsm.api.async_machine import AsyncMachine
 from htsm.api.machine import Machine
+from htsm.core.retry_keys import digest
 from htsm.errors import ToolError, UsageError, wrong_type
 from htsm.gate.answers import Answer
 from htsm.gate.json_values import read_arguments
+from htsm.gate.nesting import parents
 from htsm.gate.pauses import Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Guard
+from htsm.integrations.hooks import ainstead_of
 from htsm.integrations.openai_agents import agent as agents_side
 from htsm.integrations.openai_agents.toolbox import Bare, Tools
 
@@ -74,6 +80,17 @@ def _is_gated(tool: FunctionTool) -> bool:
     return isinstance(getattr(tool.on_invoke_tool, "__self__", None), _Gated)
 
 
+def _key(call_id: str) -> str:
+    """The SDK names no response. The calls of two sub-agents are told apart by the calls that they are inside."""
+    outer = [each.proposal.key for each in parents()]
+    return f"{call_id} in {digest(outer)}" if call_id and outer else call_id
+
+
+def _run_of(context: _Context) -> str:
+    """A name for a run until it pauses. Its sub-agents share its `usage`."""
+    return str(vars(context.usage).setdefault("_htsm_run", uuid.uuid4().hex))
+
+
 class _Gated:
     def __init__(
         self, guard: Guard[_Context], tool: FunctionTool, all_tools: dict[str, Bare], pause: bool
@@ -86,7 +103,33 @@ class _Gated:
         gated.on_invoke_tool, gated.is_enabled = self._invoke, self._is_enabled
         if self._pause:
             gated.needs_approval = self._needs_approval
+        if gated.tool_input_guardrails:
+            gated.tool_input_guardrails = [self._judging(each, True) for each in gated.tool_input_guardrails]
+        if gated.tool_output_guardrails:
+            gated.tool_output_guardrails = [
+                self._judging(each, False) for each in gated.tool_output_guardrails
+            ]
+        if gated.timeout_error_function:
+            gated.timeout_error_function = partial(self._handled, gated.timeout_error_function)
         return gated
+
+    def _judging(self, guardrail: Any, is_before_gate: bool) -> Any:
+        async def run(data: Any) -> Any:
+            output, context = await guardrail.run(data), data.context
+            if output.behavior["type"] != "reject_content":
+                return output
+            call = (
+                self._call(context, context.tool_arguments, context.tool_call_id) if is_before_gate else None
+            )
+            conversation = (await self._guard.pauses_async(context)).conversation
+            text = await ainstead_of(output.behavior["message"], conversation, call)
+            return ToolGuardrailFunctionOutput.reject_content(text, output.output_info) if text else output
+
+        return type(guardrail)(run, guardrail.get_name())
+
+    async def _handled(self, handler: Any, context: _Context, error: Exception) -> Any:
+        words = await _awaited(handler(context, error))
+        return await ainstead_of(words, (await self._guard.pauses_async(context)).conversation) or words
 
     @property
     def _may_pause(self) -> bool:
@@ -94,7 +137,10 @@ class _Gated:
 
     def _call(self, context: _Context, arguments: object, call_id: str) -> ToolCall:
         return ToolCall(
-            self._name, arguments, Tools(self._all_tools, context, call_id, self._guard.rejections), call_id
+            self._name,
+            arguments,
+            Tools(self._all_tools, context, call_id, self._guard.rejections),
+            _key(call_id),
         )
 
     def _answer_in(self, context: _Context, call_id: str) -> bool | None:
@@ -107,18 +153,18 @@ class _Gated:
         if self._may_pause and context._approvals:
             agents_side.forget_always_approve(context, self._tool)
             pauses = await self._guard.pauses_async(context)
-            made_here = context._tool_invocations
-            await asyncio.to_thread(
-                pauses.hear_rejections,
-                lambda key: key in made_here and self._answer_in(context, key) is False,
-            )
+            rejected = {_key(id) for id in context._tool_invocations if self._answer_in(context, id) is False}
+            await asyncio.to_thread(pauses.hear_rejections, rejected.__contains__)
         own = self._tool.is_enabled
         return bool(await _awaited(own(context, agent)) if callable(own) else own)
 
     async def _needs_approval(self, context: _Context, arguments: dict[str, Any], call_id: str) -> bool:
         if self._may_pause:
             pausing = Pausing(
-                await self._guard.pauses_async(context), call_id, mark_of(self._name, arguments)
+                await self._guard.pauses_async(context),
+                _key(call_id),
+                mark_of(self._name, arguments),
+                turn=_run_of(context),
             )
             await pausing.acall(self._call(context, arguments, call_id), only_asks=True)
             if pausing.question:
@@ -128,9 +174,18 @@ class _Gated:
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
         pauses, call_id = await self._guard.pauses_async(context), context.tool_call_id
-        if self._answer_in(context, call_id) and (mark := _mark(self._name, arguments)):
-            await asyncio.to_thread(Pausing(pauses, call_id, mark).hear, True)
-        answer = await pauses.conversation.acall(self._call(context, arguments, call_id))
+        call, is_resumed = self._call(context, arguments, call_id), self._answer_in(context, call_id)
+        if is_resumed and (mark := _mark(self._name, arguments)):
+            pausing = Pausing(pauses, _key(call_id), mark, may_pause=False)
+            await asyncio.to_thread(pausing.hear, True)
+            answer = await pausing.acall(call)
+        else:
+            answer = await pauses.conversation.acall(call)
+        if answer.ending is None and context.tool_call is not None:
+            # The tool has not run. If it is an agent, the SDK would take its old question for a new one.
+            drop_agent_tool_run_result(context.tool_call, scope_id=get_agent_tool_state_scope(context))
+        if answer.repeated and not is_resumed and (made := pauses.made_before(_key(call_id))):
+            answer = Answer(made, made.text)  # It may be a new call with an old id.
         if answer.has_value and answer.repeated:
             output, context._custom_data = answer.parts or (answer.value, None)
             return output
@@ -143,7 +198,7 @@ class _Gated:
         error, tool = answer.error, self._tool
         if isinstance(error, Exception) and answer.may_raise and not tool._use_default_failure_error_function:
             if tool._failure_error_function is not None and not tool._mcp_server_ref:
-                return await _awaited(tool._failure_error_function(context, error))
+                return await self._handled(tool._failure_error_function, context, error)
             if tool._failure_error_function is None and not isinstance(
                 error, (ToolError, *self._guard.rejections)
             ):

@@ -1,14 +1,22 @@
 """Bringing a deferred result to the gate before Pydantic AI repeats it in the run's event stream.
 
 Such a result comes to no toolset. Only a capability's hooks see it in time, and a toolset cannot bring a capability
-along, so the gate adds two hooks to the one that holds all of a run's capabilities.
+along, so the gate adds its hooks to the one that holds all of a run's capabilities.
 """
 
 from functools import cache
 from typing import Any
 from weakref import WeakValueDictionary
 
-from pydantic_ai import CallToolsNode, DeferredToolResults, ModelResponse, RunContext, ToolReturnPart
+from pydantic import ValidationError
+from pydantic_ai import (
+    CallToolsNode,
+    DeferredToolResults,
+    ModelResponse,
+    RunContext,
+    ToolDenied,
+    ToolReturnPart,
+)
 
 from htsm.errors import UsageError
 from htsm.gate.conversation import Conversation
@@ -35,7 +43,9 @@ def require_in_time(ctx: RunContext[Any], conversation: Conversation) -> None:
             unanswered = {call.tool_call_id for call in message.tool_calls}
         else:
             unanswered -= {part.tool_call_id for part in message.parts if isinstance(part, ToolReturnPart)}
-    awaited = {key_in(ctx, call_id) for call_id in unanswered}.intersection(conversation.deferred_keys())
+    awaited = {key_in(ctx, call_id, conversation) for call_id in unanswered}.intersection(
+        conversation.deferred_keys()
+    )
     if awaited and ctx.run_id not in _RESUMING and conversation.runtime.environment.read_guards:
         raise UsageError(
             "A GatedToolset that is made anew for each step comes too late to judge a deferred result before the "
@@ -59,12 +69,30 @@ def _with_hooks(base: Any, gate: Any) -> Any:
 
     async def handle_deferred_tool_calls(self: Any, ctx: RunContext[Any], **arguments: Any) -> Any:
         results: DeferredToolResults | None = await base.handle_deferred_tool_calls(self, ctx, **arguments)
-        if results is not None and results.calls and ctx.tool_manager:
+        if results is not None:
             results.calls = dict(results.calls)
-            for toolset in toolsets_in(ctx.tool_manager.toolset, gate):
-                if isinstance(toolset, gate):
-                    await toolset._judge_results(ctx, results.calls)
+            denials = {
+                id: ToolDenied()
+                for id, answer in results.approvals.items()
+                if answer is False or isinstance(answer, ToolDenied)
+            }
+            for toolset in gates(ctx):
+                await toolset._hear_denials(ctx, denials)
+                await toolset._judge_results(ctx, results.calls)
         return results
 
-    hooks = {"after_node_run": after_node_run, "handle_deferred_tool_calls": handle_deferred_tool_calls}
+    async def on_tool_validate_error(self: Any, ctx: RunContext[Any], **arguments: Any) -> Any:
+        if isinstance(error := arguments["error"], ValidationError):
+            call, words = arguments["call"], [each["msg"] for each in error.errors()]
+            for toolset in gates(ctx):
+                await toolset._judge_hook(ctx, call.tool_name, arguments["args"], words)
+        return await base.on_tool_validate_error(self, ctx, **arguments)
+
+    def gates(ctx: RunContext[Any]) -> list[Any]:
+        toolsets = toolsets_in(ctx.tool_manager.toolset, gate) if ctx.tool_manager else ()
+        return [each for each in toolsets if isinstance(each, gate)]
+
+    hooks = {
+        hook.__name__: hook for hook in (after_node_run, handle_deferred_tool_calls, on_tool_validate_error)
+    }
     return type(base.__name__, (base,), {**hooks, "_has_gates_hooks": True, "__module__": base.__module__})

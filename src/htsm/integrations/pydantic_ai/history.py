@@ -6,9 +6,10 @@ from typing import Any
 from pydantic_ai import ModelRetry, RunContext, ToolFailed, ToolReturn
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
 
+from htsm.core.calls.repeats import in_any_response
 from htsm.errors import UsageError
 from htsm.gate.conversation import Conversation
-from htsm.gate.pauses import key_of
+from htsm.gate.pauses import Pauses, key_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.pydantic_ai.toolbox import Returned, Tools, from_stored
 
@@ -36,9 +37,27 @@ def earlier_outcomes(ctx: RunContext[Any], call_id: str | None) -> list[str]:
     ]
 
 
-def key_in(ctx: RunContext[Any], call_id: str | None) -> str:
+def key_in(ctx: RunContext[Any], call_id: str | None, conversation: Conversation) -> str:
     """The gate's key for the latest call with this id."""
-    return key_of(call_id or "", earlier_outcomes(ctx, call_id).count("success"))
+    _, response = made_by_model(ctx, call_id)
+    results = earlier_outcomes(ctx, call_id).count("success")
+    if response and response.run_id:
+        key = key_of(call_id or "", results, f"{response.run_id} {response.timestamp.timestamp()}")
+    else:
+        key = key_of(call_id or "", results)
+    if response is None or response.run_id == ctx.run_id:
+        return key
+    # A history that has been to a browser and back no longer names its responses, nor does an older journal.
+    waiting, plain = (
+        [*Pauses(conversation).by_key(), *conversation.deferred_keys()],
+        key_of(call_id or "", results),
+    )
+    if key in waiting and response.run_id:
+        return key
+    alike = [
+        each for each in waiting if each == plain or (key == plain and each.startswith(in_any_response(key)))
+    ]
+    return alike[-1] if alike else key
 
 
 def keep_arguments(response: ModelResponse, call_id: str, arguments: dict[str, Any]) -> None:
@@ -59,7 +78,7 @@ async def judged(conversation: Conversation, tools: Tools, call_id: str, value: 
     arguments = (response.metadata or {}).get(_ARGUMENTS, {}).get(call_id, call.args_as_dict())
     try:
         answer = await conversation.afinish_deferred(
-            ToolCall(name, arguments, tools, key_in(tools.ctx, call_id)), Returned(value)
+            ToolCall(name, arguments, tools, key_in(tools.ctx, call_id, conversation)), Returned(value)
         )
     except UsageError:
         # Within one run, the model has used the id of a deferred call again, for a call that the gate has judged.

@@ -7,7 +7,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_ai import ApprovalRequired, RunContext, ToolApproved, ToolDenied, ToolFailed
+from pydantic_ai import (
+    ApprovalRequired,
+    CallDeferred,
+    ModelRetry,
+    RunContext,
+    ToolApproved,
+    ToolDenied,
+    ToolFailed,
+    ToolReturn,
+)
 from pydantic_ai.messages import ModelRequest, ToolReturnPart
 from pydantic_ai.tools import AgentDepsT
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
@@ -20,6 +29,7 @@ from htsm.gate.json_values import result_as_json
 from htsm.gate.pauses import Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Guard
+from htsm.integrations.hooks import ainstead_of
 from htsm.integrations.pydantic_ai.deferred import add_hooks, require_in_time, results_resumed_with
 from htsm.integrations.pydantic_ai.history import (
     earlier_outcomes,
@@ -89,16 +99,50 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
     async def get_tools(self, ctx: RunContext[AgentDepsT]) -> dict[str, ToolsetTool[AgentDepsT]]:
         check_outside(self._guard, ctx, GatedToolset)
         tools = await super().get_tools(ctx)
+        await self._hear_denials(ctx, results_resumed_with(ctx))
         await self._judge_results(ctx, results_resumed_with(ctx))
         if ctx.messages and isinstance(ctx.messages[-1], ModelRequest):
             await self._hear(ctx, ctx.messages[-1], tools)
+        return {name: self._gated(name, tool) for name, tool in tools.items()}
+
+    def _gated(self, name: str, tool: ToolsetTool[AgentDepsT]) -> ToolsetTool[AgentDepsT]:
         # Pydantic AI would hand these calls to the application without asking the toolset. The gate does so instead.
-        return {
-            name: replace(tool, tool_def=replace(tool.tool_def, kind="function"))
-            if tool.tool_def.defer
-            else tool
-            for name, tool in tools.items()
-        }
+        if tool.tool_def.defer:
+            tool = replace(tool, tool_def=replace(tool.tool_def, kind="function"))
+        if (validator := tool.args_validator_func) is None:
+            return tool
+
+        async def validate(ctx: RunContext[Any], /, **arguments: Any) -> None:
+            try:
+                if inspect.isawaitable(result := validator(ctx, **arguments)):
+                    await result
+            except Exception as error:
+                words = error.metadata if isinstance(error, ApprovalRequired | CallDeferred) else str(error)
+                await self._judge_hook(ctx, name, ctx._tool_call.args if ctx._tool_call else arguments, words)
+                raise
+
+        return replace(tool, args_validator_func=validate)
+
+    async def _judge_hook(self, ctx: RunContext[Any], called: str, arguments: Any, words: Any) -> None:
+        """Raises ToolFailed if the model may not have what a validator has said."""
+        tools, conversation = (
+            await self.wrapped.get_tools(ctx),
+            (await self._guard.pauses_async(ctx)).conversation,
+        )
+        # A wrapper further out may have put a prefix on the name.
+        if name := max(filter(called.endswith, tools), key=len, default=None):
+            call = ToolCall(name, arguments or {}, Tools(self.wrapped, tools, ctx, self._guard.rejections))
+            if text := await ainstead_of(words, conversation, call):
+                raise ToolFailed(text) from None
+
+    async def _hear_denials(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:
+        """This comes before any tool of the step runs, since one that raises ends the run."""
+        for call_id in [call_id for call_id, value in results.items() if isinstance(value, ToolDenied)]:
+            pauses = await self._guard.pauses_async(ctx)
+            key = key_in(ctx, call_id, pauses.conversation)
+            await asyncio.to_thread(pauses.hear_rejections, key.__eq__)
+            if key in pauses.by_key() and (made := pauses.made_before(key)):
+                results[call_id] = ToolDenied(made.text)
 
     async def _judge_results(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:
         """Change each deferred result to what the conversation may see."""
@@ -114,7 +158,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         toolbox = Tools(self.wrapped, await self.wrapped.get_tools(ctx), ctx, self._guard.rejections)
         awaited = set(conversation.deferred_keys()) - self._judged
         for call_id, value in brought.items():
-            if (key := key_in(ctx, call_id)) in awaited:
+            if (key := key_in(ctx, call_id, conversation)) in awaited:
                 results[call_id] = await judged(conversation, toolbox, call_id, value)
                 self._judged.add(key)
 
@@ -122,12 +166,11 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         self, ctx: RunContext[Any], request: ModelRequest, tools: dict[str, ToolsetTool[Any]]
     ) -> None:
         """Rejections come to no toolset, nor do results in the history. The model is about to get them."""
-        results = {
-            key_in(ctx, part.tool_call_id): part for part in request.parts if isinstance(part, ToolReturnPart)
-        }
-        if not results:
+        parts = [part for part in request.parts if isinstance(part, ToolReturnPart)]
+        if not parts:
             return
         pauses = await self._guard.pauses_async(ctx)
+        results = {key_in(ctx, part.tool_call_id, pauses.conversation): part for part in parts}
         if denied := {key for key, part in results.items() if part.outcome == "denied"}:
             await asyncio.to_thread(pauses.hear_rejections, denied.__contains__)
         for key in (results.keys() - self._judged) & set(pauses.conversation.deferred_keys()):
@@ -142,13 +185,18 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind=tools.get(name, tool).tool_def.kind))
         shown, response = made_by_model(ctx, ctx.tool_call_id)
         # A history that has been to a browser and back has new times, so only the order tells turns apart.
-        key, occasion = key_in(ctx, ctx.tool_call_id), str(len(earlier_outcomes(ctx, ctx.tool_call_id)))
+        occasion, pauses = (
+            str(len(earlier_outcomes(ctx, ctx.tool_call_id))),
+            await self._guard.pauses_async(ctx),
+        )
+        key, notice = key_in(ctx, ctx.tool_call_id, pauses.conversation), ""
         written = ctx._tool_call.args_as_dict() if ctx._tool_call else tool_args
         mark = mark_of(name, shown.args_as_dict() if shown else written, occasion)
-        pausing = Pausing(await self._guard.pauses_async(ctx), key, mark, self.pause)
+        pausing = Pausing(pauses, key, mark, self.pause)
         if ctx.tool_call_approved and (edited := mark_of(name, written, occasion)) != mark:
             await asyncio.to_thread(pausing.hear_edit, edited)
             pausing.may_pause = False  # A later resume would bring the arguments from before the edit.
+            notice = "" if pausing.settled() else pauses.edit_notice(name, written)
         elif ctx.tool_call_approved:
             await asyncio.to_thread(pausing.hear, True)
         screen = StreamScreen.for_tool(pausing.pauses.conversation, name)
@@ -164,7 +212,12 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             self._judged.discard(key)
             if toolbox.arguments != shown.args_as_dict():
                 keep_arguments(response, shown.tool_call_id, result_as_json(toolbox.arguments))
-        return await self._output(answer)
+        if not notice or (answer.repeated and not answer.has_value):
+            return await self._output(answer)
+        try:
+            return _with_notice(await self._output(answer), notice)
+        except (ModelRetry, ToolFailed) as error:
+            raise type(error)(f"{error.message}\n{notice}") from error
 
     async def _output(self, answer: Answer) -> Any:
         is_for_the_model = isinstance(answer.error, (ToolError, *self._guard.rejections))
@@ -180,3 +233,11 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         if answer.ok:
             return answer.text
         raise ToolFailed(answer.text)
+
+
+def _with_notice(value: Any, notice: str) -> Any:
+    if isinstance(value, str):
+        return f"{value}\n{notice}"
+    whole = value if isinstance(value, ToolReturn) else ToolReturn(value)
+    content = [whole.content] if isinstance(whole.content, str) else whole.content or ()
+    return replace(whole, content=[*content, notice])

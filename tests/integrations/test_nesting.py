@@ -1,0 +1,41 @@
+"""A call that is made inside a write is not held up by that write's locks."""
+
+import asyncio
+import contextvars
+
+import pytest
+
+from tests.contract.bank import ENVIRONMENT
+from tests.contract.rows.row import payment
+from tests.integrations.frameworks import FRAMEWORKS
+
+
+@pytest.fixture
+def desk(desk_with):
+    tools = ENVIRONMENT["tools"] | {"handle": {"ids": {"$.order_id": "ORDER"}}}
+    return desk_with(ENVIRONMENT | {"tools": tools, "config": {"tools": {"patience": "1s"}}})
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_a_tool_may_make_a_write_on_its_own_object(framework, desk, functions, bank):
+    def handle(order_id: str) -> str:
+        """Have a clerk do it."""
+        clerk = desk.gate([functions.get_order, functions.tip], thread="clerk", principal="mia")
+        return clerk.call("tip", payment(order_id)).text
+
+    run = framework(
+        desk, [functions.get_order, handle], [("handle", {"order_id": (order := bank.new_order())})]
+    )
+    run.start()
+    assert run.told == ["Paid 20."] and bank.paid(order) == [20]
+
+
+def test_a_call_from_outside_that_write_still_waits_for_it(desk, functions, bank):
+    async def handle(order_id: str) -> str:
+        """Stay until another caller has tried."""
+        outside = asyncio.create_task(gate.acall("tip", payment(order_id)), context=contextvars.Context())
+        return (await outside).code
+
+    gate = desk.gate([functions.get_order, functions.tip, handle], thread="chat", principal="mia")
+    assert asyncio.run(gate.acall("handle", {"order_id": (order := bank.new_order())})).text == "busy"
+    assert bank.paid(order) == []
