@@ -1,5 +1,7 @@
 """What becomes known, which keys are one object, and what a write locks."""
 
+import contextvars
+
 import pytest
 
 from htsm import ToolError
@@ -134,7 +136,7 @@ class Credit:
 
     def _refund(self, amount):
         if amount == 1:
-            self.meanwhile.append(self.refund(2))
+            self.meanwhile.append(contextvars.Context().run(self.refund, 2))  # As another caller.
         if amount == 3:
             raise ToolError("no") from TimeoutError()
         self.credit -= amount

@@ -319,7 +319,7 @@ class BeginCall(_Input, frozen=True, tag="call"):
     only_grounds: bool = False
     """It is not to run, and is refused only if it names an object that the thread may not read."""
     inside: tuple[int, ...] = ()
-    """The writes whose tools are making this call. Their locks do not hold it up."""
+    """The writes whose tools are making this call. Their locks do not hold it up, unless it is one of them again."""
 
 
 Ending = Literal["returned", "error", "rejected", "not_begun", "asked", "deferred", "crashed"]

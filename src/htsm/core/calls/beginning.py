@@ -287,7 +287,7 @@ class _Beginning:
         if not self._observes and any(
             each.state in MAY_BE_RUNNING
             and each.n not in hopeless
-            and each.n not in self._input.inside
+            and (each.n not in self._input.inside or each.digest == self._digest)
             and not (each.state == "cancelled" and self._may_repeat(each))
             for each in writes
         ):

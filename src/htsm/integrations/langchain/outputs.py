@@ -1,5 +1,6 @@
 """What a LangChain tool returns, to JSON and back: a value, content with an artifact, a message or commands."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,8 @@ from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Reply
 from htsm.gate.json_values import result_as_json, without_rows
 from htsm.integrations.blocks import decoded_blobs, result_of_blocks
+
+_BEFORE_A_COMPLAINT = re.compile(r"^ ?[\w.]+: (?=[A-Z][a-z]+ [a-z])", re.MULTILINE)
 
 
 def _is_for_the_graph(value: Any) -> bool:
@@ -31,7 +34,9 @@ def _messages(value: Any) -> Iterator[ToolMessage]:
 
 
 def contents(output: Any) -> list[Any]:
-    return [message.content for message in _messages(output)]
+    """For the gate to judge, which would take "order_id: Field required" for an order's key."""
+    found = [message.content for message in _messages(output)]
+    return [_BEFORE_A_COMPLAINT.sub("", each) if isinstance(each, str) else each for each in found]
 
 
 def add_notice(output: Any, notice: str, call_id: str | None) -> None:
