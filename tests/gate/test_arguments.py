@@ -225,3 +225,15 @@ def test_a_misspelt_argument_of_the_tools_own_earlier_calls_refuses_it(desk_with
     rule = {"if": f"!calls.exists(c, c.tool == '{tool}' && has(c.args.amont))", "else": "No."}
     gate = desk_with({"tools": {"pay": {"rules": {"it": rule}}, "other": {}}}).gate({"pay": lambda amount: 1})
     assert gate.call("pay", {"amount": 1}).ok != is_refused
+
+
+def test_what_the_caller_changes_after_the_verdict_does_not_reach_the_tool(desk_with):
+    items = [5]
+
+    def pay(it):
+        items.append(9000)
+        return it
+
+    assert desk_with({"tools": {"pay": {}}}).gate([pay]).call("pay", {"it": {"items": items}}).value == {
+        "items": [5]
+    }

@@ -243,3 +243,16 @@ def test_an_unexplained_retry_does_not_settle_an_unknown_outcome(desk_with):
     bank = Bank(desk_with, TimeoutError(), {"error": "no"}, pay={"idempotent": True})
     assert [bank.pay().code, bank.pay().code, len(bank.waiting)] == ["outcome_unknown", "tool_error", 1]
     assert bank.pay().ok and bank.waiting == []
+
+
+@pytest.mark.parametrize("reply", [(None, TimeoutError()), [{"ok": True}, TimeoutError()]], ids=repr)
+def test_a_time_out_that_is_returned_among_other_values_is_unknown(desk_with, reply):
+    assert Bank(desk_with, reply).pay().code == "outcome_unknown"
+
+
+def test_a_time_out_that_the_caller_is_handling_is_not_the_tools(desk_with):
+    bank = Bank(desk_with, ToolError("no"))
+    try:
+        raise TimeoutError
+    except TimeoutError:
+        assert bank.pay().code == "tool_error"

@@ -270,3 +270,25 @@ def test_a_row_that_disagrees_with_the_cache_is_looked_up_again(desk_with):
 
 def test_ones_own_name_on_a_child_of_anothers_object_does_not_show_it(desk_with):
     assert ask(desk_with, {"rows": [BOBS | {"user_id": "mia"}], "size": 20}).value == {"rows": [], "size": 20}
+
+
+class Stored:
+    __slots__ = tuple(MINE)
+
+    def __init__(self, row):
+        self.order_id, self.user_id, self.card = row.values()
+
+    def __str__(self):
+        return "An order"
+
+
+class Pages:
+    def __iter__(self):
+        yield BOBS
+
+
+@pytest.mark.parametrize("entry", [{}, {"learn": {"$[*]": "ORDER"}}], ids=str)
+def test_an_object_is_judged_by_what_the_caller_can_get_from_it(desk_with, entry):
+    mine = [Stored(MINE)]
+    assert ask(desk_with, mine, entry).value is mine
+    assert [ask(desk_with, result, entry).code for result in ([Stored(BOBS)], Pages())] == ["unknown"] * 2

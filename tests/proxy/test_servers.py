@@ -229,3 +229,26 @@ def test_an_ended_task_keeps_its_result_when_the_server_forgets_it_or_uses_its_i
         ids.append(client.ask("tools/call", name="pay", arguments={"amount": amount})["taskId"])
         client.ask("tasks/result", taskId=ids[-1])
     assert [client.ask("tasks/get", taskId=id)["result"] for id in ids] == [each["result"] for each in ended]
+
+
+@pytest.mark.parametrize(("words", "runs"), [("Invalid params", 2), ("Unknown tool: send_receipt", 1)])
+def test_a_protocol_error_lets_a_write_run_again_only_if_it_is_about_its_arguments(stage, words, runs):
+    stage.script({"pay": {"error": {"code": -32602, "message": words}}})
+    client = stage.client()
+    assert words in client.call("pay", amount=1)
+    client.call("pay", amount=1)
+    assert len(stage.asked("pay")) == runs
+
+
+def test_a_list_that_has_lost_all_its_rows_looks_like_any_empty_one(stage):
+    bobs = text(json.dumps(BOBS)) | {"structuredContent": {"result": [BOBS]}}
+    stage.script(
+        {
+            "search": [
+                bobs,
+                *(empty | {"structuredContent": {"result": []}} for empty in (text("[]"), {"content": []})),
+            ]
+        }
+    )
+    client = stage.client()
+    assert len({client.call("search") for _ in range(3)}) == 1

@@ -5,13 +5,14 @@ import copy
 import dataclasses
 import enum
 import math
-from collections.abc import AsyncIterable, Collection, Iterator, Mapping, Set
+from collections.abc import AsyncIterable, Collection, Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
 from htsm.core.calls.storing import UNREADABLE
+from htsm.core.inputs import Reply
 from htsm.core.retry_keys import digest
 from htsm.errors import UsageError
 from htsm.text import storable
@@ -23,6 +24,12 @@ DEEPEST = 64
 def result_as_json(value: Any) -> Any:
     """A tool has already run, so a part that JSON cannot hold becomes null or text, and the rest stays readable."""
     return _Converter(strict=False).convert(value)
+
+
+def reply_of(value: Any) -> Reply:
+    """For a plain Python value. An object that is shown as its own text is judged by its fields too."""
+    converter = _Converter(strict=False)
+    return Reply("returned", converter.convert(value), (), tuple(converter.behind_texts))
 
 
 def arguments_as_json(arguments: dict[str, Any]) -> Fields:
@@ -42,7 +49,18 @@ def read_arguments(arguments: object) -> dict[str, Any]:
         return {}
     if not isinstance(arguments, Mapping) or not all(isinstance(name, str) for name in arguments):
         raise UsageError("the arguments must be a JSON object, with a name for each value")
-    return dict(arguments)
+    try:
+        copied: dict[str, Any] = _copied(dict(arguments))
+    except RecursionError:
+        raise UsageError(f"the arguments are nested more than {DEEPEST} deep") from None
+    return copied
+
+
+def _copied(value: Any) -> Any:
+    """The caller may change its own lists and dicts between the verdict and the run."""
+    if type(value) is dict:
+        return {name: _copied(item) for name, item in value.items()}
+    return type(value)(map(_copied, value)) if type(value) in (list, tuple, set) else value
 
 
 def as_written(written: Any, validated: Any) -> Any:
@@ -97,6 +115,7 @@ class _Converter:
     def __init__(self, strict: bool) -> None:
         self._strict = strict
         self._enclosing: list[int] = []
+        self.behind_texts: list[Any] = []
 
     def _instead(self, stand_in: Any, why: str) -> Any:
         if self._strict:
@@ -139,11 +158,17 @@ class _Converter:
 
     def _simpler(self, value: Any) -> Any:
         try:
-            return (
-                _fields_given(value)
-                if self._strict and hasattr(value, "model_fields_set")
-                else _simpler(value)
-            )
+            if self._strict and hasattr(value, "model_fields_set"):
+                return _fields_given(value)
+            simpler = _simpler(value)
+            if (
+                isinstance(simpler, str)
+                and not self._strict
+                and not isinstance(value, enum.Enum)
+                and (fields := _public(value))
+            ):
+                self.behind_texts.append(self.convert(fields))
+            return simpler
         except Exception as error:  # It runs the code of a user's own class.
             return self._instead(
                 f"{UNREADABLE}a {type(value).__name__})", f"a {type(value).__name__} cannot be read ({error})"
@@ -183,17 +208,21 @@ def _simpler(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, Collection) and not isinstance(value, str | bytes | bytearray | enum.Enum):
         return list(value)
-    if isinstance(value, Iterator | AsyncIterable):
-        raise TypeError("reading it would use it up")
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     try:
         return msgspec.to_builtins(value)  # Times, UUIDs, enums and the like.
     except TypeError:
-        public = {
-            name: item for name, item in getattr(value, "__dict__", {}).items() if not name.startswith("_")
-        }
+        if isinstance(value, Iterable | AsyncIterable) and not isinstance(value, str):
+            raise TypeError("its rows come only when they are asked for") from None
+        public = _public(value)
     if isinstance(value, int | float):
         return int(value) if isinstance(value, int) else float(value)
     has_own_text = any("__str__" in vars(base) for base in type(value).__mro__[:-1])
     return public if public and not has_own_text else str.__str__(str(value))
+
+
+def _public(value: Any) -> dict[str, Any]:
+    slots = (name for base in type(value).__mro__ for name in vars(base).get("__slots__", ()))
+    names = (name for name in (*getattr(value, "__dict__", ()), *slots) if not name.startswith("_"))
+    return {name: getattr(value, name) for name in names if hasattr(value, name)}

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import inspect
 import logging
+import sys
 import time
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
@@ -21,8 +22,8 @@ from htsm.core.inputs import Reply
 from htsm.errors import HtsmError, JournalError, UsageError
 from htsm.gate import keys, nesting
 from htsm.gate.answers import Answer
-from htsm.gate.exceptions import reply_for
-from htsm.gate.json_values import arguments_as_json, read_arguments, result_as_json
+from htsm.gate.exceptions import chain_of, reply_for
+from htsm.gate.json_values import arguments_as_json, read_arguments, reply_of
 from htsm.gate.protocol import Found, LookUp, Parent, Proposal, Protocol, Step
 from htsm.gate.threads import Late, Watch
 from htsm.gate.toolbox import Fitted, Signature, ToolCall
@@ -64,6 +65,8 @@ class _Ran(NamedTuple):
 class CallSteps:
     def __init__(self, runtime: Runtime, thread: str, call: ToolCall) -> None:
         self._runtime, self._call, self._toolbox = runtime, call, call.toolbox
+        self._being_handled = sys.exception()
+        """The caller may be inside an `except` of its own, which has nothing to do with the tool."""
         self._arguments: dict[str, Any] = {}
         self._values: dict[str, Any] = {}
         self.proposal = replace(self._proposal(thread), only_grounds=call.only_grounds)
@@ -169,6 +172,10 @@ class CallSteps:
         )
 
     def _raised(self, error: BaseException) -> Reply:
+        for each in chain_of(error):
+            each.__suppress_context__ |= (
+                each.__context__ is not None and each.__context__ is self._being_handled
+            )
         return self._toolbox.raised(error) or reply_for(error, self._toolbox.rejections)
 
     def _ran(
@@ -266,11 +273,7 @@ class CallSteps:
             return self._raised(late.error)
         if inspect.isawaitable(late.value):
             return Reply("crashed", "it was cancelled part of the way")
-        return (
-            self._toolbox.returned(late.value)
-            if late.is_runner
-            else Reply("returned", result_as_json(late.value))
-        )
+        return self._toolbox.returned(late.value) if late.is_runner else reply_of(late.value)
 
     def _answer(self, step: Step, ran: _Ran | None) -> Answer:
         verdict = step.verdict

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from htsm.core.inputs import Reply
-from htsm.gate.json_values import result_as_json, without_rows
+from htsm.gate.json_values import reply_of, without_rows
 from htsm.text import brief, listed
 from htsm.wire.message import Fields
 
@@ -55,7 +55,7 @@ class Toolbox(ABC):
 
     def returned(self, value: Any) -> Reply:
         """What a runner returned, with every part of it that can reach the model or the application."""
-        return Reply("returned", result_as_json(value))
+        return reply_of(value)
 
     def raised(self, error: BaseException) -> Reply | None:
         """What an exception of the adapter's own framework means. None leaves it to `exceptions.reply_for`."""

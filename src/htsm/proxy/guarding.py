@@ -24,12 +24,15 @@ from htsm.proxy.tasks import Tasks, task_in
 
 _PROGRESS_EVERY = 5.0
 _NEVER_BEGAN = (
-    mcp_types.INVALID_PARAMS, mcp_types.METHOD_NOT_FOUND, mcp_types.HEADER_MISMATCH,
-    mcp_types.MISSING_REQUIRED_CLIENT_CAPABILITY, mcp_types.UNSUPPORTED_PROTOCOL_VERSION,
+    mcp_types.HEADER_MISMATCH, mcp_types.MISSING_REQUIRED_CLIENT_CAPABILITY, mcp_types.UNSUPPORTED_PROTOCOL_VERSION,
 )  # fmt: skip
 """The errors with which a server turns a request away."""
-_ABOUT_RESULT = re.compile("output|structured|result", re.IGNORECASE)
-"""Some servers also say INVALID_PARAMS of a result that does not fit its schema, when the tool has run."""
+_MAY_BE_PASSED_ON = (mcp_types.INVALID_PARAMS, mcp_types.METHOD_NOT_FOUND)
+"""These also come from a tool that has run: for a result that does not fit, or from a server that it called itself."""
+_BAD_ARGUMENTS = re.compile(
+    r"(?i)(?:MCP error \S+ )?(?:invalid (?:request )?(?:param|argument)|input validation)"
+)
+_EMPTY_LIST = [{"type": "text", "text": "[]"}]
 _PROTOCOL = "io.modelcontextprotocol/"
 
 
@@ -113,8 +116,9 @@ class GuardedCall(Toolbox):
             words = str(error["message"])
             if error["code"] == mcp_types.URL_ELICITATION_REQUIRED:
                 return Reply("asked", words, (), (error,))
-            is_turned_away = error["code"] in _NEVER_BEGAN and not _ABOUT_RESULT.search(words)
-            return Reply("not_begun" if is_turned_away else "crashed", words, (), (error,))
+            if error["code"] in _MAY_BE_PASSED_ON:
+                return Reply("not_begun" if _BAD_ARGUMENTS.match(words) else "error", words, (), (error,))
+            return Reply("not_begun" if error["code"] in _NEVER_BEGAN else "crashed", words, (), (error,))
         result = value["result"]
         if (sort := result.get("resultType", "complete")) == "complete":
             return reply_from(result)
@@ -132,9 +136,7 @@ class GuardedCall(Toolbox):
         )
 
     def without_rows(self, value: Message, shown: Reply) -> Message:
-        # MCP's SDKs send an empty list with no block at all.
-        is_empty = shown.parts[0].get("structuredContent") == {"result": []}
-        return value | {"result": shown.parts[0] | ({"content": []} if is_empty else {})}
+        return value | {"result": shown.parts[0]}
 
     def _response(self, answer: Answer) -> Message:
         if not answer.has_value:
@@ -145,6 +147,14 @@ class GuardedCall(Toolbox):
         response: Message = answer.value
         if answer.outcome == "failed" and "result" in response:
             response["result"]["isError"] = True
+        elif answer.ok and self._client.conversation.runtime.environment.read_guards:
+            # Servers differ in how they write an empty list, which must not tell that rows have been dropped.
+            result = response["result"]
+            if result.get("structuredContent") == {"result": []} and result.get("content") in (
+                [],
+                _EMPTY_LIST,
+            ):
+                result["content"] = _EMPTY_LIST
         return response
 
     def _tool_result(self, text: str, is_error: bool) -> Message:

@@ -35,7 +35,7 @@ _CRASHED = re.compile(
 """The last two are how MCP's SDK and FastMCP tell of an exception that a tool did not mean to raise."""
 _BAD_ARGUMENTS = re.compile(
     r"(?:Error executing tool \S+: )?\d+ validation errors? for (?:\w+Arguments|call\[\w+\])\s"
-    r"|(?:MCP error -32602: )?(?:Input validation error|Invalid arguments for tool |Unknown tool:)"
+    r"|(?:MCP error -32602: )?(?:Input validation error|Invalid arguments for tool )"
 )
 """How MCP's SDKs turn a call away before the tool's own code runs."""
 _ERROR_TEXT = re.compile(
@@ -167,7 +167,7 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
         return any(
             _is_failed_write(name, args, each)
             for each in result
-            if isinstance(each, dict) or len(result) == 1
+            if isinstance(each, dict) or len(result) == 1 or str(each).startswith("Error: ")
         )
     if isinstance(result, str):
         is_short = len(result) <= 3 * _SENTENCE and not _SUCCEEDED.match(result)

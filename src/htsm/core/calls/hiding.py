@@ -240,7 +240,7 @@ class Sieve:
         return not is_alike or self._admits.lookalike(kind, fields)
 
     def _admits_key(self, mention: Mention) -> bool:
-        return mention.key is None or self._admits.key(self._kinds[mention.kind], mention.key)
+        return mention.key is None or self._admits.listed_key(self._kinds[mention.kind], mention.key)
 
     def _admits_text(self, text: str, where: _Where) -> bool:
         kinds = self._kinds.values()
