@@ -54,10 +54,11 @@ def test_a_rejection_withdraws_the_request_of_an_abandoned_pause(pausing_row, ba
     row.turn(abandoned := Call("tip", args), delegated=delegated)
     approve_abandoned = row.resumer({abandoned.id: True}, is_first=False)
     row.turn(again := Call("tip", args), delegated=delegated)
+    approve_rejected = row.resumer({again.id: True}, is_first=False)
     row.answer({again.id: False})
-    assert row.pending("approval") == []
     approve_abandoned()
-    assert bank.paid(order) == []
+    approve_rejected()
+    assert bank.paid(order) == row.pending("approval") == []
 
 
 def test_a_sub_agent_that_is_resumed_twice_ends_both_times(pausing_row, bank):

@@ -22,8 +22,9 @@ def _pauses(draft: Draft) -> dict[str, Pause]:
     return draft.view.get(PAUSES(draft.author.thread)) or {}
 
 
-def _store(draft: Draft, key: str, pause: Pause) -> None:
-    others = [pair for pair in _pauses(draft).items() if pair[0] != key]
+def _store(draft: Draft, key: str, pause: Pause, changed: dict[str, Pause] | None = None) -> None:
+    """Once in a step, since a draft's view lacks its own changes. `changed` has other pauses to store."""
+    others = [pair for pair in (_pauses(draft) | (changed or {})).items() if pair[0] != key]
     waiting = [pair for pair in others[: 1 - _KEPT] if draft.view.hold(pair[1].n)]
     draft.set_register(PAUSES(draft.author.thread), dict([*waiting, *others[1 - _KEPT :], (key, pause)]))
 
@@ -80,12 +81,12 @@ def answer(draft: Draft, input: AnswerPause) -> Outcome:
         refusal = "" if is_open else ENDED
     else:
         refusal = "" if input.approved else REJECTED
-    _store(draft, input.key, replace(pause, is_answered=True, edit=input.edit, refusal=refusal))
+    withdrawn = _withdraw_abandoned(draft, pause) if refusal or input.edit else None
+    _store(draft, input.key, replace(pause, is_answered=True, edit=input.edit, refusal=refusal), withdrawn)
     said = "edited" if input.edit else "approved" if input.approved else "rejected"
     if refusal or input.edit:
         if is_own:
             request.close(f"it was {said} in the agent's run")
-        _withdraw_abandoned(draft, pause)
     elif hold and is_open:
         approvals.approve(draft, hold)
     text = f"Request {pause.n} was {said} in the agent's run."
@@ -94,11 +95,13 @@ def answer(draft: Draft, input: AnswerPause) -> Outcome:
     return Outcome("done", text, WAS_OPEN, n=pause.n)
 
 
-def _withdraw_abandoned(draft: Draft, rejected: Pause) -> None:
+def _withdraw_abandoned(draft: Draft, rejected: Pause) -> dict[str, Pause]:
     """A no is also for the same call in an earlier turn, if nobody answered that."""
+    withdrawn = {}
     for key, each in _pauses(draft).items():
         is_equal = each.digest.partition("+")[0] == rejected.digest.partition("+")[0]
         if is_equal and not each.is_answered and each.n < rejected.n and each.turn != rejected.turn:
-            _store(draft, key, replace(each, is_answered=True, refusal=REJECTED))
+            withdrawn[key] = replace(each, is_answered=True, refusal=REJECTED)
             if (request := approvals.Request(draft, each.digest)).n == each.n:
                 request.close("the same call was rejected later in the agent's run")
+    return withdrawn
