@@ -1,8 +1,12 @@
 """How a write ends: done, not done, unknown or unexplained."""
 
 import asyncio
+import functools
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from urllib.error import URLError
 
+import httpx2
 import pytest
 
 from htsm import ToolError
@@ -256,3 +260,42 @@ def test_a_time_out_that_the_caller_is_handling_is_not_the_tools(desk_with):
         raise TimeoutError
     except TimeoutError:
         assert bank.pay().code == "tool_error"
+
+
+def response(status):
+    return httpx2.Response(status, json={"id": "re_1"}, request=httpx2.Request("POST", "http://localhost/"))
+
+
+@pytest.mark.parametrize(("status", "code"), [(200, None), (402, "tool_error"), (504, "outcome_unknown")])
+def test_an_http_response_goes_by_its_status_whether_it_is_returned_or_raised_over(desk_with, status, code):
+    def raising():
+        try:
+            return response(status).raise_for_status()
+        except httpx2.HTTPStatusError as error:
+            raise ToolError("The payment service has a problem.") from error
+
+    assert [Bank(desk_with, reply).pay().code for reply in (response(status), raising)] == [code, code]
+
+
+def test_a_time_out_inside_urllibs_error_is_unknown_and_an_id_with_an_amount_is_done(desk_with):
+    bank = Bank(desk_with, ("re_123", 499), caused_by(ToolError("no"), URLError(TimeoutError())))
+    assert [bank.pay(amount).code for amount in (1, 2)] == [None, "outcome_unknown"]
+
+
+def test_a_future_is_waited_for(desk_with):
+    with ThreadPoolExecutor() as pool:
+        assert Bank(desk_with, lambda: pool.submit(lambda: 1 / 0)).pay().code == "outcome_unknown"
+
+
+def test_an_async_tool_under_a_plain_decorator_can_be_awaited(desk_with):
+    async def pay(amount):
+        return amount
+
+    async def main():
+        return (
+            await desk_with({"tools": {"pay": {}}})
+            .gate([functools.wraps(pay)(lambda amount: pay(amount))])
+            .tools[0](5)
+        )
+
+    assert asyncio.run(main()) == 5

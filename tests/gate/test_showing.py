@@ -62,6 +62,7 @@ SEARCHES = {
     "rows without the owner": lambda rows: [without("user_id", row) for row in rows],
     "a dataclass": lambda rows: Page(tuple(rows), len(rows)),
     "a Pydantic model": lambda rows: Listing(rows=rows),
+    "rows and their count": lambda rows: (rows, len(rows)),
     "upper case": lambda rows: [{name.upper(): value for name, value in row.items()} for row in rows],
     "numbers beside": lambda rows: {"orders": rows, "order_count": len(rows), "account_id": 2, "discount": 1},
     "bytes": lambda rows: json.dumps(rows).encode(),
@@ -117,10 +118,21 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"columns": list(BOBS), "rows": [list(BOBS.values())]},
         {"columns": [{"name": name} for name in BOBS], "rows": [list(BOBS.values())]},
         {"rows": [MINE, BOBS], "total_paid": 940},
+        {"rows": [BOBS], "max_paid": 900},
         {"rows": iter([BOBS])},
         json.loads("[" * 70 + json.dumps(BOBS) + "]" * 70),
     ],
-    ids=["total", "count in words", "cursor", "columns", "described columns", "sum", "iterator", "too deep"],
+    ids=[
+        "total",
+        "count in words",
+        "cursor",
+        "columns",
+        "described columns",
+        "sum",
+        "maximum",
+        "iterator",
+        "too deep",
+    ],
 )
 def test_a_result_that_would_give_a_dropped_row_away_is_withheld(desk_with, result):
     assert ask(desk_with, result).code == "unknown"
@@ -292,3 +304,7 @@ def test_an_object_is_judged_by_what_the_caller_can_get_from_it(desk_with, entry
     mine = [Stored(MINE)]
     assert ask(desk_with, mine, entry).value is mine
     assert [ask(desk_with, result, entry).code for result in ([Stored(BOBS)], Pages())] == ["unknown"] * 2
+
+
+def test_a_total_beside_ones_own_rows_withholds_nothing(desk_with):
+    assert ask(desk_with, {"rows": [MINE], "total": 57}).ok

@@ -1,6 +1,7 @@
 """The Gate: a machine's rules in front of your own functions."""
 
 import functools
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -101,11 +102,17 @@ class Gate:
         return answer.value if answer.has_value else answer.text
 
     def _guarded(self, function: ToolFunction) -> Function:
+        wraps_async = inspect.iscoroutinefunction(inspect.unwrap(function.function))
+
         def prepared(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
             call = PythonCall(self._functions, function.name, args, kwargs)
             return ToolCall(function.name, call.arguments, call, wait=self._wait)
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
+            if (
+                wraps_async and in_event_loop()
+            ):  # A plain decorator passes the coroutine on, for its caller to await.
+                return guarded_async(*args, **kwargs)
             return self._value_or_text(self._conversation.call(prepared(args, kwargs)))
 
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:

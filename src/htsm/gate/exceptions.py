@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 
+from htsm.core.calls.failures import was_cut_off
 from htsm.core.inputs import Reply
 from htsm.errors import ToolError
 from htsm.text import storable
@@ -16,6 +17,7 @@ _LOST = (
     "protocolerror",
     "incompleteread",
     "eoferror",
+    "writeerror",
     "brokenresource",
 )
 """HTTP and database libraries have classes of their own, with these words in their names."""
@@ -33,6 +35,18 @@ def chain_of(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
+def _has_status_of_doubt(error: BaseException) -> bool:
+    """Whether it stands for an HTTP answer after which the request may have been carried out."""
+    holders = (error, getattr(error, "response", None))
+    statuses = (getattr(each, name, None) for each in holders for name in ("status_code", "status", "code"))
+    return any(type(status) is int and status in (500, 502, 504) for status in statuses)
+
+
+def _is_interruption(inner: object) -> bool:
+    """For an exception's arguments, where urllib puts the cause."""
+    return isinstance(inner, TimeoutError | ConnectionError) and not isinstance(inner, ConnectionRefusedError)
+
+
 def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseException | None:
     """The time-out, cancellation or lost connection that an exception is, or that it was raised over."""
     for each in chain_of(error):
@@ -46,6 +60,8 @@ def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseE
         is_lost = isinstance(each, asyncio.CancelledError) or any(
             word in name for name in names for word in _LOST
         )
+        is_lost |= _has_status_of_doubt(each) or any(map(_is_interruption, each.args))
+        is_lost |= each is not error and was_cut_off(str(each), {})
         if is_lost and not isinstance(each, ConnectionRefusedError):
             return each
     return None

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from htsm.core.calls.storing import UNREADABLE
+from htsm.core.calls.storing import UNREADABLE, parsed
 from htsm.core.inputs import Reply
 from htsm.core.retry_keys import digest
 from htsm.errors import UsageError
@@ -196,6 +196,8 @@ def _simpler(value: Any) -> Any:
             return value.decode()
     if isinstance(value, BaseException):
         return f"Error: {type(value).__name__}: {value}"
+    if type(getattr(value, "status_code", None)) is int and hasattr(value, "raise_for_status"):
+        return {"status_code": value.status_code, "body": parsed(value.text)}
     if hasattr(value, "get_secret_value"):
         return f"(secret {digest(str(value.get_secret_value()), 9)})"
     if hasattr(value, "model_dump"):

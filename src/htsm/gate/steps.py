@@ -11,6 +11,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -187,6 +188,8 @@ class CallSteps:
             return _Ran(Reply("not_begun", str(error)), None, error)
         try:
             value = yield Run(tool, watch, parent)
+            if isinstance(value, Future):  # The tool has not ended until this has.
+                value = yield Run(value.result, watch)
             if isinstance(value, Iterator):  # Its rows have to be judged before anyone gets them.
                 value = yield Run(partial(list, value), watch, parent)
             return _Ran(self._toolbox.returned(value), value)

@@ -5,7 +5,7 @@ from typing import Any
 
 from htsm.core.calls.keys import plain_name
 from htsm.core.calls.states import Result
-from htsm.core.calls.storing import as_text
+from htsm.core.calls.storing import UNREADABLE, as_text
 from htsm.core.inputs import Ending
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.field_types import same
@@ -161,7 +161,8 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     if isinstance(result, list):
         if len(result) == 2 and isinstance(result[0], dict | str) and type(result[1]) is int:
             # As a web framework's view returns.
-            return _is_bad_status(result[1]) or _is_failed_write(name, args, result[0])
+            is_body = isinstance(result[0], dict) or " " in result[0] or result[0].isalpha()
+            return (is_body and _is_bad_status(result[1])) or _is_failed_write(name, args, result[0])
         if len(result) == 2 and result[0] is False and isinstance(result[1], str):
             return True
         return any(
@@ -169,6 +170,8 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
             for each in result
             if isinstance(each, dict) or len(result) == 1 or str(each).startswith("Error: ")
         )
+    if isinstance(result, str) and result.startswith(UNREADABLE):
+        return True
     if isinstance(result, str):
         is_short = len(result) <= 3 * _SENTENCE and not _SUCCEEDED.match(result)
         return _is_error_text(result) or bool(

@@ -26,7 +26,9 @@ _ROWS = r"(?:results?|rows?|items?|records?|entries|elements|objects?|hits|match
 _COUNT = re.compile(
     rf"(?!size$)(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?"
 )
-_AGGREGATE = re.compile(r"(?:total|sum)(?!pages)\w+|\w+(?:total|sum)")
+_AGGREGATE = re.compile(
+    r"(?:total|sum|max|min|avg|average|mean|median)(?!pages|results|rows|items|size)\w+|\w+(?:total|sum|avg)"
+)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -88,6 +90,7 @@ class Sieve:
             parts = tuple(self._sift(part, _Where(is_data=False, is_copy=True)) for part in reply.parts)
             attached = [self._sift(part, _Where(is_copy=True)) for part in reply.attached]
         except (Unreadable, RecursionError) as error:
+            self._knowledge.require_fetches()  # A row that awaits its look-up has counted as hidden.
             return Shown(
                 None, str(error) if isinstance(error, Unreadable) else "it is nested too deep to judge"
             )
@@ -148,7 +151,7 @@ class Sieve:
         self._note_if_table(items)
         kinds = self._kinds.values()
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
-        kept, has_changed = [], False
+        kept, has_changed, shortened = [], False, len(self._shortened)
         for place, item in enumerate(items):
             texts = len(self._beside)
             sifted = (
@@ -165,6 +168,12 @@ class Sieve:
                 del self._beside[texts:]
             else:
                 kept.append(sifted)
+        if len(kept) == len(items) and where.is_data and (lengths := dict(self._shortened[shortened:])):
+            # As in (rows, total).
+            kept = [
+                _recounted({"count": each}, lengths, []).get("count", each) if type(each) is int else each
+                for each in kept
+            ]
         if len(kept) < len(items):
             self._shortened.append((len(items), len(kept)))
         return kept if has_changed else items
