@@ -237,3 +237,16 @@ def test_what_the_caller_changes_after_the_verdict_does_not_reach_the_tool(desk_
     assert desk_with({"tools": {"pay": {}}}).gate([pay]).call("pay", {"it": {"items": items}}).value == {
         "items": [5]
     }
+
+
+class Tagged(BaseModel):
+    tags: list[str] = Field(default_factory=list)
+
+
+def test_a_factorys_empty_default_changes_nothing_when_it_is_written_out(desk_with):
+    def pay(it: Tagged, notes: list[str] = Field(default_factory=list)):  # noqa: B008
+        return "Paid."
+
+    gate = desk_with({"tools": {"pay": {}}}).gate([pay])
+    assert gate.call("pay", {"it": {}}, key="1").ok
+    assert gate.call("pay", {"it": {"tags": []}, "notes": []}, key="1").repeated

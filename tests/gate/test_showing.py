@@ -63,8 +63,9 @@ SEARCHES = {
     "a dataclass": lambda rows: Page(tuple(rows), len(rows)),
     "a Pydantic model": lambda rows: Listing(rows=rows),
     "rows and their count": lambda rows: (rows, len(rows)),
+    "groups": lambda rows: [{"user_id": row["user_id"], "spent": 9, "orders": [row]} for row in rows],
     "upper case": lambda rows: [{name.upper(): value for name, value in row.items()} for row in rows],
-    "numbers beside": lambda rows: {"orders": rows, "order_count": len(rows), "account_id": 2, "discount": 1},
+    "numbers beside": lambda rows: {"orders": rows, "order_count": len(rows), "account_id": 2, "per_page": 1},
     "bytes": lambda rows: json.dumps(rows).encode(),
 }
 
@@ -87,6 +88,7 @@ def test_a_list_of_keys_loses_the_hidden_ones(desk_with):
 FORMS = {
     "alone": lambda row: row,
     "by its key": lambda row: {row["order_id"]: row},
+    "under its key": lambda row: {row["order_id"]: without("order_id", row)},
     "as Python prints it": lambda row: f"Found {row}",
     "as YAML": lambda row: "\n".join(f"{name}: {value}" for name, value in row.items()),
     "as XML": lambda row: "".join(f"<{name}>{value}</{name}>" for name, value in row.items()),
@@ -118,7 +120,7 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"columns": list(BOBS), "rows": [list(BOBS.values())]},
         {"columns": [{"name": name} for name in BOBS], "rows": [list(BOBS.values())]},
         {"rows": [MINE, BOBS], "total_paid": 940},
-        {"rows": [BOBS], "max_paid": 900},
+        {"rows": [BOBS], "revenue": 900},
         {"rows": iter([BOBS])},
         json.loads("[" * 70 + json.dumps(BOBS) + "]" * 70),
     ],
@@ -129,7 +131,7 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         "columns",
         "described columns",
         "sum",
-        "maximum",
+        "other number",
         "iterator",
         "too deep",
     ],
@@ -144,7 +146,9 @@ def test_a_key_in_prose_is_judged_by_its_kinds_pattern(desk_with):
 
 
 def test_ones_own_rows_are_not_dropped_in_silence_when_a_look_up_fails(desk_with):
-    assert ask(desk_with, [without("user_id", MINE)], look_up=lambda order_id: 1 / 0).code == "unknown"
+    assert ask(desk_with, [without("user_id", MINE)], look_up=lambda order_id: 1 / 0).text.endswith(
+        "ask for less."
+    )
 
 
 def test_other_things_with_an_id_are_not_taken_for_a_kind_whose_key_is_id(desk_with):

@@ -14,6 +14,7 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     steps          one call from its arguments to its answer, written once for plain code and asyncio
     driving        carrying those steps out
     threads        tools that go on running on a thread after their caller has given up
+    nesting        calls that are made inside another, as by a sub-agent
     answers        what an adapter gets back
     functions      Python functions as tools
     annotations    checking arguments against their annotations

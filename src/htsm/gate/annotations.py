@@ -6,7 +6,7 @@ import inspect
 import os
 import types
 import typing
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,6 +14,8 @@ import msgspec
 
 from htsm.core.calls.arguments import whole_numbers
 from htsm.text import listed
+
+CONSTANT_FACTORIES = (list, dict, set, frozenset, tuple, str, int)
 
 
 def as_annotated(value: Any, hint: Any) -> Any:
@@ -114,6 +116,19 @@ def _pydantic_validator(hint: Any) -> Any:
     return TypeAdapter(hint)
 
 
+@cache
+def _with_empty_defaults() -> Any:
+    """Pydantic leaves a factory's default out of a schema, even that of `list`."""
+    from pydantic.json_schema import GenerateJsonSchema
+
+    class Generator(GenerateJsonSchema):
+        def get_default_value(self, schema: Any) -> Any:
+            factory = schema.get("default_factory")
+            return factory() if factory in CONSTANT_FACTORIES else super().get_default_value(schema)
+
+    return Generator
+
+
 def outline(hint: Any) -> dict[str, Any]:
     try:
         return dict(_outline_of(hint))
@@ -127,7 +142,7 @@ def _outline_of(hint: Any) -> dict[str, Any]:
     definitions: dict[str, Any] = {}
 
     def of_model(model: Any) -> dict[str, Any]:
-        schema: dict[str, Any] = model.model_json_schema()
+        schema: dict[str, Any] = model.model_json_schema(schema_generator=_with_empty_defaults())
         definitions.update(schema.pop("$defs", {}))
         return schema
 

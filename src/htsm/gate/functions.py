@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from htsm.errors import ArgumentError, UsageError, wrong_type
-from htsm.gate.annotations import as_annotated, field_of, outline
+from htsm.gate.annotations import CONSTANT_FACTORIES, as_annotated, field_of, outline
 from htsm.gate.json_values import arguments_as_json, as_written, result_as_json
 from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
 from htsm.text import listed
@@ -48,9 +48,10 @@ class ToolFunction:
     def _defaults(self) -> dict[str, Any]:
         """Those that are the same for every call."""
         return {
-            name: field.default if (field := field_of(each)) else each.default
+            name: field.get_default(call_default_factory=True) if (field := field_of(each)) else each.default
             for name, each in self._parameters.items()
-            if not _is_required(each) and not getattr(each.default, "default_factory", None)
+            if not _is_required(each)
+            and getattr(each.default, "default_factory", None) in (None, *CONSTANT_FACTORIES)
         }
 
     @cached_property

@@ -27,6 +27,7 @@ Before the tool runs:
     grounding      whether each ID was seen, and may be read
     judging        rules and their texts
     history        the earlier calls that rules see
+    repeats        the recorded answer for a call whose id has been used
     approvals      requests for approval, and what the operator said
     pauses         the requests that a framework has shown to a person
 

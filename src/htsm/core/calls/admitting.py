@@ -13,7 +13,9 @@ from htsm.wire.message import Fields
 class Admission:
     """For one reply. The objects in `written` were readable when their write began, and it may have deleted them."""
 
-    def __init__(self, knowledge: Knowledge, written: tuple[str, ...]) -> None:
+    def __init__(self, knowledge: Knowledge, written: tuple[str, ...], is_live: bool) -> None:
+        """`is_live` is for a stream, which cannot wait for a look-up of what says itself whose it is."""
+        self._is_live = is_live
         self._knowledge, self._last_known, self._written = (
             knowledge,
             Knowledge(knowledge.draft, None),
@@ -45,7 +47,7 @@ class Admission:
         id = self._knowledge.id_of(kind.kind, key)
         if id in self._admitted:
             return True
-        if self._knowledge.fetch_failed(id):
+        if self._knowledge.fetch_failed(id) or (self._is_live and self._knowledge.object(id) is None):
             return self.record(kind.kind, None, fields)
         if not may_read(
             self._last_known, kind.kind, key, fields
@@ -64,7 +66,14 @@ class Admission:
             known.fields.get(name) == fields[name] for name in kind.deciding - {kind.key}
         )
         is_fitting = bool(kind.pattern and re.fullmatch(kind.pattern, str(key)))
-        return not (is_same or is_fitting) or self.record(kind.kind, key, fields)
+        if is_same or is_fitting:
+            return self.record(kind.kind, key, fields)
+        may_be_key = bool(re.search(r"\d", str(key))) and not str(key).isdecimal() and fields.get("id") != key
+        return not (may_be_key and self.is_anothers(kind, fields)) or self.listed_key(kind, key)
+
+    def is_anothers(self, kind: GuardedKind, fields: Fields) -> bool:
+        """For what has the fields that decide, and need not be a record of the kind."""
+        return kind.decides_by(fields) and not may_read(self._last_known, kind.kind, None, fields)
 
     def cells(self, kind: GuardedKind, row: list[Any]) -> bool:
         """For a row without names, in which only the key of a known object can be recognised."""

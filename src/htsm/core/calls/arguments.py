@@ -50,7 +50,12 @@ def digest_of(call: BeginCall, tool: Tool) -> str:
 
 def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     """A digest that is also the same whatever the case and the outer spaces of each text, but for a secret's."""
-    given = without_defaults(args, call.schema)
+    # A server's schema need not say that an empty list is the default.
+    given = {
+        name: value
+        for name, value in without_defaults(args, call.schema).items()
+        if value not in (None, [], {})
+    }
     loose = {
         name: _loosely(value) if stored.get(name) == args[name] else value for name, value in given.items()
     }

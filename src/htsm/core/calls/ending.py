@@ -25,6 +25,7 @@ DEFERRED_LEASE = 3600.0
 """The seconds after which a write whose result was to come later waits in /pending. That result still settles it."""
 _DEFERRED_KEPT = 1000
 _NOT_SHOWN = "Refused: the result holds a record that is not available in this conversation. Ask for less."
+_NOT_CHECKED = "Refused: not every record in the result could be checked yet. Call it again, or ask for less."
 _REASON_UNSEEN = "its reason is not available in this conversation"
 _FAILED = CallVerdict("failed", "tool_error")
 _GOES_ON = {"asked": CallVerdict("held", "question"), "deferred": CallVerdict("held", "deferred")}
@@ -71,6 +72,7 @@ class _Ending:
         self._draft, self._input, tool = draft, input, rules_for(draft, input.tool)
         self._observes = draft.config.tools.mode == "observe"
         self._knowledge = Knowledge(draft, look_ups(draft, input.looked_up))
+        self._may_work_later = False
         self._result = ToolResult(draft, input.tool, tool, input.args, input.reply)
 
     def _answer(
@@ -87,7 +89,7 @@ class _Ending:
 
     def _shown(self, knowledge: Knowledge, written: tuple[str, ...] = ()) -> Reply | None:
         """The reason why anything is hidden is filed outside the thread, for the operator."""
-        draft, (reply, why) = self._draft, self._result.shown(knowledge, written)
+        draft, (reply, why, self._may_work_later) = self._draft, self._result.shown(knowledge, written)
         if why:
             what = "this result" if reply is None else "every row of this result"
             text = f"The thread {draft.author.thread} may not see {what} of {self._input.tool}: {why}."
@@ -174,7 +176,8 @@ class _Ending:
             or not any(each.record and each.id and each.kind == unknown[0].kind for each in result.found)
         ):
             return grounding.unknown_ids(self._knowledge, unknown).verdict
-        return CallVerdict("refused", "unknown", _NOT_SHOWN) if shown is None else None
+        text = _NOT_CHECKED if self._may_work_later else _NOT_SHOWN
+        return CallVerdict("refused", "unknown", text) if shown is None else None
 
     def _asked_for(self) -> list[Reference]:
         """The objects with a `read` that this call looks up, and which so went unchecked before it ran."""

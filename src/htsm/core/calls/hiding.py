@@ -26,9 +26,11 @@ _ROWS = r"(?:results?|rows?|items?|records?|entries|elements|objects?|hits|match
 _COUNT = re.compile(
     rf"(?!size$)(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?"
 )
-_AGGREGATE = re.compile(
-    r"(?:total|sum|max|min|avg|average|mean|median)(?!pages|results|rows|items|size)\w+|\w+(?:total|sum|avg)"
+_NOT_ABOUT_ROWS = re.compile(
+    r"(?i:page|limit|offset|cursor|version|timestamp|created|updated|took|elapsed|^(?:size|status|start|next)$"
+    r"|^max_?(?:results|rows|items)$|(?:^|_)(?:id|code|ms|at|time|date)$)|[a-z](?:Id|ID|Code|Ms|At|Time|Date)$"
 )
+"""The names of numbers that say nothing of what the rows hold."""
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -37,6 +39,7 @@ class Shown(NamedTuple):
     """The same object if nothing is hidden, and None if all is."""
     why: str | None = None
     """For the operator, what was hidden."""
+    may_work_later: bool = False
 
 
 class _Where(NamedTuple):
@@ -58,9 +61,10 @@ class Sieve:
         args: Fields,
         found: list[Mention],
         written: tuple[str, ...] = (),
+        is_live: bool = False,
     ) -> None:
         self._knowledge, self._tool, self._args = knowledge, tool, args
-        self._admits = Admission(knowledge, written)
+        self._admits = Admission(knowledge, written, is_live)
         self._kinds = {each.kind: each for each in guarded_kinds(knowledge.draft, tool)}
         self._records: dict[int, list[Mention]] = defaultdict(list)
         self._keys: dict[int, list[Mention]] = defaultdict(list)
@@ -98,7 +102,7 @@ class Sieve:
         if self._columns_of and self._has_nameless_rows:
             return Shown(None, f"it seems to hold a table of {self._columns_of}, whose rows have no names")
         if self._admits.failed_look_up:
-            return Shown(None, f"{self._admits.failed_look_up} could not be looked up")
+            return Shown(None, f"{self._admits.failed_look_up} could not be looked up", may_work_later=True)
         if not self._admits.hidden:
             return Shown(reply)
         why = self._admits.why
@@ -171,7 +175,7 @@ class Sieve:
         if len(kept) == len(items) and where.is_data and (lengths := dict(self._shortened[shortened:])):
             # As in (rows, total).
             kept = [
-                _recounted({"count": each}, lengths, []).get("count", each) if type(each) is int else each
+                _recounted({"count": each}, lengths, [], {}).get("count", each) if type(each) is int else each
                 for each in kept
             ]
         if len(kept) < len(items):
@@ -198,9 +202,13 @@ class Sieve:
             return _HIDDEN
         if not changed:
             return value
+        if not is_record and any(
+            self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds.values()
+        ):
+            return _HIDDEN  # As a group of rows that names their owner.
         if where.is_data and not inner.in_record:
             others = {name: item for name, item in value.items() if name not in changed}
-            changed |= _recounted(others, dict(self._shortened[shortened:]), list(changed))
+            changed |= _recounted(others, dict(self._shortened[shortened:]), list(changed), self._args)
         return value | changed
 
     def _judge(self, value: Fields, where: _Where) -> bool | None:
@@ -280,10 +288,10 @@ class Sieve:
         return False
 
 
-def _recounted(beside: Fields, lengths: dict[int, int], lists: list[str]) -> Fields:
+def _recounted(beside: Fields, lengths: dict[int, int], lists: list[str], args: Fields) -> Fields:
     """The fields beside some shortened lists, with each count of their rows put right.
 
-    Raises Unreadable for a count or a sum that cannot be.
+    Raises Unreadable for any other number that may have been worked out from them.
     """
     mended: Fields = {}
     for name, item in beside.items() if lengths else ():
@@ -293,11 +301,13 @@ def _recounted(beside: Fields, lengths: dict[int, int], lists: list[str]) -> Fie
                 plain.replace(f"{stem}s", "rows").replace(stem, "row") if stem and stem in plain else plain
             )
         if isinstance(item, dict):
-            mended[name] = item | _recounted(item, lengths, lists)
+            mended[name] = item | _recounted(item, lengths, lists, args)
         elif type(item) is int and item in lengths and _COUNT.fullmatch(plain):
             mended[name] = lengths[item]
-        elif re.fullmatch(r"-?[\d,.]+", str(item)) and (
-            _COUNT.fullmatch(plain) or _AGGREGATE.fullmatch(plain)
+        elif (
+            re.fullmatch(r"-?\d[\d,.]*", str(item))
+            and not _NOT_ABOUT_ROWS.search(name)
+            and args.get(name) != item
         ):
             raise Unreadable(f"it has rows that may not be read, and {name} would give them away")
     return mended
