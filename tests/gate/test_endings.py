@@ -98,7 +98,8 @@ def test_an_authors_word_that_nothing_happened_lets_the_call_run_again(desk_with
 ERRORS = [
     {"error": "card declined"}, {"success": False, "id": "re_1"}, {"status": "failed", "id": "re_1"}, {"ok": False},
     {"errors": [{"message": "no"}]}, {"statusCode": 402}, '{"error": "no"}', "Error: card declined", "Order not found.",
-    "ValueError: no", "Failed to refund.", "API error: no", (False, "no"), [{"ok": True}, {"error": "no"}],
+    "ValueError: no", "Failed to refund.", "API error: no", {"status": "rejected"},
+    (False, "no"), [{"ok": True}, {"error": "no"}],
     False, {"exit_code": 1}, {"data": {"success": False}},
 ]  # fmt: skip
 
@@ -127,6 +128,8 @@ def test_an_unexplained_error_disturbs_nobody_until_the_same_call_comes_again(de
         404,
         {"status": "paid", "code": "512"},
         {"result": 450},
+        ({"refund_id": "r1"}, 450),
+        "Refund issued. Reason: item not found",
         "Refunded 40. Reason: parcel not found",
         "Refunded 40 for the checkout timeout.",
     ],
@@ -299,3 +302,9 @@ def test_an_async_tool_under_a_plain_decorator_can_be_awaited(desk_with):
         )
 
     assert asyncio.run(main()) == 5
+
+
+def test_an_approved_idempotent_write_is_not_asked_about_again_after_a_time_out(desk_with):
+    bank = Bank(desk_with, TimeoutError(), pay={"idempotent": True, "approval": True})
+    bank.desk.approve(bank.pay().n)
+    assert [bank.pay().code for _ in range(3)] == ["outcome_unknown", None, "approval"]

@@ -42,6 +42,7 @@ Afterwards:
     learning       merging records into the cache
     recognising    telling a record by its looks
     admitting      whether the thread may see one record
+    surroundings   what may stay beside a list that has lost rows
     hiding         taking out what the thread may not read
 
 Throughout:

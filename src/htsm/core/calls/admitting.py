@@ -22,6 +22,8 @@ class Admission:
             written,
         )
         self._admitted: set[str | None] = set()
+        self.passed = 0
+        """How many records have been found readable."""
         self.hidden: list[tuple[str, str | int | None]] = []
         self.failed_look_up: str | None = None
         """An object that could not be judged, since its look-up gave no answer."""
@@ -30,6 +32,7 @@ class Admission:
         id = None if key is None else self._knowledge.id_of(kind, key)
         if may_read(self._last_known if id in self._written else self._knowledge, kind, key, fields):
             self._admitted.add(id)
+            self.passed += 1
             return True
         if id and key is not None and self._knowledge.gave_no_answer(id):
             self.failed_look_up = named(kind, key)
@@ -46,6 +49,7 @@ class Admission:
             return self.record(kind.kind, key, fields)
         id = self._knowledge.id_of(kind.kind, key)
         if id in self._admitted:
+            self.passed += 1
             return True
         if self._knowledge.fetch_failed(id) or (self._is_live and self._knowledge.object(id) is None):
             return self.record(kind.kind, None, fields)

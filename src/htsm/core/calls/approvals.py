@@ -134,7 +134,7 @@ def approve(draft: Draft, hold: Hold) -> Outcome:
 
 
 def give_back(draft: Draft, call: Call, request_digest: str) -> None:
-    """A write never began, or will be made again with a person's answer. Its approval has not been used."""
+    """A write never began, will be made again with a person's answer, or may run again. It keeps its approval."""
     register = _register(call.thread, request_digest)
     if call.approval and draft.view.get(register) is None:
         n, at, fields = call.approval

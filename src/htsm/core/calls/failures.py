@@ -63,7 +63,8 @@ _CERTAINLY_CUT_OFF = re.compile(
     re.IGNORECASE,
 )
 _SUCCEEDED = re.compile(
-    r"\W*(?:(?!failed|timed|declined|denied|refused|rejected|aborted|\w*expected|unhandled|requested|specified)\w+ed"
+    r"\W*(?:(?:(?!not |no |never )\w+ )?(?!closed |closed$|dropped|interrupted|crashed|exceeded|expired|"
+    r"failed|timed|declined|denied|refused|rejected|aborted|\w*expected|unhandled|requested|specified)\w+ed"
     r"|paid|sent|set|done|ok|success\w*)\b",
     re.IGNORECASE,
 )
@@ -76,6 +77,7 @@ _ERRORS = (
     "errorcode",
     "errormsg",
     "errmsg",
+    "usererrors",
     "exception",
     "iserror",
     "failed",
@@ -84,7 +86,20 @@ _SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
 _STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome")
 _EXITS = ("exitcode", "returncode", "exitstatus")
 _WRAPPERS = ("result", "data", "response", "body")
-_BAD_STATUSES = ("error", "err", "fail", "failed", "failure", "declined", "notfound", "timeout", "timedout")
+_BAD_STATUSES = (
+    "error",
+    "err",
+    "fail",
+    "failed",
+    "failure",
+    "declined",
+    "rejected",
+    "denied",
+    "refused",
+    "notfound",
+    "timeout",
+    "timedout",
+)
 _GOOD_STATUSES = ("ok", "success", "succeeded", "successful", "paid", "completed", "done")
 _WORDS = ("message", "msg", "detail", "details", "reason", "description", "title", "text", "result")
 _ENVELOPE = frozenset(
@@ -149,11 +164,15 @@ def _is_failed_read(environment: Environment, tool: Tool, args: Fields, result: 
     if not isinstance(result, dict):
         return isinstance(result, str) and _is_error_text(result)
     keys = (environment.types[kind].key for kind in tool.learn.values() if kind in environment.types)
-    return (
-        tells_of_absence(result, args)
-        if any(key in result for key in keys)
-        else is_error_object(result, args)
+    if any(key in result for key in keys):
+        return tells_of_absence(result, args)
+    # What is read may itself be something that has failed, or been rejected.
+    is_own_state = (
+        isinstance(state := result.get("status"), str)
+        and state.lower().endswith("ed")
+        and has_substance(result, args)
     )
+    return is_error_object(result, args | ({"status": state} if is_own_state else {}))
 
 
 def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
@@ -161,7 +180,7 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     if isinstance(result, list):
         if len(result) == 2 and isinstance(result[0], dict | str) and type(result[1]) is int:
             # As a web framework's view returns.
-            is_body = isinstance(result[0], dict) or " " in result[0] or result[0].isalpha()
+            is_body = _may_be_body_of_error(result[0], args)
             return (is_body and _is_bad_status(result[1])) or _is_failed_write(name, args, result[0])
         if len(result) == 2 and result[0] is False and isinstance(result[1], str):
             return True
@@ -182,10 +201,17 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     # A tool such as decline_order leaves its object in just that state.
     status = str(result.get("status")).lower()
     meant = (
-        {"status": result["status"]} if status.endswith("ed") and name.lower().startswith(status[:-2]) else {}
+        {"status": result["status"]} if status.endswith("ed") and name.lower().startswith(status[:3]) else {}
     )
     inner = (result[wrapper] for wrapper in _WRAPPERS if isinstance(result.get(wrapper), dict))
     return any(is_error_object(each, args | meant) for each in (result, *inner))
+
+
+def _may_be_body_of_error(value: Fields | str, args: Fields) -> bool:
+    """A number beside a receipt is more likely an amount than a status."""
+    if isinstance(value, dict):
+        return not has_substance(value, args)
+    return (" " in value or value.isalpha()) and not _SUCCEEDED.match(value)
 
 
 def _is_error_text(text: str) -> bool:

@@ -12,25 +12,16 @@ import msgspec
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import GuardedKind, Unreadable, guarded_kinds
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
+from htsm.core.calls.surroundings import Surroundings
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
-_ROWS = r"(?:results?|rows?|items?|records?|entries|elements|objects?|hits|match(?:es)?)"
-_COUNT = re.compile(
-    rf"(?!size$)(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?"
-)
-_NOT_ABOUT_ROWS = re.compile(
-    r"(?i:page|limit|offset|cursor|version|timestamp|created|updated|took|elapsed|^(?:size|status|start|next)$"
-    r"|^max_?(?:results|rows|items)$|(?:^|_)(?:id|code|ms|at|time|date)$)|[a-z](?:Id|ID|Code|Ms|At|Time|Date)$"
-)
-"""The names of numbers that say nothing of what the rows hold."""
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -77,6 +68,8 @@ class Sieve:
                 self._keys[id(mention.match.parent)].append(mention)
         self._shortened: list[tuple[int, int]] = []
         """The length of each list that has lost rows, before and after."""
+        self._judged: set[int] = set()
+        """The identity of each record that has passed, and of each list in all of whose rows one has."""
         self._beside: list[str] = []
         """The texts that stay, outside any record."""
         self._sifted: dict[bytes, Any] = {}
@@ -153,18 +146,15 @@ class Sieve:
 
     def _sift_list(self, items: list[Any], where: _Where, remember: bool = False) -> list[Any]:
         self._note_if_table(items)
-        kinds = self._kinds.values()
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
-        kept, has_changed, shortened = [], False, len(self._shortened)
+        kept, has_changed, are_judged, shortened = [], False, True, len(self._shortened)
         for place, item in enumerate(items):
-            texts = len(self._beside)
+            texts, passed = len(self._beside), self._admits.passed
             sifted = (
                 (item if self._admits_key(keys[place]) else _HIDDEN)
                 if place in keys
-                else self._sift(item, where)
+                else self._sift_row(item, where)
             )
-            if isinstance(item, list) and not all(self._admits.cells(kind, item) for kind in kinds):
-                sifted = _HIDDEN
             has_changed |= sifted is not item
             if remember:
                 self._sifted[_encode(item)] = None if sifted is item else sifted
@@ -172,15 +162,36 @@ class Sieve:
                 del self._beside[texts:]
             else:
                 kept.append(sifted)
-        if len(kept) == len(items) and where.is_data and (lengths := dict(self._shortened[shortened:])):
-            # As in (rows, total).
-            kept = [
-                _recounted({"count": each}, lengths, [], {}).get("count", each) if type(each) is int else each
-                for each in kept
-            ]
+                are_judged &= self._admits.passed > passed
         if len(kept) < len(items):
             self._shortened.append((len(items), len(kept)))
-        return kept if has_changed else items
+        elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
+            around = self._surroundings(shortened, [])
+            kept = [
+                new if new is not old else around.mended("count", old)
+                for new, old in zip(kept, items, strict=True)
+            ]
+        result = kept if has_changed else items
+        if are_judged:
+            self._judged.add(id(result))
+        return result
+
+    def _sift_row(self, row: Any, where: _Where) -> Any:
+        sifted = self._sift(row, where)
+        if not isinstance(row, list):
+            return sifted
+        # A row such as (order, note) goes as a whole.
+        is_tuple = len(sifted) < len(row) and id(sifted) not in self._judged
+        return (
+            _HIDDEN
+            if is_tuple or not all(self._admits.cells(kind, row) for kind in self._kinds.values())
+            else sifted
+        )
+
+    def _surroundings(self, since: int, lists: list[str]) -> Surroundings:
+        return Surroundings(
+            dict(self._shortened[since:]), lists, self._args, lambda value: id(value) in self._judged
+        )
 
     def _note_if_table(self, items: list[Any]) -> None:
         """Rows without names cannot be judged. A column is a name, or an object or a list that has one."""
@@ -200,15 +211,19 @@ class Sieve:
         changed = {name: new for name, item in value.items() if (new := self._sift(item, inner)) is not item}
         if any(new is _HIDDEN for new in changed.values()):
             return _HIDDEN
+        if is_record:
+            self._judged.add(id(value))
         if not changed:
             return value
         if not is_record and any(
             self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds.values()
         ):
             return _HIDDEN  # As a group of rows that names their owner.
-        if where.is_data and not inner.in_record:
-            others = {name: item for name, item in value.items() if name not in changed}
-            changed |= _recounted(others, dict(self._shortened[shortened:]), list(changed), self._args)
+        if where.is_data and not inner.in_record and len(self._shortened) > shortened:
+            around = self._surroundings(shortened, list(changed))
+            changed |= {
+                name: around.mended(name, item) for name, item in value.items() if name not in changed
+            }
         return value | changed
 
     def _judge(self, value: Fields, where: _Where) -> bool | None:
@@ -239,8 +254,16 @@ class Sieve:
     def _admits_part(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
         """`fields` are those of `value`, under the kind's names."""
         if kind.key_of(fields) is None:
+            # A search engine keeps a record's key outside its fields.
+            sources = (
+                [(value["_id"], value["_source"])]
+                if isinstance(value.get("_source"), dict) and "_id" in value
+                else []
+            )
             inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
-            return all(self._admits.under_key(kind, *each) for each in ((fields.get("id"), fields), *inner))
+            return all(
+                self._admits.under_key(kind, *each) for each in ((fields.get("id"), fields), *inner, *sources)
+            )
         if where.in_record and len(fields) == 1:
             return True
         is_learned = any(
@@ -286,28 +309,3 @@ class Sieve:
             if count.search(text) or any(re.search(whole_word(re.escape(key)), text) for key in named_here):
                 return True
         return False
-
-
-def _recounted(beside: Fields, lengths: dict[int, int], lists: list[str], args: Fields) -> Fields:
-    """The fields beside some shortened lists, with each count of their rows put right.
-
-    Raises Unreadable for any other number that may have been worked out from them.
-    """
-    mended: Fields = {}
-    for name, item in beside.items() if lengths else ():
-        plain = plain_name(name)
-        for stem in (plain_name(each).removesuffix("s") for each in lists):
-            plain = (
-                plain.replace(f"{stem}s", "rows").replace(stem, "row") if stem and stem in plain else plain
-            )
-        if isinstance(item, dict):
-            mended[name] = item | _recounted(item, lengths, lists, args)
-        elif type(item) is int and item in lengths and _COUNT.fullmatch(plain):
-            mended[name] = lengths[item]
-        elif (
-            re.fullmatch(r"-?\d[\d,.]*", str(item))
-            and not _NOT_ABOUT_ROWS.search(name)
-            and args.get(name) != item
-        ):
-            raise Unreadable(f"it has rows that may not be read, and {name} would give them away")
-    return mended

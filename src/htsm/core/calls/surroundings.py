@@ -1,0 +1,51 @@
+"""What may stay beside a list that has lost rows. Anything else may come from them, or belong to them."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from htsm.core.calls.keys import plain_name
+from htsm.core.calls.recognising import Unreadable
+from htsm.wire.message import Fields
+
+_ROWS = r"(?:results?|rows?|items?|records?|entries|elements|objects?|hits|match(?:es)?)"
+_COUNT = re.compile(
+    rf"(?!size$)(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?"
+)
+_ABOUT_THE_SEARCH = re.compile(
+    r"(?i:page|limit|offset|cursor|token|version|timestamp|took|elapsed|^(?:size|status|start|next|prev|previous|self"
+    r"|object|kind|type|url|href|query|sort|order|message|note)$|^max_?(?:results|rows|items)$"
+    r"|(?:^|_)(?:id|code|ms|at|time|date|url|link)$)|[a-z](?:Id|ID|Code|Ms|At|Time|Date|Url|Link)$"
+)
+
+
+class Surroundings:
+    def __init__(
+        self, lengths: dict[int, int], lists: list[str], args: Fields, is_judged: Callable[[Any], bool]
+    ) -> None:
+        """`lengths` gives each list's new length by its old one, and `lists` holds their names."""
+        self._lengths, self._args, self._is_judged = lengths, args, is_judged
+        self._stems = [stem for name in lists if (stem := plain_name(name).removesuffix("s"))]
+
+    def mended(self, name: str, value: Any) -> Any:
+        """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
+        if value in (None, "", [], {}) or type(value) is bool or self._is_judged(value):
+            return value
+        if isinstance(value, dict):
+            return {inner: self.mended(inner, item) for inner, item in value.items()}
+        if type(value) is int and value in self._lengths and self._is_count(name):
+            return self._lengths[value]
+        is_harmless = not isinstance(value, list) and _ABOUT_THE_SEARCH.search(name)
+        if (
+            is_harmless
+            or self._args.get(name) == value
+            or (isinstance(value, str) and value in self._args.values())
+        ):
+            return value
+        raise Unreadable(f"it has rows that may not be read, and {name} may give them away")
+
+    def _is_count(self, name: str) -> bool:
+        plain = plain_name(name)
+        for stem in self._stems:
+            plain = plain.replace(stem, "row")
+        return bool(_COUNT.fullmatch(plain))
