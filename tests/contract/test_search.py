@@ -6,6 +6,7 @@ from htsm.core.calls import admitting, approvals, beginning, pauses, results
 from htsm.core.inputs import Reply
 from htsm.gate.pauses import Pauses, Pausing
 from htsm.integrations import blocks
+from htsm.integrations.langchain.history import Place
 from htsm.integrations.langchain.questions import Seat
 from htsm.integrations.openai_agents import agent as openai_agent
 from htsm.integrations.pydantic_ai import toolbox as pydantic_toolbox
@@ -95,7 +96,7 @@ BUGS = {
         "settled",
         lambda _: None,
     ),
-    "adapter: a response has no name": (ENDS, langchain.Agent, Seat, "response", None),
+    "adapter: a response has no name": (ENDS, langchain.Agent, Place, "response", None),
     "core: an abandoned request outlives a rejection": (
         PERMISSION,
         openai_agents.OpenAIAgents,

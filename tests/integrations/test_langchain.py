@@ -18,7 +18,7 @@ from pydantic import BaseModel, field_validator
 
 from htsm import UsageError
 from htsm.integrations.langchain import GateMiddleware
-from htsm.integrations.langchain.questions import Seat
+from htsm.integrations.langchain.history import Place
 from tests.contract.bank import PRIVATE
 from tests.contract.rows.langchain import Scripted
 from tests.contract.rows.row import Call, delegation, payment, prompt_for
@@ -239,7 +239,7 @@ def test_a_handoff_to_the_parent_graph_is_no_failure(agent, teller):
 
 
 def test_a_handoff_by_send_is_judged_and_can_be_repeated(agent, bank, monkeypatch):
-    monkeypatch.setattr(Seat, "response", "the same response")
+    monkeypatch.setattr(Place, "response", "the same response")
 
     def book() -> Command:
         """Hand each order over."""

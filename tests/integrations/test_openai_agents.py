@@ -8,6 +8,7 @@ from agents import (
     Agent,
     RunHooks,
     Runner,
+    RunState,
     ToolGuardrailFunctionOutput,
     ToolSearchTool,
     WebSearchTool,
@@ -23,7 +24,7 @@ from pydantic import AfterValidator, BaseModel
 
 from htsm import UsageError
 from htsm.integrations.openai_agents import gated_tools
-from tests.contract.bank import PRIVATE
+from tests.contract.bank import ENVIRONMENT, PRIVATE
 from tests.contract.rows.openai_agents import Scripted
 from tests.contract.rows.row import Call, payment, prompt_for
 
@@ -203,3 +204,82 @@ def test_what_the_gate_cannot_see_is_refused_before_the_model_is_asked(agent, fu
         run(agent(WebSearchTool(), mcp_servers=[server], unguarded=["web_search", "shop"])).final_output
         == "Bye."
     )
+
+
+@pytest.mark.parametrize("amount", [5, 200])
+def test_a_no_after_the_write_has_run_does_not_hide_it_from_the_model(agent, functions, bank, heard, amount):
+    app = agent(function_tool(functions.tip, needs_approval=True))
+    stored = run(app, call := Call("tip", payment(order := bank.new_order(), amount))).to_state().to_string()
+    for answer in (RunState.approve, RunState.reject):
+        state = asyncio.run(RunState.from_string(app, stored))
+        answer(state, state.get_interruptions()[0])
+        asyncio.run(Runner.run(app, state))
+    assert bank.paid(order) == [amount] and f"Paid {amount}." in heard.told[call.id]
+
+
+def test_a_guardrail_that_stops_an_approved_call_withdraws_the_approval(agent, functions, bank, teller):
+    never = tool_input_guardrail(lambda _: ToolGuardrailFunctionOutput.reject_content("No."))
+    app, args = (
+        agent(function_tool(functions.tip, tool_input_guardrails=[never])),
+        payment(bank.new_order(), 200),
+    )
+    paused = run(app, Call("tip", args))
+    teller.approve(1)
+    approving(app, paused)
+    assert run(agent(function_tool(functions.tip)), Call("tip", args)).interruptions
+    assert bank.paid(args["order_id"]) == []
+
+
+def test_always_reject_is_no_answer_about_another_tool(agent, functions, bank):
+    app, order = agent(function_tool(functions.tip), function_tool(functions.refund)), bank.new_order()
+    state = run(app, Call("tip", payment(order, 200)), Call("refund", payment(order, 300))).to_state()
+    tip, refund = state.get_interruptions()
+    state.reject(tip, always_reject=True)
+    state.approve(refund)
+    asyncio.run(Runner.run(app, state))
+    assert bank.paid(order) == [300]
+
+
+def test_a_time_out_does_not_count_the_wait_for_another_write(agent, bank, teller):
+    @function_tool(timeout=0.3)
+    async def tip(order_id: str, amount: int, ref: str) -> str:
+        return "Paid."
+
+    @function_tool
+    async def refund(order_id: str, amount: int, ref: str) -> str:
+        is_running.set()
+        await asyncio.sleep(0.6)
+        return "Refunded."
+
+    async def main():
+        first = asyncio.create_task(Runner.run(app, prompt_for([Call("refund", payment(order))])))
+        await is_running.wait()
+        return (await asyncio.gather(first, Runner.run(app, prompt_for([Call("tip", payment(order))]))))[1]
+
+    app, order, is_running = agent(tip, refund), bank.new_order(), asyncio.Event()
+    assert asyncio.run(main()).new_items[1].output == "Paid." and teller.pending().pending == []
+
+
+def test_a_call_that_the_one_beside_it_makes_need_approval_pauses_when_it_is_made_again(
+    desk_with, heard, functions, bank
+):
+    @tool_input_guardrail
+    async def start_together(_):
+        if not bank.paid(order):
+            await both.wait()
+        return ToolGuardrailFunctionOutput.allow()
+
+    entry = {"ids": {"$.order_id": "ORDER"}, "approval": "size(writes('ORDER', args.order_id)) > 0"}
+    desk = desk_with(ENVIRONMENT | {"tools": ENVIRONMENT["tools"] | {"tip": entry}})
+    tools = [
+        function_tool(functions.get_order),
+        function_tool(functions.tip, tool_input_guardrails=[start_together]),
+    ]
+    app = Agent("desk", model=Scripted(heard), tools=gated_tools(desk, tools, thread="chat", principal="mia"))
+    order, both = bank.new_order(), asyncio.Barrier(2)
+    run(app, *(calls := [Call("tip", payment(order, each)) for each in (1, 2)]))
+    (held,) = [each for each in calls if "the same call again now" in heard.told[each.id]]
+    paused = run(app, Call("tip", held.args))
+    assert len(bank.paid(order)) == 1 and len(paused.interruptions) == 1
+    approving(app, paused)
+    assert sorted(bank.paid(order)) == [1, 2] and desk.pending().pending == []

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Annotated
@@ -27,10 +28,12 @@ from pydantic_ai import (
     ToolOutput,
     ToolReturn,
     ToolReturnPart,
+    UnexpectedModelBehavior,
     WebSearchTool,
 )
 from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool
 from pydantic_ai.toolsets import CombinedToolset
+from pydantic_ai.ui.vercel_ai import VercelAIAdapter
 
 from htsm import UsageError
 from htsm.integrations.pydantic_ai import GatedToolset
@@ -352,3 +355,64 @@ def test_a_call_that_only_its_tool_holds_runs_once_however_it_is_edited(agent, f
         )
     assert bank.paid(order) == [10] and "Not run again" in heard.told[call.id]
     assert "amount=15" not in heard.told[call.id]
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_an_approval_does_not_outlive_a_call_that_fails_validation(agent, functions, bank, teller, is_edited):
+    def check(ctx, **_):
+        if ctx.tool_call_approved:
+            raise ModelRetry("Not today.")
+
+    app = agent(Tool(functions.tip, args_validator=check))
+    paused = run(app, call := Call("tip", payment(order := bank.new_order(), 200)))
+    teller.approve(1)
+    run(
+        app,
+        after=paused,
+        approvals={call.id: ToolApproved(override_args={"amount": 1} if is_edited else None)},
+    )
+    assert run(app, Call("tip", call.args)).output.approvals and bank.paid(order) == []
+
+
+def test_an_edit_is_heard_though_its_call_ends_the_run(agent, functions, bank, teller):
+    app = agent(Tool(functions.tip, max_retries=0))
+    paused = run(app, call := Call("tip", payment(bank.new_order(), 200)))
+    with pytest.raises(UnexpectedModelBehavior):
+        run(app, after=paused, approvals={call.id: ToolApproved(override_args={"amount": 1})})
+    assert teller.pending().pending == []
+
+
+def test_two_resumes_at_once_with_one_edit_both_tell_of_the_one_payment(agent, functions, bank, teller):
+    app, call = agent(functions.tip), Call("tip", payment(order := bank.new_order(), 200))
+    paused, edit = run(app, call), ToolApproved(override_args=call.args | {"amount": 150})
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(lambda _: run(app, after=paused, approvals={call.id: edit}), range(2)))
+    assert all("Paid 150." in str(each.all_messages()) for each in results)
+    assert bank.paid(order) == [150] and teller.pending().pending == []
+
+
+def test_a_denial_after_the_write_has_run_does_not_hide_it_from_the_model(agent, functions, bank, heard):
+    app = agent(Tool(functions.tip, requires_approval=True))
+    paused = run(app, call := Call("tip", payment(bank.new_order())))
+    for answer in (True, False):
+        run(app, after=paused, approvals={call.id: answer})
+    assert "Paid 20." in heard.told[call.id]
+
+
+def test_a_history_that_has_lost_its_conversation_is_refused_until_that_is_named(
+    teller, heard, functions, bank
+):
+    gated = GatedToolset(FunctionToolset([functions.get_order, functions.tip]), teller, principal="mia")
+    app = Agent(scripted(heard), toolsets=[gated], output_type=[str, DeferredToolRequests])
+    paused = run(app, call := Call("tip", payment(order := bank.new_order(), 200)))
+
+    def resume(**options):
+        history = VercelAIAdapter.load_messages(VercelAIAdapter.dump_messages(paused.all_messages()))
+        options |= {"deferred_tool_results": DeferredToolResults(approvals={call.id: True})}
+        return asyncio.run(app.run(message_history=history, event_stream_handler=ignore, **options))
+
+    for options in ({}, {"run_id": "second"}):
+        with pytest.raises(UsageError, match="the same conversation_id="):
+            resume(**options)
+    assert [resume(conversation_id=paused.conversation_id).output for _ in range(2)] == ["Bye."] * 2
+    assert bank.paid(order) == [200]

@@ -420,6 +420,8 @@ class AnswerPause(_Input, frozen=True, tag="resume"):
     approved: bool
     edit: str = ""
     """The mark of the call that they want in its place."""
+    withdraws: bool = False
+    """Nobody has answered. The call has changed or ended, and what was granted for it goes too."""
 
 
 class SetPrincipal(_Input, frozen=True, tag="principal"):

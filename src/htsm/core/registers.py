@@ -102,6 +102,8 @@ class Pause(Struct, frozen=True, array_like=True):
     """If the answer was an edit, the mark of the edited call."""
     refusal: str = ""
     """If the answer lets nothing run, why."""
+    approves_edit: bool = False
+    """The edit is an approval that no resume has used yet."""
 
 
 class BrokenFile(Struct, frozen=True, array_like=True):

@@ -1,14 +1,14 @@
 """Calls from a framework that can pause its run, show a request to a person, and bring back their answer."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from htsm.core.calls import repeats
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.approvals import refusal
-from htsm.core.calls.pauses import ASK_AGAIN, ENDED, PAUSED, WAS_OPEN
+from htsm.core.calls.pauses import ASK_AGAIN, ENDED, PAUSED
 from htsm.core.calls.storing import Storing, written_out
 from htsm.core.inputs import AnswerPause, Author, NotePause, Request
 from htsm.core.outcome import Outcome
@@ -49,9 +49,19 @@ class Pauses:
     def note(self, input: NotePause) -> str:
         return self._submit(input).code or ""
 
-    def answer(self, key: str, approved: bool, edit: str = "") -> bool:
-        """Pass on what a person has answered. It counts once. True if their request was still open."""
-        return self._submit(AnswerPause(key, approved, edit)).code == WAS_OPEN
+    def answer(self, key: str, approved: bool, edit: str = "") -> None:
+        """Pass on what a person has answered. It counts once."""
+        self._submit(AnswerPause(key, approved, edit))
+
+    def withdraw(self, key: str) -> None:
+        """The call has changed or ended. Its request, or its approval, must not serve a later call."""
+        self._submit(AnswerPause(key, False, withdraws=True))
+
+    def withdraw_unheard(self, ended: Container[str]) -> None:
+        """For the keys of calls that have a result. Something else may have given it, in place of the gate."""
+        for key, pause in self.by_key().items():
+            if not pause.is_answered and key in ended:
+                self.withdraw(key)
 
     def made_before(self, key: str) -> CallVerdict | None:
         """What to tell the model, if a write with this key has run."""
@@ -65,11 +75,15 @@ class Pauses:
         shown = Storing(self.conversation.runtime.environment, tool, args).arguments(args)
         return f"A person edited this call. This is the answer to: {written_out(tool, shown)}"
 
-    def hear_rejections(self, is_rejected: Callable[[str], bool]) -> None:
-        """For a framework that never makes a call which a person has rejected. `is_rejected` gets a call's id."""
-        for key, pause in self.by_key().items():
-            if not pause.is_answered and is_rejected(key):
-                self.answer(key, False)
+    def hear_rejection(self, key: str, words: str) -> str:
+        """For a framework that never makes a rejected call, and tells the model `words`. This gives what is true."""
+        if pause := self.by_key().get(key):
+            self.answer(key, False)
+        made = self.made_before(key)
+        if made is None or made.text in words:
+            return words
+        # An id alone may stand for an older call, and then the rejection is true as well.
+        return made.text if pause or repeats.response_in(key) else f"{words} {made.text}"
 
     def question(self, n: int) -> Question:
         with self.conversation.runtime.journal.read() as view:
@@ -101,27 +115,37 @@ class Pausing:
     question: Question | None = None
     """After the call: what the run is to pause for, if anything."""
     _edit: str = ""
-    _approves_edit: bool = False
     _edits_no_pause: bool = False
 
     def _pause(self) -> Pause | None:
         pause = self.pauses.by_key().get(self.key)
         return pause if pause and pause.mark == self.mark else None
 
-    def hear(self, approved: bool, n: int | None = None) -> bool:
+    def hear(self, approved: bool, n: int | None = None) -> None:
         """Pass on the answer that the run was resumed with. `n` is the request shown, if the framework kept that."""
         pause = self._pause()
         if pause is None or n not in (None, pause.n):
             self._edits_no_pause = bool(self._edit) and n is not None
-            return False
+            return
         # Another pause at this call could be answered by resuming the first again, so the model has to call anew.
         self.may_pause = False
-        return self.pauses.answer(self.key, approved, self._edit)
+        self.pauses.answer(self.key, approved, self._edit)
 
     def hear_edit(self, edited_mark: str, n: int | None = None) -> None:
         """An edit rejects the call that was shown, and approves the edited one. The rules still judge that."""
         self._edit = "" if edited_mark == self.mark else edited_mark
-        self._approves_edit = self.hear(not self._edit, n) and bool(self._edit)
+        self.hear(not self._edit, n)
+
+    def withdraw(self) -> None:
+        """The call has ended, perhaps without coming to the gate."""
+        if self._pause() or self._has_changed:
+            self.pauses.withdraw(self.key)
+
+    @property
+    def _has_changed(self) -> bool:
+        """The run paused at this very call, and the program has since given it other arguments."""
+        pause = self.pauses.by_key().get(self.key)
+        return bool(pause and pause.mark != self.mark and repeats.response_in(self.key))
 
     def settled(self) -> Answer | None:
         """How the call ends, if the answer that stands for its pause does not let it run in this form."""
@@ -136,30 +160,39 @@ class Pausing:
         return Answer(verdict, verdict.text, repeated=verdict.outcome == "done")
 
     def call(self, call: ToolCall) -> Answer:
+        if self._has_changed:
+            self.pauses.withdraw(self.key)
         if settled := self.settled():
             return settled
         for _ in range(_MOST_TRIES):
             answer = self.pauses.conversation.call(call)
             if answer.code != "approval" or not self._must_ask_again(answer):
                 break
+        if self._edit:
+            self.withdraw()
         return answer
 
     async def acall(self, call: ToolCall, only_asks: bool = False) -> Answer:
         conversation = self.pauses.conversation
+        if self._has_changed:
+            await asyncio.to_thread(self.pauses.withdraw, self.key)
         if not only_asks and (settled := self.settled()):
             return settled
         for _ in range(_MOST_TRIES):
             answer = await (conversation.aask(call) if only_asks else conversation.acall(call))
             if answer.code != "approval" or not await asyncio.to_thread(self._must_ask_again, answer):
                 break
+        if self._edit:
+            await asyncio.to_thread(self.withdraw)
         return answer
 
     def _must_ask_again(self, held: Answer) -> bool:
-        if held.n is None or not (self.may_pause or self._approves_edit):
+        is_edit = bool(self._edit and self._pause())
+        if held.n is None or not (self.may_pause or is_edit):
             return False
         outermost = next((each.proposal.key or "" for each in parents()), self.key)
         turn = self.turn or repeats.response_in(outermost)
-        noted = self.pauses.note(NotePause(self.key, held.n, self.mark, turn, self._approves_edit))
+        noted = self.pauses.note(NotePause(self.key, held.n, self.mark, turn, is_edit))
         if noted == PAUSED:
             self.question = self.pauses.question(held.n)
         return noted == ASK_AGAIN

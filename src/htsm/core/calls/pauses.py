@@ -1,21 +1,23 @@
 """The requests that a framework has paused its run for. A person's answer is for the very request that they were shown.
 
 A run can be resumed more than once from one checkpoint, and by then its call may have made another request.
-So a pause takes one answer, which stands for every later resume.
+So a pause takes one answer, which stands for every later resume. Only a no can still take back a yes that is unused.
 """
 
 from msgspec.structs import replace
 
-from htsm.core.calls import approvals
+from htsm.core.calls import approvals, repeats
 from htsm.core.draft import Draft
 from htsm.core.inputs import AnswerPause, NotePause
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.registers import PAUSES, Pause
 from htsm.core.retry_keys import digest
+from htsm.text import storable
 
 _KEPT = 100
 PAUSED, ASK_AGAIN, SHOWN_OTHERWISE, WAS_OPEN = "paused", "ask_again", "shown_otherwise", "was_open"
 REJECTED, ENDED = "a person rejected it", "its request had ended before a person edited it"
+_WITHDRAWN = "the call was changed or stopped before it ran"
 
 
 def _pauses(draft: Draft) -> dict[str, Pause]:
@@ -49,12 +51,15 @@ def note(draft: Draft, input: NotePause) -> Outcome:
         return Outcome("done", f"Request {input.n} has already ended.", ASK_AGAIN)
     earlier, shown = pauses.get(input.key), digest(hold.detail)
     edited = earlier if input.approves_edit else None
+    if input.approves_edit and not (edited and edited.approves_edit):
+        return Outcome("done", f"No edit approves request {input.n}.", SHOWN_OTHERWISE)
     if any(each.n == input.n and key != input.key and not each.is_answered for key, each in pauses.items()):
         own = f"{hold.grants[0]}+{digest(input.key)}"
         _store(draft, input.key, replace(edited or Pause(0, "", "", is_answered=True), digest=own))
         text = f"Request {input.n} is shown for an equal call, so this one gets a request of its own."
         return Outcome("done", text, ASK_AGAIN)
     if edited:
+        _store(draft, input.key, replace(edited, approves_edit=False))
         approvals.approve(draft, hold)
         text = f"Request {input.n} was approved in the agent's run, as an edit of request {edited.n}."
         return Outcome("done", text, ASK_AGAIN, n=input.n)
@@ -70,11 +75,13 @@ def note(draft: Draft, input: NotePause) -> Outcome:
 
 def answer(draft: Draft, input: AnswerPause) -> Outcome:
     pause = _pauses(draft).get(input.key)
-    if pause is None or pause.is_answered:
+    if pause is None or (pause.is_answered and (input.approved or input.edit)):
         return NOTHING
     hold, request = draft.view.hold(pause.n), approvals.Request(draft, pause.digest)
     is_own = request.n == pause.n
     is_open = is_own and bool(hold or request.approval)
+    if input.withdraws or pause.is_answered:
+        return _take_back(draft, input, pause, request if is_open else None)
     if is_own and request.denial:
         refusal = request.denial
     elif input.edit:
@@ -82,7 +89,8 @@ def answer(draft: Draft, input: AnswerPause) -> Outcome:
     else:
         refusal = "" if input.approved else REJECTED
     withdrawn = _withdraw_abandoned(draft, pause) if refusal or input.edit else None
-    _store(draft, input.key, replace(pause, is_answered=True, edit=input.edit, refusal=refusal), withdrawn)
+    answered = replace(pause, is_answered=True, edit=input.edit, refusal=refusal)
+    _store(draft, input.key, replace(answered, approves_edit=bool(input.edit) and not refusal), withdrawn)
     said = "edited" if input.edit else "approved" if input.approved else "rejected"
     if refusal or input.edit:
         if is_own:
@@ -93,6 +101,22 @@ def answer(draft: Draft, input: AnswerPause) -> Outcome:
     if not is_open:
         return Outcome("done", f"{text} It had already ended.", n=pause.n)
     return Outcome("done", text, WAS_OPEN, n=pause.n)
+
+
+def _take_back(draft: Draft, input: AnswerPause, pause: Pause, request: approvals.Request | None) -> Outcome:
+    """Leave nothing that another call could use. `request` is the pause's own, if that is still open."""
+    if pause.is_answered and not (request or pause.approves_edit):
+        return NOTHING
+    why = _WITHDRAWN if input.withdraws else REJECTED
+    if request:
+        request.close(why)
+    has_run = repeats.write_of(draft.view, draft.author.thread, storable(input.key))
+    refusal = pause.refusal if has_run or (pause.is_answered and input.withdraws) else why
+    _store(draft, input.key, replace(pause, is_answered=True, refusal=refusal, approves_edit=False))
+    text = (
+        f"Request {pause.n} is withdrawn: {why}." if request else f"The pause for request {pause.n} is over."
+    )
+    return Outcome("done", text, n=pause.n)
 
 
 def _withdraw_abandoned(draft: Draft, rejected: Pause) -> dict[str, Pause]:

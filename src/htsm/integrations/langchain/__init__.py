@@ -8,6 +8,7 @@ Start with `middleware`.
     standing_in     a copy of a tool whose body is replaced, so that callbacks see only what the gate has judged
     callbacks       what callbacks and the graph's stream hear of the runs inside a tool
     outputs         what a tool returns, to JSON and back
+    history         where a call is in the messages, and its key
     questions       which call an answer to an interrupt belongs to
     checkpoints     taking an answer that has been used out of the checkpoint
 """

@@ -12,7 +12,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from htsm.errors import HtsmError, ToolError
 from htsm.gate.answers import Answer
 from htsm.gate.conversation import Conversation
-from htsm.gate.pauses import Pauses, Pausing, key_of, mark_of
+from htsm.gate.pauses import Pauses, Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Guard
 from htsm.integrations.hooks import ainstead_of, instead_of
@@ -37,8 +37,8 @@ class GatedCall:
         pause: bool,
     ) -> None:
         self._guard, self._request, self._handler, self._seat = guard, request, handler, seat
-        key = key_of(request.tool_call["id"] or "", seat.earlier_results, seat.response)
-        self._pausing = Pausing(pauses, key, self._mark(), pause and seat.can_pause)
+        seat.take(pauses.conversation.thread)
+        self._pausing = Pausing(pauses, seat.place.key, self._mark(), pause and seat.can_pause)
         self._settings = seat.for_the_tool()
         self._was_unclear = self._was_edited = False
         self._answer: Answer | None = None
@@ -47,7 +47,23 @@ class GatedCall:
         return mark_of(self._request.tool_call["name"], self._request.tool_call["args"], self._seat.occasion)
 
     def run(self) -> Any:
-        if output := self._seat.earlier_output or self._hear():
+        if output := self._seat.earlier_output:
+            return output
+        output = self._run()
+        if self._answer is None:
+            self._pausing.withdraw()
+        return output
+
+    async def arun(self) -> Any:
+        if output := self._seat.earlier_output:
+            return output
+        output = await self._arun()
+        if self._answer is None:
+            await asyncio.to_thread(self._pausing.withdraw)
+        return output
+
+    def _run(self) -> Any:
+        if output := self._hear():
             return self._seat.keep(output)
         if self._request.tool is None:
             return self._seat.keep(self._message(self._pausing.call(self._call(None, False)).text))
@@ -68,9 +84,9 @@ class GatedCall:
             output = self._message(text)
         return self._end(output)
 
-    async def arun(self) -> Any:
-        has_answers = bool(self._seat.decisions())
-        if output := self._seat.earlier_output or (has_answers and await asyncio.to_thread(self._hear)):
+    async def _arun(self) -> Any:
+        has_news = self._seat.decisions() or self._pausing.pauses.by_key()
+        if has_news and (output := await asyncio.to_thread(self._hear)):
             return self._seat.keep(output)
         if self._request.tool is None:
             return self._seat.keep(self._message((await self._pausing.acall(self._call(None, True))).text))
@@ -121,6 +137,8 @@ class GatedCall:
 
     def _hear(self) -> ToolMessage | None:
         """Pass the person's decision on. If the tool is not to run, this gives what the model is told."""
+        if self._pausing.pauses.by_key():
+            self._pausing.pauses.withdraw_unheard(self._seat.place.ended_keys())
         for n, answer in self._seat.decisions():
             match answer:
                 case {"decisions": [{"n": meant}]} if meant != n:

@@ -9,13 +9,13 @@ label. The label names the call, and holds the outputs of the calls that have en
 import asyncio
 import itertools
 import threading
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import set_config_context
 from langgraph._internal._constants import (
@@ -28,7 +28,10 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import interrupt
 
+from htsm.core.retry_keys import digest
+from htsm.gate.pauses import mark_of
 from htsm.integrations.langchain.checkpoints import aforget_unaddressed_answer, forget_unaddressed_answer
+from htsm.integrations.langchain.history import Place
 
 _LABEL = "htsm_question"
 TOOL, SUBGRAPH = "tool", "subgraph"
@@ -68,6 +71,9 @@ class Questions:
         self.lock = threading.Lock()
         self.entries: list[Any] = list(scratchpad.resume) if scratchpad else []
         self.ended: dict[str, Any] = {}
+        self.attempts = Counter[str]()
+        self.first_at: dict[int, str] = {}
+        """The first call that has had each position. A node may run a `ToolNode` more than once."""
         self.raised: GraphInterrupt | None = None
         self._busy: set[asyncio.Event] = set()
         if self.entries and _is_label(self.entries[-1]) and self.entries[-1][_LABEL] != SUBGRAPH:
@@ -132,11 +138,26 @@ class Seat:
     def __init__(self, questions: Questions, request: ToolCallRequest) -> None:
         self.has_asked = False
         """It has put the node's question."""
-        self._questions, self._request, self._key = questions, request, request.tool_call["id"] or ""
+        self._questions, self._call, self.place = questions, request.tool_call, Place(request)
         self._config = request.runtime.config
         self._settings = self._config.get("configurable", {})
         self._scratchpad: Any = self._settings.get(CONFIG_KEY_SCRATCHPAD)
-        self._own = [each for each in questions.asked() if each[0]["call"] == self._key]
+        self._name = self._attempt = ""
+        self._own: list[tuple[dict[str, Any], list[Any]]] = []
+
+    def take(self, thread: str) -> None:
+        """Name the call, since its id does not. A thread has one principal, so it stands for both.
+
+        Each attempt at a call has its own output, so one that is found can only have come from a checkpoint.
+        """
+        call, questions = self._call, self._questions
+        self._name = mark_of(
+            call["name"], call["args"], digest((thread, self.place.key, self.place.position))
+        )
+        self._own = [each for each in questions.asked() if each[0]["call"] == self._name]
+        with questions.lock:
+            questions.attempts[self._name] += 1
+            self._attempt = f"{self._name} {questions.attempts[self._name]}"
 
     @property
     def can_pause(self) -> bool:
@@ -145,25 +166,17 @@ class Seat:
     @property
     def occasion(self) -> str:
         """Where in the run the call is. By the messages, that is the same in every fork of a checkpoint."""
-        if self.response:
-            return str(len(self._earlier_results()))
+        if self.place.response:
+            return str(len(self.place.earlier_results))
         return str(self._settings.get("checkpoint_ns", ""))
-
-    @property
-    def response(self) -> str | None:
-        """The id of the model's message, if that and the call's own id name just this call."""
-        for message in self._history()[-1:]:
-            if sum(call["id"] == self._key for call in message.tool_calls) == 1 and message.id:
-                return str(message.id)
-        return None
 
     @property
     def earlier_output(self) -> Any:
         """What the call gave before the node paused, or None."""
-        return self._questions.ended.get(self._key) if self._key else None
+        return self._questions.ended.get(self._attempt)
 
     def keep(self, output: Any) -> Any:
-        self._questions.ended[self._key] = output
+        self._questions.ended[self._attempt] = output
         return output
 
     def decisions(self) -> list[tuple[int, Any]]:
@@ -198,40 +211,15 @@ class Seat:
             resume=[answer for label, answers in self._own for answer in answers if label[_LABEL] == TOOL],
             interrupt_counter=next_interrupt,
             get_null_resume=unaddressed_answer,
-            subgraph_counter=itertools.count(self._position() * 1000).__next__,
+            subgraph_counter=itertools.count(self._range() * 1000).__next__,
         )
 
-    def _position(self) -> int:
+    def _range(self) -> int:
         """Subgraphs find their checkpoints by order too, so each call of a node gets a range of its own."""
-        if self._config.get("metadata", {}).get("langgraph_path", [""])[0] == PUSH:
-            return 0
-        history = self._history()
-        return [call["id"] for call in history[-1].tool_calls].index(self._key) if history else 0
-
-    def _history(self) -> list[Any]:
-        """The messages up to the one that makes this call, if the graph's state has them."""
-        state = self._request.state
-        fields = state if isinstance(state, dict) else getattr(state, "__dict__", {})
-        for messages in [state] if isinstance(state, list) else fields.values():
-            for place in reversed(range(len(messages))) if isinstance(messages, list) else ():
-                message = messages[place]
-                if isinstance(message, AIMessage) and any(
-                    call["id"] == self._key for call in message.tool_calls
-                ):
-                    return list(messages[: place + 1])
-        return []
-
-    @property
-    def earlier_results(self) -> int:
-        """How often a call with this id has succeeded in an earlier turn."""
-        return sum(each.status == "success" for each in self._earlier_results())
-
-    def _earlier_results(self) -> list[ToolMessage]:
-        return [
-            each
-            for each in self._history()
-            if isinstance(each, ToolMessage) and each.tool_call_id == self._key
-        ]
+        is_alone = self._config.get("metadata", {}).get("langgraph_path", [""])[0] == PUSH
+        position = 0 if is_alone else self.place.position
+        is_first = self._questions.first_at.setdefault(position, self._name) == self._name
+        return position if is_first else int.from_bytes(self._name.encode()[:12])
 
     def for_the_tool(self) -> dict[str, Any]:
         """The settings with which a tool's own interrupts get their own answers, and no others."""
@@ -265,7 +253,7 @@ class Seat:
                 self.has_asked = True
                 # Answers that other middleware has taken in this run are on the scratchpad, and come first.
                 known = max(questions.entries, self._scratchpad.resume, key=len)
-                entries = [*known, {_LABEL: asker, "call": self._key, "ended": questions.ended}]
+                entries = [*known, {_LABEL: asker, "call": self._name, "ended": questions.ended}]
                 self._settings[CONFIG_KEY_SEND]([(RESUME, entries)])
                 scratchpad = replace(self._scratchpad, resume=entries)
                 questions.raised = (

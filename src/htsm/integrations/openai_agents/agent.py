@@ -1,7 +1,7 @@
 """What the gate has to check and change in the agent that has its tools."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,6 +74,23 @@ def forget_always_approve(context: RunContextWrapper[Any], tool: FunctionTool) -
     for key, record in context._approvals.items():
         if getattr(key, "tool_key", key) in (approval_key(tool), tool.name) and record.default_decision:
             record.default_decision = None
+
+
+def rejections_in(
+    context: RunContextWrapper[Any], tool: FunctionTool
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """The id of each call that a person has rejected, and where the SDK keeps what the model is told of it."""
+    for key, record in context._approvals.items():
+        if getattr(key, "tool_key", key) in (approval_key(tool), tool.name):
+            for call_id, call in context._tool_invocations.items():
+                always = record.default_decision is False and record.sticky_scope in (
+                    None,
+                    call.approval_scope,
+                )
+                if call_id in record.rejected or (
+                    always and not call.executed and call_id not in record.approved
+                ):
+                    yield call_id, record.rejection_messages
 
 
 def go_on_after_refusals(agent: Any) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import msgspec
-from agents import AgentsException, FunctionTool, ModelBehaviorError, RunContextWrapper
+from agents import AgentsException, FunctionTool, ModelBehaviorError, RunContextWrapper, ToolTimeoutError
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.function_schema import function_schema
 from agents.tool import _SYNC_FUNCTION_TOOL_MARKER, set_function_tool_failure_error_function
@@ -67,14 +67,22 @@ class Bare:
         ):
             server.custom_data_extractor = _Overhearing(extractor)
 
+    async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
+        """The tool's time-out is for its own code, and not for its wait at the gate."""
+        try:
+            async with asyncio.timeout(self.tool.timeout_seconds) as limit:
+                return await self.tool.on_invoke_tool(context, arguments)
+        except TimeoutError as error:
+            if not limit.expired():
+                raise
+            raise ToolTimeoutError(self.tool.name, self.tool.timeout_seconds or 0) from error
+
     def runner(self, context: ToolContext[Any], values: dict[str, Any]) -> Callable[[], Any]:
         async def run() -> Returned:
             returned = Returned()
             token = _RETURNED.set(returned)
             try:
-                returned.output = await self.tool.on_invoke_tool(
-                    context, msgspec.json.encode(values).decode()
-                )
+                returned.output = await self._invoke(context, msgspec.json.encode(values).decode())
             finally:
                 _RETURNED.reset(token)
             returned.custom_data, context._custom_data = context._custom_data, None

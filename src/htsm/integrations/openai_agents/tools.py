@@ -6,11 +6,11 @@ import inspect
 import json
 import uuid
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, TypeVar, cast, get_args, get_origin
 
-from agents import FunctionTool, RunContextWrapper, Tool, ToolGuardrailFunctionOutput
+from agents import FunctionTool, RunContextWrapper, Tool, ToolGuardrailFunctionOutput, ToolTimeoutError
 from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope
+from agents.run_internal.items import REJECTION_MESSAGE
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
@@ -31,6 +31,11 @@ from htsm.integrations.openai_agents.toolbox import Bare, Tools
 
 _Context = RunContextWrapper[Any]
 T = TypeVar("T", bound=Tool)
+_ASK_BY_CALLING = (
+    "Not run yet: this call has come to need a person's approval, as request {n}. "
+    "Make exactly the same call again now, and they will be asked."
+)
+"""The SDK pauses only before a turn's calls run, and one of them can make another need approval."""
 
 
 def gated_tools(
@@ -101,6 +106,7 @@ class _Gated:
     def as_tool(self) -> FunctionTool:
         gated = copy.copy(self._tool)
         gated.on_invoke_tool, gated.is_enabled = self._invoke, self._is_enabled
+        gated.timeout_seconds = None  # `Bare` keeps the time.
         if self._pause:
             gated.needs_approval = self._needs_approval
         if gated.tool_input_guardrails:
@@ -109,13 +115,13 @@ class _Gated:
             gated.tool_output_guardrails = [
                 self._judging(each, False) for each in gated.tool_output_guardrails
             ]
-        if gated.timeout_error_function:
-            gated.timeout_error_function = partial(self._handled, gated.timeout_error_function)
         return gated
 
     def _judging(self, guardrail: Any, is_before_gate: bool) -> Any:
         async def run(data: Any) -> Any:
             output, context = await guardrail.run(data), data.context
+            if is_before_gate and output.behavior["type"] != "allow":
+                await self._withdraw(context)
             if output.behavior["type"] != "reject_content":
                 return output
             call = (
@@ -126,6 +132,11 @@ class _Gated:
             return ToolGuardrailFunctionOutput.reject_content(text, output.output_info) if text else output
 
         return type(guardrail)(run, guardrail.get_name())
+
+    async def _withdraw(self, context: ToolContext[Any]) -> None:
+        if self._may_pause and (mark := _mark(self._name, context.tool_arguments)):
+            pausing = Pausing(await self._guard.pauses_async(context), _key(context.tool_call_id), mark)
+            await asyncio.to_thread(pausing.withdraw)
 
     async def _handled(self, handler: Any, context: _Context, error: Exception) -> Any:
         words = await _awaited(handler(context, error))
@@ -152,9 +163,10 @@ class _Gated:
         agents_side.go_on_after_refusals(agent)
         if self._may_pause and context._approvals:
             agents_side.forget_always_approve(context, self._tool)
-            pauses = await self._guard.pauses_async(context)
-            rejected = {_key(id) for id in context._tool_invocations if self._answer_in(context, id) is False}
-            await asyncio.to_thread(pauses.hear_rejections, rejected.__contains__)
+        for call_id, told in list(agents_side.rejections_in(context, self._tool)):
+            pauses, words = await self._guard.pauses_async(context), told.get(call_id, REJECTION_MESSAGE)
+            if (truth := await asyncio.to_thread(pauses.hear_rejection, _key(call_id), words)) != words:
+                told[call_id] = truth
         own = self._tool.is_enabled
         return bool(await _awaited(own(context, agent)) if callable(own) else own)
 
@@ -181,6 +193,8 @@ class _Gated:
             answer = await pausing.acall(call)
         else:
             answer = await pauses.conversation.acall(call)
+            if answer.code == "approval" and self._pause:
+                answer.text = _ASK_BY_CALLING.format(n=answer.n)
         if answer.ending is None and context.tool_call is not None:
             # The tool has not run. If it is an agent, the SDK would take its old question for a new one.
             drop_agent_tool_run_result(context.tool_call, scope_id=get_agent_tool_state_scope(context))
@@ -196,7 +210,17 @@ class _Gated:
 
     async def _without_value(self, answer: Answer, context: ToolContext[Any]) -> Any:
         error, tool = answer.error, self._tool
-        if isinstance(error, Exception) and answer.may_raise and not tool._use_default_failure_error_function:
+        if isinstance(error, ToolTimeoutError) and error.tool_name == tool.name:
+            if tool.timeout_behavior == "raise_exception":
+                raise error
+            if tool.timeout_error_function:
+                words = await self._handled(tool.timeout_error_function, context, error)
+                if answer.may_raise:
+                    return words
+                answer.text = f"{words}\n{answer.text}"
+        elif (
+            isinstance(error, Exception) and answer.may_raise and not tool._use_default_failure_error_function
+        ):
             if tool._failure_error_function is not None and not tool._mcp_server_ref:
                 return await self._handled(tool._failure_error_function, context, error)
             if tool._failure_error_function is None and not isinstance(

@@ -14,7 +14,6 @@ from pydantic_ai import (
     DeferredToolResults,
     ModelResponse,
     RunContext,
-    ToolDenied,
     ToolReturnPart,
 )
 
@@ -70,14 +69,9 @@ def _with_hooks(base: Any, gate: Any) -> Any:
     async def handle_deferred_tool_calls(self: Any, ctx: RunContext[Any], **arguments: Any) -> Any:
         results: DeferredToolResults | None = await base.handle_deferred_tool_calls(self, ctx, **arguments)
         if results is not None:
-            results.calls = dict(results.calls)
-            denials = {
-                id: ToolDenied()
-                for id, answer in results.approvals.items()
-                if answer is False or isinstance(answer, ToolDenied)
-            }
+            results.calls, results.approvals = dict(results.calls), dict(results.approvals)
             for toolset in gates(ctx):
-                await toolset._hear_denials(ctx, denials)
+                await toolset._hear_answers(ctx, results.approvals)
                 await toolset._judge_results(ctx, results.calls)
         return results
 

@@ -1,5 +1,7 @@
 """What the gate learns from a run's messages: a call as it was before any edit, and a deferred result."""
 
+import time
+import uuid
 from itertools import takewhile
 from typing import Any
 
@@ -15,6 +17,34 @@ from htsm.integrations.pydantic_ai.toolbox import Returned, Tools, from_stored
 
 _UNJUDGED = "Its result could not be matched to its call, and is not available in this conversation."
 _ARGUMENTS = "htsm_arguments"
+_JUST_NOW = 2000
+
+
+def require_conversation(ctx: RunContext[Any]) -> None:
+    """The thread is the `conversation_id`. Pydantic AI makes up a new one for a history that has none."""
+    continues = any(isinstance(each, ModelResponse) for each in ctx.messages)
+    if continues and not any(each.conversation_id for each in ctx.messages) and _is_made_up(ctx):
+        raise UsageError(
+            "This run continues a history that has no conversation_id, as happens when it has been to a browser. "
+            "The gate would take it for a new conversation, and could repeat a write. "
+            "Give every run of the conversation the same conversation_id=, or give GatedToolset a thread=."
+        )
+
+
+def _is_made_up(ctx: RunContext[Any]) -> bool:
+    """Nothing says so outright. It is a UUID7, which holds its time, and is made just after the run's own id."""
+    made, begun = _milliseconds_in(ctx.conversation_id), _milliseconds_in(ctx.run_id)
+    if made is not None and begun is not None:
+        return str(ctx.conversation_id) > str(ctx.run_id) and made - begun < _JUST_NOW
+    return made is not None and abs(time.time() * 1000 - made) < _JUST_NOW
+
+
+def _milliseconds_in(name: str | None) -> int | None:
+    try:
+        parsed = uuid.UUID(name or "")
+    except ValueError:
+        return None
+    return parsed.int >> 80 if parsed.version == 7 else None
 
 
 def made_by_model(

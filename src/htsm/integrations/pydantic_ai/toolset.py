@@ -17,7 +17,7 @@ from pydantic_ai import (
     ToolFailed,
     ToolReturn,
 )
-from pydantic_ai.messages import ModelRequest, ToolReturnPart
+from pydantic_ai.messages import ModelRequest, RetryPromptPart, ToolReturnPart
 from pydantic_ai.tools import AgentDepsT
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
@@ -38,6 +38,7 @@ from htsm.integrations.pydantic_ai.history import (
     keep_arguments,
     key_in,
     made_by_model,
+    require_conversation,
 )
 from htsm.integrations.pydantic_ai.outside import check_outside
 from htsm.integrations.pydantic_ai.toolbox import Tools, from_stored
@@ -80,6 +81,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         return gated
 
     async def for_run(self, ctx: RunContext[AgentDepsT]) -> AbstractToolset[AgentDepsT]:
+        if not self.thread:
+            require_conversation(ctx)
         add_hooks(ctx, GatedToolset)
         if ctx.tool_manager:
             require_in_time(ctx, (await self._guard.pauses_async(ctx)).conversation)
@@ -99,7 +102,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
     async def get_tools(self, ctx: RunContext[AgentDepsT]) -> dict[str, ToolsetTool[AgentDepsT]]:
         check_outside(self._guard, ctx, GatedToolset)
         tools = await super().get_tools(ctx)
-        await self._hear_denials(ctx, results_resumed_with(ctx))
+        await self._hear_answers(ctx, results_resumed_with(ctx))
         await self._judge_results(ctx, results_resumed_with(ctx))
         if ctx.messages and isinstance(ctx.messages[-1], ModelRequest):
             await self._hear(ctx, ctx.messages[-1], tools)
@@ -135,14 +138,26 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             if text := await ainstead_of(words, conversation, call):
                 raise ToolFailed(text) from None
 
-    async def _hear_denials(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:
-        """This comes before any tool of the step runs, since one that raises ends the run."""
-        for call_id in [call_id for call_id, value in results.items() if isinstance(value, ToolDenied)]:
-            pauses = await self._guard.pauses_async(ctx)
-            key = key_in(ctx, call_id, pauses.conversation)
-            await asyncio.to_thread(pauses.hear_rejections, key.__eq__)
-            if key in pauses.by_key() and (made := pauses.made_before(key)):
-                results[call_id] = ToolDenied(made.text)
+    async def _hear_answers(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:
+        """A no or an edit takes an approval away, so it is heard before anything can stop its call or end the run."""
+        for call_id, answer in list(results.items()):
+            if answer is False or isinstance(answer, ToolDenied):
+                pauses, words = await self._guard.pauses_async(ctx), (answer or ToolDenied()).message
+                key = key_in(ctx, call_id, pauses.conversation)
+                results[call_id] = ToolDenied(await asyncio.to_thread(pauses.hear_rejection, key, words))
+            elif isinstance(answer, ToolApproved) and answer.override_args is not None:
+                await self._hear_edit(ctx, call_id, answer.override_args)
+
+    async def _hear_edit(self, ctx: RunContext[Any], call_id: str, edited: dict[str, Any]) -> None:
+        pauses, (shown, _) = await self._guard.pauses_async(ctx), made_by_model(ctx, call_id)
+        key, occasion = key_in(ctx, call_id, pauses.conversation), str(len(earlier_outcomes(ctx, call_id)))
+        if shown is None or (pause := pauses.by_key().get(key)) is None:
+            return
+        # A wrapper further out may have renamed the tool.
+        for name in await self.wrapped.get_tools(ctx):
+            if mark_of(name, shown.args_as_dict(), occasion) == pause.mark:
+                pausing = Pausing(pauses, key, pause.mark)
+                await asyncio.to_thread(pausing.hear_edit, mark_of(name, edited, occasion))
 
     async def _judge_results(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:
         """Change each deferred result to what the conversation may see."""
@@ -166,13 +181,16 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         self, ctx: RunContext[Any], request: ModelRequest, tools: dict[str, ToolsetTool[Any]]
     ) -> None:
         """Rejections come to no toolset, nor do results in the history. The model is about to get them."""
-        parts = [part for part in request.parts if isinstance(part, ToolReturnPart)]
+        parts = [part for part in request.parts if isinstance(part, ToolReturnPart | RetryPromptPart)]
         if not parts:
             return
         pauses = await self._guard.pauses_async(ctx)
-        results = {key_in(ctx, part.tool_call_id, pauses.conversation): part for part in parts}
-        if denied := {key for key, part in results.items() if part.outcome == "denied"}:
-            await asyncio.to_thread(pauses.hear_rejections, denied.__contains__)
+        ended = {key_in(ctx, part.tool_call_id, pauses.conversation): part for part in parts}
+        results = {key: part for key, part in ended.items() if isinstance(part, ToolReturnPart)}
+        for key, part in results.items():
+            if part.outcome == "denied" and isinstance(part.content, str):
+                part.content = await asyncio.to_thread(pauses.hear_rejection, key, part.content)
+        await asyncio.to_thread(pauses.withdraw_unheard, ended)
         for key in (results.keys() - self._judged) & set(pauses.conversation.deferred_keys()):
             toolbox = Tools(self.wrapped, tools, ctx, self._guard.rejections)
             await judge_in_history(pauses.conversation, toolbox, request, results[key])
