@@ -250,3 +250,20 @@ def test_a_factorys_empty_default_changes_nothing_when_it_is_written_out(desk_wi
     gate = desk_with({"tools": {"pay": {}}}).gate([pay])
     assert gate.call("pay", {"it": {}}, key="1").ok
     assert gate.call("pay", {"it": {"tags": []}, "notes": []}, key="1").repeated
+
+
+def test_a_cap_counts_a_call_for_which_it_was_never_asked(desk_with):
+    gift = {"ids": {"$.user": "USER"}, "approval": "args.n > 100 || size(writes('USER', principal)) > 0"}
+    desk = desk_with({"types": {"USER": {}}, "tools": {"gift": gift}})
+    gate = desk.gate({"gift": lambda n, user=None: "Sent."}, thread="t", principal="mia")
+    desk.approve(gate.call("gift", {"n": 200}).n)
+    assert [gate.call("gift", {"n": n}).code for n in (200, 1)] == [None, "approval"]
+
+
+def test_a_default_tells_the_type_where_no_annotation_does(desk_with):
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda force=False, amount=0: "Paid."})
+    assert [gate.call("pay", each).ok for each in ({"force": "true"}, {"amount": "9"}, {"amount": 1.5})] == [
+        False,
+        False,
+        True,
+    ]

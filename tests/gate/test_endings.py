@@ -128,6 +128,7 @@ def test_an_unexplained_error_disturbs_nobody_until_the_same_call_comes_again(de
         404,
         {"status": "paid", "code": "512"},
         {"result": 450},
+        {"errcode": 0, "errmsg": "ok"},
         ({"refund_id": "r1"}, 450),
         "Refund issued. Reason: item not found",
         "Refunded 40. Reason: parcel not found",

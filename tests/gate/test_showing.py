@@ -321,3 +321,12 @@ def test_an_object_is_judged_by_what_the_caller_can_get_from_it(desk_with, entry
 
 def test_a_total_beside_ones_own_rows_withholds_nothing(desk_with):
     assert ask(desk_with, {"rows": [MINE], "total": 57}).ok
+
+
+def test_a_row_that_disagrees_with_the_cache_is_withheld_where_nothing_can_fetch(desk_with):
+    desk = desk_with(
+        {"types": {"ORDER": without("fetch", ORDER)}, "tools": RULES["tools"] | {"rows": {"reads": True}}}
+    )
+    tools = {"get_order": get_order, "rows": lambda: [MINE | {"user_id": "bob"}]}
+    gate = desk.gate(tools, thread="t", principal="mia")
+    assert gate.call("get_order", {"order_id": "W1"}).ok and gate.call("rows").code == "unknown"

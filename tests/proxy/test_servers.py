@@ -252,3 +252,21 @@ def test_a_list_that_has_lost_all_its_rows_looks_like_any_empty_one(stage):
     )
     client = stage.client()
     assert len({client.call("search") for _ in range(3)}) == 1
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        text("Error: upstream timed out") | {"structuredContent": {}},
+        {"content": [*text("Paying.")["content"], *text('{"error": "card declined"}')["content"]]},
+    ],
+    ids=["beside structure", "beside prose"],
+)
+def test_an_error_in_any_block_of_a_writes_result_counts(stage, result):
+    stage.script({"pay": result})
+    client = stage.client()
+    assert [client.ask("tools/call", name="pay", arguments={"amount": 1})["isError"] for _ in range(2)] == [
+        True,
+        True,
+    ]
+    assert len(stage.asked("pay")) == 1

@@ -74,6 +74,12 @@ class ToolFunction:
                     hint = typing.get_type_hints(holder, names, include_extras=True)[name]
                     hint = typing.Annotated[hint, each.default] if field_of(each) else hint
                     hints[name] = hint if each.default is not None else typing.Optional[hint]  # noqa: UP045
+            elif type(each.default) in (
+                bool,
+                int,
+                float,
+            ):  # Else "false" would be text to a rule, and true to the tool.
+                hints[name] = bool if type(each.default) is bool else int | float | None
         return hints
 
     @cached_property

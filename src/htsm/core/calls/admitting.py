@@ -6,7 +6,7 @@ from typing import Any
 from htsm.core.calls.grounding import may_read, principal_of
 from htsm.core.calls.keys import id_for, is_key
 from htsm.core.calls.knowledge import Knowledge, named
-from htsm.core.calls.recognising import GuardedKind
+from htsm.core.calls.recognising import GuardedKind, Unreadable
 from htsm.wire.message import Fields
 
 
@@ -39,10 +39,11 @@ class Admission:
         self.hidden.append((kind, key))
         return False
 
-    def whole(self, kind: GuardedKind, fields: Fields) -> bool:
+    def whole(self, kind: GuardedKind, fields: Fields, is_child: bool) -> bool:
         """For what has the key and the fields that decide, where `learn` does not say that it is of this kind.
 
         It may be a child, such as a refund with its order's key and its own author. So the object itself decides.
+        Raises Unreadable if the two disagree, and neither `is_child` nor a fetch can say why.
         """
         key = kind.key_of(fields)
         if key is None or kind.has_common_key:
@@ -53,11 +54,19 @@ class Admission:
             return True
         if self._knowledge.fetch_failed(id) or (self._is_live and self._knowledge.object(id) is None):
             return self.record(kind.kind, None, fields)
-        if not may_read(
-            self._last_known, kind.kind, key, fields
-        ):  # It may have changed hands since it was fetched.
+        looks_own = may_read(self._last_known, kind.kind, key, fields)
+        if not self._can_tell(kind, key):
+            return self.record(kind.kind, key, fields)
+        if not looks_own:  # It may have changed hands since it was fetched.
             self._knowledge.ask_for(kind.kind, key)
-        return self.record(kind.kind, key, {} if self._can_tell(kind, key) else fields)
+        is_own = self.record(kind.kind, key, {})
+        if is_own != looks_own and not (
+            is_child or self._knowledge.can_fetch(kind.kind, self._knowledge.object(id))
+        ):
+            raise Unreadable(
+                f"it disagrees with what is known of {named(kind.kind, key)}, and nothing can fetch that"
+            )
+        return is_own
 
     def under_key(self, kind: GuardedKind, key: Any, fields: Fields) -> bool:
         """For an object whose key may stand under another name, or outside it."""

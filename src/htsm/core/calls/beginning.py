@@ -20,7 +20,7 @@ from htsm.core.inputs import BeginCall, LookUps, Reply, SetPrincipal
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 from htsm.core.registers import PRINCIPALS
-from htsm.environment.checks.history import dead_rule
+from htsm.environment.checks.history import counting_of
 from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.wire.message import Fields
@@ -194,7 +194,10 @@ class _Beginning:
         broken, needs_approval, stands_in_the_way = self._by_the_rules(judge)
         if not tool.reads:
             # A cap must count the call that it lets through, even if the call does not name that object.
-            uncounted = sorted(history.counting.difference(self._subjects))
+            counting = history.counting | judge.subjects(
+                counting_of(draft.environment, input.tool).counted_under
+            )
+            uncounted = sorted(counting.difference(self._subjects))
             self._subjects += tuple(uncounted)
             self._consulted = tuple(sorted(judge.consulted.difference(self._subjects)))
             self._wait_for(draft.view.locking_writes([*uncounted, *self._consulted]))
@@ -232,7 +235,7 @@ class _Beginning:
         lead = f"the gate's rules do not fit {name}, and a person has to correct them."
         if mismatch := fitting.mismatch(self._tool, self._input.schema, name):
             raise grounding.bad_arguments(f"{lead} {mismatch}")
-        if dead := dead_rule(self._draft.environment, name):
+        if dead := counting_of(self._draft.environment, name).dead_rule:
             rules = dead.path[3:4] if dead.path[2] == "rules" else ()
             text = f"Not run: {lead} `htsm check` says: {dead.text}."
             raise Stop(CallVerdict("refused", "rule", text, rules=tuple(map(str, rules))))

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from htsm.core.calls import approvals, arguments, failures, grounding, outcomes, pauses, sightings
+from htsm.core.calls import arguments, failures, grounding, outcomes, sightings
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
 from htsm.core.calls.grounding import Reference, may_read
@@ -224,8 +224,9 @@ class _Ending:
             outcomes.supersede(draft, call, result.ending)
         if result.ending == "done":
             return self._of_done(call, note)
-        if input.reply.ending in ("not_begun", "asked") and call.approval:
-            approvals.give_back(draft, call, pauses.digest_of_request(draft, call.approval[0], call.digest))
+        may_run_again = result.tool.idempotent and result.ending != "not_done"
+        if may_run_again or input.reply.ending in ("not_begun", "asked"):
+            outcomes.keep_approval(draft, call)
         pending = outcomes.move(draft, call, result.ending, result.error)
         if input.reply.ending == "asked":
             return self._goes_on(note, summary)

@@ -1,12 +1,13 @@
 """From a tool's reply to how its call ended. An error is taken to mean "nothing happened" only on someone's word."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from htsm.core.calls.keys import plain_name
 from htsm.core.calls.states import Result
-from htsm.core.calls.storing import UNREADABLE, as_text
-from htsm.core.inputs import Ending
+from htsm.core.calls.storing import UNREADABLE, as_text, parsed
+from htsm.core.inputs import Ending, Reply
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.field_types import same
 from htsm.environment.expressions.guards import RESULT, GuardError, allows
@@ -101,6 +102,7 @@ _BAD_STATUSES = (
     "timedout",
 )
 _GOOD_STATUSES = ("ok", "success", "succeeded", "successful", "paid", "completed", "done")
+_NO_ERROR = ("0", "ok", "none", "null", "success", "false")
 _WORDS = ("message", "msg", "detail", "details", "reason", "description", "title", "text", "result")
 _ENVELOPE = frozenset(
     (*_ERRORS, *_SUCCESSES, *_STATUSES, *_WORDS, *_EXITS, "type", "requestid", "count", "total")
@@ -108,16 +110,36 @@ _ENVELOPE = frozenset(
 
 
 def how_it_ended(
+    environment: Environment, name: str, tool: Tool, args: Fields, reply: Reply, result: Any
+) -> Result:
+    """`result` is the reply's, parsed. A write may tell of an error in one block of text, beside others."""
+    config = environment.config.tools
+    if reply.ending == "returned" and _is_true(config.succeeds, {"result": result, "tool": name}):
+        return "done"
+    ended = _by_one_part(environment, name, tool, args, reply.ending, result)
+    if ended != "done" or tool.reads:
+        return ended
+    texts = (text for text in map(parsed, _blocks_of_text(list(reply.parts))) if text != result)
+    others = {_by_one_part(environment, name, tool, args, "returned", text) for text in texts} - {"done"}
+    return "unknown" if "unknown" in others else "unexplained" if others else "done"
+
+
+def _blocks_of_text(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and value.get("type") == "text" and isinstance(value.get("text"), str):
+        yield value["text"]
+    elif isinstance(value, dict | list):
+        for item in [value.get("content")] if isinstance(value, dict) else value:
+            yield from _blocks_of_text(item)
+
+
+def _by_one_part(
     environment: Environment, name: str, tool: Tool, args: Fields, ending: Ending, result: Any
 ) -> Result:
-    """`result` has been parsed."""
     if ending in ("not_begun", "asked"):
         return "not_done"
     if ending in ("crashed", "deferred"):
         return "unknown"
     config, scope = environment.config.tools, {"result": result, "tool": name}
-    if ending == "returned" and _is_true(config.succeeds, scope):
-        return "done"
     is_rejected = ending == "rejected" or _is_true(config.fails, scope)
     is_error = (
         is_rejected
@@ -238,7 +260,9 @@ def is_error_object(value: Fields, args: Fields) -> bool:
             continue
         if word == "code" and has_substance(value, args):
             continue
-        if (word in _ERRORS and item) or (word in _SUCCESSES and item is False):
+        if (word in _ERRORS and item and str(item).lower() not in _NO_ERROR) or (
+            word in _SUCCESSES and item is False
+        ):
             return True
         if has_succeeded and word not in ("status", "outcome"):
             continue

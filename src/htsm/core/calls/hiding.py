@@ -237,7 +237,11 @@ class Sieve:
             for kind in self._kinds.values()
             if not any(each.kind == kind.kind for each in claimed)
         ]
-        verdicts += [admits.whole(kind, fields) for kind, fields in unclaimed if kind.is_whole_record(fields)]
+        verdicts += [
+            admits.whole(kind, fields, is_child=bool(claimed) or where.in_record)
+            for kind, fields in unclaimed
+            if kind.is_whole_record(fields)
+        ]
         if claimed and not verdicts:
             # A thing with no `read` of its own, such as a shipment, is as hidden as the order that it belongs to.
             parents = [(kind, fields) for kind, fields in unclaimed if kind.is_parent_of(fields)]

@@ -93,6 +93,15 @@ class Judge:
             self.approval_erred = True
             return True
 
+    def subjects(self, expressions: tuple[str, ...]) -> set[str]:
+        """For expressions that each give a kind and a key. A rule may never have come as far as those."""
+        found = set()
+        for expression in expressions:
+            with contextlib.suppress(GuardError, ValueError):
+                kind, key = value_of(expression, self._scope, self, self._tool.lets)
+                found.add(subject_for(kind, self._knowledge.key_of(kind, key)))
+        return found
+
     def if_some_did_not_happen(self, is_left_out: Callable[[Call], bool] = bool) -> Iterator[list[Call]]:
         """Leaves out each combination of the doubtful writes in turn, for the caller to judge again.
 

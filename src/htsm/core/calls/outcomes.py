@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from htsm.core.calls import approvals, pauses
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.states import MOVES, Event, Result
@@ -41,6 +42,11 @@ def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int |
     return n
 
 
+def keep_approval(draft: Draft, call: Call) -> None:
+    if call.approval:
+        approvals.give_back(draft, call, pauses.digest_of_request(draft, call.approval[0], call.digest))
+
+
 def unknown_verdict(draft: Draft, tool: str, n: int | None, why: str) -> CallVerdict:
     rules = draft.environment.tools.get(tool)
     then = (
@@ -69,6 +75,9 @@ def abandon(draft: Draft, input: AbandonCall) -> Outcome:
     if call is None or not can_move(call, event):
         return NOTHING
     draft.author = _author(call)
+    tool = draft.environment.tools.get(call.tool)
+    if tool and tool.idempotent and call.state in ("running", "deferred") and event != "give_up":
+        keep_approval(draft, call)
     lapsed = "the program that ran it has stopped" if call.runner else "its result did not come in time"
     why = lapsed if input.gave_up is None else f"{input.gave_up}, and it may still be running"
     deadline = {"give_up": call.deadline, "cancel": draft.now + seconds(draft.config.tools.patience)}.get(

@@ -21,7 +21,7 @@ class ToolResult:
         self._draft, self._name, self.tool, self._args, self.reply = draft, name, tool, args, reply
         self._inside = parsed(reply.result)
         self.storing = Storing(draft.environment, name, args, self._inside, list(reply.parts))
-        self.ending = how_it_ended(draft.environment, name, tool, args, reply.ending, self._inside)
+        self.ending = how_it_ended(draft.environment, name, tool, args, reply, self._inside)
         self._too_deep: str | None = None
         self.found = self._mentions(reply.result, self._inside) if self.ending == "done" else []
 

@@ -4,11 +4,13 @@ The gate refuses a tool that has one, since such a rule would let every call pas
 """
 
 import contextlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from htsm.environment.definition import Environment
+from htsm.environment.expressions.guard_syntax import arguments_of
 from htsm.environment.expressions.guards import GuardError
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 
@@ -31,19 +33,49 @@ class _Use:
     """For each test that picks tools, those that it picks."""
 
 
-def dead_rule(environment: Environment, tool: str) -> Finding | None:
-    """The first for a tool."""
+class Counting(NamedTuple):
+    dead_rule: Finding | None
+    """The first."""
+    counted_under: tuple[str, ...]
+    """For each `writes` that looks for the tool itself under a key that it need not name: `[kind, key]`, in CEL."""
+
+
+def counting_of(environment: Environment, name: str) -> Counting:
     checked = environment.checked_tools
-    if tool in environment.tools and tool not in checked:
-        checked[tool] = next(dead_rules(environment, tool), None)
-    found: Finding | None = checked.get(tool)
+    if name not in environment.tools:
+        return Counting(None, ())
+    if name not in checked:
+        checked[name] = Counting(next(dead_rules(environment, name), None), _counted_under(environment, name))
+    found: Counting = checked[name]
     return found
 
 
+def _counted_under(environment: Environment, name: str) -> tuple[str, ...]:
+    tool = environment.tools[name]
+    kinds = {
+        use.kind
+        for use in _uses(environment, name)
+        if not use.selected or any(name in each for each in use.selected)
+    }
+    named = {f"{kind} , args . {path[2:]}" for path, kind in tool.ids.items()}
+    written = (each for text in tool.expressions for each in arguments_of(text, "writes"))
+    plain = {each: re.sub("['\"]", "", each) for each in written}
+    return tuple(
+        f"[{each}]" for each, text in plain.items() if text.partition(" ")[0] in kinds and text not in named
+    )
+
+
 def dead_rules(environment: Environment, name: str) -> Iterator[Finding]:
+    causes = (
+        (use.path, cause) for use in _uses(environment, name) for cause in _causes(environment, name, use)
+    )
+    yield from (Finding(place, cause, "error") for place, cause in dict.fromkeys(causes))
+
+
+def _uses(environment: Environment, name: str) -> list[_Use]:
     tool, path = environment.tools[name], ("tools", name)
     if not any("calls" in text or "writes" in text for text in tool.expressions):
-        return
+        return []
     from htsm.environment.expressions.cel.parsing import parse
 
     search = _Search(list(environment.tools))
@@ -59,8 +91,7 @@ def dead_rules(environment: Environment, name: str) -> Iterator[Finding]:
             lets = lets | {let: (parse(text), lets)}
         for search.path, text in placed:
             search.walk(parse(text), lets)
-    causes = ((use.path, cause) for use in search.uses for cause in _causes(environment, name, use))
-    yield from (Finding(place, cause, "error") for place, cause in dict.fromkeys(causes))
+    return search.uses
 
 
 def _causes(environment: Environment, own: str, use: _Use) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The text of a guard: its tokens, and the names and fields that it uses."""
 
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -85,6 +86,17 @@ def literal_kinds(expression: str, function: str) -> list[str]:
         for at, text in enumerate(texts[2:])
         if texts[at] == function and texts[at + 1] == "(" and _is_plain_string(text)
     ]
+
+
+def arguments_of(expression: str, function: str) -> list[str]:
+    """What stands between the brackets of each call of a function."""
+    texts, found = [text for _, text in tokenise(expression)], []
+    for at in (at for at, pair in enumerate(itertools.pairwise(texts)) if pair == (function, "(")):
+        depths = itertools.accumulate((text == "(") - (text == ")") for text in texts[at + 1 :])
+        found.append(
+            " ".join(texts[at + 2 : at + 1 + next((n for n, depth in enumerate(depths) if not depth), 0)])
+        )
+    return found
 
 
 def is_calculation(expression: str) -> bool:
