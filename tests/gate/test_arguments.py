@@ -267,3 +267,9 @@ def test_a_default_tells_the_type_where_no_annotation_does(desk_with):
         False,
         True,
     ]
+
+
+def test_an_id_under_another_spelling_of_its_name_is_refused(desk_with):
+    assert "is spelt order_id" in call(
+        desk_with, list[dict], [{"orderId": "W7"}], {"ids": {"$.it[*].order_id": "ORDER"}}
+    )

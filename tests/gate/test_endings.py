@@ -98,7 +98,9 @@ def test_an_authors_word_that_nothing_happened_lets_the_call_run_again(desk_with
 ERRORS = [
     {"error": "card declined"}, {"success": False, "id": "re_1"}, {"status": "failed", "id": "re_1"}, {"ok": False},
     {"errors": [{"message": "no"}]}, {"statusCode": 402}, '{"error": "no"}', "Error: card declined", "Order not found.",
-    "ValueError: no", "Failed to refund.", "API error: no", {"status": "rejected"},
+    "ValueError: no", "Failed to refund.",
+    (402, "Payment Required"), {"results": [{"error": "no"}]}, {"data": {"refund": {"userErrors": ["no"]}}},
+    "API error: no", {"status": "rejected"},
     (False, "no"), [{"ok": True}, {"error": "no"}],
     False, {"exit_code": 1}, {"data": {"success": False}},
 ]  # fmt: skip
@@ -128,6 +130,7 @@ def test_an_unexplained_error_disturbs_nobody_until_the_same_call_comes_again(de
         404,
         {"status": "paid", "code": "512"},
         {"result": 450},
+        {"error": {"code": 0, "message": ""}},
         {"errcode": 0, "errmsg": "ok"},
         ({"refund_id": "r1"}, 450),
         "Refund issued. Reason: item not found",
@@ -309,3 +312,9 @@ def test_an_approved_idempotent_write_is_not_asked_about_again_after_a_time_out(
     bank = Bank(desk_with, TimeoutError(), pay={"idempotent": True, "approval": True})
     bank.desk.approve(bank.pay().n)
     assert [bank.pay().code for _ in range(3)] == ["outcome_unknown", None, "approval"]
+
+
+def test_an_empty_value_does_not_make_another_call_of_an_unexplained_one(desk_with):
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda **_: {"error": "no"}})
+    codes = [gate.call("pay", {"n": 1} | more).code for more in ({}, {"note": "", "options": {"memo": None}})]
+    assert codes == ["tool_error", "outcome_unknown"]

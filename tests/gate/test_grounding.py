@@ -124,7 +124,9 @@ def test_a_fetch_that_fails_refuses_the_write(desk, gate, shop, clock, answer):
         return answer
 
     broken = desk.gate([get_order, shop.refund], thread=gate.thread)
-    assert "not known" in broken.call("refund", refund_of()).text
+    assert ("Try later" if isinstance(answer, Exception) else "not known") in broken.call(
+        "refund", refund_of()
+    ).text
     gate.call("get_order", {"order_id": "#W23"})
     clock.advance(31)
     result = broken.call("refund", refund_of())

@@ -330,3 +330,22 @@ def test_a_row_that_disagrees_with_the_cache_is_withheld_where_nothing_can_fetch
     tools = {"get_order": get_order, "rows": lambda: [MINE | {"user_id": "bob"}]}
     gate = desk.gate(tools, thread="t", principal="mia")
     assert gate.call("get_order", {"order_id": "W1"}).ok and gate.call("rows").code == "unknown"
+
+
+def test_a_writes_error_shows_no_part_of_a_record_that_nothing_has_vouched_for(desk_with):
+    error = {"error": "duplicate", "existing": without("user_id", BOBS)}
+    assert "amex" not in ask(desk_with, error, {"reads": False}).text
+
+
+def test_ones_own_row_does_not_vanish_for_what_it_refers_to(desk_with):
+    rows = {key: [MINE | {"replaces": {"order_id": key, "why": "late"}}] for key in ("GONE", "W7")}
+    assert ask(desk_with, rows["GONE"]).value == rows["GONE"] and ask(desk_with, rows["W7"]).code == "unknown"
+
+
+def test_a_look_up_that_meets_an_outage_does_not_call_the_key_unknown(desk_with):
+    def get_order(order_id):
+        raise ConnectionRefusedError
+
+    desk = desk_with(RULES | {"tools": RULES["tools"] | {"pay": {"ids": {"$.order_id": "ORDER"}}}})
+    gate = desk.gate({"get_order": get_order, "pay": lambda order_id: "Paid."}, thread="t", principal="mia")
+    assert "Try later" in gate.call("pay", {"order_id": "W1"}).text

@@ -289,6 +289,8 @@ class LookedUp(Struct, frozen=True, array_like=True):
     """The tool answered that there is none, rather than failing to answer."""
     key: str | int | None = None
     """The key that the tool gave, if that is not the one that it was asked for."""
+    is_outage: bool = False
+    """It failed in a way that says nothing of what exists, such as a time-out."""
 
 
 LookUps = dict[str, LookedUp]

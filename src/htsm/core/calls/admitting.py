@@ -107,17 +107,17 @@ class Admission:
 
     def lookalike(self, kind: GuardedKind, fields: Fields) -> bool:
         """For what only resembles such a part. If the kind has no object with its key, it is something else."""
-        return self._is_absent(kind, kind.key_of(fields) or "") or self.part(
+        return self.is_absent(kind, kind.key_of(fields) or "") or self.part(
             kind, fields, needs_proof=self._knowledge.is_without_look_ups(kind.kind)
         )
 
-    def _is_absent(self, kind: GuardedKind, key: str | int) -> bool:
+    def is_absent(self, kind: GuardedKind, key: str | int) -> bool:
         id = id_for(kind.kind, key)
         return self._knowledge.fetch_failed(id) and not self._knowledge.gave_no_answer(id)
 
     def listed_key(self, kind: GuardedKind, key: str | int) -> bool:
         """For a row that is only a text. If no object has that key, it is something else."""
-        return self._is_absent(kind, key) or self.key(kind, key)
+        return self.is_absent(kind, key) or self.key(kind, key)
 
     def key(self, kind: GuardedKind, key: str | int) -> bool:
         return not self._can_tell(kind, key) or self.record(

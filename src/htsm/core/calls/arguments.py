@@ -51,15 +51,18 @@ def digest_of(call: BeginCall, tool: Tool) -> str:
 def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     """A digest that is also the same whatever the case and the outer spaces of each text, but for a secret's."""
     # A server's schema need not say that an empty list is the default.
-    given = {
-        name: value
-        for name, value in without_defaults(args, call.schema).items()
-        if value not in (None, [], {})
-    }
+    given = _without_empties(without_defaults(args, call.schema))
     loose = {
         name: _loosely(value) if stored.get(name) == args[name] else value for name, value in given.items()
     }
     return digest((call.tool, loose), 16)
+
+
+def _without_empties(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return list(map(_without_empties, value)) if isinstance(value, list) else value
+    inner = {name: _without_empties(item) for name, item in value.items()}
+    return {name: item for name, item in inner.items() if item not in (None, "", [], {})}
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:

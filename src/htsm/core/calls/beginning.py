@@ -25,6 +25,7 @@ from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.wire.message import Fields
 
+_RULES_DO_NOT_FIT = "the gate's rules do not fit {}, and a person has to correct them."
 _UNLISTED = {"approve": Tool(approval=True), "pass": Tool(), "refuse": Tool()}
 WITHHELD = "Done. Its result is not available in this conversation."
 
@@ -167,6 +168,7 @@ class _Beginning:
         """Raises Stop unless the call may run."""
         draft, input, tool, knowledge = self._draft, self._input, self._tool, self._knowledge
         self._require_usable_tool()
+        self._require_fitting_rules()
         written = grounding.references(knowledge, tool, input.args)
         by_default = [each for each in self._default_references() if each not in written]
         self._named = [*written, *by_default]
@@ -176,7 +178,7 @@ class _Beginning:
             subjects = (subject_for(kind, knowledge.key_of(kind, key)) for kind, key, _ in self._named)
             # A write that names no object is told apart from others by its arguments.
             self._subjects = tuple(dict.fromkeys(list(subjects) or (self._digest, self._likeness)))
-        self._require_sound_rules()
+        self._require_rules_that_can_bind()
         if input.bad_arguments:
             raise grounding.bad_arguments(input.bad_arguments)
         doubtful = draft.view.doubtful_writes(self._subjects)
@@ -230,14 +232,16 @@ class _Beginning:
                 CallVerdict("refused", "unlisted", f"Not run: {brief(input.tool, 80)} may not be used here.")
             )
 
-    def _require_sound_rules(self) -> None:
+    def _require_fitting_rules(self) -> None:
         name = self._input.tool
-        lead = f"the gate's rules do not fit {name}, and a person has to correct them."
         if mismatch := fitting.mismatch(self._tool, self._input.schema, name):
-            raise grounding.bad_arguments(f"{lead} {mismatch}")
+            raise grounding.bad_arguments(f"{_RULES_DO_NOT_FIT.format(name)} {mismatch}")
+
+    def _require_rules_that_can_bind(self) -> None:
+        name = self._input.tool
         if dead := counting_of(self._draft.environment, name).dead_rule:
             rules = dead.path[3:4] if dead.path[2] == "rules" else ()
-            text = f"Not run: {lead} `htsm check` says: {dead.text}."
+            text = f"Not run: {_RULES_DO_NOT_FIT.format(name)} `htsm check` says: {dead.text}."
             raise Stop(CallVerdict("refused", "rule", text, rules=tuple(map(str, rules))))
 
     def _by_the_rules(self, judge: Judge) -> tuple[Stop | None, bool, list[Call]]:

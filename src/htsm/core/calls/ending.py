@@ -55,9 +55,15 @@ def end_fetch(draft: Draft, input: EndFetch) -> Outcome:
         draft.answer = CallAnswer("answer", note, looked_up=LookedUp(input.start.head, key=other_key))
         text += f", which is {named(kind, other_key)}" if other_key is not None else ""
         return Outcome("done", f"Fetched {text}{f', but {shown.why}' if shown.why else ''}.")
+    is_outage = result.ending != "done" and failures.is_outage(input.reply, input.args)
     has_answered = result.ending != "unknown" and input.reply.ending not in ("not_begun", "asked")
     has_answered |= result.ending == "unknown" and failures.says_not_found(input.reply.result)
-    draft.answer = CallAnswer("answer", note, _FAILED, looked_up=LookedUp(is_absent=has_answered))
+    draft.answer = CallAnswer(
+        "answer",
+        note,
+        _FAILED,
+        looked_up=LookedUp(is_absent=has_answered and not is_outage, is_outage=is_outage),
+    )
     why = "its result holds no such record" if result.ending == "done" else result.error
     return Outcome("failed", f"{input.tool} did not fetch {text}: {why}.", "tool_error")
 
@@ -182,9 +188,7 @@ class _Ending:
     def _asked_for(self) -> list[Reference]:
         """The objects with a `read` that this call looks up, and which so went unchecked before it ran."""
         name, tool, knowledge = self._input.tool, self._result.tool, self._knowledge
-        reply = self._input.reply
-        is_cut_off = self._result.ending == "unknown" and failures.was_cut_off(reply.result, self._input.args)
-        if reply.ending == "not_begun" or is_cut_off:
+        if self._result.ending != "done" and failures.is_outage(self._input.reply, self._input.args):
             return []
         try:
             asked = grounding.references(knowledge, tool, self._input.args)

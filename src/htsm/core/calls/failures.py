@@ -65,6 +65,7 @@ _CERTAINLY_CUT_OFF = re.compile(
 )
 _SUCCEEDED = re.compile(
     r"\W*(?:(?:(?!not |no |never )\w+ )?(?!closed |closed$|dropped|interrupted|crashed|exceeded|expired|"
+    r"required|limited|unauthorized|blocked|"
     r"failed|timed|declined|denied|refused|rejected|aborted|\w*expected|unhandled|requested|specified)\w+ed"
     r"|paid|sent|set|done|ok|success\w*)\b",
     re.IGNORECASE,
@@ -86,7 +87,7 @@ _ERRORS = (
 _SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
 _STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome")
 _EXITS = ("exitcode", "returncode", "exitstatus")
-_WRAPPERS = ("result", "data", "response", "body")
+_WRAPPERS = ("result", "results", "data", "response", "body")
 _BAD_STATUSES = (
     "error",
     "err",
@@ -162,6 +163,18 @@ def _by_one_part(
     return "not_done" if is_rejected else "unexplained"
 
 
+def is_outage(reply: Reply, args: Fields) -> bool:
+    """Whether a read failed in a way that says nothing of what exists."""
+    is_away = re.search(
+        r"(?i)connection ?refused|service ?unavailable|too ?many ?requests", as_text(reply.result)
+    )
+    return (
+        reply.ending == "not_begun"
+        or was_cut_off(reply.result, args)
+        or (bool(is_away) and reply.ending == "crashed")
+    )
+
+
 def says_not_found(error: Any) -> bool:
     return bool(_NOT_FOUND.search(as_text(error)))
 
@@ -200,12 +213,15 @@ def _is_failed_read(environment: Environment, tool: Tool, args: Fields, result: 
 def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     """This looks further than for a read, since an error that is missed here lets other writes build on it."""
     if isinstance(result, list):
-        if len(result) == 2 and isinstance(result[0], dict | str) and type(result[1]) is int:
-            # As a web framework's view returns.
-            is_body = _may_be_body_of_error(result[0], args)
-            return (is_body and _is_bad_status(result[1])) or _is_failed_write(name, args, result[0])
-        if len(result) == 2 and result[0] is False and isinstance(result[1], str):
-            return True
+        for body, beside in (result, result[::-1]) if len(result) == 2 else ():
+            if isinstance(body, dict | str) and type(beside) is int:  # As a web framework's view returns.
+                return (_may_be_body_of_error(body, args) and _is_bad_status(beside)) or _is_failed_write(
+                    name, args, body
+                )
+            if isinstance(body, str) and (
+                beside is False or (beside is None and _is_failed_write(name, args, body))
+            ):
+                return True
         return any(
             _is_failed_write(name, args, each)
             for each in result
@@ -225,8 +241,16 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     meant = (
         {"status": result["status"]} if status.endswith("ed") and name.lower().startswith(status[:3]) else {}
     )
-    inner = (result[wrapper] for wrapper in _WRAPPERS if isinstance(result.get(wrapper), dict))
-    return any(is_error_object(each, args | meant) for each in (result, *inner))
+    inner = [result[wrapper] for wrapper in _WRAPPERS if isinstance(result.get(wrapper), dict | list)]
+    # GraphQL puts each mutation's answer under its name.
+    inner += [
+        each
+        for data in inner
+        if isinstance(data, dict)
+        for each in data.values()
+        if isinstance(each, dict) and "userErrors" in each
+    ]
+    return is_error_object(result, args | meant) or any(_is_failed_write(name, args, each) for each in inner)
 
 
 def _may_be_body_of_error(value: Fields | str, args: Fields) -> bool:
@@ -242,6 +266,12 @@ def _is_error_text(text: str) -> bool:
     if len(text) > _SENTENCE or "\n" in text.strip() or _SUCCEEDED.match(text):
         return False
     return bool(_NOT_FOUND.search(text) or _TIMED_OUT.match(text) or _FAILED.match(text))
+
+
+def _says_something(error: Any) -> bool:
+    if isinstance(error, dict):
+        return any(map(_says_something, error.values()))
+    return bool(error) and str(error).lower() not in _NO_ERROR
 
 
 def _is_bad_status(value: Any) -> bool:
@@ -260,9 +290,7 @@ def is_error_object(value: Fields, args: Fields) -> bool:
             continue
         if word == "code" and has_substance(value, args):
             continue
-        if (word in _ERRORS and item and str(item).lower() not in _NO_ERROR) or (
-            word in _SUCCESSES and item is False
-        ):
+        if (word in _ERRORS and _says_something(item)) or (word in _SUCCESSES and item is False):
             return True
         if has_succeeded and word not in ("status", "outcome"):
             continue

@@ -1,16 +1,17 @@
 """Whether the IDs in a call were seen in its thread, and whether the thread may read their objects."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from htsm.core.calls import sightings
 from htsm.core.calls.answers import CallVerdict, Stop
+from htsm.core.calls.keys import plain_name
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.storing import with_gaps
 from htsm.core.registers import PRINCIPALS
 from htsm.environment.expressions import guard_syntax
 from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
-from htsm.environment.expressions.json_paths import PathError, locate_keys
+from htsm.environment.expressions.json_paths import PathError, locate_keys, steps_of
 from htsm.environment.tools import Tool
 from htsm.text import listed
 from htsm.wire.message import Fields
@@ -31,11 +32,29 @@ def bad_arguments(why: str) -> Stop:
 def references(knowledge: Knowledge, tool: Tool, args: Fields) -> list[Reference]:
     """The objects that a call names."""
     try:
+        for path in tool.ids:
+            _refuse_other_spellings(args, steps_of(path))
         found = [(kind, key) for path, kind in tool.ids.items() for _, key in locate_keys(path, args)]
     except PathError as error:
         raise bad_arguments(str(error)) from None
     by_id = {knowledge.id_of(kind, key): (kind, key) for kind, key in found}
     return [Reference(kind, key, id) for id, (kind, key) in by_id.items()]
+
+
+def _refuse_other_spellings(value: Any, steps: list[str | int | None]) -> None:
+    """Where no schema says otherwise, a tool may take orderId for order_id, and a path would not find it."""
+    if not steps or not isinstance(value, dict | list):
+        return
+    step, *rest = steps
+    if not isinstance(step, str):
+        for item in value.values() if isinstance(value, dict) else value:
+            _refuse_other_spellings(item, rest)
+    elif isinstance(value, dict):
+        if other := next(
+            (name for name in value if name != step and plain_name(name) == plain_name(step)), None
+        ):
+            raise PathError(f"{other} is spelt {step}")
+        _refuse_other_spellings(value.get(step), rest)
 
 
 def principal_of(knowledge: Knowledge) -> str | None:
@@ -106,7 +125,11 @@ def unknown_ids(knowledge: Knowledge, unknown: list[Reference]) -> Stop:
         key for reference in unknown[:_SUGGESTED] for key in _seen_keys(last_known, reference)
     )
     text = f"Refused: {listed(named(kind, key) for kind, key, _ in unknown)} {'is' if len(unknown) == 1 else 'are'}"
-    if all(
+    if away := [each for each in unknown if knowledge.met_outage(each.id)]:
+        names = listed(named(kind, key) for kind, key, _ in away)
+        text = f"Refused: for {names}, the look-up failed. Try later."
+        suggestions = {}
+    elif all(
         _was_usable(last_known, reference) and knowledge.fetch_failed(reference.id) for reference in unknown
     ):
         text, suggestions = f"{text} not available: the look-up failed. It may be gone, or work later.", {}

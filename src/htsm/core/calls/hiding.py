@@ -204,12 +204,16 @@ class Sieve:
             )
 
     def _sift_object(self, value: Fields, where: _Where) -> Any:
+        passed = self._admits.passed
         is_record = self._judge(value, where)
+        is_own = self._admits.passed > passed
         if is_record is None:
             return _HIDDEN
         inner, shortened = where._replace(in_record=where.in_record or is_record), len(self._shortened)
         changed = {name: new for name, item in value.items() if (new := self._sift(item, inner)) is not item}
         if any(new is _HIDDEN for new in changed.values()):
+            if is_record and is_own:  # To drop it would lose a row that the thread has a right to.
+                raise Unreadable("a record that may be read holds one that may not")
             return _HIDDEN
         if is_record:
             self._judged.add(id(value))
@@ -274,9 +278,13 @@ class Sieve:
             each.kind == kind.kind and each.match.place == kind.key for each in self._keys.get(id(value), ())
         )
         if is_learned or kind.is_about_one(fields):
-            return self._admits.part(
-                kind, fields, self._tool.reads and len(fields) > 1 and not where.in_record
-            )
+            if where.in_record:
+                return self._admits.is_absent(kind, kind.key_of(fields) or "") or self._admits.part(
+                    kind, fields, needs_proof=False
+                )
+            # A write that succeeds may name an object that it has just made.
+            is_strict = self._tool.reads or self._knowledge.is_without_look_ups(kind.kind)
+            return self._admits.part(kind, fields, needs_proof=is_strict and len(fields) > 1)
         is_unaccounted = (
             where.is_data and not where.in_record and (where.is_copy or kind.kind not in self._kinds_found)
         )

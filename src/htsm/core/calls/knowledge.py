@@ -74,6 +74,9 @@ class Knowledge:
     def fetch_failed(self, id: str) -> bool:
         return (done := self._look_up(id)) is not None and done.head is None
 
+    def met_outage(self, id: str) -> bool:
+        return (done := self._look_up(id)) is not None and done.is_outage
+
     def gave_no_answer(self, id: str) -> bool:
         """Whether a fetch failed without saying that there is no such object."""
         return (done := self._look_up(id)) is not None and done.head is None and not done.is_absent
