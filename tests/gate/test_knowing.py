@@ -159,3 +159,52 @@ def test_reading_only_fixed_fields_locks_nothing(desk_with):
         [None],
         1,
     )
+
+
+class Invoice:
+    """A kind with no `fetch`, so the model has to read it."""
+
+    def __init__(self, desk_with, rule, **kind):
+        tools = {
+            "read": {"reads": True, "learn": {"$": "INVOICE"}},
+            "pay": {
+                "ids": {"$.id": "INVOICE"},
+                "learn": {"$": "INVOICE"},
+                "rules": {"it": {"if": rule, "else": "No."}},
+            },
+        }
+        self.desk = desk_with({"types": {"INVOICE": {"key": "id"} | kind}, "tools": tools})
+        self.fields, self.receipt = {"id": "I1", "due": 100, "signed": True}, dict
+        self.gate = self.desk.gate({"read": lambda id: dict(self.fields), "pay": lambda id: self.receipt()})
+
+    def call(self, tool):
+        return self.gate.call(tool, {"id": "I1"})
+
+
+def test_without_fetch_the_absence_of_a_field_goes_stale_too(desk_with):
+    it = Invoice(desk_with, "!has(get('INVOICE', args.id).paid_at)")
+    assert [it.call(tool).ok for tool in ("read", "pay", "pay", "read", "pay")] == [
+        True,
+        True,
+        False,
+        True,
+        True,
+    ]
+
+
+def test_without_fetch_what_a_write_gave_is_stale_after_the_next(desk_with):
+    it = Invoice(desk_with, "get('INVOICE', args.id).due > 0")
+    it.receipt = lambda: {"id": "I1", "due": 90}
+    assert it.call("read").ok and it.call("pay").ok
+    it.receipt = lambda: 1 / 0
+    it.desk.resolve(it.call("pay").n, "happened")
+    assert "call read again" in it.call("pay").text
+
+
+def test_without_fetch_a_field_goes_when_its_read_stops_giving_it_and_ages_by_fresh(desk_with, clock):
+    it = Invoice(desk_with, "has(get('INVOICE', args.id).signed)", fresh="1m")
+    it.call("read")
+    clock.advance(61)
+    assert "call read again" in it.call("pay").text
+    del it.fields["signed"]
+    assert it.call("read").ok and it.call("pay").text == "Refused: No."

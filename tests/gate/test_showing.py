@@ -66,8 +66,9 @@ SEARCHES = {
     "groups": lambda rows: [{"user_id": row["user_id"], "spent": 9, "orders": [row]} for row in rows],
     "joined rows": lambda rows: [(row, f"a note on {row['card']}") for row in rows],
     "two lists": lambda rows: {"open": rows, "closed": [MINE], "object": "list"},
+    "a table's prefix": lambda rows: [{f"o.{name}": value for name, value in row.items()} for row in rows],
     "upper case": lambda rows: [{name.upper(): value for name, value in row.items()} for row in rows],
-    "numbers beside": lambda rows: {"orders": rows, "order_count": len(rows), "account_id": 2, "per_page": 1},
+    "numbers beside": lambda rows: {"orders": rows, "order_count": len(rows), "request_id": 2, "per_page": 1},
     "bytes": lambda rows: json.dumps(rows).encode(),
 }
 
@@ -127,6 +128,8 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"metadatas": [[MINE, BOBS]], "documents": [["Hers.", "His."]]},
         {"rows": [MINE, BOBS], "sum": "$940.00"},
         [{"customer": {"street": "Elm"}, "orders": [BOBS]}],
+        {"rows": [BOBS], "invoice_url": "/his"},
+        [MINE, BOBS, {"sum": 940}],
         {"rows": iter([BOBS])},
         json.loads("[" * 70 + json.dumps(BOBS) + "]" * 70),
     ],
@@ -141,6 +144,8 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         "parallel lists",
         "amount",
         "group",
+        "link",
+        "row of totals",
         "iterator",
         "too deep",
     ],

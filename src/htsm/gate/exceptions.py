@@ -39,7 +39,10 @@ def _has_status_of_doubt(error: BaseException) -> bool:
     """Whether it stands for an HTTP answer after which the request may have been carried out."""
     holders = (error, getattr(error, "response", None))
     statuses = (getattr(each, name, None) for each in holders for name in ("status_code", "status", "code"))
-    return any(type(status) is int and status in (500, 502, 504) for status in statuses)
+    return any(
+        type(status) is int and (status in (408, 500, 502, 504) or 520 <= status <= 599)
+        for status in statuses
+    )
 
 
 def _is_interruption(inner: object) -> bool:

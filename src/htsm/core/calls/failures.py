@@ -101,6 +101,8 @@ _BAD_STATUSES = (
     "notfound",
     "timeout",
     "timedout",
+    "unknown",
+    "deadlineexceeded",
 )
 _GOOD_STATUSES = ("ok", "success", "succeeded", "successful", "paid", "completed", "done")
 _NO_ERROR = ("0", "ok", "none", "null", "success", "false")

@@ -22,6 +22,8 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
+_ID = re.compile(r"(?i:^|_)(?i:id)$|[a-z]I[dD]$")
+"""A row with such a field is a thing of its own, rather than a summary of the others."""
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -147,7 +149,7 @@ class Sieve:
     def _sift_list(self, items: list[Any], where: _Where, remember: bool = False) -> list[Any]:
         self._note_if_table(items)
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
-        kept, has_changed, are_judged, shortened = [], False, True, len(self._shortened)
+        kept, unjudged, has_changed, shortened = [], [], False, len(self._shortened)
         for place, item in enumerate(items):
             texts, passed = len(self._beside), self._admits.passed
             sifted = (
@@ -162,9 +164,12 @@ class Sieve:
                 del self._beside[texts:]
             else:
                 kept.append(sifted)
-                are_judged &= self._admits.passed > passed
+                unjudged += [sifted] * (self._admits.passed == passed)
         if len(kept) < len(items):
             self._shortened.append((len(items), len(kept)))
+            for row in unjudged if where.is_data and not where.in_record else ():
+                if isinstance(row, dict) and not any(_ID.search(name) for name in row):
+                    self._surroundings(shortened, []).mended("a row of totals", row)
         elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
             around = self._surroundings(shortened, [])
             kept = [
@@ -172,7 +177,7 @@ class Sieve:
                 for new, old in zip(kept, items, strict=True)
             ]
         result = kept if has_changed else items
-        if are_judged:
+        if not unjudged:
             self._judged.add(id(result))
         return result
 

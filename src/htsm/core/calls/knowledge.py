@@ -136,16 +136,25 @@ class Knowledge:
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
     def fields_for_rule(self, kind: str, key: str | int, names: Collection[str] | None) -> Fields:
-        """Like `fields`. Where the gate cannot fetch what a write has made stale, the model has to read it again."""
+        """Like `fields`. Where the gate cannot fetch what is stale, the model has to read it again."""
         fields, declared = self.fields(kind, key, names), self.type_of(kind)
         known = self.object(self.id_of(kind, key))
         if declared.fetch or known is None or known.memory != "cache":
             return fields
         tools = self.draft.environment.tools
-        for name in sorted(fields.keys() - {*declared.fixed, declared.key}):
-            tool, _, entry = known.sources.get(name, ("", 0, 0))
-            if tool in tools and tools[tool].reads and entry < self._last_written(known):
-                raise GuardError(f"{name} of {named(kind, key)} may have changed; call {tool} again first")
+        readers = [name for name, tool in tools.items() if tool.reads and kind in tool.learn.values()]
+        if not readers:
+            return fields
+        reads = [source for source in known.sources.values() if source[0] in readers]
+        last_read = max(reads, key=lambda source: source[2], default=(readers[0], 0.0, 0))
+        for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
+            source = known.sources.get(name, last_read)
+            # The latest read shows that a field is absent, or that no read gives one which a write gave.
+            sources = [source] if source[0] in readers else [source, last_read]
+            if not any(self._is_current(kind, known, each) for each in sources):
+                raise GuardError(
+                    f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first"
+                )
         return fields
 
     def _require_current(

@@ -57,6 +57,9 @@ class Learner:
             )
             source = (self._name, began, self._draft.entry)
             tracking = replace(tracking, fetched=source, fetched_fields=tuple(record))
+        elif mention.was_asked_for:
+            own = (name for name, source in known.sources.items() if source[0] == self._name)
+            dropped = tuple(name for name in own if name not in record and name not in later)
         changed = {name: value for name, value in fields.items() if name not in kept}
         moved = None if tracking == known.tracking else tracking
         self._draft.change(known, ObjectLearned(known.id, moved, self._name, began, changed, kept, dropped))

@@ -26,6 +26,8 @@ class Mention(NamedTuple):
     """None for a key alone."""
     is_look_up: bool = False
     """The kind's fetch tool was asked for this very object, so the record lacks nothing."""
+    was_asked_for: bool = False
+    """Any read was, so the record lacks nothing that this read gives."""
 
     @property
     def id(self) -> str | None:
@@ -90,7 +92,8 @@ class _Finder:
         if key is not None and self._only_repeats(match, key):
             key = None
         record = value if field is None or key is None else value | {field: key}
-        yield Mention(self._kind, key, match, record, self._is_fetch_tool and None not in (key, asked))
+        was_asked_for = self._tool.reads and None not in (key, asked)
+        yield Mention(self._kind, key, match, record, self._is_fetch_tool and was_asked_for, was_asked_for)
 
     def _only_repeats(self, match: Match, key: str | int) -> bool:
         """A row of a list is an answer even if it holds only the key, and so is what a write gives back."""

@@ -40,11 +40,11 @@ class GuardedKind:
         self.has_common_key = self.key in _COMMON_NAMES
 
     def renamed(self, value: Fields) -> Fields:
-        """With the kind's own names for its fields, which another tool may spell as ORDER_ID or orderId."""
+        """With the kind's own names for its fields, which another tool may spell as ORDER_ID, orderId or o.order_id."""
         others = {
             own: item
             for name, item in value.items()
-            if (own := self._by_plain_name.get(plain_name(name))) and own not in value
+            if (own := self._by_plain_name.get(plain_name(name.rpartition(".")[2]))) and own not in value
         }
         if not others:
             return value

@@ -13,9 +13,9 @@ _COUNT = re.compile(
     rf"(?!size$)(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?"
 )
 _ABOUT_THE_SEARCH = re.compile(
-    r"(?i:page|limit|offset|cursor|token|version|timestamp|took|elapsed|^(?:size|status|start|next|prev|previous|self"
-    r"|object|kind|type|url|href|query|sort|order|message|note)$|^max_?(?:results|rows|items)$"
-    r"|(?:^|_)(?:id|code|ms|at|time|date|url|link)$)|[a-z](?:Id|ID|Code|Ms|At|Time|Date|Url|Link)$"
+    r"\w*(?:page|limit|offset|cursor)\w*|(?:next|prev|previous|self|first|last|continuation|sync)(?:token|url|link)?"
+    r"|(?:request|trace|correlation)id|(?:api)?version|timestamp|(?:took|elapsed|duration)(?:ms)?|status(?:code)?|code"
+    r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
 
 
@@ -35,7 +35,7 @@ class Surroundings:
             return {inner: self.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and value in self._lengths and self._is_count(name):
             return self._lengths[value]
-        is_harmless = not isinstance(value, list) and _ABOUT_THE_SEARCH.search(name)
+        is_harmless = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain_name(name))
         if (
             is_harmless
             or self._args.get(name) == value

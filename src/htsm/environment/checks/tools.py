@@ -43,7 +43,9 @@ def _check_kind(kind: str, object_type: ObjectType, environment: Environment) ->
         yield from check_duration(object_type.fresh, (*path, "fresh"), may_be_zero=True)
     if object_type.fetch is None:
         if object_type.fresh is not None:
-            yield Finding((*path, "fresh"), "nothing can renew a field without `fetch`; add it", "warning")
+            yield Finding(
+                (*path, "fresh"), "without `fetch`, the model must renew fields itself; add it", "warning"
+            )
         return
     place, tool = (*path, "fetch"), environment.tools.get(object_type.fetch)
     if tool is None:
