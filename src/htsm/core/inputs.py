@@ -413,6 +413,8 @@ class NotePause(_Input, frozen=True, tag="pause"):
     turn: str = ""
     approves_edit: bool = False
     """The request is that of the call as a person has just edited it. It is approved, and the run does not pause."""
+    inside: tuple[str, ...] = ()
+    """The keys of the calls that this one runs inside."""
 
 
 class AnswerPause(_Input, frozen=True, tag="resume"):

@@ -104,6 +104,8 @@ class Pause(Struct, frozen=True, array_like=True):
     """If the answer lets nothing run, why."""
     approves_edit: bool = False
     """The edit is an approval that no resume has used yet."""
+    inside: tuple[str, ...] = ()
+    """For a sub-agent's call, the keys of the calls that it runs inside."""
 
 
 class BrokenFile(Struct, frozen=True, array_like=True):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from htsm.core.calls import repeats
 from htsm.core.calls.answers import CallVerdict
-from htsm.core.calls.approvals import refusal
+from htsm.core.calls.approvals import is_approved, refusal
 from htsm.core.calls.pauses import ASK_AGAIN, ENDED, PAUSED
 from htsm.core.calls.storing import Storing, written_out
 from htsm.core.inputs import AnswerPause, Author, NotePause, Request
@@ -22,6 +22,11 @@ from htsm.gate.toolbox import ToolCall
 from htsm.text import storable
 
 _MOST_TRIES = 4
+ASK_BY_CALLING = (
+    "Not run yet: this call has come to need a person's approval, as request {n}. "
+    "Make exactly the same call again now, and they will be asked."
+)
+"""For a held call that its run cannot pause for just now."""
 
 
 class Question(NamedTuple):
@@ -52,6 +57,14 @@ class Pauses:
     def answer(self, key: str, approved: bool, edit: str = "") -> None:
         """Pass on what a person has answered. It counts once."""
         self._submit(AnswerPause(key, approved, edit))
+        if not approved and not edit:
+            self._withdraw_inside(key)
+
+    def _withdraw_inside(self, rejected: str) -> None:
+        """A no to a call is also for what its sub-agents have asked."""
+        for key, pause in self.by_key().items():
+            if storable(rejected) in pause.inside:
+                self.withdraw(key)
 
     def withdraw(self, key: str) -> None:
         """The call has changed or ended. Its request, or its approval, must not serve a later call."""
@@ -60,7 +73,8 @@ class Pauses:
     def withdraw_unheard(self, ended: Container[str]) -> None:
         """For the keys of calls that have a result. Something else may have given it, in place of the gate."""
         for key, pause in self.by_key().items():
-            if not pause.is_answered and key in ended:
+            is_cut_off = any(each in ended and not self.made_before(each) for each in pause.inside)
+            if not pause.is_answered and (key in ended or is_cut_off):
                 self.withdraw(key)
 
     def made_before(self, key: str) -> CallVerdict | None:
@@ -71,24 +85,34 @@ class Pauses:
 
     def edit_notice(self, tool: str, arguments: dict[str, Any]) -> str:
         """The history still has the model's own arguments, so it would take the result for theirs."""
+        return f"A person edited this call. This is the answer to: {self.written_out(tool, arguments)}"
+
+    def written_out(self, tool: str, arguments: dict[str, Any]) -> str:
+        """Without its secrets."""
         args = result_as_json(arguments)
-        shown = Storing(self.conversation.runtime.environment, tool, args).arguments(args)
-        return f"A person edited this call. This is the answer to: {written_out(tool, shown)}"
+        return written_out(tool, Storing(self.conversation.runtime.environment, tool, args).arguments(args))
 
     def hear_rejection(self, key: str, words: str) -> str:
         """For a framework that never makes a rejected call, and tells the model `words`. This gives what is true."""
         if pause := self.by_key().get(key):
             self.answer(key, False)
+        else:
+            self._withdraw_inside(key)
         made = self.made_before(key)
         if made is None or made.text in words:
             return words
         # An id alone may stand for an older call, and then the rejection is true as well.
         return made.text if pause or repeats.response_in(key) else f"{words} {made.text}"
 
-    def question(self, n: int) -> Question:
+    def question(self, n: int, call: str = "") -> Question:
+        """`call` is shown if the request has left /pending."""
         with self.conversation.runtime.journal.read() as view:
             hold = view.hold(n)
-        return Question(n, hold.detail if hold else f"Request {n} is no longer pending.")
+        return Question(n, hold.detail if hold else f"{call}\nRequest {n} is no longer pending.".strip())
+
+    def is_approved(self, pause: Pause) -> bool:
+        with self.conversation.runtime.journal.read() as view:
+            return is_approved(view, self.conversation.thread, pause.digest)
 
 
 def key_of(call_id: str, earlier_results: int, response: str | None = None) -> str:
@@ -135,6 +159,18 @@ class Pausing:
         """An edit rejects the call that was shown, and approves the edited one. The rules still judge that."""
         self._edit = "" if edited_mark == self.mark else edited_mark
         self.hear(not self._edit, n)
+
+    def ask_again(self, tool: str, arguments: dict[str, Any], is_own_answer: bool) -> bool:
+        """For a resume that brought answers, but no decision on this call. It says whether the run is to pause again.
+
+        What was said may have been meant as a no, so the call must not run on a yes from /pending.
+        """
+        pause = self._pause()
+        if pause is None or self.settled() or self.pauses.made_before(self.key):
+            return False
+        if is_own_answer or (not pause.is_answered and self.pauses.is_approved(pause)):
+            self.question = self.pauses.question(pause.n, self.pauses.written_out(tool, arguments))
+        return self.question is not None
 
     def withdraw(self) -> None:
         """The call has ended, perhaps without coming to the gate."""
@@ -190,9 +226,9 @@ class Pausing:
         is_edit = bool(self._edit and self._pause())
         if held.n is None or not (self.may_pause or is_edit):
             return False
-        outermost = next((each.proposal.key or "" for each in parents()), self.key)
-        turn = self.turn or repeats.response_in(outermost)
-        noted = self.pauses.note(NotePause(self.key, held.n, self.mark, turn, is_edit))
+        inside = tuple(each.proposal.key or "" for each in parents())
+        turn = self.turn or repeats.response_in(inside[0] if inside else self.key)
+        noted = self.pauses.note(NotePause(self.key, held.n, self.mark, turn, is_edit, inside))
         if noted == PAUSED:
             self.question = self.pauses.question(held.n)
         return noted == ASK_AGAIN

@@ -90,6 +90,7 @@ def _one_row_a_call(entries: Iterable[JournalEntry]) -> list[CallRow]:
     """A write has an entry when it is judged and another when it ends. A read has one, or in `observe` two."""
     rows: dict[int, CallRow] = {}
     reading: dict[tuple[str, str], list[CallRow]] = {}
+    deferred: set[int] = set()
     for entry in entries:
         note = call_note(entry)
         if entry.kind == "abandon" and (row := rows.get(msgspec.json.decode(entry.input)["call"])):
@@ -113,6 +114,13 @@ def _one_row_a_call(entries: Iterable[JournalEntry]) -> list[CallRow]:
             )
             if entry.kind == "call" and entry.verdict == "done" and note.call is None:
                 begun.append(row)
+        if entry.code == "deferred":
+            row.text = entry.text
+            deferred.add(row.entry)
+            begun += [] if is_of_write else [row]
+            continue
+        if entry.verdict == "done" and not row.would and (row.entry in deferred or row.verdict == "refused"):
+            row.verdict, row.reasons, row.text = "ran", [], entry.text
         if entry.verdict != "done":
             is_unknown = entry.kind == "result" and entry.code == "outcome_unknown"
             row.verdict, row.text = "unknown" if is_unknown else entry.verdict, entry.text
@@ -165,6 +173,10 @@ def _counted(view: StateView, command: CallsCommand) -> CallsResult:
         result.since = entries.pop(0).n + 1
     rows = _one_row_a_call(entries)
     for row in rows:
+        # An error that explained nothing may have been put to a person since.
+        write = view.call(row.entry) if row.verdict == "failed" else None
+        if write and write.state in ("unknown", "done"):
+            row.verdict = "unknown"
         if row.verdict == "unknown":
             _settle(view, row)
     verdicts = Counter((row.tool, word) for row in rows for word in (row.verdict, row.would and "would"))

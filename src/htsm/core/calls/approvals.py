@@ -12,6 +12,7 @@ from htsm.core.outcome import Outcome
 from htsm.core.records import Call, Hold
 from htsm.core.registers import CALL_REQUESTS, RESTORED, CallRequest, Register
 from htsm.core.retry_keys import digest
+from htsm.core.view import View
 from htsm.environment.durations import seconds
 from htsm.text import brief, printable
 from htsm.wire.message import Fields
@@ -24,6 +25,12 @@ MAY_HAVE_RUN = (
 
 def _register(thread: str, call_digest: str) -> Register[CallRequest]:
     return CALL_REQUESTS(f"{call_digest}:{thread}")
+
+
+def is_approved(view: View, thread: str, request_digest: str) -> bool:
+    """Whether a yes stands that no call has used."""
+    request = view.get(_register(thread, request_digest))
+    return bool(request and request.state == "approved")
 
 
 class Request:

@@ -144,21 +144,27 @@ class _Beginning:
 
     def _repeat(self, first: Call, is_sure: bool) -> Outcome | None:
         """The recorded answer of the write that was the key's latest use, if it is known to have run."""
-        if first.state in ("running", "deferred"):
+        is_edited, is_awaited = first.digest != self._digest, self._is_awaited(first)
+        if first.state in ("running", "deferred") and not is_awaited:
             self._queue()
-        is_edited = first.digest != self._digest
-        if first.state != "done":
+        if first.state != "done" and not is_awaited:
             if is_edited:
                 raise Stop(repeats.made_before(first))
             return None
-        self._draft.answer = (
-            repeated(self.note, first)
-            if is_sure and not is_edited
-            else CallAnswer("repeat", self.note, repeats.made_before(first))
-        )
+        if is_edited or not is_sure:
+            self._draft.answer = CallAnswer("repeat", self.note, repeats.made_before(first))
+        elif is_awaited:
+            self._draft.answer = CallAnswer("repeat", self.note, repeats.deferred_again(first.tool))
+        else:
+            self._draft.answer = repeated(self.note, first)
         return Outcome(
             "done", f"{self._summary} repeats entry {first.n}, and did not run again.", "duplicate"
         )
+
+    def _is_awaited(self, write: Call) -> bool:
+        """Whether this thread has deferred the write. Its result cannot come while the thread's run waits for it."""
+        is_own = write.thread == self._draft.author.thread
+        return is_own and write.state == "deferred" and self._draft.now < (write.deadline or 0)
 
     @property
     def _summary(self) -> str:
@@ -291,17 +297,19 @@ class _Beginning:
             for write in filter(self._blocks, doubtful)
             if write.tool == self._input.tool or write.state == "cancelled"
         }
-        if not self._observes and any(
-            each.state in MAY_BE_RUNNING
+        ahead = [
+            each
+            for each in writes
+            if each.state in MAY_BE_RUNNING
             and each.n not in hopeless
             and (each.n not in self._input.inside or each.digest == self._digest)
             and not (each.state == "cancelled" and self._may_repeat(each))
-            for each in writes
-        ):
-            self._queue()
+        ]
+        if ahead and not self._observes:
+            self._queue(is_in_vain=any(map(self._is_awaited, ahead)))
 
-    def _queue(self) -> None:
-        if not self._input.has_waited:
+    def _queue(self, is_in_vain: bool = False) -> None:
+        if not self._input.has_waited and not is_in_vain:
             raise MustQueue
         text = "Not run: another call on the same object has not ended. Try again later."
         raise Stop(CallVerdict("refused", "busy", text))

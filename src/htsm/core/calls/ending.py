@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from htsm.core.calls import arguments, failures, grounding, outcomes, sightings
+from htsm.core.calls import arguments, failures, grounding, outcomes, repeats, sightings
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
 from htsm.core.calls.grounding import Reference, may_read
@@ -246,7 +246,9 @@ class _Ending:
         """The answer to a finish that comes when the write has ended, and so changes nothing."""
         if call and call.state == "done":
             return repeated(note, call)
-        if call and call.state in (*OUTCOME_UNKNOWN, "deferred"):
+        if call and call.state == "deferred":
+            return CallAnswer("answer", note, repeats.deferred_again(call.tool))
+        if call and call.state in OUTCOME_UNKNOWN:
             why = "this result came too late to count"
             return CallAnswer(
                 "answer", note, outcomes.unknown_verdict(self._draft, call.tool, call.pending, why)

@@ -69,7 +69,8 @@ def note(draft: Draft, input: NotePause) -> Outcome:
             "done", f"The run has paused at this call before, for request {earlier.n}.", SHOWN_OTHERWISE
         )
     turn = earlier.turn if earlier and earlier.n == input.n else input.turn
-    _store(draft, input.key, Pause(input.n, hold.grants[0], input.mark, shown=shown, turn=turn))
+    pause = Pause(input.n, hold.grants[0], input.mark, shown=shown, turn=turn, inside=input.inside)
+    _store(draft, input.key, pause)
     return Outcome("done", f"The agent's run has paused for request {input.n}.", PAUSED, n=input.n)
 
 

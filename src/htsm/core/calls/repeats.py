@@ -39,6 +39,12 @@ def perhaps_the_same(view: View, thread: str, key: str) -> Call | None:
     return write_of(view, thread, key.partition(IN_RESPONSE)[0] if response_in(key) else in_any_response(key))
 
 
+def deferred_again(tool: str) -> CallVerdict:
+    return CallVerdict(
+        "held", "deferred", f"Not run again: {tool} has begun, and will give its result later."
+    )
+
+
 def made_before(write: Call) -> CallVerdict:
     """For a model that could otherwise take the old result for that of a new run, or of other arguments."""
     text = f"Not run again: a call with this id was made before, as {call_in_brief(write)}."

@@ -136,10 +136,11 @@ class GatedCall:
         return self._seat.keep(output)
 
     def _hear(self) -> ToolMessage | None:
-        """Pass the person's decision on. If the tool is not to run, this gives what the model is told."""
+        """Pass the decision on. If the tool is not to run, this gives what the model is told, or asks again."""
         if self._pausing.pauses.by_key():
             self._pausing.pauses.withdraw_unheard(self._seat.place.ended_keys())
         for n, answer in self._seat.decisions():
+            self._was_unclear = False
             match answer:
                 case {"decisions": [{"n": meant}]} if meant != n:
                     self._was_unclear = True
@@ -157,6 +158,9 @@ class GatedCall:
                     self._pausing.hear_edit(self._mark(), n)
                 case _:
                     self._was_unclear = True
+        call, is_in_doubt = self._request.tool_call, self._was_unclear or self._seat.run_has_answers
+        if is_in_doubt and self._pausing.ask_again(call["name"], call["args"], self._was_unclear):
+            raise self._interrupt(GraphInterrupt())
         return None
 
     def _edit(self, name: str, args: dict[str, Any]) -> None:

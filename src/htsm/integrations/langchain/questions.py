@@ -19,6 +19,7 @@ from weakref import WeakKeyDictionary
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import set_config_context
 from langgraph._internal._constants import (
+    CONFIG_KEY_RESUME_MAP,
     CONFIG_KEY_SCRATCHPAD,
     CONFIG_KEY_SEND,
     PUSH,
@@ -62,14 +63,19 @@ def _raised_by_interrupt(
 
 
 class Questions:
-    """The questions and answers of one run of a node."""
+    """The questions and answers of one attempt at a node. A retry loses all that the attempt before it wrote."""
 
     _by_run: "WeakKeyDictionary[Any, Questions]" = WeakKeyDictionary()
     _finding = threading.Lock()
 
-    def __init__(self, scratchpad: Any) -> None:
+    def __init__(self, scratchpad: Any, earlier: "Questions | None" = None) -> None:
+        """`earlier` is the attempt that failed. It may have taken the answer, which can be taken only once."""
         self.lock = threading.Lock()
-        self.entries: list[Any] = list(scratchpad.resume) if scratchpad else []
+        self._counter = scratchpad.interrupt_counter if scratchpad else None
+        """LangGraph makes a new one for each attempt."""
+        self.entries: list[Any] = list(
+            max(earlier.entries if earlier else [], scratchpad.resume if scratchpad else [], key=len)
+        )
         self.ended: dict[str, Any] = {}
         self.attempts = Counter[str]()
         self.first_at: dict[int, str] = {}
@@ -92,8 +98,9 @@ class Questions:
             return cls(None)
         with cls._finding:
             # A scratchpad cannot be a weak key. This function of its own lives just as long.
-            if scratchpad.get_null_resume not in cls._by_run:
-                cls._by_run[scratchpad.get_null_resume] = cls(scratchpad)
+            latest = cls._by_run.get(scratchpad.get_null_resume)
+            if latest is None or latest._counter is not scratchpad.interrupt_counter:
+                cls._by_run[scratchpad.get_null_resume] = cls(scratchpad, latest)
             return cls._by_run[scratchpad.get_null_resume]
 
     def asked(self) -> Iterator[tuple[dict[str, Any], list[Any]]]:
@@ -187,6 +194,12 @@ class Seat:
             for answer in answers
             if isinstance(label[_LABEL], int)
         ]
+
+    @property
+    def run_has_answers(self) -> bool:
+        """Whether the run was resumed with any answer, for this call or not."""
+        is_unaddressed = self.can_pause and self._scratchpad.get_null_resume(False) is not None
+        return is_unaddressed or bool(self._settings.get(CONFIG_KEY_RESUME_MAP))
 
     def _tools_scratchpad(self) -> Any:
         last = self._questions.entries[-1:]

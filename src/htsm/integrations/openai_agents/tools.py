@@ -22,7 +22,7 @@ from htsm.errors import ToolError, UsageError, wrong_type
 from htsm.gate.answers import Answer
 from htsm.gate.json_values import read_arguments
 from htsm.gate.nesting import parents
-from htsm.gate.pauses import Pausing, mark_of
+from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Guard
 from htsm.integrations.hooks import ainstead_of
@@ -31,10 +31,6 @@ from htsm.integrations.openai_agents.toolbox import Bare, Tools
 
 _Context = RunContextWrapper[Any]
 T = TypeVar("T", bound=Tool)
-_ASK_BY_CALLING = (
-    "Not run yet: this call has come to need a person's approval, as request {n}. "
-    "Make exactly the same call again now, and they will be asked."
-)
 """The SDK pauses only before a turn's calls run, and one of them can make another need approval."""
 
 
@@ -194,7 +190,7 @@ class _Gated:
         else:
             answer = await pauses.conversation.acall(call)
             if answer.code == "approval" and self._pause:
-                answer.text = _ASK_BY_CALLING.format(n=answer.n)
+                answer.text = ASK_BY_CALLING.format(n=answer.n)
         if answer.ending is None and context.tool_call is not None:
             # The tool has not run. If it is an agent, the SDK would take its old question for a new one.
             drop_agent_tool_run_result(context.tool_call, scope_id=get_agent_tool_state_scope(context))

@@ -26,7 +26,7 @@ from htsm.api.machine import Machine
 from htsm.errors import ToolError, UsageError
 from htsm.gate.answers import Answer
 from htsm.gate.json_values import result_as_json
-from htsm.gate.pauses import Pausing, mark_of
+from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Guard
 from htsm.integrations.hooks import ainstead_of
@@ -73,6 +73,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         self._guard = Guard(self.machine, thread, self.principal, self.rejections, self.unguarded)
         self._judged: set[str] = set()
         """The keys of the calls whose deferred results this run has brought to the gate."""
+        self._answered: set[str] = set()
+        """The keys of the calls that this run has made. What the model is told of those is no result."""
 
     def _around(self, wrapped: AbstractToolset[AgentDepsT]) -> "GatedToolset[AgentDepsT]":
         """`replace` would make a new guard, which has forgotten what it has warned of."""
@@ -87,7 +89,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         if ctx.tool_manager:
             require_in_time(ctx, (await self._guard.pauses_async(ctx)).conversation)
         gated = self._around(await self.wrapped.for_run(ctx))
-        gated._judged = set()
+        gated._judged, gated._answered = set(), set()
         return gated
 
     async def for_run_step(self, ctx: RunContext[AgentDepsT]) -> AbstractToolset[AgentDepsT]:
@@ -122,6 +124,14 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             except Exception as error:
                 words = error.metadata if isinstance(error, ApprovalRequired | CallDeferred) else str(error)
                 await self._judge_hook(ctx, name, ctx._tool_call.args if ctx._tool_call else arguments, words)
+                if isinstance(error, ApprovalRequired) and not ctx.tool_call_approved:
+                    # One answer is to serve the validator and the gate, so the gate makes its request now.
+                    pausing, toolbox = await self._prepare(name, arguments, ctx, tool)
+                    await pausing.acall(
+                        ToolCall(name, toolbox.arguments, toolbox, pausing.key), only_asks=True
+                    )
+                    if pausing.question:
+                        error.metadata = pausing.question._asdict() | (error.metadata or {})
                 raise
 
         return replace(tool, args_validator_func=validate)
@@ -141,16 +151,21 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
     async def _hear_answers(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:
         """A no or an edit takes an approval away, so it is heard before anything can stop its call or end the run."""
         for call_id, answer in list(results.items()):
+            if not isinstance(answer, bool | ToolApproved | ToolDenied):
+                continue
+            pauses = await self._guard.pauses_async(ctx)
+            key = key_in(ctx, call_id, pauses.conversation)
+            if isinstance(answer, ToolApproved):
+                self._answered.add(key)
             if answer is False or isinstance(answer, ToolDenied):
-                pauses, words = await self._guard.pauses_async(ctx), (answer or ToolDenied()).message
-                key = key_in(ctx, call_id, pauses.conversation)
+                words = (answer or ToolDenied()).message
                 results[call_id] = ToolDenied(await asyncio.to_thread(pauses.hear_rejection, key, words))
             elif isinstance(answer, ToolApproved) and answer.override_args is not None:
                 await self._hear_edit(ctx, call_id, answer.override_args)
 
     async def _hear_edit(self, ctx: RunContext[Any], call_id: str, edited: dict[str, Any]) -> None:
         pauses, (shown, _) = await self._guard.pauses_async(ctx), made_by_model(ctx, call_id)
-        key, occasion = key_in(ctx, call_id, pauses.conversation), str(len(earlier_outcomes(ctx, call_id)))
+        key, occasion = key_in(ctx, call_id, pauses.conversation), _occasion(ctx, call_id)
         if shown is None or (pause := pauses.by_key().get(key)) is None:
             return
         # A wrapper further out may have renamed the tool.
@@ -192,36 +207,51 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
                 part.content = await asyncio.to_thread(pauses.hear_rejection, key, part.content)
         await asyncio.to_thread(pauses.withdraw_unheard, ended)
         for key in (results.keys() - self._judged) & set(pauses.conversation.deferred_keys()):
-            toolbox = Tools(self.wrapped, tools, ctx, self._guard.rejections)
-            await judge_in_history(pauses.conversation, toolbox, request, results[key])
+            part, made = results[key], pauses.made_before(key)
+            if key in self._answered:
+                if made and part.outcome == "failed":
+                    part.content = made.text  # By these words a later run, too, knows that it is no result.
+            elif part.outcome != "denied" and not (made and made.text == part.content):
+                toolbox = Tools(self.wrapped, tools, ctx, self._guard.rejections)
+                await judge_in_history(pauses.conversation, toolbox, request, part)
+
+    async def _prepare(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> tuple[Pausing, Tools]:
+        tools = await self.wrapped.get_tools(ctx)
+        # A wrapper further out may have changed the definition, to give it a time-out for instance.
+        tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind=tools.get(name, tool).tool_def.kind))
+        (shown, _), pauses = made_by_model(ctx, ctx.tool_call_id), await self._guard.pauses_async(ctx)
+        written = ctx._tool_call.args_as_dict() if ctx._tool_call else tool_args
+        mark = mark_of(name, shown.args_as_dict() if shown else written, _occasion(ctx, ctx.tool_call_id))
+        screen = StreamScreen.for_tool(pauses.conversation, name)
+        return (
+            Pausing(pauses, key_in(ctx, ctx.tool_call_id, pauses.conversation), mark, self.pause),
+            Tools(self.wrapped, tools, ctx, self._guard.rejections, name, written, tool_args, screen),
+        )
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[AgentDepsT], tool: ToolsetTool[AgentDepsT]
     ) -> Any:
-        tools = await self.wrapped.get_tools(ctx)
-        # A wrapper further out may have changed the definition, to give it a time-out for instance.
-        tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind=tools.get(name, tool).tool_def.kind))
-        shown, response = made_by_model(ctx, ctx.tool_call_id)
-        # A history that has been to a browser and back has new times, so only the order tells turns apart.
-        occasion, pauses = (
-            str(len(earlier_outcomes(ctx, ctx.tool_call_id))),
-            await self._guard.pauses_async(ctx),
-        )
-        key, notice = key_in(ctx, ctx.tool_call_id, pauses.conversation), ""
-        written = ctx._tool_call.args_as_dict() if ctx._tool_call else tool_args
-        mark = mark_of(name, shown.args_as_dict() if shown else written, occasion)
-        pausing = Pausing(pauses, key, mark, self.pause)
-        if ctx.tool_call_approved and (edited := mark_of(name, written, occasion)) != mark:
+        pausing, toolbox = await self._prepare(name, tool_args, ctx, tool)
+        (shown, response), key, notice = made_by_model(ctx, ctx.tool_call_id), pausing.key, ""
+        self._answered.add(key)
+        edited = mark_of(name, toolbox.written, _occasion(ctx, ctx.tool_call_id))
+        if ctx.tool_call_approved and edited != pausing.mark:
             await asyncio.to_thread(pausing.hear_edit, edited)
             pausing.may_pause = False  # A later resume would bring the arguments from before the edit.
-            notice = "" if pausing.settled() else pauses.edit_notice(name, written)
+            notice = "" if pausing.settled() else pausing.pauses.edit_notice(name, toolbox.written)
         elif ctx.tool_call_approved:
             await asyncio.to_thread(pausing.hear, True)
-        screen = StreamScreen.for_tool(pausing.pauses.conversation, name)
-        toolbox = Tools(self.wrapped, tools, ctx, self._guard.rejections, name, written, tool_args, screen)
         answer = await pausing.acall(ToolCall(name, toolbox.arguments, toolbox, key))
         if pausing.question:
             raise ApprovalRequired(pausing.question._asdict())
+        if answer.code == "approval" and notice and self.pause:
+            answer.text = ASK_BY_CALLING.format(n=answer.n)
+        is_deferred_again = answer.code == "deferred" and answer.repeated
+        if is_deferred_again and toolbox.tools[name].tool_def.kind == "external":
+            # The application runs whatever external call it is handed, so it is handed each only once.
+            raise ToolFailed((pausing.pauses.made_before(key) or answer).text)
         if answer.code == "deferred" and shown and not shown.tool_name.endswith(name):
             raise UsageError(
                 f"The gate could not find {name}'s deferred result under another name. Rename it inside the gate."
@@ -230,6 +260,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             self._judged.discard(key)
             if toolbox.arguments != shown.args_as_dict():
                 keep_arguments(response, shown.tool_call_id, result_as_json(toolbox.arguments))
+        if is_deferred_again:
+            raise CallDeferred({"repeated": True})
         if not notice or (answer.repeated and not answer.has_value):
             return await self._output(answer)
         try:
@@ -251,6 +283,11 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         if answer.ok:
             return answer.text
         raise ToolFailed(answer.text)
+
+
+def _occasion(ctx: RunContext[Any], call_id: str | None) -> str:
+    """A history that has been to a browser and back has new times, so only the order tells turns apart."""
+    return str(len(earlier_outcomes(ctx, call_id)))
 
 
 def _with_notice(value: Any, notice: str) -> Any:
