@@ -209,7 +209,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         for key in (results.keys() - self._judged) & set(pauses.conversation.deferred_keys()):
             part, made = results[key], pauses.made_before(key)
             if key in self._answered:
-                if made and part.outcome == "failed":
+                if made and part.outcome != "success":
                     part.content = made.text  # By these words a later run, too, knows that it is no result.
             elif part.outcome != "denied" and not (made and made.text == part.content):
                 toolbox = Tools(self.wrapped, tools, ctx, self._guard.rejections)
