@@ -4,8 +4,9 @@ import dataclasses
 import datetime
 import decimal
 import enum
+import functools
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import msgspec
 import pytest
@@ -273,3 +274,23 @@ def test_an_id_under_another_spelling_of_its_name_is_refused(desk_with):
     assert "is spelt order_id" in call(
         desk_with, list[dict], [{"orderId": "W7"}], {"ids": {"$.it[*].order_id": "ORDER"}}
     )
+
+
+class Note(TypedDict, total=False):
+    text: str
+
+
+@pytest.mark.parametrize("hint", [Tagged, Note])
+def test_a_misspelt_field_does_not_leave_a_default_in_its_place(desk_with, hint):
+    assert "It has no tagz" in call(desk_with, hint, {"tagz": []})
+
+
+@pytest.mark.parametrize(
+    "function", [lambda n, user: user, lambda n, **more: more["user"]], ids=["named", "kwargs"]
+)
+def test_what_a_partial_has_fixed_is_not_the_models_to_choose(desk_with, function):
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": functools.partial(function, user="mia")})
+    assert gate.call("pay", {"n": 1}).value == gate.tools["pay"](2) == "mia"
+    assert gate.call("pay", {"n": 3, "user": "bob"}).code == "bad_arguments" and "Not run" in gate.tools[
+        "pay"
+    ](4, user="bob")

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.error import URLError
@@ -71,6 +72,7 @@ FAILS = {"fails": "type(result) == string && result.startsWith('Error')"}
         "Error: MySQL server has gone away", "Connection reset by peer", "502 Bad Gateway", "Error: KeyError('id')",
         caused_by(ToolError("no"), caused_by(ConnectionRefusedError(), TimeoutError())),
         caused_by(ToolError("no"), ExceptionGroup("some", [ValueError(), TimeoutError()])),
+        caused_by(ToolError("no"), json.JSONDecodeError("empty", "", 0)), ToolError("524 Server Error"),
         "Refund failed: connection lost", "Unexpected error: request timed out", "Pool(host='bank'): Read timed out.",
         {"result": {"error": "timed out"}}, ({"message": "Bad Gateway"}, 502), lambda: TimeoutError(),
     ],
@@ -100,6 +102,7 @@ ERRORS = [
     {"errors": [{"message": "no"}]}, {"statusCode": 402}, '{"error": "no"}', "Error: card declined", "Order not found.",
     "ValueError: no", "Failed to refund.",
     (402, "Payment Required"), {"results": [{"error": "no"}]}, {"data": {"refund": {"userErrors": ["no"]}}},
+    {"payment": {"id": "p1", "status": "failed"}}, {"body": '{"error": "no"}'},
     "API error: no", {"status": "rejected"},
     (False, "no"), [{"ok": True}, {"error": "no"}],
     False, {"exit_code": 1}, {"data": {"success": False}},
@@ -314,7 +317,10 @@ def test_an_approved_idempotent_write_is_not_asked_about_again_after_a_time_out(
     assert [bank.pay().code for _ in range(3)] == ["outcome_unknown", None, "approval"]
 
 
-def test_an_empty_value_does_not_make_another_call_of_an_unexplained_one(desk_with):
+def test_an_empty_value_or_another_order_does_not_make_another_call_of_an_unexplained_one(desk_with):
     gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda **_: {"error": "no"}})
-    codes = [gate.call("pay", {"n": 1} | more).code for more in ({}, {"note": "", "options": {"memo": None}})]
+    codes = [
+        gate.call("pay", {"n": 1} | more).code
+        for more in ({"to": [1, 2]}, {"to": [2, 1], "note": "", "options": {"memo": None}})
+    ]
     assert codes == ["tool_error", "outcome_unknown"]

@@ -267,10 +267,11 @@ def test_a_child_row_goes_by_whose_its_parent_is(desk_with, entry):
         lambda row: {row["order_id"]: without("order_id", row)},
         lambda row: [without("order_id", row) | {"id": row["order_id"]}],
         lambda row: {row["order_id"]: {"card": row["card"]}},
+        lambda row: [without("order_id", row) | {"number": row["order_id"]}],
         lambda row: [tuple(row.values())],
         lambda row: [row | {"user_id": "mia"}],
     ],
-    ids=["map", "id", "map of parts", "tuple", "own child"],
+    ids=["map", "id", "map of parts", "other name", "tuple", "own child"],
 )
 def test_a_known_object_is_recognised_without_the_name_of_its_key(desk_with, shape):
     desk = desk_with(RULES | {"tools": RULES["tools"] | {"rows": {"reads": True}}})

@@ -63,23 +63,39 @@ def _model_from(hint: Any, value: Any) -> Any:
 
 
 def _refuse_undeclared(written: Any, built: Any) -> None:
-    """msgspec passes over a field that a class lacks, and rules must not see what the tool does not get."""
+    """Validation passes over a field that a class lacks, so a misspelt one would leave a default in its place."""
     pairs: Any = ()
     if isinstance(written, list) and isinstance(built, list | tuple):
         pairs = zip(written, built, strict=False)
-    elif isinstance(written, dict) and isinstance(built, dict):
-        pairs = ((item, built.get(name)) for name, item in written.items())
-    elif isinstance(written, dict) and (dataclasses.is_dataclass(built) or isinstance(built, msgspec.Struct)):
-        if isinstance(built, msgspec.Struct):
-            fields = {each.encode_name: each.name for each in msgspec.structs.fields(built)}
-            fields |= {tag: "" for tag in [built.__struct_config__.tag_field] if tag}
-        else:
-            fields = {each.name: each.name for each in dataclasses.fields(built)}
+    elif isinstance(written, dict) and (fields := _fields_by_name(built)) is not None:
         if stray := [name for name in written if name not in fields]:
             raise ValueError(f"It has no {listed(stray, 'or')}; it takes {listed(fields)}")
-        pairs = ((item, getattr(built, fields[name], None)) for name, item in written.items())
+        pairs = ((item, fields[name]) for name, item in written.items())
     for pair in pairs:
         _refuse_undeclared(*pair)
+
+
+def _fields_by_name(built: Any) -> dict[str, Any] | None:
+    """The values of an object, under every name by which one can be given. None if that cannot be told."""
+    if isinstance(built, dict):
+        return built if all(type(name) is str for name in built) else None
+    if isinstance(built, msgspec.Struct):
+        tag = built.__struct_config__.tag_field
+        return {
+            each.encode_name: getattr(built, each.name) for each in msgspec.structs.fields(built)
+        } | dict.fromkeys([tag] if tag else [])
+    if dataclasses.is_dataclass(built):
+        return {each.name: getattr(built, each.name, None) for each in dataclasses.fields(built)}
+    if not hasattr(built, "model_fields_set") or built.__pydantic_root_model__:
+        return None
+    fields = dict(built.model_extra or {})
+    for name, field in type(built).model_fields.items():
+        aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+        names = [getattr(each, "path", [each])[0] for each in aliases if each]
+        fields |= dict.fromkeys(
+            [*names, name] if name in built.model_fields_set else names or [name], getattr(built, name)
+        )
+    return fields
 
 
 def _has_constraints(hint: Any) -> bool:

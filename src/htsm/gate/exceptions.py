@@ -18,9 +18,13 @@ _LOST = (
     "incompleteread",
     "eoferror",
     "writeerror",
+    "decodeerror",
     "brokenresource",
 )
-"""HTTP and database libraries have classes of their own, with these words in their names."""
+"""HTTP and database libraries have classes of their own, with these words in their names.
+
+An answer that cannot be decoded is as good as lost.
+"""
 
 
 class NotStarted(BaseException):

@@ -38,7 +38,15 @@ class ToolFunction:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        whole = inspect.signature(self.function)
+        return whole.replace(
+            parameters=[each for name, each in whole.parameters.items() if name not in self.bound]
+        )
+
+    @cached_property
+    def bound(self) -> set[str]:
+        """What a `partial` has fixed, such as the user. To Python those are defaults, which a model could replace."""
+        return set(self.function.keywords) if isinstance(self.function, partial) else set()
 
     @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:
@@ -103,7 +111,8 @@ class ToolFunction:
 
     def wrong_names(self, arguments: dict[str, Any]) -> str | None:
         names = self._parameters
-        if self.other_names is None and (extra := [name for name in arguments if name not in names]):
+        is_open = self.other_names is not None
+        if extra := [name for name in arguments if not (is_open or name in names)]:
             return f"{self.name} has no argument {listed(extra, 'or')}; it takes {listed(names) or 'none'}"
         missing = [name for name in self.schema["required"] if name not in arguments]
         return f"{self.name} needs {listed(missing)}" if missing else None
@@ -114,6 +123,8 @@ class ToolFunction:
         return self.typed(arguments)
 
     def typed(self, arguments: dict[str, Any]) -> Fitted:
+        if fixed := self.bound.intersection(arguments):
+            raise UsageError(f"{self.name} has no argument {listed(fixed, 'or')}")
         values = {name: self._typed(name, value) for name, value in arguments.items()}
         written = arguments_as_json(arguments)
         is_same = all(value is arguments[name] for name, value in values.items())

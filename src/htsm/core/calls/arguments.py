@@ -59,8 +59,13 @@ def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
 
 
 def _without_empties(value: Any) -> Any:
+    """Lists are put in one order too."""
     if not isinstance(value, dict):
-        return list(map(_without_empties, value)) if isinstance(value, list) else value
+        return (
+            sorted(map(_without_empties, value), key=lambda item: repr(item).lower())
+            if isinstance(value, list)
+            else value
+        )
     inner = {name: _without_empties(item) for name, item in value.items()}
     return {name: item for name, item in inner.items() if item not in (None, "", [], {})}
 

@@ -23,7 +23,7 @@ _CUT_OFF = re.compile(
     | empty\ (?:reply|response) | premature | end\ of\ (?:file|stream) | \beof\b | link\ failure | max\ retries
     | lost\ (?:\w+\ )?connection | network\ ?error | (?:read|protocol)error | incomplete\ ?read
     | cancell?ederror | (?:request|operation|call|task|context)\ (?:was\ )?(?:cancell?ed|aborted|interrupted)
-    | bad\ gateway | (?:http|status|code|error)\W{0,4}50[24]\b""",
+    | 5[0-9]{2}\ server\ error | bad\ gateway | (?:http|status|code|error)\W{0,4}50[24]\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 """The words for a time-out, a cancellation or a lost connection."""
@@ -243,7 +243,8 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     meant = (
         {"status": result["status"]} if status.endswith("ed") and name.lower().startswith(status[:3]) else {}
     )
-    inner = [result[wrapper] for wrapper in _WRAPPERS if isinstance(result.get(wrapper), dict | list)]
+    wrapped = (parsed(item) for field, item in result.items() if field in _WRAPPERS or len(result) == 1)
+    inner = [each for each in wrapped if isinstance(each, dict | list)]
     # GraphQL puts each mutation's answer under its name.
     inner += [
         each

@@ -267,6 +267,8 @@ class Sieve:
     def _admits_part(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
         """`fields` are those of `value`, under the kind's names."""
         if kind.key_of(fields) is None:
+            if self._admits.is_anothers(kind, fields) and not self._admits.cells(kind, list(fields.values())):
+                return False
             # A search engine keeps a record's key outside its fields.
             sources = (
                 [(value["_id"], value["_source"])]
