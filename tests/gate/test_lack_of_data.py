@@ -163,6 +163,7 @@ def counting(rule, **lets):
         (counting("size(writes('ORDER', 1)) < 3"), "always empty"),
         (counting("!calls.exists(c, 'pays' == c.tool)"), 'did you mean "pay"'),
         (counting("!('paid' in calls.map(c, c.tool))"), 'no tool is called "paid"'),
+        (counting("!calls.map(c, c.tool).exists(t, t == 'paid')"), 'no tool is called "paid"'),
         (counting("size(calls) == 0 || calls[0].tool != 'mov'"), 'no tool is called "mov"'),
         (counting("!calls.exists(c, c.tool.startsWith('refund'))"), "a name that no tool"),
         (counting("!writes('USER', 'mia').exists(w, w.tool == 'move')"), None),

@@ -355,3 +355,9 @@ def test_a_look_up_that_meets_an_outage_does_not_call_the_key_unknown(desk_with)
     desk = desk_with(RULES | {"tools": RULES["tools"] | {"pay": {"ids": {"$.order_id": "ORDER"}}}})
     gate = desk.gate({"get_order": get_order, "pay": lambda order_id: "Paid."}, thread="t", principal="mia")
     assert "Try later" in gate.call("pay", {"order_id": "W1"}).text
+
+
+@pytest.mark.parametrize("name", ["id", "orderNumber"])
+def test_a_row_that_names_another_owner_is_looked_up_by_what_may_be_its_key(desk_with, name):
+    bobs, comment = ({name: key, "user_id": "bob"} for key in ("W7", "C1"))
+    assert ask(desk_with, [bobs]).value == [] and ask(desk_with, [comment]).value == [comment]

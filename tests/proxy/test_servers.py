@@ -270,3 +270,12 @@ def test_an_error_in_any_block_of_a_writes_result_counts(stage, result):
         True,
     ]
     assert len(stage.asked("pay")) == 1
+
+
+def test_a_resource_that_cannot_be_judged_is_an_error_and_not_empty(stage):
+    stage.script(
+        {"resources/read": {"contents": [{"uri": "ship://1", "text": '{"order_id": "W1", "street": "Elm"}'}]}}
+    )
+    assert (
+        "no tool has shown it yet" in stage.client().ask("resources/read", uri="ship://1")["error"]["message"]
+    )

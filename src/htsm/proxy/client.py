@@ -15,7 +15,7 @@ from htsm.gate.screening import screened
 from htsm.proxy.messages import Message
 
 _PRINCIPAL = "htsm/principal"
-WITHHELD = "This holds a record that is not available in this conversation."
+WITHHELD = "This holds a record that is not available in this conversation, or that no tool has shown it yet."
 
 
 class Client:

@@ -172,6 +172,8 @@ class _Relay:
                 "error",
             }
             shown = response[part] if is_judged else self._client.screened(response[part])
+            if shown and len(shown.get("contents") or ()) < len(response[part].get("contents") or ()):
+                shown = None  # A resource is no search, and must not seem empty.
             response = (
                 error_response(id, INVALID_REQUEST, WITHHELD) if shown is None else response | {part: shown}
             )

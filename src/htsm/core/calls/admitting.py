@@ -68,21 +68,24 @@ class Admission:
             )
         return is_own
 
-    def under_key(self, kind: GuardedKind, key: Any, fields: Fields) -> bool:
+    def under_key(self, kind: GuardedKind, key: Any, fields: Fields, is_field: bool = False) -> bool:
         """For an object whose key may stand under another name, or outside it."""
         if not kind.decides_by(fields):
             return self.cells(kind, [key])
         if not is_key(key):
             return True
-        known = self._knowledge.object(id_for(kind.kind, key))
-        is_same = known is not None and all(
-            known.fields.get(name) == fields[name] for name in kind.deciding - {kind.key}
-        )
-        is_fitting = bool(kind.pattern and re.fullmatch(kind.pattern, str(key)))
-        if is_same or is_fitting:
+        id, may_be_key = id_for(kind.kind, key), is_field or bool(re.search(r"\d", str(key)))
+        known = self._knowledge.object(id)
+        deciding = kind.deciding - {kind.key}
+        is_same = known is not None and all(known.fields.get(name) == fields[name] for name in deciding)
+        if is_same or (kind.pattern and re.fullmatch(kind.pattern, str(key))):
             return self.record(kind.kind, key, fields)
-        may_be_key = bool(re.search(r"\d", str(key))) and not str(key).isdecimal() and fields.get("id") != key
-        return not (may_be_key and self.is_anothers(kind, fields)) or self.listed_key(kind, key)
+        # It names another owner, so it is worth asking whether such an object has this key.
+        if may_be_key and self.is_anothers(kind, fields):
+            if self._knowledge.met_outage(id):
+                self.failed_look_up = named(kind.kind, key)
+            self._knowledge.ask_for(kind.kind, key)
+        return True
 
     def is_anothers(self, kind: GuardedKind, fields: Fields) -> bool:
         """For what has the fields that decide, and need not be a record of the kind."""

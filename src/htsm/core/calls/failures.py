@@ -85,7 +85,7 @@ _ERRORS = (
     "failed",
 )
 _SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
-_STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome")
+_STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome", "state")
 _EXITS = ("exitcode", "returncode", "exitstatus")
 _WRAPPERS = ("result", "results", "data", "response", "body")
 _BAD_STATUSES = (

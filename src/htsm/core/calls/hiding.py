@@ -276,9 +276,9 @@ class Sieve:
                 else []
             )
             inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
-            return all(
-                self._admits.under_key(kind, *each) for each in ((fields.get("id"), fields), *inner, *sources)
-            )
+            own = (item for name, item in fields.items() if kind.may_name_key(name))
+            verdicts = [self._admits.under_key(kind, key, fields, is_field=True) for key in own]
+            return all(verdicts) and all(self._admits.under_key(kind, *each) for each in (*inner, *sources))
         if where.in_record and len(fields) == 1:
             return True
         is_learned = any(

@@ -60,6 +60,10 @@ class GuardedKind:
         """It has the key and every field that decides, and those are more than the key."""
         return bool(self._names) and not self._is_only_key and all(name in value for name in self._names)
 
+    def may_name_key(self, field: str) -> bool:
+        """As `id` or `orderNumber` may for an ORDER."""
+        return plain_name(field).removeprefix(plain_name(self.kind)) in ("id", "number", "no", "ref", "key")
+
     def is_parent_of(self, value: Fields) -> bool:
         """For a record of another kind. An author's `user_id` does not make a review that user's own."""
         return not (self.has_common_key or self._is_only_key) and self.key_of(value) is not None

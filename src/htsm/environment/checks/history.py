@@ -117,8 +117,15 @@ def _causes(environment: Environment, own: str, use: _Use) -> Iterator[str]:
             yield f"{names[0]} has no {use.kind} in its `ids`, so writes('{use.kind}', …) never counts it; {remedy}"
 
 
-_Scope = dict[str, "tuple[Node, _Scope] | _Use | None"]
-"""What each name stands for: an expression in its own scope, one call of a use, or something else."""
+@dataclass
+class _Item:
+    """What a loop over a use binds: one `call`, or one `tool`."""
+
+    given: tuple[str, _Use]
+
+
+_Scope = dict[str, "tuple[Node, _Scope] | _Item | None"]
+"""What each name stands for: an expression in its own scope, an item of a use, or something else."""
 
 
 class _Search:
@@ -133,7 +140,7 @@ class _Search:
             if node.value == "calls" and node.value not in scope:
                 return "calls", self._use(None)
             meant = scope.get(node.value)
-            return ("call", meant) if isinstance(meant, _Use) else meant and self.walk(*meant)
+            return meant.given if isinstance(meant, _Item) else meant and self.walk(*meant)
         if node.kind == "call" and node.value == ".bind" and len(node.parts) == 4:
             _, variable, value, body = node.parts
             return self.walk(body, scope | {variable.value: (value, scope)})
@@ -159,7 +166,8 @@ class _Search:
     def _loop(self, node: "Node", scope: _Scope) -> tuple[str, _Use] | None:
         over, variable, *body = node.parts
         source = self.walk(over, scope)
-        use = source[1] if source and source[0] == "calls" else None
+        sort = source and {"calls": "call", "tools": "tool"}.get(source[0])
+        use = _Item((sort, source[1])) if source and sort else None
         last = [self.walk(each, scope | {variable.value: use}) for each in body][-1]
         if node.value == ".map" and last:
             return {"tool": "tools", "call": "calls"}.get(last[0], ""), last[1]
