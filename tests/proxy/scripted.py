@@ -51,7 +51,7 @@ def respond(folder, request):
 
 
 class Web(http.server.ThreadingHTTPServer):
-    session, status = "first", None
+    session, status, status_of_errors = "first", None, 200
 
     def __init__(self, folder, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
@@ -89,7 +89,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self._send(404)
         else:
             answers = respond(self.server.folder, request)
-            self._send(200, answers[-1]) if answers else self._send(202)
+            status = 202 if not answers else self.server.status_of_errors if "error" in answers[-1] else 200
+            self._send(status, answers[-1] if answers else None)
 
 
 class RawClient(contextlib.AbstractContextManager):

@@ -279,3 +279,33 @@ def test_a_resource_that_cannot_be_judged_is_an_error_and_not_empty(stage):
     assert (
         "no tool has shown it yet" in stage.client().ask("resources/read", uri="ship://1")["error"]["message"]
     )
+
+
+def test_a_task_is_not_given_the_result_of_another_with_its_id_after_a_restart(stage):
+    paid = TASK | {"status": "completed", "result": text("Paid.")}
+    stage.script({"pay": {"resultType": "task"} | TASK, "tasks/get": [{"exit": True}, paid]})
+    client = stage.client()
+    for amount, words in ((1, "nobody knows"), (2, "Paid.")):
+        id = client.ask("tools/call", name="pay", arguments={"amount": amount})["taskId"]
+        assert words in str(client.ask("tasks/result", taskId=id))
+    assert stage.waiting() == ["outcome"]
+
+
+def test_a_task_is_followed_through_a_poll_that_fails(stage):
+    busy, paid = (
+        {"error": {"code": -32603, "message": "busy"}},
+        TASK | {"status": "completed", "result": text("Paid.")},
+    )
+    stage.script({"pay": {"resultType": "task"} | TASK, "tasks/get": [busy, paid]})
+    client = stage.client()
+    client.call("pay", amount=1)
+    assert "Paid." in str(client.ask("tasks/result", taskId="t1")) and stage.waiting() == []
+
+
+def test_a_write_is_not_sent_again_for_a_word_in_its_error(stage):
+    stage.script(
+        {"pay": {"error": {"code": -32603, "message": "Sent, but the checkout session is still open"}}}
+    )
+    web, client = stage.over_http()
+    web.status_of_errors = 400
+    assert "nobody knows" in client.call("pay", amount=1) and len(stage.asked("pay")) == 1

@@ -26,6 +26,11 @@ class Connection:
         self.first = Session(upstream, on_message)
         self._sessions = [self.first]
 
+    @property
+    def session(self) -> Session:
+        """The present one, which may be over."""
+        return self._sessions[-1]
+
     async def _session(self) -> Session:
         async with self._opening:
             # A first run that answered nothing is not tried again: the proxy ends instead.

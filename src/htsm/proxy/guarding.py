@@ -106,10 +106,7 @@ class GuardedCall(Toolbox):
             self._client.send(
                 {"jsonrpc": "2.0", "id": self._id, "result": shown if task is result else {"task": shown}}
             )
-        try:
-            return await self._tasks.follow(result, self._meta)
-        except NotSent as error:
-            raise ConnectionError(f"its task could not be followed: {error}") from None
+        return await self._tasks.follow(result, self._meta)
 
     def returned(self, value: Message) -> Reply:
         if error := value.get("error"):

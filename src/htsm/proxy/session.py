@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
@@ -20,6 +21,10 @@ from htsm.proxy.upstream import Upstream
 
 _TURNED_AWAY = (401, 403, 404, 405, 406, 413, 415, 429)
 """The statuses after which a request has not been worked on."""
+_NO_SESSION = re.compile(
+    r"(?i)(?:bad request: )?(?:(?:no valid|missing|invalid) session id|session not found)"
+)
+"""How older servers, with a 400, say what later ones say with a 404."""
 _LATE_KEPT = 1000
 Late = Future[Message]
 
@@ -125,7 +130,7 @@ class Session:
             return None
         code, status = response.status_code, f"HTTP {response.status_code} {response.reason_phrase}".strip()
         if "mcp-session-id" in response.request.headers and (
-            code == 404 or (code == 400 and "session" in words.lower())
+            code == 404 or (code == 400 and _NO_SESSION.match(words))
         ):
             self.is_over = True
             return SessionLost(f"the MCP server has forgotten its session ({status})")

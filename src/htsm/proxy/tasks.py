@@ -5,17 +5,22 @@ Wherever the upstream then gives the client that result, the gate's answer takes
 """
 
 import asyncio
+import contextlib
 import itertools
 from typing import NamedTuple
 
-from mcp_types import INVALID_PARAMS
+from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND
 
 from htsm.proxy.connection import Connection
 from htsm.proxy.messages import Message, error_response, object_in
+from htsm.proxy.session import NotSent, Session
 
 _ENDED = ("completed", "failed", "cancelled")
 _SHORTEST_POLL, _USUAL_POLL, _LONGEST_POLL = 0.05, 0.5, 10.0
 _KEPT = 1000
+_PAUSES_AFTER_FAILURES = (0.1, 0.5, 1, 2, 5, 10, 20, 30, 0)
+_Owner = tuple[Session, object]
+"""The session in which a task began, and what tells it from a later one with its id."""
 
 
 def task_in(result: Message) -> Message | None:
@@ -27,6 +32,7 @@ def task_in(result: Message) -> Message | None:
 class _Task(NamedTuple):
     own_id: str
     """The upstream's."""
+    session: Session
     begun: Message
     """As the client first got it."""
     answer: "asyncio.Future[Message]"
@@ -42,6 +48,8 @@ class Tasks:
         self._connection, self._numbers = connection, itertools.count(2)
         self._tasks: dict[str, _Task] = {}
         """By the ids that the client has."""
+        self._owners: dict[str, _Owner] = {}
+        """By the upstream's ids, for the tasks that are being followed."""
 
     def add(self, task: Message) -> "tuple[Message, asyncio.Future[Message]]":
         """The task as the client is to get it, and where the gate's answer goes."""
@@ -51,25 +59,52 @@ class Tasks:
         while id in self._tasks:  # A server that has restarted may use an id again.
             id = f"{task['taskId']}-{next(self._numbers)}"
         begun = _bare(task) | {"taskId": id}
-        self._tasks[id] = _Task(task["taskId"], begun, asyncio.get_running_loop().create_future())
+        self._tasks[id] = _Task(
+            task["taskId"], self._connection.session, begun, asyncio.get_running_loop().create_future()
+        )
         return begun, self._tasks[id].answer
 
     async def follow(self, result: Message, meta: Message) -> Message:
         """The response that the call would have had, if it had not become a task."""
         task = task_in(result) or {}
+        owner = self._owners[task["taskId"]] = (self._connection.session, object())
+        try:
+            return await self._follow(result, task, meta, owner)
+        finally:
+            if self._owners.get(task["taskId"]) is owner:
+                del self._owners[task["taskId"]]
+
+    async def _poll(self, method: str, params: Message, owner: _Owner) -> Message:
+        """A server that has restarted may give the task's id to another call, so only its own session is asked."""
+        for pause in _PAUSES_AFTER_FAILURES:
+            response: Message = {}
+            if not owner[0].is_over:
+                with contextlib.suppress(NotSent, ConnectionError):
+                    response = await self._connection.ask(method, params)
+            if owner[0] is not self._connection.session or self._owners.get(params["taskId"]) is not owner:
+                break
+            if "result" in response:
+                return response
+            if owner[0].is_over or object_in(response, "error").get("code") in (
+                INVALID_PARAMS,
+                METHOD_NOT_FOUND,
+            ):
+                break
+            await asyncio.sleep(pause)
+        # Once a task has begun, no error shows that it did nothing.
+        raise ConnectionError("the MCP server no longer gives its task's result")
+
+    async def _follow(self, result: Message, task: Message, meta: Message, owner: _Owner) -> Message:
         params = {"taskId": task["taskId"]} | ({"_meta": meta} if meta else {})
         if task is not result:
-            return _as_run(await self._connection.ask("tasks/result", params))
+            return await self._poll("tasks/result", params, owner)
         while task.get("status") not in _ENDED or not (
             task.keys() & {"result", "error"} or task is not result
         ):
             hint = task.get("pollIntervalMs", task.get("pollInterval"))
             wanted = hint / 1000 if isinstance(hint, int | float) else _USUAL_POLL
             await asyncio.sleep(min(max(wanted, _SHORTEST_POLL), _LONGEST_POLL))
-            response = await self._connection.ask("tasks/get", params)
-            if "error" in response:
-                return _as_run(response)
-            task = response["result"]
+            task = (await self._poll("tasks/get", params, owner))["result"]
         if isinstance(task.get("result"), dict):
             return {"result": task["result"]}
         raise ConnectionError(
@@ -92,6 +127,8 @@ class Tasks:
             )
         if method == "tasks/result":
             return await asyncio.shield(task.answer) | response
+        if task.session.is_over:
+            await asyncio.shield(task.answer)
         if task.answer.done():
             return response | {"result": _ended(task)}
         response = await self._connection.pass_on(request | {"params": params | {"taskId": task.own_id}})
@@ -124,10 +161,3 @@ def _ended(task: _Task) -> Message:
     ending = "result" if "result" in answer else "error"
     state = task.begun | {"status": "completed" if ending == "result" else "failed"}
     return state | {"resultType": "complete", ending: answer[ending]} if "resultType" in state else state
-
-
-def _as_run(response: Message) -> Message:
-    """Once a task has begun, no error shows that it did nothing."""
-    if "error" in response:
-        raise ConnectionError(f"its task has no result: {response['error'].get('message')}")
-    return response
