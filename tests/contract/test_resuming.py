@@ -73,3 +73,28 @@ def test_two_runs_of_a_sub_agent_may_use_one_id_for_equal_writes(pausing_row, ba
     for _ in range(2):
         pausing_row.turn(Call("delegate", delegation([call]).args))
     assert bank.paid(order) == [20, 20]
+
+
+@pytest.mark.parametrize("delegated", [False, True])
+@pytest.mark.parametrize("at_first", [1, 2])
+def test_a_call_that_comes_again_in_a_later_turn_is_one_request(pausing_row, bank, at_first, delegated):
+    row, args = pausing_row, payment(order := bank.new_order(), 200)
+    row.turn(*[Call("tip", args) for _ in range(at_first)], delegated=delegated)
+    approve_abandoned = row.resumer(dict.fromkeys(row.asked, True), is_first=False)
+    row.turn(again := Call("tip", args), delegated=delegated)
+    assert len(row.pending("approval")) == 1
+    row.answer({again.id: True})
+    assert bank.paid(order) == [200] and row.pending("approval") == []
+    approve_abandoned()
+    assert bank.paid(order) == [200]
+
+
+@pytest.mark.parametrize("operator", [True, False])
+def test_the_operators_answer_to_the_first_request_is_for_the_later_call(pausing_row, bank, operator):
+    row, args = pausing_row, payment(order := bank.new_order(), 200)
+    row.turn(Call("tip", args))
+    (request,) = row.pending("approval")
+    row.turn(again := Call("tip", args))
+    assert (row.desk.approve(request.n) if operator else row.desk.deny(request.n)).ok
+    row.answer({again.id: True})
+    assert bank.paid(order) == [200] * operator and row.pending("approval") == []

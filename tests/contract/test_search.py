@@ -1,6 +1,7 @@
 """The search finds nothing in a few seeds of each row, and does find each bug that is planted."""
 
 import pytest
+from msgspec.structs import replace
 
 from htsm.core.calls import admitting, approvals, beginning, pauses, results
 from htsm.core.inputs import Reply
@@ -23,8 +24,12 @@ def errors_did_not_happen(*arguments, real=results.how_it_ended):
     return "done" if real(*arguments) == "done" else "not_done"
 
 
-def every_answer_approves(self, key, approved, edit="", real=Pauses.answer):
+def every_answer_approves(self, key, approved, edit="", own_question="", real=Pauses.answer):
     return real(self, key, True)
+
+
+def all_pauses_are_of_one_turn(self, input, real=Pauses.note):
+    return real(self, replace(input, turn=""))
 
 
 def every_call_takes_the_first_answer(self):
@@ -100,9 +105,9 @@ BUGS = {
     "core: an abandoned request outlives a rejection": (
         PERMISSION,
         openai_agents.OpenAIAgents,
-        pauses,
-        "_withdraw_abandoned",
-        lambda *_: None,
+        Pauses,
+        "note",
+        all_pauses_are_of_one_turn,
     ),
     "adapter: answers go by position": (
         ENDS,

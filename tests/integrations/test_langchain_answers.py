@@ -1,6 +1,7 @@
 """In LangChain a paused call runs only on a clear yes, or on a resume that brings no answer."""
 
 import pytest
+from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
@@ -8,7 +9,7 @@ from langgraph.types import Command, RetryPolicy, interrupt
 
 from htsm.integrations.langchain import GateMiddleware
 from tests.contract.rows.langchain import Scripted
-from tests.contract.rows.row import Call, payment
+from tests.contract.rows.row import Call, payment, prompt_for
 from tests.integrations.test_langchain import CHAT, NO, YES, agent, asking_for, question  # noqa: F401
 from tests.integrations.test_langchain_calls import run  # noqa: F401
 
@@ -73,3 +74,24 @@ def test_a_write_that_asks_its_own_question_is_counted_as_held_once_and_run_once
     app.invoke(asking_for(Call("tip", payment(bank.new_order()))), CHAT)
     app.invoke(Command(resume="Thanks"), CHAT)
     assert [row.verdict for row in teller.parse_input("/calls tip").calls] == ["held", "ran"]
+
+
+@pytest.mark.parametrize("delegated", [False, True])
+@pytest.mark.parametrize(("last", "paid"), [(YES, [200]), (NO, [])])
+def test_an_interrupt_keeps_its_id_while_others_are_answered(
+    agent, functions, bank, teller, heard, delegated, last, paid
+):
+    def book(input: str) -> str:
+        """Have a sub-agent do it."""
+        return clerk.invoke({"messages": [("user", input)]})["messages"][-1].content
+
+    gate, orders = GateMiddleware(teller, principal="mia"), [bank.new_order() for _ in range(3)]
+    clerk = create_agent(Scripted(row=heard), [functions.get_order, functions.tip], middleware=[gate])
+    app, calls = agent(functions.tip, book), [Call("tip", payment(order, 200)) for order in orders]
+    calls = [Call("book", {"input": prompt_for([call])}) for call in calls] if delegated else calls
+    shown = app.invoke(asking_for(*calls), CHAT)["__interrupt__"]
+    ids = {each.value["action_requests"][0]["args"]["order_id"]: each.id for each in shown}
+    for order, answer in zip(orders, (YES, YES, last), strict=True):
+        result = app.invoke(Command(resume={ids.pop(order): answer}), CHAT)
+        assert {each.id for each in result.get("__interrupt__", ())} == set(ids.values())
+    assert [bank.paid(order) for order in orders] == [[200], [200], paid] and teller.pending().pending == []

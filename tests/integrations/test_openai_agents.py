@@ -283,3 +283,21 @@ def test_a_call_that_the_one_beside_it_makes_need_approval_pauses_when_it_is_mad
     assert len(bank.paid(order)) == 1 and len(paused.interruptions) == 1
     approving(app, paused)
     assert sorted(bank.paid(order)) == [1, 2] and desk.pending().pending == []
+
+
+@pytest.mark.parametrize("pause", [True, False])
+def test_a_no_to_a_tools_own_approval_stands_for_that_call_alone(teller, functions, bank, heard, pause):
+    tools = [function_tool(functions.get_order), function_tool(functions.tip, needs_approval=True)]
+    gated = gated_tools(teller, tools, thread="chat", principal="mia", pause=pause)
+    app, call = (
+        Agent("desk", model=Scripted(heard), tools=gated),
+        Call("tip", payment(order := bank.new_order())),
+    )
+    saved = run(app, call).to_state().to_string()
+    for answer in (RunState.reject, RunState.approve):
+        state = asyncio.run(RunState.from_string(app, saved))
+        answer(state, state.get_interruptions()[0])
+        asyncio.run(Runner.run(app, state))
+    assert bank.paid(order) == [] and "rejected" in heard.told[call.id]
+    approving(app, run(app, call))
+    assert bank.paid(order) == [20]

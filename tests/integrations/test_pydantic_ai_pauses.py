@@ -134,3 +134,34 @@ def test_an_edit_that_alone_needs_approval_has_the_model_ask_for_it(agent, funct
     assert "again" in heard.told[call.id] and "Once it is approved" not in heard.told[call.id]
     run(app, after=run(app, again := Call("tip", args)), approvals={again.id: True})
     assert bank.paid(order) == [150]
+
+
+@pytest.mark.parametrize("for_this_run", [False, True])
+def test_a_sub_agent_that_cannot_pause_is_told_that_its_call_waits(
+    agent, functions, bank, heard, teller, for_this_run
+):
+    async def book(input: str) -> str:
+        """Have a sub-agent do it."""
+        outputs = str if for_this_run else None
+        return (await clerk.run(input, output_type=outputs, event_stream_handler=ignore)).output
+
+    clerk = agent(functions.tip) if for_this_run else agent(functions.tip, output_type=str)
+    app, call = agent(book), Call("tip", payment(order := bank.new_order(), 200))
+    run(app, Call("book", {"input": prompt_for([call])}))
+    assert "waits for a person's approval" in heard.told[call.id]
+    assert [row.kind for row in teller.pending().pending] == ["approval"] and teller.approve(1).ok
+    run(app, Call("book", {"input": prompt_for([call])}))
+    assert bank.paid(order) == [200]
+
+
+def test_a_no_to_a_tools_own_approval_stands_for_that_call_alone(agent, functions, bank, heard):
+    app, call = (
+        agent(Tool(functions.tip, requires_approval=True)),
+        Call("tip", payment(order := bank.new_order())),
+    )
+    paused = run(app, call)
+    for answer in (False, True, ToolApproved(override_args=call.args | {"amount": 5})):
+        run(app, after=paused, approvals={call.id: answer})
+    assert bank.paid(order) == [] and "rejected" in heard.told[call.id]
+    run(app, after=run(app, call), approvals={call.id: True})
+    assert bank.paid(order) == [20]

@@ -405,7 +405,10 @@ class ResolveCall(_Input, frozen=True, tag="resolve"):
 
 
 class NotePause(_Input, frozen=True, tag="pause"):
-    """A framework has paused its run at the call with this id, to show a person the request `n`."""
+    """A framework has paused its run at the call with this id, to show a person the request `n`.
+
+    With 0 it is for the tool's own question, and an earlier answer under this id was for another call.
+    """
 
     key: str
     n: int
@@ -426,6 +429,8 @@ class AnswerPause(_Input, frozen=True, tag="resume"):
     """The mark of the call that they want in its place."""
     withdraws: bool = False
     """Nobody has answered. The call has changed or ended, and what was granted for it goes too."""
+    own_question: str = ""
+    """For a no, the mark to keep it under if the question was the tool's own, and the gate had made no request."""
 
 
 class SetPrincipal(_Input, frozen=True, tag="principal"):

@@ -89,6 +89,7 @@ class Pause(Struct, frozen=True, array_like=True):
     """A request for approval that a framework has shown to a person."""
 
     n: int
+    """0 if the gate has made no request."""
     digest: str
     """The request's."""
     mark: str

@@ -27,6 +27,9 @@ ASK_BY_CALLING = (
     "Make exactly the same call again now, and they will be asked."
 )
 """For a held call that its run cannot pause for just now."""
+_CUT_OFF = (
+    "This call had begun before it paused, so part of it may have run. What it waited for will not run."
+)
 
 
 class Question(NamedTuple):
@@ -54,9 +57,9 @@ class Pauses:
     def note(self, input: NotePause) -> str:
         return self._submit(input).code or ""
 
-    def answer(self, key: str, approved: bool, edit: str = "") -> None:
+    def answer(self, key: str, approved: bool, edit: str = "", own_question: str = "") -> None:
         """Pass on what a person has answered. It counts once."""
-        self._submit(AnswerPause(key, approved, edit))
+        self._submit(AnswerPause(key, approved, edit, own_question=own_question))
         if not approved and not edit:
             self._withdraw_inside(key)
 
@@ -65,6 +68,24 @@ class Pauses:
         for key, pause in self.by_key().items():
             if storable(rejected) in pause.inside:
                 self.withdraw(key)
+
+    def cut_off(self, key: str) -> bool:
+        """For a call that has ended without running. It says whether that had begun before, and paused inside."""
+        has_begun = any(storable(key) in pause.inside for pause in self.by_key().values())
+        if not has_begun or self.made_before(key):
+            return False
+        self._withdraw_inside(key)
+        return True
+
+    def end(self, key: str, answer: Answer) -> None:
+        """For the gate's last word on a call. That may keep a resumed run from the sub-agent that it paused in."""
+        if answer.ending is None and not answer.repeated and self.cut_off(key):
+            answer.text = f"{answer.text} {_CUT_OFF}"
+
+    def note_own_question(self, key: str) -> None:
+        """For a framework that names no response, when a tool asks for approval itself."""
+        if key in self.by_key():
+            self.note(NotePause(key, 0, ""))
 
     def withdraw(self, key: str) -> None:
         """The call has changed or ended. Its request, or its approval, must not serve a later call."""
@@ -92,17 +113,15 @@ class Pauses:
         args = result_as_json(arguments)
         return written_out(tool, Storing(self.conversation.runtime.environment, tool, args).arguments(args))
 
-    def hear_rejection(self, key: str, words: str) -> str:
+    def hear_rejection(self, key: str, words: str, occasion: str = "") -> str:
         """For a framework that never makes a rejected call, and tells the model `words`. This gives what is true."""
-        if pause := self.by_key().get(key):
-            self.answer(key, False)
-        else:
-            self._withdraw_inside(key)
+        was_held = bool((pause := self.by_key().get(key)) and pause.n)
+        self.answer(key, False, own_question=_own_question(occasion))
         made = self.made_before(key)
         if made is None or made.text in words:
             return words
         # An id alone may stand for an older call, and then the rejection is true as well.
-        return made.text if pause or repeats.response_in(key) else f"{words} {made.text}"
+        return made.text if was_held or repeats.response_in(key) else f"{words} {made.text}"
 
     def question(self, n: int, call: str = "") -> Question:
         """`call` is shown if the request has left /pending."""
@@ -126,6 +145,11 @@ def mark_of(tool: str, arguments: object, occasion: str = "") -> str:
     return digest((tool, result_as_json(arguments), occasion))
 
 
+def _own_question(occasion: str) -> str:
+    """The mark of a no to a tool's own question. It is for the call at that point of a run, however that is edited."""
+    return mark_of("", None, occasion)
+
+
 @dataclass
 class Pausing:
     """One call, with what a person has said about it."""
@@ -136,6 +160,8 @@ class Pausing:
     may_pause: bool = True
     turn: str = ""
     """What the pauses share that a run waits for together. By default, the response that the outermost call is in."""
+    occasion: str = ""
+    """As `hear_rejection` is given it."""
     question: Question | None = None
     """After the call: what the run is to pause for, if anything."""
     _edit: str = ""
@@ -173,7 +199,11 @@ class Pausing:
         return self.question is not None
 
     def withdraw(self) -> None:
-        """The call has ended, perhaps without coming to the gate."""
+        """The call has ended without coming to the gate."""
+        self._withdraw_own()
+        self.pauses.cut_off(self.key)
+
+    def _withdraw_own(self) -> None:
         if self._pause() or self._has_changed:
             self.pauses.withdraw(self.key)
 
@@ -188,6 +218,8 @@ class Pausing:
         pause = self._pause()
         if self._edits_no_pause:
             why = ENDED
+        elif (own := self.pauses.by_key().get(self.key)) and own.mark == _own_question(self.occasion):
+            why = own.refusal
         elif pause and pause.is_answered and (pause.refusal or pause.edit != self._edit):
             why = pause.refusal or "a person had already given another answer to its request"
         else:
@@ -205,7 +237,9 @@ class Pausing:
             if answer.code != "approval" or not self._must_ask_again(answer):
                 break
         if self._edit:
-            self.withdraw()
+            self._withdraw_own()
+        if self.question is None:
+            self.pauses.end(self.key, answer)
         return answer
 
     async def acall(self, call: ToolCall, only_asks: bool = False) -> Answer:
@@ -219,7 +253,9 @@ class Pausing:
             if answer.code != "approval" or not await asyncio.to_thread(self._must_ask_again, answer):
                 break
         if self._edit:
-            await asyncio.to_thread(self.withdraw)
+            await asyncio.to_thread(self._withdraw_own)
+        if self.question is None and not only_asks and answer.ending is None:
+            await asyncio.to_thread(self.pauses.end, self.key, answer)
         return answer
 
     def _must_ask_again(self, held: Answer) -> bool:

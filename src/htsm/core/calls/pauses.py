@@ -10,6 +10,7 @@ from htsm.core.calls import approvals, repeats
 from htsm.core.draft import Draft
 from htsm.core.inputs import AnswerPause, NotePause
 from htsm.core.outcome import NOTHING, Outcome
+from htsm.core.records import Hold
 from htsm.core.registers import PAUSES, Pause
 from htsm.core.retry_keys import digest
 from htsm.text import storable
@@ -18,6 +19,7 @@ _KEPT = 100
 PAUSED, ASK_AGAIN, SHOWN_OTHERWISE, WAS_OPEN = "paused", "ask_again", "shown_otherwise", "was_open"
 REJECTED, ENDED = "a person rejected it", "its request had ended before a person edited it"
 _WITHDRAWN = "the call was changed or stopped before it ran"
+_SUPERSEDED = "the same call was made again in a later turn, and has taken its place"
 
 
 def _pauses(draft: Draft) -> dict[str, Pause]:
@@ -32,7 +34,7 @@ def _store(draft: Draft, key: str, pause: Pause, changed: dict[str, Pause] | Non
 
 
 def request_digest(draft: Draft, key: str | None, call_digest: str) -> str:
-    """What a call's request is kept under. Equal calls share a request, unless a run has paused for each of them."""
+    """What a call's request is kept under. Equal calls share a request, unless one turn has paused for each of them."""
     pause = _pauses(draft).get(key) if key else None
     return pause.digest if pause and pause.digest.startswith(call_digest) else call_digest
 
@@ -46,6 +48,8 @@ def digest_of_request(draft: Draft, n: int, call_digest: str) -> str:
 
 
 def note(draft: Draft, input: NotePause) -> Outcome:
+    if not input.n:
+        return _forget(draft, input.key)
     hold, pauses = draft.view.hold(input.n), _pauses(draft)
     if hold is None:
         return Outcome("done", f"Request {input.n} has already ended.", ASK_AGAIN)
@@ -53,13 +57,17 @@ def note(draft: Draft, input: NotePause) -> Outcome:
     edited = earlier if input.approves_edit else None
     if input.approves_edit and not (edited and edited.approves_edit):
         return Outcome("done", f"No edit approves request {input.n}.", SHOWN_OTHERWISE)
-    if any(each.n == input.n and key != input.key and not each.is_answered for key, each in pauses.items()):
+    turn = earlier.turn if earlier and earlier.n == input.n and not earlier.is_answered else input.turn
+    beside = (each for key, each in pauses.items() if key != input.key and each.turn == turn)
+    if any(each.n == input.n and not each.is_answered for each in beside):
         own = f"{hold.grants[0]}+{digest(input.key)}"
         _store(draft, input.key, replace(edited or Pause(0, "", "", is_answered=True), digest=own))
         text = f"Request {input.n} is shown for an equal call, so this one gets a request of its own."
         return Outcome("done", text, ASK_AGAIN)
     if edited:
-        _store(draft, input.key, replace(edited, approves_edit=False))
+        _store(
+            draft, input.key, replace(edited, approves_edit=False), _supersede(draft, input.key, hold, turn)
+        )
         approvals.approve(draft, hold)
         text = f"Request {input.n} was approved in the agent's run, as an edit of request {edited.n}."
         return Outcome("done", text, ASK_AGAIN, n=input.n)
@@ -68,14 +76,16 @@ def note(draft: Draft, input: NotePause) -> Outcome:
         return Outcome(
             "done", f"The run has paused at this call before, for request {earlier.n}.", SHOWN_OTHERWISE
         )
-    turn = earlier.turn if earlier and earlier.n == input.n else input.turn
     pause = Pause(input.n, hold.grants[0], input.mark, shown=shown, turn=turn, inside=input.inside)
-    _store(draft, input.key, pause)
+    _store(draft, input.key, pause, _supersede(draft, input.key, hold, turn))
     return Outcome("done", f"The agent's run has paused for request {input.n}.", PAUSED, n=input.n)
 
 
 def answer(draft: Draft, input: AnswerPause) -> Outcome:
     pause = _pauses(draft).get(input.key)
+    if input.own_question and not (pause and (pause.n or pause.mark == input.own_question)):
+        _store(draft, input.key, Pause(0, "", input.own_question, is_answered=True, refusal=REJECTED))
+        return Outcome("done", "A call that asked for approval itself was rejected in the agent's run.")
     if pause is None or (pause.is_answered and (input.approved or input.edit)):
         return NOTHING
     hold, request = draft.view.hold(pause.n), approvals.Request(draft, pause.digest)
@@ -89,9 +99,8 @@ def answer(draft: Draft, input: AnswerPause) -> Outcome:
         refusal = "" if is_open else ENDED
     else:
         refusal = "" if input.approved else REJECTED
-    withdrawn = _withdraw_abandoned(draft, pause) if refusal or input.edit else None
     answered = replace(pause, is_answered=True, edit=input.edit, refusal=refusal)
-    _store(draft, input.key, replace(answered, approves_edit=bool(input.edit) and not refusal), withdrawn)
+    _store(draft, input.key, replace(answered, approves_edit=bool(input.edit) and not refusal))
     said = "edited" if input.edit else "approved" if input.approved else "rejected"
     if refusal or input.edit:
         if is_own:
@@ -120,13 +129,23 @@ def _take_back(draft: Draft, input: AnswerPause, pause: Pause, request: approval
     return Outcome("done", text, n=pause.n)
 
 
-def _withdraw_abandoned(draft: Draft, rejected: Pause) -> dict[str, Pause]:
-    """A no is also for the same call in an earlier turn, if nobody answered that."""
-    withdrawn = {}
-    for key, each in _pauses(draft).items():
-        is_equal = each.digest.partition("+")[0] == rejected.digest.partition("+")[0]
-        if is_equal and not each.is_answered and each.n < rejected.n and each.turn != rejected.turn:
-            withdrawn[key] = replace(each, is_answered=True, refusal=REJECTED)
-            if (request := approvals.Request(draft, each.digest)).n == each.n:
-                request.close("the same call was rejected later in the agent's run")
-    return withdrawn
+def _supersede(draft: Draft, key: str, hold: Hold, turn: str) -> dict[str, Pause]:
+    """A call that comes again in another turn is asked about once. Two requests could both be approved."""
+    superseded = {}
+    for other, each in _pauses(draft).items():
+        is_equal = each.digest.partition("+")[0] == hold.grants[0].partition("+")[0]
+        if is_equal and other != key and not each.is_answered and each.turn != turn:
+            superseded[other] = replace(each, is_answered=True, refusal=_SUPERSEDED)
+            if each.n != hold.n and (request := approvals.Request(draft, each.digest)).n == each.n:
+                request.close(_SUPERSEDED)
+    return superseded
+
+
+def _forget(draft: Draft, key: str) -> Outcome:
+    pauses = _pauses(draft)
+    if key not in pauses or not pauses[key].is_answered:
+        return NOTHING
+    draft.set_register(
+        PAUSES(draft.author.thread), {other: pauses[other] for other in pauses if other != key}
+    )
+    return Outcome("done", "The agent's run has paused for a tool's own question, at a call with an old id.")

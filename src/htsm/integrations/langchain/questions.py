@@ -266,6 +266,13 @@ class Seat:
                 self.has_asked = True
                 # Answers that other middleware has taken in this run are on the scratchpad, and come first.
                 known = max(questions.entries, self._scratchpad.resume, key=len)
+                # An interrupt's id goes by the length of this list, and must last while its question is open.
+                if (
+                    known
+                    and _is_label(last := known[-1])
+                    and (last[_LABEL], last["call"]) == (asker, self._name)
+                ):
+                    known = known[:-1]
                 entries = [*known, {_LABEL: asker, "call": self._name, "ended": questions.ended}]
                 self._settings[CONFIG_KEY_SEND]([(RESUME, entries)])
                 scratchpad = replace(self._scratchpad, resume=entries)

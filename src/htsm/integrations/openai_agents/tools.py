@@ -103,7 +103,7 @@ class _Gated:
         gated = copy.copy(self._tool)
         gated.on_invoke_tool, gated.is_enabled = self._invoke, self._is_enabled
         gated.timeout_seconds = None  # `Bare` keeps the time.
-        if self._pause:
+        if self._pause or gated.needs_approval:
             gated.needs_approval = self._needs_approval
         if gated.tool_input_guardrails:
             gated.tool_input_guardrails = [self._judging(each, True) for each in gated.tool_input_guardrails]
@@ -130,7 +130,7 @@ class _Gated:
         return type(guardrail)(run, guardrail.get_name())
 
     async def _withdraw(self, context: ToolContext[Any]) -> None:
-        if self._may_pause and (mark := _mark(self._name, context.tool_arguments)):
+        if self._pause and (mark := _mark(self._name, context.tool_arguments)):
             pausing = Pausing(await self._guard.pauses_async(context), _key(context.tool_call_id), mark)
             await asyncio.to_thread(pausing.withdraw)
 
@@ -178,6 +178,9 @@ class _Gated:
             if pausing.question:
                 return True
         own = await evaluate_function_tool_approval(self._tool, context, json.dumps(arguments), call_id)
+        if own.outcome != "invoke" and self._answer_in(context, call_id) is None:
+            pauses = await self._guard.pauses_async(context)
+            await asyncio.to_thread(pauses.note_own_question, _key(call_id))
         return own.outcome != "invoke"
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
@@ -191,6 +194,8 @@ class _Gated:
             answer = await pauses.conversation.acall(call)
             if answer.code == "approval" and self._pause:
                 answer.text = ASK_BY_CALLING.format(n=answer.n)
+            if answer.ending is None:
+                await asyncio.to_thread(pauses.end, _key(call_id), answer)
         if answer.ending is None and context.tool_call is not None:
             # The tool has not run. If it is an agent, the SDK would take its old question for a new one.
             drop_agent_tool_run_result(context.tool_call, scope_id=get_agent_tool_state_scope(context))

@@ -34,6 +34,15 @@ def add_hooks(ctx: RunContext[Any], gate: Any) -> None:
         root.__class__ = _with_hooks(root.__class__, gate)
 
 
+def can_pause(ctx: RunContext[Any]) -> bool:
+    """Whether the run can put a question to a person. Where it cannot, Pydantic AI ends it with an error."""
+    # Only the submitter knows the outputs of this run, which need not be those of its agent.
+    submitter: Any = ctx._output_submitter
+    if not hasattr(submitter, "ctx") or submitter.ctx.deps.output_schema.allows_deferred_tools:
+        return True
+    return bool(ctx.root_capability and ctx.root_capability._handles_deferred_tool_calls(ctx))
+
+
 def require_in_time(ctx: RunContext[Any], conversation: Conversation) -> None:
     """For a gate that is made during a step. If the run was resumed with results, the hooks may have missed them."""
     unanswered = set[str]()

@@ -30,7 +30,7 @@ from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Guard
 from htsm.integrations.hooks import ainstead_of
-from htsm.integrations.pydantic_ai.deferred import add_hooks, require_in_time, results_resumed_with
+from htsm.integrations.pydantic_ai.deferred import add_hooks, can_pause, require_in_time, results_resumed_with
 from htsm.integrations.pydantic_ai.history import (
     earlier_outcomes,
     judge_in_history,
@@ -57,7 +57,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         thread: The conversation, or a function of the `RunContext`. By default the run's `conversation_id`.
         principal: Whom the conversation is with, or a function of the `RunContext`. None until that is known.
         rejections: The exceptions, besides ToolError, ModelRetry and ToolFailed, that say that nothing happened.
-        pause: With False, the model is told that the call waits for approval, and the run goes on.
+        pause: With False, the model is told that the call waits for approval, and the run goes on. So it is
+            in a run that has neither `DeferredToolRequests` among its outputs nor a handler for them.
         unguarded: The names of the agent's tools that may stay outside the gate, native ones included.
     """
 
@@ -159,7 +160,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
                 self._answered.add(key)
             if answer is False or isinstance(answer, ToolDenied):
                 words = (answer or ToolDenied()).message
-                results[call_id] = ToolDenied(await asyncio.to_thread(pauses.hear_rejection, key, words))
+                told = await asyncio.to_thread(pauses.hear_rejection, key, words, _occasion(ctx, call_id))
+                results[call_id] = ToolDenied(told)
             elif isinstance(answer, ToolApproved) and answer.override_args is not None:
                 await self._hear_edit(ctx, call_id, answer.override_args)
 
@@ -204,7 +206,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         results = {key: part for key, part in ended.items() if isinstance(part, ToolReturnPart)}
         for key, part in results.items():
             if part.outcome == "denied" and isinstance(part.content, str):
-                part.content = await asyncio.to_thread(pauses.hear_rejection, key, part.content)
+                occasion = _occasion(ctx, part.tool_call_id)
+                part.content = await asyncio.to_thread(pauses.hear_rejection, key, part.content, occasion)
         await asyncio.to_thread(pauses.withdraw_unheard, ended)
         for key in (results.keys() - self._judged) & set(pauses.conversation.deferred_keys()):
             part, made = results[key], pauses.made_before(key)
@@ -223,10 +226,11 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind=tools.get(name, tool).tool_def.kind))
         (shown, _), pauses = made_by_model(ctx, ctx.tool_call_id), await self._guard.pauses_async(ctx)
         written = ctx._tool_call.args_as_dict() if ctx._tool_call else tool_args
-        mark = mark_of(name, shown.args_as_dict() if shown else written, _occasion(ctx, ctx.tool_call_id))
+        key, occasion = key_in(ctx, ctx.tool_call_id, pauses.conversation), _occasion(ctx, ctx.tool_call_id)
+        mark = mark_of(name, shown.args_as_dict() if shown else written, occasion)
         screen = StreamScreen.for_tool(pauses.conversation, name)
         return (
-            Pausing(pauses, key_in(ctx, ctx.tool_call_id, pauses.conversation), mark, self.pause),
+            Pausing(pauses, key, mark, self.pause and can_pause(ctx), occasion=occasion),
             Tools(self.wrapped, tools, ctx, self._guard.rejections, name, written, tool_args, screen),
         )
 
@@ -246,7 +250,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         answer = await pausing.acall(ToolCall(name, toolbox.arguments, toolbox, key))
         if pausing.question:
             raise ApprovalRequired(pausing.question._asdict())
-        if answer.code == "approval" and notice and self.pause:
+        if answer.code == "approval" and notice and self.pause and can_pause(ctx):
             answer.text = ASK_BY_CALLING.format(n=answer.n)
         is_deferred_again = answer.code == "deferred" and answer.repeated
         if is_deferred_again and toolbox.tools[name].tool_def.kind == "external":
