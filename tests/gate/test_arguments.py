@@ -5,12 +5,13 @@ import datetime
 import decimal
 import enum
 import functools
+import uuid
 from pathlib import Path
 from typing import Annotated, TypedDict
 
 import msgspec
 import pytest
-from pydantic import AliasChoices, BaseModel, Field, FutureDate, SecretStr, field_validator
+from pydantic import AliasChoices, BaseModel, Field, FutureDate, SecretStr, field_validator, model_validator
 
 from htsm import UsageError
 from htsm.core.calls.fitting import mismatch
@@ -251,6 +252,47 @@ def test_a_factorys_empty_default_changes_nothing_when_it_is_written_out(desk_wi
     gate = desk_with({"tools": {"pay": {}}}).gate([pay])
     assert gate.call("pay", {"it": {}}, key="1").ok
     assert gate.call("pay", {"it": {"tags": []}, "notes": []}, key="1").repeated
+
+
+class Linked(BaseModel):
+    link: str
+    order: str | None = None
+    attempt: str | None = None
+
+    @model_validator(mode="after")
+    def complete(self):
+        self.order, self.attempt = self.link.rpartition("/")[2].upper(), uuid.uuid4().hex
+        return self
+
+
+@dataclasses.dataclass
+class PlainLinked:
+    link: str
+    order: str | None = None
+    attempt: str | None = None
+
+    def __post_init__(self):
+        self.order, self.attempt = self.link.rpartition("/")[2].upper(), uuid.uuid4().hex
+
+
+@pytest.mark.parametrize("kind", [Linked, PlainLinked])
+def test_a_key_that_validation_cuts_from_another_field_is_judged(desk_with, kind):
+    def refund(it: kind):
+        return "Refunded."
+
+    desk = desk_with({"types": {"ORDER": {}}, "tools": {"refund": {"ids": {"$.it.order": "ORDER"}}}})
+    gate = desk.gate([refund], thread="t")
+    assert gate.call("refund", {"it": {"link": "shop/orders/w7"}}).code == "unknown"
+
+
+@pytest.mark.parametrize("kind", [Linked, PlainLinked])
+def test_a_field_that_validation_generates_does_not_hide_a_repeat(desk_with, kind):
+    def refund(it: kind):
+        return "Refunded."
+
+    gate = desk_with({"tools": {"refund": {}}}).gate([refund])
+    calls = [gate.call("refund", {"it": {"link": "shop/orders/w7"}}, key="1") for _ in range(2)]
+    assert [(each.ok, each.repeated) for each in calls] == [(True, False), (True, True)]
 
 
 def test_a_cap_counts_a_call_for_which_it_was_never_asked(desk_with):

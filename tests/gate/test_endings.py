@@ -75,6 +75,8 @@ FAILS = {"fails": "type(result) == string && result.startsWith('Error')"}
         caused_by(ToolError("no"), json.JSONDecodeError("empty", "", 0)), ToolError("524 Server Error"),
         "Refund failed: connection lost", "Unexpected error: request timed out", "Pool(host='bank'): Read timed out.",
         {"result": {"error": "timed out"}}, ({"message": "Bad Gateway"}, 502), lambda: TimeoutError(),
+        "Error: the bank returned 504", "Error: request failed with 500", "Error: upstream 502",
+        {"refund": {"error": "timed out"}, "request_id": "q1"},
     ],
     ids=lambda reply: "returned" if callable(reply) else repr(reply),
 )  # fmt: skip

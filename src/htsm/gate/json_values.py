@@ -5,13 +5,14 @@ import copy
 import dataclasses
 import enum
 import math
+import re
 from collections.abc import AsyncIterable, Collection, Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from htsm.core.calls.storing import UNREADABLE, parsed
+from htsm.core.calls.storing import UNREADABLE, parsed, whole_word
 from htsm.core.inputs import Reply
 from htsm.core.retry_keys import digest
 from htsm.errors import UsageError
@@ -66,18 +67,50 @@ def _copied(value: Any) -> Any:
 def as_written(written: Any, validated: Any) -> Any:
     """The arguments that the model wrote, with the values that validation has made of them for the tool.
 
-    Validation also adds defaults, which can differ each time. Both are JSON.
+    Validation also adds fields. A generated one differs each time, and would hide that a call is a repeat. So an
+    added field is kept only if it is cut from what was written, as an order's number is from a link. Both are JSON.
     """
+    return _overlaid(written, validated, "\n".join(_texts(written)).casefold())
+
+
+def _overlaid(written: Any, validated: Any, source: str) -> Any:
     if isinstance(written, dict) and isinstance(validated, dict):
-        overlaid = {
-            name: as_written(item, validated[name]) for name, item in written.items() if name in validated
+        if not written.keys() <= validated.keys():
+            # A name that validation did not keep may be another name for one that it did.
+            added = validated
+        else:
+            added = {
+                name: item
+                for name, item in validated.items()
+                if name not in written and _is_cut(item, source)
+            }
+        return added | {
+            name: _overlaid(item, validated[name], source)
+            for name, item in written.items()
+            if name in validated
         }
-        # A name that validation did not keep may be another name for one that it did.
-        return overlaid if len(overlaid) == len(written) else validated | overlaid
     if isinstance(written, list) and isinstance(validated, list) and len(written) == len(validated):
-        return list(map(as_written, written, validated))
+        return [_overlaid(*pair, source) for pair in zip(written, validated, strict=True)]
     return (
         written if type(written) is int and type(validated) is float and written == validated else validated
+    )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _is_cut(value: Any, source: str) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(_is_cut(item, source) for item in value)
+    return (
+        type(value) in (str, int)
+        and value != ""
+        and bool(re.search(whole_word(re.escape(str(value).casefold())), source))
     )
 
 

@@ -23,12 +23,14 @@ _CUT_OFF = re.compile(
     | empty\ (?:reply|response) | premature | end\ of\ (?:file|stream) | \beof\b | link\ failure | max\ retries
     | lost\ (?:\w+\ )?connection | network\ ?error | (?:read|protocol)error | incomplete\ ?read
     | cancell?ederror | (?:request|operation|call|task|context)\ (?:was\ )?(?:cancell?ed|aborted|interrupted)
-    | 5[0-9]{2}\ server\ error | bad\ gateway | (?:http|status|code|error)\W{0,4}50[24]\b""",
+    | 5[0-9]{2}\ server\ error | bad\ gateway
+    | (?:http|status|code|error|returned|(?:responded|failed)\ with|responded|got|upstream)\W{0,4}50[24]\b""",
     re.IGNORECASE | re.VERBOSE,
 )
 """The words for a time-out, a cancellation or a lost connection."""
 _CRASHED = re.compile(
-    r"internal[ _]?(?:server[ _]?)?error|(?:http|status|code|error)\W{0,4}500\b|traceback \(most|\bcrashed\b"
+    r"internal[ _]?(?:server[ _]?)?error|traceback \(most|\bcrashed\b"
+    r"|(?:http|status|code|error|returned|(?:responded|failed) with|responded|upstream)\W{0,4}500\b"
     r"|\b(?:Key|Type|Attribute|Index|Name|ZeroDivision|Operational|JSONDecode)Error\b|NullPointer"
     r"|cannot read propert|object has no attribute|\AError executing tool [^\s:]+\Z|\AError calling tool ",
     re.IGNORECASE,
@@ -243,7 +245,12 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     meant = (
         {"status": result["status"]} if status.endswith("ed") and name.lower().startswith(status[:3]) else {}
     )
-    wrapped = (parsed(item) for field, item in result.items() if field in _WRAPPERS or len(result) == 1)
+    others = [field for field in result if plain_name(field) not in ("requestid", "traceid", "type", "meta")]
+    wrapped = (
+        parsed(item)
+        for field, item in result.items()
+        if field in _WRAPPERS or others == [field] or len(result) == 1
+    )
     inner = [each for each in wrapped if isinstance(each, dict | list)]
     # GraphQL puts each mutation's answer under its name.
     inner += [
