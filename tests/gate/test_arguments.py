@@ -336,3 +336,21 @@ def test_what_a_partial_has_fixed_is_not_the_models_to_choose(desk_with, functio
     assert gate.call("pay", {"n": 3, "user": "bob"}).code == "bad_arguments" and "Not run" in gate.tools[
         "pay"
     ](4, user="bob")
+
+
+def test_a_decorator_does_not_free_what_a_partial_has_fixed(desk_with):
+    fixed = functools.partial(lambda n, user: user, user="mia")
+    decorated = functools.wraps(fixed)(lambda **arguments: fixed(**arguments))
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": decorated})
+    assert gate.call("pay", {"n": 1}).value == "mia"
+    assert gate.call("pay", {"n": 2, "user": "bob"}).code == "bad_arguments"
+
+
+def test_a_coroutine_that_a_decorator_hands_on_is_run(desk_with):
+    async def pay():
+        return "Paid."
+
+    async def decorated():
+        return pay()
+
+    assert desk_with({"tools": {"pay": {}}}).gate({"pay": decorated}).call("pay").value == "Paid."

@@ -76,7 +76,7 @@ FAILS = {"fails": "type(result) == string && result.startsWith('Error')"}
         "Refund failed: connection lost", "Unexpected error: request timed out", "Pool(host='bank'): Read timed out.",
         {"result": {"error": "timed out"}}, ({"message": "Bad Gateway"}, 502), lambda: TimeoutError(),
         "Error: the bank returned 504", "Error: request failed with 500", "Error: upstream 502",
-        {"refund": {"error": "timed out"}, "request_id": "q1"},
+        {"refund": {"error": "timed out"}, "request_id": "q1"}, {"id": "p1", "pay": {"error": "timed out"}},
     ],
     ids=lambda reply: "returned" if callable(reply) else repr(reply),
 )  # fmt: skip

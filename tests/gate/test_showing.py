@@ -92,6 +92,10 @@ FORMS = {
     "alone": lambda row: row,
     "by its key": lambda row: {row["order_id"]: row},
     "as a search engine's hit": lambda row: {"_id": row["order_id"], "_source": without("order_id", row)},
+    "as JSON:API has it": lambda row: {"id": row["order_id"], "attributes": without("order_id", row)},
+    "as an HTML table": lambda row: "".join(
+        "<tr>" + "".join(f"<td>{cell}</td>\n" for cell in cells) + "</tr>" for cells in (row, row.values())
+    ),
     "under its key": lambda row: {row["order_id"]: without("order_id", row)},
     "as Python prints it": lambda row: f"Found {row}",
     "as YAML": lambda row: "\n".join(f"{name}: {value}" for name, value in row.items()),
@@ -361,3 +365,25 @@ def test_a_look_up_that_meets_an_outage_does_not_call_the_key_unknown(desk_with)
 def test_a_row_that_names_another_owner_is_looked_up_by_what_may_be_its_key(desk_with, name):
     bobs, comment = ({name: key, "user_id": "bob"} for key in ("W7", "C1"))
     assert ask(desk_with, [bobs]).value == [] and ask(desk_with, [comment]).value == [comment]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "Refunded 40.0. Order ID: W1. Reference R-991.",
+        "Your order_id: W1 (user_id: mia)",
+        MINE | {"note": "Order ID: W1 was delayed"},
+        "order_id  user_id  street\nW1        mia      12 Main St",
+    ],
+)
+def test_words_after_a_key_are_no_part_of_it(desk_with, result):
+    assert ask(desk_with, result).value == result
+    assert not ask(desk_with, json.loads(json.dumps(result).replace("W1", "W7").replace("mia", "bob"))).ok
+
+
+def test_an_object_is_judged_by_what_it_keeps_to_itself(desk_with):
+    class Wrapper:
+        def __init__(self, record):
+            self._record, self.loaded = record, True
+
+    assert [ask(desk_with, Wrapper(row)).ok for row in (MINE, BOBS)] == [True, False]

@@ -4,15 +4,14 @@ import asyncio
 import contextlib
 import inspect
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 from typing import Any
 
-from htsm.errors import ToolError
 from htsm.gate.answers import Answer
-from htsm.gate.exceptions import NotStarted
+from htsm.gate.exceptions import NotAwaited, NotStarted
 from htsm.gate.nesting import inside
 from htsm.gate.steps import Consult, Pause, Run, Steps
 from htsm.os_compat.forks import after_fork_in_child
@@ -45,12 +44,15 @@ def _carry_out(step: Consult | Run | Pause) -> Any:
             return value
         if inspect.iscoroutine(value) and in_event_loop():
             value.close()
-            raise ToolError("it is async, and was called without await. Use `await gate.acall(…)`")
+            raise NotAwaited("it is async, and was called without await. Use `await gate.acall(…)`")
         return asyncio.run(_awaited(value))
 
 
-async def _awaited(value: Awaitable[Any]) -> Any:
-    return await value
+async def _awaited(value: Any) -> Any:
+    """A decorator may hand on its function's coroutine, and then nothing has run yet."""
+    while inspect.isawaitable(value):
+        value = await value
+    return value
 
 
 def in_event_loop() -> bool:
@@ -111,7 +113,7 @@ async def _carry_out_async(step: Consult | Run | Pause, cancellations: list[asyn
         value = (
             step.tool() if inspect.iscoroutinefunction(step.tool) else await _on_a_thread(step, cancellations)
         )
-        return await value if inspect.isawaitable(value) else value
+        return await _awaited(value)
 
 
 async def _on_a_thread(step: Run, cancellations: list[asyncio.CancelledError]) -> Any:

@@ -31,6 +31,10 @@ class NotStarted(BaseException):
     """The caller gave up before the tool began."""
 
 
+class NotAwaited(ToolError):
+    """An async tool cannot be run from plain code inside an event loop. That says nothing of what exists."""
+
+
 def chain_of(error: BaseException | None) -> Iterator[BaseException]:
     seen: set[int] = set()
     while error is not None and id(error) not in seen:
@@ -88,7 +92,7 @@ def rejection(error: BaseException) -> Reply:
 
 
 def reply_for(error: BaseException, rejections: tuple[type[BaseException], ...]) -> Reply:
-    if isinstance(error, NotStarted):
+    if isinstance(error, NotStarted | NotAwaited):
         return Reply("not_begun", str(error))
     return (
         rejection(error) if isinstance(error, (ToolError, *rejections)) else Reply("crashed", words_of(error))

@@ -46,7 +46,13 @@ class ToolFunction:
     @cached_property
     def bound(self) -> set[str]:
         """What a `partial` has fixed, such as the user. To Python those are defaults, which a model could replace."""
-        return set(self.function.keywords) if isinstance(self.function, partial) else set()
+        fixed: set[str] = set()
+        layer = self.function
+        while isinstance(
+            layer := inspect.unwrap(layer, stop=lambda each: isinstance(each, partial)), partial
+        ):
+            fixed, layer = fixed.union(layer.keywords), layer.func
+        return fixed
 
     @cached_property
     def _parameters(self) -> dict[str, inspect.Parameter]:

@@ -201,6 +201,8 @@ class _Converter:
                 and (fields := _public(value))
             ):
                 self.behind_texts.append(self.convert(fields))
+            if not self._strict and (kept := _private(value)):
+                self.behind_texts.append(self.convert(kept | _plain(_public(value))))
             return simpler
         except Exception as error:  # It runs the code of a user's own class.
             return self._instead(
@@ -261,3 +263,14 @@ def _public(value: Any) -> dict[str, Any]:
     slots = (name for base in type(value).__mro__ for name in vars(base).get("__slots__", ()))
     names = (name for name in (*getattr(value, "__dict__", ()), *slots) if not name.startswith("_"))
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
+
+
+def _private(value: Any) -> dict[str, Any]:
+    """What an object keeps to itself, and may give out through a property, `__getattr__` or its `repr`."""
+    state = {} if isinstance(value, enum.Enum) else getattr(value, "__dict__", {})
+    kept = {name.lstrip("_"): item for name, item in state.items() if name.startswith("_")}
+    return _plain(kept) | {name: _plain(item) for name, item in kept.items() if type(item) is dict}
+
+
+def _plain(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: item for name, item in fields.items() if type(item) in (str, int, bool)}

@@ -90,6 +90,7 @@ _SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
 _STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome", "state")
 _EXITS = ("exitcode", "returncode", "exitstatus")
 _WRAPPERS = ("result", "results", "data", "response", "body")
+_ABOUT_THE_REQUEST = ("requestid", "traceid", "type", "meta")
 _BAD_STATUSES = (
     "error",
     "err",
@@ -245,11 +246,11 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     meant = (
         {"status": result["status"]} if status.endswith("ed") and name.lower().startswith(status[:3]) else {}
     )
-    others = [field for field in result if plain_name(field) not in ("requestid", "traceid", "type", "meta")]
+    others = [field for field in result if plain_name(field) not in _ABOUT_THE_REQUEST and field not in args]
     wrapped = (
         parsed(item)
         for field, item in result.items()
-        if field in _WRAPPERS or others == [field] or len(result) == 1
+        if field in _WRAPPERS or others == [field] or len(result) == 1 or field in name.split("_")
     )
     inner = [each for each in wrapped if isinstance(each, dict | list)]
     # GraphQL puts each mutation's answer under its name.

@@ -266,19 +266,15 @@ class Sieve:
 
     def _admits_part(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
         """`fields` are those of `value`, under the kind's names."""
+        if not self._admits_wrapped(kind, fields):
+            return False
         if kind.key_of(fields) is None:
             if self._admits.is_anothers(kind, fields) and not self._admits.cells(kind, list(fields.values())):
                 return False
-            # A search engine keeps a record's key outside its fields.
-            sources = (
-                [(value["_id"], value["_source"])]
-                if isinstance(value.get("_source"), dict) and "_id" in value
-                else []
-            )
             inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
             own = (item for name, item in fields.items() if kind.may_name_key(name))
             verdicts = [self._admits.under_key(kind, key, fields, is_field=True) for key in own]
-            return all(verdicts) and all(self._admits.under_key(kind, *each) for each in (*inner, *sources))
+            return all(verdicts) and all(self._admits.under_key(kind, *each) for each in inner)
         if where.in_record and len(fields) == 1:
             return True
         is_learned = any(
@@ -297,6 +293,19 @@ class Sieve:
         )
         is_alike = (kind.is_expected and is_unaccounted) or kind.resembles(fields)
         return not is_alike or self._admits.lookalike(kind, fields)
+
+    def _admits_wrapped(self, kind: GuardedKind, fields: Fields) -> bool:
+        """Search engines and JSON:API keep a record's key outside its fields."""
+        if kind.decides_by(fields) or kind.is_parent_of(fields):
+            return True
+        inside = (kind.renamed(item) for item in fields.values() if isinstance(item, dict))
+        return all(
+            self._admits.under_key(kind, key, each, is_field=True)
+            for each in inside
+            if kind.decides_by(each) and kind.key_of(each) is None
+            for name, key in fields.items()
+            if name == kind.key or kind.may_name_key(name)
+        )
 
     def _admits_key(self, mention: Mention) -> bool:
         return mention.key is None or self._admits.listed_key(self._kinds[mention.kind], mention.key)

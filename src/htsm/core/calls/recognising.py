@@ -105,8 +105,8 @@ class GuardedKind:
         if not self._names or not _any_of(self._names).search(text):
             return
         # "Customer: Ann Lee" need not give the field `customer`, but "Order ID: W1" does give a key.
-        labelled = {name: _labelled(re.escape(name), text) for name in self.deciding}
-        keys = _labelled(f"(?i:{_loosely(self.key)})", text) if self.key else []
+        labelled = {name: _labelled(re.escape(name), text, name == self.key) for name in self.deciding}
+        keys = _labelled(f"(?i:{_loosely(self.key)})", text, is_key=True) if self.key else []
         is_telling = self.is_expected or bool(keys and not (self._is_only_key and self.has_common_key))
         if is_telling and any(labelled.values()):
             counts = {len(values) for values in labelled.values()}
@@ -119,7 +119,7 @@ class GuardedKind:
         yield from self._table_in(text)
 
     def _table_in(self, text: str) -> Iterator[Fields]:
-        lines = text.splitlines()
+        lines = _without_markup(text).splitlines()
         for at, line in enumerate(lines[:-1]):
             if not _any_of(self._names).search(line):
                 continue
@@ -128,7 +128,7 @@ class GuardedKind:
                 # Columns that are lined up with spaces have wider gaps than a sentence.
                 is_spaced = delimiter != " " or any("  " in each.strip() for each in lines[at : at + 2])
                 if len(header) > 1 and is_spaced and self.is_header(header):
-                    rows = [row for row in _cells(lines[at + 1 :], delimiter) if len(row) > 1]
+                    rows = [row for row in _cells(lines[at + 1 :], delimiter, len(header)) if len(row) > 1]
                     rows = [row for row in rows if "".join(row).strip("-:=+ ")]
                     if any(len(row) != len(header) for row in rows):
                         raise Unreadable(f"it seems to hold a table of {self.kind} that cannot be read")
@@ -152,9 +152,19 @@ def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile("|".join(map(_loosely, names)), re.IGNORECASE)
 
 
-def _cells(lines: list[str], delimiter: str) -> list[list[str]]:
-    if delimiter == " ":
-        return [line.split() for line in lines]
+def _without_markup(text: str) -> str:
+    """An HTML table as lines, with a bar after each cell."""
+    if not re.search(r"(?i)</t[dh]>", text):
+        return text
+    rows = re.split(r"(?i)<tr\b[^<>]*>", " ".join(text.split()))
+    cells = (re.split(r"(?i)</t[dh]>", row)[:-1] for row in rows)
+    return "\n".join("|".join(re.sub(r"<[^<>]*>|\|", "", cell) for cell in row) for row in cells)
+
+
+def _cells(lines: list[str], delimiter: str, columns: int = 0) -> list[list[str]]:
+    if delimiter == " ":  # A cell may hold single spaces where the columns have wider gaps.
+        wide = (re.split(r"\s{2,}", line.strip()) for line in lines)
+        return [row if len(row) == columns else " ".join(row).split() for row in wide]
     try:
         return [[cell.strip(" *`") for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
     except csv.Error as error:
@@ -170,9 +180,13 @@ def _label(name: str) -> re.Pattern[str]:
     )
 
 
-def _labelled(name: str, text: str) -> list[Any]:
+def _labelled(name: str, text: str, is_key: bool) -> list[Any]:
+    """A value without quotes ends with its sentence, or at a bracket. A key also ends after a word with a digit."""
+
     def value(found: re.Match[str]) -> Any:
         written = found[found.lastindex or 0]
+        if found.lastindex == 3:
+            written = re.split(r"\.(?:\s|$)|\s\(" + r"|(?<=\d)\s" * is_key, written)[0]
         return written if found.lastindex in (1, 2, 4, 5) else _typed(written.strip())
 
     return list(map(value, _label(name).finditer(text)))
