@@ -103,6 +103,23 @@ def test_a_tool_that_ends_the_run_does_so_only_when_it_has_run(agent, functions,
     assert [run(app, Call("tip", payment(order, it))).final_output for it in (900, 5)] == ["Bye.", "Paid 5."]
 
 
+@pytest.mark.parametrize("is_saved", [False, True])
+@pytest.mark.parametrize(("first", "output"), [(900, "Paid 200."), (300, "Paid 200."), (5, "Paid 5.")])
+def test_a_call_stopped_before_a_pause_does_not_end_the_run(agent, functions, bank, first, output, is_saved):
+    app = agent(function_tool(functions.tip), tool_use_behavior="stop_on_first_tool")
+    paused = run(app, *(Call("tip", payment(bank.new_order(), amount)) for amount in (first, 200)))
+    state = (
+        asyncio.run(RunState.from_string(app, paused.to_state().to_string()))
+        if is_saved
+        else paused.to_state()
+    )
+    *rejected, approved = state.get_interruptions()
+    for each in rejected:
+        state.reject(each)
+    state.approve(approved)
+    assert asyncio.run(Runner.run(app, state)).final_output == output
+
+
 def test_a_write_that_times_out_is_not_repeated(agent, bank, teller):
     @function_tool(timeout=0.5)
     async def tip(order_id: str, amount: int, ref: str) -> str:

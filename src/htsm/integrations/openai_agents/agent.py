@@ -1,7 +1,7 @@
 """What the gate has to check and change in the agent that has its tools."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,10 +24,7 @@ from htsm.errors import UsageError
 from htsm.integrations.guard import HOSTED, Guard
 
 _LOCAL = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool, ShellTool)
-
-
-class Stopped(str):
-    """What the model is told of a call that gave no result."""
+GaveResult = Callable[[RunContextWrapper[Any], FunctionToolResult], Awaitable[bool]]
 
 
 def check_tool(guard: Guard[Any], tool: Any) -> None:
@@ -93,19 +90,20 @@ def rejections_in(
                     yield call_id, record.rejection_messages
 
 
-def go_on_after_refusals(agent: Any) -> None:
+def go_on_after_refusals(agent: Any, gave_result: GaveResult) -> None:
     """A tool's output may be set to end the run. If the gate has stopped the call, the model is to hear why instead."""
     behavior = getattr(agent, "tool_use_behavior", "run_llm_again")
     if behavior != "run_llm_again" and not isinstance(behavior, _UnlessStopped):
-        agent.tool_use_behavior = _UnlessStopped(behavior)
+        agent.tool_use_behavior = _UnlessStopped(behavior, gave_result)
 
 
 @dataclass
 class _UnlessStopped:
     behavior: Any
+    gave_result: GaveResult
 
     async def __call__(self, context: Any, results: list[FunctionToolResult]) -> ToolsToFinalOutputResult:
-        ran = [result for result in results if not isinstance(result.output, Stopped)]
+        ran = [result for result in results if await self.gave_result(context, result)]
         if ran and callable(self.behavior):
             verdict = self.behavior(context, ran)
             final: ToolsToFinalOutputResult = await verdict if inspect.isawaitable(verdict) else verdict

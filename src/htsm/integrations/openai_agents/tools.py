@@ -8,7 +8,14 @@ import uuid
 from collections.abc import Iterable
 from typing import Any, TypeVar, cast, get_args, get_origin
 
-from agents import FunctionTool, RunContextWrapper, Tool, ToolGuardrailFunctionOutput, ToolTimeoutError
+from agents import (
+    FunctionTool,
+    FunctionToolResult,
+    RunContextWrapper,
+    Tool,
+    ToolGuardrailFunctionOutput,
+    ToolTimeoutError,
+)
 from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope
 from agents.run_internal.items import REJECTION_MESSAGE
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
@@ -92,6 +99,24 @@ def _run_of(context: _Context) -> str:
     return str(vars(context.usage).setdefault("_htsm_run", uuid.uuid4().hex))
 
 
+def _results_in(context: _Context) -> dict[str, bool]:
+    """By its key, whether each call since the run was begun or loaded has given a result."""
+    return cast(dict[str, bool], vars(context.usage).setdefault("_htsm_results", {}))
+
+
+async def _gave_result(context: _Context, result: FunctionToolResult) -> bool:
+    """A saved state keeps only the text of a call's output. So for a call from before that, the journal is asked."""
+    gated = getattr(result.tool.on_invoke_tool, "__self__", None)
+    if not isinstance(gated, _Gated):
+        return True
+    raw: Any = result.run_item.raw_item if result.run_item else {}
+    key = _key(raw.get("call_id", ""))
+    if key in _results_in(context):
+        return _results_in(context)[key]
+    made = await asyncio.to_thread((await gated._guard.pauses_async(context)).made_before, key)
+    return made is not None and made.outcome == "done"
+
+
 class _Gated:
     def __init__(
         self, guard: Guard[_Context], tool: FunctionTool, all_tools: dict[str, Bare], pause: bool
@@ -156,7 +181,7 @@ class _Gated:
     async def _is_enabled(self, context: _Context, agent: Any) -> bool:
         """The SDK asks this before each turn. It is the first sight of the agent, and of a person's rejection."""
         agents_side.check_outside(self._guard, agent, _is_gated)
-        agents_side.go_on_after_refusals(agent)
+        agents_side.go_on_after_refusals(agent, _gave_result)
         if self._may_pause and context._approvals:
             agents_side.forget_always_approve(context, self._tool)
         for call_id, told in list(agents_side.rejections_in(context, self._tool)):
@@ -185,6 +210,7 @@ class _Gated:
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
         pauses, call_id = await self._guard.pauses_async(context), context.tool_call_id
+        _results_in(context)[_key(call_id)] = True
         call, is_resumed = self._call(context, arguments, call_id), self._answer_in(context, call_id)
         if is_resumed and (mark := _mark(self._name, arguments)):
             pausing = Pausing(pauses, _key(call_id), mark, may_pause=False)
@@ -230,7 +256,8 @@ class _Gated:
                 raise error
         # This tells the SDK that the text stands for an error, and need not fit the tool's output schema.
         setattr(context, _DEFAULT_FAILURE_HANDLED_ATTR, True)
-        return answer.text if answer.ok else agents_side.Stopped(answer.text)
+        _results_in(context)[_key(context.tool_call_id)] = answer.ok
+        return answer.text
 
 
 def _mark(name: str, arguments: str) -> str | None:
