@@ -326,3 +326,9 @@ def test_an_empty_value_or_another_order_does_not_make_another_call_of_an_unexpl
         for more in ({"to": [1, 2]}, {"to": [2, 1], "note": "", "options": {"memo": None}})
     ]
     assert codes == ["tool_error", "outcome_unknown"]
+
+
+@pytest.mark.parametrize("words", ["Already returned $500 on this order", "Already returned 502.50 in May"])
+def test_an_amount_in_a_rejection_is_no_http_status(desk_with, words):
+    bank = Bank(desk_with, ToolError(words))
+    assert bank.pay().code == "tool_error" and not bank.waiting

@@ -381,9 +381,22 @@ def test_words_after_a_key_are_no_part_of_it(desk_with, result):
     assert not ask(desk_with, json.loads(json.dumps(result).replace("W1", "W7").replace("mia", "bob"))).ok
 
 
-def test_an_object_is_judged_by_what_it_keeps_to_itself(desk_with):
+@pytest.mark.parametrize("owner", ["mia (UK)", "mia.", "mia. Smith"])
+def test_an_owners_name_is_not_cut_down_to_the_principals(desk_with, owner):
+    assert not ask(desk_with, f"order_id: W9\nuser_id: {owner}\ncard: amex").ok
+
+
+def test_html_in_a_cell_does_not_hide_the_table_round_it(desk_with):
+    table = "order_id,user_id,mail\n{order_id},{user_id},<table><tr><td>{card}</td></tr></table>"
+    assert [ask(desk_with, table.format(**row)).ok for row in (MINE, BOBS)] == [True, False]
+
+
+@pytest.mark.parametrize("kept", [dict, lambda row: [Row(**row)], lambda row: {"data": {"rows": [row]}}])
+def test_an_object_is_judged_by_what_it_keeps_to_itself(desk_with, kept):
     class Wrapper:
+        __slots__ = ("_kept", "loaded")
+
         def __init__(self, record):
-            self._record, self.loaded = record, True
+            self._kept, self.loaded = kept(record), True
 
     assert [ask(desk_with, Wrapper(row)).ok for row in (MINE, BOBS)] == [True, False]

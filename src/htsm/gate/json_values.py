@@ -202,7 +202,7 @@ class _Converter:
             ):
                 self.behind_texts.append(self.convert(fields))
             if not self._strict and (kept := _private(value)):
-                self.behind_texts.append(self.convert(kept | _plain(_public(value))))
+                self.behind_texts.append(self.convert(kept | _data_in(_public(value), 1)))
             return simpler
         except Exception as error:  # It runs the code of a user's own class.
             return self._instead(
@@ -259,18 +259,29 @@ def _simpler(value: Any) -> Any:
     return public if public and not has_own_text else str.__str__(str(value))
 
 
-def _public(value: Any) -> dict[str, Any]:
+def _state(value: Any) -> dict[str, Any]:
     slots = (name for base in type(value).__mro__ for name in vars(base).get("__slots__", ()))
-    names = (name for name in (*getattr(value, "__dict__", ()), *slots) if not name.startswith("_"))
+    names = (name for name in (*getattr(value, "__dict__", ()), *slots) if not name.startswith("__"))
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
+
+
+def _public(value: Any) -> dict[str, Any]:
+    return {name: item for name, item in _state(value).items() if not name.startswith("_")}
 
 
 def _private(value: Any) -> dict[str, Any]:
     """What an object keeps to itself, and may give out through a property, `__getattr__` or its `repr`."""
-    state = {} if isinstance(value, enum.Enum) else getattr(value, "__dict__", {})
-    kept = {name.lstrip("_"): item for name, item in state.items() if name.startswith("_")}
-    return _plain(kept) | {name: _plain(item) for name, item in kept.items() if type(item) is dict}
+    state = {} if isinstance(value, enum.Enum) else _state(value)
+    kept = {name.lstrip("_"): _data_in(item) for name, item in state.items() if name.startswith("_")}
+    return {name: item for name, item in kept.items() if item is not None}
 
 
-def _plain(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: item for name, item in fields.items() if type(item) in (str, int, bool)}
+def _data_in(value: Any, depth: int = 8) -> Any:
+    """Records and plain values, but not the connections and the like that an object also keeps."""
+    if type(value) is dict and depth:
+        return {name: _data_in(item, depth - 1) for name, item in value.items()}
+    if type(value) in (list, tuple) and depth:
+        return [_data_in(item, depth - 1) for item in value]
+    if hasattr(type(value), "model_dump") and depth:
+        return _data_in(_public(value), depth - 1)
+    return value if type(value) in (str, int, bool) else None

@@ -24,13 +24,15 @@ _CUT_OFF = re.compile(
     | lost\ (?:\w+\ )?connection | network\ ?error | (?:read|protocol)error | incomplete\ ?read
     | cancell?ederror | (?:request|operation|call|task|context)\ (?:was\ )?(?:cancell?ed|aborted|interrupted)
     | 5[0-9]{2}\ server\ error | bad\ gateway
-    | (?:http|status|code|error|returned|(?:responded|failed)\ with|responded|got|upstream)\W{0,4}50[24]\b""",
+    | (?:http|status|code|error)\W{0,4}50[24]\b
+    | (?:returned|(?:responded|failed)\ with|responded|got|upstream)\ 50[24]\b(?![.,]\d)""",
     re.IGNORECASE | re.VERBOSE,
 )
 """The words for a time-out, a cancellation or a lost connection."""
 _CRASHED = re.compile(
     r"internal[ _]?(?:server[ _]?)?error|traceback \(most|\bcrashed\b"
-    r"|(?:http|status|code|error|returned|(?:responded|failed) with|responded|upstream)\W{0,4}500\b"
+    r"|(?:http|status|code|error)\W{0,4}500\b"
+    r"|(?:returned|(?:responded|failed) with|responded|upstream) 500\b(?![.,]\d)"
     r"|\b(?:Key|Type|Attribute|Index|Name|ZeroDivision|Operational|JSONDecode)Error\b|NullPointer"
     r"|cannot read propert|object has no attribute|\AError executing tool [^\s:]+\Z|\AError calling tool ",
     re.IGNORECASE,

@@ -105,8 +105,12 @@ class GuardedKind:
         if not self._names or not _any_of(self._names).search(text):
             return
         # "Customer: Ann Lee" need not give the field `customer`, but "Order ID: W1" does give a key.
-        labelled = {name: _labelled(re.escape(name), text, name == self.key) for name in self.deciding}
-        keys = _labelled(f"(?i:{_loosely(self.key)})", text, is_key=True) if self.key else []
+        labelled = {name: _labelled(re.escape(name), text) for name in self.deciding}
+        keys = (
+            _labelled(f"(?i:{_loosely(self.key)})", text, is_key=self.key not in self.deciding)
+            if self.key
+            else []
+        )
         is_telling = self.is_expected or bool(keys and not (self._is_only_key and self.has_common_key))
         if is_telling and any(labelled.values()):
             counts = {len(values) for values in labelled.values()}
@@ -116,10 +120,11 @@ class GuardedKind:
             keys = keys if len(keys) > max(counts) else []
         if self.key and not self.has_common_key:
             yield from ({self.key: key} for key in keys)
-        yield from self._table_in(text)
+        for each in dict.fromkeys((text, _without_markup(text))):
+            yield from self._table_in(each)
 
     def _table_in(self, text: str) -> Iterator[Fields]:
-        lines = _without_markup(text).splitlines()
+        lines = text.splitlines()
         for at, line in enumerate(lines[:-1]):
             if not _any_of(self._names).search(line):
                 continue
@@ -180,13 +185,13 @@ def _label(name: str) -> re.Pattern[str]:
     )
 
 
-def _labelled(name: str, text: str, is_key: bool) -> list[Any]:
-    """A value without quotes ends with its sentence, or at a bracket. A key also ends after a word with a digit."""
+def _labelled(name: str, text: str, is_key: bool = False) -> list[Any]:
+    """A key such as W23 ends before the rest of its sentence. An owner's name is never cut, since it grants access."""
 
     def value(found: re.Match[str]) -> Any:
         written = found[found.lastindex or 0]
-        if found.lastindex == 3:
-            written = re.split(r"\.(?:\s|$)|\s\(" + r"|(?<=\d)\s" * is_key, written)[0]
+        if is_key and found.lastindex == 3 and (word := re.match(r"\S*\d(?=\.?(?:\s|$))", written)):
+            written = word[0]
         return written if found.lastindex in (1, 2, 4, 5) else _typed(written.strip())
 
     return list(map(value, _label(name).finditer(text)))
