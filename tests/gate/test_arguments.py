@@ -354,3 +354,59 @@ def test_a_coroutine_that_a_decorator_hands_on_is_run(desk_with):
         return pay()
 
     assert desk_with({"tools": {"pay": {}}}).gate({"pay": decorated}).call("pay").value == "Paid."
+
+
+RATE = [100]
+
+
+class InCents(BaseModel):
+    cents: int
+    amount: float | None = Field(None, validate_default=True)
+    order: str | None = None
+    attempt: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    note: str = "none"
+
+    @field_validator("amount")
+    @classmethod
+    def from_cents(cls, amount, info):
+        return info.data["cents"] / RATE[0]
+
+    @model_validator(mode="after")
+    def name_the_order(self):
+        self.order = f"W{self.cents % 7}"
+        return self
+
+
+@dataclasses.dataclass
+class PlainInCents:
+    cents: int
+    amount: float | None = None
+    order: str | None = None
+    attempt: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
+    note: str = "none"
+
+    def __post_init__(self):
+        self.amount, self.order = self.cents / RATE[0], f"W{self.cents % 7}"
+
+
+@pytest.mark.parametrize("kind", [InCents, PlainInCents])
+def test_every_field_that_validation_works_out_is_judged_and_no_default_is(desk_with, kind):
+    assert "ORDER W2 is not known" in call(desk_with, kind, {"cents": 9}, {"ids": {"$.it.order": "ORDER"}})
+    entry = {"rules": {"r": {"if": "has(args.it.note)", "else": "It is {args.it.amount}."}}}
+    assert "It is 0.09." in call(desk_with, kind, {"cents": 9}, entry)
+
+
+@pytest.mark.parametrize("kind", [InCents, PlainInCents])
+def test_an_approval_outlasts_a_generated_field_but_not_a_change_in_one_that_it_went_by(
+    desk_with, kind, monkeypatch
+):
+    def pay(it: kind):
+        return it.amount
+
+    desk = desk_with({"tools": {"pay": {"approval": "has(args.it.amount) && args.it.amount > 5"}}})
+    gate, arguments = desk.gate([pay]), {"it": {"cents": 900}}
+    desk.approve(gate.call("pay", arguments).n)
+    assert gate.call("pay", arguments).value == 9
+    desk.approve(gate.call("pay", arguments).n)
+    monkeypatch.setitem(globals(), "RATE", [1])
+    assert "is void" in gate.call("pay", arguments).text

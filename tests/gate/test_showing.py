@@ -400,3 +400,60 @@ def test_an_object_is_judged_by_what_it_keeps_to_itself(desk_with, kept):
             self._kept, self.loaded = kept(record), True
 
     assert [ask(desk_with, Wrapper(row)).ok for row in (MINE, BOBS)] == [True, False]
+
+
+def listing(desk_with, name, result, first=None):
+    tools = RULES["tools"] | {name: {"reads": True}}
+    gate = desk_with(RULES | {"tools": tools}).gate(
+        {"get_order": get_order, name: lambda: result}, thread="t", principal="mia"
+    )
+    if first:
+        gate.call("get_order", {"order_id": first})
+    return gate.call(name)
+
+
+@pytest.mark.parametrize("name", ["list_orders", "ordersByDate", "order_search"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda row: without("order_id", row),
+        lambda row: {"_id": row["order_id"], "_score": 1, "highlight": row["card"]},
+        lambda row: tuple(row.values()),
+    ],
+    ids=["no key", "a hit", "no names"],
+)
+def test_a_tool_that_is_named_for_a_kind_is_taken_to_give_it(desk_with, name, shape):
+    assert listing(desk_with, name, [shape(BOBS), shape(MINE)]).value == [shape(MINE)]
+    assert listing(desk_with, "report", {"orders": [shape(BOBS), shape(MINE)]}).value == {
+        "orders": [shape(MINE)]
+    }
+
+
+def test_a_row_without_a_key_is_hidden_if_it_names_another_owner_and_has_the_kinds_fields(desk_with):
+    rows = [without("order_id", BOBS), without("order_id", MINE)]
+    assert listing(desk_with, "report", rows, first="W1").value == rows[1:]
+    reviews = [{"user_id": "bob", "stars": 5}, {"user_id": "bob"}]
+    assert listing(desk_with, "report", reviews, first="W1").value == reviews
+
+
+def test_a_tool_that_is_named_for_a_kinds_parts_gives_other_things(desk_with):
+    rows = [{"id": "W7", "name": "Pen"}]
+    assert listing(desk_with, "list_order_items", rows).value == rows
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda row: {"order_ids": [row["order_id"]], "card": row["card"]},
+        lambda row: {"orderNumber": row["order_id"], "card": row["card"]},
+        lambda row: [{"Name": name, "Value": value} for name, value in row.items()],
+        lambda row: "".join(f"<tr><th>{name}</th><td>{value}</td></tr>" for name, value in row.items()),
+        lambda row: "\n".join(
+            f"| {name.replace('_', ' ').title()} | {value} |" for name, value in row.items()
+        ),
+    ],
+    ids=["plural", "other name", "names and values", "vertical HTML", "vertical Markdown"],
+)
+def test_a_record_is_recognised_on_its_side_or_by_its_kinds_name(desk_with, form):
+    mine, bobs = (ask(desk_with, form(row)) for row in (MINE, BOBS))
+    assert "visa" in mine.text and "amex" not in bobs.text

@@ -322,6 +322,12 @@ class BeginCall(_Input, frozen=True, tag="call"):
     """It is not to run, and is refused only if it names an object that the thread may not read."""
     inside: tuple[int, ...] = ()
     """The writes whose tools are making this call. Their locks do not hold it up, unless it is one of them again."""
+    written: Fields | None = None
+    """`args` without the fields that validation has worked out, if there are any. Calls are told apart by these."""
+
+    @property
+    def own_args(self) -> Fields:
+        return self.args if self.written is None else self.written
 
 
 Ending = Literal["returned", "error", "rejected", "not_begun", "asked", "deferred", "crashed"]

@@ -10,7 +10,7 @@ from typing import Any
 
 from htsm.errors import ArgumentError, UsageError, wrong_type
 from htsm.gate.annotations import CONSTANT_FACTORIES, as_annotated, field_of, outline
-from htsm.gate.json_values import arguments_as_json, as_written, result_as_json
+from htsm.gate.json_values import result_as_json, validated_as_json
 from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
 from htsm.text import listed
 
@@ -132,9 +132,7 @@ class ToolFunction:
         if fixed := self.bound.intersection(arguments):
             raise UsageError(f"{self.name} has no argument {listed(fixed, 'or')}")
         values = {name: self._typed(name, value) for name, value in arguments.items()}
-        written = arguments_as_json(arguments)
-        is_same = all(value is arguments[name] for name, value in values.items())
-        return Fitted(written if is_same else as_written(written, arguments_as_json(values)), values)
+        return Fitted(validated_as_json(values), values)
 
     def _typed(self, name: str, value: Any) -> Any:
         """The value in the type that its annotation asks for, such as a date, a dataclass or a Pydantic model."""

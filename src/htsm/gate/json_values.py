@@ -5,14 +5,13 @@ import copy
 import dataclasses
 import enum
 import math
-import re
 from collections.abc import AsyncIterable, Collection, Iterable, Iterator, Mapping, Set
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from htsm.core.calls.storing import UNREADABLE, parsed, whole_word
+from htsm.core.calls.storing import UNREADABLE, parsed
 from htsm.core.inputs import Reply
 from htsm.core.retry_keys import digest
 from htsm.errors import UsageError
@@ -39,6 +38,12 @@ def arguments_as_json(arguments: dict[str, Any]) -> Fields:
     return fields
 
 
+def validated_as_json(values: dict[str, Any]) -> Fields:
+    """The same, with the fields that a Pydantic model has worked out for itself."""
+    fields: Fields = _Converter(strict=True, with_unset=True).convert(values)
+    return fields
+
+
 def read_arguments(arguments: object) -> dict[str, Any]:
     """A model's arguments, from a mapping or JSON text. Raises UsageError, in words for the model."""
     if isinstance(arguments, str | bytes) and arguments.strip():
@@ -62,56 +67,6 @@ def _copied(value: Any) -> Any:
     if type(value) is dict:
         return {name: _copied(item) for name, item in value.items()}
     return type(value)(map(_copied, value)) if type(value) in (list, tuple, set) else value
-
-
-def as_written(written: Any, validated: Any) -> Any:
-    """The arguments that the model wrote, with the values that validation has made of them for the tool.
-
-    Validation also adds fields. A generated one differs each time, and would hide that a call is a repeat. So an
-    added field is kept only if it is cut from what was written, as an order's number is from a link. Both are JSON.
-    """
-    return _overlaid(written, validated, "\n".join(_texts(written)).casefold())
-
-
-def _overlaid(written: Any, validated: Any, source: str) -> Any:
-    if isinstance(written, dict) and isinstance(validated, dict):
-        if not written.keys() <= validated.keys():
-            # A name that validation did not keep may be another name for one that it did.
-            added = validated
-        else:
-            added = {
-                name: item
-                for name, item in validated.items()
-                if name not in written and _is_cut(item, source)
-            }
-        return added | {
-            name: _overlaid(item, validated[name], source)
-            for name, item in written.items()
-            if name in validated
-        }
-    if isinstance(written, list) and isinstance(validated, list) and len(written) == len(validated):
-        return [_overlaid(*pair, source) for pair in zip(written, validated, strict=True)]
-    return (
-        written if type(written) is int and type(validated) is float and written == validated else validated
-    )
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-
-
-def _is_cut(value: Any, source: str) -> bool:
-    if isinstance(value, list):
-        return bool(value) and all(_is_cut(item, source) for item in value)
-    return (
-        type(value) in (str, int)
-        and value != ""
-        and bool(re.search(whole_word(re.escape(str(value).casefold())), source))
-    )
 
 
 def without_rows(value: Any, shown: Any) -> Any:
@@ -145,8 +100,8 @@ def _kept_rows(rows: Any, whole: list[Any], shown: list[Any]) -> Iterator[Any]:
 
 
 class _Converter:
-    def __init__(self, strict: bool) -> None:
-        self._strict = strict
+    def __init__(self, strict: bool, with_unset: bool = False) -> None:
+        self._strict, self._with_unset = strict, with_unset
         self._enclosing: list[int] = []
         self.behind_texts: list[Any] = []
 
@@ -191,18 +146,12 @@ class _Converter:
 
     def _simpler(self, value: Any) -> Any:
         try:
-            if self._strict and hasattr(value, "model_fields_set"):
-                return _fields_given(value)
+            if self._strict:
+                is_model = hasattr(value, "model_fields_set")
+                return _fields_given(value, self._with_unset) if is_model else _simpler(value)
             simpler = _simpler(value)
-            if (
-                isinstance(simpler, str)
-                and not self._strict
-                and not isinstance(value, enum.Enum)
-                and (fields := _public(value))
-            ):
-                self.behind_texts.append(self.convert(fields))
-            if not self._strict and (kept := _private(value)):
-                self.behind_texts.append(self.convert(kept | _data_in(_public(value), 1)))
+            if behind := _behind(value, is_text=isinstance(simpler, str)):
+                self.behind_texts.append(self.convert(behind))
             return simpler
         except Exception as error:  # It runs the code of a user's own class.
             return self._instead(
@@ -210,15 +159,18 @@ class _Converter:
             )
 
 
-def _fields_given(model: Any) -> Any:
+def _fields_given(model: Any, with_unset: bool) -> Any:
     """Those of a Pydantic model, under the names that its schema has, whichever of their aliases they came by."""
     if model.__pydantic_root_model__:
         return model.root
     given = {}
     for name, field in type(model).model_fields.items():
         aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+        spelt = next((each for each in aliases if isinstance(each, str)), name)
         if name in model.model_fields_set:
-            given[next((each for each in aliases if isinstance(each, str)), name)] = getattr(model, name)
+            given[spelt] = getattr(model, name)
+        elif with_unset and (value := getattr(model, name, None)) != field.default:
+            given[spelt] = result_as_json(value)
     return given | (model.model_extra or {})
 
 
@@ -269,11 +221,16 @@ def _public(value: Any) -> dict[str, Any]:
     return {name: item for name, item in _state(value).items() if not name.startswith("_")}
 
 
-def _private(value: Any) -> dict[str, Any]:
-    """What an object keeps to itself, and may give out through a property, `__getattr__` or its `repr`."""
+def _behind(value: Any, is_text: bool) -> dict[str, Any]:
+    """What an object's JSON leaves out, and it may give out through a property, `__getattr__` or its `repr`."""
     state = {} if isinstance(value, enum.Enum) else _state(value)
-    kept = {name.lstrip("_"): _data_in(item) for name, item in state.items() if name.startswith("_")}
-    return {name: item for name, item in kept.items() if item is not None}
+    public = {name: item for name, item in state.items() if not name.startswith("_")}
+    kept = {
+        name.lstrip("_"): data
+        for name, item in state.items()
+        if name not in public and (data := _data_in(item)) is not None
+    }
+    return kept | (public if is_text else _data_in(public, 1) if kept else {})
 
 
 def _data_in(value: Any, depth: int = 8) -> Any:

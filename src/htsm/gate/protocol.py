@@ -66,6 +66,8 @@ class Proposal(Struct, frozen=True):
     can_run: bool = True
     """False if there is no such tool, or no way to pass it these arguments."""
     only_grounds: bool = False
+    written: Fields | None = None
+    """`args` without the fields that validation has worked out, if there are any."""
 
 
 class Parent(Struct, frozen=True):
@@ -119,7 +121,8 @@ class Protocol:
     def _seal(self) -> Seal:
         if self._made_seal is None:
             call = self._proposal
-            self._made_seal = Seal(self._runtime, call.thread, call.tool, call.args)
+            args = call.args if call.written is None else call.written
+            self._made_seal = Seal(self._runtime, call.thread, call.tool, args)
         return self._made_seal
 
     def begin(
@@ -141,6 +144,7 @@ class Protocol:
                     call.tool, call.args, call.key, call.bad_arguments, call.can_run, call.schema,
                     lease if isinstance(lease, str) else "", None if isinstance(lease, str) else lease,
                     held.looked_up, self._has_waited(held), only_asks, call.only_grounds, self._inside(),
+                    call.written,
                 )
             )  # fmt: skip
             if answer.next != "fetch" or (held := self._asking(held, answer)).asked:

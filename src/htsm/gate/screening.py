@@ -34,6 +34,6 @@ def _sifted(
         if not view.environment.read_guards or view.environment.config.tools.mode == "observe":
             return value
         draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
-        sieve = Sieve(Knowledge(draft, looked_up), Tool(reads=True), {}, [], is_live=True)
+        sieve = Sieve(Knowledge(draft, looked_up), "", Tool(reads=True), {}, [], is_live=True)
         shown = sieve.shown(Reply("returned", None, (value,), attached), None, False).reply
     return None if shown is None else shown.parts[0]

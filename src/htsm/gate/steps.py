@@ -21,7 +21,7 @@ from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Reply
 from htsm.errors import HtsmError, JournalError, UsageError
-from htsm.gate import keys, nesting
+from htsm.gate import keys, nesting, validated
 from htsm.gate.answers import Answer
 from htsm.gate.exceptions import chain_of, reply_for
 from htsm.gate.json_values import arguments_as_json, read_arguments, reply_of
@@ -84,11 +84,12 @@ class CallSteps:
             # A name that no tool has can be anything that a model writes.
             return Proposal(thread, storable(brief(call.tool)), args, key, None, storable(str(error)), False)
         try:
-            args, self._values = self._fit(signature, self._arguments)
+            checked, self._values = self._fit(signature, self._arguments)
         except UsageError as error:
             can_run = self._toolbox.can_try(call.tool, self._arguments)
             return Proposal(thread, call.tool, args, key, signature.schema, storable(str(error)), can_run)
-        return Proposal(thread, call.tool, args, key, signature.schema)
+        args, written = validated.compared(args, checked, signature.schema)
+        return Proposal(thread, call.tool, args, key, signature.schema, written=written)
 
     def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:
         try:

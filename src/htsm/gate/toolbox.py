@@ -14,8 +14,8 @@ from htsm.wire.message import Fields
 class Fitted(NamedTuple):
     """Arguments that fit their tool."""
 
-    judged: Fields
-    """As the rules see them."""
+    validated: Fields
+    """As JSON, with whatever validation has changed or added."""
     values: dict[str, Any]
     """The same values as the tool is to get them, in the types that it declares."""
 

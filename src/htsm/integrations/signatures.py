@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from htsm.errors import UsageError
-from htsm.gate.json_values import arguments_as_json, as_written
+from htsm.gate.json_values import validated_as_json
 from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Fitted
 
@@ -27,7 +27,7 @@ class Validated:
     def fit(self, arguments: dict[str, Any]) -> Fitted:
         values = self.declared.fit(arguments).values
         try:
-            return Fitted(as_written(values, arguments_as_json(self.validate(values))), values)
+            return Fitted(validated_as_json(self.validate(values)), values)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
             raise UsageError("; ".join(faults)) from None

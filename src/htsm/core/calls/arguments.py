@@ -1,7 +1,8 @@
 """A call's arguments as rules see them, and when two calls are the same."""
 
 import copy
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from htsm.core.calls.declared import without_defaults
@@ -44,7 +45,7 @@ def respelt(knowledge: Knowledge, tool: Tool, args: Fields) -> Fields:
 
 def digest_of(call: BeginCall, tool: Tool) -> str:
     """It is the same whether a key is 7 or "7", an amount 40 or 40.0, and a default written out or not."""
-    args = with_keys(tool, call.args, lambda _, key: str(key))
+    args = with_keys(tool, call.own_args, lambda _, key: str(key))
     return digest((call.tool, whole_numbers(without_defaults(args, call.schema))), 16)
 
 
@@ -56,6 +57,27 @@ def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
         name: _loosely(value) if stored.get(name) == args[name] else value for name, value in given.items()
     }
     return digest((call.tool, loose), 16)
+
+
+def worked_out(call: BeginCall, tool: Tool) -> Fields:
+    """The fields that validation has added and the tool's entry mentions. An approval is for their values too."""
+    if call.written is None:
+        return {}
+    words = set(re.findall(r"\w+", " ".join([*tool.expressions, *tool.ids])))
+    return {path: value for path, name, value in _added(call.args, call.written, "") if name in words}
+
+
+def _added(args: Any, written: Any, path: str) -> Iterator[tuple[str, str, Any]]:
+    if isinstance(args, list) and isinstance(written, list):
+        for at, pair in enumerate(zip(args, written, strict=False)):
+            yield from _added(*pair, f"{path}{at}.")
+    elif isinstance(args, dict) and isinstance(written, dict):
+        for name, item in args.items():
+            yield from (
+                _added(item, written[name], f"{path}{name}.")
+                if name in written
+                else [(path + name, name, item)]
+            )
 
 
 def _without_empties(value: Any) -> Any:

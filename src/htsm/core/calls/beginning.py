@@ -87,15 +87,19 @@ class _Beginning:
         self._whole_args = arguments.respelt(self._knowledge, self._tool, input.args)
         self._args = self._storing.arguments(self._whole_args)
         self._digest = arguments.digest_of(input, self._tool)
-        self._likeness = (
-            "" if self._tool.reads else arguments.likeness_of(input, self._whole_args, self._args)
-        )
+        self._likeness = "" if self._tool.reads else self._likeness_of_write()
         self._key = None if input.key is None else repeats.register_of(draft.author.thread, input.key)
         self._named: list[grounding.Reference] = []
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
         self._approval: tuple[int, float, str] | None = None
         self.note = CallNote(input.tool, self._args)
+
+    def _likeness_of_write(self) -> str:
+        if self._input.written is None:
+            return arguments.likeness_of(self._input, self._whole_args, self._args)
+        written = arguments.respelt(self._knowledge, self._tool, self._input.written)
+        return arguments.likeness_of(self._input, written, self._storing.arguments(written))
 
     def decide(self) -> Outcome:
         draft, mark = self._draft, self._draft.mark()
@@ -280,7 +284,9 @@ class _Beginning:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
             why = "its `approval` could not be worked out. Look there for a misspelt name."
-        request.require_approved(BeginCall(input.tool, self._args), judge.read, why)
+        added = self._storing.without_secrets(arguments.worked_out(input, self._tool))
+        read = judge.read | ({"Worked out from the arguments": added} if added else {})
+        request.require_approved(BeginCall(input.tool, self._args), read, why)
         self._approval = request.approval
 
     def _blocks(self, write: Call) -> bool:

@@ -248,11 +248,18 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     meant = (
         {"status": result["status"]} if status.endswith("ed") and name.lower().startswith(status[:3]) else {}
     )
-    others = [field for field in result if plain_name(field) not in _ABOUT_THE_REQUEST and field not in args]
+    # An object that has no values of its own only wraps others.
+    is_wrapper = not any(
+        item and not isinstance(parsed(item), dict | list) and plain_name(field) not in _ABOUT_THE_REQUEST
+        for field, item in result.items()
+        if field not in args
+    )
     wrapped = (
         parsed(item)
         for field, item in result.items()
-        if field in _WRAPPERS or others == [field] or len(result) == 1 or field in name.split("_")
+        if plain_name(field) in (*_WRAPPERS, *name.lower().split("_"))
+        or (is_wrapper and field not in args)
+        or len(result) == 1
     )
     inner = [each for each in wrapped if isinstance(each, dict | list)]
     # GraphQL puts each mutation's answer under its name.
@@ -263,7 +270,13 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
         for each in data.values()
         if isinstance(each, dict) and "userErrors" in each
     ]
-    return is_error_object(result, args | meant) or any(_is_failed_write(name, args, each) for each in inner)
+    # A redirect, as to a sign-in page, is no answer. 303 says that the work is done.
+    is_redirect = result.get("status_code") in (301, 302, 307, 308)
+    return (
+        is_redirect
+        or is_error_object(result, args | meant)
+        or any(_is_failed_write(name, args, each) for each in inner)
+    )
 
 
 def _may_be_body_of_error(value: Fields | str, args: Fields) -> bool:

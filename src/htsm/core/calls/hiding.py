@@ -12,9 +12,17 @@ import msgspec
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
+from htsm.core.calls.keys import is_key
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
-from htsm.core.calls.recognising import GuardedKind, Unreadable, guarded_kinds
+from htsm.core.calls.recognising import (
+    ID_FIELD,
+    GuardedKind,
+    Unreadable,
+    as_one_object,
+    guarded_kinds,
+    is_named_for,
+)
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
 from htsm.core.calls.surroundings import Surroundings
 from htsm.core.inputs import Reply
@@ -22,8 +30,6 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
-_ID = re.compile(r"(?i:^|_)(?i:id)$|[a-z]I[dD]$")
-"""A row with such a field is a thing of its own, rather than a summary of the others."""
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -42,6 +48,8 @@ class _Where(NamedTuple):
     """The tool's own data, rather than a framework's wrapping."""
     is_copy: bool = False
     """In a part, which may repeat the result."""
+    under: str = ""
+    """The name of the nearest field."""
 
 
 class Sieve:
@@ -50,6 +58,7 @@ class Sieve:
     def __init__(
         self,
         knowledge: Knowledge,
+        name: str,
         tool: Tool,
         args: Fields,
         found: list[Mention],
@@ -58,7 +67,7 @@ class Sieve:
     ) -> None:
         self._knowledge, self._tool, self._args = knowledge, tool, args
         self._admits = Admission(knowledge, written, is_live)
-        self._kinds = {each.kind: each for each in guarded_kinds(knowledge.draft, tool)}
+        self._kinds = {each.kind: each for each in guarded_kinds(knowledge.draft, name, tool)}
         self._records: dict[int, list[Mention]] = defaultdict(list)
         self._keys: dict[int, list[Mention]] = defaultdict(list)
         """By the identity of the list or object that holds each."""
@@ -148,6 +157,8 @@ class Sieve:
 
     def _sift_list(self, items: list[Any], where: _Where, remember: bool = False) -> list[Any]:
         self._note_if_table(items)
+        if (fields := as_one_object(items)) and self._judge(fields, where) is None:
+            raise Unreadable("it holds a record that may not be read, as a list of names and values")
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
         kept, unjudged, has_changed, shortened = [], [], False, len(self._shortened)
         for place, item in enumerate(items):
@@ -168,7 +179,7 @@ class Sieve:
         if len(kept) < len(items):
             self._shortened.append((len(items), len(kept)))
             for row in unjudged if where.is_data and not where.in_record else ():
-                if isinstance(row, dict) and not any(_ID.search(name) for name in row):
+                if isinstance(row, dict) and not any(ID_FIELD.search(name) for name in row):
                     self._surroundings(shortened, []).mended("a row of totals", row)
         elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
             around = self._surroundings(shortened, [])
@@ -187,11 +198,14 @@ class Sieve:
             return sifted
         # A row such as (order, note) goes as a whole.
         is_tuple = len(sifted) < len(row) and id(sifted) not in self._judged
-        return (
-            _HIDDEN
-            if is_tuple or not all(self._admits.cells(kind, row) for kind in self._kinds.values())
-            else sifted
-        )
+        is_shown = not is_tuple and all(self._admits_cells(kind, row, where) for kind in self._kinds.values())
+        return sifted if is_shown else _HIDDEN
+
+    def _admits_cells(self, kind: GuardedKind, row: list[Any], where: _Where) -> bool:
+        """Where such objects are expected, a row without names most likely begins with the key."""
+        is_expected = is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)
+        may_be_key = is_expected and not where.in_record and len(row) > 1 and is_key(row[0])
+        return self._admits.cells(kind, row) and (not may_be_key or self._admits.listed_key(kind, row[0]))
 
     def _surroundings(self, since: int, lists: list[str]) -> Surroundings:
         return Surroundings(
@@ -215,7 +229,13 @@ class Sieve:
         if is_record is None:
             return _HIDDEN
         inner, shortened = where._replace(in_record=where.in_record or is_record), len(self._shortened)
-        changed = {name: new for name, item in value.items() if (new := self._sift(item, inner)) is not item}
+        changed = {
+            name: new
+            for name, item in value.items()
+            if isinstance(item, dict | list | str)
+            and (new := self._sift(item, inner if type(item) is str else inner._replace(under=name)))
+            is not item
+        }
         if any(new is _HIDDEN for new in changed.values()):
             if is_record and is_own:  # To drop it would lose a row that the thread has a right to.
                 raise Unreadable("a record that may be read holds one that may not")
@@ -269,12 +289,7 @@ class Sieve:
         if not self._admits_wrapped(kind, fields):
             return False
         if kind.key_of(fields) is None:
-            if self._admits.is_anothers(kind, fields) and not self._admits.cells(kind, list(fields.values())):
-                return False
-            inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
-            own = (item for name, item in fields.items() if kind.may_name_key(name))
-            verdicts = [self._admits.under_key(kind, key, fields, is_field=True) for key in own]
-            return all(verdicts) and all(self._admits.under_key(kind, *each) for each in inner)
+            return self._admits_keyless(kind, fields, value, where)
         if where.in_record and len(fields) == 1:
             return True
         is_learned = any(
@@ -293,6 +308,26 @@ class Sieve:
         )
         is_alike = (kind.is_expected and is_unaccounted) or kind.resembles(fields)
         return not is_alike or self._admits.lookalike(kind, fields)
+
+    def _admits_keyless(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
+        """For what lacks the kind's key, under that name at least."""
+        admits, is_loose = self._admits, where.is_data and not where.in_record
+        is_expected = is_loose and (
+            is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)
+        )
+        if admits.is_anothers(kind, fields):
+            if not admits.cells(kind, list(fields.values())):
+                return False
+            tells_more = is_loose and fields.keys() > kind.deciding and not kind.has_own_key(fields)
+            if tells_more and (is_expected or kind.shares_fields(fields)):
+                return admits.record(kind.kind, None, fields)
+        own = [item for name, item in fields.items() if kind.may_name_key(name)]
+        named = [*kind.keys_under_its_name(fields), *(own if is_expected else ())] if is_loose else []
+        inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
+        verdicts = [admits.under_key(kind, key, fields, is_field=True) for key in own]
+        if not kind.decides_by(fields) and (self._tool.reads or not own):
+            verdicts += [admits.listed_key(kind, key) for key in named if is_key(key)]
+        return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
 
     def _admits_wrapped(self, kind: GuardedKind, fields: Fields) -> bool:
         """Search engines and JSON:API keep a record's key outside its fields."""

@@ -9,14 +9,21 @@ from typing import Any
 
 from htsm.core.calls.keys import id_for, is_key, plain_name
 from htsm.core.draft import Draft
+from htsm.core.records import Object
 from htsm.environment.expressions.guards import READ, GuardError, fields_read
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "path")
 """Names of keys that objects of every kind have."""
+ID_FIELD = re.compile(r"(?i:^|_)(?i:id)$|[a-z]I[dD]$")
+"""A row with such a field is a thing of its own."""
+_LABELS = ("name", "key", "label", "field", "title")
 _SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
+_AFTER_THE_NOUN = (
+    "by|for|of|in|with|from|since|search|list|query|find|get|history|details?|info|summary|report"
+)
 _QUOTED = r"""\\?"([^"\\]*)\\?"|'([^']*)'"""
 
 
@@ -24,12 +31,22 @@ class Unreadable(Exception):
     """A result may hold a hidden record, in a form from which that cannot be told or taken out."""
 
 
+@lru_cache(maxsize=4096)
+def is_named_for(kind: str, name: str) -> bool:
+    """As list_orders, ordersByDate and `open_orders` are for an ORDER, and order_items is not."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
+    stem = re.sub("y$", "(?:y|ie)", re.escape(kind.lower()).replace("_", "_?"))
+    return bool(re.search(rf"(?:^|_){stem}(?:e?s)?(?:$|_(?:{_AFTER_THE_NOUN})(?:$|_))", words))
+
+
 class GuardedKind:
-    def __init__(self, draft: Draft, kind: str, tool: Tool) -> None:
+    def __init__(self, draft: Draft, kind: str, name: str, tool: Tool) -> None:
         declared = draft.environment.types[kind]
         self._draft, self.kind, self.key, self.pattern = draft, kind, declared.key, declared.pattern
-        self.is_expected = kind in tool.learn.values()
-        """The tool is known to give such objects."""
+        self.is_expected = (
+            kind in tool.learn.values() if tool.learn else tool.reads and is_named_for(kind, name)
+        )
+        """The tool is known to give such objects, or its name says so."""
         self.deciding: set[str] = set()
         """The fields that its `read` goes by."""
         with contextlib.suppress(GuardError):
@@ -64,6 +81,24 @@ class GuardedKind:
         """As `id` or `orderNumber` may for an ORDER."""
         return plain_name(field).removeprefix(plain_name(self.kind)) in ("id", "number", "no", "ref", "key")
 
+    def keys_under_its_name(self, value: Fields) -> Iterator[Any]:
+        """Those in fields such as `order_ids` and `orderNumber`."""
+        for name, item in value.items():
+            if _name_of_keys(self.kind, self.key or "").fullmatch(plain_name(name)) and name != self.key:
+                yield from item if isinstance(item, list) else [item]
+
+    def has_own_key(self, value: Fields) -> bool:
+        """Whether an object without this kind's key has some other, as a review has a `review_id`."""
+        return any(ID_FIELD.search(name) or self.may_name_key(name) for name in value.keys() - self.deciding)
+
+    def shares_fields(self, value: Fields) -> bool:
+        """Whether most of what an object tells, beside what decides, is what the latest one of this kind tells."""
+        others, typical = value.keys() - self.deciding, self._typical()
+        return typical is not None and 2 * len(others & typical.fields.keys()) > len(others)
+
+    def _typical(self) -> Object | None:
+        return next(filter(None, map(self._draft.object, self._draft.view.newest(self.kind, 1))), None)
+
     def is_parent_of(self, value: Fields) -> bool:
         """For a record of another kind. An author's `user_id` does not make a review that user's own."""
         return not (self.has_common_key or self._is_only_key) and self.key_of(value) is not None
@@ -87,7 +122,7 @@ class GuardedKind:
 
     def resembles(self, value: Fields) -> bool:
         """Whether an object has the fields of the latest one of this kind, and nothing says that it is another."""
-        typical = next(filter(None, map(self._draft.object, self._draft.view.newest(self.kind, 1))), None)
+        typical = self._typical()
         if typical is None or _prefix(typical.key) != _prefix(self.key_of(value)):
             return False
         if any(name in value and value[name] != typical.fields.get(name) for name in _SORTS):
@@ -104,6 +139,7 @@ class GuardedKind:
         """Those in text that is not JSON: as labelled values, or as a table. Raises Unreadable."""
         if not self._names or not _any_of(self._names).search(text):
             return
+        text = "\n".join([text, *_vertical_table(_without_markup(text), self._names)])
         # "Customer: Ann Lee" need not give the field `customer`, but "Order ID: W1" does give a key.
         labelled = {name: _labelled(re.escape(name), text) for name in self.deciding}
         keys = (
@@ -143,6 +179,24 @@ class GuardedKind:
                     return
 
 
+@lru_cache(maxsize=256)
+def _name_of_keys(kind: str, key: str) -> re.Pattern[str]:
+    own = "" if key in _COMMON_NAMES else f"|{re.escape(plain_name(key))}s"
+    return re.compile(f"{re.escape(plain_name(kind))}(?:id|number|no|ref|key)s?{own}")
+
+
+def as_one_object(items: list[Any]) -> Fields | None:
+    """For a list of objects such as {"name": …, "value": …}."""
+    fields = {}
+    for item in items:
+        cells = {name.lower(): cell for name, cell in item.items()} if isinstance(item, dict) else {}
+        name = next((cells[each] for each in _LABELS if each in cells), None)
+        if not isinstance(name, str) or "value" not in cells:
+            return None
+        fields[name] = cells["value"]
+    return fields
+
+
 def _prefix(key: object) -> str:
     """Of a key such as cus_9s6XK, which many services give."""
     return found[0] if (found := re.match(r"[a-z]+_", str(key))) else ""
@@ -164,6 +218,15 @@ def _without_markup(text: str) -> str:
     rows = re.split(r"(?i)<tr\b[^<>]*>", " ".join(text.split()))
     cells = (re.split(r"(?i)</t[dh]>", row)[:-1] for row in rows)
     return "\n".join("|".join(re.sub(r"<[^<>]*>|\|", "", cell) for cell in row) for row in cells)
+
+
+def _vertical_table(text: str, names: tuple[str, ...]) -> Iterator[str]:
+    """The rows that hold one of these names and its value, as labelled values."""
+    for line in text.splitlines():
+        cells = [cell.strip(" *`:") for cell in re.split(r"[|\t]", line.strip(" |"))]
+        if len(cells) == 2 and _any_of(names).fullmatch(cells[0]) and not _any_of(names).fullmatch(cells[1]):
+            own = next((name for name in names if plain_name(name) == plain_name(cells[0])), cells[0])
+            yield f"{own}: {cells[1]}"
 
 
 def _cells(lines: list[str], delimiter: str, columns: int = 0) -> list[list[str]]:
@@ -203,11 +266,11 @@ def _typed(text: str) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def guarded_kinds(draft: Draft, tool: Tool) -> list[GuardedKind]:
+def guarded_kinds(draft: Draft, name: str, tool: Tool) -> list[GuardedKind]:
     """The kinds with `read` that tools deal in."""
     environment = draft.environment
     return [
-        GuardedKind(draft, kind, tool)
+        GuardedKind(draft, kind, name, tool)
         for kind in environment.read_guards
         if kind in environment.learned_kinds or environment.types[kind].key
     ]

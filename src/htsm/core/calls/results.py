@@ -58,7 +58,7 @@ class ToolResult:
             is_lone_item(path, types.get(kind, UNTYPED).key, self._inside)
             for path, kind in self.tool.learn.items()
         )
-        sieve = Sieve(knowledge, self.tool, self._args, self.found, written)
+        sieve = Sieve(knowledge, self._name, self.tool, self._args, self.found, written)
         shown = sieve.shown(self.reply, self._inside, is_list_of_one)
         # An error is no search, and says something else without its rows.
         return shown if shown.why is None or self.ending == "done" else Shown(None, shown.why)

@@ -13,7 +13,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 from htsm.core.inputs import Reply
 from htsm.errors import ToolError, UsageError
 from htsm.gate.exceptions import rejection
-from htsm.gate.json_values import arguments_as_json, as_written, result_as_json, without_rows
+from htsm.gate.json_values import result_as_json, validated_as_json, without_rows
 from htsm.gate.schemas import Schema
 from htsm.gate.threads import watched
 from htsm.gate.toolbox import Fitted, Signature, Toolbox
@@ -55,7 +55,7 @@ class _Validating:
                 )
             except ValidationError as error:
                 raise UsageError(error.errors()[0]["msg"]) from None
-        values = arguments_as_json(validated)
+        values = validated_as_json(validated)
         # A lone model's fields are shown to the model without the argument's name.
         if (
             not is_unchecked
@@ -63,7 +63,7 @@ class _Validating:
             and values.keys().isdisjoint(self.schema.get("properties", values))
         ):
             (values,) = values.values()
-        return Fitted(as_written(arguments, values), validated)
+        return Fitted(values, validated)
 
 
 def _is_unchecked(tool: Any) -> bool:
