@@ -40,7 +40,7 @@ _PROMPT = re.compile(r"htsm(?: \([^)]*\))?> ")
 _HEREDOC = re.compile(r"(?<!<)<<-?\s*['\"]?(\w+)")
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?"
 _KEY = r"(?<=[A-Z0-9_]#)(?:[a-z0-9]{10}|[a-z0-9]{6})(?![\w-])"
-_MESSAGE_ID = r"(?<![\w#])[0-9][0-9a-z]{19}(?!\w)"
+_MESSAGE_ID = r"(?<![\w#])[0-9v][0-9a-z]{19}(?!\w)"
 _RANDOM = re.compile(f"{_KEY}|{_MESSAGE_ID}")
 _PIECES = re.compile(f"({_TIME}|{_RANDOM.pattern}|…)")
 

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from contextlib import closing, nullcontext
 
 import pytest
 
 from htsm import FakeClock, JournalError, Machine
+from htsm.journal.journal import Journal
 from tests.release.folders import assert_verifies, restore
-from tests.support import drop, htsm, outgoing, write_environment
+from tests.support import drop, htsm, outgoing, parse, write_environment
 
 PAY = [{"to": "BANK#b", "action": "PAY {self.id}"}, {"to": "BANK#b", "narrative": "Paid."}]
 RULES = {
@@ -132,3 +134,106 @@ def test_a_journal_that_is_only_touched_goes_on(tmp_path):
         assert desk.mint("NEW_TASK")
         os.utime(tmp_path / ".htsm/journal.db", (1, 1))
         assert desk.mint("NEW_NOTE")
+
+
+@each_copy
+def test_a_message_or_keyed_command_that_comes_again_has_the_ids_and_keys_of_the_first_time(
+    tmp_path, clock, make_machine, command
+):
+    def go_on():
+        keys = []
+        with Machine.open(home, clock=clock) as desk:
+            desk.on(name="ledger")(lambda event: keys.append(event.key))
+            drop(home, "---\nfrom: ENVIRONMENT\nid: m1\n---\n> [EVENT]\n> ASK BILL#asked\n")
+            desk.tick()
+            while waiting := desk.pending(kind="approval").pending:
+                assert desk.approve(waiting[0].n)
+            for key in ("first", "second"):
+                assert desk.send("BANK#b", "PAY", narrative="Pay the rent.", key=key)
+            assert desk.do("BILL#timed", "UPDATE", {"note": "x"}, key="third")
+            clock.advance("1d")
+            desk.tick(patience=None)
+            for file in (home / "outbox").glob("BANK*"):
+                drop(bank.home, file.read_text(encoding="utf-8"))
+            ids = [sent.id for sent in outgoing(desk) if sent.to == "BANK#b"]
+        shutil.rmtree(home / "outbox")
+        bank.tick()
+        return ids, set(keys)
+
+    home = tmp_path / "desk"
+    bank = make_machine({"id": "BANK#b", "config": {"trusted": ["MACHINE#*"]}}, "bank")
+    write_environment(home, RULES | {"inventory": {"BILL#asked": {}, "BILL#timed": {}}})
+    Machine.open(home, clock=clock).close()
+    save(home, command)
+    ids, keys = go_on()
+    restore(home, tmp_path / "copy")
+    with Machine.open(home, clock=clock) as desk:
+        desk.mint("NEW_NOTE")
+    assert go_on() == (ids, keys)
+    assert len(set(ids)) == 5 and len(keys) >= 3
+    assert [entry.code for entry in bank.log(limit=100).entries].count("duplicate") == 5
+    assert_verifies(home)
+
+
+def test_a_question_that_is_asked_again_after_a_restore_is_a_new_message(tmp_path):
+    def ask():
+        with Machine.open(home) as desk:
+            desk.route("BANK#b")
+            return desk.send("BANK#b", "QUERY", key="ask").message
+
+    home = tmp_path / "desk"
+    Machine.open(home).close()
+    save(home, "backup")
+    first = ask()
+    restore(home, tmp_path / "copy")
+    assert first and ask() not in (first, None)
+
+
+def test_keyed_mail_keeps_its_place_among_other_mail(make_machine):
+    desk = make_machine({})
+    desk.route("BANK#b")
+    ids = [
+        desk.send("BANK#b", "PAY", narrative=f"{n}", key=f"k{n}" if n % 4 else None).message
+        for n in range(1, 14)
+    ]
+    assert [sent.id for sent in outgoing(desk)] == ids
+    # Files whose times tie are taken by name.
+    files = sorted((desk.home / "outbox").iterdir())
+    assert [parse(file.read_bytes()).id for file in files] == ids
+    drop(desk.home, "---\nfrom: BANK#b\n---\nDone.")
+    desk.tick()
+    with closing(Journal(desk.home / ".htsm")) as journal, journal.read() as view:
+        assert [sent.id for sent in view.sent_mail(20, state="awaited")] == ids[:0:-1]
+
+
+def test_no_number_that_pending_gave_after_a_copy_is_given_again(tmp_path):
+    home, numbers = tmp_path / "desk", []
+    write_environment(home, {"tools": {"pay": {"approval": True}}})
+    Machine.open(home).close()
+    save(home, "backup")
+    for amount in (1, 2, 3):
+        with Machine.open(home) as desk:
+            gate = desk.gate({"pay": lambda amount: None}, thread="chat")
+            held = gate.call("pay", {"amount": amount})
+            assert [desk.approve(n).code for n in numbers] == ["not_pending"] * len(numbers)
+            assert desk.approve(held.n)
+            numbers.append(held.n)
+        assert_verifies(home)
+        restore(home, tmp_path / "copy")
+        shutil.rmtree(home / ".htsm.old")
+
+
+@pytest.mark.parametrize("while_open", [False, True])
+def test_an_overwritten_journal_is_noticed_though_nothing_is_written(tmp_path, while_open):
+    home = tmp_path / "desk"
+    with Machine.open(home) as desk:
+        save(home, "backup")
+        assert desk.mint("NEW_TASK")
+    with Machine.open(home) if while_open else nullcontext() as desk:
+        if while_open:
+            assert desk.do("NEW_TASK", "UPDATE", {"n": 1})
+        shutil.copyfile(tmp_path / "copy", home / ".htsm/journal.db")
+    with Machine.open(home) as restarted:
+        assert restarted.mint("NEW_NOTE").code == "journal_replaced"
+    verified = htsm("verify", cwd=home)
+    assert verified.returncode == 1 and "was overwritten" in verified.stderr

@@ -30,6 +30,14 @@ def test_a_second_send_does_not_overwrite_the_first(out, disk):
     assert by_time(out) == [b"text 0001", b"text 0002", b"text 0003"]
 
 
+def test_undated_mail_is_named_in_order_and_is_not_delivered_twice(out, disk, new_disk):
+    ids = ["v" + "9" * 19, "v" + "8" * 19, "id0001", "v" + "7" * 19, "v" + "6" * 19, "id0002"]
+    mail = [Letter(out, "A#b", id, id.encode()) for id in ids]
+    paths = deliver(mail[:4], disk)
+    assert deliver(mail, new_disk())[:4] == paths
+    assert [path.read_text(encoding="utf-8") for path in sorted(out.iterdir())] == ids
+
+
 @pytest.mark.parametrize("count", [2, 600])
 def test_the_plain_name_returns_only_when_nothing_waits(out, disk, new_disk, count):
     deliver(letters(out, range(count)), disk)

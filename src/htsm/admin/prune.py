@@ -51,6 +51,7 @@ class Pruned(Struct, frozen=True):
 def prune(home: Home, options: Options, now: float) -> Pruned | None:
     """None if there was nothing to drop."""
     with journals.opened(home) as journal, _only_prune(journal), replay.scratch() as fresh:
+        journal.check_not_overwritten()
         # To forget objects, block writers throughout: new mail could mention one after it has been chosen.
         with journal.lock if options.cache else contextlib.nullcontext():
             with journal.read() as view:

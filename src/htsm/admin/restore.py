@@ -75,6 +75,7 @@ def _withdraw_approvals(transaction: WriteTransaction, now: float) -> int:
     transaction.flush()
     registers = list(snapshot.facts_in(transaction, "registers"))
     facts = list(restoring.withdraw_approvals(transaction, registers, transaction.each_hold(None)))
+    facts.append(restoring.skip_numbers(transaction, now))
     record = AddEntry("restore", f"Restored from a copy that ended with entry {transaction.head}.")
     replay.extend(transaction, [replace(operator_entry(transaction.head + 1, now, record), facts=facts)])
     return sum(isinstance(fact, RegisterSet) and fact.key in CALL_REQUESTS for fact in facts)

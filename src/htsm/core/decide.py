@@ -59,6 +59,8 @@ def _once(draft: Draft, request: Request, key: str) -> Outcome:
     placed = f"{content} {draft.author.thread}" if draft.author.role == "operator" else content
     if first := draft.view.get(register):
         return retry_keys.repeated_answer(first, key, content if first.digest == content else placed)
+    if isinstance(request.input, _WORK):
+        draft.origin = origins.of_request(draft, register.key, placed)
     outcome = _dispatch(draft, request, register.key)
     if outcome.verdict != "refused":
         draft.set_register(register, FirstUse(placed, outcome))

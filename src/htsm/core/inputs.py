@@ -454,9 +454,10 @@ Input = (
 
 
 class Origin(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The held work or the timer that a step stems from. `core.origins` explains it."""
+    """The message, keyed command, held work or timer that a step stems from. `core.origins` explains it."""
 
-    at: float
+    at: float | None
+    """None for what stems from a message or a command, which has another time when it comes again."""
     mark: str
     states: tuple[str, ...] = ()
     """The kinds and states whose timers it has passed through."""

@@ -1,8 +1,9 @@
 """Giving work that is done a second time the message ids and handler keys of the first.
 
-A restored copy does not know what happened after it was made, so its held work and its timers may run again. Each
-of them therefore has an `Origin` that is the same in the copy, and the ids of all that follows are derived from
-that. Whoever gets the second message or call can then tell that it is a repeat.
+A restored copy does not know what happened after it was made, so its held work and its timers may run again, and
+so may a message with an `id` or a command with a key that comes a second time. Each of them therefore has an `Origin`
+that is the same in the copy, and the ids of all that follows are derived from that. Whoever gets the second message
+or call can then tell that it is a repeat.
 """
 
 from bisect import bisect_left
@@ -25,6 +26,11 @@ def _begun(draft: Draft, origin: Origin) -> Origin:
     return replace(origin, last_number=draft.view.get(LAST_PENDING_NUMBER) or 0, is_own=True)
 
 
+def of_request(draft: Draft, key: str, content: str) -> Origin:
+    """For a message or a command: `key` is the register that marks it as seen, and `content` is its digest."""
+    return _begun(draft, Origin(None, digest((draft.view.identity, key, content), _SIZE)))
+
+
 def of_hold(draft: Draft, hold: Hold) -> Origin:
     own = digest((draft.view.identity, hold.n, hold.entry, hold.summary), _SIZE)
     return _begun(draft, draft.view.get(HOLD_ORIGINS(hold.n)) or Origin(hold.at, own, rank=hold.n))
@@ -42,7 +48,8 @@ def of_timer(draft: Draft, timed: Object, after: float) -> Origin:
         cause = stored[1]
     else:
         cause = Origin(since, digest((draft.view.identity, timed.id, entry)), (_place(timed),))
-    return _begun(draft, Origin(cause.at + after, digest((cause.mark, after), _SIZE), cause.states))
+    at = None if cause.at is None else cause.at + after
+    return _begun(draft, Origin(at, digest((cause.mark, after), _SIZE), cause.states))
 
 
 def _place(known: Object) -> str:
@@ -71,7 +78,7 @@ def pass_to_timers(draft: Draft, timed: Object) -> None:
 
 def pass_on(draft: Draft) -> list[Request]:
     """The requests that follow from the step. Those of its rules share its origin."""
-    if draft.origin is None:
+    if draft.origin is None or not draft.then:
         return draft.then
     shared = replace(draft.origin, is_own=False)
     return [

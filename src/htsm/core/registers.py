@@ -183,9 +183,9 @@ SPENT_TIMERS: Family[tuple[int, tuple[float, ...]]] = Family("spent:", tuple[int
 ROUTED_MACHINES: Family[bool] = Family("routed:", bool)
 """By a machine that the operator has declared with /route, even without a path."""
 HOLD_ORIGINS: Family[Origin] = Family("stems:", Origin)
-"""By the number of held work that stems from other held work, or from a timer."""
+"""By the number of held work that stems from other work with an origin."""
 TIMER_ORIGINS: Family[tuple[int, Origin]] = Family("origin:", tuple[int, Origin])
-"""By an object that held work or a timer has put in a state with timers: that entry, and those timers' origin."""
+"""By an object that work with an origin has put in a state with timers: that entry, and those timers' origin."""
 HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a number of /pending: how that ended."""
 CALL_KEYS: Family[int] = Family("callkey:", int)

@@ -12,6 +12,19 @@ from htsm.core.records import Hold
 from htsm.core.registers import CALL_REQUESTS, LAST_PENDING_NUMBER, PAUSES, RESTORED, CallRequest, Restore
 from htsm.core.view import View
 
+_START_OF_2026 = 1_767_225_600
+_NUMBERS_A_SECOND, _LEAST_GAP = 100, 1_000_000
+
+
+def skip_numbers(view: View, now: float) -> Fact:
+    """Move /pending's numbers past all that may have been given since the copy, so that none gets a second meaning.
+
+    Nothing records how far they went, and this same copy may have been restored before. So they go by the clock,
+    which runs faster than any machine uses them up.
+    """
+    by_clock = int((now - _START_OF_2026) * _NUMBERS_A_SECOND)
+    return LAST_PENDING_NUMBER.fact(max(by_clock, (view.get(LAST_PENDING_NUMBER) or 0) + _LEAST_GAP))
+
 
 def withdraw_approvals(view: View, registers: Iterable[RegisterSet], holds: Iterable[Hold]) -> Iterator[Fact]:
     """The facts after which no approval from before can be used, and each approver is warned."""

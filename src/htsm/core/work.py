@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from htsm.core import origins
 from htsm.core.acting import ActionRunner, Approval, in_full
 from htsm.core.draft import Draft
 from htsm.core.holds import placing, releasing
@@ -208,6 +209,8 @@ def receive(draft: Draft, input: Arrive) -> Outcome:
     try:
         if (entry := receiving.earlier_copy(draft, input)) is not None:
             return Outcome("done", f"A duplicate of entry {entry}; nothing changed.", "duplicate")
+        if input.key:
+            draft.origin = origins.of_request(draft, input.key, input.digest)
         if not input.is_notice:
             sender = receiving.introduce_sender(draft, message)
             mark = draft.mark()

@@ -12,7 +12,7 @@ from htsm.errors import JournalError
 from htsm.journal import database, ownership
 from htsm.journal.queries import Queries
 from htsm.journal.transaction import WriteTransaction
-from htsm.journal.watermark import Watermark
+from htsm.journal.watermark import Watermark, has_log
 from htsm.os_compat.files import sync_folder
 from htsm.os_compat.locks import FileLock
 
@@ -118,8 +118,7 @@ class Journal:
             try:
                 transaction.db.execute("BEGIN IMMEDIATE")
                 transaction.refresh()
-                watermark = self._watermark = self._watermark or Watermark(self.path)
-                watermark.check(transaction.head, lambda: _equals_its_replay(transaction))
+                watermark = self._checked_watermark(transaction)
                 yield transaction
                 if self.inherited:
                     raise ownership.forked()
@@ -149,6 +148,24 @@ class Journal:
                 raise
             finally:
                 self._writing_thread = None
+
+    def _checked_watermark(self, view: Queries) -> Watermark:
+        watermark = self._watermark = self._watermark or Watermark(self.path)
+        watermark.check(view.head, lambda: _equals_its_replay(view))
+        return watermark
+
+    def check_not_overwritten(self) -> None:
+        """Raise if the file has been overwritten. A writer that is at work checks for itself, and is not waited for."""
+        if self._copy or self.in_transaction:
+            return
+        # A folder that cannot be written can still be read.
+        with self._reader_lock, suppress(OSError):
+            if self.lock.acquire(wait=False):
+                try:
+                    with self.read() as view:
+                        self._checked_watermark(view)
+                finally:
+                    self.lock.release()
 
     @contextmanager
     def block(self) -> Iterator[None]:
@@ -241,6 +258,11 @@ class Journal:
     def close(self) -> None:
         if self.inherited:
             return
+        # Closing folds the log into the main file, and after that an overwritten one looks like any other.
+        # The watermark keeps the alarm for whoever comes next.
+        with suppress(JournalError):
+            if has_log(self.path):
+                self.check_not_overwritten()
         ownership.abandon(self)
         with self._reader_lock:
             self._closed = True

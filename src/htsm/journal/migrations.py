@@ -4,7 +4,7 @@ import sqlite3
 
 from htsm.core.facts import CallEnded, CallStored
 from htsm.core.inputs import MAIN
-from htsm.core.records import Hold, Object
+from htsm.core.records import Hold, Object, SentMail
 from htsm.journal import calls
 from htsm.journal.entry import decode, decode_facts, encode
 from htsm.journal.transaction import WriteTransaction
@@ -38,6 +38,17 @@ _CHANGED_IN_3 = (
     "CREATE TABLE locks (subject TEXT, ended INTEGER, n INTEGER, PRIMARY KEY (subject, ended, n)) WITHOUT ROWID",
     "CREATE TABLE doubts (subject TEXT, n INTEGER, PRIMARY KEY (subject, n)) WITHOUT ROWID",
     "CREATE TABLE wrote (word TEXT, n INTEGER, PRIMARY KEY (word, n)) WITHOUT ROWID",
+    "ALTER TABLE sent RENAME TO sent_before",
+    """CREATE TABLE sent (
+    id TEXT PRIMARY KEY, state TEXT NOT NULL, target TEXT NOT NULL, via TEXT, thread TEXT NOT NULL,
+    entry INTEGER NOT NULL, data BLOB NOT NULL
+) WITHOUT ROWID""",
+    "INSERT INTO sent SELECT id, state, target, via, thread, entry_of_sent(data), data FROM sent_before",
+    "DROP TABLE sent_before",
+    "CREATE INDEX sent_in_order ON sent (entry)",
+    "CREATE INDEX sent_by_state ON sent (state, entry)",
+    "CREATE INDEX sent_awaited ON sent (target, entry) WHERE state = 'awaited'",
+    "CREATE INDEX sent_awaited_via ON sent (via, entry) WHERE state = 'awaited' AND via IS NOT NULL",
 )
 
 
@@ -64,7 +75,8 @@ def from_version_1(db: sqlite3.Connection) -> None:
 
 
 def from_version_2(db: sqlite3.Connection) -> None:
-    """The tables of calls are made again from their facts."""
+    """The tables of calls are made again from their facts, and sent mail is ordered by its entry."""
+    db.create_function("entry_of_sent", 1, lambda data: decode(data, SentMail).entry)
     for statement in _CHANGED_IN_3:
         db.execute(statement)
     kinds = "'snapshot', 'call', 'result', 'abandon', 'resolve'"

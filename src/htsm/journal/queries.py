@@ -335,5 +335,5 @@ class Queries(State):
     def sent_mail(self, limit: int, *, state: str | None = None, thread: str | None = None) -> list[SentMail]:
         tests, values = _where(state=state, thread=thread)
         return self._records(
-            SentMail, f"SELECT data FROM sent WHERE 1{tests} ORDER BY id DESC LIMIT ?", *values, limit
+            SentMail, f"SELECT data FROM sent WHERE 1{tests} ORDER BY entry DESC LIMIT ?", *values, limit
         )

@@ -83,11 +83,12 @@ CREATE INDEX mail_by_thread ON mail (thread, unread);
 
 CREATE TABLE sent (
     id TEXT PRIMARY KEY, state TEXT NOT NULL, target TEXT NOT NULL, via TEXT, thread TEXT NOT NULL,
-    data BLOB NOT NULL
+    entry INTEGER NOT NULL, data BLOB NOT NULL
 ) WITHOUT ROWID;
-CREATE INDEX sent_by_state ON sent (state, id);
-CREATE INDEX sent_awaited ON sent (target, id) WHERE state = 'awaited';
-CREATE INDEX sent_awaited_via ON sent (via, id) WHERE state = 'awaited' AND via IS NOT NULL;
+CREATE INDEX sent_in_order ON sent (entry);
+CREATE INDEX sent_by_state ON sent (state, entry);
+CREATE INDEX sent_awaited ON sent (target, entry) WHERE state = 'awaited';
+CREATE INDEX sent_awaited_via ON sent (via, entry) WHERE state = 'awaited' AND via IS NOT NULL;
 """
 
 

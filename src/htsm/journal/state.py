@@ -317,7 +317,9 @@ class State:
     def awaited(self, peer: str) -> list[SentMail]:
         if self._remembered(ANY_AWAITED) is None:
             return []
-        sql = "SELECT data FROM sent INDEXED BY {} WHERE state = 'awaited' AND {} = ? ORDER BY id LIMIT 100"
+        sql = (
+            "SELECT data FROM sent INDEXED BY {} WHERE state = 'awaited' AND {} = ? ORDER BY entry LIMIT 100"
+        )
         direct = self._records(SentMail, sql.format("sent_awaited", "target"), peer)
         return direct + self._records(SentMail, sql.format("sent_awaited_via", "via"), peer)
 

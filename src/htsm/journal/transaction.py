@@ -27,6 +27,7 @@ from htsm.journal import calls, words
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.journal.state import ANY_AWAITED, ANY_HOLD, CACHED_REGISTERS, NEXT_DEADLINE, ObjectRow, tail_of
+from htsm.wire.compiler import is_undated
 
 _BUFFERED_BYTES = 8 << 20
 """How much is handled before rows are written and objects forgotten, so that no transaction fills the memory."""
@@ -267,7 +268,8 @@ class WriteTransaction(Queries):
         self.db.execute("INSERT INTO effects VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         self._count(f"effects:{effect.handler}", 1)
         self.queued += 1
-        self._keep_highest(LAST_MESSAGE_ID, effect.key)
+        if not is_undated(effect.key):
+            self._keep_highest(LAST_MESSAGE_ID, effect.key)
 
     def _postpone_effect(self, fact: facts.EffectPostponed, _: JournalEntry) -> None:
         old: Effect | None = self.effect(fact.key)
@@ -328,8 +330,8 @@ class WriteTransaction(Queries):
             self._put_sent(replace(sent, state=fact.state, answer=fact.mail))
 
     def _put_sent(self, sent: SentMail) -> None:
-        row = (sent.id, sent.state, sent.to, sent.via, sent.thread, encode(sent))
-        self.db.execute("REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)", row)
+        row = (sent.id, sent.state, sent.to, sent.via, sent.thread, sent.entry, encode(sent))
+        self.db.execute("REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         self._count(f"sent:{sent.state}", 1)
         self._memo.pop(ANY_AWAITED, None)
 

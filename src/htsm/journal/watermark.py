@@ -19,6 +19,13 @@ _FOR_GOOD = 1 << 62
 """No journal reaches this entry, so the alarm outlives the process that raised it."""
 
 
+def has_log(journal: Path | str) -> bool:
+    try:
+        return os.path.getsize(f"{journal}-wal") > 0
+    except OSError:
+        return False
+
+
 class Watermark:
     """Call its methods with the journal's lock held."""
 
@@ -37,7 +44,7 @@ class Watermark:
         except ValueError:
             return
         # Only a commit changes the main file, and the last process to close it, which also removes the log.
-        is_touched = reached == head and changed != changed_then and (self._seen or self._has_log())
+        is_touched = reached == head and changed != changed_then and (self._seen or has_log(self._journal))
         if is_touched and not is_sound():
             self.note(reached := _FOR_GOOD)
         if reached > head:
@@ -48,9 +55,6 @@ class Watermark:
             )
         if is_touched:
             self.note(head)
-
-    def _has_log(self) -> bool:
-        return os.path.exists(log := f"{self._journal}-wal") and os.path.getsize(log) > 0
 
     def note(self, head: int) -> None:
         # The commit stands even if this fails.

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import threading
 import weakref
 
@@ -17,7 +18,11 @@ _LARGE_BYTES = 16384
 _LISTING_LIFE_PER_NAME = 20_000
 # The nanoseconds between the times given to successive files. NTFS counts in hundreds, so 1 would tie.
 _TIME_STEP = 1000
+# With the longest target, a name stays within the usual 255 bytes.
+_MAX_DATED = 70
 _MAX_DESTINATIONS = 8192
+_PLACED = re.compile(r"(.*)_([0-9]{8})_(v[0-9a-v]{19})")
+"""What follows `.next-` for an undated id: the last dated id before it, a count since that, and the id itself."""
 
 
 def temporary_name(label: str, token: str) -> str:
@@ -39,6 +44,8 @@ class Destination:
         """The times during which the last listing is reused."""
         self._next_names: dict[str, list[str]] = {}
         """The `TARGET.next-ID.md` files of each target, oldest first."""
+        self._undated: dict[str, str] = {}
+        """The name that each undated id had at the last listing."""
         self._waiting: set[str] = set()
         self._first: dict[str, Stat] = {}
         """The `TARGET.md` file of each target that has one."""
@@ -72,6 +79,15 @@ class Destination:
     def is_waiting(self, target: str) -> bool:
         return target in self._waiting
 
+    def stem_for_undated(self, target: str, id: str) -> str:
+        """Files whose times tie are taken by name, so this name sorts just after that of the target's last file."""
+        if (name := self._undated.get(id)) and name.startswith(f"{target}{NEXT}"):
+            return name.removesuffix(".md")
+        names = self._next_names.get(target)
+        last = names[-1].rpartition(NEXT)[2].removesuffix(".md") if names else "0"
+        dated, count = (placed[1], int(placed[2])) if (placed := _PLACED.fullmatch(last)) else (last, 0)
+        return f"{target}{NEXT}{dated[:_MAX_DATED]}_{count + 1:08}_{id}"
+
     def first(self, disk: Disk, target: str, size: int) -> bytes | None:
         """The content of TARGET.md, if it has this size."""
         stat = self._first.get(target)
@@ -104,15 +120,17 @@ class Destination:
         now = disk.time_ns()
         large = len(names) > _LARGE_NAMES
         self._listing_valid = range(now, now + len(names) * _LISTING_LIFE_PER_NAME if large else now)
-        self._next_names = {}
+        self._next_names, self._undated = {}, {}
         for name in names:
             if name[0] == ".":
                 if name.startswith(_TEMPORARY) and name.endswith(".tmp"):
                     self._remove_if_abandoned(disk, name, labels, now)
             elif name.endswith(".md"):
-                target, following, _ = name.rpartition(NEXT)
+                target, following, rest = name.rpartition(NEXT)
                 if following:
                     self._next_names.setdefault(target, []).append(name)
+                    if placed := _PLACED.fullmatch(rest.removesuffix(".md")):
+                        self._undated[placed[3]] = name
         for next_names in self._next_names.values():
             next_names.sort()
         if not large and (not self._times_known or self._latest_time > now):

@@ -1,6 +1,7 @@
 """Delivering compiled messages to folders: whole, durably, in order, and never over another file.
 
 A message is named `TARGET.md`, or `TARGET.next-ID.md` if mail for that target already waits in the folder.
+An undated id does not sort in the order of sending, so in a name it follows a prefix that does.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ from pathlib import Path
 from htsm.mailbox.destination import Destination, destination, temporary_name
 from htsm.mailbox.disk import Disk
 from htsm.mailbox.names import NEXT
+from htsm.wire.compiler import is_undated
 from htsm.wire.ids import is_address
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
@@ -104,9 +106,12 @@ def _label(letter: Letter) -> str:
     return _UNSAFE.sub("_", letter.id[:_MAX_ID])
 
 
-def _next_names(letter: Letter) -> Iterator[str]:
+def _next_names(letter: Letter, place: Destination) -> Iterator[str]:
     """The names to try, in turn, for a letter whose target already has mail waiting."""
-    stem = f"{letter.target}{NEXT}{_label(letter)}"
+    if is_undated(letter.id):
+        stem = place.stem_for_undated(letter.target, letter.id)
+    else:
+        stem = f"{letter.target}{NEXT}{_label(letter)}"
     yield f"{stem}.md"
     # Two ids can give one name, if they differ only in case or in what the label leaves out.
     for number in range(2, _MAX_NAMES):
@@ -118,7 +123,7 @@ def _already_there(letter: Letter, place: Destination, disk: Disk) -> str | None
     if place.first(disk, letter.target, len(letter.data)) == letter.data:
         return f"{letter.target}.md"
     if place.is_waiting(letter.target):
-        for name in _next_names(letter):
+        for name in _next_names(letter, place):
             if (stat := disk.stat(place.prefix + name)) is None:
                 break
             if stat.kind == "file" and stat.size == len(letter.data):
@@ -130,7 +135,7 @@ def _already_there(letter: Letter, place: Destination, disk: Disk) -> str | None
 
 def _rename_into_place(letter: Letter, temporary: str, place: Destination, disk: Disk) -> str:
     first = [] if place.is_waiting(letter.target) else [f"{letter.target}.md"]
-    for name in itertools.chain(first, _next_names(letter)):
+    for name in itertools.chain(first, _next_names(letter, place)):
         try:
             disk.rename_new(temporary, place.prefix + name)
         except FileExistsError:

@@ -15,6 +15,7 @@ _DIGITS = "0123456789abcdefghijklmnopqrstuv"
 _ID_BITS = 100
 _RANDOM_BITS, _SEED_BITS = 55, 42
 _ID = re.compile("[0-9a-u][0-9a-v]{19}")
+_UNDATED_ID = re.compile("v[0-9a-v]{19}")
 
 
 def compile_message(message: Message) -> bytes:
@@ -70,13 +71,22 @@ def message_id(now: float, entropy: Callable[[int], bytes], after: str | None = 
     return _spelt(number)
 
 
-def derived_id(at: float, rank: int, seed: bytes, place: int) -> str:
-    """An id of the same form that is the same every time. It sorts by `at` and `rank`, and for one seed by `place`."""
+def derived_id(at: float | None, rank: int, seed: bytes, place: int) -> str:
+    """An id of the same form that is the same every time. It sorts by `at` and `rank`, and for one seed by `place`.
+
+    Without `at` it is undated: it begins with `v`, and says nothing of when it was made.
+    """
     from hashlib import blake2b
 
+    if at is None:
+        return f"v{_spelt(int.from_bytes(blake2b(seed, digest_size=12).digest()) + place)[1:]}"
     random = int.from_bytes(blake2b(seed, digest_size=7).digest()) % 2**_SEED_BITS
     random |= rank % 2 ** (_RANDOM_BITS - _SEED_BITS - 1) << _SEED_BITS
     return _spelt((max(int(at * 1000), 0) << _RANDOM_BITS | random) + place)
+
+
+def is_undated(id: str) -> bool:
+    return _UNDATED_ID.fullmatch(id) is not None
 
 
 def _spelt(number: int) -> str:

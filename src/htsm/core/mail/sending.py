@@ -72,8 +72,10 @@ def post(
     # Only known IDs are listed: a receiver that trusts this machine takes each one as real.
     known = filter(None, (draft.visible_object(id) for id in dict.fromkeys(mentioned) if is_id(id)))
     refs = {found.id: found.memory for found in islice(known, _REFS if introduces else 0)}
-    # One piece of held work can earn several notices, at different times.
-    id = draft.next_id() if actions and actions[0].verb == "ERROR" else origins.next_id(draft, to)
+    # One piece of held work can earn several notices, at different times. And a restored machine that asks again
+    # has lost the first answer, so its question must not be ignored as a repeat.
+    is_new = bool(actions) and (actions[0].verb == "ERROR" or all(each.verb == "QUERY" for each in actions))
+    id = draft.next_id() if is_new else origins.next_id(draft, to)
     message = Message(
         sender=identity,
         to=to,
