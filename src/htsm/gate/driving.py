@@ -45,10 +45,10 @@ def _carry_out(step: Consult | Run | Pause) -> Any:
         if inspect.iscoroutine(value) and in_event_loop():
             value.close()
             raise NotAwaited("it is async, and was called without await. Use `await gate.acall(…)`")
-        return asyncio.run(_awaited(value))
+        return asyncio.run(awaited(value))
 
 
-async def _awaited(value: Any) -> Any:
+async def awaited(value: Any) -> Any:
     """A decorator may hand on its function's coroutine, and then nothing has run yet."""
     while inspect.isawaitable(value):
         value = await value
@@ -113,7 +113,7 @@ async def _carry_out_async(step: Consult | Run | Pause, cancellations: list[asyn
         value = (
             step.tool() if inspect.iscoroutinefunction(step.tool) else await _on_a_thread(step, cancellations)
         )
-        return await _awaited(value)
+        return await awaited(value)
 
 
 async def _on_a_thread(step: Run, cancellations: list[asyncio.CancelledError]) -> Any:

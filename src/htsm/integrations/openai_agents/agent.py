@@ -1,6 +1,5 @@
 """What the gate has to check and change in the agent that has its tools."""
 
-import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +20,7 @@ from agents import (
 )
 
 from htsm.errors import UsageError
+from htsm.gate.driving import awaited
 from htsm.integrations.guard import HOSTED, Guard
 
 _LOCAL = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool, ShellTool)
@@ -105,8 +105,7 @@ class _UnlessStopped:
     async def __call__(self, context: Any, results: list[FunctionToolResult]) -> ToolsToFinalOutputResult:
         ran = [result for result in results if await self.gave_result(context, result)]
         if ran and callable(self.behavior):
-            verdict = self.behavior(context, ran)
-            final: ToolsToFinalOutputResult = await verdict if inspect.isawaitable(verdict) else verdict
+            final: ToolsToFinalOutputResult = await awaited(self.behavior(context, ran))
             return final
         if isinstance(self.behavior, dict):
             names = self.behavior.get("stop_at_tool_names", [])

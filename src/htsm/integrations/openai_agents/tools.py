@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import inspect
 import json
 import uuid
 from collections.abc import Iterable
@@ -27,6 +26,7 @@ from htsm.api.machine import Machine
 from htsm.core.retry_keys import digest
 from htsm.errors import ToolError, UsageError, wrong_type
 from htsm.gate.answers import Answer
+from htsm.gate.driving import awaited
 from htsm.gate.json_values import read_arguments
 from htsm.gate.nesting import parents
 from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
@@ -78,10 +78,6 @@ def gated_tools(
         cast(T, _Gated(guard, tool, bare, pause).as_tool()) if isinstance(tool, FunctionTool) else tool
         for tool in given
     ]
-
-
-async def _awaited(value: Any) -> Any:
-    return await value if inspect.isawaitable(value) else value
 
 
 def _is_gated(tool: FunctionTool) -> bool:
@@ -160,7 +156,7 @@ class _Gated:
             await asyncio.to_thread(pausing.withdraw)
 
     async def _handled(self, handler: Any, context: _Context, error: Exception) -> Any:
-        words = await _awaited(handler(context, error))
+        words = await awaited(handler(context, error))
         return await ainstead_of(words, (await self._guard.pauses_async(context)).conversation) or words
 
     @property
@@ -189,7 +185,7 @@ class _Gated:
             if (truth := await asyncio.to_thread(pauses.hear_rejection, _key(call_id), words)) != words:
                 told[call_id] = truth
         own = self._tool.is_enabled
-        return bool(await _awaited(own(context, agent)) if callable(own) else own)
+        return bool(await awaited(own(context, agent)) if callable(own) else own)
 
     async def _needs_approval(self, context: _Context, arguments: dict[str, Any], call_id: str) -> bool:
         if self._may_pause:
