@@ -10,6 +10,7 @@ from langgraph.types import Command, RetryPolicy, interrupt
 from htsm.integrations.langchain import GateMiddleware
 from tests.contract.rows.langchain import Scripted
 from tests.contract.rows.row import Call, payment, prompt_for
+from tests.integrations.frameworks import LangChain
 from tests.integrations.test_langchain import CHAT, NO, YES, agent, asking_for, question  # noqa: F401
 from tests.integrations.test_langchain_calls import run  # noqa: F401
 
@@ -95,3 +96,17 @@ def test_an_interrupt_keeps_its_id_while_others_are_answered(
         result = app.invoke(Command(resume={ids.pop(order): answer}), CHAT)
         assert {each.id for each in result.get("__interrupt__", ())} == set(ids.values())
     assert [bank.paid(order) for order in orders] == [[200], [200], paid] and teller.pending().pending == []
+
+
+def test_a_yes_that_names_none_of_several_calls_runs_none_and_they_can_still_be_answered(
+    teller, functions, bank
+):
+    order = bank.new_order()
+    calls = [("tip", payment(order, amount)) for amount in (200, 300)]
+    app = LangChain(teller, [functions.get_order, functions.tip], [calls])
+    app.start()
+    with pytest.raises(RuntimeError, match="interrupt id"):
+        app.agent.invoke(Command(resume=YES), app.config)
+    assert bank.paid(order) == []
+    app.resume(approve=True)
+    assert sorted(bank.paid(order)) == [200, 300] and teller.pending().pending == []
