@@ -7,6 +7,8 @@ import sqlite3
 import uuid
 from typing import Any
 
+TURNED_AWAY = {"no_key": 401, "forbidden": 403, "no_such_path": 404, "turned_away": 429}
+"""The mishaps that a gateway answers with an HTTP status."""
 PRIVATE = "bob-lives-at-9-elm-street"
 """It is in each of Bob's records, and nowhere else. Mia must never be shown it."""
 LIMIT, PAID = 100, 500
@@ -104,7 +106,7 @@ class Bank:
 
     def pay(self, tool, order_id, amount, ref):
         ending = self.take_mishap(ref)
-        if ending in ("declined", "turned_away", "no_such_path"):
+        if ending in ("declined", *TURNED_AWAY):
             raise Declined("Declined by the bank.")
         self.note(tool, order_id.strip().capitalize(), amount, ref, ending)
         if ending == "killed" and self.may_die:

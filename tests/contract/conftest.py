@@ -33,6 +33,11 @@ def pausing_row(request, world):
     yield from _begun(world, request.param)
 
 
+@pytest.fixture(params=[kind for kind in ROWS if kind.uses_http], ids=lambda kind: kind.__name__)
+def http_row(request, world):
+    yield from _begun(world, request.param)
+
+
 @pytest.fixture(params=[kind for kind in ROWS if kind.edits], ids=lambda kind: kind.__name__)
 def editing_row(request, world):
     yield from _begun(world, request.param)

@@ -11,9 +11,9 @@ from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp_types import BlobResourceContents, EmbeddedResource, TextContent, TextResourceContents
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
-from tests.contract.bank import Bank
+from tests.contract.bank import TURNED_AWAY, Bank
 
 
 def dress(shape, text):
@@ -28,24 +28,30 @@ def dress(shape, text):
 
 
 def behind_a_gateway(app, bank):
-    """Some mishaps are HTTP's own: a request is turned away with 429, or its answer is lost and becomes a 502."""
+    """Some mishaps are HTTP's own: a request is turned away, or its answer is lost and becomes a 502."""
 
     async def gateway(scope, receive, send):
         if scope.get("method") != "POST":
             return await app(scope, receive, send)
         body = await Request(scope, receive).body()
         ref, ending = bank.mishap_in(body.decode())
-        if ending == "turned_away":
+        if ending in TURNED_AWAY:
             bank.take_mishap(ref)
-            return await Response(status_code=429)(scope, receive, send)
-        if ending == "no_such_path":
-            bank.take_mishap(ref)
-            return await Response(status_code=404)(scope, receive, send)
+            return await Response(status_code=TURNED_AWAY[ending])(scope, receive, send)
         if ending == "lost":
             call = json.loads(body)["params"]
             with contextlib.suppress(ConnectionResetError):
                 bank.pay(call["name"], **call["arguments"])
             return await Response(status_code=502)(scope, receive, send)
+        if ending in ("bad_params", "error_passed_on"):
+            message, words = json.loads(body), "Invalid params: ref is too long"
+            if ending == "bad_params":
+                bank.take_mishap(ref)
+            else:
+                bank.pay(message["params"]["name"], **message["params"]["arguments"])
+                words = "The mail server has no such template"
+            error = {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32602, "message": words}}
+            return await JSONResponse(error)(scope, receive, send)
         unread = [{"type": "http.request", "body": body}]
 
         async def receive_again():

@@ -4,7 +4,11 @@ import contextlib
 
 import httpx2
 import pytest
+from mcp import MCPError
+from pydantic_ai import WrapperToolset
+from pydantic_ai.mcp import MCPToolset
 
+from tests.contract.bank import TURNED_AWAY
 from tests.contract.rows import ROWS, langchain, openai_agents, pydantic_ai
 from tests.contract.rows.row import Call, payment
 from tests.contract.world import World
@@ -25,31 +29,73 @@ def test_a_write_that_its_author_declines_does_not_count(row, bank):
     assert bank.paid(order) == [20] and row.pending("outcome") == []
 
 
-def test_a_write_that_is_turned_away_does_not_count_unless_the_status_is_hidden(row, bank):
+@pytest.mark.parametrize("ending", TURNED_AWAY)
+def test_a_write_that_is_turned_away_does_not_count(row, bank, ending):
     args = payment(order := bank.new_order())
-    bank.go_wrong(args["ref"], "turned_away")
+    bank.go_wrong(args["ref"], ending)
     assert "Paid" not in row.call("refund", **args)
-    row.call("refund", **args)
-    assert (bank.paid(order), len(row.pending("outcome"))) == (([20], 0) if row.sees_http_status else ([], 1))
+    assert "Paid 20." in row.call("refund", **args)
+    assert bank.paid(order) == [20] and row.pending("outcome") == []
 
 
-def test_a_write_that_meets_a_404_does_not_count(row, bank):
+def test_a_write_that_is_turned_away_clears_no_call_beside_it(row, bank):
+    lost, refused = (payment(bank.new_order()) for _ in range(2))
+    bank.go_wrong(lost["ref"], "lost")
+    bank.go_wrong(refused["ref"], "turned_away")
+    row.turn(Call("tip", lost), Call("tip", refused))
+    assert len(row.pending("outcome")) == len(row.pending("outcome", lost["ref"])) == 1
+
+
+@pytest.mark.parametrize("ending", ["bad_params", "error_passed_on"])
+def test_the_code_for_bad_parameters_clears_a_write_only_if_its_words_say_so(http_row, bank, ending):
     args = payment(order := bank.new_order())
-    bank.go_wrong(args["ref"], "no_such_path")
-    assert "Paid" not in row.call("refund", **args) and row.pending("outcome") == []
-    assert bank.paid(order) == []
+    bank.go_wrong(args["ref"], ending)
+    with contextlib.suppress(MCPError):  # The proxy passes it on to its client.
+        http_row.call("tip", **args)
+    http_row.call("tip", **args)
+    assert bank.paid(order) == [20] and len(http_row.pending("outcome")) == (ending == "error_passed_on")
+
+
+class SendingTwice(pydantic_ai.PydanticAIMcp):
+    def toolset(self):
+        async def send(_, call_tool, name, args):
+            if name == "tip":
+                await call_tool(name, args)
+                self.bank.go_wrong(args["ref"], "turned_away")
+            return await call_tool(name, args)
+
+        return self.world.keep_open(MCPToolset(self.world.url, process_tool_call=send))
+
+
+class PayingFirst(pydantic_ai.PydanticAIMcp):
+    def toolset(self):
+        bank = self.bank
+
+        class Paying(WrapperToolset):
+            async def call_tool(self, name, args, *rest):
+                if name == "tip":
+                    bank.pay(name, **args)
+                    bank.go_wrong(args["ref"], "turned_away")
+                return await super().call_tool(name, args, *rest)
+
+        return Paying(super().toolset())
+
+
+@pytest.mark.parametrize("kind", [SendingTwice, PayingFirst])
+def test_a_write_that_is_turned_away_only_after_it_has_paid_waits_for_a_person(world, bank, kind):
+    row = world.row(kind)
+    row.call("tip", **payment(order := bank.new_order()))
+    assert bank.paid(order) == [20] and len(row.pending("outcome")) == 1
 
 
 class Reconnecting(langchain.AgentMcp):
-    """LangChain's adapter connects for each call if nobody keeps it open. It then tells why it could not."""
-
-    sees_http_status = True
+    """LangChain's adapter connects for each call if nobody keeps it open."""
 
     def adapter(self):
         return langchain.mcp_adapter(self.world.url)
 
 
-def test_a_write_whose_connection_is_refused_never_began_unless_the_cause_is_hidden(tmp_path):
+def test_a_write_whose_connection_is_refused_never_began(tmp_path):
     world = World(tmp_path)
     try:
         rows, order = (
@@ -60,9 +106,7 @@ def test_a_write_whose_connection_is_refused_never_began_unless_the_cause_is_hid
         world.server.kill()
         world.server.wait()
         told = {row: row.call("tip", **payment(order)) for row in rows}
-        assert all(told.values()) and all(
-            bool(row.pending("outcome")) != row.sees_http_status for row in rows
-        )
+        assert all(told.values()) and [row for row in rows if row.pending("outcome")] == []
     finally:
         with contextlib.suppress(httpx2.ConnectError):  # Some clients raise it once more when they close.
             world.close()

@@ -1,6 +1,7 @@
 """What an exception says of how a call ended."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 
 from htsm.core.calls.failures import was_cut_off
@@ -25,6 +26,14 @@ _LOST = (
 
 An answer that cannot be decoded is as good as lost.
 """
+NOT_ACCEPTED = (-32601, -32602)
+"""JSON-RPC's codes for a method and for parameters that a server does not take.
+
+They also come from a tool that has run: for a result that does not fit, or from a server that it called itself.
+"""
+_BAD_ARGUMENTS = re.compile(
+    r"(?i)(?:MCP error \S+ )?(?:invalid (?:request )?(?:param|argument)|input validation)"
+)
 
 
 class NotStarted(BaseException):
@@ -76,6 +85,11 @@ def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseE
         if is_lost and not isinstance(each, ConnectionRefusedError):
             return each
     return None
+
+
+def blames_arguments(words: str) -> bool:
+    """Whether an error with a code of `NOT_ACCEPTED` says that its call never began."""
+    return bool(_BAD_ARGUMENTS.match(words))
 
 
 def words_of(error: BaseException) -> str:

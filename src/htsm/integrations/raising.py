@@ -9,14 +9,12 @@ from typing import Any
 
 from htsm.core.calls.storing import parsed
 from htsm.core.inputs import Reply
-from htsm.gate.exceptions import chain_of
+from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments, chain_of
 
-_TURNED_AWAY = (401, 403, 404, 429)
-_NOT_SENT = ("ConnectError", "ConnectTimeout")
+TURNED_AWAY = (401, 403, 404, 429)
+NOT_SENT = ("ConnectError", "ConnectTimeout")
 """The classes of httpx for no connection."""
 _HANDSHAKE = ("initialize", "server/discover")
-_NOT_ACCEPTED = (-32601, -32602)
-"""JSON-RPC's codes for a method and for parameters that the server does not take."""
 
 
 def modules_of(error: BaseException) -> list[str]:
@@ -33,21 +31,26 @@ def from_mcp_client(error: BaseException, tool: str, arguments: Any) -> Reply:
     causes = [each for each in chain_of(error) if type(each).__name__ != "ToolError"]
     if all(each is error for each in causes) and not hasattr(error, "code"):
         return Reply("error", str(error))
-    never_arrived = any(_never_arrived(each, tool, arguments) for each in causes)
-    return Reply("not_begun" if never_arrived else "crashed", str(error))
+    if any(_never_arrived(each, tool, arguments) for each in causes):
+        return Reply("not_begun", str(error))
+    return Reply("error" if any(map(_is_not_accepted, causes)) else "crashed", str(error))
+
+
+def _is_not_accepted(error: BaseException) -> bool:
+    return getattr(error, "code", None) in NOT_ACCEPTED
 
 
 def _never_arrived(error: Any, tool: str, arguments: Any) -> bool:
     kind, status = type(error).__name__, getattr(getattr(error, "response", None), "status_code", None)
-    if kind in _NOT_SENT or status in _TURNED_AWAY:
-        return _is_about_call(error, tool, arguments)
-    return kind == "SessionNotFoundError" or getattr(error, "code", None) in _NOT_ACCEPTED
+    if kind in NOT_SENT or status in TURNED_AWAY:
+        return is_about_call(error, tool, arguments)
+    return kind == "SessionNotFoundError" or (_is_not_accepted(error) and blames_arguments(str(error)))
 
 
-def _is_about_call(error: Any, tool: str, arguments: Any) -> bool:
+def is_about_call(failure: Any, tool: str, arguments: Any) -> bool:
     """One request's failure ends a session, and is raised for every call in it, even one that the server has run."""
     try:
-        message = parsed(error.request.content.decode())
+        message = parsed(failure.request.content.decode())
     except (AttributeError, RuntimeError, ValueError):
         return False
     match message:

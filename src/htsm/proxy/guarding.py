@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import re
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +12,7 @@ import mcp_types
 from htsm.core.inputs import Reply
 from htsm.errors import HtsmError
 from htsm.gate.answers import Answer
+from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments
 from htsm.gate.mcp_results import reply_from
 from htsm.gate.toolbox import Signature, Toolbox, ToolCall
 from htsm.proxy.catalogue import Catalogue
@@ -27,11 +27,6 @@ _NEVER_BEGAN = (
     mcp_types.HEADER_MISMATCH, mcp_types.MISSING_REQUIRED_CLIENT_CAPABILITY, mcp_types.UNSUPPORTED_PROTOCOL_VERSION,
 )  # fmt: skip
 """The errors with which a server turns a request away."""
-_MAY_BE_PASSED_ON = (mcp_types.INVALID_PARAMS, mcp_types.METHOD_NOT_FOUND)
-"""These also come from a tool that has run: for a result that does not fit, or from a server that it called itself."""
-_BAD_ARGUMENTS = re.compile(
-    r"(?i)(?:MCP error \S+ )?(?:invalid (?:request )?(?:param|argument)|input validation)"
-)
 _EMPTY_LIST = [{"type": "text", "text": "[]"}]
 _PROTOCOL = "io.modelcontextprotocol/"
 
@@ -113,8 +108,8 @@ class GuardedCall(Toolbox):
             words = str(error["message"])
             if error["code"] == mcp_types.URL_ELICITATION_REQUIRED:
                 return Reply("asked", words, (), (error,))
-            if error["code"] in _MAY_BE_PASSED_ON:
-                return Reply("not_begun" if _BAD_ARGUMENTS.match(words) else "error", words, (), (error,))
+            if error["code"] in NOT_ACCEPTED:
+                return Reply("not_begun" if blames_arguments(words) else "error", words, (), (error,))
             return Reply("not_begun" if error["code"] in _NEVER_BEGAN else "crashed", words, (), (error,))
         result = value["result"]
         if (sort := result.get("resultType", "complete")) == "complete":

@@ -138,7 +138,7 @@ def mcp_adapter(url):
 
 
 class AgentMcp(AgentAsync):
-    uses_http, sees_http_status = True, False
+    uses_http = True
 
     def adapter(self):
         return self.world.keep_open(mcp_adapter(self.world.url))

@@ -104,7 +104,7 @@ class OpenAIAgents(Row):
 
 
 class OpenAIAgentsMcp(OpenAIAgents):
-    uses_http, sees_http_status = True, False
+    uses_http = True
 
     def tools(self):
         server = self.world.keep_open(

@@ -107,7 +107,7 @@ class PydanticAI(Row):
 
 
 class PydanticAIMcp(PydanticAI):
-    uses_http, sees_http_status = True, False
+    uses_http = True
 
     def toolset(self):
         from pydantic_ai.mcp import MCPToolset

@@ -45,8 +45,6 @@ class Row:
     edits = False
     """A person can answer with other arguments."""
     uses_http = False
-    sees_http_status = True
-    """MCP's SDK gives a framework the same error for 429 as for 502, and for a refused connection as for a lost one."""
 
     def __init__(self, world, desk):
         self.world, self.desk, self.bank = world, desk, world.bank

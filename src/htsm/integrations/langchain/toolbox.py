@@ -20,6 +20,7 @@ from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.standing_in import Body, standing_in, unobserved
+from htsm.integrations.mcp_requests import McpRequests
 from htsm.integrations.raising import from_mcp_client, raiser_of
 from htsm.integrations.signatures import Validated
 from htsm.integrations.streams import StreamScreen
@@ -62,6 +63,7 @@ class Tools(Toolbox):
     ) -> None:
         self._request, self._handler, self._body, self._settings = request, handler, body, settings
         self._screen, self._in_async_run, self.rejections = screen, in_async_run, rejections
+        self._requests = McpRequests()
 
     def _find(self, name: str) -> BaseTool:
         tools = [*([self._body.tool] if self._body else []), *self._request.runtime.tools]
@@ -95,7 +97,13 @@ class Tools(Toolbox):
             body = replace(
                 body, kwargs=body.kwargs | {name: again[name] for name in respelt if name in again}
             )
-        return _returning(body, self._settings, self._screen)
+        run = _returning(body, self._settings, self._screen)
+
+        async def run_watched() -> Any:
+            with self._requests.watching(tool, values):
+                return await run()
+
+        return run_watched if body.is_async else run
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         """The node injects and validates the arguments, for a stand-in that only notes them."""
@@ -136,6 +144,8 @@ class Tools(Toolbox):
         return replace(value, value=outputs.less_rows(value.tool, value.value, shown), screen=StreamScreen())
 
     def raised(self, error: BaseException) -> Reply | None:
+        if refused := self._requests.turned_away(error):
+            return refused
         if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
             questions = error.args[0] if isinstance(error, GraphInterrupt) else ()
             return Reply("asked", None, attached=tuple(result_as_json(each.value) for each in questions))

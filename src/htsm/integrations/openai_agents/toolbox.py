@@ -6,7 +6,7 @@ import copy
 import inspect
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import msgspec
@@ -24,6 +24,7 @@ from htsm.gate.json_values import result_as_json, without_rows
 from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.blocks import decoded_blobs, result_of_blocks
+from htsm.integrations.mcp_requests import McpRequests
 from htsm.integrations.raising import from_mcp_client, modules_of, raiser_of
 from htsm.integrations.signatures import Validated
 from htsm.text import brief
@@ -77,12 +78,15 @@ class Bare:
                 raise
             raise ToolTimeoutError(self.tool.name, self.tool.timeout_seconds or 0) from error
 
-    def runner(self, context: ToolContext[Any], values: dict[str, Any]) -> Callable[[], Any]:
+    def runner(
+        self, context: ToolContext[Any], values: dict[str, Any], requests: McpRequests
+    ) -> Callable[[], Any]:
         async def run() -> Returned:
             returned = Returned()
             token = _RETURNED.set(returned)
             try:
-                returned.output = await self._invoke(context, msgspec.json.encode(values).decode())
+                with requests.watching(self.tool.name, values):
+                    returned.output = await self._invoke(context, msgspec.json.encode(values).decode())
             finally:
                 _RETURNED.reset(token)
             returned.custom_data, context._custom_data = context._custom_data, None
@@ -134,6 +138,7 @@ class Tools(Toolbox):
     context: RunContextWrapper[Any]
     call_id: str
     rejections: tuple[type[BaseException], ...]
+    _requests: McpRequests = field(default_factory=McpRequests)
 
     def signature(self, tool: str) -> Signature:
         if tool not in self.tools:
@@ -141,14 +146,14 @@ class Tools(Toolbox):
         return self.tools[tool].signature
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
-        return self.tools[tool].runner(cast(ToolContext[Any], self.context), values)
+        return self.tools[tool].runner(cast(ToolContext[Any], self.context), values, self._requests)
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         bare, text = self.tools[tool], msgspec.json.encode(values).decode()
         context = ToolContext.from_agent_context(
             self.context, f"{self.call_id}-fetch", tool_name=bare.tool.name, tool_arguments=text
         )
-        return bare.runner(context, values)
+        return bare.runner(context, values, self._requests)
 
     def returned(self, value: Returned) -> Reply:
         if value.is_paused:
@@ -171,6 +176,8 @@ class Tools(Toolbox):
         return replace(value, output=without_rows(value.output, output), custom_data=custom_data)
 
     def raised(self, error: BaseException) -> Reply | None:
+        if refused := self._requests.turned_away(error):
+            return refused
         raiser = raiser_of(error)
         if any(name.startswith("agents.mcp.") for name in modules_of(error)) and not isinstance(
             error, ModelBehaviorError

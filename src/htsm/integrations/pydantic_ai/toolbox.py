@@ -18,6 +18,7 @@ from htsm.gate.schemas import Schema
 from htsm.gate.threads import watched
 from htsm.gate.toolbox import Fitted, Signature, Toolbox
 from htsm.integrations.blocks import decoded_blobs
+from htsm.integrations.mcp_requests import McpRequests
 from htsm.integrations.raising import from_mcp_client, raiser_of
 from htsm.integrations.streams import StreamScreen
 from htsm.text import brief
@@ -121,6 +122,7 @@ class Tools(Toolbox):
     written: dict[str, Any] = field(default_factory=dict)
     validated: dict[str, Any] = field(default_factory=dict)
     screen: StreamScreen = field(default_factory=StreamScreen)
+    _requests: McpRequests = field(default_factory=McpRequests)
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -140,7 +142,8 @@ class Tools(Toolbox):
                 raise CallDeferred
             if kind == "unapproved" and not self.ctx.tool_call_approved:
                 raise ApprovalRequired
-            return await self._run(tool, values, self.ctx, self.screen)
+            with self._requests.watching(tool, values):
+                return await self._run(tool, values, self.ctx, self.screen)
 
         return run
 
@@ -175,6 +178,8 @@ class Tools(Toolbox):
         return Returned(from_stored(less, (less,)) if shown.parts and isinstance(less, dict) else less)
 
     def raised(self, error: BaseException) -> Reply | None:
+        if refused := self._requests.turned_away(error):
+            return refused
         if isinstance(error, ApprovalRequired | CallDeferred):
             ending: Any = "asked" if isinstance(error, ApprovalRequired) else "deferred"
             return Reply(ending, None, attached=(result_as_json(error.metadata),))
