@@ -410,3 +410,30 @@ def test_an_approval_outlasts_a_generated_field_but_not_a_change_in_one_that_it_
     desk.approve(gate.call("pay", arguments).n)
     monkeypatch.setitem(globals(), "RATE", [1])
     assert "is void" in gate.call("pay", arguments).text
+
+
+class Referenced(BaseModel):
+    ref: str | None = None
+    timestamp: int = Field(default_factory=lambda: uuid.uuid4().int % 2**60)
+
+    @model_validator(mode="after")
+    def complete(self):
+        if self.ref == "bad":
+            raise KeyError(self.ref)
+        self.ref = f"{self.ref or ''}-{uuid.uuid4()}"
+        return self
+
+
+@pytest.mark.parametrize("ref", [None, "", "a"])
+def test_a_value_that_validation_generates_in_place_of_the_models_does_not_hide_a_repeat(desk_with, ref):
+    def pay(it: Referenced):
+        return {"error": "declined"}
+
+    desk = desk_with({"tools": {"pay": {"approval": "now > timestamp('2020-01-01T00:00:00Z')"}}})
+    gate, arguments = desk.gate([pay]), {"it": {"ref": ref}}
+    desk.approve(gate.call("pay", arguments).n)
+    assert [gate.call("pay", arguments).code for _ in range(2)] == ["tool_error", "outcome_unknown"]
+
+
+def test_a_validator_that_crashes_refuses_the_call(desk_with):
+    assert "raised KeyError" in call(desk_with, Referenced, {"ref": "bad"}, {})

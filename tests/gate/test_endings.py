@@ -104,6 +104,8 @@ ERRORS = [
     {"errors": [{"message": "no"}]}, {"statusCode": 402}, '{"error": "no"}', "Error: card declined", "Order not found.",
     "ValueError: no", "Failed to refund.",
     (402, "Payment Required"), {"results": [{"error": "no"}]}, {"data": {"refund": {"userErrors": ["no"]}}},
+    {"code": 402, "message": "Card declined", "retryable": False}, {"status": "completed", "exit_code": 1},
+    ({"message": "Over the limit", "path": "/refund"}, 403),
     {"Refund": {"Status": "Failed"}, "ResponseMetadata": {"HTTPStatusCode": 200}}, {"status_code": 302, "body": ""},
     {"payment": {"id": "p1", "status": "failed"}}, {"body": '{"error": "no"}'},
     "API error: no", {"status": "rejected"},

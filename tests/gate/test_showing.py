@@ -457,3 +457,24 @@ def test_a_tool_that_is_named_for_a_kinds_parts_gives_other_things(desk_with):
 def test_a_record_is_recognised_on_its_side_or_by_its_kinds_name(desk_with, form):
     mine, bobs = (ask(desk_with, form(row)) for row in (MINE, BOBS))
     assert "visa" in mine.text and "amex" not in bobs.text
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda row: [{"order": row["order_id"], "card": row["card"]}],
+        lambda row: [{"subject": row["order_id"], "card": row["card"]}],
+        lambda row: {"late": [row["order_id"]]},
+        lambda row: {row["order_id"]: {"card": row["card"]}},
+        lambda row: [(row["card"], row["order_id"])],
+    ],
+    ids=["the kind's name", "any name", "a list", "a map", "any cell"],
+)
+def test_a_value_in_the_form_of_a_kinds_keys_is_looked_up(desk_with, shape):
+    mine, bobs = (listing(desk_with, "report", shape(row), first="W1") for row in (MINE, BOBS))
+    assert mine.value == shape(MINE) and "W7" not in bobs.text and "amex" not in bobs.text
+
+
+def test_keys_under_their_kinds_name_are_looked_up_before_any_is_known(desk_with):
+    result = {"orders": ["W7", "W1"], "order": "desc"}
+    assert listing(desk_with, "report", result).value == result | {"orders": ["W1"]}

@@ -323,7 +323,7 @@ class BeginCall(_Input, frozen=True, tag="call"):
     inside: tuple[int, ...] = ()
     """The writes whose tools are making this call. Their locks do not hold it up, unless it is one of them again."""
     written: Fields | None = None
-    """`args` without the fields that validation has worked out, if there are any. Calls are told apart by these."""
+    """The arguments before validation, if that has changed them. It may generate values, so these identify the call."""
 
     @property
     def own_args(self) -> Fields:

@@ -171,7 +171,10 @@ def _fields_given(model: Any, with_unset: bool) -> Any:
             given[spelt] = getattr(model, name)
         elif with_unset and (value := getattr(model, name, None)) != field.default:
             given[spelt] = result_as_json(value)
-    return given | (model.model_extra or {})
+    computed = type(model).model_computed_fields if with_unset else {}
+    return (
+        given | {name: result_as_json(getattr(model, name)) for name in computed} | (model.model_extra or {})
+    )
 
 
 def _simpler(value: Any) -> Any:

@@ -67,7 +67,7 @@ class Proposal(Struct, frozen=True):
     """False if there is no such tool, or no way to pass it these arguments."""
     only_grounds: bool = False
     written: Fields | None = None
-    """`args` without the fields that validation has worked out, if there are any."""
+    """The arguments before validation, if that has changed them."""
 
 
 class Parent(Struct, frozen=True):

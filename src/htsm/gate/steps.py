@@ -88,8 +88,12 @@ class CallSteps:
         except UsageError as error:
             can_run = self._toolbox.can_try(call.tool, self._arguments)
             return Proposal(thread, call.tool, args, key, signature.schema, storable(str(error)), can_run)
-        args, written = validated.compared(args, checked, signature.schema)
-        return Proposal(thread, call.tool, args, key, signature.schema, written=written)
+        except Exception as error:  # A validator is the user's own code.
+            why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
+            return Proposal(thread, call.tool, args, key, signature.schema, why, False)
+        judged = validated.judged(args, checked, signature.schema)
+        written = None if judged == args else args
+        return Proposal(thread, call.tool, judged, key, signature.schema, written=written)
 
     def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:
         try:

@@ -1,47 +1,33 @@
 """A call's arguments after validation, which may change the values that a model wrote and work out further fields."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from htsm.core.calls.declared import without_defaults
 from htsm.wire.message import Fields
 
 
-class Arguments(NamedTuple):
-    judged: Fields
-    """With every field that validation has worked out, but without the tool's own defaults."""
-    written: Fields | None
-    """Without those fields, if there are any. One may be generated, and would hide that a call is a repeat."""
+def judged(written: Fields, validated: Fields, schema: Fields) -> Fields:
+    """What the rules see: all that validation has made, but for the tool's own defaults."""
+    fields: Fields = _judged(written, validated, partial(without_defaults, validated, schema))
+    return fields
 
 
-def compared(written: Fields, validated: Fields, schema: Fields) -> Arguments:
-    judged, own = _compared(written, validated, lambda: without_defaults(validated, schema))
-    return Arguments(judged, None if own == judged else own)
-
-
-def _compared(written: Any, validated: Any, chosen: Any) -> tuple[Any, Any]:
+def _judged(written: Any, validated: Any, chosen: Callable[[], Any]) -> Any:
     """`chosen` gives `validated` without its defaults. Few calls need that."""
     if isinstance(written, list) and isinstance(validated, list) and len(written) == len(validated):
-        pairs = [
-            _compared(*pair, lambda at=at: _inside(chosen(), at))
-            for at, pair in enumerate(zip(written, validated, strict=True))
-        ]
-        return [judged for judged, _ in pairs], [own for _, own in pairs]
-    if not (isinstance(written, dict) and isinstance(validated, dict)):
-        is_widened = type(written) is int and type(validated) is float and written == validated
-        return (written, written) if is_widened else (validated, validated)
-    judged, own = {}, {}
-    # A name that validation did not keep may be an alias of one that it added.
-    lost = {name: item for name, item in written.items() if name not in validated}
-    for name, item in validated.items():
-        if name in written:
-            judged[name], own[name] = _compared(written[name], item, lambda at=name: _inside(chosen(), at))
-        elif alias := next((other for other, value in lost.items() if value == item), None):
-            del lost[alias]
-            judged[name] = own[name] = item
-        elif item not in (None, [], {}) and _inside(chosen(), name) is not None:
-            judged[name] = item
-    return judged, own | lost
+        return [_judged(item, validated[at], partial(_inside, chosen, at)) for at, item in enumerate(written)]
+    if isinstance(written, dict) and isinstance(validated, dict):
+        return {
+            name: _judged(written[name], item, partial(_inside, chosen, name)) if name in written else item
+            for name, item in validated.items()
+            if name in written or (item not in (None, [], {}) and _inside(chosen, name) is not None)
+        }
+    is_widened = type(written) is int and type(validated) is float and written == validated
+    return written if is_widened else validated
 
 
-def _inside(value: Any, step: str | int) -> Any:
+def _inside(whole: Callable[[], Any], step: str | int) -> Any:
+    value = whole()
     return value.get(step) if isinstance(value, dict) else value and value[step]

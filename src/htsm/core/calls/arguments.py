@@ -59,25 +59,32 @@ def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     return digest((call.tool, loose), 16)
 
 
+def only_written(args: Any, written: Any) -> Any:
+    """The validated values of just those fields to which the model gave one."""
+    if isinstance(args, list) and isinstance(written, list) and len(args) == len(written):
+        return list(map(only_written, args, written))
+    if isinstance(args, dict) and isinstance(written, dict):
+        return {name: only_written(args.get(name, item), item) for name, item in written.items()}
+    return written if written in (None, "") else args
+
+
 def worked_out(call: BeginCall, tool: Tool) -> Fields:
-    """The fields that validation has added and the tool's entry mentions. An approval is for their values too."""
+    """The fields that validation has set and the tool's entry mentions. An approval is for their values too."""
     if call.written is None:
         return {}
-    words = set(re.findall(r"\w+", " ".join([*tool.expressions, *tool.ids])))
-    return {path: value for path, name, value in _added(call.args, call.written, "") if name in words}
+    names = set(re.findall(r"""(?:\.|\[['"])(\w+)(?![\w(])""", " ".join([*tool.expressions, *tool.ids])))
+    return {".".join(path): value for path, value in _changed(call.args, call.written) if path[-1] in names}
 
 
-def _added(args: Any, written: Any, path: str) -> Iterator[tuple[str, str, Any]]:
-    if isinstance(args, list) and isinstance(written, list):
-        for at, pair in enumerate(zip(args, written, strict=False)):
-            yield from _added(*pair, f"{path}{at}.")
+def _changed(args: Any, written: Any, *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
+    if isinstance(args, list) and isinstance(written, list) and len(args) == len(written):
+        for at, pair in enumerate(zip(args, written, strict=True)):
+            yield from _changed(*pair, *path, str(at))
     elif isinstance(args, dict) and isinstance(written, dict):
         for name, item in args.items():
-            yield from (
-                _added(item, written[name], f"{path}{name}.")
-                if name in written
-                else [(path + name, name, item)]
-            )
+            yield from _changed(item, written.get(name), *path, name)
+    elif args != written:
+        yield path, args
 
 
 def _without_empties(value: Any) -> Any:

@@ -98,7 +98,7 @@ class _Beginning:
     def _likeness_of_write(self) -> str:
         if self._input.written is None:
             return arguments.likeness_of(self._input, self._whole_args, self._args)
-        written = arguments.respelt(self._knowledge, self._tool, self._input.written)
+        written = arguments.only_written(self._whole_args, self._input.written)
         return arguments.likeness_of(self._input, written, self._storing.arguments(written))
 
     def decide(self) -> Outcome:
@@ -324,7 +324,10 @@ class _Beginning:
         for write in filter(self._blocks, writes):
             raise self._outcome_unknown(write, write.pending)
         again = [
-            write for write in writes if write.state == "unexplained" and write.likeness == self._likeness
+            write
+            for write in writes
+            if write.state == "unexplained"
+            and (write.likeness == self._likeness or write.digest == self._digest)
         ]
         if again and not self._tool.idempotent:
             raise self._doubt(again, "the same call has come again")

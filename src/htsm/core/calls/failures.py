@@ -282,8 +282,16 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
 def _may_be_body_of_error(value: Fields | str, args: Fields) -> bool:
     """A number beside a receipt is more likely an amount than a status."""
     if isinstance(value, dict):
-        return not has_substance(value, args)
+        return _has_message(value) or not has_substance(value, args)
     return (" " in value or value.isalpha()) and not _SUCCEEDED.match(value)
+
+
+def _has_message(value: Fields) -> bool:
+    """Whether an object says something in words, and that is no report of a success."""
+    texts = (
+        item for name, item in value.items() if plain_name(name) in ("message", "msg", "detail", "reason")
+    )
+    return any(isinstance(text, str) and text and not _SUCCEEDED.match(text) for text in texts)
 
 
 def _is_error_text(text: str) -> bool:
@@ -314,14 +322,14 @@ def is_error_object(value: Fields, args: Fields) -> bool:
         # A tool that is told to set a job's status to "failed" gives that back.
         if word not in _ENVELOPE or (name in args and same(args[name], item)):
             continue
-        if word == "code" and has_substance(value, args):
+        if word == "code" and has_substance(value, args) and not _has_message(value):
             continue
+        if word in _EXITS and type(item) is int and item:
+            return True
         if (word in _ERRORS and _says_something(item)) or (word in _SUCCESSES and item is False):
             return True
         if has_succeeded and word not in ("status", "outcome"):
             continue
-        if word in _EXITS and type(item) is int and item:
-            return True
         if word == "result" and isinstance(item, str) and item.lower() in _BAD_STATUSES:
             return True
         if (word in _STATUSES and _is_bad_status(item)) or (word == "type" and item == "error"):

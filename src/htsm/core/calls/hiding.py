@@ -12,7 +12,7 @@ import msgspec
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import is_key
+from htsm.core.calls.keys import is_key, keys_in
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import (
@@ -66,6 +66,7 @@ class Sieve:
         is_live: bool = False,
     ) -> None:
         self._knowledge, self._tool, self._args = knowledge, tool, args
+        self._own_words = set(keys_in(args))
         self._admits = Admission(knowledge, written, is_live)
         self._kinds = {each.kind: each for each in guarded_kinds(knowledge.draft, name, tool)}
         self._records: dict[int, list[Mention]] = defaultdict(list)
@@ -233,8 +234,7 @@ class Sieve:
             name: new
             for name, item in value.items()
             if isinstance(item, dict | list | str)
-            and (new := self._sift(item, inner if type(item) is str else inner._replace(under=name)))
-            is not item
+            and (new := self._sift(item, inner._replace(under=name))) is not item
         }
         if any(new is _HIDDEN for new in changed.values()):
             if is_record and is_own:  # To drop it would lose a row that the thread has a right to.
@@ -327,6 +327,7 @@ class Sieve:
         verdicts = [admits.under_key(kind, key, fields, is_field=True) for key in own]
         if not kind.decides_by(fields) and (self._tool.reads or not own):
             verdicts += [admits.listed_key(kind, key) for key in named if is_key(key)]
+        verdicts += [self._admits_word(kind, name, where._replace(under="")) for name in value if is_loose]
         return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
 
     def _admits_wrapped(self, kind: GuardedKind, fields: Fields) -> bool:
@@ -355,7 +356,13 @@ class Sieve:
         if not where.in_record:
             self._beside.append(text)
             verdicts += [self._admits.keys_in(kind, text) for kind in kinds]
+            verdicts += [self._admits_word(kind, text, where) for kind in kinds]
         return all(verdicts)
+
+    def _admits_word(self, kind: GuardedKind, text: str, where: _Where) -> bool:
+        """A text that may be a key is looked up. An argument of the call is not: that would tell what exists."""
+        is_asked = where.is_data and kind.may_be_key(text, is_named_for(kind.kind, where.under))
+        return not is_asked or text in self._own_words or self._admits.listed_key(kind, text)
 
     def _is_given_away(self) -> bool:
         """Whether what stays names a hidden row, or says how many rows there were."""

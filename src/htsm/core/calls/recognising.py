@@ -4,7 +4,7 @@ import contextlib
 import csv
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from htsm.core.calls.keys import id_for, is_key, plain_name
@@ -19,6 +19,7 @@ _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "
 ID_FIELD = re.compile(r"(?i:^|_)(?i:id)$|[a-z]I[dD]$")
 """A row with such a field is a thing of its own."""
 _LABELS = ("name", "key", "label", "field", "title")
+_ONE_WORD_WITH_A_DIGIT = re.compile(r"[^\s\d]*\d\S*")
 _SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
 _AFTER_THE_NOUN = (
@@ -86,6 +87,23 @@ class GuardedKind:
         for name, item in value.items():
             if _name_of_keys(self.kind, self.key or "").fullmatch(plain_name(name)) and name != self.key:
                 yield from item if isinstance(item, list) else [item]
+
+    @cached_property
+    def _like_a_key(self) -> re.Pattern[str] | None:
+        """The form of the latest object's key, if that begins in a way of its own, as W23 and ord_9s6XK do."""
+        typical = self._typical()
+        if typical and (found := re.fullmatch(r"(?P<word>[a-z]+_)\w+|(\D+)\d[\d-]*", str(typical.key))):
+            return re.compile(
+                re.escape(found["word"] or found[2]) + (r"\w*\d\w*" if found["word"] else r"\d[\d-]*")
+            )
+        return None
+
+    def may_be_key(self, text: str, is_expected: bool) -> bool:
+        """For a value or a name that stands alone. `is_expected` says that it stands where such objects do."""
+        if not (is_key(text) and _ONE_WORD_WITH_A_DIGIT.fullmatch(text)):
+            return False
+        forms = (self.pattern, self._like_a_key)
+        return is_expected or any(form and re.fullmatch(form, text) for form in forms)
 
     def has_own_key(self, value: Fields) -> bool:
         """Whether an object without this kind's key has some other, as a review has a `review_id`."""
