@@ -11,7 +11,16 @@ from typing import Annotated, TypedDict
 
 import msgspec
 import pytest
-from pydantic import AliasChoices, BaseModel, Field, FutureDate, SecretStr, field_validator, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    Field,
+    FutureDate,
+    SecretStr,
+    computed_field,
+    field_validator,
+    model_validator,
+)
 
 from htsm import UsageError
 from htsm.core.calls.fitting import mismatch
@@ -437,3 +446,39 @@ def test_a_value_that_validation_generates_in_place_of_the_models_does_not_hide_
 
 def test_a_validator_that_crashes_refuses_the_call(desk_with):
     assert "raised KeyError" in call(desk_with, Referenced, {"ref": "bad"}, {})
+
+
+@pytest.mark.parametrize("kind", [Linked, PlainLinked])
+def test_an_object_that_is_built_anew_with_a_generated_field_is_the_same_write(desk_with, kind):
+    ran = []
+
+    def pay(it: kind):
+        ran.append(it.order)
+        raise TimeoutError
+
+    (guarded,) = desk_with({"tools": {"pay": {}}}).gate([pay]).tools
+    for link in ("orders/w1", "orders/w1", "orders/w2"):
+        guarded(kind(link=link))
+    assert ran == ["W1", "W2"]
+
+
+class Basket(BaseModel, extra="allow"):
+    count: int
+
+    @computed_field
+    @property
+    def totals(self) -> list[int]:
+        return [self.count * RATE[0]]
+
+
+def test_a_computed_field_is_judged_and_cannot_be_given(desk_with, monkeypatch):
+    def pay(it: Basket):
+        return "Paid."
+
+    desk = desk_with({"tools": {"pay": {"approval": "args.it.totals[0] > 100"}}})
+    gate = desk.gate([pay])
+    assert gate.call("pay", {"it": {"count": 1}}).ok
+    assert gate.call("pay", {"it": {"count": 50, "totals": [1]}}).code == "bad_arguments"
+    desk.approve(gate.call("pay", {"it": {"count": 50}}).n)
+    monkeypatch.setitem(globals(), "RATE", [200])
+    assert "is void" in gate.call("pay", {"it": {"count": 50}}).text

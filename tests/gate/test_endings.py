@@ -65,6 +65,7 @@ FAILS = {"fails": "type(result) == string && result.startsWith('Error')"}
     [
         "Error: the request timed out", "Error: ReadTimeout", "Error: connection reset by peer", "Error: HTTP 504",
         "Error: context deadline exceeded", "Error: Connection to the bank was lost", "Error executing tool pay",
+        "Received 504 Gateway Timeout", "Attempted a refund but it timed out",
         "The bank timed out.", {"error": {"code": "ETIMEDOUT"}}, {"status": "timeout"}, ToolError("gateway time-out"),
         TimeoutError(), ConnectionResetError(), caused_by(OSError("could not pay"), TimeoutError()),
         caused_by(ToolError("no"), ConnectionAbortedError()), KeyError("amount"),
@@ -105,6 +106,7 @@ ERRORS = [
     "ValueError: no", "Failed to refund.",
     (402, "Payment Required"), {"results": [{"error": "no"}]}, {"data": {"refund": {"userErrors": ["no"]}}},
     {"code": 402, "message": "Card declined", "retryable": False}, {"status": "completed", "exit_code": 1},
+    (None, 402), (False, {"reason": "limit"}), ({"order_id": "W1", "step": "x"}, 503),
     ({"message": "Over the limit", "path": "/refund"}, 403),
     {"Refund": {"Status": "Failed"}, "ResponseMetadata": {"HTTPStatusCode": 200}}, {"status_code": 302, "body": ""},
     {"payment": {"id": "p1", "status": "failed"}}, {"body": '{"error": "no"}'},

@@ -4,7 +4,7 @@ import dataclasses
 import json
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from htsm import ToolError
 from tests.gate.shop import write_environment
@@ -64,6 +64,7 @@ SEARCHES = {
     "a Pydantic model": lambda rows: Listing(rows=rows),
     "rows and their count": lambda rows: (rows, len(rows)),
     "groups": lambda rows: [{"user_id": row["user_id"], "spent": 9, "orders": [row]} for row in rows],
+    "a map of groups": lambda rows: {row["user_id"]: [row] for row in rows},
     "joined rows": lambda rows: [(row, f"a note on {row['card']}") for row in rows],
     "two lists": lambda rows: {"open": rows, "closed": [MINE], "object": "list"},
     "a table's prefix": lambda rows: [{f"o.{name}": value for name, value in row.items()} for row in rows],
@@ -478,3 +479,11 @@ def test_a_value_in_the_form_of_a_kinds_keys_is_looked_up(desk_with, shape):
 def test_keys_under_their_kinds_name_are_looked_up_before_any_is_known(desk_with):
     result = {"orders": ["W7", "W1"], "order": "desc"}
     assert listing(desk_with, "report", result).value == result | {"orders": ["W1"]}
+
+
+def test_a_model_is_judged_by_the_fields_that_it_leaves_out_of_its_json(desk_with):
+    class Quiet(Row):
+        order_id: str = Field(exclude=True)
+        user_id: str = Field(exclude=True)
+
+    assert [ask(desk_with, [Quiet(**row)]).ok for row in (MINE, BOBS)] == [True, False]

@@ -297,6 +297,15 @@ LookUps = dict[str, LookedUp]
 """By the ID that was asked for."""
 
 
+class Unvalidated(Struct, frozen=True):
+    """What tells calls apart whose validation may generate values."""
+
+    written: Fields
+    """The arguments as they came."""
+    meant: Fields
+    """The validated values of just the fields that the model chose."""
+
+
 class BeginCall(_Input, frozen=True, tag="call"):
     """A model calls one of the user's own tools. `core.calls` explains this input and those that follow."""
 
@@ -322,12 +331,8 @@ class BeginCall(_Input, frozen=True, tag="call"):
     """It is not to run, and is refused only if it names an object that the thread may not read."""
     inside: tuple[int, ...] = ()
     """The writes whose tools are making this call. Their locks do not hold it up, unless it is one of them again."""
-    written: Fields | None = None
-    """The arguments before validation, if that has changed them. It may generate values, so these identify the call."""
-
-    @property
-    def own_args(self) -> Fields:
-        return self.args if self.written is None else self.written
+    before: Unvalidated | None = None
+    """Set if validation has changed the arguments."""
 
 
 Ending = Literal["returned", "error", "rejected", "not_begun", "asked", "deferred", "crashed"]

@@ -171,10 +171,16 @@ def _fields_given(model: Any, with_unset: bool) -> Any:
             given[spelt] = getattr(model, name)
         elif with_unset and (value := getattr(model, name, None)) != field.default:
             given[spelt] = result_as_json(value)
-    computed = type(model).model_computed_fields if with_unset else {}
-    return (
-        given | {name: result_as_json(getattr(model, name)) for name in computed} | (model.model_extra or {})
-    )
+    for name in type(model).model_computed_fields if with_unset else ():
+        given[name] = result_as_json(getattr(model, name))
+    extra = model.model_extra or {}
+    if taken := [
+        name
+        for name in extra
+        if name in given or hasattr(type(model), name) or name in type(model).model_fields
+    ]:
+        raise ValueError(f"{taken[0]} cannot be given")
+    return given | extra
 
 
 def _simpler(value: Any) -> Any:
@@ -233,7 +239,12 @@ def _behind(value: Any, is_text: bool) -> dict[str, Any]:
         for name, item in state.items()
         if name not in public and (data := _data_in(item)) is not None
     }
-    return kept | (public if is_text else _data_in(public, 1) if kept else {})
+    is_excluded = (
+        getattr(field, "exclude", False) for field in getattr(type(value), "model_fields", {}).values()
+    )
+    return kept | (
+        public if is_text else _data_in(public) if any(is_excluded) else _data_in(public, 1) if kept else {}
+    )
 
 
 def _data_in(value: Any, depth: int = 8) -> Any:

@@ -35,6 +35,7 @@ from htsm.core.inputs import (
     Reply,
     Request,
     Start,
+    Unvalidated,
 )
 from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
@@ -66,8 +67,8 @@ class Proposal(Struct, frozen=True):
     can_run: bool = True
     """False if there is no such tool, or no way to pass it these arguments."""
     only_grounds: bool = False
-    written: Fields | None = None
-    """The arguments before validation, if that has changed them."""
+    before: Unvalidated | None = None
+    """Set if validation has changed the arguments."""
 
 
 class Parent(Struct, frozen=True):
@@ -121,7 +122,7 @@ class Protocol:
     def _seal(self) -> Seal:
         if self._made_seal is None:
             call = self._proposal
-            args = call.args if call.written is None else call.written
+            args = call.before.written if call.before else call.args
             self._made_seal = Seal(self._runtime, call.thread, call.tool, args)
         return self._made_seal
 
@@ -144,7 +145,7 @@ class Protocol:
                     call.tool, call.args, call.key, call.bad_arguments, call.can_run, call.schema,
                     lease if isinstance(lease, str) else "", None if isinstance(lease, str) else lease,
                     held.looked_up, self._has_waited(held), only_asks, call.only_grounds, self._inside(),
-                    call.written,
+                    call.before,
                 )
             )  # fmt: skip
             if answer.next != "fetch" or (held := self._asking(held, answer)).asked:

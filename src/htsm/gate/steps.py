@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.storing import as_text
-from htsm.core.inputs import Reply
+from htsm.core.inputs import Reply, Unvalidated
 from htsm.errors import HtsmError, JournalError, UsageError
 from htsm.gate import keys, nesting, validated
 from htsm.gate.answers import Answer
@@ -92,8 +92,9 @@ class CallSteps:
             why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
             return Proposal(thread, call.tool, args, key, signature.schema, why, False)
         judged = validated.judged(args, checked, signature.schema)
-        written = None if judged == args else args
-        return Proposal(thread, call.tool, judged, key, signature.schema, written=written)
+        meant = validated.meant(self._arguments, args, judged)
+        before = None if args == judged == meant else Unvalidated(args, meant)
+        return Proposal(thread, call.tool, judged, key, signature.schema, before=before)
 
     def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:
         try:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from htsm.core.calls.arguments import looks_generated
 from htsm.core.calls.declared import without_defaults
 from htsm.wire.message import Fields
 
@@ -22,7 +23,7 @@ def _judged(written: Any, validated: Any, chosen: Callable[[], Any]) -> Any:
         return {
             name: _judged(written[name], item, partial(_inside, chosen, name)) if name in written else item
             for name, item in validated.items()
-            if name in written or (item not in (None, [], {}) and _inside(chosen, name) is not None)
+            if name in written or (item is not None and _inside(chosen, name) is not None)
         }
     is_widened = type(written) is int and type(validated) is float and written == validated
     return written if is_widened else validated
@@ -31,3 +32,22 @@ def _judged(written: Any, validated: Any, chosen: Callable[[], Any]) -> Any:
 def _inside(whole: Callable[[], Any], step: str | int) -> Any:
     value = whole()
     return value.get(step) if isinstance(value, dict) else value and value[step]
+
+
+def meant(given: Any, written: Any, validated: Any, is_built: bool = False) -> Any:
+    """The validated values that the model chose, by which a call is known when it comes again in another spelling.
+
+    `given` is `written` as the adapter has it. Where that holds objects, their fields may be generated already.
+    """
+    is_built = is_built or type(given) not in (dict, list, str, int, float, bool, type(None))
+    if isinstance(written, list) and isinstance(validated, list) and len(written) == len(validated):
+        return [
+            meant(is_built or given[at], item, validated[at], is_built) for at, item in enumerate(written)
+        ]
+    if isinstance(written, dict) and isinstance(validated, dict):
+        return {
+            name: meant(is_built or given.get(name), item, validated.get(name, item), is_built)
+            for name, item in written.items()
+            if not (is_built and looks_generated(item))
+        }
+    return written if written in (None, "") else validated

@@ -14,6 +14,7 @@ from htsm.environment.expressions.json_paths import PathError, locate_keys
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
+_GENERATED = re.compile(r"(?i)(?=[\d-]*[a-f])(?=[a-f-]*\d)[\da-f-]{8}|\d\d:\d\d:\d\d")
 Spelling = Callable[[str, str | int], str | int]
 
 
@@ -45,7 +46,7 @@ def respelt(knowledge: Knowledge, tool: Tool, args: Fields) -> Fields:
 
 def digest_of(call: BeginCall, tool: Tool) -> str:
     """It is the same whether a key is 7 or "7", an amount 40 or 40.0, and a default written out or not."""
-    args = with_keys(tool, call.own_args, lambda _, key: str(key))
+    args = with_keys(tool, call.before.written if call.before else call.args, lambda _, key: str(key))
     return digest((call.tool, whole_numbers(without_defaults(args, call.schema))), 16)
 
 
@@ -59,30 +60,36 @@ def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     return digest((call.tool, loose), 16)
 
 
-def only_written(args: Any, written: Any) -> Any:
-    """The validated values of just those fields to which the model gave one."""
-    if isinstance(args, list) and isinstance(written, list) and len(args) == len(written):
-        return list(map(only_written, args, written))
-    if isinstance(args, dict) and isinstance(written, dict):
-        return {name: only_written(args.get(name, item), item) for name, item in written.items()}
-    return written if written in (None, "") else args
+def looks_generated(value: Any) -> bool:
+    """As a random reference does, or the present time."""
+    return (
+        value >= 1e9 if type(value) in (int, float) else bool(type(value) is str and _GENERATED.search(value))
+    )
 
 
 def worked_out(call: BeginCall, tool: Tool) -> Fields:
-    """The fields that validation has set and the tool's entry mentions. An approval is for their values too."""
-    if call.written is None:
+    """The numbers that validation has set, and the other values that the tool's entry mentions.
+
+    An approval is for those too.
+    """
+    if call.before is None:
         return {}
     names = set(re.findall(r"""(?:\.|\[['"])(\w+)(?![\w(])""", " ".join([*tool.expressions, *tool.ids])))
-    return {".".join(path): value for path, value in _changed(call.args, call.written) if path[-1] in names}
+    return {
+        ".".join(path): value
+        for path, value in _changed(call.args, call.before.written)
+        if (type(value) in (int, float) or names.intersection(path[1:] or path))
+        and not looks_generated(value)
+    }
 
 
 def _changed(args: Any, written: Any, *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(args, list) and isinstance(written, list) and len(args) == len(written):
         for at, pair in enumerate(zip(args, written, strict=True)):
             yield from _changed(*pair, *path, str(at))
-    elif isinstance(args, dict) and isinstance(written, dict):
+    elif isinstance(args, dict):
         for name, item in args.items():
-            yield from _changed(item, written.get(name), *path, name)
+            yield from _changed(item, written.get(name) if isinstance(written, dict) else None, *path, name)
     elif args != written:
         yield path, args
 

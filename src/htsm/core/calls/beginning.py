@@ -96,10 +96,10 @@ class _Beginning:
         self.note = CallNote(input.tool, self._args)
 
     def _likeness_of_write(self) -> str:
-        if self._input.written is None:
+        if self._input.before is None:
             return arguments.likeness_of(self._input, self._whole_args, self._args)
-        written = arguments.only_written(self._whole_args, self._input.written)
-        return arguments.likeness_of(self._input, written, self._storing.arguments(written))
+        meant = arguments.respelt(self._knowledge, self._tool, self._input.before.meant)
+        return arguments.likeness_of(self._input, meant, self._storing.arguments(meant))
 
     def decide(self) -> Outcome:
         draft, mark = self._draft, self._draft.mark()

@@ -69,7 +69,7 @@ _CERTAINLY_CUT_OFF = re.compile(
 )
 _SUCCEEDED = re.compile(
     r"\W*(?:(?:(?!not |no |never )\w+ )?(?!closed |closed$|dropped|interrupted|crashed|exceeded|expired|"
-    r"required|limited|unauthorized|blocked|"
+    r"required|limited|unauthorized|blocked|attempted|tried|encountered|received [45]\d\d [a-z]|"
     r"failed|timed|declined|denied|refused|rejected|aborted|\w*expected|unhandled|requested|specified)\w+ed"
     r"|paid|sent|set|done|ok|success\w*)\b",
     re.IGNORECASE,
@@ -221,13 +221,14 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     """This looks further than for a read, since an error that is missed here lets other writes build on it."""
     if isinstance(result, list):
         for body, beside in (result, result[::-1]) if len(result) == 2 else ():
-            if isinstance(body, dict | str) and type(beside) is int:  # As a web framework's view returns.
-                return (_may_be_body_of_error(body, args) and _is_bad_status(beside)) or _is_failed_write(
-                    name, args, body
-                )
-            if isinstance(body, str) and (
-                beside is False or (beside is None and _is_failed_write(name, args, body))
-            ):
+            if (
+                isinstance(body, dict | str | None) and type(beside) is int
+            ):  # As a web framework's view returns.
+                is_status = beside in (502, 503, 504) or not body or _may_be_body_of_error(body, args)
+                return (is_status and _is_bad_status(beside)) or _is_failed_write(name, args, body)
+            if isinstance(body, str) and beside is None and _is_failed_write(name, args, body):
+                return True
+            if beside is False and (isinstance(body, str) or beside is result[0]):
                 return True
         return any(
             _is_failed_write(name, args, each)

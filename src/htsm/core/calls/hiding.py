@@ -253,7 +253,19 @@ class Sieve:
             changed |= {
                 name: around.mended(name, item) for name, item in value.items() if name not in changed
             }
-        return value | changed
+        gone = {name for name, new in changed.items() if not new and self._is_group(name, value[name])}
+        return {name: item for name, item in (value | changed).items() if name not in gone}
+
+    def _is_group(self, name: str, rows: Any) -> bool:
+        """Whether a field is named for its rows' owner, date or the like, and so is there only because of them."""
+        owners = (
+            kind.renamed(row).get(field)
+            for row in rows
+            if isinstance(row, dict)
+            for kind in self._kinds.values()
+            for field in kind.deciding
+        )
+        return bool(re.search(r"^\d|\w@", name)) or name in owners
 
     def _judge(self, value: Fields, where: _Where) -> bool | None:
         """Whether an object is a record that is accounted for. None if it is hidden."""
