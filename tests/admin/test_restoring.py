@@ -104,6 +104,8 @@ def test_no_approval_from_before_a_restore_can_be_used(tmp_path, command):
         rows = desk.pending().pending
         assert [sum("restored" in note for note in row.notes) for row in rows] == [1, 1, 1, 0]
         assert ["restored" in row.text for row in rows] == [True, True, True, False]
+        elsewhere = desk.gate({"pay": lambda amount: None}, thread="another").call("pay", {"amount": 1})
+        assert "restored" in next(row.text for row in desk.pending().pending if row.n == elsewhere.n)
     assert paid == [1, 2]
     assert_verifies(home)
 
@@ -237,3 +239,5 @@ def test_an_overwritten_journal_is_noticed_though_nothing_is_written(tmp_path, w
         assert restarted.mint("NEW_NOTE").code == "journal_replaced"
     verified = htsm("verify", cwd=home)
     assert verified.returncode == 1 and "was overwritten" in verified.stderr
+    for command in ("backup", "export"):
+        assert "was overwritten" in htsm(command, str(tmp_path / "next"), cwd=home).stderr

@@ -437,9 +437,10 @@ def test_a_row_without_a_key_is_hidden_if_it_names_another_owner_and_has_the_kin
     assert listing(desk_with, "report", reviews, first="W1").value == reviews
 
 
-def test_a_tool_that_is_named_for_a_kinds_parts_gives_other_things(desk_with):
+@pytest.mark.parametrize("name", ["list_order_items", "refunds_for_order", "get_order_history"])
+def test_a_tool_that_is_named_for_a_kinds_parts_gives_other_things(desk_with, name):
     rows = [{"id": "W7", "name": "Pen"}]
-    assert listing(desk_with, "list_order_items", rows).value == rows
+    assert listing(desk_with, name, rows).value == rows
 
 
 @pytest.mark.parametrize(
@@ -487,3 +488,11 @@ def test_a_model_is_judged_by_the_fields_that_it_leaves_out_of_its_json(desk_wit
         user_id: str = Field(exclude=True)
 
     assert [ask(desk_with, [Quiet(**row)]).ok for row in (MINE, BOBS)] == [True, False]
+
+
+def test_a_row_is_judged_though_the_model_asked_for_its_key_but_an_echo_is_not(desk_with):
+    desk = desk_with(RULES | {"tools": RULES["tools"] | {"sales": {"reads": True}}})
+    tools = {"get_order": get_order, "sales": lambda q: {"query": q, "rows": [{"of": q, "paid": 900}]}}
+    gate = desk.gate(tools, thread="t", principal="mia")
+    gate.call("get_order", {"order_id": "W1"})
+    assert gate.call("sales", {"q": "W7"}).value == {"query": "W7", "rows": []}

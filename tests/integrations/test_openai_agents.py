@@ -318,3 +318,17 @@ def test_a_no_to_a_tools_own_approval_stands_for_that_call_alone(teller, functio
     assert bank.paid(order) == [] and "rejected" in heard.told[call.id]
     approving(app, run(app, call))
     assert bank.paid(order) == [20]
+
+
+def test_a_function_gets_the_objects_that_were_judged_though_validating_again_would_differ(
+    agent, bank, teller
+):
+    prices, got = iter(range(40, 50)), []
+
+    def tip(order_id: str, amount: Annotated[int, AfterValidator(lambda _: next(prices))]):
+        got.append(amount)
+        return "Paid."
+
+    run(agent(function_tool(tip)), Call("tip", {"order_id": bank.new_order(), "amount": 1}))
+    (amount,) = got
+    assert f"amount={amount})" in teller.log(limit=5).text

@@ -148,13 +148,14 @@ def test_a_hidden_record_reaches_the_client_in_no_form(stage):
     withheld = [
         {"content": [{"type": "resource", "resource": {"uri": "shop://o", "blob": blob}}]},
         text("Found 2 orders.") | {"structuredContent": {"result": [MINE, BOBS]}},
+        text(BOTH) | {"structuredContent": {"count": 2}},
         text(BOTH) | {"isError": True},
         {"error": {"code": -32603, "message": "failed", "data": BOBS}},
     ]
     resources = [{"contents": [{"uri": "shop://o"} | form]} for form in ({"text": BOTH}, {"blob": blob})]
     stage.script({"search": keeps_mine + withheld, "resources/read": resources})
     client = stage.client()
-    assert ["W1" in client.call("search") for _ in keeps_mine + withheld] == [True] * 5 + [False] * 4
+    assert ["W1" in client.call("search") for _ in keeps_mine + withheld] == [True] * 5 + [False] * 5
     assert "W1" in str(client.ask("resources/read", uri="shop://o"))
     assert "not available" in str(client.ask("resources/read", uri="shop://o"))
     heard = json.dumps(client.heard)

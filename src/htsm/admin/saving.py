@@ -1,5 +1,7 @@
 """Saving a journal to a file, as a backup or as an export, while its machine runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,6 +11,7 @@ from htsm.admin import journals
 from htsm.errors import HtsmError
 from htsm.journal import copying, export
 from htsm.journal.journal import FOLDER
+from htsm.journal.queries import Queries
 from htsm.runtime.home import Home
 
 
@@ -31,15 +34,24 @@ class Saved(Struct, frozen=True):
     path: Path
 
 
+@contextmanager
+def _sound_view(home: Home) -> Iterator[Queries]:
+    """A copy of a journal that has been overwritten could take the place of a good one."""
+    with journals.opened(home) as journal:
+        journal.check_not_overwritten()
+        with journal.read() as view:
+            yield view
+
+
 def backup(home: Home, named: str, force: bool) -> Saved:
     path = _destination(home, named, force)
-    with journals.opened(home) as journal, journal.read() as view:
+    with _sound_view(home) as view:
         copying.save(view.db, path)
         return Saved(view.identity, view.head, path)
 
 
 def export_to_file(home: Home, named: str, force: bool) -> Saved:
-    with journals.opened(home) as journal, journal.read() as view:
+    with _sound_view(home) as view:
         path = _destination(home, named, force)
         with copying.whole_file(path) as draft, open(draft, "wb") as file:
             file.writelines(export.lines(view))
@@ -47,5 +59,5 @@ def export_to_file(home: Home, named: str, force: bool) -> Saved:
 
 
 def export_to_stream(home: Home, stream: BinaryIO) -> None:
-    with journals.opened(home) as journal, journal.read() as view:
+    with _sound_view(home) as view:
         stream.writelines(export.lines(view))

@@ -89,7 +89,7 @@ def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseE
 
 def blames_arguments(words: str) -> bool:
     """Whether an error with a code of `NOT_ACCEPTED` says that its call never began."""
-    return bool(_BAD_ARGUMENTS.match(words))
+    return bool(_BAD_ARGUMENTS.match(words)) and not re.search(r"(?i)\b(?:result|output|response)\b", words)
 
 
 def words_of(error: BaseException) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from htsm.core.calls.arguments import looks_generated
+from htsm.core.calls.arguments import is_generated
 from htsm.core.calls.declared import without_defaults
 from htsm.wire.message import Fields
 
@@ -48,6 +48,6 @@ def meant(given: Any, written: Any, validated: Any, is_built: bool = False) -> A
         return {
             name: meant(is_built or given.get(name), item, validated.get(name, item), is_built)
             for name, item in written.items()
-            if not (is_built and looks_generated(item))
+            if not (is_built and is_generated(name, item) and name != "id")
         }
     return written if written in (None, "") else validated

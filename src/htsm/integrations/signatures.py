@@ -12,6 +12,13 @@ from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Fitted
 
 
+class Values(dict[str, Any]):
+    """Arguments as a framework takes them."""
+
+    validated: Any
+    """What its validation made of them for the rules. Validating again could give something else."""
+
+
 @dataclass
 class Validated:
     """A `Signature` by which the rules see each value as validation leaves it."""
@@ -25,9 +32,10 @@ class Validated:
         return self.declared.schema
 
     def fit(self, arguments: dict[str, Any]) -> Fitted:
-        values = self.declared.fit(arguments).values
+        values = Values(self.declared.fit(arguments).values)
         try:
-            return Fitted(validated_as_json(self.validate(values)), values)
+            values.validated = self.validate(values)
+            return Fitted(validated_as_json(dict(values.validated)), values)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
             raise UsageError("; ".join(faults)) from None

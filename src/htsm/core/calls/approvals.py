@@ -88,7 +88,9 @@ class Request:
         if stored is None and placing.is_full(self._draft):
             text = "Not run: too many calls of this conversation wait for approval. Try again later."
             raise Stop(CallVerdict("refused", "hold_limit", text))
-        if (restore := self._draft.view.get(RESTORED)) and self._register.key in restore.requests:
+        in_any_thread = CALL_REQUESTS(self._digest.partition("+")[0]).key
+        restore = self._draft.view.get(RESTORED)
+        if restore and any(key.startswith(in_any_thread) for key in restore.requests):
             why = f"{MAY_HAVE_RUN}. Also, {why}" if why else MAY_HAVE_RUN
         draft, summary = self._draft, in_brief(call.tool, call.args)
         hold = Hold(

@@ -14,7 +14,11 @@ from htsm.environment.expressions.json_paths import PathError, locate_keys
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_GENERATED = re.compile(r"(?i)(?=[\d-]*[a-f])(?=[a-f-]*\d)[\da-f-]{8}|\d\d:\d\d:\d\d")
+_OF_AN_ATTEMPT = re.compile(
+    r"(?:^|_)(?:ref|reference|nonce|attempt|uuid|idempotency|request|trace|correlation|timestamp|ts|created)(?:_|$)"
+    r"|^id$|(?:^|_)at$"
+)
+_UNIQUE = re.compile(r"(?i)[\da-f]{8}-?(?:[\da-f]{4}-?){3}[\da-f]{12}|\d\d:\d\d:\d\d\.\d{3}")
 Spelling = Callable[[str, str | int], str | int]
 
 
@@ -60,27 +64,26 @@ def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     return digest((call.tool, loose), 16)
 
 
-def looks_generated(value: Any) -> bool:
-    """As a random reference does, or the present time."""
-    return (
-        value >= 1e9 if type(value) in (int, float) else bool(type(value) is str and _GENERATED.search(value))
-    )
+def is_generated(name: str, value: Any) -> bool:
+    """Whether a field seems to be made anew for each attempt, as a random reference or the present time is."""
+    if type(value) not in (str, int, float):
+        return False
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return bool(_OF_AN_ATTEMPT.search(words) or _UNIQUE.search(str(value)))
 
 
 def worked_out(call: BeginCall, tool: Tool) -> Fields:
-    """The numbers that validation has set, and the other values that the tool's entry mentions.
-
-    An approval is for those too.
-    """
+    """The values that validation has set. An approval is for those too, but for what is made anew each time."""
     if call.before is None:
         return {}
-    names = set(re.findall(r"""(?:\.|\[['"])(\w+)(?![\w(])""", " ".join([*tool.expressions, *tool.ids])))
-    return {
-        ".".join(path): value
-        for path, value in _changed(call.args, call.before.written)
-        if (type(value) in (int, float) or names.intersection(path[1:] or path))
-        and not looks_generated(value)
-    }
+    mentioned = set(re.findall(r"""(?:\.|\[['"])(\w+)(?![\w(])""", " ".join([*tool.expressions, *tool.ids])))
+    bound = {}
+    for path, value in _changed(call.args, call.before.written):
+        name = next((step for step in reversed(path) if not step.isdecimal()), "")
+        # Every rule over earlier calls mentions their `at`.
+        if (name in mentioned and name != "at") or not is_generated(name, value):
+            bound[".".join(path)] = value
+    return bound
 
 
 def _changed(args: Any, written: Any, *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:

@@ -12,11 +12,10 @@ import msgspec
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import is_key, keys_in
+from htsm.core.calls.keys import ID_FIELD, is_key, keys_in
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import (
-    ID_FIELD,
     GuardedKind,
     Unreadable,
     as_one_object,
@@ -50,6 +49,7 @@ class _Where(NamedTuple):
     """In a part, which may repeat the result."""
     under: str = ""
     """The name of the nearest field."""
+    in_row: bool = False
 
 
 class Sieve:
@@ -86,6 +86,8 @@ class Sieve:
         """The texts that stay, outside any record."""
         self._sifted: dict[bytes, Any] = {}
         """What became of the result and of its rows, for the parts that repeat them."""
+        self._whole_objects: list[Fields] = []
+        """Those that are a whole part of the reply, and have lost nothing. One may count another part's rows."""
         self._columns_of: str | None = None
         """A kind whose fields a list names, as if they were a table's columns."""
         self._has_nameless_rows = False
@@ -98,6 +100,9 @@ class Sieve:
             result = self._sift_result(reply, inside, is_list_of_one)
             parts = tuple(self._sift(part, _Where(is_data=False, is_copy=True)) for part in reply.parts)
             attached = [self._sift(part, _Where(is_copy=True)) for part in reply.attached]
+            for each in self._whole_objects if self._shortened else ():
+                if not any(map(ID_FIELD.search, each)) and self._surroundings(0, []).mended("", each) != each:
+                    raise Unreadable("one of its parts counts rows that may not be read")
         except (Unreadable, RecursionError) as error:
             self._knowledge.require_fetches()  # A row that awaits its look-up has counted as hidden.
             return Shown(
@@ -129,6 +134,7 @@ class Sieve:
             result = inside if all(map(self._admits_key, lone)) else _HIDDEN
         else:
             result = self._sift(inside, _Where())
+            self._whole_objects += [inside] if isinstance(inside, dict) and result is inside else []
         if has_copies:
             self._sifted[_encode(inside)] = None if result is inside else result
         return [] if result is _HIDDEN and is_list_of_one else result
@@ -145,6 +151,9 @@ class Sieve:
             return self._sift_list(value, where)
         if value.lstrip()[:1] in ("{", "[", '"') and (inside := parsed(value)) is not value:
             sifted = self._sift(inside, where._replace(is_data=True))
+            self._whole_objects += (
+                [inside] if isinstance(inside, dict) and sifted is inside and not where.is_data else []
+            )
             return (
                 value
                 if sifted is inside
@@ -194,7 +203,7 @@ class Sieve:
         return result
 
     def _sift_row(self, row: Any, where: _Where) -> Any:
-        sifted = self._sift(row, where)
+        sifted = self._sift(row, where if where.in_row else where._replace(in_row=True))
         if not isinstance(row, list):
             return sifted
         # A row such as (order, note) goes as a whole.
@@ -253,7 +262,7 @@ class Sieve:
             changed |= {
                 name: around.mended(name, item) for name, item in value.items() if name not in changed
             }
-        gone = {name for name, new in changed.items() if not new and self._is_group(name, value[name])}
+        gone = {name for name, new in changed.items() if new == [] and self._is_group(name, value[name])}
         return {name: item for name, item in (value | changed).items() if name not in gone}
 
     def _is_group(self, name: str, rows: Any) -> bool:
@@ -265,7 +274,7 @@ class Sieve:
             for kind in self._kinds.values()
             for field in kind.deciding
         )
-        return bool(re.search(r"^\d|\w@", name)) or name in owners
+        return bool(re.search(r"^\d|\w@|^[A-Z]\w+ [A-Z]", name)) or name in owners
 
     def _judge(self, value: Fields, where: _Where) -> bool | None:
         """Whether an object is a record that is accounted for. None if it is hidden."""
@@ -339,7 +348,9 @@ class Sieve:
         verdicts = [admits.under_key(kind, key, fields, is_field=True) for key in own]
         if not kind.decides_by(fields) and (self._tool.reads or not own):
             verdicts += [admits.listed_key(kind, key) for key in named if is_key(key)]
-        verdicts += [self._admits_word(kind, name, where._replace(under="")) for name in value if is_loose]
+        verdicts += [
+            self._admits_word(kind, name, where._replace(under="", in_row=True)) for name in value if is_loose
+        ]
         return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
 
     def _admits_wrapped(self, kind: GuardedKind, fields: Fields) -> bool:
@@ -372,9 +383,12 @@ class Sieve:
         return all(verdicts)
 
     def _admits_word(self, kind: GuardedKind, text: str, where: _Where) -> bool:
-        """A text that may be a key is looked up. An argument of the call is not: that would tell what exists."""
-        is_asked = where.is_data and kind.may_be_key(text, is_named_for(kind.kind, where.under))
-        return not is_asked or text in self._own_words or self._admits.listed_key(kind, text)
+        """A text that may be a key is looked up. A mere echo of the query is not: that would tell what exists."""
+        is_expected = is_named_for(kind.kind, where.under)
+        if not (where.is_data and kind.may_be_key(text, is_expected)):
+            return True
+        is_echo = text in self._own_words and not (is_expected or where.in_row)
+        return is_echo or self._admits.listed_key(kind, text)
 
     def _is_given_away(self) -> bool:
         """Whether what stays names a hidden row, or says how many rows there were."""

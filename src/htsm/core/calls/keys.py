@@ -18,6 +18,8 @@ from htsm.wire.ids import is_id, kind_of
 _DIGITS = 16
 _LIKE_A_DIGEST = re.compile(f"--[0-9a-f]{{{_DIGITS}}}$")
 LONGEST_KEY = 1000
+ID_FIELD = re.compile(r"(?i:^|_)(?i:id)$|[a-z]I[dD]$")
+"""An object with such a field is a thing of its own."""
 
 
 def id_for(kind: str, key: str | int) -> str:

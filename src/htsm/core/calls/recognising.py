@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
-from htsm.core.calls.keys import id_for, is_key, plain_name
+from htsm.core.calls.keys import ID_FIELD, id_for, is_key, plain_name
 from htsm.core.draft import Draft
 from htsm.core.records import Object
 from htsm.environment.expressions.guards import READ, GuardError, fields_read
@@ -16,15 +16,11 @@ from htsm.wire.message import Fields
 
 _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "path")
 """Names of keys that objects of every kind have."""
-ID_FIELD = re.compile(r"(?i:^|_)(?i:id)$|[a-z]I[dD]$")
-"""A row with such a field is a thing of its own."""
 _LABELS = ("name", "key", "label", "field", "title")
 _ONE_WORD_WITH_A_DIGIT = re.compile(r"[^\s\d]*\d\S*")
 _SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
-_AFTER_THE_NOUN = (
-    "by|for|of|in|with|from|since|search|list|query|find|get|history|details?|info|summary|report"
-)
+_PREPOSITIONS = "by|for|of|in|with|from|since|on|to|per"
 _QUOTED = r"""\\?"([^"\\]*)\\?"|'([^']*)'"""
 
 
@@ -34,10 +30,11 @@ class Unreadable(Exception):
 
 @lru_cache(maxsize=4096)
 def is_named_for(kind: str, name: str) -> bool:
-    """As list_orders, ordersByDate and `open_orders` are for an ORDER, and order_items is not."""
+    """As list_orders, ordersByDate and orders are for an ORDER, and order_items and refunds_for_order are not."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
     stem = re.sub("y$", "(?:y|ie)", re.escape(kind.lower()).replace("_", "_?"))
-    return bool(re.search(rf"(?:^|_){stem}(?:e?s)?(?:$|_(?:{_AFTER_THE_NOUN})(?:$|_))", words))
+    subject = re.split(rf"_(?:{_PREPOSITIONS})_", words)[0]
+    return bool(re.search(rf"(?:^|_){stem}(?:e?s)?(?:_(?:search|list|query|find|get))?$", subject))
 
 
 class GuardedKind:
@@ -102,8 +99,9 @@ class GuardedKind:
         """For a value or a name that stands alone. `is_expected` says that it stands where such objects do."""
         if not (is_key(text) and _ONE_WORD_WITH_A_DIGIT.fullmatch(text)):
             return False
-        forms = (self.pattern, self._like_a_key)
-        return is_expected or any(form and re.fullmatch(form, text) for form in forms)
+        if any(form and re.fullmatch(form, text) for form in (self.pattern, self._like_a_key)):
+            return True
+        return is_expected and not re.match(r"\d{4}-\d\d-\d\d|\W?\d+[.,]\d+$", text)
 
     def has_own_key(self, value: Fields) -> bool:
         """Whether an object without this kind's key has some other, as a review has a `review_id`."""

@@ -12,7 +12,7 @@ from typing import Any, cast
 import msgspec
 from agents import AgentsException, FunctionTool, ModelBehaviorError, RunContextWrapper, ToolTimeoutError
 from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
-from agents.function_schema import function_schema
+from agents.function_schema import FuncSchema, function_schema
 from agents.tool import _SYNC_FUNCTION_TOOL_MARKER, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
@@ -26,7 +26,7 @@ from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.blocks import decoded_blobs, result_of_blocks
 from htsm.integrations.mcp_requests import McpRequests
 from htsm.integrations.raising import from_mcp_client, modules_of, raiser_of
-from htsm.integrations.signatures import Validated
+from htsm.integrations.signatures import Validated, Values
 from htsm.text import brief
 
 
@@ -61,15 +61,25 @@ class Bare:
     def __init__(self, tool: FunctionTool) -> None:
         # The SDK would turn an exception into ordinary output, which looks like a write that succeeded.
         self.tool = set_function_tool_failure_error_function(copy.copy(tool), None)
-        self.signature = _signature(tool)
+        self._function = _function_of(tool)
+        self.signature = _signature(tool, self._function)
         server: Any = tool._mcp_server_ref() if tool._mcp_server_ref else None
         if server and not isinstance(
             extractor := getattr(server, "custom_data_extractor", None), _Overhearing
         ):
             server.custom_data_extractor = _Overhearing(extractor)
 
-    async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
+    def _prepare(self, context: ToolContext[Any], arguments: str, values: dict[str, Any]) -> None:
+        """Have the SDK call the function with the very objects that were judged."""
+        if self._function and isinstance(values, Values):
+            args, kwargs = self._function.to_call_args(values.validated)
+            blank = cast(Any, self.tool.on_invoke_tool).prepare_arguments("", self.tool.name)
+            context._function_tool_arguments = replace(blank, arguments=arguments, args=args, kwargs=kwargs)
+
+    async def _invoke(self, context: ToolContext[Any], values: dict[str, Any]) -> Any:
         """The tool's time-out is for its own code, and not for its wait at the gate."""
+        arguments = msgspec.json.encode(dict(values)).decode()
+        self._prepare(context, arguments, values)
         try:
             async with asyncio.timeout(self.tool.timeout_seconds) as limit:
                 return await self.tool.on_invoke_tool(context, arguments)
@@ -86,7 +96,7 @@ class Bare:
             token = _RETURNED.set(returned)
             try:
                 with requests.watching(self.tool.name, values):
-                    returned.output = await self._invoke(context, msgspec.json.encode(values).decode())
+                    returned.output = await self._invoke(context, values)
             finally:
                 _RETURNED.reset(token)
             returned.custom_data, context._custom_data = context._custom_data, None
@@ -102,19 +112,19 @@ class Bare:
         return (lambda: asyncio.run(run())) if is_plain else run
 
 
-def _signature(tool: FunctionTool) -> Signature:
-    declared = Schema(tool.qualified_name, _as_the_tool_takes_it(tool.params_json_schema))
+def _function_of(tool: FunctionTool) -> FuncSchema | None:
     function = getattr(tool, "__wrapped__", None)
     if inspect.isroutine(function):
         with contextlib.suppress(AgentsException):
-            model = function_schema(
-                function, use_docstring_info=False, strict_json_schema=False
-            ).params_pydantic_model
-            return Validated(
-                Schema(tool.qualified_name, model.model_json_schema()),
-                lambda values: dict(model.model_validate(values)),
-            )
-    return declared
+            return function_schema(function, use_docstring_info=False, strict_json_schema=False)
+    return None
+
+
+def _signature(tool: FunctionTool, function: FuncSchema | None) -> Signature:
+    if function is None:
+        return Schema(tool.qualified_name, _as_the_tool_takes_it(tool.params_json_schema))
+    model = function.params_pydantic_model
+    return Validated(Schema(tool.qualified_name, model.model_json_schema()), model.model_validate)
 
 
 def _as_the_tool_takes_it(schema: dict[str, Any]) -> dict[str, Any]:
