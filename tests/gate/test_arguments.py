@@ -5,6 +5,7 @@ import datetime
 import decimal
 import enum
 import functools
+import itertools
 import uuid
 from pathlib import Path
 from typing import Annotated, TypedDict
@@ -26,6 +27,7 @@ from htsm import UsageError
 from htsm.core.calls.fitting import mismatch
 from htsm.environment.tools import Tool
 from htsm.gate.schemas import Schema
+from tests.gate.shop import NOW
 
 
 class Speed(enum.Enum):
@@ -482,3 +484,27 @@ def test_a_computed_field_is_judged_and_cannot_be_given(desk_with, monkeypatch):
     desk.approve(gate.call("pay", {"it": {"count": 50}}).n)
     monkeypatch.setitem(globals(), "RATE", [200])
     assert "is void" in gate.call("pay", {"it": {"count": 50}}).text
+
+
+TICKS = itertools.count()
+
+
+class Payout(BaseModel):
+    account_ref: str = Field(default_factory=lambda: str(uuid.UUID(int=RATE[0])))
+    payout_id: str = Field(default_factory=lambda: f"po_{uuid.uuid4().hex[:6]}")
+    issued: int = Field(default_factory=lambda: int(NOW) + next(TICKS) // 2)
+
+
+def test_an_approval_is_for_each_value_that_two_validations_agree_on_whatever_it_looks_like(
+    desk_with, monkeypatch
+):
+    def pay(it: Payout):
+        return "Paid."
+
+    desk = desk_with({"tools": {"pay": {"approval": True}}})
+    gate = desk.gate([pay])
+    desk.approve(gate.call("pay", {"it": {}}).n)
+    assert gate.call("pay", {"it": {}}).ok
+    desk.approve(gate.call("pay", {"it": {}}).n)
+    monkeypatch.setitem(globals(), "RATE", [2])
+    assert "is void" in gate.call("pay", {"it": {}}).text

@@ -106,6 +106,7 @@ ERRORS = [
     "ValueError: no", "Failed to refund.",
     (402, "Payment Required"), {"results": [{"error": "no"}]}, {"data": {"refund": {"userErrors": ["no"]}}},
     {"code": 402, "message": "Card declined", "retryable": False}, {"status": "completed", "exit_code": 1},
+    ({"message": "No funds", "charge_id": "c1"}, 402), {"pay": {"status": "ok"}, "result": {"error": "no"}},
     (None, 402), (False, {"reason": "limit"}), ({"order_id": "W1", "step": "x"}, 503),
     ({"message": "Over the limit", "path": "/refund"}, 403),
     {"Refund": {"Status": "Failed"}, "ResponseMetadata": {"HTTPStatusCode": 200}}, {"status_code": 302, "body": ""},

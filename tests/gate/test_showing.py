@@ -65,6 +65,7 @@ SEARCHES = {
     "rows and their count": lambda rows: (rows, len(rows)),
     "groups": lambda rows: [{"user_id": row["user_id"], "spent": 9, "orders": [row]} for row in rows],
     "a map of groups": lambda rows: {row["user_id"]: [row] for row in rows},
+    "groups in groups": lambda rows: {row["user_id"]: {"open": [row]} for row in rows},
     "joined rows": lambda rows: [(row, f"a note on {row['card']}") for row in rows],
     "two lists": lambda rows: {"open": rows, "closed": [MINE], "object": "list"},
     "a table's prefix": lambda rows: [{f"o.{name}": value for name, value in row.items()} for row in rows],
@@ -438,9 +439,15 @@ def test_a_row_without_a_key_is_hidden_if_it_names_another_owner_and_has_the_kin
 
 
 @pytest.mark.parametrize("name", ["list_order_items", "refunds_for_order", "get_order_history"])
-def test_a_tool_that_is_named_for_a_kinds_parts_gives_other_things(desk_with, name):
-    rows = [{"id": "W7", "name": "Pen"}]
-    assert listing(desk_with, name, rows).value == rows
+def test_where_a_name_only_mentions_a_kind_a_hidden_key_is_dropped_but_a_number_is_in_doubt(desk_with, name):
+    assert listing(desk_with, name, [{"id": "W7", "n": 1}, {"id": "P1", "n": 2}]).value == [
+        {"id": "P1", "n": 2}
+    ]
+    gate = desk_with(RULES | {"tools": RULES["tools"] | {name: {"reads": True}}}).gate(
+        {"get_order": lambda order_id: BOBS | {"order_id": order_id}, name: lambda: [{"id": 7, "n": 1}]},
+        principal="mia",
+    )
+    assert gate.call(name).code == "unknown"
 
 
 @pytest.mark.parametrize(

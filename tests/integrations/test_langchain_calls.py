@@ -5,10 +5,12 @@ import asyncio
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
+from pydantic import BaseModel, model_validator
 
 from htsm.integrations.langchain import GateMiddleware
 from tests.contract.bank import PRIVATE
@@ -105,3 +107,25 @@ def test_an_approval_does_not_outlive_its_call(node, run, functions, bank, telle
         resume = Command(resume={"decisions": [{"type": "edit", "edited_action": {"args": {"amount": 1}}}]})
     run(app, resume)
     assert question(run(app, asking_for(Call("tip", call.args)))) and 400 not in bank.paid(order)
+
+
+def test_an_argument_that_the_schema_of_a_tool_works_out_is_judged(teller, functions, bank):
+    class Tip(BaseModel):
+        order_id: str
+        cents: int
+        amount: float | None = None
+        most: float = float("inf")
+
+        @model_validator(mode="after")
+        def convert(self):
+            self.amount = self.cents / 100
+            return self
+
+    @tool(args_schema=Tip)
+    def tip(order_id, cents, amount, most):
+        """Tip."""
+        return f"Paid {amount}."
+
+    calls = [("mia", Call("tip", {"order_id": bank.new_order(), "cents": n})) for n in (500, 90_000)]
+    told = [serving(teller, lambda _: [functions.get_order, tip], each)[0] for each in calls]
+    assert told[0] == "Paid 5.0." and "At most 500" in told[1]

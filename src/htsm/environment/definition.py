@@ -254,6 +254,11 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     tools: Annotated[dict[str, Tool], doc("The rules for your own tools, by each tool's name.")] = {}
     config: Annotated[Config, doc("Limits, folders and the model.")] = field(default_factory=Config)
 
+    def may_hold(self, tool: str) -> bool:
+        """Whether a call of this tool can have to wait for a person."""
+        rules = self.tools.get(tool)
+        return bool(rules.approval) if rules else self.config.tools.unlisted == "approve"
+
     @cached_property
     def read_guards(self) -> dict[str, str]:
         """The `read` of each kind that has one."""

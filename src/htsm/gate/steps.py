@@ -85,15 +85,17 @@ class CallSteps:
             return Proposal(thread, storable(brief(call.tool)), args, key, None, storable(str(error)), False)
         try:
             checked, self._values = self._fit(signature, self._arguments)
+            judged = validated.judged(args, checked, signature.schema)
+            may_differ = judged != args and self._runtime.environment.may_hold(call.tool)
+            again = self._fit(signature, self._arguments).validated if may_differ else None
         except UsageError as error:
             can_run = self._toolbox.can_try(call.tool, self._arguments)
             return Proposal(thread, call.tool, args, key, signature.schema, storable(str(error)), can_run)
         except Exception as error:  # A validator is the user's own code.
             why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
             return Proposal(thread, call.tool, args, key, signature.schema, why, False)
-        judged = validated.judged(args, checked, signature.schema)
         meant = validated.meant(self._arguments, args, judged)
-        before = None if args == judged == meant else Unvalidated(args, meant)
+        before = None if args == judged == meant else Unvalidated(args, meant, again)
         return Proposal(thread, call.tool, judged, key, signature.schema, before=before)
 
     def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:

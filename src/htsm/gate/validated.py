@@ -1,12 +1,14 @@
 """A call's arguments after validation, which may change the values that a model wrote and work out further fields."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from htsm.core.calls.arguments import is_generated
 from htsm.core.calls.declared import without_defaults
 from htsm.wire.message import Fields
+
+_RANDOM_OR_A_TIME = re.compile(r"(?=[\w-]*\d)[\w-]{8}|\d\d:\d\d:\d\d")
 
 
 def judged(written: Fields, validated: Fields, schema: Fields) -> Fields:
@@ -48,6 +50,15 @@ def meant(given: Any, written: Any, validated: Any, is_built: bool = False) -> A
         return {
             name: meant(is_built or given.get(name), item, validated.get(name, item), is_built)
             for name, item in written.items()
-            if not (is_built and is_generated(name, item) and name != "id")
+            if not (is_built and _seems_generated(item))
         }
     return written if written in (None, "") else validated
+
+
+def _seems_generated(value: Any) -> bool:
+    """To err this way only makes two calls alike, so that doubt about one stops the other."""
+    return (
+        value >= 1e9
+        if type(value) in (int, float)
+        else bool(type(value) is str and _RANDOM_OR_A_TIME.search(value))
+    )

@@ -55,9 +55,7 @@ class Guard(Generic[C]):
         return Pauses(await asyncio.to_thread(Conversation, self._runtime, *self._names(run)))
 
     def may_need_approval(self, tool: str) -> bool:
-        environment = self._runtime.environment
-        rules = environment.tools.get(tool)
-        return bool(rules.approval) if rules else environment.config.tools.unlisted == "approve"
+        return self._runtime.environment.may_hold(tool)
 
     def may_run_twice(self, tool: str) -> bool:
         rules = self._runtime.environment.tools.get(tool)

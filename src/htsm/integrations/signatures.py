@@ -35,7 +35,21 @@ class Validated:
         values = Values(self.declared.fit(arguments).values)
         try:
             values.validated = self.validate(values)
-            return Fitted(validated_as_json(dict(values.validated)), values)
+            # A default need not be JSON, as an infinite limit is not.
+            seen = {
+                name: item
+                for name, item in dict(values.validated).items()
+                if name in values or _is_json(item)
+            }
+            return Fitted(validated_as_json(seen), values)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
             raise UsageError("; ".join(faults)) from None
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        validated_as_json({"value": value})
+    except UsageError:
+        return False
+    return True

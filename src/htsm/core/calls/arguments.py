@@ -14,11 +14,7 @@ from htsm.environment.expressions.json_paths import PathError, locate_keys
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_OF_AN_ATTEMPT = re.compile(
-    r"(?:^|_)(?:ref|reference|nonce|attempt|uuid|idempotency|request|trace|correlation|timestamp|ts|created)(?:_|$)"
-    r"|^id$|(?:^|_)at$"
-)
-_UNIQUE = re.compile(r"(?i)[\da-f]{8}-?(?:[\da-f]{4}-?){3}[\da-f]{12}|\d\d:\d\d:\d\d\.\d{3}")
+_A_DAY = 86_400
 Spelling = Callable[[str, str | int], str | int]
 
 
@@ -64,26 +60,25 @@ def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     return digest((call.tool, loose), 16)
 
 
-def is_generated(name: str, value: Any) -> bool:
-    """Whether a field seems to be made anew for each attempt, as a random reference or the present time is."""
-    if type(value) not in (str, int, float):
-        return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
-    return bool(_OF_AN_ATTEMPT.search(words) or _UNIQUE.search(str(value)))
-
-
-def worked_out(call: BeginCall, tool: Tool) -> Fields:
+def worked_out(call: BeginCall, tool: Tool, now: float) -> Fields:
     """The values that validation has set. An approval is for those too, but for what is made anew each time."""
     if call.before is None:
         return {}
     mentioned = set(re.findall(r"""(?:\.|\[['"])(\w+)(?![\w(])""", " ".join([*tool.expressions, *tool.ids])))
+    varying = {path for path, _ in _changed(call.args, call.before.again or call.args)}
     bound = {}
     for path, value in _changed(call.args, call.before.written):
         name = next((step for step in reversed(path) if not step.isdecimal()), "")
-        # Every rule over earlier calls mentions their `at`.
-        if (name in mentioned and name != "at") or not is_generated(name, value):
+        if not _follows_the_clock(value, now) and (name in mentioned or path not in varying):
             bound[".".join(path)] = value
     return bound
+
+
+def _follows_the_clock(value: Any, now: float) -> bool:
+    """The present time, in seconds or finer, or any moment to the second. Two validations may give the same."""
+    if type(value) in (int, float):
+        return any(abs(value / unit - now) < _A_DAY for unit in (1, 1e3, 1e6, 1e9))
+    return type(value) is str and bool(re.search(r"\d\d:\d\d:\d\d", value))
 
 
 def _changed(args: Any, written: Any, *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:

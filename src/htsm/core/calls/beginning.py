@@ -284,7 +284,7 @@ class _Beginning:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
             why = "its `approval` could not be worked out. Look there for a misspelt name."
-        added = self._storing.without_secrets(arguments.worked_out(input, self._tool))
+        added = self._storing.without_secrets(arguments.worked_out(input, self._tool, draft.now))
         read = judge.read | ({"Worked out from the arguments": added} if added else {})
         request.require_approved(BeginCall(input.tool, self._args), read, why)
         self._approval = request.approval

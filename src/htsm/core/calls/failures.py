@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from htsm.core.calls.keys import ID_FIELD, plain_name
+from htsm.core.calls.keys import plain_name
 from htsm.core.calls.states import Result
 from htsm.core.calls.storing import UNREADABLE, as_text, parsed
 from htsm.core.inputs import Ending, Reply
@@ -263,10 +263,6 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
         or len(result) == 1
     )
     inner = [each for each in wrapped if isinstance(each, dict | list)]
-    # The tool's own part has the last word on it, whatever became of a mail beside it.
-    own = [item for field, item in result.items() if plain_name(field) in name.lower().split("_")]
-    if any(isinstance(each, dict) and str(each.get("status")).lower() in _GOOD_STATUSES for each in own):
-        inner = [each for each in inner if each in own]
     # GraphQL puts each mutation's answer under its name.
     inner += [
         each
@@ -287,11 +283,7 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
 def _may_be_body_of_error(value: Fields | str, args: Fields) -> bool:
     """A number beside a receipt is more likely an amount than a status."""
     if isinstance(value, dict):
-        is_receipt = any(
-            ID_FIELD.search(name) and plain_name(name) not in _ABOUT_THE_REQUEST
-            for name in value.keys() - args.keys()
-        )
-        return (_has_message(value) and not is_receipt) or not has_substance(value, args)
+        return _has_message(value) or not has_substance(value, args)
     return (" " in value or value.isalpha()) and not _SUCCEEDED.match(value)
 
 

@@ -6,6 +6,7 @@ Where there is no such item, or the rest of the reply would give the row away, t
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,7 @@ from htsm.core.calls.recognising import (
     Unreadable,
     as_one_object,
     guarded_kinds,
+    is_mentioned_in,
     is_named_for,
 )
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
@@ -212,10 +214,23 @@ class Sieve:
         return sifted if is_shown else _HIDDEN
 
     def _admits_cells(self, kind: GuardedKind, row: list[Any], where: _Where) -> bool:
-        """Where such objects are expected, a row without names most likely begins with the key."""
-        is_expected = is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)
-        may_be_key = is_expected and not where.in_record and len(row) > 1 and is_key(row[0])
-        return self._admits.cells(kind, row) and (not may_be_key or self._admits.listed_key(kind, row[0]))
+        """A row without names most likely begins with its key."""
+        return self._admits.cells(kind, row) and (len(row) < 2 or self._admits_by_name(kind, row[0], where))
+
+    def _is_expected(self, kind: GuardedKind, where: _Where) -> bool:
+        return is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)
+
+    def _admits_by_name(self, kind: GuardedKind, key: Any, where: _Where) -> bool:
+        """For a row's own key, where only the name of its tool or its field suggests the kind."""
+        is_sure = self._is_expected(kind, where)
+        is_possible = is_sure or kind.is_mentioned or is_mentioned_in(kind.kind, where.under)
+        if where.in_record or not (is_possible and is_key(key)) or self._admits.listed_key(kind, key):
+            return True
+        if not is_sure and str(key).isdecimal():  # Things of every kind are numbered.
+            raise Unreadable(
+                f"its rows may be of the kind {kind.kind}, or of another; give the tool a `learn`"
+            )
+        return False
 
     def _surroundings(self, since: int, lists: list[str]) -> Surroundings:
         return Surroundings(
@@ -262,15 +277,18 @@ class Sieve:
             changed |= {
                 name: around.mended(name, item) for name, item in value.items() if name not in changed
             }
-        gone = {name for name, new in changed.items() if new == [] and self._is_group(name, value[name])}
+        gone = {
+            name
+            for name, new in changed.items()
+            if type(new) is not int and _is_empty(new) and self._is_group(name, value[name])
+        }
         return {name: item for name, item in (value | changed).items() if name not in gone}
 
     def _is_group(self, name: str, rows: Any) -> bool:
         """Whether a field is named for its rows' owner, date or the like, and so is there only because of them."""
         owners = (
             kind.renamed(row).get(field)
-            for row in rows
-            if isinstance(row, dict)
+            for row in _objects_in(rows)
             for kind in self._kinds.values()
             for field in kind.deciding
         )
@@ -333,21 +351,20 @@ class Sieve:
     def _admits_keyless(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
         """For what lacks the kind's key, under that name at least."""
         admits, is_loose = self._admits, where.is_data and not where.in_record
-        is_expected = is_loose and (
-            is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)
-        )
         if admits.is_anothers(kind, fields):
             if not admits.cells(kind, list(fields.values())):
                 return False
             tells_more = is_loose and fields.keys() > kind.deciding and not kind.has_own_key(fields)
-            if tells_more and (is_expected or kind.shares_fields(fields)):
+            if tells_more and (self._is_expected(kind, where) or kind.shares_fields(fields)):
                 return admits.record(kind.kind, None, fields)
         own = [item for name, item in fields.items() if kind.may_name_key(name)]
-        named = [*kind.keys_under_its_name(fields), *(own if is_expected else ())] if is_loose else []
         inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
         verdicts = [admits.under_key(kind, key, fields, is_field=True) for key in own]
-        if not kind.decides_by(fields) and (self._tool.reads or not own):
-            verdicts += [admits.listed_key(kind, key) for key in named if is_key(key)]
+        if is_loose and not kind.decides_by(fields) and (self._tool.reads or not own):
+            verdicts += [
+                admits.listed_key(kind, key) for key in kind.keys_under_its_name(fields) if is_key(key)
+            ]
+            verdicts += [self._admits_by_name(kind, key, where) for key in own]
         verdicts += [
             self._admits_word(kind, name, where._replace(under="", in_row=True)) for name in value if is_loose
         ]
@@ -405,3 +422,14 @@ class Sieve:
             if count.search(text) or any(re.search(whole_word(re.escape(key)), text) for key in named_here):
                 return True
         return False
+
+
+def _is_empty(value: Any) -> bool:
+    return all(map(_is_empty, value.values())) if isinstance(value, dict) else value in ([], 0)
+
+
+def _objects_in(value: Any) -> Iterator[Fields]:
+    if isinstance(value, dict):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _objects_in(item)

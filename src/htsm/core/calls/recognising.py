@@ -31,10 +31,23 @@ class Unreadable(Exception):
 @lru_cache(maxsize=4096)
 def is_named_for(kind: str, name: str) -> bool:
     """As list_orders, ordersByDate and orders are for an ORDER, and order_items and refunds_for_order are not."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
+    subject = re.split(rf"_(?:{_PREPOSITIONS})_", _words(name))[0]
+    return bool(re.search(rf"{_noun(kind)}(?:_(?:search|list|query|find|get))?$", subject))
+
+
+@lru_cache(maxsize=4096)
+def is_mentioned_in(kind: str, name: str) -> bool:
+    """As an ORDER is in order_history, which may give orders or something else."""
+    return bool(re.search(rf"{_noun(kind)}(?:_|$)", _words(name)))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
+
+
+def _noun(kind: str) -> str:
     stem = re.sub("y$", "(?:y|ie)", re.escape(kind.lower()).replace("_", "_?"))
-    subject = re.split(rf"_(?:{_PREPOSITIONS})_", words)[0]
-    return bool(re.search(rf"(?:^|_){stem}(?:e?s)?(?:_(?:search|list|query|find|get))?$", subject))
+    return rf"(?:^|_){stem}(?:e?s)?"
 
 
 class GuardedKind:
@@ -45,6 +58,7 @@ class GuardedKind:
             kind in tool.learn.values() if tool.learn else tool.reads and is_named_for(kind, name)
         )
         """The tool is known to give such objects, or its name says so."""
+        self.is_mentioned = not tool.learn and tool.reads and is_mentioned_in(kind, name)
         self.deciding: set[str] = set()
         """The fields that its `read` goes by."""
         with contextlib.suppress(GuardError):

@@ -77,10 +77,19 @@ class Tools(Toolbox):
         found, body = self._find(tool), self._body
         if body is None or found is not body.tool or isinstance(found.args_schema, dict):
             return _schema(found)
-        written = self._request.tool_call["args"]
-        validated = _by_alias(found, body.kwargs, written)
-        # A look-up with this same tool has other arguments, which LangChain has not validated yet.
-        return Validated(_schema(found), lambda values: validated if values == written else values)
+        call, declared, unused = self._request.tool_call, _schema(found), [body.kwargs]
+        names = _names_by_alias(found, [*call["args"], *declared.schema.get("properties", ())])
+        injected = {name: value for name, value in body.kwargs.items() if name not in names.values()}
+
+        def validate(values: dict[str, Any]) -> dict[str, Any]:
+            if (
+                values != call["args"]
+            ):  # A look-up with this same tool, which LangChain validates when it runs.
+                return values
+            kwargs: Any = unused.pop() if unused else found._parse_input(injected | values, call["id"])
+            return values | {alias: kwargs[name] for alias, name in names.items() if name in kwargs}
+
+        return Validated(declared, validate)
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         assert self._body is not None
@@ -158,15 +167,16 @@ class Tools(Toolbox):
         return rejection(error)
 
 
-def _by_alias(tool: BaseTool, validated: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
-    """The validated values of the arguments that the model wrote, under the names that it used."""
+def _names_by_alias(tool: BaseTool, given: list[str]) -> dict[str, str]:
+    """For each argument, the name that it has after validation, by the first of `given` that stands for it."""
     fields = getattr(tool.args_schema, "model_fields", {})
     names = {
         field.validation_alias: name
         for name, field in fields.items()
         if isinstance(field.validation_alias, str)
     }
-    return {name: validated.get(names.get(name, name), value) for name, value in written.items()}
+    first = {names.get(alias, alias): alias for alias in reversed(given)}
+    return {alias: name for name, alias in first.items()}
 
 
 def _returning(body: Body, settings: dict[str, Any], screen: StreamScreen) -> Callable[[], Any]:

@@ -38,7 +38,7 @@ class _Validating:
     tool: ToolsetTool[Any]
     ctx: RunContext[Any]
     known: tuple[dict[str, Any], dict[str, Any]] | None
-    """Arguments that have been validated already, and what that made of them."""
+    """Arguments that have been validated already, and what that made of them. It serves once."""
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class _Validating:
         if is_unchecked := _is_unchecked(self.tool):
             arguments = Schema.of(self.tool.tool_def.name, self.schema).fit(arguments).values
         if self.known and arguments == self.known[0] and not is_unchecked:
-            validated = self.known[1]
+            validated, self.known = self.known[1], None
         else:
             try:
                 validated = self.tool.args_validator.validate_python(
