@@ -5,7 +5,9 @@ import json
 import os
 import sqlite3
 import uuid
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 TURNED_AWAY = {"no_key": 401, "forbidden": 403, "no_such_path": 404, "turned_away": 429}
 """The mishaps that a gateway answers with an HTTP status."""
@@ -33,6 +35,7 @@ ENVIRONMENT = {
         "delegate": {},
         "refund": _PAYMENT | {"rules": _AT_MOST | {"once": {"if": _ONCE, "else": "It was refunded before."}}},
         "tip": _PAYMENT | {"rules": _AT_MOST},
+        "issue_slip": {"approval": True},
         "block_card": {"ids": {"$.card_id": "CARD"}},
         "close_order": {
             "ids": {"$.order_id": "ORDER"},
@@ -167,4 +170,19 @@ class Bank:
             self.note("close_order", order_id, repr((force, days)))
             return "Closed."
 
-        return [get_order, list_orders, statement, find_card, block_card, refund, tip, close_order]
+        def issue_slip(slip: Annotated[str, AfterValidator(lambda name: f"{name} {uuid.uuid4()}")]) -> str:
+            """Issue a slip, whose number is new at each validation."""
+            self.note("issue_slip", *slip.split()[:2])
+            return "Issued."
+
+        return [
+            get_order,
+            list_orders,
+            statement,
+            find_card,
+            block_card,
+            refund,
+            tip,
+            close_order,
+            issue_slip,
+        ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.contract.rows.row import Call, payment
+from tests.contract.rows.row import Call, fresh_name, payment
 
 directly_and_in_a_sub_agent = pytest.mark.parametrize(
     "delegated", [False, True], ids=["directly", "sub-agent"]
@@ -90,3 +90,13 @@ def test_an_approval_is_for_one_run_of_one_call(row, bank):
     again = Call("tip", call.args)
     row.turn(again)
     assert row.asked == [again.id] and bank.paid(order) == [200]
+
+
+def test_an_approved_call_runs_with_the_value_that_was_shown_though_validation_makes_a_new_one(row, bank):
+    call = Call("issue_slip", {"slip": (name := fresh_name())})
+    row.turn(call)
+    (request,) = row.pending("approval")
+    row.answer({call.id: True})
+    (number,) = bank.paid(name)
+    # A server validates for itself, after the gate.
+    assert row.asked == [] and (number in request.detail or f'"{name}")' in request.detail)

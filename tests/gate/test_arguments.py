@@ -5,7 +5,6 @@ import datetime
 import decimal
 import enum
 import functools
-import itertools
 import uuid
 from pathlib import Path
 from typing import Annotated, TypedDict
@@ -27,7 +26,6 @@ from htsm import UsageError
 from htsm.core.calls.fitting import mismatch
 from htsm.environment.tools import Tool
 from htsm.gate.schemas import Schema
-from tests.gate.shop import NOW
 
 
 class Speed(enum.Enum):
@@ -408,7 +406,7 @@ def test_every_field_that_validation_works_out_is_judged_and_no_default_is(desk_
 
 
 @pytest.mark.parametrize("kind", [InCents, PlainInCents])
-def test_an_approval_outlasts_a_generated_field_but_not_a_change_in_one_that_it_went_by(
+def test_an_approved_call_runs_with_the_amount_that_was_shown_though_it_would_now_be_another(
     desk_with, kind, monkeypatch
 ):
     def pay(it: kind):
@@ -420,7 +418,7 @@ def test_an_approval_outlasts_a_generated_field_but_not_a_change_in_one_that_it_
     assert gate.call("pay", arguments).value == 9
     desk.approve(gate.call("pay", arguments).n)
     monkeypatch.setitem(globals(), "RATE", [1])
-    assert "is void" in gate.call("pay", arguments).text
+    assert gate.call("pay", arguments).value == 9
 
 
 class Referenced(BaseModel):
@@ -486,25 +484,20 @@ def test_a_computed_field_is_judged_and_cannot_be_given(desk_with, monkeypatch):
     assert "is void" in gate.call("pay", {"it": {"count": 50}}).text
 
 
-TICKS = itertools.count()
-
-
 class Payout(BaseModel):
-    account_ref: str = Field(default_factory=lambda: str(uuid.UUID(int=RATE[0])))
-    payout_id: str = Field(default_factory=lambda: f"po_{uuid.uuid4().hex[:6]}")
-    issued: int = Field(default_factory=lambda: int(NOW) + next(TICKS) // 2)
+    account: uuid.UUID = Field(default_factory=uuid.uuid4)
+    at: datetime.datetime = Field(default_factory=datetime.datetime.now)
+    parts: list[Linked]
 
 
-def test_an_approval_is_for_each_value_that_two_validations_agree_on_whatever_it_looks_like(
-    desk_with, monkeypatch
-):
+def test_whatever_validation_generates_the_request_stays_the_same_and_its_values_run(desk_with):
     def pay(it: Payout):
-        return "Paid."
+        return [str(it.account), it.at.isoformat(), it.parts[0].attempt]
 
     desk = desk_with({"tools": {"pay": {"approval": True}}})
-    gate = desk.gate([pay])
-    desk.approve(gate.call("pay", {"it": {}}).n)
-    assert gate.call("pay", {"it": {}}).ok
-    desk.approve(gate.call("pay", {"it": {}}).n)
-    monkeypatch.setitem(globals(), "RATE", [2])
-    assert "is void" in gate.call("pay", {"it": {}}).text
+    gate, arguments = desk.gate([pay]), {"it": {"parts": [{"link": "a/b"}]}}
+    assert gate.call("pay", arguments).n == gate.call("pay", arguments).n
+    (shown,) = desk.pending().pending
+    desk.approve(shown.n)
+    ran = gate.call("pay", arguments).value
+    assert len(ran) == 3 and all(value in shown.text for value in ran)

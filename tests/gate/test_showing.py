@@ -503,3 +503,11 @@ def test_a_row_is_judged_though_the_model_asked_for_its_key_but_an_echo_is_not(d
     gate = desk.gate(tools, thread="t", principal="mia")
     gate.call("get_order", {"order_id": "W1"})
     assert gate.call("sales", {"q": "W7"}).value == {"query": "W7", "rows": []}
+
+
+def test_a_group_that_has_lost_no_rows_keeps_its_count(desk_with):
+    groups = {
+        name: {"orders": rows, "count": len(rows)}
+        for name, rows in {"a": [MINE], "b": [BOBS], "c": []}.items()
+    }
+    assert ask(desk_with, groups).value == groups | {"b": {"orders": [], "count": 0}}

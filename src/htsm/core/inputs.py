@@ -304,8 +304,8 @@ class Unvalidated(Struct, frozen=True):
     """The arguments as they came."""
     meant: Fields
     """The validated values of just the fields that the model chose."""
-    again: Fields | None = None
-    """What a second validation has made of the arguments, if the call may be held. What differs is generated."""
+    is_pinned: bool = False
+    """What validation works out has been set to the values in the call's request, as far as it can be."""
 
 
 class BeginCall(_Input, frozen=True, tag="call"):

@@ -83,6 +83,8 @@ class CallRequest(Struct, frozen=True, array_like=True):
     fields: str
     """A digest of the fields that its rules read."""
     reason: str = ""
+    args: dict[str, Any] | None = None
+    """The arguments that were shown, if validation had a part in them."""
 
 
 class Pause(Struct, frozen=True, array_like=True):

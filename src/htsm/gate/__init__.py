@@ -20,7 +20,8 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     annotations    checking arguments against their annotations
     schemas        checking arguments against a JSON Schema
     keys           keys in the types that a tool declares
-    validated     what the rules see of the arguments that validation has changed
+    validated      what the rules see of the arguments that validation has changed
+    pinning        giving a tool the values that a person was shown
     json_values    arguments and results as JSON
     exceptions     what an exception says of how a call ended
     mcp_results    reading the result of an MCP tool

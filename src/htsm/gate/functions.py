@@ -11,6 +11,7 @@ from typing import Any
 from htsm.errors import ArgumentError, UsageError, wrong_type
 from htsm.gate.annotations import CONSTANT_FACTORIES, as_annotated, field_of, outline
 from htsm.gate.json_values import result_as_json, validated_as_json
+from htsm.gate.pinning import pinned
 from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
 from htsm.text import listed
 
@@ -123,15 +124,15 @@ class ToolFunction:
         missing = [name for name in self.schema["required"] if name not in arguments]
         return f"{self.name} needs {listed(missing)}" if missing else None
 
-    def fit(self, arguments: dict[str, Any]) -> Fitted:
+    def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
         if why := self.wrong_names(arguments):
             raise UsageError(why)
-        return self.typed(arguments)
+        return self.typed(arguments, shown)
 
-    def typed(self, arguments: dict[str, Any]) -> Fitted:
+    def typed(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
         if fixed := self.bound.intersection(arguments):
             raise UsageError(f"{self.name} has no argument {listed(fixed, 'or')}")
-        values = {name: self._typed(name, value) for name, value in arguments.items()}
+        values = pinned({name: self._typed(name, value) for name, value in arguments.items()}, shown)
         return Fitted(validated_as_json(values), values)
 
     def _typed(self, name: str, value: Any) -> Any:
@@ -210,8 +211,8 @@ class PythonCall(Toolbox):
             raise UsageError(self._refusal)
         return self
 
-    def fit(self, arguments: dict[str, Any]) -> Fitted:
-        return self._function.typed(arguments)
+    def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
+        return self._function.typed(arguments, shown)
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         bound, others = self._bound.arguments, self._bound.arguments.get(self._function.other_names or "", {})

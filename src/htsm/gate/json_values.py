@@ -159,17 +159,24 @@ class _Converter:
             )
 
 
+def spelt_names(model: Any) -> dict[str, str]:
+    """For each field of a Pydantic model, the name that its schema has."""
+    spelt = {}
+    for name, field in type(model).model_fields.items():
+        aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+        spelt[name] = next((each for each in aliases if isinstance(each, str)), name)
+    return spelt
+
+
 def _fields_given(model: Any, with_unset: bool) -> Any:
     """Those of a Pydantic model, under the names that its schema has, whichever of their aliases they came by."""
     if model.__pydantic_root_model__:
         return model.root
     given = {}
-    for name, field in type(model).model_fields.items():
-        aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
-        spelt = next((each for each in aliases if isinstance(each, str)), name)
+    for name, spelt in spelt_names(model).items():
         if name in model.model_fields_set:
             given[spelt] = getattr(model, name)
-        elif with_unset and (value := getattr(model, name, None)) != field.default:
+        elif with_unset and (value := getattr(model, name, None)) != type(model).model_fields[name].default:
             given[spelt] = result_as_json(value)
     for name in type(model).model_computed_fields if with_unset else ():
         given[name] = result_as_json(getattr(model, name))

@@ -5,6 +5,7 @@
               answer, repeat   nothing; the call has ended
               wait             pause briefly, then `begin` again with the ticket
               look_up          run those reads, then take the same step again with the ticket and what they gave
+              validate         set what validation works out to the step's `args`, then `begin` again
               run              run the tool, then `finish` with the ticket and its reply
 
     finish    takes the reply, and gives `answer`, `repeat` or `look_up`
@@ -93,7 +94,7 @@ class Found(Struct, frozen=True):
 
 
 class Step(Struct, frozen=True):
-    next: Literal["answer", "repeat", "wait", "look_up", "run"]
+    next: Literal["answer", "repeat", "wait", "look_up", "validate", "run"]
     ticket: str = ""
     look_ups: tuple[LookUp, ...] = ()
     args: Fields | None = None
@@ -153,6 +154,8 @@ class Protocol:
         if answer.next == "wait":
             self._runtime.flag_abandoned_writes()
             return Step("wait", seal.close(replace(held, queued_since=held.queued_since or time.time())))
+        if answer.next == "validate":
+            return Step("validate", args=answer.args)
         if answer.next == "run":
             mark = answer.digest or self._runtime.entropy(8).hex()
             start = Start(self._runtime.moment(), answer.head, answer.call, mark)

@@ -44,7 +44,7 @@ class Schema:
         schema = {word: value for word, value in self.schema.items() if word != "$schema"}
         return _tolerant(dialect)(schema, registry=Registry())  # An empty registry follows no link.
 
-    def fit(self, arguments: dict[str, Any]) -> Fitted:
+    def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
         args = arguments_as_json(arguments)
         errors = self._validator.iter_errors(args)
         error = best_match(

@@ -70,8 +70,13 @@ class CallSteps:
         """The caller may be inside an `except` of its own, which has nothing to do with the tool."""
         self._arguments: dict[str, Any] = {}
         self._values: dict[str, Any] = {}
-        self.proposal = replace(self._proposal(thread), only_grounds=call.only_grounds)
-        self._protocol = Protocol(runtime, self.proposal, nesting.parents())
+        self._shown_args: dict[str, Any] | None = None
+        self._parents = nesting.parents()
+        self._propose(thread)
+
+    def _propose(self, thread: str) -> None:
+        self.proposal = replace(self._proposal(thread), only_grounds=self._call.only_grounds)
+        self._protocol = Protocol(self._runtime, self.proposal, self._parents)
 
     def _proposal(self, thread: str) -> Proposal:
         call, key = self._call, storable(self._call.key) if self._call.key else None
@@ -86,8 +91,6 @@ class CallSteps:
         try:
             checked, self._values = self._fit(signature, self._arguments)
             judged = validated.judged(args, checked, signature.schema)
-            may_differ = judged != args and self._runtime.environment.may_hold(call.tool)
-            again = self._fit(signature, self._arguments).validated if may_differ else None
         except UsageError as error:
             can_run = self._toolbox.can_try(call.tool, self._arguments)
             return Proposal(thread, call.tool, args, key, signature.schema, storable(str(error)), can_run)
@@ -95,19 +98,23 @@ class CallSteps:
             why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
             return Proposal(thread, call.tool, args, key, signature.schema, why, False)
         meant = validated.meant(self._arguments, args, judged)
-        before = None if args == judged == meant else Unvalidated(args, meant, again)
+        before = (
+            None
+            if args == judged == meant
+            else Unvalidated(args, meant, is_pinned=self._shown_args is not None)
+        )
         return Proposal(thread, call.tool, judged, key, signature.schema, before=before)
 
     def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:
         try:
-            return signature.fit(arguments)
+            return signature.fit(arguments, self._shown_args)
         except UsageError:
             declared = keys.with_declared_keys(
                 self._runtime.environment, self._call.tool, signature.schema, arguments
             )
             if declared == arguments:
                 raise
-        return signature.fit(declared)
+        return signature.fit(declared, self._shown_args)
 
     def whole(self, only_asks: bool = False) -> Steps:
         give_up, pause = time.monotonic() + self._call.wait, _FIRST_PAUSE
@@ -126,6 +133,9 @@ class CallSteps:
             n = step.verdict.n if step.verdict.code == "approval" and self._call.wait else None
             if step.next == "look_up":
                 found = yield from self._look_up(step)
+            elif step.next == "validate":
+                self._shown_args = step.args
+                self._propose(self.proposal.thread)
             elif step.next == "wait":
                 yield Pause(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)

@@ -27,8 +27,8 @@ class Signature(Protocol):
     def schema(self) -> dict[str, Any]:
         """As JSON Schema. It tells the defaults, what a look-up requires, and whether `ids` can match."""
 
-    def fit(self, arguments: dict[str, Any]) -> Fitted:
-        """Raises UsageError, in words for the model."""
+    def fit(self, arguments: dict[str, Any], shown: Fields | None = None) -> Fitted:
+        """Raises UsageError, in words for the model. What validation works out is set to its value in `shown`."""
 
 
 class Toolbox(ABC):

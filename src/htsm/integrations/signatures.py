@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from htsm.errors import UsageError
 from htsm.gate.json_values import validated_as_json
+from htsm.gate.pinning import pinned
 from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Fitted
 
@@ -31,10 +32,10 @@ class Validated:
     def schema(self) -> dict[str, Any]:
         return self.declared.schema
 
-    def fit(self, arguments: dict[str, Any]) -> Fitted:
+    def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
         values = Values(self.declared.fit(arguments).values)
         try:
-            values.validated = self.validate(values)
+            values.validated = pinned(self.validate(values), shown)
             # A default need not be JSON, as an infinite limit is not.
             seen = {
                 name: item

@@ -19,7 +19,7 @@ class _Unchecked:
     def __init__(self, why: str) -> None:
         self._why, self.schema = why, dict[str, Any]()
 
-    def fit(self, arguments: dict[str, Any]) -> Fitted:
+    def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
         raise UsageError(f"its arguments cannot be checked, since the tools could not be listed: {self._why}")
 
 

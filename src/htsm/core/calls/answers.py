@@ -48,8 +48,8 @@ class CallNote(Struct, frozen=True, omit_defaults=True, tag_field="input", tag="
 
 
 class CallAnswer(Struct, frozen=True):
-    next: Literal["answer", "repeat", "run", "fetch", "wait"]
-    """`answer` and `repeat` end the call. After `fetch` or `wait`, the same input is put again."""
+    next: Literal["answer", "repeat", "run", "fetch", "wait", "validate"]
+    """`answer` and `repeat` end the call. After the last three, the call is put again."""
     note: CallNote
     verdict: CallVerdict = DONE
     call: int | None = None
@@ -60,7 +60,10 @@ class CallAnswer(Struct, frozen=True):
     digest: str = ""
     """For `run`, that of the write."""
     args: dict[str, Any] | None = None
-    """For `run`, the arguments to give the tool, if a look-up has answered with another key."""
+    """For `run`, the arguments to give the tool, if a look-up has answered with another key.
+
+    For `validate`, those that its request has shown.
+    """
     looked_up: LookedUp | None = None
     """For the end of a fetch."""
     result: Result | None = None
@@ -85,3 +88,10 @@ class MustFetch(Exception):
 
 class MustQueue(Exception):
     """A write that concerns the same object is running."""
+
+
+class MustValidate(Exception):
+    """Validation has made other values of a call's arguments than those that its request has shown."""
+
+    def __init__(self, shown: dict[str, Any]) -> None:
+        self.shown = shown

@@ -55,6 +55,12 @@ class Request:
         return (approved.n, approved.at, approved.fields) if approved else None
 
     @property
+    def shown_args(self) -> Fields | None:
+        """If validation had a part in them, and the request still stands."""
+        stored = self._stored
+        return stored.args if stored and (stored.state == "waiting" or self._answer("approved")) else None
+
+    @property
     def denial(self) -> str | None:
         denied = self._answer("denied")
         return denied.reason.rstrip(".") if denied else None
@@ -72,12 +78,15 @@ class Request:
             self.close("")
             raise Stop(refusal(denial.reason, denial.n))
 
-    def require_approved(self, call: BeginCall, read: dict[str, Fields], why: str) -> None:
+    def require_approved(
+        self, call: BeginCall, read: dict[str, Fields], worked_out: Fields, why: str
+    ) -> None:
         """Raise Stop unless the operator has approved.
 
-        `call` is as it is stored, `read` is what its rules read, and `why` is any reason that is not the usual one.
+        `call` is as it is stored, `read` is what its rules read, and `worked_out` what validation has set.
+        `why` is any reason that is not the usual one.
         """
-        stored, fields = self._stored, digest(read, 16)
+        stored, fields = self._stored, digest(read | ({"": worked_out} if worked_out else {}), 16)
         if stored and stored.fields == fields:
             if self._answer("approved"):
                 return
@@ -98,7 +107,10 @@ class Request:
             _for_the_operator(call, read) + (why and f"\n{WAITS_BECAUSE}{why}"), grants=(self._digest,),
         )  # fmt: skip
         draft.facts += [WorkHeld(hold), placing.expiry(draft, hold)]
-        self._draft.set_register(self._register, CallRequest(hold.n, "waiting", self._draft.now, fields))
+        self._draft.set_register(
+            self._register,
+            CallRequest(hold.n, "waiting", draft.now, fields, args=call.args if worked_out else None),
+        )
         raise _held(
             hold.n,
             f"Request {stored.n} is void, since the facts have changed. " if stored and void else "",
@@ -147,7 +159,7 @@ def give_back(draft: Draft, call: Call, request_digest: str) -> None:
     register = _register(call.thread, request_digest)
     if call.approval and draft.view.get(register) is None:
         n, at, fields = call.approval
-        draft.set_register(register, CallRequest(n, "approved", at, fields))
+        draft.set_register(register, CallRequest(n, "approved", at, fields, args=call.args))
 
 
 def note_ending(draft: Draft, hold: Hold, code: str, reason: str) -> None:

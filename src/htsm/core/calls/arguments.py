@@ -1,7 +1,6 @@
 """A call's arguments as rules see them, and when two calls are the same."""
 
 import copy
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,7 +13,6 @@ from htsm.environment.expressions.json_paths import PathError, locate_keys
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_A_DAY = 86_400
 Spelling = Callable[[str, str | int], str | int]
 
 
@@ -60,25 +58,9 @@ def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     return digest((call.tool, loose), 16)
 
 
-def worked_out(call: BeginCall, tool: Tool, now: float) -> Fields:
-    """The values that validation has set. An approval is for those too, but for what is made anew each time."""
-    if call.before is None:
-        return {}
-    mentioned = set(re.findall(r"""(?:\.|\[['"])(\w+)(?![\w(])""", " ".join([*tool.expressions, *tool.ids])))
-    varying = {path for path, _ in _changed(call.args, call.before.again or call.args)}
-    bound = {}
-    for path, value in _changed(call.args, call.before.written):
-        name = next((step for step in reversed(path) if not step.isdecimal()), "")
-        if not _follows_the_clock(value, now) and (name in mentioned or path not in varying):
-            bound[".".join(path)] = value
-    return bound
-
-
-def _follows_the_clock(value: Any, now: float) -> bool:
-    """The present time, in seconds or finer, or any moment to the second. Two validations may give the same."""
-    if type(value) in (int, float):
-        return any(abs(value / unit - now) < _A_DAY for unit in (1, 1e3, 1e6, 1e9))
-    return type(value) is str and bool(re.search(r"\d\d:\d\d:\d\d", value))
+def worked_out(args: Fields, written: Fields) -> Fields:
+    """The values that validation has set, by their paths."""
+    return {".".join(path): value for path, value in _changed(args, written)}
 
 
 def _changed(args: Any, written: Any, *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:

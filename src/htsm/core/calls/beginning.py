@@ -6,7 +6,16 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from htsm.core.calls import arguments, echoes, fitting, grounding, outcomes, pauses, repeats
-from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, MustQueue, Stop
+from htsm.core.calls.answers import (
+    DONE,
+    CallAnswer,
+    CallNote,
+    CallVerdict,
+    MustFetch,
+    MustQueue,
+    MustValidate,
+    Stop,
+)
 from htsm.core.calls.approvals import Request
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.history import History
@@ -71,6 +80,8 @@ def begin(draft: Draft, input: BeginCall) -> Outcome:
         draft.answer = CallAnswer("answer", beginning.note)
     except MustFetch as needed:
         draft.answer = CallAnswer("fetch", beginning.note, head=draft.view.head, fetches=needed.fetches)
+    except MustValidate as needed:
+        draft.answer = CallAnswer("validate", beginning.note, args=needed.shown)
     except MustQueue:
         draft.answer = CallAnswer("wait", beginning.note)
     draft.undo(mark)
@@ -179,6 +190,9 @@ class _Beginning:
         draft, input, tool, knowledge = self._draft, self._input, self._tool, self._knowledge
         self._require_usable_tool()
         self._require_fitting_rules()
+        request = Request(draft, pauses.request_digest(draft, input.key, self._digest))
+        if input.before and not input.before.is_pinned and request.shown_args not in (None, self._args):
+            raise MustValidate(request.shown_args or {})
         written = grounding.references(knowledge, tool, input.args)
         by_default = [each for each in self._default_references() if each not in written]
         self._named = [*written, *by_default]
@@ -195,7 +209,6 @@ class _Beginning:
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
             grounding.ground(knowledge, input.tool, tool, to_check)
         self._wait_for(draft.view.locking_writes(self._subjects), doubtful)
-        request = Request(draft, pauses.request_digest(draft, input.key, self._digest))
         request.refuse_if_denied()
         grounding.ground(knowledge, input.tool, tool, to_check)
         self._refuse_if_in_doubt(doubtful)
@@ -284,9 +297,9 @@ class _Beginning:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
             why = "its `approval` could not be worked out. Look there for a misspelt name."
-        added = self._storing.without_secrets(arguments.worked_out(input, self._tool, draft.now))
-        read = judge.read | ({"Worked out from the arguments": added} if added else {})
-        request.require_approved(BeginCall(input.tool, self._args), read, why)
+        written = self._storing.arguments(input.before.written) if input.before else self._args
+        worked_out = arguments.worked_out(self._args, written)
+        request.require_approved(BeginCall(input.tool, self._args), judge.read, worked_out, why)
         self._approval = request.approval
 
     def _blocks(self, write: Call) -> bool:

@@ -32,6 +32,9 @@ class Surroundings:
         if value in (None, "", [], {}) or type(value) is bool or self._is_judged(value):
             return value
         if isinstance(value, dict):
+            lists = [item for item in value.values() if isinstance(item, list) and self._is_judged(item)]
+            if any(lists) or (lists and not any(value.values())):  # A group with rows and counts of its own.
+                return value
             return {inner: self.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and value in self._lengths and self._is_count(name):
             return self._lengths[value]

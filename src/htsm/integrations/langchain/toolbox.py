@@ -22,7 +22,7 @@ from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.standing_in import Body, standing_in, unobserved
 from htsm.integrations.mcp_requests import McpRequests
 from htsm.integrations.raising import from_mcp_client, raiser_of
-from htsm.integrations.signatures import Validated
+from htsm.integrations.signatures import Validated, Values
 from htsm.integrations.streams import StreamScreen
 from htsm.text import brief
 
@@ -77,19 +77,13 @@ class Tools(Toolbox):
         found, body = self._find(tool), self._body
         if body is None or found is not body.tool or isinstance(found.args_schema, dict):
             return _schema(found)
-        call, declared, unused = self._request.tool_call, _schema(found), [body.kwargs]
+        call, declared = self._request.tool_call, _schema(found)
         names = _names_by_alias(found, [*call["args"], *declared.schema.get("properties", ())])
-        injected = {name: value for name, value in body.kwargs.items() if name not in names.values()}
-
-        def validate(values: dict[str, Any]) -> dict[str, Any]:
-            if (
-                values != call["args"]
-            ):  # A look-up with this same tool, which LangChain validates when it runs.
-                return values
-            kwargs: Any = unused.pop() if unused else found._parse_input(injected | values, call["id"])
-            return values | {alias: kwargs[name] for alias, name in names.items() if name in kwargs}
-
-        return Validated(declared, validate)
+        validated = {alias: body.kwargs[name] for alias, name in names.items() if name in body.kwargs}
+        # A look-up with this same tool has other arguments, which LangChain has not validated yet.
+        return Validated(
+            declared, lambda values: values | validated if values == call["args"] else dict(values)
+        )
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         assert self._body is not None
@@ -106,6 +100,10 @@ class Tools(Toolbox):
             body = replace(
                 body, kwargs=body.kwargs | {name: again[name] for name in respelt if name in again}
             )
+        elif isinstance(values, Values):
+            names = _names_by_alias(body.tool, list(values.validated))
+            judged = {name: values.validated[alias] for alias, name in names.items() if name in body.kwargs}
+            body = replace(body, kwargs=body.kwargs | judged)
         run = _returning(body, self._settings, self._screen)
 
         async def run_watched() -> Any:

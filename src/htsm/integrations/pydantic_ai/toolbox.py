@@ -14,6 +14,7 @@ from htsm.core.inputs import Reply
 from htsm.errors import ToolError, UsageError
 from htsm.gate.exceptions import rejection
 from htsm.gate.json_values import result_as_json, validated_as_json, without_rows
+from htsm.gate.pinning import pinned
 from htsm.gate.schemas import Schema
 from htsm.gate.threads import watched
 from htsm.gate.toolbox import Fitted, Signature, Toolbox
@@ -38,17 +39,17 @@ class _Validating:
     tool: ToolsetTool[Any]
     ctx: RunContext[Any]
     known: tuple[dict[str, Any], dict[str, Any]] | None
-    """Arguments that have been validated already, and what that made of them. It serves once."""
+    """Arguments that have been validated already, and what that made of them."""
 
     @property
     def schema(self) -> dict[str, Any]:
         return self.tool.tool_def.parameters_json_schema
 
-    def fit(self, arguments: dict[str, Any]) -> Fitted:
+    def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
         if is_unchecked := _is_unchecked(self.tool):
             arguments = Schema.of(self.tool.tool_def.name, self.schema).fit(arguments).values
         if self.known and arguments == self.known[0] and not is_unchecked:
-            validated, self.known = self.known[1], None
+            validated = self.known[1]
         else:
             try:
                 validated = self.tool.args_validator.validate_python(
@@ -56,15 +57,14 @@ class _Validating:
                 )
             except ValidationError as error:
                 raise UsageError(error.errors()[0]["msg"]) from None
-        values = validated_as_json(validated)
         # A lone model's fields are shown to the model without the argument's name.
-        if (
-            not is_unchecked
-            and len(values) == 1
-            and values.keys().isdisjoint(self.schema.get("properties", values))
-        ):
-            (values,) = values.values()
-        return Fitted(values, validated)
+        names = self.schema.get("properties", validated)
+        if not is_unchecked and len(validated) == 1 and validated.keys().isdisjoint(names):
+            ((name, model),) = validated.items()
+            validated = {name: pinned(model, shown)}
+            return Fitted(validated_as_json(validated)[name], validated)
+        validated = pinned(validated, shown)
+        return Fitted(validated_as_json(validated), validated)
 
 
 def _is_unchecked(tool: Any) -> bool:
