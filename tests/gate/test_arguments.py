@@ -501,3 +501,24 @@ def test_whatever_validation_generates_the_request_stays_the_same_and_its_values
     desk.approve(shown.n)
     ran = gate.call("pay", arguments).value
     assert len(ran) == 3 and all(value in shown.text for value in ran)
+
+
+@pytest.mark.parametrize("limit", [5, 500], ids=["asked again", "no longer asked"])
+def test_the_values_of_a_request_that_no_longer_stands_are_not_used(desk_with, monkeypatch, limit):
+    def pay(it: InCents):
+        return it.amount
+
+    account = {"id": "a", "limit": 1}
+    types = {"ACCOUNT": {"key": "id", "fetch": "look", "fresh": "0s"}}
+    pay_entry = {"approval": "args.it.amount > get('ACCOUNT', 'a').limit"}
+    desk = desk_with(
+        {"types": types, "tools": {"look": {"reads": True, "learn": {"$": "ACCOUNT"}}, "pay": pay_entry}}
+    )
+    gate, arguments = desk.gate({"look": lambda id: account, "pay": pay}), {"it": {"cents": 900}}
+    desk.approve(gate.call("pay", arguments).n)
+    account["limit"] = limit
+    monkeypatch.setitem(globals(), "RATE", [10])
+    if (result := gate.call("pay", arguments)).outcome == "held":
+        desk.approve(result.n)
+        result = gate.call("pay", arguments)
+    assert result.value == 90

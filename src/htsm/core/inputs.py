@@ -304,8 +304,8 @@ class Unvalidated(Struct, frozen=True):
     """The arguments as they came."""
     meant: Fields
     """The validated values of just the fields that the model chose."""
-    is_pinned: bool = False
-    """What validation works out has been set to the values in the call's request, as far as it can be."""
+    values: Literal["first", "shown", "afresh"] = "first"
+    """What validation works out: its first values, those of the call's request, or new ones since that has ended."""
 
 
 class BeginCall(_Input, frozen=True, tag="call"):

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -71,6 +71,7 @@ class CallSteps:
         self._arguments: dict[str, Any] = {}
         self._values: dict[str, Any] = {}
         self._shown_args: dict[str, Any] | None = None
+        self._values_are: Literal["first", "shown", "afresh"] = "first"
         self._parents = nesting.parents()
         self._propose(thread)
 
@@ -98,11 +99,7 @@ class CallSteps:
             why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
             return Proposal(thread, call.tool, args, key, signature.schema, why, False)
         meant = validated.meant(self._arguments, args, judged)
-        before = (
-            None
-            if args == judged == meant
-            else Unvalidated(args, meant, is_pinned=self._shown_args is not None)
-        )
+        before = None if args == judged == meant else Unvalidated(args, meant, self._values_are)
         return Proposal(thread, call.tool, judged, key, signature.schema, before=before)
 
     def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:
@@ -134,7 +131,7 @@ class CallSteps:
             if step.next == "look_up":
                 found = yield from self._look_up(step)
             elif step.next == "validate":
-                self._shown_args = step.args
+                self._shown_args, self._values_are = step.args, "afresh" if step.args is None else "shown"
                 self._propose(self.proposal.thread)
             elif step.next == "wait":
                 yield Pause(pause)

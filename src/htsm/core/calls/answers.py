@@ -62,7 +62,7 @@ class CallAnswer(Struct, frozen=True):
     args: dict[str, Any] | None = None
     """For `run`, the arguments to give the tool, if a look-up has answered with another key.
 
-    For `validate`, those that its request has shown.
+    For `validate`, those that its request has shown, or None for fresh ones.
     """
     looked_up: LookedUp | None = None
     """For the end of a fetch."""
@@ -93,5 +93,6 @@ class MustQueue(Exception):
 class MustValidate(Exception):
     """Validation has made other values of a call's arguments than those that its request has shown."""
 
-    def __init__(self, shown: dict[str, Any]) -> None:
+    def __init__(self, shown: dict[str, Any] | None) -> None:
+        """None if the request does not stand, so that its values must not be used."""
         self.shown = shown

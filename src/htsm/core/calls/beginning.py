@@ -186,13 +186,29 @@ class _Beginning:
         return in_brief(self._input.tool, self._args)
 
     def _judge(self) -> None:
-        """Raises Stop unless the call may run."""
-        draft, input, tool, knowledge = self._draft, self._input, self._tool, self._knowledge
+        """Raises Stop unless the call may run. The values that a request has shown serve only for that request."""
+        draft, input = self._draft, self._input
         self._require_usable_tool()
         self._require_fitting_rules()
         request = Request(draft, pauses.request_digest(draft, input.key, self._digest))
-        if input.before and not input.before.is_pinned and request.shown_args not in (None, self._args):
-            raise MustValidate(request.shown_args or {})
+        values, asked = input.before.values if input.before else None, request.n or 0
+        if values == "first" and request.shown_args not in (None, self._args):
+            raise MustValidate(request.shown_args)
+        try:
+            self._judge_with(request)
+        except Stop as stop:
+            if (
+                values == "shown"
+                and stop.verdict.code in ("rule", "unknown", "approval")
+                and stop.verdict.n != asked
+            ):
+                raise MustValidate(None) from None
+            raise
+        if values == "shown" and self._approval is None:
+            raise MustValidate(None)
+
+    def _judge_with(self, request: Request) -> None:
+        draft, input, tool, knowledge = self._draft, self._input, self._tool, self._knowledge
         written = grounding.references(knowledge, tool, input.args)
         by_default = [each for each in self._default_references() if each not in written]
         self._named = [*written, *by_default]

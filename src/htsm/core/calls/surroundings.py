@@ -32,10 +32,13 @@ class Surroundings:
         if value in (None, "", [], {}) or type(value) is bool or self._is_judged(value):
             return value
         if isinstance(value, dict):
-            lists = [item for item in value.values() if isinstance(item, list) and self._is_judged(item)]
-            if any(lists) or (lists and not any(value.values())):  # A group with rows and counts of its own.
-                return value
-            return {inner: self.mended(inner, item) for inner, item in value.items()}
+            own = {
+                name: item for name, item in value.items() if isinstance(item, list) and self._is_judged(item)
+            }
+            # A group with rows of its own has its own counts too.
+            lengths = {len(rows): len(rows) for rows in own.values()}
+            around = Surroundings(lengths, list(own), self._args, self._is_judged) if own else self
+            return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and value in self._lengths and self._is_count(name):
             return self._lengths[value]
         is_harmless = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain_name(name))
