@@ -456,10 +456,10 @@ def test_an_object_that_is_built_anew_with_a_generated_field_is_the_same_write(d
         ran.append(it.order)
         raise TimeoutError
 
-    (guarded,) = desk_with({"tools": {"pay": {}}}).gate([pay]).tools
-    for link in ("orders/w1", "orders/w1", "orders/w2"):
-        guarded(kind(link=link))
-    assert ran == ["W1", "W2"]
+    desk = desk_with({"tools": {"pay": {}}})
+    for who, link in [("mia", "orders/w1"), ("mia", "orders/w1"), ("mia", "orders/w2"), ("bob", "orders/w1")]:
+        desk.gate([pay], principal=who).tools[0](kind(link=link))
+    assert ran == ["W1", "W2", "W1"]
 
 
 class Basket(BaseModel, extra="allow"):

@@ -5,7 +5,7 @@
               answer, repeat   nothing; the call has ended
               wait             pause briefly, then `begin` again with the ticket
               look_up          run those reads, then take the same step again with the ticket and what they gave
-              validate         validate again, setting what that works out to the step's `args` if it has any; then `begin`
+              validate         validate again, to give the step's `args` if it has any, then `begin` again
               run              run the tool, then `finish` with the ticket and its reply
 
     finish    takes the reply, and gives `answer`, `repeat` or `look_up`

@@ -80,8 +80,8 @@ class Sieve:
                 self._records[id(mention.match.value)].append(mention)
             elif mention.kind in self._kinds and mention.key == mention.match.value:
                 self._keys[id(mention.match.parent)].append(mention)
-        self._shortened: list[tuple[int, int]] = []
-        """The length of each list that has lost rows, before and after."""
+        self._shortened: list[tuple[int, int, str]] = []
+        """For each list that has lost rows: its length before and after, and its name."""
         self._judged: set[int] = set()
         """The identity of each record that has passed, and of each list in all of whose rows one has."""
         self._beside: list[str] = []
@@ -103,7 +103,7 @@ class Sieve:
             parts = tuple(self._sift(part, _Where(is_data=False, is_copy=True)) for part in reply.parts)
             attached = [self._sift(part, _Where(is_copy=True)) for part in reply.attached]
             for each in self._whole_objects if self._shortened else ():
-                if not any(map(ID_FIELD.search, each)) and self._surroundings(0, []).mended("", each) != each:
+                if not any(map(ID_FIELD.search, each)) and self._surroundings(0).mended("", each) != each:
                     raise Unreadable("one of its parts counts rows that may not be read")
         except (Unreadable, RecursionError) as error:
             self._knowledge.require_fetches()  # A row that awaits its look-up has counted as hidden.
@@ -189,12 +189,12 @@ class Sieve:
                 kept.append(sifted)
                 unjudged += [sifted] * (self._admits.passed == passed)
         if len(kept) < len(items):
-            self._shortened.append((len(items), len(kept)))
+            self._shortened.append((len(items), len(kept), where.under))
             for row in unjudged if where.is_data and not where.in_record else ():
                 if isinstance(row, dict) and not any(ID_FIELD.search(name) for name in row):
-                    self._surroundings(shortened, []).mended("a row of totals", row)
+                    self._surroundings(shortened).mended("a row of totals", row)
         elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
-            around = self._surroundings(shortened, [])
+            around = self._surroundings(shortened)
             kept = [
                 new if new is not old else around.mended("count", old)
                 for new, old in zip(kept, items, strict=True)
@@ -232,10 +232,10 @@ class Sieve:
             )
         return False
 
-    def _surroundings(self, since: int, lists: list[str]) -> Surroundings:
-        return Surroundings(
-            dict(self._shortened[since:]), lists, self._args, lambda value: id(value) in self._judged
-        )
+    def _surroundings(self, since: int) -> Surroundings:
+        lists = self._shortened[since:]
+        lengths, names = {old: new for old, new, _ in lists}, {name for *_, name in lists}
+        return Surroundings(lengths, names, self._args, lambda value: id(value) in self._judged)
 
     def _note_if_table(self, items: list[Any]) -> None:
         """Rows without names cannot be judged. A column is a name, or an object or a list that has one."""
@@ -273,7 +273,7 @@ class Sieve:
         ):
             return _HIDDEN  # As a group of rows that names their owner.
         if where.is_data and not inner.in_record and len(self._shortened) > shortened:
-            around = self._surroundings(shortened, list(changed))
+            around = self._surroundings(shortened)
             changed |= {
                 name: around.mended(name, item) for name, item in value.items() if name not in changed
             }
@@ -413,7 +413,7 @@ class Sieve:
         keys = {
             str(key) for _, key in self._admits.hidden if key is not None and not echoes.is_in_arguments(key)
         }
-        counts = "|".join(str(before) for before, _ in self._shortened) or "1"
+        counts = "|".join(str(before) for before, *_ in self._shortened) or "1"
         count = re.compile(
             rf"{whole_word(counts)} [^\W\d]|(?i:count|total|found|results|matches)\W+(?:{counts})\b"
         )

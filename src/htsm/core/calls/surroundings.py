@@ -21,10 +21,11 @@ _ABOUT_THE_SEARCH = re.compile(
 
 class Surroundings:
     def __init__(
-        self, lengths: dict[int, int], lists: list[str], args: Fields, is_judged: Callable[[Any], bool]
+        self, lengths: dict[int, int], lists: set[str], args: Fields, is_judged: Callable[[Any], bool]
     ) -> None:
         """`lengths` gives each list's new length by its old one, and `lists` holds their names."""
         self._lengths, self._args, self._is_judged = lengths, args, is_judged
+        self._lists = lists
         self._stems = [stem for name in lists if (stem := plain_name(name).removesuffix("s"))]
 
     def mended(self, name: str, value: Any) -> Any:
@@ -32,12 +33,7 @@ class Surroundings:
         if value in (None, "", [], {}) or type(value) is bool or self._is_judged(value):
             return value
         if isinstance(value, dict):
-            own = {
-                name: item for name, item in value.items() if isinstance(item, list) and self._is_judged(item)
-            }
-            # A group with rows of its own has its own counts too.
-            lengths = {len(rows): len(rows) for rows in own.values()}
-            around = Surroundings(lengths, list(own), self._args, self._is_judged) if own else self
+            around = self._inside(value)
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and value in self._lengths and self._is_count(name):
             return self._lengths[value]
@@ -49,6 +45,21 @@ class Surroundings:
         ):
             return value
         raise Unreadable(f"it has rows that may not be read, and {name} may give them away")
+
+    def _inside(self, value: Fields) -> "Surroundings":
+        """An object with rows of its own may count those. It surely does if it is like the group that lost some."""
+        own = {
+            name: len(item)
+            for name, item in value.items()
+            if isinstance(item, list) and self._is_judged(item)
+        }
+        lengths = {length: length for length in own.values() if length}
+        if self._lists.isdisjoint(own):
+            either = lengths.keys() & self._lengths.keys()
+            lengths = {old: new for old, new in (self._lengths | lengths).items() if old not in either}
+        else:
+            lengths = {length: length for length in own.values()}
+        return Surroundings(lengths, self._lists, self._args, self._is_judged) if own else self
 
     def _is_count(self, name: str) -> bool:
         plain = plain_name(name)
