@@ -67,6 +67,12 @@ SEARCHES = {
     "a map of groups": lambda rows: {row["user_id"]: [row] for row in rows},
     "groups in groups": lambda rows: {row["user_id"]: {"open": [row]} for row in rows},
     "empty lists beside": lambda rows: {"orders": rows, "meta": {"total": len(rows), "warnings": []}},
+    "two counts": lambda rows: {
+        "orders": rows,
+        "returns": [BOBS] * len(rows) * (BOBS in rows),
+        "order_count": len(rows),
+        "return_count": len(rows) * (BOBS in rows),
+    },
     "joined rows": lambda rows: [(row, f"a note on {row['card']}") for row in rows],
     "two lists": lambda rows: {"open": rows, "closed": [MINE], "object": "list"},
     "a table's prefix": lambda rows: [{f"o.{name}": value for name, value in row.items()} for row in rows],

@@ -1,7 +1,6 @@
 """A call's arguments after validation, which may change the values that a model wrote and work out further fields."""
 
 import dataclasses
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,7 +10,6 @@ from htsm.gate.json_values import spelt_names
 from htsm.wire.message import Fields
 
 _LIKE_A_TIME = 1e9
-_RANDOM_OR_A_TIME = re.compile(r"[\da-f-]{16}|\d\d:\d\d:\d\d")
 
 
 def judged(written: Fields, validated: Fields, schema: Fields) -> Fields:
@@ -52,7 +50,7 @@ def meant(given: Any, written: Any, validated: Any) -> Any:
         return {
             name: meant(fields.get(name), item, validated.get(name, item))
             for name, item in written.items()
-            if isinstance(given, dict | None) or not _may_be_generated(item, name in optional)
+            if not (name in optional and _may_be_generated(item))
         }
     return written if written in (None, "") else validated
 
@@ -67,8 +65,6 @@ def _fields_and_optional(built: Any) -> tuple[dict[str, Any], list[str]]:
     return {each.name: getattr(built, each.name, None) for each in fields}, optional
 
 
-def _may_be_generated(value: Any, is_optional: bool) -> bool:
+def _may_be_generated(value: Any) -> bool:
     """To err this way only makes two calls alike, so that doubt about one stops the other."""
-    if type(value) is str:
-        return is_optional or bool(_RANDOM_OR_A_TIME.search(value))
-    return type(value) in (int, float) and value >= _LIKE_A_TIME
+    return type(value) is str or (type(value) in (int, float) and value >= _LIKE_A_TIME)

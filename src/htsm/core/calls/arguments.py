@@ -63,10 +63,6 @@ def worked_out(args: Fields, written: Fields) -> Fields:
     return {".".join(path): value for path, value in _changed(args, written)}
 
 
-def lacks_fields(part: Fields, whole: Fields) -> bool:
-    return not {path for path, _ in _changed(whole, None)} <= {path for path, _ in _changed(part, None)}
-
-
 def _changed(args: Any, written: Any, *path: str) -> Iterator[tuple[tuple[str, ...], Any]]:
     if isinstance(args, list) and isinstance(written, list) and len(args) == len(written):
         for at, pair in enumerate(zip(args, written, strict=True)):

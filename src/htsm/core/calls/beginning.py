@@ -29,7 +29,6 @@ from htsm.core.inputs import BeginCall, LookUps, Reply, SetPrincipal
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 from htsm.core.registers import PRINCIPALS
-from htsm.core.retry_keys import digest
 from htsm.environment.checks.history import counting_of
 from htsm.environment.tools import Tool
 from htsm.text import brief
@@ -111,11 +110,7 @@ class _Beginning:
         if self._input.before is None:
             return arguments.likeness_of(self._input, self._whole_args, self._args)
         meant = arguments.respelt(self._knowledge, self._tool, self._input.before.meant)
-        likeness = arguments.likeness_of(self._input, meant, self._storing.arguments(meant))
-        # What was left out as generated may have told one customer's call from another's.
-        is_partial = not self._tool.ids and arguments.lacks_fields(meant, self._input.before.written)
-        whose = grounding.principal_of(self._knowledge) or self._draft.author.thread
-        return digest((likeness, whose), 16) if is_partial else likeness
+        return arguments.likeness_of(self._input, meant, self._storing.arguments(meant))
 
     def decide(self) -> Outcome:
         draft, mark = self._draft, self._draft.mark()

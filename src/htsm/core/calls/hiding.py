@@ -25,7 +25,7 @@ from htsm.core.calls.recognising import (
     is_named_for,
 )
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
-from htsm.core.calls.surroundings import Surroundings
+from htsm.core.calls.surroundings import Rows, Surroundings
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
@@ -80,8 +80,7 @@ class Sieve:
                 self._records[id(mention.match.value)].append(mention)
             elif mention.kind in self._kinds and mention.key == mention.match.value:
                 self._keys[id(mention.match.parent)].append(mention)
-        self._shortened: list[tuple[int, int, str]] = []
-        """For each list that has lost rows: its length before and after, and its name."""
+        self._shortened: list[Rows] = []
         self._judged: set[int] = set()
         """The identity of each record that has passed, and of each list in all of whose rows one has."""
         self._beside: list[str] = []
@@ -189,7 +188,7 @@ class Sieve:
                 kept.append(sifted)
                 unjudged += [sifted] * (self._admits.passed == passed)
         if len(kept) < len(items):
-            self._shortened.append((len(items), len(kept), where.under))
+            self._shortened.append(Rows(len(items), len(kept), where.under))
             for row in unjudged if where.is_data and not where.in_record else ():
                 if isinstance(row, dict) and not any(ID_FIELD.search(name) for name in row):
                     self._surroundings(shortened).mended("a row of totals", row)
@@ -233,9 +232,7 @@ class Sieve:
         return False
 
     def _surroundings(self, since: int) -> Surroundings:
-        lists = self._shortened[since:]
-        lengths, names = {old: new for old, new, _ in lists}, {name for *_, name in lists}
-        return Surroundings(lengths, names, self._args, lambda value: id(value) in self._judged)
+        return Surroundings(self._shortened[since:], self._args, lambda value: id(value) in self._judged)
 
     def _note_if_table(self, items: list[Any]) -> None:
         """Rows without names cannot be judged. A column is a name, or an object or a list that has one."""
@@ -413,7 +410,7 @@ class Sieve:
         keys = {
             str(key) for _, key in self._admits.hidden if key is not None and not echoes.is_in_arguments(key)
         }
-        counts = "|".join(str(before) for before, *_ in self._shortened) or "1"
+        counts = "|".join(str(rows.before) for rows in self._shortened) or "1"
         count = re.compile(
             rf"{whole_word(counts)} [^\W\d]|(?i:count|total|found|results|matches)\W+(?:{counts})\b"
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from htsm.core.calls.keys import plain_name
 from htsm.core.calls.recognising import Unreadable
@@ -19,14 +19,21 @@ _ABOUT_THE_SEARCH = re.compile(
 )
 
 
+class Rows(NamedTuple):
+    """A list, with its length before and after its hidden rows were dropped."""
+
+    before: int
+    after: int
+    name: str
+
+    @property
+    def stem(self) -> str:
+        return plain_name(self.name).removesuffix("s")
+
+
 class Surroundings:
-    def __init__(
-        self, lengths: dict[int, int], lists: set[str], args: Fields, is_judged: Callable[[Any], bool]
-    ) -> None:
-        """`lengths` gives each list's new length by its old one, and `lists` holds their names."""
-        self._lengths, self._args, self._is_judged = lengths, args, is_judged
-        self._lists = lists
-        self._stems = [stem for name in lists if (stem := plain_name(name).removesuffix("s"))]
+    def __init__(self, lists: list[Rows], args: Fields, is_judged: Callable[[Any], bool]) -> None:
+        self._lists, self._args, self._is_judged = lists, args, is_judged
 
     def mended(self, name: str, value: Any) -> Any:
         """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
@@ -35,8 +42,8 @@ class Surroundings:
         if isinstance(value, dict):
             around = self._inside(value)
             return {inner: around.mended(inner, item) for inner, item in value.items()}
-        if type(value) is int and value in self._lengths and self._is_count(name):
-            return self._lengths[value]
+        if type(value) is int and len(counts := self._counts(name, value)) == 1:
+            return counts.pop()
         is_harmless = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain_name(name))
         if (
             is_harmless
@@ -48,21 +55,16 @@ class Surroundings:
 
     def _inside(self, value: Fields) -> "Surroundings":
         """An object with rows of its own may count those. It surely does if it is like the group that lost some."""
-        own = {
-            name: len(item)
+        own = [
+            Rows(len(item), len(item), name)
             for name, item in value.items()
             if isinstance(item, list) and self._is_judged(item)
-        }
-        lengths = {length: length for length in own.values() if length}
-        if self._lists.isdisjoint(own):
-            either = lengths.keys() & self._lengths.keys()
-            lengths = {old: new for old, new in (self._lengths | lengths).items() if old not in either}
-        else:
-            lengths = {length: length for length in own.values()}
-        return Surroundings(lengths, self._lists, self._args, self._is_judged) if own else self
+        ]
+        is_alike = any(mine.name == other.name for mine in own for other in self._lists)
+        return Surroundings(own if is_alike else [*self._lists, *own], self._args, self._is_judged)
 
-    def _is_count(self, name: str) -> bool:
-        plain = plain_name(name)
-        for stem in self._stems:
-            plain = plain.replace(stem, "row")
-        return bool(_COUNT.fullmatch(plain))
+    def _counts(self, name: str, value: int) -> set[int]:
+        """What a number would be now, for each list that it may count."""
+        plain, fitting = plain_name(name), [rows for rows in self._lists if rows.before == value]
+        named = [rows for rows in fitting if rows.stem and _COUNT.fullmatch(plain.replace(rows.stem, "row"))]
+        return {rows.after for rows in (fitting if _COUNT.fullmatch(plain) else named)}
