@@ -448,7 +448,17 @@ def test_a_validator_that_crashes_refuses_the_call(desk_with):
     assert "raised KeyError" in call(desk_with, Referenced, {"ref": "bad"}, {})
 
 
-@pytest.mark.parametrize("kind", [Linked, PlainLinked])
+class StructLinked(msgspec.Struct):
+    link: str
+    order: str = ""
+    attempt: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex[:6])
+
+    def __post_init__(self):
+        self.order = self.link.rpartition("/")[2].upper()
+        self.link = f"See {self.link}"
+
+
+@pytest.mark.parametrize("kind", [Linked, PlainLinked, StructLinked])
 def test_an_object_that_is_built_anew_with_a_generated_field_is_the_same_write(desk_with, kind):
     ran = []
 

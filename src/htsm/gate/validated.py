@@ -1,6 +1,7 @@
 """A call's arguments after validation, which may change the values that a model wrote and work out further fields."""
 
 import dataclasses
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,6 +11,8 @@ from htsm.gate.json_values import spelt_names
 from htsm.wire.message import Fields
 
 _LIKE_A_TIME = 1e9
+_RANDOM_OR_A_TIME = re.compile(r"(?i)[\da-f-]{16}|\d\d:\d\d:\d\d")
+_ONE_WORD = re.compile(r"[^\s@]+")
 
 
 def judged(written: Fields, validated: Fields, schema: Fields) -> Fields:
@@ -37,34 +40,38 @@ def _inside(whole: Callable[[], Any], step: str | int) -> Any:
     return value.get(step) if isinstance(value, dict) else value and value[step]
 
 
-def meant(given: Any, written: Any, validated: Any) -> Any:
+def meant(given: Any, written: Any, validated: Any, is_built: bool = False) -> Any:
     """The validated values that the model chose, by which a call is known when it comes again in another spelling.
 
     `given` is `written` as the adapter has it. Where that holds objects, their fields may be generated already.
     """
     if isinstance(written, list) and isinstance(validated, list) and len(written) == len(validated):
         items = given if isinstance(given, list | tuple) else written
-        return list(map(meant, items, written, validated))
+        return [meant(*each, is_built) for each in zip(items, written, validated, strict=True)]
     if isinstance(written, dict) and isinstance(validated, dict):
-        fields, optional = (given, ()) if isinstance(given, dict) else _fields_and_optional(given)
+        is_built = is_built or not isinstance(given, dict)
+        fields, required = (given, given) if isinstance(given, dict) else _fields_and_required(given)
         return {
-            name: meant(fields.get(name), item, validated.get(name, item))
+            name: meant(fields.get(name, item), item, validated.get(name, item), is_built)
             for name, item in written.items()
-            if not (name in optional and _may_be_generated(item))
+            if not (is_built and _may_be_generated(item, name in required))
         }
     return written if written in (None, "") else validated
 
 
-def _fields_and_optional(built: Any) -> tuple[dict[str, Any], list[str]]:
+def _fields_and_required(built: Any) -> tuple[dict[str, Any], list[str]]:
+    """For a class of another sort, no field is known to be required."""
     if hasattr(built, "model_fields_set"):
         names, declared = spelt_names(built), type(built).model_fields
-        optional = [spelt for name, spelt in names.items() if not declared[name].is_required()]
-        return {spelt: getattr(built, name, None) for name, spelt in names.items()}, optional
+        required = [spelt for name, spelt in names.items() if declared[name].is_required()]
+        return {spelt: getattr(built, name, None) for name, spelt in names.items()}, required
     fields = dataclasses.fields(built) if dataclasses.is_dataclass(built) else ()
-    optional = [each.name for each in fields if not (each.init and each.default is each.default_factory)]
-    return {each.name: getattr(built, each.name, None) for each in fields}, optional
+    required = [each.name for each in fields if each.init and each.default is each.default_factory]
+    return {each.name: getattr(built, each.name, None) for each in fields}, required
 
 
-def _may_be_generated(value: Any) -> bool:
+def _may_be_generated(value: Any, is_required: bool) -> bool:
     """To err this way only makes two calls alike, so that doubt about one stops the other."""
-    return type(value) is str or (type(value) in (int, float) and value >= _LIKE_A_TIME)
+    if type(value) is str:
+        return bool(_RANDOM_OR_A_TIME.search(value) or (not is_required and _ONE_WORD.fullmatch(value)))
+    return type(value) in (int, float) and value >= _LIKE_A_TIME

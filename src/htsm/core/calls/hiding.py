@@ -231,8 +231,18 @@ class Sieve:
             )
         return False
 
-    def _surroundings(self, since: int) -> Surroundings:
-        return Surroundings(self._shortened[since:], self._args, lambda value: id(value) in self._judged)
+    def _surroundings(
+        self, since: int, before: Fields | None = None, after: Fields | None = None
+    ) -> Surroundings:
+        """With an object's fields, since a number may also count one of its lists that has kept its length."""
+        whole = [
+            Rows(len(item), len(item), name)
+            for name, item in (before or {}).items()
+            if isinstance(item, list) and len((after or {}).get(name, item)) == len(item)
+        ]
+        return Surroundings(
+            self._shortened[since:] + whole, self._args, lambda value: id(value) in self._judged
+        )
 
     def _note_if_table(self, items: list[Any]) -> None:
         """Rows without names cannot be judged. A column is a name, or an object or a list that has one."""
@@ -270,7 +280,7 @@ class Sieve:
         ):
             return _HIDDEN  # As a group of rows that names their owner.
         if where.is_data and not inner.in_record and len(self._shortened) > shortened:
-            around = self._surroundings(shortened)
+            around = self._surroundings(shortened, value, changed)
             changed |= {
                 name: around.mended(name, item) for name, item in value.items() if name not in changed
             }

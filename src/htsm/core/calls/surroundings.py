@@ -17,6 +17,9 @@ _ABOUT_THE_SEARCH = re.compile(
     r"|(?:request|trace|correlation)id|(?:api)?version|timestamp|(?:took|elapsed|duration)(?:ms)?|status(?:code)?|code"
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
+_ENVELOPE = re.compile(
+    r"(?:response|search|result|page)?(?:meta(?:data)?|info)|pagination|paging|page|counts|"
+)
 
 
 class Rows(NamedTuple):
@@ -40,7 +43,7 @@ class Surroundings:
         if value in (None, "", [], {}) or type(value) is bool or self._is_judged(value):
             return value
         if isinstance(value, dict):
-            around = self._inside(value)
+            around = self._inside(name, value)
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
@@ -53,15 +56,11 @@ class Surroundings:
             return value
         raise Unreadable(f"it has rows that may not be read, and {name} may give them away")
 
-    def _inside(self, value: Fields) -> "Surroundings":
-        """An object with rows of its own may count those. It surely does if it is like the group that lost some."""
-        own = [
-            Rows(len(item), len(item), name)
-            for name, item in value.items()
-            if isinstance(item, list) and self._is_judged(item)
-        ]
-        is_alike = any(mine.name == other.name for mine in own for other in self._lists)
-        return Surroundings(own if is_alike else [*self._lists, *own], self._args, self._is_judged)
+    def _inside(self, name: str, value: Fields) -> "Surroundings":
+        """An object counts only its own rows, unless it is there to tell about the search."""
+        own = [Rows(len(item), len(item), inner) for inner, item in value.items() if isinstance(item, list)]
+        outer = self._lists if _ENVELOPE.fullmatch(plain_name(name)) else []
+        return Surroundings([*outer, *own], self._args, self._is_judged)
 
     def _counts(self, name: str, value: int) -> set[int]:
         """What a number would be now, for each list that it may count."""
