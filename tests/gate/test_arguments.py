@@ -451,7 +451,7 @@ def test_a_validator_that_crashes_refuses_the_call(desk_with):
 class StructLinked(msgspec.Struct):
     link: str
     order: str = ""
-    attempt: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex[:6])
+    attempt: int = msgspec.field(default_factory=lambda: uuid.uuid4().int % 10**6)
 
     def __post_init__(self):
         self.order = self.link.rpartition("/")[2].upper()

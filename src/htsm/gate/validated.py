@@ -6,13 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from htsm.core.calls.declared import without_defaults
 from htsm.gate.json_values import spelt_names
 from htsm.wire.message import Fields
 
 _LIKE_A_TIME = 1e9
 _RANDOM_OR_A_TIME = re.compile(r"(?i)[\da-f-]{16}|\d\d:\d\d:\d\d")
-_ONE_WORD = re.compile(r"[^\s@]+")
 
 
 def judged(written: Fields, validated: Fields, schema: Fields) -> Fields:
@@ -65,6 +66,10 @@ def _fields_and_required(built: Any) -> tuple[dict[str, Any], list[str]]:
         names, declared = spelt_names(built), type(built).model_fields
         required = [spelt for name, spelt in names.items() if declared[name].is_required()]
         return {spelt: getattr(built, name, None) for name, spelt in names.items()}, required
+    if isinstance(built, msgspec.Struct):
+        members = msgspec.structs.fields(built)
+        required = [each.encode_name for each in members if each.required]
+        return {each.encode_name: getattr(built, each.name) for each in members}, required
     fields = dataclasses.fields(built) if dataclasses.is_dataclass(built) else ()
     required = [each.name for each in fields if each.init and each.default is each.default_factory]
     return {each.name: getattr(built, each.name, None) for each in fields}, required
@@ -73,5 +78,5 @@ def _fields_and_required(built: Any) -> tuple[dict[str, Any], list[str]]:
 def _may_be_generated(value: Any, is_required: bool) -> bool:
     """To err this way only makes two calls alike, so that doubt about one stops the other."""
     if type(value) is str:
-        return bool(_RANDOM_OR_A_TIME.search(value) or (not is_required and _ONE_WORD.fullmatch(value)))
-    return type(value) in (int, float) and value >= _LIKE_A_TIME
+        return not is_required or bool(_RANDOM_OR_A_TIME.search(value))
+    return type(value) in (int, float) and (not is_required or value >= _LIKE_A_TIME)

@@ -193,7 +193,8 @@ class Sieve:
                 if isinstance(row, dict) and not any(ID_FIELD.search(name) for name in row):
                     self._surroundings(shortened).mended("a row of totals", row)
         elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
-            around = self._surroundings(shortened)
+            before, after = ({str(place): item for place, item in enumerate(each)} for each in (items, kept))
+            around = self._surroundings(shortened, before, after)
             kept = [
                 new if new is not old else around.mended("count", old)
                 for new, old in zip(kept, items, strict=True)
@@ -236,7 +237,7 @@ class Sieve:
     ) -> Surroundings:
         """With an object's fields, since a number may also count one of its lists that has kept its length."""
         whole = [
-            Rows(len(item), len(item), name)
+            Rows(len(item), len(item), name, is_rival=True)
             for name, item in (before or {}).items()
             if isinstance(item, list) and len((after or {}).get(name, item)) == len(item)
         ]

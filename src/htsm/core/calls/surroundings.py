@@ -17,8 +17,9 @@ _ABOUT_THE_SEARCH = re.compile(
     r"|(?:request|trace|correlation)id|(?:api)?version|timestamp|(?:took|elapsed|duration)(?:ms)?|status(?:code)?|code"
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
+_MAY_COUNT = re.compile(rf"^size$|(?:count|total|num|{_ROWS})(?:on|in|this)page|page(?:total|{_ROWS})$")
 _ENVELOPE = re.compile(
-    r"(?:response|search|result|page)?(?:meta(?:data)?|info)|pagination|paging|page|counts|"
+    r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
 )
 
 
@@ -28,6 +29,8 @@ class Rows(NamedTuple):
     before: int
     after: int
     name: str
+    is_rival: bool = False
+    """It has lost nothing, and only makes it unclear which list a number counts."""
 
     @property
     def stem(self) -> str:
@@ -47,7 +50,12 @@ class Surroundings:
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
-        is_harmless = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain_name(name))
+        may_count = _MAY_COUNT.search(plain_name(name)) and any(
+            rows.after < rows.before == value for rows in self._lists
+        )
+        is_harmless = not (may_count or isinstance(value, list)) and _ABOUT_THE_SEARCH.fullmatch(
+            plain_name(name)
+        )
         if (
             is_harmless
             or self._args.get(name) == value
@@ -58,12 +66,19 @@ class Surroundings:
 
     def _inside(self, name: str, value: Fields) -> "Surroundings":
         """An object counts only its own rows, unless it is there to tell about the search."""
-        own = [Rows(len(item), len(item), inner) for inner, item in value.items() if isinstance(item, list)]
         outer = self._lists if _ENVELOPE.fullmatch(plain_name(name)) else []
+        is_group = any(rows.name in value for rows in self._lists if not rows.is_rival)
+        own = [
+            Rows(len(item), len(item), inner, is_rival=not is_group)
+            for inner, item in value.items()
+            if isinstance(item, list)
+        ]
         return Surroundings([*outer, *own], self._args, self._is_judged)
 
     def _counts(self, name: str, value: int) -> set[int]:
         """What a number would be now, for each list that it may count."""
         plain, fitting = plain_name(name), [rows for rows in self._lists if rows.before == value]
         named = [rows for rows in fitting if rows.stem and _COUNT.fullmatch(plain.replace(rows.stem, "row"))]
-        return {rows.after for rows in (fitting if _COUNT.fullmatch(plain) else named)}
+        if not _COUNT.fullmatch(plain):
+            return {rows.after for rows in named}
+        return set() if all(rows.is_rival for rows in fitting) else {rows.after for rows in fitting}
