@@ -532,3 +532,33 @@ def test_the_values_of_a_request_that_no_longer_stands_are_not_used(desk_with, m
         desk.approve(result.n)
         result = gate.call("pay", arguments)
     assert result.value == 90
+
+
+class WithCents(InCents):
+    _fee: float = 0
+
+    @model_validator(mode="after")
+    def add_fee(self):
+        self._fee = self.amount / 10
+        return self
+
+
+@dataclasses.dataclass
+class PlainWithCents(PlainInCents):
+    def __post_init__(self):
+        super().__post_init__()
+        self._fee = self.amount / 10
+
+
+@pytest.mark.parametrize("kind", [WithCents, PlainWithCents])
+def test_an_approval_is_void_if_an_object_with_state_of_its_own_would_have_to_be_changed(
+    desk_with, kind, monkeypatch
+):
+    def pay(it: kind):
+        return it._fee
+
+    desk = desk_with({"tools": {"pay": {"approval": True}}})
+    gate, arguments = desk.gate([pay]), {"it": {"cents": 900, "attempt": "1"}}
+    desk.approve(gate.call("pay", arguments).n)
+    monkeypatch.setitem(globals(), "RATE", [10])
+    assert "is void" in gate.call("pay", arguments).text

@@ -227,19 +227,19 @@ def _simpler(value: Any) -> Any:
     return public if public and not has_own_text else str.__str__(str(value))
 
 
-def _state(value: Any) -> dict[str, Any]:
+def state_of(value: Any) -> dict[str, Any]:
     slots = (name for base in type(value).__mro__ for name in vars(base).get("__slots__", ()))
     names = (name for name in (*getattr(value, "__dict__", ()), *slots) if not name.startswith("__"))
     return {name: getattr(value, name) for name in names if hasattr(value, name)}
 
 
 def _public(value: Any) -> dict[str, Any]:
-    return {name: item for name, item in _state(value).items() if not name.startswith("_")}
+    return {name: item for name, item in state_of(value).items() if not name.startswith("_")}
 
 
 def _behind(value: Any, is_text: bool) -> dict[str, Any]:
     """What an object's JSON leaves out, and it may give out through a property, `__getattr__` or its `repr`."""
-    state = {} if isinstance(value, enum.Enum) else _state(value)
+    state = {} if isinstance(value, enum.Enum) else state_of(value)
     public = {name: item for name, item in state.items() if not name.startswith("_")}
     kept = {
         name.lstrip("_"): data

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from htsm.core.calls.storing import is_stand_in
-from htsm.gate.json_values import spelt_names, validated_as_json
+from htsm.gate.json_values import spelt_names, state_of, validated_as_json
 
 
 def pinned(value: Any, shown: Any) -> Any:
@@ -18,7 +18,7 @@ def pinned(value: Any, shown: Any) -> Any:
         return {name: pinned(item, shown.get(name)) for name, item in value.items()}
     if isinstance(shown, list) and type(value) in (list, tuple) and len(value) == len(shown):
         return type(value)(map(pinned, value, shown))
-    if isinstance(shown, dict) and (names := _fields(value)):
+    if isinstance(shown, dict) and (names := _fields(value)) and not _has_other_state(value, names):
         again = copy.copy(value)
         for name, spelt in names.items():
             object.__setattr__(again, name, pinned(getattr(value, name, None), shown.get(spelt)))
@@ -39,3 +39,8 @@ def _fields(value: Any) -> dict[str, str]:
         if dataclasses.is_dataclass(value)
         else {}
     )
+
+
+def _has_other_state(value: Any, fields: dict[str, str]) -> bool:
+    """That may have been worked out from the fields, and would then disagree with them."""
+    return bool(getattr(value, "__pydantic_private__", None) or state_of(value).keys() - fields.keys())

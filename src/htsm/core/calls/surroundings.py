@@ -18,6 +18,7 @@ _ABOUT_THE_SEARCH = re.compile(
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
 _MAY_COUNT = re.compile(rf"^size$|(?:count|total|num|{_ROWS})(?:on|in|this)page|page(?:total|{_ROWS})$")
+_FOUND = re.compile(rf"(?:is|any)?found|exists?|matched|(?:has|any){_ROWS}")
 _ENVELOPE = re.compile(
     r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
 )
@@ -43,16 +44,18 @@ class Surroundings:
 
     def mended(self, name: str, value: Any) -> Any:
         """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
-        if value in (None, "", [], {}) or type(value) is bool or self._is_judged(value):
+        is_flag = type(value) is bool and not (value and self._says_some_were_found(name))
+        if is_flag or (value in (None, "", [], {})) or self._is_judged(value):
             return value
         if isinstance(value, dict):
             around = self._inside(name, value)
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
-        may_count = _MAY_COUNT.search(plain_name(name)) and any(
+        may_count: object = _MAY_COUNT.search(plain_name(name)) and any(
             rows.after < rows.before == value for rows in self._lists
         )
+        may_count = may_count or (name in ("message", "note") and re.search(r"\d", str(value)))
         is_harmless = not (may_count or isinstance(value, list)) and _ABOUT_THE_SEARCH.fullmatch(
             plain_name(name)
         )
@@ -63,6 +66,11 @@ class Surroundings:
         ):
             return value
         raise Unreadable(f"it has rows that may not be read, and {name} may give them away")
+
+    def _says_some_were_found(self, name: str) -> bool:
+        return bool(_FOUND.fullmatch(plain_name(name))) and any(
+            rows.before and not rows.after for rows in self._lists
+        )
 
     def _inside(self, name: str, value: Fields) -> "Surroundings":
         """An object counts only its own rows, unless it is there to tell about the search."""
