@@ -338,3 +338,9 @@ def test_an_empty_value_or_another_order_does_not_make_another_call_of_an_unexpl
 def test_an_amount_in_a_rejection_is_no_http_status(desk_with, words):
     bank = Bank(desk_with, ToolError(words))
     assert bank.pay().code == "tool_error" and not bank.waiting
+
+
+@pytest.mark.parametrize(("tool", "code"), [("refund_order", "tool_error"), ("cancel_order", None)])
+def test_a_write_that_says_that_its_own_work_is_not_done_has_failed(desk_with, tool, code):
+    gate = desk_with({"tools": {tool: {}}}).gate({tool: lambda: {"order": "W1", "refunded": False}})
+    assert gate.call(tool).code == code

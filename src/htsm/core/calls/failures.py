@@ -273,6 +273,13 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     ]
     # A redirect, as to a sign-in page, is no answer. 303 says that the work is done.
     is_redirect = result.get("status_code") in (301, 302, 307, 308)
+    verb = name.lower().partition("_")[0].removesuffix("e")
+    if any(
+        item is False and re.fullmatch(rf"(?:is_?)?{re.escape(verb)}\w?ed", field.lower())
+        for field, item in result.items()
+        if field not in args
+    ):
+        return True  # As "refunded": false does, from a refund.
     return (
         is_redirect
         or is_error_object(result, args | meant)

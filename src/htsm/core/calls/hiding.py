@@ -419,7 +419,9 @@ class Sieve:
         """Whether what stays names a hidden row, or says how many rows there were."""
         echoes = Echoes(self._knowledge.draft, self._args)
         keys = {
-            str(key) for _, key in self._admits.hidden if key is not None and not echoes.is_in_arguments(key)
+            str(key).lstrip("#")
+            for _, key in self._admits.hidden
+            if key is not None and not echoes.is_in_arguments(key)
         }
         counts = "|".join(str(rows.before) for rows in self._shortened) or "1"
         count = re.compile(

@@ -13,11 +13,12 @@ _COUNT = re.compile(
     rf"(?!size$)(?=.)(?:total|n|num|numberof)?{_ROWS}?(?:count|total|size|length|len|found|returned)?"
 )
 _ABOUT_THE_SEARCH = re.compile(
-    r"\w*(?:page|limit|offset|cursor)\w*|(?:next|prev|previous|self|first|last|continuation|sync)(?:token|url|link)?"
+    r"(?:current|next|prev|previous|first|last|start|end)?(?:page(?:number|num|no|index|token|url)?|cursor|offset)"
+    rf"|(?:total|num)?pages|page(?:count|size|limit)|{_ROWS}?perpage|limit"
+    r"|(?:next|prev|previous|self|first|last|continuation|sync)(?:token|url|link)?"
     r"|(?:request|trace|correlation)id|(?:api)?version|timestamp|(?:took|elapsed|duration)(?:ms)?|status(?:code)?|code"
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
-_MAY_COUNT = re.compile(rf"^size$|(?:count|total|num|{_ROWS})(?:on|in|this)page|page(?:total|{_ROWS})$")
 _FOUND = re.compile(rf"(?:is|any)?found|exists?|matched|(?:has|any){_ROWS}")
 _ENVELOPE = re.compile(
     r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
@@ -52,9 +53,7 @@ class Surroundings:
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
-        may_count: object = _MAY_COUNT.search(plain_name(name)) and any(
-            rows.after < rows.before == value for rows in self._lists
-        )
+        may_count: object = name == "size" and any(rows.after < rows.before == value for rows in self._lists)
         may_count = may_count or (name in ("message", "note") and re.search(r"\d", str(value)))
         is_harmless = not (may_count or isinstance(value, list)) and _ABOUT_THE_SEARCH.fullmatch(
             plain_name(name)
