@@ -562,3 +562,22 @@ def test_an_approval_is_void_if_an_object_with_state_of_its_own_would_have_to_be
     desk.approve(gate.call("pay", arguments).n)
     monkeypatch.setitem(globals(), "RATE", [10])
     assert "is void" in gate.call("pay", arguments).text
+
+
+@pytest.mark.parametrize("approval", [False, True])
+@pytest.mark.parametrize("secret", [[], ["attempt"]], ids=str)
+def test_an_idempotent_write_runs_again_only_with_the_key_that_it_was_first_given(
+    desk_with, approval, secret
+):
+    keys = []
+
+    def pay(it: InCents):
+        keys.append(it.attempt)
+        raise TimeoutError
+
+    desk = desk_with({"tools": {"pay": {"idempotent": True, "approval": approval, "secret": secret}}})
+    gate, arguments = desk.gate([pay]), {"it": {"cents": 900}}
+    if approval:
+        desk.approve(gate.call("pay", arguments).n)
+    assert [gate.call("pay", arguments).code for _ in range(3)] == ["outcome_unknown"] * 3
+    assert keys == keys[:1] * (1 if secret else 3)

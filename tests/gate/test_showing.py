@@ -513,6 +513,13 @@ def test_a_value_in_the_form_of_a_kinds_keys_is_looked_up(desk_with, shape):
     assert mine.value == shape(MINE) and "W7" not in bobs.text and "amex" not in bobs.text
 
 
+def test_the_keys_of_a_map_under_its_kinds_name_are_looked_up_before_any_is_known(desk_with):
+    assert [listing(desk_with, "report", {"orders": {key: {"paid": 9}}}).ok for key in ("W1", "W7")] == [
+        True,
+        False,
+    ]
+
+
 def test_keys_under_their_kinds_name_are_looked_up_before_any_is_known(desk_with):
     result = {"orders": ["W7", "W1"], "order": "desc"}
     assert listing(desk_with, "report", result).value == result | {"orders": ["W1"]}

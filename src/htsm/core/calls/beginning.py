@@ -104,6 +104,7 @@ class _Beginning:
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
         self._approval: tuple[int, float, str] | None = None
+        self._is_idempotent, self._runs_again = self._tool.idempotent, False
         self.note = CallNote(input.tool, self._args)
 
     def _likeness_of_write(self) -> str:
@@ -197,14 +198,11 @@ class _Beginning:
         try:
             self._judge_with(request)
         except Stop as stop:
-            if (
-                values == "shown"
-                and stop.verdict.code in ("rule", "unknown", "approval")
-                and stop.verdict.n != asked
-            ):
+            has_ended = stop.verdict.code in ("rule", "unknown", "approval") and stop.verdict.n != asked
+            if values == "shown" and has_ended and not self._runs_again:
                 raise MustValidate(None) from None
             raise
-        if values == "shown" and self._approval is None:
+        if values == "shown" and self._approval is None and not self._runs_again:
             raise MustValidate(None)
 
     def _judge_with(self, request: Request) -> None:
@@ -222,6 +220,7 @@ class _Beginning:
         if input.bad_arguments:
             raise grounding.bad_arguments(input.bad_arguments)
         doubtful = draft.view.doubtful_writes(self._subjects)
+        self._keep_values_of([write for write in doubtful if write.digest == self._digest])
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
             grounding.ground(knowledge, input.tool, tool, to_check)
         self._wait_for(draft.view.locking_writes(self._subjects), doubtful)
@@ -230,7 +229,7 @@ class _Beginning:
         self._refuse_if_in_doubt(doubtful)
 
         keys = [knowledge.key_of(kind, key) for kind, key, _ in self._named]
-        history = History(knowledge, input.tool, keys, self._digest if tool.idempotent else None)
+        history = History(knowledge, input.tool, keys, self._digest if self._is_idempotent else None)
         judge = Judge(knowledge, tool, self._whole_args, history)
         broken, needs_approval, stands_in_the_way = self._by_the_rules(judge)
         if not tool.reads:
@@ -253,6 +252,23 @@ class _Beginning:
         if needs_approval:
             self._require_approval(request, judge)
         request.close("the call ran without needing it")
+
+    def _keep_values_of(self, earlier: list[Call]) -> None:
+        """An idempotent write is safe to run again only with the same values. Validation may have made it a new key."""
+        before = self._input.before
+        if not (earlier and before and self._tool.idempotent):
+            return
+        is_same = all(write.args == self._args for write in earlier)
+        if not is_same and before.values == "first":
+            raise MustValidate(earlier[-1].args)
+        # A secret is not stored, so there is no telling whether one that validation has set is the same.
+        changed = arguments.worked_out(self._input.args, before.written).keys()
+        stored = arguments.worked_out(
+            self._storing.arguments(self._input.args), self._storing.arguments(before.written)
+        )
+        self._is_idempotent = self._runs_again = (
+            is_same and changed <= stored.keys() and not any(map(is_stand_in, stored.values()))
+        )
 
     def _default_references(self) -> list[grounding.Reference]:
         args = self._input.args
@@ -323,7 +339,7 @@ class _Beginning:
         return write.state in OUTCOME_UNKNOWN and not self._may_repeat(write)
 
     def _may_repeat(self, write: Call) -> bool:
-        return self._tool.idempotent and write.digest == self._digest
+        return self._is_idempotent and write.digest == self._digest
 
     def _wait_for(self, writes: list[Call], doubtful: Collection[Call] = ()) -> None:
         """There is no point in waiting for a write that refuses this call, unless its result may soon change that."""
@@ -358,7 +374,7 @@ class _Beginning:
             if write.state == "unexplained"
             and (write.likeness == self._likeness or write.digest == self._digest)
         ]
-        if again and not self._tool.idempotent:
+        if again and not self._is_idempotent:
             raise self._doubt(again, "the same call has come again")
 
     def _doubt(self, writes: list[Call], why: str) -> Stop:

@@ -76,6 +76,7 @@ _SUCCEEDED = re.compile(
 )
 """A sentence that begins like "Refunded" reports a success, whatever reasons it goes on to give."""
 _SENTENCE = 200
+_HTTP_ERRORS = frozenset((*range(400, 432), 451, 499))
 _ERRORS = (
     "error",
     "errors",
@@ -225,7 +226,9 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
                 isinstance(body, dict | str | None) and type(beside) is int
             ):  # As a web framework's view returns.
                 is_status = beside in (502, 503, 504) or not body or _may_be_body_of_error(body, args)
-                return (is_status and _is_bad_status(beside)) or _is_failed_write(name, args, body)
+                return (is_status and (beside in _HTTP_ERRORS or 500 <= beside < 530)) or _is_failed_write(
+                    name, args, body
+                )
             if isinstance(body, str) and beside is None and _is_failed_write(name, args, body):
                 return True
             if beside is False and (isinstance(body, str) or beside is result[0]):

@@ -373,9 +373,9 @@ class Sieve:
                 admits.listed_key(kind, key) for key in kind.keys_under_its_name(fields) if is_key(key)
             ]
             verdicts += [self._admits_by_name(kind, key, where) for key in own]
-        verdicts += [
-            self._admits_word(kind, name, where._replace(under="", in_row=True)) for name in value if is_loose
-        ]
+        for name, item in value.items() if is_loose else ():
+            is_in_a_map = isinstance(item, dict) and not where.in_row and self._is_expected(kind, where)
+            verdicts.append(not kind.may_be_key(name, is_in_a_map) or admits.listed_key(kind, name))
         return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
 
     def _admits_wrapped(self, kind: GuardedKind, fields: Fields) -> bool:

@@ -54,7 +54,7 @@ class Surroundings:
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
         may_count: object = name == "size" and any(rows.after < rows.before == value for rows in self._lists)
-        may_count = may_count or (name in ("message", "note") and re.search(r"\d", str(value)))
+        may_count = may_count or (name in ("message", "note") and re.search(r"\d| .* ", str(value)))
         is_harmless = not (may_count or isinstance(value, list)) and _ABOUT_THE_SEARCH.fullmatch(
             plain_name(name)
         )
