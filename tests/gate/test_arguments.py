@@ -581,3 +581,20 @@ def test_an_idempotent_write_runs_again_only_with_the_key_that_it_was_first_give
         desk.approve(gate.call("pay", arguments).n)
     assert [gate.call("pay", arguments).code for _ in range(3)] == ["outcome_unknown"] * 3
     assert keys == keys[:1] * (1 if secret else 3)
+
+
+@pytest.mark.parametrize(("kind", "thread"), [(InCents, "bob"), (WithCents, "mia"), (PlainWithCents, "mia")])
+def test_an_idempotent_write_waits_where_its_first_values_are_anothers_or_cannot_be_stored(
+    desk_with, kind, thread
+):
+    ran = []
+
+    def pay(it: kind):
+        ran.append(it)
+        raise TimeoutError
+
+    desk = desk_with({"tools": {"pay": {"idempotent": True}}})
+    arguments = {"it": {"cents": 900} | ({} if kind is InCents else {"attempt": "1"})}
+    for each in ("mia", thread):
+        assert desk.gate([pay], thread=each).call("pay", arguments).code == "outcome_unknown"
+    assert len(ran) == len(desk.pending().pending) == 1

@@ -306,6 +306,8 @@ class Unvalidated(Struct, frozen=True):
     """The validated values of just the fields that the model chose."""
     values: Literal["first", "shown", "afresh"] = "first"
     """What validation works out: its first values, those of the call's request, or new ones since that has ended."""
+    has_other_state: bool = False
+    """An object among the arguments keeps more than its fields, so two calls that seem equal may not be."""
 
 
 class BeginCall(_Input, frozen=True, tag="call"):

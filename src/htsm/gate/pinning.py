@@ -44,3 +44,14 @@ def _fields(value: Any) -> dict[str, str]:
 def _has_other_state(value: Any, fields: dict[str, str]) -> bool:
     """That may have been worked out from the fields, and would then disagree with them."""
     return bool(getattr(value, "__pydantic_private__", None) or state_of(value).keys() - fields.keys())
+
+
+def holds_other_state(value: Any) -> bool:
+    """Whether any object in a validated value has state besides its fields."""
+    if isinstance(value, dict | list | tuple):
+        return any(map(holds_other_state, value.values() if isinstance(value, dict) else value))
+    fields = {} if type(value) in (str, int, float, bool) else _fields(value)
+    return bool(fields) and (
+        _has_other_state(value, fields)
+        or any(holds_other_state(getattr(value, name, None)) for name in fields)
+    )

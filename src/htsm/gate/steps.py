@@ -21,7 +21,7 @@ from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Reply, Unvalidated
 from htsm.errors import HtsmError, JournalError, UsageError
-from htsm.gate import keys, nesting, validated
+from htsm.gate import keys, nesting, pinning, validated
 from htsm.gate.answers import Answer
 from htsm.gate.exceptions import chain_of, reply_for
 from htsm.gate.json_values import arguments_as_json, read_arguments, reply_of
@@ -99,7 +99,9 @@ class CallSteps:
             why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
             return Proposal(thread, call.tool, args, key, signature.schema, why, False)
         meant = validated.meant(self._arguments, args, judged)
-        before = None if args == judged == meant else Unvalidated(args, meant, self._values_are)
+        has_other_state = pinning.holds_other_state(getattr(self._values, "validated", self._values))
+        is_plain = args == judged == meant and not has_other_state
+        before = None if is_plain else Unvalidated(args, meant, self._values_are, has_other_state)
         return Proposal(thread, call.tool, judged, key, signature.schema, before=before)
 
     def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:

@@ -258,8 +258,10 @@ class _Beginning:
         before = self._input.before
         if not (earlier and before and self._tool.idempotent):
             return
-        is_same = all(write.args == self._args for write in earlier)
-        if not is_same and before.values == "first":
+        is_same = all(write.args == self._args for write in earlier) and not before.has_other_state
+        # Validation may fill in the customer, so another thread's values are not this call's.
+        is_own = all(write.thread == self._draft.author.thread for write in earlier)
+        if is_own and not is_same and before.values == "first":
             raise MustValidate(earlier[-1].args)
         # A secret is not stored, so there is no telling whether one that validation has set is the same.
         changed = arguments.worked_out(self._input.args, before.written).keys()

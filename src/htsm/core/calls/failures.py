@@ -277,7 +277,7 @@ def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
     # A redirect, as to a sign-in page, is no answer. 303 says that the work is done.
     is_redirect = result.get("status_code") in (301, 302, 307, 308)
     verb = name.lower().partition("_")[0].removesuffix("e")
-    if any(
+    if status not in _GOOD_STATUSES and any(
         item is False and re.fullmatch(rf"(?:is_?)?{re.escape(verb)}\w?ed", field.lower())
         for field, item in result.items()
         if field not in args
@@ -294,7 +294,7 @@ def _may_be_body_of_error(value: Fields | str, args: Fields) -> bool:
     """A number beside a receipt is more likely an amount than a status."""
     if isinstance(value, dict):
         return _has_message(value) or not has_substance(value, args)
-    return (" " in value or value.isalpha()) and not _SUCCEEDED.match(value)
+    return " " in value or (value.isalpha() and not _SUCCEEDED.match(value))
 
 
 def _has_message(value: Fields) -> bool:
