@@ -1,16 +1,19 @@
 """In LangChain an id does not name a call, and an approval goes when its call does."""
 
 import asyncio
+import uuid
+from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import tool
+from langchain_core.tools import InjectedToolArg, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from htsm.integrations.langchain import GateMiddleware
 from tests.contract.bank import PRIVATE
@@ -129,3 +132,21 @@ def test_an_argument_that_the_schema_of_a_tool_works_out_is_judged(teller, funct
     calls = [("mia", Call("tip", {"order_id": bank.new_order(), "cents": n})) for n in (500, 90_000)]
     told = [serving(teller, lambda _: [functions.get_order, tip], each)[0] for each in calls]
     assert told[0] == "Paid 5.0." and "At most 500" in told[1]
+
+
+@pytest.mark.parametrize(("hiding", "runs"), [(SkipJsonSchema(), 2), (InjectedToolArg, 1)])
+def test_an_idempotent_write_gets_no_new_key_though_the_model_is_not_shown_that(make_machine, hiding, runs):
+    class Payment(BaseModel):
+        amount: int
+        key: Annotated[str, hiding] = Field(default_factory=lambda: uuid.uuid4().hex)
+
+    @tool(args_schema=Payment)
+    def pay(amount, key):
+        """Pay."""
+        keys.append(key)
+        raise TimeoutError
+
+    keys, desk = [], make_machine({"tools": {"pay": {"idempotent": True}}})
+    for _ in range(2):
+        serving(desk, lambda _: [pay], ("mia", Call("pay", {"amount": 5})))
+    assert keys == keys[:1] * runs and keys

@@ -90,7 +90,7 @@ class CallSteps:
             # A name that no tool has can be anything that a model writes.
             return Proposal(thread, storable(brief(call.tool)), args, key, None, storable(str(error)), False)
         try:
-            checked, self._values = self._fit(signature, self._arguments)
+            checked, self._values, has_other_state = self._fit(signature, self._arguments)
             judged = validated.judged(args, checked, signature.schema)
         except UsageError as error:
             can_run = self._toolbox.can_try(call.tool, self._arguments)
@@ -99,7 +99,7 @@ class CallSteps:
             why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
             return Proposal(thread, call.tool, args, key, signature.schema, why, False)
         meant = validated.meant(self._arguments, args, judged)
-        has_other_state = pinning.holds_other_state(getattr(self._values, "validated", self._values))
+        has_other_state = has_other_state or pinning.holds_other_state(self._values)
         is_plain = args == judged == meant and not has_other_state
         before = None if is_plain else Unvalidated(args, meant, self._values_are, has_other_state)
         return Proposal(thread, call.tool, judged, key, signature.schema, before=before)
@@ -180,7 +180,7 @@ class CallSteps:
             _log.warning("%s cannot look %r up: %s", name, key, error)
             return Found({"key": key}, Reply("not_begun", str(error)))
         try:
-            args, values = signature.fit(arguments)
+            args, values, _ = signature.fit(arguments)
         except UsageError as error:
             return Found(arguments, Reply("rejected", str(error)))  # No object has such a key.
         ran = yield from self._ran(name, partial(self._toolbox.look_up_runner, name, values), Watch())

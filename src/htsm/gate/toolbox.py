@@ -18,6 +18,8 @@ class Fitted(NamedTuple):
     """As JSON, with whatever validation has changed or added."""
     values: dict[str, Any]
     """The same values as the tool is to get them, in the types that it declares."""
+    has_other_state: bool = False
+    """The tool also gets something that is not in `values`, and may differ between equal calls."""
 
 
 class Signature(Protocol):

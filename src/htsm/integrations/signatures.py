@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from htsm.errors import UsageError
 from htsm.gate.json_values import validated_as_json
-from htsm.gate.pinning import pinned
+from htsm.gate.pinning import holds_other_state, pinned
 from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Fitted
 
@@ -27,6 +27,8 @@ class Validated:
     declared: Schema
     validate: Callable[[dict[str, Any]], Any]
     """From the arguments to what the tool will get."""
+    has_other_state: bool = False
+    """Validation also gives the tool something that the rules must not see."""
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -42,7 +44,8 @@ class Validated:
                 for name, item in dict(values.validated).items()
                 if name in values or _is_json(item)
             }
-            return Fitted(validated_as_json(seen), values)
+            has_other_state = self.has_other_state or holds_other_state(values.validated)
+            return Fitted(validated_as_json(seen), values, has_other_state)
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
             raise UsageError("; ".join(faults)) from None

@@ -13,7 +13,7 @@ import msgspec
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import ID_FIELD, is_key, keys_in
+from htsm.core.calls.keys import ID_FIELD, folded_key, is_key, keys_in
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import (
@@ -293,14 +293,12 @@ class Sieve:
         return {name: item for name, item in (value | changed).items() if name not in gone}
 
     def _is_group(self, name: str, rows: Any) -> bool:
-        """Whether a field is named for its rows' owner, date or the like, and so is there only because of them."""
-        owners = (
-            kind.renamed(row).get(field)
-            for row in _objects_in(rows)
-            for kind in self._kinds.values()
-            for field in kind.deciding
-        )
-        return bool(re.search(r"^\d|\w@|^[A-Z]\w+ [A-Z]", name)) or name in owners
+        """Whether a field is named for its rows' owner, date or other value, and so is there only for them."""
+        if any(is_mentioned_in(kind, name) for kind in self._kinds):
+            return False
+        values = {folded_key(item) for row in _objects_in(rows) for item in row.values() if is_key(item)}
+        is_a_value = any(folded_key(name) in (value, *value.split()) for value in values)
+        return is_a_value or not re.fullmatch(r"[@$_]?[a-zA-Z][a-z_A-Z.-]*\d?", name)
 
     def _judge(self, value: Fields, where: _Where) -> bool | None:
         """Whether an object is a record that is accounted for. None if it is hidden."""

@@ -19,6 +19,7 @@ _ABOUT_THE_SEARCH = re.compile(
     r"|(?:request|trace|correlation)id|(?:api)?version|timestamp|(?:took|elapsed|duration)(?:ms)?|status(?:code)?|code"
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
+_PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _FOUND = re.compile(rf"(?:is|any)?found|exists?|matched|(?:has|any){_ROWS}")
 _ENVELOPE = re.compile(
     r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
@@ -49,12 +50,20 @@ class Surroundings:
         if is_flag or (value in (None, "", [], {})) or self._is_judged(value):
             return value
         if isinstance(value, dict):
+            is_map_of_flags = all(item is True for item in value.values()) and not _ENVELOPE.fullmatch(
+                plain_name(name)
+            )
+            if is_map_of_flags and not all(each.lower().startswith(("has", "is")) for each in value):
+                raise Unreadable(
+                    f"it has rows that may not be read, and the names in {name} may come from them"
+                )
             around = self._inside(name, value)
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
         may_count: object = name == "size" and any(rows.after < rows.before == value for rows in self._lists)
         may_count = may_count or (name in ("message", "note") and re.search(r"\d| .* ", str(value)))
+        may_count = may_count or (_PAGES.fullmatch(plain_name(name)) and value != 1)
         is_harmless = not (may_count or isinstance(value, list)) and _ABOUT_THE_SEARCH.fullmatch(
             plain_name(name)
         )

@@ -78,11 +78,14 @@ class Tools(Toolbox):
         if body is None or found is not body.tool or isinstance(found.args_schema, dict):
             return _schema(found)
         call, declared = self._request.tool_call, _schema(found)
-        names = _names_by_alias(found, [*call["args"], *declared.schema.get("properties", ())])
+        unlisted, injected = _set_beside_the_model(found, body.kwargs)
+        names = _names_by_alias(found, [*call["args"], *declared.schema.get("properties", ()), *unlisted])
         validated = {alias: body.kwargs[name] for alias, name in names.items() if name in body.kwargs}
         # A look-up with this same tool has other arguments, which LangChain has not validated yet.
         return Validated(
-            declared, lambda values: values | validated if values == call["args"] else dict(values)
+            declared,
+            lambda values: values | validated if values == call["args"] else dict(values),
+            bool(injected),
         )
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
@@ -163,6 +166,23 @@ class Tools(Toolbox):
             call = self._request.tool_call
             return structs.replace(from_mcp_client(error, call["name"], call["args"]), attached=(blocks,))
         return rejection(error)
+
+
+def _set_beside_the_model(tool: BaseTool, validated: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """The optional fields that differ from their defaults: ordinary ones, and those that are marked as injected.
+
+    The latter may hold credentials, and so are neither judged nor stored.
+    """
+    fields = getattr(tool.args_schema, "model_fields", {})
+    names = [
+        name
+        for name, field in fields.items()
+        if name in validated and not field.is_required() and validated[name] is not field.default
+    ]
+    for_the_model = getattr(tool.tool_call_schema, "model_fields", {})
+    return [name for name in names if name in for_the_model], [
+        name for name in names if name not in for_the_model
+    ]
 
 
 def _names_by_alias(tool: BaseTool, given: list[str]) -> dict[str, str]:
