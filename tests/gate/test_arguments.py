@@ -598,3 +598,18 @@ def test_an_idempotent_write_waits_where_its_first_values_are_anothers_or_cannot
     for each in ("mia", thread):
         assert desk.gate([pay], thread=each).call("pay", arguments).code == "outcome_unknown"
     assert len(ran) == len(desk.pending().pending) == 1
+
+
+def test_a_retry_that_was_invited_keeps_its_key_though_the_first_run_has_been_settled(desk_with):
+    keys = []
+
+    def pay(it: InCents):
+        keys.append(it.attempt)
+        if len(keys) == 1:
+            raise TimeoutError
+
+    desk = desk_with({"tools": {"pay": {"idempotent": True}}})
+    gate, arguments = desk.gate([pay]), {"it": {"cents": 900}}
+    desk.resolve(gate.call("pay", arguments).n, "happened")
+    assert gate.call("pay", arguments).ok and gate.call("pay", arguments).ok
+    assert keys[0] == keys[1] != keys[2]

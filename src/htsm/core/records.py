@@ -208,6 +208,10 @@ class Call(_Record, frozen=True):
     is_pruned: bool = False
     likeness: str = ""
     """Like `digest`, but alike for writes that differ only in case or outer spaces."""
+    is_repeatable: bool = True
+    """All that validation has made of its arguments is stored, so it can be run again with the same values."""
+    was_in_doubt: bool = False
+    """Its outcome has been unknown, so its caller may not have heard how it ended."""
 
 
 class Mail(_Record, frozen=True):

@@ -1,7 +1,9 @@
 """From a call to its verdict."""
 
 import contextlib
+import math
 from collections.abc import Collection
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -20,7 +22,7 @@ from htsm.core.calls.approvals import Request
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import subject_for
+from htsm.core.calls.keys import subject_for, thread_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
 from htsm.core.draft import Draft
@@ -36,6 +38,7 @@ from htsm.wire.message import Fields
 
 _RULES_DO_NOT_FIT = "the gate's rules do not fit {}, and a person has to correct them."
 _UNLISTED = {"approve": Tool(approval=True), "pass": Tool(), "refuse": Tool()}
+_RECENT = 100
 WITHHELD = "Done. Its result is not available in this conversation."
 
 
@@ -255,22 +258,33 @@ class _Beginning:
 
     def _keep_values_of(self, earlier: list[Call]) -> None:
         """An idempotent write is safe to run again only with the same values. Validation may have made it a new key."""
-        before = self._input.before
-        if not (earlier and before and self._tool.idempotent):
+        before, thread = self._input.before, self._draft.author.thread
+        if not (before and self._tool.idempotent) or not (earlier := earlier or self._settled_unheard()):
             return
-        is_same = all(write.args == self._args for write in earlier) and not before.has_other_state
+        is_same = all(write.args == self._args for write in earlier)
         # Validation may fill in the customer, so another thread's values are not this call's.
-        is_own = all(write.thread == self._draft.author.thread for write in earlier)
-        if is_own and not is_same and before.values == "first":
+        if not is_same and before.values == "first" and all(write.thread == thread for write in earlier):
             raise MustValidate(earlier[-1].args)
-        # A secret is not stored, so there is no telling whether one that validation has set is the same.
-        changed = arguments.worked_out(self._input.args, before.written).keys()
-        stored = arguments.worked_out(
-            self._storing.arguments(self._input.args), self._storing.arguments(before.written)
+        self._is_idempotent = self._runs_again = is_same and self._is_repeatable
+
+    def _settled_unheard(self) -> list[Call]:
+        """The thread's last run of this call, if that was told to call again and has been found done since."""
+        subject = thread_subject(self._draft.author.thread)
+        calls = self._draft.view.calls_of(subject, self._input.tool, 0, math.inf, False)
+        last = next((call for call in islice(calls, _RECENT) if call.digest == self._digest), None)
+        return [last] if last and last.was_in_doubt and last.is_repeatable else []
+
+    @property
+    def _is_repeatable(self) -> bool:
+        """A secret is not stored, so there is no telling whether one that validation has set is the same."""
+        if not (before := self._input.before):
+            return True
+        args, stored = self._input.args, self._storing.arguments
+        changed, kept = (
+            arguments.worked_out(args, before.written),
+            arguments.worked_out(stored(args), stored(before.written)),
         )
-        self._is_idempotent = self._runs_again = (
-            is_same and changed <= stored.keys() and not any(map(is_stand_in, stored.values()))
-        )
+        return not before.has_other_state and changed == kept
 
     def _default_references(self) -> list[grounding.Reference]:
         args = self._input.args
@@ -438,4 +452,5 @@ class _Beginning:
             deadline=None if input.lease is None else draft.now + input.lease,
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
+            is_repeatable=self._is_repeatable,
         )  # fmt: skip

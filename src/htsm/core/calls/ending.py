@@ -237,7 +237,7 @@ class _Ending:
         is_shown = self._observes or self._shown(Knowledge(draft, None)) is not None
         why = result.error if is_shown else _REASON_UNSEEN
         if pending:
-            verdict = outcomes.unknown_verdict(draft, call.tool, pending, why)
+            verdict = outcomes.unknown_verdict(draft, call, pending, why)
             return self._answer(note, verdict, f"{summary}: {verdict.text}")
         verdict = _FAILED if is_shown else replace(_FAILED, text=f"{call.tool} failed, and {why}.")
         return self._answer(note, verdict, f"{summary} failed: {why}.")
@@ -250,9 +250,7 @@ class _Ending:
             return CallAnswer("answer", note, repeats.deferred_again(call.tool))
         if call and call.state in OUTCOME_UNKNOWN:
             why = "this result came too late to count"
-            return CallAnswer(
-                "answer", note, outcomes.unknown_verdict(self._draft, call.tool, call.pending, why)
-            )
+            return CallAnswer("answer", note, outcomes.unknown_verdict(self._draft, call, call.pending, why))
         return CallAnswer(
             "answer", note, replace(_FAILED, text=f"{note.tool} had already ended in an error.")
         )

@@ -13,7 +13,7 @@ import msgspec
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import ID_FIELD, folded_key, is_key, keys_in
+from htsm.core.calls.keys import ID_FIELD, folded_key, is_key, keys_in, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import (
@@ -25,12 +25,13 @@ from htsm.core.calls.recognising import (
     is_named_for,
 )
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
-from htsm.core.calls.surroundings import Rows, Surroundings
+from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
+_TOTALS = {"total", "sum", "grandtotal"}
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -190,7 +191,9 @@ class Sieve:
         if len(kept) < len(items):
             self._shortened.append(Rows(len(items), len(kept), where.under))
             for row in unjudged if where.is_data and not where.in_record else ():
-                if isinstance(row, dict) and not any(ID_FIELD.search(name) for name in row):
+                if isinstance(row, dict) and (
+                    _TOTALS & set(map(plain_name, row)) or not any(map(ID_FIELD.search, row))
+                ):
                     self._surroundings(shortened).mended("a row of totals", row)
         elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
             before, after = ({str(place): item for place, item in enumerate(each)} for each in (items, kept))
@@ -294,11 +297,17 @@ class Sieve:
 
     def _is_group(self, name: str, rows: Any) -> bool:
         """Whether a field is named for its rows' owner, date or other value, and so is there only for them."""
-        if any(is_mentioned_in(kind, name) for kind in self._kinds):
+        is_in_a_path = any(name in re.findall(r"\w+", path) for path in self._tool.learn)
+        if is_in_a_path or is_word_for_rows(name) or any(is_mentioned_in(kind, name) for kind in self._kinds):
             return False
         values = {folded_key(item) for row in _objects_in(rows) for item in row.values() if is_key(item)}
-        is_a_value = any(folded_key(name) in (value, *value.split()) for value in values)
-        return is_a_value or not re.fullmatch(r"[@$_]?[a-zA-Z][a-z_A-Z.-]*\d?", name)
+        if folded_key(name) in values or not re.fullmatch(r"[@$_]?[a-zA-Z][a-z_A-Z.-]*\d?", name):
+            return True
+        if name[0].isupper() or "." in name:
+            raise Unreadable(
+                "it has a group of rows that may not be read, and the group's name may tell whose"
+            )
+        return False
 
     def _judge(self, value: Fields, where: _Where) -> bool | None:
         """Whether an object is a record that is accounted for. None if it is hidden."""

@@ -47,11 +47,11 @@ def keep_approval(draft: Draft, call: Call) -> None:
         approvals.give_back(draft, call, pauses.digest_of_request(draft, call.approval[0], call.digest))
 
 
-def unknown_verdict(draft: Draft, tool: str, n: int | None, why: str) -> CallVerdict:
-    rules = draft.environment.tools.get(tool)
+def unknown_verdict(draft: Draft, call: Call, n: int | None, why: str) -> CallVerdict:
+    tool, rules = call.tool, draft.environment.tools.get(call.tool)
     then = (
         "It is safe to call again."
-        if rules and rules.idempotent
+        if rules and rules.idempotent and call.is_repeatable
         else "Do not repeat it. A person has to check first."
     )
     return CallVerdict(
@@ -83,7 +83,7 @@ def abandon(draft: Draft, input: AbandonCall) -> Outcome:
     deadline = {"give_up": call.deadline, "cancel": draft.now + seconds(draft.config.tools.patience)}.get(
         event
     )
-    verdict = unknown_verdict(draft, call.tool, move(draft, call, event, why, deadline=deadline), why)
+    verdict = unknown_verdict(draft, call, move(draft, call, event, why, deadline=deadline), why)
     return Outcome("failed", f"{call_in_brief(call)}: {verdict.text}", verdict.code, n=verdict.n)
 
 

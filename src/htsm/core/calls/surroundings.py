@@ -26,6 +26,14 @@ _ENVELOPE = re.compile(
 )
 
 
+def is_word_for_rows(name: str) -> bool:
+    return bool(
+        re.fullmatch(
+            rf"{_ROWS}|data|list|content|values?|edges|nodes|doc(?:ument)?s|response|body", plain_name(name)
+        )
+    )
+
+
 class Rows(NamedTuple):
     """A list, with its length before and after its hidden rows were dropped."""
 
