@@ -557,3 +557,17 @@ def test_a_group_that_has_lost_no_rows_keeps_its_count(desk_with):
         for name, rows in {"a": [MINE], "b": [BOBS], "c": []}.items()
     }
     assert ask(desk_with, groups).value == groups | {"b": {"orders": [], "count": 0}}
+
+
+@pytest.mark.parametrize(
+    "inner", [lambda key: {key: 977}, lambda key: [{"id": key, "paid": 977}]], ids=["map", "rows"]
+)
+def test_what_ones_own_record_tells_of_anothers_is_not_shown(desk_with, inner):
+    own, bobs = (
+        listing(desk_with, "report", MINE | {"like": inner(key)}, first="W1") for key in ("W1", "W7")
+    )
+    assert "977" in own.text and "977" not in bobs.text
+
+
+def test_a_group_of_keys_that_is_named_for_their_owner_goes_with_them(desk_with):
+    assert listing(desk_with, "report", {"mia": ["W1"], "bob": ["W7"]}, first="W1").value == {"mia": ["W1"]}

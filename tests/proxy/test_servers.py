@@ -232,7 +232,14 @@ def test_an_ended_task_keeps_its_result_when_the_server_forgets_it_or_uses_its_i
     assert [client.ask("tasks/get", taskId=id)["result"] for id in ids] == [each["result"] for each in ended]
 
 
-@pytest.mark.parametrize(("words", "runs"), [("Invalid params", 2), ("Unknown tool: send_receipt", 1)])
+@pytest.mark.parametrize(
+    ("words", "runs"),
+    [
+        ("Invalid params: amount is odd", 2),
+        ("Invalid request parameters", 1),
+        ("Unknown tool: send_receipt", 1),
+    ],
+)
 def test_a_protocol_error_lets_a_write_run_again_only_if_it_is_about_its_arguments(stage, words, runs):
     stage.script({"pay": {"error": {"code": -32602, "message": words}}})
     client = stage.client()

@@ -32,8 +32,9 @@ NOT_ACCEPTED = (-32601, -32602)
 They also come from a tool that has run: for a result that does not fit, or from a server that it called itself.
 """
 _BAD_ARGUMENTS = re.compile(
-    r"(?i)(?:MCP error \S+ )?(?:invalid (?:request )?(?:param|argument)|input validation)"
+    r"(?i)(?:MCP error \S+ )?(?:invalid (?:param|argument)\w*(?::| for) \S|input validation)"
 )
+"""They must say what is wrong. MCP's SDK gives a bare "Invalid request parameters" for some crashes of a tool too."""
 
 
 class NotStarted(BaseException):

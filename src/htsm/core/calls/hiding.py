@@ -13,7 +13,7 @@ import msgspec
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import ID_FIELD, folded_key, is_key, keys_in, plain_name
+from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, keys_in, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import (
@@ -300,7 +300,11 @@ class Sieve:
         is_in_a_path = any(name in re.findall(r"\w+", path) for path in self._tool.learn)
         if is_in_a_path or is_word_for_rows(name) or any(is_mentioned_in(kind, name) for kind in self._kinds):
             return False
-        values = {folded_key(item) for row in _objects_in(rows) for item in row.values() if is_key(item)}
+        known = (
+            self._knowledge.object(id_for(kind, key)) for kind, key in self._admits.hidden if key is not None
+        )
+        records = [*_objects_in(rows), *(each.fields for each in known if each)]
+        values = {folded_key(item) for record in records for item in record.values() if is_key(item)}
         if folded_key(name) in values or not re.fullmatch(r"[@$_]?[a-zA-Z][a-z_A-Z.-]*\d?", name):
             return True
         if name[0].isupper() or "." in name:
@@ -380,8 +384,13 @@ class Sieve:
                 admits.listed_key(kind, key) for key in kind.keys_under_its_name(fields) if is_key(key)
             ]
             verdicts += [self._admits_by_name(kind, key, where) for key in own]
-        for name, item in value.items() if is_loose else ():
-            is_in_a_map = isinstance(item, dict) and not where.in_row and self._is_expected(kind, where)
+        elif where.in_record and len(fields) > 1 and not kind.decides_by(fields):
+            keys = (key for key in own if isinstance(key, str) and kind.may_be_key(key, is_expected=False))
+            verdicts += [admits.listed_key(kind, key) for key in keys]
+        for name, item in value.items() if where.is_data else ():
+            is_in_a_map = (
+                is_loose and isinstance(item, dict) and not where.in_row and self._is_expected(kind, where)
+            )
             verdicts.append(not kind.may_be_key(name, is_in_a_map) or admits.listed_key(kind, name))
         return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
 
