@@ -613,3 +613,12 @@ def test_a_retry_that_was_invited_keeps_its_key_though_the_first_run_has_been_se
     desk.resolve(gate.call("pay", arguments).n, "happened")
     assert gate.call("pay", arguments).ok and gate.call("pay", arguments).ok
     assert keys[0] == keys[1] != keys[2]
+
+
+def test_an_idempotent_write_that_is_respelt_gets_no_new_key_after_an_unexplained_error(desk_with):
+    def pay(it: InCents):
+        return {"error": "no receipt"}
+
+    gate = desk_with({"tools": {"pay": {"idempotent": True}}}).gate([pay])
+    codes = [gate.call("pay", {"it": {"cents": 900, "note": note}}).code for note in ("late", "Late")]
+    assert codes == ["tool_error", "outcome_unknown"]

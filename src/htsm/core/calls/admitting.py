@@ -34,6 +34,10 @@ class Admission:
             self._admitted.add(id)
             self.passed += 1
             return True
+        if any(isinstance(item, dict) and item.keys() in ({"S"}, {"N"}) for item in (fields or {}).values()):
+            raise Unreadable(
+                "its values are wrapped in their types, as DynamoDB's are; have the tool give plain ones"
+            )
         if id and key is not None and self._knowledge.gave_no_answer(id):
             self.failed_look_up = named(kind, key)
         self.hidden.append((kind, key))

@@ -390,7 +390,9 @@ class _Beginning:
             if write.state == "unexplained"
             and (write.likeness == self._likeness or write.digest == self._digest)
         ]
-        if again and not self._is_idempotent:
+        # What validation generates is kept only for the very same call.
+        is_safe = self._is_idempotent and (self._input.before is None or all(map(self._may_repeat, again)))
+        if again and not is_safe:
             raise self._doubt(again, "the same call has come again")
 
     def _doubt(self, writes: list[Call], why: str) -> Stop:
