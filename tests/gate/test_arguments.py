@@ -600,19 +600,22 @@ def test_an_idempotent_write_waits_where_its_first_values_are_anothers_or_cannot
     assert len(ran) == len(desk.pending().pending) == 1
 
 
-def test_a_retry_that_was_invited_keeps_its_key_though_the_first_run_has_been_settled(desk_with):
+@pytest.mark.parametrize("kind", [InCents, WithCents])
+def test_a_retry_is_told_that_its_first_run_has_been_found_done_and_a_second_needs_its_own_approval(
+    desk_with, kind
+):
     keys = []
 
-    def pay(it: InCents):
+    def pay(it: kind):
         keys.append(it.attempt)
-        if len(keys) == 1:
-            raise TimeoutError
+        raise TimeoutError
 
-    desk = desk_with({"tools": {"pay": {"idempotent": True}}})
-    gate, arguments = desk.gate([pay]), {"it": {"cents": 900}}
+    desk = desk_with({"tools": {"pay": {"idempotent": True, "approval": True}}})
+    gate, arguments = desk.gate([pay]), {"it": {"cents": 900} | ({} if kind is InCents else {"attempt": "1"})}
+    desk.approve(gate.call("pay", arguments).n)
     desk.resolve(gate.call("pay", arguments).n, "happened")
-    assert gate.call("pay", arguments).ok and gate.call("pay", arguments).ok
-    assert keys[0] == keys[1] != keys[2]
+    assert "did happen" in gate.call("pay", arguments).text
+    assert gate.call("pay", arguments).code == "approval" and len(keys) == 1
 
 
 def test_an_idempotent_write_that_is_respelt_gets_no_new_key_after_an_unexplained_error(desk_with):

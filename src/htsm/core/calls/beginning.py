@@ -24,13 +24,13 @@ from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import subject_for, thread_subject
 from htsm.core.calls.knowledge import Knowledge
-from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
+from htsm.core.calls.storing import Storing, call_in_brief, fingerprint, in_brief, is_stand_in
 from htsm.core.draft import Draft
 from htsm.core.facts import CallStored
 from htsm.core.inputs import BeginCall, LookUps, Reply, SetPrincipal
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
-from htsm.core.registers import PRINCIPALS
+from htsm.core.registers import PRINCIPALS, TOLD_DONE
 from htsm.environment.checks.history import counting_of
 from htsm.environment.tools import Tool
 from htsm.text import brief
@@ -195,6 +195,7 @@ class _Beginning:
         self._require_usable_tool()
         self._require_fitting_rules()
         request = Request(draft, pauses.request_digest(draft, input.key, self._digest))
+        self._tell_if_settled(request)
         values, asked = input.before.values if input.before else None, request.n or 0
         if values == "first" and request.shown_args not in (None, self._args):
             raise MustValidate(request.shown_args)
@@ -259,7 +260,7 @@ class _Beginning:
     def _keep_values_of(self, earlier: list[Call]) -> None:
         """An idempotent write is safe to run again only with the same values. Validation may have made it a new key."""
         before, thread = self._input.before, self._draft.author.thread
-        if not (before and self._tool.idempotent) or not (earlier := earlier or self._settled_unheard()):
+        if not (earlier and before and self._tool.idempotent):
             return
         is_same = all(write.args == self._args for write in earlier)
         # Validation may fill in the customer, so another thread's values are not this call's.
@@ -267,12 +268,26 @@ class _Beginning:
             raise MustValidate(earlier[-1].args)
         self._is_idempotent = self._runs_again = is_same and self._is_repeatable
 
-    def _settled_unheard(self) -> list[Call]:
-        """The thread's last run of this call, if that was told to call again and has been found done since."""
-        subject = thread_subject(self._draft.author.thread)
-        calls = self._draft.view.calls_of(subject, self._input.tool, 0, math.inf, False)
-        last = next((call for call in islice(calls, _RECENT) if call.digest == self._digest), None)
-        return [last] if last and last.was_in_doubt and last.is_repeatable else []
+    def _tell_if_settled(self, request: Request) -> None:
+        """A model that was told to call again may do so after the first run is found done. That would get a new key."""
+        draft, input = self._draft, self._input
+        if not (input.before and self._tool.idempotent):
+            return
+        calls = draft.view.calls_of(thread_subject(draft.author.thread), input.tool, 0, math.inf, False)
+        alike = (
+            call
+            for call in islice(calls, _RECENT)
+            if self._digest == call.digest or self._likeness == call.likeness
+        )
+        last = next(alike, None)
+        if last and last.state == "done" and last.was_in_doubt and not draft.view.get(TOLD_DONE(last.n)):
+            draft.set_register(TOLD_DONE(last.n), True)
+            request.close("the call has been found done")
+            text = (
+                f"Not run again: the earlier {call_in_brief(last)}, whose outcome was unknown, did happen. "
+                "Make this call again only if a second one is meant."
+            )
+            raise Stop(CallVerdict("done", text=text))
 
     @property
     def _is_repeatable(self) -> bool:

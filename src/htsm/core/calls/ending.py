@@ -228,7 +228,7 @@ class _Ending:
             outcomes.supersede(draft, call, result.ending)
         if result.ending == "done":
             return self._of_done(call, note)
-        may_run_again = result.tool.idempotent and result.ending != "not_done"
+        may_run_again = result.tool.idempotent and call.is_repeatable and result.ending != "not_done"
         if may_run_again or input.reply.ending in ("not_begun", "asked"):
             outcomes.keep_approval(draft, call)
         pending = outcomes.move(draft, call, result.ending, result.error)

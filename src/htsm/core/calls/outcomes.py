@@ -76,7 +76,13 @@ def abandon(draft: Draft, input: AbandonCall) -> Outcome:
         return NOTHING
     draft.author = _author(call)
     tool = draft.environment.tools.get(call.tool)
-    if tool and tool.idempotent and call.state in ("running", "deferred") and event != "give_up":
+    if (
+        tool
+        and tool.idempotent
+        and call.is_repeatable
+        and call.state in ("running", "deferred")
+        and event != "give_up"
+    ):
         keep_approval(draft, call)
     lapsed = "the program that ran it has stopped" if call.runner else "its result did not come in time"
     why = lapsed if input.gave_up is None else f"{input.gave_up}, and it may still be running"

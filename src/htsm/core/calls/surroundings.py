@@ -20,6 +20,7 @@ _ABOUT_THE_SEARCH = re.compile(
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
+_STOCK_WORDS = re.compile(r"(?i)\b(?:retrieved|fetched|returned|listed|loaded|completed|successfully)\b ?")
 _FOUND = re.compile(rf"(?:is|any)?found|exists?|matched|(?:has|any){_ROWS}")
 _ENVELOPE = re.compile(
     r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
@@ -70,7 +71,9 @@ class Surroundings:
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
         may_count: object = name == "size" and any(rows.after < rows.before == value for rows in self._lists)
-        may_count = may_count or (name in ("message", "note") and re.search(r"\d| .* ", str(value)))
+        may_count = may_count or (
+            name in ("message", "note") and re.search(r"\d| .* ", _STOCK_WORDS.sub("", str(value)).strip())
+        )
         may_count = may_count or (_PAGES.fullmatch(plain_name(name)) and value != 1)
         is_harmless = not (may_count or isinstance(value, list)) and _ABOUT_THE_SEARCH.fullmatch(
             plain_name(name)
