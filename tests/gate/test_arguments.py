@@ -625,3 +625,22 @@ def test_an_idempotent_write_that_is_respelt_gets_no_new_key_after_an_unexplaine
     gate = desk_with({"tools": {"pay": {"idempotent": True}}}).gate([pay])
     codes = [gate.call("pay", {"it": {"cents": 900, "note": note}}).code for note in ("late", "Late")]
     assert codes == ["tool_error", "outcome_unknown"]
+
+
+@pytest.mark.parametrize("is_resolved", [False, True])
+def test_each_id_under_which_an_idempotent_write_was_tried_goes_on_standing_for_it(desk_with, is_resolved):
+    keys = []
+
+    def pay(it: InCents):
+        keys.append(it.attempt)
+        if len(keys) == 1:
+            raise TimeoutError
+
+    desk = desk_with({"tools": {"pay": {"idempotent": True}}})
+    gate, arguments = desk.gate([pay]), {"it": {"cents": 900}}
+    n = gate.call("pay", arguments, key="first").n
+    if is_resolved:
+        desk.resolve(n, "happened")
+    assert gate.call("pay", arguments, key="second").ok
+    assert all(gate.call("pay", arguments, key=key).repeated for key in ("first", "second"))
+    assert keys == keys[:1] * (1 if is_resolved else 2)

@@ -194,6 +194,8 @@ CALL_KEYS: Family[int] = Family("callkey:", int)
 """By a thread and a tool call's id: the number of the write that was the id's latest use."""
 CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
 """By `DIGEST:THREAD`."""
+RAN_AGAIN: Family[int] = Family("ranagain:", int)
+"""By the number of an idempotent write that was in doubt: the later run that stands for it."""
 TOLD_DONE: Family[bool] = Family("tolddone:", bool)
 """By the number of a write whose outcome was unknown: its thread has since been told that it happened."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])

@@ -107,6 +107,8 @@ class _Beginning:
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
         self._approval: tuple[int, float, str] | None = None
+        self._answered_for: int | None = None
+        """The earlier write whose ending this call has been told, in place of running."""
         self._is_idempotent, self._runs_again = self._tool.idempotent, False
         self.note = CallNote(input.tool, self._args)
 
@@ -134,7 +136,7 @@ class _Beginning:
         except Stop as stop:
             if not self._observes or not self._input.can_run:
                 # A key that is used for the same write again must go on standing for it, however that ends.
-                self._use_key(keyed if first else None, keyed)
+                self._use_key(self._answered_for or (keyed if first else None), keyed)
                 return self._stop(stop.verdict)
             draft.undo(mark)
             would = stop.verdict
@@ -274,14 +276,10 @@ class _Beginning:
         if not (input.before and self._tool.idempotent):
             return
         calls = draft.view.calls_of(thread_subject(draft.author.thread), input.tool, 0, math.inf, False)
-        alike = (
-            call
-            for call in islice(calls, _RECENT)
-            if self._digest == call.digest or self._likeness == call.likeness
-        )
-        last = next(alike, None)
+        last = next((call for call in islice(calls, _RECENT) if call.digest == self._digest), None)
         if last and last.state == "done" and last.was_in_doubt and not draft.view.get(TOLD_DONE(last.n)):
             draft.set_register(TOLD_DONE(last.n), True)
+            self._answered_for = last.n
             request.close("the call has been found done")
             text = (
                 f"Not run again: the earlier {call_in_brief(last)}, whose outcome was unknown, did happen. "

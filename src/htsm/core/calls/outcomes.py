@@ -13,6 +13,7 @@ from htsm.core.holds.ending import not_pending
 from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call, Hold
+from htsm.core.registers import RAN_AGAIN
 from htsm.environment.durations import seconds
 from htsm.remedies import Advice, remedy
 
@@ -67,6 +68,7 @@ def supersede(draft: Draft, call: Call, result: Result) -> None:
             continue
         if earlier.digest == call.digest and earlier.n < call.n and can_move(earlier, "ran_again"):
             move(draft, earlier, "ran_again", f"it ran again in entry {call.n}")
+            draft.set_register(RAN_AGAIN(earlier.n), call.n)
 
 
 def abandon(draft: Draft, input: AbandonCall) -> Outcome:

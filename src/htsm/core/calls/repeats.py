@@ -7,7 +7,7 @@ A key that also names the model's response stands for one call, however a person
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.storing import as_text, call_in_brief
 from htsm.core.records import Call
-from htsm.core.registers import CALL_KEYS, Register
+from htsm.core.registers import CALL_KEYS, RAN_AGAIN, Register
 from htsm.core.view import View
 
 IN_RESPONSE = "\x1f"
@@ -31,6 +31,8 @@ def write_of(view: View, thread: str, key: str) -> Call | None:
     """The write that the key stands for, unless that is known not to have happened."""
     n = view.get(register_of(thread, key))
     write = view.call(n) if n else None
+    while n and write is None and (n := view.get(RAN_AGAIN(n))):
+        write = view.call(n)
     return write if write and write.state != "dismissed" else None
 
 
