@@ -574,3 +574,23 @@ def test_what_ones_own_record_tells_of_anothers_is_not_shown(desk_with, inner):
 
 def test_a_group_of_keys_that_is_named_for_their_owner_goes_with_them(desk_with):
     assert listing(desk_with, "report", {"mia": ["W1"], "bob": ["W7"]}, first="W1").value == {"mia": ["W1"]}
+
+
+@pytest.mark.parametrize("ids", [{}, {"$.it.order": "ORDER"}], ids=str)
+def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
+    @dataclasses.dataclass
+    class Claim:
+        order: str
+
+        def __post_init__(self):
+            record = {"W1": MINE, "W7": BOBS}[self.order]
+            raise ValueError(f"It is over what was paid: {json.dumps(record)}")
+
+    def claim(it: Claim):
+        return "Claimed."
+
+    desk = desk_with(RULES | {"tools": RULES["tools"] | {"claim": {"ids": ids}}})
+    gate = desk.gate([get_order, claim], principal="mia")
+    mine, bobs, nobodys = (gate.call("claim", {"it": {"order": key}}) for key in ("W1", "W7", "W9"))
+    assert "visa" in mine.text and "amex" not in bobs.text
+    assert bobs.code == nobodys.code == ("unknown" if ids else "bad_arguments")

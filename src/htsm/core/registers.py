@@ -196,8 +196,8 @@ CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
 """By `DIGEST:THREAD`."""
 RAN_AGAIN: Family[int] = Family("ranagain:", int)
 """By the number of an idempotent write that was in doubt: the later run that stands for it."""
-TOLD_DONE: Family[bool] = Family("tolddone:", bool)
-"""By the number of a write whose outcome was unknown: its thread has since been told that it happened."""
+TOLD_DONE: Family[str] = Family("tolddone:", str)
+"""By the number of a write whose outcome was unknown: the response, or the call, that was told that it happened."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)

@@ -97,7 +97,15 @@ class CallSteps:
             return Proposal(thread, call.tool, args, key, signature.schema, storable(str(error)), can_run)
         except Exception as error:  # A validator is the user's own code.
             why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
-            return Proposal(thread, call.tool, args, key, signature.schema, why, False)
+            return Proposal(
+                thread,
+                call.tool,
+                args,
+                key,
+                signature.schema,
+                why,
+                self._toolbox.can_try(call.tool, self._arguments),
+            )
         meant = validated.meant(self._arguments, args, judged)
         has_other_state = has_other_state or pinning.holds_other_state(self._values)
         is_plain = args == judged == meant and not has_other_state

@@ -20,6 +20,7 @@ from htsm.core.calls.answers import (
 )
 from htsm.core.calls.approvals import Request
 from htsm.core.calls.declared import with_defaults
+from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import subject_for, thread_subject
@@ -224,7 +225,7 @@ class _Beginning:
             self._subjects = tuple(dict.fromkeys(list(subjects) or (self._digest, self._likeness)))
         self._require_rules_that_can_bind()
         if input.bad_arguments:
-            raise grounding.bad_arguments(input.bad_arguments)
+            raise self._misfit(input.bad_arguments, to_check)
         doubtful = draft.view.doubtful_writes(self._subjects)
         self._keep_values_of([write for write in doubtful if write.digest == self._digest])
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
@@ -259,6 +260,16 @@ class _Beginning:
             self._require_approval(request, judge)
         request.close("the call ran without needing it")
 
+    def _misfit(self, why: str, named: list[grounding.Reference]) -> Stop:
+        """A validator may look an object up and tell of it, so its words are judged as a tool's are."""
+        knowledge, name = self._knowledge, self._input.tool
+        grounding.ground(
+            knowledge, name, self._tool, [each for each in named if knowledge.type_of(each.kind).read]
+        )
+        sieve = Sieve(Knowledge(self._draft, None), name, Tool(), self._input.args, [])
+        is_shown = sieve.shown(Reply("error", why), why, False).why is None
+        return grounding.bad_arguments(why if is_shown else f"its arguments do not fit {name}")
+
     def _keep_values_of(self, earlier: list[Call]) -> None:
         """An idempotent write is safe to run again only with the same values. Validation may have made it a new key."""
         before, thread = self._input.before, self._draft.author.thread
@@ -276,16 +287,31 @@ class _Beginning:
         if not (input.before and self._tool.idempotent):
             return
         calls = draft.view.calls_of(thread_subject(draft.author.thread), input.tool, 0, math.inf, False)
-        last = next((call for call in islice(calls, _RECENT) if call.digest == self._digest), None)
-        if last and last.state == "done" and last.was_in_doubt and not draft.view.get(TOLD_DONE(last.n)):
-            draft.set_register(TOLD_DONE(last.n), True)
-            self._answered_for = last.n
-            request.close("the call has been found done")
-            text = (
-                f"Not run again: the earlier {call_in_brief(last)}, whose outcome was unknown, did happen. "
-                "Make this call again only if a second one is meant."
-            )
-            raise Stop(CallVerdict("done", text=text))
+        alike = (
+            call
+            for call in islice(calls, _RECENT)
+            if self._digest == call.digest or self._likeness == call.likeness
+        )
+        last = next(alike, None)
+        if last is None or last.state != "done" or not last.was_in_doubt:
+            return
+        # A call from the response that was told has not been made in knowledge of that.
+        told, occasion = (
+            draft.view.get(TOLD_DONE(last.n)),
+            repeats.response_in(input.key or "") or input.key or "",
+        )
+        if told is not None and not (told and told == occasion):
+            return
+        draft.set_register(TOLD_DONE(last.n), occasion)
+        request.close("the call has been found done")
+        text = (
+            f"Not run: the earlier {call_in_brief(last)}, whose outcome was unknown, did happen. "
+            "Make this call again only if it is meant as another."
+        )
+        if last.digest != self._digest:
+            raise Stop(CallVerdict("refused", "busy", text))
+        self._answered_for = last.n
+        raise Stop(CallVerdict("done", text=text))
 
     @property
     def _is_repeatable(self) -> bool:
