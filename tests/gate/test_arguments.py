@@ -644,3 +644,14 @@ def test_each_id_under_which_an_idempotent_write_was_tried_goes_on_standing_for_
     assert gate.call("pay", arguments, key="second").ok
     assert all(gate.call("pay", arguments, key=key).repeated for key in ("first", "second"))
     assert keys == keys[:1] * (1 if is_resolved else 2)
+
+
+def test_a_call_beside_the_retry_that_was_told_waits_for_a_person(desk_with):
+    def pay(it: InCents):
+        raise TimeoutError
+
+    desk = desk_with({"tools": {"pay": {"idempotent": True}}})
+    gate, arguments = desk.gate([pay]), {"it": {"cents": 900}}
+    desk.resolve(gate.call("pay", arguments, key="a").n, "happened")
+    assert [gate.call("pay", arguments, key=key).outcome for key in "bc"] == ["done", "held"]
+    assert "This would be another" in desk.pending().text

@@ -344,3 +344,12 @@ def test_an_amount_in_a_rejection_is_no_http_status(desk_with, words):
 def test_a_write_that_says_that_its_own_work_is_not_done_has_failed(desk_with, tool, code):
     gate = desk_with({"tools": {tool: {}}}).gate({tool: lambda: {"order": "W1", "refunded": False}})
     assert gate.call(tool).code == code
+
+
+def test_an_approval_is_kept_for_an_idempotent_write_only_while_that_is_in_doubt(desk_with):
+    bank = Bank(desk_with, TimeoutError(), TimeoutError(), pay={"idempotent": True, "approval": True})
+    bank.desk.approve(bank.pay().n)
+    assert [bank.pay().code for _ in range(2)] == ["outcome_unknown"] * 2
+    assert "more than once" in bank.desk.pending().text
+    bank.desk.resolve(*bank.waiting, "happened")
+    assert bank.pay().code == "approval" and bank.runs == 2

@@ -28,6 +28,7 @@ Before the tool runs:
     judging        rules and their texts
     history        the earlier calls that rules see
     repeats        the recorded answer for a call whose id has been used
+    reruns         when an idempotent write may run again
     approvals      requests for approval, and what the operator said
     pauses         the requests that a framework has shown to a person
 

@@ -34,11 +34,11 @@ def is_approved(view: View, thread: str, request_digest: str) -> bool:
 
 
 class Request:
-    """What has been asked, and answered, about one exact call in the author's thread."""
+    """What has been asked, and answered, about one exact call in a thread, by default the author's."""
 
-    def __init__(self, draft: Draft, call_digest: str) -> None:
+    def __init__(self, draft: Draft, call_digest: str, thread: str | None = None) -> None:
         self._draft, self._digest = draft, call_digest
-        self._register = _register(draft.author.thread, call_digest)
+        self._register = _register(thread or draft.author.thread, call_digest)
         self._stored = draft.view.get(self._register)
         self.n = self._stored.n if self._stored else None
 

@@ -1,9 +1,7 @@
 """From a call to its verdict."""
 
 import contextlib
-import math
 from collections.abc import Collection
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -23,15 +21,16 @@ from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import subject_for, thread_subject
+from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge
-from htsm.core.calls.storing import Storing, call_in_brief, fingerprint, in_brief, is_stand_in
+from htsm.core.calls.reruns import Rerun
+from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
 from htsm.core.draft import Draft
 from htsm.core.facts import CallStored
 from htsm.core.inputs import BeginCall, LookUps, Reply, SetPrincipal
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
-from htsm.core.registers import PRINCIPALS, TOLD_DONE
+from htsm.core.registers import PRINCIPALS
 from htsm.environment.checks.history import counting_of
 from htsm.environment.tools import Tool
 from htsm.text import brief
@@ -39,7 +38,6 @@ from htsm.wire.message import Fields
 
 _RULES_DO_NOT_FIT = "the gate's rules do not fit {}, and a person has to correct them."
 _UNLISTED = {"approve": Tool(approval=True), "pass": Tool(), "refuse": Tool()}
-_RECENT = 100
 WITHHELD = "Done. Its result is not available in this conversation."
 
 
@@ -108,9 +106,7 @@ class _Beginning:
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
         self._approval: tuple[int, float, str] | None = None
-        self._answered_for: int | None = None
-        """The earlier write whose ending this call has been told, in place of running."""
-        self._is_idempotent, self._runs_again = self._tool.idempotent, False
+        self._rerun = Rerun(draft, input, self._tool, self._storing, self._digest, self._likeness)
         self.note = CallNote(input.tool, self._args)
 
     def _likeness_of_write(self) -> str:
@@ -137,7 +133,7 @@ class _Beginning:
         except Stop as stop:
             if not self._observes or not self._input.can_run:
                 # A key that is used for the same write again must go on standing for it, however that ends.
-                self._use_key(self._answered_for or (keyed if first else None), keyed)
+                self._use_key(self._rerun.answered_for or (keyed if first else None), keyed)
                 return self._stop(stop.verdict)
             draft.undo(mark)
             would = stop.verdict
@@ -198,7 +194,7 @@ class _Beginning:
         self._require_usable_tool()
         self._require_fitting_rules()
         request = Request(draft, pauses.request_digest(draft, input.key, self._digest))
-        self._tell_if_settled(request)
+        self._rerun.tell_if_settled()
         values, asked = input.before.values if input.before else None, request.n or 0
         if values == "first" and request.shown_args not in (None, self._args):
             raise MustValidate(request.shown_args)
@@ -206,10 +202,10 @@ class _Beginning:
             self._judge_with(request)
         except Stop as stop:
             has_ended = stop.verdict.code in ("rule", "unknown", "approval") and stop.verdict.n != asked
-            if values == "shown" and has_ended and not self._runs_again:
+            if values == "shown" and has_ended and not self._rerun.has_first_values:
                 raise MustValidate(None) from None
             raise
-        if values == "shown" and self._approval is None and not self._runs_again:
+        if values == "shown" and self._approval is None and not self._rerun.has_first_values:
             raise MustValidate(None)
 
     def _judge_with(self, request: Request) -> None:
@@ -227,7 +223,7 @@ class _Beginning:
         if input.bad_arguments:
             raise self._misfit(input.bad_arguments, to_check)
         doubtful = draft.view.doubtful_writes(self._subjects)
-        self._keep_values_of([write for write in doubtful if write.digest == self._digest])
+        self._rerun.keep_values(doubtful, self._args)
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
             grounding.ground(knowledge, input.tool, tool, to_check)
         self._wait_for(draft.view.locking_writes(self._subjects), doubtful)
@@ -236,7 +232,7 @@ class _Beginning:
         self._refuse_if_in_doubt(doubtful)
 
         keys = [knowledge.key_of(kind, key) for kind, key, _ in self._named]
-        history = History(knowledge, input.tool, keys, self._digest if self._is_idempotent else None)
+        history = History(knowledge, input.tool, keys, self._digest if self._rerun.is_safe else None)
         judge = Judge(knowledge, tool, self._whole_args, history)
         broken, needs_approval, stands_in_the_way = self._by_the_rules(judge)
         if not tool.reads:
@@ -256,7 +252,7 @@ class _Beginning:
         if broken:
             request.close("the call now breaks a rule")
             raise broken
-        if needs_approval:
+        if needs_approval or self._rerun.why_to_ask:
             self._require_approval(request, judge)
         request.close("the call ran without needing it")
 
@@ -269,61 +265,6 @@ class _Beginning:
         sieve = Sieve(Knowledge(self._draft, None), name, Tool(), self._input.args, [])
         is_shown = sieve.shown(Reply("error", why), why, False).why is None
         return grounding.bad_arguments(why if is_shown else f"its arguments do not fit {name}")
-
-    def _keep_values_of(self, earlier: list[Call]) -> None:
-        """An idempotent write is safe to run again only with the same values. Validation may have made it a new key."""
-        before, thread = self._input.before, self._draft.author.thread
-        if not (earlier and before and self._tool.idempotent):
-            return
-        is_same = all(write.args == self._args for write in earlier)
-        # Validation may fill in the customer, so another thread's values are not this call's.
-        if not is_same and before.values == "first" and all(write.thread == thread for write in earlier):
-            raise MustValidate(earlier[-1].args)
-        self._is_idempotent = self._runs_again = is_same and self._is_repeatable
-
-    def _tell_if_settled(self, request: Request) -> None:
-        """A model that was told to call again may do so after the first run is found done. That would get a new key."""
-        draft, input = self._draft, self._input
-        if not (input.before and self._tool.idempotent):
-            return
-        calls = draft.view.calls_of(thread_subject(draft.author.thread), input.tool, 0, math.inf, False)
-        alike = (
-            call
-            for call in islice(calls, _RECENT)
-            if self._digest == call.digest or self._likeness == call.likeness
-        )
-        last = next(alike, None)
-        if last is None or last.state != "done" or not last.was_in_doubt:
-            return
-        # A call from the response that was told has not been made in knowledge of that.
-        told, occasion = (
-            draft.view.get(TOLD_DONE(last.n)),
-            repeats.response_in(input.key or "") or input.key or "",
-        )
-        if told is not None and not (told and told == occasion):
-            return
-        draft.set_register(TOLD_DONE(last.n), occasion)
-        request.close("the call has been found done")
-        text = (
-            f"Not run: the earlier {call_in_brief(last)}, whose outcome was unknown, did happen. "
-            "Make this call again only if it is meant as another."
-        )
-        if last.digest != self._digest:
-            raise Stop(CallVerdict("refused", "busy", text))
-        self._answered_for = last.n
-        raise Stop(CallVerdict("done", text=text))
-
-    @property
-    def _is_repeatable(self) -> bool:
-        """A secret is not stored, so there is no telling whether one that validation has set is the same."""
-        if not (before := self._input.before):
-            return True
-        args, stored = self._input.args, self._storing.arguments
-        changed, kept = (
-            arguments.worked_out(args, before.written),
-            arguments.worked_out(stored(args), stored(before.written)),
-        )
-        return not before.has_other_state and changed == kept
 
     def _default_references(self) -> list[grounding.Reference]:
         args = self._input.args
@@ -379,7 +320,7 @@ class _Beginning:
             raise grounding.bad_arguments(
                 f"it needs approval, and nobody can be shown arguments of over {limit}"
             )
-        why = ""
+        why = self._rerun.why_to_ask
         if input.tool not in draft.environment.tools:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
@@ -391,10 +332,7 @@ class _Beginning:
 
     def _blocks(self, write: Call) -> bool:
         """Whether a write's unknown outcome stops this call, which names one of its objects."""
-        return write.state in OUTCOME_UNKNOWN and not self._may_repeat(write)
-
-    def _may_repeat(self, write: Call) -> bool:
-        return self._is_idempotent and write.digest == self._digest
+        return write.state in OUTCOME_UNKNOWN and not self._rerun.repeats(write)
 
     def _wait_for(self, writes: list[Call], doubtful: Collection[Call] = ()) -> None:
         """There is no point in waiting for a write that refuses this call, unless its result may soon change that."""
@@ -409,7 +347,7 @@ class _Beginning:
             if each.state in MAY_BE_RUNNING
             and each.n not in hopeless
             and (each.n not in self._input.inside or each.digest == self._digest)
-            and not (each.state == "cancelled" and self._may_repeat(each))
+            and not (each.state == "cancelled" and self._rerun.repeats(each))
         ]
         if ahead and not self._observes:
             self._queue(is_in_vain=any(map(self._is_awaited, ahead)))
@@ -429,9 +367,7 @@ class _Beginning:
             if write.state == "unexplained"
             and (write.likeness == self._likeness or write.digest == self._digest)
         ]
-        # What validation generates is kept only for the very same call.
-        is_safe = self._is_idempotent and (self._input.before is None or all(map(self._may_repeat, again)))
-        if again and not is_safe:
+        if again and not self._rerun.may_follow(again):
             raise self._doubt(again, "the same call has come again")
 
     def _doubt(self, writes: list[Call], why: str) -> Stop:
@@ -493,5 +429,5 @@ class _Beginning:
             deadline=None if input.lease is None else draft.now + input.lease,
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
-            is_repeatable=self._is_repeatable,
+            is_repeatable=self._rerun.is_repeatable,
         )  # fmt: skip

@@ -224,14 +224,13 @@ class _Ending:
         if input.reply.ending == "deferred":
             outcomes.move(draft, call, "defer", "", deadline=draft.now + DEFERRED_LEASE)
             return self._goes_on(note, summary)
-        if result.ending != "not_done":
-            outcomes.supersede(draft, call, result.ending)
+        earlier_runs = "" if result.ending == "not_done" else outcomes.supersede(draft, call, result.ending)
         if result.ending == "done":
             return self._of_done(call, note)
         may_run_again = result.tool.idempotent and call.is_repeatable and result.ending != "not_done"
         if may_run_again or input.reply.ending in ("not_begun", "asked"):
             outcomes.keep_approval(draft, call)
-        pending = outcomes.move(draft, call, result.ending, result.error)
+        pending = outcomes.move(draft, call, result.ending, result.error + earlier_runs)
         if input.reply.ending == "asked":
             return self._goes_on(note, summary)
         is_shown = self._observes or self._shown(Knowledge(draft, None)) is not None

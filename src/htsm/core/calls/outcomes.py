@@ -10,6 +10,7 @@ from htsm.core.calls.storing import call_in_brief, written_out
 from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, HoldEnded, WorkHeld
 from htsm.core.holds.ending import not_pending
+from htsm.core.holds.explaining import RAN_SEVERAL_TIMES
 from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call, Hold
@@ -29,6 +30,12 @@ def can_move(call: Call, event: Event) -> bool:
 def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int | None:
     """Gives the write's number in /pending, if it waits there now. `kept` holds further fields of `CallEnded`."""
     state = MOVES[call.state][event]
+    if state == "done" and call.approval and call.state in OUTCOME_UNKNOWN:
+        request = approvals.Request(
+            draft, pauses.digest_of_request(draft, call.approval[0], call.digest), call.thread
+        )
+        if request.n == call.approval[0]:
+            request.close("its write is done")
     if state not in OUTCOME_UNKNOWN:
         draft.facts.append(CallEnded(call.n, state, **kept))
         if call.pending:
@@ -60,8 +67,12 @@ def unknown_verdict(draft: Draft, call: Call, n: int | None, why: str) -> CallVe
     )
 
 
-def supersede(draft: Draft, call: Call, result: Result) -> None:
-    """An idempotent write has run again, and now stands for the earlier runs that left no more doubt than it does."""
+def supersede(draft: Draft, call: Call, result: Result) -> str:
+    """An idempotent write has run again, and now stands for the earlier runs that left no more doubt than it does.
+
+    It gives what the operator must then be told, if anything.
+    """
+    note = ""
     tool = draft.environment.tools.get(call.tool)
     for earlier in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
         if result == "unexplained" and earlier.state != "unexplained":
@@ -69,6 +80,8 @@ def supersede(draft: Draft, call: Call, result: Result) -> None:
         if earlier.digest == call.digest and earlier.n < call.n and can_move(earlier, "ran_again"):
             move(draft, earlier, "ran_again", f"it ran again in entry {call.n}")
             draft.set_register(RAN_AGAIN(earlier.n), call.n)
+            note = f". {RAN_SEVERAL_TIMES}"
+    return note
 
 
 def abandon(draft: Draft, input: AbandonCall) -> Outcome:

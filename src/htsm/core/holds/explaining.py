@@ -15,6 +15,7 @@ from htsm.text import brief, listed, nearest
 from htsm.wire.ids import is_id, kind_of, matches
 
 _POINTERS_EXPLAINED = 5
+RAN_SEVERAL_TIMES = "This call has run more than once, and it happened if any of those runs did"
 _TEMPLATES_OFFERED = 3
 
 
@@ -28,7 +29,8 @@ def explain(draft: Draft, hold: Hold, reader: Role, whole: bool = False) -> Outc
             if deny
             else "It began, and nobody knows how it ended. The operator has to check."
         )
-        return _held(hold, "outcome_unknown", Advice(check))
+        runs = f" {RAN_SEVERAL_TIMES}." if deny and hold.detail.endswith(RAN_SEVERAL_TIMES) else ""
+        return _held(hold, "outcome_unknown", Advice(check, runs))
     if hold.reason == "approval":
         detail = (
             " ".join(detail_for(hold, reader).split("\n")) if whole else brief(detail_for(hold, reader), 2000)
