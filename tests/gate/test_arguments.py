@@ -655,3 +655,17 @@ def test_a_call_beside_the_retry_that_was_told_waits_for_a_person(desk_with):
     desk.resolve(gate.call("pay", arguments, key="a").n, "happened")
     assert [gate.call("pay", arguments, key=key).outcome for key in "bc"] == ["done", "held"]
     assert "This would be another" in desk.pending().text
+
+
+def test_a_retry_is_not_called_done_once_another_write_may_have_undone_its_first_run(desk_with):
+    def set_limit(account: str, it: InCents):
+        if it.cents == 100:
+            raise TimeoutError
+
+    entry = {"idempotent": True, "ids": {"$.account": "ACCOUNT"}}
+    desk = desk_with({"tools": {"set_limit": entry, "find": {"reads": True, "learn": {"$": "ACCOUNT"}}}})
+    gate = desk.gate({"set_limit": set_limit, "find": lambda: "a1"})
+    low, high = ({"account": "a1", "it": {"cents": cents}} for cents in (100, 900))
+    gate.call("find")
+    desk.resolve(gate.call("set_limit", low).n, "happened")
+    assert gate.call("set_limit", high).ok and gate.call("set_limit", low).outcome == "refused"

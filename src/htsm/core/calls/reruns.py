@@ -82,10 +82,14 @@ class Rerun:
             return
         self._draft.set_register(TOLD_DONE(last.n), occasion)
         text = f"Not run: {earlier}. Make this call again only if it is meant as another."
-        if last.digest != self._digest:
+        # A write that has come between may have undone it.
+        if last.digest != self._digest or any(self._is_followed(last, each) for each in last.subjects):
             raise Stop(CallVerdict("refused", "busy", text))
         self.answered_for = last.n
         raise Stop(CallVerdict("done", text=text))
+
+    def _is_followed(self, write: Call, subject: str) -> bool:
+        return self._draft.view.last_written(subject) > write.ended
 
     def _last_alike(self) -> Call | None:
         subject = thread_subject(self._draft.author.thread)

@@ -20,7 +20,17 @@ _ABOUT_THE_SEARCH = re.compile(
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
-_STOCK_WORDS = re.compile(r"(?i)\b(?:retrieved|fetched|returned|listed|loaded|completed|successfully)\b ?")
+_STOCK_WORDS = (
+    "ok",
+    "success",
+    "successfully",
+    "done",
+    "retrieved",
+    "fetched",
+    "returned",
+    "listed",
+    "loaded",
+)
 _FOUND = re.compile(rf"(?:is|any)?found|exists?|matched|(?:has|any){_ROWS}")
 _ENVELOPE = re.compile(
     r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
@@ -70,14 +80,8 @@ class Surroundings:
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
-        may_count: object = name == "size" and any(rows.after < rows.before == value for rows in self._lists)
-        may_count = may_count or (
-            name in ("message", "note") and re.search(r"\d| .* ", _STOCK_WORDS.sub("", str(value)).strip())
-        )
-        may_count = may_count or (_PAGES.fullmatch(plain_name(name)) and value != 1)
-        is_harmless = not (may_count or isinstance(value, list)) and _ABOUT_THE_SEARCH.fullmatch(
-            plain_name(name)
-        )
+        is_harmless = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain_name(name))
+        is_harmless = is_harmless and not self._may_tell_of_rows(plain_name(name), value)
         if (
             is_harmless
             or self._args.get(name) == value
@@ -85,6 +89,16 @@ class Surroundings:
         ):
             return value
         raise Unreadable(f"it has rows that may not be read, and {name} may give them away")
+
+    def _may_tell_of_rows(self, name: str, value: Any) -> bool:
+        """For a field whose name is about the search."""
+        if name in ("message", "note"):
+            stems = {rows.stem for rows in self._lists}
+            words = re.findall(r"\w+", str(value).lower())
+            return not all(word in _STOCK_WORDS or word.removesuffix("s") in stems for word in words)
+        if name == "size":
+            return any(rows.after < rows.before == value for rows in self._lists)
+        return bool(_PAGES.fullmatch(name)) and value != 1
 
     def _says_some_were_found(self, name: str) -> bool:
         return bool(_FOUND.fullmatch(plain_name(name))) and any(
