@@ -80,8 +80,9 @@ class Surroundings:
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
-        is_harmless = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain_name(name))
-        is_harmless = is_harmless and not self._may_tell_of_rows(plain_name(name), value)
+        plain = plain_name(name)
+        is_about_search = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain)
+        is_harmless = is_about_search and not self._may_tell_of_rows(plain, value)
         if (
             is_harmless
             or self._args.get(name) == value
