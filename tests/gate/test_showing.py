@@ -75,7 +75,7 @@ SEARCHES = {
     },
     "groups by any field": lambda rows: {row["card"].title(): [row] for row in rows},
     "a field's name in a row": lambda rows: {"Items": [row | {"note": "items"} for row in rows]},
-    "a stock message": lambda rows: {"orders": rows, "message": "Orders fetched successfully"},
+    "a stock message": lambda rows: {"orders": rows, "message": "Search completed: orders fetched"},
     "joined rows": lambda rows: [(row, f"a note on {row['card']}") for row in rows],
     "two lists": lambda rows: {"open": rows, "closed": [MINE], "object": "list"},
     "a table's prefix": lambda rows: [{f"o.{name}": value for name, value in row.items()} for row in rows],

@@ -82,14 +82,9 @@ class Rerun:
             return
         self._draft.set_register(TOLD_DONE(last.n), occasion)
         text = f"Not run: {earlier}. Make this call again only if it is meant as another."
-        # A write that has come between may have undone it.
-        if last.digest != self._digest or any(self._is_followed(last, each) for each in last.subjects):
-            raise Stop(CallVerdict("refused", "busy", text))
-        self.answered_for = last.n
-        raise Stop(CallVerdict("done", text=text))
-
-    def _is_followed(self, write: Call, subject: str) -> bool:
-        return self._draft.view.last_written(subject) > write.ended
+        self.answered_for = last.n if last.digest == self._digest else None
+        # It is not called done, since a later write may have undone it.
+        raise Stop(CallVerdict("refused", "busy", text))
 
     def _last_alike(self) -> Call | None:
         subject = thread_subject(self._draft.author.thread)

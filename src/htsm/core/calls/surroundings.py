@@ -20,16 +20,8 @@ _ABOUT_THE_SEARCH = re.compile(
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
-_STOCK_WORDS = (
-    "ok",
-    "success",
-    "successfully",
-    "done",
-    "retrieved",
-    "fetched",
-    "returned",
-    "listed",
-    "loaded",
+_STOCK_WORD = re.compile(
+    "ok|success(?:ful(?:ly)?)?|done|search|request|completed|retrieved|fetched|returned|loaded"
 )
 _FOUND = re.compile(rf"(?:is|any)?found|exists?|matched|(?:has|any){_ROWS}")
 _ENVELOPE = re.compile(
@@ -94,9 +86,12 @@ class Surroundings:
     def _may_tell_of_rows(self, name: str, value: Any) -> bool:
         """For a field whose name is about the search."""
         if name in ("message", "note"):
-            stems = {rows.stem for rows in self._lists}
+            stems = {rows.stem for rows in self._lists if rows.name.islower()}
             words = re.findall(r"\w+", str(value).lower())
-            return not all(word in _STOCK_WORDS or word.removesuffix("s") in stems for word in words)
+            return not all(
+                _STOCK_WORD.fullmatch(word) or is_word_for_rows(word) or word.removesuffix("s") in stems
+                for word in words
+            )
         if name == "size":
             return any(rows.after < rows.before == value for rows in self._lists)
         return bool(_PAGES.fullmatch(name)) and value != 1
