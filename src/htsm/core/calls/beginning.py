@@ -21,7 +21,7 @@ from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import subject_for
+from htsm.core.calls.keys import subject_for, subjects_of
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
@@ -378,6 +378,7 @@ class _Beginning:
 
     def _outcome_unknown(self, write: Call, n: int | None) -> Stop:
         is_own, is_alike = write.thread == self._draft.author.thread, write.tool == self._input.tool
+        is_alike = is_alike and set(self._subjects) <= set(subjects_of(write))
         what = f"{write.tool} like this one" if is_alike else f"{write.tool} that this call depends on"
         text = (
             f"Not run: an earlier {what} began, and nobody knows how it ended. "

@@ -337,6 +337,8 @@ def is_error_object(value: Fields, args: Fields) -> bool:
             continue
         if word in _EXITS and type(item) is int and item:
             return True
+        if word == "found" and [] in value.values():  # A search without matches has not failed.
+            continue
         if (word in _ERRORS and _says_something(item)) or (word in _SUCCESSES and item is False):
             return True
         if has_succeeded and word not in ("status", "outcome"):

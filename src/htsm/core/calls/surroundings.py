@@ -21,8 +21,9 @@ _ABOUT_THE_SEARCH = re.compile(
 )
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _STOCK_WORD = re.compile(
-    "ok|success(?:ful(?:ly)?)?|done|search|request|completed|retrieved|fetched|returned|loaded"
+    "ok|success(?:ful(?:ly)?)?|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
 )
+_NONE_FOUND = re.compile(rf"(?:is)?empty|notfound|no{_ROWS}")
 _FOUND = re.compile(rf"(?:is|any)?found|exists?|matched|(?:has|any){_ROWS}")
 _ENVELOPE = re.compile(
     r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
@@ -57,8 +58,9 @@ class Surroundings:
 
     def mended(self, name: str, value: Any) -> Any:
         """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
-        is_flag = type(value) is bool and not (value and self._says_some_were_found(name))
-        if is_flag or (value in (None, "", [], {})) or self._is_judged(value):
+        if type(value) is bool:
+            return self._flag(plain_name(name), value)
+        if value in (None, "", [], {}) or self._is_judged(value):
             return value
         if isinstance(value, dict):
             is_map_of_flags = all(item is True for item in value.values()) and not _ENVELOPE.fullmatch(
@@ -92,14 +94,23 @@ class Surroundings:
                 _STOCK_WORD.fullmatch(word) or is_word_for_rows(word) or word.removesuffix("s") in stems
                 for word in words
             )
+        if name in ("status", "code"):
+            return isinstance(value, str) and not (value.isdecimal() or _STOCK_WORD.fullmatch(value.lower()))
+        if name in ("nextoffset", "endoffset"):  # It tells how many rows there were.
+            return True
         if name == "size":
             return any(rows.after < rows.before == value for rows in self._lists)
         return bool(_PAGES.fullmatch(name)) and value != 1
 
-    def _says_some_were_found(self, name: str) -> bool:
-        return bool(_FOUND.fullmatch(plain_name(name))) and any(
-            rows.before and not rows.after for rows in self._lists
-        )
+    @property
+    def _is_emptied(self) -> bool:
+        lists = [rows for rows in self._lists if not rows.is_rival]
+        return any(rows.before for rows in lists) and not any(rows.after for rows in lists)
+
+    def _flag(self, name: str, value: bool) -> bool:
+        if self._is_emptied and (_FOUND.fullmatch(name) or _NONE_FOUND.fullmatch(name)):
+            return not _FOUND.fullmatch(name)
+        return value
 
     def _inside(self, name: str, value: Fields) -> "Surroundings":
         """An object counts only its own rows, unless it is there to tell about the search."""
