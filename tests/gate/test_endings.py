@@ -107,7 +107,7 @@ ERRORS = [
     (402, "Payment Required"), {"results": [{"error": "no"}]}, {"data": {"refund": {"userErrors": ["no"]}}},
     {"code": 402, "message": "Card declined", "retryable": False}, {"status": "completed", "exit_code": 1},
     ({"message": "No funds", "charge_id": "c1"}, 402), {"pay": {"status": "ok"}, "result": {"error": "no"}},
-    ("Order locked", 409), (None, 402), (False, {"reason": "limit"}), ({"order_id": "W1", "step": "x"}, 503),
+    {"found": False, "errors": []}, ("Order locked", 409), (None, 402), (False, {"reason": "limit"}), ({"order_id": "W1", "step": "x"}, 503),
     ({"message": "Over the limit", "path": "/refund"}, 403),
     {"Refund": {"Status": "Failed"}, "ResponseMetadata": {"HTTPStatusCode": 200}}, {"status_code": 302, "body": ""},
     {"payment": {"id": "p1", "status": "failed"}}, {"body": '{"error": "no"}'},

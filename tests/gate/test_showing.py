@@ -76,7 +76,7 @@ SEARCHES = {
     "groups by any field": lambda rows: {row["card"].title(): [row] for row in rows},
     "a field's name in a row": lambda rows: {"Items": [row | {"note": "items"} for row in rows]},
     "a stock message": lambda rows: {"orders": rows, "message": "Search completed: orders fetched"},
-    "flags": lambda rows: {"orders": rows, "found": bool(rows), "empty": not rows, "status": "ok"},
+    "flags": lambda rows: {"orders": rows, "has_results": bool(rows), "empty": not rows, "status": "ok"},
     "joined rows": lambda rows: [(row, f"a note on {row['card']}") for row in rows],
     "two lists": lambda rows: {"open": rows, "closed": [MINE], "object": "list"},
     "a table's prefix": lambda rows: [{f"o.{name}": value for name, value in row.items()} for row in rows],
@@ -599,3 +599,8 @@ def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
     mine, bobs, nobodys = (gate.call("claim", {"it": {"order": key}}) for key in ("W1", "W7", "W9"))
     assert "visa" in mine.text and "amex" not in bobs.text
     assert bobs.code == nobodys.code == ("unknown" if ids else "bad_arguments")
+
+
+def test_a_search_that_finds_nothing_and_one_that_finds_only_hidden_rows_both_say_so(desk_with):
+    hidden, none = (ask(desk_with, {"rows": rows, "found": bool(rows)}) for rows in ([BOBS], []))
+    assert hidden.ok and hidden.as_json() == none.as_json()

@@ -215,7 +215,10 @@ def _is_failed_read(environment: Environment, tool: Tool, args: Fields, result: 
         and state.lower().endswith("ed")
         and has_substance(result, args)
     )
-    return is_error_object(result, args | ({"status": state} if is_own_state else {}))
+    # A search without matches has not failed. One whose whole result is learned asks for a single object.
+    is_empty_search = "$" not in tool.learn and [] in result.values()
+    meant = ({"status": state} if is_own_state else {}) | ({"found": False} if is_empty_search else {})
+    return is_error_object(result, args | meant)
 
 
 def _is_failed_write(name: str, args: Fields, result: Any) -> bool:
@@ -337,8 +340,6 @@ def is_error_object(value: Fields, args: Fields) -> bool:
             continue
         if word in _EXITS and type(item) is int and item:
             return True
-        if word == "found" and [] in value.values():  # A search without matches has not failed.
-            continue
         if (word in _ERRORS and _says_something(item)) or (word in _SUCCESSES and item is False):
             return True
         if has_succeeded and word not in ("status", "outcome"):
