@@ -76,7 +76,7 @@ SEARCHES = {
     "groups by any field": lambda rows: {row["card"].title(): [row] for row in rows},
     "a field's name in a row": lambda rows: {"Items": [row | {"note": "items"} for row in rows]},
     "a stock message": lambda rows: {"orders": rows, "message": "Search completed: orders fetched"},
-    "flags": lambda rows: {"orders": rows, "has_results": bool(rows), "empty": not rows, "status": "ok"},
+    "flags": lambda rows: {"orders": rows, "ok": True, "hasNextPage": False, "status": "ok"},
     "joined rows": lambda rows: [(row, f"a note on {row['card']}") for row in rows],
     "two lists": lambda rows: {"open": rows, "closed": [MINE], "object": "list"},
     "a table's prefix": lambda rows: [{f"o.{name}": value for name, value in row.items()} for row in rows],
@@ -154,6 +154,9 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"rows": [BOBS], "size": 1},
         {"rows": [BOBS], "viewed": [MINE] * 3, "total": 3},
         ([MINE, MINE], 2, [MINE, BOBS]),
+        {"rows": [BOBS], "found": True},
+        {"rows": [BOBS], "empty": False},
+        {"rows": [MINE, BOBS], "any_disputed": True},
         {"rows": [BOBS], "status": "found"},
         {"rows": [BOBS], "next_offset": 1},
         {"rows": [MINE, BOBS], "message": "Total: $940"},
@@ -188,6 +191,9 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         "size",
         "total of many pages",
         "count between lists",
+        "flag",
+        "false flag",
+        "flag of any row",
         "status",
         "offset",
         "sum in words",
@@ -599,8 +605,3 @@ def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
     mine, bobs, nobodys = (gate.call("claim", {"it": {"order": key}}) for key in ("W1", "W7", "W9"))
     assert "visa" in mine.text and "amex" not in bobs.text
     assert bobs.code == nobodys.code == ("unknown" if ids else "bad_arguments")
-
-
-def test_a_search_that_finds_nothing_and_one_that_finds_only_hidden_rows_both_say_so(desk_with):
-    hidden, none = (ask(desk_with, {"rows": rows, "found": bool(rows)}) for rows in ([BOBS], []))
-    assert hidden.ok and hidden.as_json() == none.as_json()

@@ -215,10 +215,7 @@ def _is_failed_read(environment: Environment, tool: Tool, args: Fields, result: 
         and state.lower().endswith("ed")
         and has_substance(result, args)
     )
-    # A search without matches has not failed. One whose whole result is learned asks for a single object.
-    is_empty_search = "$" not in tool.learn and [] in result.values()
-    meant = ({"status": state} if is_own_state else {}) | ({"found": False} if is_empty_search else {})
-    return is_error_object(result, args | meant)
+    return is_error_object(result, args | ({"status": state} if is_own_state else {}))
 
 
 def _is_failed_write(name: str, args: Fields, result: Any) -> bool:

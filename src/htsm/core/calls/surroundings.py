@@ -21,10 +21,12 @@ _ABOUT_THE_SEARCH = re.compile(
 )
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _STOCK_WORD = re.compile(
-    "ok|success(?:ful(?:ly)?)?|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
+    "ok|success(?:ful(?:ly)?)?|succeeded|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
 )
-_NONE_FOUND = re.compile(rf"(?:is)?empty|notfound|no{_ROWS}")
-_FOUND = re.compile(rf"(?:is|any)?found|exists?|matched|(?:has|any){_ROWS}")
+_HARMLESS_FLAG = re.compile(
+    r"(?:is)?(?:ok|success(?:ful)?|error|truncated|cached|done|timedout|livemode|incompleteresults|first|last)"
+    r"|(?:has)?(?:more|next|prev|previous)(?:page)?"
+)
 _ENVELOPE = re.compile(
     r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
 )
@@ -58,18 +60,11 @@ class Surroundings:
 
     def mended(self, name: str, value: Any) -> Any:
         """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
-        if type(value) is bool:
-            return self._flag(plain_name(name), value)
+        if type(value) is bool and _HARMLESS_FLAG.fullmatch(plain_name(name)):
+            return value
         if value in (None, "", [], {}) or self._is_judged(value):
             return value
         if isinstance(value, dict):
-            is_map_of_flags = all(item is True for item in value.values()) and not _ENVELOPE.fullmatch(
-                plain_name(name)
-            )
-            if is_map_of_flags and not all(each.lower().startswith(("has", "is")) for each in value):
-                raise Unreadable(
-                    f"it has rows that may not be read, and the names in {name} may come from them"
-                )
             around = self._inside(name, value)
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
@@ -101,16 +96,6 @@ class Surroundings:
         if name == "size":
             return any(rows.after < rows.before == value for rows in self._lists)
         return bool(_PAGES.fullmatch(name)) and value != 1
-
-    @property
-    def _is_emptied(self) -> bool:
-        lists = [rows for rows in self._lists if not rows.is_rival]
-        return any(rows.before for rows in lists) and not any(rows.after for rows in lists)
-
-    def _flag(self, name: str, value: bool) -> bool:
-        if self._is_emptied and (_FOUND.fullmatch(name) or _NONE_FOUND.fullmatch(name)):
-            return not _FOUND.fullmatch(name)
-        return value
 
     def _inside(self, name: str, value: Fields) -> "Surroundings":
         """An object counts only its own rows, unless it is there to tell about the search."""
