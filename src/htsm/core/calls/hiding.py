@@ -25,7 +25,7 @@ from htsm.core.calls.recognising import (
     is_named_for,
 )
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
-from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
+from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows, readings_of
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
@@ -443,11 +443,13 @@ class Sieve:
         count = re.compile(
             rf"{whole_word(counts)} [^\W\d]|(?i:count|total|found|results|matches)\W+(?:{counts})\b"
         )
-        for text in dict.fromkeys(self._beside):
-            named_here = (key for key in keys if key in text)
-            if count.search(text) or any(re.search(whole_word(re.escape(key)), text) for key in named_here):
-                return True
-        return False
+        texts = list(dict.fromkeys(self._beside))
+        return any(map(count.search, texts)) or any(
+            key in reading and re.search(whole_word(re.escape(key)), reading)
+            for text in texts
+            for reading in readings_of(text)
+            for key in keys
+        )
 
 
 def _is_empty(value: Any) -> bool:

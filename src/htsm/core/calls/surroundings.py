@@ -1,8 +1,11 @@
 """What may stay beside a list that has lost rows. Anything else may come from them, or belong to them."""
 
+import base64
+import contextlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from htsm.core.calls.keys import plain_name
 from htsm.core.calls.recognising import Unreadable
@@ -21,10 +24,10 @@ _ABOUT_THE_SEARCH = re.compile(
 )
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _STOCK_WORD = re.compile(
-    "ok|success(?:ful(?:ly)?)?|succeeded|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
+    "ok|success(?:ful(?:ly)?)?|succeeded|complete|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
 )
 _HARMLESS_FLAG = re.compile(
-    r"(?:is)?(?:ok|success(?:ful)?|error|truncated|cached|done|timedout|livemode|incompleteresults|first|last)"
+    r"(?:is)?(?:ok|success(?:ful)?|error|truncated|partial|cached|fromcache|haserrors?|done|timedout|livemode|incompleteresults|first|last)"
     r"|(?:has)?(?:more|next|prev|previous)(?:page)?"
 )
 _ENVELOPE = re.compile(
@@ -38,6 +41,14 @@ def is_word_for_rows(name: str) -> bool:
             rf"{_ROWS}|data|list|content|values?|edges|nodes|doc(?:ument)?s|response|body", plain_name(name)
         )
     )
+
+
+def readings_of(text: str) -> Iterator[str]:
+    """A text, and what it may encode, as a link or a cursor does the key of its last row."""
+    yield from dict.fromkeys((text, plain := unquote(text)))
+    for word in re.findall(r"[\w+-]{4,}", plain, re.ASCII) if " " not in plain else ():
+        with contextlib.suppress(ValueError):
+            yield base64.urlsafe_b64decode(f"{word}==").decode()
 
 
 class Rows(NamedTuple):
