@@ -170,6 +170,8 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"rows": [BOBS], "message": "Bob Smith"},
         {"rows": [BOBS], "next": "/orders?after=%23W7"},
         {"rows": [BOBS], "cursor": "eyJpZCI6Ilc3In0="},
+        {"rows": [MINE, BOBS], "next_cursor": 1077},
+        {"rows": [MINE, BOBS, MINE], "next": "/o?offset=3"},
         {"rows": iter([BOBS])},
         json.loads("[" * 70 + json.dumps(BOBS) + "]" * 70),
     ],
@@ -209,6 +211,8 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         "name in a message",
         "encoded link",
         "encoded cursor",
+        "number as cursor",
+        "offset in a link",
         "iterator",
         "too deep",
     ],
@@ -609,3 +613,8 @@ def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
     mine, bobs, nobodys = (gate.call("claim", {"it": {"order": key}}) for key in ("W1", "W7", "W9"))
     assert "visa" in mine.text and "amex" not in bobs.text
     assert bobs.code == nobodys.code == ("unknown" if ids else "bad_arguments")
+
+
+def test_a_cursor_stays_if_the_rows_that_it_can_come_from_do(desk_with):
+    result = {"rows": [MINE, BOBS, MINE], "next_cursor": "abc"}
+    assert ask(desk_with, result).value == result | {"rows": [MINE, MINE]}

@@ -25,7 +25,7 @@ from htsm.core.calls.recognising import (
     is_named_for,
 )
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
-from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows, readings_of
+from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
@@ -173,6 +173,7 @@ class Sieve:
             raise Unreadable("it holds a record that may not be read, as a list of names and values")
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
         kept, unjudged, has_changed, shortened = [], [], False, len(self._shortened)
+        dropped = set()
         for place, item in enumerate(items):
             texts, passed = len(self._beside), self._admits.passed
             sifted = (
@@ -185,11 +186,13 @@ class Sieve:
                 self._sifted[_encode(item)] = None if sifted is item else sifted
             if sifted is _HIDDEN:
                 del self._beside[texts:]
+                dropped.add(place)
             else:
                 kept.append(sifted)
                 unjudged += [sifted] * (self._admits.passed == passed)
         if len(kept) < len(items):
-            self._shortened.append(Rows(len(items), len(kept), where.under))
+            has_ends = dropped.isdisjoint((0, len(items) - 1))
+            self._shortened.append(Rows(len(items), len(kept), where.under, has_ends=has_ends))
             for row in unjudged if where.is_data and not where.in_record else ():
                 if isinstance(row, dict) and (
                     _TOTALS & set(map(plain_name, row)) or not any(map(ID_FIELD.search, row))
@@ -443,13 +446,11 @@ class Sieve:
         count = re.compile(
             rf"{whole_word(counts)} [^\W\d]|(?i:count|total|found|results|matches)\W+(?:{counts})\b"
         )
-        texts = list(dict.fromkeys(self._beside))
-        return any(map(count.search, texts)) or any(
-            key in reading and re.search(whole_word(re.escape(key)), reading)
-            for text in texts
-            for reading in readings_of(text)
-            for key in keys
-        )
+        for text in dict.fromkeys(self._beside):
+            named_here = (key for key in keys if key in text)
+            if count.search(text) or any(re.search(whole_word(re.escape(key)), text) for key in named_here):
+                return True
+        return False
 
 
 def _is_empty(value: Any) -> bool:

@@ -1,11 +1,8 @@
 """What may stay beside a list that has lost rows. Anything else may come from them, or belong to them."""
 
-import base64
-import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from htsm.core.calls.keys import plain_name
 from htsm.core.calls.recognising import Unreadable
@@ -22,13 +19,16 @@ _ABOUT_THE_SEARCH = re.compile(
     r"|(?:request|trace|correlation)id|(?:api)?version|timestamp|(?:took|elapsed|duration)(?:ms)?|status(?:code)?|code"
     r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
 )
+_CURSOR = re.compile(
+    r"cursor|token|^(?:next|prev|previous|first|last|continuation|sync)(?:(?:page)?(?:url|link))?$"
+)
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _STOCK_WORD = re.compile(
     "ok|success(?:ful(?:ly)?)?|succeeded|complete|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
 )
 _HARMLESS_FLAG = re.compile(
     r"(?:is)?(?:ok|success(?:ful)?|error|truncated|partial|cached|fromcache|haserrors?|done|timedout|livemode|incompleteresults|first|last)"
-    r"|(?:has)?(?:more|next|prev|previous)(?:page)?"
+    rf"|(?:has|is)?(?:more|next|prev|previous|first|last)(?:page|available|{_ROWS})?|acknowledged|testmode"
 )
 _ENVELOPE = re.compile(
     r"(?:response|search|result|page|pagination)?(?:meta(?:data)?|info)|pagination|paging|page|counts?|summary|stats|"
@@ -43,14 +43,6 @@ def is_word_for_rows(name: str) -> bool:
     )
 
 
-def readings_of(text: str) -> Iterator[str]:
-    """A text, and what it may encode, as a link or a cursor does the key of its last row."""
-    yield from dict.fromkeys((text, plain := unquote(text)))
-    for word in re.findall(r"[\w+-]{4,}", plain, re.ASCII) if " " not in plain else ():
-        with contextlib.suppress(ValueError):
-            yield base64.urlsafe_b64decode(f"{word}==").decode()
-
-
 class Rows(NamedTuple):
     """A list, with its length before and after its hidden rows were dropped."""
 
@@ -59,6 +51,8 @@ class Rows(NamedTuple):
     name: str
     is_rival: bool = False
     """It has lost nothing, and only makes it unclear which list a number counts."""
+    has_ends: bool = True
+    """Its first and last rows are still there. A cursor is made from one of those."""
 
     @property
     def stem(self) -> str:
@@ -104,6 +98,8 @@ class Surroundings:
             return isinstance(value, str) and not (value.isdecimal() or _STOCK_WORD.fullmatch(value.lower()))
         if name in ("nextoffset", "endoffset"):  # It tells how many rows there were.
             return True
+        if _CURSOR.search(name) or ("page" in name and not str(value).isdecimal()):
+            return "offset" in str(value).lower() or not all(rows.has_ends for rows in self._lists)
         if name == "size":
             return any(rows.after < rows.before == value for rows in self._lists)
         return bool(_PAGES.fullmatch(name)) and value != 1
