@@ -22,6 +22,8 @@ _ABOUT_THE_SEARCH = re.compile(
 _CURSOR = re.compile(
     r"cursor|token|^(?:next|prev|previous|first|last|continuation|sync)(?:(?:page)?(?:url|link))?$"
 )
+_MORE = re.compile("more|next|truncated|partial|incomplete")
+_AT_THE_END = re.compile("(?:is)?(?:last(?:page)?|done)")
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _STOCK_WORD = re.compile(
     "ok|success(?:ful(?:ly)?)?|succeeded|complete|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
@@ -65,6 +67,8 @@ class Surroundings:
 
     def mended(self, name: str, value: Any) -> Any:
         """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
+        if self._tells_of_more(plain_name(name), value):
+            raise Unreadable(f"it has only rows that may not be read, and {name} tells that there are more")
         if type(value) is bool and _HARMLESS_FLAG.fullmatch(plain_name(name)):
             return value
         if value in (None, "", [], {}) or self._is_judged(value):
@@ -85,6 +89,11 @@ class Surroundings:
             return value
         raise Unreadable(f"it has rows that may not be read, and {name} may give them away")
 
+    def _tells_of_more(self, name: str, value: Any) -> bool:
+        """By asking for shorter and shorter pages, a reader could count the rows that are hidden."""
+        is_more = value is False if _AT_THE_END.fullmatch(name) else bool(value and _MORE.search(name))
+        return is_more and any(rows.before and not rows.after for rows in self._lists)
+
     def _may_tell_of_rows(self, name: str, value: Any) -> bool:
         """For a field whose name is about the search."""
         if name in ("message", "note"):
@@ -96,8 +105,9 @@ class Surroundings:
             )
         if name in ("status", "code"):
             return isinstance(value, str) and not (value.isdecimal() or _STOCK_WORD.fullmatch(value.lower()))
-        if name in ("nextoffset", "endoffset"):  # It tells how many rows there were.
-            return True
+        is_position = "offset" in name or name == "start" or (_CURSOR.search(name) and str(value).isdecimal())
+        if is_position:  # It tells how many rows there were, unless the model gave it.
+            return str(value) != "0"
         if _CURSOR.search(name) or ("page" in name and not str(value).isdecimal()):
             return "offset" in str(value).lower() or not all(rows.has_ends for rows in self._lists)
         if name == "size":
