@@ -642,7 +642,10 @@ def test_each_id_under_which_an_idempotent_write_was_tried_goes_on_standing_for_
     if is_resolved:
         desk.resolve(n, "happened")
     assert gate.call("pay", arguments, key="second").code == ("busy" if is_resolved else None)
-    assert all(gate.call("pay", arguments, key=key).repeated for key in ("first", "second"))
+    assert [gate.call("pay", arguments, key=key).repeated for key in ("first", "second")] == [
+        True,
+        not is_resolved,
+    ]
     assert keys == keys[:1] * (1 if is_resolved else 2)
 
 
@@ -655,7 +658,7 @@ def test_a_call_beside_the_retry_that_was_told_waits_for_a_person(desk_with):
     desk.resolve(gate.call("pay", arguments, key="a").n, "happened")
     assert [gate.call("pay", arguments, key=key).outcome for key in "bc"] == ["refused", "held"]
     assert "This would be another" in desk.pending().text
-    assert gate.call("pay", arguments, key="b").repeated
+    assert gate.call("pay", arguments, key="b").code == "busy"
 
 
 def test_a_retry_is_not_called_done_once_another_write_may_have_undone_its_first_run(desk_with):

@@ -175,6 +175,8 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"rows": [BOBS], "offset": 1},
         {"rows": [BOBS], "has_more": True},
         {"rows": [MINE, BOBS, MINE], "next_cursor": "3"},
+        {"rows": [MINE, BOBS, MINE], "links": {"next": "/o?skip=3"}},
+        {"rows": [BOBS], "cursor": {"has_more": True}},
         {"rows": iter([BOBS])},
         json.loads("[" * 70 + json.dumps(BOBS) + "]" * 70),
     ],
@@ -219,6 +221,8 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         "position",
         "more of nothing",
         "position as cursor",
+        "nested link",
+        "nested word of more",
         "iterator",
         "too deep",
     ],
@@ -619,8 +623,3 @@ def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
     mine, bobs, nobodys = (gate.call("claim", {"it": {"order": key}}) for key in ("W1", "W7", "W9"))
     assert "visa" in mine.text and "amex" not in bobs.text
     assert bobs.code == nobodys.code == ("unknown" if ids else "bad_arguments")
-
-
-def test_a_cursor_stays_if_the_rows_that_it_can_come_from_do(desk_with):
-    result = {"rows": [MINE, BOBS, MINE], "next_cursor": "abc"}
-    assert ask(desk_with, result).value == result | {"rows": [MINE, MINE]}

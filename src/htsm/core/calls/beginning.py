@@ -162,6 +162,7 @@ class _Beginning:
 
     def _repeat(self, first: Call, is_sure: bool) -> Outcome | None:
         """The recorded answer of the write that was the key's latest use, if it is known to have run."""
+        self._rerun.tell_again(first)
         is_edited, is_awaited = first.digest != self._digest, self._is_awaited(first)
         if first.state in ("running", "deferred") and not is_awaited:
             self._queue()

@@ -173,7 +173,6 @@ class Sieve:
             raise Unreadable("it holds a record that may not be read, as a list of names and values")
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
         kept, unjudged, has_changed, shortened = [], [], False, len(self._shortened)
-        dropped = set()
         for place, item in enumerate(items):
             texts, passed = len(self._beside), self._admits.passed
             sifted = (
@@ -186,13 +185,11 @@ class Sieve:
                 self._sifted[_encode(item)] = None if sifted is item else sifted
             if sifted is _HIDDEN:
                 del self._beside[texts:]
-                dropped.add(place)
             else:
                 kept.append(sifted)
                 unjudged += [sifted] * (self._admits.passed == passed)
         if len(kept) < len(items):
-            has_ends = dropped.isdisjoint((0, len(items) - 1))
-            self._shortened.append(Rows(len(items), len(kept), where.under, has_ends=has_ends))
+            self._shortened.append(Rows(len(items), len(kept), where.under))
             for row in unjudged if where.is_data and not where.in_record else ():
                 if isinstance(row, dict) and (
                     _TOTALS & set(map(plain_name, row)) or not any(map(ID_FIELD.search, row))

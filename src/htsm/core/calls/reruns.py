@@ -71,20 +71,27 @@ class Rerun:
         last = self._last_alike() if self._before else None
         if last is None or last.state != "done" or not last.was_in_doubt:
             return
-        key, earlier = (
-            self._call.key or "",
-            f"the earlier {call_in_brief(last)}, whose outcome was unknown, did happen",
-        )
-        told, occasion = self._draft.view.get(TOLD_DONE(last.n)), repeats.response_in(key) or key
-        if told is not None and not (told and told == occasion):
+        if self._draft.view.get(TOLD_DONE(last.n)) is not None and not self._was_told(last):
             # Only a later response is sure to have been made in knowledge of what was told.
-            self.why_to_ask = "" if repeats.response_in(key) else f"{earlier}. This would be another."
+            is_later = repeats.response_in(self._call.key or "")
+            self.why_to_ask = "" if is_later else f"{_did_happen(last)}. This would be another."
             return
-        self._draft.set_register(TOLD_DONE(last.n), occasion)
-        text = f"Not run: {earlier}. Make this call again only if it is meant as another."
+        self._draft.set_register(TOLD_DONE(last.n), self._occasion)
         self.answered_for = last.n if last.digest == self._digest else None
-        # It is not called done, since a later write may have undone it.
-        raise Stop(CallVerdict("refused", "busy", text))
+        raise _refusal(last)
+
+    def tell_again(self, write: Call) -> None:
+        """For a call whose id stands for this write. Raises Stop if it was refused on that account before."""
+        if write.was_in_doubt and self._was_told(write):
+            raise _refusal(write)
+
+    @property
+    def _occasion(self) -> str:
+        key = self._call.key or ""
+        return repeats.response_in(key) or key
+
+    def _was_told(self, write: Call) -> bool:
+        return bool(self._occasion) and self._draft.view.get(TOLD_DONE(write.n)) == self._occasion
 
     def _last_alike(self) -> Call | None:
         subject = thread_subject(self._draft.author.thread)
@@ -92,3 +99,13 @@ class Rerun:
         return next(
             (call for call in calls if self._digest == call.digest or self._likeness == call.likeness), None
         )
+
+
+def _did_happen(write: Call) -> str:
+    return f"the earlier {call_in_brief(write)}, whose outcome was unknown, did happen"
+
+
+def _refusal(write: Call) -> Stop:
+    """The call is not called done, since a later write may have undone the first."""
+    text = f"Not run: {_did_happen(write)}. Make this call again only if it is meant as another."
+    return Stop(CallVerdict("refused", "busy", text))

@@ -53,8 +53,6 @@ class Rows(NamedTuple):
     name: str
     is_rival: bool = False
     """It has lost nothing, and only makes it unclear which list a number counts."""
-    has_ends: bool = True
-    """Its first and last rows are still there. A cursor is made from one of those."""
 
     @property
     def stem(self) -> str:
@@ -62,8 +60,12 @@ class Rows(NamedTuple):
 
 
 class Surroundings:
-    def __init__(self, lists: list[Rows], args: Fields, is_judged: Callable[[Any], bool]) -> None:
+    def __init__(
+        self, lists: list[Rows], args: Fields, is_judged: Callable[[Any], bool], is_emptied: bool = False
+    ) -> None:
+        """`is_emptied` says that a list further out has lost all its rows."""
         self._lists, self._args, self._is_judged = lists, args, is_judged
+        self._is_emptied = is_emptied or any(rows.before and not rows.after for rows in lists)
 
     def mended(self, name: str, value: Any) -> Any:
         """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
@@ -92,7 +94,7 @@ class Surroundings:
     def _tells_of_more(self, name: str, value: Any) -> bool:
         """By asking for shorter and shorter pages, a reader could count the rows that are hidden."""
         is_more = value is False if _AT_THE_END.fullmatch(name) else bool(value and _MORE.search(name))
-        return is_more and any(rows.before and not rows.after for rows in self._lists)
+        return is_more and self._is_emptied
 
     def _may_tell_of_rows(self, name: str, value: Any) -> bool:
         """For a field whose name is about the search."""
@@ -105,11 +107,11 @@ class Surroundings:
             )
         if name in ("status", "code"):
             return isinstance(value, str) and not (value.isdecimal() or _STOCK_WORD.fullmatch(value.lower()))
-        is_position = "offset" in name or name == "start" or (_CURSOR.search(name) and str(value).isdecimal())
-        if is_position:  # It tells how many rows there were, unless the model gave it.
+        # A position tells how many rows there were, and a cursor is a position or is made from a row.
+        if "offset" in name or name == "start" or _CURSOR.search(name):
             return str(value) != "0"
-        if _CURSOR.search(name) or ("page" in name and not str(value).isdecimal()):
-            return "offset" in str(value).lower() or not all(rows.has_ends for rows in self._lists)
+        if "page" in name and not str(value).isdecimal():
+            return True
         if name == "size":
             return any(rows.after < rows.before == value for rows in self._lists)
         return bool(_PAGES.fullmatch(name)) and value != 1
@@ -123,7 +125,7 @@ class Surroundings:
             for inner, item in value.items()
             if isinstance(item, list)
         ]
-        return Surroundings([*outer, *own], self._args, self._is_judged)
+        return Surroundings([*outer, *own], self._args, self._is_judged, self._is_emptied)
 
     def _counts(self, name: str, value: int) -> set[int]:
         """What a number would be now, for each list that it may count."""
