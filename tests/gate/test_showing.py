@@ -173,7 +173,7 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"rows": [MINE, BOBS], "next_cursor": 1077},
         {"rows": [MINE, BOBS, MINE], "next": "/o?offset=3"},
         {"rows": [BOBS], "offset": 1},
-        {"rows": [BOBS], "has_more": True},
+        {"rows": [MINE, BOBS], "has_more": True},
         {"rows": [MINE, BOBS, MINE], "next_cursor": "3"},
         {"rows": [MINE, BOBS, MINE], "links": {"next": "/o?skip=3"}},
         {"rows": [BOBS], "cursor": {"has_more": True}},
@@ -219,7 +219,7 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         "number as cursor",
         "offset in a link",
         "position",
-        "more of nothing",
+        "more",
         "position as cursor",
         "nested link",
         "nested word of more",
@@ -623,3 +623,9 @@ def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
     mine, bobs, nobodys = (gate.call("claim", {"it": {"order": key}}) for key in ("W1", "W7", "W9"))
     assert "visa" in mine.text and "amex" not in bobs.text
     assert bobs.code == nobodys.code == ("unknown" if ids else "bad_arguments")
+
+
+@pytest.mark.parametrize("paid", [0, 900])
+def test_a_page_without_rows_is_withheld_if_it_has_the_total_of_other_pages(desk_with, paid):
+    page = {"rows": [], "page": 2, "meta": {"total_paid": paid, "total_pages": 1}}
+    assert ask(desk_with, page, {"learn": {"$.rows[*]": "ORDER"}}).ok == (paid == 0)

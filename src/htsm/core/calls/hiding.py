@@ -25,7 +25,7 @@ from htsm.core.calls.recognising import (
     is_named_for,
 )
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
-from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
+from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows, total_in
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
@@ -129,6 +129,14 @@ class Sieve:
 
     def _sift_result(self, reply: Reply, inside: Any, is_list_of_one: bool) -> Any:
         has_copies = bool(reply.parts or reply.attached)
+        is_search = self._tool.reads and any(
+            kind in self._kinds and "*" in path for path, kind in self._tool.learn.items()
+        )
+        is_empty_page = (
+            is_search and not self._kinds_found and isinstance(inside, dict) and [] in inside.values()
+        )
+        if is_empty_page and (total := total_in(inside, self._args)):
+            raise Unreadable(f"it has no rows that could show whose its {total} is")
         if isinstance(inside, list):
             result = self._sift_list(inside, _Where(), remember=has_copies)
         elif is_list_of_one and not isinstance(inside, dict):

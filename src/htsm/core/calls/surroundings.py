@@ -24,6 +24,7 @@ _CURSOR = re.compile(
 )
 _MORE = re.compile("more|next|truncated|partial|incomplete")
 _AT_THE_END = re.compile("(?:is)?(?:last(?:page)?|done)")
+_TOTAL = re.compile("^(?:total|sum|count)|(?:total|sum|(?<!ac)count)$")
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _STOCK_WORD = re.compile(
     "ok|success(?:ful(?:ly)?)?|succeeded|complete|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
@@ -45,6 +46,23 @@ def is_word_for_rows(name: str) -> bool:
     )
 
 
+def _tells_of_more(name: str, value: Any) -> bool:
+    """By asking for shorter and shorter pages, a reader could count the rows that are hidden."""
+    return value is False if _AT_THE_END.fullmatch(name) else bool(value and _MORE.search(name))
+
+
+def total_in(page: Fields, args: Fields) -> str | None:
+    """The name of a count or a sum that is not 0, in a page or in what tells about its search."""
+    for name, item in page.items():
+        plain = plain_name(name)
+        if isinstance(item, dict) and _ENVELOPE.fullmatch(plain) and (inner := total_in(item, args)):
+            return inner
+        is_total = _TOTAL.search(plain) and not (_PAGES.fullmatch(plain) and item == 1)
+        if is_total and type(item) in (int, float) and item and args.get(name) != item:
+            return name
+    return None
+
+
 class Rows(NamedTuple):
     """A list, with its length before and after its hidden rows were dropped."""
 
@@ -60,17 +78,13 @@ class Rows(NamedTuple):
 
 
 class Surroundings:
-    def __init__(
-        self, lists: list[Rows], args: Fields, is_judged: Callable[[Any], bool], is_emptied: bool = False
-    ) -> None:
-        """`is_emptied` says that a list further out has lost all its rows."""
+    def __init__(self, lists: list[Rows], args: Fields, is_judged: Callable[[Any], bool]) -> None:
         self._lists, self._args, self._is_judged = lists, args, is_judged
-        self._is_emptied = is_emptied or any(rows.before and not rows.after for rows in lists)
 
     def mended(self, name: str, value: Any) -> Any:
         """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
-        if self._tells_of_more(plain_name(name), value):
-            raise Unreadable(f"it has only rows that may not be read, and {name} tells that there are more")
+        if _tells_of_more(plain_name(name), value):
+            raise Unreadable(f"it has rows that may not be read, and {name} tells that there are more")
         if type(value) is bool and _HARMLESS_FLAG.fullmatch(plain_name(name)):
             return value
         if value in (None, "", [], {}) or self._is_judged(value):
@@ -90,11 +104,6 @@ class Surroundings:
         ):
             return value
         raise Unreadable(f"it has rows that may not be read, and {name} may give them away")
-
-    def _tells_of_more(self, name: str, value: Any) -> bool:
-        """By asking for shorter and shorter pages, a reader could count the rows that are hidden."""
-        is_more = value is False if _AT_THE_END.fullmatch(name) else bool(value and _MORE.search(name))
-        return is_more and self._is_emptied
 
     def _may_tell_of_rows(self, name: str, value: Any) -> bool:
         """For a field whose name is about the search."""
@@ -125,7 +134,7 @@ class Surroundings:
             for inner, item in value.items()
             if isinstance(item, list)
         ]
-        return Surroundings([*outer, *own], self._args, self._is_judged, self._is_emptied)
+        return Surroundings([*outer, *own], self._args, self._is_judged)
 
     def _counts(self, name: str, value: int) -> set[int]:
         """What a number would be now, for each list that it may count."""
