@@ -629,3 +629,15 @@ def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
 def test_a_page_without_rows_is_withheld_if_it_has_the_total_of_other_pages(desk_with, paid):
     page = {"rows": [], "page": 2, "meta": {"total_paid": paid, "total_pages": 1}}
     assert ask(desk_with, page, {"learn": {"$.rows[*]": "ORDER"}}).ok == (paid == 0)
+
+
+@pytest.mark.parametrize(
+    ("beside", "is_shown"),
+    [
+        ({"total_amount": "900.00"}, False), ({"numFound": 1}, False), ({"has_more": True}, False),
+        ({"rows": None, "total": 1}, False), ({"total": "0.00", "discount": 10, "message": "Nothing found"}, True),
+    ],
+    ids=str,
+)  # fmt: skip
+def test_a_page_without_rows_is_withheld_only_if_it_tells_of_others(desk_with, beside, is_shown):
+    assert ask(desk_with, {"rows": []} | beside, {"learn": {"$.rows[*]": "ORDER"}}).ok == is_shown

@@ -133,7 +133,10 @@ class Sieve:
             kind in self._kinds and "*" in path for path, kind in self._tool.learn.items()
         )
         is_empty_page = (
-            is_search and not self._kinds_found and isinstance(inside, dict) and [] in inside.values()
+            is_search
+            and not self._kinds_found
+            and isinstance(inside, dict)
+            and any(item in ([], None) for item in inside.values())
         )
         if is_empty_page and (total := total_in(inside, self._args)):
             raise Unreadable(f"it has no rows that could show whose its {total} is")

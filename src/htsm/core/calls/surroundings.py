@@ -24,7 +24,7 @@ _CURSOR = re.compile(
 )
 _MORE = re.compile("more|next|truncated|partial|incomplete")
 _AT_THE_END = re.compile("(?:is)?(?:last(?:page)?|done)")
-_TOTAL = re.compile("^(?:total|sum|count)|(?:total|sum|(?<!ac)count)$")
+_TOTALS = frozenset(("total", "subtotal", "sum", "count", "amount", "average", "avg"))
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _STOCK_WORD = re.compile(
     "ok|success(?:ful(?:ly)?)?|succeeded|complete|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
@@ -52,13 +52,19 @@ def _tells_of_more(name: str, value: Any) -> bool:
 
 
 def total_in(page: Fields, args: Fields) -> str | None:
-    """The name of a count or a sum that is not 0, in a page or in what tells about its search."""
+    """The name of a count or a sum that is not 0, or of a word of more rows, in a page or its envelope."""
     for name, item in page.items():
         plain = plain_name(name)
         if isinstance(item, dict) and _ENVELOPE.fullmatch(plain) and (inner := total_in(item, args)):
             return inner
-        is_total = _TOTAL.search(plain) and not (_PAGES.fullmatch(plain) and item == 1)
-        if is_total and type(item) in (int, float) and item and args.get(name) != item:
+        words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        is_total = (_COUNT.fullmatch(plain) or _TOTALS.intersection(words)) and not (
+            _PAGES.fullmatch(plain) and item == 1
+        )
+        is_some = type(item) in (int, float, str) and re.search("[1-9]", str(item))
+        if (is_total and is_some and args.get(name) != item) or (
+            item is True and _tells_of_more(plain, item)
+        ):
             return name
     return None
 
