@@ -402,8 +402,60 @@ def test_an_object_is_judged_by_what_the_caller_can_get_from_it(desk_with, entry
     assert [ask(desk_with, result, entry).code for result in ([Stored(BOBS)], Pages())] == ["unknown"] * 2
 
 
-def test_a_total_beside_ones_own_rows_withholds_nothing(desk_with):
-    assert ask(desk_with, {"rows": [MINE], "total": 57}).ok
+PARTIAL_PAGES = [
+    {"rows": [MINE], "total": 57},
+    {"rows": [MINE], "meta": {"total_pages": 57}},
+    {"hits": {"total": {"value": 57}, "hits": [{"_source": MINE}]}},
+    {"orders": [MINE | {"paid": 5}], "totalPaid": "$57.00"},
+    {"data": {"orders": [], "total": 57}},
+    {"orders": None, "sum": 57},
+    [[MINE], 57],
+    [MINE, {"total": 57}],
+    json.dumps({"rows": [MINE], "count": 57}),
+]
+
+
+@pytest.mark.parametrize("page", PARTIAL_PAGES, ids=str)
+def test_a_total_that_may_cover_other_pages_is_withheld(desk_with, page):
+    result = ask(desk_with, page)
+    assert result.code == "unknown" and "57" not in result.text
+
+
+@pytest.mark.parametrize("page", PARTIAL_PAGES, ids=str)
+def test_a_tool_that_filters_by_itself_may_give_totals(desk_with, page):
+    assert ask(desk_with, page, {"filtered": True}).value == page
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        {
+            "orders": [MINE | {"paid": 5.1}, MINE | {"paid": "2.20"}],
+            "count": 2,
+            "total_paid": 7.3,
+            "pages": 1,
+        },
+        {"orders": [MINE | {"total": 57}], "has_more": True, "currency": "USD"},
+        {"orders": [{"count": 57, "order": MINE}], "offers": [{"id": 1, "amount": 57}]},
+        {"orders": [], "total": 0},
+        {"products": [], "total": 57},
+    ],
+    ids=str,
+)
+def test_totals_that_the_rows_explain_withhold_nothing(desk_with, page):
+    assert ask(desk_with, page).value == page
+
+
+@pytest.mark.parametrize("user, is_shown", [("mia", True), ("bob", False)])
+def test_a_search_that_was_asked_for_ones_own_rows_may_give_totals(desk_with, user, is_shown):
+    desk = desk_with(
+        {
+            "types": {"ORDER": ORDER},
+            "tools": {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "find": {"reads": True}},
+        }
+    )
+    tools = {"get_order": get_order, "find": lambda user_id: {"orders": [], "total": 57}}
+    assert desk.gate(tools, thread="t", principal="mia").call("find", {"user_id": user}).ok == is_shown
 
 
 def test_a_row_that_disagrees_with_the_cache_is_withheld_where_nothing_can_fetch(desk_with):

@@ -24,6 +24,9 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         dict[str, str], doc("JSONPaths into the arguments, like $.order_id, and the kind of each.")
     ] = {}
     learn: Annotated[dict[str, str], doc("JSONPaths into the result, like $, and the kind of each.")] = {}
+    filtered: Annotated[
+        bool, doc("The search itself keeps to the principal's rows, so its counts and sums may be shown.")
+    ] = False
     let: Annotated[
         dict[str, str], doc("Named CEL expressions, in order, for the rules and their texts.")
     ] = {}

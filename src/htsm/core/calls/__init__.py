@@ -44,6 +44,7 @@ Afterwards:
     recognising    telling a record by its looks
     admitting      whether the thread may see one record
     surroundings   what may stay beside a list that has lost rows
+    totals         counts and sums that may cover rows on other pages
     hiding         taking out what the thread may not read
 
 Throughout:

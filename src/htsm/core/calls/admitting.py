@@ -28,6 +28,11 @@ class Admission:
         self.failed_look_up: str | None = None
         """An object that could not be judged, since its look-up gave no answer."""
 
+    @property
+    def met(self) -> int:
+        """How many records have been judged."""
+        return self.passed + len(self.hidden)
+
     def record(self, kind: str, key: str | int | None, fields: Fields | None) -> bool:
         id = None if key is None else self._knowledge.id_of(kind, key)
         if may_read(self._last_known if id in self._written else self._knowledge, kind, key, fields):

@@ -31,17 +31,17 @@ class Unreadable(Exception):
 @lru_cache(maxsize=4096)
 def is_named_for(kind: str, name: str) -> bool:
     """As list_orders, ordersByDate and orders are for an ORDER, and order_items and refunds_for_order are not."""
-    subject = re.split(rf"_(?:{_PREPOSITIONS})_", _words(name))[0]
+    subject = re.split(rf"_(?:{_PREPOSITIONS})_", words_of(name))[0]
     return bool(re.search(rf"{_noun(kind)}(?:_(?:search|list|query|find|get))?$", subject))
 
 
 @lru_cache(maxsize=4096)
 def is_mentioned_in(kind: str, name: str) -> bool:
     """As an ORDER is in order_history, which may give orders or something else."""
-    return bool(re.search(rf"{_noun(kind)}(?:_|$)", _words(name)))
+    return bool(re.search(rf"{_noun(kind)}(?:_|$)", words_of(name)))
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
 
 

@@ -24,7 +24,6 @@ _CURSOR = re.compile(
 )
 _MORE = re.compile("more|next|truncated|partial|incomplete")
 _AT_THE_END = re.compile("(?:is)?(?:last(?:page)?|done)")
-_TOTALS = frozenset(("total", "subtotal", "sum", "count", "amount", "average", "avg"))
 _PAGES = re.compile(r"(?:total|num)?pages|pagecount|lastpage")
 _STOCK_WORD = re.compile(
     "ok|success(?:ful(?:ly)?)?|succeeded|complete|done|search|query|request|operation|listed|completed|retrieved|fetched|returned|loaded"
@@ -46,27 +45,17 @@ def is_word_for_rows(name: str) -> bool:
     )
 
 
-def _tells_of_more(name: str, value: Any) -> bool:
+def tells_of_more(name: str, value: Any) -> bool:
     """By asking for shorter and shorter pages, a reader could count the rows that are hidden."""
     return value is False if _AT_THE_END.fullmatch(name) else bool(value and _MORE.search(name))
 
 
-def total_in(page: Fields, args: Fields) -> str | None:
-    """The name of a count or a sum that is not 0, or of a word of more rows, in a page or its envelope."""
-    for name, item in page.items():
-        plain = plain_name(name)
-        if isinstance(item, dict) and _ENVELOPE.fullmatch(plain) and (inner := total_in(item, args)):
-            return inner
-        words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-        is_total = (_COUNT.fullmatch(plain) or _TOTALS.intersection(words)) and not (
-            _PAGES.fullmatch(plain) and item == 1
-        )
-        is_some = type(item) in (int, float, str) and re.search("[1-9]", str(item))
-        if (is_total and is_some and args.get(name) != item) or (
-            item is True and _tells_of_more(plain, item)
-        ):
-            return name
-    return None
+def is_count(name: str) -> bool:
+    return bool(_COUNT.fullmatch(name))
+
+
+def is_count_of_pages(name: str) -> bool:
+    return bool(_PAGES.fullmatch(name))
 
 
 class Rows(NamedTuple):
@@ -89,9 +78,10 @@ class Surroundings:
 
     def mended(self, name: str, value: Any) -> Any:
         """The value, or the right count if it counts the rows. Raises Unreadable if it may not stay."""
-        if _tells_of_more(plain_name(name), value):
+        plain = plain_name(name)
+        if tells_of_more(plain, value):
             raise Unreadable(f"it has rows that may not be read, and {name} tells that there are more")
-        if type(value) is bool and _HARMLESS_FLAG.fullmatch(plain_name(name)):
+        if type(value) is bool and _HARMLESS_FLAG.fullmatch(plain):
             return value
         if value in (None, "", [], {}) or self._is_judged(value):
             return value
@@ -100,7 +90,6 @@ class Surroundings:
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
-        plain = plain_name(name)
         is_about_search = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain)
         is_harmless = is_about_search and not self._may_tell_of_rows(plain, value)
         if (
