@@ -410,6 +410,13 @@ PARTIAL_PAGES = [
     {"data": {"orders": [], "total": 57}},
     {"orders": None, "sum": 57},
     [[MINE], 57],
+    {"orders": [MINE], "total": "1 of 57"},
+    {"order_ids": ["W1"], "total_paid": 57},
+    {"orders": {"W1": MINE}, "revenue": "57 EUR"},
+    {"orders": [MINE], "total": {"USD": {"value": [57]}}},
+    {"orders": [MINE], "facets": [{"id": "57x", "count": 1}]},
+    {"orders": [MINE | {"qty": 57}], "nbHits": 57},
+    {"orders": [MINE | {"qty": 57}], "columns": list("x" * 57), "total": 57},
     [MINE, {"total": 57}],
     json.dumps({"rows": [MINE], "count": 57}),
 ]
@@ -436,7 +443,12 @@ def test_a_tool_that_filters_by_itself_may_give_totals(desk_with, page):
             "pages": 1,
         },
         {"orders": [MINE | {"total": 57}], "has_more": True, "currency": "USD"},
-        {"orders": [{"count": 57, "order": MINE}], "offers": [{"id": 1, "amount": 57}]},
+        {"orders": [{"count": 57, "order": MINE}], "total_time_ms": 57, "_shards": {"total": 5}},
+        {
+            "orders": [MINE | {"state": "open", "paid": paid} for paid in (1, 1, 2)],
+            "open_count": 3,
+            "average": 1.3,
+        },
         {"orders": [], "total": 0},
         {"products": [], "total": 57},
     ],
@@ -444,6 +456,17 @@ def test_a_tool_that_filters_by_itself_may_give_totals(desk_with, page):
 )
 def test_totals_that_the_rows_explain_withhold_nothing(desk_with, page):
     assert ask(desk_with, page).value == page
+
+
+@pytest.mark.parametrize("lines", [None, [], [{"order_id": "W1", "sku": "a"}]], ids=str)
+def test_the_lines_of_ones_own_order_are_no_search(desk_with, lines):
+    entries = {
+        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
+        "order_items": {"reads": True, "ids": {"$.order_id": "ORDER"}},
+    }
+    tools = {"get_order": get_order, "order_items": lambda order_id: {"items": lines, "tax": 57}}
+    gate = desk_with({"types": {"ORDER": ORDER}, "tools": entries}).gate(tools, thread="t", principal="mia")
+    assert gate.call("order_items", {"order_id": "W1"}).ok
 
 
 @pytest.mark.parametrize("user, is_shown", [("mia", True), ("bob", False)])
@@ -687,7 +710,7 @@ def test_a_page_without_rows_is_withheld_if_it_has_the_total_of_other_pages(desk
     ("beside", "is_shown"),
     [
         ({"total_amount": "900.00"}, False), ({"numFound": 1}, False), ({"has_more": True}, False),
-        ({"rows": None, "total": 1}, False), ({"total": "0.00", "discount": 10, "message": "Nothing found"}, True),
+        ({"rows": None, "total": 1}, False), ({"total": "0.00", "message": "Nothing found"}, True),
     ],
     ids=str,
 )  # fmt: skip

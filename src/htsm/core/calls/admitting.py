@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from htsm.core.calls.grounding import may_read, principal_of
-from htsm.core.calls.keys import id_for, is_key
+from htsm.core.calls.keys import folded_key, id_for, is_key
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.recognising import GuardedKind, Unreadable
 from htsm.wire.message import Fields
@@ -22,21 +22,19 @@ class Admission:
             written,
         )
         self._admitted: set[str | None] = set()
+        self.keys: set[str] = set()
+        """Those of the readable records, folded."""
         self.passed = 0
         """How many records have been found readable."""
         self.hidden: list[tuple[str, str | int | None]] = []
         self.failed_look_up: str | None = None
         """An object that could not be judged, since its look-up gave no answer."""
 
-    @property
-    def met(self) -> int:
-        """How many records have been judged."""
-        return self.passed + len(self.hidden)
-
     def record(self, kind: str, key: str | int | None, fields: Fields | None) -> bool:
         id = None if key is None else self._knowledge.id_of(kind, key)
         if may_read(self._last_known if id in self._written else self._knowledge, kind, key, fields):
             self._admitted.add(id)
+            self.keys.update(() if key is None else (folded_key(key),))
             self.passed += 1
             return True
         if any(isinstance(item, dict) and item.keys() in ({"S"}, {"N"}) for item in (fields or {}).values()):

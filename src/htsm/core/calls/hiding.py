@@ -32,7 +32,7 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
-_ROW_OF_TOTALS = {"total", "sum", "grandtotal"}
+_TOTALS = {"total", "sum", "grandtotal"}
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -94,7 +94,6 @@ class Sieve:
         self._columns_of: str | None = None
         """A kind whose fields a list names, as if they were a table's columns."""
         self._has_nameless_rows = False
-        self._totals = Totals(args)
 
     def shown(self, reply: Reply, inside: Any, is_list_of_one: bool) -> Shown:
         """`inside` is the result, parsed. Raises MustFetch if the answer is not yet clear."""
@@ -107,11 +106,7 @@ class Sieve:
             for each in self._whole_objects if self._shortened else ():
                 if not any(map(ID_FIELD.search, each)) and self._surroundings(0).mended("", each) != each:
                     raise Unreadable("one of its parts counts rows that may not be read")
-            if self._tool.reads and not self._is_filtered() and (total := self._totals.unaccounted()):
-                raise Unreadable(
-                    f"its {total} may cover rows that it does not list. "
-                    "If the tool itself keeps to the principal's rows, give it `filtered: true`"
-                )
+            self._require_explained_totals(result, (*parts, *attached))
         except (Unreadable, RecursionError) as error:
             self._knowledge.require_fetches()  # A row that awaits its look-up has counted as hidden.
             return Shown(
@@ -134,23 +129,21 @@ class Sieve:
             result = written_like(reply.result, inside, result)
         return Shown(Reply(reply.ending, result, parts, reply.attached), why)
 
-    def _is_filtered(self) -> bool:
-        """Whether the tool says that it keeps to readable rows, or was asked only for those."""
-        asked = ((kind, kind.renamed(self._args)) for kind in self._kinds.values())
-        return self._tool.filtered or any(
-            kind.decides_by(fields) and not self._admits.is_anothers(kind, fields) for kind, fields in asked
-        )
-
-    def _is_place_of_rows(self, under: str) -> bool:
-        """For a field that holds nothing, whether guarded rows would stand there."""
-        is_usual = not under or is_word_for_rows(under) or self._is_in_a_path(under)
-        return any(
-            is_mentioned_in(kind.kind, under) or (is_usual and (kind.is_expected or kind.is_mentioned))
-            for kind in self._kinds.values()
-        )
-
-    def _is_in_a_path(self, name: str) -> bool:
-        return any(name in re.findall(r"\w+", path) for path in self._tool.learn)
+    def _require_explained_totals(self, result: Any, parts: tuple[Any, ...]) -> None:
+        """Unless the tool says that it keeps to readable rows, or was asked only for those."""
+        kinds, admits = self._kinds.values(), self._admits
+        asked = ((kind, kind.renamed(each)) for kind in kinds for each in _objects_in(self._args))
+        if (
+            not self._tool.reads
+            or self._tool.filtered
+            or any(kind.decides_by(fields) and not admits.is_anothers(kind, fields) for kind, fields in asked)
+        ):
+            return
+        if name := Totals(kinds, self._tool, self._args, admits.keys).unexplained(result, parts):
+            raise Unreadable(
+                f"its {name} may cover rows that it does not list. "
+                "If the tool itself keeps to the principal's rows, give it `filtered: true`"
+            )
 
     def _sift_result(self, reply: Reply, inside: Any, is_list_of_one: bool) -> Any:
         has_copies = bool(reply.parts or reply.attached)
@@ -198,10 +191,8 @@ class Sieve:
             raise Unreadable("it holds a record that may not be read, as a list of names and values")
         keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
         kept, unjudged, has_changed, shortened = [], [], False, len(self._shortened)
-        figures, met, rows = self._totals.figures, self._admits.met, []
         for place, item in enumerate(items):
-            texts, noted, passed = len(self._beside), len(figures), self._admits.passed
-            pages = len(self._totals.pages)
+            texts, passed = len(self._beside), self._admits.passed
             sifted = (
                 (item if self._admits_key(keys[place]) else _HIDDEN)
                 if place in keys
@@ -210,21 +201,16 @@ class Sieve:
             has_changed |= sifted is not item
             if remember:
                 self._sifted[_encode(item)] = None if sifted is item else sifted
-            is_a_thing = isinstance(item, dict) and any(map(ID_FIELD.search, item))
-            is_a_row = (is_a_thing or self._admits.passed > passed) and len(self._totals.pages) == pages
-            if sifted is _HIDDEN or is_a_row:
-                del figures[noted:]  # They are that row's own.
             if sifted is _HIDDEN:
                 del self._beside[texts:]
             else:
                 kept.append(sifted)
-                rows += [sifted] * is_a_row
                 unjudged += [sifted] * (self._admits.passed == passed)
         if len(kept) < len(items):
             self._shortened.append(Rows(len(items), len(kept), where.under))
             for row in unjudged if where.is_data and not where.in_record else ():
                 if isinstance(row, dict) and (
-                    _ROW_OF_TOTALS & set(map(plain_name, row)) or not any(map(ID_FIELD.search, row))
+                    _TOTALS & set(map(plain_name, row)) or not any(map(ID_FIELD.search, row))
                 ):
                     self._surroundings(shortened).mended("a row of totals", row)
         elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
@@ -235,12 +221,6 @@ class Sieve:
                 for new, old in zip(kept, items, strict=True)
             ]
         result = kept if has_changed else items
-        if where.is_data and not where.in_record:
-            self._totals.lengths.add(len(result))
-            if self._admits.met > met or (not items and self._is_place_of_rows(where.under)):
-                self._totals.pages.append(rows)
-            if any(isinstance(item, list) for item in result) and not where.in_row:  # As in (rows, total).
-                figures += [("count", item) for item in result if type(item) in (int, float) and item]
         if not unjudged:
             self._judged.add(id(result))
         return result
@@ -303,7 +283,6 @@ class Sieve:
         if is_record is None:
             return _HIDDEN
         inner, shortened = where._replace(in_record=where.in_record or is_record), len(self._shortened)
-        noted = len(self._totals.figures)
         changed = {
             name: new
             for name, item in value.items()
@@ -316,10 +295,10 @@ class Sieve:
             return _HIDDEN
         if is_record:
             self._judged.add(id(value))
-        if (
-            not is_record
-            and changed
-            and any(self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds.values())
+        if not changed:
+            return value
+        if not is_record and any(
+            self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds.values()
         ):
             return _HIDDEN  # As a group of rows that names their owner.
         if where.is_data and not inner.in_record and len(self._shortened) > shortened:
@@ -327,28 +306,17 @@ class Sieve:
             changed |= {
                 name: around.mended(name, item) for name, item in value.items() if name not in changed
             }
-            del self._totals.figures[noted:]  # They have been put right.
         gone = {
             name
             for name, new in changed.items()
             if type(new) is not int and _is_empty(new) and self._is_group(name, value[name])
         }
-        if changed:
-            value = {name: item for name, item in (value | changed).items() if name not in gone}
-        if where.is_data and not (inner.in_record or is_own):
-            self._totals.note(value, where.under)
-            self._totals.pages += [
-                [] for name in value if value[name] is None and self._is_place_of_rows(name)
-            ]
-        return value
+        return {name: item for name, item in (value | changed).items() if name not in gone}
 
     def _is_group(self, name: str, rows: Any) -> bool:
         """Whether a field is named for its rows' owner, date or other value, and so is there only for them."""
-        if (
-            self._is_in_a_path(name)
-            or is_word_for_rows(name)
-            or any(is_mentioned_in(kind, name) for kind in self._kinds)
-        ):
+        is_in_a_path = any(name in re.findall(r"\w+", path) for path in self._tool.learn)
+        if is_in_a_path or is_word_for_rows(name) or any(is_mentioned_in(kind, name) for kind in self._kinds):
             return False
         known = (
             self._knowledge.object(id_for(kind, key)) for kind, key in self._admits.hidden if key is not None

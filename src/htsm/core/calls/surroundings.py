@@ -50,6 +50,10 @@ def tells_of_more(name: str, value: Any) -> bool:
     return value is False if _AT_THE_END.fullmatch(name) else bool(value and _MORE.search(name))
 
 
+def is_about_search(name: str) -> bool:
+    return bool(_ABOUT_THE_SEARCH.fullmatch(name))
+
+
 def is_count(name: str) -> bool:
     return bool(_COUNT.fullmatch(name))
 
@@ -90,8 +94,11 @@ class Surroundings:
             return {inner: around.mended(inner, item) for inner, item in value.items()}
         if type(value) is int and len(counts := self._counts(name, value)) == 1:
             return counts.pop()
-        is_about_search = not isinstance(value, list) and _ABOUT_THE_SEARCH.fullmatch(plain)
-        is_harmless = is_about_search and not self._may_tell_of_rows(plain, value)
+        is_harmless = (
+            not isinstance(value, list)
+            and is_about_search(plain)
+            and not self._may_tell_of_rows(plain, value)
+        )
         if (
             is_harmless
             or self._args.get(name) == value

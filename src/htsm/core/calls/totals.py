@@ -1,85 +1,205 @@
-"""Counts and sums beside a page of guarded rows. One that they do not add up to may cover hidden rows."""
+"""Numbers beside a page of guarded rows. One that those rows do not explain may cover hidden rows elsewhere."""
 
-import math
 import re
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from htsm.core.calls.keys import plain_name
-from htsm.core.calls.recognising import words_of
-from htsm.core.calls.surroundings import is_count, is_count_of_pages, tells_of_more
+from htsm.core.calls.keys import ID_FIELD, folded_key, is_key, keys_in, plain_name
+from htsm.core.calls.recognising import GuardedKind, is_mentioned_in, words_of
+from htsm.core.calls.storing import parsed
+from htsm.core.calls.surroundings import (
+    is_about_search,
+    is_count,
+    is_count_of_pages,
+    is_word_for_rows,
+    tells_of_more,
+)
+from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_TOTALS = frozenset(("total", "subtotal", "grandtotal", "sum", "count", "amount", "average", "avg", "mean"))
-_NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?")
+_NUMBER = re.compile(r"(?:[^\w\s]|[A-Z]{3} )?-?(\d[\d, ]{0,30}(?:\.\d{1,20})?)\s?(?:[A-Z]{3}|[^\w\s])?")
+_OF_THE_MACHINERY = {"ms", "time", "took", "shard", "score", "at", "latency", "second"}
+_SUMS = {"total", "subtotal", "grand", "sum", "average", "avg", "mean", "amount", "value"}
+_MONEY = _SUMS | {"price", "paid", "cost", "balance"}
+_ENVELOPE = {
+    "",
+    "meta",
+    "metadata",
+    "info",
+    "page",
+    "paging",
+    "pagination",
+    "summary",
+    "stat",
+    "number",
+    "of",
+    "nb",
+    "hit",
+}
+"""Words that do not narrow what a count is of."""
 
-
-def is_total(name: str) -> bool:
-    plain = plain_name(name)
-    return is_count(plain) or is_count_of_pages(plain) or not _TOTALS.isdisjoint(words_of(name).split("_"))
+_Path = tuple[str, ...]
 
 
 class Totals:
-    """For one reply."""
+    """For one reply, as it would be shown. `shown` has the folded keys of the guarded objects in it."""
 
-    def __init__(self, args: Fields) -> None:
-        self._args = args
-        self.pages: list[list[Any]] = []
-        """The lists of guarded rows, as they will be shown."""
-        self.lengths: set[int] = set()
-        """Of every list, since a number may count any of them."""
-        self.figures: list[tuple[str, Any]] = []
+    def __init__(self, kinds: Iterable[GuardedKind], tool: Tool, args: Fields, shown: set[str]) -> None:
+        self._kinds, self._args, self._shown = list(kinds), args, shown
+        self._in_paths = {word for path in tool.learn for word in re.findall(r"\w+", path)}
+        self._envelope = _ENVELOPE | _words((*self._in_paths, *(kind.kind for kind in self._kinds)))
+        self._asked = set(map(folded_key, keys_in(args)))
+        self._is_about_one = any(kind.kind in tool.ids.values() for kind in self._kinds)
+        self._pages: list[list[Any]] = []
+        self._lengths: set[tuple[str, int]] = set()
+        self._beside: set[tuple[_Path, int]] = set()
+        """The length of each page, with the place of the object that holds it."""
+        self._figures: list[tuple[_Path, Any]] = []
 
-    def note(self, beside: Fields, under: str) -> None:
-        """`beside` is an object that is no record. In one such as `total: {value: 9}`, every field is a figure."""
-        for name, item in beside.items():
-            if isinstance(item, dict | list) or self._args.get(name) == item:
-                continue
-            if item is True and tells_of_more(plain_name(name), item):
-                self.figures.append((name, item))
-            elif _number(item) and (is_total(name) or is_total(under)):
-                self.figures.append((name if is_total(name) else under, item))
-
-    def unaccounted(self) -> str | None:
-        """The name of a figure that the rows do not explain."""
-        if not (self.pages and self.figures):
-            return None
-        explained = [*self.lengths, sum(map(len, self.pages)), *self._sums()]
-        for name, item in self.figures:
-            if item is True:
-                is_explained = any(self.pages)
-            elif is_count_of_pages(plain_name(name)):
-                is_explained = _number(item) == 1
-            else:
-                is_explained = any(math.isclose(_number(item), each, abs_tol=0.005) for each in explained)
-            if not is_explained:
-                return name
+    def unexplained(self, result: Any, parts: Iterable[Any]) -> str | None:
+        """The name of such a number, if there is one."""
+        pieces = [result]
+        for text in keys_in(list(parts)):
+            if isinstance(inside := parsed(text), dict | list) and inside not in pieces:
+                pieces.append(inside)
+        for piece in pieces:
+            self._walk(piece, ())
+        for path, figure in self._figures if self._pages else ():
+            if not self._is_explained(path, figure):
+                return ".".join(path) or "count"
         return None
 
-    def _sums(self) -> Iterator[float]:
-        """The sum and the mean of each column, for each page and for all together."""
-        for rows in (*self.pages, [row for page in self.pages for row in page]):
-            columns: dict[tuple[str, ...], float] = {}
-            for path, number in _numbers_in(rows, ()):
-                columns[path] = columns.get(path, 0) + number
-            for total in columns.values():
-                yield from (total, total / len(rows))
+    def _walk(self, value: Any, path: _Path) -> bool:
+        """Whether the value is a row, or only wraps one."""
+        if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+            value = parsed(value)
+        if isinstance(value, dict):
+            return self._is_record(value) or self._walk_object(value, path)
+        if isinstance(value, list):
+            rows = [item for item in value if self._is_row(item, path)]
+            self._lengths.add((plain_name(path[-1]) if path else "", len(value)))
+            self._note_page(rows, not value, path)
+        elif value is None:
+            self._note_page([], bool(path), path)
+        elif value is True or _number(value):
+            self._figures.append((path, value))
+        elif isinstance(value, str) and path and is_count(plain_name(path[-1])):  # As in "1 of 57".
+            self._figures += [(path, each) for each in re.findall(r"[1-9]\d{0,20}", value)]
+        return False
+
+    def _walk_object(self, value: Fields, path: _Path) -> bool:
+        by_key = [{name: item} for name, item in value.items() if folded_key(name) in self._shown]
+        self._note_page(by_key, not value, path)
+        others = (pair for pair in value.items() if folded_key(pair[0]) not in self._shown)
+        wraps = [self._walk(item, (*path, name)) for name, item in others]
+        return any(wraps)
+
+    def _is_row(self, item: Any, path: _Path) -> bool:
+        first = item[0] if isinstance(item, list) and len(item) > 1 and not self._is_key(item[1]) else item
+        if self._is_key(first) and (isinstance(first, str) or first is not item or self._is_place(path)):
+            return True
+        figures, pages = len(self._figures), len(self._pages)
+        is_row = self._walk(item, path) and len(self._pages) == pages
+        if is_row:
+            del self._figures[figures:]
+        return is_row
+
+    def _is_key(self, value: Any) -> bool:
+        return is_key(value) and folded_key(value) in self._shown
+
+    def _is_record(self, value: Fields) -> bool:
+        for kind in self._kinds:
+            fields = kind.renamed(value)
+            keys = (item for name, item in fields.items() if name == kind.key or kind.may_name_key(name))
+            if kind.decides_by(fields) or any(map(self._is_key, keys)):
+                return True
+        return False
+
+    def _is_place(self, path: _Path) -> bool:
+        """Whether guarded rows would stand there."""
+        name = path[-1] if path else ""
+        is_usual = not name or is_word_for_rows(name) or name in self._in_paths
+        return any(
+            is_mentioned_in(kind.kind, name) or (is_usual and (kind.is_expected or kind.is_mentioned))
+            for kind in self._kinds
+        )
+
+    def _note_page(self, rows: list[Any], is_empty: bool, path: _Path) -> None:
+        """The lines of an order that was asked for are no page of a search."""
+        is_only_that = self._is_about_one and self._shown <= self._asked
+        if not is_only_that and (rows or (is_empty and self._is_place(path))):
+            self._pages.append(rows)
+            self._beside.add((path[:-1], len(rows)))
+
+    def _is_explained(self, path: _Path, figure: Any) -> bool:
+        name = plain_name(path[-1]) if path else ""
+        words, number = _words(path), _number(figure)
+        if figure is True:
+            return any(self._pages) or not tells_of_more(name, True)
+        if is_count_of_pages(name):
+            return number == 1
+        if is_about_search(name) or words & _OF_THE_MACHINERY or (path and ID_FIELD.search(path[-1])):
+            return True
+        if path and _has_value(self._args, path[-1], figure):
+            return True
+        if any(
+            length == number and listed and listed.removesuffix("s") in name
+            for listed, length in self._lengths
+        ):
+            return True
+        if is_count(name) and (path[:-1], number) in self._beside:
+            return True
+        together = [row for page in self._pages for row in page]
+        places = len(str(figure).partition(".")[2][:6])
+        return any(
+            abs(each - number) < 0.51 * 10**-places
+            for rows in (*self._pages, together)
+            for each in _figures_of(rows, words, self._envelope)
+        )
+
+
+def _figures_of(rows: list[Any], words: set[str], envelope: set[str]) -> Iterator[float]:
+    """What a number with these words in its name may be, if it is about these rows alone."""
+    sums: dict[_Path, float] = defaultdict(float)
+    groups = Counter[str]()
+    for path, value in _values_in(rows, ()):
+        sums[path] += _number(value)
+        groups[str(value).lower()] += 1
+    yield from (groups[word] for word in words if word in groups)
+    if all(is_count(word) or is_word_for_rows(word) or word in envelope for word in words):
+        yield len(rows)
+    for path, total in sums.items():
+        column = _words(path[-1:])
+        if column & (words - _SUMS) or (words & _SUMS and column & _MONEY):
+            yield from (total, total / len(rows))
+
+
+def _words(path: _Path) -> set[str]:
+    return {
+        word.removesuffix("s") if word != "ms" else word
+        for name in path
+        for word in words_of(name).split("_")
+    }
 
 
 def _number(value: Any) -> float:
     """0 for what is none. Money often comes as text, such as "$1,200.50"."""
     if isinstance(value, str):
-        found = _NUMBER.findall(value)
-        return float(found[0].replace(",", "")) if len(found) == 1 else 0
+        return float(re.sub("[, ]", "", found[1])) if (found := _NUMBER.fullmatch(value)) else 0
     return max(-1e300, min(value, 1e300)) if type(value) in (int, float) else 0
 
 
-def _numbers_in(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], float]]:
+def _values_in(value: Any, path: _Path) -> Iterator[tuple[_Path, Any]]:
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _numbers_in(item, (*path, name))
+            yield from _values_in(item, (*path, name))
     elif isinstance(value, list):
         for item in value:
-            yield from _numbers_in(item, path)
-    elif number := _number(value):
-        yield path, number
+            yield from _values_in(item, path)
+    else:
+        yield path, value
+
+
+def _has_value(args: Fields, name: str, value: Any) -> bool:
+    return any(path[-1] == name and item == value for path, item in _values_in(args, ()))
