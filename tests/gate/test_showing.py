@@ -410,6 +410,13 @@ PARTIAL_PAGES = [
     {"data": {"orders": [], "total": 57}},
     {"orders": None, "sum": 57},
     [[MINE], 57],
+    {"orders": [MINE], "by_customer": [{"user_id": "bob", "count": 57}]},
+    {"user_id": None, "orders": [MINE], "total": 57},
+    {"user_id": "mia", "orders": [], "total": 57},
+    {"order_id": "W1", "orders": [MINE], "total": 57},
+    {"orders": [], "all_time_total": 57},
+    {"orders": [], "stats": {"all_time": 57}},
+    [MINE | {"total_count": 57}],
     {"orders": [MINE], "total": "1 of 57"},
     {"order_ids": ["W1"], "total_paid": 57},
     {"orders": {"W1": MINE}, "revenue": "57 EUR"},
@@ -458,6 +465,10 @@ def test_totals_that_the_rows_explain_withhold_nothing(desk_with, page):
     assert ask(desk_with, page).value == page
 
 
+def test_a_total_is_withheld_where_its_empty_list_is_left_out(desk_with):
+    assert ask(desk_with, {"total": 57}, {"learn": {"$.orders[*]": "ORDER"}}).code == "unknown"
+
+
 @pytest.mark.parametrize("lines", [None, [], [{"order_id": "W1", "sku": "a"}]], ids=str)
 def test_the_lines_of_ones_own_order_are_no_search(desk_with, lines):
     entries = {
@@ -469,16 +480,24 @@ def test_the_lines_of_ones_own_order_are_no_search(desk_with, lines):
     assert gate.call("order_items", {"order_id": "W1"}).ok
 
 
-@pytest.mark.parametrize("user, is_shown", [("mia", True), ("bob", False)])
-def test_a_search_that_was_asked_for_ones_own_rows_may_give_totals(desk_with, user, is_shown):
+@pytest.mark.parametrize(
+    "args, is_shown",
+    [
+        ({"user_id": "mia"}, True),
+        ({"where": {"user_id": "mia"}}, True),
+        ({"user_id": "bob"}, False),
+        ({"exclude": {"user_id": "mia"}}, False),
+    ],
+)
+def test_a_search_that_was_asked_for_ones_own_rows_may_give_totals(desk_with, args, is_shown):
     desk = desk_with(
         {
             "types": {"ORDER": ORDER},
             "tools": {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "find": {"reads": True}},
         }
     )
-    tools = {"get_order": get_order, "find": lambda user_id: {"orders": [], "total": 57}}
-    assert desk.gate(tools, thread="t", principal="mia").call("find", {"user_id": user}).ok == is_shown
+    tools = {"get_order": get_order, "find": lambda **args: {"orders": [], "total": 57}}
+    assert desk.gate(tools, thread="t", principal="mia").call("find", args).ok == is_shown
 
 
 def test_a_row_that_disagrees_with_the_cache_is_withheld_where_nothing_can_fetch(desk_with):

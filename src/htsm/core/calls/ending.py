@@ -24,7 +24,9 @@ from htsm.wire.ids import kind_of
 DEFERRED_LEASE = 3600.0
 """The seconds after which a write whose result was to come later waits in /pending. That result still settles it."""
 _DEFERRED_KEPT = 1000
-_NOT_SHOWN = "Refused: the result may tell of records that are not available in this conversation. Narrow it."
+_NOT_SHOWN = (
+    "Refused: the result may tell of records that are not available in this conversation. Try another way."
+)
 _NOT_CHECKED = "Refused: not every record in the result could be checked yet. Call it again, or ask for less."
 _REASON_UNSEEN = "its reason is not available in this conversation"
 _FAILED = CallVerdict("failed", "tool_error")

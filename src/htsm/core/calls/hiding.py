@@ -130,16 +130,8 @@ class Sieve:
         return Shown(Reply(reply.ending, result, parts, reply.attached), why)
 
     def _require_explained_totals(self, result: Any, parts: tuple[Any, ...]) -> None:
-        """Unless the tool says that it keeps to readable rows, or was asked only for those."""
-        kinds, admits = self._kinds.values(), self._admits
-        asked = ((kind, kind.renamed(each)) for kind in kinds for each in _objects_in(self._args))
-        if (
-            not self._tool.reads
-            or self._tool.filtered
-            or any(kind.decides_by(fields) and not admits.is_anothers(kind, fields) for kind, fields in asked)
-        ):
-            return
-        if name := Totals(kinds, self._tool, self._args, admits.keys).unexplained(result, parts):
+        totals = Totals(self._kinds.values(), self._tool, self._args, self._admits)
+        if self._tool.reads and (name := totals.unexplained(result, parts)):
             raise Unreadable(
                 f"its {name} may cover rows that it does not list. "
                 "If the tool itself keeps to the principal's rows, give it `filtered: true`"

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from htsm.core.calls.admitting import Admission
 from htsm.core.calls.keys import ID_FIELD, folded_key, is_key, keys_in, plain_name
 from htsm.core.calls.recognising import GuardedKind, is_mentioned_in, words_of
 from htsm.core.calls.storing import parsed
@@ -19,7 +20,12 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _NUMBER = re.compile(r"(?:[^\w\s]|[A-Z]{3} )?-?(\d[\d, ]{0,30}(?:\.\d{1,20})?)\s?(?:[A-Z]{3}|[^\w\s])?")
-_OF_THE_MACHINERY = {"ms", "time", "took", "shard", "score", "at", "latency", "second"}
+_OF_THE_MACHINERY = re.compile(
+    r"(?!.*all_time)(?:.*_)?(?:m?s|time|at|latency|seconds|score|status)|_shards_.*"
+)
+_COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)")
+"""As SQL's COUNT(*) OVER () gives."""
+_FILTERS = ("filter", "filters", "where", "query")
 _SUMS = {"total", "subtotal", "grand", "sum", "average", "avg", "mean", "amount", "value"}
 _MONEY = _SUMS | {"price", "paid", "cost", "balance"}
 _ENVELOPE = {
@@ -43,14 +49,18 @@ _Path = tuple[str, ...]
 
 
 class Totals:
-    """For one reply, as it would be shown. `shown` has the folded keys of the guarded objects in it."""
+    """For one reply, as it would be shown."""
 
-    def __init__(self, kinds: Iterable[GuardedKind], tool: Tool, args: Fields, shown: set[str]) -> None:
-        self._kinds, self._args, self._shown = list(kinds), args, shown
+    def __init__(self, kinds: Iterable[GuardedKind], tool: Tool, args: Fields, admits: Admission) -> None:
+        self._kinds, self._tool, self._args = list(kinds), tool, args
+        self._admits, self._shown = admits, admits.keys
         self._in_paths = {word for path in tool.learn for word in re.findall(r"\w+", path)}
         self._envelope = _ENVELOPE | _words((*self._in_paths, *(kind.kind for kind in self._kinds)))
         self._asked = set(map(folded_key, keys_in(args)))
-        self._is_about_one = any(kind.kind in tool.ids.values() for kind in self._kinds)
+        self._is_about_one = self._shown <= self._asked and any(
+            kind.kind in tool.ids.values() or self._is_key(kind.key_of(args)) for kind in self._kinds
+        )
+        """The lines of an order that was asked for are no page of a search."""
         self._pages: list[list[Any]] = []
         self._lengths: set[tuple[str, int]] = set()
         self._beside: set[tuple[_Path, int]] = set()
@@ -59,23 +69,38 @@ class Totals:
 
     def unexplained(self, result: Any, parts: Iterable[Any]) -> str | None:
         """The name of such a number, if there is one."""
+        filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
+        if self._tool.filtered or any(self._names_own(each) for each in filters if isinstance(each, dict)):
+            return None
         pieces = [result]
         for text in keys_in(list(parts)):
             if isinstance(inside := parsed(text), dict | list) and inside not in pieces:
                 pieces.append(inside)
         for piece in pieces:
             self._walk(piece, ())
+        if not (self._pages or self._shown) and self._is_search():  # An empty list is often left out.
+            self._note_page([], True, ())
         for path, figure in self._figures if self._pages else ():
             if not self._is_explained(path, figure):
                 return ".".join(path) or "count"
         return None
+
+    def _is_search(self) -> bool:
+        paths = (
+            path for path, kind in self._tool.learn.items() if any(kind == each.kind for each in self._kinds)
+        )
+        return (
+            any("*" in path for path in paths)
+            if self._tool.learn
+            else any(it.is_expected for it in self._kinds)
+        )
 
     def _walk(self, value: Any, path: _Path) -> bool:
         """Whether the value is a row, or only wraps one."""
         if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
             value = parsed(value)
         if isinstance(value, dict):
-            return self._is_record(value) or self._walk_object(value, path)
+            return self._walk_object(value, path)
         if isinstance(value, list):
             rows = [item for item in value if self._is_row(item, path)]
             self._lengths.add((plain_name(path[-1]) if path else "", len(value)))
@@ -84,20 +109,27 @@ class Totals:
             self._note_page([], bool(path), path)
         elif value is True or _number(value):
             self._figures.append((path, value))
-        elif isinstance(value, str) and path and is_count(plain_name(path[-1])):  # As in "1 of 57".
+        elif isinstance(value, str) and path and _words(path[-1:]) & {"total", "count"}:  # As in "1 of 57".
             self._figures += [(path, each) for each in re.findall(r"[1-9]\d{0,20}", value)]
         return False
 
     def _walk_object(self, value: Fields, path: _Path) -> bool:
-        by_key = [{name: item} for name, item in value.items() if folded_key(name) in self._shown]
+        is_own = self._names_own(value) or self._has_own_key(value)
+        if is_own and any(kind.is_whole_record(kind.renamed(value)) for kind in self._kinds):
+            return True
+        figures, pages = len(self._figures), len(self._pages)
+        by_key = [{name: item} for name, item in value.items() if self._is_key(name)]
         self._note_page(by_key, not value, path)
-        others = (pair for pair in value.items() if folded_key(pair[0]) not in self._shown)
-        wraps = [self._walk(item, (*path, name)) for name, item in others]
-        return any(wraps)
+        wraps = [self._walk(item, (*path, name)) for name, item in value.items() if not self._is_key(name)]
+        if is_own and len(self._pages) == pages:  # Round a page, an owner or a key may only echo the query.
+            del self._figures[figures:]
+        return is_own or any(wraps)
 
     def _is_row(self, item: Any, path: _Path) -> bool:
         first = item[0] if isinstance(item, list) and len(item) > 1 and not self._is_key(item[1]) else item
         if self._is_key(first) and (isinstance(first, str) or first is not item or self._is_place(path)):
+            return True
+        if isinstance(item, dict) and (self._has_own_key(item) or self._names_own(item)):
             return True
         figures, pages = len(self._figures), len(self._pages)
         is_row = self._walk(item, path) and len(self._pages) == pages
@@ -108,13 +140,18 @@ class Totals:
     def _is_key(self, value: Any) -> bool:
         return is_key(value) and folded_key(value) in self._shown
 
-    def _is_record(self, value: Fields) -> bool:
-        for kind in self._kinds:
-            fields = kind.renamed(value)
-            keys = (item for name, item in fields.items() if name == kind.key or kind.may_name_key(name))
-            if kind.decides_by(fields) or any(map(self._is_key, keys)):
-                return True
-        return False
+    def _names_own(self, value: Fields) -> bool:
+        """It has the fields that `read` goes by, and they pass."""
+        each_way = ((kind, kind.renamed(value)) for kind in self._kinds)
+        return any(kind.decides_by(it) and not self._admits.is_anothers(kind, it) for kind, it in each_way)
+
+    def _has_own_key(self, value: Fields) -> bool:
+        return any(
+            self._is_key(item)
+            for kind in self._kinds
+            for name, item in kind.renamed(value).items()
+            if name == kind.key or kind.may_name_key(name)
+        )
 
     def _is_place(self, path: _Path) -> bool:
         """Whether guarded rows would stand there."""
@@ -126,9 +163,11 @@ class Totals:
         )
 
     def _note_page(self, rows: list[Any], is_empty: bool, path: _Path) -> None:
-        """The lines of an order that was asked for are no page of a search."""
-        is_only_that = self._is_about_one and self._shown <= self._asked
-        if not is_only_that and (rows or (is_empty and self._is_place(path))):
+        if not self._is_about_one and (rows or (is_empty and self._is_place(path))):
+            for name, item in rows[0].items() if rows and isinstance(rows[0], dict) else ():
+                self._figures += [((name,), item)] * bool(
+                    _COUNT_IN_A_ROW.fullmatch(plain_name(name)) and _number(item)
+                )
             self._pages.append(rows)
             self._beside.add((path[:-1], len(rows)))
 
@@ -137,9 +176,13 @@ class Totals:
         words, number = _words(path), _number(figure)
         if figure is True:
             return any(self._pages) or not tells_of_more(name, True)
-        if is_count_of_pages(name):
+        if is_count_of_pages(name) or name == "last":
             return number == 1
-        if is_about_search(name) or words & _OF_THE_MACHINERY or (path and ID_FIELD.search(path[-1])):
+        if (
+            is_about_search(name)
+            or _OF_THE_MACHINERY.fullmatch(words_of("_".join(path)))
+            or (path and ID_FIELD.search(path[-1]))
+        ):
             return True
         if path and _has_value(self._args, path[-1], figure):
             return True
@@ -169,7 +212,9 @@ def _figures_of(rows: list[Any], words: set[str], envelope: set[str]) -> Iterato
     yield from (groups[word] for word in words if word in groups)
     if all(is_count(word) or is_word_for_rows(word) or word in envelope for word in words):
         yield len(rows)
-    for path, total in sums.items():
+    for path, total in (
+        () if words & {"count", "row", "result"} and not words & (_MONEY - {"total"}) else sums.items()
+    ):
         column = _words(path[-1:])
         if column & (words - _SUMS) or (words & _SUMS and column & _MONEY):
             yield from (total, total / len(rows))
