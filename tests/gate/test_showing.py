@@ -469,6 +469,24 @@ def test_a_total_is_withheld_where_its_empty_list_is_left_out(desk_with):
     assert ask(desk_with, {"total": 57}, {"learn": {"$.orders[*]": "ORDER"}}).code == "unknown"
 
 
+def test_a_search_that_may_be_given_a_key_still_has_its_totals_checked(desk_with):
+    entry = {"reads": True, "ids": {"$.after": "ORDER"}, "learn": {"$.orders[*]": "ORDER"}}
+    entries = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "search": entry}
+    tools = {"get_order": get_order, "search": lambda after=None: {"orders": [], "total": 57}}
+    gate = desk_with({"types": {"ORDER": ORDER}, "tools": entries}).gate(tools, thread="t", principal="mia")
+    assert [gate.call("search", args).code for args in ({}, {"after": "W1"})] == ["unknown"] * 2
+
+
+def test_the_very_first_search_shows_no_hidden_key_beside_its_rows(desk_with):
+    page = {"orders": [MINE], "next_cursor": "W7"}
+    assert "W7" not in ask(desk_with, page, {"learn": {"$.orders[*]": "ORDER"}}).text
+
+
+def test_a_search_that_finds_nothing_has_not_failed(desk_with):
+    page = {"orders": [], "total": 0, "message": "No orders found"}
+    assert ask(desk_with, page, {"learn": {"$.orders[*]": "ORDER"}}).ok
+
+
 @pytest.mark.parametrize("lines", [None, [], [{"order_id": "W1", "sku": "a"}]], ids=str)
 def test_the_lines_of_ones_own_order_are_no_search(desk_with, lines):
     entries = {

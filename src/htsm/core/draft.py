@@ -118,6 +118,10 @@ class Draft:
         """An object, whoever may see it. Rules, and checks that an ID is free, use this."""
         return self._objects.get(id) or self.view.object(id)
 
+    def touched(self, kind: str) -> list[str]:
+        """The IDs of a kind that this step has made known or changed."""
+        return [id for id in self._objects if id.startswith(f"{kind}#")]
+
     @property
     def seen(self) -> View | ReaderView:
         return ReaderView(self.view, self._reader) if self._reader else seen_by(self.author, self.view)

@@ -11,6 +11,7 @@ from htsm.core.inputs import Ending, Reply
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.field_types import same
 from htsm.environment.expressions.guards import RESULT, GuardError, allows
+from htsm.environment.expressions.json_paths import first_name
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
@@ -209,6 +210,9 @@ def _is_failed_read(environment: Environment, tool: Tool, args: Fields, result: 
     keys = (environment.types[kind].key for kind in tool.learn.values() if kind in environment.types)
     if any(key in result for key in keys):
         return tells_of_absence(result, args)
+    if any(result.get(first_name(path) or "") == [] for path in tool.learn):
+        # A search that says "No orders found" has worked.
+        result = {name: item for name, item in result.items() if not _says_none_found(name, item)}
     # What is read may itself be something that has failed, or been rejected.
     is_own_state = (
         isinstance(state := result.get("status"), str)
@@ -216,6 +220,10 @@ def _is_failed_read(environment: Environment, tool: Tool, args: Fields, result: 
         and has_substance(result, args)
     )
     return is_error_object(result, args | ({"status": state} if is_own_state else {}))
+
+
+def _says_none_found(name: str, item: Any) -> bool:
+    return plain_name(name) in _WORDS and isinstance(item, str) and says_not_found(item)
 
 
 def _is_failed_write(name: str, args: Fields, result: Any) -> bool:

@@ -127,7 +127,8 @@ class GuardedKind:
         return typical is not None and 2 * len(others & typical.fields.keys()) > len(others)
 
     def _typical(self) -> Object | None:
-        return next(filter(None, map(self._draft.object, self._draft.view.newest(self.kind, 1))), None)
+        ids = self._draft.view.newest(self.kind, 1) or self._draft.touched(self.kind)
+        return next(filter(None, map(self._draft.object, ids)), None)
 
     def is_parent_of(self, value: Fields) -> bool:
         """For a record of another kind. An author's `user_id` does not make a review that user's own."""

@@ -16,12 +16,13 @@ from htsm.core.calls.surroundings import (
     is_word_for_rows,
     tells_of_more,
 )
+from htsm.environment.expressions.json_paths import find
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _NUMBER = re.compile(r"(?:[^\w\s]|[A-Z]{3} )?-?(\d[\d, ]{0,30}(?:\.\d{1,20})?)\s?(?:[A-Z]{3}|[^\w\s])?")
 _OF_THE_MACHINERY = re.compile(
-    r"(?!.*all_time)(?:.*_)?(?:m?s|time|at|latency|seconds|score|status)|_shards_.*"
+    r"(?!.*all_time)(?:.*_)?(?:m?s|time|at|latency|seconds|score)|http_status|_shards_.*"
 )
 _COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)")
 """As SQL's COUNT(*) OVER () gives."""
@@ -57,9 +58,7 @@ class Totals:
         self._in_paths = {word for path in tool.learn for word in re.findall(r"\w+", path)}
         self._envelope = _ENVELOPE | _words((*self._in_paths, *(kind.kind for kind in self._kinds)))
         self._asked = set(map(folded_key, keys_in(args)))
-        self._is_about_one = self._shown <= self._asked and any(
-            kind.kind in tool.ids.values() or self._is_key(kind.key_of(args)) for kind in self._kinds
-        )
+        self._is_about_one = not self._is_search() and self._shown <= self._asked and self._names_a_key()
         """The lines of an order that was asked for are no page of a search."""
         self._pages: list[list[Any]] = []
         self._lengths: set[tuple[str, int]] = set()
@@ -84,6 +83,16 @@ class Totals:
             if not self._is_explained(path, figure):
                 return ".".join(path) or "count"
         return None
+
+    def _names_a_key(self) -> bool:
+        kinds = {kind.kind for kind in self._kinds}
+        by_ids = any(
+            is_key(each.value)
+            for path, kind in self._tool.ids.items()
+            if kind in kinds
+            for each in find(path, self._args)
+        )
+        return by_ids or self._has_own_key(self._args)
 
     def _is_search(self) -> bool:
         paths = (
