@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
     id, head, unfinished = restored.id, restored.head, restored.unfinished
     text = f"Imported {id} up to entry {head} into {home.folder}."
     if not home.environment.exists():
-        text += f" Its rules are in force, and /pending asks for its {home.environment.name}: copy that here."
+        text += " Its rules are in force, and /pending asks for its environment file: copy that here."
     repeats = _REPEATS if restored.keeps_ids else _REPEATS | _FROM_EARLIER_RELEASE
     if warnings := [f"  {n} {repeats[what]}" for what, n in unfinished.items() if n]:
         lead = "If the machine ran on after this copy was made, it may already have finished what waits here:"

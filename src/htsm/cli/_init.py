@@ -13,8 +13,8 @@ from htsm.cli.project import layout_of
 from htsm.continuity import git, git_setup
 from htsm.continuity.surface import Layout
 from htsm.continuity.usual_check import usual_check
-from htsm.environment.definition import FILE_NAME
-from htsm.environment.loading import load_environment
+from htsm.environment.definition import FILE_NAME, FILE_NAMES, YAML_FILE_NAME
+from htsm.environment.loading import is_yaml, load_environment
 from htsm.errors import EnvironmentFileError, HtsmError, UsageError
 from htsm.hooks.agents import AGENTS
 from htsm.hooks.install import install, uninstall
@@ -27,6 +27,14 @@ from htsm.wire.ids import is_address
 
 _PACKAGE = Path(__file__).parent.parent
 _SCHEMA = "environment.schema.json"
+_YAML_STARTER = """\
+routes: {}  # Where mail goes, by ID or pattern.
+inventory: {}  # The objects that the machine owns from the start.
+types: {}  # The fields and the lifecycle of each kind.
+tools: {}  # What the gate requires of each of your tools.
+config:
+  trusted: [ENVIRONMENT]  # The senders that may introduce IDs.
+  read: own  # Each conversation sees only its own objects."""
 _LEFT_BY_A_RUN = {PRIVATE, "inbox", "outbox", "rejected", "__pycache__"}
 
 
@@ -36,6 +44,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--home", metavar="DIR", help="another way to name the folder")
     parser.add_argument("--id", metavar="ID", help="an identity to write into the environment file")
+    parser.add_argument("--yaml", action="store_true", help="write the environment file as YAML, not JSON")
     parser.add_argument("--example", metavar="NAME", help=f"copy an example: {', '.join(_examples())}")
     parser.add_argument("--agent", choices=AGENTS, help="register htsm with a coding agent")
     parser.add_argument(
@@ -60,7 +69,7 @@ def run(arguments: Namespace) -> int:
         return _remove(home, arguments.agent)
     if arguments.id is not None:
         _check_identity(home, arguments.id)
-    files = _example(arguments.example) if arguments.example is not None else _starter(home, arguments.id)
+    files = _example(arguments.example) if arguments.example is not None else _starter(home, arguments)
     if arguments.example is not None:
         _check_no_other_environment(home, files)
     if not journal_file(home).exists() and (clash := git_setup.clashes(Layout(home)).get("inbox")):
@@ -72,7 +81,7 @@ def run(arguments: Namespace) -> int:
     for name, data in files.items():
         output.say(_create(home, name, data, arguments.example is not None))
     for name in files:
-        if name.name == FILE_NAME and len(name.parts) <= 2:
+        if name.name in FILE_NAMES and len(name.parts) <= 2:
             for line in _prepare_home(home / name.parent, home, propose=arguments.example is None):
                 output.say(line)
     then = "README.md there shows what to try." if arguments.example else "Run htsm there for the prompt."
@@ -90,14 +99,16 @@ def _remove(home: Path, agent: str | None) -> int:
 
 
 def _check_usage(arguments: Namespace) -> None:
-    for name in ("strict", "allow_checks", "tools", "id", "example"):
+    for name in ("strict", "allow_checks", "tools", "id", "example", "yaml"):
         option = f"--{name.replace('_', '-')}"
         if getattr(arguments, name) and arguments.remove:
             raise UsageError(f"--remove takes all of htsm out of an agent's settings. Leave out {option}.")
-        if getattr(arguments, name) and not arguments.agent and name not in ("id", "example"):
+        if getattr(arguments, name) and not arguments.agent and name not in ("id", "example", "yaml"):
             raise UsageError(f"{option} is for a coding agent. Add --agent claude-code.")
     if arguments.id is not None and arguments.example:
         raise UsageError("An example comes with its own identity. Leave out --id.")
+    if arguments.yaml and arguments.example:
+        raise UsageError("An example comes with its own environment file. Leave out --yaml.")
     if arguments.id is not None and not is_address(arguments.id):
         raise UsageError(
             f"{arguments.id!r} cannot be a machine's identity. Use an ID such as MACHINE#desk01."
@@ -105,12 +116,12 @@ def _check_usage(arguments: Namespace) -> None:
 
 
 def _check_identity(home: Path, id: str) -> None:
-    stored, file = home / PRIVATE / IDENTITY_FILE, home / FILE_NAME
+    stored, file = home / PRIVATE / IDENTITY_FILE, Home(home).environment
     if stored.exists() and (known := stored.read_text(encoding="utf-8", errors="replace").strip()) != id:
         raise HtsmError(
             f"The machine in {home} is {known} already. Give {id} a folder of its own.", "identity_conflict"
         )
-    if file.exists() and load_environment(EnvironmentFile(Home(home, file)).read(), str(file)).id != id:
+    if file.exists() and load_environment(EnvironmentFile(Home(home)).read(), str(file)).id != id:
         raise HtsmError(
             f'{file} exists, and init overwrites nothing. Set "id": "{id}" in it yourself, or leave out --id.',
             "identity_conflict",
@@ -120,14 +131,21 @@ def _check_identity(home: Path, id: str) -> None:
 def _check_no_other_environment(home: Path, files: dict[Path, bytes]) -> None:
     """An example works only with its own environment file, and init never replaces one that is there."""
     for name, data in files.items():
-        path = home / name
-        if name.name == FILE_NAME and path.is_file() and path.read_bytes() != data:
+        path = Home(home / name.parent).environment
+        if name.name in FILE_NAMES and path.is_file() and (path.name, path.read_bytes()) != (name.name, data):
             raise HtsmError(
                 f"{path} exists, and is not the example's. Give the example a new folder.", "exists"
             )
 
 
-def _starter(home: Path, id: str | None) -> dict[Path, bytes]:
+def _starter(home: Path, arguments: Namespace) -> dict[Path, bytes]:
+    """Under the name of the file that is there, if there is one, so that a second is never made."""
+    there, id, check = Home(home).environment, arguments.id, usual_check(home)
+    name = there.name if there.exists() else YAML_FILE_NAME if arguments.yaml else FILE_NAME
+    if is_yaml(name):
+        lines = [f"# yaml-language-server: $schema=./{PRIVATE}/{_SCHEMA}", *([f"id: {id}"] if id else [])]
+        lines += [_YAML_STARTER, *([f"  checks: {json.dumps({'tests': check})}"] if check else [])]
+        return {Path(name): "\n".join([*lines, ""]).encode()}
     # Without an "id", each clone of a repository gets an identity of its own.
     head = {"$schema": f"./{PRIVATE}/{_SCHEMA}"} | ({"id": id} if id else {})
     rest: dict[str, dict[str, object]] = {
@@ -136,7 +154,7 @@ def _starter(home: Path, id: str | None) -> dict[Path, bytes]:
         "types": {},
         "config": {"trusted": ["ENVIRONMENT"], "read": "own"},
     }
-    if check := usual_check(home):
+    if check:
         rest["config"] |= {"checks": {"tests": check}}
     return {Path(FILE_NAME): f"{json.dumps(head | rest, indent=2)}\n".encode()}
 
@@ -178,11 +196,12 @@ def _create(home: Path, name: Path, data: bytes, compare: bool) -> str:
 
 def _prepare_home(home: Path, top: Path, propose: bool) -> Iterator[str]:
     """Make the folders and htsm's own copy of the schema for editors, and set git up. Yields lines for the user."""
+    file = Home(home).environment.name
     try:
         layout = layout_of(find_home(home))
     except EnvironmentFileError:
         layout = Layout(home)
-        yield f"{FILE_NAME} has a mistake, which htsm check shows. Run this again once it is mended."
+        yield f"{file} has a mistake, which htsm check shows. Run this again once it is mended."
     for name in ("inbox", "outbox", *(os.path.dirname(path) for path in layout.paths.values())):
         (home / name).mkdir(parents=True, exist_ok=True)
     replace_file(home / PRIVATE / _SCHEMA, (_PACKAGE / _SCHEMA).read_bytes())
@@ -190,12 +209,12 @@ def _prepare_home(home: Path, top: Path, propose: bool) -> Iterator[str]:
     for path in git_setup.prepare_git(layout):
         yield f"Prepared {path.relative_to(top).as_posix()}"
     try:
-        if not git.is_ignored(home, FILE_NAME) and git_setup.install_driver(layout, find_program()):
+        if not git.is_ignored(home, file) and git_setup.install_driver(layout, find_program()):
             yield "Prepared git to merge the surfaces. Each clone needs htsm init for that."
     except HtsmError as error:
         yield f"Git will merge the surfaces as plain text. {error}"
     check = usual_check(home) if propose else None
     if check and not layout.config.checks:
-        yield f'To let /verify run the tests, add to config in {FILE_NAME}: "checks": {json.dumps({"tests": check})}'
+        yield f'To let /verify run the tests, add to config in {file}: "checks": {json.dumps({"tests": check})}'
     elif check and layout.config.checks.get("tests") == tuple(check):
-        yield f"/verify tests runs `{shlex.join(check)}`. If that is not right, change config.checks in {FILE_NAME}."
+        yield f"/verify tests runs `{shlex.join(check)}`. If that is not right, change config.checks in {file}."

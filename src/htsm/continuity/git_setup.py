@@ -12,7 +12,6 @@ from pathlib import Path
 
 from htsm.continuity import git
 from htsm.continuity.surface import Layout, SurfaceFile
-from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError
 
 CONFLICTS = 3
@@ -40,7 +39,7 @@ def clashes(layout: Layout) -> dict[str, str]:
         "inbox": f"htsm would take them for mail and move them away. {move} If they are mail, git rm --cached them.",
         "rejected": f"htsm puts mail that it cannot read among them. {move}",
     }
-    outbox = f"htsm writes mail among them. Set config.outbox in {FILE_NAME} to another folder."
+    outbox = "htsm writes mail among them. Set config.outbox in the environment file to another folder."
     return {
         name: f"Git tracks files in {name}/, and {harms.get(name, outbox)}"
         for name in git.holding_tracked_files(layout.home, layout.mail_folders())

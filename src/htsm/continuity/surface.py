@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from htsm.environment.config import SURFACE_PATHS, Config
-from htsm.environment.definition import FILE_NAME
+from htsm.environment.definition import FILE_NAMES
 from htsm.errors import HtsmError, MessageError
 from htsm.os_compat.files import replace_file
 from htsm.remedies import Advice, remedy
@@ -35,7 +35,7 @@ class Layout(Struct, frozen=True):
 
     def own_files(self) -> list[str]:
         """The files and folders in the home that are htsm's, and no part of the project's code."""
-        return [".htsm", FILE_NAME, *self.paths.values()]
+        return [".htsm", *FILE_NAMES, *self.paths.values()]
 
     def mail_folders(self) -> list[str]:
         """The folders in the home that htsm uses for mail. A project may have code under the same names."""

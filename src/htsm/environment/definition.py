@@ -12,6 +12,9 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 FILE_NAME = "state-machine-environment.json"
+YAML_FILE_NAME = "state-machine-environment.yaml"
+FILE_NAMES = (FILE_NAME, YAML_FILE_NAME, "state-machine-environment.yml")
+"""A home may have one of these."""
 ROLES = ("operator", "trusted", "sender", "model", "rule")
 """`rule` is the author of what a `do` list asks for."""
 FIELD_TYPES = ("string", "number", "integer", "boolean", "list", "object", "timestamp")

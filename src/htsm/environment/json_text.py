@@ -13,7 +13,7 @@ from htsm.text import SURROGATE
 MAX_NESTING = 48
 """Room for a field value at its own limit inside the deepest rule."""
 
-_TOO_DEEP = f"values are nested more than {MAX_NESTING} deep; flatten them"
+TOO_DEEP = f"values are nested more than {MAX_NESTING} deep; flatten them"
 _STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 _SLIP = (
     # The closing quote is optional, or an unclosed string would be scanned again from each \" in it.
@@ -80,7 +80,7 @@ class JsonText:
         try:
             return self._parse()
         except RecursionError:
-            last = Finding((), _TOO_DEEP)
+            last = Finding((), TOO_DEEP)
         except json.JSONDecodeError as error:
             if not self._text[error.pos :].strip():
                 line = self._text.rstrip().count("\n") + 1
@@ -167,7 +167,7 @@ def _integer(digits: str) -> int | float:
 def _unusable(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     if isinstance(value, dict | list):
         if len(path) >= MAX_NESTING:
-            yield path[:6], _TOO_DEEP
+            yield path[:6], TOO_DEEP
             return
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(key, str) and not key.isascii():

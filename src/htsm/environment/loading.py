@@ -1,6 +1,7 @@
 """From the bytes of an environment file to an Environment, or to all that is wrong with them."""
 
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -11,6 +12,9 @@ from htsm.environment.json_text import JsonText
 from htsm.environment.problems import Finding, Findings, KeyPath, Problem, Unreadable
 from htsm.errors import EnvironmentFileError, MessageError
 from htsm.wire.decoding import decode_text
+
+if TYPE_CHECKING:
+    from htsm.environment.yaml_text import YamlText
 
 MAX_FILE = 8 * 1024 * 1024
 _MOST_LISTED = 50
@@ -40,7 +44,7 @@ def refusal(problems: list[Problem]) -> EnvironmentFileError:
 def read_environment(data: bytes, source: str, *checks: Check) -> tuple[Environment | None, list[Problem]]:
     """As much of the environment as can be read, and its problems in the order of the file."""
     try:
-        document = JsonText(_decode(data))
+        document = parse_document(data, source)
     except Unreadable as error:
         return None, _placed(error.findings, {}, source)
     environment = None
@@ -48,8 +52,23 @@ def read_environment(data: bytes, source: str, *checks: Check) -> tuple[Environm
         environment, found = _check(document.value, checks)
     except Unreadable as error:
         found = error.findings
-    found += document.findings
+    # What is wrong with the text at a key also explains any wrong type there.
+    slips = [finding for finding in document.findings if finding.path and is_yaml(source)]
+    found = [*_without_consequences(found, slips), *document.findings]
     return environment, _placed(found, document.lines(finding.path for finding in found), source)
+
+
+def is_yaml(source: str) -> bool:
+    return source.lower().endswith((".yaml", ".yml"))
+
+
+def parse_document(data: bytes, source: str) -> "JsonText | YamlText":
+    """The ending of the file's name says which format it has. Raises Unreadable."""
+    if not is_yaml(source):
+        return JsonText(_decode(data))
+    from htsm.environment.yaml_text import YamlText
+
+    return YamlText(_decode(data))
 
 
 def _check(value: object, checks: Iterable[Check]) -> tuple[Environment, list[Finding]]:

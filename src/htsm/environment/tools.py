@@ -28,7 +28,7 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         bool, doc("The search itself keeps to the principal's rows, so its counts and sums may be shown.")
     ] = False
     let: Annotated[
-        dict[str, str], doc("Named CEL expressions, in order, for the rules and their texts.")
+        dict[str, str], doc("Named CEL expressions, for each other, the rules and their texts.")
     ] = {}
     rules: Annotated[dict[str, Rule], doc("By name. Every one must hold for a call to run.")] = {}
     approval: Annotated[
@@ -42,7 +42,12 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
 
     @cached_property
     def lets(self) -> Lets:
-        return tuple(self.let.items())
+        """Each comes after those that it needs."""
+        if len(self.let) < 2:
+            return tuple(self.let.items())
+        from htsm.environment.expressions.let_order import in_order
+
+        return in_order(self.let)[0]
 
     @cached_property
     def expressions(self) -> tuple[str, ...]:

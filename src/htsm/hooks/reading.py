@@ -9,7 +9,10 @@ import re
 
 REMINDER = "htsm: there is work that is not recorded"
 _GEMINI_NAMES = {"BeforeAgent": "UserPromptSubmit", "AfterAgent": "Stop"}
-_MARKS_OF_A_MACHINE = ("state-machine-environment.json", ".htsm/journal.db")
+_MARKS_OF_A_MACHINE = (
+    ".htsm/journal.db",
+    *(f"state-machine-environment.{end}" for end in ("json", "yaml", "yml")),
+)
 
 
 class Event:

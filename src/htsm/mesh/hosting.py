@@ -4,11 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError
 from htsm.mailbox.disk import Disk
 from htsm.os_compat.locks import FileLock
-from htsm.runtime.discovery import Stamp, stamp
+from htsm.runtime.discovery import Stamp, environment_stamp, stamp
 from htsm.runtime.home import Home, is_machine, journal_file, lock_file
 from htsm.runtime.runtime import Runtime
 from htsm.runtime.spawning import MESH_ID_LENGTH
@@ -49,7 +48,7 @@ class HostedMachine:
 
     def _current_stamps(self) -> tuple[Stamp, ...]:
         journal = self._journal
-        return stamp(journal), stamp(f"{journal}-wal"), stamp(f"{self.home}/{FILE_NAME}")
+        return stamp(journal), stamp(f"{journal}-wal"), environment_stamp(str(self.home))
 
     @property
     def has_changed(self) -> bool:
@@ -96,11 +95,9 @@ class HostedMachine:
         return not free
 
     def _open(self) -> Runtime:
-        self._runtime = Runtime(
-            Home(self.home, self.home / FILE_NAME), id_length=MESH_ID_LENGTH, disk=self._disk
-        )
+        self._runtime = Runtime(Home(self.home), id_length=MESH_ID_LENGTH, disk=self._disk)
         journal = self._current_stamps()[0]
-        self._inode = journal and journal[0]
+        self._inode = journal[0] if journal else None
         return self._runtime
 
     def _tick(self, runtime: Runtime, renamed: list[str]) -> TurnReport:

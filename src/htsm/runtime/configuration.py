@@ -25,7 +25,7 @@ class Configuration:
     def __init__(
         self, home: Home, journal: Journal, chosen_id: str | None, now: Callable[[], float], entropy: Entropy
     ) -> None:
-        self._home, self._journal, self._chosen_id = home, journal, chosen_id
+        self._journal, self._chosen_id = journal, chosen_id
         self._now, self._entropy = now, entropy
         self._file = settings.EnvironmentFile(home)
         self._followed: tuple[int, ...] | None = None
@@ -124,7 +124,7 @@ class Configuration:
             # An editor may remove or empty the file while it saves, so that does not clear the rules.
             if view.identity and not data.strip() and _has_rules(view.environment):
                 raise EnvironmentFileError(
-                    f"{self._home.environment} is missing or empty. To clear the rules, write {{}} there."
+                    f"{self._file.name} is missing or empty. To clear the rules, write {{}} there."
                 )
         environment = self._file.load(data) if data.strip() else Environment()
         with self._journal.write() as transaction:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from htsm.environment.definition import FILE_NAME, Environment
+from htsm.environment.definition import FILE_NAMES, Environment
 from htsm.environment.loading import load_environment
 from htsm.errors import HtsmError
 from htsm.journal.journal import FILE, FOLDER
@@ -23,7 +23,7 @@ MESH_FOLDER = ".htsm-mesh"
 MESH_LOCK = Path(MESH_FOLDER, "lock")
 _NOT_ENTERED = {"inbox", "outbox", "rejected", "node_modules", "site-packages", "__pycache__"}
 
-Stamp = tuple[int, int, int] | None
+Stamp = tuple[int, ...] | None
 
 
 class FoundMachine(Struct, frozen=True):
@@ -53,6 +53,12 @@ def stamp(path: str) -> Stamp:
     except OSError:
         return None
     return stat.st_ino, stat.st_mtime_ns, stat.st_size
+
+
+def environment_stamp(home: str) -> Stamp:
+    """The same for a home's environment file, under any of its names."""
+    stamps = (stamp(f"{home}/{name}") for name in FILE_NAMES)
+    return tuple(part for at, found in enumerate(stamps) if found for part in (*found, at)) or None
 
 
 def is_recent(found: Stamp) -> bool:
@@ -122,7 +128,7 @@ class Survey:
             self.refresh(path)
 
     def refresh(self, path: str) -> None:
-        """Look again at one folder, and at those that are new in it. If nothing changed, that is three stats."""
+        """Look again at one folder, and at those that are new in it. If nothing changed, that is five stats."""
         waiting = [path]
         while waiting:
             waiting += self._look(waiting.pop())
@@ -131,7 +137,7 @@ class Survey:
         folder = self._folders.get(path)
         if folder is None:
             return []
-        stamps = (stamp(path), stamp(f"{path}/{FILE_NAME}"), stamp(f"{path}/{FOLDER}/{IDENTITY_FILE}"))
+        stamps = (stamp(path), environment_stamp(path), stamp(f"{path}/{FOLDER}/{IDENTITY_FILE}"))
         if stamps == folder.stamps and not folder.recent:
             return []
         folder.stamps = stamps
@@ -153,7 +159,7 @@ class Survey:
         if known and stored and seen == folder.environment:
             return FoundMachine(known.home, stored, known.outbox, known.seeds, known.problem)
         real = Path(os.path.realpath(path))
-        home = Home(real, real / FILE_NAME)
+        home = Home(real)
         environment, problem = None, None
         try:
             if (data := EnvironmentFile(home).read()).strip():
@@ -200,7 +206,7 @@ def _subfolders(path: str) -> dict[str, bool]:
                 if entry.name[0] != "." and os.path.isdir(entry):
                     if entry.name not in _NOT_ENTERED:
                         found[entry.path] = not entry.is_symlink()
-                    elif os.path.exists(f"{entry.path}/{FILE_NAME}"):
+                    elif environment_stamp(entry.path):
                         found[entry.path] = False
     except OSError:
         return {}

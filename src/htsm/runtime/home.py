@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from htsm.environment.definition import FILE_NAME
+from htsm.environment.definition import FILE_NAMES
 from htsm.errors import EnvironmentFileError, HtsmError
 from htsm.journal.journal import FILE, FOLDER, LOCK
 
@@ -19,7 +19,18 @@ StrPath = str | os.PathLike[str]
 
 class Home(Struct, frozen=True):
     folder: Path
-    environment: Path
+    named_file: Path | None = None
+    """The environment file, if one was named in place of the folder's own."""
+
+    @property
+    def places(self) -> list[Path]:
+        """Where the environment file may be."""
+        return [self.named_file] if self.named_file else [self.folder / name for name in FILE_NAMES]
+
+    @property
+    def environment(self) -> Path:
+        """The environment file as of now, which need not exist."""
+        return next(filter(os.path.exists, self.places), self.places[0])
 
     def path(self, written: str) -> Path:
         """A path from the environment file or a command: relative ones start from the home."""
@@ -35,7 +46,7 @@ def lock_file(folder: Path) -> Path:
 
 
 def is_machine(folder: Path) -> bool:
-    return journal_file(folder).exists() or (folder / FILE_NAME).exists()
+    return journal_file(folder).exists() or Home(folder).environment.exists()
 
 
 def find_home(home: StrPath | None = None, env: StrPath | None = None) -> Home:
@@ -53,4 +64,4 @@ def find_home(home: StrPath | None = None, env: StrPath | None = None) -> Home:
         folder = next(filter(is_machine, (here, *here.parents)), here)
     if folder.exists() and not folder.is_dir():
         raise HtsmError(f"{folder} is a file, and a machine needs a folder.", "bad_home")
-    return Home(folder, file or folder / FILE_NAME)
+    return Home(folder, file)

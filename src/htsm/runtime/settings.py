@@ -16,6 +16,7 @@ from htsm.errors import EnvironmentFileError, HtsmError
 from htsm.os_compat.files import replace_file
 from htsm.runtime import upgrade
 from htsm.runtime.home import Home
+from htsm.text import listed
 from htsm.wire.ids import is_address
 
 IDENTITY_FILE = "identity"
@@ -28,18 +29,34 @@ class EnvironmentFile:
     """The journal holds the environment in force. The file is a request to change it."""
 
     def __init__(self, home: Home) -> None:
-        self._folder, self._path = home.folder, str(home.environment)
+        self._folder, self._places = home.folder, [str(place) for place in home.places]
+        self._path = str(home.environment)
+
+    @property
+    def name(self) -> str:
+        """The path that was last read, or where the file last was."""
+        return self._path
 
     def stamp(self) -> tuple[int, ...]:
-        """A value that changes when the file does."""
-        try:
-            stat = os.stat(self._path)
-        except OSError:
-            return ()
-        return stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino
+        """A value that changes when the file does, or when another appears beside it."""
+        stamp: tuple[int, ...] = ()
+        for at, place in enumerate(self._places):
+            # This runs before every command, and to ask is quicker than to catch an error.
+            if os.access(place, os.F_OK):
+                with contextlib.suppress(OSError):
+                    stat = os.stat(place)
+                    stamp += (at, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
+        return stamp
 
     def read(self) -> bytes:
         """Empty if there is no file."""
+        present = [place for place in self._places if os.path.lexists(place)]
+        if len(present) > 1:
+            names = listed([os.path.basename(place) for place in present])
+            raise EnvironmentFileError(
+                f"{self._folder} has {names}. Keep one, and remove or rename the rest."
+            )
+        self._path = present[0] if present else self._path
         try:
             with open(self._path, "rb") as file:
                 data = file.read(_LARGEST + 1)

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from htsm.environment.definition import FILE_NAME
-from htsm.environment.json_text import JsonText
+from htsm.environment.loading import parse_document
 from htsm.errors import HtsmError
 from htsm.os_compat.files import patiently, replace_file, sync_folder
 from htsm.runtime.home import Home
 from htsm.runtime.settings import EnvironmentFile
-from htsm.wire.decoding import decode_text
 
 MESH_ID_LENGTH = 10
 """Machines draw their keys without asking each other, so in a mesh longer keys make a clash unlikely."""
@@ -20,13 +19,15 @@ MESH_ID_LENGTH = 10
 
 def read_template(path: Path) -> dict[str, Any]:
     """The content of an environment file, once it has been checked. `path` may be the file's folder."""
-    path = path / FILE_NAME if path.is_dir() else path
-    if not path.is_file():
-        raise HtsmError(f"There is no template at {path}. Name an environment file.", "unknown_template")
-    file = EnvironmentFile(Home(path.parent, path))
+    home = Home(path) if path.is_dir() else Home(path.parent, path)
+    if not home.environment.is_file():
+        raise HtsmError(
+            f"There is no template at {home.environment}. Name an environment file.", "unknown_template"
+        )
+    file = EnvironmentFile(home)
     data = file.read()
     file.load(data)
-    template: dict[str, Any] = JsonText(decode_text(data)).value
+    template: dict[str, Any] = parse_document(data, file.name).value
     return template
 
 
@@ -41,7 +42,7 @@ def route_between(home: Path, other: Path) -> str:
 
 def make_home(folder: Path, id: str, template: dict[str, Any], parent: str, parent_home: Path) -> None:
     """The folder appears whole and durably, so a mesh never finds half a machine."""
-    if (folder / FILE_NAME).exists():
+    if Home(folder).environment.exists():
         # The folder is named after the new ID, so an interrupted try with the same retry key made this one.
         return
     own = {

@@ -14,7 +14,6 @@ from pathlib import Path
 from htsm.core.draft import Entropy
 from htsm.core.inputs import MACHINE, AddEntry, Request
 from htsm.core.registers import FILES_ARE_UNICODE, RESTORED, Restore
-from htsm.environment.definition import FILE_NAME
 from htsm.errors import HtsmError, MessageError
 from htsm.journal.journal import Journal
 from htsm.os_compat.files import replace_file
@@ -69,7 +68,7 @@ def upgrade_files(home: Home, journal: Journal, now: float, entropy: Entropy) ->
         with journal.read() as view:
             templates = [home.path(each) for each in view.environment.config.spawn.templates.values()]
         paths = [home.environment, *(home.folder / name for name in PATHS.values())]
-        for path in [*paths, *(each / FILE_NAME if each.is_dir() else each for each in templates)]:
+        for path in [*paths, *(Home(each).environment if each.is_dir() else each for each in templates)]:
             if copy := _convert(path, home.folder / PRIVATE / _COPIES):
                 text = storable(
                     f"{path} was read as Windows-1252, and is now saved as UTF-8. "

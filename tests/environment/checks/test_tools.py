@@ -33,7 +33,7 @@ def test_a_sound_file_passes_the_checks_and_the_schema():
         ("tools/refund/ids/$.card_id", "CRAD", 'error: tools.refund.ids["$.card_id"]', 'did you mean "CARD"'),
         ("tools/search/learn/$[*]", "order", 'error: tools.search.learn["$[*]"]', "write ORDER"),
         ("tools/refund/let/order", "get('ORDER', args.order_id", "error: tools.refund.let.order", "not CEL"),
-        ("tools/refund/let/order", "paid + 1", "error: tools.refund.let.order", "paid is unknown"),
+        ("tools/refund/let/order", "paid + 1", "error: tools.refund.let.order", "order needs paid"),
         (
             "tools/refund/let/order",
             "get('ORDRE', 1)",

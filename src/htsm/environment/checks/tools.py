@@ -10,6 +10,7 @@ from htsm.environment.definition import Environment, ObjectType
 from htsm.environment.expressions.guard_syntax import lets_used, literal_kinds
 from htsm.environment.expressions.guards import CALL, RESULT, Lets, check_guard
 from htsm.environment.expressions.json_paths import PathError, compile_path
+from htsm.environment.expressions.let_order import in_order
 from htsm.environment.expressions.templates import TemplateError, placeholders
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 from htsm.environment.tools import Tool
@@ -107,7 +108,14 @@ def _check_expressions(tool: Tool, path: KeyPath, environment: Environment) -> I
                 yield from _check_can_be_known(kind, place, environment)
 
     broken: set[str] = set()
+    for circle in in_order(tool.let)[1]:
+        broken.update(circle)
+        steps = ", which needs ".join([*circle[1:], circle[0]])
+        cause = f"{circle[0]} needs {steps}; a let cannot be worked out from itself, so rewrite one of these"
+        yield Finding((*path, "let", circle[0]), cause)
     for at, (name, text) in enumerate(tool.lets):
+        if name in broken:
+            continue
         place = (*path, "let", name)
         found = list(check(text, place, tool.lets[:at], False))
         if name in _TAKEN or not re.fullmatch(r"(?!htsm_)[A-Za-z_]\w*", name, re.ASCII):

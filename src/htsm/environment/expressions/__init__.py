@@ -7,6 +7,7 @@ other variables. Start with `guards.allows` and `templates.fill`.
     guards            the variables of each sort of guard; checking and evaluating one
     guard_syntax      finding what a guard reads
     guard_programs    a guard as a function of its scope and its world
+    let_order         the order in which a tool's `let`s are worked out
     history           `calls` and `writes`: reading only the calls that can matter to a rule
     cel/              the language itself
     templates         filling placeholders

@@ -19,9 +19,7 @@ TOKEN = re.compile(
 )
 ARITHMETIC = frozenset("+-*/%")
 _LOOSER_THAN_ARITHMETIC = frozenset([",", ":", "?", "&&", "||", "==", "!=", "<", "<=", ">", ">=", "in"])
-_MACROS = frozenset(
-    ["all", "exists", "exists_one", "map", "filter", "sortBy", "bind", "optMap", "optFlatMap"]
-)
+MACROS = frozenset(["all", "exists", "exists_one", "map", "filter", "sortBy", "bind", "optMap", "optFlatMap"])
 
 Token = tuple[str | None, str]
 
@@ -112,7 +110,7 @@ def is_calculation(expression: str) -> bool:
 def shadowed(expression: str) -> set[str]:
     """The names that a macro binds, as `role` in `self.roles.exists(role, ...)`."""
     texts = [text for _, text in tokenise(expression)]
-    return {texts[at + 2] for at, text in enumerate(texts[:-2]) if text in _MACROS and texts[at + 1] == "("}
+    return {texts[at + 2] for at, text in enumerate(texts[:-2]) if text in MACROS and texts[at + 1] == "("}
 
 
 def _ends_operand(text: str) -> bool:
