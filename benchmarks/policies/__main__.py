@@ -31,7 +31,19 @@ COUNTS = {
 
 def verdicts(domain: str, recording: Path) -> dict[tuple[str, int], dict]:
     rules = Path(__file__).with_name(f"{domain}.json")
-    command = [sys.executable, "-m", "htsm", "replay", recording, "--env", rules, "--now", CLOCK, "--json"]
+    command = [
+        sys.executable,
+        "-m",
+        "htsm",
+        "replay",
+        recording,
+        "--env",
+        rules,
+        "--now",
+        CLOCK,
+        "--apart",
+        "--json",
+    ]
     rows = map(json.loads, subprocess.check_output(command).splitlines())
     return {(row["conversation"], row["call"]): row for row in rows}
 

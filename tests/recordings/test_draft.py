@@ -14,7 +14,7 @@ def drafted_and_replayed(folder, recording):
     ran = htsm("draft", recording, cwd=folder)
     (folder / "state-machine-environment.json").write_text(ran.stdout, encoding="utf-8")
     assert htsm("check", cwd=folder).stdout.endswith("is sound.\n")
-    replayed = htsm("replay", recording, "--json", cwd=folder).stdout
+    replayed = htsm("replay", recording, "--apart", "--json", cwd=folder).stdout
     return json.loads(ran.stdout), [json.loads(line) for line in replayed.splitlines()]
 
 

@@ -63,9 +63,9 @@ def replay(folder, data, *options):
         (openai, lambda text: text.encode("utf-8-sig")),
     ],
 )
-def test_each_conversation_is_judged_from_nothing_and_nothing_is_stored(tmp_path, form, save):
+def test_apart_each_conversation_is_judged_from_nothing_and_nothing_is_stored(tmp_path, form, save):
     conversation = {"principal": "mia", "messages": form(CALLS), "other": 1}
-    ran = replay(tmp_path, save(lines(conversation, conversation | {"id": "b"})), "--json")
+    ran = replay(tmp_path, save(lines(conversation, conversation | {"id": "b"})), "--json", "--apart")
     rows = [json.loads(line) for line in ran.stdout.splitlines()]
     assert (
         ran.returncode == 0 and [(row["outcome"], row["code"], row["rules"]) for row in rows] == VERDICTS * 2
@@ -90,20 +90,39 @@ def test_a_write_without_a_recorded_result_may_have_happened(tmp_path):
     assert "earlier outcome unknown" in ran.stdout and "stopped 1 of 3" in ran.stdout
 
 
+def test_a_write_counts_in_other_conversations_in_the_order_of_time(tmp_path):
+    def conversation(id, *times):
+        messages = openai([CALLS[0], CALLS[3]])
+        for message, time in zip(messages[1::2], times, strict=True):
+            message["timestamp"] = f"2030-01-15T{time}Z"
+        return {"id": id, "principal": "mia", "messages": messages}
+
+    log = lines(conversation("slow", "09:00", "09:30"), conversation("quick", "09:10", "09:20")).encode()
+    rows = [json.loads(line) for line in replay(tmp_path, log, "--json").stdout.splitlines()]
+    assert [(row["conversation"], row["rules"]) for row in rows if row["tool"] == "refund"] == [
+        ("quick", []),
+        ("slow", ["once"]),
+    ]
+    assert "stopped 0 of 4 calls, in 0 of 2" in replay(tmp_path, log, "--apart").stdout
+
+
+def test_rules_see_the_time_of_the_log_and_a_tool_by_its_servers_name(tmp_path):
+    rule = {"if": "now < timestamp('2001-01-01T00:00:00Z')", "else": "Too late."}
+    write_environment(tmp_path, {"tools": {"pay": {"rules": {"early": rule}}}})
+    for name, at in (("old", 900_000_000), ("new", 1_900_000_000_000)):
+        conversation = {"timestamp": at, "messages": openai([("mcp__bank__pay", {}, "Paid.")])}
+        (tmp_path / name).write_text(lines(conversation), encoding="utf-8")
+    rows = map(json.loads, htsm("replay", "new", "old", "--json", cwd=tmp_path).stdout.splitlines())
+    assert [(row["conversation"], row["rules"]) for row in rows] == [("old:1", []), ("new:1", ["early"])]
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "it is empty"),
-        (
-            b'{"messages": []}\n{"id": 2}\n',
-            "line 2 is not a conversation (Object missing required field `messages`)",
-        ),
-        (b'[\n{"messages": []}\n]', "Each line is one conversation"),
-        ('{"messages": [], "id": "é"}'.encode("cp1252"), "not UTF-8"),
-        (gzip.compress(b'{"messages": []}\n' * 99)[:-9], "cut short"),
+        (b'{"messages": [{"role": "user", "content": "Hi"}]}', "No call of your own tools"),
+        (b"id,name", "on line 1"),
     ],
-    ids=range(5),
 )
-def test_a_file_that_cannot_be_read_gets_its_cause(tmp_path, data, cause):
+def test_a_file_without_calls_is_an_error(tmp_path, data, cause):
     ran = replay(tmp_path, data)
-    assert ran.returncode == 1 and cause in ran.stderr and "Traceback" not in ran.stderr
+    assert (ran.returncode, ran.stdout) == (1, "") and cause in ran.stderr and "Traceback" not in ran.stderr

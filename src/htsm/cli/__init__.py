@@ -13,7 +13,8 @@ What they share:
     output       writing to the standard streams
     operating    the options and the report of the subcommands that work on a whole journal
     driving      connecting a model, so that /ask works
-    recorded     reading a recording, with a progress bar
+    recorded     reading the recordings that it names
+    progress     a progress bar
     upstream     the options that name another MCP server
     shortcut     answering a hook before any of this is loaded
     project      finding the machine of a coding agent's project

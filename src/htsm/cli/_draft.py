@@ -22,8 +22,7 @@ def run(arguments: Namespace) -> int:
         raise UsageError("Give either recordings, or an MCP server as --url URL or after --.")
     if arguments.files:
         drafter = Drafter()
-        for file in arguments.files:
-            drafter.add(recorded(file, "Reading"))
+        drafter.add(recorded(arguments.files))
         environment, notes = drafter.environment(), drafter.notes()
     else:
         upstream = upstream_of(arguments)

@@ -1,6 +1,7 @@
 """`htsm replay`: judge recorded conversations by this machine's rules. It stores nothing and runs no tool."""
 
 import sys
+import tempfile
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -8,22 +9,24 @@ from collections.abc import Iterator
 from htsm.cli import output
 from htsm.cli._check import read_environment
 from htsm.cli.arguments import add_home
+from htsm.cli.progress import progress
 from htsm.cli.recorded import recorded
 from htsm.commands.layout import columns
 from htsm.environment.durations import moment
 from htsm.environment.inspection import runnable_environment
 from htsm.errors import UsageError
-from htsm.recordings.reading import Recorded
 from htsm.recordings.replaying import Judged, replay
 from htsm.recordings.report import HEADINGS, Report
+from htsm.recordings.timeline import Moment, Timeline
 
 
 def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="logs of conversations, gzipped or not")
+    parser.add_argument("--apart", action="store_true", help="count nothing across conversations")
     parser.add_argument(
-        "file", metavar="FILE", help="JSON Lines, gzipped or not, with one conversation a line"
-    )
-    parser.add_argument(
-        "--now", metavar="TIME", help="the time that rules see, such as 2030-01-31T09:00 (UTC)"
+        "--now",
+        metavar="TIME",
+        help="the time that rules see, such as 2030-01-31T09:00 (UTC); else the log's own",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object for each call")
     add_home(parser)
@@ -46,21 +49,25 @@ def _as_json(call: Judged) -> dict[str, object]:
 
 def run(arguments: Namespace) -> int:
     now, environment = _now(arguments.now), runnable_environment(*read_environment(None, arguments))
-    report, principals = Report(environment), set()
+    report = Report(environment)
+    with tempfile.TemporaryFile() as spool:
+        timeline = Timeline(spool)
+        for conversation in recorded(arguments.files):
+            timeline.add(conversation)
+        with progress("Replaying", len(timeline), not (arguments.json and sys.stdout.isatty())) as reach:
 
-    def conversations() -> Iterator[Recorded]:
-        for conversation in recorded(
-            arguments.file, "Replaying", not (arguments.json and sys.stdout.isatty())
-        ):
-            principals.add(conversation.principal is not None)
-            yield conversation
+            def moments() -> Iterator[Moment]:
+                for count, each in enumerate(timeline.moments(by_time=not arguments.apart)):
+                    reach(count)
+                    yield each._replace(at=None) if arguments.now else each
 
-    for calls in replay(environment, conversations(), now):
-        report.add(calls)
-        for call in calls if arguments.json else ():
-            output.say_json(_as_json(call))
+            for call in replay(environment, moments(), now, arguments.apart):
+                report.add(call)
+                if arguments.json:
+                    output.say_json(_as_json(call))
     if not arguments.json:
-        output.say("\n".join([columns([HEADINGS, *report.rows()]), *report.examples(), "", report.summary()]))
-    for note in report.notes(all(principals)):
+        summary = report.summary(len({party.id for party in timeline.parties}))
+        output.say("\n".join([columns([HEADINGS, *report.rows()]), *report.examples(), "", summary]))
+    for note in report.notes(all(party.principal is not None for party in timeline.parties)):
         output.note(note)
     return 0

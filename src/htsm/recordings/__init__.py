@@ -1,9 +1,10 @@
 """Trying the gate on recorded conversations, which is behind `htsm replay` and `htsm draft`. No machine is opened.
 
-A *recording* is a file with one conversation on each line, in OpenAI's chat format or Anthropic's.
+A *recording* is a log of conversations, in one of the formats that `logs` reads.
 Start with `replaying`.
 
-    reading      from a recording to its tool calls and their results
+    logs/        from a recording to what the user said, the tool calls and their results
+    timeline     those steps in the order of time, across conversations
     replaying    judging those calls with the core's own steps, in a journal that is thrown away
     report       the table of what would have been stopped
     drafting     a first environment file from recordings

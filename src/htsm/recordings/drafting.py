@@ -8,12 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from htsm.core.calls.keys import is_key
 from htsm.core.calls.storing import parsed
 from htsm.errors import UsageError
 from htsm.gate.json_values import read_arguments
 from htsm.recordings import naming
-from htsm.recordings.reading import Recorded, RecordedCall
+from htsm.recordings.logs.conversation import Recorded, RecordedCall
+from htsm.recordings.logs.results import unprinted
 from htsm.text import listed
 
 _MOSTLY = 0.8
@@ -94,9 +97,10 @@ class Drafter:
         self._look_ups = {argument for argument in self._lone_arguments if argument.tool in self._reads}
 
     def _add_call(self, call: RecordedCall, seen: defaultdict[str, set[Place]]) -> None:
+        call = replace(call, tool=call.own_name)
         self._tools[call.tool] = None
         try:
-            arguments = read_arguments(call.arguments)
+            arguments = read_arguments(unprinted(call.arguments))
         except UsageError:
             return
         given, result = list(_leaves(Place(call.tool, ()), arguments)), parsed(call.result)
@@ -107,7 +111,7 @@ class Drafter:
             self._sources[place].update(seen.get(str(value), ()))
         is_error_text = isinstance(result, str) and result.startswith("Error")
         self._has_error_texts |= is_error_text
-        if is_error_text or call.is_error:
+        if is_error_text or call.ending != "returned":
             return
         for place, value in _leaves(Place(call.tool, ()), result):
             seen[str(value)].add(place)

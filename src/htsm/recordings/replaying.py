@@ -1,5 +1,6 @@
 """Judging recorded calls with the core's own steps, in a journal that is thrown away."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 
@@ -22,11 +23,15 @@ from htsm.core.inputs import (
 )
 from htsm.environment.definition import Environment
 from htsm.errors import HtsmError, UsageError
-from htsm.gate.json_values import arguments_as_json, read_arguments
+from htsm.gate.json_values import arguments_as_json, read_arguments, result_as_json
 from htsm.journal.replay import scratch
 from htsm.journal.transaction import WriteTransaction
-from htsm.recordings.reading import Recorded, RecordedCall
+from htsm.recordings.logs.conversation import RecordedCall
+from htsm.recordings.logs.results import unprinted
+from htsm.recordings.timeline import Moment
 from htsm.runtime import step
+
+_FLUSH_EVERY = 200
 
 
 class Judged(Struct, frozen=True):
@@ -44,66 +49,85 @@ class Judged(Struct, frozen=True):
     """The tool itself reported no error."""
 
 
-def replay(environment: Environment, conversations: Iterable[Recorded], now: float) -> Iterator[list[Judged]]:
-    """The verdicts of each conversation, which starts from nothing."""
+def replay(environment: Environment, moments: Iterable[Moment], now: float, apart: bool) -> Iterator[Judged]:
+    """The verdict of each call. `now` is for the moments that have no time.
+
+    With `apart`, each conversation starts from nothing, so its moments must come together.
+    """
     # Each call did run, whatever its verdict.
     config = environment.config
     environment = replace(environment, config=replace(config, tools=replace(config.tools, mode="observe")))
     with scratch() as journal:
         journal.db.execute("PRAGMA journal_mode = MEMORY")  # So that it can roll back.
-        step.run(
-            journal,
-            Request(MACHINE, Configure(environment.id or "MACHINE#replay", environment)),
-            now,
-            os.urandom,
-        )
+        configure = Configure(environment.id or "MACHINE#replay", environment)
+        step.run(journal, Request(MACHINE, configure), now, os.urandom)
         journal.flush()
-        for conversation in conversations:
+        for _, world in itertools.groupby(moments, lambda moment: apart and moment.party.number):
             journal.db.execute("BEGIN")
             journal.refresh()
-            yield _Replay(journal, conversation, now).verdicts()
+            yield from _Replay(journal).verdicts(world, now)
             journal.discard()
             journal.db.rollback()
 
 
 class _Replay:
-    def __init__(self, journal: WriteTransaction, conversation: Recorded, now: float) -> None:
-        self._journal, self._conversation, self._now = journal, conversation, now
-        self._author = Author("model", "model", str(conversation.id))
+    """Conversations that share a machine."""
 
-    def verdicts(self) -> list[Judged]:
-        if self._conversation.principal is not None:
-            self._run(SetPrincipal(self._conversation.principal))
-        return [self._judge(number, call) for number, call in enumerate(self._conversation.calls, 1)]
+    def __init__(self, journal: WriteTransaction) -> None:
+        self._journal = journal
+        self._calls: dict[int, int] = {}
+        """How many each conversation has made."""
+
+    def verdicts(self, moments: Iterable[Moment], now: float) -> Iterator[Judged]:
+        for count, (self._party, recorded, at) in enumerate(moments, 1):
+            self._now = at or now
+            if self._party.number not in self._calls:
+                self._begin()
+            if isinstance(recorded, RecordedCall):
+                self._calls[self._party.number] += 1
+                yield self._judge(self._calls[self._party.number], recorded)
+            if count % _FLUSH_EVERY == 0:
+                self._journal.flush()
+                self._journal.refresh()
+
+    def _begin(self) -> None:
+        self._calls[self._party.number] = 0
+        if self._party.principal is not None:
+            done = self._run(SetPrincipal(self._party.principal))
+            if done.outcome.code == "principal":
+                raise self._error(done)
 
     def _run(self, input: Input) -> step.StepResult:
-        return step.run(self._journal, Request(self._author, input), self._now, os.urandom)
+        author = Author("model", "model", str(self._party.id))
+        return step.run(self._journal, Request(author, input), self._now, os.urandom)
+
+    def _error(self, done: step.StepResult) -> HtsmError:
+        return HtsmError(f"In the conversation {self._party.id}: {done.outcome.text}", done.outcome.code)
 
     def _answer(self, input: BeginCall | EndCall) -> CallAnswer:
         done = self._run(input)
         if done.answer is None:
-            raise HtsmError(
-                f"In the conversation {self._conversation.id}: {done.outcome.text}", done.outcome.code
-            )
+            raise self._error(done)
         return done.answer
 
     def _judge(self, number: int, call: RecordedCall) -> Judged:
+        environment = self._journal.environment
+        # Rules for the proxy name a tool as its server does.
+        is_listed = call.tool in environment.tools or call.own_name not in environment.tools
+        tool, result = call.tool if is_listed else call.own_name, result_as_json(call.result)
         try:
-            args, unfit = arguments_as_json(read_arguments(call.arguments)), None
+            args, unfit = arguments_as_json(read_arguments(unprinted(call.arguments))), None
         except UsageError as error:
             args, unfit = {}, str(error)
-        begun = self._answer(BeginCall(call.tool, args, bad_arguments=unfit, looked_up=None))
-        result = call.result if call.is_answered else "the recording has no result"
-        reply = Reply("crashed" if not call.is_answered else "error" if call.is_error else "returned", result)
-        start = Start(self._now, begun.head, begun.call, begun.digest or str(number))
-        ended = self._answer(EndCall(call.tool, args, reply, start, looked_up=None))
+        begun = self._answer(BeginCall(tool, args, bad_arguments=unfit, looked_up=None))
+        start = Start(self._now, begun.head, begun.call, begun.digest or f"{self._party.number}/{number}")
+        ended = self._answer(EndCall(tool, args, Reply(call.ending, result), start, looked_up=None))
         verdict = begun.verdict if begun.note.would else ended.note.would or ended.verdict
-        storing = Storing(self._journal.environment, call.tool, args, parsed(result))
-        if verdict.outcome == "held":
+        storing = Storing(environment, tool, args, parsed(result))
+        if verdict.outcome == "held" and verdict.code == "approval":
             verdict = replace(verdict, text="It would wait for a person's approval.")
         text = storing.text(verdict.text) or as_text(storing.result(result, parsed(result)))
         return Judged(
-            self._conversation.id, number, call.tool, replace(verdict, text=text),
-            in_brief(call.tool, storing.arguments(args)),
+            self._party.id, number, tool, replace(verdict, text=text), in_brief(tool, storing.arguments(args)),
             begun.note.would is not None or verdict.outcome == "refused", ended.verdict.outcome == "done",
         )  # fmt: skip

@@ -22,29 +22,27 @@ class Report:
 
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._conversations = self._touched = 0
+        self._touched: set[str | int] = set()
         self._calls: Counter[str] = Counter()
         # By tool and reason. The empty reason stands for all of a tool's.
         self._stopped: Counter[tuple[str, str]] = Counter()
         self._accepted: Counter[tuple[str, str]] = Counter()
         self._examples: defaultdict[tuple[str, str], list[Judged]] = defaultdict(list)
 
-    def add(self, conversation: list[Judged]) -> None:
-        self._conversations += 1
-        self._touched += any(map(_reasons, conversation))
-        for call in conversation:
-            self._calls[call.tool] += 1
-            for reason in (*reasons, "") if (reasons := _reasons(call)) else ():
-                self._stopped[call.tool, reason] += 1
-                self._accepted[call.tool, reason] += call.was_accepted
-                if reason and len(self._examples[call.tool, reason]) < _EXAMPLES:
-                    self._examples[call.tool, reason].append(call)
+    def add(self, call: Judged) -> None:
+        self._calls[call.tool] += 1
+        for reason in (*reasons, "") if (reasons := _reasons(call)) else ():
+            self._touched.add(call.conversation)
+            self._stopped[call.tool, reason] += 1
+            self._accepted[call.tool, reason] += call.was_accepted
+            if reason and len(self._examples[call.tool, reason]) < _EXAMPLES:
+                self._examples[call.tool, reason].append(call)
 
-    def summary(self) -> str:
+    def summary(self, conversations: int) -> str:
         stopped = sum(self._stopped[tool, ""] for tool in self._calls)
         return (
             f"The gate would have stopped {stopped:,} of {self._calls.total():,} calls, "
-            f"in {self._touched:,} of {self._conversations:,} conversations."
+            f"in {len(self._touched):,} of {conversations:,} conversations."
         )
 
     def rows(self) -> list[tuple[str, ...]]:
