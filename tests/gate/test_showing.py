@@ -410,6 +410,11 @@ PARTIAL_PAGES = [
     {"data": {"orders": [], "total": 57}},
     {"orders": None, "sum": 57},
     [[MINE], 57],
+    *(
+        {"orders": [MINE], "revenue": text}
+        for text in ("€ 57.00", "R$ 57", "57.00 usd", "1.057,00 €", "-$57")
+    ),
+    {"orders": [MINE], "revenue_over_time": [57]},
     {"orders": [MINE], "by_customer": [{"user_id": "bob", "count": 57}]},
     {"user_id": None, "orders": [MINE], "total": 57},
     {"user_id": "mia", "orders": [], "total": 57},
@@ -456,6 +461,7 @@ def test_a_tool_that_filters_by_itself_may_give_totals(desk_with, page):
             "open_count": 3,
             "average": 1.3,
         },
+        {"orders": [MINE | {"paid": 1250.5}], "total": "1.250,50 €", "query_time": 3, "day": "2030-01-02"},
         {"orders": [], "total": 0},
         {"products": [], "total": 57},
     ],

@@ -20,9 +20,12 @@ from htsm.environment.expressions.json_paths import find
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_NUMBER = re.compile(r"(?:[^\w\s]|[A-Z]{3} )?-?(\d[\d, ]{0,30}(?:\.\d{1,20})?)\s?(?:[A-Z]{3}|[^\w\s])?")
+_CURRENCY = r"(?:[A-Za-z]{0,2}[^\w\s.,#/:]|[A-Za-z]{2,3}\.?(?![A-Za-z]))"
+_NUMBER = re.compile(rf"[-+(]?(?:{_CURRENCY}\s?)?-?(\d[\d.,'\s]{{0,40}}?)\s?{_CURRENCY}?\)?")
+_DECIMAL = re.compile(r"(.*)(?:,(?=\d\d?$)|\.(?!\d{3}\.))(\d+)", re.DOTALL)
+_TIMED = "query|response|elapsed|execution|search|processing|request|server|run|total"
 _OF_THE_MACHINERY = re.compile(
-    r"(?!.*all_time)(?:.*_)?(?:m?s|time|at|latency|seconds|score)|http_status|_shards_.*"
+    rf"(?:.*_)?(?:m?s|at|latency|seconds|score|(?:{_TIMED})_time)|(?:meta_)?time|http_status|_shards_.*"
 )
 _COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)")
 """As SQL's COUNT(*) OVER () gives."""
@@ -203,7 +206,7 @@ class Totals:
         if is_count(name) and (path[:-1], number) in self._beside:
             return True
         together = [row for page in self._pages for row in page]
-        places = len(str(figure).partition(".")[2][:6])
+        places = len(str(number).partition(".")[2].rstrip("0")[:6])
         return any(
             abs(each - number) < 0.51 * 10**-places
             for rows in (*self._pages, together)
@@ -240,7 +243,13 @@ def _words(path: _Path) -> set[str]:
 def _number(value: Any) -> float:
     """0 for what is none. Money often comes as text, such as "$1,200.50"."""
     if isinstance(value, str):
-        return float(re.sub("[, ]", "", found[1])) if (found := _NUMBER.fullmatch(value)) else 0
+        found = _NUMBER.fullmatch(value)
+        if not found or re.fullmatch(r"[A-Za-z]+\d+", value):
+            return 0
+        whole, cents = (
+            (decimal[1], decimal[2]) if (decimal := _DECIMAL.fullmatch(found[1])) else (found[1], "0")
+        )
+        return float(f"{re.sub('[^0-9]', '', whole) or 0}.{cents}")
     return max(-1e300, min(value, 1e300)) if type(value) in (int, float) else 0
 
 
