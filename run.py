@@ -19,7 +19,7 @@ VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = BIN / ("python.exe" if os.name == "nt" else "python")
 PLATFORMS = ("linux", "darwin", "win32")
-EXTRAS = "model,mcp,nats,web,langchain,pydantic-ai,openai-agents"
+EXTRAS = "model,mcp,nats,postgres,web,langchain,pydantic-ai,openai-agents"
 
 
 def call(*command: object) -> int:

@@ -1,14 +1,18 @@
+import contextlib
 import signal
+import sys
 
 import pytest
 
 from htsm import FakeClock, Machine
-from tests.support import USUAL_CONFIG, write_environment
+from tests.replicas import servers
+from tests.support import USUAL_CONFIG, missing, write_environment
 
 
 @pytest.fixture(autouse=True)
 def no_ambient_machine(monkeypatch):
     monkeypatch.delenv("HTSM_HOME", raising=False)
+    monkeypatch.delenv("HTSM_JOURNAL", raising=False)
 
 
 @pytest.fixture
@@ -42,3 +46,22 @@ def pytest_configure():
     # A shell's background job ignores Ctrl-C, and so would every process that the tests interrupt.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A server of the tests' own. Its commits are not synced, since no test cuts the power."""
+    if sys.platform == "win32":
+        pytest.skip("the tests start PostgreSQL only on POSIX")
+    if not servers.program("initdb"):
+        missing("PostgreSQL is not installed")
+    with contextlib.closing(servers.Postgres("fsync = off")) as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    """The name of an empty database on that server."""
+    name = postgres.new_database()
+    yield name
+    postgres.sql(f"DROP DATABASE {name} WITH (FORCE)")

@@ -35,7 +35,7 @@ ENVIRONMENT = {
         "note": {},
     },
 }
-_POLICY = """schema: ctrlrun.policy/v2
+POLICY = """schema: ctrlrun.policy/v2
 actions:
   pay:
     effect: "pay:{id}"
@@ -45,11 +45,11 @@ actions:
 """
 
 Payer = Callable[[str], object]
-_paid: list[str] = []
+paid: list[str] = []
 
 
 def pay(id: str, amount: int) -> dict:
-    _paid.append(id)
+    paid.append(id)
     return {"id": id, "paid": amount}
 
 
@@ -62,7 +62,7 @@ def _open(folder: Path) -> Machine:
     return Machine.open(folder)
 
 
-def _payer(machine: Machine, thread: str, orders: int) -> Payer:
+def payer_for(machine: Machine, thread: str, orders: int) -> Payer:
     """A conversation that has been shown its orders."""
     gate = machine.gate([find, pay], thread=thread)
     gate.call("find", {"prefix": thread, "count": orders})
@@ -80,7 +80,7 @@ def _rate(payers: dict[str, Payer], each: int) -> Figures:
         list(pool.map(lambda thread: work(thread, range(each)), payers))
         took = time.perf_counter() - start
     job.require(
-        len(set(_paid)) == len(_paid) == len(payers) * (each + _WARM_UP), "not every order was paid once"
+        len(set(paid)) == len(paid) == len(payers) * (each + _WARM_UP), "not every order was paid once"
     )
     return {"writes/s": len(payers) * each / took}
 
@@ -88,22 +88,30 @@ def _rate(payers: dict[str, Payer], each: int) -> Figures:
 def htsm(folder: Path, count: int, callers: str) -> Figures:
     each = max(1, count // int(callers))
     with _open(folder) as machine:
-        return _rate({f"c{n}": _payer(machine, f"c{n}", each + _WARM_UP) for n in range(int(callers))}, each)
+        return _rate(
+            {f"c{n}": payer_for(machine, f"c{n}", each + _WARM_UP) for n in range(int(callers))}, each
+        )
 
 
 def ctrlrun(folder: Path, count: int, callers: str) -> Figures:
     """As it comes: its SQLite has synchronous=NORMAL, so it does not wait for the disk at each commit."""
     import ctrlrun
 
-    (folder / "ctrlrun.yaml").write_text(_POLICY, encoding="utf-8")
-    control = ctrlrun.Control.from_file(folder / "ctrlrun.yaml")
+    (folder / "ctrlrun.yaml").write_text(POLICY, encoding="utf-8")
+    payer = ctrlrun_payer(ctrlrun.Control.from_file(folder / "ctrlrun.yaml"))
+    return _rate({f"c{n}": payer for n in range(int(callers))}, max(1, count // int(callers)))
+
+
+def ctrlrun_payer(control: object) -> Payer:
+    import ctrlrun
+
     protected = ctrlrun.protect("pay", effect="pay:{id}", control=control)(pay)
 
     def payer(id: str) -> None:
         with ctrlrun.context(agent=id.partition("-")[0]):
             protected(id=id, amount=40)
 
-    return _rate({f"c{n}": payer for n in range(int(callers))}, max(1, count // int(callers)))
+    return payer
 
 
 def bare(folder: Path, count: int) -> Figures:
@@ -125,14 +133,14 @@ def growth(folder: Path, count: int, what: str) -> Figures:
     with _open(folder) as machine:
         if what == "threads":
             for n in range(count):
-                _payer(machine, f"t{n}", 1)(f"t{n}-0")
+                payer_for(machine, f"t{n}", 1)(f"t{n}-0")
         elif what == "objects":
             for n in range(0, count, 1000):
                 machine.gate([find], thread="c").call(
                     "find", {"prefix": f"o{n}", "count": min(1000, count - n)}
                 )
         earlier = count if what == "calls" else 0
-        payer, times = _payer(machine, "c", earlier + _TIMED), []
+        payer, times = payer_for(machine, "c", earlier + _TIMED), []
         for n in range(earlier + _TIMED):
             start = time.perf_counter()
             job.require(payer(f"c-{n}"), "a write was not done")

@@ -161,6 +161,7 @@ def test_work_committed_while_a_prune_prepares_is_kept(desk, clock, monkeypatch)
 DIES_WHILE_COPYING = """
 import os, sqlite3, sys, time
 from htsm.admin import prune
+from htsm.journal import database
 from htsm.runtime.home import find_home
 
 class Dying:
@@ -171,8 +172,8 @@ class Dying:
         target.execute("PRAGMA cache_size = 1")
         self.db.backup(target, pages=1, progress=lambda _, left, total: left == int(sys.argv[2]) and os._exit(9))
 
-overwrite = prune._overwrite
-prune._overwrite = lambda path, db: overwrite(path, Dying(db))
+overwrite = database.overwrite
+database.overwrite = lambda path, db: overwrite(path, Dying(db))
 prune.prune(find_home(sys.argv[1]), prune.Options(time.time()), time.time())
 """
 

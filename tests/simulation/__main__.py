@@ -1,11 +1,13 @@
 """Run many seeds, or replay one with its trace: python -m tests.simulation --help"""
 
 import argparse
+import contextlib
 import logging
 import sys
 import time
 from collections import Counter
 
+from tests.replicas import servers
 from tests.simulation.world import Broken, simulate, sweep
 
 
@@ -18,14 +20,25 @@ def main():
         "--sweep", action="store_true", help="crash each seed at each of its boundaries in turn"
     )
     parser.add_argument("--calls", action="store_true", help="only the seed's tool calls, and not its mail")
+    parser.add_argument(
+        "--replicas", action="store_true", help="only its tool calls, made by replicas on PostgreSQL"
+    )
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, default=100_000, help="stop after this many")
     parser.add_argument("--minutes", type=float, default=60, help="or after this long")
     options = parser.parse_args()
     logging.getLogger("htsm").setLevel(logging.ERROR)  # Tools fail on purpose.
+    if not options.replicas:
+        return run(options, None)
+    options.calls = True
+    with contextlib.closing(servers.Postgres("fsync = off")) as server:
+        return run(options, servers.url(server.port, "postgres"))
+
+
+def run(options, url):
     if options.seed is not None:
         crash = options.crash and (int(options.crash[0]), options.crash[1])
-        simulate(options.seed, crash, options.steps, print, options.calls)
+        simulate(options.seed, crash, options.steps, print, options.calls, url)
         return 0
     began, met, broken, count = time.monotonic(), Counter(), 0, 0
     while count < options.seeds and time.monotonic() - began < options.minutes * 60:
@@ -33,7 +46,9 @@ def main():
             seed, steps = options.first + count, options.steps
             for calls in (True,) if options.calls else (False, True):
                 for world in (
-                    sweep(seed, steps, calls) if options.sweep else [simulate(seed, None, steps, None, calls)]
+                    sweep(seed, steps, calls, url)
+                    if options.sweep
+                    else [simulate(seed, None, steps, None, calls, url)]
                 ):
                     met.update(world.faults.met, runs=1, work=0 if calls else len(world.ledger.intents))
         except Broken as failure:

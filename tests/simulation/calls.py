@@ -36,11 +36,14 @@ class CallWorld:
         self.site.home.mkdir()
         self.volume.make_folder(str(self.site.home))
         (self.site.home / FILE_NAME).write_text(json.dumps(bank.ENVIRONMENT), encoding="utf-8")
-        self.journal = Journal(self.site.home / FOLDER)
+        self.journal = self.open_journal(self.site.home)
         self._processes, self._under_way = [None, None], {}
         self._tool_trouble = random.choice((0, 0.05, 0.2))
         self._tokens = itertools.count()
         self._talks = [self._talk(thread) for thread in bank.THREADS]
+
+    def open_journal(self, home):
+        return Journal(home / FOLDER)
 
     def note(self, *words):
         if self._show:

@@ -131,9 +131,12 @@ class Process:
         self.machine = self.runtime = None
         self.watching = world.random.random() < 0.5
 
+    def open_journal(self):
+        return FaultyJournal(self.site.home / FOLDER, self)
+
     def start(self):
         world, home = self.world, self.site.home
-        journal = FaultyJournal(home / FOLDER, self)
+        journal = self.open_journal()
         self.runtime = Runtime(
             find_home(home), clock=world.clock, entropy=world.entropy, disk=FaultyDisk(self), journal=journal
         )  # fmt: skip

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -16,6 +17,7 @@ from tests.simulation.calls import CallWorld
 from tests.simulation.faults import CRASHES, Faults
 from tests.simulation.ledger import Ledger
 from tests.simulation.process import Process
+from tests.simulation.replicas import ReplicaWorld
 from tests.simulation.sites import NAMES, REFUND_TTL, Site
 from tests.simulation.volume import Volume
 
@@ -28,21 +30,23 @@ class Broken(AssertionError):
     """A seed for which htsm broke a promise, or raised."""
 
 
-def simulate(seed, crash=None, steps=None, show=None, calls=False):
+def simulate(seed, crash=None, steps=None, show=None, calls=False, url=None):
     """Run a seed, and return its world. `crash` is as for Faults; `show` is given each line of the trace.
 
-    A seed has two worlds: one of mail and commands, and with `calls` one of tool calls.
+    A seed has two worlds: one of mail and commands, and with `calls` one of tool calls. With the `url` of a
+    database too, those calls are made by replicas.
     """
     with tempfile.TemporaryDirectory(dir=_MEMORY, prefix="htsm-") as root, contextlib.ExitStack() as stack:
         try:
-            world = (CallWorld if calls else World)(Path(root).resolve(), seed, crash, show)
+            kind = partial(ReplicaWorld, url=url) if url else CallWorld if calls else World
+            world = kind(Path(root).resolve(), seed, crash, show)
             stack.callback(world.close)
             world.storm(steps or world.random.choice((30, 60, 120)))
             world.converge()
             world.check() if calls else promises.check(world)
         except Exception as error:
             options = f" --steps {steps}" if steps else ""
-            options += " --calls" if calls else ""
+            options += " --replicas" if url else " --calls" if calls else ""
             options += f" --crash {crash[0]} '{crash[1]}'" if crash else ""
             raise Broken(
                 f"seed {seed}: {type(error).__name__}: {error}\n"
@@ -51,16 +55,16 @@ def simulate(seed, crash=None, steps=None, show=None, calls=False):
     return world
 
 
-def sweep(seed, steps, calls=False):
+def sweep(seed, steps, calls=False, url=None):
     """Run a seed once for each boundary and each kind of crash, with that crash as its only fault."""
-    for boundary in range(1, len(boundaries(seed, steps, calls)) + 1):
+    for boundary in range(1, len(boundaries(seed, steps, calls, url)) + 1):
         for kind in CRASHES:
-            yield simulate(seed, (boundary, kind), steps, calls=calls)
+            yield simulate(seed, (boundary, kind), steps, calls=calls, url=url)
 
 
-def boundaries(seed, steps, calls=False):
+def boundaries(seed, steps, calls=False, url=None):
     """Those that a seed passes when nothing goes wrong."""
-    return simulate(seed, (0, CRASHES[0]), steps, calls=calls).faults.passed
+    return simulate(seed, (0, CRASHES[0]), steps, calls=calls, url=url).faults.passed
 
 
 class World:

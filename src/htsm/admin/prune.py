@@ -5,9 +5,7 @@ The shorter journal is built aside, and then copied over the real one in a singl
 
 import contextlib
 import os
-import sqlite3
 from collections.abc import Iterator
-from pathlib import Path
 
 from msgspec import Struct, to_builtins
 
@@ -15,15 +13,15 @@ from htsm.admin import journals
 from htsm.core.inputs import AddEntry
 from htsm.core.registers import PRUNED_UNTIL
 from htsm.errors import HtsmError
-from htsm.journal import copying, database, pruning, replay
-from htsm.journal.journal import Journal
+from htsm.journal import copying, pruning, replay
+from htsm.journal.journal import INBOX_LOCK, Journal, make_folder
 from htsm.journal.pruning import Dropped
 from htsm.journal.queries import Queries
 from htsm.journal.transaction import WriteTransaction
 from htsm.mailbox.names import parse_claim
 from htsm.os_compat.files import sync_folder
 from htsm.os_compat.locks import FileLock
-from htsm.runtime.home import Home
+from htsm.runtime.home import PRIVATE, Home
 
 NOTHING_DROPPED = Dropped()
 
@@ -52,28 +50,32 @@ def prune(home: Home, options: Options, now: float) -> Pruned | None:
     """None if there was nothing to drop."""
     with journals.opened(home) as journal, _only_prune(journal), replay.scratch() as fresh:
         journal.check_not_overwritten()
-        # To forget objects, block writers throughout: new mail could mention one after it has been chosen.
-        with journal.lock if options.cache else contextlib.nullcontext():
+        # Without the inbox's lock, a claim could be committed and yet be missing from the listing.
+        with _inbox_lock(home):
+            claims = _open_claims(home)
             with journal.read() as view:
-                cut, before = pruning.last_before(view, options.before), _size(view.db)
+                listed_at = view.head
+        # To forget objects, block writers throughout: new mail could mention one after it has been chosen.
+        with journal.exclusive() if options.cache else contextlib.nullcontext():
+            with journal.read() as view:
+                cut, before = min(pruning.last_before(view, options.before), listed_at), copying.size(view)
                 if not cut:
                     return None
-                dropped = _rebuild(fresh, view, cut, _open_claims(home, journal), options, now)
+                dropped = _rebuild(fresh, view, cut, claims, options, now)
                 if dropped == NOTHING_DROPPED and cut == view.get(PRUNED_UNTIL):
                     return None
                 copied_until = view.head
             if not options.dry_run:
-                with journal.lock:
-                    record = AddEntry(
-                        "prune", f"Pruned the history up to entry {cut}.", data=to_builtins(dropped)
-                    )
-                    _swap(journal, fresh, copied_until, record, now)
-        return Pruned(cut, dropped, before, _size(fresh.db))
+                record = AddEntry(
+                    "prune", f"Pruned the history up to entry {cut}.", data=to_builtins(dropped)
+                )
+                journal.replace_history(fresh, lambda: _finish(journal, fresh, copied_until, record, now))
+        return Pruned(cut, dropped, before, copying.size(fresh))
 
 
 @contextlib.contextmanager
 def _only_prune(journal: Journal) -> Iterator[None]:
-    with contextlib.closing(FileLock(journal.path.with_name("prune"))) as lock:
+    with contextlib.closing(journal.duty("prune")) as lock:
         if not lock.acquire(wait=False):
             raise HtsmError("Another prune of this machine is running. Wait for it to end.", "busy")
         try:
@@ -82,16 +84,17 @@ def _only_prune(journal: Journal) -> Iterator[None]:
             lock.release()
 
 
-def _size(db: sqlite3.Connection) -> int:
-    return int(
-        db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
-    )
+@contextlib.contextmanager
+def _inbox_lock(home: Home) -> Iterator[None]:
+    make_folder(home.folder / PRIVATE)
+    with contextlib.closing(FileLock(home.folder / PRIVATE / INBOX_LOCK)) as lock, lock:
+        yield
 
 
-def _open_claims(home: Home, journal: Journal) -> set[str]:
+def _open_claims(home: Home) -> set[str]:
     """The claimed files still in the inbox. Their entries must stay, or the files would be applied again."""
     inbox = home.folder / "inbox"
-    with journal.lock, contextlib.suppress(FileNotFoundError):
+    with contextlib.suppress(FileNotFoundError):
         # Sync first, or a power cut could bring back a claim that this listing shows as removed.
         sync_folder(inbox)
         return {claim.token for name in os.listdir(inbox) if (claim := parse_claim(name))}
@@ -109,27 +112,20 @@ def _rebuild(
         replay.extend(fresh, remains.entries(now))
         # Verify the journal now, because without the old entries any damage could no longer be found.
         replay.extend(then, view.whole_entries(cut))
-        if found := copying.faults(view.db) or replay.compare(view, then):
+        if found := copying.faults(view) or replay.compare(view, then):
             raise journals.unsound(found)
     replay.extend(fresh, view.whole_entries(cut))
     return remains.dropped
 
 
-def _swap(journal: Journal, fresh: WriteTransaction, copied_until: int, record: AddEntry, now: float) -> None:
-    """Add the entries that were written during the rebuild, then replace the real journal. Needs the lock."""
+def _finish(
+    journal: Journal, fresh: WriteTransaction, copied_until: int, record: AddEntry, now: float
+) -> None:
+    """Add the entries that were written during the rebuild. Nobody else can write by now."""
     with journal.read() as view:
         replay.extend(fresh, view.whole_entries(copied_until))
+        last = view.entry(view.head)
         # This entry also moves the head, which makes other processes drop their caches.
-        replay.extend(fresh, [journals.operator_entry(view.head + 1, now, record)])
-    _overwrite(journal.path, fresh.db)
-
-
-def _overwrite(path: Path, fresh: sqlite3.Connection) -> None:
-    try:
-        with contextlib.closing(database.connect(path)) as db:
-            fresh.backup(db)
-            # Writers are blocked, so wait only briefly for readers. A later checkpoint can shrink the file.
-            db.execute("PRAGMA busy_timeout = 5000")
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-    except sqlite3.Error as error:
-        raise database.explain(path, error) from error
+        replay.extend(
+            fresh, [journals.operator_entry(view.head + 1, max(now, last.at if last else now), record)]
+        )

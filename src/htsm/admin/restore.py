@@ -4,7 +4,6 @@ import contextlib
 import io
 import json
 import shutil
-import sqlite3
 import tempfile
 import time
 from pathlib import Path
@@ -12,16 +11,17 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from htsm.admin.journals import install, operator_entry, require_vacant
+from htsm.admin.journals import install, install_in_database, operator_entry, require_vacant
 from htsm.core import restoring
 from htsm.core.facts import RegisterSet
 from htsm.core.inputs import AddEntry
 from htsm.core.registers import CALL_REQUESTS
 from htsm.errors import HtsmError, JournalError
 from htsm.journal import copying, export, replay, snapshot
+from htsm.journal.database import DatabaseFailure
 from htsm.journal.journal import FILE, Journal
 from htsm.journal.transaction import WriteTransaction
-from htsm.runtime import settings
+from htsm.runtime import opening, settings
 from htsm.runtime.home import Home
 
 
@@ -47,6 +47,7 @@ def _unfinished(view: WriteTransaction) -> dict[str, int]:
 
 def restore(home: Home, source: io.BufferedReader, name: str) -> Restored:
     """Build a journal from an export or a backup."""
+    opening.check_kind(home)
     require_vacant(home.folder)
     with replay.scratch() as transaction:
         try:
@@ -57,7 +58,7 @@ def restore(home: Home, source: io.BufferedReader, name: str) -> Restored:
                 replay.extend(transaction, export.entries(text, name))
         except (replay.ReplayError, UnicodeError, OverflowError) as error:
             raise export.refusal(name, error) from None
-        except sqlite3.Error as error:
+        except DatabaseFailure as error:
             raise HtsmError(
                 f"{name} cannot be imported ({error}). Check the space in $TMPDIR.", "io"
             ) from None
@@ -65,7 +66,10 @@ def restore(home: Home, source: io.BufferedReader, name: str) -> Restored:
             raise export.refusal(name, "no entry gives the machine an identity")
         head = transaction.head
         withdrawn = _withdraw_approvals(transaction, round(time.time(), 3))
-        install(transaction, home.folder)
+        if home.url:
+            install_in_database(transaction, home)
+        else:
+            install(transaction, home.folder)
         unfinished = _unfinished(transaction) | {"approvals": withdrawn}
         return Restored(transaction.identity, head, unfinished, not settings.has_old_defaults(transaction))
 

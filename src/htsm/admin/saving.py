@@ -46,7 +46,7 @@ def _sound_view(home: Home) -> Iterator[Queries]:
 def backup(home: Home, named: str, force: bool) -> Saved:
     path = _destination(home, named, force)
     with _sound_view(home) as view:
-        copying.save(view.db, path)
+        copying.save(view, path)
         return Saved(view.identity, view.head, path)
 
 

@@ -83,10 +83,13 @@ class AsyncMachine(AsyncActor):
         *,
         env: StrPath | None = None,
         id: str | None = None,
+        journal: str | None = None,
         clock: Clock | None = None,
     ) -> _Opening:
         async def opening() -> AsyncMachine:
-            return cls(await asyncio.to_thread(Machine.open, home, env=env, id=id, clock=clock))
+            return cls(
+                await asyncio.to_thread(Machine.open, home, env=env, id=id, journal=journal, clock=clock)
+            )
 
         return _Opening(opening())
 

@@ -46,6 +46,7 @@ class Machine(Actor):
         *,
         env: StrPath | None = None,
         id: str | None = None,
+        journal: str | None = None,
         clock: Clock | None = None,
     ) -> Self:
         """Open the machine in a folder, creating it if there is none.
@@ -54,6 +55,8 @@ class Machine(Actor):
             home: The folder. By default that of `env`, else $HTSM_HOME, else the nearest machine upward.
             env: The environment file, if it is not the one in the folder.
             id: The identity for a new machine, such as MACHINE#desk01. One that exists must have it.
+            journal: A `postgresql://` URL, to be one replica of the machine there. By default $HTSM_JOURNAL.
+                An empty string means the journal in the folder.
             clock: Where the time comes from. Tests pass a `FakeClock`.
 
         Raises:
@@ -62,9 +65,12 @@ class Machine(Actor):
         for name, path in (("home", home), ("env", env)):
             require_type(path, str | os.PathLike | None, f"The argument {name} of open()", "a path")
         require_type(id, str | None, "The argument id of open()", "a string")
+        if not isinstance(journal, str | None):
+            # Its value is left out, since it may hold a password.
+            raise ArgumentError("The argument journal of open() must be a URL, as a string.")
         if clock is not None and (isinstance(clock, type) or not callable(getattr(clock, "now", None))):
             raise wrong_type(clock, "The argument clock of open()", "an object with now(), like FakeClock()")
-        return cls(Runtime(find_home(home, env), id, clock=clock))
+        return cls(Runtime(find_home(home, env, journal), id, clock=clock))
 
     def acting(
         self,

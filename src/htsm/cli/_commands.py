@@ -39,7 +39,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     # SIGTERM must unwind the stack as Ctrl-C does, or the process of a running check would be left behind.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    with open_machine(arguments) as machine:
+    with open_machine(arguments, is_visitor=True) as machine:
         actor = working_in(machine.acting(arguments.role, arguments.thread, session=arguments.session), ".")
         lend_model(machine, arguments)
         status, quit = (

@@ -71,7 +71,7 @@ def run(arguments: Namespace) -> int:
         signal.signal(ending, lambda number, _frame: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="htsm-demo-", ignore_cleanup_errors=True) as folder:
         Path(folder, FILE_NAME).write_text(json.dumps(_RULES, indent=2), encoding="utf-8")
-        with Machine.open(folder) as machine:
+        with Machine.open(folder, journal="") as machine:
             screen = Screen()
             _show_mail(machine, screen)
             _show_gate(machine, screen)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from htsm.admin.fork import fork
 from htsm.cli.operating import add_json_and_home, report_done
-from htsm.runtime.home import find_home
+from htsm.runtime.home import find_home, refuse_url
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,6 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    refuse_url(arguments.folder)
     home, folder = find_home(arguments.home, arguments.env), Path(arguments.folder).expanduser().resolve()
     id, at = fork(home, folder, arguments.at, arguments.id, round(time.time(), 3))
     text = f"Forked {id} in {folder}, after entry {at}. All its mail goes to its own outbox/."

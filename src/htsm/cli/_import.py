@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
     with open(sys.stdin.fileno() if piped else Path(name).expanduser(), "rb", closefd=not piped) as source:
         restored = restore.restore(home, source, name)
     id, head, unfinished = restored.id, restored.head, restored.unfinished
-    text = f"Imported {id} up to entry {head} into {home.folder}."
+    text = f"Imported {id} up to entry {head} into {'PostgreSQL' if home.url else home.folder}."
     if not home.environment.exists():
         text += " Its rules are in force, and /pending asks for its environment file: copy that here."
     repeats = _REPEATS if restored.keeps_ids else _REPEATS | _FROM_EARLIER_RELEASE

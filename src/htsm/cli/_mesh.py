@@ -1,6 +1,7 @@
 """`htsm mesh`: run and route all the machines under a folder."""
 
 import contextlib
+import os
 import signal
 from argparse import ArgumentParser, Namespace
 from functools import partial
@@ -103,7 +104,13 @@ def _sum_up(arguments: Namespace, mesh: "Mesh") -> None:
 def run(arguments: Namespace) -> int:
     from htsm.mesh.mesh import Mesh
     from htsm.mesh.reports import Report
+    from htsm.runtime.home import JOURNAL_VARIABLE
 
+    if os.environ.get(JOURNAL_VARIABLE):
+        raise UsageError(
+            f"A mesh runs machines whose journals are in their folders, and {JOURNAL_VARIABLE} is set. "
+            "Unset it, or run each replica with htsm serve."
+        )
     mesh = Mesh(
         arguments.folder.expanduser(),
         partial(_show, arguments),

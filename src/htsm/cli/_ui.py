@@ -58,7 +58,7 @@ def _serve_machine(arguments: Namespace) -> None:
     from htsm.runtime.problems import ProblemReporter
     from htsm.web.server import Inspector
 
-    with open_machine(arguments) as machine, Inspector(machine, arguments.port) as inspector:
+    with open_machine(arguments, is_visitor=True) as machine, Inspector(machine, arguments.port) as inspector:
         lend_model(machine, arguments)
         output.note(f"Serving {machine.id} from {machine.home}. Ctrl-C stops it.")
         output.say(inspector.url)

@@ -153,11 +153,11 @@ def require_named_machine(arguments: Namespace) -> None:
             )
 
 
-def open_machine(arguments: Namespace, in_project: bool = False) -> "Machine":
-    """`in_project` looks for it as a coding agent's commands do."""
-    from htsm.api.actor import context_of
+def open_machine(arguments: Namespace, in_project: bool = False, is_visitor: bool = False) -> "Machine":
+    """`in_project` looks for it as a coding agent's commands do. A visitor leaves running replicas their rules."""
     from htsm.api.machine import Machine
-    from htsm.runtime.home import PRIVATE
+    from htsm.runtime.home import PRIVATE, find_home
+    from htsm.runtime.runtime import Runtime
 
     require_named_machine(arguments)
     home = arguments.home
@@ -165,8 +165,8 @@ def open_machine(arguments: Namespace, in_project: bool = False) -> "Machine":
         from htsm.cli.project import project_home
 
         home = project_home(arguments)
-    machine = Machine.open(home, env=arguments.env, id=arguments.id)
-    runtime = context_of(machine).runtime
+    runtime = Runtime(find_home(home, arguments.env), arguments.id, is_visitor=is_visitor)
+    machine = Machine(runtime)
     if runtime.created:
         output.note(f"Created {machine.id} in {machine.home}")
         if not runtime.home.environment.exists() and (other := _machine_nearby(machine.home)):

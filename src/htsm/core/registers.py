@@ -168,6 +168,8 @@ LAST_COMPACTION: Register[str] = Register("compaction", str)
 """When this journal was last compacted."""
 
 # Families.
+LOST_ENTRIES: Family[bool] = Family("lost:", bool)
+"""By the number and a digest of an entry that a database has lost, once that has been allowed for."""
 RETRY_KEYS: Family[FirstUse] = Family("key:", FirstUse)
 """By `AUTHOR:KEY`."""
 LATEST_CALLS: Family[str] = Family("latest:", str)

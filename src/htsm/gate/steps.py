@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
@@ -237,9 +237,8 @@ class CallSteps:
 
     def _run(self, begun: Step, lease: Lease, holding: contextlib.ExitStack) -> Steps:
         watch, name = Watch(), self._call.tool
-        ran = yield from self._ran(
-            name, partial(self._runner, begun.args), watch, Parent(self.proposal, begun.ticket)
-        )
+        runner = partial(self._runner, begun.args) if lease.is_held or not begun.is_write else _lease_lost
+        ran = yield from self._ran(name, runner, watch, Parent(self.proposal, begun.ticket))
         if watch.close() and begun.is_write:
             end = partial(self._give_up, begun.ticket, as_text(ran.reply.result), watch, lease, holding)
         elif begun.is_write and isinstance(ran.error, asyncio.CancelledError):
@@ -325,6 +324,10 @@ class CallSteps:
             answer.text = verdict.text or f"{self._call.tool} failed: {words}"
             answer.may_raise = observes or step.result != "unexplained"
         return answer
+
+
+def _lease_lost() -> NoReturn:
+    raise UsageError("this replica was silent for too long, so the tool was not started. Call it again")
 
 
 def _raise_if_interruption(raised: BaseException | None) -> None:

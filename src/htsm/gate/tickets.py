@@ -40,7 +40,7 @@ _decode = msgspec.json.Decoder(Ticket).decode
 
 def _key(runtime: Runtime) -> bytes:
     """It is in the journal, so that every process of the machine has the same."""
-    with runtime.journal.read() as view:
+    with runtime.journal.read(latest=False) as view:
         key = view.get(TICKET_KEY)
     if key is None:
         with runtime.batch(), runtime.journal.write() as transaction:

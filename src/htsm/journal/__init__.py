@@ -1,4 +1,4 @@
-"""The journal: one SQLite file that holds a machine's history and its current state.
+"""The journal: a machine's history and its current state, in one SQLite file or shared through PostgreSQL.
 
 The history is a list of numbered *entries*. Each records one input, how it went, and the *facts* that it
 caused, such as "this object changed". The newest entry is the *head*. The state is a set of tables that change
@@ -15,7 +15,11 @@ Reading and writing:
     transaction    `WriteTransaction`, a `Queries` that also appends entries and applies their facts
     calls          the tables of tool calls
     threads        finding the entries of one conversation, and those of the gate
+    duties         work that one process at a time does, and telling whether that process is alive
     words          the index that finds objects by the words in their titles
+
+Replicas:
+    postgres       the entries in PostgreSQL, with the SQLite file as their cache
 
 The file:
     schema         the tables, and their version

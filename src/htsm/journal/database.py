@@ -18,6 +18,8 @@ _TEMPORARY_FAILURES = {
 OLDEST_SQLITE = (3, 34)
 IO = "journal_io"
 """The error code for a failure that may go away, such as a full disk. The journal itself is intact."""
+DatabaseFailure = sqlite3.Error
+"""What a view raises inside a transaction. On the way out, the journal explains it as a JournalError."""
 
 
 def damaged(path: Path, cause: object) -> JournalError:
@@ -72,6 +74,24 @@ def connect(path: Path) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+def limit_memory(size: int) -> None:
+    """Bound the bytes of the pages that all this process's journals keep in memory."""
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.execute(f"PRAGMA soft_heap_limit = {size}")
+
+
+def overwrite(path: Path, fresh: sqlite3.Connection) -> None:
+    """Replace all that is in a journal, in one transaction. The caller holds its lock."""
+    try:
+        with contextlib.closing(connect(path)) as db:
+            fresh.backup(db)
+            # Writers are blocked, so wait only briefly for readers. A later checkpoint can shrink the file.
+            db.execute("PRAGMA busy_timeout = 5000")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    except sqlite3.Error as error:
+        raise explain(path, error) from error
 
 
 class OpenFiles:

@@ -11,6 +11,9 @@ from htsm.core.records import Verdict
 
 COLUMNS = "n, at, kind, author, role, thread, verdict, code, text, claim"
 
+EntryRow = tuple[Any, ...]
+"""An entry as the table has it: `COLUMNS`, then its facts and its input as bytes."""
+
 
 class JournalEntry(Struct, frozen=True, gc=False):
     n: int
@@ -46,3 +49,7 @@ def decode(data: bytes, kind: Any) -> Any:
 def decode_facts(data: bytes) -> list[Fact]:
     facts: list[Fact] = decode(data, list[Fact])
     return facts
+
+
+def from_row(row: EntryRow) -> JournalEntry:
+    return JournalEntry(*row[:-2], facts=decode_facts(row[-2]), input=row[-1])  # type: ignore[misc]

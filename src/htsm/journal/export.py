@@ -47,10 +47,10 @@ class _ExportLine(Struct, forbid_unknown_fields=True, omit_defaults=True):
     message_base64: str | None = None
 
 
-def lines(view: Queries) -> Iterator[bytes]:
+def lines(view: Queries, after: int = OLDEST) -> Iterator[bytes]:
     yield _line({"format": FORMAT, "version": VERSION, "id": view.identity})
     count = 0
-    for entry in view.whole_entries(OLDEST):
+    for entry in view.whole_entries(after):
         count += 1
         yield _line(
             _ExportLine(

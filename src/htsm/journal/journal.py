@@ -3,23 +3,33 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 
 from htsm.errors import JournalError
 from htsm.journal import database, ownership
+from htsm.journal.duties import Beacon, Duty, FileBeacon, FileDuty
+from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
 from htsm.journal.transaction import WriteTransaction
 from htsm.journal.watermark import Watermark, has_log
+from htsm.os_compat import beacons
 from htsm.os_compat.files import sync_folder
-from htsm.os_compat.locks import FileLock
 
 FOLDER = ".htsm"
 FILE = "journal.db"
 LOCK = "lock"
+INBOX_LOCK = "inbox-lock"
+"""Held by whoever claims or removes files in the inbox. It is taken before `LOCK`."""
+CACHES = "cache"
+"""The folder that a replica has in place of `FILE`."""
+_RUNNERS = "runners"
 _FAILURES = (sqlite3.Error, msgspec.DecodeError)
+
+OnLoss = Callable[[WriteTransaction, Iterator[JournalEntry], Path], None]
 
 
 def make_folder(folder: Path) -> None:
@@ -32,12 +42,32 @@ class _Foreign(BaseException):
     """Carries an error of the caller's own through `write`, which would take one of SQLite's for the journal's."""
 
 
+class SharedClock(Protocol):
+    """The time on which all replicas agree."""
+
+    def now(self) -> float: ...
+
+
+class Overtaken(JournalError):
+    """Another replica wrote while this one decided. Nothing was stored."""
+
+
 class Journal:
-    """Safe to share between threads, and to open from several processes."""
+    """Safe to share between threads, and to open from several processes.
+
+    This one is a file in a folder. `postgres.replica` has the one that replicas share.
+    """
+
+    is_shared = False
+    clock: SharedClock | None = None
+    name: str | None = None
+    """The identity under which a database keeps it."""
 
     def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE
-        self.lock = FileLock(folder / LOCK)
+        self.folder, self.path = folder, folder / FILE
+        self.on_loss: OnLoss | None = None
+        """Given the entries that a shared journal has lost, and the file that keeps them, before any other write."""
+        self.lock = FileDuty(folder / LOCK)
         """Held for every write. SQLite checkpoints its log during a commit, so this covers checkpoints too."""
         self.inherited = False
         """It was opened by the process that this one was forked from."""
@@ -45,6 +75,7 @@ class Journal:
         self._writer_lock = threading.Lock()
         self._reader: Queries | None = None
         self._writing_thread: int | None = None
+        self._reading_thread: int | None = None
         self._block: ownership.Block | None = None
         self._nested_write_failed = False
         self._closed = False
@@ -52,20 +83,26 @@ class Journal:
         self._copy: database.ReadOnlyCopy | None = None
         ownership.adopt(self)
         try:
-            if not self.path.exists():
-                make_folder(folder)
-                sync_folder(folder.parent)
-            try:
-                self._connect()
-            except (OSError, sqlite3.Error) as error:
-                self._copy = database.ReadOnlyCopy(self.path, error)
-                self._transaction = WriteTransaction(self._copy.db)
+            self._open()
         except BaseException as error:
             ownership.abandon(self)
             self.lock.close()
             if isinstance(error, (OSError, *_FAILURES)):
-                raise database.explain(self.path, error) from error
+                raise self._explain(error) from error
             raise
+
+    def _open(self) -> None:
+        if not self.path.exists():
+            make_folder(self.folder)
+            sync_folder(self.folder.parent)
+        try:
+            self._connect()
+        except (OSError, sqlite3.Error) as error:
+            self._copy = database.ReadOnlyCopy(self.path, error)
+            self._transaction = WriteTransaction(self._copy.db)
+
+    def _explain(self, error: Exception) -> JournalError:
+        return database.explain(self.path, error)
 
     def _connect(self) -> None:
         self._transaction = WriteTransaction(database.open_current(self.path, self.lock))
@@ -78,7 +115,7 @@ class Journal:
                 try:
                     self._connect()
                 except (OSError, *_FAILURES) as error:
-                    raise database.explain(self.path, error) from error
+                    raise self._explain(error) from error
                 if self._reader:
                     self._reader.db.close()
                 self._copy.close()
@@ -92,10 +129,13 @@ class Journal:
         return self._writing_thread == threading.get_ident()
 
     @contextmanager
-    def write(self, on_stored: Callable[[], None] | None = None) -> Iterator[WriteTransaction]:
+    def write(
+        self, on_stored: Callable[[], None] | None = None, may_repeat: bool = False
+    ) -> Iterator[WriteTransaction]:
         """One durable transaction. A nested `write` joins the outer one, and if it fails, nothing commits.
 
         `on_stored` is called once the commit is durable, even if Ctrl-C comes during it. It may be called twice.
+        `may_repeat` says that the caller will run the block again after `Overtaken`, which saves a replica a lock.
         """
         self.check_usable()
         if self.in_transaction:
@@ -106,19 +146,16 @@ class Journal:
             except BaseException as error:
                 self._nested_write_failed = True
                 if isinstance(error, _FAILURES):
-                    raise database.explain(self.path, error) from error
+                    raise self._explain(error) from error
                 raise
             return
         if self._copy:
             self._leave_copy()
-        transaction = self._transaction
         with self.lock, self._writer_lock:
             self._writing_thread, self._nested_write_failed = threading.get_ident(), False
             committing = False
             try:
-                transaction.db.execute("BEGIN IMMEDIATE")
-                transaction.refresh()
-                watermark = self._checked_watermark(transaction)
+                transaction = self._begin(may_repeat)
                 yield transaction
                 if self.inherited:
                     raise ownership.forked()
@@ -129,25 +166,52 @@ class Journal:
                 transaction.flush()
                 committing = True
                 self._commit()
-                # SQLite goes on writing to a file that has been deleted, and that is not storing.
-                self._files.check_all()
-                watermark.note(transaction.head)
+                self._after_commit()
                 if on_stored:
                     on_stored()
             except BaseException as error:
                 if self.inherited:
                     raise  # The transaction is the parent's, and a rollback here would damage it.
                 interrupted = committing and not isinstance(error, Exception)
-                if on_stored and interrupted and not transaction.db.in_transaction:
+                if on_stored and interrupted and not self._transaction.db.in_transaction:
                     on_stored()
-                transaction.discard()
-                if transaction.db.in_transaction:
-                    transaction.db.rollback()
+                self._abort()
                 if isinstance(error, _FAILURES):
-                    raise database.explain(self.path, error) from error
+                    raise self._explain(error) from error
                 raise
             finally:
                 self._writing_thread = None
+
+    def _begin(self, may_repeat: bool) -> WriteTransaction:
+        transaction = self._transaction
+        transaction.db.execute("BEGIN IMMEDIATE")
+        transaction.refresh()
+        self._checked_watermark(transaction)
+        return transaction
+
+    def _commit(self) -> None:
+        self._transaction.db.execute("COMMIT")
+
+    def _after_commit(self) -> None:
+        # SQLite goes on writing to a file that has been deleted, and that is not storing.
+        self._files.check_all()
+        if self._watermark:
+            self._watermark.note(self._transaction.head)
+
+    def _abort(self) -> None:
+        self._transaction.discard()
+        if self._transaction.db.in_transaction:
+            self._transaction.db.rollback()
+
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Keep every other writer out, across any number of commits."""
+        return self.lock
+
+    def replace_history(self, fresh: WriteTransaction, finish: Callable[[], None]) -> None:
+        """Put a scratch journal in this one's place. `finish` adds its last entries, once nobody can write."""
+        with self.lock:
+            finish()
+            database.overwrite(self.path, fresh.db)
 
     def _checked_watermark(self, view: Queries) -> Watermark:
         watermark = self._watermark = self._watermark or Watermark(self.path)
@@ -186,32 +250,67 @@ class Journal:
         if own_error:
             raise own_error
 
-    def _commit(self) -> None:
-        self._transaction.db.execute("COMMIT")
-
     @contextmanager
-    def read(self) -> Iterator[Queries]:
-        """One consistent view of what is committed. Inside `write`, it also shows the uncommitted changes."""
+    def read(self, latest: bool = True) -> Iterator[Queries]:
+        """One consistent view of what is committed. Inside `write`, it also shows the uncommitted changes.
+
+        Without `latest`, a replica asks nothing of the database, and may lack what others have committed.
+        """
         self.check_usable()
         try:
             if self.in_transaction and (self._block is None or self._block.has_caller()):
                 self._transaction.flush()
                 yield self._transaction
                 return
+            if self.is_shared and threading.get_ident() not in (self._reading_thread, self._writing_thread):
+                self._before_reading(latest)
             with self._reader_lock:
                 self._check_open()
-                reader = self._reader = self._reader or Queries(database.connect((self._copy or self).path))
+                reader = self._open_reader()
                 if reader.db.in_transaction:
                     yield reader
                     return
                 try:
+                    self._reading_thread = threading.get_ident()
                     reader.db.execute("BEGIN")
                     reader.refresh()
                     yield reader
                 finally:
-                    reader.db.rollback()
+                    self._reading_thread = None
+                    self._end_reading(reader)
         except _FAILURES as error:
-            raise database.explain(self.path, error) from error
+            raise self._explain(error) from error
+
+    def _before_reading(self, latest: bool) -> None:
+        """A file has every commit already."""
+
+    def _open_reader(self) -> Queries:
+        self._reader = self._reader or Queries(database.connect((self._copy or self).path))
+        return self._reader
+
+    def _end_reading(self, reader: Queries) -> None:
+        reader.db.rollback()
+
+    def duty(self, name: str) -> Duty:
+        """`name` must be fit for a file."""
+        return FileDuty(self.folder / name)
+
+    def light_beacon(self) -> Beacon:
+        return FileBeacon(self.folder / _RUNNERS)
+
+    def is_lit(self, name: str) -> bool:
+        return name.isalnum() and beacons.is_lit(self.folder / _RUNNERS / name)
+
+    def offer_rules(self, is_visitor: bool) -> None:
+        """Say that this process has started, or that its environment file has changed."""
+
+    def may_set_rules(self) -> bool:
+        """Whether its environment file is the one to be in force. The processes of one folder have the same."""
+        return True
+
+    def rules_stamp(self) -> object:
+        """A value that changes when `may_set_rules` is worth asking again."""
+        return None
 
     def shrink(self) -> None:
         """Give back the memory of cached objects, for a process that keeps many quiet machines open."""
@@ -232,8 +331,11 @@ class Journal:
             raise ownership.forked()
         if self._writing_thread is None or not self.in_transaction:
             self._check_open()
-            if not self._copy:
-                self._files.check_main()
+            self._check_file()
+
+    def _check_file(self) -> None:
+        if not self._copy:
+            self._files.check_main()
 
     def pause(self, seconds: float) -> bool:
         if self.in_transaction or not self._writer_lock.acquire(timeout=seconds):

@@ -48,7 +48,7 @@ def last_before(view: Queries, time: float) -> int:
 
     If the clock was ever set back, old times can follow new ones. Stopping at the first keeps every new entry.
     """
-    sql = "SELECT n FROM entries WHERE n > ? AND at >= ? ORDER BY n LIMIT 1"
+    sql = f"SELECT n FROM {view.entries_after(0)} WHERE n > ? AND at >= ? ORDER BY n LIMIT 1"
     row = view.db.execute(sql, (view.pruned_until(), time)).fetchone()
     return int(row[0]) - 1 if row else view.head
 
@@ -137,7 +137,7 @@ class Survivors:
             )
         yield from snapshot.as_entries(self._kept_state(), now)
         self.dropped.entries = self._view.db.execute(
-            "SELECT count(*) FROM entries WHERE n BETWEEN 1 AND ?", (self._cut,)
+            f"SELECT count(*) FROM {self._view.entries_after(0)} WHERE n BETWEEN 1 AND ?", (self._cut,)
         ).fetchone()[0]
         for entry in self._kept_entries():
             self.dropped.entries -= 1

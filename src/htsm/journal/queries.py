@@ -21,10 +21,11 @@ from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, Phase, Sen
 from htsm.core.registers import PHASE
 from htsm.core.sessions import SESSION_PHASES
 from htsm.journal import words
-from htsm.journal.entry import COLUMNS, JournalEntry, decode, decode_facts, encode
+from htsm.journal.entry import COLUMNS, EntryRow, JournalEntry, decode, decode_facts, encode, from_row
 from htsm.journal.state import State
 
 _NEWEST = 1 << 62
+_FIRST_SPAN = 256
 _FIELDS = f"json_extract(CAST(data AS TEXT), '$[{Object.__struct_fields__.index('fields')}]')"
 
 
@@ -39,13 +40,32 @@ class Queries(State):
 
     def entry(self, n: int) -> JournalEntry | None:
         """One entry with its facts and input."""
-        return next(self.whole_entries(n - 1, n), None)
+        row = self.db.execute(f"SELECT * FROM {self.entries_with(n)} WHERE n = ?", (n,)).fetchone()
+        return from_row(row) if row else None
 
     def whole_entries(self, after: int = 0, until: int = _NEWEST) -> Iterator[JournalEntry]:
         """Entries with their facts and input, oldest first."""
-        sql = f"SELECT {COLUMNS}, facts, input FROM entries WHERE n > ? AND n <= ? ORDER BY n"
-        for row in self.db.execute(sql, (after, until)):
-            yield JournalEntry(*row[:-2], facts=decode_facts(row[-2]), input=row[-1])  # type: ignore[misc]
+        return map(from_row, self.entry_rows(after, until))
+
+    def entry_rows(self, after: int, until: int = _NEWEST) -> Iterator[EntryRow]:
+        own = self.db.execute("SELECT * FROM entries WHERE n > ? AND n <= ? ORDER BY n", (after, until))
+        return itertools.chain(self.older.rows(after, until), own) if self.older else own
+
+    def newest_first(self, sql: str, *values: Any, after: int, before: int = _NEWEST) -> Iterator[Any]:
+        """The rows of a query of `{entries}`, which is a range. Older entries are fetched only if it gets there."""
+        low, span = max(after, self.older.until) if self.older else after, _FIRST_SPAN
+        while True:
+            some = f"(SELECT * FROM {self.entries_after(low)} WHERE n > {low} AND n < {before})"
+            rows = self.db.execute(f"{sql.replace('{entries}', some)} ORDER BY n DESC", values)
+            # Not the cursor itself, which an unfinished generator would close, perhaps after its connection.
+            yield from iter(rows.fetchone, None)
+            if low <= after:
+                return
+            before, low, span = (
+                min(before, low + 1),
+                max(after, low - span) if low > span else after,
+                4 * span,
+            )
 
     def first_entry(self) -> int:
         """The earliest entry after which the state can still be shown."""
@@ -71,16 +91,20 @@ class Queries(State):
                 tests += f" AND {column} IN ({', '.join('?' * len(wanted))})"
                 values += wanted
         before = before or _NEWEST
-        if about is None:
-            order = "ASC" if oldest_first else "DESC"
-            sql = f"SELECT {COLUMNS} FROM entries WHERE n < ? AND n > ?{tests} ORDER BY n {order} LIMIT ?"
+        if about is None and oldest_first:
+            sql = f"SELECT {COLUMNS} FROM {self.entries_after(after)} WHERE n < ? AND n > ?{tests} ORDER BY n LIMIT ?"
             return [JournalEntry(*row) for row in self.db.execute(sql, (before, after, *values, limit))]
-        sql = f"SELECT {COLUMNS} FROM entries WHERE n = ?{tests}"
+        if about is None:
+            sql = f"SELECT {COLUMNS} FROM {{entries}} WHERE 1{tests}"
+            found = self.newest_first(sql, *values, after=after, before=before)
+            return [JournalEntry(*row) for row in itertools.islice(found, limit if limit >= 0 else None)]
         numbers = self.history(about, after, before)
         rows = (
             row
             for n in (sorted(numbers) if oldest_first else numbers)
-            for row in self.db.execute(sql, (n, *values))
+            for row in self.db.execute(
+                f"SELECT {COLUMNS} FROM {self.entries_with(n)} WHERE n = ?{tests}", (n, *values)
+            )
         )
         return [JournalEntry(*row) for row in itertools.islice(rows, limit)]
 
@@ -94,7 +118,8 @@ class Queries(State):
 
     def claimed(self, since: int) -> dict[str, JournalEntry]:
         """The entries after `since` that took a file from the inbox, by the name under which it was claimed."""
-        rows = self.db.execute(f"SELECT {COLUMNS} FROM entries WHERE n > ? AND claim IS NOT NULL", (since,))
+        sql = f"SELECT {COLUMNS} FROM {self.entries_after(since)} WHERE n > ? AND claim IS NOT NULL"
+        rows = self.db.execute(sql, (since,))
         return {row[-1]: JournalEntry(*row) for row in rows}
 
     def object_at(self, id: str, n: int) -> Object | None:
@@ -109,7 +134,7 @@ class Queries(State):
         then: Object | None = None
         for entry in sorted(self.history(id, -_NEWEST, until + 1)):
             before = then
-            sql = "SELECT at, author, facts FROM entries WHERE n = ?"
+            sql = f"SELECT at, author, facts FROM {self.entries_with(entry)} WHERE n = ?"
             at, author, data = self.db.execute(sql, (entry,)).fetchone()
             for fact in decode_facts(data):
                 if isinstance(fact, ObjectAdded) and fact.object.id == id:
@@ -175,13 +200,13 @@ class Queries(State):
 
         The table has only the present, so this reads the facts backwards. The last used come first.
         """
-        sql = """SELECT at, facts FROM entries WHERE n <= ? AND (at < ?
+        sql = """SELECT at, facts FROM {entries} WHERE (at < ?
             OR instr(facts, CAST('["named"' AS BLOB)) OR instr(facts, CAST('["used"' AS BLOB))
-            OR instr(facts, CAST('["forgot"' AS BLOB))) ORDER BY n DESC"""
+            OR instr(facts, CAST('["forgot"' AS BLOB)))"""
         found: dict[tuple[str, str], Name | None] = {}
         # A name that is still in use may have been recorded long before `since`.
         sought: set[tuple[str, str]] = set()
-        for at, data in self.db.execute(sql, (n, since)):
+        for at, data in self.newest_first(sql, since, after=-_NEWEST, before=n + 1):
             if at < since and not sought:
                 break
             for fact in reversed(decode_facts(data)):
@@ -206,16 +231,16 @@ class Queries(State):
 
     def held_in(self, hold: int, before: int) -> int | None:
         """The entry in which the work of a hold arrived, looking back from `before`. None if it was pruned."""
-        sql = "SELECT facts FROM entries WHERE n < ? AND n > 0 AND verdict = 'held' ORDER BY n DESC"
-        facts = (fact for (data,) in self.db.execute(sql, (before,)) for fact in decode_facts(data))
+        rows = self.newest_first("SELECT facts FROM {entries} WHERE verdict = 'held'", after=0, before=before)
+        facts = (fact for (data,) in rows for fact in decode_facts(data))
         return next(
             (fact.hold.entry for fact in facts if type(fact) is WorkHeld and fact.hold.n == hold), None
         )
 
     def peers(self, limit: int) -> list[tuple[str, int, int]]:
         """Each sender or recipient, with the number of messages from it and to it, the busiest first."""
-        sql = """SELECT peer, sum(came), sum(1 - came) FROM (
-            SELECT author AS peer, 1 AS came FROM entries WHERE kind = 'mail' AND n > 0
+        sql = f"""SELECT peer, sum(came), sum(1 - came) FROM (
+            SELECT author AS peer, 1 AS came FROM {self.entries_after(0)} WHERE kind = 'mail' AND n > 0
             UNION ALL SELECT coalesce(via, target), 0 FROM sent
         ) GROUP BY peer ORDER BY count(*) DESC, peer LIMIT ?"""
         return self.db.execute(sql, (limit,)).fetchall()

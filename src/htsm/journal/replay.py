@@ -41,11 +41,31 @@ def scratch() -> Iterator[WriteTransaction]:
 
 
 def extend(transaction: WriteTransaction, entries: Iterable[JournalEntry]) -> None:
-    """Append entries to a scratch journal, in bounded memory.
+    """Append entries to a scratch journal, as one transaction."""
+    transaction.db.execute("BEGIN")
+    apply(transaction, entries)
+    transaction.db.execute("COMMIT")
+
+
+@contextlib.contextmanager
+def undone(transaction: WriteTransaction) -> Iterator[None]:
+    """Whatever the block adds to a scratch journal is gone after it."""
+    transaction.flush()
+    transaction.db.execute("PRAGMA journal_mode = MEMORY")
+    transaction.db.execute("BEGIN")
+    transaction.refresh()
+    try:
+        yield
+    finally:
+        transaction.discard()
+        transaction.db.rollback()
+
+
+def apply(transaction: WriteTransaction, entries: Iterable[JournalEntry]) -> None:
+    """Append entries that were decided before, in bounded memory.
 
     An old entry that a prune kept is stored but not applied, because the snapshot already has its effects.
     """
-    transaction.db.execute("BEGIN")
     size, covered = 0, None
     for entry in entries:
         if covered is None and entry.n > 0:
@@ -66,7 +86,6 @@ def extend(transaction: WriteTransaction, entries: Iterable[JournalEntry]) -> No
             transaction.refresh()
             size = 0
     transaction.flush()
-    transaction.db.execute("COMMIT")
 
 
 def history(view: Queries, until: int | None = None) -> Iterator[JournalEntry]:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -25,7 +25,7 @@ from htsm.core.registers import (
 from htsm.environment.definition import Environment
 from htsm.errors import JournalError
 from htsm.journal import calls
-from htsm.journal.entry import decode, decode_facts, encode
+from htsm.journal.entry import EntryRow, decode, decode_facts, encode
 
 _CACHED_OBJECTS = 4096
 _CACHED_BYTES = 8 << 20
@@ -44,6 +44,18 @@ class ObjectRow(msgspec.Struct, gc=False):
     object: Object
     recent: list[int]
     """The latest entries that changed it: at least one, oldest first."""
+
+
+class OlderEntries(Protocol):
+    """The entries that a replica's file lacks, because it began as a snapshot."""
+
+    until: int
+
+    def rows(self, after: int, until: int) -> Iterator[EntryRow]: ...
+
+    def table_after(self, after: int) -> str: ...
+
+    def table_with(self, n: int) -> str: ...
 
 
 def tail_of(id: str) -> str:
@@ -70,6 +82,7 @@ class State:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
+        self.older: OlderEntries | None = None
         self.head = -1
         self.identity = ""
         self.environment = Environment()
@@ -97,6 +110,14 @@ class State:
             self.head = head
         elif len(self._objects) > _CACHED_OBJECTS:
             self._objects.clear()
+
+    def entries_after(self, n: int) -> str:
+        """What a query selects from to find every entry after one. `entries` itself may have only the newer ones."""
+        return self.older.table_after(n) if self.older and n < self.older.until else "entries"
+
+    def entries_with(self, n: int) -> str:
+        """Likewise, to find one entry."""
+        return self.older.table_with(n) if self.older and n <= self.older.until else "entries"
 
     def forget_objects(self) -> None:
         self._objects.clear()
@@ -291,14 +312,17 @@ class State:
     def writer(self, entry: int) -> tuple[Role, str] | None:
         if entry <= self.pruned_until():
             return None
-        row = self.db.execute("SELECT role, thread FROM entries WHERE n = ?", (entry,)).fetchone()
+        row = self.db.execute(
+            f"SELECT role, thread FROM {self.entries_with(entry)} WHERE n = ?", (entry,)
+        ).fetchone()
         return (row[0], row[1]) if row else None
 
     def _mail(self, rest: str, *values: Any) -> list[Mail]:
         """Mail is read from the facts of the entry that brought it. Only after a prune has its row a copy."""
-        sql = "SELECT unread, data, iif(data IS NULL, (SELECT facts FROM entries WHERE n = mail.n), NULL) FROM mail"
+        sql = "SELECT n, unread, data, iif(data IS NULL, (SELECT facts FROM entries WHERE n = mail.n), NULL) FROM mail"
         found = []
-        for unread, data, facts in self.db.execute(f"{sql} {rest}", values):
+        for n, unread, data, facts in self.db.execute(f"{sql} {rest}", values):
+            facts = facts or data or self._value(f"SELECT facts FROM {self.entries_with(n)} WHERE n = ?", n)
             mail = (
                 decode(data, Mail)
                 if data

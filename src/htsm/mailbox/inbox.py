@@ -64,7 +64,7 @@ class _NotTaken(enum.Enum):
 
 
 class Inbox:
-    """Call `claim`, `finish` and `reject` under the machine's lock, and `renamed` from any thread."""
+    """Call `claim`, `finish` and `reject` under the inbox's lock, and `renamed` from any thread."""
 
     def __init__(self, folder: Path, rejected: Path, disk: Disk, now: Callable[[], float]) -> None:
         self.wait: float | None = None

@@ -1,9 +1,7 @@
 """Running many machines on a few threads. A machine is open only while it has had work lately."""
 
-import contextlib
 import heapq
 import itertools
-import sqlite3
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
@@ -16,6 +14,7 @@ from htsm.mailbox.names import is_mail
 from htsm.mesh.hosting import GRACE, HostedMachine, TurnReport
 from htsm.mesh.reports import Reports
 from htsm.os_compat.open_files import allow_open_files
+from htsm.runtime.opening import limit_memory
 
 _THREADS = 8
 """A turn is mostly waiting for the disk, which syncs for several machines as quickly as for one."""
@@ -54,8 +53,7 @@ class Runner:
         files = allow_open_files(_MOST_OPEN * _FILES_EACH + _FILES_SPARE)
         self._capacity = max(1, (files - _FILES_SPARE) // _FILES_EACH)
         # Each connection would otherwise cache up to 2 MB of pages. The limit is the whole process's.
-        with contextlib.closing(sqlite3.connect(":memory:")) as db:
-            db.execute(f"PRAGMA soft_heap_limit = {_SQLITE_BYTES}")
+        limit_memory(_SQLITE_BYTES)
         self._disk, self._reports, self._on_turn, self._wake = disk, reports, on_turn, wake
         self._pool = ThreadPoolExecutor(_THREADS, "htsm-mesh")
         self._members: dict[Path, _Member] = {}

@@ -24,7 +24,7 @@ from htsm.core.inputs import (
 from htsm.environment.definition import Environment
 from htsm.errors import HtsmError, UsageError
 from htsm.gate.json_values import arguments_as_json, read_arguments, result_as_json
-from htsm.journal.replay import scratch
+from htsm.journal.replay import scratch, undone
 from htsm.journal.transaction import WriteTransaction
 from htsm.recordings.logs.conversation import RecordedCall
 from htsm.recordings.logs.results import unprinted
@@ -58,16 +58,11 @@ def replay(environment: Environment, moments: Iterable[Moment], now: float, apar
     config = environment.config
     environment = replace(environment, config=replace(config, tools=replace(config.tools, mode="observe")))
     with scratch() as journal:
-        journal.db.execute("PRAGMA journal_mode = MEMORY")  # So that it can roll back.
         configure = Configure(environment.id or "MACHINE#replay", environment)
         step.run(journal, Request(MACHINE, configure), now, os.urandom)
-        journal.flush()
         for _, world in itertools.groupby(moments, lambda moment: apart and moment.party.number):
-            journal.db.execute("BEGIN")
-            journal.refresh()
-            yield from _Replay(journal).verdicts(world, now)
-            journal.discard()
-            journal.db.rollback()
+            with undone(journal):
+                yield from _Replay(journal).verdicts(world, now)
 
 
 class _Replay:

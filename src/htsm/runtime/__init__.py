@@ -21,6 +21,8 @@ Start with `runtime`, then `step`.
     configuration  keeping the environment in force in step with its file
     settings       reading that file, and checking a machine's identity
     upgrade        converting the files of a machine that an earlier release ran
+    opening        opening the journal that a home names
+    losses         allowing for commits that a database has lost
     home           finding a machine's folder
     discovery      finding all the machines under a folder
     spawning       making the folder of a new machine

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from htsm.core.inputs import Request
 from htsm.errors import JournalError
 from htsm.journal.database import IO
-from htsm.journal.journal import Journal
+from htsm.journal.journal import Journal, Overtaken
 from htsm.journal.transaction import WriteTransaction
 from htsm.remedies import Advice, remedy
 from htsm.runtime.step import StepResult
@@ -110,13 +110,15 @@ class SharedCommits:
         if not self._take(group):
             return False
         try:
-            with self._journal.write(on_stored=end_all) as transaction:
+            with self._journal.write(on_stored=end_all, may_repeat=True) as transaction:
                 group[0].result = self._decide(transaction, group[0])
                 while self._waiting and self._take(group):
                     group[-1].result = self._decide(transaction, group[-1])
                 if len(group) > 1:
                     transaction.flush()  # So that an error in writing the rows is not taken for the commit's.
                 committing = True
+        except Overtaken:
+            self._waiting.extendleft(reversed(group))
         except BaseException as error:
             interrupted = not isinstance(error, Exception)
             if committing or (len(group) == 1 and not interrupted):

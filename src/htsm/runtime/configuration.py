@@ -23,12 +23,20 @@ def _has_rules(environment: Environment) -> bool:
 
 class Configuration:
     def __init__(
-        self, home: Home, journal: Journal, chosen_id: str | None, now: Callable[[], float], entropy: Entropy
+        self,
+        home: Home,
+        journal: Journal,
+        chosen_id: str | None,
+        now: Callable[[], float],
+        entropy: Entropy,
+        is_visitor: bool = False,
     ) -> None:
         self._journal, self._chosen_id = journal, chosen_id
         self._now, self._entropy = now, entropy
         self._file = settings.EnvironmentFile(home)
-        self._followed: tuple[int, ...] | None = None
+        self._is_visitor = is_visitor
+        self._followed: tuple[tuple[int, ...], object] | None = None
+        self._offered: bytes | None = None
         self._logged = ""
         self.id = ""
         self.created = False
@@ -37,7 +45,7 @@ class Configuration:
 
     def start(self, id_length: int) -> None:
         """Put the file in force. Raises HtsmError if it cannot be used and the machine has no earlier rules."""
-        self._followed = self._file.stamp()
+        self._followed = self._stamp()
         if id_length:
             self._lengthen_keys(id_length)
         try:
@@ -49,7 +57,10 @@ class Configuration:
             self._note_problem(str(error))
         else:
             self._note_problem("")
-        settings.publish_identity(self._journal.path.parent, self.id)
+        settings.publish_identity(self._journal.folder, self.id)
+
+    def _stamp(self) -> tuple[tuple[int, ...], object]:
+        return self._file.stamp(), self._journal.rules_stamp()
 
     def _renew_defaults(self) -> None:
         with self._journal.read() as view:
@@ -62,7 +73,7 @@ class Configuration:
 
     def follow(self) -> bool:
         """Take up a changed file, and say whether that changed the rules. A broken one leaves them as they are."""
-        stamp = self._file.stamp()
+        stamp = self._stamp()
         if stamp == self._followed:
             return False
         try:
@@ -88,7 +99,7 @@ class Configuration:
             logging.getLogger("htsm").error("%s", printable(explain_broken_file(cause)))
         self._logged = cause
         with self._journal.read() as view:
-            if note_broken_file(view, cause, self._now()) is None:
+            if note_broken_file(view, cause, self._now()) is None or not self._journal.may_set_rules():
                 return True
         try:
             with self._journal.write() as transaction:
@@ -116,7 +127,12 @@ class Configuration:
         with self._journal.read() as view:
             settings.check_identity(view, self._chosen_id, "--id")
             self.id = view.identity
-            data = self._file.read()
+        stamp, data = self._file.stamp(), self._file.read()
+        if data != self._offered:
+            self._journal.offer_rules(self._is_visitor)
+            self._offered = data
+        with self._journal.read() as view:
+            self.id = view.identity
             if settings.is_current(view, data):
                 if self._chosen_id is None:
                     settings.check_identity(view, view.environment.id, "The environment file")
@@ -128,15 +144,16 @@ class Configuration:
                 )
         environment = self._file.load(data) if data.strip() else Environment()
         with self._journal.write() as transaction:
-            if self._file.read() != data:
-                # It was saved again while this waited, and another thread may have put that in force already.
-                return self._apply_file()
-            if not settings.is_current(transaction, data):
+            # It may have been saved again while this waited, and another thread may have put that in force already.
+            is_outdated = self._file.stamp() != stamp
+            is_wanted = not is_outdated and (not transaction.identity or self._journal.may_set_rules())
+            if is_wanted and not settings.is_current(transaction, data):
                 self.created = self.created or not transaction.identity
-                change = settings.change(transaction, self._chosen_id, environment, data, self._entropy(128))
+                chosen = self._chosen_id or (None if transaction.identity else self._journal.name)
+                change = settings.change(transaction, chosen, environment, data, self._entropy(128))
                 outcome = step.run(transaction, Request(MACHINE, change), self._now(), self._entropy).outcome
                 if outcome.verdict != "done":
                     raise EnvironmentFileError(outcome.text)
                 self.warnings = [outcome.text] if outcome.code else []
             self.id = transaction.identity
-        return True
+        return self._apply_file() if is_outdated else is_wanted

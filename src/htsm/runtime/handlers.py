@@ -3,51 +3,21 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator
-from pathlib import Path
+from collections.abc import Callable, Coroutine
 
 from htsm.core.effects import describe
 from htsm.core.inputs import EffectAttempt
 from htsm.core.records import Effect, Event
 from htsm.errors import JournalError
+from htsm.journal.duties import Duty
 from htsm.journal.journal import Journal
-from htsm.os_compat.locks import FileLock
 from htsm.text import brief, printable, storable
 
 Handler = Callable[[Event], object]
-_KEY_LENGTH = 20
-
-
-class _CallUnderWay:
-    """A file that names the call that a handler is in. It need only outlive the process, so it is never synced."""
-
-    def __init__(self, path: Path) -> None:
-        path.touch()
-        self._file = open(path, "r+b", buffering=0)  # noqa: SIM115
-
-    def left_behind(self) -> str:
-        return self._file.read(_KEY_LENGTH).decode("ascii", "ignore").strip(" \0")
-
-    def set(self, key: str) -> None:
-        # A full disk must not be taken for the handler's failure.
-        with contextlib.suppress(OSError):
-            self._file.seek(0)
-            self._file.write(key.ljust(_KEY_LENGTH).encode())
-
-    @contextlib.contextmanager
-    def of(self, key: str) -> Iterator[None]:
-        self.set(key)
-        try:
-            yield
-        finally:
-            self.set("")
-
-    def close(self) -> None:
-        self._file.close()
 
 
 class Handlers:
-    """One handler's calls run one at a time, in order, in whichever process holds that handler's lock."""
+    """One handler's calls run one at a time, in order, in whichever process has that handler's duty."""
 
     def __init__(
         self, journal: Journal, now: Callable[[], float], record_attempt: Callable[[EffectAttempt], None]
@@ -77,7 +47,7 @@ class Handlers:
     def start(self) -> None:
         """Set every handler that has a due call going."""
         for name in list(self._functions):
-            if self._next(name):
+            if self._next(name, latest=False):
                 with self._mutex:
                     self._wanted.add(name)
                     if name not in self._threads:
@@ -95,17 +65,15 @@ class Handlers:
             if thread is not threading.current_thread():
                 thread.join(None if patience is None else max(0.0, began + patience - time.monotonic()))
 
-    def _next(self, name: str) -> Effect | None:
+    def _next(self, name: str, latest: bool = True) -> Effect | None:
         now = self._now()
-        with self._journal.read() as view:
+        with self._journal.read(latest) as view:
             return view.next_call(name, now)
 
     def _work(self, name: str) -> None:
         from hashlib import blake2b
 
-        lock = FileLock(
-            self._journal.path.with_name(f"handler-{blake2b(name.encode(), digest_size=8).hexdigest()}")
-        )
+        duty = self._journal.duty(f"handler-{blake2b(name.encode(), digest_size=8).hexdigest()}")
         while True:
             with self._mutex:
                 if name not in self._wanted:
@@ -113,30 +81,36 @@ class Handlers:
                     return
                 self._wanted.remove(name)
             # A call whose result cannot be recorded stays queued, and a later tick repeats it.
-            with contextlib.suppress(JournalError, OSError), contextlib.closing(lock):
-                if lock.acquire(wait=False):
+            with contextlib.suppress(JournalError, OSError), contextlib.closing(duty):
+                if duty.acquire(wait=False):
                     try:
-                        with contextlib.closing(_CallUnderWay(lock.path.with_suffix(".call"))) as under_way:
-                            self._make_calls(name, under_way)
+                        self._make_calls(name, duty)
                     finally:
-                        lock.release()
+                        duty.release()
 
-    def _make_calls(self, name: str, under_way: _CallUnderWay) -> None:
-        if key := under_way.left_behind():
+    def _make_calls(self, name: str, duty: Duty) -> None:
+        if key := duty.left_behind():
             # Otherwise a call that kills its process would be first again at every start.
             self._record_attempt(EffectAttempt(key, "its process ended during the call", died=True))
-            under_way.set("")
+            duty.note("")
         while (call := self._next(name)) and call.event and (function := self._functions.get(name)):
-            self._run(function, call, call.event, under_way)
+            duty.note(call.key)
+            if not duty.is_held:
+                return
+            self._run(function, call, call.event, duty)
 
-    def _run(self, function: Handler, call: Effect, event: Event, under_way: _CallUnderWay) -> None:
+    def _run(self, function: Handler, call: Effect, event: Event, duty: Duty) -> None:
         try:
-            with under_way.of(call.key):
+            try:
                 result = function(event)
                 if isinstance(result, Coroutine):
                     import asyncio
 
                     asyncio.run(result)
+            finally:
+                # That the call was made is worth recording even if the duty has passed to another replica.
+                with contextlib.suppress(JournalError):
+                    duty.note("")
         except BaseException as error:
             cause = storable(brief(f"{type(error).__name__}: {error}", 500))
             try:

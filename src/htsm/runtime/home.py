@@ -1,6 +1,7 @@
 """Finding the folder that a machine lives in."""
 
 import os
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,13 +15,26 @@ PRIVATE = FOLDER
 FORK_FILE = "fork"
 """Beside the journal of a fork, where it tells a mesh to leave that machine alone."""
 
+JOURNAL_VARIABLE = "HTSM_JOURNAL"
+# `Path` makes one slash of a URL's two. A single letter is a drive.
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+:[/\\]")
+
 StrPath = str | os.PathLike[str]
+
+
+class JournalUrl(str):
+    """It may hold a password, which a traceback with its variables must not show."""
+
+    def __repr__(self) -> str:
+        return "<URL>" if self else "''"
 
 
 class Home(Struct, frozen=True):
     folder: Path
     named_file: Path | None = None
     """The environment file, if one was named in place of the folder's own."""
+    url: JournalUrl = JournalUrl()
+    """Of the journal. Empty if that is the file in the folder."""
 
     @property
     def places(self) -> list[Path]:
@@ -49,7 +63,16 @@ def is_machine(folder: Path) -> bool:
     return journal_file(folder).exists() or Home(folder).environment.exists()
 
 
-def find_home(home: StrPath | None = None, env: StrPath | None = None) -> Home:
+def refuse_url(home: StrPath | None) -> None:
+    if home and _URL.match(os.fspath(home)):
+        raise HtsmError(
+            "A machine's home is a folder, and this one looks like a URL. To keep the journal in PostgreSQL, name a "
+            f"folder as the home, and put the URL in {JOURNAL_VARIABLE} or in Machine.open(home, journal=URL).",
+            "bad_home",
+        )
+
+
+def find_home(home: StrPath | None = None, env: StrPath | None = None, journal: str | None = None) -> Home:
     """`home`, else the folder of `env`, else $HTSM_HOME, else the nearest machine upward, else here."""
     file = Path(env).expanduser().absolute() if env is not None else None
     if file and not file.is_file():
@@ -57,6 +80,7 @@ def find_home(home: StrPath | None = None, env: StrPath | None = None) -> Home:
             f"There is no environment file at {file}. Check the path, or run htsm init."
         )
     named = home if home is not None else file.parent if file else os.environ.get("HTSM_HOME")
+    refuse_url(named)
     if named:
         folder = Path(named).expanduser().resolve()
     else:
@@ -64,4 +88,6 @@ def find_home(home: StrPath | None = None, env: StrPath | None = None) -> Home:
         folder = next(filter(is_machine, (here, *here.parents)), here)
     if folder.exists() and not folder.is_dir():
         raise HtsmError(f"{folder} is a file, and a machine needs a folder.", "bad_home")
-    return Home(folder, file)
+    return Home(
+        folder, file, JournalUrl(os.environ.get(JOURNAL_VARIABLE, "") if journal is None else journal)
+    )

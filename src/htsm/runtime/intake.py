@@ -1,6 +1,8 @@
 """Taking one batch of mail: claim, commit, then remove. A kill at any point repeats nothing."""
 
 import contextlib
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from msgspec import Struct
 
@@ -25,6 +27,10 @@ from htsm.wire.reader import parse
 BATCH = 1000
 _BATCH_BYTES = 32 << 20
 """A batch also ends once it has read and written this much of the journal, since a small file can cause a lot."""
+_PERHAPS_TAKEN = (
+    "this replica stopped while it took the file, and the entries of that time have been pruned. "
+    "Retry it if it had no effect."
+)
 
 
 class _Content(Struct, frozen=True, gc=False):
@@ -34,47 +40,68 @@ class _Content(Struct, frozen=True, gc=False):
     input: Arrive
 
 
-def take(journal: Journal, inbox: Inbox, now: float, entropy: Entropy) -> int:
-    """Returns how many files were dealt with. The caller holds the journal's lock."""
+def take(
+    journal: Journal,
+    inbox: Inbox,
+    now: Callable[[], float],
+    entropy: Entropy,
+    locked: AbstractContextManager[None],
+) -> int:
+    """Returns how many files were dealt with. The caller has the inbox to itself.
+
+    Files are read and parsed before `locked` takes the journal's lock, so a slow one holds up no other writer.
+    """
+    with journal.read() as view:
+        head, environment = view.head, view.environment
     try:
-        with journal.write() as transaction:
-            claims = inbox.claim(
-                lambda: transaction.head, seconds(transaction.environment.config.settle), BATCH, sync=False
-            )
-            recovered = [claim.since for claim in claims if claim.recovered]
-            committed = transaction.claimed(min(recovered)) if recovered else {}
-            taken: list[ClaimedFile] = []
-            rejected: list[tuple[ClaimedFile, str]] = []
-            must_sync = False
-            enough = transaction.handled + _BATCH_BYTES
-            # Doing one sort of work for the whole batch at a time is a good deal quicker than taking turns.
-            environment = transaction.environment
-            messages = [_read(claim, environment.config.encoding) for claim in claims]
-            contents = [each if isinstance(each, str) else _prepare(environment, *each) for each in messages]
-            keys = [each.input.key for each in contents if isinstance(each, _Content)]
-            transaction.look_up_arrivals([key for key in keys if key])
-            for claim, content in zip(claims, contents, strict=True):
-                entry = committed.get(claim.name) or _apply(transaction, claim, content, now, entropy)
-                if entry.kind == "rejected":
-                    rejected.append((claim, entry.text))
-                else:
-                    taken.append(claim)
-                must_sync = must_sync or not _has_known_id(entry)
-                if transaction.handled > enough:
-                    break
-            if must_sync:
+        claims = inbox.claim(lambda: head, seconds(environment.config.settle), BATCH, sync=False)
+        if not claims:
+            return 0
+        # Doing one sort of work for the whole batch at a time is a good deal quicker than taking turns.
+        messages = [_read(claim, environment.config.encoding) for claim in claims]
+        with locked, journal.write() as transaction:
+            entries = _commit(transaction, claims, messages, journal.is_shared, now(), entropy)
+            if not all(map(_has_known_id, entries)):
                 inbox.sync()
     except BaseException:
         inbox.release()
         raise
-    count = len(taken) + len(rejected)
-    inbox.put_back(claims[count:])
-    inbox.finish(taken)
-    for claim, reason in rejected:
-        # If this fails, the inbox offers the claim again later.
-        with contextlib.suppress(OSError):
-            inbox.reject(claim, reason)
-    return count
+    done = list(zip(claims, entries, strict=False))
+    inbox.put_back(claims[len(done) :])
+    inbox.finish(claim for claim, entry in done if entry.kind != "rejected")
+    for claim, entry in done:
+        if entry.kind == "rejected":
+            # If this fails, the inbox offers the claim again later.
+            with contextlib.suppress(OSError):
+                inbox.reject(claim, entry.text)
+    return len(done)
+
+
+def _commit(
+    transaction: WriteTransaction,
+    claims: list[ClaimedFile],
+    messages: list[tuple[bytes, Message] | str],
+    is_shared: bool,
+    now: float,
+    entropy: Entropy,
+) -> list[JournalEntry]:
+    """The entry of each claim, until the batch is full."""
+    recovered = [claim.since for claim in claims if claim.recovered]
+    committed = transaction.claimed(min(recovered)) if recovered else {}
+    # A prune keeps the entries of the claims in its own inbox, but cannot see another replica's.
+    forgotten_until = transaction.pruned_until() if recovered and is_shared else 0
+    enough, environment = transaction.handled + _BATCH_BYTES, transaction.environment
+    contents = [each if isinstance(each, str) else _prepare(environment, *each) for each in messages]
+    keys = [each.input.key for each in contents if isinstance(each, _Content)]
+    transaction.look_up_arrivals([key for key in keys if key])
+    entries = []
+    for claim, content in zip(claims, contents, strict=True):
+        if claim.recovered and claim.since < forgotten_until:
+            content = _PERHAPS_TAKEN
+        entries.append(committed.get(claim.name) or _apply(transaction, claim, content, now, entropy))
+        if transaction.handled > enough:
+            break
+    return entries
 
 
 def _has_known_id(entry: JournalEntry) -> bool:

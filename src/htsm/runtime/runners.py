@@ -5,30 +5,34 @@ beacon is out will never be ended by its own program, so its outcome is unknown.
 """
 
 import contextlib
-import os
 import threading
-import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
-from htsm.os_compat.beacons import Beacon, is_lit
-
-_UNLIT_FOR = 60.0
-"""A file this old is not one that another process has only just made, and is about to light."""
+from htsm.journal.duties import Beacon
+from htsm.journal.journal import Journal
 
 
 @dataclass
 class Lease:
-    runner: str
+    _beacon: Beacon
     is_settled: bool = False
     """The journal is known to hold no running write of this lease."""
 
+    @property
+    def runner(self) -> str:
+        return self._beacon.name
+
+    @property
+    def is_held(self) -> bool:
+        """A replica that was frozen may have been given up for dead, and must then not start the tool."""
+        return self._beacon.is_lit
+
 
 class Runners:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
         self._mutex = threading.Lock()
         self._current: Beacon | None = None
         self._leases: Counter[Beacon] = Counter()
@@ -37,11 +41,13 @@ class Runners:
     def lease(self) -> Iterator[Lease]:
         """A runner for one call. Unless the call settles it, it goes out as soon as no other call is using it."""
         with self._mutex:
-            if self._current is None or not self._current.is_lit:
-                self._current = self._light()
+            if self._current is None or not self._current.is_bright:
+                dim, self._current = self._current, self._journal.light_beacon()
+                if dim:
+                    self._put_out_if_unused(dim)
             beacon = self._current
             self._leases[beacon] += 1
-        lease = Lease(beacon.path.name)
+        lease = Lease(beacon)
         try:
             yield lease
         finally:
@@ -55,17 +61,6 @@ class Runners:
         if beacon is not self._current and not self._leases[beacon]:
             del self._leases[beacon]
             beacon.put_out()
-
-    def _light(self) -> Beacon:
-        self._folder.mkdir(exist_ok=True)
-        for left in self._folder.iterdir():
-            with contextlib.suppress(OSError):
-                if time.time() - left.stat().st_mtime > _UNLIT_FOR:
-                    is_lit(left)
-        return Beacon(self._folder / os.urandom(8).hex())
-
-    def is_alive(self, runner: str) -> bool:
-        return runner.isalnum() and is_lit(self._folder / runner)
 
     def close(self) -> None:
         """A call that is under way keeps its runner until it ends."""

@@ -1,6 +1,7 @@
 """A running machine: its journal, its inbox and its effects, moved on by `submit` and `tick`."""
 
 import contextlib
+import functools
 import os
 import threading
 import time
@@ -11,12 +12,13 @@ from htsm.core.inputs import MACHINE, AbandonCall, EffectAttempt, RecordAttempts
 from htsm.environment.definition import Environment
 from htsm.errors import HtsmError, JournalError
 from htsm.journal.database import IO
-from htsm.journal.journal import FOLDER, Journal
+from htsm.journal.duties import Duty, FileDuty
+from htsm.journal.journal import INBOX_LOCK, Journal
 from htsm.journal.transaction import WriteTransaction
 from htsm.mailbox.disk import Disk, ensure_folder
 from htsm.mailbox.inbox import Inbox
 from htsm.os_compat.locks import FileLock
-from htsm.runtime import delivery, intake, settings, step, upgrade
+from htsm.runtime import delivery, intake, losses, opening, settings, step, upgrade
 from htsm.runtime.clock import Clock, SystemClock
 from htsm.runtime.commits import OnDecided, SharedCommits, Submission
 from htsm.runtime.configuration import Configuration
@@ -43,14 +45,16 @@ class Runtime:
         id: str | None = None,
         *,
         id_length: int = 0,
+        is_visitor: bool = False,
         clock: Clock | None = None,
         entropy: Entropy = os.urandom,
         disk: Disk | None = None,
         journal: Journal | None = None,
     ) -> None:
-        """`id_length` lengthens this machine's keys for good. The rest can be replaced for a simulation."""
+        """`id_length` lengthens this machine's keys for good. A visitor's environment file yields to that of any
+        other replica. The rest can be replaced for a simulation.
+        """
         self.home = home
-        self.clock = clock or SystemClock()
         self.entropy = entropy
         self.disk = disk or Disk()
         self.on_step: Callable[[], None] | None = None
@@ -58,14 +62,22 @@ class Runtime:
         self._hurry = True
         """The next delivery ignores back-off, since a route may have changed."""
         self._locked_by: int | None = None
-        is_new, file = not journal_file(home.folder).exists(), settings.EnvironmentFile(home)
+        is_new, file = (
+            not (journal_file(home.folder).exists() or opening.is_replica(home.folder)),
+            settings.EnvironmentFile(home),
+        )
         if is_new and (data := file.read()):
             file.load(data)  # A bad file must not leave half a machine behind.
-        self.journal = journal or Journal(home.folder / FOLDER)
-        self._configuration = Configuration(home, self.journal, id, self.now, entropy)
+        self.journal = journal or opening.open_journal(home, id)
+        self.journal.on_loss = lambda transaction, lost, file: losses.take_in(
+            transaction, lost, file, self.now(), entropy
+        )
+        self.clock: Clock = clock or self.journal.clock or SystemClock()
+        self._configuration = Configuration(home, self.journal, id, self.now, entropy, is_visitor)
         self._commits = SharedCommits(self.journal, self._decide)
-        self._delivering = FileLock(self.journal.path.with_name("delivery"))
-        self.runners = Runners(self.journal.path.with_name("runners"))
+        self._taking = FileDuty(self.journal.folder / INBOX_LOCK)
+        self._delivering = self.journal.duty("delivery")
+        self.runners = Runners(self.journal)
         self._last_moment, self._moments = 0.0, threading.Lock()
         self.handlers = Handlers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
         self.inbox = Inbox(home.folder / "inbox", home.folder / "rejected", self.disk, self._file_time)
@@ -111,10 +123,9 @@ class Runtime:
         """Mark the outcome of a write as unknown if its lease has ended: its process has stopped, or its time is up."""
         with self.journal.read() as view:
             running = view.running_writes()
+        is_lit = functools.cache(self.journal.is_lit)
         for call in running:
-            if not (
-                self.runners.is_alive(call.runner) if call.deadline is None else self.now() < call.deadline
-            ):
+            if not (is_lit(call.runner) if call.deadline is None else self.now() < call.deadline):
                 self.submit(Request(MACHINE, AbandonCall(call.n)))
 
     def _file_time(self) -> float:
@@ -133,7 +144,7 @@ class Runtime:
 
     @property
     def lock(self) -> FileLock:
-        """The lock that every writer of this machine holds, in whichever process."""
+        """The lock that every writer in this folder holds, in whichever process."""
         return self.journal.lock
 
     @property
@@ -203,7 +214,7 @@ class Runtime:
 
         Unlike in a batch, each request inside commits by itself. Effects wait until the lock is free.
         """
-        with self.journal.lock:
+        with self.journal.exclusive():
             outer, self._locked_by = self._locked_by, threading.get_ident()
             try:
                 yield
@@ -215,8 +226,10 @@ class Runtime:
         """Deliver and start handlers. What cannot be recorded now stays queued for the next tick."""
         if not self.holds_lock:
             with contextlib.suppress(JournalError, OSError):
-                while self._deliver(Tick()):
-                    pass
+                with self.journal.read(latest=False) as view:
+                    has_more = view.has_outgoing()
+                while has_more:
+                    has_more = self._deliver(Tick())
                 self.handlers.start()
 
     def tick(self) -> Tick:
@@ -236,24 +249,28 @@ class Runtime:
                 tick.look_again(_RETRY)
                 if isinstance(error, _Stuck):
                     break
-        self.handlers.start()
+        try:
+            self.handlers.start()
+        except JournalError as error:
+            if error.code != IO:
+                raise
         return tick
 
-    def _acquire(self, lock: FileLock) -> None:
+    def _acquire(self, lock: Duty) -> None:
         """Take a lock for a tick, unless its holder seems stuck. Commands that only read can then be answered."""
         if not lock.acquire(wait=False):
             head = self.head
             if not lock.acquire_within(_PATIENCE):
                 if self.head == head:
                     raise _Stuck(
-                        f"Mail and timers wait, since {lock.path} has been held for over {_PATIENCE:g} seconds with "
+                        f"Mail and timers wait, since {lock.name} has been held for over {_PATIENCE:g} seconds with "
                         "nothing committed. If the process that holds it is suspended, resume it or end it.",
                         IO,
                     )
                 lock.acquire()
 
     @contextlib.contextmanager
-    def _holding(self, lock: FileLock) -> Iterator[None]:
+    def _holding(self, lock: Duty) -> Iterator[None]:
         self._acquire(lock)
         try:
             yield
@@ -262,14 +279,16 @@ class Runtime:
 
     def _take_mail(self, tick: Tick) -> None:
         self.follow_environment()
-        lock, inbox = self.journal.lock, self.inbox
+        lock, inbox = self._taking, self.inbox
         if not lock.acquire(wait=False):
-            # With nothing to take there is no need to wait for another writer.
+            # With nothing to take there is no need to wait for another process.
             if not inbox.has_files():
                 return
             self._acquire(lock)
         try:
-            tick.mail = intake.take(self.journal, inbox, self.now(), self.entropy)
+            tick.mail = intake.take(
+                self.journal, inbox, self.now, self.entropy, self._holding(self.journal.lock)
+            )
         finally:
             lock.release()
         tick.backlog = inbox.backlog
@@ -283,7 +302,7 @@ class Runtime:
         with self.journal.read() as view:
             due, undelivered = view.next_deadline(), view.has_outgoing()
         if due is not None and due <= self.now() + step.EARLY:
-            with self._holding(self.lock), self.journal.write() as transaction:
+            with self._holding(self.journal.lock), self.journal.write() as transaction:
                 fired = step.fire_due(transaction, self.now(), self.now(), self.entropy)
                 due = transaction.next_deadline()
             tick.deadlines = fired
@@ -300,9 +319,9 @@ class Runtime:
                 found = delivery.gather(view, self.home, self.now(), hurry)
             letters, due = found.letters, found.due
             if letters:
-                with self._holding(self.lock):
+                with self._holding(self.journal.lock):
                     pass  # What is delivered must be recorded, and that would wait for a stuck writer.
-            attempts = delivery.write(letters, self.disk) if letters else []
+            attempts = delivery.write(letters, self.disk) if letters and self._delivering.is_held else []
             self._record_attempts(attempts)
         tick.delivered = sum(attempt.error is None for attempt in attempts)
         tick.look_again(
@@ -360,5 +379,6 @@ class Runtime:
         if not self.journal.inherited:
             self.handlers.wait()
             self.runners.close()
+        self._taking.close()
         self._delivering.close()
         self.journal.close()

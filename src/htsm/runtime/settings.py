@@ -97,11 +97,16 @@ def is_current(view: View, data: bytes) -> bool:
     return bool(view.identity) and view.get(ENVIRONMENT_FINGERPRINT) == fingerprint(data)
 
 
-def check_identity(view: View, id: str | None, where: str) -> None:
-    if id is not None and not is_address(id):
+def check_form(id: str) -> None:
+    if not is_address(id):
         raise HtsmError(
             f"{id!r} cannot be a machine's identity. Use an ID such as MACHINE#desk01.", "bad_identity"
         )
+
+
+def check_identity(view: View, id: str | None, where: str) -> None:
+    if id is not None:
+        check_form(id)
     if id is not None and view.identity and id != view.identity:
         raise HtsmError(
             f"{where} says that this machine is {id}, but its journal belongs to {view.identity}. "

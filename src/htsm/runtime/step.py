@@ -1,7 +1,6 @@
 """Running one request, and all that follows from it, inside a transaction."""
 
 import heapq
-import sqlite3
 from collections import deque
 
 from msgspec import Struct
@@ -25,10 +24,12 @@ from htsm.core.inputs import (
     Request,
 )
 from htsm.core.outcome import NOTHING, Decision, Outcome
+from htsm.errors import JournalError
+from htsm.journal.database import DatabaseFailure
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.transaction import WriteTransaction
 
-PASSING = (sqlite3.Error, OSError, MemoryError)
+PASSING = (DatabaseFailure, JournalError, OSError, MemoryError)
 """The errors that are no fault of an input, which is therefore tried again."""
 _DEADLINES = 1000
 _LOOPS = 10

@@ -85,7 +85,7 @@ class MeshFolder:
         with self._opening:
             machine = self._open.pop(key, None)
             if machine is None:
-                machine = Machine.open(home)
+                machine = Machine.open(home, journal="")
                 self._prepare(machine)
             self._open[key] = machine
             self._users[key] += 1
