@@ -187,11 +187,17 @@ class Link:
             while (data := await from_server.read(1 << 16)) and not is_cut.is_set():
                 to_client.write(data)
 
+    def cut(self):
+        self._loop.call_soon_threadsafe(self._abort_all)
+
+    def _abort_all(self):
+        while self._writers:
+            self._writers.pop().transport.abort()
+
     def close(self):
         async def end():
             self._server.close()
-            for writer in self._writers:
-                writer.transport.abort()
+            self._abort_all()
             if others := asyncio.all_tasks() - {asyncio.current_task()}:
                 await asyncio.wait(others, timeout=5)
 

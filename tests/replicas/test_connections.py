@@ -1,7 +1,9 @@
 """Commits whose ending is unknown, a database that is away, and replicas that freeze."""
 
 import contextlib
+import os
 import shutil
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +14,7 @@ from htsm.gate.protocol import Protocol
 from htsm.journal.postgres import connection, log
 from tests.replicas import servers
 from tests.replicas.desk import ENVIRONMENT, Till, count, counted, journal_of, silent, waiting, work_alone
-from tests.support import drop, eventually, message, outgoing
+from tests.support import HTSM, drop, eventually, message, outgoing, write_environment
 
 
 @pytest.fixture
@@ -86,6 +88,26 @@ def test_while_the_database_is_down_no_tool_runs_and_afterwards_all_goes_on(repl
         assert desk.tick().mail == 1
         assert [till.pay(desk, amount).code for amount in (60, 40)] == ["rule", None]
         desk.close()
+
+
+def test_htsm_serve_outlives_an_absence_of_the_database(replica, link, database, tmp_path):
+    other, home = replica("other"), tmp_path / "served"
+    write_environment(home, ENVIRONMENT)
+    environment = os.environ | {"HTSM_JOURNAL": servers.url(link.port, database)}
+    with subprocess.Popen(
+        [HTSM, "serve"], cwd=home, env=environment, stderr=subprocess.PIPE, text=True
+    ) as serving:
+        try:
+            assert "Serving" in serving.stderr.readline()
+            target, link.target = link.target, link.closed_port
+            link.cut()
+            assert "cannot be used just now" in serving.stderr.readline()
+            drop(home, message("ENVIRONMENT", "UPDATE TASK#count : n = 1"))
+            link.target = target
+            eventually(lambda: counted(other) == 1)
+        finally:
+            serving.terminate()
+    assert serving.returncode == 0
 
 
 def test_a_database_that_stops_answering_is_not_waited_for(linked, link, monkeypatch):

@@ -14,7 +14,7 @@ from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import make_driver
 from htsm.commands.builtin.history import entry_row
-from htsm.errors import HtsmError
+from htsm.errors import HtsmError, JournalError
 from htsm.runtime.problems import ProblemReporter
 from htsm.runtime.tick import Tick
 
@@ -43,7 +43,12 @@ class _Reporter:
     def __call__(self, tick: Tick) -> None:
         self._problems(tick)
         if not self._arguments.quiet:
-            self._show_entries()
+            try:
+                self._show_entries()
+            except JournalError as error:
+                # The database is away. A tick says so, and the entries are shown once it is back.
+                if error.code != "journal_io":
+                    raise
 
     def _show_entries(self) -> None:
         with self._context.reading() as view:

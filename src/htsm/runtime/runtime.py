@@ -29,6 +29,7 @@ from htsm.runtime.step import StepResult
 from htsm.runtime.tick import Tick
 
 _RETRY = 1.0
+_ENVIRONMENT_KNOWN_FOR = 0.05
 _LATE_ROUNDS = 8
 _PATIENCE = 5.0
 """How long a tick waits for a lock while nothing is committed."""
@@ -61,6 +62,7 @@ class Runtime:
         """Called after each submitted request, so that a waiting loop can look again."""
         self._hurry = True
         """The next delivery ignores back-off, since a route may have changed."""
+        self._environment_known_until = 0.0
         self._locked_by: int | None = None
         is_new, file = (
             not (journal_file(home.folder).exists() or opening.is_replica(home.folder)),
@@ -133,7 +135,11 @@ class Runtime:
 
     @property
     def environment(self) -> Environment:
-        with self.journal.read() as view:
+        """For front ends, which ask often, and even while the database is away. Decisions read it for themselves."""
+        if self.journal.is_shared and time.monotonic() > self._environment_known_until:
+            with contextlib.suppress(JournalError), self.journal.read():
+                self._environment_known_until = time.monotonic() + _ENVIRONMENT_KNOWN_FOR
+        with self.journal.read(latest=False) as view:
             return view.environment
 
     @property

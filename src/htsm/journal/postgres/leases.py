@@ -29,13 +29,14 @@ class Lease:
     def __init__(self, name: str, seconds: float, since: float = 0.0) -> None:
         self.name, self.holder, self.since, self._seconds = name, os.urandom(8).hex(), since, seconds
         self.renewed: tuple[float, float] | None = None
+        self.is_given_back = False
         self.note = ""
         """What the holder before left there, when its lease ran out."""
 
     @property
     def left(self) -> float:
         """The share of its length that remains."""
-        if (then := self.renewed) is None:
+        if (then := self.renewed) is None or self.is_given_back:
             return 0.0
         now = _moment()
         return 1 - max(now[0] - then[0], now[1] - then[1]) / self._seconds
@@ -50,7 +51,7 @@ class Leases:
         self._until = f"clock_timestamp() + interval '{self.seconds:f} seconds'"
         self._held: set[Lease] = set()
         self._ended: list[Lease] = []
-        self.wanted: list[Lease] = []
+        self.wanted: set[Lease] = set()
         """To be taken by `take_wanted`, for callers that must not wait for the database."""
         self._wake, self._is_closed = threading.Event(), False
         self._thread = threading.Thread(target=self._keep_beating, name="htsm leases", daemon=True)
@@ -75,10 +76,9 @@ class Leases:
         return bool(rows)
 
     def take_wanted(self) -> None:
-        while self.wanted:
-            lease = self.wanted[0]
+        for lease in list(self.wanted):
             self.take(lease)
-            self.wanted.remove(lease)
+            self.wanted.discard(lease)
 
     def leave_note(self, lease: Lease, note: str) -> None:
         """Raises unless the lease is still held."""
@@ -97,11 +97,12 @@ class Leases:
 
     def give_back(self, lease: Lease, wait: bool = True) -> None:
         """If the database cannot be told, the lease runs out by itself."""
+        was_taken, lease.is_given_back = lease not in self.wanted, True
         self._held.discard(lease)
-        lease.renewed = None
+        self.wanted.discard(lease)
         if wait:
             self._delete([lease])
-        else:
+        elif was_taken:
             self._ended.append(lease)
             self._wake.set()
 
@@ -147,8 +148,8 @@ class Leases:
             asked = _moment()
             renewed = {row[0].decode() for row in self._change(held, f"until = {self._until}")}
             for lease in held:
-                lease.renewed = asked if lease.holder in renewed and lease in self._held else None
-                if lease.renewed is None:
+                lease.renewed = asked if lease.holder in renewed else None
+                if lease.renewed is None or lease.is_given_back:
                     self._held.discard(lease)
 
     def _delete_ended(self) -> None:
@@ -170,7 +171,7 @@ class LeasedBeacon:
     def __init__(self, leases: Leases) -> None:
         self.name = os.urandom(8).hex()
         self._leases, self._lease = leases, Lease(runner_lease(self.name), leases.seconds)
-        leases.wanted.append(self._lease)
+        leases.wanted.add(self._lease)
 
     @property
     def is_lit(self) -> bool:

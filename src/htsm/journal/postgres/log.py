@@ -167,14 +167,15 @@ class Log:
 
         An error says either that nothing was stored, or that the database has stayed away for too long to tell.
         """
-        # Without the lock, nothing has yet shown that the time of these entries is the database's.
-        same = f"{self._fence}, {literal(holder)}, {literal(None if is_locked else self.now())}"
-        marks = [at.mark, *(page.mark for page in pages)]
-        appends = "".join(
-            f"SELECT htsm_append({self.machine}, {schema.VERSION}, {at.log}, {mark}, {same}, "
-            f"{page.last}, {page.mark}, {literal(page.data)});"
-            for mark, page in zip(marks, pages, strict=False)
-        )
+        # Without the lock, nothing has yet shown that the time of these entries is the database's. Only the first
+        # page asks, so that nothing can stop the others once it is in.
+        mark, fence, now, appends = at.mark, self._fence, None if is_locked else self.now(), ""
+        for page in pages:
+            appends += (
+                f"SELECT htsm_append({self.machine}, {schema.VERSION}, {at.log}, {mark}, {fence}, {literal(holder)}, "
+                f"{literal(now)}, {page.last}, {page.mark}, {literal(page.data)});"
+            )
+            mark, now = page.mark, None
         try:
             rows = self.writer.run(f"{'' if is_locked else BEGIN}{appends} COMMIT", continues=is_locked)
         except DatabaseError as error:

@@ -26,7 +26,7 @@ _ALONE_AFTER = 8
 _FAR_BEHIND = 50_000
 """A cache that is this many entries behind the newest snapshot starts again from that."""
 _TRIES = 5
-_PAUSE = 0.0005
+_PAUSE, _PATIENCE = 0.0005, 30.0
 
 
 class ReplicaJournal(Journal):
@@ -306,11 +306,18 @@ class ReplicaJournal(Journal):
         known = self._known
         news = self._log.news(known, 0)
         if news.position != known or self._is_cache_gone():
+            began = time.monotonic()
             while not self.lock.acquire(wait=False):
                 # Whoever has the lock catches up first, so a read does not wait for the rest of its work.
                 if news.follows and not self._is_cache_gone() and self._has_reached(news.position):
                     return
-                time.sleep(_PAUSE)
+                if (waited := time.monotonic() - began) > _PATIENCE:
+                    raise JournalError(
+                        f"This replica's cache is behind, and {self.lock.path} has been held for {_PATIENCE:g} seconds. "
+                        "If the process that holds it is suspended, resume it or end it.",
+                        database.IO,
+                    )
+                time.sleep(_PAUSE + waited / 20)
             try:
                 with self._writer_lock:
                     if self._is_cache_gone():
