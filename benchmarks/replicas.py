@@ -175,7 +175,7 @@ def start(server: servers.Postgres, scale: float) -> None:
             for wanted in (104_000, 1_004_000):
                 with _open(folder, url, environment) as machine:
                     while (entries := machine.log(limit=1).entries[0].n) < wanted * scale:
-                        with machine.batch() if work is update else contextlib.nullcontext():
+                        with machine.batch():
                             work(machine, entries)
                 results = _processes.SimpleQueue()
                 new = _processes.Process(target=_become_ready, args=(url, environment, results))

@@ -107,6 +107,7 @@ def test_htsm_serve_outlives_an_absence_of_the_database(replica, link, database,
             eventually(lambda: counted(other) == 1)
         finally:
             serving.terminate()
+            serving.communicate()
     assert serving.returncode == 0
 
 

@@ -41,11 +41,16 @@ class FaultyConnection(Connection):
         try:
             fault = self._process.at(boundary, "log")
         except Killed:
-            self.close()
+            self._cut()
             raise
         if fault:
-            self.close()
+            self._cut()
             raise DatabaseError(self.address, fault, was_sent=True)
+
+    def _cut(self):
+        """The server would let go of the lock by itself, but at a moment that no seed fixes."""
+        super().run("ROLLBACK")
+        self.close()
 
 
 class Replica(Process):

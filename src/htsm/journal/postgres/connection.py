@@ -70,7 +70,7 @@ class Connection:
         self._open: psycopg.Connection[Any] | None = None
         self._selector: selectors.BaseSelector | None = None
         self._resting: tuple[float, str] = (0.0, "")
-        self._used = 0.0
+        self._used, self._events = 0.0, 0
 
     def run(self, sql: str, patience: float | None = None, *, continues: bool = False) -> list[Row]:
         """Send one message, and give the rows of its statements. After an error, no transaction is open.
@@ -80,8 +80,7 @@ class Connection:
         with self._mutex:
             if continues and self._open is None:
                 raise DatabaseError(self.address, "the connection was lost")
-            # An idle server has nothing to say, unless it has hung up.
-            if not continues and self._selector and self._selector.select(0):
+            if not continues and self._has_hung_up():
                 self.close()
             server = self._open.pgconn if self._open else self._connect()
             try:
@@ -99,6 +98,11 @@ class Connection:
     def transact(self, sql: str, patience: float | None = None) -> list[Row]:
         return self.run(f"{BEGIN} {sql}; COMMIT", patience)
 
+    def _has_hung_up(self) -> bool:
+        """An idle server has nothing else to say."""
+        ready = self._selector.select(0) if self._selector else []
+        return any(events & selectors.EVENT_READ for _, events in ready)
+
     def _connect(self) -> PGconn:
         until, cause = self._resting
         if time.monotonic() >= until:
@@ -112,7 +116,7 @@ class Connection:
                     self._resting = time.monotonic() + _REST, cause
             else:
                 self._selector = selectors.DefaultSelector()
-                self._selector.register(self._open.pgconn.socket, selectors.EVENT_READ)
+                self._events = self._selector.register(self._open.pgconn.socket, selectors.EVENT_READ).events
                 return self._open.pgconn
         # Outside the `except`, since psycopg's error holds the connection's settings.
         raise DatabaseError(self.address, cause)
@@ -135,10 +139,10 @@ class Connection:
 
     def _wait(self, server: PGconn, patience: float, events: int = selectors.EVENT_READ) -> None:
         assert self._selector
-        self._selector.modify(server.socket, events)
+        if events != self._events:
+            self._events = self._selector.modify(server.socket, events).events
         # The second look is for a process that was itself suspended during the first.
         is_ready = self._selector.select(patience) or self._selector.select(0)
-        self._selector.modify(server.socket, selectors.EVENT_READ)
         if not is_ready:
             raise TimeoutError(f"it has not answered for {patience:g} seconds")
         server.consume_input()

@@ -38,7 +38,7 @@ class ReplicaJournal(Journal):
         self.clock = self
         self._seniority = Seniority(log, self._leases)
         self._at = Position(0)
-        """Where the cache was when the open transaction began."""
+        """The last page that the open transaction has."""
         self._known = Position(0)
         """Where the cache has been. Another process may have moved it on since."""
         self._is_locked = False
@@ -123,28 +123,31 @@ class ReplicaJournal(Journal):
     def check_not_overwritten(self) -> None:
         """Every transaction compares the cache with the log."""
 
-    def _catch_up(self, news: News | None = None) -> None:
-        """Commit to the cache all that the log has. With `news`, this has the machine locked."""
-        transaction, at = self._transaction, cache.position(self._transaction.db)
-        is_locked, news = news is not None, news or self._log.news(at)
-        reached: Position | None = at
+    def _catch_up(self) -> None:
+        """Commit to the cache all that the log has."""
+        at = cache.position(self._transaction.db)
+        news = self._log.news(at)
+        try:
+            if not self._is_far_behind(at, news) and self._apply(at, news):
+                return self._commit_cache()
+        finally:
+            self._roll_back_cache()
+        return self._rebuild()
+
+    def _apply(self, at: Position, news: News) -> bool:
+        """Begin a transaction in the cache with the entries that it lacks. False if they do not follow from it."""
+        transaction = self._transaction
+        transaction.db.execute("BEGIN IMMEDIATE")
+        transaction.refresh()
         if at != news.position:
             self._writes_alone = 0
-            if not is_locked and self._is_far_behind(at, news):
-                return self._rebuild()
-            transaction.db.execute("BEGIN IMMEDIATE")
-            try:
-                transaction.refresh()
-                if reached := cache.catch_up(transaction, self._log, at, news, is_locked):
-                    transaction.db.execute("COMMIT")
-            finally:
-                self._roll_back_cache()
-        if reached:
-            self._known = reached
-            return None
-        if is_locked:
-            raise moved()
-        return self._rebuild()
+        reached = cache.catch_up(transaction, self._log, at, news, self._is_locked)
+        self._at = reached or at
+        return reached is not None
+
+    def _commit_cache(self) -> None:
+        self._transaction.db.execute("COMMIT")
+        self._known = self._at
 
     def _is_far_behind(self, at: Position, news: News) -> bool:
         newest = news.head - at.head > _FAR_BEHIND and snapshots.newest(self._log, news.log)
@@ -162,12 +165,21 @@ class ReplicaJournal(Journal):
         if self._is_cache_gone():
             self._keep_losses_of_deleted_cache()
         self._is_locked = False
-        if not (may_repeat and self._writes_alone >= _ALONE_AFTER) or self._has_losses:
-            self._lock()
         while self._has_losses and self.on_loss:
             self._take_in_loss(self.on_loss)
+        if may_repeat and self._writes_alone >= _ALONE_AFTER:
+            self._begin_in_cache()
+        else:
             self._lock()
-        return self._begin_in_cache()
+            if self._has_losses and self.on_loss:
+                self._abort()
+                return self._begin(may_repeat)
+            if not may_repeat and self._at != self._known:
+                # The block may take long, and readers must not wait for it to see what others have committed.
+                self._commit_cache()
+                self._begin_in_cache()
+        self._note_latest_time()
+        return self._transaction
 
     def _keep_losses_of_deleted_cache(self) -> None:
         """The deleted file can still be read, and may be the only witness of what the database has lost."""
@@ -177,21 +189,21 @@ class ReplicaJournal(Journal):
                 return self._rebuild()
         return self._switch_cache()
 
-    def _begin_in_cache(self) -> WriteTransaction:
-        transaction = self._transaction
-        transaction.db.execute("BEGIN IMMEDIATE")
-        transaction.refresh()
-        self._at = cache.position(transaction.db)
-        latest = transaction.db.execute("SELECT at FROM entries ORDER BY n DESC LIMIT 1").fetchone()
+    def _begin_in_cache(self) -> None:
+        self._transaction.db.execute("BEGIN IMMEDIATE")
+        self._transaction.refresh()
+        self._at = cache.position(self._transaction.db)
+
+    def _note_latest_time(self) -> None:
+        latest = self._transaction.db.execute("SELECT at FROM entries ORDER BY n DESC LIMIT 1").fetchone()
         self._latest_time = max(self._latest_time, latest[0] if latest else 0.0)
-        return transaction
 
     @property
     def _holder(self) -> str | None:
         return self._reserved.name if self._reserved else None
 
     def _lock(self) -> None:
-        """Lock the machine, with the cache at the end of its log. Long work is done before, so that nobody waits."""
+        """Lock the machine, and begin at the end of its log. Long work is done before, so that nobody waits."""
         self._writes_alone += 1
         for tried in range(_TRIES):
             at = cache.position(self._transaction.db)
@@ -199,7 +211,9 @@ class ReplicaJournal(Journal):
             self._is_locked = True
             is_near = at == news.position or (news.pages and news.pages[-1].mark == news.mark)
             if news.follows and (is_near or tried):
-                return self._catch_up(news)
+                if self._apply(at, news):
+                    return
+                break
             self._unlock()
             self._catch_up()
         raise moved()
@@ -211,13 +225,14 @@ class ReplicaJournal(Journal):
 
     def _take_in_loss(self, on_loss: OnLoss) -> None:
         """Nothing else is decided until what was lost has been allowed for."""
+        self._lock()
+        self._note_latest_time()
         if waiting := losses.waiting(self.folder / losses.FOLDER):
-            transaction, kept_as = self._begin_in_cache(), losses.final_name(waiting[0])
-            on_loss(transaction, losses.entries(waiting[0]), kept_as)
-            transaction.flush()
-            self._commit()
-            os.replace(waiting[0], kept_as)
-        self._unlock()
+            on_loss(self._transaction, losses.entries(waiting[0]), losses.final_name(waiting[0]))
+            self._transaction.flush()
+        self._commit()
+        if waiting:
+            os.replace(waiting[0], losses.final_name(waiting[0]))
         self._has_losses = len(waiting) > 1
 
     def _commit(self) -> None:
@@ -227,7 +242,7 @@ class ReplicaJournal(Journal):
             if not self._is_locked and ((news := self._log.news(at, 0)).position != at or news.holder):
                 self._overtaken()
             self._unlock()
-            transaction.db.execute("COMMIT")
+            self._commit_cache()
             return
         self._leases.take_wanted()
         new = list(pages.paginate(transaction.entry_rows(at.head)))
@@ -237,13 +252,13 @@ class ReplicaJournal(Journal):
             self._overtaken()
         try:
             cache.move_to(transaction.db, end)
-            transaction.db.execute("COMMIT")
+            self._at = end
+            self._commit_cache()
         except sqlite3.Error:
             # The entries are stored, whatever becomes of the cache, and it will fetch them.
             self._roll_back_cache()
             self._writes_alone = 0
             return
-        self._known = end
         if end.head // snapshots.EVERY > at.head // snapshots.EVERY:
             self._start_snapshot()
 
@@ -313,7 +328,7 @@ class ReplicaJournal(Journal):
                     return
                 if (waited := time.monotonic() - began) > _PATIENCE:
                     raise JournalError(
-                        f"This replica's cache is behind, and {self.lock.path} has been held for {_PATIENCE:g} seconds. "
+                        f"The cache is behind, and {self.lock.path} has been held for {_PATIENCE:g} seconds. "
                         "If the process that holds it is suspended, resume it or end it.",
                         database.IO,
                     )

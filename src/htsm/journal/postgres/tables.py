@@ -92,12 +92,13 @@ DECLARE
     now float8 := date_part('epoch', clock_timestamp());
 BEGIN
     IF abs(now - _now) > 1 THEN RETURN NULL; END IF;
-    PERFORM FROM htsm_machines
-    WHERE id = _id AND version <= _version AND log = _log AND mark = _mark AND fence = _fence
-        AND holder IS NOT DISTINCT FROM _holder
-    FOR UPDATE SKIP LOCKED;
+    UPDATE htsm_machines SET version = _version, head = _last, mark = _page_mark WHERE id = (
+        SELECT id FROM htsm_machines
+        WHERE id = _id AND version <= _version AND log = _log AND mark = _mark AND fence = _fence
+            AND holder IS NOT DISTINCT FROM _holder
+        FOR UPDATE SKIP LOCKED
+    );
     IF NOT FOUND THEN RETURN NULL; END IF;
-    UPDATE htsm_machines SET version = _version, head = _last, mark = _page_mark WHERE id = _id;
     INSERT INTO htsm_pages VALUES (_log, _last, _page_mark, _id, _data);
     IF current_setting('synchronous_commit') = 'off' THEN PERFORM htsm_be_durable(); END IF;
     RETURN now;
