@@ -89,7 +89,8 @@ def test_the_sample_has_every_kind_of_fact_and_input():
     inputs |= {"fetch", "result"} & {
         entry["kind"] for entry in entries
     }  # These store only a note of the call.
-    assert {fact["fact"] for fact in facts} == {kind.__struct_config__.tag for kind in get_args(Fact)}
+    exported = {kind.__struct_config__.tag for kind in get_args(Fact)} - {"waiting"} | {"held"}
+    assert {fact["fact"] for fact in facts} == exported
     assert inputs == {kind.__struct_config__.tag for kind in get_args(Input)}
     assert {"snapshot", "prune", "rejected"} <= {entry["kind"] for entry in entries}
     assert any("message_base64" in entry for entry in entries)

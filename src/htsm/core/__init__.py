@@ -37,7 +37,7 @@ Start with `decide`, then `work`.
 
     decide, work, acting     one step; one piece of work; one action
     inputs, facts, outcome   what goes in, and what comes out
-    records, turns           the values that the state is made of
+    records, waiting, turns  the values that the state is made of
     registers, deadlines     the keys of named values, and of things that fall due
     view, draft              the state as a step reads it, and the step's changes so far
     readers                  who may see what

@@ -20,9 +20,12 @@ from htsm.core.holds import waits
 from htsm.core.inputs import MACHINE, MAIN, Author, DropHold, Input, Origin, ReleaseHold, Request
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.readers import Reader, ReaderView, seen_by
-from htsm.core.records import FieldSource, Hold, Mail, Memory, Name, Object, Tracking
+from htsm.core.records import FieldSource, Mail, Memory, Name, Object, Tracking
 from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
 from htsm.core.view import View
+from htsm.core.waiting import (
+    Hold,
+)
 from htsm.wire.compiler import message_id
 from htsm.wire.ids import kind_of
 

@@ -16,12 +16,14 @@ from htsm.core.records import (
     CallState,
     Effect,
     FieldSource,
-    Hold,
     Mail,
     Name,
     Object,
     SentMail,
     Tracking,
+)
+from htsm.core.waiting import (
+    Hold,
 )
 from htsm.wire.message import Fields
 
@@ -130,7 +132,7 @@ class NameForgotten(_Fact, frozen=True, tag="forgot"):
     name: str
 
 
-class WorkHeld(_Fact, frozen=True, tag="held"):
+class WorkHeld(_Fact, frozen=True, tag="waiting"):
     """Work was put on hold, or its hold changed."""
 
     hold: Hold

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from htsm.core.inputs import MAIN, Author, BeginCall, Cause, Work
+from htsm.core.inputs import MAIN, Cause
 from htsm.wire.message import Fields
 
 NARRATIVES_KEPT = 20
@@ -75,46 +75,6 @@ class Name(_Record, frozen=True):
     sentence: str = ""
     bound: str | None = None
     by: str | None = None
-
-
-class Hold(_Record, frozen=True):
-    n: int
-    at: float
-    entry: int
-    author: Author
-    work: Work | BeginCall
-    summary: str
-    reason: Literal["pointer", "approval", "queue", "stalled", "outcome"]
-    """`stalled` is a rule's step that was refused, and waits for the operator to try it again or give it up.
-
-    `outcome` is a write that began, and waits for the operator to say how it ended.
-    """
-    detail: str = ""
-    pointers: tuple[str, ...] = ()
-    resolved_ids: dict[str, str] = field(default_factory=dict, name="pins")
-    """The ID that each reference meant when the work arrived, or was bound to since."""
-    queued_targets: tuple[str, ...] = field(default=(), name="lanes")
-    """Its author's later work on any of these targets queues behind it."""
-    grants: tuple[str, ...] = ()
-    """The exact steps that approving it would allow."""
-    versions: dict[str, int] = {}
-    """The objects that the approval is for, with their versions. A change to one voids it."""
-    behind: int | None = None
-    """The earlier hold that it queues behind."""
-    key: str | None = None
-    """The key of the register that holds the answer for its retry key."""
-    doubts: dict[str, str] = {}
-    """The IDs that its author may not have meant, each with the reason. They make it wait for approval."""
-    mark: str | None = None
-    """A digest of what it asks to have approved, by which a repeat is noticed."""
-    more_keys: tuple[str, ...] = ()
-    """Like `key`, for the repeats that were taken to be this same request."""
-
-    @property
-    def waits_for(self) -> str:
-        """What it waits for, in a few words."""
-        words = {"approval": "approval", "queue": "earlier work", "stalled": "retry", "outcome": "outcome"}
-        return words.get(self.reason) or ", ".join(self.pointers)
 
 
 class Event(Struct, frozen=True):

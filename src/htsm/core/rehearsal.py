@@ -10,10 +10,12 @@ from htsm.core.acting import Approval
 from htsm.core.draft import Draft, Entropy
 from htsm.core.facts import ObjectChanged
 from htsm.core.holds.placing import MustWait, WorkHistory
-from htsm.core.inputs import BeginCall
 from htsm.core.outcome import Refusal
-from htsm.core.records import Hold
 from htsm.core.view import View
+from htsm.core.waiting import (
+    ApprovalHold,
+    Hold,
+)
 from htsm.wire.message import Fields
 
 
@@ -47,7 +49,7 @@ def _counting() -> Entropy:
 
 
 def rehearse(view: View, hold: Hold, now: float) -> Rehearsal:
-    if isinstance(hold.work, BeginCall) or hold.reason != "approval":
+    if not isinstance(hold, ApprovalHold):
         return Rehearsal()
     draft, approvals = Draft(view, hold.author, now, _counting()), tuple[Approval, ...]()
     try:

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from htsm.core.calls.approvals import MAY_HAVE_RUN, WAITS_BECAUSE
 from htsm.core.facts import Fact, RegisterSet, WorkHeld
-from htsm.core.inputs import BeginCall
-from htsm.core.records import Hold
 from htsm.core.registers import CALL_REQUESTS, LAST_PENDING_NUMBER, PAUSES, RESTORED, CallRequest, Restore
 from htsm.core.view import View
+from htsm.core.waiting import (
+    Hold,
+    RequestHold,
+)
 
 _START_OF_2026 = 1_767_225_600
 _NUMBERS_A_SECOND, _LEAST_GAP = 100, 1_000_000
@@ -41,7 +43,7 @@ def withdraw_approvals(view: View, registers: Iterable[RegisterSet], holds: Iter
             yield PAUSES.at(fact.key).fact({key: replace(it, is_answered=True) for key, it in pauses.items()})
     for hold in holds:
         # A framework shows a person nothing but the detail.
-        if isinstance(hold.work, BeginCall) and hold.reason == "approval" and MAY_HAVE_RUN not in hold.detail:
+        if isinstance(hold, RequestHold) and MAY_HAVE_RUN not in hold.detail:
             yield WorkHeld(replace(hold, detail=f"{hold.detail}\n{WAITS_BECAUSE}{MAY_HAVE_RUN}"))
     yield RESTORED.fact(Restore(view.head, view.get(LAST_PENDING_NUMBER) or 0, tuple(sorted(requests))))
 

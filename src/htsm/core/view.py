@@ -4,8 +4,11 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from htsm.core.inputs import Role
-from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, SentMail
+from htsm.core.records import Call, Effect, Mail, Name, Object, SentMail
 from htsm.core.registers import Register, T
+from htsm.core.waiting import (
+    Hold,
+)
 from htsm.environment.definition import Environment
 
 

@@ -2,6 +2,9 @@
 
 from htsm.commands.builtin.ask import AskResult, StepRow
 from htsm.core.turns import TurnProgress
+from htsm.core.waiting import (
+    pointers_of,
+)
 from htsm.environment.config import ModelConfig
 from htsm.runtime.reading import StateView
 
@@ -29,7 +32,7 @@ def result_of(
     undone = [taken for taken in (latest or ran[-1:]) if taken.outcome in ("refused", "failed")]
     if hold := next(filter(None, map(view.hold, progress.holds)), None):
         held = next((taken for taken in ran if taken.n == hold.n and taken.outcome == "held"), None)
-        result.outcome, result.n, result.pointers = "held", hold.n, list(hold.pointers)
+        result.outcome, result.n, result.pointers = "held", hold.n, list(pointers_of(hold))
         result.code = held.code if held else hold.reason
         result.suggestions = list(held.ids) if held else []
     elif undone:

@@ -26,6 +26,7 @@ The file:
     ownership      keeping forked children and other tasks out of an open journal
     watermark      noticing that the file has been overwritten
     migrations     turning an older journal into one of this version
+    flat_holds     what waits, as exports and older journals have it
     database       opening, creating and migrating the file; explaining SQLite's errors
 
 Whole journals, for `admin`:

@@ -6,10 +6,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from htsm.core.facts import Fact
+from htsm.core.facts import Fact, WorkHeld
 from htsm.core.records import Verdict
+from htsm.journal.flat_holds import FlatWorkHeld
 
 COLUMNS = "n, at, kind, author, role, thread, verdict, code, text, claim"
+_STORED_FACTS = list[Fact | FlatWorkHeld]
 
 EntryRow = tuple[Any, ...]
 """An entry as the table has it: `COLUMNS`, then its facts and its input as bytes."""
@@ -47,8 +49,8 @@ def decode(data: bytes, kind: Any) -> Any:
 
 
 def decode_facts(data: bytes) -> list[Fact]:
-    facts: list[Fact] = decode(data, list[Fact])
-    return facts
+    stored: list[Fact | FlatWorkHeld] = decode(data, _STORED_FACTS)
+    return [WorkHeld(it.hold.typed()) if isinstance(it, FlatWorkHeld) else it for it in stored]
 
 
 def from_row(row: EntryRow) -> JournalEntry:

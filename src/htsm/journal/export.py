@@ -13,17 +13,20 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct
 
-from htsm.core.facts import Fact
+from htsm.core.facts import Fact, WorkHeld
 from htsm.core.records import Verdict
 from htsm.errors import HtsmError
 from htsm.journal.entry import JournalEntry, decode_facts, encode
+from htsm.journal.flat_holds import FlatHold, FlatWorkHeld
 from htsm.journal.queries import Queries
 from htsm.journal.replay import OLDEST
 
 FORMAT = "htsm-export"
 VERSION = 3
 
-_FACTS: dict[Any, type[Struct]] = {kind.__struct_config__.tag: kind for kind in get_args(Fact)}
+_FACTS: dict[Any, type[Struct]] = {
+    kind.__struct_config__.tag: kind for kind in (*get_args(Fact), FlatWorkHeld) if kind is not WorkHeld
+}
 # JSON allows these characters unescaped, but some readers take them for line ends, and some control a terminal.
 _NEEDS_ESCAPE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
 
@@ -66,6 +69,8 @@ def _line(value: object) -> bytes:
 
 
 def _with_field_names(value: Any) -> Any:
+    if type(value) is WorkHeld:
+        value = FlatWorkHeld(FlatHold.of(value.hold))
     if not (isinstance(value, Struct) and value.__struct_config__.array_like):
         return value
     tag = value.__struct_config__.tag

@@ -4,9 +4,10 @@ import sqlite3
 
 from htsm.core.facts import CallEnded, CallStored
 from htsm.core.inputs import MAIN
-from htsm.core.records import Hold, Object, SentMail
+from htsm.core.records import Object, SentMail
 from htsm.journal import calls
 from htsm.journal.entry import decode, decode_facts, encode
+from htsm.journal.flat_holds import FlatHold
 from htsm.journal.transaction import WriteTransaction
 
 _ADDED_IN_2 = (
@@ -67,18 +68,19 @@ def from_version_1(db: sqlite3.Connection) -> None:
         WHERE memory = 'inventory' AND thread != ? AND entries.n > ?""",
         (MAIN, state.pruned_until()),
     )
-    # Holds have gained fields, and keys to be found by.
-    for (n,) in db.execute("SELECT n FROM holds").fetchall():
-        state.put_hold(decode(db.execute("SELECT data FROM holds WHERE n = ?", (n,)).fetchone()[0], Hold))
     state.reroute()
     state.flush()
 
 
 def from_version_2(db: sqlite3.Connection) -> None:
-    """The tables of calls are made again from their facts, and sent mail is ordered by its entry."""
+    """Calls are stored again from their facts, holds get their own types, and sent mail is ordered by its entry."""
     db.create_function("entry_of_sent", 1, lambda data: decode(data, SentMail).entry)
     for statement in _CHANGED_IN_3:
         db.execute(statement)
+    state = WriteTransaction(db)
+    for (data,) in db.execute("SELECT data FROM holds").fetchall():
+        state.put_hold(decode(data, FlatHold).typed())
+    state.flush()
     kinds = "'snapshot', 'call', 'result', 'abandon', 'resolve'"
     for n, data in db.execute(f"SELECT n, facts FROM entries WHERE kind IN ({kinds}) ORDER BY n"):
         for fact in decode_facts(data):

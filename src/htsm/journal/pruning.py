@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from htsm.core import facts
 from htsm.core.inputs import Receive
 from htsm.core.mail.receiving import arrival_of
-from htsm.core.records import Call, Hold, Object
+from htsm.core.records import Call, Object
 from htsm.core.registers import (
     ARRIVALS,
     CALL_KEYS,
@@ -24,6 +24,10 @@ from htsm.core.registers import (
     PRUNED_UNTIL,
     RAN_AGAIN,
     RETRY_KEYS,
+)
+from htsm.core.waiting import (
+    Hold,
+    WorkHold,
 )
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guard_syntax import references
@@ -84,6 +88,8 @@ def forgettable(view: Queries, then: Queries, cut: int, now: float) -> set[str]:
 
 def _keys_of(hold: Hold) -> list[str | None]:
     """The registers by which a repeat of held work is recognised."""
+    if not isinstance(hold, WorkHold):
+        return []
     if isinstance(hold.work, Receive):
         return [arrival_of(hold.work.message).key]
     return [hold.key, *hold.more_keys]

@@ -17,9 +17,12 @@ from htsm.core.facts import (
     apply_fact,
 )
 from htsm.core.readers import Reach
-from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, Phase, SentMail
+from htsm.core.records import Call, Effect, Mail, Name, Object, Phase, SentMail
 from htsm.core.registers import PHASE
 from htsm.core.sessions import SESSION_PHASES
+from htsm.core.waiting import (
+    Hold,
+)
 from htsm.journal import words
 from htsm.journal.entry import COLUMNS, EntryRow, JournalEntry, decode, decode_facts, encode, from_row
 from htsm.journal.state import State

@@ -9,7 +9,10 @@ from typing import Any
 
 from htsm.core import facts
 from htsm.core.inputs import MACHINE
-from htsm.core.records import Effect, Hold, Name, Object, SentMail
+from htsm.core.records import Effect, Name, Object, SentMail
+from htsm.core.waiting import (
+    Hold,
+)
 from htsm.journal import calls
 from htsm.journal.entry import JournalEntry, decode, encode
 from htsm.journal.queries import Queries
@@ -26,7 +29,7 @@ def _rows(sql: str, fact: Callable[..., facts.Fact]) -> _Source:
     return lambda view: itertools.starmap(fact, view.db.execute(sql))
 
 
-def _records(table: str, order: str, record: type, fact: Callable[[Any], facts.Fact]) -> _Source:
+def _records(table: str, order: str, record: Any, fact: Callable[[Any], facts.Fact]) -> _Source:
     return _rows(f"SELECT data FROM {table} ORDER BY {order}", lambda data: fact(decode(data, record)))
 
 

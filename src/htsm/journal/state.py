@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from htsm.core.facts import MailReceived
 from htsm.core.inputs import Role
-from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, SentMail
+from htsm.core.records import Call, Effect, Mail, Name, Object, SentMail
 from htsm.core.registers import (
     ENVIRONMENT,
     ENVIRONMENT_FINGERPRINT,
@@ -21,6 +21,9 @@ from htsm.core.registers import (
     PRUNED_UNTIL,
     Register,
     T,
+)
+from htsm.core.waiting import (
+    Hold,
 )
 from htsm.environment.definition import Environment
 from htsm.errors import JournalError
@@ -142,11 +145,11 @@ class State:
     def _column(self, sql: str, *values: Any) -> list[Any]:
         return [row[0] for row in self.db.execute(sql, values)]
 
-    def _record(self, kind: type, sql: str, *values: Any) -> Any:
+    def _record(self, kind: Any, sql: str, *values: Any) -> Any:
         data = self._value(sql, *values)
         return data and decode(data, kind)
 
-    def _records(self, kind: type, sql: str, *values: Any) -> list[Any]:
+    def _records(self, kind: Any, sql: str, *values: Any) -> list[Any]:
         return [decode(data, kind) for data in self._column(sql, *values)]
 
     def get(self, register: Register[T]) -> T | None:

@@ -54,7 +54,7 @@ def _to_its_sender(view: Queries, thread: str) -> Iterator[int]:
 def _endings(view: Queries, thread: str) -> Iterator[int]:
     """A denial or an expiry is filed under whoever ended the work, and not under its author."""
     sql = f"""SELECT facts FROM {view.entries_after(OLDEST)} WHERE (thread = ? OR n < 0 OR kind = 'abandon')
-        AND instr(facts, CAST('["held"' AS BLOB))"""
+        AND (instr(facts, CAST('["waiting"' AS BLOB)) OR instr(facts, CAST('["held"' AS BLOB)))"""
     facts = (fact for (data,) in view.db.execute(sql, (thread,)) for fact in decode_facts(data))
     held = {fact.hold.n for fact in facts if type(fact) is WorkHeld and fact.hold.author.thread == thread}
     sql = f"""SELECT n, facts FROM {view.entries_after(OLDEST)} WHERE kind IN ('deny', 'resolve', 'drop', 'due')

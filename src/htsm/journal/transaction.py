@@ -13,7 +13,7 @@ from htsm.core import facts
 from htsm.core.holds import waits
 from htsm.core.inputs import MAIN, Role
 from htsm.core.mail.routes import route_of
-from htsm.core.records import NAMING_FIELDS, Effect, Hold, Mail, SentMail
+from htsm.core.records import NAMING_FIELDS, Effect, Mail, SentMail
 from htsm.core.registers import (
     ARRIVALS,
     ENVIRONMENT,
@@ -22,6 +22,9 @@ from htsm.core.registers import (
     LAST_MESSAGE_ID,
     LAST_PENDING_NUMBER,
     Register,
+)
+from htsm.core.waiting import (
+    Hold,
 )
 from htsm.journal import calls, words
 from htsm.journal.entry import JournalEntry, encode

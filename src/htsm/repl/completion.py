@@ -11,6 +11,9 @@ from htsm.commands.spec import COMMON, Arg, Spec
 from htsm.commands.table import SPECS, find_spec
 from htsm.core.names import spelling
 from htsm.core.rules.transitions import allowed_verbs
+from htsm.core.waiting import (
+    pointers_of,
+)
 from htsm.errors import HtsmError
 from htsm.runtime.reading import StateView
 from htsm.text import brief, printable
@@ -119,7 +122,7 @@ class _CompletionFinder:
     def _names(self) -> _Completions:
         """The pointers that work waits for, then the thread's concepts and handles."""
         for hold in self._view.holds(_LIMIT):
-            yield from ((pointer, "awaited") for pointer in hold.pointers)
+            yield from ((pointer, "awaited") for pointer in pointers_of(hold))
         for name in (*self._view.concepts(_NAMES), *self._view.handles(_NAMES)):
             yield name.name, name.bound or name.sentence
 

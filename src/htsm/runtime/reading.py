@@ -25,11 +25,16 @@ from htsm.core.names.spelling import canonical
 from htsm.core.outcome import Outcome
 from htsm.core.phases import READY, WORKING
 from htsm.core.readers import Reader, ReaderView
-from htsm.core.records import Call, Effect, Hold, Mail, Name, Object, Phase, SentMail
+from htsm.core.records import Call, Effect, Mail, Name, Object, Phase, SentMail
 from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, PRUNED_UNTIL, BrokenFile, Register, T
 from htsm.core.rehearsal import Rehearsal, rehearse
 from htsm.core.search import Search
 from htsm.core.sessions import phase_of, read_position
+from htsm.core.waiting import (
+    Hold,
+    pointers_of,
+    resolved_in,
+)
 from htsm.environment.definition import Environment
 from htsm.environment.durations import seconds
 from htsm.journal import threads, words
@@ -404,7 +409,7 @@ class StateView(ReaderView):
             self.restricted
             and hold.author.role not in ("model", "sender")
             and (
-                any(map(self.hides, hold.resolved_ids.values()))
+                any(map(self.hides, resolved_in(hold).values()))
                 or self.hides_any_in(f"{hold.summary} {hold.detail}")
             )
         )
@@ -455,7 +460,8 @@ class StateView(ReaderView):
             self._runtime.entropy,
             self.reader if self.restricted else None,
         )
-        name = concepts.live_name(draft, canonical(hold.pointers[0])) if hold.pointers else None
+        pointers = pointers_of(hold)
+        name = concepts.live_name(draft, canonical(pointers[0])) if pointers else None
         return explaining.explain(draft, hold, self.reader.role, self.reader.role == "operator"), name
 
     def failed_effect(self, n: int) -> Effect | None:

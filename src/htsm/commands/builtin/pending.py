@@ -13,8 +13,11 @@ from htsm.core import effects
 from htsm.core.holds.explaining import detail_for
 from htsm.core.holds.placing import parts_of
 from htsm.core.inputs import MAIN, BeginCall
-from htsm.core.records import Effect, Hold
+from htsm.core.records import Effect
 from htsm.core.search import Search, refers_to
+from htsm.core.waiting import (
+    Hold,
+)
 from htsm.errors import HtsmError
 from htsm.remedies import remedy
 from htsm.runtime.reading import StateView
@@ -23,6 +26,7 @@ from htsm.wire.compiler import timestamp
 
 Kind = Literal[
     "approval",
+    "confirm",
     "pointer",
     "queue",
     "stalled",

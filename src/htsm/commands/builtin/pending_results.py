@@ -31,8 +31,10 @@ class PendingRow(Struct, kw_only=True):
 
     n: int
     waits_for: str
-    """The pointers, or `approval`, `earlier work`, `retry`, `outcome`, `delivery`, `handler` or `environment`."""
-    kind: Literal["pointer", "approval", "queue", "stalled", "outcome", "delivery", "handler", "environment"]
+    """The pointers, or `approval`, `confirmation`, `earlier work`, `retry`, `outcome`, or else its kind."""
+    kind: Literal[
+        "pointer", "approval", "confirm", "queue", "stalled", "outcome", "delivery", "handler", "environment"
+    ]
     summary: str
     text: str
     detail: str = ""

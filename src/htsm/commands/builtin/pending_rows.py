@@ -11,10 +11,19 @@ from htsm.core.holds.explaining import detail_for
 from htsm.core.holds.placing import parts_of, repeat_note
 from htsm.core.inputs import Act, BeginCall, Receive, Send
 from htsm.core.mail.sending import summarise
-from htsm.core.records import Effect, Hold
+from htsm.core.records import Effect
 from htsm.core.registers import RESTORED, BrokenFile
 from htsm.core.rehearsal import Rehearsal, Step
 from htsm.core.retry_keys import digest
+from htsm.core.waiting import (
+    ApprovalHold,
+    CallHold,
+    Hold,
+    pointers_of,
+    resolved_in,
+    waits_for,
+    watched_by,
+)
 from htsm.errors import MessageError
 from htsm.remedies import Advice, Remedy, remedy
 from htsm.runtime.reading import StateView
@@ -30,10 +39,17 @@ def mark_of(view: StateView, waiting: Hold | Effect, rehearsal: Rehearsal | None
         what: object = waiting.key
     else:
         steps = (rehearsal or view.rehearse(waiting)).steps
+        grants = waiting.grants if isinstance(waiting, ApprovalHold) else ()
         what = (
-            waiting.at, waiting.work, waiting.reason, waiting.detail, waiting.pointers, waiting.resolved_ids,
-            waiting.grants, steps,
-        )  # fmt: skip
+            waiting.at,
+            waiting.work,
+            waiting.reason,
+            waiting.detail,
+            pointers_of(waiting),
+            resolved_in(waiting),
+            grants,
+            steps,
+        )
     # A mark from before a restore must not decide the request a second time.
     restore = view.get(RESTORED)
     what = (what, restore.head) if restore else what
@@ -41,7 +57,7 @@ def mark_of(view: StateView, waiting: Hold | Effect, rehearsal: Rehearsal | None
 
 
 def objects_of(view: StateView, hold: Hold) -> list[str]:
-    ids = [*hold.versions, *filter(None, [hold.author.about]), *hold.resolved_ids.values()]
+    ids = [*watched_by(hold), *filter(None, [hold.author.about]), *resolved_in(hold).values()]
     if isinstance(hold.work, BeginCall):
         ids += view.named_by(hold.work)
     return [id for id in dict.fromkeys(ids) if view.object(id)]
@@ -51,7 +67,7 @@ def words_of(view: StateView, hold: Hold) -> tuple[str, str | None]:
     """The prose that the operator would want beside it, and whose that is."""
     if isinstance(hold.work, Receive | Send):
         return parts_of(hold.work)[1], hold.author.name
-    for known in filter(None, map(view.object, hold.versions)):
+    for known in filter(None, map(view.object, watched_by(hold))):
         for mail in filter(None, map(view.mail, reversed(known.narratives))):
             if mail.thread == hold.author.thread:
                 return mail.narrative, mail.sender
@@ -81,7 +97,7 @@ def _of_steps(steps: tuple[Step, ...]) -> list[ValueTable]:
 
 
 def _as_written(hold: Hold) -> list[ValueTable]:
-    work, meaning = hold.work, hold.resolved_ids
+    work, meaning = hold.work, resolved_in(hold)
     if isinstance(work, BeginCall):
         return [_table(work.tool, "", work.args)]
     return [
@@ -96,7 +112,7 @@ def _as_written(hold: Hold) -> list[ValueTable]:
 
 
 def _notes(hold: Hold, rehearsal: Rehearsal) -> list[str]:
-    if isinstance(hold.work, BeginCall):
+    if isinstance(hold, CallHold):
         lines = hold.detail.split("\n")[1:]
         if hold.reason == "outcome":
             return [f"The cause: {line}." for line in lines]
@@ -121,7 +137,7 @@ def hold_row(view: StateView, hold: Hold) -> PendingRow:
     outcome, name = view.explain(hold)
     row = PendingRow(
         n=hold.n,
-        waits_for=hold.waits_for,
+        waits_for=waits_for(hold),
         kind=hold.reason,
         summary=hold.summary,
         text=outcome.text,
@@ -129,7 +145,7 @@ def hold_row(view: StateView, hold: Hold) -> PendingRow:
         author=hold.author.name,
         thread=hold.author.thread,
         at=timestamp(hold.at),
-        pointers=list(hold.pointers),
+        pointers=list(pointers_of(hold)),
         suggestions=list(outcome.suggestions),
         remedies=list(outcome.remedies),
     )
@@ -138,7 +154,7 @@ def hold_row(view: StateView, hold: Hold) -> PendingRow:
         row.main, row.mark, row.objects = _main(row), mark_of(view, hold, rehearsal), objects_of(view, hold)
         row.on_denial = [f"{verb} {id}" for id, verb in view.verbs_on_denial(hold, rehearsal).items()]
         row.words, row.words_from = words_of(view, hold)
-        if hold.reason in ("approval", "outcome"):
+        if hold.reason in ("approval", "confirm", "outcome"):
             row.tables, row.notes = _of_steps(rehearsal.steps) or _as_written(hold), _notes(hold, rehearsal)
         if doubt := restoring.doubt_about_hold(view.get(RESTORED), hold):
             row.text, row.notes = f"{row.text} {doubt}", [*row.notes, doubt]

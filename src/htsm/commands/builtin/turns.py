@@ -12,6 +12,7 @@ from htsm.core.calls.storing import as_text, in_brief, written_out
 from htsm.core.facts import CallEnded, CallStored, EffectQueued, HoldEnded, MailReceived, WorkHeld
 from htsm.core.holds.placing import parts_of
 from htsm.core.inputs import Act, Mint, Send
+from htsm.core.waiting import waits_for
 from htsm.errors import MessageError
 from htsm.journal.entry import JournalEntry
 from htsm.runtime.reading import StateView, may_be_signed
@@ -66,7 +67,7 @@ def turns_of(view: StateView, entry: JournalEntry) -> Iterator[TurnRow]:
     if held and entry.verdict != "done":
         # The entry's own text is advice to the work's author, which may be long out of date.
         turn.pending = held.n if view.hold(held.n) else None
-        turn.text = f"Held as {held.n}, for {held.waits_for}."
+        turn.text = f"Held as {held.n}, for {waits_for(held)}."
         if held.reason == "outcome":
             why = held.detail.rpartition("\n")[2]
             turn.outcome, turn.text = "unknown", f"{held.summary} began, and may have taken effect: {why}."

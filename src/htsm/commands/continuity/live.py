@@ -3,7 +3,11 @@
 from htsm.commands.context import Context
 from htsm.continuity.packet import Excerpt, LiveState
 from htsm.core.calls.storing import call_in_brief
-from htsm.core.records import Call, Hold, Mail, SentMail
+from htsm.core.records import Call, Mail, SentMail
+from htsm.core.waiting import (
+    Hold,
+    waits_for,
+)
 from htsm.runtime.reading import COUNTED, StateView
 from htsm.text import brief
 
@@ -29,7 +33,7 @@ def live_state(context: Context, limit: int) -> LiveState:
 
 
 def _held(hold: Hold) -> str:
-    return f"{hold.n} waits for {hold.waits_for}: {hold.summary}"
+    return f"{hold.n} waits for {waits_for(hold)}: {hold.summary}"
 
 
 def _write(call: Call) -> str:

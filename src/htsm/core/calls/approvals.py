@@ -9,10 +9,14 @@ from htsm.core.facts import WorkHeld
 from htsm.core.holds import placing
 from htsm.core.inputs import BeginCall
 from htsm.core.outcome import Outcome
-from htsm.core.records import Call, Hold
+from htsm.core.records import Call
 from htsm.core.registers import CALL_REQUESTS, RESTORED, CallRequest, Register
 from htsm.core.retry_keys import digest
 from htsm.core.view import View
+from htsm.core.waiting import (
+    CallApprovalHold,
+    RequestHold,
+)
 from htsm.environment.durations import seconds
 from htsm.text import brief, printable
 from htsm.wire.message import Fields
@@ -102,10 +106,10 @@ class Request:
         if restore and any(key.startswith(in_any_thread) for key in restore.requests):
             why = f"{MAY_HAVE_RUN}. Also, {why}" if why else MAY_HAVE_RUN
         draft, summary = self._draft, in_brief(call.tool, call.args)
-        hold = Hold(
-            draft.next_number(), draft.now, draft.entry, draft.author, call, summary, "approval",
-            _for_the_operator(call, read) + (why and f"\n{WAITS_BECAUSE}{why}"), grants=(self._digest,),
-        )  # fmt: skip
+        detail = _for_the_operator(call, read) + (why and f"\n{WAITS_BECAUSE}{why}")
+        hold = CallApprovalHold(
+            draft.next_number(), draft.now, draft.entry, draft.author, summary, detail, call, self._digest
+        )
         draft.facts += [WorkHeld(hold), placing.expiry(draft, hold)]
         self._draft.set_register(
             self._register,
@@ -140,13 +144,13 @@ def _for_the_operator(call: BeginCall, read: dict[str, Fields]) -> str:
     return "\n".join([written_out(call.tool, call.args), *map(printable, facts[:20])])
 
 
-def _settle(draft: Draft, hold: Hold, **answer: str) -> None:
-    register = _register(hold.author.thread, hold.grants[0])
+def _settle(draft: Draft, hold: RequestHold, **answer: str) -> None:
+    register = _register(hold.author.thread, hold.digest)
     request = draft.view.get(register)
     draft.set_register(register, replace(request, at=draft.now, **answer) if request and answer else None)
 
 
-def approve(draft: Draft, hold: Hold) -> Outcome:
+def approve(draft: Draft, hold: RequestHold) -> Outcome:
     _settle(draft, hold, state="approved")
     placing.end(draft, hold, "it was approved")
     return Outcome(
@@ -162,6 +166,6 @@ def give_back(draft: Draft, call: Call, request_digest: str) -> None:
         draft.set_register(register, CallRequest(n, "approved", at, fields, args=call.args))
 
 
-def note_ending(draft: Draft, hold: Hold, code: str, reason: str) -> None:
+def note_ending(draft: Draft, hold: RequestHold, code: str, reason: str) -> None:
     """The request has ended without an approval. A denial is kept, to answer the next such call."""
     _settle(draft, hold, **({"state": "denied", "reason": reason} if code == "denied" else {}))

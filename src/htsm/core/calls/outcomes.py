@@ -13,8 +13,11 @@ from htsm.core.holds.ending import not_pending
 from htsm.core.holds.explaining import RAN_SEVERAL_TIMES
 from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
-from htsm.core.records import OUTCOME_UNKNOWN, Call, Hold
+from htsm.core.records import OUTCOME_UNKNOWN, Call
 from htsm.core.registers import RAN_AGAIN
+from htsm.core.waiting import (
+    OutcomeHold,
+)
 from htsm.environment.durations import seconds
 from htsm.remedies import Advice, remedy
 
@@ -42,10 +45,10 @@ def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int |
             draft.facts.append(HoldEnded(call.pending, why))
         return None
     n = call.pending or draft.next_number()
-    hold = Hold(
-        n, draft.now, call.n, _author(call), BeginCall(call.tool, call.args), call_in_brief(call), "outcome",
-        f"{written_out(call.tool, call.args)}\n{why}",
-    )  # fmt: skip
+    detail = f"{written_out(call.tool, call.args)}\n{why}"
+    hold = OutcomeHold(
+        n, draft.now, call.n, _author(call), call_in_brief(call), detail, BeginCall(call.tool, call.args)
+    )
     draft.facts += [WorkHeld(hold), CallEnded(call.n, state, pending=n, **kept)]
     return n
 

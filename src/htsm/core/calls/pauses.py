@@ -10,9 +10,11 @@ from htsm.core.calls import approvals, repeats
 from htsm.core.draft import Draft
 from htsm.core.inputs import AnswerPause, NotePause
 from htsm.core.outcome import NOTHING, Outcome
-from htsm.core.records import Hold
 from htsm.core.registers import PAUSES, Pause
 from htsm.core.retry_keys import digest
+from htsm.core.waiting import (
+    RequestHold,
+)
 from htsm.text import storable
 
 _KEPT = 100
@@ -51,7 +53,7 @@ def note(draft: Draft, input: NotePause) -> Outcome:
     if not input.n:
         return _forget(draft, input.key)
     hold, pauses = draft.view.hold(input.n), _pauses(draft)
-    if hold is None:
+    if not isinstance(hold, RequestHold):
         return Outcome("done", f"Request {input.n} has already ended.", ASK_AGAIN)
     earlier, shown = pauses.get(input.key), digest(hold.detail)
     edited = earlier if input.approves_edit else None
@@ -60,7 +62,7 @@ def note(draft: Draft, input: NotePause) -> Outcome:
     turn = earlier.turn if earlier and earlier.n == input.n and not earlier.is_answered else input.turn
     beside = (each for key, each in pauses.items() if key != input.key and each.turn == turn)
     if any(each.n == input.n and not each.is_answered for each in beside):
-        own = f"{hold.grants[0]}+{digest(input.key)}"
+        own = f"{hold.digest}+{digest(input.key)}"
         _store(draft, input.key, replace(edited or Pause(0, "", "", is_answered=True), digest=own))
         text = f"Request {input.n} is shown for an equal call, so this one gets a request of its own."
         return Outcome("done", text, ASK_AGAIN)
@@ -76,7 +78,7 @@ def note(draft: Draft, input: NotePause) -> Outcome:
         return Outcome(
             "done", f"The run has paused at this call before, for request {earlier.n}.", SHOWN_OTHERWISE
         )
-    pause = Pause(input.n, hold.grants[0], input.mark, shown=shown, turn=turn, inside=input.inside)
+    pause = Pause(input.n, hold.digest, input.mark, shown=shown, turn=turn, inside=input.inside)
     _store(draft, input.key, pause, _supersede(draft, input.key, hold, turn))
     return Outcome("done", f"The agent's run has paused for request {input.n}.", PAUSED, n=input.n)
 
@@ -105,7 +107,7 @@ def answer(draft: Draft, input: AnswerPause) -> Outcome:
     if refusal or input.edit:
         if is_own:
             request.close(f"it was {said} in the agent's run")
-    elif hold and is_open:
+    elif isinstance(hold, RequestHold) and is_open:
         approvals.approve(draft, hold)
     text = f"Request {pause.n} was {said} in the agent's run."
     if not is_open:
@@ -129,11 +131,11 @@ def _take_back(draft: Draft, input: AnswerPause, pause: Pause, request: approval
     return Outcome("done", text, n=pause.n)
 
 
-def _supersede(draft: Draft, key: str, hold: Hold, turn: str) -> dict[str, Pause]:
+def _supersede(draft: Draft, key: str, hold: RequestHold, turn: str) -> dict[str, Pause]:
     """A call that comes again in another turn is asked about once. Two requests could both be approved."""
     superseded = {}
     for other, each in _pauses(draft).items():
-        is_equal = each.digest.partition("+")[0] == hold.grants[0].partition("+")[0]
+        is_equal = each.digest.partition("+")[0] == hold.digest.partition("+")[0]
         if is_equal and other != key and not each.is_answered and each.turn != turn:
             superseded[other] = replace(each, is_answered=True, refusal=_SUPERSEDED)
             if each.n != hold.n and (request := approvals.Request(draft, each.digest)).n == each.n:

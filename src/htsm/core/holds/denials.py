@@ -3,10 +3,14 @@
 from htsm.core.draft import Draft
 from htsm.core.holds import waits
 from htsm.core.inputs import Act, Author, Deny
-from htsm.core.records import Hold, Object
+from htsm.core.records import Object
 from htsm.core.rehearsal import Rehearsal, rehearse
 from htsm.core.rules.transitions import lifecycle_of, state_of
 from htsm.core.view import View
+from htsm.core.waiting import (
+    ApprovalHold,
+    Hold,
+)
 from htsm.wire.message import Action
 
 REASON = "reason"
@@ -17,8 +21,10 @@ _LOOKED_AT = 20
 
 def verbs_on_denial(view: View, hold: Hold, rehearsal: Rehearsal) -> dict[str, str]:
     """By the ID of each object that the request would move: the verb that denying it applies."""
-    found = {}
-    for known in filter(None, map(view.object, hold.versions if hold.reason == "approval" else ())):
+    found: dict[str, str] = {}
+    if not isinstance(hold, ApprovalHold):
+        return found
+    for known in filter(None, map(view.object, hold.versions)):
         declared, state = lifecycle_of(view.environment, known), state_of(known)
         if declared is None or known.retired:
             continue
@@ -38,16 +44,16 @@ def verbs_on_denial(view: View, hold: Hold, rehearsal: Rehearsal) -> dict[str, s
     return found
 
 
-def _repeats(view: View, hold: Hold, known: Object) -> bool:
+def _repeats(view: View, hold: ApprovalHold, known: Object) -> bool:
     """Whether an earlier request asks for the same. Denying a mere repeat says nothing about the object."""
     keys = (waits.on_change(known.id), waits.on_change_for_rules(known.id))
     earlier = (view.hold(n) for key in keys for n in view.waiting(key, limit=_LOOKED_AT) if n < hold.n)
-    return any(other and other.reason == "approval" and other.mark == hold.mark for other in earlier)
+    return any(isinstance(other, ApprovalHold) and other.mark == hold.mark for other in earlier)
 
 
 def follow_denial(draft: Draft, hold: Hold, denial: Deny) -> None:
     """The verb is the operator's own step, taken in the thread of the request."""
-    if hold.reason != "approval" or not hold.versions:
+    if not (isinstance(hold, ApprovalHold) and hold.versions):
         return
     for id, verb in verbs_on_denial(draft.view, hold, rehearse(draft.view, hold, draft.now)).items():
         known = draft.object(id)

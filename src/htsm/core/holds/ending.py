@@ -12,7 +12,6 @@ from htsm.core.inputs import (
     MAIN,
     Act,
     Approve,
-    BeginCall,
     Cause,
     Deny,
     DropHold,
@@ -23,8 +22,17 @@ from htsm.core.inputs import (
 )
 from htsm.core.mail.sending import notify
 from htsm.core.outcome import NOTHING, Outcome, Refusal
-from htsm.core.records import Hold
 from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, RETRY_KEYS
+from htsm.core.waiting import (
+    ApprovalHold,
+    Hold,
+    PointerHold,
+    QueueHold,
+    RequestHold,
+    StalledHold,
+    WorkHold,
+    pointers_of,
+)
 from htsm.core.work import attempt
 from htsm.remedies import Advice, remedy
 
@@ -39,7 +47,7 @@ def not_pending(draft: Draft, n: int) -> Refusal:
     return Refusal("not_pending", Advice(f"{why} ", remedy("pending"), " lists what is."))
 
 
-def _remember(draft: Draft, hold: Hold, outcome: Outcome) -> None:
+def _remember(draft: Draft, hold: WorkHold, outcome: Outcome) -> None:
     """Store how the work ended under its retry key, so that a retry is told that and not "held"."""
     for key in filter(None, (hold.key, *hold.more_keys)):
         register = RETRY_KEYS(key.removeprefix(RETRY_KEYS.prefix))
@@ -57,10 +65,7 @@ def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:
         draft.tell(MAIN if private else hold.author.thread, outcome.text)
 
 
-def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
-    if isinstance(hold.work, BeginCall):
-        draft.author = hold.author
-        return approvals.approve(draft, hold) if approved else NOTHING
+def _run(draft: Draft, hold: WorkHold, approved: bool) -> Outcome:
     draft.author, draft.approved, draft.origin = hold.author, approved, origins.of_hold(draft, hold)
     outcome = attempt(draft, hold.work, WorkHistory(hold, approved, hold.key))
     if outcome.verdict == "held":
@@ -82,13 +87,13 @@ def _run(draft: Draft, hold: Hold, approved: bool) -> Outcome:
 
 def release(draft: Draft, input: ReleaseHold) -> Outcome:
     hold = draft.view.hold(input.n)
-    return _run(draft, hold, approved=False) if hold and hold.reason in ("pointer", "queue") else NOTHING
+    return _run(draft, hold, approved=False) if isinstance(hold, PointerHold | QueueHold) else NOTHING
 
 
 def retry(draft: Draft, input: RetryEffect) -> Outcome:
     """Try a stalled step again, or else a failed delivery or handler call."""
     hold = draft.view.hold(input.n)
-    if hold is None or hold.reason != "stalled":
+    if not isinstance(hold, StalledHold):
         return effects.retry(draft, input)
     # The operator's word starts a new chain, whatever limit stopped the last.
     cause = hold.author.cause and Cause(hold.author.cause.sender, hold.author.cause.id)
@@ -109,7 +114,10 @@ def approve(draft: Draft, input: Approve) -> Outcome:
             why = f"{input.n} failed, and needs no approval. Use "
             raise Refusal("not_approval", Advice(why, remedy("retry", n=input.n), "."))
         raise not_pending(draft, input.n)
-    if hold.reason != "approval":
+    if isinstance(hold, RequestHold):
+        draft.author = hold.author
+        return approvals.approve(draft, hold)
+    if not isinstance(hold, ApprovalHold):
         waiting = explain(draft, hold, "operator")
         raise Refusal(
             "not_approval",
@@ -126,12 +134,13 @@ def approve(draft: Draft, input: Approve) -> Outcome:
 def _drop(draft: Draft, hold: Hold, code: str, reason: str, tell: bool = True) -> str:
     if hold.reason == "outcome":
         raise Refusal("outcome_unknown", how_to_resolve(hold.n))
-    if isinstance(hold.work, BeginCall):
+    if isinstance(hold, RequestHold):
         approvals.note_ending(draft, hold, code, reason)
     placing.end(draft, hold, reason)
     text = f"Held work {hold.n} ({hold.summary}) will not run: {reason.rstrip('.')}."
-    outcome = Outcome("refused", text, code, n=hold.n, pointers=hold.pointers)
-    _remember(draft, hold, outcome)
+    outcome = Outcome("refused", text, code, n=hold.n, pointers=pointers_of(hold))
+    if isinstance(hold, WorkHold):
+        _remember(draft, hold, outcome)
     if tell:
         decider, draft.author = draft.author, hold.author
         _tell_author(draft, hold, outcome)
@@ -148,16 +157,15 @@ def _is_overtaken(hold: Hold) -> bool:
     return hold.reason != "stalled" and (on_itself or hold.author.about is None)
 
 
-def _asks_the_same(draft: Draft, hold: Hold) -> bool:
+def _asks_the_same(draft: Draft, hold: ApprovalHold) -> bool:
     """Whether a rule's step would show the approver the same values now. If so, it keeps its number."""
-    assert not isinstance(hold.work, BeginCall)
     mark, decider = draft.mark(), draft.author
     draft.author = hold.author
     outcome = attempt(draft, hold.work, WorkHistory(hold), optional=True)
     now = draft.hold(hold.n) if outcome.code == "approval" else None
     draft.undo(mark)
     draft.author = decider
-    return now is not None and placing.request(now) == placing.request(hold)
+    return isinstance(now, ApprovalHold) and placing.request(now) == placing.request(hold)
 
 
 def _try_afresh(draft: Draft, hold: Hold, reason: str) -> Outcome:
@@ -174,7 +182,8 @@ def drop(draft: Draft, input: DropHold) -> Outcome:
     hold = draft.view.hold(input.n)
     if hold is None:
         return NOTHING
-    if input.code == "void" and waits.is_rules_request(hold) and _asks_the_same(draft, hold):
+    is_void = input.code == "void" and waits.is_rules_request(hold)
+    if is_void and isinstance(hold, ApprovalHold) and _asks_the_same(draft, hold):
         return NOTHING
     if input.code in ("void", "rebound") and hold.author.role == "rule":
         return _try_afresh(draft, hold, input.reason)

@@ -9,7 +9,18 @@ from htsm.core.names.grounding import is_like_id
 from htsm.core.names.spelling import implied_kind
 from htsm.core.names.suggestions import suggest
 from htsm.core.outcome import Outcome
-from htsm.core.records import Hold
+from htsm.core.waiting import (
+    ApprovalHold,
+    CallApprovalHold,
+    CallConfirmHold,
+    Hold,
+    OutcomeHold,
+    PointerHold,
+    QueueHold,
+    StalledHold,
+    pointers_of,
+    watched_by,
+)
 from htsm.remedies import Advice, Blank, Remedy, one_of, remedy
 from htsm.text import brief, listed, nearest
 from htsm.wire.ids import is_id, kind_of, matches
@@ -23,7 +34,7 @@ def explain(draft: Draft, hold: Hold, reader: Role, whole: bool = False) -> Outc
     """The answer for held work, worded for a reader in the given role. `whole` cuts nothing that is to be approved."""
     n = hold.n
     deny = [remedy("deny", n=n, reason=Blank("REASON"))] if reader == "operator" else []
-    if hold.reason == "outcome":
+    if isinstance(hold, OutcomeHold):
         check = (
             how_to_resolve(n)
             if deny
@@ -31,7 +42,10 @@ def explain(draft: Draft, hold: Hold, reader: Role, whole: bool = False) -> Outc
         )
         runs = f" {RAN_SEVERAL_TIMES}." if deny and hold.detail.endswith(RAN_SEVERAL_TIMES) else ""
         return _held(hold, "outcome_unknown", Advice(check, runs))
-    if hold.reason == "approval":
+    if isinstance(hold, CallConfirmHold):
+        how = Advice(" For them, you can use ", one_of(remedy("approve", n=n), *deny), ".") if deny else ""
+        return _held(hold, "confirm", Advice(f"Held as {n} for the user's yes to: {hold.question}", how))
+    if isinstance(hold, ApprovalHold | CallApprovalHold):
         detail = (
             " ".join(detail_for(hold, reader).split("\n")) if whole else brief(detail_for(hold, reader), 2000)
         )
@@ -40,12 +54,12 @@ def explain(draft: Draft, hold: Hold, reader: Role, whole: bool = False) -> Outc
         if reader == "rule":
             # Whoever set the rule off reads this, and may be the operator.
             how = Advice("The operator can allow it with ", remedy("approve", n=n))
-        return _held(hold, "approval", Advice(what, how, "."), id=next(iter(hold.versions), None))
-    if hold.reason == "stalled":
+        return _held(hold, "approval", Advice(what, how, "."), id=next(iter(watched_by(hold)), None))
+    if isinstance(hold, StalledHold):
         what = f"Held as {n}, since a rule's step cannot be done now: {hold.summary}. {hold.detail}"
         how = Advice(" ", remedy("retry", n=n), " tries again, and ", remedy("deny", n=n), " gives it up.")
         return _held(hold, "stalled", Advice(what, how if deny else ""), id=hold.author.about)
-    if hold.reason == "queue":
+    if isinstance(hold, QueueHold):
         text = f"Held as {n}, behind earlier work on the same target ({hold.behind}). It runs when that one ends."
         return _held(hold, "queued", Advice(text, also=deny))
 
@@ -103,7 +117,7 @@ def _held(
 ) -> Outcome:
     return Outcome(
         "held", advice.text, code, id,
-        n=hold.n, pointers=hold.pointers, suggestions=suggestions, remedies=advice.remedies,
+        n=hold.n, pointers=pointers_of(hold), suggestions=suggestions, remedies=advice.remedies,
     )  # fmt: skip
 
 
@@ -119,7 +133,7 @@ def _for_a_model(draft: Draft, pointer: str) -> Advice:
     )
 
 
-def _ways(draft: Draft, hold: Hold, pointer: str, reader: Role) -> list[Remedy]:
+def _ways(draft: Draft, hold: PointerHold, pointer: str, reader: Role) -> list[Remedy]:
     """The commands that make one pointer real, the likeliest first."""
     implied = implied_kind(pointer, draft.kinds())
     kind = _wanted_kind(draft, hold, pointer) or implied
@@ -145,9 +159,9 @@ def _spawn_from(pointer: str, template: str) -> Remedy:
     return replace(typed, arguments={"name": pointer, "template": template})
 
 
-def _wanted_kind(draft: Draft, hold: Hold, pointer: str) -> str | None:
+def _wanted_kind(draft: Draft, hold: PointerHold, pointer: str) -> str | None:
     """The declared kind of a field that the pointer is to fill. An object of any other would be refused there."""
-    for action in () if isinstance(hold.work, BeginCall) else parts_of(hold.work)[0]:
+    for action in parts_of(hold.work)[0]:
         target = hold.resolved_ids.get(action.target)
         owner = kind_of(target) if target else implied_kind(action.target, draft.kinds())
         declared = draft.environment.types.get(
@@ -169,7 +183,7 @@ def _nearly_trusted(draft: Draft, hold: Hold) -> str:
     return ""
 
 
-def _for_a_sender(hold: Hold) -> str:
+def _for_a_sender(hold: PointerHold) -> str:
     """A sender has no commands, so it is told what it can do by mail."""
     if set(hold.queued_targets) <= set(hold.pointers):
         then = "To go on now, send it again with a known ID."

@@ -1,6 +1,7 @@
 """Putting work on hold, and taking it off."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,8 +16,17 @@ from htsm.core.mail.sending import summarise
 from htsm.core.names import concepts, spelling
 from htsm.core.names.grounding import Grounding
 from htsm.core.outcome import Refusal
-from htsm.core.records import Hold, Object
+from htsm.core.records import Object
 from htsm.core.retry_keys import digest
+from htsm.core.waiting import (
+    ApprovalHold,
+    Hold,
+    PointerHold,
+    QueueHold,
+    StalledHold,
+    WorkHold,
+    pointers_of,
+)
 from htsm.environment.durations import seconds
 from htsm.wire.message import Action
 
@@ -27,7 +37,7 @@ _REPEATS = "This repeats request"
 class WorkHistory(Struct, frozen=True, gc=False):
     """What has happened to a piece of work before this attempt at it."""
 
-    hold: Hold | None = None
+    hold: WorkHold | None = None
     """Its hold, if it has waited before."""
     approved: bool = False
     key: str | None = None
@@ -79,7 +89,7 @@ def require_approved(
     """Raise MustWait unless the operator has approved each of these steps, and each ID that is in doubt."""
     if grounding.doubts:
         approvals = [*(_settling(draft, id, why) for id, why in grounding.doubts.items()), *approvals]
-    granted = history.hold.grants if history.hold and history.approved else ()
+    granted = history.hold.grants if isinstance(history.hold, ApprovalHold) and history.approved else ()
     for approval in approvals:
         if approval.grant not in granted:
             raise MustWait(grounding, approvals=approvals)
@@ -122,18 +132,19 @@ def repeat_note(hold: Hold) -> str | None:
     return hold.detail.partition("\n")[0] if hold.detail.startswith(_REPEATS) else None
 
 
-def request(hold: Hold) -> object:
+def request(hold: ApprovalHold) -> object:
     """What approving a hold allows, and what the approver is shown of it."""
     return hold.grants, hold.detail.partition("\n")[2] if hold.detail.startswith(_REPEATS) else hold.detail
 
 
-def _earlier_request(draft: Draft, mark: str | None, old: Hold | None) -> Hold | None:
+def _earlier_request(draft: Draft, mark: str | None, old: Hold | None) -> WorkHold | None:
     """The thread's first hold that asks to have the same thing approved."""
     numbers = draft.view.waiting(waits.on_repeat(draft.author.thread, mark), limit=1) if mark else ()
-    return next((draft.view.hold(n) for n in numbers if old is None or n < old.n), None)
+    holds = (draft.view.hold(n) for n in numbers if old is None or n < old.n)
+    return next((hold for hold in holds if isinstance(hold, WorkHold)), None)
 
 
-def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tuple[Hold, bool]:
+def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tuple[WorkHold, bool]:
     """Put work on hold, or update what it waits for. Also says if it was taken for a request that already waits."""
     author, old, grounding = draft.author, history.hold, wait.grounding
     detail = _detail(work, wait.approvals)
@@ -161,50 +172,53 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tup
     watched = [draft.view.object(approval.id) for approval in wait.approvals if approval.id]
     # Later work does not queue behind an approval for an action. It runs, and so voids the approval.
     voidable = bool(watched) and not isinstance(work, Send)
-    hold = replace(
-        _hold_for(draft, work, history),
-        reason="pointer" if grounding.pointers else "queue" if wait.behind else "approval",
-        detail=detail,
-        pointers=tuple(grounding.pointers),
-        resolved_ids=grounding.resolved_ids,
-        queued_targets=() if voidable else _lanes(author, grounding),
-        grants=() if wait.behind else tuple(approval.grant for approval in wait.approvals),
-        versions={target.id: target.version for target in watched if target},
-        behind=wait.behind,
-        doubts=grounding.doubts,
-        mark=mark,
-    )
+    shared: dict[str, Any] = {
+        **_shared(draft, work, history, detail),
+        "resolved_ids": grounding.resolved_ids,
+        "doubts": grounding.doubts,
+        "queued_targets": () if voidable else _lanes(author, grounding),
+    }
+    versions = {target.id: target.version for target in watched if target}
+    hold: WorkHold
+    if grounding.pointers:
+        hold = PointerHold(**shared, pointers=tuple(grounding.pointers))
+    elif wait.behind:
+        hold = QueueHold(**shared, versions=versions, mark=mark, behind=wait.behind)
+    else:
+        grants = tuple(approval.grant for approval in wait.approvals)
+        hold = ApprovalHold(**shared, versions=versions, mark=mark, grants=grants)
     _store(draft, hold, old)
     if old is None and not concepts.is_private(draft):
-        concepts.mention(draft, {spelling.canonical(name): hold.summary for name in hold.pointers[:32]})
+        concepts.mention(draft, {spelling.canonical(name): hold.summary for name in pointers_of(hold)[:32]})
     return hold, False
 
 
 def stall(draft: Draft, work: Work, why: str, history: WorkHistory, watched: Object | None = None) -> Hold:
     """Keep a rule's step that was refused. A change to `watched` has it tried again."""
     versions = {watched.id: watched.version} if watched else {}
-    hold = replace(_hold_for(draft, work, history), detail=why, versions=versions)
+    hold = StalledHold(**_shared(draft, work, history, why), versions=versions)
     if old := history.hold:
         hold = replace(hold, resolved_ids=old.resolved_ids, doubts=old.doubts)
     _store(draft, hold, old)
     return hold
 
 
-def _hold_for(draft: Draft, work: Work, history: WorkHistory) -> Hold:
+def _shared(draft: Draft, work: Work, history: WorkHistory, detail: str) -> dict[str, Any]:
+    """The fields that held work keeps through every kind of waiting."""
     old = history.hold
     n, at, entry = (old.n, old.at, old.entry) if old else (draft.next_number(), draft.now, draft.entry)
-    return Hold(
-        n, at, entry, draft.author, work, _summary(work, draft.author), "stalled",
-        key=history.key, more_keys=old.more_keys if old else (),
-    )  # fmt: skip
+    return {
+        "n": n, "at": at, "entry": entry, "author": draft.author, "summary": _summary(work, draft.author),
+        "detail": detail, "work": work, "key": history.key, "more_keys": old.more_keys if old else (),
+    }  # fmt: skip
 
 
 def expires(hold: Hold) -> bool:
     """A rule's step completes a change that stands, so it waits for good unless it only asks for leave."""
-    return hold.author.role != "rule" or (hold.reason == "approval" and not hold.doubts)
+    return hold.author.role != "rule" or (isinstance(hold, ApprovalHold) and not hold.doubts)
 
 
-def _store(draft: Draft, hold: Hold, old: Hold | None) -> None:
+def _store(draft: Draft, hold: WorkHold, old: WorkHold | None) -> None:
     if old is None:
         origins.pass_to_hold(draft, hold.n)
     if hold != old:
@@ -235,6 +249,6 @@ def end(draft: Draft, hold: Hold, reason: str) -> None:
 
 
 def _wake_next(draft: Draft, hold: Hold) -> None:
-    for target in hold.queued_targets:
+    for target in hold.queued_targets if isinstance(hold, WorkHold) else ():
         for n in draft.view.waiting(waits.on_target(hold.author.key, target), hold.n, 1):
             draft.follow(ReleaseHold(n))

@@ -11,32 +11,40 @@ from htsm.core.inputs import LESSER, DropHold, ReleaseHold
 from htsm.core.names import spelling
 from htsm.core.names.grounding import chosen_by, is_like_id
 from htsm.core.readers import Reader, ReaderView
-from htsm.core.records import Hold
 from htsm.core.registers import OPEN_QUERIES
+from htsm.core.waiting import (
+    Hold,
+    PointerHold,
+    WorkHold,
+)
 from htsm.environment.durations import seconds
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Message
 
 
-def awaiting(draft: Draft, name: str, thread: str | None = None) -> list[Hold]:
+def awaiting(draft: Draft, name: str, thread: str | None = None) -> list[WorkHold]:
     """The holds that wait for a canonical name: in one thread, or in any."""
     key = waits.on_name(name) if thread is None else waits.on_name_in(thread, name)
     holds = map(draft.hold, draft.view.waiting(key))
-    return [hold for hold in holds if hold and name in map(spelling.canonical, waits.names(hold))]
+    return [
+        hold
+        for hold in holds
+        if isinstance(hold, WorkHold) and name in map(spelling.canonical, waits.names(hold))
+    ]
 
 
-def ask_afresh(draft: Draft, holds: list[Hold], name: str) -> list[Hold]:
+def ask_afresh(draft: Draft, holds: list[WorkHold], name: str) -> list[PointerHold]:
     """Have the rules' steps that follow a doubtful meaning of a name look it up again. Returns the other holds."""
     others = []
     for hold in holds:
-        if name in map(spelling.canonical, hold.pointers):
+        if isinstance(hold, PointerHold) and name in map(spelling.canonical, hold.pointers):
             others.append(hold)
         elif draft.author.role not in LESSER:
             draft.follow(DropHold(hold.n, "rebound", f"{name} has another meaning now"))
     return others
 
 
-def _pin(draft: Draft, hold: Hold, pointers: Iterable[str], id: str, doubt: str | None = None) -> None:
+def _pin(draft: Draft, hold: PointerHold, pointers: Iterable[str], id: str, doubt: str | None = None) -> None:
     # Store the resolved ID on the hold, because the handle may expire or move before the work runs.
     bound = dict.fromkeys(pointers, id)
     still = tuple(pointer for pointer in hold.pointers if pointer not in bound)
@@ -45,7 +53,7 @@ def _pin(draft: Draft, hold: Hold, pointers: Iterable[str], id: str, doubt: str 
     draft.follow(ReleaseHold(hold.n))
 
 
-def give_meaning(draft: Draft, holds: list[Hold], name: str, id: str) -> None:
+def give_meaning(draft: Draft, holds: list[WorkHold], name: str, id: str) -> None:
     """The author has minted or bound a name that these holds wait for."""
     author = draft.author
     for hold in ask_afresh(draft, holds, name):
@@ -60,9 +68,9 @@ def give_meaning(draft: Draft, holds: list[Hold], name: str, id: str) -> None:
 def vouch_for(draft: Draft, id: str, since: float = float("-inf")) -> None:
     """Let the work that models asked for on this ID since a time run unasked, now that the ID is known."""
     key = waits.on_name(id)
-    for hold in filter(None, map(draft.hold, draft.view.waiting(key))):
-        guesses = filter(hold.author.may_have_invented, hold.pointers)
-        if hold.at > since:
+    for hold in map(draft.hold, draft.view.waiting(key)):
+        if isinstance(hold, PointerHold) and hold.at > since:
+            guesses = filter(hold.author.may_have_invented, hold.pointers)
             spelt = [pointer for pointer in guesses if waits.on_name(pointer) == key]
             # Two IDs can differ in case alone, and then only the exact one is sure.
             sure = spelt if len(draft.spellings(id, draft.view)) == 1 else [id] * (id in spelt)

@@ -1,6 +1,13 @@
 """The keys under which held work is filed, so that whatever it waits for can find it."""
 
-from htsm.core.records import Hold
+from htsm.core.waiting import (
+    ApprovalHold,
+    Hold,
+    QueueHold,
+    WorkHold,
+    pointers_of,
+    watched_by,
+)
 
 _SEPARATORS = str.maketrans("#:- ", "____")
 
@@ -37,9 +44,9 @@ def on_author(author: str) -> str:
 
 def names(hold: Hold) -> tuple[str, ...]:
     """The names that held work waits on: its pointers and, for a rule's step, those whose meaning is in doubt."""
-    if not hold.doubts or hold.author.role != "rule":
-        return hold.pointers
-    return (*hold.pointers, *(name for name, id in hold.resolved_ids.items() if id in hold.doubts))
+    if not (isinstance(hold, WorkHold) and hold.doubts and hold.author.role == "rule"):
+        return pointers_of(hold)
+    return (*pointers_of(hold), *(name for name, id in hold.resolved_ids.items() if id in hold.doubts))
 
 
 def is_rules_request(hold: Hold) -> bool:
@@ -47,12 +54,13 @@ def is_rules_request(hold: Hold) -> bool:
 
 
 def keys(hold: Hold) -> set[str]:
-    author = hold.author.key
+    author, thread = hold.author.key, hold.author.thread
+    mark = hold.mark if isinstance(hold, ApprovalHold | QueueHold) else None
     return {
         on_author(author),
         *map(on_name, names(hold)),
-        *(on_name_in(hold.author.thread, name) for name in names(hold)),
-        *([on_repeat(hold.author.thread, hold.mark)] if hold.mark else []),
-        *map(on_change_for_rules if is_rules_request(hold) else on_change, hold.versions),
-        *(on_target(author, target) for target in hold.queued_targets),
+        *(on_name_in(thread, name) for name in names(hold)),
+        *([on_repeat(thread, mark)] if mark else []),
+        *map(on_change_for_rules if is_rules_request(hold) else on_change, watched_by(hold)),
+        *(on_target(author, each) for each in (hold.queued_targets if isinstance(hold, WorkHold) else ())),
     }

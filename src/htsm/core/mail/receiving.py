@@ -16,6 +16,9 @@ from htsm.core.readers import SOMEONE
 from htsm.core.records import HEARD, Mail, Object, Verdict
 from htsm.core.registers import ARRIVALS, OPEN_QUERIES, Arrival, Register
 from htsm.core.retry_keys import digest
+from htsm.core.waiting import (
+    pointers_of,
+)
 from htsm.environment.definition import Environment
 from htsm.text import brief
 from htsm.wire.ids import find_ids, is_id, kind_of, matches
@@ -232,7 +235,7 @@ def end_holds_on_missing_id(draft: Draft, message: Message, error: Action) -> No
         draft.set_register(OPEN_QUERIES(id), None)
         for n in draft.view.waiting(waits.on_name(id)):
             hold = draft.view.hold(n)
-            if hold and id in map(spelling.canonical, hold.pointers):
+            if hold and id in map(spelling.canonical, pointers_of(hold)):
                 draft.follow(DropHold(n, "does_not_exist", f"{message.sender} says that {id} does not exist"))
 
 

@@ -13,7 +13,11 @@ from htsm.core.names import authority, concepts, spelling
 from htsm.core.names.suggestions import suggest
 from htsm.core.outcome import Refusal
 from htsm.core.readers import Reader, ReaderView
-from htsm.core.records import HEARD, Hold, Name, Object
+from htsm.core.records import HEARD, Name, Object
+from htsm.core.waiting import (
+    Hold,
+    pointers_of,
+)
 from htsm.environment.durations import seconds
 from htsm.remedies import Advice, remedy
 from htsm.text import brief, listed
@@ -166,7 +170,7 @@ class Grounding(Struct):
     def _came_later(self, text: str, id: str, handle: Name | None) -> str | None:
         """Whatever may release work on an unknown ID unasked has put that ID among `resolved_ids`."""
         draft, hold = self._draft, self._hold
-        if not (hold and text in hold.pointers and (is_like_id(draft, text) if handle else is_id(id))):
+        if not (hold and text in pointers_of(hold) and (is_like_id(draft, text) if handle else is_id(id))):
             return None
         known = draft.object(id)
         # A sender's mail may overtake the news of an object, but not by days.
