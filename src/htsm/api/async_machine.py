@@ -114,6 +114,7 @@ class AsyncMachine(AsyncActor):
         principal: str | None = None,
         rejections: tuple[type[Exception], ...] = (),
         wait: float = 0.0,
+        context: "Mapping[str, Any] | None" = None,
     ) -> "Gate":
         return await self._workers.call(
             partial(
@@ -123,6 +124,7 @@ class AsyncMachine(AsyncActor):
                 principal=principal,
                 rejections=rejections,
                 wait=wait,
+                context=context,
             )
         )
 

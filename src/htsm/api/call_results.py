@@ -18,13 +18,15 @@ class CallResult(Result, kw_only=True):
     has_value: bool = False
     """Whether `value` is the tool's result, rather than None because there is none to show."""
     rules: list[str] = []
-    """The names of the rules that the call breaks."""
+    """The names of the rules that the call breaks, or of the limits that it would pass."""
+    question: str | None = None
+    """For the code `confirm`, what to ask the conversation's user. Pass their answer to `Gate.confirm` or `decline`."""
     repeated: bool = False
     """The call's key had been used for it before, so the tool did not run again."""
     error: BaseException | None = None
     """What the tool raised."""
     would: "CallResult | None" = None
-    """In the mode `observe`: what `enforce` would have answered, if that differs."""
+    """In the mode `observe`, also of one rule or limit: what `enforce` would have answered, if that differs."""
 
     def as_json(self) -> dict[str, Any]:
         """This result as JSON, without `error`."""
@@ -36,7 +38,7 @@ class CallResult(Result, kw_only=True):
 def from_verdict(verdict: CallVerdict) -> CallResult:
     return CallResult(
         outcome=verdict.outcome, text=verdict.text, code=verdict.code, n=verdict.n, rules=list(verdict.rules),
-        pointers=list(verdict.pointers), suggestions=list(verdict.suggestions),
+        pointers=list(verdict.pointers), suggestions=list(verdict.suggestions), question=verdict.question,
     )  # fmt: skip
 
 

@@ -1,5 +1,6 @@
 """The Gate: a machine's rules in front of your own functions."""
 
+import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -7,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from htsm.api.call_results import CallResult, from_answer
+from htsm.commands.results import Result
 from htsm.errors import ArgumentError, UsageError, require_type, wrong_type
 from htsm.gate.answers import Answer
 from htsm.gate.conversation import Conversation
@@ -31,6 +33,7 @@ class Gate:
         principal: str | None,
         rejections: tuple[type[Exception], ...],
         wait: float,
+        context: Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(runtime, Runtime):
             raise ArgumentError("A Gate is not made by hand. Use machine.gate(tools, thread=…).")
@@ -40,7 +43,7 @@ class Gate:
             )
         self._functions = Functions(tools, checked_rejections(rejections))
         self._as_dict, self._wait = isinstance(tools, Mapping), checked_wait(wait)
-        self._conversation = Conversation(runtime, thread, principal)
+        self._conversation = Conversation(runtime, thread, principal, context)
 
     @property
     def thread(self) -> str:
@@ -79,11 +82,71 @@ class Gate:
         """
         return from_answer(await self._conversation.acall(self._prepared(name, arguments, key, wait)))
 
+    def hear(self, text: str) -> None:
+        """Take in what the conversation's user has said, so that a key which they wrote counts as named by them.
+
+        Args:
+            text: Their own words, and nothing that a model or a tool wrote. It is stored.
+        """
+        self._conversation.hear(text)
+
+    async def ahear(self, text: str) -> None:
+        """Like `hear`.
+
+        Args:
+            text: The user's own words.
+        """
+        await asyncio.to_thread(self.hear, text)
+
+    def questions(self) -> list[CallResult]:
+        """The calls that wait for this conversation's user, oldest first. Each has `n` and `question`."""
+        return [
+            CallResult(outcome="held", code="confirm", text=each.question, n=each.n, question=each.question)
+            for each in self._conversation.questions()
+        ]
+
+    def confirm(self, n: int | None) -> Result:
+        """Pass on the user's yes. The call runs when it is made again. This cannot give an operator's approval.
+
+        Args:
+            n: The `n` of the result that had the question.
+        """
+        return self._answer(n, True)
+
+    def decline(self, n: int | None) -> Result:
+        """Pass on the user's no. The model is told so when it makes the call again.
+
+        Args:
+            n: The `n` of the result that had the question.
+        """
+        return self._answer(n, False)
+
+    async def aconfirm(self, n: int | None) -> Result:
+        """Like `confirm`.
+
+        Args:
+            n: The `n` of the result that had the question.
+        """
+        return await asyncio.to_thread(self.confirm, n)
+
+    async def adecline(self, n: int | None) -> Result:
+        """Like `decline`.
+
+        Args:
+            n: The `n` of the result that had the question.
+        """
+        return await asyncio.to_thread(self.decline, n)
+
+    def _answer(self, n: Any, yes: bool) -> Result:
+        outcome = self._conversation.confirm(n, yes)
+        return Result(outcome=outcome.verdict, text=outcome.text, code=outcome.code, n=outcome.n)
+
     @property
     def tools(self) -> Any:
         """The same functions with the same signatures, guarded: a list, or a dict if the gate was given one.
 
-        Each returns its tool's own result, or else the text that says why there is none. In the mode `observe`,
+        Each returns its tool's own result, or else the text that says why there is none. If the operator has
+        changed a call's arguments, it returns text that has both the result and that news. In the mode `observe`,
         a tool's exception is raised as it would be without the gate.
         """
         guarded = {name: self._guarded(function) for name, function in self._functions.by_name.items()}
@@ -99,7 +162,7 @@ class Gate:
     def _value_or_text(self, answer: Answer) -> Any:
         if answer.error and self._conversation.runtime.environment.config.tools.mode == "observe":
             raise answer.error
-        return answer.value if answer.has_value else answer.text
+        return answer.value if answer.has_value and not answer.notice else answer.text
 
     def _guarded(self, function: ToolFunction) -> Function:
         wraps_async = inspect.iscoroutinefunction(inspect.unwrap(function.function))

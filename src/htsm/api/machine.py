@@ -104,6 +104,7 @@ class Machine(Actor):
         principal: str | None = None,
         rejections: tuple[type[Exception], ...] = (),
         wait: float = 0.0,
+        context: "Mapping[str, Any] | None" = None,
     ) -> "Gate":
         """Put this machine's rules in front of your own functions, for one conversation.
 
@@ -114,13 +115,14 @@ class Machine(Actor):
             rejections: The exceptions, besides ToolError, by which a tool says that nothing happened.
                 After any other, the outcome of a write is unknown.
             wait: How many seconds a call waits for an approval, before it answers `held`.
+            context: Your own facts, such as the agent's tier. Rules see them, and they are stored with each call.
 
         Raises:
             UsageError: The thread has another principal.
         """
         from htsm.api.gate import Gate
 
-        return Gate(self._runtime, tools, thread, principal, rejections, wait)
+        return Gate(self._runtime, tools, thread, principal, rejections, wait, context)
 
     def on(
         self, verb: str = "*", *, name: str | None = None, kind: str | None = None, state: str | None = None

@@ -39,6 +39,10 @@ def configure(draft: Draft, input: Configure) -> Outcome:
     draft.facts += [ENVIRONMENT.fact(new), ENVIRONMENT_FINGERPRINT.fact(input.source)]
     draft.facts += [RegisterSet(key, value) for key, value in _mended(draft.view).items()]
     warnings = _reconcile(draft, old, new) + _seed(draft, old, new)
+    if old.limits != new.limits:
+        from htsm.core.calls.recounting import recount
+
+        warnings += recount(draft, old)
     for id in new.routes:
         if "*" not in id and not draft.object(id):
             draft.introduce(id, "cache", "routed by the environment")

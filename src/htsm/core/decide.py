@@ -126,10 +126,13 @@ _DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
 @cache
 def _call_deciders() -> dict[type, Callable[[Draft, Any], Outcome]]:
     """These are imported on first use, since most processes call no tool."""
-    from htsm.core.calls import beginning, ending, outcomes, pauses
+    from htsm.core.calls import approvals, beginning, ending, heard, identifying, outcomes, pauses, standing
 
     return {
-        inputs.SetPrincipal: beginning.set_principal,
+        inputs.SetPrincipal: identifying.set_principal,
+        inputs.Hear: heard.hear,
+        inputs.Confirm: approvals.confirm,
+        inputs.Revoke: standing.revoke,
         inputs.NotePause: pauses.note,
         inputs.AnswerPause: pauses.answer,
         inputs.BeginCall: beginning.begin,

@@ -51,7 +51,7 @@ class Draft:
     __slots__ = (
         "_holds", "_last_id", "_last_number", "_names", "_objects", "_reader", "_sizes", "_unshared",
         "admitted", "allowance", "answer", "approved", "author", "config", "entropy", "entry", "environment",
-        "facts", "now", "origin", "then", "veto", "view",
+        "facts", "now", "origin", "principal", "then", "veto", "view",
     )  # fmt: skip
 
     def __init__(
@@ -68,6 +68,8 @@ class Draft:
         """Why the work must be refused: it was tried before, and what followed from it could not be done."""
         self.allowance: float = MOST_PRODUCED
         self.origin: Origin | None = None
+        self.principal: str | None = None
+        """One that this very step has given to the author's thread."""
         self.now = now
         self.entropy = entropy
         self.entry = view.head + 1

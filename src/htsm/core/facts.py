@@ -20,6 +20,8 @@ from htsm.core.records import (
     Name,
     Object,
     SentMail,
+    Share,
+    Standing,
     Tracking,
 )
 from htsm.core.waiting import (
@@ -103,6 +105,32 @@ class CallEnded(_Fact, frozen=True, tag="returned"):
     pending: int | None = None
     parts: tuple[Any, ...] = ()
     deadline: float | None = None
+
+
+class ShareTaken(_Fact, frozen=True, tag="counted"):
+    """A call used some of a limit."""
+
+    share: Share
+
+
+class SharesMoved(_Fact, frozen=True, tag="recounted"):
+    """More is known of whether the call with this number happened."""
+
+    n: int
+    standing: Standing
+
+
+class LimitCleared(_Fact, frozen=True, tag="uncounted"):
+    """A limit was removed, or is about to be counted afresh."""
+
+    limit: str
+
+
+class WordsHeard(_Fact, frozen=True, tag="heard"):
+    """A thread's principal said something."""
+
+    thread: str
+    text: str
 
 
 class ObjectSeen(_Fact, frozen=True, tag="shown"):
@@ -212,7 +240,7 @@ ObjectFact = ObjectChanged | OwnerOrRouteSet | TimerPassed | NarrativeLinked | O
 Fact = (
     ObjectAdded | ObjectFact | NameStored | NameUsed | NameForgotten | WorkHeld | HoldEnded | EffectQueued
     | EffectPostponed | EffectFinished | DeadlineSet | MailReceived | MailRead | MailCompiled | MailAnswered
-    | RegisterSet | ObjectSeen | CallStored | CallEnded
+    | RegisterSet | ObjectSeen | CallStored | CallEnded | ShareTaken | SharesMoved | LimitCleared | WordsHeard
 )  # fmt: skip
 
 

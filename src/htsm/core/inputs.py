@@ -178,6 +178,30 @@ class Approve(_Input, frozen=True, tag="approve"):
     n: int
     by: str = ""
     """The name that the operator gave as their own."""
+    edit: Fields = {}
+    """For a tool call, other values for its arguments."""
+    always: bool = False
+    """For a tool call, it also approves later ones on the same objects in that thread."""
+
+
+class Revoke(_Input, frozen=True, tag="revoke"):
+    """End the standing approval with this number."""
+
+    n: int
+    by: str = ""
+
+
+class Confirm(_Input, frozen=True, tag="confirm"):
+    """The principal of the author's thread has answered the question with this number."""
+
+    n: int
+    yes: bool
+
+
+class Hear(_Input, frozen=True, tag="hear"):
+    """The principal of the author's thread has said this."""
+
+    text: str
 
 
 class Deny(_Input, frozen=True, tag="deny"):
@@ -337,6 +361,11 @@ class BeginCall(_Input, frozen=True, tag="call"):
     """The writes whose tools are making this call. Their locks do not hold it up, unless it is one of them again."""
     before: Unvalidated | None = None
     """Set if validation has changed the arguments."""
+    context: Fields = {}
+    outer_threads: tuple[str, ...] = ()
+    """Those of the calls whose tools are making this one, if they are not its own."""
+    edit_of: str = ""
+    """If it has the operator's values in place of the model's, the digest of the model's call."""
 
 
 Ending = Literal["returned", "error", "rejected", "not_begun", "asked", "deferred", "crashed"]
@@ -373,6 +402,8 @@ class Start(Struct, frozen=True, array_like=True):
     """The number of a write."""
     mark: str = ""
     """A write's digest, or a read's own random mark."""
+    counted: int = 0
+    """For a read that limits count, the number of its shares."""
 
 
 class EndCall(_Input, frozen=True, tag="result"):
@@ -387,6 +418,7 @@ class EndCall(_Input, frozen=True, tag="result"):
     """This very reply has been stored, and only waited for look-ups to be shown."""
     keep_ticket: tuple[str, str] | None = None
     """For a deferred reply, the call's id and the ticket with which its result is to be brought."""
+    context: Fields = {}
 
 
 class EndFetch(_Input, frozen=True, tag="fetch"):
@@ -458,7 +490,7 @@ Input = (
     Act | Mint | Send | Arrive | Bind | Route | AddSpawnedMachine | AddConcept | Approve | Deny | RetryEffect
     | ReleaseHold | DropHold | FireDeadline | RecordAttempts | MarkRead | Configure | Subscribe | StopCascade
     | AddEntry | BeginCall | EndCall | EndFetch | AbandonCall | ResolveCall | NotePause | AnswerPause
-    | SetPrincipal | Announce
+    | SetPrincipal | Announce | Revoke | Confirm | Hear
 )  # fmt: skip
 
 

@@ -172,6 +172,39 @@ class Call(_Record, frozen=True):
     """All that validation has made of its arguments is stored, so it can be run again with the same values."""
     was_in_doubt: bool = False
     """Its outcome has been unknown, so its caller may not have heard how it ended."""
+    context: Fields = {}
+    """The host's own facts."""
+    edit_of: str = ""
+    """If the operator changed its arguments, the digest of the call as the model made it."""
+
+
+Standing = Literal["counted", "unexplained", "returned", "final"]
+"""Of a share. One that is `final` counts however its call ends."""
+
+
+def standing_of(state: CallState) -> Standing:
+    return (
+        "returned"
+        if state in ("failed", "dismissed")
+        else "unexplained"
+        if state == "unexplained"
+        else "counted"
+    )
+
+
+class Share(_Record, frozen=True):
+    """What one call has used of one limit. Its numbers are text, in the units of `core.calls.limits`."""
+
+    limit: str
+    per: str
+    at: float
+    n: int
+    """The entry that let the call through, or refused it."""
+    tool: str
+    amount: str
+    most: str
+    """The limit's `max` for that call, if it is known."""
+    standing: Standing
 
 
 class Mail(_Record, frozen=True):

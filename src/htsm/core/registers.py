@@ -85,6 +85,23 @@ class CallRequest(Struct, frozen=True, array_like=True):
     reason: str = ""
     args: dict[str, Any] | None = None
     """The arguments that were shown, if validation had a part in them."""
+    over: tuple[str, ...] = ()
+    """The limits that the operator was told it would pass."""
+    edit: dict[str, Any] | None = None
+    """The values that the operator has approved in place of the model's, by their paths."""
+    edited: str = ""
+    """The digest of the call with those values, once the model has made its own again."""
+
+
+class StandingApproval(Struct, frozen=True, array_like=True):
+    """A yes to every later call of a tool on these objects in one thread."""
+
+    n: int
+    thread: str
+    tool: str
+    objects: tuple[str, ...]
+    by: str
+    at: float
 
 
 class Pause(Struct, frozen=True, array_like=True):
@@ -109,6 +126,8 @@ class Pause(Struct, frozen=True, array_like=True):
     """The edit is an approval that no resume has used yet."""
     inside: tuple[str, ...] = ()
     """For a sub-agent's call, the keys of the calls that it runs inside."""
+    asks: str = "approval"
+    """Or `confirm`."""
 
 
 class BrokenFile(Struct, frozen=True, array_like=True):
@@ -196,6 +215,12 @@ CALL_KEYS: Family[int] = Family("callkey:", int)
 """By a thread and a tool call's id: the number of the write that was the id's latest use."""
 CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
 """By `DIGEST:THREAD`."""
+STANDING: Family[StandingApproval] = Family("always:", StandingApproval)
+"""By the number of the request that was approved."""
+STANDING_IN: Family[tuple[int, ...]] = Family("alwaysin:", tuple[int, ...])
+"""By a thread: the numbers of its standing approvals."""
+MARKS: Family[tuple[str, ...]] = Family("marks:", tuple[str, ...])
+"""By a thread."""
 RAN_AGAIN: Family[int] = Family("ranagain:", int)
 """By the number of an idempotent write that was in doubt: the later run that stands for it."""
 TOLD_DONE: Family[str] = Family("tolddone:", str)

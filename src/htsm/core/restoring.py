@@ -5,11 +5,21 @@ from collections.abc import Iterable, Iterator
 from msgspec import convert
 from msgspec.structs import replace
 
-from htsm.core.calls.approvals import MAY_HAVE_RUN, WAITS_BECAUSE
+from htsm.core.calls.approvals import MAY_BE_DONE, MAY_HAVE_RUN, WAITS_BECAUSE
 from htsm.core.facts import Fact, RegisterSet, WorkHeld
-from htsm.core.registers import CALL_REQUESTS, LAST_PENDING_NUMBER, PAUSES, RESTORED, CallRequest, Restore
+from htsm.core.registers import (
+    CALL_REQUESTS,
+    LAST_PENDING_NUMBER,
+    PAUSES,
+    RESTORED,
+    STANDING,
+    STANDING_IN,
+    CallRequest,
+    Restore,
+)
 from htsm.core.view import View
 from htsm.core.waiting import (
+    CallConfirmHold,
     Hold,
     RequestHold,
 )
@@ -33,10 +43,14 @@ def withdraw_approvals(view: View, registers: Iterable[RegisterSet], holds: Iter
     earlier = view.get(RESTORED)
     requests = set(earlier.requests if earlier else ())
     for fact in registers:
-        if fact.key in CALL_REQUESTS and (state := convert(fact.value, CallRequest).state) != "denied":
+        if fact.key in CALL_REQUESTS and (request := convert(fact.value, CallRequest)).state != "denied":
             requests.add(fact.key)
-            if state == "approved":
+            if request.state == "approved":
                 yield RegisterSet(fact.key, None)
+            elif request.edit:
+                yield CALL_REQUESTS.at(fact.key).fact(replace(request, edit=None, edited=""))
+        elif fact.key in STANDING or fact.key in STANDING_IN:
+            yield RegisterSet(fact.key, None)
         elif fact.key in PAUSES:
             # A framework's checkpoint may hold a yes, and gives it again when the run is resumed.
             pauses = view.get(PAUSES.at(fact.key)) or {}
@@ -44,6 +58,8 @@ def withdraw_approvals(view: View, registers: Iterable[RegisterSet], holds: Iter
     for hold in holds:
         # A framework shows a person nothing but the detail.
         if isinstance(hold, RequestHold) and MAY_HAVE_RUN not in hold.detail:
+            if isinstance(hold, CallConfirmHold):
+                hold = replace(hold, question=f"{hold.question}\n{MAY_BE_DONE}")
             yield WorkHeld(replace(hold, detail=f"{hold.detail}\n{WAITS_BECAUSE}{MAY_HAVE_RUN}"))
     yield RESTORED.fact(Restore(view.head, view.get(LAST_PENDING_NUMBER) or 0, tuple(sorted(requests))))
 

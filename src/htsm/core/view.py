@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 from htsm.core.inputs import Role
-from htsm.core.records import Call, Effect, Mail, Name, Object, SentMail
+from htsm.core.records import Call, Effect, Mail, Name, Object, SentMail, Share
 from htsm.core.registers import Register, T
 from htsm.core.waiting import (
     Hold,
@@ -95,6 +95,27 @@ class View(Protocol):
 
     def was_written(self, word: str) -> bool:
         """Whether any write has this in its `wrote`."""
+
+    def each_call(self) -> Iterator[Call]:
+        """Every stored call, without its result. Only a change of limits needs this."""
+
+    def used(self, limit: str, per: str, after: float) -> int:
+        """The sum of a key's shares that count and are later than a time."""
+
+    def latest_share(self, limit: str, per: str) -> Share | None: ...
+
+    def shares_of(self, call: int) -> list[Share]: ...
+
+    def shares_in(self, limit: str) -> Iterator[Share]:
+        """All of them. Only a change of the limit needs this."""
+
+    def unexplained_shares(self, limit: str, per: str, after: float, most: int) -> list[Share]:
+        """Those of writes whose outcome is unexplained, newest first."""
+
+    def heard(self, thread: str, part: str) -> list[str]:
+        """What a thread's principal has said that holds this text, whatever the case of its ASCII letters."""
+
+    def has_heard(self, thread: str, text: str) -> bool: ...
 
     def writer(self, entry: int) -> tuple[Role, str] | None:
         """The role and thread of an entry's author. None if it has been pruned."""

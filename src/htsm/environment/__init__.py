@@ -7,7 +7,7 @@ start), *types* (the fields of a kind of object, and its *lifecycle* of states a
 Start with `definition`, then `loading`.
 
     definition, config    the file as Structs
-    tools                 its section for a user's own tools
+    tools, limits         its sections for a user's own tools
     descriptions          `doc`, which attaches to a field its description in the schema
     durations             `30m`, `7d` and the like, and dates
     loading               bytes to an `Environment`, or an error that lists every mistake

@@ -1,13 +1,14 @@
 """The environment file as values: routes, seeds, lifecycles, reactions and tools."""
 
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct, field
 
 from htsm.environment.config import Config
 from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
+from htsm.environment.limits import Limit
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
@@ -142,6 +143,13 @@ class ObjectType(_StrictStruct, frozen=True, dict=True):
     mint: Annotated[tuple[str, ...] | None, doc("The roles or ID patterns that may mint this kind.")] = None
     key: Annotated[str | None, doc("The field that holds a record's key in a tool's result.")] = None
     pattern: Annotated[str | None, doc("A regular expression that finds keys of this kind in prose.")] = None
+    said: Annotated[bool, doc("A key that the conversation's user wrote counts as seen.")] = False
+    unknown: Annotated[
+        Literal["refuse", "approve", "confirm"] | None,
+        doc(
+            "What becomes of a call with a key that nobody has vouched for. With this, reads are checked too."
+        ),
+    ] = None
     fetch: Annotated[str | None, doc("The read tool that looks a key up, as its one required argument.")] = (
         None
     )
@@ -255,12 +263,43 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         doc("Rules for news about outside objects. Every one that matches fires."),
     ] = ()
     tools: Annotated[dict[str, Tool], doc("The rules for your own tools, by each tool's name.")] = {}
-    config: Annotated[Config, doc("Limits, folders and the model.")] = field(default_factory=Config)
+    limits: Annotated[dict[str, Limit], doc("Budgets, rates and lockouts for those tools, by name.")] = {}
+    config: Annotated[Config, doc("Sizes, times, folders and the model.")] = field(default_factory=Config)
 
     def may_hold(self, tool: str) -> bool:
         """Whether a call of this tool can have to wait for a person."""
         rules = self.tools.get(tool)
-        return bool(rules.approval) if rules else self.config.tools.unlisted == "approve"
+        if any(limit.over == "approve" for _, limit in self.limits_of(tool)):
+            return True
+        if rules is None:
+            return self.config.tools.unlisted == "approve"
+        kinds = (self.types.get(kind) for kind in (*rules.ids.values(), *rules.mentions.values()))
+        return bool(rules.approval or rules.confirm) or any(
+            each and each.unknown in ("approve", "confirm") for each in kinds
+        )
+
+    def limits_of(self, tool: str) -> list[tuple[str, Limit]]:
+        return [pair for pair in self.limits.items() if pair[1].counts(tool)]
+
+    @cached_property
+    def marks(self) -> frozenset[str]:
+        return frozenset(mark for tool in self.tools.values() for mark in tool.marks)
+
+    @cached_property
+    def expressions_over_calls(self) -> tuple[str, ...]:
+        of_limits = (text for limit in self.limits.values() for text in limit.expressions.values())
+        return (*(text for tool in self.tools.values() for text in tool.expressions), *of_limits)
+
+    @cached_property
+    def listens(self) -> bool:
+        """Whether anything depends on what a principal has said."""
+        by_kind = any(declared.said for declared in self.types.values())
+        return by_kind or any("said" in text for text in self.expressions_over_calls)
+
+    @cached_property
+    def vouched_kinds(self) -> frozenset[str]:
+        """The kinds for which it matters who named a key."""
+        return frozenset(kind for kind, each in self.types.items() if each.said or each.unknown)
 
     @cached_property
     def read_guards(self) -> dict[str, str]:

@@ -31,9 +31,9 @@ def moment(written: str) -> float:
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
-def span(length: float) -> str:
-    """A length of time in its largest whole unit, for people."""
+def span(length: float, rounds_up: bool = False) -> str:
+    """A length of time in its largest whole unit, for people. `rounds_up` is for a wait."""
     for unit in "dhm":
-        if length >= _UNITS[unit]:
-            return f"{int(length // _UNITS[unit])}{unit}"
+        if length >= _UNITS[unit] * (2 if rounds_up else 1) or length == _UNITS[unit]:
+            return f"{(math.ceil if rounds_up else math.floor)(length / _UNITS[unit])}{unit}"
     return f"{max(0, round(length))}s"

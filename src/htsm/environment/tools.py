@@ -1,27 +1,41 @@
 """The `tools` section of the environment file: what the gate knows about a user's own tools."""
 
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Struct, field
 
 from htsm.environment.descriptions import doc
 from htsm.environment.expressions.guards import Lets
 
+Mode = Annotated[
+    Literal["enforce", "observe"] | None,
+    doc("observe only records what this would have stopped, while the others are enforced."),
+]
+
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     guard: Annotated[
-        str, doc("A guard in CEL over args, now, thread, principal, calls, get(), writes() and the lets.")
+        str, doc("A guard in CEL over args, context, principal, calls, get(), said(), the lets and more.")
     ] = field(name="if")
     otherwise: Annotated[
         str, doc("What the model is told when it is not true. It may hold placeholders like {args.amount}.")
     ] = field(default="", name="else")
+    mode: Mode = None
+
+
+class Confirm(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    guard: Annotated[bool | str, doc("When to ask. Default: always.")] = field(default=True, name="if")
+    ask: Annotated[str, doc("The question, with placeholders. Default: every value is read back.")] = ""
 
 
 class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, dict=True):
     reads: Annotated[bool, doc("The tool changes nothing. Any other tool is a write.")] = False
     ids: Annotated[
         dict[str, str], doc("JSONPaths into the arguments, like $.order_id, and the kind of each.")
+    ] = {}
+    mentions: Annotated[
+        dict[str, str], doc("Like ids, for prose: every key in that text which fits the kind's pattern.")
     ] = {}
     learn: Annotated[dict[str, str], doc("JSONPaths into the result, like $, and the kind of each.")] = {}
     filtered: Annotated[
@@ -34,6 +48,13 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
     approval: Annotated[
         bool | str, doc("Hold a call for the operator's /approve or /deny: true, or a guard.")
     ] = False
+    confirm: Annotated[bool | Confirm, doc("Hold a call for a yes from the conversation's own user.")] = False
+    marks: Annotated[
+        tuple[str, ...], doc("Words with which a call marks its conversation for good, for marked().")
+    ] = ()
+    identifies: Annotated[
+        str | None, doc("An expression over result and args that gives the thread its principal.")
+    ] = None
     idempotent: Annotated[bool, doc("The write is safe to run again when its outcome is unknown.")] = False
     secret: Annotated[
         tuple[str, ...],
@@ -50,6 +71,18 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         return in_order(self.let)[0]
 
     @cached_property
+    def confirmation(self) -> Confirm:
+        return Confirm(self.confirm) if isinstance(self.confirm, bool) else self.confirm
+
+    @cached_property
+    def guards(self) -> dict[tuple[str, ...], str]:
+        """By their places in the entry."""
+        guards: dict[tuple[str, ...], bool | str] = {
+            ("rules", name, "if"): rule.guard for name, rule in self.rules.items()
+        }
+        guards |= {("approval",): self.approval, ("confirm", "if"): self.confirmation.guard}
+        return {place: guard for place, guard in guards.items() if isinstance(guard, str)}
+
+    @cached_property
     def expressions(self) -> tuple[str, ...]:
-        approval = [self.approval] if isinstance(self.approval, str) else []
-        return (*self.let.values(), *(rule.guard for rule in self.rules.values()), *approval)
+        return (*self.let.values(), *self.guards.values())

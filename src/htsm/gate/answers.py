@@ -27,6 +27,8 @@ class Answer:
     """That of the reply, if the tool was run."""
     would: CallVerdict | None = None
     """In the mode `observe`, what `enforce` would have answered."""
+    notice: str = ""
+    """What the model must be told beside the value, if anything. `text` has it already."""
 
     @property
     def outcome(self) -> Verdict:
@@ -47,3 +49,8 @@ class Answer:
     @property
     def ok(self) -> bool:
         return self.outcome == "done"
+
+
+def edit_notice(call: str) -> str:
+    """The history still has the model's own arguments, so it would take the result for theirs."""
+    return f"A person edited this call. This is the answer to: {call}"

@@ -14,7 +14,8 @@ from htsm.core.inputs import AnswerPause, Author, NotePause, Request
 from htsm.core.outcome import Outcome
 from htsm.core.registers import PAUSES, Pause
 from htsm.core.retry_keys import digest
-from htsm.gate.answers import Answer
+from htsm.core.waiting import CallConfirmHold
+from htsm.gate.answers import Answer, edit_notice
 from htsm.gate.conversation import Conversation
 from htsm.gate.json_values import result_as_json
 from htsm.gate.nesting import parents
@@ -23,7 +24,7 @@ from htsm.text import storable
 
 _MOST_TRIES = 4
 ASK_BY_CALLING = (
-    "Not run yet: this call has come to need a person's approval, as request {n}. "
+    "Not run yet: this call has come to need a person's yes, as request {n}. "
     "Make exactly the same call again now, and they will be asked."
 )
 """For a held call that its run cannot pause for just now."""
@@ -37,7 +38,9 @@ class Question(NamedTuple):
 
     n: int
     description: str
-    """The call and what its rules read, as /pending shows them."""
+    """The call and what its rules read, as /pending shows them. For the principal, only their question."""
+    asks: str = "approval"
+    """`approval` is for the operator to give, and `confirm` for the conversation's own user."""
 
 
 class Pauses:
@@ -105,8 +108,7 @@ class Pauses:
         return repeats.made_before(write) if write else None
 
     def edit_notice(self, tool: str, arguments: dict[str, Any]) -> str:
-        """The history still has the model's own arguments, so it would take the result for theirs."""
-        return f"A person edited this call. This is the answer to: {self.written_out(tool, arguments)}"
+        return edit_notice(self.written_out(tool, arguments))
 
     def written_out(self, tool: str, arguments: dict[str, Any]) -> str:
         """Without its secrets."""
@@ -127,6 +129,8 @@ class Pauses:
         """`call` is shown if the request has left /pending."""
         with self.conversation.runtime.journal.read() as view:
             hold = view.hold(n)
+        if isinstance(hold, CallConfirmHold):
+            return Question(n, hold.question, "confirm")
         return Question(n, hold.detail if hold else f"{call}\nRequest {n} is no longer pending.".strip())
 
     def is_approved(self, pause: Pause) -> bool:
@@ -234,7 +238,7 @@ class Pausing:
             return settled
         for _ in range(_MOST_TRIES):
             answer = self.pauses.conversation.call(call)
-            if answer.code != "approval" or not self._must_ask_again(answer):
+            if not answer.verdict.waits_for_a_person or not self._must_ask_again(answer):
                 break
         if self._edit:
             self._withdraw_own()
@@ -250,7 +254,9 @@ class Pausing:
             return settled
         for _ in range(_MOST_TRIES):
             answer = await (conversation.aask(call) if only_asks else conversation.acall(call))
-            if answer.code != "approval" or not await asyncio.to_thread(self._must_ask_again, answer):
+            if not answer.verdict.waits_for_a_person or not await asyncio.to_thread(
+                self._must_ask_again, answer
+            ):
                 break
         if self._edit:
             await asyncio.to_thread(self._withdraw_own)

@@ -6,6 +6,7 @@
               wait             pause briefly, then `begin` again with the ticket
               look_up          run those reads, then take the same step again with the ticket and what they gave
               validate         validate again, to give the step's `args` if it has any, then `begin` again
+              edit             put the step's `args` in place of the model's, and `begin` afresh with its `edit_of`
               run              run the tool, then `finish` with the ticket and its reply
 
     finish    takes the reply, and gives `answer`, `repeat` or `look_up`
@@ -70,6 +71,10 @@ class Proposal(Struct, frozen=True):
     only_grounds: bool = False
     before: Unvalidated | None = None
     """Set if validation has changed the arguments."""
+    context: Fields = {}
+    """The host's own facts."""
+    edit_of: str = ""
+    """From a step `edit`. The gate checks that the arguments are those which the operator approved."""
 
 
 class Parent(Struct, frozen=True):
@@ -94,7 +99,7 @@ class Found(Struct, frozen=True):
 
 
 class Step(Struct, frozen=True):
-    next: Literal["answer", "repeat", "wait", "look_up", "validate", "run"]
+    next: Literal["answer", "repeat", "wait", "look_up", "validate", "edit", "run"]
     ticket: str = ""
     look_ups: tuple[LookUp, ...] = ()
     args: Fields | None = None
@@ -109,6 +114,8 @@ class Step(Struct, frozen=True):
     """What the reply was taken to mean."""
     would: CallVerdict | None = None
     """In the mode `observe`, what `enforce` would have answered."""
+    edit_of: str = ""
+    """For `edit`."""
 
 
 class Protocol:
@@ -140,13 +147,14 @@ class Protocol:
         """
         call, seal = self._proposal, self._seal
         held = self._with(seal.open(ticket, "beginning"), found) if ticket else Ticket()
+        inside, outer_threads = self._inside()
         while True:
             answer = self._submit(
                 BeginCall(
                     call.tool, call.args, call.key, call.bad_arguments, call.can_run, call.schema,
                     lease if isinstance(lease, str) else "", None if isinstance(lease, str) else lease,
-                    held.looked_up, self._has_waited(held), only_asks, call.only_grounds, self._inside(),
-                    call.before,
+                    held.looked_up, self._has_waited(held), only_asks, call.only_grounds, inside,
+                    call.before, call.context, outer_threads, call.edit_of,
                 )
             )  # fmt: skip
             if answer.next != "fetch" or (held := self._asking(held, answer)).asked:
@@ -156,9 +164,11 @@ class Protocol:
             return Step("wait", seal.close(replace(held, queued_since=held.queued_since or time.time())))
         if answer.next == "validate":
             return Step("validate", args=answer.args)
+        if answer.next == "edit":
+            return Step("edit", args=answer.args, edit_of=answer.digest)
         if answer.next == "run":
             mark = answer.digest or self._runtime.entropy(8).hex()
-            start = Start(self._runtime.moment(), answer.head, answer.call, mark)
+            start = Start(self._runtime.moment(), answer.head, answer.call, mark, answer.counted)
             running = Ticket("running", held.looked_up, start=start)
             would = answer.verdict if answer.note.would else None
             return Step("run", seal.close(running), (), answer.args, answer.call is not None, would=would)
@@ -176,7 +186,9 @@ class Protocol:
         while True:
             start = cast(Start, held.start)
             answer = self._submit(
-                EndCall(call.tool, call.args, reply, start, held.looked_up, bool(held.reply), keep)
+                EndCall(
+                    call.tool, call.args, reply, start, held.looked_up, bool(held.reply), keep, call.context
+                )
             )
             if answer.next == "fetch":
                 held = self._asking(replace(held, reply=held.reply or digest(reply, 16)), answer)
@@ -201,14 +213,18 @@ class Protocol:
         )
         return Step("answer", verdict=CallVerdict("failed", "outcome_unknown", text, n=n), result="unknown")
 
-    def _inside(self) -> tuple[int, ...]:
-        """The writes that this call runs inside, by their tickets. Another machine's ticket proves nothing."""
-        writes = []
+    def _inside(self) -> tuple[tuple[int, ...], tuple[str, ...]]:
+        """The writes that this call runs inside, and the threads of all such calls, by their tickets.
+
+        Another machine's ticket proves nothing.
+        """
+        writes, threads = [], []
         for parent in self._parents:
             with contextlib.suppress(UsageError):
                 start = Protocol(self._runtime, parent.proposal)._seal.open(parent.ticket, "running").start
                 writes += [start.call] if start and start.call else []
-        return tuple(writes)
+                threads.append(parent.proposal.thread)
+        return tuple(writes), tuple(threads)
 
     def _submit(self, input: Input) -> CallAnswer:
         step = self._runtime.submit(Request(self._author, input))

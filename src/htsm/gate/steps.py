@@ -18,11 +18,11 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from msgspec.structs import replace
 
 from htsm.core.calls.answers import CallVerdict
-from htsm.core.calls.storing import as_text
+from htsm.core.calls.storing import Storing, as_text, written_out
 from htsm.core.inputs import Reply, Unvalidated
 from htsm.errors import HtsmError, JournalError, UsageError
 from htsm.gate import keys, nesting, pinning, validated
-from htsm.gate.answers import Answer
+from htsm.gate.answers import Answer, edit_notice
 from htsm.gate.exceptions import chain_of, reply_for
 from htsm.gate.json_values import arguments_as_json, read_arguments, reply_of
 from htsm.gate.protocol import Found, LookUp, Parent, Proposal, Protocol, Step
@@ -64,8 +64,11 @@ class _Ran(NamedTuple):
 
 
 class CallSteps:
-    def __init__(self, runtime: Runtime, thread: str, call: ToolCall) -> None:
-        self._runtime, self._call, self._toolbox = runtime, call, call.toolbox
+    def __init__(self, runtime: Runtime, thread: str, call: ToolCall, context: dict[str, Any]) -> None:
+        self._runtime, self._call, self._toolbox, self._context = runtime, call, call.toolbox, context
+        self._edit: dict[str, Any] = {}
+        """The operator's own values."""
+        self._edit_of = ""
         self._being_handled = sys.exception()
         """The caller may be inside an `except` of its own, which has nothing to do with the tool."""
         self._arguments: dict[str, Any] = {}
@@ -76,14 +79,19 @@ class CallSteps:
         self._propose(thread)
 
     def _propose(self, thread: str) -> None:
-        self.proposal = replace(self._proposal(thread), only_grounds=self._call.only_grounds)
+        self.proposal = replace(
+            self._proposal(thread),
+            only_grounds=self._call.only_grounds,
+            context=self._context,
+            edit_of=self._edit_of,
+        )
         self._protocol = Protocol(self._runtime, self.proposal, self._parents)
 
     def _proposal(self, thread: str) -> Proposal:
         call, key = self._call, storable(self._call.key) if self._call.key else None
         args: dict[str, Any] = {}
         try:
-            self._values = self._arguments = read_arguments(call.arguments)
+            self._values = self._arguments = read_arguments(call.arguments) | self._edit
             args = arguments_as_json(self._arguments)
             signature = self._toolbox.signature(call.tool)
         except UsageError as error:
@@ -92,20 +100,11 @@ class CallSteps:
         try:
             checked, self._values, has_other_state = self._fit(signature, self._arguments)
             judged = validated.judged(args, checked, signature.schema)
-        except UsageError as error:
-            can_run = self._toolbox.can_try(call.tool, self._arguments)
-            return Proposal(thread, call.tool, args, key, signature.schema, storable(str(error)), can_run)
         except Exception as error:  # A validator is the user's own code.
-            why = storable(brief(f"checking its arguments raised {type(error).__name__}: {error}", 300))
-            return Proposal(
-                thread,
-                call.tool,
-                args,
-                key,
-                signature.schema,
-                why,
-                self._toolbox.can_try(call.tool, self._arguments),
-            )
+            raised = brief(f"checking its arguments raised {type(error).__name__}: {error}", 300)
+            why = storable(str(error) if isinstance(error, UsageError) else raised)
+            can_run = self._toolbox.can_try(call.tool, self._arguments)
+            return Proposal(thread, call.tool, args, key, signature.schema, why, can_run)
         meant = validated.meant(self._arguments, args, judged)
         has_other_state = has_other_state or pinning.holds_other_state(self._values)
         is_plain = args == judged == meant and not has_other_state
@@ -124,6 +123,16 @@ class CallSteps:
         return signature.fit(declared, self._shown_args)
 
     def whole(self, only_asks: bool = False) -> Steps:
+        answer = yield from self._answered(only_asks)
+        if self._edit_of:
+            args = Storing(self._runtime.environment, self._call.tool, self.proposal.args).arguments(
+                self.proposal.args
+            )
+            answer.notice = edit_notice(written_out(self._call.tool, args))
+            answer.text = f"{answer.text}\n{answer.notice}"
+        return answer
+
+    def _answered(self, only_asks: bool) -> Steps:
         give_up, pause = time.monotonic() + self._call.wait, _FIRST_PAUSE
         ticket, found = "", list[Found]()
         while True:
@@ -137,11 +146,20 @@ class CallSteps:
                 if step.next == "run":
                     return (yield from self._run(step, lease, holding))
             ticket, found = step.ticket, []
-            n = step.verdict.n if step.verdict.code == "approval" and self._call.wait else None
+            is_asked_here = step.verdict.code == "confirm" and self._call.can_confirm
+            n = (
+                step.verdict.n
+                if step.verdict.waits_for_a_person and self._call.wait and not is_asked_here
+                else None
+            )
             if step.next == "look_up":
                 found = yield from self._look_up(step)
             elif step.next == "validate":
                 self._shown_args, self._values_are = step.args, "afresh" if step.args is None else "shown"
+                self._propose(self.proposal.thread)
+            elif step.next == "edit":
+                self._edit, self._edit_of = step.args or {}, step.edit_of
+                self._shown_args, self._values_are = None, "first"
                 self._propose(self.proposal.thread)
             elif step.next == "wait":
                 yield Pause(pause)

@@ -91,3 +91,5 @@ class ToolCall:
     """Told the request's number when that wait begins."""
     only_grounds: bool = False
     """The tool is not run. The call is `done` unless it names an object that the thread may not read."""
+    can_confirm: bool = False
+    """The adapter will put a question to the principal itself, so the call does not wait for its answer."""

@@ -14,6 +14,7 @@ Reading and writing:
     queries        `Queries`, a `State` that also has listings and the history
     transaction    `WriteTransaction`, a `Queries` that also appends entries and applies their facts
     calls          the tables of tool calls
+    shares         the table of what calls have used of limits
     threads        finding the entries of one conversation, and those of the gate
     duties         work that one process at a time does, and telling whether that process is alive
     words          the index that finds objects by the words in their titles

@@ -39,6 +39,13 @@ _CHANGED_IN_3 = (
     "CREATE TABLE locks (subject TEXT, ended INTEGER, n INTEGER, PRIMARY KEY (subject, ended, n)) WITHOUT ROWID",
     "CREATE TABLE doubts (subject TEXT, n INTEGER, PRIMARY KEY (subject, n)) WITHOUT ROWID",
     "CREATE TABLE wrote (word TEXT, n INTEGER, PRIMARY KEY (word, n)) WITHOUT ROWID",
+    """CREATE TABLE shares (
+    name TEXT, per TEXT, at REAL, n INTEGER, tool TEXT NOT NULL, amount TEXT NOT NULL, most TEXT NOT NULL,
+    standing TEXT NOT NULL, total TEXT NOT NULL, PRIMARY KEY (name, per, at, n)
+) WITHOUT ROWID""",
+    "CREATE INDEX shares_by_call ON shares (n, name)",
+    "CREATE INDEX shares_unexplained ON shares (name, per, at) WHERE standing = 'unexplained'",
+    "CREATE TABLE heard (thread TEXT, digest TEXT, text TEXT NOT NULL, PRIMARY KEY (thread, digest)) WITHOUT ROWID",
     "ALTER TABLE sent RENAME TO sent_before",
     """CREATE TABLE sent (
     id TEXT PRIMARY KEY, state TEXT NOT NULL, target TEXT NOT NULL, via TEXT, thread TEXT NOT NULL,

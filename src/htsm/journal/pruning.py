@@ -121,9 +121,7 @@ class Survivors:
         self._drop_keys = keys
         self._needed_keys: set[str | None] = set()
         self._keeps_reads = any(
-            references(text, ("calls",))
-            for tool in view.environment.tools.values()
-            for text in tool.expressions
+            references(text, ("calls",)) for text in view.environment.expressions_over_calls
         )
         self._dropped_reads: dict[str, dict[str, float]] = {}
         self._needed_mail: set[int] = set()

@@ -18,12 +18,12 @@ from htsm.core.facts import (
 )
 from htsm.core.readers import Reach
 from htsm.core.records import Call, Effect, Mail, Name, Object, Phase, SentMail
-from htsm.core.registers import PHASE
+from htsm.core.registers import PHASE, STANDING, StandingApproval
 from htsm.core.sessions import SESSION_PHASES
 from htsm.core.waiting import (
     Hold,
 )
-from htsm.journal import words
+from htsm.journal import shares, words
 from htsm.journal.entry import COLUMNS, EntryRow, JournalEntry, decode, decode_facts, encode, from_row
 from htsm.journal.state import State
 
@@ -298,6 +298,13 @@ class Queries(State):
 
     def count_writes(self, thread: str) -> int:
         return int(self._value("SELECT count(*) FROM calls WHERE thread = ? AND is_write", thread))
+
+    def limit_keys(self, limit: str, after: float) -> Iterator[str]:
+        return shares.keys(self.db, limit, after)
+
+    def standing_approvals(self) -> list[StandingApproval]:
+        sql = "SELECT value FROM registers WHERE key >= ?1 AND key < ?1 || char(0x10ffff)"
+        return sorted(self._records(StandingApproval, sql, STANDING.prefix), key=lambda each: each.n)
 
     def count_timers(self) -> int:
         return int(self._value("SELECT count(*) FROM deadlines WHERE key GLOB ?", for_timer("*")))

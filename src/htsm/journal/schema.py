@@ -73,6 +73,15 @@ CREATE TABLE locks (subject TEXT, ended INTEGER, n INTEGER, PRIMARY KEY (subject
 -- The objects of the writes whose outcome is unknown or unexplained.
 CREATE TABLE doubts (subject TEXT, n INTEGER, PRIMARY KEY (subject, n)) WITHOUT ROWID;
 CREATE TABLE wrote (word TEXT, n INTEGER, PRIMARY KEY (word, n)) WITHOUT ROWID;
+-- What each call has used of each limit.
+CREATE TABLE shares (
+    name TEXT, per TEXT, at REAL, n INTEGER, tool TEXT NOT NULL, amount TEXT NOT NULL, most TEXT NOT NULL,
+    standing TEXT NOT NULL, total TEXT NOT NULL, PRIMARY KEY (name, per, at, n)
+) WITHOUT ROWID;
+CREATE INDEX shares_by_call ON shares (n, name);
+CREATE INDEX shares_unexplained ON shares (name, per, at) WHERE standing = 'unexplained';
+-- What each thread's principal has said.
+CREATE TABLE heard (thread TEXT, digest TEXT, text TEXT NOT NULL, PRIMARY KEY (thread, digest)) WITHOUT ROWID;
 
 CREATE TABLE deadlines (key TEXT PRIMARY KEY, due REAL NOT NULL) WITHOUT ROWID;
 CREATE INDEX deadlines_by_due ON deadlines (due);

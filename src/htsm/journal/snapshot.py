@@ -9,11 +9,11 @@ from typing import Any
 
 from htsm.core import facts
 from htsm.core.inputs import MACHINE
-from htsm.core.records import Effect, Name, Object, SentMail
+from htsm.core.records import Effect, Name, Object, SentMail, Share
 from htsm.core.waiting import (
     Hold,
 )
-from htsm.journal import calls
+from htsm.journal import calls, shares
 from htsm.journal.entry import JournalEntry, decode, encode
 from htsm.journal.queries import Queries
 
@@ -54,6 +54,11 @@ SOURCES: dict[str, _Source] = {
     "calls": _rows(
         "SELECT data, result FROM calls ORDER BY n", lambda *row: facts.CallStored(calls.from_row(*row))
     ),
+    "shares": _rows(
+        f"SELECT {shares.COLUMNS} FROM shares ORDER BY name, per, at, n",
+        lambda *row: facts.ShareTaken(Share(*row)),
+    ),
+    "heard": _rows("SELECT thread, text FROM heard", facts.WordsHeard),
     "deadlines": _rows("SELECT key, due FROM deadlines", facts.DeadlineSet),
     "mail": _mail,
     "sent": _records("sent", "id", SentMail, facts.MailCompiled),

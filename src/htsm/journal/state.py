@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from htsm.core.facts import MailReceived
 from htsm.core.inputs import Role
-from htsm.core.records import Call, Effect, Mail, Name, Object, SentMail
+from htsm.core.records import Call, Effect, Mail, Name, Object, SentMail, Share
 from htsm.core.registers import (
     ENVIRONMENT,
     ENVIRONMENT_FINGERPRINT,
@@ -22,12 +22,13 @@ from htsm.core.registers import (
     Register,
     T,
 )
+from htsm.core.retry_keys import digest
 from htsm.core.waiting import (
     Hold,
 )
 from htsm.environment.definition import Environment
 from htsm.errors import JournalError
-from htsm.journal import calls
+from htsm.journal import calls, shares
 from htsm.journal.entry import EntryRow, decode, decode_facts, encode
 
 _CACHED_OBJECTS = 4096
@@ -307,6 +308,34 @@ class State:
 
     def was_written(self, word: str) -> bool:
         return self._value("SELECT 1 FROM wrote WHERE word = ? LIMIT 1", word) is not None
+
+    def each_call(self) -> Iterator[Call]:
+        return (decode(data, Call) for (data,) in self.db.execute("SELECT data FROM calls"))
+
+    def used(self, limit: str, per: str, after: float) -> int:
+        return shares.used(self.db, limit, per, after)
+
+    def latest_share(self, limit: str, per: str) -> Share | None:
+        return shares.latest(self.db, limit, per)
+
+    def shares_of(self, call: int) -> list[Share]:
+        return shares.of_call(self.db, call)
+
+    def shares_in(self, limit: str) -> Iterator[Share]:
+        return shares.of_limit(self.db, limit)
+
+    def unexplained_shares(self, limit: str, per: str, after: float, most: int) -> list[Share]:
+        return shares.unexplained(self.db, limit, per, after, most)
+
+    def heard(self, thread: str, part: str) -> list[str]:
+        return self._column(
+            "SELECT text FROM heard WHERE thread = ? AND instr(lower(text), lower(?))", thread, part
+        )
+
+    def has_heard(self, thread: str, text: str) -> bool:
+        return bool(
+            self._value("SELECT 1 FROM heard WHERE thread = ? AND digest = ?", thread, digest(text, 16))
+        )
 
     def pruned_until(self) -> int:
         """The last entry that pruning has taken, or 0."""

@@ -23,10 +23,11 @@ from htsm.core.registers import (
     LAST_PENDING_NUMBER,
     Register,
 )
+from htsm.core.retry_keys import digest
 from htsm.core.waiting import (
     Hold,
 )
-from htsm.journal import calls, words
+from htsm.journal import calls, shares, words
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.journal.state import ANY_AWAITED, ANY_HOLD, CACHED_REGISTERS, NEXT_DEADLINE, ObjectRow, tail_of
@@ -297,6 +298,20 @@ class WriteTransaction(Queries):
     def _end_call(self, fact: facts.CallEnded, entry: JournalEntry) -> None:
         calls.move(self.db, fact, entry.n)
 
+    def _take_share(self, fact: facts.ShareTaken, _: JournalEntry) -> None:
+        shares.add(self.db, fact.share)
+
+    def _move_shares(self, fact: facts.SharesMoved, _: JournalEntry) -> None:
+        shares.move(self.db, fact.n, fact.standing)
+
+    def _clear_limit(self, fact: facts.LimitCleared, _: JournalEntry) -> None:
+        self.db.execute("DELETE FROM shares WHERE name = ?", (fact.limit,))
+
+    def _hear(self, fact: facts.WordsHeard, _: JournalEntry) -> None:
+        self.db.execute(
+            "REPLACE INTO heard VALUES (?, ?, ?)", (fact.thread, digest(fact.text, 16), fact.text)
+        )
+
     def _set_deadline(self, fact: facts.DeadlineSet, _: JournalEntry) -> None:
         if fact.due is None:
             self.db.execute("DELETE FROM deadlines WHERE key = ?", (fact.key,))
@@ -372,6 +387,10 @@ _APPLY: dict[type, Callable[[WriteTransaction, Any, JournalEntry], None]] = {
     facts.ObjectLearned: WriteTransaction._change_object,
     facts.CallStored: WriteTransaction._store_call,
     facts.CallEnded: WriteTransaction._end_call,
+    facts.ShareTaken: WriteTransaction._take_share,
+    facts.SharesMoved: WriteTransaction._move_shares,
+    facts.LimitCleared: WriteTransaction._clear_limit,
+    facts.WordsHeard: WriteTransaction._hear,
     facts.ObjectSeen: WriteTransaction._show_object,
     facts.NameStored: WriteTransaction._store_name,
     facts.NameUsed: WriteTransaction._use_name,

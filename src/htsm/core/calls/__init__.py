@@ -25,11 +25,20 @@ Before the tool runs:
     declared       what a tool's schema allows at each place, and its defaults
     fitting        whether a tool's rules fit its schema
     grounding      whether each ID was seen, and may be read
+    setting        the host's context, the conversation's marks, and what was said in it
+    heard          whether a value stands whole in the principal's words
+    others         the other writes that a call must wait for, or is stopped by
     judging        rules and their texts
+    limits         what a call uses of each limit
+    recounting     counting the stored calls for a new limit
     history        the earlier calls that rules see
     repeats        the recorded answer for a call whose id has been used
     reruns         when an idempotent write may run again
-    approvals      requests for approval, and what the operator said
+    asking         who is asked: the principal, the operator, or both
+    provenance     where a key first appeared, for whoever is asked
+    approvals      requests for a yes, and their answers
+    standing       approvals that cover later calls
+    edits          the operator's own values for the arguments
     pauses         the requests that a framework has shown to a person
 
 Afterwards:
@@ -40,6 +49,7 @@ Afterwards:
     outcomes       making those moves; writes whose outcome is unknown
     mentions       the keys and records that `learn` finds
     echoes         what the model wrote itself
+    identifying    giving a thread its principal
     learning       merging records into the cache
     recognising    telling a record by its looks
     admitting      whether the thread may see one record

@@ -30,6 +30,12 @@ class CallVerdict(Struct, frozen=True, omit_defaults=True):
     rules: tuple[str, ...] = ()
     pointers: tuple[str, ...] = ()
     suggestions: tuple[str, ...] = ()
+    question: str | None = None
+    """For the code `confirm`, what the principal is to be asked."""
+
+    @property
+    def waits_for_a_person(self) -> bool:
+        return self.code in ("approval", "confirm")
 
 
 DONE = CallVerdict("done")
@@ -45,11 +51,13 @@ class CallNote(Struct, frozen=True, omit_defaults=True, tag_field="input", tag="
     rules: tuple[str, ...] = ()
     would: CallVerdict | None = None
     """In the mode `observe`, how `enforce` would have stopped it."""
+    context: dict[str, Any] = {}
+    outer_threads: tuple[str, ...] = ()
 
 
 class CallAnswer(Struct, frozen=True):
-    next: Literal["answer", "repeat", "run", "fetch", "wait", "validate"]
-    """`answer` and `repeat` end the call. After the last three, the call is put again."""
+    next: Literal["answer", "repeat", "run", "fetch", "wait", "validate", "edit"]
+    """`answer` and `repeat` end the call. After the last four, the call is put again."""
     note: CallNote
     verdict: CallVerdict = DONE
     call: int | None = None
@@ -58,11 +66,14 @@ class CallAnswer(Struct, frozen=True):
     """For `run` and `fetch`, the newest entry when that begins."""
     fetches: tuple[Fetch, ...] = ()
     digest: str = ""
-    """For `run`, that of the write."""
+    """For `run`, that of the write. For `edit`, that of the model's call."""
+    counted: int = 0
+    """For `run`, the number of a read's shares."""
     args: dict[str, Any] | None = None
     """For `run`, the arguments to give the tool, if a look-up has answered with another key.
 
-    For `validate`, those that its request has shown, or None for fresh ones.
+    For `validate`, those that its request has shown, or None for fresh ones. For `edit`, those that the operator
+    has changed.
     """
     looked_up: LookedUp | None = None
     """For the end of a fetch."""
@@ -88,6 +99,10 @@ class MustFetch(Exception):
 
 class MustQueue(Exception):
     """A write that concerns the same object is running."""
+
+
+class MustEdit(Exception):
+    """The operator has approved the call with other arguments."""
 
 
 class MustValidate(Exception):

@@ -1,30 +1,44 @@
-"""Approvals of calls. One is for one run of exactly that call in that thread, on the fields as they were."""
+"""Requests for a person's yes to a call. One is for one run of exactly that call, on the fields as they were.
+
+A call has one request at a time. If the principal and the operator are both asked, the operator's request takes the
+place of the principal's, and its `fields` begin with those that were confirmed.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from htsm.core.calls.answers import CallVerdict, Stop
+from htsm.core.calls import standing
+from htsm.core.calls.answers import CallVerdict, MustEdit, Stop
+from htsm.core.calls.edits import typed_like
 from htsm.core.calls.storing import as_text, in_brief, written_out
 from htsm.core.draft import Draft
 from htsm.core.facts import WorkHeld
 from htsm.core.holds import placing
-from htsm.core.inputs import BeginCall
-from htsm.core.outcome import Outcome
+from htsm.core.inputs import Approve, BeginCall, Confirm
+from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Call
 from htsm.core.registers import CALL_REQUESTS, RESTORED, CallRequest, Register
-from htsm.core.retry_keys import digest
 from htsm.core.view import View
 from htsm.core.waiting import (
     CallApprovalHold,
+    CallConfirmHold,
+    Hold,
     RequestHold,
 )
 from htsm.environment.durations import seconds
-from htsm.text import brief, printable
+from htsm.text import brief, nearest, printable
 from htsm.wire.message import Fields
 
 WAITS_BECAUSE = "It waits because "
 MAY_HAVE_RUN = (
     "the machine was restored from a copy, and this may have run after the copy was made. Check that first"
 )
+MAY_BE_DONE = "This may have been done already: its records were put back to an earlier time."
+CONFIRMED = "confirm:"
+"""Begins the `fields` of a request that its principal is asked, or has been."""
+DECLINED = "the user declined it"
 
 
 def _register(thread: str, call_digest: str) -> Register[CallRequest]:
@@ -37,6 +51,19 @@ def is_approved(view: View, thread: str, request_digest: str) -> bool:
     return bool(request and request.state == "approved")
 
 
+class Asked(NamedTuple):
+    """What a person is to be asked."""
+
+    fields: str
+    """A digest of all that their answer depends on."""
+    detail: str
+    question: str | None = None
+    """Set if it is the principal."""
+    outer_threads: tuple[str, ...] = ()
+    objects: tuple[str, ...] = ()
+    over: tuple[str, ...] = ()
+
+
 class Request:
     """What has been asked, and answered, about one exact call in a thread, by default the author's."""
 
@@ -45,9 +72,12 @@ class Request:
         self._register = _register(thread or draft.author.thread, call_digest)
         self._stored = draft.view.get(self._register)
         self.n = self._stored.n if self._stored else None
+        self.follows_confirmation = False
+        """It has just been made, for a call that its principal has confirmed."""
+        self._is_for_the_edit = False
 
     def _answer(self, state: str) -> CallRequest | None:
-        """The operator's answer, while it is no older than held work may be."""
+        """The answer, while it is no older than held work may be."""
         stored = self._stored
         is_live = stored and self._draft.now - stored.at <= seconds(self._draft.config.hold_ttl)
         return stored if stored and is_live and stored.state == state else None
@@ -82,43 +112,96 @@ class Request:
             self.close("")
             raise Stop(refusal(denial.reason, denial.n))
 
-    def require_approved(
-        self, call: BeginCall, read: dict[str, Fields], worked_out: Fields, why: str
-    ) -> None:
-        """Raise Stop unless the operator has approved.
+    @property
+    def edit(self) -> Fields:
+        """The values that the operator has approved in place of the model's."""
+        stored = self._stored
+        return (
+            (stored.edit or {}) if stored and (stored.state == "waiting" or self._answer("approved")) else {}
+        )
 
-        `call` is as it is stored, `read` is what its rules read, and `worked_out` what validation has set.
-        `why` is any reason that is not the usual one.
-        """
-        stored, fields = self._stored, digest(read | ({"": worked_out} if worked_out else {}), 16)
-        if stored and stored.fields == fields:
-            if self._answer("approved"):
-                return
-            if stored.state == "waiting":
-                raise _held(stored.n)
-        void = stored is not None and stored.fields != fields
-        self.close("a field that its rules read has changed")
-        if stored is None and placing.is_full(self._draft):
+    def meet(self, edited_digest: str | None) -> None:
+        """Say whether the call at hand is the model's own (None) or an edited one. Raises MustEdit or Stop."""
+        if edited_digest is None and self._stored and self._stored.edited and self.edit:
+            raise MustEdit
+        self._is_for_the_edit = edited_digest is not None
+        if self._is_for_the_edit and not (
+            self._stored and self.edit and self._stored.edited == edited_digest
+        ):
+            raise Stop(refusal("the approval of its other arguments has been used, or has ended", self.n))
+
+    def note_edited(self, digest: str) -> None:
+        if self._stored and self._stored.edited != digest:
+            self._draft.set_register(self._register, replace(self._stored, edited=digest))
+
+    def is_confirmed(self, fields: str) -> bool:
+        stored = self._stored
+        if stored and stored.fields.startswith(f"{fields} "):
+            return stored.state == "waiting" or bool(self._answer("approved"))
+        return bool(stored and stored.fields == fields and self._answer("approved"))
+
+    @property
+    def is_only_confirmed(self) -> bool:
+        return bool(
+            self._stored and self._stored.fields.startswith(CONFIRMED) and " " not in self._stored.fields
+        )
+
+    def is_approved(self, fields: str) -> bool:
+        """Raises MustEdit if it is approved with other arguments."""
+        is_approved = bool(self._stored and self._stored.fields == fields and self._answer("approved"))
+        if is_approved and self.edit and not self._is_for_the_edit:
+            raise MustEdit
+        return is_approved
+
+    def is_edit_over(self, limits: Collection[str]) -> bool:
+        """Whether the call is the operator's own edit, and passes no limit that they were not told of."""
+        return bool(self._is_for_the_edit and self._stored and {*limits} <= {*self._stored.over})
+
+    def wait(self, call: BeginCall, keeps_args: bool, asked: Asked) -> Stop:
+        """Make the request, unless it waits already. `call` is as it is stored."""
+        draft, stored = self._draft, self._stored
+        if stored and stored.fields == asked.fields and stored.state == "waiting":
+            return _held(draft.view.hold(stored.n), stored.n)
+        if stored is None and placing.is_full(draft):
             text = "Not run: too many calls of this conversation wait for approval. Try again later."
-            raise Stop(CallVerdict("refused", "hold_limit", text))
+            return Stop(CallVerdict("refused", "hold_limit", text))
+        self.follows_confirmation = bool(stored and asked.fields.startswith(f"{stored.fields} "))
+        is_void = (
+            stored
+            and stored.fields != asked.fields
+            and not (self.follows_confirmation or self._is_for_the_edit)
+        )
+        self.close("a field that its rules read has changed")
+        hold = self._hold(call, asked)
+        request = CallRequest(
+            hold.n, "waiting", draft.now, asked.fields, "", call.args if keeps_args else None, asked.over
+        )
+        if stored and self._is_for_the_edit:
+            request = replace(request, edit=stored.edit, edited=stored.edited)
+            request = request if asked.question is None else replace(request, over=stored.over)
+        draft.facts += [WorkHeld(hold), placing.expiry(draft, hold), self._register.fact(request)]
+        lead = f"Request {stored.n} is void, since the facts have changed. " if stored and is_void else ""
+        return _held(hold, hold.n, lead)
+
+    def _hold(self, call: BeginCall, asked: Asked) -> RequestHold:
+        draft, detail, question = self._draft, asked.detail, asked.question
         in_any_thread = CALL_REQUESTS(self._digest.partition("+")[0]).key
-        restore = self._draft.view.get(RESTORED)
+        restore = draft.view.get(RESTORED)
         if restore and any(key.startswith(in_any_thread) for key in restore.requests):
-            why = f"{MAY_HAVE_RUN}. Also, {why}" if why else MAY_HAVE_RUN
-        draft, summary = self._draft, in_brief(call.tool, call.args)
-        detail = _for_the_operator(call, read) + (why and f"\n{WAITS_BECAUSE}{why}")
-        hold = CallApprovalHold(
-            draft.next_number(), draft.now, draft.entry, draft.author, summary, detail, call, self._digest
+            detail += f"\n{WAITS_BECAUSE}{MAY_HAVE_RUN}"
+            question = question and f"{question}\n{MAY_BE_DONE}"
+        head = (
+            draft.next_number(),
+            draft.now,
+            draft.entry,
+            draft.author,
+            in_brief(call.tool, call.args),
+            detail,
+            call,
         )
-        draft.facts += [WorkHeld(hold), placing.expiry(draft, hold)]
-        self._draft.set_register(
-            self._register,
-            CallRequest(hold.n, "waiting", draft.now, fields, args=call.args if worked_out else None),
-        )
-        raise _held(
-            hold.n,
-            f"Request {stored.n} is void, since the facts have changed. " if stored and void else "",
-        )
+        if question is None:
+            return CallApprovalHold(*head, self._digest, asked.objects)
+        return CallConfirmHold(*head, self._digest, question, asked.outer_threads)
 
 
 def refusal(reason: str, n: int | None) -> CallVerdict:
@@ -126,7 +209,13 @@ def refusal(reason: str, n: int | None) -> CallVerdict:
     return CallVerdict("refused", "denied", text, n=n)
 
 
-def _held(n: int, lead: str = "") -> Stop:
+def _held(hold: Hold | None, n: int, lead: str = "") -> Stop:
+    if isinstance(hold, CallConfirmHold):
+        text = (
+            f"{lead}Not run yet: the user is asked to confirm this call, as request {n}. "
+            "You cannot confirm it for them. Once they have, make exactly the same call again."
+        )
+        return Stop(CallVerdict("held", "confirm", text, n=n, question=hold.question))
     text = (
         f"{lead}Not run yet: this call waits for a person's approval, as request {n}. "
         "Once it is approved, make exactly the same call again."
@@ -134,34 +223,73 @@ def _held(n: int, lead: str = "") -> Stop:
     return Stop(CallVerdict("held", "approval", text, n=n))
 
 
-def _for_the_operator(call: BeginCall, read: dict[str, Fields]) -> str:
-    """Every argument in full, and the fields that the rules went by."""
+def facts_for_the_operator(read: dict[str, Fields]) -> list[str]:
+    """The fields that the rules went by."""
     facts = [
         f"{name}: {', '.join(f'{field} = {brief(as_text(value), 200)}' for field, value in fields.items())}"
         for name, fields in read.items()
         if fields
     ]
-    return "\n".join([written_out(call.tool, call.args), *map(printable, facts[:20])])
+    return list(map(printable, facts[:20]))
 
 
-def _settle(draft: Draft, hold: RequestHold, **answer: str) -> None:
+def _settle(draft: Draft, hold: RequestHold, **answer: object) -> None:
     register = _register(hold.author.thread, hold.digest)
     request = draft.view.get(register)
     draft.set_register(register, replace(request, at=draft.now, **answer) if request and answer else None)
 
 
-def approve(draft: Draft, hold: RequestHold) -> Outcome:
-    _settle(draft, hold, state="approved")
+def approve(draft: Draft, hold: RequestHold, input: Approve | None = None) -> Outcome:
+    how, edit = "may run once, when it is called", None
+    if input and (input.edit or input.always) and isinstance(hold, CallConfirmHold):
+        raise Refusal("bad_option", f"{hold.n} is a question to the user, which takes only a yes or a no.")
+    if input and input.edit:
+        edit = _checked_edit(draft, hold, input)
+        how = f"may run once, with {written_out('', edit)[1:-1]}, if the rules allow that"
+    elif input and input.always and isinstance(hold, CallApprovalHold):
+        standing.grant(draft, hold, input.by)
+        objects = f"on {', '.join(map(printable, hold.objects))}" if hold.objects else "with any arguments"
+        how = f"may run, and so may later calls of {hold.work.tool} {objects} in that thread, until /revoke {hold.n}"
+    _settle(draft, hold, state="approved", **({"edit": edit, "edited": ""} if edit else {}))
     placing.end(draft, hold, "it was approved")
-    return Outcome(
-        "done", f"The operator approved {hold.n}: {hold.summary} may run once, when it is called.", n=hold.n
-    )
+    return Outcome("done", f"The operator approved {hold.n}: {hold.summary} {how}.", n=hold.n)
+
+
+def _checked_edit(draft: Draft, hold: RequestHold, input: Approve) -> Fields:
+    if input.always:
+        raise Refusal("bad_option", "--set is for this one call, so it cannot go with --always.")
+    tool, args = draft.environment.tools.get(hold.work.tool), hold.work.args
+    secrets = {name.casefold() for name in tool.secret} if tool else set()
+    for path in input.edit:
+        name = path.partition(".")[0]
+        if not secrets.isdisjoint(path.casefold().split(".")):
+            raise Refusal("bad_option", f"{path} is secret, and --set would store it. Deny the call instead.")
+        if name not in args and (meant := nearest(name, args, 0.7)):
+            raise Refusal(
+                "bad_option", f"{hold.work.tool} was given no {brief(name, 80)}. Did you mean {meant}?"
+            )
+    earlier = draft.view.get(_register(hold.author.thread, hold.digest))
+    try:
+        return ((earlier and earlier.edit) or {}) | typed_like(args, input.edit)
+    except ValueError as error:
+        raise Refusal("bad_option", str(error)) from None
+
+
+def confirm(draft: Draft, input: Confirm) -> Outcome:
+    """The author is the host of the principal's thread, who may answer no other question."""
+    hold, thread = draft.view.hold(input.n), draft.author.thread
+    if not (isinstance(hold, CallConfirmHold) and thread in (hold.author.thread, *hold.outer_threads)):
+        raise Refusal("not_pending", f"No question of this conversation waits as {input.n}.")
+    said = "confirmed" if input.yes else "declined"
+    _settle(draft, hold, **({"state": "approved"} if input.yes else {"state": "denied", "reason": DECLINED}))
+    placing.end(draft, hold, f"the user {said} it")
+    return Outcome("done", f"The user {said} {hold.n}: {hold.summary}.", n=hold.n)
 
 
 def give_back(draft: Draft, call: Call, request_digest: str) -> None:
     """A write never began, will be made again with a person's answer, or may run again. It keeps its approval."""
     register = _register(call.thread, request_digest)
-    if call.approval and draft.view.get(register) is None:
+    if call.approval and not call.edit_of and draft.view.get(register) is None:
         n, at, fields = call.approval
         draft.set_register(register, CallRequest(n, "approved", at, fields, args=call.args))
 

@@ -1,43 +1,47 @@
 """From a call to its verdict."""
 
 import contextlib
-from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from htsm.core.calls import arguments, echoes, fitting, grounding, outcomes, pauses, repeats
+from htsm.core.calls import arguments, echoes, edits, fitting, grounding, identifying, pauses, repeats
 from htsm.core.calls.answers import (
     DONE,
     CallAnswer,
     CallNote,
     CallVerdict,
+    MustEdit,
     MustFetch,
     MustQueue,
     MustValidate,
     Stop,
 )
 from htsm.core.calls.approvals import Request
+from htsm.core.calls.asking import Asking
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import subject_for, subjects_of
+from htsm.core.calls.keys import folded_key, keys_in, subject_for
 from htsm.core.calls.knowledge import Knowledge
+from htsm.core.calls.limits import Limits
+from htsm.core.calls.others import OtherWrites
 from htsm.core.calls.reruns import Rerun
+from htsm.core.calls.setting import Setting
 from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
 from htsm.core.draft import Draft
 from htsm.core.facts import CallStored
-from htsm.core.inputs import BeginCall, LookUps, Reply, SetPrincipal
-from htsm.core.outcome import NOTHING, Outcome, Refusal
-from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
-from htsm.core.registers import PRINCIPALS
+from htsm.core.inputs import BeginCall, LookUps, Reply
+from htsm.core.outcome import NOTHING, Outcome
+from htsm.core.records import Call
 from htsm.environment.checks.history import counting_of
 from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.wire.message import Fields
 
 _RULES_DO_NOT_FIT = "the gate's rules do not fit {}, and a person has to correct them."
-_UNLISTED = {"approve": Tool(approval=True), "pass": Tool(), "refuse": Tool()}
+_NO_ENTRY = Tool()
+_UNLISTED = {"approve": Tool(approval=True), "pass": _NO_ENTRY, "refuse": _NO_ENTRY}
 WITHHELD = "Done. Its result is not available in this conversation."
 
 
@@ -60,24 +64,12 @@ def repeated(note: CallNote, first: Call) -> CallAnswer:
     return CallAnswer("repeat", note, CallVerdict("done", text=text))
 
 
-def set_principal(draft: Draft, input: SetPrincipal) -> Outcome:
-    thread = draft.author.thread
-    earlier = draft.view.get(PRINCIPALS(thread))
-    if earlier not in (None, input.principal):
-        why = f"The thread {thread} is a conversation with {earlier}. Give {input.principal} a thread of their own."
-        raise Refusal("principal", why)
-    if earlier:
-        return NOTHING
-    draft.set_register(PRINCIPALS(thread), input.principal)
-    return Outcome("done", f"The thread {thread} is a conversation with {input.principal}.")
-
-
 def begin(draft: Draft, input: BeginCall) -> Outcome:
     mark = draft.mark()
     beginning = _Beginning(draft, input)
     try:
         outcome = beginning.decide()
-        if outcome.verdict == "held" or not input.only_asks:
+        if outcome.verdict == "held" or not input.only_asks or (draft.answer and draft.answer.next == "edit"):
             return outcome
         draft.answer = CallAnswer("answer", beginning.note)
     except MustFetch as needed:
@@ -107,7 +99,17 @@ class _Beginning:
         self._consulted: tuple[str, ...] = ()
         self._approval: tuple[int, float, str] | None = None
         self._rerun = Rerun(draft, input, self._tool, self._storing, self._digest, self._likeness)
-        self.note = CallNote(input.tool, self._args)
+        self._others = OtherWrites(draft, input, self._rerun, self._digest, self._likeness)
+        self._setting = Setting(draft, input.context, input.outer_threads)
+        self._request = Request(draft, pauses.request_digest(draft, input.key, input.edit_of or self._digest))
+        self._limits: Limits | None = None
+        self._judges: list[Judge] = []
+        self._observed: CallVerdict | None = None
+        """What the rules and limits that are only observed would have answered."""
+        self._leave = ""
+        """On whose word it is let through, if anyone was asked."""
+        context = input.context and self._storing.arguments(input.context)
+        self.note = CallNote(input.tool, self._args, context=context, outer_threads=self._setting.threads[1:])
 
     def _likeness_of_write(self) -> str:
         if self._input.before is None:
@@ -122,18 +124,24 @@ class _Beginning:
         thread, key = draft.author.thread, self._input.key
         keyed = draft.view.get(self._key) if self._key else None
         first = repeats.write_of(draft.view, thread, key) if key is not None else None
-        first = first if first and (first.digest == self._digest or repeats.response_in(key or "")) else None
+        is_same = first and self._digest in (first.digest, first.edit_of)
+        first = first if first and (is_same or repeats.response_in(key or "")) else None
         unsure = repeats.perhaps_the_same(draft.view, thread, key) if key and not first else None
         earlier = first or (unsure if unsure and unsure.digest == self._digest else None)
         try:
             if earlier and not self._observes and (answer := self._repeat(earlier, earlier is first)):
                 return answer
             self._judge()
-            would = None
+            would = self._observed
+        except MustEdit:
+            return self._edit()
         except Stop as stop:
             if not self._observes or not self._input.can_run:
                 # A key that is used for the same write again must go on standing for it, however that ends.
                 self._use_key(self._rerun.answered_for or (keyed if first else None), keyed)
+                if stop.verdict.outcome != "held":
+                    self._shares().take(only_attempts=True)
+                self._setting.mark(mark for judge in self._judges for mark in judge.marks_shown)
                 return self._stop(stop.verdict)
             draft.undo(mark)
             would = stop.verdict
@@ -148,12 +156,37 @@ class _Beginning:
             named = grounding.references(knowledge, self._tool, self._input.args)
         guarded = [each for each in named if knowledge.type_of(each.kind).read]
         try:
-            grounding.ground(knowledge, self._input.tool, self._tool, guarded)
+            self._grounded(guarded)
             knowledge.require_fetches()
         except Stop as stop:
             return self._stop(stop.verdict)
         self._draft.answer = CallAnswer("answer", self.note)
         return NOTHING
+
+    def _is_named(self, reference: grounding.Reference) -> bool:
+        if self._input.edit_of and folded_key(reference.key) in map(folded_key, keys_in(self._request.edit)):
+            return True
+        return self._knowledge.type_of(reference.kind).said and self._setting.was_said(str(reference.key))
+
+    def _grounded(self, wanted: list[grounding.Reference]) -> list[grounding.Reference]:
+        return grounding.ground(self._knowledge, self._input.tool, self._tool, wanted, self._is_named)
+
+    def _edit(self) -> Outcome:
+        """The call is put again with the operator's values, under the same request."""
+        input, request = self._input, self._request
+        written = input.before.written if input.before else input.args
+        try:
+            changed = edits.changed_arguments(written, request.edit)
+        except ValueError as error:
+            request.close("its edit does not fit the call")
+            return self._stop(
+                grounding.bad_arguments(f"a person edited it, and that failed. {error}").verdict
+            )
+        request.note_edited(
+            arguments.digest_of(replace(input, args=written | changed, before=None), self._tool)
+        )
+        self._draft.answer = CallAnswer("edit", self.note, args=changed, digest=self._digest)
+        return Outcome("done", f"{self._summary} takes the values of request {request.n}.", "edited")
 
     def _use_key(self, call: int | None, earlier: int | None) -> None:
         """A key stands for its latest use, and only for a write."""
@@ -163,9 +196,9 @@ class _Beginning:
     def _repeat(self, first: Call, is_sure: bool) -> Outcome | None:
         """The recorded answer of the write that was the key's latest use, if it is known to have run."""
         self._rerun.tell_again(first)
-        is_edited, is_awaited = first.digest != self._digest, self._is_awaited(first)
+        is_edited, is_awaited = first.digest != self._digest, self._others.is_awaited(first)
         if first.state in ("running", "deferred") and not is_awaited:
-            self._queue()
+            self._others.queue()
         if first.state != "done" and not is_awaited:
             if is_edited:
                 raise Stop(repeats.made_before(first))
@@ -180,90 +213,142 @@ class _Beginning:
             "done", f"{self._summary} repeats entry {first.n}, and did not run again.", "duplicate"
         )
 
-    def _is_awaited(self, write: Call) -> bool:
-        """Whether this thread has deferred the write. Its result cannot come while the thread's run waits for it."""
-        is_own = write.thread == self._draft.author.thread
-        return is_own and write.state == "deferred" and self._draft.now < (write.deadline or 0)
-
     @property
     def _summary(self) -> str:
         return in_brief(self._input.tool, self._args)
 
     def _judge(self) -> None:
         """Raises Stop unless the call may run. The values that a request has shown serve only for that request."""
-        draft, input = self._draft, self._input
+        input, request = self._input, self._request
         self._require_usable_tool()
         self._require_fitting_rules()
-        request = Request(draft, pauses.request_digest(draft, input.key, self._digest))
         self._rerun.tell_if_settled()
+        request.meet(self._digest if input.edit_of else None)
         values, asked = input.before.values if input.before else None, request.n or 0
-        if values == "first" and request.shown_args not in (None, self._args):
+        if values == "first" and not input.edit_of and request.shown_args not in (None, self._args):
             raise MustValidate(request.shown_args)
         try:
-            self._judge_with(request)
+            self._require_leave()
         except Stop as stop:
-            has_ended = stop.verdict.code in ("rule", "unknown", "approval") and stop.verdict.n != asked
+            may_end = stop.verdict.waits_for_a_person or stop.verdict.code in ("rule", "limit", "unknown")
+            has_ended = may_end and stop.verdict.n != asked and not request.follows_confirmation
             if values == "shown" and has_ended and not self._rerun.has_first_values:
                 raise MustValidate(None) from None
+            if input.edit_of and stop.verdict.outcome == "refused" and stop.verdict.code != "busy":
+                request.close("the call was refused with the operator's values")
             raise
         if values == "shown" and self._approval is None and not self._rerun.has_first_values:
             raise MustValidate(None)
 
-    def _judge_with(self, request: Request) -> None:
+    def _require_leave(self) -> None:
         draft, input, tool, knowledge = self._draft, self._input, self._tool, self._knowledge
+        request, others = self._request, self._others
         written = grounding.references(knowledge, tool, input.args)
         by_default = [each for each in self._default_references() if each not in written]
         self._named = [*written, *by_default]
+        in_prose = [
+            it for it in grounding.mentioned(knowledge, tool, input.args, self._is_named) if it not in written
+        ]
         # The tool's author chose a default, so it need not have been seen. It may still be another's object.
-        to_check = [*written, *(each for each in by_default if knowledge.type_of(each.kind).read)]
+        to_check = [*written, *in_prose, *(each for each in by_default if knowledge.type_of(each.kind).read)]
         if not tool.reads:
             subjects = (subject_for(kind, knowledge.key_of(kind, key)) for kind, key, _ in self._named)
             # A write that names no object is told apart from others by its arguments.
-            self._subjects = tuple(dict.fromkeys(list(subjects) or (self._digest, self._likeness)))
+            by_arguments = filter(None, (self._digest, self._likeness, input.edit_of))
+            self._subjects = tuple(dict.fromkeys(list(subjects) or by_arguments))
         self._require_rules_that_can_bind()
         if input.bad_arguments:
             raise self._misfit(input.bad_arguments, to_check)
         doubtful = draft.view.doubtful_writes(self._subjects)
         self._rerun.keep_values(doubtful, self._args)
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
-            grounding.ground(knowledge, input.tool, tool, to_check)
-        self._wait_for(draft.view.locking_writes(self._subjects), doubtful)
+            self._grounded(to_check)
+        others.wait_for(draft.view.locking_writes(self._subjects), doubtful)
         request.refuse_if_denied()
-        grounding.ground(knowledge, input.tool, tool, to_check)
-        self._refuse_if_in_doubt(doubtful)
+        unvouched = self._grounded(to_check)
+        others.refuse_if_in_doubt(doubtful, self._subjects)
 
-        keys = [knowledge.key_of(kind, key) for kind, key, _ in self._named]
-        history = History(knowledge, input.tool, keys, self._digest if self._rerun.is_safe else None)
-        judge = Judge(knowledge, tool, self._whole_args, history)
-        broken, needs_approval, stands_in_the_way = self._by_the_rules(judge)
+        history = self._history()
+        judge = self._new_judge(knowledge, tool, history)
+        broken, needs_approval, question, stands_in_the_way = self._by_the_rules(judge)
+        limits = self._limits = self._measured(knowledge, [*filter(self._rerun.repeats, doubtful)])
+        self._observed = self._by_what_is_observed(limits)
         if not tool.reads:
-            # A cap must count the call that it lets through, even if the call does not name that object.
-            counting = history.counting | judge.subjects(
-                counting_of(draft.environment, input.tool).counted_under
-            )
-            uncounted = sorted(counting.difference(self._subjects))
-            self._subjects += tuple(uncounted)
-            self._consulted = tuple(sorted(judge.consulted.difference(self._subjects)))
-            self._wait_for(draft.view.locking_writes([*uncounted, *self._consulted]))
+            self._lock_and_count(judge, history)
         knowledge.require_fetches()
-        if unavailable := [each for each in self._named if knowledge.fetch_failed(each.id)]:
+        missing = (each for each in self._named if knowledge.fetch_failed(each.id))
+        if unavailable := [each for each in missing if each not in unvouched]:
             raise grounding.unknown_ids(knowledge, unavailable)
         if stands_in_the_way:
-            raise self._doubt(stands_in_the_way, f"{self._summary} would pass its rules only without it")
+            why = f"{self._summary} would pass its rules only without it"
+            raise others.doubt(stands_in_the_way, why, self._subjects)
         if broken:
             request.close("the call now breaks a rule")
             raise broken
-        if needs_approval or self._rerun.why_to_ask:
-            self._require_approval(request, judge)
+        if over := limits.refusal():
+            others.escalate(
+                limits.in_the_way(), f"{self._summary} would be within its limits only without it"
+            )
+            request.close("the call would now pass a limit")
+            raise Stop(over)
+        if (
+            needs_approval
+            or question is not None
+            or unvouched
+            or limits.to_approve()
+            or self._rerun.why_to_ask
+        ):
+            self._ask(
+                judge, [*self._named, *in_prose], unvouched, question, needs_approval, limits.to_approve()
+            )
         request.close("the call ran without needing it")
+
+    def _history(self) -> History:
+        keys = [self._knowledge.key_of(kind, key) for kind, key, _ in self._named]
+        return History(self._knowledge, self._input.tool, keys, self._digest if self._rerun.is_safe else None)
+
+    def _new_judge(self, knowledge: Knowledge, tool: Tool, history: History, is_strict: bool = True) -> Judge:
+        self._judges.append(Judge(knowledge, tool, self._whole_args, history, self._setting, is_strict))
+        return self._judges[-1]
+
+    def _measured(self, knowledge: Knowledge, replaces: list[Call]) -> Limits:
+        is_judged = knowledge is self._knowledge
+        return Limits(
+            self._draft,
+            self._input.tool,
+            lambda: self._new_judge(knowledge, _NO_ENTRY, self._history(), is_judged),
+            replaces,
+        )
+
+    def _shares(self) -> Limits:
+        """A call that was stopped before its limits were measured is counted by what is known already."""
+        return self._limits or self._measured(Knowledge(self._draft, None), [])
+
+    def _by_what_is_observed(self, limits: Limits) -> CallVerdict | None:
+        verdicts = [limits.refusal(observed=True)]
+        if any(rule.mode == "observe" for rule in self._tool.rules.values()):
+            broken = self._new_judge(self._knowledge, self._tool, self._history()).broken_rules(observed=True)
+            verdicts.insert(0, broken and broken.verdict)
+        if over := limits.to_approve(observed=True):
+            verdicts.append(CallVerdict("held", "approval", "It would wait for approval.", rules=tuple(over)))
+        found = list(filter(None, verdicts))
+        return (
+            replace(found[0], rules=tuple(name for each in found for name in each.rules)) if found else None
+        )
+
+    def _lock_and_count(self, judge: Judge, history: History) -> None:
+        """A cap must count the call that it lets through, even if the call does not name that object."""
+        counted_under = counting_of(self._draft.environment, self._input.tool).counted_under
+        uncounted = sorted((history.counting | judge.subjects(counted_under)).difference(self._subjects))
+        self._subjects += tuple(uncounted)
+        self._consulted = tuple(sorted(judge.consulted.difference(self._subjects)))
+        self._others.wait_for(self._draft.view.locking_writes([*uncounted, *self._consulted]))
 
     def _misfit(self, why: str, named: list[grounding.Reference]) -> Stop:
         """A validator may look an object up and tell of it, so its words are judged as a tool's are."""
         knowledge, name = self._knowledge, self._input.tool
-        grounding.ground(
-            knowledge, name, self._tool, [each for each in named if knowledge.type_of(each.kind).read]
-        )
-        sieve = Sieve(Knowledge(self._draft, None), name, Tool(), self._input.args, [])
+        self._grounded([each for each in named if knowledge.type_of(each.kind).read])
+        sieve = Sieve(Knowledge(self._draft, None), name, _NO_ENTRY, self._input.args, [])
         is_shown = sieve.shown(Reply("error", why), why, False).why is None
         return grounding.bad_arguments(why if is_shown else f"its arguments do not fit {name}")
 
@@ -283,6 +368,11 @@ class _Beginning:
             raise Stop(
                 CallVerdict("refused", "unlisted", f"Not run: {brief(input.tool, 80)} may not be used here.")
             )
+        if self._tool.identifies is not None and identifying.is_shared(draft):
+            raise grounding.bad_arguments(
+                f"{input.tool} says whom a conversation is with, and this one has no thread of its own. "
+                "The program has to name one"
+            )
 
     def _require_fitting_rules(self) -> None:
         name = self._input.tool
@@ -296,25 +386,35 @@ class _Beginning:
             text = f"Not run: {_RULES_DO_NOT_FIT.format(name)} `htsm check` says: {dead.text}."
             raise Stop(CallVerdict("refused", "rule", text, rules=tuple(map(str, rules))))
 
-    def _by_the_rules(self, judge: Judge) -> tuple[Stop | None, bool, list[Call]]:
-        """The refusal; whether approval is needed; and the unexplained writes without which the call would pass.
+    def _by_the_rules(self, judge: Judge) -> tuple[Stop | None, bool, str | None, list[Call]]:
+        """The refusal; whether approval is needed; the question for the principal; and the unexplained writes
+        without which the call would pass.
 
         A write that may not have happened counts against a call, and never for it.
         """
         if broken := judge.broken_rules():
             for without in judge.if_some_did_not_happen(lambda call: call.state == "unexplained"):
                 if judge.broken_rules() is None:
-                    return broken, False, without
-            return broken, False, []
-        needs_approval = judge.needs_approval()
-        for without in judge.if_some_did_not_happen():
-            if broken := judge.broken_rules():
-                self._wait_for([call for call in without if call.state == "running"])
-                return broken, False, []
-            needs_approval = needs_approval or judge.needs_approval()
-        return None, needs_approval, []
+                    return broken, False, None, without
+            return broken, False, None, []
+        try:
+            needs_approval, question = judge.needs_approval(), judge.question()
+            for without in judge.if_some_did_not_happen():
+                if broken := judge.broken_rules():
+                    running = [call for call in without if call.state == "running"]
+                    break
+                needs_approval = needs_approval or judge.needs_approval()
+                question = judge.question() if question is None else question
+        except Stop as unworded:
+            return unworded, False, None, []
+        if broken:
+            self._others.wait_for(running)
+        return broken, needs_approval, question, []
 
-    def _require_approval(self, request: Request, judge: Judge) -> None:
+    def _ask(
+        self, judge: Judge, named: list[grounding.Reference], unvouched: list[grounding.Reference],
+        question: str | None, needs_approval: bool, over: dict[str, str],
+    ) -> None:  # fmt: skip
         draft, input = self._draft, self._input
         if self._storing.is_cut(input.args):
             limit = f"{draft.config.tools.size_limit:,} bytes (config.tools.size_limit)"
@@ -322,70 +422,22 @@ class _Beginning:
                 f"it needs approval, and nobody can be shown arguments of over {limit}"
             )
         why = self._rerun.why_to_ask
-        if input.tool not in draft.environment.tools:
+        if input.tool not in draft.environment.tools and needs_approval:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
             why = "its `approval` could not be worked out. Look there for a misspelt name."
         written = self._storing.arguments(input.before.written) if input.before else self._args
-        worked_out = arguments.worked_out(self._args, written)
-        request.require_approved(BeginCall(input.tool, self._args), judge.read, worked_out, why)
-        self._approval = request.approval
-
-    def _blocks(self, write: Call) -> bool:
-        """Whether a write's unknown outcome stops this call, which names one of its objects."""
-        return write.state in OUTCOME_UNKNOWN and not self._rerun.repeats(write)
-
-    def _wait_for(self, writes: list[Call], doubtful: Collection[Call] = ()) -> None:
-        """There is no point in waiting for a write that refuses this call, unless its result may soon change that."""
-        hopeless = {
-            write.n
-            for write in filter(self._blocks, doubtful)
-            if write.tool == self._input.tool or write.state == "cancelled"
-        }
-        ahead = [
-            each
-            for each in writes
-            if each.state in MAY_BE_RUNNING
-            and each.n not in hopeless
-            and (each.n not in self._input.inside or each.digest == self._digest)
-            and not (each.state == "cancelled" and self._rerun.repeats(each))
-        ]
-        if ahead and not self._observes:
-            self._queue(is_in_vain=any(map(self._is_awaited, ahead)))
-
-    def _queue(self, is_in_vain: bool = False) -> None:
-        if not self._input.has_waited and not is_in_vain:
-            raise MustQueue
-        text = "Not run: another call on the same object has not ended. Try again later."
-        raise Stop(CallVerdict("refused", "busy", text))
-
-    def _refuse_if_in_doubt(self, writes: list[Call]) -> None:
-        for write in filter(self._blocks, writes):
-            raise self._outcome_unknown(write, write.pending)
-        again = [
-            write
-            for write in writes
-            if write.state == "unexplained"
-            and (write.likeness == self._likeness or write.digest == self._digest)
-        ]
-        if again and not self._rerun.may_follow(again):
-            raise self._doubt(again, "the same call has come again")
-
-    def _doubt(self, writes: list[Call], why: str) -> Stop:
-        """Unexplained errors matter now, so a person has to find out how they ended."""
-        why = f"it ended in an error that does not say whether it happened, and {why}"
-        numbers = [outcomes.move(self._draft, write, "doubt", why) for write in writes]
-        return self._outcome_unknown(writes[0], numbers[0])
-
-    def _outcome_unknown(self, write: Call, n: int | None) -> Stop:
-        is_own, is_alike = write.thread == self._draft.author.thread, write.tool == self._input.tool
-        is_alike = is_alike and set(self._subjects) <= set(subjects_of(write))
-        what = f"{write.tool} like this one" if is_alike else f"{write.tool} that this call depends on"
-        text = (
-            f"Not run: an earlier {what} began, and nobody knows how it ended. "
-            "Do not repeat it. A person has to check first."
-        )
-        return Stop(CallVerdict("failed", "outcome_unknown", text, n=n if is_own else None))
+        asking = Asking(
+            draft=draft, call=BeginCall(input.tool, self._args, context=self.note.context),
+            worked_out=arguments.worked_out(self._args, written), storing=self._storing, setting=self._setting,
+            judge=judge, named=named, unvouched=unvouched, question=question, needs_approval=needs_approval,
+            over=over, why=why, is_repeat=bool(self._rerun.why_to_ask),
+        )  # fmt: skip
+        asking.require_answers(self._request)
+        self._approval = self._request.approval
+        if n := asking.covered_by or (self._approval and self._approval[0]):
+            is_only_confirmed = not asking.covered_by and self._request.is_only_confirmed
+            self._leave = f", as {'confirmed' if is_only_confirmed else 'approved'} in request {n}"
 
     def _stop(self, verdict: CallVerdict) -> Outcome:
         self._draft.answer = CallAnswer("answer", replace(self.note, rules=verdict.rules), verdict)
@@ -396,16 +448,18 @@ class _Beginning:
         draft = self._draft
         stored = would and replace(would, text=self._storing.text(would.text))
         note = replace(self.note, rules=would.rules if would else (), would=stored)
-        approved = f", as approved in request {self._approval[0]}" if self._approval else ""
-        text = f"{self._summary} is let through{approved}."
+        text = f"{self._summary} is let through{self._leave}."
         text += f" Enforced, it would be {stored.outcome}. {stored.text}" if stored else ""
         answer = CallAnswer("run", note, would or DONE, head=draft.view.head, args=self._for_the_tool())
+        # Its streams and its errors can be shown before anything more is stored.
+        self._setting.mark(self._tool.marks)
+        is_counted = self._shares().take()
         if self._tool.reads:
-            draft.answer = answer
+            draft.answer = replace(answer, counted=draft.entry * is_counted)
             return Outcome("done", text) if would or draft.facts else NOTHING
         draft.facts.append(CallStored(self._running()))
         # The arguments are in the fact.
-        note = replace(note, args=None, call=draft.entry)
+        note = replace(note, args=None, call=draft.entry, context={})
         draft.answer = replace(answer, note=note, call=draft.entry, head=draft.entry, digest=self._digest)
         return Outcome("done", text)
 
@@ -431,5 +485,5 @@ class _Beginning:
             deadline=None if input.lease is None else draft.now + input.lease,
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
-            is_repeatable=self._rerun.is_repeatable,
+            is_repeatable=self._rerun.is_repeatable, context=self.note.context, edit_of=input.edit_of,
         )  # fmt: skip

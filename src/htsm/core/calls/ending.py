@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from htsm.core.calls import arguments, failures, grounding, outcomes, repeats, sightings
+from htsm.core.calls import arguments, failures, grounding, identifying, outcomes, repeats, sightings
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
 from htsm.core.calls.grounding import Reference, may_read
@@ -12,9 +12,9 @@ from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.learning import Learner
 from htsm.core.calls.mentions import asked_key
 from htsm.core.calls.results import ToolResult
-from htsm.core.calls.storing import in_brief
+from htsm.core.calls.storing import in_brief, parsed
 from htsm.core.draft import Draft
-from htsm.core.facts import CallEnded, CallStored
+from htsm.core.facts import CallEnded, CallStored, SharesMoved
 from htsm.core.inputs import MACHINE, MAIN, AddEntry, EndCall, EndFetch, LookedUp, Reply
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call
@@ -28,6 +28,7 @@ _NOT_SHOWN = (
     "Refused: the result may tell of records that are not available in this conversation. Try another way."
 )
 _NOT_CHECKED = "Refused: not every record in the result could be checked yet. Call it again, or ask for less."
+_ANOTHERS = "it identifies someone other than the thread's principal"
 _REASON_UNSEEN = "its reason is not available in this conversation"
 _FAILED = CallVerdict("failed", "tool_error")
 _GOES_ON = {"asked": CallVerdict("held", "question"), "deferred": CallVerdict("held", "deferred")}
@@ -80,7 +81,7 @@ class _Ending:
         self._draft, self._input, tool = draft, input, rules_for(draft, input.tool)
         self._observes = draft.config.tools.mode == "observe"
         self._knowledge = Knowledge(draft, look_ups(draft, input.looked_up))
-        self._may_work_later = False
+        self._may_work_later = self._is_anothers = False
         self._result = ToolResult(draft, input.tool, tool, input.args, input.reply)
 
     def _answer(
@@ -92,17 +93,28 @@ class _Ending:
         self._draft.answer = CallAnswer(
             "answer", replace(note, would=would), verdict, shown=shown, result=self._result.ending
         )
+        if self._draft.principal:
+            text += f" The thread is a conversation with {self._draft.principal}."
         text += f" Enforced, the answer would be: {would.text}" if would else ""
         return Outcome(verdict.outcome, text, verdict.code, n=verdict.n)
 
     def _shown(self, knowledge: Knowledge, written: tuple[str, ...] = ()) -> Reply | None:
         """The reason why anything is hidden is filed outside the thread, for the operator."""
-        draft, (reply, why, self._may_work_later) = self._draft, self._result.shown(knowledge, written)
+        shown = Shown(None, _ANOTHERS) if self._is_anothers else self._result.shown(knowledge, written)
+        draft, (reply, why, self._may_work_later) = self._draft, shown
         if why:
             what = "this result" if reply is None else "every row of this result"
             text = f"The thread {draft.author.thread} may not see {what} of {self._input.tool}: {why}."
             draft.follow(AddEntry("withheld", text))
         return reply
+
+    def _identify(self) -> None:
+        """Before the result is judged, since it is often the record of the one whom it identifies."""
+        input, result = self._input, self._result
+        if result.ending == "done":
+            self._is_anothers = not identifying.identify(
+                self._draft, input.tool, result.tool, input.args, parsed(input.reply.result)
+            )
 
     def _would(self, shown: Reply | None, withheld: CallVerdict) -> CallVerdict | None:
         if shown is self._input.reply:
@@ -129,10 +141,14 @@ class _Ending:
     def of_read(self) -> Outcome:
         draft, input, result, mark = self._draft, self._input, self._result, self._draft.mark()
         args = result.storing.arguments(arguments.respelt(self._knowledge, result.tool, input.args))
-        note, summary = CallNote(input.tool, args), in_brief(input.tool, args)
+        context = input.context and result.storing.arguments(input.context)
+        note, summary = CallNote(input.tool, args, context=context), in_brief(input.tool, args)
+        if input.start.counted and result.ending not in ("done", "unknown") and not self._was_finished():
+            draft.facts.append(SharesMoved(input.start.counted, "returned"))
         if input.reply.ending in _GOES_ON:
             return self._goes_on(note, summary)
         Learner(draft, input.tool, input.start, result.storing).learn(result.found)
+        self._identify()
         try:
             shown = self._shown(self._knowledge)
             refusal = self._refusal_of_read(shown)
@@ -155,8 +171,9 @@ class _Ending:
         sightings.show(draft, result.ids_in(shown))
         thread, start = draft.author.thread, input.start
         read = Call(
-            draft.entry, start.at, thread, input.tool, args, "done", (), start.mark, "", result.stored(shown)
-        )
+            draft.entry, start.at, thread, input.tool, args, "done", (), start.mark, "", result.stored(shown),
+            context=context,
+        )  # fmt: skip
         draft.facts.append(CallStored(read))
         return outcome
 
@@ -168,6 +185,8 @@ class _Ending:
 
     def _refusal_of_read(self, shown: Reply | None) -> CallVerdict | None:
         """An object that was asked for and is not there must look just like one that may not be read."""
+        if self._is_anothers:
+            return CallVerdict("refused", "principal", "Refused: this conversation is with someone else.")
         result, last_known = self._result, Knowledge(self._draft, None)
         told_of = {mention.id for mention in result.found}
         unknown = [
@@ -263,6 +282,7 @@ class _Ending:
             # Once a write has lost its locks, others may have changed its objects since.
             locked = () if call.state in ("abandoned", "dismissed") else call.ids
             Learner(draft, input.tool, input.start, result.storing, locked).learn(result.found)
+        self._identify()
         if call.state == "dismissed":
             draft.tell(
                 MAIN, f"{summary} was resolved as not having happened, but its result has come: it did."

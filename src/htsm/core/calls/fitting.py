@@ -27,9 +27,14 @@ def mismatch(tool: Tool, schema: Fields | None, name: str = "") -> str | None:
     if not schema:
         return None
     names = list(schema.get("properties") or ())
-    for path in tool.ids:
+    for section, path in [
+        *(("ids", path) for path in tool.ids),
+        *(("mentions", path) for path in tool.mentions),
+    ]:
         if not _can_match(schema, schema, steps_of(path)):
-            return f"`ids` has {path}, which its arguments cannot hold; it takes {listed(names) or 'none'}"
+            return (
+                f"`{section}` has {path}, which its arguments cannot hold; it takes {listed(names) or 'none'}"
+            )
     for argument in _optional_arguments(tool.expressions, name):
         if not _can_match(schema, schema, [argument]) and (meant := nearest(argument, names, 0.7)):
             return f"A rule reads args.{argument}, and the tool calls that {meant}"

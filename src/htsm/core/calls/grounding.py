@@ -1,28 +1,34 @@
 """Whether the IDs in a call were seen in its thread, and whether the thread may read their objects."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from htsm.core.calls import sightings
 from htsm.core.calls.answers import CallVerdict, Stop
-from htsm.core.calls.keys import plain_name
+from htsm.core.calls.keys import keys_in, plain_name
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.storing import with_gaps
 from htsm.core.registers import PRINCIPALS
 from htsm.environment.expressions import guard_syntax
 from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
-from htsm.environment.expressions.json_paths import PathError, locate_keys, steps_of
+from htsm.environment.expressions.json_paths import PathError, find, locate_keys, steps_of
 from htsm.environment.tools import Tool
 from htsm.text import listed
 from htsm.wire.message import Fields
 
 _SUGGESTED = 3
+_STOPS = ".,;:!?)]}>\"'*”’"
 
 
 class Reference(NamedTuple):
     kind: str
     key: str | int
     id: str
+
+
+IsNamed = Callable[[Reference], bool]
+"""Whether a person with the right to name a key has done so."""
 
 
 def bad_arguments(why: str) -> Stop:
@@ -39,6 +45,28 @@ def references(knowledge: Knowledge, tool: Tool, args: Fields) -> list[Reference
         raise bad_arguments(str(error)) from None
     by_id = {knowledge.id_of(kind, key): (kind, key) for kind, key in found}
     return [Reference(kind, key, id) for id, (kind, key) in by_id.items()]
+
+
+def mentioned(knowledge: Knowledge, tool: Tool, args: Fields, is_named: IsNamed) -> list[Reference]:
+    """The keys in a call's prose. One may end in its sentence's punctuation, which its pattern cannot tell."""
+    found = {}
+    try:
+        for path, kind in tool.mentions.items():
+            _refuse_other_spellings(args, steps_of(path))
+            pattern = knowledge.type_of(kind).pattern or "(?!)"
+            for text in keys_in([match.value for match in find(path, args)]):
+                for word in filter(None, (each[0] for each in re.finditer(pattern, text, re.IGNORECASE))):
+                    whole, bare = (
+                        Reference(kind, key, knowledge.id_of(kind, key))
+                        for key in (word, word.rstrip(_STOPS) or word)
+                    )
+                    is_whole = (
+                        whole == bare or sightings.has_seen(knowledge.draft, whole.id) or is_named(whole)
+                    )
+                    found[whole if is_whole else bare] = None
+    except PathError as error:
+        raise bad_arguments(str(error)) from None
+    return list(found)
 
 
 def _refuse_other_spellings(value: Any, steps: list[str | int | None]) -> None:
@@ -58,7 +86,8 @@ def _refuse_other_spellings(value: Any, steps: list[str | int | None]) -> None:
 
 
 def principal_of(knowledge: Knowledge) -> str | None:
-    return knowledge.draft.view.get(PRINCIPALS(knowledge.draft.author.thread))
+    draft = knowledge.draft
+    return draft.principal or draft.view.get(PRINCIPALS(draft.author.thread))
 
 
 def readers_scope(knowledge: Knowledge) -> Fields:
@@ -95,15 +124,43 @@ def left_to_result(knowledge: Knowledge, name: str, tool: Tool, kind: str) -> bo
     return tool.reads and (name == fetch if fetch else kind in tool.learn.values())
 
 
-def ground(knowledge: Knowledge, name: str, tool: Tool, wanted: list[Reference]) -> None:
-    """Raise Stop unless the call may use every object that it names, or MustFetch if that is not yet clear."""
-    unknown = [reference for reference in wanted if not _is_usable(knowledge, name, tool, reference)]
+def ground(
+    knowledge: Knowledge, name: str, tool: Tool, wanted: list[Reference], is_named: IsNamed
+) -> list[Reference]:
+    """Raise Stop unless the call may use every object that it names, or MustFetch if that is not yet clear.
+
+    This gives those that it may use only with a person's yes.
+    """
+    unknown, to_ask = [], []
+    for reference in wanted:
+        if knowledge.type_of(reference.kind).unknown is None:
+            unknown += [] if _is_usable(knowledge, name, tool, reference, is_named) else [reference]
+        elif (is_vouched := _is_vouched(knowledge, name, tool, reference, is_named)) is None:
+            unknown.append(reference)
+        elif not is_vouched:
+            to_ask.append(reference)
     knowledge.require_fetches()
     if unknown:
         raise unknown_ids(knowledge, unknown)
+    return to_ask
 
 
-def _is_usable(knowledge: Knowledge, name: str, tool: Tool, reference: Reference) -> bool:
+def _is_vouched(
+    knowledge: Knowledge, name: str, tool: Tool, reference: Reference, is_named: IsNamed
+) -> bool | None:
+    """For a kind that has `unknown`. None if nobody is to be asked.
+
+    A fetch vouches for nothing here, since what a stranger has planted usually exists.
+    """
+    kind, key, id = reference
+    is_vouched = sightings.has_seen(knowledge.draft, id) or is_named(reference)
+    if not is_vouched and knowledge.type_of(kind).unknown == "refuse":
+        return None
+    is_readable = left_to_result(knowledge, name, tool, kind) or may_read(knowledge, kind, key)
+    return is_vouched if is_readable else None
+
+
+def _is_usable(knowledge: Knowledge, name: str, tool: Tool, reference: Reference, is_named: IsNamed) -> bool:
     kind, key, id = reference
     if tool.reads and (knowledge.type_of(kind).read is None or left_to_result(knowledge, name, tool, kind)):
         return True
@@ -115,6 +172,7 @@ def _is_usable(knowledge: Knowledge, name: str, tool: Tool, reference: Reference
         or (known.sources and knowledge.is_old(kind, max(at for _, at, _ in known.sources.values())))
     ):
         knowledge.ask_for(kind, key, by_model=True)
+    seen = seen or is_named(reference)
     return seen and not knowledge.fetch_failed(id) and may_read(knowledge, kind, key, by_model=True)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from htsm.core.calls.answers import CallVerdict, Stop
@@ -11,14 +12,16 @@ from htsm.core.calls.grounding import may_read, readers_scope
 from htsm.core.calls.history import History
 from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge, named
+from htsm.core.calls.setting import Setting
 from htsm.core.calls.storing import with_gaps
 from htsm.core.records import Call
 from htsm.environment.durations import span
+from htsm.environment.expressions.guard_syntax import fields_by_variable
 from htsm.environment.expressions.guards import CALL, GuardError, allows, value_of
 from htsm.environment.expressions.history import Selection
 from htsm.environment.expressions.templates import TemplateError, fill_text, placeholders
 from htsm.environment.tools import Rule, Tool
-from htsm.text import brief
+from htsm.text import brief, printable
 from htsm.wire.compiler import timestamp
 from htsm.wire.message import Fields
 
@@ -30,11 +33,21 @@ _MOST_DOUBTS = 5
 class Judge:
     """Judges one call. It is also the `World` of the tool's expressions."""
 
-    def __init__(self, knowledge: Knowledge, tool: Tool, args: Fields, history: History) -> None:
-        self._knowledge, self._tool, self._history = knowledge, tool, history
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        tool: Tool,
+        args: Fields,
+        history: History,
+        setting: Setting,
+        is_strict: bool = True,
+    ) -> None:
+        """Unless it `is_strict`, a field that is stale serves as it was last known."""
+        self._knowledge, self._tool, self._history, self._setting = knowledge, tool, history, setting
+        self._fields_of = knowledge.fields_for_rule if is_strict else knowledge.fields
         self._last_known = Knowledge(knowledge.draft, None)
         self.now = knowledge.draft.now
-        self._scope: Fields = {"args": args} | readers_scope(knowledge)
+        self._scope: Fields = {"args": args, "context": setting.context} | readers_scope(knowledge)
         self._trouble: str | None = None
         self._absent: dict[str, str] = {}
         self._asked: list[tuple[str, str | int]] = []
@@ -43,6 +56,14 @@ class Judge:
         self.read: dict[str, Fields] = {}
         """The fields that the expressions read, by their object's kind and key."""
         self.approval_erred = False
+        self.marks_shown: set[str] = set()
+        """The marks of the tools that gave the fields which its texts have shown."""
+        if setting.context and "context" not in tool.let:
+            names = _context_read(tool.expressions)
+            if used := {
+                name: item for name, item in setting.context.items() if names is None or name in names
+            }:
+                self.read["the context"] = used
 
     def fields(self, kind: str, key: str | int, names: list[str] | None) -> Fields:
         declared = self._knowledge.type_of(kind)
@@ -50,7 +71,7 @@ class Judge:
             self.consulted.add(subject_for(kind, self._knowledge.key_of(kind, key)))
         self._asked.append((kind, key))
         try:
-            fields = self._knowledge.fields_for_rule(kind, key, names)
+            fields = self._fields_of(kind, key, names)
         except GuardError as error:
             self._trouble = str(error)
             raise
@@ -62,27 +83,61 @@ class Judge:
     def history(self, selection: Selection) -> Iterable[tuple[int, Fields]]:
         return self._history.calls(selection)
 
+    def said(self, value: str | float) -> bool:
+        return self._setting.was_said(value)
+
+    def marked(self, name: str) -> bool:
+        is_marked = self.read.setdefault("the conversation's marks", {})[name] = name in self._setting.marks
+        return is_marked
+
     def _holds(self, guard: str) -> bool:
         self._trouble, self._absent, self._asked = None, {}, []
         return allows(guard, self._scope, CALL, self, self._tool.lets)
 
-    def broken_rules(self) -> Stop | None:
-        """The refusal, if any rule does not hold."""
+    def value(self, expression: str) -> Any:
+        """Raises GuardError."""
+        self._trouble, self._absent, self._asked = None, {}, []
+        return value_of(expression, self._scope, self, self._tool.lets)
+
+    def why_unchecked(self, error: GuardError) -> str:
+        """For the latest expression, to follow a sentence. It must not tell whether a hidden object exists."""
+        is_safe = all(may_read(self._last_known, *asked) for asked in self._asked)
+        return f" (This could not be checked: {self._cause(error).rstrip('.')}.)" if is_safe else ""
+
+    def broken_rules(self, observed: bool = False) -> Stop | None:
+        """The refusal, if any rule that is enforced does not hold; or any that is only observed."""
         texts = {}
         for name, rule in self._tool.rules.items():
             try:
-                if not self._holds(rule.guard):
+                if (rule.mode == "observe") == observed and not self._holds(rule.guard):
                     texts[name] = self._text(name, rule)
             except GuardError as error:
-                texts[name] = self._text(name, rule)
-                # The cause must not tell whether a hidden object exists.
-                if all(may_read(self._last_known, *asked) for asked in self._asked):
-                    texts[name] += f" (This could not be checked: {self._cause(error).rstrip('.')}.)"
+                texts[name] = self._text(name, rule) + self.why_unchecked(error)
         if not texts:
             return None
         return Stop(
             CallVerdict("refused", "rule", " ".join(["Refused:", *texts.values()]), rules=tuple(texts))
         )
+
+    def question(self) -> str | None:
+        """What the tool's `confirm` asks, if it holds or errs. Raises Stop if that cannot be worded truly."""
+        confirm = self._tool.confirmation
+        with contextlib.suppress(GuardError):
+            if not (self._holds(confirm.guard) if isinstance(confirm.guard, str) else confirm.guard):
+                return None
+        for path in placeholders(confirm.ask):
+            let, *steps = path.split(".")
+            try:
+                # As an expression, it is fetched if it is stale, and the answer is bound to its value.
+                if let in self._tool.let:
+                    is_field = steps and steps[0].isidentifier()
+                    self.value(f"{let}.{steps[0]}" if is_field else let)
+            except GuardError as error:
+                text = f"Not run: the user has to be asked, and {{{path}}} of the question is not known."
+                raise Stop(
+                    CallVerdict("refused", "rule", text + self.why_unchecked(error), rules=("confirm",))
+                ) from None
+        return self.worded(confirm.ask, is_question=True)
 
     def needs_approval(self) -> bool:
         """A guard that errs asks for approval."""
@@ -126,20 +181,26 @@ class Judge:
         return self._trouble or str(error)
 
     def _text(self, name: str, rule: Rule) -> str:
-        if not rule.otherwise.strip():
-            return f"It breaks the rule {name}."
-        scope = self._scope | {"now": timestamp(self.now)}
+        return self.worded(rule.otherwise) if rule.otherwise.strip() else f"It breaks the rule {name}."
+
+    def worded(self, template: str, values: Fields | None = None, is_question: bool = False) -> str:
+        """In a question, no value can begin a line of its own, and none is cut."""
+        scope = self._scope | {"now": timestamp(self.now)} | (values or {})
         # A text reads whole objects where its rule may read one field, and must not cause a fetch for that.
-        world = _AsTheThreadSees(self._last_known, self._history)
+        world = _AsTheThreadSees(self._last_known, self._history, self._setting, self.marks_shown)
         try:
-            for let in {
-                path.partition(".")[0] for path in placeholders(rule.otherwise)
-            } & self._tool.let.keys():
+            for let in {path.partition(".")[0] for path in placeholders(template)} & self._tool.let.keys():
                 with contextlib.suppress(GuardError):
                     scope[let] = _worded(value_of(let, self._scope, world, self._tool.lets))
-            return brief(fill_text(rule.otherwise, scope, unset="(not known)"), _LONGEST_TEXT)
+            lines = [fill_text(line, scope, unset="(not known)") for line in template.split("\n")]
         except TemplateError:
-            return rule.otherwise
+            return template
+        return "\n".join(map(printable, lines)) if is_question else brief("\n".join(lines), _LONGEST_TEXT)
+
+
+@lru_cache(maxsize=1024)
+def _context_read(expressions: tuple[str, ...]) -> set[str] | None:
+    return fields_by_variable(expressions, ("context",)).get("context", set())
 
 
 def _combinations(calls: list[Call]) -> Iterator[list[Call]]:
@@ -160,11 +221,24 @@ def _combinations(calls: list[Call]) -> Iterator[list[Call]]:
 class _AsTheThreadSees:
     """A rule sees every object, but its text goes to the model."""
 
-    def __init__(self, knowledge: Knowledge, history: History) -> None:
+    def __init__(self, knowledge: Knowledge, history: History, setting: Setting, marks: set[str]) -> None:
         self._knowledge, self._history, self.now = knowledge, history, knowledge.draft.now
+        self._setting, self._marks = setting, marks
+
+    def said(self, value: str | float) -> bool:
+        return self._setting.was_said(value)
+
+    def marked(self, name: str) -> bool:
+        return name in self._setting.marks
 
     def fields(self, kind: str, key: str | int, names: list[str] | None) -> Fields:
         self._require_readable(kind, key)
+        known, tools = (
+            self._knowledge.object(self._knowledge.id_of(kind, key)),
+            self._knowledge.draft.environment.tools,
+        )
+        for source, _, _ in known.sources.values() if known else ():
+            self._marks.update(tools[source].marks if source in tools else ())
         return self._knowledge.fields(kind, key, names)
 
     def history(self, selection: Selection) -> Iterable[tuple[int, Fields]]:

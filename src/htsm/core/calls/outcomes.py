@@ -8,12 +8,12 @@ from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.states import MOVES, Event, Result
 from htsm.core.calls.storing import call_in_brief, written_out
 from htsm.core.draft import Draft
-from htsm.core.facts import CallEnded, HoldEnded, WorkHeld
+from htsm.core.facts import CallEnded, HoldEnded, SharesMoved, WorkHeld
 from htsm.core.holds.ending import not_pending
 from htsm.core.holds.explaining import RAN_SEVERAL_TIMES
 from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
-from htsm.core.records import OUTCOME_UNKNOWN, Call
+from htsm.core.records import OUTCOME_UNKNOWN, Call, standing_of
 from htsm.core.registers import RAN_AGAIN
 from htsm.core.waiting import (
     OutcomeHold,
@@ -39,6 +39,8 @@ def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int |
         )
         if request.n == call.approval[0]:
             request.close("its write is done")
+    if standing_of(state) != standing_of(call.state) and draft.environment.limits:
+        draft.facts.append(SharesMoved(call.n, standing_of(state)))
     if state not in OUTCOME_UNKNOWN:
         draft.facts.append(CallEnded(call.n, state, **kept))
         if call.pending:

@@ -57,7 +57,7 @@ def note(draft: Draft, input: NotePause) -> Outcome:
         return Outcome("done", f"Request {input.n} has already ended.", ASK_AGAIN)
     earlier, shown = pauses.get(input.key), digest(hold.detail)
     edited = earlier if input.approves_edit else None
-    if input.approves_edit and not (edited and edited.approves_edit):
+    if input.approves_edit and not (edited and edited.approves_edit and edited.asks == hold.reason):
         return Outcome("done", f"No edit approves request {input.n}.", SHOWN_OTHERWISE)
     turn = earlier.turn if earlier and earlier.n == input.n and not earlier.is_answered else input.turn
     beside = (each for key, each in pauses.items() if key != input.key and each.turn == turn)
@@ -78,7 +78,9 @@ def note(draft: Draft, input: NotePause) -> Outcome:
         return Outcome(
             "done", f"The run has paused at this call before, for request {earlier.n}.", SHOWN_OTHERWISE
         )
-    pause = Pause(input.n, hold.digest, input.mark, shown=shown, turn=turn, inside=input.inside)
+    pause = Pause(
+        input.n, hold.digest, input.mark, shown=shown, turn=turn, inside=input.inside, asks=hold.reason
+    )
     _store(draft, input.key, pause, _supersede(draft, input.key, hold, turn))
     return Outcome("done", f"The agent's run has paused for request {input.n}.", PAUSED, n=input.n)
 

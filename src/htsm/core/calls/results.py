@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from htsm.core.calls.echoes import Echoes
 from htsm.core.calls.failures import how_it_ended
 from htsm.core.calls.hiding import Shown, Sieve
 from htsm.core.calls.keys import is_key
@@ -33,10 +34,14 @@ class ToolResult:
             return []
 
     def ids_in(self, shown: Reply) -> list[str]:
-        """The objects that are left in the reply as it is shown."""
+        """The objects that are left in the reply as it is shown, and that it vouches for."""
         found = self.found if shown is self.reply else self._mentions(shown.result, parsed(shown.result))
-        learned = {mention.id for mention in self.found}
-        return [mention.id for mention in found if mention.id and mention.id in learned]
+        learned, echoes = {mention.id for mention in self.found}, Echoes(self._draft, self._args)
+        return [
+            each.id
+            for each in found
+            if each.id and each.id in learned and not echoes.may_be_the_models(each.kind, each.key or "")
+        ]
 
     def stored(self, shown: Reply | None = None) -> Any:
         if shown is None or shown is self.reply:

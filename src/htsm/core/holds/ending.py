@@ -116,7 +116,12 @@ def approve(draft: Draft, input: Approve) -> Outcome:
         raise not_pending(draft, input.n)
     if isinstance(hold, RequestHold):
         draft.author = hold.author
-        return approvals.approve(draft, hold)
+        return approvals.approve(draft, hold, input)
+    if input.edit or input.always:
+        raise Refusal(
+            "bad_option",
+            f"--set and --always are for tool calls that wait for approval, and {hold.n} is none.",
+        )
     if not isinstance(hold, ApprovalHold):
         waiting = explain(draft, hold, "operator")
         raise Refusal(

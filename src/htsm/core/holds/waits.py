@@ -2,6 +2,7 @@
 
 from htsm.core.waiting import (
     ApprovalHold,
+    CallConfirmHold,
     Hold,
     QueueHold,
     WorkHold,
@@ -42,6 +43,10 @@ def on_author(author: str) -> str:
     return f"author:{author}"
 
 
+def on_question(thread: str) -> str:
+    return f"question:{thread}"
+
+
 def names(hold: Hold) -> tuple[str, ...]:
     """The names that held work waits on: its pointers and, for a rule's step, those whose meaning is in doubt."""
     if not (isinstance(hold, WorkHold) and hold.doubts and hold.author.role == "rule"):
@@ -58,6 +63,7 @@ def keys(hold: Hold) -> set[str]:
     mark = hold.mark if isinstance(hold, ApprovalHold | QueueHold) else None
     return {
         on_author(author),
+        *map(on_question, (thread, *hold.outer_threads) if isinstance(hold, CallConfirmHold) else ()),
         *map(on_name, names(hold)),
         *(on_name_in(thread, name) for name in names(hold)),
         *([on_repeat(thread, mark)] if mark else []),

@@ -12,6 +12,7 @@ Start with `_check` in `environment.loading`, which runs them in this order. Eve
     rules         guards and templates, and actions that would always be refused
     lifecycles    rules that can never fire, and states that cannot be reached
     tools         paths, lets and rules of tools, and the kinds that they name
+    limits        the tools, expressions and texts of limits
     history       rules over `calls` and `writes` that can never bind; called by `tools`, and by the gate
     trust         guards that can be satisfied by writing the fields that they read
 """

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from htsm.environment.definition import Environment
-from htsm.environment.expressions.guard_syntax import arguments_of
+from htsm.environment.expressions.guard_syntax import arguments_of, literal_kinds
 from htsm.environment.expressions.guards import GuardError
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 
@@ -45,7 +45,10 @@ def counting_of(environment: Environment, name: str) -> Counting:
     if name not in environment.tools:
         return Counting(None, ())
     if name not in checked:
-        checked[name] = Counting(next(dead_rules(environment, name), None), _counted_under(environment, name))
+        rules = environment.tools[name].rules
+        observed = {("tools", name, "rules", rule, "if") for rule in rules if rules[rule].mode == "observe"}
+        dead = (each for each in dead_rules(environment, name) if each.path not in observed)
+        checked[name] = Counting(next(dead, None), _counted_under(environment, name))
     found: Counting = checked[name]
     return found
 
@@ -70,6 +73,20 @@ def dead_rules(environment: Environment, name: str) -> Iterator[Finding]:
         (use.path, cause) for use in _uses(environment, name) for cause in _causes(environment, name, use)
     )
     yield from (Finding(place, cause, "error") for place, cause in dict.fromkeys(causes))
+    tool = environment.tools[name]
+    for place, text in [*tool.guards.items(), *((("let", let), text) for let, text in tool.let.items())]:
+        yield from (
+            Finding(("tools", name, *place), cause, "error") for cause in unknown_marks(environment, text)
+        )
+
+
+def unknown_marks(environment: Environment, expression: str) -> Iterator[str]:
+    for mark in literal_kinds(expression, "marked"):
+        if mark not in environment.marks:
+            remedy = (
+                choose(mark, sorted(environment.marks)) if environment.marks else "add it to a tool's `marks`"
+            )
+            yield f"no tool marks a conversation as {shown(mark)}; {remedy}"
 
 
 def _uses(environment: Environment, name: str) -> list[_Use]:
@@ -79,10 +96,7 @@ def _uses(environment: Environment, name: str) -> list[_Use]:
     from htsm.environment.expressions.cel.parsing import parse
 
     search = _Search(list(environment.tools))
-    placed: list[tuple[KeyPath, str]] = [
-        ((*path, "rules", rule, "if"), each.guard) for rule, each in tool.rules.items()
-    ]
-    placed += [((*path, "approval"), tool.approval)] if isinstance(tool.approval, str) else []
+    placed = [((*path, *place), guard) for place, guard in tool.guards.items()]
     with contextlib.suppress(
         GuardError, RecursionError
     ):  # Other checks report an expression that cannot be read.

@@ -1,21 +1,36 @@
 """Checks of `tools`, and of the keys of `types` and `config` that the gate uses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from htsm.environment.checks.config import check_duration
 from htsm.environment.checks.history import dead_rules
 from htsm.environment.checks.values import check_name
 from htsm.environment.definition import Environment, ObjectType
 from htsm.environment.expressions.guard_syntax import lets_used, literal_kinds
-from htsm.environment.expressions.guards import CALL, RESULT, Lets, check_guard
+from htsm.environment.expressions.guards import CALL, IDENTIFIES, RESULT, Lets, check_guard
 from htsm.environment.expressions.json_paths import PathError, compile_path
 from htsm.environment.expressions.let_order import in_order
 from htsm.environment.expressions.templates import TemplateError, placeholders
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 from htsm.environment.tools import Tool
 
-_TAKEN = (*CALL, "now", "calls", "get", "writes", "sum", "math", "lists", "cel", "optional", "type")
+# A let may be called `context`, and then hides the host's.
+_TAKEN = (
+    "args",
+    "thread",
+    "principal",
+    "now",
+    "calls",
+    "get",
+    "writes",
+    "sum",
+    "math",
+    "lists",
+    "cel",
+    "optional",
+    "type",
+)
 
 
 def check_tools(environment: Environment) -> Iterator[Finding]:
@@ -26,6 +41,8 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
         yield from _check_paths(tool, path, environment)
         yield from _check_expressions(tool, path, environment)
         yield from dead_rules(environment, name)
+        if tool.identifies is not None and (cause := check_guard(tool.identifies, IDENTIFIES, (), False)):
+            yield Finding((*path, "identifies"), cause)
         if tool.reads and tool.idempotent:
             yield Finding(
                 (*path, "idempotent"), "a tool that only reads runs every time; remove this", "warning"
@@ -40,6 +57,12 @@ def _check_kind(kind: str, object_type: ObjectType, environment: Environment) ->
     path = ("types", kind)
     if object_type.pattern is not None:
         yield from _check_pattern(object_type.pattern, (*path, "pattern"))
+    checked = (
+        each for tool in environment.tools.values() for each in (*tool.ids.values(), *tool.mentions.values())
+    )
+    if kind in environment.vouched_kinds and kind not in checked:
+        cause = f"no tool has {kind} in its `ids` or `mentions`, so this checks nothing; add it there"
+        yield Finding((*path, "unknown" if object_type.unknown else "said"), cause, "error")
     if object_type.fresh is not None:
         yield from check_duration(object_type.fresh, (*path, "fresh"), may_be_zero=True)
     if object_type.fetch is None:
@@ -56,7 +79,7 @@ def _check_kind(kind: str, object_type: ObjectType, environment: Environment) ->
         yield Finding(place, f'the gate runs {object_type.fetch} unasked, so it must have "reads": true')
     elif kind not in tool.learn.values():
         yield Finding(place, f'{object_type.fetch} teaches no {kind}; give it "learn": {{"$": "{kind}"}}')
-    if object_type.read is None:
+    if object_type.read is None and object_type.unknown is None:
         cause = (
             f'any conversation can fetch and use any {kind}; add `read`, or "read": "true" if that is meant'
         )
@@ -72,7 +95,7 @@ def _check_pattern(pattern: str, path: KeyPath) -> Iterator[Finding]:
 
 
 def _check_paths(tool: Tool, path: KeyPath, environment: Environment) -> Iterator[Finding]:
-    for section, paths in (("ids", tool.ids), ("learn", tool.learn)):
+    for section, paths in (("ids", tool.ids), ("mentions", tool.mentions), ("learn", tool.learn)):
         for written, kind in paths.items():
             place = (*path, section, written)
             try:
@@ -80,6 +103,8 @@ def _check_paths(tool: Tool, path: KeyPath, environment: Environment) -> Iterato
             except PathError as error:
                 yield Finding(place, f"not a JSONPath: {error}; write one like $.order_id or $.items[*].id")
             yield from check_name(kind, place, "a kind")
+            if section == "mentions" and environment.types.get(kind, ObjectType()).pattern is None:
+                yield Finding(place, f"nothing says how a {kind} looks in prose; give its type a `pattern`")
             if section == "ids" and written == "$":
                 yield Finding(place, "$ is all the arguments; name one, like $.order_id")
             elif section == "ids":
@@ -102,10 +127,7 @@ def _check_expressions(tool: Tool, path: KeyPath, environment: Environment) -> I
     def check(text: str, place: KeyPath, lets: Lets, boolean: bool) -> Iterator[Finding]:
         # A broken `let` is reported once, and not again for each expression that uses it.
         if broken.isdisjoint(dict(lets_used(text, lets))):
-            if cause := check_guard(text, CALL, lets, boolean):
-                yield Finding(place, cause)
-            for kind in literal_kinds(text, "get"):
-                yield from _check_can_be_known(kind, place, environment)
+            yield from check_expression(text, place, environment, lets, boolean)
 
     broken: set[str] = set()
     for circle in in_order(tool.let)[1]:
@@ -125,23 +147,41 @@ def _check_expressions(tool: Tool, path: KeyPath, environment: Environment) -> I
         if any(finding.level == "fatal" for finding in found):
             broken.add(name)
         yield from found
+    for place, guard in tool.guards.items():
+        yield from check(guard, (*path, *place), tool.lets, True)
+    known = [*CALL, "now", *tool.let]
     for name, rule in tool.rules.items():
-        place = (*path, "rules", name)
-        yield from check(rule.guard, (*place, "if"), tool.lets, True)
-        yield from _check_text(rule.otherwise, (*place, "else"), tool)
-    if isinstance(tool.approval, str):
-        yield from check(tool.approval, (*path, "approval"), tool.lets, True)
+        place = (*path, "rules", name, "else")
+        if not rule.otherwise.strip():
+            yield Finding(
+                place, "the model would learn only the rule's name; say here what would work", "warning"
+            )
+        yield from check_placeholders(rule.otherwise, place, known)
+        yield from check_mode(rule.mode, (*path, "rules", name, "mode"), environment)
+    yield from check_placeholders(tool.confirmation.ask, (*path, "confirm", "ask"), known)
 
 
-def _check_text(text: str, path: KeyPath, tool: Tool) -> Iterator[Finding]:
-    if not text.strip():
-        yield Finding(path, "the model would learn only the rule's name; say here what would work", "warning")
+def check_expression(
+    text: str, path: KeyPath, environment: Environment, lets: Lets = (), boolean: bool = True
+) -> Iterator[Finding]:
+    if cause := check_guard(text, CALL, lets, boolean):
+        yield Finding(path, cause)
+    for kind in literal_kinds(text, "get"):
+        yield from _check_can_be_known(kind, path, environment)
+
+
+def check_mode(mode: str | None, path: KeyPath, environment: Environment) -> Iterator[Finding]:
+    if mode == "enforce" and environment.config.tools.mode == "observe":
+        cause = "nothing is enforced while config.tools.mode is observe; remove that, and observe single rules instead"
+        yield Finding(path, cause, "error")
+
+
+def check_placeholders(text: str, path: KeyPath, known: Sequence[str]) -> Iterator[Finding]:
     try:
         names = placeholders(text)
     except TemplateError as error:
         yield Finding(path, str(error))
         return
-    known = [*CALL, "now", *tool.let]
     for name in names:
         if (first := name.partition(".")[0]) not in known:
             yield Finding(path, f"{{{name}}}: {first} is unknown; {choose(first, known)}")

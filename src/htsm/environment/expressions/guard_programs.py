@@ -14,7 +14,7 @@ from htsm.environment.expressions.cel.values import Duration, Missing, Optional,
 from htsm.environment.expressions.history import history
 
 MAX_GUARD = 4096
-_VARIABLE_TYPES = dict.fromkeys((*syntax.MAPS, "args"), "map") | {"result": None}
+_VARIABLE_TYPES = dict.fromkeys((*syntax.MAPS, "args", "context"), "map") | {"result": None}
 
 
 class Program(NamedTuple):
@@ -83,7 +83,7 @@ def program(
     lets: tuple[tuple[str, str], ...],
     boolean: bool,
 ) -> Program:
-    """`asks` holds those of `now`, `get`, `calls` and `writes` that it may use."""
+    """`asks` holds those of `now`, `get`, `calls`, `writes`, `said` and `marked` that it may use."""
     if not expression.strip():
         raise GuardError(f"the guard is empty; write a condition such as {variables[0]}.amount <= 100")
     if len(expression) > MAX_GUARD:
@@ -119,6 +119,8 @@ def _compile(
     every: dict[str, Question] = {
         "get": lambda of, field: Code(_get(of, [field] if field else None)),
         "writes": lambda of, _: history(partial(_kind_and_key, "writes", of), with_results),
+        "said": lambda of, _: Code(_asks("said", of, (str, int, float), "one text or number"), "bool"),
+        "marked": lambda of, _: Code(_asks("marked", of, (str,), "the name of one mark"), "bool"),
     }
     questions = {name: question for name, question in every.items() if name in asks}
     fields = syntax.fields_by_variable(texts, tuple(name for name, _ in lets))
@@ -137,6 +139,18 @@ def _variable(name: str) -> Run:
         if name not in frame.variables:
             raise GuardError(f"{name} is not known here")
         return frame.variables[name]
+
+    return run
+
+
+def _asks(function: str, arguments: list[Run], types: tuple[type, ...], what: str) -> Run:
+    if len(arguments) != 1:
+        raise GuardError(f"{function}() takes {what}")
+
+    def run(frame: Frame) -> Any:
+        if type(value := normalised(arguments[0](frame))) not in types:
+            raise GuardError(f"{function}() takes {what}")
+        return getattr(frame.world, function)(value)
 
     return run
 

@@ -14,11 +14,12 @@ RULE = ("self", "action", "before", "sender", "role", "thread", "machine")
 """The variables of a transition's or a reaction's guard. It also has `now` and `get`."""
 READ = ("self", "thread", "principal", "role")
 """The variables of a type's `read`."""
-CALL = ("args", "thread", "principal")
-"""The variables of a tool's expressions. They also have `now`, `get`, `calls` and `writes`."""
+CALL = ("args", "thread", "principal", "context")
+"""The variables of a tool's expressions. They also have `now`, `get`, `calls`, `writes`, `said` and `marked`."""
+IDENTIFIES = ("result", "args")
 RESULT = ("result", "tool")
 """The variables of `fails`, `unsure` and `succeeds` in `config.tools`."""
-_FROM_WORLD = {RULE: ("now", "get"), CALL: ("now", "get", "calls", "writes")}
+_FROM_WORLD = {RULE: ("now", "get"), CALL: ("now", "get", "calls", "writes", "said", "marked")}
 
 Lets = tuple[tuple[str, str], ...]
 """Named expressions, each of which can use those before it."""
@@ -37,6 +38,12 @@ class World(Protocol):
         """For `calls` and `writes`: each call with its number, in any order. Its `at` is in seconds."""
 
 
+class CallWorld(World, Protocol):
+    def said(self, value: str | float) -> bool: ...
+
+    def marked(self, name: str) -> bool: ...
+
+
 def allows(
     expression: str,
     scope: dict[str, Any],
@@ -48,9 +55,14 @@ def allows(
     return _compile(expression, variables, lets, True).verdict(scope, world)
 
 
-def value_of(name: str, scope: dict[str, Any], world: World, lets: Lets) -> Any:
-    """The value of one of a tool's `lets`. Raises GuardError if it errs."""
-    return _compile(name, CALL, lets, False).value(scope, world)
+def value_of(expression: str, scope: dict[str, Any], world: CallWorld, lets: Lets) -> Any:
+    """The value of one of a tool's `lets`, or of any expression over a call. Raises GuardError if it errs."""
+    return _compile(expression, CALL, lets, False).value(scope, world)
+
+
+def plain_value(expression: str, scope: dict[str, Any], variables: tuple[str, ...]) -> Any:
+    """The same for an expression that asks the world nothing."""
+    return _compile(expression, variables, (), False).value(scope, None)
 
 
 def check_guard(

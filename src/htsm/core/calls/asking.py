@@ -1,0 +1,102 @@
+"""Who is asked about a call that its rules and limits allow: first its principal, and then the operator."""
+
+from msgspec import Struct
+
+from htsm.core.calls import standing
+from htsm.core.calls.approvals import CONFIRMED, WAITS_BECAUSE, Asked, Request, facts_for_the_operator
+from htsm.core.calls.grounding import Reference
+from htsm.core.calls.judging import Judge
+from htsm.core.calls.keys import subject_for
+from htsm.core.calls.provenance import first_appearance
+from htsm.core.calls.setting import Setting
+from htsm.core.calls.storing import Storing, written_out
+from htsm.core.draft import Draft
+from htsm.core.inputs import BeginCall
+from htsm.core.retry_keys import digest
+from htsm.text import printable
+from htsm.wire.message import Fields
+
+_EXPLAINED = 10
+
+
+class Asking(Struct, kw_only=True):
+    """For one call."""
+
+    draft: Draft
+    call: BeginCall
+    """As it is stored."""
+    worked_out: Fields
+    """What validation has set."""
+    storing: Storing
+    setting: Setting
+    judge: Judge
+    named: list[Reference]
+    """Every key in it."""
+    unvouched: list[Reference]
+    question: str | None
+    """The tool's own, if its `confirm` holds."""
+    needs_approval: bool
+    """By the tool's own `approval`."""
+    over: dict[str, str]
+    """The limits that it would pass, each with the reason to ask."""
+    why: str
+    """Any other reason to ask that is not the usual one."""
+    is_repeat: bool
+    """It may repeat a write, which no approval of other calls covers."""
+    covered_by: int | None = None
+    """The standing approval that has let it through."""
+
+    def require_answers(self, request: Request) -> None:
+        """Raises Stop unless everyone has said yes."""
+        read = self.judge.read | ({"": self.worked_out} if self.worked_out else {})
+        confirmed = ""
+        if (keys := self._keys_for("confirm")) or self.question is not None:
+            confirmed = f"{CONFIRMED}{digest((read, self.question, [each.id for each in keys]), 16)}"
+            if not request.is_confirmed(confirmed):
+                question = self._question(keys)
+                asked = Asked(
+                    confirmed, self._detail([]), question=question, outer_threads=self.setting.threads[1:]
+                )
+                raise request.wait(self.call, bool(self.worked_out), asked)
+        keys = self._keys_for("approve")
+        if not (self.needs_approval or keys or self.over or self.is_repeat) or request.is_edit_over(
+            self.over
+        ):
+            return
+        reasons = [*(each.id for each in keys), *self.over]
+        fields = f"{confirmed} {digest((read, reasons) if reasons else read, 16)}".lstrip()
+        if request.is_approved(fields):
+            return
+        objects = tuple(sorted({subject_for(kind, key) for kind, key, _ in self.named}))
+        if not (self.over or self.is_repeat):
+            self.covered_by = standing.covering(self.draft, self.call.tool, objects)
+        if self.covered_by is None:
+            whys = [
+                self.why,
+                *self.over.values(),
+                *(f"nobody has named {text}" for text in self._explained(keys)),
+            ]
+            asked = Asked(fields, self._detail(whys), objects=objects, over=tuple(self.over))
+            raise request.wait(self.call, bool(self.worked_out), asked)
+
+    def _keys_for(self, answer: str) -> list[Reference]:
+        return [each for each in self.unvouched if self.draft.environment.types[each.kind].unknown == answer]
+
+    def _explained(self, keys: list[Reference]) -> list[str]:
+        """The call itself is shown beside these, so a key that is left out here is still seen."""
+        view, threads = self.draft.view, self.setting.own_threads
+        texts = [
+            f"the {kind} {printable(str(key))}. {first_appearance(view, threads, key)}"
+            for kind, key, _ in keys[:_EXPLAINED]
+        ]
+        return [*texts, f"{len(keys) - _EXPLAINED} more in this call."] if len(keys) > _EXPLAINED else texts
+
+    def _question(self, keys: list[Reference]) -> str:
+        lines = [f"You have not named {text}" for text in self._explained(keys)]
+        if keys or not self.question:
+            lines.insert(0, f"May this be done? {written_out(self.call.tool, self.call.args)}")
+        return self.storing.text("\n".join([*filter(None, [self.question]), *lines]))
+
+    def _detail(self, whys: list[str]) -> str:
+        lines = [*facts_for_the_operator(self.judge.read), *(f"{WAITS_BECAUSE}{why}" for why in whys if why)]
+        return "\n".join([written_out(self.call.tool, self.call.args), *map(self.storing.text, lines)])

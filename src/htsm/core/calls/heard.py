@@ -1,0 +1,72 @@
+"""What the principal has said, and whether a value stands whole in it."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any
+
+from htsm.core.draft import Draft
+from htsm.core.facts import WordsHeard
+from htsm.core.inputs import Hear
+from htsm.core.outcome import NOTHING, Outcome
+from htsm.core.view import View
+from htsm.text import brief
+
+_UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef"
+"""Scripts in which an address stands between words with no space round it."""
+_OPENS = r"\s(\[{<\"“„‘«‹`*,;|"
+_CLOSES = r")\]}>\"”“’»›`*|"
+_BEGINS = re.compile(rf"(?:^|[{_OPENS}]|[^\W\d]:|://|(?<!\w)')[#$€£¥]?\Z")
+_ENDS = re.compile(rf"['’]s\b|[.!?:'…%]*(?:\Z|[\s,;{_CLOSES}{_UNSPACED}])")
+_SCHEME = re.compile(r"(?i)https?://")
+_NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?", re.ASCII)
+
+
+def hear(draft: Draft, input: Hear) -> Outcome:
+    thread = draft.author.thread
+    if not input.text.strip() or draft.view.has_heard(thread, input.text):
+        return NOTHING
+    draft.facts.append(WordsHeard(thread, input.text))
+    return Outcome("done", f"The user said: {brief(input.text, 200)}")
+
+
+def was_said(view: View, threads: Iterable[str], value: Any) -> bool:
+    if type(value) in (int, float):
+        return any(_has_number(text, value) for thread in threads for text in view.heard(thread, ""))
+    # People leave out an address's scheme and its last slash.
+    key = value.strip()
+    bare = _SCHEME.sub("", key, count=1).removesuffix("/") if _SCHEME.match(key) else key
+    return bool(bare) and any(
+        stands_whole(key, text) or stands_whole(bare, text)
+        for thread in threads
+        for text in view.heard(thread, bare)
+    )
+
+
+def stands_whole(key: str, text: str) -> bool:
+    """Case does not matter in ASCII letters, except after a slash: two paths that differ in case are two places."""
+    scheme = found[0] if (found := _SCHEME.match(key)) else ""
+    host, slash, path = key[len(scheme) :].partition("/")
+    pattern = f"(?ai:{re.escape(scheme + host)}){re.escape(slash + path)}"
+    return any(_is_whole(text, *found.span(1)) for found in re.finditer(f"(?=({pattern}))", text))
+
+
+def _is_whole(text: str, start: int, end: int) -> bool:
+    before, after = text[max(0, start - 4) : start], text[end : end + 8]
+    if re.search(r"\d,\Z", before) and text[start].isdigit():
+        return False
+    if text[end - 1].isdigit() and re.match(r",\d", after):
+        return False
+    is_ascii = text[start].isascii() and text[end - 1].isascii()
+    begins = _BEGINS.search(f"x{before}" if start > 4 else before) or (
+        is_ascii and re.search(f"[{_UNSPACED}]\\Z", before)
+    )
+    ends = _ENDS.match(text, end) and (is_ascii or not after[:1].isalnum())
+    return bool(begins and ends)
+
+
+def _has_number(text: str, value: float) -> bool:
+    return any(
+        Decimal(found[0].replace(",", "")) == Decimal(repr(value)) and _is_whole(text, *found.span())
+        for found in _NUMBER.finditer(text)
+    )
