@@ -14,13 +14,16 @@ if TYPE_CHECKING:
     from htsm.commands.builtin.ask import AskResult, StepRow
     from htsm.commands.builtin.calls import CallRow, CallsResult, RuleRow, ToolRow
     from htsm.commands.builtin.conversation import ConversationResult, ThreadRow, ThreadsResult
+    from htsm.commands.builtin.limits import LimitRow, LimitsResult
     from htsm.commands.builtin.pending_results import (
         DecisionResult,
         EndedRow,
         PendingResult,
         PendingRow,
         RejectedRow,
+        RevokeResult,
         SessionRow,
+        StandingRow,
         ValueRow,
         ValueTable,
     )
@@ -101,10 +104,10 @@ __all__ = [  # noqa: RUF022
     "EvidenceResult", "InboxResult", "LifecycleResult", "ListResult", "LogResult", "MapResult",
     "NamesResult", "ObjectResult", "OutputResult", "PacketResult", "PeersResult", "PendingResult",
     "PhaseResult", "Result", "SendResult", "SpawnResult", "StatusResult", "SurfaceResult", "WhyResult",
-    "CallsResult", "ConversationResult", "DecisionResult", "ThreadsResult",
+    "CallsResult", "ConversationResult", "DecisionResult", "LimitsResult", "RevokeResult", "ThreadsResult",
     # What results hold
     "CallRow", "ChangeRow", "EndedRow", "RuleRow", "SessionRow", "ThreadRow", "ToolRow", "TurnRow", "ValueRow",
-    "ValueTable",
+    "LimitRow", "StandingRow", "ValueTable",
     "CauseRow", "EdgeRow", "EntryRow", "ExampleRow", "FieldRow",
     "ItemRow", "LookalikeRow", "MailRow", "NameRow", "Narrative", "ObjectRow",
     "OutputRow", "PeerRow", "PendingRow", "RejectedRow", "Remedy", "StepRow",
@@ -122,11 +125,12 @@ _HOMES = {
     "api.gate": ("Gate",),
     "api.machine": ("Machine",),
     "commands.builtin.ask": ("AskResult", "StepRow"),
+    "commands.builtin.limits": ("LimitRow", "LimitsResult"),
     "commands.builtin.calls": ("CallRow", "CallsResult", "RuleRow", "ToolRow"),
     "commands.builtin.conversation": ("ConversationResult", "ThreadRow", "ThreadsResult"),
     "commands.builtin.pending_results": (
-        "DecisionResult", "EndedRow", "PendingResult", "PendingRow", "RejectedRow", "SessionRow", "ValueRow",
-        "ValueTable",
+        "DecisionResult", "EndedRow", "PendingResult", "PendingRow", "RejectedRow", "RevokeResult", "SessionRow",
+        "StandingRow", "ValueRow", "ValueTable",
     ),
     "commands.builtin.turns": ("TurnRow",),
     "commands.builtin.spawning": ("SpawnResult",),

@@ -52,6 +52,11 @@ def printable(text: str) -> str:
     return _HIDDEN.sub(lambda found: _spelt(found[0]), text)
 
 
+def one_line(text: str) -> str:
+    """Printable, and with its line breaks spelt out too."""
+    return printable(text).replace("\n", "\\n")
+
+
 def excerpt(value: object) -> str:
     """Someone's input, quoted in an error: short, on one line and harmless."""
     if not isinstance(value, str):

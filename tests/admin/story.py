@@ -29,6 +29,7 @@ ENVIRONMENT = {
         "look": {"reads": True, "learn": {"$": "PARCEL"}},
         "ship": {"ids": {"$.id": "PARCEL"}, "approval": "args.to == 'abroad'"},
     },
+    "limits": {"parcels": {"tools": ["ship"], "max": 100}},
     "config": {"read": "all", "hold_ttl": "500d"},
 }
 NEWS = message(
@@ -85,6 +86,9 @@ def call_tools(machine):
         return 1 / 0 if to == "sea" else "Shipped."
 
     gate = machine.gate({"look": lambda id: {"kg": 2}, "ship": ship}, thread="chat", principal="ann")
+    gate.hear("Where is my parcel?")
+    gate.confirm(999)
+    machine.revoke(999)
     gate.call("look", {"id": "#p 1"})
     gate.call("ship", {"id": "#p 1", "to": "home"}, key="call_1")
     machine.resolve(gate.call("ship", {"id": "p2", "to": "sea"}).n, "failed")

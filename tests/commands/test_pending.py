@@ -95,7 +95,7 @@ def test_it_is_searched_filtered_and_paged(make_machine):
         pages.append(desk.pending(limit=1, after=pages[-1].next))
     assert {row.n for page in pages for row in page.pending} == {1, 2, 3, 4}
     assert "One parcel." in desk.parse_input("pending 4").text
-    assert "kind must be approval, pointer, " in desk.parse_input("pending --kind nope").text
+    assert "kind must be approval, confirm, pointer, " in desk.parse_input("pending --kind nope").text
 
 
 def test_a_number_that_has_ended_says_why_and_only_to_the_operator(make_machine):

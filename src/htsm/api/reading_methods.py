@@ -13,6 +13,7 @@ from htsm.commands.builtin.conversation import (
     ThreadsCommand,
     ThreadsResult,
 )
+from htsm.commands.builtin.limits import LimitsCommand, LimitsResult
 from htsm.commands.builtin.pending import Kind, PendingCommand
 from htsm.commands.builtin.pending_results import PendingResult
 
@@ -152,6 +153,16 @@ class ReadingMethods(RunsCommands):
             after: Begin after the entry with this number.
         """
         return self.run(ConversationCommand(name, limit, before, after))
+
+    def limits(self, name: str | None = None, *, per: str | None = None, limit: int = 20) -> LimitsResult:
+        """What is used of each limit on tool calls, and what is left. Only the operator may.
+
+        Args:
+            name: Show only this limit.
+            per: Show only what is kept for this key, such as a customer.
+            limit: The most keys to show of each limit.
+        """
+        return self.run(LimitsCommand(name, per, limit))
 
     def calls(
         self,

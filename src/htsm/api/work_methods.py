@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, cast
 
 from htsm.commands import results
 from htsm.commands.builtin import ask, deciding, mail, naming, retrying, spawning
-from htsm.commands.builtin.pending_results import DecisionResult
+from htsm.commands.builtin.pending_results import DecisionResult, RevokeResult
 from htsm.commands.context import R
 from htsm.commands.spec import Command
 from htsm.commands.values import Numbers
@@ -137,15 +137,34 @@ class WorkMethods(RunsCommands):
         """
         return self.run(mail.SendCommand(required(id), action, narrative, reply_to, _fields(fields), key=key))
 
-    def approve(self, n: int | Sequence[int] | None, *, by: str = "", mark: str = "") -> DecisionResult:
+    def approve(
+        self,
+        n: int | Sequence[int] | None,
+        *,
+        by: str = "",
+        mark: str = "",
+        set: Fields | None = None,
+        always: bool = False,
+    ) -> DecisionResult:
         """Let work that waits for approval run. Only the operator may.
 
         Args:
             n: Its number in `pending()`, which is also the `n` of the held result; or a list of numbers.
             by: Who is deciding. The journal keeps it.
             mark: Approve only if it still has this `mark`. For a list, the marks joined by commas.
+            set: For a tool call, arguments to use in place of the model's. The rules judge those.
+            always: Also approve later calls of that tool on the same objects in that thread, until `revoke`.
         """
-        return self.run(deciding.ApproveCommand(numbers(n), by, mark))
+        return self.run(deciding.ApproveCommand(numbers(n), by, mark, {} if set is None else set, always))
+
+    def revoke(self, n: int | None = None, *, by: str = "") -> RevokeResult:
+        """End an approval that was given with `always`. Only the operator may.
+
+        Args:
+            n: The number that was approved. Without it, this lists them.
+            by: Who is deciding. The journal keeps it.
+        """
+        return self.run(deciding.RevokeCommand(n, by))
 
     def deny(
         self, n: int | Sequence[int] | None, reason: str = "", *, by: str = "", mark: str = ""

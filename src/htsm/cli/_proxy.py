@@ -4,6 +4,9 @@ import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
+from typing import Any
+
+import msgspec
 
 from htsm.api.actor import context_of
 from htsm.cli import output
@@ -23,6 +26,12 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--wait", default="50s", metavar="TIME", help="how long a call waits for an approval (50s)"
     )
+    parser.add_argument(
+        "--context",
+        default="{}",
+        metavar="JSON",
+        help='your own facts for the rules, like {"tier": "senior"}',
+    )
     add_upstream(parser)
     add_machine(parser)
 
@@ -33,6 +42,10 @@ def run(arguments: Namespace) -> int:
         wait = seconds(int(arguments.wait) if arguments.wait.isdecimal() else arguments.wait)
     except ValueError as error:
         raise UsageError(f"--wait {error}.") from None
+    try:
+        context = msgspec.json.decode(arguments.context, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f'--context takes a JSON object, like {{"tier": "senior"}}: {error}.') from None
     from htsm.proxy.relay import serve
 
     thread = arguments.thread or f"mcp-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
@@ -40,7 +53,7 @@ def run(arguments: Namespace) -> int:
         output.note("This speaks MCP on standard input: give this command to an MCP client. Ctrl-C leaves.")
     with open_machine(arguments, in_project=True) as machine:
         serve(
-            Conversation(context_of(machine).runtime, thread, arguments.principal),
+            Conversation(context_of(machine).runtime, thread, arguments.principal, context),
             upstream,
             wait,
             output.note,

@@ -114,11 +114,13 @@ def _read_switch(line: "_Line", switches: dict[str, Arg], values: dict[str, Any]
         if begins_text and close is None:
             return False
         raise UsageError(f"There is no option {found[1]}.{f' Did you mean --{close}?' if close else ''}")
-    if arg.name in values:
+    if arg.name in values and arg.form != "setting":
         raise UsageError(f"{arg.switch} is given twice.")
     line.at = found.end()
     if arg.form == "flag" and found[2] != "=":
         values[arg.name] = True
+    elif arg.form == "setting" and line.more():
+        _read_field(line, values.setdefault(arg.name, {}), [])
     elif line.more():
         values[arg.name] = line.word()
     else:

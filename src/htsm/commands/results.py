@@ -213,6 +213,7 @@ class EnvResult(Result, kw_only=True):
     reactions: list[Any] = []
     config: dict[str, Any] = {}
     tools: dict[str, Any] = {}
+    limits: dict[str, Any] = {}
 
 
 class ObjectRow(Struct):

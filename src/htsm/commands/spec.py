@@ -24,8 +24,9 @@ class Command(Struct, Generic[R_co], frozen=True, kw_only=True, forbid_unknown_f
 class Arg(Struct, frozen=True):
     name: str
     """The field of the command's record."""
-    form: Literal["word", "words", "text", "fields", "option", "flag"]
-    """`words`, `text` and `fields` take the rest of the line."""
+    form: Literal["word", "words", "text", "fields", "option", "flag", "setting"]
+    """`words`, `text` and `fields` take the rest of the line. A `setting` is an option with one field=value,
+    which may be given several times."""
     label: str
     """How usage shows the value, such as ID. Empty for a flag."""
     help: str
@@ -43,7 +44,7 @@ class Arg(Struct, frozen=True):
 
     @property
     def is_switch(self) -> bool:
-        return self.form in ("option", "flag")
+        return self.form in ("option", "flag", "setting")
 
     @property
     def switch(self) -> str:
@@ -53,6 +54,7 @@ class Arg(Struct, frozen=True):
     def usage(self) -> str:
         shown = {
             "option": f"{self.switch} {self.label}",
+            "setting": f"{self.switch} {self.label} …",
             "flag": self.switch,
             "fields": "field=value …",
             "words": f"{self.label} …",

@@ -8,6 +8,7 @@ from htsm.commands.builtin import (
     conversation,
     deciding,
     history,
+    limits,
     mail,
     meta,
     naming,
@@ -59,7 +60,14 @@ SECTIONS: dict[str, tuple[Spec, ...]] = {
     "Names and objects": (*naming.SPECS, *spawning.SPECS),
     "Mail": mail.SPECS,
     "Held work": (*pending.SPECS, *deciding.SPECS, *retrying.SPECS),
-    "Looking": (*reading.SPECS, *history.SPECS, *conversation.SPECS, *calls.SPECS, *overview.SPECS),
+    "Looking": (
+        *reading.SPECS,
+        *history.SPECS,
+        *conversation.SPECS,
+        *calls.SPECS,
+        *limits.SPECS,
+        *overview.SPECS,
+    ),
     "Surfaces": (
         *mapping.SPECS,
         *milestones.SPECS,

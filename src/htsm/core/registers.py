@@ -222,9 +222,11 @@ STANDING_IN: Family[tuple[int, ...]] = Family("alwaysin:", tuple[int, ...])
 MARKS: Family[tuple[str, ...]] = Family("marks:", tuple[str, ...])
 """By a thread."""
 RAN_AGAIN: Family[int] = Family("ranagain:", int)
-"""By the number of an idempotent write that was in doubt: the later run that stands for it."""
+"""By the number of an idempotent write that is forgotten: the other run that stands for it."""
 TOLD_DONE: Family[str] = Family("tolddone:", str)
 """By the number of a write whose outcome was unknown: the response, or the call, that was told that it happened."""
+FOUND_DONE: Family[int] = Family("founddone:", int)
+"""By `LIKENESS:THREAD`: a write that was in doubt and did happen, until a call like it has been told so."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)

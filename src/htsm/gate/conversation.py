@@ -1,7 +1,7 @@
 """One thread's way through the gate, for any sort of tool. `Gate`, the proxy and the integrations build on it."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
@@ -51,7 +51,7 @@ class Conversation:
             raise UsageError("A thread's name is one short line of text, such as chat-17.")
         if principal is not None and not is_short_line(principal):
             raise UsageError("A principal is one short line of text, such as a customer's ID.")
-        self.runtime, self.thread, self._context = runtime, thread, _checked_context(context)
+        self.runtime, self.thread, self.context = runtime, thread, _checked_context(context)
         if thread == MAIN:
             self.thread = self._instead_of_main(principal)
         if principal is not None and principal != self._principal_of(self.thread):
@@ -82,9 +82,14 @@ class Conversation:
                 f"A tool cannot {doing}, since the model chose to run it. Do that outside any call."
             )
 
-    def is_news(self, text: str) -> bool:
+    def news_in(self, texts: Iterable[str]) -> list[str]:
+        """Those that have not been heard."""
         with self.runtime.journal.read() as view:
-            return bool(text.strip()) and not view.has_heard(self.thread, storable(text))
+            return [
+                text
+                for text in map(storable, texts)
+                if text.strip() and not view.has_heard(self.thread, text)
+            ]
 
     def hear(self, text: str) -> None:
         """Take in the principal's own words."""
@@ -94,8 +99,8 @@ class Conversation:
             raise UsageError(
                 f"What the user said is over {LONGEST_SAYING:,} characters. Pass it on in parts."
             )
-        if self.is_news(text):
-            self._as_host(Hear(storable(text)))
+        for news in self.news_in([text]):
+            self._as_host(Hear(news))
 
     def confirm(self, n: int, yes: bool) -> Outcome:
         """Pass on the principal's answer to a question."""
@@ -113,7 +118,7 @@ class Conversation:
         if self.runtime.holds_lock or thread_of_batch(self.runtime):
             why = "A tool cannot be called inside a batch, since a write is stored before it runs. Call it afterwards."
             raise UsageError(why, "in_batch")
-        return CallSteps(self.runtime, self.thread, call, self._context)
+        return CallSteps(self.runtime, self.thread, call, self.context)
 
     def call(self, call: ToolCall) -> Answer:
         steps = self.steps(call)

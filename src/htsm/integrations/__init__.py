@@ -8,6 +8,7 @@ Each package needs the extra of its name. Start with `guard`, then any of the pa
     streams         applying `read` to what a tool sends out while it runs
     raising         whether an exception is a tool's own word or its framework's
     mcp_requests    how a request to an MCP server ended, which the frameworks do not pass on
+    hearing         which of a run's messages are the user's own words
     hooks           judging what a framework's own hooks say of a call
     langchain       `GateMiddleware`, for LangChain's agents and LangGraph's ToolNode
     pydantic_ai     `GatedToolset`

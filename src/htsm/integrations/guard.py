@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from htsm.api.actor import context_of
@@ -10,12 +10,15 @@ from htsm.api.async_machine import AsyncMachine
 from htsm.api.gate import checked_rejections
 from htsm.api.machine import Machine
 from htsm.errors import UsageError, require_type, wrong_type
-from htsm.gate.conversation import Conversation
+from htsm.gate.conversation import LONGEST_SAYING, Conversation
+from htsm.gate.nesting import parents
 from htsm.gate.pauses import Pauses
 
 C = TypeVar("C")
 Chosen = str | Callable[[C], str | None] | None
 """A value, or a function that gets it from the framework's context of a run."""
+Facts = Mapping[str, Any] | Callable[[C], Mapping[str, Any] | None] | None
+"""The same for the `context` that rules see."""
 
 HOSTED = "runs at the model's provider"
 _log = logging.getLogger("htsm")
@@ -29,6 +32,8 @@ class Guard(Generic[C]):
         principal: Chosen[C],
         rejections: Any,
         unguarded: Iterable[str],
+        context: Facts[C],
+        hear: bool,
     ) -> None:
         require_type(
             machine, Machine | AsyncMachine, "The argument machine", "an open Machine or AsyncMachine"
@@ -36,16 +41,26 @@ class Guard(Generic[C]):
         if isinstance(unguarded, str) or not isinstance(unguarded, Iterable):
             raise wrong_type(unguarded, "The argument unguarded", 'a list of names, like ["web_search"]')
         self._runtime = context_of(machine).runtime
-        self._thread, self._principal = thread, principal
+        self._thread, self._principal, self._context, self._hear = thread, principal, context, hear
         self._unguarded, self._warned_of = frozenset(unguarded), set[str]()
         self.rejections = checked_rejections(rejections)
 
     def __deepcopy__(self, _: object) -> "Guard[C]":
         return self
 
-    def _names(self, run: C) -> tuple[Any, str | None]:
-        thread = self._thread(run) if callable(self._thread) else self._thread
-        return thread, self._principal(run) if callable(self._principal) else self._principal
+    def _names(self, run: C) -> list[Any]:
+        return [
+            each(run) if callable(each) else each for each in (self._thread, self._principal, self._context)
+        ]
+
+    @property
+    def listens(self) -> bool:
+        """What a sub-agent takes for its user's words was written by a model."""
+        return self._hear and not parents() and self._runtime.environment.listens
+
+    def hear(self, conversation: Conversation, texts: Iterable[str]) -> None:
+        for text in conversation.news_in(each for each in texts if len(each) <= LONGEST_SAYING):
+            conversation.hear(text)
 
     def pauses(self, run: C) -> Pauses:
         """The run's conversation, with its pauses."""

@@ -6,6 +6,7 @@ agree on. `tools/call` goes through the gate, and all else that the upstream say
 
     relay        passing messages between the client and the upstream
     guarding     one `tools/call`, from the client's request to its answer
+    confirming   putting a question to the user
     tasks        calls that the upstream runs as tasks
     catalogue    the upstream's tools and their schemas
     client       standard input and output, and what may go out there

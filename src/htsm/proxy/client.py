@@ -12,21 +12,27 @@ import msgspec
 from htsm.gate.conversation import Conversation
 from htsm.gate.mcp_results import blobs_in
 from htsm.gate.screening import screened
+from htsm.proxy.confirming import Questions
 from htsm.proxy.messages import Message
 
-_PRINCIPAL = "htsm/principal"
+_PRINCIPAL, _SAID = "htsm/principal", "htsm/said"
 WITHHELD = "This holds a record that is not available in this conversation, or that no tool has shown it yet."
 
 
 class Client:
     def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
+        self.conversation, self.questions = conversation, Questions()
 
-    async def hear_principal(self, meta: Message) -> None:
+    async def hear_host(self, meta: Message) -> None:
         """The client's own program writes a request's `_meta`, and the model cannot. Raises UsageError."""
         if (principal := meta.pop(_PRINCIPAL, None)) is not None:
             old = self.conversation
-            self.conversation = await asyncio.to_thread(Conversation, old.runtime, old.thread, principal)
+            self.conversation = await asyncio.to_thread(
+                Conversation, old.runtime, old.thread, principal, old.context
+            )
+        said = meta.pop(_SAID, [])
+        for text in said if isinstance(said, list) else [said]:
+            await asyncio.to_thread(self.conversation.hear, text)
 
     def screened(self, value: Any) -> Any:
         """Without what the conversation may not read. None if that cannot be taken out."""

@@ -15,6 +15,7 @@ from htsm.gate.answers import Answer
 from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments
 from htsm.gate.mcp_results import reply_from
 from htsm.gate.toolbox import Signature, Toolbox, ToolCall
+from htsm.proxy import confirming
 from htsm.proxy.catalogue import Catalogue
 from htsm.proxy.client import Client
 from htsm.proxy.connection import Connection
@@ -65,10 +66,9 @@ class GuardedCall(Toolbox):
     async def answer(self, wait: float) -> None:
         response = self._tool_result(f"Nobody knows how {self._name} ended. Do not repeat it.", is_error=True)
         try:
-            await self._client.hear_principal(object_in(self._params, "_meta"))
+            await self._client.hear_host(object_in(self._params, "_meta"))
             await self._catalogue.look_for(self._name, self._meta)
-            call = ToolCall(self._name, self._params.get("arguments"), self, None, wait, self._start_waiting)
-            response = self._response(await self._client.conversation.acall(call))
+            response = await self._with_the_users_answers(wait)
         except HtsmError as error:
             response = self._tool_result(f"Not run: {error}", is_error=True)
         finally:
@@ -77,6 +77,32 @@ class GuardedCall(Toolbox):
                 self._task.set_result(response)
         if not self._task:
             self._client.send(response | {"jsonrpc": "2.0", "id": self._id})
+
+    async def _with_the_users_answers(self, wait: float) -> Message:
+        """Where the client cannot ask, or its user does not decide, the question waits for the operator."""
+        conversation, questions = self._client.conversation, self._client.questions
+        answers = confirming.take_answers(self._params)
+        can_ask = confirming.can_ask(questions.capabilities_for(self._meta))
+        call = ToolCall(
+            self._name,
+            self._params.get("arguments"),
+            self,
+            None,
+            wait,
+            self._start_waiting,
+            can_confirm=can_ask,
+        )
+        while True:
+            for n, yes in answers.items():
+                if yes is not None:
+                    await asyncio.to_thread(conversation.confirm, n, yes)
+            answer = await conversation.acall(call)
+            if not (can_ask and answer.verdict.question and answer.n) or answer.n in answers:
+                return self._response(answer)
+            if mcp_types.PROTOCOL_VERSION_META_KEY in self._meta:
+                return confirming.input_required(answer.n, answer.verdict.question, self._params)
+            self._start_waiting(answer.n)
+            answers = {answer.n: await questions.ask(answer.verdict.question, self._client.send)}
 
     def signature(self, tool: str) -> Signature:
         return self._catalogue.signature(tool)
@@ -137,6 +163,8 @@ class GuardedCall(Toolbox):
                 answer.text, not answer.ok or self._catalogue.promises_structure(self._name)
             )
         response: Message = answer.value
+        if answer.notice and isinstance(content := object_in(response, "result").get("content"), list):
+            content.append({"type": "text", "text": answer.notice})
         if answer.outcome == "failed" and "result" in response:
             response["result"]["isError"] = True
         elif answer.ok and self._client.conversation.runtime.environment.read_guards:
@@ -168,6 +196,6 @@ class GuardedCall(Toolbox):
         while token is not None:
             # Progress has to rise, and the server's own is still to come.
             params = {"progressToken": token, "progress": next(self._reports) / 1e6}
-            params["message"] = f"Waiting for a person to approve request {n}."
+            params["message"] = f"Waiting for a person to answer request {n}."
             self._client.send({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
             await asyncio.sleep(_PROGRESS_EVERY)

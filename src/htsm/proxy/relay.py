@@ -136,6 +136,10 @@ class _Relay:
             )
         method, id = message.get("method"), message.get("id")
         is_request = method is not None and type(id) in (str, int)
+        if method == "initialize":
+            self._client.questions.capabilities = object_in(object_in(message, "params"), "capabilities")
+        if self._client.questions.takes(message):
+            return None
         if method == "tools/call" and is_request:
             call = GuardedCall(message, Ends(self._client, self._connection, self._catalogue, self._tasks))
             self._start(call.answer(self._wait), _Work(id, method, call))

@@ -26,7 +26,15 @@ from htsm.core.outcome import Outcome
 from htsm.core.phases import READY, WORKING
 from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import Call, Effect, Mail, Name, Object, Phase, SentMail
-from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, PRUNED_UNTIL, BrokenFile, Register, T
+from htsm.core.registers import (
+    BROKEN_FILE,
+    HOLD_ENDINGS,
+    PRUNED_UNTIL,
+    BrokenFile,
+    Register,
+    StandingApproval,
+    T,
+)
 from htsm.core.rehearsal import Rehearsal, rehearse
 from htsm.core.search import Search
 from htsm.core.sessions import phase_of, read_position
@@ -101,8 +109,8 @@ class StateView(ReaderView):
         environment = self.environment
         seeds = {id: fields for id, fields in environment.inventory.items() if not self.hides(id)}
         routes = {to: path for to, path in environment.routes.items() if "*" in to or not self.hides(to)}
-        tools = {} if self.reader.is_outsider else environment.tools
-        return replace(environment, inventory=seeds, routes=routes, tools=tools)
+        tools, limits = ({}, {}) if self.reader.is_outsider else (environment.tools, environment.limits)
+        return replace(environment, inventory=seeds, routes=routes, tools=tools, limits=limits)
 
     def count_objects(self, memory: Literal["inventory", "cache"], kind: str | None = None) -> int:
         if self.restricted:
@@ -394,6 +402,14 @@ class StateView(ReaderView):
     def latest_writes(self, limit: int) -> list[Call]:
         """Those of the reader's thread, without their results."""
         return [replace(call, result=None) for call in self._queries.latest_writes(self.author.thread, limit)]
+
+    def counts_of_limits(self) -> Queries:
+        """They are of every thread, and only the operator's commands ask for them."""
+        assert self.reader.role == "operator"
+        return self._queries
+
+    def standing_approvals(self) -> list[StandingApproval]:
+        return [each for each in self._queries.standing_approvals() if self.reader.sees_thread(each.thread)]
 
     def count_writes(self) -> int:
         return self._queries.count_writes(self.author.thread)

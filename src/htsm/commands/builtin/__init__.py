@@ -6,12 +6,13 @@ Start with `naming`.
     spawning         /spawn
     mail             /send and /inbox
     pending          /pending
-    deciding         /approve, /deny and /resolve
+    deciding         /approve, /deny, /revoke and /resolve
     retrying         /retry and /dismiss
     reading          /status, /list and /env
     history          /log and /why
     conversation     /threads and /conversation
     calls            /calls
+    limits           /limits
     overview         /names, /lifecycle and /peers
     ask              /ask
     meta             /help and /quit

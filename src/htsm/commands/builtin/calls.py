@@ -15,6 +15,7 @@ from htsm.commands.results import Result
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.calls.storing import call_in_brief
 from htsm.core.facts import WorkHeld
+from htsm.core.waiting import waits_for
 from htsm.journal.entry import JournalEntry
 from htsm.runtime.reading import StateView
 from htsm.text import brief
@@ -95,7 +96,7 @@ def _one_row_a_call(entries: Iterable[JournalEntry]) -> list[CallRow]:
         note = call_note(entry)
         if entry.kind == "abandon" and (row := rows.get(msgspec.json.decode(entry.input)["call"])):
             row.verdict, row.text = "unknown", entry.text
-        if note is None or entry.code == "duplicate":
+        if note is None or entry.code in ("duplicate", "edited"):
             continue
         begun = reading.setdefault((entry.thread, note.tool), [])
         is_of_write = entry.kind == "result" and note.args is None and note.call != entry.n
@@ -150,7 +151,7 @@ def _follow_request(view: StateView, row: CallRow) -> None:
     for hold in (fact.hold for fact in (entry.facts if entry else ()) if type(fact) is WorkHeld):
         row.pending = hold.n if view.hold(hold.n) else None
         ending = "It still waits" if row.pending else f"Then {view.ending(hold.n) or 'it ended'}"
-        row.text = f"{hold.summary} was held for approval, as {hold.n}. {ending.rstrip('.')}."
+        row.text = f"{hold.summary} was held for {waits_for(hold)}, as {hold.n}. {ending.rstrip('.')}."
 
 
 def _calls(context: Context, command: CallsCommand) -> CallsResult:

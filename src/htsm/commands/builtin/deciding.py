@@ -1,4 +1,4 @@
-"""The operator's answers to what waits: /approve, /deny and /resolve."""
+"""The operator's answers to what waits: /approve, /deny, /revoke and /resolve."""
 
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -6,9 +6,10 @@ from typing import Literal
 from msgspec.structs import replace
 
 from htsm.commands.builtin.answers import object_answer
-from htsm.commands.builtin.pending_results import DecisionResult
+from htsm.commands.builtin.pending_results import DecisionResult, RevokeResult, StandingRow
 from htsm.commands.builtin.pending_rows import mark_of
 from htsm.commands.context import Context, from_error
+from htsm.commands.layout import columns
 from htsm.commands.results import ObjectResult, Result
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.commands.values import Numbers
@@ -17,6 +18,9 @@ from htsm.core.outcome import Refusal
 from htsm.errors import UsageError
 from htsm.remedies import Advice, remedy
 from htsm.runtime.step import StepResult
+from htsm.text import brief
+from htsm.wire.compiler import timestamp
+from htsm.wire.message import Fields
 
 _LONGEST_NAME = 100
 
@@ -25,6 +29,13 @@ class ApproveCommand(Command[DecisionResult], frozen=True):
     n: Numbers
     by: str = ""
     mark: str = ""
+    set: Fields = {}
+    always: bool = False
+
+
+class RevokeCommand(Command[RevokeResult], frozen=True):
+    n: int | None = None
+    by: str = ""
 
 
 class DenyCommand(Command[DecisionResult], frozen=True):
@@ -115,7 +126,22 @@ def _decide(
 
 def _approve(context: Context, command: ApproveCommand) -> DecisionResult:
     by = _name(command.by)
-    return _decide(context, command, lambda n: inputs.Approve(n, by))
+    if command.set and len(command.n) > 1:
+        raise UsageError("--set is for one call. Give one number.")
+    return _decide(context, command, lambda n: inputs.Approve(n, by, command.set, command.always))
+
+
+def _revoke(context: Context, command: RevokeCommand) -> RevokeResult:
+    if command.n is not None:
+        return context.answer(RevokeResult, context.submit(inputs.Revoke(command.n, _name(command.by))))
+    with context.reading() as view:
+        found = view.standing_approvals()
+    rows = [StandingRow(it.n, it.thread, it.tool, list(it.objects), it.by, timestamp(it.at)) for it in found]
+    lines = [
+        (str(it.n), it.tool, brief(", ".join(it.objects)) or "any arguments", it.thread, it.by) for it in rows
+    ]
+    text = columns([("n", "tool", "on", "thread", "by"), *lines]) if rows else "No approval is standing."
+    return RevokeResult(text=text, standing=rows)
 
 
 def _deny(context: Context, command: DenyCommand) -> DecisionResult:
@@ -144,9 +170,13 @@ SPECS = (
     Spec(
         "approve", ApproveCommand, DecisionResult, _approve, "operator",
         "Let work that waits for approval run.",
-        (_NUMBERS, _BY, _MARK),
+        (
+            _NUMBERS, _BY, _MARK,
+            Arg("set", "setting", "FIELD=VALUE", "Approve a tool call with this argument in place of the model's."),
+            Arg("always", "flag", "", "Also approve later calls of that tool on the same objects in that thread."),
+        ),
         "An approval is for one version of the object: any change to it voids the request. Of several numbers, "
-        "each is decided by itself.",
+        "each is decided by itself. Rules and limits still apply after --set and --always.",
         "/approve 3,4,7 --by Dana",
     ),
     Spec(
@@ -156,6 +186,13 @@ SPECS = (
         "If the transition names a verb as `denied`, that follows, with the reason. "
         "--by and --mark may come before the reason or after it.",
         "/deny 3 --by Dana The order was delivered.",
+    ),
+    Spec(
+        "revoke", RevokeCommand, RevokeResult, _revoke, "operator",
+        "End an approval that was given with --always, or list them.",
+        (Arg("n", "word", "N", "The number that was approved."), _BY),
+        "",
+        "/revoke 3",
     ),
     Spec(
         "resolve", ResolveCommand, Result, _resolve, "operator",

@@ -42,6 +42,8 @@ class PendingRow(Struct, kw_only=True):
     author: str | None = None
     thread: str | None = None
     at: str | None = None
+    question: str | None = None
+    """For `confirm`, what its thread's user is asked."""
     pointers: list[str] = []
     suggestions: list[str] = []
     remedies: list[Remedy] = []
@@ -109,3 +111,22 @@ class DecisionResult(ObjectResult, kw_only=True):
 
     each: list[ObjectResult] = []
     """Given several numbers, how each went."""
+
+
+class StandingRow(Struct):
+    """An approval that was given with `always`."""
+
+    n: int
+    thread: str
+    tool: str
+    objects: list[str]
+    """Empty if it covers any arguments."""
+    by: str
+    at: str
+
+
+class RevokeResult(Result, kw_only=True):
+    """From `revoke`."""
+
+    standing: list[StandingRow] = []
+    """Given no number, the approvals that could be revoked."""

@@ -13,7 +13,7 @@ from htsm.core.calls.storing import Storing, written_out
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.retry_keys import digest
-from htsm.text import printable
+from htsm.text import one_line
 from htsm.wire.message import Fields
 
 _EXPLAINED = 10
@@ -51,7 +51,9 @@ class Asking(Struct, kw_only=True):
         read = self.judge.read | ({"": self.worked_out} if self.worked_out else {})
         confirmed = ""
         if (keys := self._keys_for("confirm")) or self.question is not None:
-            confirmed = f"{CONFIRMED}{digest((read, self.question, [each.id for each in keys]), 16)}"
+            confirmed = (
+                f"{CONFIRMED}{digest((self.call.args, read, self.question, [each.id for each in keys]), 16)}"
+            )
             if not request.is_confirmed(confirmed):
                 question = self._question(keys)
                 asked = Asked(
@@ -86,7 +88,7 @@ class Asking(Struct, kw_only=True):
         """The call itself is shown beside these, so a key that is left out here is still seen."""
         view, threads = self.draft.view, self.setting.own_threads
         texts = [
-            f"the {kind} {printable(str(key))}. {first_appearance(view, threads, key)}"
+            f"the {kind} {one_line(str(key))}. {first_appearance(view, threads, key)}"
             for kind, key, _ in keys[:_EXPLAINED]
         ]
         return [*texts, f"{len(keys) - _EXPLAINED} more in this call."] if len(keys) > _EXPLAINED else texts

@@ -235,7 +235,7 @@ class _Beginning:
             if values == "shown" and has_ended and not self._rerun.has_first_values:
                 raise MustValidate(None) from None
             if input.edit_of and stop.verdict.outcome == "refused" and stop.verdict.code != "busy":
-                request.close("the call was refused with the operator's values")
+                self._withdraw("the call was refused with the operator's values")
             raise
         if values == "shown" and self._approval is None and not self._rerun.has_first_values:
             raise MustValidate(None)
@@ -283,14 +283,15 @@ class _Beginning:
             why = f"{self._summary} would pass its rules only without it"
             raise others.doubt(stands_in_the_way, why, self._subjects)
         if broken:
-            request.close("the call now breaks a rule")
+            self._withdraw("the call now breaks a rule")
             raise broken
         if over := limits.refusal():
             others.escalate(
                 limits.in_the_way(), f"{self._summary} would be within its limits only without it"
             )
-            request.close("the call would now pass a limit")
+            self._withdraw("the call would now pass a limit")
             raise Stop(over)
+        self._rerun.tell_once_if_it_happened()
         if (
             needs_approval
             or question is not None
@@ -302,6 +303,11 @@ class _Beginning:
                 judge, [*self._named, *in_prose], unvouched, question, needs_approval, limits.to_approve()
             )
         request.close("the call ran without needing it")
+
+    def _withdraw(self, why: str) -> None:
+        """An outage says nothing about the call, so its request stands."""
+        if not any(each.is_outage for each in (self._input.looked_up or {}).values()):
+            self._request.close(why)
 
     def _history(self) -> History:
         keys = [self._knowledge.key_of(kind, key) for kind, key, _ in self._named]
@@ -328,7 +334,7 @@ class _Beginning:
         verdicts = [limits.refusal(observed=True)]
         if any(rule.mode == "observe" for rule in self._tool.rules.values()):
             broken = self._new_judge(self._knowledge, self._tool, self._history()).broken_rules(observed=True)
-            verdicts.insert(0, broken and broken.verdict)
+            verdicts.insert(0, broken.verdict if broken else None)
         if over := limits.to_approve(observed=True):
             verdicts.append(CallVerdict("held", "approval", "It would wait for approval.", rules=tuple(over)))
         found = list(filter(None, verdicts))

@@ -26,7 +26,7 @@ def typed_like(args: Fields, edit: Fields) -> Fields:
     typed = {}
     for path, value in edit.items():
         holder, step = _holder(args, path)
-        old = holder[step] if isinstance(holder, list) else holder.get(step)
+        old = holder.get(step) if isinstance(holder, dict) else holder[step]
         typed[path] = as_text(value) if isinstance(old, str) and type(value) in (int, float) else value
     return typed
 

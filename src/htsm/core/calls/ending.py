@@ -245,7 +245,7 @@ class _Ending:
         if input.reply.ending == "deferred":
             outcomes.move(draft, call, "defer", "", deadline=draft.now + DEFERRED_LEASE)
             return self._goes_on(note, summary)
-        earlier_runs = "" if result.ending == "not_done" else outcomes.supersede(draft, call, result.ending)
+        earlier_runs = outcomes.supersede(draft, call, result.ending)
         if result.ending == "done":
             return self._of_done(call, note)
         may_run_again = result.tool.idempotent and call.is_repeatable and result.ending != "not_done"

@@ -49,7 +49,7 @@ def references(knowledge: Knowledge, tool: Tool, args: Fields) -> list[Reference
 
 def mentioned(knowledge: Knowledge, tool: Tool, args: Fields, is_named: IsNamed) -> list[Reference]:
     """The keys in a call's prose. One may end in its sentence's punctuation, which its pattern cannot tell."""
-    found = {}
+    found: dict[Reference, None] = {}
     try:
         for path, kind in tool.mentions.items():
             _refuse_other_spellings(args, steps_of(path))

@@ -21,7 +21,7 @@ from htsm.environment.expressions.guards import CALL, GuardError, allows, value_
 from htsm.environment.expressions.history import Selection
 from htsm.environment.expressions.templates import TemplateError, fill_text, placeholders
 from htsm.environment.tools import Rule, Tool
-from htsm.text import brief, printable
+from htsm.text import brief, one_line
 from htsm.wire.compiler import timestamp
 from htsm.wire.message import Fields
 
@@ -112,7 +112,10 @@ class Judge:
                 if (rule.mode == "observe") == observed and not self._holds(rule.guard):
                     texts[name] = self._text(name, rule)
             except GuardError as error:
-                texts[name] = self._text(name, rule) + self.why_unchecked(error)
+                if any(self._knowledge.met_outage(self._knowledge.id_of(*asked)) for asked in self._asked):
+                    texts[name] = f"The rule {name} could not be checked, since a look-up failed. Try later."
+                else:
+                    texts[name] = self._text(name, rule) + self.why_unchecked(error)
         if not texts:
             return None
         return Stop(
@@ -195,7 +198,7 @@ class Judge:
             lines = [fill_text(line, scope, unset="(not known)") for line in template.split("\n")]
         except TemplateError:
             return template
-        return "\n".join(map(printable, lines)) if is_question else brief("\n".join(lines), _LONGEST_TEXT)
+        return "\n".join(map(one_line, lines)) if is_question else brief("\n".join(lines), _LONGEST_TEXT)
 
 
 @lru_cache(maxsize=1024)

@@ -82,6 +82,19 @@ def seconds_until(view: View, share: Share, limit: Limit, now: float, most_used:
     )
 
 
+def usage_of(
+    view: View, name: str, per: str, now: float
+) -> tuple[float, float | None, float | None, int | None]:
+    """What is used, the most that may be, what is left, and the seconds until some lapses."""
+    limit, last = view.environment.limits[name], view.latest_share(name, per)
+    used = view.used(name, per, window_start(limit, now))
+    frees_in = seconds_until(view, last, limit, now, used - 1) if last else None
+    if isinstance(limit.most, str) and not (last and last.most):
+        return as_number(used), None, None, frees_in
+    most = int(last.most) if last and isinstance(limit.most, str) else units_of(limit.most, "max")
+    return as_number(used), as_number(most), as_number(max(0, most - used)), frees_in
+
+
 class _Measure(NamedTuple):
     name: str
     limit: Limit

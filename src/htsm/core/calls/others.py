@@ -53,6 +53,7 @@ class OtherWrites:
 
     def refuse_if_in_doubt(self, writes: list[Call], subjects: tuple[str, ...]) -> None:
         for write in filter(self._blocks, writes):
+            self._rerun.note_stopped_by(write)
             raise self._outcome_unknown(write, write.pending, subjects)
         again = [
             write
@@ -61,6 +62,7 @@ class OtherWrites:
             and (write.likeness == self._likeness or self._digest in (write.digest, write.edit_of))
         ]
         if again and not self._rerun.may_follow(again):
+            self._rerun.note_stopped_by(again[0])
             raise self.doubt(again, "the same call has come again", subjects)
 
     def escalate(self, writes: list[Call], why: str) -> list[int | None]:

@@ -14,7 +14,7 @@ from htsm.core.holds.explaining import RAN_SEVERAL_TIMES
 from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call, standing_of
-from htsm.core.registers import RAN_AGAIN
+from htsm.core.registers import FOUND_DONE, RAN_AGAIN
 from htsm.core.waiting import (
     OutcomeHold,
 )
@@ -33,12 +33,13 @@ def can_move(call: Call, event: Event) -> bool:
 def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int | None:
     """Gives the write's number in /pending, if it waits there now. `kept` holds further fields of `CallEnded`."""
     state = MOVES[call.state][event]
-    if state == "done" and call.approval and call.state in OUTCOME_UNKNOWN:
-        request = approvals.Request(
-            draft, pauses.digest_of_request(draft, call.approval[0], call.digest), call.thread
+    if state == "done" and (call.state in OUTCOME_UNKNOWN or call.state == "dismissed"):
+        # Whatever has been asked about the same call meanwhile was for its retry.
+        digest = (
+            pauses.digest_of_request(draft, call.approval[0], call.digest) if call.approval else call.digest
         )
-        if request.n == call.approval[0]:
-            request.close("its write is done")
+        approvals.Request(draft, digest, call.thread).close("its write is done")
+        draft.set_register(FOUND_DONE(f"{call.likeness}:{call.thread}"), call.n)
     if standing_of(state) != standing_of(call.state) and draft.environment.limits:
         draft.facts.append(SharesMoved(call.n, standing_of(state)))
     if state not in OUTCOME_UNKNOWN:
@@ -80,6 +81,10 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
     note = ""
     tool = draft.environment.tools.get(call.tool)
     for earlier in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
+        if result == "not_done":
+            if earlier.digest == call.digest and earlier.n < call.n:  # Its key goes back to the run in doubt.
+                draft.set_register(RAN_AGAIN(call.n), earlier.n)
+            continue
         if result == "unexplained" and earlier.state != "unexplained":
             continue
         if earlier.digest == call.digest and earlier.n < call.n and can_move(earlier, "ran_again"):

@@ -14,7 +14,8 @@ from htsm.core.calls.storing import Storing, call_in_brief
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import Call
-from htsm.core.registers import TOLD_DONE
+from htsm.core.registers import FOUND_DONE, TOLD_DONE
+from htsm.environment.durations import seconds
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
@@ -79,6 +80,21 @@ class Rerun:
         self._draft.set_register(TOLD_DONE(last.n), self._occasion)
         self.answered_for = last.n if last.digest == self._digest else None
         raise _refusal(last)
+
+    def note_stopped_by(self, write: Call) -> None:
+        """A retry that is stopped by its own first run stands for that, or it would run once that has been settled."""
+        if write.digest == self._digest and write.thread == self._draft.author.thread:
+            self.answered_for = write.n
+
+    def tell_once_if_it_happened(self) -> None:
+        """For a write that is not idempotent. The model may not know that the first was done. Raises Stop."""
+        register = FOUND_DONE(f"{self._likeness}:{self._draft.author.thread}")
+        if self._likeness and not self.is_safe and (n := self._draft.view.get(register)):
+            self._draft.set_register(register, None)
+            write = self._draft.view.call(n, with_result=False)
+            if write and self._draft.now - write.at <= seconds(self._draft.config.hold_ttl):
+                self.note_stopped_by(write)
+                raise _refusal(write)
 
     def tell_again(self, write: Call) -> None:
         """For a call whose id stands for this write. Raises Stop if it was refused on that account before."""

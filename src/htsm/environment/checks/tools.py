@@ -158,7 +158,7 @@ def _check_expressions(tool: Tool, path: KeyPath, environment: Environment) -> I
             )
         yield from check_placeholders(rule.otherwise, place, known)
         yield from check_mode(rule.mode, (*path, "rules", name, "mode"), environment)
-    yield from check_placeholders(tool.confirmation.ask, (*path, "confirm", "ask"), known)
+    yield from check_placeholders(tool.confirmation.ask, (*path, "confirm", "ask"), [*CALL, *tool.let])
 
 
 def check_expression(

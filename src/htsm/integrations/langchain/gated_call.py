@@ -133,6 +133,8 @@ class GatedCall:
             outputs.add_notice(
                 output, self._pausing.pauses.edit_notice(call["name"], call["args"]), call["id"]
             )
+        if self._answer and self._answer.has_value and self._answer.notice:
+            outputs.add_notice(output, self._answer.notice, self._request.tool_call["id"])
         return self._seat.keep(output)
 
     def _hear(self) -> ToolMessage | None:
@@ -228,6 +230,7 @@ class GatedCall:
             "args": call["args"],
             "description": description,
             "n": question.n,
+            "asks": question.asks,
             "tool_call_id": call["id"],
         }
         config = {"action_name": call["name"], "allowed_decisions": ["approve", "edit", "reject"]}

@@ -1,12 +1,14 @@
 """Where a call is in the messages of a graph's state."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
-from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from htsm.gate.pauses import key_of
+from htsm.integrations.hearing import Turn, own_words
 
 
 def _up_to_call(state: Any, call_id: str) -> list[Any]:
@@ -18,6 +20,23 @@ def _up_to_call(state: Any, call_id: str) -> list[Any]:
             if isinstance(message, AIMessage) and any(call["id"] == call_id for call in message.tool_calls):
                 return list(messages[: place + 1])
     return []
+
+
+def users_words(request: ToolCallRequest) -> list[str]:
+    """None in a graph that runs inside another, which may have been given a model's words."""
+    if "|" in request.runtime.config.get("configurable", {}).get("checkpoint_ns", ""):
+        return []
+    return list(own_words(_turns(_up_to_call(request.state, request.tool_call["id"] or ""))))
+
+
+def _turns(messages: list[Any]) -> Iterator[Turn]:
+    for message in messages:
+        if isinstance(message, HumanMessage):
+            # A summary has a source, and another agent's report has a name.
+            if not (message.name or message.additional_kwargs.get("lc_source")):
+                yield "user", message.content
+        elif isinstance(message, AIMessage | ToolMessage):
+            yield "answer" if isinstance(message, AIMessage) and not message.tool_calls else "tool", None
 
 
 class Place:

@@ -1,5 +1,6 @@
 """`GateMiddleware`: where LangChain hands over its tool calls."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from itertools import takewhile
 from typing import Any
@@ -13,8 +14,9 @@ from langgraph.types import Command
 from htsm.api.async_machine import AsyncMachine
 from htsm.api.machine import Machine
 from htsm.errors import UsageError
-from htsm.integrations.guard import HOSTED, Chosen, Guard
+from htsm.integrations.guard import HOSTED, Chosen, Facts, Guard
 from htsm.integrations.langchain.gated_call import BACK_TO_MODEL, GatedCall
+from htsm.integrations.langchain.history import users_words
 from htsm.integrations.langchain.questions import Questions
 
 _Output = ToolMessage | Command[Any]
@@ -40,7 +42,8 @@ def _require_last(handler: Callable[..., Any]) -> None:
 class GateMiddleware(AgentMiddleware[Any, Any]):
     """Puts a machine's rules in front of every tool of an agent. List it last, so that it judges what runs.
 
-    A call that needs approval interrupts the run, in the form that `HumanInTheLoopMiddleware` uses.
+    A call that needs a person interrupts the run, in the form that `HumanInTheLoopMiddleware` uses. Its action's `asks`
+    is `approval`, or `confirm` if it is for the user.
 
     Args:
         machine: An open Machine or AsyncMachine.
@@ -49,6 +52,8 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         rejections: The exceptions, besides ToolError and ToolException, by which a tool says that nothing happened.
         pause: With False, the model is told that the call waits for approval, and no checkpointer is needed.
         unguarded: The names or types of the provider's own tools that the agent may have. The gate cannot see them.
+        context: Your own facts for the rules, or a function of the `ToolRuntime` that gives them.
+        hear: With False, the run's user messages do not count as the user's own words. Use `Gate.hear` instead.
     """
 
     def __init__(
@@ -60,9 +65,11 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         rejections: tuple[type[Exception], ...] = (),
         pause: bool = True,
         unguarded: Iterable[str] = (),
+        context: Facts[ToolRuntime[Any, Any]] = None,
+        hear: bool = True,
     ) -> None:
         super().__init__()
-        self._guard = Guard(machine, thread or _thread_id, principal, rejections, unguarded)
+        self._guard = Guard(machine, thread or _thread_id, principal, rejections, unguarded, context, hear)
         self._pause = pause
 
     def wrap_tool_call(
@@ -71,6 +78,8 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         _require_last(handler)
         with Questions.of(request.runtime.config).attend(request) as seat:
             pauses = self._guard.pauses(request.runtime)
+            if self._guard.listens:
+                self._guard.hear(pauses.conversation, users_words(request))
             output: _Output = GatedCall(self._guard, pauses, request, handler, seat, self._pause).run()
         return output
 
@@ -80,6 +89,8 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         _require_last(handler)
         async with Questions.of(request.runtime.config).attend_async(request) as seat:
             pauses = await self._guard.pauses_async(request.runtime)
+            if self._guard.listens:
+                await asyncio.to_thread(self._guard.hear, pauses.conversation, users_words(request))
             output: _Output = await GatedCall(self._guard, pauses, request, handler, seat, self._pause).arun()
         return output
 

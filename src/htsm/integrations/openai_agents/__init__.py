@@ -2,7 +2,7 @@
 
 Start with `tools`.
 
-    tools           `gated_tools`
+    tools           `gated_tools` and `question_of`
     toolbox         running a function tool for the gate
     agent           what the gate has to check and change in the agent that has its tools
 """
@@ -11,6 +11,6 @@ from htsm.api import extras
 
 extras.require("openai-agents")
 
-from htsm.integrations.openai_agents.tools import gated_tools
+from htsm.integrations.openai_agents.tools import gated_tools, question_of
 
-__all__ = ["gated_tools"]
+__all__ = ["gated_tools", "question_of"]

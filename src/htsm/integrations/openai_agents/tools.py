@@ -4,7 +4,7 @@ import asyncio
 import copy
 import json
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, cast, get_args, get_origin
 
 from agents import (
@@ -12,10 +12,12 @@ from agents import (
     FunctionToolResult,
     RunContextWrapper,
     Tool,
+    ToolApprovalItem,
     ToolGuardrailFunctionOutput,
     ToolTimeoutError,
 )
 from agents.agent_tool_state import drop_agent_tool_run_result, get_agent_tool_state_scope
+from agents.result import RunResultBase
 from agents.run_internal.items import REJECTION_MESSAGE
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
 from agents.tool_context import ToolContext
@@ -29,9 +31,10 @@ from htsm.gate.answers import Answer
 from htsm.gate.driving import awaited
 from htsm.gate.json_values import read_arguments
 from htsm.gate.nesting import parents
-from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
+from htsm.gate.pauses import ASK_BY_CALLING, Pausing, Question, mark_of
 from htsm.gate.toolbox import ToolCall
-from htsm.integrations.guard import Chosen, Guard
+from htsm.integrations.guard import Chosen, Facts, Guard
+from htsm.integrations.hearing import Turn, own_words
 from htsm.integrations.hooks import ainstead_of
 from htsm.integrations.openai_agents import agent as agents_side
 from htsm.integrations.openai_agents.toolbox import Bare, Tools
@@ -50,8 +53,10 @@ def gated_tools(
     rejections: tuple[type[Exception], ...] = (),
     pause: bool = True,
     unguarded: Iterable[str] = (),
+    context: Facts[_Context] = None,
+    hear: bool = True,
 ) -> list[T]:
-    """Copies of function tools, with a machine's rules in front. A call that needs approval interrupts the run.
+    """Copies of function tools, with a machine's rules in front. A call that needs a person interrupts the run.
 
     Args:
         machine: An open Machine or AsyncMachine.
@@ -61,8 +66,10 @@ def gated_tools(
         rejections: The exceptions, besides ToolError, by which a tool says that nothing happened.
         pause: With False, the model is told that the call waits for approval, and the run goes on.
         unguarded: The names of the agent's tools and MCP servers that may stay outside the gate, hosted ones included.
+        context: Your own facts for the rules, or a function of the `RunContextWrapper` that gives them.
+        hear: With False, the run's user messages do not count as the user's own words. Use `Gate.hear` instead.
     """
-    guard, given = Guard(machine, thread, principal, rejections, unguarded), list(tools)
+    guard, given = Guard(machine, thread, principal, rejections, unguarded, context, hear), list(tools)
     bare: dict[str, Bare] = {}
     for tool in given:
         if not isinstance(tool, tuple(get_origin(each) or each for each in get_args(Tool))):
@@ -78,6 +85,38 @@ def gated_tools(
         cast(T, _Gated(guard, tool, bare, pause).as_tool()) if isinstance(tool, FunctionTool) else tool
         for tool in given
     ]
+
+
+async def question_of(result: RunResultBase, interruption: ToolApprovalItem) -> Question | None:
+    """What the gate asks at one of a run's interruptions. None if that is a tool's own.
+
+    It has `n`, `description` and `asks`, which is `approval`, or `confirm` if it is for the user.
+
+    Args:
+        result: What the run gave.
+        interruption: One of its `interruptions`.
+    """
+    for tool in interruption.agent.tools:
+        if isinstance(tool, FunctionTool) and _is_gated(tool) and tool.name == interruption.name:
+            gated: _Gated = tool.on_invoke_tool.__self__  # type: ignore[attr-defined]
+            pauses = await gated._guard.pauses_async(result.context_wrapper)
+            mark = _mark(gated._name, interruption.arguments or "")
+            for key, pause in reversed(pauses.by_key().items()):
+                if (
+                    key.partition(" in ")[0] == interruption.call_id
+                    and pause.mark == mark
+                    and not pause.is_answered
+                ):
+                    return pauses.question(pause.n)
+    return None
+
+
+def _turns(items: Iterable[Any]) -> Iterator[Turn]:
+    for item in (each for each in items if isinstance(each, dict)):
+        if item.get("role") in ("user", "assistant"):
+            yield "user" if item["role"] == "user" else "answer", item.get("content")
+        elif "call_id" in item:
+            yield "tool", None
 
 
 def _is_gated(tool: FunctionTool) -> bool:
@@ -177,6 +216,8 @@ class _Gated:
     async def _is_enabled(self, context: _Context, agent: Any) -> bool:
         """The SDK asks this before each turn. It is the first sight of the agent, and of a person's rejection."""
         agents_side.check_outside(self._guard, agent, _is_gated)
+        if isinstance(context, ToolContext):  # Then the agent runs as another's tool.
+            vars(context.usage).setdefault("_htsm_sub_agents", set()).add(self)
         agents_side.go_on_after_refusals(agent, _gave_result)
         if self._may_pause and context._approvals:
             agents_side.forget_always_approve(context, self._tool)
@@ -187,7 +228,15 @@ class _Gated:
         own = self._tool.is_enabled
         return bool(await awaited(own(context, agent)) if callable(own) else own)
 
+    async def _hear(self, context: _Context) -> None:
+        if self._guard.listens and self not in vars(context.usage).get("_htsm_sub_agents", ()):
+            conversation = (await self._guard.pauses_async(context)).conversation
+            await asyncio.to_thread(
+                self._guard.hear, conversation, list(own_words(_turns(context.turn_input)))
+            )
+
     async def _needs_approval(self, context: _Context, arguments: dict[str, Any], call_id: str) -> bool:
+        await self._hear(context)
         if self._may_pause:
             pausing = Pausing(
                 await self._guard.pauses_async(context),
@@ -205,6 +254,8 @@ class _Gated:
         return own.outcome != "invoke"
 
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
+        if not self._pause:
+            await self._hear(context)
         pauses, call_id = await self._guard.pauses_async(context), context.tool_call_id
         _results_in(context)[_key(call_id)] = True
         call, is_resumed = self._call(context, arguments, call_id), self._answer_in(context, call_id)
@@ -214,7 +265,7 @@ class _Gated:
             answer = await pausing.acall(call)
         else:
             answer = await pauses.conversation.acall(call)
-            if answer.code == "approval" and self._pause:
+            if answer.verdict.waits_for_a_person and self._pause:
                 answer.text = ASK_BY_CALLING.format(n=answer.n)
             if answer.ending is None:
                 await asyncio.to_thread(pauses.end, _key(call_id), answer)
@@ -228,7 +279,9 @@ class _Gated:
             return output
         if answer.has_value:
             context._custom_data = answer.value.custom_data
-            return answer.value.output
+            if answer.notice:  # This tells the SDK that the text need not fit the tool's output schema.
+                setattr(context, _DEFAULT_FAILURE_HANDLED_ATTR, True)
+            return answer.text if answer.notice else answer.value.output
         return await self._without_value(answer, context)
 
     async def _without_value(self, answer: Answer, context: ToolContext[Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -13,6 +14,7 @@ from htsm.errors import UsageError
 from htsm.gate.conversation import Conversation
 from htsm.gate.pauses import Pauses, key_of
 from htsm.gate.toolbox import ToolCall
+from htsm.integrations.hearing import Turn, own_words, texts_in
 from htsm.integrations.pydantic_ai.toolbox import Returned, Tools, from_stored
 
 _UNJUDGED = "Its result could not be matched to its call, and is not available in this conversation."
@@ -45,6 +47,23 @@ def _milliseconds_in(name: str | None) -> int | None:
     except ValueError:
         return None
     return parsed.int >> 80 if parsed.version == 7 else None
+
+
+def users_words(ctx: RunContext[Any]) -> list[str]:
+    return [*own_words(_turns(ctx.messages)), *texts_in(ctx.prompt)]
+
+
+def _turns(messages: list[Any]) -> Iterator[Turn]:
+    """A prompt in the middle of a run has come from a tool, or from the run's queue."""
+    run = None
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            yield "tool" if message.tool_calls else "answer", None
+        elif any(isinstance(part, ToolReturnPart) for part in message.parts):
+            yield "tool", None
+        elif run is None or message.run_id != run:
+            yield from (("user", part.content) for part in message.parts if type(part) is UserPromptPart)
+        run = message.run_id
 
 
 def made_by_model(

@@ -17,6 +17,7 @@ from pydantic_ai import (
     ToolFailed,
     ToolReturn,
 )
+from pydantic_ai._run_context import get_current_run_context
 from pydantic_ai.messages import ModelRequest, RetryPromptPart, ToolReturnPart
 from pydantic_ai.tools import AgentDepsT
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
@@ -28,7 +29,7 @@ from htsm.gate.answers import Answer
 from htsm.gate.json_values import result_as_json
 from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
-from htsm.integrations.guard import Chosen, Guard
+from htsm.integrations.guard import Chosen, Facts, Guard
 from htsm.integrations.hooks import ainstead_of
 from htsm.integrations.pydantic_ai.deferred import add_hooks, can_pause, require_in_time, results_resumed_with
 from htsm.integrations.pydantic_ai.history import (
@@ -39,6 +40,7 @@ from htsm.integrations.pydantic_ai.history import (
     key_in,
     made_by_model,
     require_conversation,
+    users_words,
 )
 from htsm.integrations.pydantic_ai.outside import check_outside
 from htsm.integrations.pydantic_ai.toolbox import Tools, from_stored
@@ -49,7 +51,8 @@ from htsm.integrations.streams import StreamScreen
 class GatedToolset(WrapperToolset[AgentDepsT]):
     """Puts a machine's rules in front of the tools of another toolset.
 
-    A call that needs approval ends the run with `DeferredToolRequests`, whose metadata has `n` and `description`.
+    A call that needs a person ends the run with `DeferredToolRequests`. Its metadata has `n`, `description` and `asks`,
+    which is `approval`, or `confirm` if it is for the user.
 
     Args:
         wrapped: The tools.
@@ -60,6 +63,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         pause: With False, the model is told that the call waits for approval, and the run goes on. So it is
             in a run that has neither `DeferredToolRequests` among its outputs nor a handler for them.
         unguarded: The names of the agent's tools that may stay outside the gate, native ones included.
+        context: Your own facts for the rules, or a function of the `RunContext` that gives them.
+        hear: With False, the run's user messages do not count as the user's own words. Use `Gate.hear` instead.
     """
 
     machine: Machine | AsyncMachine
@@ -68,14 +73,20 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
     rejections: tuple[type[Exception], ...] = ()
     pause: bool = True
     unguarded: Iterable[str] = ()
+    context: Facts[RunContext[AgentDepsT]] = None
+    hear: bool = True
 
     def __post_init__(self) -> None:
         thread = self.thread or (lambda ctx: ctx.conversation_id)
-        self._guard = Guard(self.machine, thread, self.principal, self.rejections, self.unguarded)
+        self._guard = Guard(
+            self.machine, thread, self.principal, self.rejections, self.unguarded, self.context, self.hear
+        )
         self._judged: set[str] = set()
         """The keys of the calls whose deferred results this run has brought to the gate."""
         self._answered: set[str] = set()
         """The keys of the calls that this run has made. What the model is told of those is no result."""
+        self._is_nested = False
+        """The run is inside another, so a model may have written its prompt."""
 
     def _around(self, wrapped: AbstractToolset[AgentDepsT]) -> "GatedToolset[AgentDepsT]":
         """`replace` would make a new guard, which has forgotten what it has warned of."""
@@ -91,6 +102,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             require_in_time(ctx, (await self._guard.pauses_async(ctx)).conversation)
         gated = self._around(await self.wrapped.for_run(ctx))
         gated._judged, gated._answered = set(), set()
+        gated._is_nested = (outer := get_current_run_context()) is not None and outer.run_id != ctx.run_id
         return gated
 
     async def for_run_step(self, ctx: RunContext[AgentDepsT]) -> AbstractToolset[AgentDepsT]:
@@ -225,6 +237,8 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         # A wrapper further out may have changed the definition, to give it a time-out for instance.
         tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind=tools.get(name, tool).tool_def.kind))
         (shown, _), pauses = made_by_model(ctx, ctx.tool_call_id), await self._guard.pauses_async(ctx)
+        if self._guard.listens and not self._is_nested:
+            await asyncio.to_thread(self._guard.hear, pauses.conversation, users_words(ctx))
         written = ctx._tool_call.args_as_dict() if ctx._tool_call else tool_args
         key, occasion = key_in(ctx, ctx.tool_call_id, pauses.conversation), _occasion(ctx, ctx.tool_call_id)
         mark = mark_of(name, shown.args_as_dict() if shown else written, occasion)
@@ -250,7 +264,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         answer = await pausing.acall(ToolCall(name, toolbox.arguments, toolbox, key))
         if pausing.question:
             raise ApprovalRequired(pausing.question._asdict())
-        if answer.code == "approval" and notice and self.pause and can_pause(ctx):
+        if answer.verdict.waits_for_a_person and notice and self.pause and can_pause(ctx):
             answer.text = ASK_BY_CALLING.format(n=answer.n)
         is_deferred_again = answer.code == "deferred" and answer.repeated
         if is_deferred_again and toolbox.tools[name].tool_def.kind == "external":
@@ -266,6 +280,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
                 keep_arguments(response, shown.tool_call_id, result_as_json(toolbox.arguments))
         if is_deferred_again:
             raise CallDeferred({"repeated": True})
+        notice = answer.notice if answer.has_value and answer.notice else notice
         if not notice or (answer.repeated and not answer.has_value):
             return await self._output(answer)
         try:

@@ -1,0 +1,41 @@
+"""A retry that comes after a write in doubt has been found done."""
+
+import pytest
+
+from htsm import ToolError
+
+
+def paying(desk_with, *endings, **entry):
+    paid, endings = [], list(endings)
+
+    def pay(amount):
+        error = endings.pop(0) if endings else None
+        paid.extend([] if isinstance(error, ToolError) else [amount])
+        if error:
+            raise error
+
+    desk = desk_with({"tools": {"pay": entry}})
+    gate = desk.gate([pay], thread="t")
+    return desk, lambda key=None: gate.call("pay", {"amount": 20}, key=key), paid
+
+
+def test_a_retry_that_was_stopped_by_its_first_run_stands_for_that(desk_with):
+    desk, pay, paid = paying(desk_with, TimeoutError())
+    n = pay("k").n
+    assert pay("k2").code == "outcome_unknown" and desk.resolve(n, "happened").ok
+    assert pay("k2").repeated and paid == [20]
+
+
+@pytest.mark.parametrize("keys", [(None, None), ("k2", "k3")])
+def test_the_first_new_retry_is_told_that_it_did_happen_and_a_further_one_is_another_write(desk_with, keys):
+    desk, pay, paid = paying(desk_with, TimeoutError())
+    desk.resolve(pay("k").n, "happened")
+    assert "did happen" in pay(keys[0]).text and paid == [20]
+    assert pay(keys[1]).ok and paid == [20, 20]
+
+
+def test_a_second_run_that_is_rejected_leaves_its_key_to_the_first(desk_with):
+    desk, pay, paid = paying(desk_with, TimeoutError(), ToolError("Slow down."), idempotent=True)
+    n = pay("k").n
+    assert pay("k").code == "tool_error" and desk.resolve(n, "happened").ok
+    assert pay("k").repeated and paid == [20]
