@@ -22,7 +22,7 @@ START = 1_800_000_000.0
 
 def _export(folder):
     clock, home = FakeClock(START), folder / "desk"
-    write_environment(home, story.ENVIRONMENT | {"routes": {}})
+    write_environment(home, story.ENVIRONMENT | {"routes": {}, "limits": {}})
     with Machine.open(home, clock=clock) as machine:
         receive(machine, "ENVIRONMENT", "UPDATE TASK#call : early = true", narrative="Before the prune.")
         prune(find_home(home), Options(START + 1), START)

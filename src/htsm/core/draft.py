@@ -23,9 +23,7 @@ from htsm.core.readers import Reader, ReaderView, seen_by
 from htsm.core.records import FieldSource, Mail, Memory, Name, Object, Tracking
 from htsm.core.registers import LAST_MESSAGE_ID, LAST_PENDING_NUMBER, Register, T
 from htsm.core.view import View
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.wire.compiler import message_id
 from htsm.wire.ids import kind_of
 

@@ -24,9 +24,7 @@ from htsm.core.records import (
     Standing,
     Tracking,
 )
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.wire.message import Fields
 
 

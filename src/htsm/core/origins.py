@@ -16,9 +16,7 @@ from htsm.core.inputs import Act, Origin, Request, Send
 from htsm.core.records import Object
 from htsm.core.registers import HOLD_ORIGINS, LAST_PENDING_NUMBER, TIMER_ORIGINS
 from htsm.core.retry_keys import digest
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.wire.compiler import derived_id
 from htsm.wire.ids import kind_of
 

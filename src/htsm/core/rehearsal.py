@@ -12,10 +12,7 @@ from htsm.core.facts import ObjectChanged
 from htsm.core.holds.placing import MustWait, WorkHistory
 from htsm.core.outcome import Refusal
 from htsm.core.view import View
-from htsm.core.waiting import (
-    ApprovalHold,
-    Hold,
-)
+from htsm.core.waiting import ApprovalHold, Hold
 from htsm.wire.message import Fields
 
 

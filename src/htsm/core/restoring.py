@@ -18,11 +18,7 @@ from htsm.core.registers import (
     Restore,
 )
 from htsm.core.view import View
-from htsm.core.waiting import (
-    CallConfirmHold,
-    Hold,
-    RequestHold,
-)
+from htsm.core.waiting import CallConfirmHold, Hold, RequestHold
 
 _START_OF_2026 = 1_767_225_600
 _NUMBERS_A_SECOND, _LEAST_GAP = 100, 1_000_000

@@ -6,9 +6,7 @@ from typing import Protocol
 from htsm.core.inputs import Role
 from htsm.core.records import Call, Effect, Mail, Name, Object, SentMail, Share
 from htsm.core.registers import Register, T
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.environment.definition import Environment
 
 

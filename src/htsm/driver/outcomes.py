@@ -2,9 +2,7 @@
 
 from htsm.commands.builtin.ask import AskResult, StepRow
 from htsm.core.turns import TurnProgress
-from htsm.core.waiting import (
-    pointers_of,
-)
+from htsm.core.waiting import pointers_of
 from htsm.environment.config import ModelConfig
 from htsm.runtime.reading import StateView
 

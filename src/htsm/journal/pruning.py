@@ -25,10 +25,7 @@ from htsm.core.registers import (
     RAN_AGAIN,
     RETRY_KEYS,
 )
-from htsm.core.waiting import (
-    Hold,
-    WorkHold,
-)
+from htsm.core.waiting import Hold, WorkHold
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guard_syntax import references
 from htsm.journal import snapshot

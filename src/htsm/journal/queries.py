@@ -20,9 +20,7 @@ from htsm.core.readers import Reach
 from htsm.core.records import Call, Effect, Mail, Name, Object, Phase, SentMail
 from htsm.core.registers import PHASE, STANDING, StandingApproval
 from htsm.core.sessions import SESSION_PHASES
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.journal import shares, words
 from htsm.journal.entry import COLUMNS, EntryRow, JournalEntry, decode, decode_facts, encode, from_row
 from htsm.journal.state import State

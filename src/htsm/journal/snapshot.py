@@ -10,9 +10,7 @@ from typing import Any
 from htsm.core import facts
 from htsm.core.inputs import MACHINE
 from htsm.core.records import Effect, Name, Object, SentMail, Share
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.journal import calls, shares
 from htsm.journal.entry import JournalEntry, decode, encode
 from htsm.journal.queries import Queries

@@ -23,9 +23,7 @@ from htsm.core.registers import (
     T,
 )
 from htsm.core.retry_keys import digest
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.environment.definition import Environment
 from htsm.errors import JournalError
 from htsm.journal import calls, shares

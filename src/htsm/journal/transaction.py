@@ -24,9 +24,7 @@ from htsm.core.registers import (
     Register,
 )
 from htsm.core.retry_keys import digest
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.journal import calls, shares, words
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries

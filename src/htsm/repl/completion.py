@@ -11,9 +11,7 @@ from htsm.commands.spec import COMMON, Arg, Spec
 from htsm.commands.table import SPECS, find_spec
 from htsm.core.names import spelling
 from htsm.core.rules.transitions import allowed_verbs
-from htsm.core.waiting import (
-    pointers_of,
-)
+from htsm.core.waiting import pointers_of
 from htsm.errors import HtsmError
 from htsm.runtime.reading import StateView
 from htsm.text import brief, printable

@@ -38,11 +38,7 @@ from htsm.core.registers import (
 from htsm.core.rehearsal import Rehearsal, rehearse
 from htsm.core.search import Search
 from htsm.core.sessions import phase_of, read_position
-from htsm.core.waiting import (
-    Hold,
-    pointers_of,
-    resolved_in,
-)
+from htsm.core.waiting import Hold, pointers_of, resolved_in
 from htsm.environment.definition import Environment
 from htsm.environment.durations import seconds
 from htsm.journal import threads, words

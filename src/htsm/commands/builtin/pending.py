@@ -15,9 +15,7 @@ from htsm.core.holds.placing import parts_of
 from htsm.core.inputs import MAIN, BeginCall
 from htsm.core.records import Effect
 from htsm.core.search import Search, refers_to
-from htsm.core.waiting import (
-    Hold,
-)
+from htsm.core.waiting import Hold
 from htsm.errors import HtsmError
 from htsm.remedies import remedy
 from htsm.runtime.reading import StateView

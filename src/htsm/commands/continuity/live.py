@@ -4,10 +4,7 @@ from htsm.commands.context import Context
 from htsm.continuity.packet import Excerpt, LiveState
 from htsm.core.calls.storing import call_in_brief
 from htsm.core.records import Call, Mail, SentMail
-from htsm.core.waiting import (
-    Hold,
-    waits_for,
-)
+from htsm.core.waiting import Hold, waits_for
 from htsm.runtime.reading import COUNTED, StateView
 from htsm.text import brief
 

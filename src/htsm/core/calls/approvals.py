@@ -21,12 +21,7 @@ from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Call
 from htsm.core.registers import CALL_REQUESTS, RESTORED, CallRequest, Register
 from htsm.core.view import View
-from htsm.core.waiting import (
-    CallApprovalHold,
-    CallConfirmHold,
-    Hold,
-    RequestHold,
-)
+from htsm.core.waiting import CallApprovalHold, CallConfirmHold, Hold, RequestHold
 from htsm.environment.durations import seconds
 from htsm.text import brief, nearest, printable
 from htsm.wire.message import Fields

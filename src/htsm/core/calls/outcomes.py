@@ -15,9 +15,7 @@ from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call, standing_of
 from htsm.core.registers import FOUND_DONE, RAN_AGAIN
-from htsm.core.waiting import (
-    OutcomeHold,
-)
+from htsm.core.waiting import OutcomeHold
 from htsm.environment.durations import seconds
 from htsm.remedies import Advice, remedy
 

@@ -12,9 +12,7 @@ from htsm.core.inputs import AnswerPause, NotePause
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.registers import PAUSES, Pause
 from htsm.core.retry_keys import digest
-from htsm.core.waiting import (
-    RequestHold,
-)
+from htsm.core.waiting import RequestHold
 from htsm.text import storable
 
 _KEPT = 100

@@ -7,10 +7,7 @@ from htsm.core.records import Object
 from htsm.core.rehearsal import Rehearsal, rehearse
 from htsm.core.rules.transitions import lifecycle_of, state_of
 from htsm.core.view import View
-from htsm.core.waiting import (
-    ApprovalHold,
-    Hold,
-)
+from htsm.core.waiting import ApprovalHold, Hold
 from htsm.wire.message import Action
 
 REASON = "reason"

@@ -18,15 +18,7 @@ from htsm.core.names.grounding import Grounding
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
 from htsm.core.retry_keys import digest
-from htsm.core.waiting import (
-    ApprovalHold,
-    Hold,
-    PointerHold,
-    QueueHold,
-    StalledHold,
-    WorkHold,
-    pointers_of,
-)
+from htsm.core.waiting import ApprovalHold, Hold, PointerHold, QueueHold, StalledHold, WorkHold, pointers_of
 from htsm.environment.durations import seconds
 from htsm.wire.message import Action
 

@@ -12,11 +12,7 @@ from htsm.core.names import spelling
 from htsm.core.names.grounding import chosen_by, is_like_id
 from htsm.core.readers import Reader, ReaderView
 from htsm.core.registers import OPEN_QUERIES
-from htsm.core.waiting import (
-    Hold,
-    PointerHold,
-    WorkHold,
-)
+from htsm.core.waiting import Hold, PointerHold, WorkHold
 from htsm.environment.durations import seconds
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Message

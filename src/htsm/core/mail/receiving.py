@@ -16,9 +16,7 @@ from htsm.core.readers import SOMEONE
 from htsm.core.records import HEARD, Mail, Object, Verdict
 from htsm.core.registers import ARRIVALS, OPEN_QUERIES, Arrival, Register
 from htsm.core.retry_keys import digest
-from htsm.core.waiting import (
-    pointers_of,
-)
+from htsm.core.waiting import pointers_of
 from htsm.environment.definition import Environment
 from htsm.text import brief
 from htsm.wire.ids import find_ids, is_id, kind_of, matches

@@ -14,10 +14,7 @@ from htsm.core.names.suggestions import suggest
 from htsm.core.outcome import Refusal
 from htsm.core.readers import Reader, ReaderView
 from htsm.core.records import HEARD, Name, Object
-from htsm.core.waiting import (
-    Hold,
-    pointers_of,
-)
+from htsm.core.waiting import Hold, pointers_of
 from htsm.environment.durations import seconds
 from htsm.remedies import Advice, remedy
 from htsm.text import brief, listed
