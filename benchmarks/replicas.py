@@ -30,6 +30,9 @@ _WARM_UP = 10
 _SHAPES = ((1, 1), (1, 16), (2, 1), (2, 16), (4, 16))
 """Replicas, and callers in each."""
 _OBJECTS = 1000
+_SIZES = (104_000, 1_004_000)
+"""Not round numbers, at which a snapshot has only just been made."""
+STATUS = Path("/proc/self/status")
 _processes = multiprocessing.get_context("spawn")
 
 
@@ -78,7 +81,7 @@ def _replica(contender: str, url: str, names: list[str], each: int, starting, to
         times.put((began, ended))
 
 
-def _rate(contender: str, url: str, replicas: int, callers: int, count: int) -> float:
+def rate(contender: str, url: str, replicas: int, callers: int, count: int) -> float:
     each = max(1, count // (replicas * callers))
     shared = _processes.Lock(), _processes.Barrier(replicas), _processes.SimpleQueue()
     names = [[f"r{replica}c{caller}" for caller in range(callers)] for replica in range(replicas)]
@@ -132,7 +135,7 @@ def writes(server: servers.Postgres, contenders: list[str], rounds: int, scale: 
                         # Each gets a few seconds of work.
                         count = (300 if name == "CTRLRun" else 1000 if callers == 1 else 3000) * scale
                         url = servers.url(port, server.new_database())
-                        rates[name].append(_rate(name, url, replicas, callers, round(count)))
+                        rates[name].append(rate(name, url, replicas, callers, round(count)))
                 ratios = sorted(a / b for a, b in zip(rates["htsm"], rates[contenders[-1]], strict=True))
                 figures = " | ".join(f"{statistics.median(each):,.0f}" for each in rates.values())
                 spread = f"{statistics.median(ratios):.1f} ({ratios[0]:.1f} to {ratios[-1]:.1f})"
@@ -146,7 +149,7 @@ def _become_ready(url: str, environment: dict, results) -> None:
             job.require(machine.do("TASK#t0", "UPDATE", {"n": -1}).ok, "the new replica did not answer")
             took = time.perf_counter() - began
     # Not `getrusage`, whose figure is inherited from the process that started this one.
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    peak = re.search(r"VmHWM:\s*(\d+)", STATUS.read_text())
     results.put((took, int(peak[1]) / 1024))
 
 
@@ -155,8 +158,9 @@ def start(server: servers.Postgres, scale: float) -> None:
     environment = gate.ENVIRONMENT | {"inventory": {f"TASK#t{n}": {} for n in range(_OBJECTS)}}
 
     def update(machine: Machine, first: int) -> None:
-        for n in range(_OBJECTS):
-            machine.do(f"TASK#t{n}", "UPDATE", {"n": first + n})
+        with machine.batch():
+            for n in range(_OBJECTS):
+                machine.do(f"TASK#t{n}", "UPDATE", {"n": first + n})
 
     def pay(machine: Machine, first: int) -> None:
         payer = gate.payer_for(machine, f"c{first}", 500)
@@ -165,18 +169,16 @@ def start(server: servers.Postgres, scale: float) -> None:
 
     print("\n| A new replica | Entries | Seconds until its first commit | MB at most |\n|---|---|---|---|")
     work: Callable[[Machine, int], None]
-    for name, work in (
-        (f"{_OBJECTS:,} objects that change", update),
-        ("Guarded writes, each on a new order", pay),
+    for name, work, share in (
+        (f"{_OBJECTS:,} objects that change", update, 1),
+        ("Guarded writes, each on a new order", pay, 0.2),
     ):
         url, entries = servers.url(server.port, server.new_database()), 0
         with tempfile.TemporaryDirectory(dir=".", prefix=".speed-") as folder:
-            # Not round numbers, at which a snapshot has only just been made.
-            for wanted in (104_000, 1_004_000):
+            for wanted in _SIZES:
                 with _open(folder, url, environment) as machine:
-                    while (entries := machine.log(limit=1).entries[0].n) < wanted * scale:
-                        with machine.batch():
-                            work(machine, entries)
+                    while (entries := machine.log(limit=1).entries[0].n) < wanted * scale * share:
+                        work(machine, entries)
                 results = _processes.SimpleQueue()
                 new = _processes.Process(target=_become_ready, args=(url, environment, results))
                 new.start()

@@ -155,7 +155,11 @@ def test_a_standing_approval_covers_that_tool_on_those_objects_in_that_thread_un
     n = plans.call().n
     assert desk.parse_input(f"/approve {n} --always").ok
     assert [plans.call().code, plans.call(fee=9).code, plans.call(fee=90).code] == [None, None, "rule"]
-    assert plans.call(id="P2").code == plans.gate_for("other").call("cancel", {"id": "P1", "fee": 0}).code == "approval"
+    assert (
+        plans.call(id="P2").code
+        == plans.gate_for("other").call("cancel", {"id": "P1", "fee": 0}).code
+        == "approval"
+    )
     assert [row.n for row in desk.revoke().standing] == [n] and desk.revoke(n).ok and not desk.revoke(n).ok
     assert plans.call().code == "approval"
 

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from tests.replicas import servers
 from tests.support import ROOT
 from tests.transcripts import run_markdown
 
@@ -20,7 +21,10 @@ def text_of(page):
     [page for page in PAGES if _RUNNABLE.search(text_of(page))],
     ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
-def test_a_pages_examples_run_as_shown(page, tmp_path):
+def test_a_pages_examples_run_as_shown(page, tmp_path, request, monkeypatch):
+    if "$DATABASE_URL" in text_of(page):
+        server, database = map(request.getfixturevalue, ("postgres", "database"))
+        monkeypatch.setenv("DATABASE_URL", servers.url(server.port, database))
     assert run_markdown(page, tmp_path)
 
 

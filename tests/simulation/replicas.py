@@ -4,6 +4,7 @@ A seed must fix the order of everything. So no thread renews leases, and none ru
 """
 
 import json
+import math
 import os
 import shutil
 from types import SimpleNamespace
@@ -54,6 +55,10 @@ class FaultyConnection(Connection):
 
 
 class Replica(Process):
+    def start(self):
+        super().start()
+        self.runtime._environment_known_until = math.inf  # It goes by real time.
+
     def open_journal(self):
         journal = self.world.open_journal(self.site.home)
         journal._log.writer.close()
