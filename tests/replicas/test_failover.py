@@ -6,7 +6,7 @@ import pytest
 
 from tests.admin import story
 from tests.replicas import servers
-from tests.replicas.desk import Till, count, counted, waiting
+from tests.replicas.desk import ENVIRONMENT, Till, count, counted, waiting
 
 
 @pytest.mark.usefixtures("postgres")
@@ -44,3 +44,30 @@ def test_lost_commits_are_reported_and_their_writes_still_count(replica, caplog)
         assert "TASK#count" in kept.read_text()
         assert story.exported(one) == story.exported(two) == story.exported(unaware)
         assert story.differences(one) == []
+
+
+def test_limits_stay_used_and_threads_stay_marked_when_the_database_goes_back(replica, postgres, database):
+    rules = ENVIRONMENT | {
+        "tools": {
+            "read_mail": {"reads": True, "marks": ["outside"]},
+            "wire": {},
+            "wipe": {"approval": "marked('outside')"},
+        },
+        "types": {},
+        "limits": {"wires": {"tools": ["wire"], "max": 2}},
+    }
+    tools = {"read_mail": lambda: "Hello.", "wire": lambda to: "Sent.", "wipe": lambda: "Gone."}
+    replica("one", rules).close()
+    postgres.sql(f"CREATE DATABASE {database}_earlier TEMPLATE {database}")
+    with replica("one", rules) as one:
+        gate = one.gate(tools, thread="chat")
+        assert gate.call("wire", {"to": "a"}).ok and gate.call("read_mail", {}).ok
+
+    earlier = servers.url(postgres.port, f"{database}_earlier")
+    one, two = (replica(name, rules, earlier) for name in ("one", "two"))
+    (row,) = two.pending().pending
+    assert one.resolve(row.n, "happened").ok
+    gate = two.gate(tools, thread="chat")
+    assert [gate.call("wire", {"to": to}).ok for to in "bc"] == [True, False]
+    assert gate.call("wipe", {}).code == "approval"
+    assert story.differences(two) == []

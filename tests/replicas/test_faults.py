@@ -4,12 +4,11 @@ HTSM_TEST_KILLS sets the length of the run. With `-s`, it prints what happened.
 """
 
 import contextlib
+import multiprocessing
 import os
 import random
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections import Counter
@@ -20,11 +19,11 @@ import pytest
 from htsm import HtsmError
 from htsm.journal import replay
 from tests.admin import story
-from tests.replicas import servers
+from tests.replicas import servers, worker
 from tests.replicas.desk import journal_of
 from tests.replicas.worker import FUNDS, PHASES, REPLICAS, Progress, open_patiently
 from tests.simulation import bank
-from tests.support import ROOT, eventually, write_environment
+from tests.support import eventually, write_environment
 
 KILLS = int(os.environ.get("HTSM_TEST_KILLS", "10"))
 _LEASE = 1.0
@@ -36,19 +35,31 @@ class Storm:
         self.met, self.random = Counter(), random.Random(KILLS)
         self.progress = {thread: Progress(root, thread) for thread in bank.THREADS}
         self.processes = {}
+        # Importing would otherwise take longer than most replicas live.
+        self._forks = multiprocessing.get_context("forkserver")
+        self._forks.set_forkserver_preload(
+            [
+                "htsm.api.machine",
+                "htsm.api.gate",
+                "htsm.journal.postgres.replica",
+                "htsm.environment.inspection",
+                worker.__name__,
+            ]
+        )
         self.is_over = threading.Event()
 
     def start(self, name):
         for thread in REPLICAS[name]:
             self.progress[thread].phase = 0
-        command = [sys.executable, "-m", "tests.replicas.worker", self.root, name]
-        self.processes[name] = subprocess.Popen(command, cwd=ROOT)
+        variables = {key: os.environ[key] for key in ("HTSM_JOURNAL", "HTSM_LEASE")}
+        self.processes[name] = self._forks.Process(target=worker.main, args=(self.root, name, variables))
+        self.processes[name].start()
 
     def _victim(self):
         """A replica that is at work, and more often than by chance one that is inside its tool."""
         give_up = time.monotonic() + 60
         while True:
-            assert [process.poll() for process in self.processes.values()] == [None] * 3, "a replica failed"
+            assert [process.exitcode for process in self.processes.values()] == [None] * 3, "a replica failed"
             assert time.monotonic() < give_up, "no replica is at work"
             name = self.random.choice(list(REPLICAS))
             phase = max(self.progress[thread].phase for thread in REPLICAS[name])
@@ -59,15 +70,15 @@ class Storm:
     def kill(self):
         name, phase = self._victim()
         self.processes[name].kill()
-        self.processes[name].wait()
+        self.processes[name].join()
         self.met[f"kill {phase}"] += 1
         self.start(name)
 
     def freeze(self):
         name, phase = self._victim()
-        self.processes[name].send_signal(signal.SIGSTOP)
+        os.kill(self.processes[name].pid, signal.SIGSTOP)
         time.sleep(1.5 * _LEASE)
-        self.processes[name].send_signal(signal.SIGCONT)
+        os.kill(self.processes[name].pid, signal.SIGCONT)
         self.met[f"freeze {phase}"] += 1
 
     def delete_cache(self):
@@ -110,7 +121,7 @@ class Storm:
         return sum(progress.answered for progress in self.progress.values())
 
     def has_failed(self):
-        return any(process.poll() for process in self.processes.values())
+        return any(process.exitcode for process in self.processes.values())
 
     def operate(self):
         """Before an operator asks the bank about a write, the attempt that made it has ended or died."""
@@ -131,7 +142,7 @@ class Storm:
         self.is_over.set()
         for process in self.processes.values():
             process.kill()
-            process.wait()
+            process.join()
 
 
 @pytest.mark.timeout(300 + 10 * KILLS)
@@ -162,7 +173,7 @@ def test_no_write_runs_twice_against_a_rule_or_unrecorded_and_nothing_acknowledg
             storm.start(name)
         storm.run()
         (tmp_path / "stop").touch()
-        assert [process.wait(120) for process in storm.processes.values()] == [0, 0, 0]
+        assert [process.join(120) or process.exitcode for process in storm.processes.values()] == [0, 0, 0]
         storm.end()
         operating.result()
 
@@ -175,5 +186,5 @@ def test_no_write_runs_twice_against_a_rule_or_unrecorded_and_nothing_acknowledg
         assert not list(tmp_path.glob("*/.htsm/lost")), "a synchronous standby lost commits"
         assert [(view.head, replay.compare(view, first)) for view in others] == [(first.head, [])] * 2
         story.operate(tmp_path / "one", "verify")
-        assert paid and notes
+        assert paid and len(set(notes)) > KILLS
         print(f"\n{paid} writes, {len(notes)} notes, {first.head} entries; {dict(sorted(storm.met.items()))}")

@@ -1,4 +1,4 @@
-"""One replica of the fault test: python -m tests.replicas.worker ROOT NAME
+"""One replica of the fault test.
 
 Its conversations pay until they are told to stop. How far each has come is in a file, and outlives the process.
 """
@@ -8,11 +8,9 @@ import mmap
 import os
 import random
 import struct
-import sys
 import threading
 import time
 import traceback
-from pathlib import Path
 
 from htsm import HtsmError, Machine
 from tests.simulation import bank
@@ -74,7 +72,7 @@ def _talk(root, desk, thread):
             if result.code in bank.FINAL:
                 assert result.ok == accounts.has_paid(token), f"a call was answered wrongly: {result.text}"
                 progress.answered, is_answered = n + 1, True
-                if (note := desk.mint("NEW_NOTE")).ok:
+                if (note := desk.mint(f"NOTE#{os.urandom(6).hex()}")).ok:
                     accounts.db.execute("INSERT INTO acknowledged VALUES (?)", [note.id])
         except HtsmError as error:
             assert error.code == "journal_io", error
@@ -82,7 +80,8 @@ def _talk(root, desk, thread):
             time.sleep(0.02)
 
 
-def main(root, name):
+def main(root, name, variables):
+    os.environ.update(variables)
     logging.getLogger("htsm").setLevel(logging.ERROR)
     threading.excepthook = lambda failure: (traceback.print_exception(failure.exc_value), os._exit(1))
     with open_patiently(root / name) as desk:
@@ -91,7 +90,3 @@ def main(root, name):
             talk.start()
         for talk in talks:
             talk.join()
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
