@@ -53,6 +53,8 @@ class CallNote(Struct, frozen=True, omit_defaults=True, tag_field="input", tag="
     """In the mode `observe`, how `enforce` would have stopped it."""
     context: dict[str, Any] = {}
     outer_threads: tuple[str, ...] = ()
+    fetched: tuple[str, str, LookedUp] | None = None
+    """For a look-up: its thread, the ID and how it went, so that its call can be judged again."""
 
 
 class CallAnswer(Struct, frozen=True):

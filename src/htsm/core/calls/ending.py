@@ -51,22 +51,21 @@ def end_fetch(draft: Draft, input: EndFetch) -> Outcome:
         sightings.show(draft, [found.id])
     text = f"{named(kind, input.key)} for the thread {draft.author.thread}"
     # Filed outside the thread, whose model must not learn from the log what exists.
-    draft.author = MACHINE
-    note = CallNote(input.tool, result.storing.arguments(input.args))
+    thread, draft.author = draft.author.thread, MACHINE
+
+    def answer(verdict: CallVerdict, how: LookedUp) -> CallAnswer:
+        note = CallNote(input.tool, result.storing.arguments(input.args), fetched=(thread, input.id, how))
+        return CallAnswer("answer", note, verdict, looked_up=how)
+
     if found:
         other_key = None if found.id == input.id else found.key
-        draft.answer = CallAnswer("answer", note, looked_up=LookedUp(input.start.head, key=other_key))
+        draft.answer = answer(DONE, LookedUp(input.start.head, key=other_key))
         text += f", which is {named(kind, other_key)}" if other_key is not None else ""
         return Outcome("done", f"Fetched {text}{f', but {shown.why}' if shown.why else ''}.")
     is_outage = result.ending != "done" and failures.is_outage(input.reply, input.args)
     has_answered = result.ending != "unknown" and input.reply.ending not in ("not_begun", "asked")
     has_answered |= result.ending == "unknown" and failures.says_not_found(input.reply.result)
-    draft.answer = CallAnswer(
-        "answer",
-        note,
-        _FAILED,
-        looked_up=LookedUp(is_absent=has_answered and not is_outage, is_outage=is_outage),
-    )
+    draft.answer = answer(_FAILED, LookedUp(is_absent=has_answered and not is_outage, is_outage=is_outage))
     why = "its result holds no such record" if result.ending == "done" else result.error
     return Outcome("failed", f"{input.tool} did not fetch {text}: {why}.", "tool_error")
 
