@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from htsm.recordings import listing
-from htsm.recordings.naming import kind_for, only_reads
+from htsm.recordings.drafts import from_server
+from htsm.recordings.drafts.naming import kind_for, only_reads
 from tests.recordings.test_replay import lines, openai
 from tests.support import ROOT, htsm
 
@@ -102,7 +102,7 @@ def test_a_recorded_write_needs_approval_if_it_destroys_can_do_without_ids_or_pa
 )
 def test_a_listed_tool_runs_unasked_only_if_it_reads_or_must_name_an_object(name, about, required, entry):
     schema = {"properties": {"page_id": {"type": "string"}}, "required": ["page_id"] * required}
-    drafted = listing.environment([{"name": name, "inputSchema": schema, **about}])["tools"][name]
+    drafted = from_server.draft([{"name": name, "inputSchema": schema, **about}]).entry(name)
     assert next(key for key in ("approval", "reads", "ids") if key in drafted) == entry
 
 

@@ -126,3 +126,29 @@ def test_rules_see_the_time_of_the_log_and_a_tool_by_its_servers_name(tmp_path):
 def test_a_file_without_calls_is_an_error(tmp_path, data, cause):
     ran = replay(tmp_path, data)
     assert (ran.returncode, ran.stdout) == (1, "") and cause in ran.stderr and "Traceback" not in ran.stderr
+
+
+def test_the_gate_hears_the_user_in_turn_and_counts_limits_by_the_logs_context(tmp_path):
+    rules = {
+        "types": {"ADDRESS": {"said": True, "unknown": "confirm"}},
+        "tools": {"mail": {"ids": {"$.to": "ADDRESS"}}},
+        "limits": {"rate": {"tools": ["mail"], "max": "context.most"}},
+    }
+    sending = openai([("mail", {"to": "ann@a.example"}, "Sent to ann@a.example.")])
+    messages = [
+        *sending,
+        *sending,
+        {"role": "user", "content": "Write to ann@a.example."},
+        *sending,
+        *sending,
+    ]
+    write_environment(tmp_path, rules)
+    ran = htsm(
+        "replay", "-", "--json", cwd=tmp_path, stdin=lines({"context": {"most": 3}, "messages": messages})
+    )
+    assert [json.loads(line)["code"] for line in ran.stdout.splitlines()] == [
+        "confirm",
+        "confirm",
+        None,
+        "limit",
+    ]

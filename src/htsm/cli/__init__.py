@@ -14,6 +14,7 @@ What they share:
     operating    the options and the report of the subcommands that work on a whole journal
     driving      connecting a model, so that /ask works
     recorded     reading the recordings that it names
+    own_calls    `htsm replay --history`
     progress     a progress bar
     upstream     the options that name another MCP server
     shortcut     answering a hook before any of this is loaded

@@ -1,4 +1,4 @@
-"""`htsm replay`: judge recorded conversations by this machine's rules. It stores nothing and runs no tool."""
+"""`htsm replay`: judge recorded conversations, or a machine's own calls, by some rules. It stores nothing."""
 
 import sys
 import tempfile
@@ -21,14 +21,22 @@ from htsm.recordings.timeline import Moment, Timeline
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="logs of conversations, gzipped or not")
+    parser.add_argument("files", nargs="*", metavar="FILE", help="logs of conversations, gzipped or not")
+    parser.add_argument(
+        "--history", action="store_true", help="judge the machine's own calls by --env instead"
+    )
+    parser.add_argument(
+        "--since", metavar="WHEN", help="with --history: only calls since then, such as 7d or a date"
+    )
     parser.add_argument("--apart", action="store_true", help="count nothing across conversations")
     parser.add_argument(
         "--now",
         metavar="TIME",
         help="the time that rules see, such as 2030-01-31T09:00 (UTC); else the log's own",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object for each call")
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object for each call, or each change"
+    )
     add_home(parser)
 
 
@@ -48,6 +56,17 @@ def _as_json(call: Judged) -> dict[str, object]:
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.history == bool(arguments.files):
+        raise UsageError("Give either logs, or --history for the machine's own calls.")
+    for option in ("apart", "now") if arguments.history else ("since",):
+        if getattr(arguments, option):
+            raise UsageError(
+                f"--{option} is for {'logs' if arguments.history else '--history'}. Leave it out."
+            )
+    if arguments.history:
+        from htsm.cli.own_calls import replay_history
+
+        return replay_history(arguments)
     now, environment = _now(arguments.now), runnable_environment(*read_environment(None, arguments))
     report = Report(environment)
     with tempfile.TemporaryFile() as spool:

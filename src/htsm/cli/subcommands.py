@@ -9,7 +9,7 @@ SUBCOMMANDS = {
     "diagram": "Print lifecycles as Mermaid.",
     "mcp": "Serve a machine to a coding agent over MCP.",
     "proxy": "Put the gate in front of another MCP server.",
-    "replay": "Judge recorded conversations by the gate's rules.",
+    "replay": "Judge logged conversations, or a machine's own calls, by some rules.",
     "draft": "Print first rules for the gate, from recordings or an MCP server.",
     "hook": "Answer a coding agent's hook.",
     "doctor": "Check a project's set-up for coding agents.",

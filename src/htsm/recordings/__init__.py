@@ -1,4 +1,4 @@
-"""Trying the gate on recorded conversations, which is behind `htsm replay` and `htsm draft`. No machine is opened.
+"""Trying the gate on recorded conversations, which is behind `htsm replay` and `htsm draft`.
 
 A *recording* is a log of conversations, in one of the formats that `logs` reads.
 Start with `replaying`.
@@ -7,7 +7,6 @@ Start with `replaying`.
     timeline     those steps in the order of time, across conversations
     replaying    judging those calls with the core's own steps, in a journal that is thrown away
     report       the table of what would have been stopped
-    drafting     a first environment file from recordings
-    listing      a first environment file from an MCP server's list of tools
-    naming       what the names of tools and arguments suggest
+    history/     judging a machine's own stored calls by other rules
+    drafts/      a first environment file, from recordings or an MCP server's list of tools
 """

@@ -15,6 +15,7 @@ from htsm.core.inputs import (
     BeginCall,
     Configure,
     EndCall,
+    Hear,
     Input,
     Reply,
     Request,
@@ -32,6 +33,11 @@ from htsm.recordings.timeline import Moment
 from htsm.runtime import step
 
 _FLUSH_EVERY = 200
+WAITS = {
+    "approval": "It would wait for a person's approval.",
+    "confirm": "The user would be asked to confirm it.",
+}
+"""In place of the gate's own words, which name a request that was never made."""
 
 
 class Judged(Struct, frozen=True):
@@ -81,6 +87,8 @@ class _Replay:
             if isinstance(recorded, RecordedCall):
                 self._calls[self._party.number] += 1
                 yield self._judge(self._calls[self._party.number], recorded)
+            else:
+                self._run(Hear(recorded.text))
             if count % _FLUSH_EVERY == 0:
                 self._journal.flush()
                 self._journal.refresh()
@@ -114,13 +122,17 @@ class _Replay:
             args, unfit = arguments_as_json(read_arguments(unprinted(call.arguments))), None
         except UsageError as error:
             args, unfit = {}, str(error)
-        begun = self._answer(BeginCall(tool, args, bad_arguments=unfit, looked_up=None))
-        start = Start(self._now, begun.head, begun.call, begun.digest or f"{self._party.number}/{number}")
-        ended = self._answer(EndCall(tool, args, Reply(call.ending, result), start, looked_up=None))
+        context = self._party.context
+        begun = self._answer(BeginCall(tool, args, bad_arguments=unfit, looked_up=None, context=context))
+        start = Start(
+            self._now, begun.head, begun.call, begun.digest or f"{self._party.number}/{number}", begun.counted
+        )
+        ended = self._answer(
+            EndCall(tool, args, Reply(call.ending, result), start, looked_up=None, context=context)
+        )
         verdict = begun.verdict if begun.note.would else ended.note.would or ended.verdict
         storing = Storing(environment, tool, args, parsed(result))
-        if verdict.outcome == "held" and verdict.code == "approval":
-            verdict = replace(verdict, text="It would wait for a person's approval.")
+        verdict = replace(verdict, text=WAITS.get(verdict.code or "", verdict.text))
         text = storing.text(verdict.text) or as_text(storing.result(result, parsed(result)))
         return Judged(
             self._party.id, number, tool, replace(verdict, text=text), in_brief(tool, storing.arguments(args)),

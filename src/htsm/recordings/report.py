@@ -10,6 +10,7 @@ _EXAMPLES = 2
 _REASONS = {
     "unknown": "unknown ID",
     "approval": "needs approval",
+    "confirm": "needs confirmation",
     "unlisted": "not listed",
     "bad_arguments": "bad arguments",
     "outcome_unknown": "earlier outcome unknown",
@@ -94,4 +95,7 @@ def _reasons(call: Judged) -> list[str]:
     verdict = call.verdict
     if not call.was_stopped:
         return []
-    return [f"rule {rule}" for rule in verdict.rules] or [_REASONS.get(verdict.code or "", str(verdict.code))]
+    sort = "rule" if verdict.code == "rule" else "limit"
+    return [f"{sort} {rule}" for rule in verdict.rules] or [
+        _REASONS.get(verdict.code or "", str(verdict.code))
+    ]

@@ -30,9 +30,17 @@ _KEY_WORDS = ("id", "ids", "uuid", "uuids", "sku", "skus")
 _KEY_ENDINGS = (*_KEY_WORDS, "number", "numbers", "no", "code", "codes", "key", "keys", "ref", "refs")
 _QUALIFIERS = ("new", "old", "from", "to", "source", "target", "parent")
 
+READS_BY_NAME = "Its name begins with a verb that only reads. Check that it changes nothing."
+DESTROYS_BY_NAME = "Its name says that it destroys something."
+NAMES_NOTHING = "It may change something, and need not name an object that the gate could check."
+
 
 def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z0-9]+", name)]
+
+
+def singular(noun: str) -> str:
+    return re.sub(r"(?<=ch|sh|ss)es$|(?<=x)es$|(?<![su])s$", "", re.sub(r"(?<=\w\w)ies$", "y", noun))
 
 
 def namespace_of(tools: Collection[str]) -> str:
@@ -98,7 +106,7 @@ def kind_for(names: list[str], tool: str) -> str:
             for word in words_of(tool)
             if word not in (*_READING, *_WRITING, "and", "or", "details", "by", "id")
         ][-1:]
-    kind = re.sub(r"(?<![SU])S$", "", "_".join(words).upper())
+    kind = singular("_".join(words)).upper()
     return kind if is_name(kind) else "THING"
 
 

@@ -6,7 +6,7 @@ look like keys. Wherever such values were found in a result, that place teaches 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,35 +14,16 @@ from htsm.core.calls.keys import is_key
 from htsm.core.calls.storing import parsed
 from htsm.errors import UsageError
 from htsm.gate.json_values import read_arguments
-from htsm.recordings import naming
+from htsm.recordings.drafts import naming, outside
+from htsm.recordings.drafts.guesses import Guesses
+from htsm.recordings.drafts.signatures import Field, Place, Signature
 from htsm.recordings.logs.conversation import Recorded, RecordedCall
 from htsm.recordings.logs.results import unprinted
 from htsm.text import listed
 
 _MOSTLY = 0.8
 _DEEPEST = 12
-_EACH = "[*]"
 _FAILS = "type(result) == string && result.startsWith('Error')"
-
-
-class Place(NamedTuple):
-    """Where a value stands in the arguments or the result of a tool."""
-
-    tool: str
-    steps: tuple[str | None, ...]
-    """Names of fields, and None for any item."""
-
-    @property
-    def names(self) -> list[str]:
-        return [name for name in self.steps if name is not None]
-
-    @property
-    def name(self) -> str:
-        return next(reversed(self.names), "")
-
-    @property
-    def path(self) -> str:
-        return "$" + "".join(_EACH if name is None else naming.step(name) for name in self.steps)
 
 
 def _leaves(place: Place, value: Any) -> Iterator[tuple[Place, str | int]]:
@@ -68,7 +49,8 @@ def _leaves(place: Place, value: Any) -> Iterator[tuple[Place, str | int]]:
 
 class Drafter:
     def __init__(self) -> None:
-        self._tools: dict[str, None] = {}
+        self._tools: dict[str, dict[Place, None]] = {}
+        """With the arguments in which each was given text."""
         self._uses: Counter[Place] = Counter()
         self._uses_of_seen: Counter[Place] = Counter()
         self._like_keys: Counter[Place] = Counter()
@@ -98,11 +80,16 @@ class Drafter:
 
     def _add_call(self, call: RecordedCall, seen: defaultdict[str, set[Place]]) -> None:
         call = replace(call, tool=call.own_name)
-        self._tools[call.tool] = None
+        texts = self._tools.setdefault(call.tool, {})
         try:
             arguments = read_arguments(unprinted(call.arguments))
         except UsageError:
             return
+        for name, value in arguments.items():
+            if isinstance(value, str):
+                texts[Place(call.tool, (name,))] = None
+            elif isinstance(value, list) and value and isinstance(value[0], str):
+                texts[Place(call.tool, (name, None))] = None
         given, result = list(_leaves(Place(call.tool, ()), arguments)), parsed(call.result)
         for place, value in given:
             self._uses[place] += 1
@@ -147,28 +134,39 @@ class Drafter:
             by_source |= {place: by_source.get(place, renamed[own]) for place in usual}
         return {argument: renamed[naming.kind_for(argument.names, argument.tool)] for argument in arguments}
 
-    def environment(self) -> dict[str, Any]:
-        kinds = self._kinds()
-        tools: dict[str, Any] = {
-            name: {"reads": True} if name in self._reads else {} for name in sorted(self._tools)
-        }
-        types = {}
+    def draft(self) -> Guesses:
+        kinds, guesses = self._kinds(), Guesses(sorted(self._tools))
+        for name in self._reads:
+            guesses.guess(("tools", name, "reads"), True, naming.READS_BY_NAME)
         for argument, kind in sorted(kinds.items(), key=lambda pair: pair[0].path):
             if argument.tool not in self._reads:
-                tools[argument.tool].setdefault("ids", {})[argument.path] = kind
+                seen, uses = self._uses_of_seen[argument], self._uses[argument]
+                why = f"Its values look like keys, and {seen:,} of {uses:,} came from earlier in the conversation."
+                guesses.guess(("tools", argument.tool, "ids", argument.path), kind, why)
         for name in self._tools.keys() - self._reads:
             # A call that names no object would be checked by nothing.
-            names_one = "ids" in tools[name] and all(given & kinds.keys() for given in self._given[name])
+            names_one = "ids" in guesses.entry(name) and all(
+                given & kinds.keys() for given in self._given[name]
+            )
             if naming.destroys(name) or not names_one:
-                tools[name]["approval"] = True
+                why = naming.DESTROYS_BY_NAME if naming.destroys(name) else naming.NAMES_NOTHING
+                guesses.guess(("tools", name, "approval"), True, why)
         for kind in sorted(set(kinds.values())):
-            arguments = [argument for argument in kinds if kinds[argument] == kind]
-            key, learned = self._lessons(kind, arguments)
-            types[kind] = {"key": key}
+            key, learned = self._lessons(kind, [argument for argument in kinds if kinds[argument] == kind])
+            guesses.guess(
+                ("types", kind, "key"), key, "The calls and the results have its ID under this name."
+            )
             for place in sorted(learned, key=lambda place: place.path):
-                tools[place.tool].setdefault("learn", {}).setdefault(place.path, kind)
-        config = {"config": {"tools": {"fails": _FAILS}}} if self._has_error_texts else {}
-        return {"types": types, "tools": tools} | config
+                guesses.guess(
+                    ("tools", place.tool, "learn", place.path), kind, "The logs have such IDs here."
+                )
+        if self._has_error_texts:
+            why = "Some results begin with Error. Check that nothing has happened when one does."
+            guesses.guess(("config", "tools", "fails"), _FAILS, why)
+        tools = [Signature(name, list(map(Field, texts))) for name, texts in self._tools.items()]
+        outside.guess(guesses, tools)
+        outside.guess_approvals(guesses, tools)
+        return guesses
 
     def _lessons(self, kind: str, arguments: list[Place]) -> tuple[str, set[Place]]:
         """The name of a kind's key, and the places that teach the kind."""
