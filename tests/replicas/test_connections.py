@@ -11,7 +11,8 @@ import pytest
 
 from htsm import HtsmError, JournalError
 from htsm.gate.protocol import Protocol
-from htsm.journal.postgres import connection, log
+from htsm.journal import database as files
+from htsm.journal.postgres import cache, connection, log
 from tests.replicas import servers
 from tests.replicas.desk import ENVIRONMENT, Till, count, counted, journal_of, silent, waiting, work_alone
 from tests.support import HTSM, drop, eventually, message, outgoing, write_environment
@@ -251,11 +252,29 @@ def test_a_cache_can_be_deleted_at_any_time(replica, what):
     assert not list(one.home.glob(".htsm/lost/*"))
 
 
+@pytest.mark.parametrize(
+    ("owner", "step"), [(cache, "catch_up"), (cache, "install"), (cache, "open_view"), (files, "OpenFiles")]
+)
+def test_a_cache_can_be_deleted_while_it_is_being_built(replica, monkeypatch, owner, step):
+    one, real = replica("one"), getattr(owner, step)
+    count(one, 1)
+
+    def delete_first(*arguments):
+        monkeypatch.setattr(owner, step, real)
+        shutil.rmtree(one.home / ".htsm/cache")
+        return real(*arguments)
+
+    shutil.rmtree(one.home / ".htsm/cache")
+    monkeypatch.setattr(owner, step, delete_first)
+    count(one, 2)
+    assert counted(one) == 2 and getattr(owner, step) is real
+
+
 def test_a_damaged_cache_is_built_again(replica):
     with replica("one") as one:
         count(one, 1)
-    (cache,) = one.home.glob(".htsm/cache/*.db")
-    cache.write_bytes(b"not a database" * 1000)
+    (file,) = one.home.glob(".htsm/cache/*.db")
+    file.write_bytes(b"not a database" * 1000)
     assert counted(replica("one")) == 1
 
 

@@ -110,6 +110,12 @@ class OpenFiles:
         if self._log_inode is not None and _inode(self._log) != self._log_inode:
             raise self._gone(self._log)
 
+    def are_there(self) -> bool:
+        with contextlib.suppress(JournalError):
+            self.check_all()
+            return self._main_inode is not None
+        return False
+
     def _gone(self, path: str) -> JournalError:
         return JournalError(
             f"{path} was removed or replaced while this machine was open, so nothing more is stored or taken "

@@ -59,18 +59,16 @@ class ReplicaJournal(Journal):
     # The cache.
 
     def _open(self) -> None:
+        # A replica that has had entries must not carry on with no limit used up and no write on record.
+        has_had_entries = any((self.folder / CACHES).glob("*.db"))
         if not self._log.exists():
-            # A replica that has had entries would carry on with no limit used up and no write on record.
-            if not self._may_create or self._has_had_entries():
+            if has_had_entries or not self._may_create:
                 raise self._log.absent()
             self._log.create(Position(self._log.new_log()))
         make_folder(self.folder)
         with self.lock:
-            self._switch_cache()
+            self._persistently(self._switch_cache)
         self._leases.start()
-
-    def _has_had_entries(self) -> bool:
-        return any((self.folder / CACHES).glob("*.db"))
 
     def _switch_cache(self, path: Path | None = None) -> None:
         """Go over to the folder's newest cache, or to a new one if that is of no use."""
@@ -89,12 +87,18 @@ class ReplicaJournal(Journal):
         if old:
             old.db.close()
 
-    def _is_cache_gone(self) -> bool:
+    def _persistently(self, build: Callable[[], None]) -> None:
+        """A cache may be deleted even while it is being built."""
+        for _ in range(_TRIES):
+            with contextlib.suppress(OSError, sqlite3.OperationalError):
+                return build()
         try:
-            self._files.check_all()
-        except JournalError:
-            return True
-        return False
+            return build()
+        except OSError as error:
+            raise self._explain(error) from error
+
+    def _is_cache_gone(self) -> bool:
+        return not self._files.are_there()
 
     def _rebuild(self) -> None:
         """Replace a cache that the log does not follow from, and save what only it has."""
@@ -132,7 +136,7 @@ class ReplicaJournal(Journal):
                 return self._commit_cache()
         finally:
             self._roll_back_cache()
-        return self._rebuild()
+        return self._persistently(self._rebuild)
 
     def _apply(self, at: Position, news: News) -> bool:
         """Begin a transaction in the cache with the entries that it lacks. False if they do not follow from it."""
@@ -163,7 +167,7 @@ class ReplicaJournal(Journal):
     def _begin(self, may_repeat: bool) -> WriteTransaction:
         self._leases.take_wanted()
         if self._is_cache_gone():
-            self._keep_losses_of_deleted_cache()
+            self._persistently(self._replace_deleted_cache)
         self._is_locked = False
         while self._has_losses and self.on_loss:
             self._take_in_loss(self.on_loss)
@@ -181,7 +185,7 @@ class ReplicaJournal(Journal):
         self._note_latest_time()
         return self._transaction
 
-    def _keep_losses_of_deleted_cache(self) -> None:
+    def _replace_deleted_cache(self) -> None:
         """The deleted file can still be read, and may be the only witness of what the database has lost."""
         if cache.newest(self.folder / CACHES) in (None, self.path):
             with contextlib.suppress(sqlite3.DatabaseError):
@@ -336,7 +340,7 @@ class ReplicaJournal(Journal):
             try:
                 with self._writer_lock:
                     if self._is_cache_gone():
-                        self._keep_losses_of_deleted_cache()
+                        self._persistently(self._replace_deleted_cache)
                     self._catch_up()
             finally:
                 self.lock.release()
@@ -387,8 +391,10 @@ class ReplicaJournal(Journal):
 
     def now(self) -> float:
         """The database's time, but never before that of an entry."""
-        self._latest_time = latest = max(self._latest_time, self._log.now())
-        return latest
+        now = max(self._latest_time, self._log.now())
+        if self.in_transaction:
+            self._latest_time = now
+        return now
 
     def duty(self, name: str) -> Duty:
         return LeasedDuty(self._leases, name)
