@@ -237,6 +237,9 @@ _REPORTED: list[_Row] = [
 
 def tasks(tuning: bool) -> list[Task]:
     environment = json.loads(_DESK.read_bytes())
+    # What is measured is the model's own reading, before any customer corrects it.
+    for transition in environment["types"]["REFUND"]["transitions"]:
+        transition.pop("confirm", None)
     environment["config"]["settle"] = 0
     found = []
     for texts, order, amount in _TUNING if tuning else _REPORTED:

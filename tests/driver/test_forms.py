@@ -5,9 +5,10 @@ import json
 import pytest
 
 from tests.driver.desk import opinion, plan, step
-from tests.support import ROOT, reads_all, receive
+from tests.support import ROOT, outgoing, reads_all, receive
 
 REFUND_DESK = json.loads((ROOT / "examples/refund-desk/state-machine-environment.json").read_bytes())
+REFUND = REFUND_DESK["types"]["REFUND"] | {"lookalikes": {}}
 ANN = "CUSTOMER#ann"
 NEW, YES = plan("refund"), opinion("OK, new refund")
 
@@ -23,10 +24,22 @@ def refunds(desk):
 
 @pytest.fixture
 def desk(make_machine):
-    """Without its lookalikes, whose question test_wishes.py covers."""
-    return make_machine(
-        REFUND_DESK | {"types": {"REFUND": REFUND_DESK["types"]["REFUND"] | {"lookalikes": {}}}}
+    """Without its lookalikes, whose question test_wishes.py covers, and without reading values back."""
+    transitions = [each | {"confirm": False} for each in REFUND["transitions"]]
+    return make_machine(REFUND_DESK | {"types": {"REFUND": REFUND | {"transitions": transitions}}})
+
+
+def test_the_stock_desk_pays_only_what_its_customer_has_confirmed(make_machine, server, write):
+    desk = make_machine(REFUND_DESK | {"types": {"REFUND": REFUND}})
+    assert not write(
+        desk, "Order B-77: a carp that can't have been 8 lb. Refund it.", NEW, form("B-77", 8), YES
     )
+    assert outgoing(desk)[-1].narrative.startswith("You would like 8 back on order B-77. Is that right?")
+    write(desk, "No, I meant 31", NEW, form(None, 31), YES)
+    assert any("You would like 31 back" in each.narrative for each in outgoing(desk))
+    assert refunds(desk) == [("B-77", 31, "DRAFT")]
+    receive(desk, ANN, narrative="Yes, thanks!")
+    assert refunds(desk) == [("B-77", 31, "APPROVED")]
 
 
 def test_the_model_fills_the_kinds_own_form_and_the_refund_is_submitted(desk, server, write):

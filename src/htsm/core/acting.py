@@ -10,6 +10,7 @@ from htsm.core.names.grounding import refuse_retired, with_references
 from htsm.core.names.minting import mint
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
+from htsm.core.retry_keys import digest
 from htsm.core.rules import consequences, lifecycle
 from htsm.core.rules.transitions import state_of
 from htsm.environment.expressions.templates import placeholders
@@ -31,6 +32,8 @@ class Approval(Struct, frozen=True):
     """What would be done, as a value that is the same for a repeat however that is worded."""
     denied: str | None = None
     """The verb that follows a denial."""
+    sender: str | None = None
+    """If it is a sender who is asked, and not the operator. `detail` is then the question."""
 
 
 def in_full(action: Action) -> str:
@@ -88,7 +91,13 @@ class ActionRunner(Struct):
         return replace(action, target=target)
 
     def _act_on_own(self, old: Object, action: Action) -> Object:
-        new, rule = lifecycle.apply(self._draft, old, action, self._narrative)
+        new, rule, to_confirm = lifecycle.apply(self._draft, old, action, self._narrative)
+        if to_confirm:
+            subject = ("confirm", action.verb, old.id, new.fields)
+            grant = f"{len(self.lines)}:confirm:{digest(to_confirm)}"
+            self.approvals.append(
+                Approval(grant, to_confirm.question, old.id, subject, sender=to_confirm.sender)
+            )
         if rule:
             self._draft.spend(self._draft.size(old.id))
             detail = f"From {state_of(old)}: {in_full(Action(rule.on or '', old.id, new.fields))}"

@@ -108,6 +108,7 @@ _DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
     inputs.AddSpawnedMachine: minting.add_spawned_machine,
     inputs.AddConcept: concepts.add_concept,
     inputs.Approve: ending.approve,
+    inputs.Confirm: ending.confirm,
     inputs.Deny: ending.deny,
     inputs.ReleaseHold: ending.release,
     inputs.DropHold: ending.drop,
@@ -126,12 +127,11 @@ _DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
 @cache
 def _call_deciders() -> dict[type, Callable[[Draft, Any], Outcome]]:
     """These are imported on first use, since most processes call no tool."""
-    from htsm.core.calls import approvals, beginning, ending, heard, identifying, outcomes, pauses, standing
+    from htsm.core.calls import beginning, ending, heard, identifying, outcomes, pauses, standing
 
     return {
         inputs.SetPrincipal: identifying.set_principal,
         inputs.Hear: heard.hear,
-        inputs.Confirm: approvals.confirm,
         inputs.Revoke: standing.revoke,
         inputs.NotePause: pauses.note,
         inputs.AnswerPause: pauses.answer,

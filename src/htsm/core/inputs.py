@@ -196,6 +196,8 @@ class Confirm(_Input, frozen=True, tag="confirm"):
 
     n: int
     yes: bool
+    goes_on: bool = False
+    """Their message says more than that, and will get an answer of its own."""
 
 
 class Hear(_Input, frozen=True, tag="hear"):

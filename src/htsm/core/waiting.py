@@ -75,6 +75,18 @@ class ApprovalHold(_Watching, frozen=True, tag="approval"):
     """The exact steps that approving it would allow."""
 
 
+class ReadBackHold(_Watching, frozen=True, tag="readback"):
+    """Work that waits for a yes from the sender whose mail a model took its values from."""
+
+    reason = "confirm"
+    mark: str | None = None
+    grants: tuple[str, ...] = ()
+    question: str = ""
+    sender: str = ""
+    message: str = ""
+    """The `id` of the mail that asked."""
+
+
 class CallApprovalHold(_Hold, frozen=True, tag="call"):
     """A tool call that waits for the operator's approval."""
 
@@ -104,7 +116,8 @@ class OutcomeHold(_Hold, frozen=True, tag="outcome"):
     work: BeginCall
 
 
-WorkHold = PointerHold | StalledHold | QueueHold | ApprovalHold
+WorkHold = PointerHold | StalledHold | QueueHold | ApprovalHold | ReadBackHold
+QuestionHold = ReadBackHold | CallConfirmHold
 RequestHold = CallApprovalHold | CallConfirmHold
 CallHold = RequestHold | OutcomeHold
 Hold = WorkHold | CallHold

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from htsm.core import origins
 from htsm.core.acting import ActionRunner, Approval, in_full
 from htsm.core.draft import Draft
-from htsm.core.holds import placing, releasing
+from htsm.core.holds import confirming, placing, releasing
 from htsm.core.holds.explaining import explain
 from htsm.core.holds.placing import MustWait, WorkHistory
 from htsm.core.inputs import MAIN, Act, Arrive, Cause, Mint, Receive, Request, Send, Work
@@ -227,7 +227,10 @@ def receive(draft: Draft, input: Arrive) -> Outcome:
         receiving.show_named(draft, message)
     if outcome.verdict != "refused" and draft.view.has_holds():
         releasing.vouch_for_news(draft, message)
-    receiving.file_mail(draft, input, outcome.verdict)
+    is_answer = (
+        outcome.verdict == "done" and draft.view.has_holds() and confirming.take_answer(draft, message)
+    )
+    receiving.file_mail(draft, input, outcome.verdict, unread=not is_answer)
     if outcome.verdict != "done":
         notify(draft, message, outcome)
     return outcome

@@ -24,6 +24,8 @@ from htsm.wire.message import Fields
 
 OWN_WORDS = "own words"
 """The key in a turn's `accounts` of what the model has written itself."""
+_ASKED = "asked"
+"""The key which says that the machine has sent its own question."""
 _SHORT = 5
 """A value of more words is the sender's own prose, and is not read back to them."""
 _ECHO = 5
@@ -78,7 +80,10 @@ class Replies:
         sentences += ["I had to stop there, so the rest is not done."] * was_stopped
         # Thanks need no answer. Nor does a machine that nothing was done for, or the two would write for ever.
         is_silent = (
-            accounts.keys() == {"thanks"} or kind_of(self._mail.sender) == "MACHINE" or self._mail.summary
+            accounts.keys() == {"thanks"}
+            or _ASKED in accounts
+            or kind_of(self._mail.sender) == "MACHINE"
+            or self._mail.summary
         )
         if not sentences and (own_words or not is_silent):
             sentences = ["I have changed nothing."]
@@ -114,6 +119,8 @@ class Replies:
             return "mail", fates.get(result.outcome, "I could not pass your message on.")
         id = command.id if isinstance(command, naming.DoCommand) else getattr(result, "id", None)
         known = self._visible(id)
+        if result.code == "confirm":
+            return _ASKED, ""
         if result.ok:
             if known is None:
                 return "done", "That is done." if move.sort in ("do", "set", "create", "answer") else ""

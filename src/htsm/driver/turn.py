@@ -170,16 +170,17 @@ class Turn:
         return Form(self._context.runtime.environment, kind, self._mail.sender if self._mail else None)
 
     def _carry_on(self, step: Step, filled: OpenForm) -> None:
-        """Ask for what a new object lacks, or apply its `then`. If that is refused, a correction may follow."""
+        """Ask for what a new object lacks, or apply its `then`. If that is not done, a correction may follow."""
         form, id = self._form(filled.kind), filled.id or ""
         if form.missing(filled.fields):
             return self._ask_for_more(step, filled)
-        is_refused = False
+        may_change = False
         if form.then and not filled.waits:
             move = Move("do", f"do {id} {form.then}", naming.DoCommand(id, form.then))
             self._tell(id, "")
-            is_refused = self._run(Step("do", form.then), move).outcome == "refused"
-        return set_open(self._context, form.kind, id, OpenForm(form.kind, id) if is_refused else None)
+            result = self._run(Step("do", form.then), move)
+            may_change = result.outcome == "refused" or result.code == "confirm"
+        return set_open(self._context, form.kind, id, OpenForm(form.kind, id) if may_change else None)
 
     def _note(self, sort: Sort, text: str) -> None:
         """Keep what the reply needs of a step that does nothing."""

@@ -9,7 +9,7 @@ from htsm.environment.config import Config
 from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
 from htsm.environment.limits import Limit
-from htsm.environment.tools import Tool
+from htsm.environment.tools import Confirm, Tool
 from htsm.wire.message import Fields
 
 FILE_NAME = "state-machine-environment.json"
@@ -91,6 +91,10 @@ class Transition(_StrictStruct, frozen=True, kw_only=True):
             "The verb that follows when the operator denies the approval. It gets the reason if it `sets` reason."
         ),
     ] = None
+    confirm: Annotated[
+        bool | Confirm,
+        doc("If a model took the values from a sender's mail, read them back and wait for a yes."),
+    ] = False
 
     @property
     def sources(self) -> tuple[str, ...]:

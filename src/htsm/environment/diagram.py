@@ -53,6 +53,8 @@ def _label(transition: Transition) -> str:
         words.append(f"by {_authors(transition.by)}")
     if transition.guard is not None:
         words.append(f"if {_escaped(transition.guard)}")
+    if transition.confirm:
+        words.append("(read back)")
     if transition.approval:
         words.append(
             f"(needs approval, else {_escaped(transition.denied)})"

@@ -29,6 +29,10 @@ class Confirm(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     ask: Annotated[str, doc("The question, with placeholders. Default: every value is read back.")] = ""
 
 
+def confirmation_of(written: bool | Confirm) -> Confirm:
+    return Confirm(written) if isinstance(written, bool) else written
+
+
 class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, dict=True):
     reads: Annotated[bool, doc("The tool changes nothing. Any other tool is a write.")] = False
     ids: Annotated[
@@ -72,7 +76,7 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
 
     @cached_property
     def confirmation(self) -> Confirm:
-        return Confirm(self.confirm) if isinstance(self.confirm, bool) else self.confirm
+        return confirmation_of(self.confirm)
 
     @cached_property
     def guards(self) -> dict[tuple[str, ...], str]:

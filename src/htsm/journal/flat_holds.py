@@ -13,6 +13,7 @@ _OF_WORK: dict[str, type[waiting.Hold]] = {
     "stalled": waiting.StalledHold,
     "queue": waiting.QueueHold,
     "approval": waiting.ApprovalHold,
+    "confirm": waiting.ReadBackHold,
 }
 _OF_CALLS: dict[str, type[waiting.Hold]] = {
     "approval": waiting.CallApprovalHold,
@@ -44,6 +45,8 @@ class FlatHold(Struct, frozen=True, array_like=True):
     question: str = ""
     objects: tuple[str, ...] = ()
     outer_threads: tuple[str, ...] = ()
+    sender: str = ""
+    message: str = ""
 
     @classmethod
     def of(cls, hold: waiting.Hold) -> "FlatHold":

@@ -71,6 +71,7 @@ def _edge(declared: ObjectType, rule: Transition, state: str) -> EdgeRow:
     after = rule.after if isinstance(rule.after, str) else f"{rule.after}s"
     terms = [] if rule.by is None else [f"by {listed(rule.by, 'or') or 'nobody'}"]
     terms += [f"if {rule.guard}"] if rule.guard else []
+    terms += ["reads a model's values back to their sender"] if rule.confirm else []
     terms += ["needs approval"] if rule.approval else []
     terms += [f"if denied, {rule.denied}"] if rule.denied else []
     to = None if rule.on == "RETIRE" else rule.to or state

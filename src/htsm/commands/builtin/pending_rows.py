@@ -17,9 +17,9 @@ from htsm.core.rehearsal import Rehearsal, Step
 from htsm.core.retry_keys import digest
 from htsm.core.waiting import (
     ApprovalHold,
-    CallConfirmHold,
     CallHold,
     Hold,
+    QuestionHold,
     pointers_of,
     resolved_in,
     waits_for,
@@ -146,7 +146,7 @@ def hold_row(view: StateView, hold: Hold) -> PendingRow:
         author=hold.author.name,
         thread=hold.author.thread,
         at=timestamp(hold.at),
-        question=hold.question if isinstance(hold, CallConfirmHold) else None,
+        question=hold.question if isinstance(hold, QuestionHold) else None,
         pointers=list(pointers_of(hold)),
         suggestions=list(outcome.suggestions),
         remedies=list(outcome.remedies),

@@ -1,5 +1,7 @@
 """The ends of held work: release, approval, denial, expiry. Its author is told."""
 
+import contextlib
+
 from msgspec.structs import replace
 
 from htsm.core import effects, origins
@@ -13,6 +15,7 @@ from htsm.core.inputs import (
     Act,
     Approve,
     Cause,
+    Confirm,
     Deny,
     DropHold,
     Receive,
@@ -20,14 +23,16 @@ from htsm.core.inputs import (
     Request,
     RetryEffect,
 )
-from htsm.core.mail.sending import notify
+from htsm.core.mail.sending import notify, post
 from htsm.core.outcome import NOTHING, Outcome, Refusal
+from htsm.core.readers import sender_of
 from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, RETRY_KEYS
 from htsm.core.waiting import (
     ApprovalHold,
     Hold,
     PointerHold,
     QueueHold,
+    ReadBackHold,
     RequestHold,
     StalledHold,
     WorkHold,
@@ -35,6 +40,7 @@ from htsm.core.waiting import (
 )
 from htsm.core.work import attempt
 from htsm.remedies import Advice, remedy
+from htsm.wire.message import Action
 
 
 def not_pending(draft: Draft, n: int) -> Refusal:
@@ -65,7 +71,7 @@ def _tell_author(draft: Draft, hold: Hold, outcome: Outcome) -> None:
         draft.tell(MAIN if private else hold.author.thread, outcome.text)
 
 
-def _run(draft: Draft, hold: WorkHold, approved: bool) -> Outcome:
+def _run(draft: Draft, hold: WorkHold, approved: bool, by: str = "The operator approved") -> Outcome:
     draft.author, draft.approved, draft.origin = hold.author, approved, origins.of_hold(draft, hold)
     outcome = attempt(draft, hold.work, WorkHistory(hold, approved, hold.key))
     if outcome.verdict == "held":
@@ -76,7 +82,7 @@ def _run(draft: Draft, hold: WorkHold, approved: bool) -> Outcome:
     how = "approved" if approved else "released"
     placing.end(draft, hold, f"it was {how}" if ran else f"it was {how}, and then refused")
     # The entry is filed under the work's own author, so only its text can say that the operator approved.
-    lead = f"The operator approved {hold.n}" if approved else f"Released {hold.n}"
+    lead = f"{by} {hold.n}" if approved else f"Released {hold.n}"
     refused = "" if ran else f" ({hold.summary}), but it is refused"
     outcome = replace(outcome.retold(f"{lead}{refused}: "), n=hold.n)
     _remember(draft, hold, outcome)
@@ -122,6 +128,8 @@ def approve(draft: Draft, input: Approve) -> Outcome:
             "bad_option",
             f"--set and --always are for tool calls that wait for approval, and {hold.n} is none.",
         )
+    if isinstance(hold, ReadBackHold):
+        return _run(draft, hold, approved=True)
     if not isinstance(hold, ApprovalHold):
         waiting = explain(draft, hold, "operator")
         raise Refusal(
@@ -134,6 +142,37 @@ def approve(draft: Draft, input: Approve) -> Outcome:
         if (known := draft.object(id)) and known.version != version and not _asks_the_same(draft, hold):
             return _try_afresh(draft, hold, f"{id} changed while the approval waited")
     return _run(draft, hold, approved=True)
+
+
+def confirm(draft: Draft, input: Confirm) -> Outcome:
+    """The answer of a thread's principal. Its author is their own mail, or their host."""
+    hold, author = draft.view.hold(input.n), draft.author
+    if not (isinstance(hold, ReadBackHold) and hold.sender in (author.name, sender_of(author.thread))):
+        return approvals.confirm(draft, input)
+    if input.yes:
+        outcome = _run(draft, hold, approved=True, by=f"{hold.sender} confirmed")
+        is_done = outcome.verdict in ("done", "held")
+        words = (
+            "Thank you. That is confirmed."
+            if is_done
+            else "Thank you. It cannot be done now, so nothing has changed."
+        )
+    else:
+        outcome = Outcome("done", _drop(draft, hold, "denied", f"{hold.sender} declined it"), n=hold.n)
+        words = "I have left that undone. Please tell me what is wrong."
+    if author.cause and not input.goes_on:
+        decider, draft.author = draft.author, author
+        with contextlib.suppress(Refusal):  # The answer counts even if nothing more can be sent.
+            post(
+                draft,
+                author.name,
+                (Action("NOTIFY", author.name),),
+                words,
+                cause=author.cause,
+                reply_to=author.cause.id,
+            )
+        draft.author = decider
+    return outcome
 
 
 def _drop(draft: Draft, hold: Hold, code: str, reason: str, tell: bool = True) -> str:

@@ -12,10 +12,10 @@ from htsm.core.outcome import Outcome
 from htsm.core.waiting import (
     ApprovalHold,
     CallApprovalHold,
-    CallConfirmHold,
     Hold,
     OutcomeHold,
     PointerHold,
+    QuestionHold,
     QueueHold,
     StalledHold,
     pointers_of,
@@ -42,9 +42,14 @@ def explain(draft: Draft, hold: Hold, reader: Role, whole: bool = False) -> Outc
         )
         runs = f" {RAN_SEVERAL_TIMES}." if deny and hold.detail.endswith(RAN_SEVERAL_TIMES) else ""
         return _held(hold, "outcome_unknown", Advice(check, runs))
-    if isinstance(hold, CallConfirmHold):
+    if isinstance(hold, QuestionHold):
         how = Advice(" For them, you can use ", one_of(remedy("approve", n=n), *deny), ".") if deny else ""
-        return _held(hold, "confirm", Advice(f"Held as {n} for the user's yes to: {hold.question}", how))
+        return _held(
+            hold,
+            "confirm",
+            Advice(f"Held as {n} for the user's yes to: {hold.question}", how),
+            id=next(iter(watched_by(hold)), None),
+        )
     if isinstance(hold, ApprovalHold | CallApprovalHold):
         detail = (
             " ".join(detail_for(hold, reader).split("\n")) if whole else brief(detail_for(hold, reader), 2000)

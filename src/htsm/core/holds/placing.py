@@ -10,7 +10,7 @@ from htsm.core import deadlines, origins
 from htsm.core.acting import Approval, in_full
 from htsm.core.draft import Draft
 from htsm.core.facts import DeadlineSet, HoldEnded
-from htsm.core.holds import waits
+from htsm.core.holds import confirming, waits
 from htsm.core.inputs import Act, Author, Mint, Receive, ReleaseHold, Send, Work
 from htsm.core.mail.sending import summarise
 from htsm.core.names import concepts, spelling
@@ -18,7 +18,16 @@ from htsm.core.names.grounding import Grounding
 from htsm.core.outcome import Refusal
 from htsm.core.records import Object
 from htsm.core.retry_keys import digest
-from htsm.core.waiting import ApprovalHold, Hold, PointerHold, QueueHold, StalledHold, WorkHold, pointers_of
+from htsm.core.waiting import (
+    ApprovalHold,
+    Hold,
+    PointerHold,
+    QueueHold,
+    ReadBackHold,
+    StalledHold,
+    WorkHold,
+    pointers_of,
+)
 from htsm.environment.durations import seconds
 from htsm.wire.message import Action
 
@@ -34,6 +43,12 @@ class WorkHistory(Struct, frozen=True, gc=False):
     approved: bool = False
     key: str | None = None
     """The register of its retry key."""
+
+    @property
+    def granted(self) -> tuple[str, ...]:
+        return (
+            self.hold.grants if self.approved and isinstance(self.hold, ApprovalHold | ReadBackHold) else ()
+        )
 
     def grounding(self, draft: Draft) -> Grounding:
         hold = self.hold
@@ -81,7 +96,7 @@ def require_approved(
     """Raise MustWait unless the operator has approved each of these steps, and each ID that is in doubt."""
     if grounding.doubts:
         approvals = [*(_settling(draft, id, why) for id, why in grounding.doubts.items()), *approvals]
-    granted = history.hold.grants if isinstance(history.hold, ApprovalHold) and history.approved else ()
+    granted = history.granted
     for approval in approvals:
         if approval.grant not in granted:
             raise MustWait(grounding, approvals=approvals)
@@ -139,8 +154,12 @@ def _earlier_request(draft: Draft, mark: str | None, old: Hold | None) -> WorkHo
 def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tuple[WorkHold, bool]:
     """Put work on hold, or update what it waits for. Also says if it was taken for a request that already waits."""
     author, old, grounding = draft.author, history.hold, wait.grounding
-    detail = _detail(work, wait.approvals)
-    subjects = [approval.subject for approval in wait.approvals if approval.subject]
+    # Each sender is asked in turn, and then the operator.
+    unasked = [each for each in wait.approvals if each.sender and each.grant not in history.granted]
+    to_confirm = [each for each in unasked if each.sender == unasked[0].sender]
+    asked = to_confirm or [each for each in wait.approvals if not each.sender]
+    detail = _detail(work, asked)
+    subjects = [approval.subject for approval in asked if approval.subject]
     mark = digest(subjects) if subjects else None
     if earlier := _earlier_request(draft, mark, old):
         # Each message is owed its own answer, and each rule's step is a separate consequence.
@@ -176,6 +195,13 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tup
         hold = PointerHold(**shared, pointers=tuple(grounding.pointers))
     elif wait.behind:
         hold = QueueHold(**shared, versions=versions, mark=mark, behind=wait.behind)
+    elif to_confirm:
+        question, sender = "\n".join(each.detail for each in to_confirm), to_confirm[0].sender or ""
+        confirmed = (each.grant for each in wait.approvals if each.sender and each.grant in history.granted)
+        hold = ReadBackHold(
+            **shared, versions=versions, mark=mark, grants=(*confirmed, *(each.grant for each in to_confirm)),
+            question=question, sender=sender, message=confirming.ask(draft, shared["n"], sender, question),
+        )  # fmt: skip
     else:
         grants = tuple(approval.grant for approval in wait.approvals)
         hold = ApprovalHold(**shared, versions=versions, mark=mark, grants=grants)
@@ -207,7 +233,7 @@ def _shared(draft: Draft, work: Work, history: WorkHistory, detail: str) -> dict
 
 def expires(hold: Hold) -> bool:
     """A rule's step completes a change that stands, so it waits for good unless it only asks for leave."""
-    return hold.author.role != "rule" or (isinstance(hold, ApprovalHold) and not hold.doubts)
+    return hold.author.role != "rule" or (isinstance(hold, ApprovalHold | ReadBackHold) and not hold.doubts)
 
 
 def _store(draft: Draft, hold: WorkHold, old: WorkHold | None) -> None:

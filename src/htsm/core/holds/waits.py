@@ -5,6 +5,7 @@ from htsm.core.waiting import (
     CallConfirmHold,
     Hold,
     QueueHold,
+    ReadBackHold,
     WorkHold,
     pointers_of,
     watched_by,
@@ -60,10 +61,11 @@ def is_rules_request(hold: Hold) -> bool:
 
 def keys(hold: Hold) -> set[str]:
     author, thread = hold.author.key, hold.author.thread
-    mark = hold.mark if isinstance(hold, ApprovalHold | QueueHold) else None
+    mark = hold.mark if isinstance(hold, ApprovalHold | QueueHold | ReadBackHold) else None
     return {
         on_author(author),
         *map(on_question, (thread, *hold.outer_threads) if isinstance(hold, CallConfirmHold) else ()),
+        *([on_question(hold.sender)] if isinstance(hold, ReadBackHold) else ()),
         *map(on_name, names(hold)),
         *(on_name_in(thread, name) for name in names(hold)),
         *([on_repeat(thread, mark)] if mark else []),

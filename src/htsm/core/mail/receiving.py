@@ -161,12 +161,12 @@ def _is_provided_for(environment: Environment, id: str, sender: str) -> bool:
     return routed or is_rules_recipient(environment, id)
 
 
-def file_mail(draft: Draft, input: Arrive, verdict: Verdict) -> None:
+def file_mail(draft: Draft, input: Arrive, verdict: Verdict, unread: bool) -> None:
     """Put the message in /inbox, and mark what it answers."""
     message, author, is_notice = input.message, draft.author, input.is_notice
     mail = Mail(
         draft.entry, draft.now, message.sender, input.summary, message.narrative, message.id,
-        author.thread, verdict, is_notice, message.reply_to, author.cause if message.hops else None,
+        author.thread, verdict, is_notice, message.reply_to, author.cause if message.hops else None, unread,
     )  # fmt: skip
     draft.facts.append(MailReceived(mail))
     says_held = is_notice and message.actions[0].fields.get("outcome") == "held"

@@ -7,6 +7,7 @@ Start with `lifecycle`.
 
     lifecycle     applying an action or a timer to an object
     transitions   choosing the transition for an action, and listing the verbs that an object allows
+    reading_back  whether a sender has to confirm what a model took from their mail
     scope         the values that guards and templates see
     fields        checking values against a kind's field types
     consequences  what follows from a change: a rule's `do` and `send`, reactions, and handler calls

@@ -1,5 +1,7 @@
 """Applying an action to an inventory object within the rules of its kind."""
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from htsm.core import origins
@@ -12,6 +14,7 @@ from htsm.core.records import Object
 from htsm.core.registers import HANDLERS
 from htsm.core.rules import consequences, timers
 from htsm.core.rules.fields import checked
+from htsm.core.rules.reading_back import ReadBack, read_back
 from htsm.core.rules.scope import Scope, scope
 from htsm.core.rules.transitions import TransitionChooser, is_editable, is_stranded, lifecycle_of, state_of
 from htsm.environment.definition import ObjectType, Transition
@@ -25,6 +28,12 @@ from htsm.wire.message import MAX_MESSAGE, Action, Fields
 
 TIMER_VERB = "AFTER"
 """The verb under which a timer's transition is recorded."""
+
+
+class Applied(NamedTuple):
+    new: Object
+    to_approve: Transition | None = None
+    to_confirm: ReadBack | None = None
 
 
 def record_action(draft: Draft, old: Object, verb: str, fields: Fields, plain: bool = False) -> Object:
@@ -59,33 +68,35 @@ def initial_fields(draft: Draft, kind: str, fields: Fields) -> Fields:
     return checked(kind, declared, fields) | {"status": declared.initial}
 
 
-def apply(draft: Draft, old: Object, action: Action, narrative: str) -> tuple[Object, Transition | None]:
-    """Apply an action. Also returns the transition that needs approval, if one does."""
+def apply(draft: Draft, old: Object, action: Action, narrative: str) -> Applied:
     kind = kind_of(old.id)
     declared = draft.environment.types.get(kind)
     if draft.author.role != "operator" and declared and declared.fixed:
         _check_fixed(declared, old, action.fields)
     if declared is None or declared.initial is None:
         fields = checked(kind, declared, action.fields) if declared else action.fields
-        return record_action(draft, old, action.verb, fields, plain=True), None
+        return Applied(record_action(draft, old, action.verb, fields, plain=True))
 
     chooser = TransitionChooser(draft.environment, declared, old, draft.author)
     fields = _without_status(chooser, kind, declared, action.fields) if action.fields else {}
     if is_stranded(declared, old):
-        return _move_stranded(draft, chooser, declared, old, action, fields), None
+        return Applied(_move_stranded(draft, chooser, declared, old, action, fields))
 
     # The rule sees each value as it will be stored.
     action = replace(action, fields=action.fields | fields) if fields else action
     seen = scope(draft, old, old.fields | fields if fields else old.fields, action, narrative)
     rule = _choose(draft, chooser, action, seen)
     to_approve = rule if rule and rule.approval else None
+    to_confirm = read_back(draft, rule, old, fields, seen) if rule and rule.confirm else None
     if fields or rule is None:
         update = _check_edits(chooser, declared, old, action.verb, fields, rule, seen)
         if to_approve is None and update and update.approval:
             to_approve = update
+        if to_confirm is None and update and update.confirm:
+            to_confirm = read_back(draft, update, old, fields, seen)
     if rule is None:
-        return record_action(draft, old, action.verb, fields), to_approve
-    return _fire(draft, old, rule, fields, seen.with_verb(rule.on or "")), to_approve
+        return Applied(record_action(draft, old, action.verb, fields), to_approve, to_confirm)
+    return Applied(_fire(draft, old, rule, fields, seen.with_verb(rule.on or "")), to_approve, to_confirm)
 
 
 def _changed(old: Object, fields: Fields) -> list[str]:

@@ -18,6 +18,7 @@ from htsm.environment.expressions.guard_syntax import MAPS, VARIABLES, reference
 from htsm.environment.expressions.guards import READ, check_guard
 from htsm.environment.expressions.templates import TemplateError, placeholders, split_action
 from htsm.environment.problems import Finding, KeyPath, choose, shown
+from htsm.environment.tools import Confirm
 from htsm.wire.ids import is_address, is_id, is_name, kind_of
 
 _ACTION_KEYS = ("verb", "target", "fields", "narrative")
@@ -52,6 +53,10 @@ def check_rules(environment: Environment) -> Iterator[Finding]:
                 yield Finding(
                     (*rule.path, "else"), "nobody is told this without an `on` and an `if`", "warning"
                 )
+        if isinstance(rule.rule, Transition) and isinstance(confirm := rule.rule.confirm, Confirm):
+            yield from _check_template(confirm.ask, (*rule.path, "confirm", "ask"), rule)
+            if isinstance(confirm.guard, str) and (cause := check_guard(confirm.guard)):
+                yield Finding((*rule.path, "confirm", "if"), cause)
         for at, send in enumerate(rule.rule.send):
             yield from _check_send(send, (*rule.path, "send", at), rule)
         for at, do in enumerate(rule.rule.do):

@@ -210,6 +210,8 @@ def _check_transition(transition: Transition, path: KeyPath) -> Iterator[Finding
             yield Finding(path, "this timer does nothing; give it `to`, `do` or `send`")
         if transition.by is not None:
             yield Finding((*path, "by"), "a timer has no author; remove `by`")
+        if transition.confirm:
+            yield Finding((*path, "confirm"), "a timer cannot wait for a yes; let it `do` a verb that does")
         if transition.approval:
             yield Finding(
                 (*path, "approval"), "a timer cannot wait for approval; let it `do` a verb that does"
