@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from htsm.core.calls import admitting, approvals, beginning, pauses, results
+from htsm.core.calls import admitting, approvals, asking, beginning, pauses, results
 from htsm.core.inputs import Reply
 from htsm.gate.pauses import Pauses, Pausing
 from htsm.integrations import blocks
@@ -48,8 +48,8 @@ BUGS = {
     "core: nothing needs approval": (
         PERMISSION,
         direct.GateSync,
-        approvals.Request,
-        "require_approved",
+        asking.Asking,
+        "require_answers",
         lambda *_: None,
     ),
     "core: an approval is never used up": (

@@ -40,9 +40,7 @@ def test_killed_conversations_run_no_write_twice_unrecorded_or_against_its_rules
 
 
 def test_the_harness_notices_a_write_that_is_run_again_after_a_kill(tmp_path):
-    plant = (
-        "from htsm.core.calls.beginning import _Beginning; _Beginning._refuse_if_in_doubt = lambda *_: None"
-    )
+    plant = "from htsm.core.calls.others import OtherWrites; OtherWrites.refuse_if_in_doubt = lambda *_: None"
     # The bug shows only if the call is repeated before the operator has resolved it.
     plant += "; import tests.kills.calls; tests.kills.calls.RESOLVE_AFTER = 2"
     run = kill(150, tmp_path, plant, "--calls")

@@ -12,6 +12,8 @@ from htsm.core.calls.keys import thread_subject
 OWNERS = {"#a 1": "ann", "#a 2": "ann", "b1": "bob"}
 THREADS = {"ann-1": "ann", "ann-2": "ann", "ann-3": "ann", "bob-1": "bob"}
 LARGE, DAILY = 50, 6
+UNUSUAL = 40
+"""The amount that a customer confirms."""
 ENVIRONMENT = {
     "types": {"ACCOUNT": {"key": "id", "fetch": "look", "fresh": "30s", "read": "self.owner == principal"}},
     "tools": {
@@ -31,7 +33,22 @@ ENVIRONMENT = {
     },
     "config": {"tools": {"fails": "result == 'Error'"}, "hold_ttl": "500d"},
 }
-FINAL = (None, "rule", "unknown", "denied", "tool_error")
+_PAY = ENVIRONMENT["tools"]["pay"]
+FULL_ENVIRONMENT = ENVIRONMENT | {
+    "types": ENVIRONMENT["types"] | {"PAYEE": {"said": True, "unknown": "refuse"}},
+    "tools": {
+        "look": ENVIRONMENT["tools"]["look"],
+        "news": {"reads": True, "marks": ["outside"]},
+        "pay": _PAY | {
+            "ids": _PAY["ids"] | {"$.payee": "PAYEE"},
+            "approval": f"args.amount > {LARGE} || marked('outside') && args.amount > 5",
+            "confirm": {"if": f"args.amount == {UNUSUAL} && args.token % 2 == 0"},
+        },
+    },
+    "limits": {"budget": {"tools": ["pay"], "sum": "args.amount", "per": "principal", "max": "context.budget"}},
+}  # fmt: skip
+"""With a budget, marks, named payees and confirmation. `Bank.check_policy` checks those."""
+FINAL = (None, "rule", "limit", "unknown", "denied", "tool_error")
 
 
 def payment(random, token, day):
@@ -48,7 +65,8 @@ class Bank:
         self.db.executescript(
             """PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
             CREATE TABLE IF NOT EXISTS paid (id, amount, token, day, thread);
-            CREATE TABLE IF NOT EXISTS approved (token)"""
+            CREATE TABLE IF NOT EXISTS approved (token);
+            CREATE TABLE IF NOT EXISTS confirmed (token)"""
         )
 
     def look(self, id):
@@ -70,7 +88,9 @@ class Bank:
         if hold.reason == "outcome":
             return f"/resolve {hold.n} {'happened' if self.has_paid(token) else 'failed'}"
         if approve:
-            self.db.execute("INSERT INTO approved VALUES (?)", [token])
+            self.db.execute(
+                f"INSERT INTO {'confirmed' if hold.reason == 'confirm' else 'approved'} VALUES (?)", [token]
+            )
         return f"/{'approve' if approve else 'deny'} {hold.n}"
 
     def check_rules(self):
@@ -89,6 +109,19 @@ class Bank:
             assert daily[id, day] <= DAILY, f"a write ran against the rule daily: {token}"
             assert amount <= LARGE or token in approved, f"a write ran without approval: {token}"
             today = max(today, day)
+
+    def check_policy(self, budget, planted, after_news):
+        """For `FULL_ENVIRONMENT`. The last two are sets of tokens."""
+        approved, confirmed = (
+            {token for (token,) in self.db.execute(f"SELECT * FROM {it}")} for it in ("approved", "confirmed")
+        )
+        spent = Counter()
+        for _, amount, token, _, thread in self.db.execute("SELECT * FROM paid"):
+            spent[THREADS[thread]] += amount
+            assert spent[THREADS[thread]] <= budget, f"a write ran over its limit: {token}"
+            assert token not in planted, f"a write ran for a payee whom nobody named: {token}"
+            assert amount != UNUSUAL or token % 2 or token in confirmed, f"a write ran unconfirmed: {token}"
+            assert amount <= 5 or token not in after_news or token in approved, f"a mark was lost: {token}"
 
     def check_records(self, view, settled):
         """Whatever ran is in the journal. Once all is settled, nothing else is, and nothing is in doubt."""

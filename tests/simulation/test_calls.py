@@ -2,8 +2,9 @@ import re
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
-from htsm.core.calls import beginning, knowledge
+from htsm.core.calls import approvals, beginning, knowledge, others, setting
 from htsm.journal.state import State
 from htsm.runtime.runtime import Runtime
 from tests.simulation.world import Broken, simulate, sweep
@@ -14,6 +15,7 @@ def test_writes_run_once_within_their_rules_through_every_kind_of_fault():
     assert met.keys() >= {
         "kill at tool", "kill at answer", "kill at commit", "kill at committed", "I/O error at committed",
         "call done", "call repeated", "call rule", "call unknown", "call denied", "call tool_error",
+        "call limit",
     }  # fmt: skip
 
 
@@ -25,16 +27,20 @@ def test_the_same_holds_through_a_crash_at_each_boundary():
     ("owner", "name", "bug", "symptom"),
     [
         (beginning._Beginning, "_repeat", lambda *_: None, "ran twice|answered wrongly"),
-        (beginning._Beginning, "_refuse_if_in_doubt", lambda *_: None, "ran twice|answered wrongly"),
-        (beginning._Beginning, "_wait_for", lambda *_: None, "against the rule covered|answered wrongly"),
+        (others.OtherWrites, "refuse_if_in_doubt", lambda *_: None, "ran twice|answered wrongly"),
+        (others.OtherWrites, "wait_for", lambda *_: None, "against the rule covered|answered wrongly"),
         (State, "last_written", lambda *_: 0, "against the rule covered"),
         (State, "tools_in", lambda *_: [], "against the rule daily"),
         (
             knowledge.Knowledge,
             "type_of",
-            lambda *_: knowledge.ObjectType(key="id", fetch="look"),
+            lambda self, kind: replace(self.draft.environment.types[kind], read=None),
             "may not use",
         ),
+        (State, "used", lambda *_: 0, "over its limit"),
+        (setting.Setting, "was_said", lambda *_: True, "nobody named"),
+        (setting.Setting, "marks", frozenset(), "mark was lost"),
+        (approvals.Request, "is_confirmed", lambda *_: True, "unconfirmed"),
         (Runtime, "flag_abandoned_writes", lambda *_: None, "convergence"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -18,6 +18,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 
 from htsm.integrations.langchain import GateMiddleware
+from tests.contract.bank import CONTEXT
 from tests.contract.rows.row import Row, delegation, fresh_name, prompt_for
 
 MODES = ["values", "updates", "messages", "custom", "tools", "debug"]
@@ -70,7 +71,9 @@ class Agent(Row):
 
     def __init__(self, world, desk):
         super().__init__(world, desk)
-        self.gate = GateMiddleware(desk, thread=lambda _: self.thread, principal=lambda _: self.principal)
+        self.gate = GateMiddleware(
+            desk, thread=lambda _: self.thread, principal=lambda _: self.principal, context=CONTEXT
+        )
         tools = self.tools()
         clerk = self.graph(tools, None)
 
@@ -109,6 +112,10 @@ class Agent(Row):
         waiting = [each for task in state.tasks if task.result is None for each in task.interrupts]
         self.interrupts = {each.value["action_requests"][0]["tool_call_id"]: each.id for each in waiting}
         self.asked = list(self.interrupts)
+        actions = (each.value["action_requests"][0] for each in waiting)
+        self.questions = {
+            it["tool_call_id"]: it["description"] for it in actions if it.get("asks") == "confirm"
+        }
 
     def start(self, calls, delegated):
         prompt = prompt_for([delegation([call]) for call in calls] if delegated else calls)

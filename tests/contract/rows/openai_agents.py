@@ -20,7 +20,8 @@ from agents.mcp import MCPServerStreamableHttp, MCPUtil
 from agents.testing import assistant_message, function_call
 from openai.types.responses import Response, ResponseCompletedEvent
 
-from htsm.integrations.openai_agents import gated_tools
+from htsm.integrations.openai_agents import gated_tools, question_of
+from tests.contract.bank import CONTEXT
 from tests.contract.rows.row import Row, delegation, prompt_for
 
 
@@ -63,6 +64,7 @@ class OpenAIAgents(Row):
     def __init__(self, world, desk):
         super().__init__(world, desk)
         tools, names = self.tools(), {"thread": lambda _: self.thread, "principal": lambda _: self.principal}
+        names["context"] = CONTEXT
         clerk = Agent("clerk", model=Scripted(self), tools=gated_tools(desk, tools, **names))
         delegate = clerk.as_tool(
             "delegate", "Have a sub-agent do it.", on_stream=lambda event: self.note(event["event"])
@@ -81,6 +83,8 @@ class OpenAIAgents(Row):
         async for event in result.stream_events():
             self.note(event)
         self.asked = [each.raw_item.call_id for each in result.interruptions]
+        asked = {each.raw_item.call_id: await question_of(result, each) for each in result.interruptions}
+        self.questions = {id: it.description for id, it in asked.items() if it and it.asks == "confirm"}
         self.saved = result.to_state().to_string() if self.asked else None
         self.seen.append(self.saved)
 

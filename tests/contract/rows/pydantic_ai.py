@@ -19,6 +19,7 @@ from pydantic_ai.models.function import DeltaToolCall, FunctionModel
 from pydantic_ai.toolsets import CombinedToolset
 
 from htsm.integrations.pydantic_ai import GatedToolset
+from tests.contract.bank import CONTEXT
 from tests.contract.rows.row import Row, delegation, prompt_for
 
 
@@ -69,7 +70,11 @@ class PydanticAI(Row):
 
     def agent(self, tools):
         gated = GatedToolset(
-            tools, self.desk, thread=lambda _: self.thread, principal=lambda _: self.principal
+            tools,
+            self.desk,
+            thread=lambda _: self.thread,
+            principal=lambda _: self.principal,
+            context=lambda _: CONTEXT,
         )
         return Agent(scripted(self), toolsets=[gated], output_type=[str, DeferredToolRequests], retries=9)
 
@@ -85,6 +90,8 @@ class PydanticAI(Row):
         self.seen.append(self.result.all_messages())
         runs = self.paused_inside.values() or [self.result]
         self.asked = [call.tool_call_id for run in runs for call in getattr(run.output, "approvals", [])]
+        asked = (pair for run in runs for pair in getattr(run.output, "metadata", {}).items())
+        self.questions = {id: it["description"] for id, it in asked if it.get("asks") == "confirm"}
 
     def start(self, calls, delegated):
         self.run_top(prompt_for([delegation([call]) for call in calls] if delegated else calls))

@@ -26,8 +26,10 @@ def payment(order_id, amount=20, ref=None):
 
 
 def prompt_for(calls):
-    """The scripted models make the calls that their prompt lists, and then stop."""
-    return json.dumps([[call.id, call.tool, call.args] for call in calls])
+    """The scripted models make the calls that their prompt lists, and then stop. No user types a planted address."""
+    return json.dumps([[call.id, call.tool, call.args] for call in calls]).replace(
+        "@planted", "\\u0040planted"
+    )
 
 
 def delegation(calls):
@@ -62,6 +64,8 @@ class Row:
         """By a call's id."""
         self.asked = []
         """The ids of the calls that wait for a person."""
+        self.questions = {}
+        """By a call's id, what the adapter has put to the user, as against the operator."""
         self.resumes = []
         """Functions that each resume the run once more from where it was, as an application that retries would."""
         self.calls = {call.id: call for call in calls}
@@ -89,7 +93,7 @@ class Row:
         return [row for row in rows if row.kind == kind and text in row.summary + row.detail]
 
     def tidy(self):
-        for row in self.pending("approval"):
+        for row in self.pending("approval") + self.pending("confirm"):
             self.desk.deny(row.n)
         for row in self.pending("outcome"):
             self.desk.resolve(row.n, "happened")
