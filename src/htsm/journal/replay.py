@@ -105,8 +105,9 @@ def differences(view: Queries) -> list[str]:
 
 
 def state_tables(db: sqlite3.Connection) -> list[str]:
-    sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'entries' AND name NOT LIKE 'sqlite%'"
-    return [name for (name,) in db.execute(sql)]
+    """Not the history, nor where in it a replica's cache is."""
+    sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    return [name for (name,) in db.execute(sql) if name not in ("entries", "position")]
 
 
 def compare(stored: Queries, replayed: Queries) -> list[str]:
