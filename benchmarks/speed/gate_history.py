@@ -1,5 +1,6 @@
 """What a long history, or a long result, adds to a call through the gate."""
 
+import itertools
 import json
 import statistics
 import time
@@ -57,6 +58,23 @@ def selecting(folder: Path, count: int, by: str) -> Figures:
 
         for n in range(count):
             job.require(gate.call("browse", {"page": n}).ok if by == "tool" else pay(), "a call was not done")
+        return _median(pay, _TIMED)
+
+
+def limited(folder: Path, count: int, by: str) -> Figures:
+    """A write under a limit whose window holds `count` earlier ones: all of one key, or each of its own."""
+    limit = {"tools": ["pay"], "sum": "args.amount", "per": "args.id", "within": "24h", "max": 1e9}
+    with _open(folder, {"tools": {"pay": {}}, "limits": {"budget": limit}}) as machine:
+        gate, numbers = machine.gate(_TOOLS, thread="chat"), itertools.count()
+
+        def pay() -> bool:
+            n = next(numbers)
+            return gate.call(
+                "pay", {"id": f"C{n * 7919 % count}" if by == "keys" else "C0", "amount": n % 50}
+            ).ok
+
+        for _ in range(count):
+            job.require(pay(), "a call was not done")
         return _median(pay, _TIMED)
 
 

@@ -150,6 +150,12 @@ def rows(cache: str) -> dict[str, Row]:
             10_000,
             "time",
         ),
+        "limit-calls": _tenfold(
+            "A limit that has counted ten times the calls, median", "gate_history.limited", 10_000, "calls"
+        ),
+        "limit-keys": _tenfold(
+            "A limit with ten times the keys, median", "gate_history.limited", 10_000, "keys"
+        ),
         "gate-records": _tenfold(
             "A read of ten times the records, each with a secret, median", "gate_history.records", 15_000
         ),

@@ -118,7 +118,7 @@ def ask_first(ctx: RunContext, **_):
 def test_one_answer_serves_the_gate_and_a_validator_that_asks(agent, functions, bank, teller, amount):
     app = agent(Tool(functions.tip, args_validator=ask_first))
     paused = run(app, call := Call("tip", payment(order := bank.new_order(), 200)))
-    assert paused.output.metadata[call.id].keys() == {"why", "n", "description"}
+    assert paused.output.metadata[call.id].keys() == {"why", "n", "description", "asks"}
     run(app, after=paused, approvals={call.id: ToolApproved(override_args=call.args | {"amount": amount})})
     assert bank.paid(order) == [amount] and teller.pending().pending == []
 

@@ -216,6 +216,26 @@ def test_a_conversation_and_the_gate_lead_to_each_other_and_to_the_queue(desk, u
     expect(turns.last).to_contain_text("Your refund of 480 for order A-1077 is approved.")
 
 
+def test_the_gate_shows_what_is_left_of_a_limit_and_the_queue_a_users_question(desk, url, visit):
+    limits = {
+        "daily": {"tools": ["wire"], "sum": "args.amount", "per": "args.to", "within": "24h", "max": 100}
+    }
+    tools = {"wire": {"confirm": {"if": "args.amount > 50", "ask": "Wire {args.amount} to {args.to}?"}}}
+    write_environment(desk.home, environment() | {"tools": tools, "limits": limits})
+    gate = desk.gate({"wire": lambda to, amount: "Sent."}, thread="chat")
+    for amount in (12.5, 60):
+        gate.call("wire", {"to": MARKUP, "amount": amount})
+    page = visit(f"{url}#view=gate")
+    expect(region(page, "Limits").locator("td")).to_have_text(
+        ["daily", MARKUP.lower(), "24h", "12.5", "100", "87.5"]
+    )
+    page.get_by_role("link", name="Open No. 1").click()
+    expect(page.locator(".item")).to_contain_text(f"Wire 60 to {MARKUP}?")
+    button(page, "Approve").click()
+    expect(page.locator(".ending")).to_be_visible()
+    assert gate.call("wire", {"to": MARKUP, "amount": 60}).ok
+
+
 def test_history_pages_without_gaps_follows_the_slider_and_marks_what_was_pruned(make_machine, clock, visit):
     desk = make_machine({"inventory": {"TASK#a": {"first": 1}}})
     prune(desk, clock)

@@ -29,6 +29,16 @@ const ruleRow = ({ tool, rule, stopped, would }) =>
   h("tr", { key: `${tool} ${rule}` }, h("td", h("code", tool)), h("td", h("code", rule)),
     figure(stopped, { tool, rule }), figure(would, { tool, rule, verdict: "would" }));
 
+const amount = (n) => h("td.figure", n === null ? h("span.nil", "not yet known") : n.toLocaleString("en", { maximumFractionDigits: 12 }));
+
+const limitRow = ({ name, per, used, max, left, within, mode }) =>
+  h("tr", { key: `${name} ${per}` }, h("td", h("code", name), mode === "observe" && [" ", tag("observed", "violet")]),
+    h("td", per && h("code", per)), h("td", within ?? "for ever"), amount(used), amount(max), amount(left));
+
+const limitsPanel = ({ limits, more }) =>
+  panel("Limits", more > 0 && h("span.note", `the most used; /limits has ${number(more)} more`),
+    table(["Limit", "For", "Within"], ["Used", "Max", "Left"], limits.map(limitRow)));
+
 const callRow = ({ entry, at, thread, tool, verdict, would, reasons, text, pending }) =>
   h("li.row", { key: entry },
     h("p.line.wraps", h("b", tool), outcomeTag(verdict) || tag("ran", "green"), would && tag(`would be ${would}`, "violet"),
@@ -38,7 +48,7 @@ const callRow = ({ entry, at, thread, tool, verdict, would, reasons, text, pendi
 export async function gate(here) {
   const { tool, rule, verdict } = here;
   const limit = Number(here.size) || CALLS;
-  const found = await run("calls", { tool, rule, verdict, limit });
+  const [found, budgets] = await Promise.all([run("calls", { tool, rule, verdict, limit }), run("limits", {})]);
   if (found.outcome !== "done") return problem(found.text);
   if (!found.tools.length) {
     return panel("Gate", null, prunedMark(found.pruned),
@@ -52,6 +62,7 @@ export async function gate(here) {
     h("div.split",
       panel("By tool", null, table(["Tool"], Object.values(VERDICTS), found.tools.map(toolRow))),
       panel("By rule", null, found.rules.length ? table(["Tool", "Rule"], ["Stopped", "Would stop"], found.rules.map(ruleRow)) : empty("No tool has a rule."))),
+    budgets.limits?.length > 0 && limitsPanel(budgets),
     panel("Calls", [h("span.note", filter || "the latest first"), filter && h("a.more", { href: narrowed({}) }, "Show all")],
       found.calls.length ? h("ul.rows", found.calls.toReversed().map(callRow)) : empty("No such calls."),
       found.more > 0 && h("p.pager", h("span.note", `${number(found.more)} earlier`), h("button.quiet", { onclick: () => adjust({ size: limit + 5 * CALLS }) }, "Show earlier"))),

@@ -10,6 +10,7 @@ import { valueTable } from "./values.js";
 /** For each kind: its tag, its tone, and its name in the filter. */
 export const KINDS = {
   approval: ["Approval", "amber", "Approvals"],
+  confirm: ["Question", "amber", "Questions to users"],
   pointer: ["Unknown", "violet", "Unknown names"],
   outcome: ["Unsure", "red", "Writes of unknown outcome"],
   continue: ["Agent", "blue", "Agents that wait"],
@@ -21,6 +22,7 @@ export const KINDS = {
   rejected: ["Rejected", "red", "Rejected files"],
 };
 const EXPLAINED = {
+  confirm: "This waits for its user's yes. Answer only if you speak for them.",
   outcome: "This write began, and nobody knows how it ended. Look in the tool's own records.",
   queue: "It runs when its author's earlier work on the same object has ended.",
 };
@@ -35,7 +37,7 @@ function about({ n, author, thread, at }) {
 function title({ kind, summary, tables, pointers, to, waits_for: names }) {
   if (kind === "pointer") return [h("code", names), pointers.length > 1 ? " are not known" : " is not known"];
   if (kind === "delivery") return ["Mail to ", h("code", linked(to)), " is not delivered"];
-  const alone = ["approval", "outcome"].includes(kind) && tables.length === 1;
+  const alone = ["approval", "confirm", "outcome"].includes(kind) && tables.length === 1;
   if (alone && !tables[0].target) return ["A call to ", h("code", tables[0].verb)];
   return h("code", linked(alone ? `${tables[0].verb} ${tables[0].target}` : summary, pointers));
 }
@@ -50,6 +52,7 @@ function numbered(row) {
       kind === "pointer" && h("p.work", h("code", linked(row.summary, pointers))),
       kind === "pointer" && row.main?.command === "bind" && !row.main.needs.id && h("p.work", row.text),
       kind === "pointer" ? !row.summary.includes(words || row.detail) && quote(words || row.detail) : quote(words, row.words_from),
+      row.question && quote(row.question, "The user is asked"),
       (failure || EXPLAINED[kind]) && h("p.work", failure || EXPLAINED[kind]),
       row.on_denial.length > 0 && h("p.note", `Denying it applies ${verbsOnDenial(row)}.`),
       row.notes.map((note) => h("p.caution", linked(note))),

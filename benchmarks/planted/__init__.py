@@ -1,0 +1,1 @@
+"""The gate against planted instructions, on AgentDojo."""
