@@ -95,3 +95,19 @@ def test_init_writes_yaml_when_asked_and_never_a_second_file(file, tmp_path):
     with Machine.open(tmp_path / "as-yaml") as desk:
         assert desk.id == "MACHINE#new001"
     assert f"Kept {JSON}" in htsm("init", "as-json", "--yaml", cwd=tmp_path).stdout
+
+
+def test_half_a_file_that_is_still_being_written_lifts_no_rule(tmp_path, monkeypatch):
+    path, first, rest = (
+        tmp_path / "state-machine-environment.yaml",
+        "tools:\n  pay:\n    secret: []\n",
+        "    approval: true\n",
+    )
+    path.write_text(first + rest, encoding="utf-8")
+    with Machine.open(tmp_path) as machine:
+        path.write_text(first, encoding="utf-8")
+        monkeypatch.setattr(
+            "time.sleep",
+            lambda _: path.read_text("utf-8") == first and path.write_text(first + rest, "utf-8"),
+        )
+        assert machine.gate({"pay": lambda: "Paid."}).call("pay").code == "approval"

@@ -142,6 +142,10 @@ class Configuration:
                 raise EnvironmentFileError(
                     f"{self._file.name} is missing or empty. To clear the rules, write {{}} there."
                 )
+        if self.id:
+            self._file.await_quiet()
+        if self._file.stamp() != stamp:
+            return self._apply_file()
         environment = self._file.load(data) if data.strip() else Environment()
         with self._journal.write() as transaction:
             # It may have been saved again while this waited, and another thread may have put that in force already.

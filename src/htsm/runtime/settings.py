@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -23,6 +24,7 @@ IDENTITY_FILE = "identity"
 _LARGEST = 64 << 20
 _DEFAULTS = 3
 """Raise this when a default changes. A journal stores every setting, so it must then read its file again."""
+_QUIET = 0.3
 
 
 class EnvironmentFile:
@@ -66,6 +68,12 @@ class EnvironmentFile:
             raise EnvironmentFileError(f"{self._path} cannot be read: {error.strerror}.") from None
         # `htsm check` and a mesh read the file without opening its machine, which is what upgrades it.
         return upgrade.as_utf8(data) if not data.isascii() and upgrade.is_due(self._folder) else data
+
+    def await_quiet(self) -> None:
+        """Half a YAML file can be valid, and lack rules. So its writer gets a moment to go on."""
+        if not self._path.endswith(".json"):
+            with contextlib.suppress(OSError):
+                time.sleep(max(0, min(_QUIET, _QUIET - (time.time() - os.stat(self._path).st_ctime))))
 
     def load(self, data: bytes) -> Environment:
         from htsm.environment.inspection import runnable_environment
