@@ -203,3 +203,32 @@ def test_an_outage_of_a_rules_look_up_keeps_the_approval_and_is_not_told_as_a_br
     )
     plans.plans = dict(plans.plans)
     assert plans.call().ok
+
+
+def test_an_edit_is_void_if_a_field_that_the_rules_read_has_changed(plans):
+    desk, _ = plans.open(approval="plan.unused > 0")
+    desk.approve(plans.call().n, set={"fee": 5})
+    plans.plans["P1"]["unused"] = 900
+    again = plans.call()
+    assert again.code == plans.call().code == "approval" and not plans.cancelled
+    assert desk.approve(again.n).ok and plans.call().ok and plans.cancelled == [("P1", "cost", 5)]
+
+
+def test_a_question_has_the_defaults_of_its_call_and_no_gaps(plans):
+    plans.open(confirm=ASK)
+    assert plans.gate.call("cancel", {"id": "P1"}).question.startswith("Cancel Gold for cost?")
+    plans.open(confirm={"ask": "It costs {plan.name.fee}."})
+    assert plans.call().rules == ["confirm"]
+
+
+def test_a_standing_approval_is_for_each_key_in_its_place_and_for_the_reason_that_it_was_asked(desk_with):
+    entry = {"ids": {"$.a": "IBAN", "$.b": "IBAN"}, "approval": "args.amount > 100"}
+    desk = desk_with({"types": {"IBAN": {"unknown": "approve"}}, "tools": {"move": entry}})
+    gate = desk.gate({"move": lambda a, b, amount: "Moved."}, thread="t")
+
+    def move(a="A1", b="B2", amount=5):
+        return gate.call("move", {"a": a, "b": b, "amount": amount})
+
+    desk.approve(move().n, always=True)
+    assert move().ok and move(amount=6).ok
+    assert {move("B2", "A1").code, move("a1").code, move(amount=900).code} == {"approval"}

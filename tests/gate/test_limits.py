@@ -270,3 +270,30 @@ def test_a_mistake_in_a_limit_is_fatal_and_has_its_line(change, place, cause):
     (problem,) = inspect_environment(text.encode())
     assert problem.fatal and problem.path == f"limits.daily.{place}" and cause in problem.text
     assert problem.line > text[: text.index('"daily"')].count("\n") + 1
+
+
+@pytest.mark.parametrize("edit", [{}, {"amount": 80}])
+def test_leave_to_pass_a_limit_is_void_once_more_of_it_is_used(desk_with, bank, edit):
+    desk = desk_with(rules(over="approve"))
+    gate = bank.gate(desk)
+    desk.approve(pay(gate, 110).n, set=edit)
+    assert pay(bank.gate(desk, "other"), 90).ok
+    again = pay(gate, 110)
+    assert again.code == pay(gate, 110).code == "approval" and bank.paid == [90]
+    assert desk.approve(again.n).ok and pay(gate, 110).ok and bank.paid == [90, edit.get("amount", 110)]
+
+
+def test_an_edit_that_fits_a_limit_runs_though_the_models_own_call_no_longer_would(desk_with, bank):
+    environment = rules()
+    environment["tools"]["credit"] = {"approval": "args.amount > 50"}
+    desk = desk_with(environment)
+    desk.approve(pay(gate := bank.gate(desk), 90).n, set={"amount": 60})
+    assert pay(gate, 30).ok and pay(gate, 90).ok and bank.paid == [30, 60]
+
+
+def test_making_its_key_a_secret_keeps_the_count(desk_with, bank):
+    desk, environment = desk_with(rules()), rules()
+    assert pay(bank.gate(desk), 100).ok
+    environment["tools"]["credit"]["secret"] = ["customer"]
+    edit(desk, environment)
+    assert pay(bank.gate(desk), 1).code == "limit"

@@ -150,6 +150,19 @@ def test_a_rule_can_ask_whether_a_number_was_said(gate):
     ] * 3
 
 
+@pytest.mark.parametrize(
+    "words, value, is_said",
+    [
+        ("pay 50€.", 50, True), ("pay ₹500", 500, True), ("pay R$20", 20, True), ("pay 1 500 euros", 1500, True),
+        ("pay 1 500 euros", 500, False), ("summarise report.zip", "https://report.zip", False),
+        ("see https://a.example/docs/", "https://a.example/docs", True), ("a.example—now", "https://a.example/", True),
+    ],
+)  # fmt: skip
+def test_values_are_known_as_people_write_them(gate, words, value, is_said):
+    gate.hear(words)
+    assert gate.call("pay", {"amount": value}).ok == is_said
+
+
 def test_a_fetch_vouches_for_nothing_and_a_hidden_key_is_never_asked_about(desk_with):
     account = {
         "key": "id",

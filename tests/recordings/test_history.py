@@ -87,7 +87,9 @@ def test_unchanged_rules_give_every_stored_verdict_through_kills_and_clock_jumps
 
 
 def test_a_new_rule_changes_just_the_simulated_calls_that_break_it(monkeypatch):
-    rules = changed(bank.ENVIRONMENT, tools__pay__rules__not_40={"if": "args.amount != 40", "else": "No."})
+    rules = changed(
+        bank.FULL_ENVIRONMENT, tools__pay__rules__not_40={"if": "args.amount != 40", "else": "No."}
+    )
     counts = []
 
     def check(view):

@@ -205,6 +205,8 @@ class Share(_Record, frozen=True):
     most: str
     """The limit's `max` for that call, if it is known."""
     standing: Standing
+    label: str = ""
+    """What `per` is the digest of, for people."""
 
 
 class Mail(_Record, frozen=True):

@@ -85,12 +85,16 @@ class CallRequest(Struct, frozen=True, array_like=True):
     reason: str = ""
     args: dict[str, Any] | None = None
     """The arguments that were shown, if validation had a part in them."""
-    over: tuple[str, ...] = ()
-    """The limits that the operator was told it would pass."""
+    over: dict[str, str] = {}
+    """For each limit that the operator was told it would pass, how much was used then. Its yes is for no more."""
+    read: dict[str, str] = {}
+    """A digest of each field that its rules read. An edited call may read others."""
     edit: dict[str, Any] | None = None
     """The values that the operator has approved in place of the model's, by their paths."""
     edited: str = ""
     """The digest of the call with those values, once the model has made its own again."""
+    is_edit_approved: bool = False
+    """False once the edited call has had to be put to the operator again."""
 
 
 class StandingApproval(Struct, frozen=True, array_like=True):
@@ -102,6 +106,8 @@ class StandingApproval(Struct, frozen=True, array_like=True):
     objects: tuple[str, ...]
     by: str
     at: float
+    covers_approval: bool
+    """It was asked for by the tool's own `approval`, and not only for a key that nobody had named."""
 
 
 class Pause(Struct, frozen=True, array_like=True):

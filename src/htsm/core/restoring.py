@@ -44,7 +44,9 @@ def withdraw_approvals(view: View, registers: Iterable[RegisterSet], holds: Iter
             if request.state == "approved":
                 yield RegisterSet(fact.key, None)
             elif request.edit:
-                yield CALL_REQUESTS.at(fact.key).fact(replace(request, edit=None, edited=""))
+                yield CALL_REQUESTS.at(fact.key).fact(
+                    replace(request, edit=None, edited="", is_edit_approved=False)
+                )
         elif fact.key in STANDING or fact.key in STANDING_IN:
             yield RegisterSet(fact.key, None)
         elif fact.key in PAUSES:

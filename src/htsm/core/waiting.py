@@ -95,7 +95,9 @@ class CallApprovalHold(_Hold, frozen=True, tag="call"):
     digest: str
     """Its request's."""
     objects: tuple[str, ...] = ()
-    """The subjects of the keys in it."""
+    """Each key in it, after its place."""
+    is_by_approval: bool = True
+    """The tool's own `approval` asks for it."""
 
 
 class CallConfirmHold(_Hold, frozen=True, tag="confirm"):

@@ -41,7 +41,7 @@ _CHANGED_IN_3 = (
     "CREATE TABLE wrote (word TEXT, n INTEGER, PRIMARY KEY (word, n)) WITHOUT ROWID",
     """CREATE TABLE shares (
     name TEXT, per TEXT, at REAL, n INTEGER, tool TEXT NOT NULL, amount TEXT NOT NULL, most TEXT NOT NULL,
-    standing TEXT NOT NULL, total TEXT NOT NULL, PRIMARY KEY (name, per, at, n)
+    standing TEXT NOT NULL, label TEXT NOT NULL, total TEXT NOT NULL, PRIMARY KEY (name, per, at, n)
 ) WITHOUT ROWID""",
     "CREATE INDEX shares_by_call ON shares (n, name)",
     "CREATE INDEX shares_unexplained ON shares (name, per, at) WHERE standing = 'unexplained'",

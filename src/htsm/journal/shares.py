@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 from htsm.core.records import Share, Standing
 
-COLUMNS = "name, per, at, n, tool, amount, most, standing"
+COLUMNS = "name, per, at, n, tool, amount, most, standing, label"
 _LAST = "FROM shares WHERE name = ? AND per = ? AND at <= ? ORDER BY at DESC, n DESC LIMIT 1"
 _EVER = 1e300
 
@@ -29,7 +29,7 @@ def add(db: sqlite3.Connection, share: Share) -> None:
     """It must be the latest of its limit and key."""
     total = _total(db, share.limit, share.per, _EVER) + _counted(share.amount, share.standing)
     db.execute(
-        f"INSERT INTO shares ({COLUMNS}, total) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        f"INSERT INTO shares ({COLUMNS}, total) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (*astuple(share), str(total)),
     )
 

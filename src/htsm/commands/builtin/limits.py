@@ -57,17 +57,15 @@ def _limits(context: Context, command: LimitsCommand) -> LimitsResult:
             if command.name not in (None, name) or (command.per is not None and limit.per is None):
                 continue
             start = window_start(limit, view.now)
-            if command.per is None:
-                keys = list(state.limit_keys(name, start)) or [""]
-            else:
-                keys = [key_for(view.environment, limit, command.per)]
+            keys = [*state.limit_keys(name, start)] or [""] if command.per is None else [key_for(command.per)]
             most_used = heapq.nlargest(command.limit, keys, key=lambda key: state.used(name, key, start))
             result.more += len(keys) - len(most_used)
             for key in most_used:
                 used, most, left, frees_in = usage_of(state, name, key, view.now)
                 within = None if limit.within is None else str(limit.within)
                 mode = "observe" if view.config.tools.mode == "observe" else limit.mode or "enforce"
-                result.limits.append(LimitRow(name, key or None, used, most, left, within, frees_in, mode))
+                per = last.label if (last := state.latest_share(name, key)) else command.per
+                result.limits.append(LimitRow(name, per or None, used, most, left, within, frees_in, mode))
     result.text = _in_words(result) if declared else "The environment file has no `limits`."
     return result
 

@@ -4,7 +4,7 @@ A call has one request at a time. If the principal and the operator are both ask
 place of the principal's, and its `fields` begin with those that were confirmed.
 """
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -56,7 +56,10 @@ class Asked(NamedTuple):
     """Set if it is the principal."""
     outer_threads: tuple[str, ...] = ()
     objects: tuple[str, ...] = ()
-    over: tuple[str, ...] = ()
+    is_by_approval: bool = False
+    over: Mapping[str, int] = {}
+    """How much is used of each limit that the call would pass."""
+    read: Mapping[str, str] = {}
 
 
 class Request:
@@ -117,7 +120,7 @@ class Request:
 
     def meet(self, edited_digest: str | None) -> None:
         """Say whether the call at hand is the model's own (None) or an edited one. Raises MustEdit or Stop."""
-        if edited_digest is None and self._stored and self._stored.edited and self.edit:
+        if edited_digest is None and self.edit:
             raise MustEdit
         self._is_for_the_edit = edited_digest is not None
         if self._is_for_the_edit and not (
@@ -141,39 +144,49 @@ class Request:
             self._stored and self._stored.fields.startswith(CONFIRMED) and " " not in self._stored.fields
         )
 
-    def is_approved(self, fields: str) -> bool:
-        """Raises MustEdit if it is approved with other arguments."""
-        is_approved = bool(self._stored and self._stored.fields == fields and self._answer("approved"))
-        if is_approved and self.edit and not self._is_for_the_edit:
-            raise MustEdit
-        return is_approved
+    def _covers(self, over: Mapping[str, int]) -> bool:
+        told = self._stored.over if self._stored else {}
+        return all(used <= int(told.get(name, -1)) for name, used in over.items())
 
-    def is_edit_over(self, limits: Collection[str]) -> bool:
-        """Whether the call is the operator's own edit, and passes no limit that they were not told of."""
-        return bool(self._is_for_the_edit and self._stored and {*limits} <= {*self._stored.over})
+    def is_approved(self, asked: Asked) -> bool:
+        """An edit is approved unless a field that both calls read has changed."""
+        stored = self._answer("approved")
+        if stored is None or not self._covers(asked.over):
+            return False
+        if self._is_for_the_edit and stored.is_edit_approved:
+            return all(stored.read.get(name, each) == each for name, each in asked.read.items())
+        return stored.fields == asked.fields
 
     def wait(self, call: BeginCall, keeps_args: bool, asked: Asked) -> Stop:
         """Make the request, unless it waits already. `call` is as it is stored."""
         draft, stored = self._draft, self._stored
-        if stored and stored.fields == asked.fields and stored.state == "waiting":
+        if (
+            stored
+            and stored.fields == asked.fields
+            and stored.state == "waiting"
+            and self._covers(asked.over)
+        ):
             return _held(draft.view.hold(stored.n), stored.n)
         if stored is None and placing.is_full(draft):
             text = "Not run: too many calls of this conversation wait for approval. Try again later."
             return Stop(CallVerdict("refused", "hold_limit", text))
         self.follows_confirmation = bool(stored and asked.fields.startswith(f"{stored.fields} "))
-        is_void = (
-            stored
-            and stored.fields != asked.fields
-            and not (self.follows_confirmation or self._is_for_the_edit)
+        is_void = not (
+            self.follows_confirmation
+            or self._is_for_the_edit
+            or (stored and stored.fields == asked.fields and not asked.over)
         )
         self.close("a field that its rules read has changed")
         hold = self._hold(call, asked)
-        request = CallRequest(
-            hold.n, "waiting", draft.now, asked.fields, "", call.args if keeps_args else None, asked.over
-        )
+        over = {name: str(used) for name, used in asked.over.items()}
+        args = call.args if keeps_args else None
+        request = CallRequest(hold.n, "waiting", draft.now, asked.fields, "", args, over, dict(asked.read))
         if stored and self._is_for_the_edit:
             request = replace(request, edit=stored.edit, edited=stored.edited)
-            request = request if asked.question is None else replace(request, over=stored.over)
+            if (
+                asked.question is not None and stored.is_edit_approved
+            ):  # That yes stands while the principal is asked.
+                request = replace(request, over=stored.over, read=stored.read, is_edit_approved=True)
         draft.facts += [WorkHeld(hold), placing.expiry(draft, hold), self._register.fact(request)]
         lead = f"Request {stored.n} is void, since the facts have changed. " if stored and is_void else ""
         return _held(hold, hold.n, lead)
@@ -195,7 +208,7 @@ class Request:
             call,
         )
         if question is None:
-            return CallApprovalHold(*head, self._digest, asked.objects)
+            return CallApprovalHold(*head, self._digest, asked.objects, asked.is_by_approval)
         return CallConfirmHold(*head, self._digest, question, asked.outer_threads)
 
 
@@ -245,7 +258,12 @@ def approve(draft: Draft, hold: RequestHold, input: Approve | None = None) -> Ou
         standing.grant(draft, hold, input.by)
         objects = f"on {', '.join(map(printable, hold.objects))}" if hold.objects else "with any arguments"
         how = f"may run, and so may later calls of {hold.work.tool} {objects} in that thread, until /revoke {hold.n}"
-    _settle(draft, hold, state="approved", **({"edit": edit, "edited": ""} if edit else {}))
+    _settle(
+        draft,
+        hold,
+        state="approved",
+        **({"edit": edit, "edited": "", "is_edit_approved": True} if edit else {}),
+    )
     placing.end(draft, hold, "it was approved")
     return Outcome("done", f"The operator approved {hold.n}: {hold.summary} {how}.", n=hold.n)
 

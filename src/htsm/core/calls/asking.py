@@ -6,7 +6,7 @@ from htsm.core.calls import standing
 from htsm.core.calls.approvals import CONFIRMED, WAITS_BECAUSE, Asked, Request, facts_for_the_operator
 from htsm.core.calls.grounding import Reference
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import subject_for
+from htsm.core.calls.limits import Over
 from htsm.core.calls.provenance import first_appearance
 from htsm.core.calls.setting import Setting
 from htsm.core.calls.storing import Storing, written_out
@@ -30,15 +30,15 @@ class Asking(Struct, kw_only=True):
     storing: Storing
     setting: Setting
     judge: Judge
-    named: list[Reference]
-    """Every key in it."""
+    objects: tuple[str, ...]
+    """Its keys, as a standing approval names them."""
     unvouched: list[Reference]
     question: str | None
     """The tool's own, if its `confirm` holds."""
     needs_approval: bool
     """By the tool's own `approval`."""
-    over: dict[str, str]
-    """The limits that it would pass, each with the reason to ask."""
+    over: dict[str, Over]
+    """The limits that it would pass."""
     why: str
     """Any other reason to ask that is not the usual one."""
     is_repeat: bool
@@ -61,25 +61,25 @@ class Asking(Struct, kw_only=True):
                 )
                 raise request.wait(self.call, bool(self.worked_out), asked)
         keys = self._keys_for("approve")
-        if not (self.needs_approval or keys or self.over or self.is_repeat) or request.is_edit_over(
-            self.over
-        ):
+        if not (self.needs_approval or keys or self.over or self.is_repeat):
             return
         reasons = [*(each.id for each in keys), *self.over]
-        fields = f"{confirmed} {digest((read, reasons) if reasons else read, 16)}".lstrip()
-        if request.is_approved(fields):
+        asked = Asked(
+            f"{confirmed} {digest((read, reasons) if reasons else read, 16)}".lstrip(), "",
+            objects=self.objects, is_by_approval=self.needs_approval,
+            over={name: each.used for name, each in self.over.items()},
+            read={
+                f"{it}.{name}": digest(value) for it, each in self.judge.read.items() for name, value in each.items()
+            },
+        )  # fmt: skip
+        if request.is_approved(asked):
             return
-        objects = tuple(sorted({subject_for(kind, key) for kind, key, _ in self.named}))
         if not (self.over or self.is_repeat):
-            self.covered_by = standing.covering(self.draft, self.call.tool, objects)
+            self.covered_by = standing.covering(self.draft, self.call.tool, self.objects, self.needs_approval)
         if self.covered_by is None:
-            whys = [
-                self.why,
-                *self.over.values(),
-                *(f"nobody has named {text}" for text in self._explained(keys)),
-            ]
-            asked = Asked(fields, self._detail(whys), objects=objects, over=tuple(self.over))
-            raise request.wait(self.call, bool(self.worked_out), asked)
+            whys = [self.why, *(each.why for each in self.over.values())]
+            whys += [f"nobody has named {text}" for text in self._explained(keys)]
+            raise request.wait(self.call, bool(self.worked_out), asked._replace(detail=self._detail(whys)))
 
     def _keys_for(self, answer: str) -> list[Reference]:
         return [each for each in self.unvouched if self.draft.environment.types[each.kind].unknown == answer]

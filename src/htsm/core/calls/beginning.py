@@ -4,7 +4,17 @@ import contextlib
 
 from msgspec.structs import replace
 
-from htsm.core.calls import arguments, echoes, edits, fitting, grounding, identifying, pauses, repeats
+from htsm.core.calls import (
+    arguments,
+    echoes,
+    edits,
+    fitting,
+    grounding,
+    identifying,
+    pauses,
+    repeats,
+    standing,
+)
 from htsm.core.calls.answers import (
     DONE,
     CallAnswer,
@@ -24,7 +34,7 @@ from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import folded_key, keys_in, subject_for
 from htsm.core.calls.knowledge import Knowledge
-from htsm.core.calls.limits import Limits
+from htsm.core.calls.limits import Limits, Over
 from htsm.core.calls.others import OtherWrites
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.setting import Setting
@@ -299,9 +309,7 @@ class _Beginning:
             or limits.to_approve()
             or self._rerun.why_to_ask
         ):
-            self._ask(
-                judge, [*self._named, *in_prose], unvouched, question, needs_approval, limits.to_approve()
-            )
+            self._ask(judge, in_prose, unvouched, question, needs_approval, limits.to_approve())
         request.close("the call ran without needing it")
 
     def _withdraw(self, why: str) -> None:
@@ -404,13 +412,13 @@ class _Beginning:
                     return broken, False, None, without
             return broken, False, None, []
         try:
-            needs_approval, question = judge.needs_approval(), judge.question()
+            needs_approval, question = judge.needs_approval(), judge.question(self._input.schema)
             for without in judge.if_some_did_not_happen():
                 if broken := judge.broken_rules():
                     running = [call for call in without if call.state == "running"]
                     break
                 needs_approval = needs_approval or judge.needs_approval()
-                question = judge.question() if question is None else question
+                question = judge.question(self._input.schema) if question is None else question
         except Stop as unworded:
             return unworded, False, None, []
         if broken:
@@ -418,8 +426,8 @@ class _Beginning:
         return broken, needs_approval, question, []
 
     def _ask(
-        self, judge: Judge, named: list[grounding.Reference], unvouched: list[grounding.Reference],
-        question: str | None, needs_approval: bool, over: dict[str, str],
+        self, judge: Judge, in_prose: list[grounding.Reference], unvouched: list[grounding.Reference],
+        question: str | None, needs_approval: bool, over: dict[str, Over],
     ) -> None:  # fmt: skip
         draft, input = self._draft, self._input
         if self._storing.is_cut(input.args):
@@ -433,10 +441,11 @@ class _Beginning:
         elif judge.approval_erred:
             why = "its `approval` could not be worked out. Look there for a misspelt name."
         written = self._storing.arguments(input.before.written) if input.before else self._args
+        objects = standing.objects_in(self._tool, self._whole_args, (each.key for each in in_prose))
         asking = Asking(
             draft=draft, call=BeginCall(input.tool, self._args, context=self.note.context),
             worked_out=arguments.worked_out(self._args, written), storing=self._storing, setting=self._setting,
-            judge=judge, named=named, unvouched=unvouched, question=question, needs_approval=needs_approval,
+            judge=judge, objects=objects, unvouched=unvouched, question=question, needs_approval=needs_approval,
             over=over, why=why, is_repeat=bool(self._rerun.why_to_ask),
         )  # fmt: skip
         asking.require_answers(self._request)

@@ -14,12 +14,17 @@ from htsm.text import brief
 
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uac00-\ud7af\uff00-\uffef"
 """Scripts in which an address stands between words with no space round it."""
-_OPENS = r"\s(\[{<\"“„‘«‹`*,;|"
-_CLOSES = r")\]}>\"”“’»›`*|"
-_BEGINS = re.compile(rf"(?:^|[{_OPENS}]|[^\W\d]:|://|(?<!\w)')[#$€£¥]?\Z")
-_ENDS = re.compile(rf"['’]s\b|[.!?:'…%]*(?:\Z|[\s,;{_CLOSES}{_UNSPACED}])")
+_MONEY = "$¢-¥\u20a0-\u20c0"
+_OPENS = r"\s—(\[{<\"“„‘«‹`*,;|"
+_CLOSES = r"—)\]}>\"”“’»›`*|"
+_BEGINS = re.compile(rf"(?:^|[{_OPENS}]|[^\W\d]:|://|(?<!\w)')(?:#|[A-Z]?[{_MONEY}])?\Z")
+_ENDS = re.compile(rf"['’]s\b|[{_MONEY}]?[.!?:'…%]*(?:\Z|[\s,;{_CLOSES}{_UNSPACED}])")
 _SCHEME = re.compile(r"(?i)https?://")
-_NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?", re.ASCII)
+_LIKE_A_FILE = re.compile(
+    r"(?i)(?!www\.)[^/]+\.(?:zip|mov|md|py|sh|rs|pl|pm|ps|so|cc|tf|java|app|bot|one|pub)"
+)
+"""These endings of files' names are also those of domains."""
+_NUMBER = re.compile(r"-?(?:\d{1,3}(?:[, \xa0\u202f]\d{3}(?!\d))+|\d+)(?:\.\d+)?", re.ASCII)
 
 
 def hear(draft: Draft, input: Hear) -> Outcome:
@@ -36,11 +41,13 @@ def was_said(view: View, threads: Iterable[str], value: Any) -> bool:
     # People leave out an address's scheme and its last slash.
     key = value.strip()
     bare = _SCHEME.sub("", key, count=1).removesuffix("/") if _SCHEME.match(key) else key
-    return bool(bare) and any(
-        stands_whole(key, text) or stands_whole(bare, text)
-        for thread in threads
-        for text in view.heard(thread, bare)
-    )
+    if bare == key:
+        forms = [key]
+    else:
+        forms = [key.removesuffix("/")] + [bare] * (not _LIKE_A_FILE.fullmatch(bare))
+        forms += [f"{form}/" for form in forms]
+    texts = (text for thread in threads for text in view.heard(thread, bare))
+    return bool(bare) and any(stands_whole(form, text) for text in texts for form in forms)
 
 
 def stands_whole(key: str, text: str) -> bool:
@@ -67,6 +74,6 @@ def _is_whole(text: str, start: int, end: int) -> bool:
 
 def _has_number(text: str, value: float) -> bool:
     return any(
-        Decimal(found[0].replace(",", "")) == Decimal(repr(value)) and _is_whole(text, *found.span())
+        Decimal(re.sub(r"[^\d.-]", "", found[0])) == Decimal(repr(value)) and _is_whole(text, *found.span())
         for found in _NUMBER.finditer(text)
     )

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from htsm.core.calls.answers import CallVerdict, Stop
+from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.grounding import may_read, readers_scope
 from htsm.core.calls.history import History
 from htsm.core.calls.keys import subject_for
@@ -122,25 +123,36 @@ class Judge:
             CallVerdict("refused", "rule", " ".join(["Refused:", *texts.values()]), rules=tuple(texts))
         )
 
-    def question(self) -> str | None:
+    def question(self, schema: Fields | None) -> str | None:
         """What the tool's `confirm` asks, if it holds or errs. Raises Stop if that cannot be worded truly."""
         confirm = self._tool.confirmation
         with contextlib.suppress(GuardError):
             if not (self._holds(confirm.guard) if isinstance(confirm.guard, str) else confirm.guard):
                 return None
+        args = with_defaults(self._scope["args"], schema)
         for path in placeholders(confirm.ask):
-            let, *steps = path.split(".")
+            first, *steps = path.split(".")
+            cause = None
             try:
                 # As an expression, it is fetched if it is stale, and the answer is bound to its value.
-                if let in self._tool.let:
-                    is_field = steps and steps[0].isidentifier()
-                    self.value(f"{let}.{steps[0]}" if is_field else let)
+                if first in self._tool.let:
+                    self.value(f"{first}.{steps[0]}" if steps and steps[0].isidentifier() else first)
+                if first != "args":
+                    fill_text(f"{{{path}}}", self._shown(f"{{{path}}}", {}))
             except GuardError as error:
-                text = f"Not run: the user has to be asked, and {{{path}}} of the question is not known."
-                raise Stop(
-                    CallVerdict("refused", "rule", text + self.why_unchecked(error), rules=("confirm",))
-                ) from None
-        return self.worded(confirm.ask, is_question=True)
+                cause = self.why_unchecked(error)
+            except TemplateError:
+                cause = ""
+            if cause is not None:
+                text = (
+                    f"Not run: the user has to be asked, and {{{path}}} of the question is not known.{cause}"
+                )
+                raise Stop(CallVerdict("refused", "rule", text, rules=("confirm",)))
+        # No value can begin a line of its own, and none is cut.
+        scope = self._shown(confirm.ask, {"args": args})
+        return "\n".join(
+            one_line(fill_text(line, scope, unset="(not given)")) for line in confirm.ask.split("\n")
+        )
 
     def needs_approval(self) -> bool:
         """A guard that errs asks for approval."""
@@ -186,19 +198,23 @@ class Judge:
     def _text(self, name: str, rule: Rule) -> str:
         return self.worded(rule.otherwise) if rule.otherwise.strip() else f"It breaks the rule {name}."
 
-    def worded(self, template: str, values: Fields | None = None, is_question: bool = False) -> str:
-        """In a question, no value can begin a line of its own, and none is cut."""
-        scope = self._scope | {"now": timestamp(self.now)} | (values or {})
+    def _shown(self, template: str, values: Fields) -> Fields:
+        """What a template's placeholders may show."""
+        scope = self._scope | {"now": timestamp(self.now)} | values
         # A text reads whole objects where its rule may read one field, and must not cause a fetch for that.
         world = _AsTheThreadSees(self._last_known, self._history, self._setting, self.marks_shown)
+        for let in {path.partition(".")[0] for path in placeholders(template)} & self._tool.let.keys():
+            with contextlib.suppress(GuardError):
+                scope[let] = _worded(value_of(let, self._scope, world, self._tool.lets))
+        return scope
+
+    def worded(self, template: str, values: Fields | None = None) -> str:
         try:
-            for let in {path.partition(".")[0] for path in placeholders(template)} & self._tool.let.keys():
-                with contextlib.suppress(GuardError):
-                    scope[let] = _worded(value_of(let, self._scope, world, self._tool.lets))
-            lines = [fill_text(line, scope, unset="(not known)") for line in template.split("\n")]
+            return brief(
+                fill_text(template, self._shown(template, values or {}), unset="(not known)"), _LONGEST_TEXT
+            )
         except TemplateError:
             return template
-        return "\n".join(map(one_line, lines)) if is_question else brief("\n".join(lines), _LONGEST_TEXT)
 
 
 @lru_cache(maxsize=1024)

@@ -17,7 +17,7 @@ from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.arguments import whole_numbers
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import folded_key
-from htsm.core.calls.storing import as_text
+from htsm.core.calls.storing import SECRET, as_text
 from htsm.core.draft import Draft
 from htsm.core.facts import ShareTaken
 from htsm.core.records import Call, Share
@@ -50,25 +50,33 @@ def window_start(limit: Limit, now: float) -> float:
     return -math.inf if limit.within is None else now - seconds(limit.within)
 
 
-def key_for(environment: Environment, limit: Limit, value: Any) -> str:
-    """Keys that differ only in case or outer spaces are one. One that may hold a secret is kept as a digest."""
+def _text_of(value: Any) -> str:
+    """Keys that differ only in case or outer spaces are one."""
     value = whole_numbers(value)
-    key = "\n".join(map(folded_key, value)) if isinstance(value, list) else folded_key(as_text(value))
+    return "\n".join(map(folded_key, value)) if isinstance(value, list) else folded_key(as_text(value))
+
+
+def key_for(value: Any) -> str:
+    """A digest, since the value may be a secret, or come to be one."""
+    return digest(_text_of(value), 16)
+
+
+def _label_for(environment: Environment, limit: Limit, value: Any) -> str:
     tools = (tool for name, tool in environment.tools.items() if tool.secret and limit.counts(name))
     secrets = {name.casefold() for tool in tools for name in tool.secret}
     words = {word.strip("'\"").casefold() for _, word in tokenise(limit.per or "")} if secrets else ()
-    return f"({digest(key, 16)})" if len(key) > _LONGEST_KEY or not secrets.isdisjoint(words) else key
+    return brief(_text_of(value), _LONGEST_KEY) if secrets.isdisjoint(words) else SECRET
 
 
 def share_of(draft: Draft, name: str, judge: Judge, tool: str, n: int, at: float) -> Share:
     """Without its `most`. Raises GuardError."""
-    limit, per = draft.environment.limits[name], ""
+    limit, per, label = draft.environment.limits[name], "", ""
     if limit.per is not None:
         if not isinstance(value := judge.value(limit.per), str | int | float | list):
             raise GuardError("its `per` must be text, a number or a list")
-        per = key_for(draft.environment, limit, value)
+        per, label = key_for(value), _label_for(draft.environment, limit, value)
     amount = _UNIT if limit.uses is None else units_of(judge.value(limit.uses), "sum")
-    return Share(name, per, at, n, tool, str(amount), "", "final" if limit.attempts else "counted")
+    return Share(name, per, at, n, tool, str(amount), "", "final" if limit.attempts else "counted", label)
 
 
 def seconds_until(view: View, share: Share, limit: Limit, now: float, most_used: int) -> int | None:
@@ -93,6 +101,14 @@ def usage_of(
         return as_number(used), None, None, frees_in
     most = int(last.most) if last and isinstance(limit.most, str) else units_of(limit.most, "max")
     return as_number(used), as_number(most), as_number(max(0, most - used)), frees_in
+
+
+class Over(NamedTuple):
+    """A limit that a call would pass."""
+
+    used: int
+    why: str
+    """For the operator."""
 
 
 class _Measure(NamedTuple):
@@ -152,13 +168,14 @@ class Limits:
         text = " ".join(["Refused:", *map(self._text, passed)])
         return CallVerdict("refused", "limit", text, rules=tuple(each.name for each in passed))
 
-    def to_approve(self, observed: bool = False) -> dict[str, str]:
-        """By the name of each limit that asks for approval: why, for the operator."""
+    def to_approve(self, observed: bool = False) -> dict[str, Over]:
+        """By the name of each limit that asks for approval."""
         return {
-            each.name: (
+            each.name: Over(
+                each.used,
                 f"it would pass the limit {each.name}: {as_number(each.used)} of {as_number(each.most)} is used"
-                f"{f' for {brief(each.share.per, 80)}' if each.share.per else ''}, "
-                f"and it takes {as_number(int(each.share.amount))}."
+                f"{f' for {each.share.label}' if each.share.label else ''}, "
+                f"and it takes {as_number(int(each.share.amount))}.",
             )
             for each in self._in_mode(observed)
             if each.share and each.excess > 0 and not each.stops

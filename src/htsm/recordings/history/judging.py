@@ -63,10 +63,12 @@ class Judge:
     def __init__(self, view: View, n: int, look_ups: tuple[LookUps, LookUps]) -> None:
         self._view, self._n = view, n
         self._looked_up, self._also_looked_up = look_ups
+        self._environment = view.environment
 
     def _draft(self, thread: str, at: float) -> Draft:
         draft = Draft(self._view, Author("model", "model", thread), at, os.urandom)
         # How many requests would have been waiting cannot be told.
+        draft.environment = self._environment
         draft.entry, draft.config = self._n, replace(draft.config, hold_limit=_NO_LIMIT)
         return draft
 
@@ -98,6 +100,18 @@ class Judge:
         if gap := _gap_that_matters(self._view.environment, call):
             return Decided(f"its rules read {gap}, which is secret or was too large to store")
         return self._decide(call.thread, call.at, self._input(call))
+
+    def once_confirmed(self, call: StoredCall) -> Decided:
+        """For a call that its user had confirmed. A key that asks the user counts as one that asks the operator."""
+        rules = self._view.environment
+        types = {
+            kind: replace(it, unknown="approve")
+            for kind, it in rules.types.items()
+            if it.unknown == "confirm"
+        }
+        tools = {call.tool: replace(rules.tools[call.tool], confirm=False)}
+        self._environment = replace(rules, types=rules.types | types, tools=rules.tools | tools)
+        return self.beginning(call)
 
     def facts_if_it_runs(self, call: StoredCall) -> list[Fact]:
         """What is counted and marked for a call that did run, though the rules would have stopped it."""

@@ -66,6 +66,8 @@ class _Trial:
     ) -> None:
         self._journal, self._rules, self._is_wanted, self._found = journal, rules, is_wanted, found
         self._look_ups = PastLookUps()
+        self._put_to_users: set[bytes] = set()
+        """The calls that have waited for a confirmation. If one then waits for approval, it has had that."""
         self._reading: defaultdict[bytes, deque[int]] = defaultdict(deque)
         """The entries that let reads through which have not ended, by thread, tool and arguments."""
 
@@ -147,11 +149,17 @@ class _Trial:
         began = self._beginning_of(call)
         if began and entry.verdict == "failed":
             kept.append(facts.SharesMoved(began, "returned"))
+        asked = call.was.waits_for_a_person and msgspec.json.encode((call.thread, call.tool, call.args))
+        if asked and call.was.code == "confirm":
+            self._put_to_users.add(asked)
         if not (is_wanted or self._differs) or entry.code in ("duplicate", "edited"):
             return kept
         verdict: CallVerdict | str = DONE
         if not began:
             verdict, drawn = judge.beginning(call)
+            is_confirmed = call.was.code == "approval" and asked in self._put_to_users
+            if is_confirmed and not isinstance(verdict, str) and verdict.code == "confirm":
+                verdict, drawn = judge.once_confirmed(call)
             if self._differs:
                 kept = self._as_counted(call, judge, Decided(verdict, drawn), kept)
         if call.is_result:
