@@ -9,6 +9,7 @@ from htsm import FakeClock, JournalError, ToolError
 from htsm.environment.definition import FILE_NAME
 from htsm.gate.conversation import Conversation
 from htsm.gate.functions import Functions
+from htsm.gate.link import LocalLink
 from htsm.gate.steps import Consult, Run
 from htsm.gate.toolbox import ToolCall
 from htsm.journal import replay
@@ -125,7 +126,9 @@ class CallWorld:
         return result
 
     def _conversation(self, runtime, thread):
-        conversation = Conversation(runtime, thread, bank.THREADS[thread], {"budget": self._budget})
+        conversation = Conversation(
+            LocalLink(runtime), thread, bank.THREADS[thread], {"budget": self._budget}
+        )
         conversation.hear(f"The payee is {thread}.")
         return conversation
 

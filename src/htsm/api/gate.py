@@ -14,8 +14,8 @@ from htsm.gate.answers import Answer
 from htsm.gate.conversation import Conversation
 from htsm.gate.driving import in_event_loop
 from htsm.gate.functions import Function, Functions, PythonCall, ToolFunction
+from htsm.gate.link import Link
 from htsm.gate.toolbox import ToolCall
-from htsm.runtime.runtime import Runtime
 from htsm.text import listed
 
 
@@ -27,7 +27,7 @@ class Gate:
 
     def __init__(
         self,
-        runtime: Runtime,
+        link: Link,
         tools: Iterable[Function] | Mapping[str, Function],
         thread: str,
         principal: str | None,
@@ -35,7 +35,7 @@ class Gate:
         wait: float,
         context: Mapping[str, Any] | None = None,
     ) -> None:
-        if not isinstance(runtime, Runtime):
+        if not isinstance(link, Link):
             raise ArgumentError("A Gate is not made by hand. Use machine.gate(tools, thread=…).")
         if isinstance(tools, str) or not isinstance(tools, Iterable):
             raise wrong_type(
@@ -43,7 +43,7 @@ class Gate:
             )
         self._functions = Functions(tools, checked_rejections(rejections))
         self._as_dict, self._wait = isinstance(tools, Mapping), checked_wait(wait)
-        self._conversation = Conversation(runtime, thread, principal, context)
+        self._conversation = Conversation(link, thread, principal, context)
 
     @property
     def thread(self) -> str:
@@ -101,7 +101,9 @@ class Gate:
     def questions(self) -> list[CallResult]:
         """The calls that wait for this conversation's user, oldest first. Each has `n` and `question`."""
         return [
-            CallResult(outcome="held", code="confirm", text=each.question, n=each.n, question=each.question)
+            CallResult(
+                outcome="held", code="confirm", text=each.description, n=each.n, question=each.description
+            )
             for each in self._conversation.questions()
         ]
 
@@ -139,7 +141,7 @@ class Gate:
 
     def _answer(self, n: Any, yes: bool) -> Result:
         outcome = self._conversation.confirm(n, yes)
-        return Result(outcome=outcome.verdict, text=outcome.text, code=outcome.code, n=outcome.n)
+        return Result(outcome=outcome.outcome, text=outcome.text, code=outcome.code, n=outcome.n)
 
     @property
     def tools(self) -> Any:
@@ -160,7 +162,7 @@ class Gate:
         )
 
     def _value_or_text(self, answer: Answer) -> Any:
-        if answer.error and self._conversation.runtime.environment.config.tools.mode == "observe":
+        if answer.error and self._conversation.link.environment.config.tools.mode == "observe":
             raise answer.error
         return answer.value if answer.has_value and not answer.notice else answer.text
 

@@ -121,8 +121,9 @@ class Machine(Actor):
             UsageError: The thread has another principal.
         """
         from htsm.api.gate import Gate
+        from htsm.gate.link import LocalLink
 
-        return Gate(self._runtime, tools, thread, principal, rejections, wait, context)
+        return Gate(LocalLink(self._runtime), tools, thread, principal, rejections, wait, context)
 
     def on(
         self, verb: str = "*", *, name: str | None = None, kind: str | None = None, state: str | None = None

@@ -15,6 +15,7 @@ from htsm.cli.upstream import add_upstream, upstream_of
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
 from htsm.gate.conversation import Conversation
+from htsm.gate.link import LocalLink
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -52,8 +53,10 @@ def run(arguments: Namespace) -> int:
     if sys.stdin.isatty():
         output.note("This speaks MCP on standard input: give this command to an MCP client. Ctrl-C leaves.")
     with open_machine(arguments, in_project=True) as machine:
+        runtime = context_of(machine).runtime
         serve(
-            Conversation(context_of(machine).runtime, thread, arguments.principal, context),
+            runtime,
+            Conversation(LocalLink(runtime), thread, arguments.principal, context),
             upstream,
             wait,
             output.note,

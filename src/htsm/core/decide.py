@@ -139,5 +139,6 @@ def _call_deciders() -> dict[type, Callable[[Draft, Any], Outcome]]:
         inputs.EndFetch: ending.end_fetch,
         inputs.EndCall: ending.end,
         inputs.AbandonCall: outcomes.abandon,
+        inputs.RenewLease: outcomes.renew,
         inputs.ResolveCall: outcomes.resolve,
     }

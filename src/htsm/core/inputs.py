@@ -445,6 +445,13 @@ class AbandonCall(_Input, frozen=True, tag="abandon"):
     """Nobody will learn when it ends, so it keeps its locks for `config.tools.patience`."""
 
 
+class RenewLease(_Input, frozen=True, tag="renew"):
+    """The write with this number, whose lease is in seconds, is still running."""
+
+    call: int
+    seconds: float
+
+
 class ResolveCall(_Input, frozen=True, tag="resolve"):
     """The operator says how the write that is pending with this number ended."""
 
@@ -492,7 +499,7 @@ Input = (
     Act | Mint | Send | Arrive | Bind | Route | AddSpawnedMachine | AddConcept | Approve | Deny | RetryEffect
     | ReleaseHold | DropHold | FireDeadline | RecordAttempts | MarkRead | Configure | Subscribe | StopCascade
     | AddEntry | BeginCall | EndCall | EndFetch | AbandonCall | ResolveCall | NotePause | AnswerPause
-    | SetPrincipal | Announce | Revoke | Confirm | Hear
+    | SetPrincipal | Announce | Revoke | Confirm | Hear | RenewLease
 )  # fmt: skip
 
 

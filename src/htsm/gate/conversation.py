@@ -6,27 +6,20 @@ from typing import Any
 
 import msgspec
 
-from htsm.core.holds import waits
-from htsm.core.inputs import MAIN, Author, Confirm, Hear, Input, Request, SetPrincipal
-from htsm.core.outcome import Outcome
-from htsm.core.registers import DEFERRED_CALLS, PRINCIPALS
-from htsm.core.waiting import CallConfirmHold
 from htsm.errors import UsageError, require_type, wrong_type
-from htsm.gate import nesting, tracing
+from htsm.gate import nesting, operations, tracing
 from htsm.gate.answers import Answer
 from htsm.gate.driving import drive, drive_async
 from htsm.gate.json_values import arguments_as_json
+from htsm.gate.link import Link
 from htsm.gate.steps import CallSteps
 from htsm.gate.toolbox import ToolCall
-from htsm.runtime.batches import thread_of_batch
-from htsm.runtime.runtime import Runtime
-from htsm.text import is_short_line, storable
+from htsm.text import storable
 
-LONGEST_SAYING = 1_000_000
 _LARGEST_CONTEXT = 16_384
 
 
-def _checked_context(context: object) -> dict[str, Any]:
+def checked_context(context: object) -> dict[str, Any]:
     if context is None:
         return {}
     if not (isinstance(context, Mapping) and all(isinstance(name, str) for name in context)):
@@ -43,37 +36,13 @@ def _checked_context(context: object) -> dict[str, Any]:
 
 
 class Conversation:
-    def __init__(self, runtime: Runtime, thread: str, principal: str | None, context: object = None) -> None:
+    def __init__(self, link: Link, thread: str, principal: str | None, context: object = None) -> None:
         """This waits for the disk only when it gives the thread its principal. None leaves that as it is."""
         require_type(thread, str, "The argument thread", "a string")
         require_type(principal, str | None, "The argument principal", "a string")
-        if not is_short_line(thread):
-            raise UsageError("A thread's name is one short line of text, such as chat-17.")
-        if principal is not None and not is_short_line(principal):
-            raise UsageError("A principal is one short line of text, such as a customer's ID.")
-        self.runtime, self.thread, self.context = runtime, thread, _checked_context(context)
-        if thread == MAIN:
-            self.thread = self._instead_of_main(principal)
-        if principal is not None and principal != self._principal_of(self.thread):
-            self._set_principal(principal)
-
-    def _principal_of(self, thread: str) -> str | None:
-        with self.runtime.journal.read() as view:
-            return view.get(PRINCIPALS(thread))
-
-    def _instead_of_main(self, principal: str | None) -> str:
-        """Everyone who names no thread shares `main`, so a principal gets a thread of their own.
-
-        In a journal of version 2, `main` may have a principal. Its history is theirs, and others keep out.
-        """
-        return MAIN if principal == self._principal_of(MAIN) else f"{MAIN}/{principal or ''}"
-
-    def _as_host(self, input: Input) -> Outcome:
-        return self.runtime.submit(Request(Author("operator", "operator", self.thread), input)).outcome
-
-    def _set_principal(self, principal: str) -> None:
-        if (outcome := self._as_host(SetPrincipal(principal))).verdict != "done":
-            raise UsageError(outcome.text, outcome.code)
+        operations.check_thread(thread)
+        self.link, self.context = link, checked_context(context)
+        self.thread = link.perform(operations.OpenThread(thread, principal))
 
     def _require_host(self, doing: str) -> None:
         """The code of a tool runs on a model's word, so it cannot speak for the principal."""
@@ -82,43 +51,33 @@ class Conversation:
                 f"A tool cannot {doing}, since the model chose to run it. Do that outside any call."
             )
 
-    def news_in(self, texts: Iterable[str]) -> list[str]:
-        """Those that have not been heard."""
-        with self.runtime.journal.read() as view:
-            return [
-                text
-                for text in map(storable, texts)
-                if text.strip() and not view.has_heard(self.thread, text)
-            ]
-
     def hear(self, text: str) -> None:
         """Take in the principal's own words."""
         require_type(text, str, "What the user said", "a string")
         self._require_host("say what the user said")
-        if len(text) > LONGEST_SAYING:
-            raise UsageError(
-                f"What the user said is over {LONGEST_SAYING:,} characters. Pass it on in parts."
-            )
-        for news in self.news_in([text]):
-            self._as_host(Hear(news))
+        self.hear_all([text])
 
-    def confirm(self, n: int, yes: bool) -> Outcome:
+    def hear_all(self, texts: Iterable[str]) -> None:
+        """For a caller that knows them to be the principal's. Those that have been heard change nothing."""
+        if said := tuple(map(storable, texts)):
+            self.link.perform(operations.HearWords(self.thread, said))
+
+    def confirm(self, n: int, yes: bool) -> operations.Answered:
         """Pass on the principal's answer to a question."""
         require_type(n, int, "The number of a question", "a whole number, as in result.n")
         self._require_host("answer for the user")
-        return self._as_host(Confirm(n if 0 < n < 1 << 62 else 0, yes))
+        return self.link.perform(operations.AnswerQuestion(self.thread, n, yes))
 
-    def questions(self) -> list[CallConfirmHold]:
+    def questions(self) -> list[operations.Question]:
         """Those that wait for the principal, a sub-agent's among them."""
-        with self.runtime.journal.read() as view:
-            holds = [view.hold(n) for n in view.waiting(waits.on_question(self.thread))]
-        return [hold for hold in holds if isinstance(hold, CallConfirmHold)]
+        return self.link.perform(operations.ListQuestions(self.thread))
+
+    def is_plainly_readable(self, value: Any, attached: tuple[Any, ...] = ()) -> bool:
+        """Whether a JSON value hides nothing, and is about no object that would first have to be looked up."""
+        return self.link.perform(operations.IsReadable(self.thread, value, attached))
 
     def steps(self, call: ToolCall) -> CallSteps:
-        if self.runtime.holds_lock or thread_of_batch(self.runtime):
-            why = "A tool cannot be called inside a batch, since a write is stored before it runs. Call it afterwards."
-            raise UsageError(why, "in_batch")
-        return CallSteps(self.runtime, self.thread, call, self.context)
+        return CallSteps(self.link, self.thread, call, self.context)
 
     def call(self, call: ToolCall) -> Answer:
         steps = self.steps(call)
@@ -138,8 +97,7 @@ class Conversation:
         return await drive_async(self.steps(call).whole(only_asks=True))
 
     def _deferred(self) -> dict[str, str]:
-        with self.runtime.journal.read() as view:
-            return view.get(DEFERRED_CALLS(self.thread)) or {}
+        return self.link.perform(operations.ListDeferred(self.thread))
 
     def deferred_keys(self) -> list[str]:
         """The ids of the latest calls whose results were to come later, whether or not they have."""

@@ -1,27 +1,29 @@
 """Calls from a framework that can pause its run, show a request to a person, and bring back their answer."""
 
 import asyncio
+import logging
 from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from htsm.core.calls import repeats
 from htsm.core.calls.answers import CallVerdict
-from htsm.core.calls.approvals import is_approved, refusal
+from htsm.core.calls.approvals import refusal
 from htsm.core.calls.pauses import ASK_AGAIN, ENDED, PAUSED
 from htsm.core.calls.storing import Storing, written_out
-from htsm.core.inputs import AnswerPause, Author, NotePause, Request
-from htsm.core.outcome import Outcome
-from htsm.core.registers import PAUSES, Pause
+from htsm.core.inputs import AnswerPause, NotePause
+from htsm.core.registers import Pause
 from htsm.core.retry_keys import digest
-from htsm.core.waiting import CallConfirmHold
+from htsm.gate import operations
 from htsm.gate.answers import Answer, edit_notice
 from htsm.gate.conversation import Conversation
 from htsm.gate.json_values import result_as_json
 from htsm.gate.nesting import parents
+from htsm.gate.operations import Question
 from htsm.gate.toolbox import ToolCall
 from htsm.text import storable
 
+_log = logging.getLogger("htsm")
 _MOST_TRIES = 4
 ASK_BY_CALLING = (
     "Not run yet: this call has come to need a person's yes, as request {n}. "
@@ -33,32 +35,23 @@ _CUT_OFF = (
 )
 
 
-class Question(NamedTuple):
-    """A request that the run is to pause for."""
-
-    n: int
-    description: str
-    """The call and what its rules read, as /pending shows them. For the principal, only their question."""
-    asks: str = "approval"
-    """`approval` is for the operator to give, and `confirm` for the conversation's own user."""
-
-
 class Pauses:
     """A conversation's pauses. Each method may wait for the disk."""
 
     def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
+        self.conversation, self._link, self._thread = conversation, conversation.link, conversation.thread
 
     def by_key(self) -> dict[str, Pause]:
-        with self.conversation.runtime.journal.read() as view:
-            return view.get(PAUSES(self.conversation.thread)) or {}
+        return self._link.perform(operations.ListPauses(self._thread))
 
-    def _submit(self, input: NotePause | AnswerPause) -> Outcome:
-        host = Author("operator", "operator", self.conversation.thread)
-        return self.conversation.runtime.submit(Request(host, input)).outcome
+    def _submit(self, input: AnswerPause) -> None:
+        if self._link.perform(operations.RecordAnswer(self._thread, input)) == operations.NOT_AN_OPERATOR:
+            _log.warning(
+                "A run was resumed with a yes, but an app's token cannot approve. The call waits for an operator."
+            )
 
     def note(self, input: NotePause) -> str:
-        return self._submit(input).code or ""
+        return self._link.perform(operations.RecordPause(self._thread, input))
 
     def answer(self, key: str, approved: bool, edit: str = "", own_question: str = "") -> None:
         """Pass on what a person has answered. It counts once."""
@@ -103,9 +96,7 @@ class Pauses:
 
     def made_before(self, key: str) -> CallVerdict | None:
         """What to tell the model, if a write with this key has run."""
-        with self.conversation.runtime.journal.read() as view:
-            write = repeats.write_of(view, self.conversation.thread, storable(key))
-        return repeats.made_before(write) if write else None
+        return self._link.perform(operations.MadeBefore(self._thread, storable(key)))
 
     def edit_notice(self, tool: str, arguments: dict[str, Any]) -> str:
         return edit_notice(self.written_out(tool, arguments))
@@ -113,7 +104,7 @@ class Pauses:
     def written_out(self, tool: str, arguments: dict[str, Any]) -> str:
         """Without its secrets."""
         args = result_as_json(arguments)
-        return written_out(tool, Storing(self.conversation.runtime.environment, tool, args).arguments(args))
+        return written_out(tool, Storing(self._link.environment, tool, args).arguments(args))
 
     def hear_rejection(self, key: str, words: str, occasion: str = "") -> str:
         """For a framework that never makes a rejected call, and tells the model `words`. This gives what is true."""
@@ -127,15 +118,11 @@ class Pauses:
 
     def question(self, n: int, call: str = "") -> Question:
         """`call` is shown if the request has left /pending."""
-        with self.conversation.runtime.journal.read() as view:
-            hold = view.hold(n)
-        if isinstance(hold, CallConfirmHold):
-            return Question(n, hold.question, "confirm")
-        return Question(n, hold.detail if hold else f"{call}\nRequest {n} is no longer pending.".strip())
+        shown = self._link.perform(operations.ShowRequest(self._thread, n))
+        return shown or Question(n, f"{call}\nRequest {n} is no longer pending.".strip())
 
     def is_approved(self, pause: Pause) -> bool:
-        with self.conversation.runtime.journal.read() as view:
-            return is_approved(view, self.conversation.thread, pause.digest)
+        return self._link.perform(operations.IsApproved(self._thread, pause.digest))
 
 
 def key_of(call_id: str, earlier_results: int, response: str | None = None) -> str:

@@ -10,6 +10,7 @@
               run              run the tool, then `finish` with the ticket and its reply
 
     finish    takes the reply, and gives `answer`, `repeat` or `look_up`
+    renew     makes a lease in seconds longer
     give_up   says that the caller will wait no longer, though the tool may still be running
 
 An adapter can assert nothing. Times, what has been looked up and how long it has waited are all in the sealed ticket.
@@ -34,6 +35,7 @@ from htsm.core.inputs import (
     EndFetch,
     Input,
     LookedUp,
+    RenewLease,
     Reply,
     Request,
     Start,
@@ -43,6 +45,7 @@ from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.errors import HtsmError, UsageError
 from htsm.gate.tickets import Seal, Ticket
+from htsm.runtime.runners import Lease
 from htsm.runtime.runtime import Runtime
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
@@ -134,6 +137,10 @@ class Protocol:
             self._made_seal = Seal(self._runtime, call.thread, call.tool, args)
         return self._made_seal
 
+    def lease(self) -> contextlib.AbstractContextManager[Lease]:
+        """For a write whose tool runs in this process."""
+        return self._runtime.runners.lease()
+
     def begin(
         self, lease: str | float, ticket: str = "", found: Sequence[Found] = (), only_asks: bool = False
     ) -> Step:
@@ -212,6 +219,11 @@ class Protocol:
             f"{tool} has not ended, and may still be running. Do not repeat it. A person has to check first."
         )
         return Step("answer", verdict=CallVerdict("failed", "outcome_unknown", text, n=n), result="unknown")
+
+    def renew(self, ticket: str, lease: float) -> bool:
+        """Let a write run for this many seconds from now. False if its lease has ended, or it has."""
+        call = cast(Start, self._seal.open(ticket, "running").start).call
+        return bool(call and self._runtime.submit(Request(self._author, RenewLease(call, lease))).entries)
 
     def _inside(self) -> tuple[tuple[int, ...], tuple[str, ...]]:
         """The writes that this call runs inside, and the threads of all such calls, by their tickets.

@@ -1,4 +1,4 @@
-"""One call, from the model's arguments to its answer, by the protocol's steps in this process.
+"""One call, from the model's arguments to its answer, by the protocol's steps.
 
 This is written once, as a generator that yields whatever can block. `driving` carries those out with or without
 asyncio, and sends back each one's value or throws its exception in.
@@ -25,11 +25,11 @@ from htsm.gate import keys, nesting, pinning, validated
 from htsm.gate.answers import Answer, edit_notice
 from htsm.gate.exceptions import chain_of, reply_for
 from htsm.gate.json_values import arguments_as_json, read_arguments, reply_of
-from htsm.gate.protocol import Found, LookUp, Parent, Proposal, Protocol, Step
+from htsm.gate.link import Lease, Link
+from htsm.gate.operations import ShowRequest
+from htsm.gate.protocol import Found, LookUp, Parent, Proposal, Step
 from htsm.gate.threads import Late, Watch
 from htsm.gate.toolbox import Fitted, Signature, ToolCall
-from htsm.runtime.runners import Lease
-from htsm.runtime.runtime import Runtime
 from htsm.text import brief, storable
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.001, 0.1
@@ -64,8 +64,8 @@ class _Ran(NamedTuple):
 
 
 class CallSteps:
-    def __init__(self, runtime: Runtime, thread: str, call: ToolCall, context: dict[str, Any]) -> None:
-        self._runtime, self._call, self._toolbox, self._context = runtime, call, call.toolbox, context
+    def __init__(self, link: Link, thread: str, call: ToolCall, context: dict[str, Any]) -> None:
+        self._link, self._call, self._toolbox, self._context = link, call, call.toolbox, context
         self._edit: dict[str, Any] = {}
         """The operator's own values."""
         self._edit_of = ""
@@ -85,7 +85,7 @@ class CallSteps:
             context=self._context,
             edit_of=self._edit_of,
         )
-        self._protocol = Protocol(self._runtime, self.proposal, self._parents)
+        self._protocol = self._link.protocol(self.proposal, self._parents)
 
     def _proposal(self, thread: str) -> Proposal:
         call, key = self._call, storable(self._call.key) if self._call.key else None
@@ -116,7 +116,7 @@ class CallSteps:
             return signature.fit(arguments, self._shown_args)
         except UsageError:
             declared = keys.with_declared_keys(
-                self._runtime.environment, self._call.tool, signature.schema, arguments
+                self._link.environment, self._call.tool, signature.schema, arguments
             )
             if declared == arguments:
                 raise
@@ -125,7 +125,7 @@ class CallSteps:
     def whole(self, only_asks: bool = False) -> Steps:
         answer = yield from self._answered(only_asks)
         if self._edit_of:
-            args = Storing(self._runtime.environment, self._call.tool, self.proposal.args).arguments(
+            args = Storing(self._link.environment, self._call.tool, self.proposal.args).arguments(
                 self.proposal.args
             )
             answer.notice = edit_notice(written_out(self._call.tool, args))
@@ -138,7 +138,7 @@ class CallSteps:
         while True:
             # Nothing waits while it has a lease, or it could keep alive the very write that it waits for.
             with contextlib.ExitStack() as holding:
-                lease = holding.enter_context(self._runtime.runners.lease())
+                lease = holding.enter_context(self._protocol.lease())
                 step: Step = yield Consult(
                     partial(self._protocol.begin, lease.runner, ticket, found, only_asks)
                 )
@@ -180,8 +180,7 @@ class CallSteps:
         """Wait for a request to leave /pending, and say whether it has."""
 
         def is_pending() -> bool:
-            with self._runtime.journal.read() as view:
-                return view.hold(n) is not None
+            return self._link.perform(ShowRequest(self.proposal.thread, n)) is not None
 
         if self._call.on_held:
             self._call.on_held(n)
@@ -241,7 +240,7 @@ class CallSteps:
         except BaseException as error:
             reply = self._raised(error)
             if reply.ending == "crashed" and isinstance(error, Exception):
-                has_secrets = name in (tools := self._runtime.environment.tools) and tools[name].secret
+                has_secrets = name in (tools := self._link.environment.tools) and tools[name].secret
                 _log.warning("The tool %s raised %s.", name, type(error).__name__, exc_info=not has_secrets)
             return _Ran(reply, None, error)
 
@@ -329,9 +328,7 @@ class CallSteps:
                 answer.text = as_text(step.shown.result)
             return answer
         answer.error, answer.ending = ran.error, ran.reply.ending
-        observes = (
-            bool(verdict.text or ran.error) and self._runtime.environment.config.tools.mode == "observe"
-        )
+        observes = bool(verdict.text or ran.error) and self._link.environment.config.tools.mode == "observe"
         if verdict.text and not observes:
             return answer
         words = as_text((step.shown or ran.reply).result)

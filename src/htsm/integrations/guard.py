@@ -10,8 +10,10 @@ from htsm.api.async_machine import AsyncMachine
 from htsm.api.gate import checked_rejections
 from htsm.api.machine import Machine
 from htsm.errors import UsageError, require_type, wrong_type
-from htsm.gate.conversation import LONGEST_SAYING, Conversation
+from htsm.gate.conversation import Conversation
+from htsm.gate.link import LocalLink
 from htsm.gate.nesting import parents
+from htsm.gate.operations import LONGEST_SAYING
 from htsm.gate.pauses import Pauses
 
 C = TypeVar("C")
@@ -40,7 +42,7 @@ class Guard(Generic[C]):
         )
         if isinstance(unguarded, str) or not isinstance(unguarded, Iterable):
             raise wrong_type(unguarded, "The argument unguarded", 'a list of names, like ["web_search"]')
-        self._runtime = context_of(machine).runtime
+        self._link = LocalLink(context_of(machine).runtime)
         self._thread, self._principal, self._context, self._hear = thread, principal, context, hear
         self._unguarded, self._warned_of = frozenset(unguarded), set[str]()
         self.rejections = checked_rejections(rejections)
@@ -56,24 +58,23 @@ class Guard(Generic[C]):
     @property
     def listens(self) -> bool:
         """What a sub-agent takes for its user's words was written by a model."""
-        return self._hear and not parents() and self._runtime.environment.listens
+        return self._hear and not parents() and self._link.environment.listens
 
     def hear(self, conversation: Conversation, texts: Iterable[str]) -> None:
-        for text in conversation.news_in(each for each in texts if len(each) <= LONGEST_SAYING):
-            conversation.hear(text)
+        conversation.hear_all(each for each in texts if len(each) <= LONGEST_SAYING)
 
     def pauses(self, run: C) -> Pauses:
         """The run's conversation, with its pauses."""
-        return Pauses(Conversation(self._runtime, *self._names(run)))
+        return Pauses(Conversation(self._link, *self._names(run)))
 
     async def pauses_async(self, run: C) -> Pauses:
-        return Pauses(await asyncio.to_thread(Conversation, self._runtime, *self._names(run)))
+        return Pauses(await asyncio.to_thread(Conversation, self._link, *self._names(run)))
 
     def may_need_approval(self, tool: str) -> bool:
-        return self._runtime.environment.may_hold(tool)
+        return self._link.environment.may_hold(tool)
 
     def may_run_twice(self, tool: str) -> bool:
-        rules = self._runtime.environment.tools.get(tool)
+        rules = self._link.environment.tools.get(tool)
         return bool(rules and (rules.reads or rules.idempotent))
 
     def refuse_unseen(self, name: str, why: str, remedy: str = "Remove it") -> None:
@@ -86,7 +87,7 @@ class Guard(Generic[C]):
 
     def refuse_if_ruled(self, name: str, remedy: str) -> None:
         """For something that the model can call outside the gate. Rules for it would never bind."""
-        if name in self._runtime.environment.tools:
+        if name in self._link.environment.tools:
             self.refuse_unseen(name, "has rules in the environment file but is outside the gate", remedy)
 
     def note_outside(self, name: str, remedy: str) -> None:

@@ -10,7 +10,6 @@ from typing import Any
 from htsm.gate.answers import Answer
 from htsm.gate.conversation import Conversation
 from htsm.gate.json_values import result_as_json
-from htsm.gate.screening import is_plainly_readable
 from htsm.gate.toolbox import ToolCall
 
 _WITHHELD = "A check on this call gave a message that is not available in this conversation."
@@ -35,12 +34,12 @@ async def ainstead_of(words: Any, conversation: Conversation, call: ToolCall | N
 
 
 def _hides_anything(conversation: Conversation) -> bool:
-    environment = conversation.runtime.environment
+    environment = conversation.link.environment
     return bool(environment.read_guards) and environment.config.tools.mode != "observe"
 
 
 def _instead(words: Any, conversation: Conversation, grounded: Answer | None) -> str | None:
     if grounded and not grounded.ok:
         return grounded.text
-    is_readable = is_plainly_readable(conversation.runtime, conversation.thread, result_as_json(words))
+    is_readable = conversation.is_plainly_readable(result_as_json(words))
     return None if is_readable else _WITHHELD

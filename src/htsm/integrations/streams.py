@@ -10,7 +10,6 @@ from typing import Any
 
 from htsm.gate.conversation import Conversation
 from htsm.gate.json_values import result_as_json
-from htsm.gate.screening import is_plainly_readable
 from htsm.integrations.blocks import decoded_blobs
 
 
@@ -25,7 +24,7 @@ class StreamScreen:
     @classmethod
     def for_tool(cls, conversation: Conversation, tool: str) -> "StreamScreen":
         """If `learn` says that a tool handles guarded records, even a part of one must wait for the look-ups."""
-        environment = conversation.runtime.environment
+        environment = conversation.link.environment
         rules = environment.tools.get(tool)
         kinds = [environment.types.get(kind) for kind in rules.learn.values()] if rules else []
         is_watched = environment.config.tools.mode != "observe" and any(kind and kind.read for kind in kinds)
@@ -33,16 +32,14 @@ class StreamScreen:
 
     @property
     def is_needed(self) -> bool:
-        return self._conversation is None or bool(self._conversation.runtime.environment.read_guards)
+        return self._conversation is None or bool(self._conversation.link.environment.read_guards)
 
     def admits(self, chunk: Any) -> bool:
         """Whether this may go out now."""
         with self._lock:
             if self._is_open and self._conversation and self.is_needed:
-                value, conversation = result_as_json(chunk), self._conversation
-                self._is_open = is_plainly_readable(
-                    conversation.runtime, conversation.thread, value, decoded_blobs(value)
-                )
+                value = result_as_json(chunk)
+                self._is_open = self._conversation.is_plainly_readable(value, decoded_blobs(value))
             return self._is_open
 
     def holds(self, chunk: Any, send: Callable[[], Any]) -> bool:

@@ -14,13 +14,15 @@ from htsm.gate.mcp_results import blobs_in
 from htsm.gate.screening import screened
 from htsm.proxy.confirming import Questions
 from htsm.proxy.messages import Message
+from htsm.runtime.runtime import Runtime
 
 _PRINCIPAL, _SAID = "htsm/principal", "htsm/said"
 WITHHELD = "This holds a record that is not available in this conversation, or that no tool has shown it yet."
 
 
 class Client:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: Conversation, runtime: Runtime) -> None:
+        self._runtime = runtime
         self.conversation, self.questions = conversation, Questions()
 
     async def hear_host(self, meta: Message) -> None:
@@ -28,7 +30,7 @@ class Client:
         if (principal := meta.pop(_PRINCIPAL, None)) is not None:
             old = self.conversation
             self.conversation = await asyncio.to_thread(
-                Conversation, old.runtime, old.thread, principal, old.context
+                Conversation, old.link, old.thread, principal, old.context
             )
         said = meta.pop(_SAID, [])
         for text in said if isinstance(said, list) else [said]:
@@ -36,7 +38,7 @@ class Client:
 
     def screened(self, value: Any) -> Any:
         """Without what the conversation may not read. None if that cannot be taken out."""
-        return screened(self.conversation.runtime, self.conversation.thread, value, blobs_in(value))
+        return screened(self._runtime, self.conversation.thread, value, blobs_in(value))
 
     def send(self, message: Message) -> None:
         with contextlib.suppress(OSError):  # It has left, and its end of standard input says so.

@@ -167,7 +167,7 @@ class GuardedCall(Toolbox):
             content.append({"type": "text", "text": answer.notice})
         if answer.outcome == "failed" and "result" in response:
             response["result"]["isError"] = True
-        elif answer.ok and self._client.conversation.runtime.environment.read_guards:
+        elif answer.ok and self._client.conversation.link.environment.read_guards:
             # Servers differ in how they write an empty list, which must not tell that rows have been dropped.
             result = response["result"]
             if result.get("structuredContent") == {"result": []} and result.get("content") in (

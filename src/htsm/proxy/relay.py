@@ -22,6 +22,7 @@ from htsm.proxy.session import NotSent
 from htsm.proxy.tasks import Tasks
 from htsm.proxy.upstream import Upstream
 from htsm.runtime.problems import ProblemReporter
+from htsm.runtime.runtime import Runtime
 from htsm.runtime.tick import Tick
 
 _GRACE = 10.0
@@ -37,11 +38,13 @@ _ABOUT_THE_SERVER = (
 _log = logging.getLogger("htsm")
 
 
-def serve(conversation: Conversation, upstream: Upstream, wait: float, note: Callable[[str], None]) -> None:
+def serve(
+    runtime: Runtime, conversation: Conversation, upstream: Upstream, wait: float, note: Callable[[str], None]
+) -> None:
     """Return when the client leaves or the proxy is told to stop. Raises HtsmError if the upstream cannot start."""
 
     async def main() -> None:
-        await _Relay(conversation, upstream, wait, note).run()
+        await _Relay(runtime, conversation, upstream, wait, note).run()
 
     asyncio.run(main())
 
@@ -56,14 +59,19 @@ class _Work(NamedTuple):
 
 class _Relay:
     def __init__(
-        self, conversation: Conversation, upstream: Upstream, wait: float, note: Callable[[str], None]
+        self,
+        runtime: Runtime,
+        conversation: Conversation,
+        upstream: Upstream,
+        wait: float,
+        note: Callable[[str], None],
     ) -> None:
-        self._upstream, self._wait, self._client = upstream, wait, Client(conversation)
+        self._upstream, self._wait, self._client = upstream, wait, Client(conversation, runtime)
         self._connection = Connection(upstream, self._from_upstream, lambda: self._catalogue.forget())
         self._catalogue: Catalogue = Catalogue(self._connection)
         self._tasks = Tasks(self._connection)
         self._work: dict[asyncio.Task[None], _Work] = {}
-        self._report_problems = ProblemReporter(conversation.runtime, note)
+        self._report_problems = ProblemReporter(runtime, note)
 
     async def run(self) -> None:
         loop, stopped = asyncio.get_running_loop(), asyncio.Event()

@@ -11,7 +11,7 @@ from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, HoldEnded, SharesMoved, WorkHeld
 from htsm.core.holds.ending import not_pending
 from htsm.core.holds.explaining import RAN_SEVERAL_TIMES
-from htsm.core.inputs import AbandonCall, Author, BeginCall, ResolveCall
+from htsm.core.inputs import AbandonCall, Author, BeginCall, RenewLease, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call, standing_of
 from htsm.core.registers import FOUND_DONE, RAN_AGAIN
@@ -114,6 +114,16 @@ def abandon(draft: Draft, input: AbandonCall) -> Outcome:
     )
     verdict = unknown_verdict(draft, call, move(draft, call, event, why, deadline=deadline), why)
     return Outcome("failed", f"{call_in_brief(call)}: {verdict.text}", verdict.code, n=verdict.n)
+
+
+def renew(draft: Draft, input: RenewLease) -> Outcome:
+    call = draft.view.call(input.call, with_result=False)
+    if call is None or call.state not in ("running", "overdue") or call.deadline is None:
+        return NOTHING
+    draft.facts.append(
+        CallEnded(call.n, call.state, pending=call.pending, deadline=draft.now + input.seconds)
+    )
+    return Outcome("done", f"{call_in_brief(call)} is still running.")
 
 
 def resolve(draft: Draft, input: ResolveCall) -> Outcome:

@@ -31,7 +31,8 @@ from htsm.gate.answers import Answer
 from htsm.gate.driving import awaited
 from htsm.gate.json_values import read_arguments
 from htsm.gate.nesting import parents
-from htsm.gate.pauses import ASK_BY_CALLING, Pausing, Question, mark_of
+from htsm.gate.operations import Question
+from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Facts, Guard
 from htsm.integrations.hearing import Turn, own_words

@@ -54,7 +54,7 @@ def require_in_time(ctx: RunContext[Any], conversation: Conversation) -> None:
     awaited = {key_in(ctx, call_id, conversation) for call_id in unanswered}.intersection(
         conversation.deferred_keys()
     )
-    if awaited and ctx.run_id not in _RESUMING and conversation.runtime.environment.read_guards:
+    if awaited and ctx.run_id not in _RESUMING and conversation.link.environment.read_guards:
         raise UsageError(
             "A GatedToolset that is made anew for each step comes too late to judge a deferred result before the "
             "run's event stream gets it. Give its function per_run_step=False, and resume again."

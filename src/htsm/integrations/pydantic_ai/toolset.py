@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from msgspec.structs import asdict
 from pydantic_ai import (
     ApprovalRequired,
     CallDeferred,
@@ -144,7 +145,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
                         ToolCall(name, toolbox.arguments, toolbox, pausing.key), only_asks=True
                     )
                     if pausing.question:
-                        error.metadata = pausing.question._asdict() | (error.metadata or {})
+                        error.metadata = asdict(pausing.question) | (error.metadata or {})
                 raise
 
         return replace(tool, args_validator_func=validate)
@@ -263,7 +264,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
             await asyncio.to_thread(pausing.hear, True)
         answer = await pausing.acall(ToolCall(name, toolbox.arguments, toolbox, key))
         if pausing.question:
-            raise ApprovalRequired(pausing.question._asdict())
+            raise ApprovalRequired(asdict(pausing.question))
         if answer.verdict.waits_for_a_person and notice and self.pause and can_pause(ctx):
             answer.text = ASK_BY_CALLING.format(n=answer.n)
         is_deferred_again = answer.code == "deferred" and answer.repeated
