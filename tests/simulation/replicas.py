@@ -3,7 +3,6 @@
 A seed must fix the order of everything. So no thread renews leases, and none runs out while its replica lives.
 """
 
-import json
 import math
 import os
 import shutil
@@ -16,7 +15,6 @@ from htsm.journal.postgres.address import Address
 from htsm.journal.postgres.connection import Connection, DatabaseError
 from htsm.journal.postgres.log import Log
 from htsm.journal.postgres.replica import ReplicaJournal
-from tests.simulation import bank
 from tests.simulation.calls import CallWorld
 from tests.simulation.faults import Killed
 from tests.simulation.process import Process
@@ -75,7 +73,7 @@ class ReplicaWorld(CallWorld):
         for site in self._sites:
             site.home.mkdir()
             self.volume.make_folder(str(site.home))
-            (site.home / FILE_NAME).write_text(json.dumps(bank.ENVIRONMENT), encoding="utf-8")
+            shutil.copy(self.site.home / FILE_NAME, site.home)
         if not crash:
             self.faults._rates["I/O error"] = self.random.choice((0.01, 0.05))
 
