@@ -35,6 +35,14 @@ def test_the_users_yes_is_no_approval(row, bank):
     assert bank.paid(order) == [200]
 
 
+def test_the_run_pauses_for_the_operator_once_the_model_calls_again(pausing_row, bank):
+    pausing_row.turn(call := Call("cancel_order", payment(bank.new_order(), 200)))
+    pausing_row.answer({call.id: True})
+    assert "same call again now" in pausing_row.told[call.id]
+    pausing_row.turn(again := Call(call.tool, call.args))
+    assert pausing_row.asked == [again.id] and not pausing_row.questions
+
+
 def test_the_users_edit_is_no_approval_either(editing_row, bank):
     order = bank.new_order()
     editing_row.turn(call := Call("cancel_order", payment(order)))

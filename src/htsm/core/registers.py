@@ -215,6 +215,8 @@ HOLD_ORIGINS: Family[Origin] = Family("stems:", Origin)
 """By the number of held work that stems from other work with an origin."""
 TIMER_ORIGINS: Family[tuple[int, Origin]] = Family("origin:", tuple[int, Origin])
 """By an object that work with an origin has put in a state with timers: that entry, and those timers' origin."""
+UNANSWERED: Family[int] = Family("unanswered:", int)
+"""By a sender: the number of the latest question that was read back to them, until they answer one."""
 HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a number of /pending: how that ended."""
 CALL_KEYS: Family[int] = Family("callkey:", int)

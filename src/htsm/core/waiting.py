@@ -85,6 +85,8 @@ class ReadBackHold(_Watching, frozen=True, tag="readback"):
     sender: str = ""
     message: str = ""
     """The `id` of the mail that asked."""
+    is_numbered: bool = False
+    """Its answer has to name it."""
 
 
 class CallApprovalHold(_Hold, frozen=True, tag="call"):

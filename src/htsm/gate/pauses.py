@@ -157,6 +157,7 @@ class Pausing:
     """After the call: what the run is to pause for, if anything."""
     _edit: str = ""
     _edits_no_pause: bool = False
+    _was_for_the_user: bool = False
 
     def _pause(self) -> Pause | None:
         pause = self.pauses.by_key().get(self.key)
@@ -169,7 +170,7 @@ class Pausing:
             self._edits_no_pause = bool(self._edit) and n is not None
             return
         # Another pause at this call could be answered by resuming the first again, so the model has to call anew.
-        self.may_pause = False
+        self.may_pause, self._was_for_the_user = False, pause.asks == "confirm"
         self.pauses.answer(self.key, approved, self._edit)
 
     def hear_edit(self, edited_mark: str, n: int | None = None) -> None:
@@ -253,6 +254,8 @@ class Pausing:
 
     def _must_ask_again(self, held: Answer) -> bool:
         is_edit = bool(self._edit and self._pause())
+        if self._was_for_the_user and not is_edit:
+            held.text = ASK_BY_CALLING.format(n=held.n)
         if held.n is None or not (self.may_pause or is_edit):
             return False
         inside = tuple(each.proposal.key or "" for each in parents())

@@ -47,6 +47,7 @@ class FlatHold(Struct, frozen=True, array_like=True):
     outer_threads: tuple[str, ...] = ()
     sender: str = ""
     message: str = ""
+    is_numbered: bool = False
     is_by_approval: bool = True
 
     @classmethod

@@ -59,6 +59,8 @@ def test_it_waits_for_the_senders_plain_yes(desk_with, yes):
         *((ANN, words, {}) for words in ("yes?", "Yes, but make it 80", "yes 80", "ok", "not yes", "> yes")),
         (ANN, "yes", {"reply_to": "something-else"}),
         (ANN, "yes", {"by": "model"}),
+        (ANN, "yes", {"at": "2020-01-01T00:00:00Z"}),
+        (ANN, "No problem, that is right", {}),
         ("CUSTOMER#bob", "yes", {}),
         ("CUSTOMER#bob", "yes 1", {"thread": ANN}),
     ],
@@ -86,6 +88,7 @@ def test_a_yes_to_the_old_values_is_none_to_the_new(desk_with):
     first, model = last_mail(desk), desk.acting("model", ANN)
     assert model.do(id, "UPDATE", {"amount": 800}).ok and model.do(id, "SUBMIT").code == "confirm"
     receive(desk, ANN, narrative="yes", reply_to=first.id)
+    receive(desk, ANN, narrative="yes")
     assert state(desk, id) == "DRAFT" and "amount 800" in last_mail(desk).narrative
 
 

@@ -1,5 +1,6 @@
 """Asking a sender to confirm held work, and knowing their answer. No model reads it, so none can give it."""
 
+import math
 import re
 
 from htsm.core.draft import Draft
@@ -7,7 +8,9 @@ from htsm.core.holds import waits
 from htsm.core.inputs import Confirm
 from htsm.core.mail.sending import post, reply
 from htsm.core.readers import sender_of
+from htsm.core.registers import UNANSWERED
 from htsm.core.waiting import ReadBackHold
+from htsm.environment.durations import moment
 from htsm.text import listed
 from htsm.wire.message import Action, Message
 
@@ -26,8 +29,10 @@ def _only(words: str) -> re.Pattern[str]:
 
 
 _ANSWERS = {True: _only(_YES), False: _only(_NO)}
-_BEGINS_WITH_NO = re.compile(rf"\W*(?:{_NO})\b", re.IGNORECASE)
+_BEGINS_WITH_NO = re.compile(rf"\W*(?:{_NO})\b(?!\s+(?:problem|worries|need|changes?)\b)", re.IGNORECASE)
 _LONGEST = 200
+_SKEW = 300
+"""The seconds by which a sender's clock may be behind."""
 
 
 def _open_questions(draft: Draft, sender: str) -> list[ReadBackHold]:
@@ -35,9 +40,15 @@ def _open_questions(draft: Draft, sender: str) -> list[ReadBackHold]:
     return [hold for hold in holds if isinstance(hold, ReadBackHold)]
 
 
+def needs_number(draft: Draft, sender: str) -> bool:
+    """Whether a bare yes could be meant for an earlier question, which is still open or has been replaced."""
+    return bool(draft.view.get(UNANSWERED(sender)) or _open_questions(draft, sender))
+
+
 def ask(draft: Draft, n: int, sender: str, question: str) -> str:
     """Gives the `id` of the message."""
-    number = f" {n}" if any(each.n != n for each in _open_questions(draft, sender)) else ""
+    number = f" {n}" if needs_number(draft, sender) else ""
+    draft.set_register(UNANSWERED(sender), n)
     cause, narrative = draft.author.cause, f'{question}\n\nPlease answer "yes{number}" or "no{number}".'
     reply_to = cause.id if cause and cause.sender == sender else None
     return post(draft, sender, (Action("NOTIFY", sender),), narrative, cause=cause, reply_to=reply_to)
@@ -58,9 +69,14 @@ def take_answer(draft: Draft, message: Message) -> bool:
     answered = draft.view.sent(message.reply_to) if message.reply_to else None
     # An answer to a model's words, or to a message from before the question, is not meant for it.
     since = answered.entry if answered and answered.author != "model" else 0
-    meant = [each for each in questions if each.message == message.reply_to] or [
-        each for each in questions if not message.reply_to or since >= each.entry
-    ]
+    meant = [each for each in questions if each.message == message.reply_to]
+    if not meant and len(questions) == 1 and not questions[0].is_numbered:
+        is_in_turn = (
+            since >= questions[0].entry
+            if message.reply_to
+            else _written_at(message) >= questions[0].at - _SKEW
+        )
+        meant = questions * is_in_turn
     for yes, pattern in _ANSWERS.items() if len(words) <= _LONGEST else ():
         if (found := pattern.fullmatch(f"{words} ")) is None:
             continue
@@ -70,9 +86,17 @@ def take_answer(draft: Draft, message: Message) -> bool:
         elif not found["n"]:
             _ask_which(draft, message, questions)
         return len(meant) == 1 or not found["n"]
+    meant = meant or questions  # A no in doubt costs only another question.
     if len(meant) == 1 and _BEGINS_WITH_NO.match(words):  # The rest may be a correction.
         draft.follow(Confirm(meant[0].n, False, goes_on=True), author)
     return False
+
+
+def _written_at(message: Message) -> float:
+    try:
+        return moment(message.at) if message.at else math.inf
+    except ValueError:
+        return math.inf
 
 
 def _ask_which(draft: Draft, message: Message, questions: list[ReadBackHold]) -> None:

@@ -26,7 +26,7 @@ from htsm.core.inputs import (
 from htsm.core.mail.sending import notify, post
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.readers import sender_of
-from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, RETRY_KEYS
+from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, RETRY_KEYS, UNANSWERED
 from htsm.core.waiting import (
     ApprovalHold,
     Hold,
@@ -149,6 +149,7 @@ def confirm(draft: Draft, input: Confirm) -> Outcome:
     hold, author = draft.view.hold(input.n), draft.author
     if not (isinstance(hold, ReadBackHold) and hold.sender in (author.name, sender_of(author.thread))):
         return approvals.confirm(draft, input)
+    draft.set_register(UNANSWERED(hold.sender), None)
     if input.yes:
         outcome = _run(draft, hold, approved=True, by=f"{hold.sender} confirmed")
         is_done = outcome.verdict in ("done", "held")

@@ -200,7 +200,8 @@ def place(draft: Draft, work: Work, wait: MustWait, history: WorkHistory) -> tup
         confirmed = (each.grant for each in wait.approvals if each.sender and each.grant in history.granted)
         hold = ReadBackHold(
             **shared, versions=versions, mark=mark, grants=(*confirmed, *(each.grant for each in to_confirm)),
-            question=question, sender=sender, message=confirming.ask(draft, shared["n"], sender, question),
+            question=question, sender=sender, is_numbered=confirming.needs_number(draft, sender),
+            message=confirming.ask(draft, shared["n"], sender, question),
         )  # fmt: skip
     else:
         grants = tuple(approval.grant for approval in wait.approvals)

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
 from htsm.gate.pauses import key_of
 from htsm.integrations.hearing import Turn, own_words
+
+_OUTPUT_TAKEN = "Returning structured response: "
+"""Begins the result of the tool by which a model gives its answer."""
 
 
 def _up_to_call(state: Any, call_id: str) -> list[Any]:
@@ -22,11 +26,15 @@ def _up_to_call(state: Any, call_id: str) -> list[Any]:
     return []
 
 
-def users_words(request: ToolCallRequest) -> list[str]:
-    """None in a graph that runs inside another, which may have been given a model's words."""
-    if "|" in request.runtime.config.get("configurable", {}).get("checkpoint_ns", ""):
+def users_words(config: RunnableConfig, messages: list[Any]) -> list[str]:
+    """None in a graph that runs inside another, which may have been given a model's words.
+
+    One that is given a `thread_id` of its own starts a new namespace, but still inherits its caller's in its metadata.
+    """
+    own = config.get("configurable", {}).get("checkpoint_ns", "")
+    if "|" in own or config.get("metadata", {}).get("checkpoint_ns", own) not in (own, ""):
         return []
-    return list(own_words(_turns(_up_to_call(request.state, request.tool_call["id"] or ""))))
+    return list(own_words(_turns(messages)))
 
 
 def _turns(messages: list[Any]) -> Iterator[Turn]:
@@ -35,8 +43,14 @@ def _turns(messages: list[Any]) -> Iterator[Turn]:
             # A summary has a source, and another agent's report has a name.
             if not (message.name or message.additional_kwargs.get("lc_source")):
                 yield "user", message.content
-        elif isinstance(message, AIMessage | ToolMessage):
-            yield "answer" if isinstance(message, AIMessage) and not message.tool_calls else "tool", None
+        elif isinstance(message, AIMessage):
+            yield "tool" if message.tool_calls else "answer", None
+        elif isinstance(message, ToolMessage):
+            yield "answer" if message.text.startswith(_OUTPUT_TAKEN) else "tool", None
+
+
+def messages_before(request: ToolCallRequest) -> list[Any]:
+    return _up_to_call(request.state, request.tool_call["id"] or "")
 
 
 class Place:

@@ -7,6 +7,8 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, hook_config
 from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_config
 from langgraph.prebuilt import ToolRuntime
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
@@ -16,7 +18,7 @@ from htsm.api.machine import Machine
 from htsm.errors import UsageError
 from htsm.integrations.guard import HOSTED, Chosen, Facts, Guard
 from htsm.integrations.langchain.gated_call import BACK_TO_MODEL, GatedCall
-from htsm.integrations.langchain.history import users_words
+from htsm.integrations.langchain.history import messages_before, users_words
 from htsm.integrations.langchain.questions import Questions
 
 _Output = ToolMessage | Command[Any]
@@ -79,7 +81,9 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         with Questions.of(request.runtime.config).attend(request) as seat:
             pauses = self._guard.pauses(request.runtime)
             if self._guard.listens:
-                self._guard.hear(pauses.conversation, users_words(request))
+                self._guard.hear(
+                    pauses.conversation, users_words(request.runtime.config, messages_before(request))
+                )
             output: _Output = GatedCall(self._guard, pauses, request, handler, seat, self._pause).run()
         return output
 
@@ -90,19 +94,36 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         async with Questions.of(request.runtime.config).attend_async(request) as seat:
             pauses = await self._guard.pauses_async(request.runtime)
             if self._guard.listens:
-                await asyncio.to_thread(self._guard.hear, pauses.conversation, users_words(request))
+                await asyncio.to_thread(
+                    self._guard.hear,
+                    pauses.conversation,
+                    users_words(request.runtime.config, messages_before(request)),
+                )
             output: _Output = await GatedCall(self._guard, pauses, request, handler, seat, self._pause).arun()
         return output
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
         self._refuse_hosted(request)
+        if self._guard.listens:
+            self._hear(request, get_config())
         return handler(request)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
     ) -> Any:
         self._refuse_hosted(request)
+        if self._guard.listens:
+            await asyncio.to_thread(self._hear, request, get_config())
         return await handler(request)
+
+    def _hear(self, request: ModelRequest[Any], config: RunnableConfig) -> None:
+        """By the time that a tool is called, the user's words may have been summarised."""
+        if words := users_words(config, request.state["messages"]):
+            run = request.runtime
+            as_for_a_tool = ToolRuntime(
+                request.state, run.context, config, run.stream_writer, None, run.store, []
+            )
+            self._guard.hear(self._guard.pauses(as_for_a_tool).conversation, words)
 
     def _refuse_hosted(self, request: ModelRequest[Any]) -> None:
         names = {tool.name for tool in request.tools if not isinstance(tool, dict)}

@@ -21,6 +21,7 @@ from agents.result import RunResultBase
 from agents.run_internal.items import REJECTION_MESSAGE
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
 from agents.tool_context import ToolContext
+from agents.usage import _span_usage_scopes
 from agents.util._approvals import evaluate_function_tool_approval
 
 from htsm.api.async_machine import AsyncMachine
@@ -217,8 +218,6 @@ class _Gated:
     async def _is_enabled(self, context: _Context, agent: Any) -> bool:
         """The SDK asks this before each turn. It is the first sight of the agent, and of a person's rejection."""
         agents_side.check_outside(self._guard, agent, _is_gated)
-        if isinstance(context, ToolContext):  # Then the agent runs as another's tool.
-            vars(context.usage).setdefault("_htsm_sub_agents", set()).add(self)
         agents_side.go_on_after_refusals(agent, _gave_result)
         if self._may_pause and context._approvals:
             agents_side.forget_always_approve(context, self._tool)
@@ -230,7 +229,9 @@ class _Gated:
         return bool(await awaited(own(context, agent)) if callable(own) else own)
 
     async def _hear(self, context: _Context) -> None:
-        if self._guard.listens and self not in vars(context.usage).get("_htsm_sub_agents", ()):
+        if (
+            self._guard.listens and len(_span_usage_scopes.get()) <= 1
+        ):  # The SDK has one for each run that this is in.
             conversation = (await self._guard.pauses_async(context)).conversation
             await asyncio.to_thread(
                 self._guard.hear, conversation, list(own_words(_turns(context.turn_input)))

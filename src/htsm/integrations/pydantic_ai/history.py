@@ -14,11 +14,13 @@ from htsm.errors import UsageError
 from htsm.gate.conversation import Conversation
 from htsm.gate.pauses import Pauses, key_of
 from htsm.gate.toolbox import ToolCall
-from htsm.integrations.hearing import Turn, own_words, texts_in
+from htsm.integrations.hearing import Turn, own_words
 from htsm.integrations.pydantic_ai.toolbox import Returned, Tools, from_stored
 
 _UNJUDGED = "Its result could not be matched to its call, and is not available in this conversation."
 _ARGUMENTS = "htsm_arguments"
+_OUTPUT_TAKEN = "Final result processed."
+"""The result of an output tool, which is the model's answer."""
 _JUST_NOW = 2000
 
 
@@ -50,20 +52,30 @@ def _milliseconds_in(name: str | None) -> int | None:
 
 
 def users_words(ctx: RunContext[Any]) -> list[str]:
-    return [*own_words(_turns(ctx.messages)), *texts_in(ctx.prompt)]
+    """Not from `ctx.prompt`, which in a run that is tried again may be a tool's content."""
+    return list(own_words(_turns(ctx.messages)))
 
 
 def _turns(messages: list[Any]) -> Iterator[Turn]:
     """A prompt in the middle of a run has come from a tool, or from the run's queue."""
     run = None
     for message in messages:
+        is_new_run, run = run is None or message.run_id != run, message.run_id
+        results = [part for part in message.parts if isinstance(part, ToolReturnPart)]
         if isinstance(message, ModelResponse):
             yield "tool" if message.tool_calls else "answer", None
-        elif any(isinstance(part, ToolReturnPart) for part in message.parts):
+        elif not all(
+            part.tool_name.startswith("final_result") and part.content == _OUTPUT_TAKEN for part in results
+        ):
             yield "tool", None
-        elif run is None or message.run_id != run:
-            yield from (("user", part.content) for part in message.parts if type(part) is UserPromptPart)
-        run = message.run_id
+        else:
+            # A history joins the result of an output tool to the next run's prompt.
+            if results or (is_new_run and run):
+                yield "answer", None
+            prompts = (
+                part for part in message.parts if type(part) is UserPromptPart and (is_new_run or results)
+            )
+            yield from (("user", part.content) for part in prompts)
 
 
 def made_by_model(
