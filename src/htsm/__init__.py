@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from htsm.api.call_results import CallResult
     from htsm.api.gate import Gate
     from htsm.api.machine import Machine
+    from htsm.api.remote_machine import RemoteMachine, connect
     from htsm.commands.builtin.ask import AskResult, StepRow
     from htsm.commands.builtin.calls import CallRow, CallsResult, RuleRow, ToolRow
     from htsm.commands.builtin.conversation import ConversationResult, ThreadRow, ThreadsResult
@@ -97,6 +98,7 @@ __version__ = "0.3.0"
 __all__ = [  # noqa: RUF022
     # Machines
     "Machine", "Actor", "AsyncMachine", "AsyncActor", "Driver", "Gate", "Event", "Tick", "Clock", "FakeClock",
+    "connect", "RemoteMachine",
     # Messages
     "Message", "Action", "parse", "compile_message",
     # Results
@@ -124,6 +126,7 @@ _HOMES = {
     "api.call_results": ("CallResult",),
     "api.gate": ("Gate",),
     "api.machine": ("Machine",),
+    "api.remote_machine": ("RemoteMachine", "connect"),
     "commands.builtin.ask": ("AskResult", "StepRow"),
     "commands.builtin.limits": ("LimitRow", "LimitsResult"),
     "commands.builtin.calls": ("CallRow", "CallsResult", "RuleRow", "ToolRow"),

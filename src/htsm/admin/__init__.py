@@ -9,5 +9,6 @@ put it in place. `journal` defines the other terms. Start with `verify`, the sho
     restore     building a journal from either
     prune       replacing old history with a snapshot
     fork        making a separate machine from an earlier entry
+    tokens      the tokens of the HTTP service, which are made through a running machine
     journals    what these share: opening a journal, and installing one in a folder
 """

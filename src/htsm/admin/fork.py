@@ -74,6 +74,8 @@ def _isolated(environment: Environment, id: str) -> Environment:
     """
     # Spawn templates are dropped, because their routes would lead a spawned machine to the original's peers.
     config = replace(environment.config, outbox=_OUTBOX, spawn=SpawnConfig(folder="spawned"))
+    if not all(map(is_address, config.notified)):
+        config = replace(config, notify=tuple(filter(is_address, config.notified)) or None)
     routes = dict.fromkeys(environment.routes, _OUTBOX)
     return replace(environment, schema=None, id=id, routes=routes, config=config)
 

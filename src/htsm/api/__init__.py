@@ -15,5 +15,7 @@ Start with `machine`.
     callbacks                    running their handlers on that loop
     gate                         a machine's rules in front of a user's own functions
     call_results                 what a call through it answers
+    remote_machine               `connect`: the commands and the gate of a machine that is served over HTTP
+    remote_link, connection      the gate's way to it, and the requests themselves
     extras                       saying which optional package is missing
 """

@@ -10,7 +10,7 @@ _MODULES = {
     "model": ("openai",),
     "mcp": ("mcp",),
     "nats": ("nats",),
-    "web": ("starlette", "uvicorn"),
+    "web": ("starlette", "uvicorn", "jwt", "prometheus_client", "jsonschema"),
     "langchain": ("langchain", "langgraph"),
     "pydantic-ai": ("pydantic_ai",),
     "openai-agents": ("agents",),

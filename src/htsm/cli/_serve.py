@@ -1,8 +1,10 @@
 """`htsm serve`: run a machine with no prompt, and print what happens."""
 
+import contextlib
 import signal
 import threading
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -14,7 +16,7 @@ from htsm.cli import output
 from htsm.cli.arguments import add_machine, add_model, open_machine
 from htsm.cli.driving import make_driver
 from htsm.commands.builtin.history import entry_row
-from htsm.errors import HtsmError, JournalError
+from htsm.errors import HtsmError, JournalError, UsageError
 from htsm.runtime.problems import ProblemReporter
 from htsm.runtime.tick import Tick
 
@@ -29,6 +31,15 @@ _POLL = 1.0
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object for each entry")
     parser.add_argument("--quiet", action="store_true", help="print problems only")
+    parser.add_argument(
+        "--listen", metavar="HOST:PORT", help="also serve the gate, commands, mail and inspector"
+    )
+    parser.add_argument(
+        "--rate", type=int, default=2000, metavar="N", help="the requests a second for each caller (2000)"
+    )
+    parser.add_argument(
+        "--grace", type=float, default=25, metavar="SECONDS", help="how long running calls get at a stop (25)"
+    )
     add_machine(parser)
     add_model(parser)
 
@@ -105,18 +116,30 @@ class _Answerer:
 def run(arguments: Namespace) -> int:
     if arguments.model_url or arguments.model:
         extras.require("model")
+    if arguments.listen is not None:
+        extras.require("web")
+    if arguments.rate < 1 or not arguments.grace >= 0:
+        raise UsageError("--rate is at least 1, and --grace at least 0.")
     with open_machine(arguments) as machine:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        report, answerer = _Reporter(machine, arguments), _Answerer(machine, arguments)
+        answerer = _Answerer(machine, arguments)
+        watchers: list[Callable[[Tick], None]] = [_Reporter(machine, arguments), answerer]
 
         def on_tick(tick: Tick) -> None:
-            report(tick)
-            answerer(tick)
+            for watcher in watchers:
+                watcher(tick)
 
         try:
             answerer.start()
-            output.note(f"Serving {machine.id} from {machine.home}. Ctrl-C stops it.")
-            machine.serve(on_tick)
+            with contextlib.ExitStack() as listening:
+                if arguments.listen is not None:
+                    from htsm.service.server import Server
+
+                    server = Server(machine, arguments.listen, arguments.rate, arguments.grace)
+                    watchers.append(listening.enter_context(server).service.progress)
+                    output.note(f"Listening on {server.url}")
+                output.note(f"Serving {machine.id} from {machine.home}. Ctrl-C stops it.")
+                machine.serve(on_tick)
         except KeyboardInterrupt:
             output.note("Stopped.")
         if answerer.error:

@@ -3,7 +3,8 @@
 SUBCOMMANDS = {
     "init": "Set a folder up as a machine.",
     "demo": "Show mail and the gate on a throwaway machine.",
-    "serve": "Run a machine with no prompt.",
+    "serve": "Run a machine with no prompt, and with --listen over HTTP.",
+    "token": "Make, list and revoke the tokens for HTTP.",
     "parse": "Print what a message file says, as JSON.",
     "check": "Validate an environment file without running it.",
     "diagram": "Print lifecycles as Mermaid.",

@@ -1,22 +1,28 @@
-"""Saying that something has begun to wait for the operator: by mail to `config.notify`, and to handlers.
+"""Saying that something has begun to wait for the operator: to `config.notify`, and to handlers.
 
 An announcement is a step of its own in the thread `main`, so that no confined reader is shown it.
 """
 
 from collections.abc import Iterator
 
+import msgspec
+
 from htsm.core import effects
 from htsm.core.configuring import NOT_IN_FORCE
 from htsm.core.draft import Draft
 from htsm.core.facts import EffectPostponed, EffectQueued, RegisterSet, WorkHeld
 from htsm.core.inputs import MAIN, AddEntry, Announce, Arrive, Input
+from htsm.core.mail.routes import NOTIFY
 from htsm.core.mail.sending import post
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.phases import READY
 from htsm.core.records import Effect, Event
 from htsm.core.registers import BROKEN_FILE, HANDLERS, PHASE, BrokenFile
 from htsm.core.sessions import SESSION_PHASES
+from htsm.environment.urls import is_url, without_secrets
 from htsm.text import brief, listed
+from htsm.wire.compiler import timestamp
+from htsm.wire.ids import is_address
 from htsm.wire.message import Action
 
 VERB = "WAITING"
@@ -52,7 +58,8 @@ def _newly_waiting(draft: Draft, input: Input, outcome: Outcome) -> Iterator[Ann
         elif type(fact) is EffectPostponed and (effect := draft.view.effect(fact.key)) and effect.n is None:
             if effect.event is None:
                 sent = draft.view.sent(effect.key)
-                if not (sent and sent.author == "machine" and sent.summary.startswith(f"{VERB} ")):
+                is_announcement = sent and sent.author == "machine" and sent.summary.startswith(f"{VERB} ")
+                if not (is_announcement or effect.to.startswith(NOTIFY)):
                     yield Announce(
                         "delivery", effects.describe(effect), fact.n, sent.thread if sent else MAIN
                     )
@@ -82,8 +89,18 @@ def announce(draft: Draft, input: Announce) -> Outcome:
         event = Event(key, VERB, identity, fields, {}, "machine", "rule", input.thread, draft.now)
         draft.facts.append(EffectQueued(Effect(key, handler=name, event=event)))
     what = f"{input.kind} {n}" if n else input.kind
-    if address := draft.config.notify:
-        narrative = f"Something waits for the operator of {identity} ({what}). /pending{f' {n}' if n else ''} shows it."
-        post(draft, address, (Action(VERB, identity, fields),), narrative, introduces=False)
-        told.append(address)
+    for place, target in enumerate(draft.config.notified):
+        if is_address(target):
+            command = f"/pending {n}" if n else "/pending"
+            narrative = f"Something waits for the operator of {identity} ({what}). {command} shows it."
+            post(draft, target, (Action(VERB, identity, fields),), narrative, introduces=False)
+        else:
+            payload = {
+                "type": "waiting",
+                "timestamp": timestamp(draft.now),
+                "data": {"machine": identity} | fields,
+            }
+            text = msgspec.json.encode(payload).decode()
+            draft.facts.append(EffectQueued(Effect(draft.next_id(), f"{NOTIFY}{place}", text=text)))
+        told.append(without_secrets(target) if is_url(target) else target)
     return Outcome("done", f"Told {listed(told) or 'nobody'} what waits: {what}.")

@@ -10,6 +10,7 @@ Start with `definition`, then `loading`.
     tools, limits         its sections for a user's own tools
     descriptions          `doc`, which attaches to a field its description in the schema
     durations             `30m`, `7d` and the like, and dates
+    urls                  telling a URL from a folder, and which URLs may be used
     loading               bytes to an `Environment`, or an error that lists every mistake
     inspection            loading plus the slower checks, for `htsm check`
     json_text             parsing JSON with a line number for every key and every slip

@@ -79,6 +79,16 @@ class ToolsConfig(Struct, frozen=True, forbid_unknown_fields=True):
     )
 
 
+class AuthConfig(Struct, frozen=True, forbid_unknown_fields=True):
+    issuer: Annotated[str, doc("The provider's URL, exactly as its tokens give it.")]
+    audience: Annotated[str, doc("What a token must name as its audience.")]
+    roles: Annotated[
+        dict[Literal["app", "operator", "sender"], tuple[str, ...]], doc("The groups that have each role.")
+    ]
+    name_claim: Annotated[str, doc("The claim that holds the caller's name.")] = "sub"
+    groups_claim: Annotated[str, doc("The claim that holds the caller's groups.")] = "groups"
+
+
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     outbox: Annotated[str, doc("The folder for mail that has no route.")] = "outbox"
     trusted: Annotated[
@@ -140,8 +150,20 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         doc("How many of the user's prompts to a coding agent the packet shows; 0 keeps none."),
     ] = 5
     notify: Annotated[
-        str | None,
-        doc("An address that is sent a message whenever something begins to wait for the operator."),
+        str | tuple[str, ...] | None,
+        doc(
+            "Who is told when something begins to wait for the operator: addresses, URLs, or $VARIABLES with URLs."
+        ),
+    ] = None
+    url: Annotated[
+        str | None, doc("Where operators open the inspector, for the links that notify sends.")
+    ] = None
+    route_tokens: Annotated[
+        dict[str, str],
+        doc("By a URL that mail goes to: the environment variable that holds the token to send with it."),
+    ] = {}
+    auth: Annotated[
+        AuthConfig | None, doc("An OpenID Connect provider whose tokens the service accepts.")
     ] = None
     model: Annotated[
         ModelConfig,
@@ -155,3 +177,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         SpawnConfig,
         doc("The machines that a model may start."),
     ] = field(default_factory=SpawnConfig)
+
+    @property
+    def notified(self) -> tuple[str, ...]:
+        return (self.notify,) if isinstance(self.notify, str) else self.notify or ()

@@ -255,7 +255,7 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     id: Annotated[str | None, doc("The machine's ID, like MACHINE#desk01.")] = None
     routes: Annotated[
         dict[str, str],
-        doc("Where mail goes, by ID or pattern. An exact route makes its ID known."),
+        doc("The folder or URL that mail goes to, by ID or pattern. An exact route makes its ID known."),
     ] = {}
     inventory: Annotated[
         dict[str, Fields],

@@ -10,6 +10,7 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     tickets        what an adapter holds between those steps
     operations     what else a conversation asks of its machine
     link           the way to that machine, in this process or another
+    requests       the steps and the operations as requests over HTTP
     toolbox        what an adapter gives the gate
     conversation   one thread's way through the gate
     pauses         calls from a framework that pauses its run for a person's answer

@@ -58,7 +58,7 @@ _STILL_FRESH = 5.0
 """The seconds for which a call's look-ups count while it waits for another write."""
 
 
-class Proposal(Struct, frozen=True):
+class Proposal(Struct, frozen=True, forbid_unknown_fields=True):
     """A call as a model made it."""
 
     thread: str
@@ -119,6 +119,13 @@ class Step(Struct, frozen=True):
     """In the mode `observe`, what `enforce` would have answered."""
     edit_of: str = ""
     """For `edit`."""
+
+
+def leased_writes(runtime: Runtime) -> list[int]:
+    """The numbers of the writes that are running in other programs, under leases that have not ended."""
+    with runtime.journal.read() as view:
+        running = [call for call in view.running_writes() if call.state in ("running", "overdue")]
+    return [call.n for call in running if call.deadline is not None and runtime.now() < call.deadline]
 
 
 class Protocol:

@@ -50,6 +50,11 @@ def _key(runtime: Runtime) -> bytes:
     return key.encode()
 
 
+def signed(runtime: Runtime, text: str) -> str:
+    """A signature that every process of the machine can check, and that cannot pass for a ticket's."""
+    return blake2b(text.encode(), key=_key(runtime), digest_size=_SEAL, person=b"signed").hexdigest()
+
+
 class Seal:
     """For the tickets of one call: of that thread, that tool and those arguments."""
 

@@ -9,6 +9,7 @@ from htsm.api.actor import context_of
 from htsm.api.async_machine import AsyncMachine
 from htsm.api.gate import checked_rejections
 from htsm.api.machine import Machine
+from htsm.api.remote_machine import RemoteMachine, link_of
 from htsm.errors import UsageError, require_type, wrong_type
 from htsm.gate.conversation import Conversation
 from htsm.gate.link import LocalLink
@@ -29,7 +30,7 @@ _log = logging.getLogger("htsm")
 class Guard(Generic[C]):
     def __init__(
         self,
-        machine: Machine | AsyncMachine,
+        machine: Machine | AsyncMachine | RemoteMachine,
         thread: Chosen[C],
         principal: Chosen[C],
         rejections: Any,
@@ -37,12 +38,13 @@ class Guard(Generic[C]):
         context: Facts[C],
         hear: bool,
     ) -> None:
-        require_type(
-            machine, Machine | AsyncMachine, "The argument machine", "an open Machine or AsyncMachine"
-        )
+        wanted = "an open Machine or AsyncMachine, or what htsm.connect gives"
+        require_type(machine, Machine | AsyncMachine | RemoteMachine, "The argument machine", wanted)
         if isinstance(unguarded, str) or not isinstance(unguarded, Iterable):
             raise wrong_type(unguarded, "The argument unguarded", 'a list of names, like ["web_search"]')
-        self._link = LocalLink(context_of(machine).runtime)
+        self._link = (
+            link_of(machine) if isinstance(machine, RemoteMachine) else LocalLink(context_of(machine).runtime)
+        )
         self._thread, self._principal, self._context, self._hear = thread, principal, context, hear
         self._unguarded, self._warned_of = frozenset(unguarded), set[str]()
         self.rejections = checked_rejections(rejections)

@@ -13,6 +13,9 @@ Start with `runtime`, then `step`.
     tick           what a tick reports
     intake         taking a batch of files from the inbox
     delivery       writing committed mail to its folders
+    couriers       the threads that deliver it over the network
+    posting        one such delivery: a webhook, or a line in a chat
+    web_requests   one HTTP request
     handlers       calling Python handlers
     batches        a transaction that stays open across awaits
     runners        telling whether the process that runs a write is alive

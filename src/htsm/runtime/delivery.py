@@ -8,6 +8,8 @@ from msgspec import Struct
 
 from htsm.core.effects import is_due
 from htsm.core.inputs import EffectAttempt
+from htsm.core.mail.routes import NOTIFY
+from htsm.environment.urls import is_url
 from htsm.journal.queries import Queries
 from htsm.mailbox.disk import Disk
 from htsm.runtime.home import Home
@@ -27,6 +29,8 @@ class Round(Struct):
     letters: list["Letter"] = []
     due: float | None = None
     """When the first folder that is backing off is to be tried again."""
+    urls: list[str] = []
+    """The routes over the network whose mail is due. `couriers` delivers that."""
     full: bool = False
     probing: bool = False
     """It has one letter only for a folder that failed before. If that arrives, the rest can follow."""
@@ -37,9 +41,14 @@ def gather(view: Queries, home: Home, now: float, hurry: bool) -> Round:
     from htsm.mailbox.outbox import Letter
 
     folders: dict[Path, list[str]] = {}
-    for route in view.routes_with_mail():
-        folders.setdefault(home.path(route), []).append(route)
     found, size = Round(), 0
+    for route in view.routes_with_mail():
+        if not (is_url(route) or route.startswith(NOTIFY)):
+            folders.setdefault(home.path(route), []).append(route)
+        elif (due := next(view.outgoing(route))[1].due) is None or hurry or is_due(due, now):
+            found.urls.append(route)
+        else:
+            found.due = min(due, found.due or due)
     for folder, routes in folders.items():
         for _, effect in heapq.merge(*map(view.outgoing, routes)):
             if effect.due is not None and not hurry and not is_due(effect.due, now):

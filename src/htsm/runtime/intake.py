@@ -10,6 +10,7 @@ from htsm.core.draft import Entropy
 from htsm.core.facts import RegisterSet
 from htsm.core.inputs import MACHINE, AddEntry, Arrive, Author, Request
 from htsm.core.mail.receiving import arrive, author_of
+from htsm.core.outcome import Outcome
 from htsm.core.registers import ARRIVALS
 from htsm.environment.definition import Environment
 from htsm.environment.durations import seconds
@@ -75,6 +76,17 @@ def take(
             with contextlib.suppress(OSError):
                 inbox.reject(claim, entry.text)
     return len(done)
+
+
+def take_one(
+    journal: Journal, message: Message, data: bytes, now: Callable[[], float], entropy: Entropy
+) -> Outcome:
+    """For a message that has come as `data`, and not as a file."""
+    input = arrive(message)
+    with journal.write() as transaction:
+        step.fire_all_due(transaction, at := now(), at, entropy)
+        request = Request(author_of(transaction.environment, message), input)
+        return step.run(transaction, request, at, entropy, data).outcome
 
 
 def _commit(

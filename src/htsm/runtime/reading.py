@@ -41,6 +41,7 @@ from htsm.core.sessions import phase_of, read_position
 from htsm.core.waiting import Hold, pointers_of, resolved_in
 from htsm.environment.definition import Environment
 from htsm.environment.durations import seconds
+from htsm.environment.urls import is_url, without_secrets
 from htsm.journal import threads, words
 from htsm.journal.entry import JournalEntry
 from htsm.journal.queries import Queries
@@ -106,7 +107,12 @@ class StateView(ReaderView):
         seeds = {id: fields for id, fields in environment.inventory.items() if not self.hides(id)}
         routes = {to: path for to, path in environment.routes.items() if "*" in to or not self.hides(to)}
         tools, limits = ({}, {}) if self.reader.is_outsider else (environment.tools, environment.limits)
-        return replace(environment, inventory=seeds, routes=routes, tools=tools, limits=limits)
+        config = environment.config
+        if self.reader.role != "operator":  # A URL may hold a secret.
+            routes = {to: without_secrets(path) if is_url(path) else path for to, path in routes.items()}
+            notify = None if any(map(is_url, config.notified)) else config.notify
+            config = replace(config, notify=notify, route_tokens={})
+        return replace(environment, inventory=seeds, routes=routes, tools=tools, limits=limits, config=config)
 
     def count_objects(self, memory: Literal["inventory", "cache"], kind: str | None = None) -> int:
         if self.restricted:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from htsm.core.draft import Entropy
 from htsm.core.inputs import MACHINE, AbandonCall, EffectAttempt, RecordAttempts, Request
+from htsm.core.outcome import Outcome
 from htsm.environment.definition import Environment
 from htsm.errors import HtsmError, JournalError
 from htsm.journal.database import IO
@@ -22,11 +23,13 @@ from htsm.runtime import delivery, intake, losses, opening, settings, step, upgr
 from htsm.runtime.clock import Clock, SystemClock
 from htsm.runtime.commits import OnDecided, SharedCommits, Submission
 from htsm.runtime.configuration import Configuration
+from htsm.runtime.couriers import Couriers
 from htsm.runtime.handlers import Handlers
 from htsm.runtime.home import Home, journal_file
 from htsm.runtime.runners import Runners
 from htsm.runtime.step import StepResult
 from htsm.runtime.tick import Tick
+from htsm.wire.message import Message
 
 _RETRY = 1.0
 _ENVIRONMENT_KNOWN_FOR = 0.05
@@ -82,6 +85,7 @@ class Runtime:
         self.runners = Runners(self.journal)
         self._last_moment, self._moments = 0.0, threading.Lock()
         self.handlers = Handlers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
+        self._couriers = Couriers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
         self.inbox = Inbox(home.folder / "inbox", home.folder / "rejected", self.disk, self._file_time)
         try:
             if is_new:
@@ -171,6 +175,14 @@ class Runtime:
         if done.has_effects:
             self.run_effects()
         return done
+
+    def receive(self, message: Message, data: bytes) -> Outcome:
+        """Commit a message that has come by another way than the inbox, then set its effects going."""
+        with self.batch():
+            outcome = intake.take_one(self.journal, message, data, self.now, self.entropy)
+        if self.on_step:
+            self.on_step()
+        return outcome
 
     def commit(self, submissions: Sequence[Submission]) -> None:
         """Commit independent requests in order, and leave each with its result. Their effects are left to run.
@@ -323,6 +335,8 @@ class Runtime:
             hurry, self._hurry = self._hurry, False
             with self.journal.read() as view:
                 found = delivery.gather(view, self.home, self.now(), hurry)
+            for route in found.urls:
+                self._couriers.start(route, hurry)
             letters, due = found.letters, found.due
             if letters:
                 with self._holding(self.journal.lock):
@@ -384,6 +398,7 @@ class Runtime:
     def close(self) -> None:
         if not self.journal.inherited:
             self.handlers.wait()
+            self._couriers.close()
             self.runners.close()
         self._taking.close()
         self._delivering.close()

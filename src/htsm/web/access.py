@@ -11,22 +11,31 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _NO_TOKEN = "This needs the token. Open the whole address that htsm ui printed."
 # Nobody without the token gets the page's files, so this page carries its own style.
-_STYLE = (
+STYLE = (
     "html{color-scheme:light dark;background:light-dark(#f5f6f8,#111418);font:15px/1.6 system-ui,sans-serif}"
     "main{max-width:34em;margin:16vh auto;padding:0 24px}h1{font-size:20px}li{margin:6px 0}"
+    "input,button{font:inherit;padding:6px 12px;margin:6px 0}input{display:block;width:100%;box-sizing:border-box}"
+    "[role=alert]{color:light-dark(#b3261e,#ffb4ab)}"
 )
 _LOCKED_OUT = f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Open the new address · htsm</title><style>{_STYLE}</style>
+<title>Open the new address · htsm</title><style>{STYLE}</style>
 <main><h1>This link no longer opens the inspector</h1>
 <p><code>htsm ui</code> makes a new token each time it starts, and this link has an old one, or none.</p>
 <ol><li>Go to the terminal where <code>htsm ui</code> is running.</li>
 <li>Open the whole address that it printed, with its <code>?token=</code>.</li></ol>
 <p>It opens at the view where you left off. Nothing that was waiting is lost.</p></main></html>"""
-_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
-_HEADERS = {
+
+
+def hash_of(source: str) -> str:
+    """As a page's policy names an inline style or script."""
+    return base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
+
+
+STYLE_HASH = hash_of(STYLE)
+HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; img-src 'self'; "
-    f"style-src 'self' 'sha256-{_STYLE_HASH}'; "
+    f"style-src 'self' 'sha256-{STYLE_HASH}'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'",
     "Referrer-Policy": "no-referrer",
@@ -83,7 +92,7 @@ class Access:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers.update(_HEADERS)
+                headers.update(HEADERS)
                 if opening_link and not refusal:
                     headers["Set-Cookie"] = (
                         f"{self._cookie}={self._cookie_secret}; Path=/; HttpOnly; SameSite=Lax"

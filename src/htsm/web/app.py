@@ -45,6 +45,9 @@ class _Call(Struct, forbid_unknown_fields=True):
     """The number and the mark of the row in /pending that the command is for."""
 
 
+_Answer = Callable[[Served, _Call], dict[str, Any]]
+
+
 def _machine(served: Served, call: _Call) -> contextlib.AbstractContextManager[Machine]:
     return served.machine(call.machine) if isinstance(served, MeshFolder) else contextlib.nullcontext(served)
 
@@ -94,43 +97,58 @@ def _mesh(served: Served, _: _Call) -> dict[str, Any]:
     return served.overview()
 
 
-async def _read_call(request: Request) -> _Call:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _LARGEST:
-            raise UsageError("The command is longer than 1 MiB. Put the text in a file, and name the file.")
+def read_call(body: bytes) -> _Call:
     try:
         return msgspec.json.decode(body, type=_Call)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UsageError(f"The request cannot be read: {error}.") from None
 
 
-def make_app(served: Served, progress: Progress) -> Starlette:
-    page = {file.name: file for file in (files("htsm.web") / "page").iterdir()}
+async def _read_body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _LARGEST:
+            raise UsageError("The command is longer than 1 MiB. Put the text in a file, and name the file.")
+    return bytes(body)
 
-    def api(name: str, answer: Callable[[Served, _Call], dict[str, Any]]) -> Route:
+
+def answers(progress: Progress) -> dict[str, _Answer]:
+    """What the page can ask, by name."""
+    return {"start": _start, "run": _run, "pulse": partial(_pulse, progress), "mesh": _mesh}
+
+
+def _refusal(error: HtsmError) -> dict[str, Any]:
+    return Result(outcome="refused", text=str(error), code=error.code).as_json()
+
+
+def answered(answer: _Answer, served: Served, call: _Call) -> dict[str, Any]:
+    try:
+        return answer(served, call)
+    except HtsmError as error:
+        return _refusal(error)
+
+
+def file(request: Request) -> Response:
+    name = request.path_params.get("name", "index.html")
+    found = next((each for each in (files("htsm.web") / "page").iterdir() if each.name == name), None)
+    media_type = _TYPES.get(PurePath(name).suffix)
+    if found is None or media_type is None:
+        return PlainTextResponse("The inspector has no such page.", 404)
+    return Response(found.read_bytes(), media_type=media_type)
+
+
+def make_app(served: Served, progress: Progress) -> Starlette:
+    def api(name: str, answer: _Answer) -> Route:
         async def respond(request: Request) -> Response:
             try:
-                result = await run_in_threadpool(answer, served, await _read_call(request))
+                result = await run_in_threadpool(answer, served, read_call(await _read_body(request)))
             except HtsmError as error:
-                result = Result(outcome="refused", text=str(error), code=error.code).as_json()
+                result = _refusal(error)
             return Response(msgspec.json.encode(result), media_type="application/json")
 
         # POST only, because `Access` lets a GET through on the cookie alone.
         return Route(f"/api/{name}", respond, methods=["POST"])
 
-    def file(request: Request) -> Response:
-        name = request.path_params.get("name", "index.html")
-        media_type = _TYPES.get(PurePath(name).suffix)
-        if name not in page or media_type is None:
-            return PlainTextResponse("The inspector has no such page.", 404)
-        return Response(page[name].read_bytes(), media_type=media_type)
-
-    calls = [
-        api("start", _start),
-        api("run", _run),
-        api("pulse", partial(_pulse, progress)),
-        api("mesh", _mesh),
-    ]
+    calls = [api(name, answer) for name, answer in answers(progress).items()]
     return Starlette(routes=[*calls, Route("/", file), Route("/{name}", file)])

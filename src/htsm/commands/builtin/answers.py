@@ -6,6 +6,7 @@ from itertools import islice
 from htsm.commands.context import Context, R
 from htsm.commands.results import ObjectResult
 from htsm.core.facts import MailCompiled
+from htsm.environment.urls import is_url
 from htsm.runtime.reading import StateView
 from htsm.runtime.step import StepResult
 
@@ -16,6 +17,8 @@ def whereabouts(context: Context, view: StateView, id: str) -> str:
     """A line that says where a message has gone, or why it has not."""
     sent = view.sent(id)
     effect = view.delivery(sent) if sent else None
+    if sent and sent.path and is_url(sent.path):
+        return f"Delivered to {sent.path}"
     if sent and sent.path:
         home = f"{context.runtime.home.folder}{os.sep}"
         return f"Wrote {sent.path.removeprefix(home)}"

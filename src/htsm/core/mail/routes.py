@@ -5,6 +5,9 @@ from htsm.core.view import View
 from htsm.environment.definition import Environment
 from htsm.wire.ids import kind_of, matches
 
+NOTIFY = "config.notify:"
+"""With a place in that list, it stands for a URL there. It is no address, so no sender or model can name it."""
+
 
 def is_trusted(environment: Environment, address: str) -> bool:
     trusted = environment.config.trusted
@@ -35,6 +38,8 @@ def route_of(view: View, to: str, via: str | None) -> str:
 
     Anyone can claim to own an ID, so an untrusted owner's route does not divert a rule's recipient from its pattern.
     """
+    if to.startswith(NOTIFY):
+        return to
     routes = view.environment.routes
     addresses = (to, via) if via else (to,)
     for address in addresses:

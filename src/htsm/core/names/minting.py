@@ -12,6 +12,7 @@ from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Object
 from htsm.core.registers import LEAST_ID_LENGTH, ROUTED_MACHINES
 from htsm.core.rules import lifecycle
+from htsm.environment.urls import is_url, web_url_problem, without_secrets
 from htsm.remedies import Advice, Blank, Remedy, remedy
 from htsm.text import brief, listed
 from htsm.wire.ids import is_address, is_id, is_name, kind_of
@@ -148,8 +149,11 @@ def route(draft: Draft, input: Route) -> Outcome:
         return Outcome("done", f"{id} is known.", id=id)
     if not input.path or "\0" in input.path:
         raise Refusal("bad_path", "That is not a path. Name the folder that the mail should go to.")
+    if is_url(input.path) and (problem := web_url_problem(input.path)):
+        raise Refusal("bad_path", f"Mail cannot go there: {problem}.")
     draft.change(known, OwnerOrRouteSet(id, route=input.path))
-    return Outcome("done", f"Mail for {id} goes to {input.path}.", id=id)
+    place = without_secrets(input.path) if is_url(input.path) else input.path
+    return Outcome("done", f"Mail for {id} goes to {place}.", id=id)
 
 
 def add_spawned_machine(draft: Draft, input: AddSpawnedMachine) -> Outcome:

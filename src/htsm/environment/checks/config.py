@@ -10,6 +10,7 @@ from msgspec import Struct
 from htsm.environment.config import SURFACE_PATHS, Config
 from htsm.environment.durations import Duration, seconds
 from htsm.environment.problems import Finding, KeyPath, choose, shown
+from htsm.environment.urls import VARIABLE, is_url, is_web_url, web_url_problem
 from htsm.wire.decoding import is_code_page
 from htsm.wire.ids import KEY, KIND, is_address
 
@@ -64,9 +65,7 @@ def check_config(config: Config) -> Iterator[Finding]:
             yield Finding(("config", "surface_budgets", name), f"no such surface; {choose(name, SURFACES)}")
         elif size < 1:
             yield Finding(("config", "surface_budgets", name), f"{size} is too small; give a size in bytes")
-    if config.notify is not None and not is_address(config.notify):
-        cause = f"{shown(config.notify)} is not an address; write an ID (USER#dana) or a bare name (OPERATOR)"
-        yield Finding(("config", "notify"), cause)
+    yield from _check_network(config)
     yield from _check_surfaces(config.surfaces)
     yield from _check_map_keys(config.map_keys)
     if config.encoding is not None and not is_code_page(config.encoding):
@@ -87,6 +86,40 @@ def check_config(config: Config) -> Iterator[Finding]:
         # The message does not quote the value, because the usual mistake is to put the secret key here.
         cause = "give the name of an environment variable, like HTSM_MODEL_KEY, and keep the key there"
         yield Finding(("config", "model", "key_env"), cause)
+
+
+def _check_network(config: Config) -> Iterator[Finding]:
+    for at, target in enumerate(config.notified):
+        place = ("config", "notify") if isinstance(config.notify, str) else ("config", "notify", at)
+        if is_web_url(target):
+            yield from _check_url(target, place)
+        elif not (
+            is_address(target) or is_url(target) or (target[:1] == "$" and VARIABLE.fullmatch(target[1:]))
+        ):
+            hint = "write an ID (USER#dana), a bare name (OPERATOR), a URL, or a variable that holds one ($CHAT_URL)"
+            yield Finding(place, f"{shown(target)} is not an address; {hint}")
+    if config.url is not None and not re.fullmatch(r"https?://[^\s/?#@]+/?", config.url):
+        yield Finding(("config", "url"), "write a host with no path, like https://desk.example.com")
+    for url, variable in config.route_tokens.items():
+        yield from _check_url(url, ("config", "route_tokens", url))
+        if not VARIABLE.fullmatch(variable) or variable.startswith("htsm_"):
+            cause = "give the name of an environment variable, like BANK_TOKEN, and keep the token there"
+            yield Finding(("config", "route_tokens", url), cause)
+    if config.auth:
+        yield from _check_url(config.auth.issuer, ("config", "auth", "issuer"))
+        if not config.auth.audience.strip():
+            yield Finding(
+                ("config", "auth", "audience"), "it is empty; give this service's name at the provider"
+            )
+
+
+def _check_url(url: str, path: KeyPath) -> Iterator[Finding]:
+    if problem := web_url_problem(url):
+        yield Finding(path, problem)
+
+
+def check_route(text: str, path: KeyPath) -> Iterator[Finding]:
+    return _check_url(text, path) if is_url(text) else check_path(text, path)
 
 
 def _check_surfaces(moved: dict[str, str]) -> Iterator[Finding]:
@@ -152,6 +185,8 @@ def check_pattern(text: str, path: KeyPath) -> Iterator[Finding]:
 def check_path(text: str, path: KeyPath) -> Iterator[Finding]:
     if not text.strip():
         yield Finding(path, "the path is empty; give one, starting from the machine's home")
+    elif is_url(text):
+        yield Finding(path, "this is a URL; give a path, starting from the machine's home")
     elif text != text.strip(" \xa0"):
         yield Finding(path, f"{shown(text)} begins or ends with a space; remove it")
     elif re.search(r"[\0-\x1f]", text):

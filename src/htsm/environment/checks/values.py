@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from htsm.environment.checks.config import check_config, check_duration, check_path, check_pattern
+from htsm.environment.checks.config import check_config, check_duration, check_pattern, check_route
 from htsm.environment.definition import (
     FIELD_TYPES,
     ROLES,
@@ -34,7 +34,7 @@ def check_values(environment: Environment) -> Iterator[Finding]:
         yield from _check_id(environment.id, ("id",), "MACHINE#desk01")
     for pattern, route in environment.routes.items():
         yield from check_pattern(pattern, ("routes", pattern))
-        yield from check_path(route, ("routes", pattern))
+        yield from check_route(route, ("routes", pattern))
     for seed, fields in environment.inventory.items():
         yield from _check_id(seed, ("inventory", seed), "TASK#4fA92b")
         yield from check_fields(fields, ("inventory", seed))

@@ -15,6 +15,7 @@ from langgraph.types import Command
 
 from htsm.api.async_machine import AsyncMachine
 from htsm.api.machine import Machine
+from htsm.api.remote_machine import RemoteMachine
 from htsm.errors import UsageError
 from htsm.integrations.guard import HOSTED, Chosen, Facts, Guard
 from htsm.integrations.langchain.gated_call import BACK_TO_MODEL, GatedCall
@@ -48,7 +49,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
     is `approval`, or `confirm` if it is for the user.
 
     Args:
-        machine: An open Machine or AsyncMachine.
+        machine: An open Machine or AsyncMachine, or what `htsm.connect` gives.
         thread: The conversation, or a function of the `ToolRuntime`. By default the run's `thread_id`.
         principal: Whom the conversation is with, or a function of the `ToolRuntime`. None until that is known.
         rejections: The exceptions, besides ToolError and ToolException, by which a tool says that nothing happened.
@@ -60,7 +61,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
 
     def __init__(
         self,
-        machine: Machine | AsyncMachine,
+        machine: Machine | AsyncMachine | RemoteMachine,
         *,
         thread: Chosen[ToolRuntime[Any, Any]] = None,
         principal: Chosen[ToolRuntime[Any, Any]] = None,

@@ -26,6 +26,7 @@ from agents.util._approvals import evaluate_function_tool_approval
 
 from htsm.api.async_machine import AsyncMachine
 from htsm.api.machine import Machine
+from htsm.api.remote_machine import RemoteMachine
 from htsm.core.retry_keys import digest
 from htsm.errors import ToolError, UsageError, wrong_type
 from htsm.gate.answers import Answer
@@ -47,7 +48,7 @@ T = TypeVar("T", bound=Tool)
 
 
 def gated_tools(
-    machine: Machine | AsyncMachine,
+    machine: Machine | AsyncMachine | RemoteMachine,
     tools: Iterable[T],
     *,
     thread: Chosen[_Context],
@@ -61,7 +62,7 @@ def gated_tools(
     """Copies of function tools, with a machine's rules in front. A call that needs a person interrupts the run.
 
     Args:
-        machine: An open Machine or AsyncMachine.
+        machine: An open Machine or AsyncMachine, or what `htsm.connect` gives.
         tools: What `function_tool`, `Agent.as_tool` and `MCPUtil.get_function_tools` give.
         thread: The conversation, or a function of the `RunContextWrapper`.
         principal: Whom the conversation is with, or a function of the `RunContextWrapper`. None until that is known.

@@ -25,6 +25,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
 from htsm.api.async_machine import AsyncMachine
 from htsm.api.machine import Machine
+from htsm.api.remote_machine import RemoteMachine
 from htsm.errors import ToolError, UsageError
 from htsm.gate.answers import Answer
 from htsm.gate.json_values import result_as_json
@@ -57,7 +58,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
 
     Args:
         wrapped: The tools.
-        machine: An open Machine or AsyncMachine.
+        machine: An open Machine or AsyncMachine, or what `htsm.connect` gives.
         thread: The conversation, or a function of the `RunContext`. By default the run's `conversation_id`.
         principal: Whom the conversation is with, or a function of the `RunContext`. None until that is known.
         rejections: The exceptions, besides ToolError, ModelRetry and ToolFailed, that say that nothing happened.
@@ -68,7 +69,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         hear: With False, the run's user messages do not count as the user's own words. Use `Gate.hear` instead.
     """
 
-    machine: Machine | AsyncMachine
+    machine: Machine | AsyncMachine | RemoteMachine
     thread: Chosen[RunContext[AgentDepsT]] = None
     principal: Chosen[RunContext[AgentDepsT]] = None
     rejections: tuple[type[Exception], ...] = ()

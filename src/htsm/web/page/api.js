@@ -4,7 +4,7 @@ import { place } from "./place.js";
 
 // The token leaves the address at once, so that it is in no bookmark or copied link.
 let offered = new URLSearchParams(location.search).get("token");
-if (offered !== null) history.replaceState(null, "", `/${location.hash}`);
+if (location.search) history.replaceState(null, "", `/${location.hash}`);
 
 const STOPPED = "htsm ui does not answer. If it was stopped, start it again and open the address that it prints.";
 const RESTARTED = "htsm ui has been started again, with a new token. Open the address that it printed, and this tab goes on too.";
@@ -37,12 +37,20 @@ async function post(name, body, token) {
   }
 }
 
+/** Forget the token, and go to the page that asks for one. That comes back to this view. */
+export function signOut() {
+  localStorage.removeItem("token");
+  location.replace(`/?sign-in${location.hash}`);
+}
+
 export async function call(name, body = {}) {
   // All tabs share the stored token, so one from an old link must not take its place.
   const token = offered;
   if (token && (await post("start", {}, token)).status === 200) localStorage.setItem("token", token);
   offered = null;
   const { status, text } = await post(name, body, localStorage.getItem("token"));
+  // Only a service answers so, for a token that has expired or been revoked.
+  if (status === 401) signOut();
   if (status !== 200) throw new Error(status === 403 ? RESTARTED : `htsm ui has failed: ${text}. Its terminal says more.`);
   return JSON.parse(text, exactly);
 }

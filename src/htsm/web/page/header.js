@@ -1,5 +1,6 @@
 // The top of the page: which machine, its phase, the views, and the slider through its entries.
 
+import { signOut } from "./api.js";
 import { h, render } from "./dom.js";
 import { number, problem, tag, warning } from "./parts.js";
 import { adjust, adjusting, place, view } from "./place.js";
@@ -47,7 +48,8 @@ export function drawHeader(here, name, { start, pulse, slow }, error) {
         start?.mesh && here.machine && h("a.up", { href: "#" }, "Mesh"),
         h("h1", title),
         machine && machine.phase !== "working" && tag(machine.phase, "amber"),
-        h("span.live", { class: state[0] }, state[1])),
+        h("span.live", { class: state[0] }, state[1]),
+        start?.operator && h("button.quiet", { onclick: signOut }, `Sign out ${start.operator}`)),
       machine && tabs(name, machine),
       machine && slider(machine)),
     error ? problem(error) : stalled && warning(stalled),

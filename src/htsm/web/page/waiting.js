@@ -44,7 +44,7 @@ function panel(here, size, title, about) {
   if (about && !items().length && !queue.error) return null;
   return h("section.panel.queue", { "aria-label": title, key: "queue" },
     h("header", h("h2", title), h("span.tally", number(queue.total)), here.at && h("span.note", "as it is now"),
-      h("div.tools", !about && filters(here), signature())),
+      h("div.tools", !about && filters(here), !known.start.operator && signature())),
     items().length > (about ? 1 : 0) && h("div.bulk", bulkControls(),
       h("button.quiet.clear", { "aria-disabled": String(!ended), onclick: () => repaint(clearEnded()) }, "Clear ended rows")),
     queue.error && problem(queue.error),
