@@ -1,6 +1,6 @@
 """One row for each way in which calls reach the gate. A new adapter needs a subclass of `Row`, and a line here."""
 
-from tests.contract.rows import direct, langchain, openai_agents, pydantic_ai
+from tests.contract.rows import direct, langchain, openai_agents, pydantic_ai, remote
 
 ROWS = [
     direct.GateSync,
@@ -17,4 +17,6 @@ ROWS = [
     pydantic_ai.PydanticAIMcp,
     openai_agents.OpenAIAgents,
     openai_agents.OpenAIAgentsMcp,
+    remote.RemoteGate,
+    remote.RemotePydanticAI,
 ]

@@ -42,7 +42,7 @@ class GateSync(Direct):
     @property
     def gate(self):
         tools = {function.__name__: function for function in self.bank.tools(lambda *_: None)}
-        return self.desk.gate(
+        return self.machine.gate(
             tools, thread=self.thread, principal=self.principal, rejections=(Declined,), context=CONTEXT
         )
 

@@ -71,7 +71,7 @@ class PydanticAI(Row):
     def agent(self, tools):
         gated = GatedToolset(
             tools,
-            self.desk,
+            self.machine,
             thread=lambda _: self.thread,
             principal=lambda _: self.principal,
             context=lambda _: CONTEXT,

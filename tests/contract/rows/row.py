@@ -52,6 +52,11 @@ class Row:
         self.world, self.desk, self.bank = world, desk, world.bank
         self.begin()
 
+    @property
+    def machine(self):
+        """What the adapter is given. `desk` is the operator's."""
+        return self.desk
+
     def begin(self, thread="chat", principal="mia"):
         self.thread, self.principal = thread, principal
         self.seen = []
