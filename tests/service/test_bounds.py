@@ -65,7 +65,8 @@ def test_a_caller_over_its_rate_is_refused_and_no_other_is(serve, monkeypatch):
 
 
 def head_of(token, size):
-    return f"POST /v1/calls/begin HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\nContent-Length: {size}\r\n\r\n"
+    headers = f"Host: x\r\nAuthorization: Bearer {token}\r\nContent-Length: {size}"
+    return f"POST /v1/calls/begin HTTP/1.1\r\n{headers}\r\n\r\n"
 
 
 def test_slow_clients_hold_up_nobody(desk, stack):

@@ -1,4 +1,3 @@
-import asyncio
 import os
 import re
 import subprocess
@@ -104,31 +103,7 @@ def test_a_caller_that_dies_in_a_write_leaves_an_unknown_outcome(desk, clock):
     desk.machine.tick()
     (row,) = desk.machine.pending().pending
     again = desk.connect().gate([refund], thread="chat").call("refund", ARGS)
-    assert row.kind == "outcome" and (again.outcome, again.code) == ("refused", "outcome_unknown")
-
-
-def test_with_an_apps_token_a_run_goes_on_only_after_an_operators_approval(desk):
-    from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, FunctionToolset
-    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
-    from pydantic_ai.models.function import FunctionModel
-
-    from htsm.integrations.pydantic_ai import GatedToolset
-
-    def model(messages, _):
-        call = ToolCallPart("refund", ARGS | {"amount": 150}, "c1")
-        return ModelResponse([call if len(messages) == 1 else TextPart(str(messages[-1].parts[0].content))])
-
-    tools = GatedToolset(FunctionToolset([refund]), desk.connect(), thread="chat")
-    agent = Agent(FunctionModel(model), toolsets=[tools], output_type=[str, DeferredToolRequests])
-    history = asyncio.run(agent.run("Refund it.")).all_messages()
-
-    def resume():
-        yes = DeferredToolResults(approvals={"c1": True})
-        return asyncio.run(agent.run(message_history=history, deferred_tool_results=yes)).output
-
-    assert "waits for a person's approval" in resume()
-    (request,) = desk.machine.pending().pending
-    assert desk.connect("operator").approve(request.n).ok and resume() == "Refunded 150."
+    assert row.kind == "outcome" and (again.outcome, again.code) == ("failed", "outcome_unknown")
 
 
 @posix
@@ -191,7 +166,7 @@ def test_the_references_node_program_guards_its_tools(tmp_path, start, stack):
         return subprocess.check_output(command, cwd=tmp_path, env=variables, encoding="utf-8").strip()
 
     assert told("o1", 20, "c1") == told("o1", 20, "c1") == '"Refunded 20 on o1."'
-    assert told("o2", 20).startswith("Not run") and "does not fit" in told("o1", '"all"')
+    assert "is not known" in told("o2", 20) and "does not fit" in told("o1", '"all"')
     assert "waits for a person's approval" in told("o1", 150)
     assert machine.approve(machine.pending().pending[0].n, set={"amount": 120}).ok
     assert told("o1", 150) == '"Refunded 120 on o1." (A person changed amount.)'

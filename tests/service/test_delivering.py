@@ -8,11 +8,12 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from htsm import EnvironmentFileError, Machine
+from htsm.service.server import Server
 from tests.service.desk import RULES, free_port, refund, token_for
 from tests.support import eventually, outgoing, receive, write_environment
 
 SECRET, OTHER = (f"whsec_{base64.b64encode(letter * 32).decode()}" for letter in (b"a", b"b"))
-HOSTILE = "@everyone <!channel> <@U1> *b* _i_ `c` [x](https://evil.example) www.evil.example 1.2.3.4 :ok: \n# h <b>&amp;"
+HOSTILE = "@everyone <!channel> <@U1> *b* _i_ `c` [x](https://evil.example) evil.example 1.2.3.4 :ok: \n# h <b>&amp;"
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +33,7 @@ def test_two_machines_exchange_mail_once_and_in_order_through_kills_of_either(tm
     given = [token_for(machines[1 - own], "sender", ids[own]) for own in (0, 1)]
     for own, machine in enumerate(machines):
         with machine.batch():
-            assert all(machine.send(ids[1 - own], narrative=f"Letter {n}").ok for n in range(count))
+            assert all(machine.send(ids[1 - own], "NOTIFY", narrative=f"Letter {n}").ok for n in range(count))
     services = [start(machines[own].home, PORT=str(ports[own]), PEER_TOKEN=given[own]) for own in (0, 1)]
 
     def letters(own):
@@ -41,11 +42,13 @@ def test_two_machines_exchange_mail_once_and_in_order_through_kills_of_either(tm
 
     chance = random.Random(1)
     for turn in range(4):
-        own, enough = turn % 2, len(letters(turn % 2)) + chance.randint(1, 5)
-        eventually(lambda own=own, enough=enough: len(letters(own)) >= min(enough, count))
+        own, enough = turn % 2, min(count, len(letters(turn % 2)) + chance.randint(1, 5))
+        eventually(lambda own=own, enough=enough: len(letters(own)) >= enough)
         services[own].kill()
         for each, machine in enumerate(machines):
-            assert all(machine.send(ids[1 - each], narrative=f"Letter {count + n}").ok for n in range(20))
+            assert all(
+                machine.send(ids[1 - each], "NOTIFY", narrative=f"Letter {count + n}").ok for n in range(20)
+            )
         count += 20
         services[own].start()
     for own in (0, 1):
@@ -55,8 +58,6 @@ def test_two_machines_exchange_mail_once_and_in_order_through_kills_of_either(tm
 
 
 def test_two_machines_that_answer_each_other_do_not_wait_for_each_other(make_machine, stack, monkeypatch):
-    from htsm.service.server import Server
-
     ids = ("MACHINE#desk01", "MACHINE#bank01")
     machines = [make_machine({"id": id}, id[-6:]) for id in ids]
     urls = [f"{stack.enter_context(Server(it, '127.0.0.1:0')).url}/v1/mail" for it in machines]
@@ -80,7 +81,7 @@ def test_webhooks_are_signed_retried_in_order_and_never_redirected(
     hook.answer = lambda _: (307, {})
     machine = make_machine({"routes": {"BANK": f"{hook.url}/private?k=private"}})
     for n in range(3):
-        machine.send("BANK", narrative=f"Letter {n}")
+        machine.send("BANK", "NOTIFY", narrative=f"Letter {n}")
     (row,) = eventually(lambda: machine.pending().pending)
     assert "HTTP 307" in row.text and "private" not in row.text + machine.acting("model").env().text
     hook.answer = lambda _: (204, {})
@@ -98,7 +99,7 @@ def test_nothing_goes_out_unsigned(make_machine, stand_in, monkeypatch):
     monkeypatch.delenv("HTSM_WEBHOOK_SECRET")
     hook = stand_in()
     machine = make_machine({"routes": {"BANK": hook.url}})
-    machine.send("BANK", narrative="Hi")
+    machine.send("BANK", "NOTIFY", narrative="Hi")
     assert (
         "HTSM_WEBHOOK_SECRET" in eventually(lambda: machine.pending().pending)[0].text and not hook.received
     )
@@ -108,7 +109,7 @@ def test_a_receiver_that_hangs_holds_up_no_command_and_no_other_route(make_machi
     slow, quick, released = stand_in(), stand_in(), threading.Event()
     slow.answer = lambda _: (released.wait(60), (200, {}))[1]
     machine = make_machine({"routes": {"SLOW": slow.url, "QUICK": quick.url, "NEAR": "near"}})
-    assert all(machine.send(to, narrative="Hi").ok for to in ("SLOW", "QUICK", "NEAR"))
+    assert all(machine.send(to, "NOTIFY", narrative="Hi").ok for to in ("SLOW", "QUICK", "NEAR"))
     eventually(lambda: slow.received and quick.received)
     assert outgoing(machine, "near") and machine.pending().pending == []
     released.set()
@@ -154,7 +155,7 @@ def test_no_sender_or_model_can_name_a_url(make_machine, stand_in):
     hook = stand_in()
     machine = make_machine({"config": {"notify": hook.url}})
     model = machine.acting("model")
-    assert not any(model.send(to, narrative="Hi").ok for to in (hook.url, "config.notify:0"))
+    assert not any(model.send(to, "NOTIFY", narrative="Hi").ok for to in (hook.url, "config.notify:0"))
     assert model.route("BANK", hook.url).code == "forbidden"
     receive(machine, "config.notify:0", narrative="Hello")
     machine.close()

@@ -44,20 +44,22 @@ class Pauses:
     def by_key(self) -> dict[str, Pause]:
         return self._link.perform(operations.ListPauses(self._thread))
 
-    def _submit(self, input: AnswerPause) -> None:
-        if self._link.perform(operations.RecordAnswer(self._thread, input)) == operations.NOT_AN_OPERATOR:
-            _log.warning(
-                "A run was resumed with a yes, but an app's token cannot approve. The call waits for an operator."
-            )
+    def _submit(self, input: AnswerPause) -> str:
+        return self._link.perform(operations.RecordAnswer(self._thread, input))
 
     def note(self, input: NotePause) -> str:
         return self._link.perform(operations.RecordPause(self._thread, input))
 
-    def answer(self, key: str, approved: bool, edit: str = "", own_question: str = "") -> None:
-        """Pass on what a person has answered. It counts once."""
-        self._submit(AnswerPause(key, approved, edit, own_question=own_question))
+    def answer(self, key: str, approved: bool, edit: str = "", own_question: str = "") -> bool:
+        """Pass on what a person has answered. It counts once. False if it was not theirs to give."""
+        code = self._submit(AnswerPause(key, approved, edit, own_question=own_question))
         if not approved and not edit:
             self._withdraw_inside(key)
+        if code == operations.NOT_AN_OPERATOR:
+            _log.warning(
+                "A run was resumed with a yes, but an app's token cannot approve. It waits for an operator."
+            )
+        return code != operations.NOT_AN_OPERATOR
 
     def _withdraw_inside(self, rejected: str) -> None:
         """A no to a call is also for what its sub-agents have asked."""
@@ -169,9 +171,10 @@ class Pausing:
         if pause is None or n not in (None, pause.n):
             self._edits_no_pause = bool(self._edit) and n is not None
             return
+        if not self.pauses.answer(self.key, approved, self._edit):
+            return  # The same request is still open, and the run may pause for that again.
         # Another pause at this call could be answered by resuming the first again, so the model has to call anew.
         self.may_pause, self._was_for_the_user = False, pause.asks == "confirm"
-        self.pauses.answer(self.key, approved, self._edit)
 
     def hear_edit(self, edited_mark: str, n: int | None = None) -> None:
         """An edit rejects the call that was shown, and approves the edited one. The rules still judge that."""

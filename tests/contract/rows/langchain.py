@@ -72,7 +72,7 @@ class Agent(Row):
     def __init__(self, world, desk):
         super().__init__(world, desk)
         self.gate = GateMiddleware(
-            desk, thread=lambda _: self.thread, principal=lambda _: self.principal, context=CONTEXT
+            self.machine, thread=lambda _: self.thread, principal=lambda _: self.principal, context=CONTEXT
         )
         tools = self.tools()
         clerk = self.graph(tools, None)

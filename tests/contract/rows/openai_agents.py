@@ -65,11 +65,13 @@ class OpenAIAgents(Row):
         super().__init__(world, desk)
         tools, names = self.tools(), {"thread": lambda _: self.thread, "principal": lambda _: self.principal}
         names["context"] = CONTEXT
-        clerk = Agent("clerk", model=Scripted(self), tools=gated_tools(desk, tools, **names))
+        clerk = Agent("clerk", model=Scripted(self), tools=gated_tools(self.machine, tools, **names))
         delegate = clerk.as_tool(
             "delegate", "Have a sub-agent do it.", on_stream=lambda event: self.note(event["event"])
         )
-        self.top = Agent("top", model=Scripted(self), tools=gated_tools(desk, [*tools, delegate], **names))
+        self.top = Agent(
+            "top", model=Scripted(self), tools=gated_tools(self.machine, [*tools, delegate], **names)
+        )
 
     def tools(self):
         return [function_tool(each) for each in self.bank.tools(dress, ModelBehaviorError)]

@@ -11,12 +11,14 @@ from tests.contract.rows.pydantic_ai import PydanticAI
 
 
 class Connected:
+    is_operator = True
+    """The person who answers a pause is an operator, whose token the row then has too."""
+
     @functools.cached_property
     def machine(self):
         runtime = context_of(self.desk).runtime
         server = self.world.enter_context(Server(self.desk, "127.0.0.1:0", grace=0))
-        # The person who answers a pause is the operator, so that row needs their token too.
-        operator = tokens.create(runtime, "dana", "operator") if self.pauses else None
+        operator = tokens.create(runtime, "dana", "operator") if self.pauses and self.is_operator else None
         token = tokens.create(runtime, "shop", "app")
         return self.world.enter_context(htsm.connect(server.url, token=token, operator_token=operator))
 

@@ -38,13 +38,13 @@ function footer(here, size) {
       h("button.quiet", { key: "all", onclick: grow(total + MORE) }, `Show all ${number(total)}`)));
 }
 
-function panel(here, size, title, about) {
+function panel(here, size, title, about, isSignedIn) {
   const ended = items().length - live().length;
   const isFiltered = here.find || here.kind || here.n;
   if (about && !items().length && !queue.error) return null;
   return h("section.panel.queue", { "aria-label": title, key: "queue" },
     h("header", h("h2", title), h("span.tally", number(queue.total)), here.at && h("span.note", "as it is now"),
-      h("div.tools", !about && filters(here), !known.start.operator && signature())),
+      h("div.tools", !about && filters(here), !isSignedIn && signature())),
     items().length > (about ? 1 : 0) && h("div.bulk", bulkControls(),
       h("button.quiet.clear", { "aria-disabled": String(!ended), onclick: () => repaint(clearEnded()) }, "Clear ended rows")),
     queue.error && problem(queue.error),
@@ -53,9 +53,9 @@ function panel(here, size, title, about) {
 }
 
 /** With `about`, only what waits on that object, and nothing at all if there is none. */
-export async function waiting(here, { pulse }, about) {
+export async function waiting(here, { pulse, start }, about) {
   const size = Number(here.size) || FIRST;
   const filter = about ? { about } : { search: here.find?.trim(), kind: here.kind, n: here.n };
   await syncQueue(pulse.id, filter, size);
-  return () => panel(here, size, about ? "Waiting on it" : "Waiting for you", about);
+  return () => panel(here, size, about ? "Waiting on it" : "Waiting for you", about, Boolean(start.operator));
 }
