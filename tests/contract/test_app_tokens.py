@@ -32,6 +32,12 @@ def test_a_yes_before_that_runs_nothing_and_the_run_pauses_again(paused, bank):
     row, call, order = paused
     (request,) = row.pending("approval", order)
     row.answer({call.id: True})
+    if isinstance(
+        row, openai_agents.OpenAIAgents
+    ):  # It pauses only once for a call, so the model calls anew.
+        assert "call again" in row.told[call.id]
+        row.turn(call := Call(call.tool, call.args))
+        (request,) = row.pending("approval", order)
     assert bank.paid(order) == [] and row.asked == [call.id]
     assert row.desk.approve(request.n).ok
     row.answer({call.id: True})

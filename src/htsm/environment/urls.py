@@ -1,8 +1,6 @@
 """Telling an address on the network from a folder, and which of those may be used."""
 
-import ipaddress
 import re
-from urllib.parse import urlsplit
 
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -17,6 +15,8 @@ def is_web_url(text: str) -> bool:
 
 
 def _is_loopback(host: str) -> bool:
+    import ipaddress
+
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -25,6 +25,8 @@ def _is_loopback(host: str) -> bool:
 
 def web_url_problem(url: str) -> str | None:
     """It never quotes the URL, whose path may be a secret."""
+    from urllib.parse import urlsplit
+
     try:
         parts = urlsplit(url)
         is_whole = bool(

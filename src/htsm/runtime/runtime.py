@@ -65,6 +65,8 @@ class Runtime:
         """Called after each submitted request, so that a waiting loop can look again."""
         self._hurry = True
         """The next delivery ignores back-off, since a route may have changed."""
+        self._hurry_urls = False
+        """The same over the network. Not at the start, or a server that hangs would slow every short command."""
         self._environment_known_until = 0.0
         self._locked_by: int | None = None
         is_new, file = (
@@ -165,7 +167,7 @@ class Runtime:
     def follow_environment(self) -> None:
         """Take up a changed environment file. A broken one leaves the last good one in force."""
         if self._configuration.follow():
-            self._hurry = True
+            self._hurry = self._hurry_urls = True
 
     def submit(self, request: Request, on_decided: OnDecided | None = None) -> StepResult:
         """Commit one request with all that follows from it, then set its effects going."""
@@ -333,10 +335,11 @@ class Runtime:
         # Delivery has a lock of its own: that keeps mail in order, and a slow folder blocks no commit.
         with self._holding(self._delivering):
             hurry, self._hurry = self._hurry, False
+            hurry_urls, self._hurry_urls = self._hurry_urls, False
             with self.journal.read() as view:
                 found = delivery.gather(view, self.home, self.now(), hurry)
             for route in found.urls:
-                self._couriers.start(route, hurry)
+                self._couriers.start(route, hurry_urls)
             letters, due = found.letters, found.due
             if letters:
                 with self._holding(self.journal.lock):
@@ -351,7 +354,7 @@ class Runtime:
 
     def hurry(self) -> None:
         """Try failed deliveries now, whatever their back-off: a route has changed."""
-        self._hurry = True
+        self._hurry = self._hurry_urls = True
         self.run_effects()
 
     def _record_attempts(self, attempts: list[EffectAttempt]) -> None:

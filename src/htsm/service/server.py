@@ -74,7 +74,6 @@ class Server:
             proxy_headers=False,
             server_header=False,
             timeout_keep_alive=int(QUIET_SECONDS),
-            timeout_graceful_shutdown=3,
         )
         self._server = _Uvicorn(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
@@ -91,6 +90,7 @@ class Server:
                 while not running.have_ended() and time.monotonic() < give_up:
                     time.sleep(0.05)
         finally:
+            self._server.config.timeout_graceful_shutdown = max(1, int(give_up - time.monotonic()))
             self._server.should_exit = True
             self._thread.join()
             self.app.close()
