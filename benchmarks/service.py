@@ -2,7 +2,7 @@
 
 A write over loopback is two requests. It is compared with a write in the machine's own process, and with two bare
 requests of the same size to a Starlette app that does nothing, through the same client and the same server library.
-The three take turns, so that a busy computer slows them alike.
+The service's own /healthz is timed too. All take turns, so that a busy computer slows them alike.
 """
 
 import argparse
@@ -80,9 +80,11 @@ def measure(writes):
         token = tokens.create(context_of(served).runtime, "shop", "app")
         url = start(stack, "-m", "htsm", "serve", "--quiet", "--home", served.home, "--listen", "127.0.0.1:0")
         bare = stack.enter_context(contextlib.closing(Connection(start(stack, __file__, "--bare"), 60, None)))
+        service = stack.enter_context(contextlib.closing(Connection(url, 60, None)))
         ways = {
             "local": writer(local),
             "bare": lambda: [bare.ask("/", _BODY, dict, token) for _ in range(2)],
+            "health": lambda: [service.ask("/healthz", None, dict, token) for _ in range(2)],
             "remote": writer(stack.enter_context(htsm.connect(url, token=token))),
         }
         times = {name: [] for name in ways}
@@ -102,11 +104,13 @@ def main():
     arguments = parser.parse_args()
     if arguments.bare:
         return serve_nothing()
-    local, bare, remote = measure(arguments.writes).values()
+    local, bare, health, remote = measure(arguments.writes).values()
     print(f"a local write         {local * 1000:6.2f} ms")
     print(f"two bare round trips  {bare * 1000:6.2f} ms")
+    print(f"two of /healthz       {health * 1000:6.2f} ms")
     print(f"a write over HTTP     {remote * 1000:6.2f} ms")
     print(f"Less its round trips, it costs {(remote - bare) / local:.2f} times a local write.")
+    print(f"Less two of /healthz, {(remote - health) / local:.2f} times.")
     return None
 
 

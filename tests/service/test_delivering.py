@@ -29,7 +29,7 @@ def test_two_machines_exchange_mail_once_and_in_order_through_kills_of_either(tm
         rules = {"id": ids[own], "routes": {ids[other]: url}, "config": {"route_tokens": {url: "PEER_TOKEN"}}}
         write_environment(tmp_path / str(own), rules)
         machines.append(stack.enter_context(Machine.open(tmp_path / str(own))))
-        machines[own]._runtime._couriers.close()  # Only the services deliver.
+        machines[own]._runtime._send_over_network = lambda *_: None  # Only the services deliver.
     given = [token_for(machines[1 - own], "sender", ids[own]) for own in (0, 1)]
     for own, machine in enumerate(machines):
         with machine.batch():

@@ -20,6 +20,8 @@ _FRESH_FOR = 20.0
 _BUSY_FOR = 5.0
 _NOT_TAKEN = ("too_many_requests", "stopping")
 """The service has done nothing, so any request may be sent again."""
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+"""A tool's schema may hold a default that is no JSON."""
 
 
 class Problem(msgspec.Struct):
@@ -72,7 +74,7 @@ class Connection:
 
     def ask(self, path: str, body: object, answer: Any, token: str) -> Any:
         """With None for `body`, it is a GET. After a JournalError, the request may have been carried out."""
-        data = None if body is None else msgspec.json.encode(body)
+        data = None if body is None else _encode(body)
         if data and len(data) > LARGEST_BODY:
             raise UsageError(
                 f"The service takes at most {LARGEST_BODY >> 20} MiB in one request.", "too_large"

@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from htsm.core.draft import Entropy
 from htsm.core.inputs import MACHINE, AbandonCall, EffectAttempt, RecordAttempts, Request
@@ -23,13 +24,15 @@ from htsm.runtime import delivery, intake, losses, opening, settings, step, upgr
 from htsm.runtime.clock import Clock, SystemClock
 from htsm.runtime.commits import OnDecided, SharedCommits, Submission
 from htsm.runtime.configuration import Configuration
-from htsm.runtime.couriers import Couriers
 from htsm.runtime.handlers import Handlers
 from htsm.runtime.home import Home, journal_file
 from htsm.runtime.runners import Runners
 from htsm.runtime.step import StepResult
 from htsm.runtime.tick import Tick
 from htsm.wire.message import Message
+
+if TYPE_CHECKING:
+    from htsm.runtime.couriers import Couriers
 
 _RETRY = 1.0
 _ENVIRONMENT_KNOWN_FOR = 0.05
@@ -87,7 +90,7 @@ class Runtime:
         self.runners = Runners(self.journal)
         self._last_moment, self._moments = 0.0, threading.Lock()
         self.handlers = Handlers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
-        self._couriers = Couriers(self.journal, self.now, lambda attempt: self._record_attempts([attempt]))
+        self._couriers: Couriers | None = None
         self.inbox = Inbox(home.folder / "inbox", home.folder / "rejected", self.disk, self._file_time)
         try:
             if is_new:
@@ -339,7 +342,7 @@ class Runtime:
             with self.journal.read() as view:
                 found = delivery.gather(view, self.home, self.now(), hurry)
             for route in found.urls:
-                self._couriers.start(route, hurry_urls)
+                self._send_over_network(route, hurry_urls)
             letters, due = found.letters, found.due
             if letters:
                 with self._holding(self.journal.lock):
@@ -351,6 +354,16 @@ class Runtime:
             _RETRY if tick.delivered < len(letters) else None if due is None else due - self.now()
         )
         return found.full or (found.probing and tick.delivered > 0)
+
+    def _send_over_network(self, route: str, hurry: bool) -> None:
+        """The caller has the duty of delivery, so only one thread makes the couriers. Most machines need none."""
+        from htsm.runtime.couriers import Couriers
+
+        if self._couriers is None:
+            self._couriers = Couriers(
+                self.journal, self.now, lambda attempt: self._record_attempts([attempt])
+            )
+        self._couriers.start(route, hurry)
 
     def hurry(self) -> None:
         """Try failed deliveries now, whatever their back-off: a route has changed."""
@@ -401,7 +414,8 @@ class Runtime:
     def close(self) -> None:
         if not self.journal.inherited:
             self.handlers.wait()
-            self._couriers.close()
+            if self._couriers:
+                self._couriers.close()
             self.runners.close()
         self._taking.close()
         self._delivering.close()

@@ -25,7 +25,6 @@ from htsm.text import listed
 from htsm.web.access import HEADERS
 
 _log = logging.getLogger("htsm")
-_FOR_EVERY_ANSWER = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
 class App:
@@ -75,8 +74,8 @@ class App:
             if is_page:
                 for name, value in HEADERS.items():
                     response.headers.setdefault(name, value)
-            else:
-                response.raw_headers += _FOR_EVERY_ANSWER
+            elif route.method == "GET":
+                response.headers["Cache-Control"] = "no-store"
             self._service.metrics.count_request(route.path, response.status_code, time.perf_counter() - began)
             return response
 

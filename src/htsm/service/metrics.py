@@ -25,13 +25,19 @@ class Metrics:
             "htsm_request_seconds", "The time to an answer.", ("route",), buckets=_BUCKETS, registry=registry
         )
         self._calls = Counter("htsm_calls", "How tool calls ended.", ("outcome", "code"), registry=registry)
+        self._series: dict[tuple[str, int], tuple[Counter, Histogram]] = {}
         self._gauges = {
             name: Gauge(f"htsm_{name}", text, registry=registry) for name, text in _OF_THE_MACHINE.items()
         }
 
     def count_request(self, route: str, status: int, seconds: float) -> None:
-        self._requests.labels(route, status).inc()
-        self._seconds.labels(route).observe(seconds)
+        if (series := self._series.get((route, status))) is None:
+            series = self._series[route, status] = (
+                self._requests.labels(route, status),
+                self._seconds.labels(route),
+            )
+        series[0].inc()
+        series[1].observe(seconds)
 
     def count_step(self, step: Step) -> None:
         if step.next in ("answer", "repeat"):

@@ -73,6 +73,7 @@ class Server:
             access_log=False,
             proxy_headers=False,
             server_header=False,
+            date_header=False,
             timeout_keep_alive=int(QUIET_SECONDS),
         )
         self._server = _Uvicorn(config)
