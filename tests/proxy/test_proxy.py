@@ -123,7 +123,7 @@ def test_a_held_call_sends_progress_until_it_is_approved_or_its_time_is_up(bench
                 "waits for a person's approval" in words(await client.call_tool("refund", refund_of(200)))[1]
             )
             assert not (await client.call_tool("refund", refund_of(200), progress_callback=progress)).is_error
-            assert heard == ["Waiting for a person to approve request 1.", "Paying."]
+            assert heard == ["Waiting for a person to answer request 1.", "Paying."]
 
     asyncio.run(main())
     assert bench.ran == ["refund #W23 200"]

@@ -6,7 +6,7 @@ from htsm import Machine
 from htsm.admin import tokens
 from tests.replicas import servers
 from tests.service.desk import NAMES, RULES, Desk, ask, call_of, refund, token_for
-from tests.support import htsm, message, write_environment
+from tests.support import eventually, htsm, message, write_environment
 
 ALLOWED = {
     "/v1/pauses/note": {"app", "operator"},
@@ -163,3 +163,20 @@ def test_replicas_share_tokens_revocations_and_tickets(tmp_path, postgres, datab
     assert ask(two.url, "/v1/calls/finish", finish, one.tokens["app"]).json["result"] == "done"
     tokens.revoke(one.runtime, "shop")
     assert two.ask("/v1/rules").status == 401
+
+
+def test_tokens_a_renewed_write_and_an_unsent_announcement_outlive_a_prune(serve, stand_in):
+    chat = stand_in()
+    chat.answer = lambda _: (500, {})
+    desk = serve(RULES | {"config": {"notify": chat.url.replace("http", "json")}})
+    desk.ask("/v1/calls/begin", {"call": call_of(150)})
+    running = {"call": call_of(), "ticket": desk.ask("/v1/calls/begin", {"call": call_of()}).json["ticket"]}
+    assert desk.ask("/v1/calls/renew", running).json is True
+    tokens.revoke(desk.runtime, "dana")
+    (unsent,) = eventually(lambda: desk.machine.pending(kind="delivery").pending)
+    for words in (["verify"], ["prune", "--before", "2100-01-01"], ["verify"]):
+        assert (ran := htsm(*words, cwd=desk.machine.home)).returncode == 0, ran.stderr
+    assert desk.machine.status().machine["pruned"] and desk.ask("/metrics", role="operator").status == 401
+    finish = running | {"reply": {"ending": "returned", "result": "ok"}}
+    assert desk.ask("/v1/calls/finish", finish).json["result"] == "done"
+    assert desk.ask("/v1/calls/renew", running).json is False and desk.machine.deny(unsent.n).ok
