@@ -10,7 +10,9 @@ from tests.support import USUAL_CONFIG, missing, write_environment
 
 
 @pytest.fixture(autouse=True)
-def no_ambient_machine(monkeypatch):
+def no_ambient_machine(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("HTSM_STATE", str(tmp_path_factory.getbasetemp() / "state"))
+    monkeypatch.setenv("HTSM_RESIDENT", "0")
     monkeypatch.delenv("HTSM_HOME", raising=False)
     monkeypatch.delenv("HTSM_JOURNAL", raising=False)
 

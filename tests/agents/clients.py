@@ -80,7 +80,8 @@ class Agent:
                 self._process = subprocess.Popen(
                     ["unshare", "-rn", *map(str, isolated), program, *arguments],
                     cwd=project,
-                    env=_ENVIRONMENT | {"HOME": str(home), "PATH": path},
+                    env=_ENVIRONMENT
+                    | {"HOME": str(home), "PATH": path, "PYTHONPATH": os.environ.get("PYTHONPATH", "")},
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,

@@ -32,20 +32,23 @@ class Project:
     def run(self, *commands):
         return htsm(*(f"--exec={command}" for command in commands), cwd=self.home).stdout
 
-    def start(self, prompt, *options, cwd=None):
+    def start(self, prompt, *options, cwd=None, unconfined=False):
         """Unattended, and allowed to edit files but nothing more. It has made its first request."""
         arguments = {
             "claude": ["-p", prompt, "--permission-mode", "acceptEdits"],
             "codex": ["exec", "--dangerously-bypass-hook-trust", "-s", "workspace-write", prompt],
             "gemini": ["-p", prompt, "--approval-mode", "auto_edit"],
         }[self.client]
+        if unconfined and self.client == "codex":
+            arguments[arguments.index("workspace-write")] = "danger-full-access"
         self.agents.append(agent := Agent(self.client, [*arguments, *options], cwd or self.home, self._user))
         assert agent.listen(), agent.output
         return agent
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, monkeypatch):
+    monkeypatch.setenv("HTSM_STATE", str(tmp_path / "user/.local/state/htsm"))
     project = Project(tmp_path)
     yield project
     for agent in project.agents:

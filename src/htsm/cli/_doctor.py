@@ -8,8 +8,9 @@ from functools import partial
 
 from htsm.cli import output
 from htsm.cli.arguments import add_home, require_named_machine
-from htsm.cli.project import layout_of
+from htsm.cli.project import rules_in_force
 from htsm.continuity import git, git_setup
+from htsm.continuity.accepted import Accepted
 from htsm.continuity.evidence import EvidenceFile
 from htsm.continuity.map import MapFile
 from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile
@@ -19,6 +20,7 @@ from htsm.hooks.agents import AGENTS
 from htsm.hooks.install import is_set_up
 from htsm.hooks.program import cannot_start, first_word
 from htsm.runtime.home import find_home, is_machine
+from htsm.runtime.trust import unaccepted
 from htsm.text import listed
 
 _OK = {"codex": "ok, if you have trusted the project and its hooks in Codex"}
@@ -36,10 +38,13 @@ def run(arguments: Namespace) -> int:
         raise HtsmError(
             f"There is no machine in {home.folder} or above it. Run htsm init --agent.", "bad_home"
         )
-    layout = layout_of(home)
+    rules = rules_in_force(home)
+    layout = Layout(home.folder, rules.config)
     agents = [agent for agent in AGENTS.values() if is_set_up(home.folder, agent)]
     found = {"surfaces": list(_surfaces(layout)), "checks": list(_checks(layout)), "git": list(_git(layout))}
-    found |= {agent.name: list(doctor.problems(home.folder, agent)) for agent in agents}
+    found |= {agent.name: list(doctor.problems(home.folder, agent, rules)) for agent in agents}
+    if Accepted(home.folder).file:
+        found["trust"] = unaccepted(home.folder)
     if not agents:
         found["agents"] = [f"None is set up. Run htsm init --agent with {listed(AGENTS, 'or')}."]
     if arguments.json:

@@ -11,18 +11,22 @@ from htsm.cli import output
 from htsm.cli.arguments import named_folder
 from htsm.cli.project import layout_of
 from htsm.continuity import git, git_setup
+from htsm.continuity.accepted import Accepted
 from htsm.continuity.surface import Layout
 from htsm.continuity.usual_check import usual_check
 from htsm.environment.definition import FILE_NAME, FILE_NAMES, YAML_FILE_NAME
 from htsm.environment.loading import is_yaml, load_environment
 from htsm.errors import EnvironmentFileError, HtsmError, UsageError
 from htsm.hooks.agents import AGENTS
-from htsm.hooks.install import install, uninstall
+from htsm.hooks.guard.rule_file import add_rules, remove_rules
+from htsm.hooks.install import install, is_set_up, uninstall
 from htsm.hooks.program import find_program
 from htsm.hooks.settings import Choices
 from htsm.os_compat.files import replace_file
+from htsm.runtime import trust
 from htsm.runtime.home import PRIVATE, Home, find_home, journal_file
 from htsm.runtime.settings import IDENTITY_FILE, EnvironmentFile
+from htsm.text import printable
 from htsm.wire.ids import is_address
 
 _PACKAGE = Path(__file__).parent.parent
@@ -52,6 +56,9 @@ def configure(parser: ArgumentParser) -> None:
         action="store_true",
         help="with claude-code or codex: block its edits until it has reoriented",
     )
+    parser.add_argument(
+        "--guard", action="store_true", help="put the agent's own tools behind the gate's rules"
+    )
     parser.add_argument("--allow-checks", action="store_true", help="let the agent run checks without asking")
     parser.add_argument("--tools", choices=("continuity", "all"), help="the agent's tools (continuity)")
     parser.add_argument(
@@ -76,10 +83,12 @@ def run(arguments: Namespace) -> int:
         raise HtsmError(f"{clash} Nothing was changed.", "bad_home")
     home.mkdir(parents=True, exist_ok=True)
     # The agent's settings come first, since a refusal there promises that nothing was changed.
-    choices = Choices(arguments.strict, arguments.allow_checks, arguments.tools)
+    choices = Choices(arguments.strict, arguments.allow_checks, arguments.tools, arguments.guard)
     advice = install(home, arguments.agent, choices) if arguments.agent else []
     for name, data in files.items():
         output.say(_create(home, name, data, arguments.example is not None))
+    for line in [*(add_rules(home) if arguments.guard else ()), *_accept(home, arguments)]:
+        output.say(line)
     for name in files:
         if name.name in FILE_NAMES and len(name.parts) <= 2:
             for line in _prepare_home(home / name.parent, home, propose=arguments.example is None):
@@ -89,8 +98,21 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _accept(home: Path, arguments: Namespace) -> list[str]:
+    if not (arguments.guard or arguments.allow_checks or Accepted(home).file):
+        return []
+    if not (change := trust.Change(home)):
+        return []
+    change.accept()
+    accepted = f"Accepted {change.name}. A change to it takes effect once you run htsm trust."
+    return [accepted] if change.is_first else [printable(change.difference()), accepted]
+
+
 def _remove(home: Path, agent: str | None) -> int:
     lines = uninstall(home, [AGENTS[agent]] if agent else list(AGENTS.values()))
+    if not any(is_set_up(home, it) for it in AGENTS.values() if it.name != agent and agent):
+        lines += remove_rules(home) if Home(home).environment.exists() else []
+        lines += ["Removed the record of what you accepted and approved"] * trust.forget(home)
     if agent is None and home.is_dir() and git_setup.remove_driver(layout_of(find_home(home))):
         lines.append("Removed the merge driver from this clone")
     kept = "The surfaces, the journal, the environment file and git's lines for them are kept."
@@ -99,7 +121,7 @@ def _remove(home: Path, agent: str | None) -> int:
 
 
 def _check_usage(arguments: Namespace) -> None:
-    for name in ("strict", "allow_checks", "tools", "id", "example", "yaml"):
+    for name in ("strict", "guard", "allow_checks", "tools", "id", "example", "yaml"):
         option = f"--{name.replace('_', '-')}"
         if getattr(arguments, name) and arguments.remove:
             raise UsageError(f"--remove takes all of htsm out of an agent's settings. Leave out {option}.")

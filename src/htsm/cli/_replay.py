@@ -5,6 +5,10 @@ import tempfile
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from msgspec import to_builtins
 
 from htsm.cli import output
 from htsm.cli._check import read_environment
@@ -12,12 +16,18 @@ from htsm.cli.arguments import add_home
 from htsm.cli.progress import progress
 from htsm.cli.recorded import recorded
 from htsm.commands.layout import columns
+from htsm.continuity.surface import Layout
+from htsm.core.calls.agent_facts import KEY
+from htsm.environment.definition import Environment
 from htsm.environment.durations import moment
 from htsm.environment.inspection import runnable_environment
 from htsm.errors import UsageError
 from htsm.recordings.replaying import Judged, replay
 from htsm.recordings.report import HEADINGS, Report
 from htsm.recordings.timeline import Moment, Timeline
+from htsm.runtime.home import find_home
+from htsm.tool_groups import group_of
+from htsm.wire.message import Fields
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -55,6 +65,15 @@ def _as_json(call: Judged) -> dict[str, object]:
     }  # fmt: skip
 
 
+def _agent_facts(environment: Environment, home: Path, tool: str, args: Fields) -> Fields:
+    """By the project as it is now. A log does not say which checks had passed."""
+    if group_of(tool) not in environment.tools:
+        return {}
+    from htsm.hooks.guard.facts import facts_of
+
+    return {KEY: to_builtins(facts_of(Layout(home, environment.config), tool, args, str(home)))}
+
+
 def run(arguments: Namespace) -> int:
     if arguments.history == bool(arguments.files):
         raise UsageError("Give either logs, or --history for the machine's own calls.")
@@ -69,6 +88,7 @@ def run(arguments: Namespace) -> int:
         return replay_history(arguments)
     now, environment = _now(arguments.now), runnable_environment(*read_environment(None, arguments))
     report = Report(environment)
+    facts = partial(_agent_facts, environment, find_home(arguments.home, arguments.env).folder)
     with tempfile.TemporaryFile() as spool:
         timeline = Timeline(spool)
         for conversation in recorded(arguments.files):
@@ -80,7 +100,7 @@ def run(arguments: Namespace) -> int:
                     reach(count)
                     yield each._replace(at=None) if arguments.now else each
 
-            for call in replay(environment, moments(), now, arguments.apart):
+            for call in replay(environment, moments(), now, arguments.apart, facts):
                 report.add(call)
                 if arguments.json:
                     output.say_json(_as_json(call))

@@ -5,20 +5,22 @@ from argparse import Namespace
 from pathlib import Path
 
 from htsm.continuity.surface import Layout
+from htsm.environment.definition import Environment
 from htsm.environment.loading import load_environment
 from htsm.hooks.reading import nearest_machine, project_starts
 from htsm.runtime.home import Home, find_home
 from htsm.runtime.settings import EnvironmentFile
 
 
+def rules_in_force(home: Home) -> Environment:
+    """No journal is opened, or made."""
+    file = EnvironmentFile(home, as_accepted=True)
+    data = file.read()
+    return load_environment(data, file.name) if data.strip() else Environment()
+
+
 def layout_of(home: Home) -> Layout:
-    """Where the environment file puts the surfaces. No journal is opened, or made."""
-    data = EnvironmentFile(home).read()
-    return (
-        Layout(home.folder, load_environment(data, str(home.environment)).config)
-        if data.strip()
-        else Layout(home.folder)
-    )
+    return Layout(home.folder, rules_in_force(home).config)
 
 
 def project_home(arguments: Namespace, starts: list[str] | None = None) -> Path:

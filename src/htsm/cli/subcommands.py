@@ -14,6 +14,7 @@ SUBCOMMANDS = {
     "draft": "Print first rules for the gate, from recordings or an MCP server.",
     "hook": "Answer a coding agent's hook.",
     "doctor": "Check a project's set-up for coding agents.",
+    "trust": "Show and accept a change to a project's rules and checks.",
     "merge": "Resolve the conflicts that git left in the surfaces.",
     "mesh": "Run and route all the machines under a folder.",
     "ui": "Serve the inspector.",

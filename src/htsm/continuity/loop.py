@@ -5,6 +5,7 @@ A step that moves something between files writes the new copy before it removes 
 
 from collections.abc import Collection
 
+from htsm.continuity.accepted import Accepted
 from htsm.continuity.cutting import cut, empty_scratch
 from htsm.continuity.evidence import Evidence, EvidenceFile
 from htsm.continuity.map import Map, MapFile
@@ -62,7 +63,7 @@ class Loop:
         unexplained = [run for run in self._failing(runs, own) if not _is_explained(run, evidence)]
         if not finding:
             _refuse_failure(unexplained, remedy("subgoal", close=True, text=_TEXT), Advice(", or ", ABANDON))
-        doubts = self._doubts(runs, own)
+        doubts = self._doubts(runs, own) + self._swapped(evidence, runs)
         if finding:
             self.claim("finding", finding, subgoal)
         closing = self._conclusion("subgoal", "closed", subgoal, runs if own else [], doubts, subgoal)
@@ -96,7 +97,7 @@ class Loop:
         runs = self._standing([*since, *before], own)
         if not finding:
             _refuse_failure(self._failing(runs, own), remedy("finish", text=_TEXT), Advice())
-        doubts = self._doubts(runs, own)
+        doubts = self._doubts(runs, own) + self._swapped(since, runs)
         note = f"{objective} — {checked_text(finding)}" if finding else objective
         closing = self._conclusion("objective", "finished", note, runs if own else [], doubts)
         left = sum(not step.closed for step in self._plan.steps())
@@ -138,6 +139,18 @@ class Loop:
                     again = remedy("verify", check=run.check)
                     raise HtsmError(Advice(lines[-1], " Run ", again, " again first."), "stale_evidence")
         return lines
+
+    def _swapped(self, earlier: list[Evidence], runs: list[Evidence]) -> list[str]:
+        """A line for each check that failed, and passed only with another command, which nobody need have accepted."""
+        if not self._by_model or Accepted(self._layout.home).file:
+            return []
+        last = {(run.check, *run.commands.values()): run for run in reversed(earlier) if run.commands}
+        failed = {run.check: run.commands for run in last.values() if run.is_failed_check}
+        return [
+            f"{run.check} passed only after its command in config.checks was changed."
+            for run in runs
+            if not run.is_failed_check and failed.get(run.check, run.commands) != run.commands
+        ]
 
     def _conclusion(
         self,

@@ -46,6 +46,8 @@ class LiveState(Struct, frozen=True):
     handles: Excerpt = Excerpt()
     writes: Excerpt = Excerpt()
     """The thread's tool calls that changed something, or may have."""
+    refused: Excerpt = Excerpt()
+    """The calls of a coding agent's own tools that the guard has stopped."""
 
 
 class Situation(Struct, frozen=True):
@@ -262,6 +264,13 @@ def _sections(
             "The user's last prompts, latest first",
             "/rehydrate --budget",
             now.prompts,
+            _LONGEST_WHOLE_LINE,
+        ),
+        _Section(
+            "stopped calls",
+            "Calls that the guard stopped, latest first (do not retry unless the cause is gone)",
+            "/rehydrate --budget",
+            live.refused,
             _LONGEST_WHOLE_LINE,
         ),
         _Section("checks", "Checks", "/evidence", checks, _LONGEST_WHOLE_LINE),

@@ -81,6 +81,14 @@ def currency(record: Evidence, code: WorkTree) -> Currency | None:
     return Currency(not changed, tuple(changed))
 
 
+def unproven(findings: EvidenceLines, code: WorkTree) -> list[str]:
+    """The checks that have not passed on exactly this code, with their present commands."""
+    since, before = findings.runs()
+    passes = (run for run in standing([*since, *before], code) if not run.is_failed_check)
+    proven = {run.check for run in passes if (found := currency(run, code)) and found.current}
+    return [name for name in code.checks if name not in proven]
+
+
 def describe(record: Evidence, found: Currency | None = None) -> str:
     """One line that says first how far the evidence can be trusted."""
     status = f"{record.status}: " if record.status not in ("", "claimed") else ""

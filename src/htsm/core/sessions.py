@@ -34,6 +34,11 @@ class Prompt(Struct, frozen=True, array_like=True):
     session: str | None
 
 
+class Refused(Struct, frozen=True, array_like=True):
+    call: str
+    why: str
+
+
 SESSION_PHASES: Family[Phase] = Family("phase:", Phase)
 """By the session. Unset means `working`."""
 READ_POSITIONS: Family[int] = Family("read:", int)
@@ -48,6 +53,10 @@ NEXT_ACTIONS: Family[NextAction] = Family("next:", NextAction)
 """By the session."""
 LAST_NEXT_ACTION: Register[NextAction] = Register("next", NextAction)
 """The map's, when htsm last wrote or handed it out."""
+ENDED: Family[bool] = Family("ended:", bool)
+"""By the session: its client has said that it ended, while it had a subgoal open."""
+MODELS_OWN: Register[tuple[str, ...]] = Register("models_own", tuple[str, ...])
+"""The constraints and invariants that a model recorded. The others are the user's."""
 
 # In these, the empty name holds the latest of any session, which the default one and a new one start from.
 RECORDS: Family[Mark] = Family("recorded:", Mark)
@@ -60,6 +69,8 @@ STAMPS: Family[str] = Family("stamp:", str)
 """By the session: as JSON, the stamp of a compaction that wrote no handoff, until the session works again."""
 QUIET_SINCE: Family[Mark] = Family("quiet:", Mark)
 """By the session: when it began. Work from before then is not its to record."""
+REFUSED: Family[tuple[Refused, ...]] = Family("refused:", tuple[Refused, ...])
+"""By the session: the latest calls of its own tools that the guard stopped, and that have not run since."""
 REMINDERS: Family[int] = Family("reminded:", int)
 """By the session: the entry of the record after which it was last reminded to record its work."""
 

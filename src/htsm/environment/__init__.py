@@ -8,6 +8,7 @@ Start with `definition`, then `loading`.
 
     definition, config    the file as Structs
     tools, limits         its sections for a user's own tools
+    entries               one entry for a tool that several fit
     descriptions          `doc`, which attaches to a field its description in the schema
     durations             `30m`, `7d` and the like, and dates
     urls                  telling a URL from a folder, and which URLs may be used

@@ -8,8 +8,10 @@ from msgspec import Struct, field
 from htsm.environment.config import Config
 from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
+from htsm.environment.entries import combined
 from htsm.environment.limits import Limit
 from htsm.environment.tools import Confirm, Tool
+from htsm.tool_groups import GROUPS, fits, is_pattern
 from htsm.wire.message import Fields
 
 FILE_NAME = "state-machine-environment.json"
@@ -266,19 +268,50 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         tuple[Reaction, ...],
         doc("Rules for news about outside objects. Every one that matches fires."),
     ] = ()
-    tools: Annotated[dict[str, Tool], doc("The rules for your own tools, by each tool's name.")] = {}
+    tools: Annotated[
+        dict[str, Tool],
+        doc("The rules for your own tools, by a name, a group like @shell, or a pattern with *."),
+    ] = {}
     limits: Annotated[dict[str, Limit], doc("Budgets, rates and lockouts for those tools, by name.")] = {}
     config: Annotated[Config, doc("Sizes, times, folders and the model.")] = field(default_factory=Config)
 
+    def entry_for(self, tool: str) -> Tool | None:
+        """What the gate requires of a tool, by every entry that fits it."""
+        if not self.patterns:
+            return self.tools.get(tool)
+        names = tuple(self.names_for(tool))
+        if names and names not in self._combined:
+            self._combined[names] = combined({name: self.tools[name] for name in names})
+        return self._combined.get(names)
+
+    def names_for(self, tool: str) -> list[str]:
+        """The names of the entries that fit a tool, the most exact first."""
+        own = [tool] if tool in self.tools else []
+        return own + [name for name in self.patterns if name != tool and fits(name, tool)]
+
+    @cached_property
+    def patterns(self) -> list[str]:
+        return sorted(filter(is_pattern, self.tools), key=lambda name: ("*" in name, -len(name)))
+
+    @cached_property
+    def tool_names(self) -> list[str]:
+        """With the members of each group."""
+        return [*self.tools, *(tool for name in self.patterns for tool in GROUPS.get(name, ()))]
+
+    @cached_property
+    def _combined(self) -> dict[tuple[str, ...], Tool]:
+        return {}
+
     def may_hold(self, tool: str) -> bool:
         """Whether a call of this tool can have to wait for a person."""
-        rules = self.tools.get(tool)
+        rules = self.entry_for(tool)
         if any(limit.over == "approve" for _, limit in self.limits_of(tool)):
             return True
         if rules is None:
             return self.config.tools.unlisted == "approve"
         kinds = (self.types.get(kind) for kind in (*rules.ids.values(), *rules.mentions.values()))
-        return bool(rules.approval or rules.confirm) or any(
+        asks = any(rule.asks for rule in rules.rules.values())
+        return bool(rules.approval or rules.confirm or asks) or any(
             each and each.unknown in ("approve", "confirm") for each in kinds
         )
 
@@ -287,7 +320,7 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
 
     @cached_property
     def marks(self) -> frozenset[str]:
-        return frozenset(mark for tool in self.tools.values() for mark in tool.marks)
+        return frozenset(mark for tool in self.tools.values() for mark in (*tool.marks, *tool.marks_if))
 
     @cached_property
     def expressions_over_calls(self) -> tuple[str, ...]:

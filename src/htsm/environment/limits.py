@@ -1,6 +1,5 @@
 """The `limits` section of the environment file: budgets, rates and lockouts."""
 
-from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from msgspec import Struct, field
@@ -8,6 +7,7 @@ from msgspec import Struct, field
 from htsm.environment.descriptions import doc
 from htsm.environment.durations import Duration
 from htsm.environment.tools import Mode
+from htsm.tool_groups import fits
 
 
 class Limit(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
@@ -43,8 +43,3 @@ class Limit(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True,
         """By their keys."""
         written = {"sum": self.uses, "per": self.per, "max": self.most}
         return {key: text for key, text in written.items() if isinstance(text, str)}
-
-
-def fits(pattern: str, tool: str) -> bool:
-    """Only * is special."""
-    return fnmatchcase(tool, pattern.replace("[", "[[]").replace("?", "[?]"))

@@ -14,7 +14,7 @@ Mode = Annotated[
 ]
 
 
-class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     guard: Annotated[
         str, doc("A guard in CEL over args, context, principal, calls, get(), said(), the lets and more.")
     ] = field(name="if")
@@ -22,6 +22,9 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
         str, doc("What the model is told when it is not true. It may hold placeholders like {args.amount}.")
     ] = field(default="", name="else")
     mode: Mode = None
+    asks: Annotated[
+        bool, doc("When it is not true, ask the user instead of refusing. `else` is the question.")
+    ] = False
 
 
 class Confirm(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -64,6 +67,9 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         tuple[str, ...],
         doc("Names of arguments and of fields of results, at any depth, that are never stored."),
     ] = ()
+    marks_if: Annotated[
+        dict[str, str], doc("More marks, each with the guard under which a call gives it.")
+    ] = {}
 
     @cached_property
     def lets(self) -> Lets:
@@ -85,6 +91,7 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
             ("rules", name, "if"): rule.guard for name, rule in self.rules.items()
         }
         guards |= {("approval",): self.approval, ("confirm", "if"): self.confirmation.guard}
+        guards |= {("marks_if", mark): guard for mark, guard in self.marks_if.items()}
         return {place: guard for place, guard in guards.items() if isinstance(guard, str)}
 
     @cached_property

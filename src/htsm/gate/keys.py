@@ -20,7 +20,7 @@ def _as_declared(value: Any, schema: Any) -> Any:
 def with_declared_keys(
     environment: Environment, name: str, schema: dict[str, Any], arguments: dict[str, Any]
 ) -> dict[str, Any]:
-    tool, types = environment.tools.get(name, Tool()), environment.types.values()
+    tool, types = environment.entry_for(name) or Tool(), environment.types.values()
     properties = schema.get("properties") or {}
 
     def is_key(argument: str) -> bool:

@@ -240,7 +240,7 @@ class CallSteps:
         except BaseException as error:
             reply = self._raised(error)
             if reply.ending == "crashed" and isinstance(error, Exception):
-                has_secrets = name in (tools := self._link.environment.tools) and tools[name].secret
+                has_secrets = (entry := self._link.environment.entry_for(name)) and entry.secret
                 _log.warning("The tool %s raised %s.", name, type(error).__name__, exc_info=not has_secrets)
             return _Ran(reply, None, error)
 

@@ -9,6 +9,7 @@ Answering hooks, for `htsm hook`:
     quick       the answers that need no journal
     events      what each other event does, and what the agent is told
     briefing    the packet, cut to the length that the agent will be shown
+    guard/      the gate in front of the agent's own tools
 
 Setting an agent up, for `htsm init --agent` and `htsm doctor`:
     agents      which files and hooks each agent has
@@ -27,3 +28,11 @@ OWN_TOOLS = "mcp__htsm__"
 """How the names of the server's tools begin in an event."""
 TAGGED = f"{OWN_TOOLS}.*"
 """The matcher of the hook that tells the server which session each call is from."""
+GUARD = "--guard"
+"""The option of the hooks that guard the agent's own tools."""
+
+
+def patched_files(patch: str) -> list[str]:
+    """Those that a patch in Codex's form adds, changes, moves or deletes."""
+    heads = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
+    return [line.partition(":")[2].strip() for line in patch.split("\n") if line.lstrip().startswith(heads)]

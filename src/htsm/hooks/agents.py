@@ -17,6 +17,7 @@ class Agent(Struct, frozen=True):
     edits: str | None
     """The matcher for its tools that change files, if it has strict mode and sessions."""
     closing: str
+    guard_events: tuple[str, ...]
 
     @property
     def hook_options(self) -> list[str]:
@@ -29,19 +30,22 @@ AGENTS = {
     for agent in (
         Agent(
             "claude-code", ".mcp.json", "mcpServers", ".claude/settings.json", ("CLAUDE.md", ".claude/CLAUDE.md"),
-            _EVENTS, "|".join(EDIT_TOOLS),
+            (*_EVENTS, "SessionEnd"), "|".join(EDIT_TOOLS),
             "Start Claude Code in this folder, and allow the htsm server when it asks.",
+            ("PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit"),
         ),
         Agent(
             "codex", ".codex/config.toml", "mcp_servers", ".codex/hooks.json", ("AGENTS.md",),
-            _EVENTS, PATCH_TOOL,
+            (*_EVENTS, "SessionEnd"), PATCH_TOOL,
             "Start Codex in this folder, trust the project, and then trust all of htsm's hooks under /hooks.",
+            ("PreToolUse", "PostToolUse", "UserPromptSubmit"),
         ),
         # Its PreCompress fires when nothing is compacted, and it refuses a call to which a hook has added anything.
         Agent(
             "gemini", ".gemini/settings.json", "mcpServers", ".gemini/settings.json", ("GEMINI.md",),
             ("SessionStart", "BeforeAgent", "AfterAgent"), None,
             "Start Gemini CLI in this folder, and trust it.",
+            ("BeforeTool", "AfterTool", "BeforeAgent"),
         ),
     )
 }  # fmt: skip

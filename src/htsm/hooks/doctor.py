@@ -3,15 +3,36 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from htsm.continuity.accepted import Accepted
 from htsm.continuity.surface import SurfaceError, SurfaceFile
+from htsm.environment.definition import Environment
 from htsm.hooks import TAGGED, documents, settings
 from htsm.hooks.agents import Agent
 from htsm.hooks.install import BEGIN, guidance_file
 from htsm.hooks.program import NO_EXTRA, cannot_start, find_program, first_word, has_extra, is_another_htsm
 from htsm.text import listed
+from htsm.tool_groups import GROUPS, fits
 
 
-def problems(home: Path, agent: Agent) -> Iterator[str]:
+def _unenforced(
+    agent: Agent, rules: Environment, guards: list[tuple[str, documents.Table, documents.Table]]
+) -> Iterator[str]:
+    own = [
+        tool
+        for tools in GROUPS.values()
+        for tool in tools
+        if tool[0].isupper() or "@" in "".join(rules.tools)
+    ]
+    names = [it for it in rules.tools if it.startswith("mcp__") or any(fits(it, tool) for tool in own)]
+    seeing_all = {event for event, group, _ in guards if group.get("matcher") in (None, "", "*", ".*")}
+    if names and (absent := [event for event in agent.guard_events if event not in seeing_all]):
+        yield (
+            f"The rules for {listed(names)} are not enforced, since {agent.hooks_file} has no hook that guards every "
+            f"tool at {listed(absent)}. Run htsm init --agent {agent.name} --guard."
+        )
+
+
+def problems(home: Path, agent: Agent, rules: Environment) -> Iterator[str]:
     """Each with its remedy."""
     again = f"Run htsm init --agent {agent.name}."
     content = {}
@@ -28,8 +49,11 @@ def problems(home: Path, agent: Agent) -> Iterator[str]:
         yield f"{agent.server_file} starts {server.get('command')}, which is not on this computer. {again}"
     if not has_extra():
         yield NO_EXTRA
-    ours = list(settings.our_hooks(hooks))
-    for program in dict.fromkeys(first_word(hook["command"]) for _, _, hook in ours):
+    ours, guards = list(settings.our_hooks(hooks)), list(settings.our_hooks(hooks, guarding=True))
+    yield from _unenforced(agent, rules, guards)
+    if guards and Accepted(home).file is None:
+        yield "You have not accepted this project's rules. The first hook will take them as they are. Run htsm trust."
+    for program in dict.fromkeys(first_word(hook["command"]) for _, _, hook in (*ours, *guards)):
         if cannot_start(program):
             yield f"{agent.hooks_file} runs {program}, which is not on this computer. {again}"
     named = [server.get("command") if server else None, *(first_word(hook["command"]) for _, _, hook in ours)]

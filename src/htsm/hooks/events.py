@@ -1,7 +1,6 @@
 """What each hook event does to its session, and what the agent is told."""
 
 import json
-import re
 import shlex
 from pathlib import Path
 
@@ -18,7 +17,8 @@ from htsm.continuity import working_marks
 from htsm.continuity.surface import SurfaceError
 from htsm.core.inputs import AddEntry
 from htsm.core.phases import COMPACTED, READY, REORIENTING, WORKING
-from htsm.core.sessions import QUIET_SINCE, RECORDS, REMINDERS, grant_of, phase_of
+from htsm.core.sessions import ENDED, QUIET_SINCE, RECORDS, REMINDERS, SUBGOAL_OWNERS, grant_of, phase_of
+from htsm.hooks import patched_files
 from htsm.hooks.program import find_program
 from htsm.hooks.reading import REMINDER, Event
 from htsm.text import listed, printable
@@ -27,7 +27,6 @@ _INSTRUCTIONS = {
     COMPACTED: "Call the htsm tool rehydrate, then reorient with the packet's next action.",
     REORIENTING: "Call the htsm tool reorient with the packet's next action; rehydrate shows the packet again.",
 }
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 
 
 def answer(machine: Machine, event: Event) -> str:
@@ -88,8 +87,17 @@ def _on_session_start(context: Context, event: Event) -> str:
                 if focus.inherited(RECORDS) is None:
                     focus.publish(RECORDS, start)
             focus.set(grant_of(focus.session), None)
+            focus.set(ENDED(focus.session or ""), None)
             _save(focus, "A session began, and waits for its user's prompt.")
-    return _as_context(event, briefing(context, shown))
+    return _as_context(event, briefing(context, shown, event.agent))
+
+
+def _on_session_end(context: Context, _: Event) -> str:
+    focus = Focus(context)
+    if focus.session and focus.session in (focus.get(SUBGOAL_OWNERS) or {}).values():
+        focus.set(ENDED(focus.session), True)
+        _save(focus, "A session ended, and left its subgoal open.")
+    return ""
 
 
 def _on_user_prompt(context: Context, event: Event) -> str:
@@ -179,7 +187,7 @@ def _denial(event: Event, remedy: str) -> str:
 def _mends_a_surface(focus: Focus, event: Event) -> bool:
     """Whether the edit is to surfaces while no packet can be built. Otherwise the agent could never reorient."""
     path, patch = event.tool_input.get("file_path"), event.tool_input.get("command")
-    names = [path] if isinstance(path, str) else _PATCHED.findall(patch) if isinstance(patch, str) else []
+    names = [path] if isinstance(path, str) else patched_files(patch) if isinstance(patch, str) else []
     try:
         surfaces = {(focus.layout.home / name).resolve() for name in focus.layout.paths.values()}
         only_surfaces = bool(names) and all(Path(event.cwd, name).resolve() in surfaces for name in names)
@@ -190,6 +198,7 @@ def _mends_a_surface(focus: Focus, event: Event) -> bool:
 
 _HANDLERS = {
     "SessionStart": _on_session_start,
+    "SessionEnd": _on_session_end,
     "SubagentStart": _on_session_start,
     "UserPromptSubmit": _on_user_prompt,
     "PreToolUse": _on_edit,

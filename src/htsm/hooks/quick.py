@@ -34,7 +34,7 @@ def answer(event: Event, home: str | None, allow_checks: bool = False) -> str | 
         return "" if is_idle else None
     if event.name == "Stop":
         return "" if event.follows_reminder or event.is_planning else None
-    return None if event.name in ("SessionStart", "PreCompact") else ""
+    return None if event.name in ("SessionStart", "SessionEnd", "PreCompact") else ""
 
 
 def _tag(event: Event, allow_checks: bool) -> str:

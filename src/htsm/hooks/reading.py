@@ -6,9 +6,15 @@ An agent waits for a hook before each edit, so this and `quick` import next to n
 import json
 import os
 import re
+from collections.abc import Callable
 
 REMINDER = "htsm: there is work that is not recorded"
-_GEMINI_NAMES = {"BeforeAgent": "UserPromptSubmit", "AfterAgent": "Stop"}
+_GEMINI_NAMES = {
+    "BeforeAgent": "UserPromptSubmit",
+    "AfterAgent": "Stop",
+    "BeforeTool": "PreToolUse",
+    "AfterTool": "PostToolUse",
+}
 _MARKS_OF_A_MACHINE = (
     ".htsm/journal.db",
     *(f"state-machine-environment.{end}" for end in ("json", "yaml", "yml")),
@@ -25,11 +31,14 @@ class Event:
         if not isinstance(fields, dict) or not isinstance(fields.get("hook_event_name"), str):
             raise ValueError("it has no hook_event_name")
         self._fields: dict[str, object] = fields
-        self.agent = agent
+        self.agent, self.data = agent, data
+        self.response = fields.get("tool_response")
         self.own_name = self.text("hook_event_name")
         self.name = _GEMINI_NAMES.get(self.own_name, self.own_name)
         """As Claude Code calls it."""
         self.cwd, self.tool = self.text("cwd"), self.text("tool_name")
+        if isinstance(server := fields.get("mcp_context"), dict):
+            self.tool = f"mcp__{server.get('server_name')}__{server.get('tool_name')}"
         self.tool_input: dict[str, object] = (
             given if isinstance(given := fields.get("tool_input"), dict) else {}
         )
@@ -56,6 +65,11 @@ class Event:
         names = (self.text("session_id"), self.text("agent_id"))
         return "/".join(re.sub(r"[^!-.0-~]", "_", name[:100]) for name in names if name)
 
+    @property
+    def thread(self) -> str:
+        """For the gate. A subagent shares its parent's, and so its marks and what its user said."""
+        return "session-" + re.sub(r"[^!-.0-~]", "_", self.text("session_id")[:100])
+
     def starts(self) -> list[str]:
         return project_starts(self.cwd, self.agent)
 
@@ -66,11 +80,13 @@ def project_starts(cwd: str = "", agent: str = "claude-code") -> list[str]:
     return [os.path.abspath(start) for start in (project, cwd or ".") if start]
 
 
-def nearest_machine(starts: list[str]) -> str | None:
+def nearest_machine(starts: list[str], also: Callable[[str], bool] = lambda _: False) -> str | None:
     for folder in starts:
         below = None
         while folder != below:
-            if any(os.path.exists(os.path.join(folder, mark)) for mark in _MARKS_OF_A_MACHINE):
+            if any(os.path.exists(os.path.join(folder, mark)) for mark in _MARKS_OF_A_MACHINE) or also(
+                folder
+            ):
                 return folder
             below, folder = folder, os.path.dirname(folder)
     return None

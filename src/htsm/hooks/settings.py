@@ -13,7 +13,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from htsm.hooks import TAGGED
+from htsm.hooks import GUARD, TAGGED
 from htsm.hooks.agents import Agent
 from htsm.hooks.documents import Table, child
 from htsm.hooks.program import cannot_start, first_word, is_another_htsm, is_one_command
@@ -34,6 +34,7 @@ class Choices(Struct, frozen=True):
     allow_checks: bool = False
     tools: str | None = None
     """None leaves a server that is there as it is, and gives a new one the continuity tools."""
+    guard: bool = False
 
 
 def add_server(agent: Agent, program: list[str], choices: Choices, document: Table) -> None:
@@ -78,7 +79,7 @@ def server_of(agent: Agent, document: Table) -> Table | None:
 
 def add_hooks(agent: Agent, program: list[str], choices: Choices, document: Table) -> None:
     hooks: Table = child(document, "hooks", {})
-    for _, _, hook in our_hooks(document):
+    for _, _, hook in (*our_hooks(document), *our_hooks(document, guarding=True)):
         line = hook["command"]
         if is_one_command(line) and _is_wrong(first_word(line), program):
             variables = found[0] if (found := _VARIABLES.match(line)) else ""
@@ -90,6 +91,10 @@ def add_hooks(agent: Agent, program: list[str], choices: Choices, document: Tabl
             groups.append(_group(command))
     if agent.edits:
         _add_tool_hooks(agent, command, choices, document)
+    for event in agent.guard_events if choices.guard else ():
+        groups = child(hooks, event, [])
+        if not any(our_hooks(document, event, guarding=True)):
+            groups.append(_group(f"{command} {GUARD}"))
     _explain_absence(document)
 
 
@@ -136,9 +141,12 @@ def remove_hooks(document: Table) -> None:
             _drop_if_empty(document, "hooks")
 
 
-def our_hooks(document: Table, event: str | None = None) -> Iterator[tuple[str, Table, Table]]:
-    """Each with its event and its group."""
-    return (it for it in _hooks(document) if event in (None, it[0]) and _OUR_HOOK.search(it[2]["command"]))
+def our_hooks(
+    document: Table, event: str | None = None, guarding: bool = False
+) -> Iterator[tuple[str, Table, Table]]:
+    """Those for task state, or else those of the guard. Each with its event and its group."""
+    ours = (it for it in _hooks(document) if event in (None, it[0]) and _OUR_HOOK.search(it[2]["command"]))
+    return (it for it in ours if (GUARD in it[2]["command"].split()) == guarding)
 
 
 def _hooks(document: Table) -> Iterator[tuple[str, Table, Table]]:

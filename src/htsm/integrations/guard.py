@@ -76,7 +76,7 @@ class Guard(Generic[C]):
         return self._link.environment.may_hold(tool)
 
     def may_run_twice(self, tool: str) -> bool:
-        rules = self._link.environment.tools.get(tool)
+        rules = self._link.environment.entry_for(tool)
         return bool(rules and (rules.reads or rules.idempotent))
 
     def refuse_unseen(self, name: str, why: str, remedy: str = "Remove it") -> None:
@@ -89,7 +89,7 @@ class Guard(Generic[C]):
 
     def refuse_if_ruled(self, name: str, remedy: str) -> None:
         """For something that the model can call outside the gate. Rules for it would never bind."""
-        if name in self._link.environment.tools:
+        if self._link.environment.entry_for(name):
             self.refuse_unseen(name, "has rules in the environment file but is outside the gate", remedy)
 
     def note_outside(self, name: str, remedy: str) -> None:

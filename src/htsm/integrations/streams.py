@@ -25,7 +25,7 @@ class StreamScreen:
     def for_tool(cls, conversation: Conversation, tool: str) -> "StreamScreen":
         """If `learn` says that a tool handles guarded records, even a part of one must wait for the look-ups."""
         environment = conversation.link.environment
-        rules = environment.tools.get(tool)
+        rules = environment.entry_for(tool)
         kinds = [environment.types.get(kind) for kind in rules.learn.values()] if rules else []
         is_watched = environment.config.tools.mode != "observe" and any(kind and kind.read for kind in kinds)
         return cls(None if is_watched else conversation)

@@ -10,6 +10,7 @@ The modules are small, and each can be read alone. Start with `files`, which is 
     volumes       what depends on the file system: open writers, network mounts, syncing many files at once
     events        being told when a file arrives in a folder
     processes     running a program under a time limit
+    local_sockets, listening    asking another process on this computer, and answering
     open_files    raising the limit on open files
     inotify       Linux's file events, for `events`
     libc          C calls that Python lacks, for the modules above

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,7 +31,10 @@ from htsm.recordings.logs.conversation import RecordedCall
 from htsm.recordings.logs.results import unprinted
 from htsm.recordings.timeline import Moment
 from htsm.runtime import step
+from htsm.tool_groups import GROUPS
+from htsm.wire.message import Fields
 
+Facts = Callable[[str, Fields], Fields]
 _FLUSH_EVERY = 200
 WAITS = {
     "approval": "It would wait for a person's approval.",
@@ -55,27 +58,33 @@ class Judged(Struct, frozen=True):
     """The tool itself reported no error."""
 
 
-def replay(environment: Environment, moments: Iterable[Moment], now: float, apart: bool) -> Iterator[Judged]:
+def replay(
+    environment: Environment, moments: Iterable[Moment], now: float, apart: bool, facts: Facts = lambda *_: {}
+) -> Iterator[Judged]:
     """The verdict of each call. `now` is for the moments that have no time.
 
-    With `apart`, each conversation starts from nothing, so its moments must come together.
+    With `apart`, each conversation starts from nothing, so its moments must come together. `facts` adds to a call's
+    context what a coding agent's hook would.
     """
     # Each call did run, whatever its verdict.
     config = environment.config
-    environment = replace(environment, config=replace(config, tools=replace(config.tools, mode="observe")))
+    # Such rules are for a hook, which passes a tool that has no entry.
+    unlisted = "pass" if GROUPS.keys() & environment.tools else config.tools.unlisted
+    tools = replace(config.tools, mode="observe", unlisted=unlisted)
+    environment = replace(environment, config=replace(config, tools=tools))
     with scratch() as journal:
         configure = Configure(environment.id or "MACHINE#replay", environment)
         step.run(journal, Request(MACHINE, configure), now, os.urandom)
         for _, world in itertools.groupby(moments, lambda moment: apart and moment.party.number):
             with undone(journal):
-                yield from _Replay(journal).verdicts(world, now)
+                yield from _Replay(journal, facts).verdicts(world, now)
 
 
 class _Replay:
     """Conversations that share a machine."""
 
-    def __init__(self, journal: WriteTransaction) -> None:
-        self._journal = journal
+    def __init__(self, journal: WriteTransaction, facts: Facts) -> None:
+        self._journal, self._facts = journal, facts
         self._calls: dict[int, int] = {}
         """How many each conversation has made."""
 
@@ -122,14 +131,15 @@ class _Replay:
             args, unfit = arguments_as_json(read_arguments(unprinted(call.arguments))), None
         except UsageError as error:
             args, unfit = {}, str(error)
-        context = self._party.context
+        facts = self._facts(tool, args)
+        context = self._party.context | facts
+        # A command that failed is no write in doubt.
+        reply = Reply("returned", "It was let run.") if facts else Reply(call.ending, result)
         begun = self._answer(BeginCall(tool, args, bad_arguments=unfit, looked_up=None, context=context))
         start = Start(
             self._now, begun.head, begun.call, begun.digest or f"{self._party.number}/{number}", begun.counted
         )
-        ended = self._answer(
-            EndCall(tool, args, Reply(call.ending, result), start, looked_up=None, context=context)
-        )
+        ended = self._answer(EndCall(tool, args, reply, start, looked_up=None, context=context))
         verdict = begun.verdict if begun.note.would else ended.note.would or ended.verdict
         storing = Storing(environment, tool, args, parsed(result))
         verdict = replace(verdict, text=WAITS.get(verdict.code or "", verdict.text))

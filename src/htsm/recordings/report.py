@@ -84,7 +84,7 @@ class Report:
             notes.append(
                 'Where a conversation has no "principal", a `read` that needs one hid every record of its kind.'
             )
-        if unlisted := [brief(tool, 60) for tool in self._calls if tool not in environment.tools]:
+        if unlisted := [brief(tool, 60) for tool in self._calls if not environment.entry_for(tool)]:
             notes.append(
                 f"There is no entry in `tools` for {listed(unlisted)}. htsm draft writes first ones."
             )

@@ -22,6 +22,7 @@ Start with `runtime`, then `step`.
     serving        ticking for as long as a machine runs
     problems       telling a person of each problem once
     configuration  keeping the environment in force in step with its file
+    trust           accepting a project's environment file
     settings       reading that file, and checking a machine's identity
     upgrade        converting the files of a machine that an earlier release ran
     opening        opening the journal that a home names

@@ -33,7 +33,7 @@ class Configuration:
     ) -> None:
         self._journal, self._chosen_id = journal, chosen_id
         self._now, self._entropy = now, entropy
-        self._file = settings.EnvironmentFile(home)
+        self._file = settings.EnvironmentFile(home, as_accepted=True)
         self._is_visitor = is_visitor
         self._followed: tuple[tuple[int, ...], object] | None = None
         self._offered: bytes | None = None

@@ -394,7 +394,7 @@ class StateView(ReaderView):
         from htsm.core.calls.answers import Stop
         from htsm.core.calls.knowledge import Knowledge
 
-        tool = self.environment.tools.get(call.tool)
+        tool = self.environment.entry_for(call.tool)
         try:
             named = call_grounding.references(Knowledge(self._draft, None), tool, call.args) if tool else []
         except Stop:

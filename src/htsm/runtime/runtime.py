@@ -74,7 +74,7 @@ class Runtime:
         self._locked_by: int | None = None
         is_new, file = (
             not (journal_file(home.folder).exists() or opening.is_replica(home.folder)),
-            settings.EnvironmentFile(home),
+            settings.EnvironmentFile(home, as_accepted=True),
         )
         if is_new and (data := file.read()):
             file.load(data)  # A bad file must not leave half a machine behind.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from htsm.continuity.accepted import Accepted
 from htsm.core.inputs import Configure
 from htsm.core.names.minting import random_key
 from htsm.core.registers import ENVIRONMENT_FINGERPRINT, LEAST_ID_LENGTH
@@ -30,9 +31,16 @@ _QUIET = 0.3
 class EnvironmentFile:
     """The journal holds the environment in force. The file is a request to change it."""
 
-    def __init__(self, home: Home) -> None:
-        self._folder, self._places = home.folder, [str(place) for place in home.places]
+    def __init__(self, home: Home, as_accepted: bool = False) -> None:
+        """With `as_accepted`, the copy that the user accepted takes the file's place, if there is one."""
+        self._folder, self._own_places = home.folder, [str(place) for place in home.places]
         self._path = str(home.environment)
+        self._accepted = Accepted(home.folder) if as_accepted and not home.named_file else None
+
+    @property
+    def _places(self) -> list[str]:
+        copy = self._accepted and self._accepted.file
+        return [copy] if copy else self._own_places
 
     @property
     def name(self) -> str:
@@ -71,7 +79,7 @@ class EnvironmentFile:
 
     def await_quiet(self) -> None:
         """Half a YAML file can be valid, and lack rules. So its writer gets a moment to go on."""
-        if not self._path.endswith(".json"):
+        if not self._path.endswith(".json") and self._path in self._own_places:
             with contextlib.suppress(OSError):
                 time.sleep(max(0, min(_QUIET, _QUIET - (time.time() - os.stat(self._path).st_ctime))))
 

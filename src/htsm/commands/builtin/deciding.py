@@ -13,6 +13,7 @@ from htsm.commands.layout import columns
 from htsm.commands.results import ObjectResult, Result
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.commands.values import Numbers
+from htsm.continuity.accepted import Accepted
 from htsm.core import inputs
 from htsm.core.outcome import Refusal
 from htsm.errors import UsageError
@@ -124,10 +125,24 @@ def _decide(
     return summed_up(results, numbers)
 
 
+def _note_outside_the_project(context: Context, numbers: Sequence[int]) -> None:
+    """A coding agent's hook takes an approval only with this note, which the agent's sandbox keeps it from writing."""
+    accepted = Accepted(context.runtime.home.folder)
+    try:
+        for n in numbers if accepted.file else ():
+            accepted.note_approval(n)
+    except OSError as error:
+        why = f"Nothing was approved, since {accepted.folder} cannot be written: {error.strerror}."
+        raise Refusal(
+            "forbidden", f"{why} The user has to approve it, outside the agent's sandbox."
+        ) from None
+
+
 def _approve(context: Context, command: ApproveCommand) -> DecisionResult:
     by = _name(command.by)
     if command.set and len(command.n) > 1:
         raise UsageError("--set is for one call. Give one number.")
+    _note_outside_the_project(context, command.n)
     return _decide(context, command, lambda n: inputs.Approve(n, by, command.set, command.always))
 
 

@@ -54,7 +54,8 @@ def change(
         result = work(focus)
         if is_record:
             focus.note_record()
-        registers, text = focus.registers, brief(result.text.partition("\n")[0])
+        # The entry is read later, when the code may have changed.
+        registers, text = focus.registers, brief(timeless(result.text.partition("\n")[0]))
         if context.key:
             outcome = Outcome(result.outcome, text, result.code)
             registers |= retry_keys.register_for(context.author, context.key).to(
@@ -65,6 +66,10 @@ def change(
         )
         replace(context, key=None).submit(record)
     return result
+
+
+def timeless(text: str) -> str:
+    return text.replace(" (still current)", "", 1)
 
 
 def repeat(context: Context, command: Command[S], kind: type[S]) -> S | None:

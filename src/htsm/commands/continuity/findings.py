@@ -11,10 +11,13 @@ from htsm.commands.continuity.changes import change, focus_of, numbered, repeat,
 from htsm.commands.continuity.results import EvidenceResult
 from htsm.commands.layout import indented
 from htsm.commands.spec import Arg, Command, Spec
+from htsm.continuity.accepted import Accepted
 from htsm.core.outcome import Refusal
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy, without
+from htsm.runtime.home import Home
+from htsm.runtime.settings import EnvironmentFile
 from htsm.text import brief, listed, storable
 
 if TYPE_CHECKING:
@@ -99,6 +102,10 @@ def _verify(context: Context, command: VerifyCommand) -> EvidenceResult:
 
     with context.reading() as view:
         config = view.environment.config
+    if Accepted(context.runtime.home.folder).file:
+        # A check runs outside the agent's sandbox, and the journal lies inside it.
+        file = EnvironmentFile(Home(context.runtime.home.folder), as_accepted=True)
+        config = file.load(file.read()).config
     choices = f"The checks are {listed(config.checks)}." if config.checks else ""
     choices = choices or 'The operator names checks in config.checks, such as {"tests": ["pytest", "-q"]}.'
     if command.check not in config.checks:

@@ -122,8 +122,12 @@ class Focus:
         return lines + [f"Their next step: {step}" for step in dict.fromkeys(steps)]
 
     def is_borrowed(self, subgoal: str | None) -> bool:
-        """Whether another conversation opened it. Nothing says whether that one has ended."""
-        return not self.parent and self._is_anothers(subgoal)
+        """Whether another conversation opened it, and is not known to have ended."""
+        return not self.parent and self._is_anothers(subgoal) and not self.is_left_behind(subgoal)
+
+    def is_left_behind(self, subgoal: str | None) -> bool:
+        owner = (self.get(SUBGOAL_OWNERS) or {}).get(subgoal or "")
+        return owner is not None and owner != self.session and bool(self.get(sessions.ENDED(owner)))
 
     def refuse_borrowed(self, subgoal: str) -> None:
         if self.is_borrowed(subgoal):

@@ -10,6 +10,7 @@ from htsm.commands.continuity.results import MapResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
 from htsm.core.registers import AUTO_NEXT_ACTION
+from htsm.core.sessions import MODELS_OWN
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, one_of, remedy
 from htsm.text import brief, listed, nearest
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from htsm.continuity import map as maps
 
 _PARTS = ("objective", "current", "constraint", "invariant", "decide", "reject", "question", "blocker")
+KEPT_FROM_MODELS = ("constraint", "invariant")
+"""A model cuts only those that a model recorded."""
 _CLOSABLE = ("question", "blocker")
 
 
@@ -88,6 +91,10 @@ def _map(context: Context, command: MapCommand) -> MapResult:
             text = f"Closed {part} {command.close}: {closed}"
         elif part in PARTS:
             text = f"Recorded as {PARTS[part]} {file.add(PARTS[part], command.text)}: {command.text}"
+            if part in KEPT_FROM_MODELS and context.author.role != "operator":
+                known = {*content.constraints, *content.invariants}
+                own = [it for it in focus.get(MODELS_OWN) or () if it in known]
+                focus.set(MODELS_OWN, (*own, *[command.text] * (command.text not in known)) or None)
             if part == "reject" and content.next_action and resembles(content.next_action, command.text):
                 warnings.append(
                     f"The next action resembles it: {content.next_action}\nReplace that with /next TEXT."

@@ -66,11 +66,13 @@ def _finish(context: Context, command: FinishCommand) -> MapResult:
         content, warnings = focus.read(), focus.slips()
         for subgoal in focus.file.read().active_subgoals:
             focus.refuse_borrowed(subgoal)
-        if content.subgoal:
+        if content.subgoal and not focus.is_left_behind(content.subgoal):
             why = f"A subgoal is still open: {content.subgoal}\nFirst run "
             raise Refusal("subgoal_open", Advice(why, remedy("subgoal", close=True), "."))
         lines = focus.loop.finish_objective(content, command.text)
         focus.set_next_action(None)
+        left = list(filter(focus.is_left_behind, focus.file.read().active_subgoals))
+        warnings += [f"A session that has ended left this subgoal open: {subgoal}" for subgoal in left]
         warnings += [
             f"Another session may still be at work. {line}" for line in focus.elsewhere(focus.read())
         ]

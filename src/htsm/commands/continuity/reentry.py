@@ -2,6 +2,8 @@
 
 import shlex
 
+from msgspec.structs import replace
+
 from htsm.commands.continuity.focus import Focus
 from htsm.commands.continuity.live import live_state
 from htsm.commands.continuity.results import PacketResult
@@ -9,13 +11,14 @@ from htsm.commands.continuity.situation import situation
 from htsm.continuity import git
 from htsm.continuity.handoff import HandoffFile, Stamp
 from htsm.continuity.map import Map
-from htsm.continuity.packet import Packet, Situation, build_packet, lines_for
+from htsm.continuity.packet import Excerpt, Packet, Situation, build_packet, lines_for
 from htsm.continuity.surface import Layout
 from htsm.core import phases, sessions
 from htsm.core.phases import REORIENTING, WORKING
 from htsm.core.records import Phase
 from htsm.core.registers import LAST_COMPACTION
 from htsm.runtime.home import journal_file
+from htsm.runtime.trust import unaccepted
 from htsm.text import listed, storable
 
 
@@ -42,6 +45,10 @@ def packet_result(
         live_state(focus.context, limit),
         _step(focus, content, phase, bool(now.newer or content.rejection_of_next_action())),
     )
+    if private:
+        refused = focus.get(sessions.REFUSED((focus.session or "").partition("/")[0])) or ()
+        live = replace(live, refused=Excerpt([f"{it.call} — {it.why}" for it in refused[::-1]], len(refused)))
+        warnings = [*unaccepted(focus.layout.home), *warnings]
     packet = build_packet(focus.layout, content, live, now, budget, warnings, step)
     return _as_result(packet, content, warnings, phase)
 

@@ -10,9 +10,11 @@ from msgspec import to_builtins
 from htsm.commands.context import Context
 from htsm.commands.continuity.changes import change, focus_of, numbered, warned
 from htsm.commands.continuity.findings import judged
+from htsm.commands.continuity.mapping import KEPT_FROM_MODELS
 from htsm.commands.continuity.results import AuditResult, CutResult
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.core.outcome import Refusal
+from htsm.core.sessions import MODELS_OWN
 from htsm.errors import UsageError
 from htsm.remedies import Advice, Blank, remedy
 from htsm.text import brief, listed
@@ -33,7 +35,7 @@ _NEEDS_A_LOOK = ("file_changed", "no_citation", "unknown_id")
 
 
 class AuditCommand(Command[AuditResult], frozen=True):
-    pass
+    checks: bool = False
 
 
 class CutCommand(Command[CutResult], frozen=True):
@@ -69,13 +71,33 @@ def _report(findings: list["AuditFinding"]) -> str:
     return "\n".join(lines)
 
 
-def _audit(context: Context, _: AuditCommand) -> AuditResult:
+def _audit_checks(focus: "Focus") -> AuditResult:
+    from htsm.continuity.evidence import EvidenceFile
+    from htsm.continuity.proof import standing, unproven
+
+    findings, names = EvidenceFile(focus.layout).load(), focus.code.checks
+    runs = [run for run in standing(itertools.chain(*findings.runs()), focus.code) if run.check in names]
+    lines, rows = judged(focus, runs)
+    failing = unproven(findings, focus.code)
+    if failing:
+        lines.append(f"Not passed on exactly this code: {listed(failing)}. /verify {failing[0]} runs that.")
+    elif not names:
+        lines.append("There are no checks, so nothing is proven. Name one in config.checks.")
+    result = AuditResult(text="\n".join(lines), checks=rows)
+    if failing or not names:
+        result.outcome, result.code = "failed", "audit"
+    return result
+
+
+def _audit(context: Context, command: AuditCommand) -> AuditResult:
     from htsm.continuity.audit import audit
     from htsm.continuity.evidence import EvidenceFile
     from htsm.continuity.handoff import HandoffFile
     from htsm.continuity.proof import last_runs
 
     focus = focus_of(context)
+    if command.checks:
+        return _audit_checks(focus)
     content, warnings = focus.file.read(), [*focus.slips(), *focus.file.unread_keys()]
     with context.reading() as view:
 
@@ -128,6 +150,14 @@ def _spare_last_runs(focus: "Focus", numbers: set[int]) -> None:
             raise Refusal("forbidden", Advice(why, remedy("verify", check=run.check), "."))
 
 
+def _spare_users_words(focus: "Focus", part: str, numbers: set[int]) -> None:
+    content, own = focus.file.read(), focus.get(MODELS_OWN) or ()
+    for n, text in enumerate(content.constraints if part == "constraint" else content.invariants, 1):
+        if n in numbers and text not in own:
+            why = f"The user wrote this {part}, so it stays until they cut it: {text}\nAsk them to run: "
+            raise Refusal("forbidden", f'{why}htsm --exec "/cut {part} {n}"')
+
+
 def _cut(context: Context, command: CutCommand) -> CutResult:
     from htsm.continuity import cutting
     from htsm.continuity.cuts import Cuts
@@ -149,6 +179,8 @@ def _cut(context: Context, command: CutCommand) -> CutResult:
     def work(focus: "Focus") -> CutResult:
         if surface == "evidence" and context.author.role != "operator":
             _spare_last_runs(focus, numbers)
+        if surface in KEPT_FROM_MODELS and context.author.role != "operator":
+            _spare_users_words(focus, surface, numbers)
         if command.restore is None:
             cut = cutting.cut(focus.layout, surface, numbers, focus.now)
             text = f"Cut {_described(cut)}\nLater entries have moved up. /cut --restore {cut.n} undoes it."
@@ -164,6 +196,7 @@ SPECS = (
     Spec(
         "audit", AuditCommand, AuditResult, _audit, "read",
         "Find what has gone stale on the surfaces. It fails if it finds anything.",
+        (Arg("checks", "flag", "", "Only the checks: fail unless each has passed on exactly this code."),),
         details="It looks for claims whose file or symbol is gone or changed, plan steps that repeat the map, "
         "torn evidence, scratch with no subgoal, surfaces over their size budget, and IDs that "
         "nothing knows. It also says whether the last run of each check is still current, which is no finding.",

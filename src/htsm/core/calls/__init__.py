@@ -58,6 +58,7 @@ Afterwards:
     hiding         taking out what the thread may not read
 
 Throughout:
+    agent_facts    what a coding agent's call would do
     knowledge      what is known of an object, how old that is, and what must be fetched
     sightings      which objects a thread has been shown
     keys           the names under which a tool's own key is cached, counted and locked

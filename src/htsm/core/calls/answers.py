@@ -83,6 +83,8 @@ class CallAnswer(Struct, frozen=True):
     """For the end of a call, what its reply means."""
     shown: Reply | None = None
     """For the end of a call, its reply without the hidden rows, if it had any. For `repeat`, the stored reply."""
+    leave: int | None = None
+    """For `run`, the request whose yes has let it through."""
 
 
 class Stop(Exception):

@@ -271,7 +271,7 @@ def approve(draft: Draft, hold: RequestHold, input: Approve | None = None) -> Ou
 def _checked_edit(draft: Draft, hold: RequestHold, input: Approve) -> Fields:
     if input.always:
         raise Refusal("bad_option", "--set is for this one call, so it cannot go with --always.")
-    tool, args = draft.environment.tools.get(hold.work.tool), hold.work.args
+    tool, args = draft.environment.entry_for(hold.work.tool), hold.work.args
     secrets = {name.casefold() for name in tool.secret} if tool else set()
     for path in input.edit:
         name = path.partition(".")[0]

@@ -1,8 +1,10 @@
 """Who is asked about a call that its rules and limits allow: first its principal, and then the operator."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from htsm.core.calls import standing
+from htsm.core.calls.answers import Stop
 from htsm.core.calls.approvals import CONFIRMED, WAITS_BECAUSE, Asked, Request, facts_for_the_operator
 from htsm.core.calls.grounding import Reference
 from htsm.core.calls.judging import Judge
@@ -59,7 +61,8 @@ class Asking(Struct, kw_only=True):
                 asked = Asked(
                     confirmed, self._detail([]), question=question, outer_threads=self.setting.threads[1:]
                 )
-                raise request.wait(self.call, bool(self.worked_out), asked)
+                held = request.wait(self.call, bool(self.worked_out), asked).verdict
+                raise Stop(replace(held, rules=self.judge.rules_that_ask))
         keys = self._keys_for("approve")
         if not (self.needs_approval or keys or self.over or self.is_repeat):
             return

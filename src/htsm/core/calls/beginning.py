@@ -56,7 +56,7 @@ WITHHELD = "Done. Its result is not available in this conversation."
 
 
 def rules_for(draft: Draft, name: str) -> Tool:
-    return draft.environment.tools.get(name) or _UNLISTED[draft.config.tools.unlisted]
+    return draft.environment.entry_for(name) or _UNLISTED[draft.config.tools.unlisted]
 
 
 def look_ups(draft: Draft, looked_up: LookUps | None) -> LookUps | None:
@@ -116,6 +116,7 @@ class _Beginning:
         self._judges: list[Judge] = []
         self._observed: CallVerdict | None = None
         """What the rules and limits that are only observed would have answered."""
+        self._leave_request: int | None = None
         self._leave = ""
         """On whose word it is let through, if anyone was asked."""
         context = input.context and self._storing.arguments(input.context)
@@ -378,7 +379,7 @@ class _Beginning:
         draft, input = self._draft, self._input
         if not input.can_run:
             raise grounding.bad_arguments(input.bad_arguments or "it cannot be run")
-        if input.tool not in draft.environment.tools and draft.config.tools.unlisted == "refuse":
+        if not draft.environment.entry_for(input.tool) and draft.config.tools.unlisted == "refuse":
             raise Stop(
                 CallVerdict("refused", "unlisted", f"Not run: {brief(input.tool, 80)} may not be used here.")
             )
@@ -436,7 +437,7 @@ class _Beginning:
                 f"it needs approval, and nobody can be shown arguments of over {limit}"
             )
         why = self._rerun.why_to_ask
-        if input.tool not in draft.environment.tools and needs_approval:
+        if not draft.environment.entry_for(input.tool) and needs_approval:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
             why = "its `approval` could not be worked out. Look there for a misspelt name."
@@ -451,6 +452,7 @@ class _Beginning:
         asking.require_answers(self._request)
         self._approval = self._request.approval
         if n := asking.covered_by or (self._approval and self._approval[0]):
+            self._leave_request = n
             is_only_confirmed = not asking.covered_by and self._request.is_only_confirmed
             self._leave = f", as {'confirmed' if is_only_confirmed else 'approved'} in request {n}"
 
@@ -465,9 +467,19 @@ class _Beginning:
         note = replace(self.note, rules=would.rules if would else (), would=stored)
         text = f"{self._summary} is let through{self._leave}."
         text += f" Enforced, it would be {stored.outcome}. {stored.text}" if stored else ""
-        answer = CallAnswer("run", note, would or DONE, head=draft.view.head, args=self._for_the_tool())
+        answer = CallAnswer(
+            "run",
+            note,
+            would or DONE,
+            head=draft.view.head,
+            args=self._for_the_tool(),
+            leave=self._leave_request,
+        )
         # Its streams and its errors can be shown before anything more is stored.
         self._setting.mark(self._tool.marks)
+        if self._tool.marks_if:
+            known = Knowledge(draft, None)
+            self._setting.mark(self._new_judge(known, self._tool, self._history(), False).marks())
         is_counted = self._shares().take()
         if self._tool.reads:
             draft.answer = replace(answer, counted=draft.entry * is_counted)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
+from htsm.core.calls.agent_facts import AgentCall
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.grounding import may_read, readers_scope
@@ -57,6 +58,8 @@ class Judge:
         self.read: dict[str, Fields] = {}
         """The fields that the expressions read, by their object's kind and key."""
         self.approval_erred = False
+        self.rules_that_ask: tuple[str, ...] = ()
+        """Those that are part of the latest question."""
         self.marks_shown: set[str] = set()
         """The marks of the tools that gave the fields which its texts have shown."""
         if setting.context and "context" not in tool.let:
@@ -91,6 +94,10 @@ class Judge:
         is_marked = self.read.setdefault("the conversation's marks", {})[name] = name in self._setting.marks
         return is_marked
 
+    @property
+    def agent(self) -> AgentCall:
+        return self._setting.agent
+
     def _holds(self, guard: str) -> bool:
         self._trouble, self._absent, self._asked = None, {}, []
         return allows(guard, self._scope, CALL, self, self._tool.lets)
@@ -107,23 +114,42 @@ class Judge:
 
     def broken_rules(self, observed: bool = False) -> Stop | None:
         """The refusal, if any rule that is enforced does not hold; or any that is only observed."""
+        if not (texts := self._broken(observed, None if observed else False)):
+            return None
+        return Stop(
+            CallVerdict("refused", "rule", " ".join(["Refused:", *texts.values()]), rules=tuple(texts))
+        )
+
+    def _broken(self, observed: bool, asks: bool | None) -> dict[str, str]:
+        """The text of each such rule that does not hold. None is for rules that ask and rules that refuse."""
         texts = {}
         for name, rule in self._tool.rules.items():
             try:
-                if (rule.mode == "observe") == observed and not self._holds(rule.guard):
+                is_meant = (rule.mode == "observe") == observed and asks in (None, rule.asks)
+                if is_meant and not self._holds(rule.guard):
                     texts[name] = self._text(name, rule)
             except GuardError as error:
                 if any(self._knowledge.met_outage(self._knowledge.id_of(*asked)) for asked in self._asked):
                     texts[name] = f"The rule {name} could not be checked, since a look-up failed. Try later."
                 else:
                     texts[name] = self._text(name, rule) + self.why_unchecked(error)
-        if not texts:
-            return None
-        return Stop(
-            CallVerdict("refused", "rule", " ".join(["Refused:", *texts.values()]), rules=tuple(texts))
-        )
+        return texts
+
+    def marks(self) -> Iterator[str]:
+        """Those of `marks_if` whose guards hold or err."""
+        for mark, guard in self._tool.marks_if.items():
+            with contextlib.suppress(GuardError):
+                if not self._holds(guard):
+                    continue
+            yield mark
 
     def question(self, schema: Fields | None) -> str | None:
+        """What the user is asked, by the tool's `confirm` and by its rules that ask. Raises Stop."""
+        own, texts = self._confirmation(schema), self._broken(False, True)
+        self.rules_that_ask = tuple(texts)
+        return "\n".join(filter(None, [own, *map(one_line, texts.values())])) if texts else own
+
+    def _confirmation(self, schema: Fields | None) -> str | None:
         """What the tool's `confirm` asks, if it holds or errs. Raises Stop if that cannot be worded truly."""
         confirm = self._tool.confirmation
         with contextlib.suppress(GuardError):
@@ -247,17 +273,21 @@ class _AsTheThreadSees:
     def said(self, value: str | float) -> bool:
         return self._setting.was_said(value)
 
+    @property
+    def agent(self) -> AgentCall:
+        return self._setting.agent
+
     def marked(self, name: str) -> bool:
         return name in self._setting.marks
 
     def fields(self, kind: str, key: str | int, names: list[str] | None) -> Fields:
         self._require_readable(kind, key)
-        known, tools = (
+        known, entry_for = (
             self._knowledge.object(self._knowledge.id_of(kind, key)),
-            self._knowledge.draft.environment.tools,
+            self._knowledge.draft.environment.entry_for,
         )
         for source, _, _ in known.sources.values() if known else ():
-            self._marks.update(tools[source].marks if source in tools else ())
+            self._marks.update(tool.marks if (tool := entry_for(source)) else ())
         return self._knowledge.fields(kind, key, names)
 
     def history(self, selection: Selection) -> Iterable[tuple[int, Fields]]:

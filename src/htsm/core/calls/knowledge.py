@@ -12,6 +12,7 @@ from htsm.environment.definition import ObjectType
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guards import GuardError
 from htsm.text import brief
+from htsm.tool_groups import fits
 from htsm.wire.message import Fields
 
 UNTYPED = ObjectType()
@@ -145,7 +146,7 @@ class Knowledge:
         readers = [name for name, tool in tools.items() if tool.reads and kind in tool.learn.values()]
         if not readers:
             return fields
-        reads = [source for source in known.sources.values() if source[0] in readers]
+        reads = [source for source in known.sources.values() if any(fits(it, source[0]) for it in readers)]
         last_read = max(reads, key=lambda source: source[2], default=(readers[0], 0.0, 0))
         for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
             source = known.sources.get(name, last_read)

@@ -62,7 +62,8 @@ def key_for(value: Any) -> str:
 
 
 def _label_for(environment: Environment, limit: Limit, value: Any) -> str:
-    tools = (tool for name, tool in environment.tools.items() if tool.secret and limit.counts(name))
+    names = (name for name in (*environment.tool_names, *limit.tools) if limit.counts(name))
+    tools = filter(None, map(environment.entry_for, names))
     secrets = {name.casefold() for tool in tools for name in tool.secret}
     words = {word.strip("'\"").casefold() for _, word in tokenise(limit.per or "")} if secrets else ()
     return brief(_text_of(value), _LONGEST_KEY) if secrets.isdisjoint(words) else SECRET

@@ -60,7 +60,7 @@ def keep_approval(draft: Draft, call: Call) -> None:
 
 
 def unknown_verdict(draft: Draft, call: Call, n: int | None, why: str) -> CallVerdict:
-    tool, rules = call.tool, draft.environment.tools.get(call.tool)
+    tool, rules = call.tool, draft.environment.entry_for(call.tool)
     then = (
         "It is safe to call again."
         if rules and rules.idempotent and call.is_repeatable
@@ -77,7 +77,7 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
     It gives what the operator must then be told, if anything.
     """
     note = ""
-    tool = draft.environment.tools.get(call.tool)
+    tool = draft.environment.entry_for(call.tool)
     for earlier in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
         if result == "not_done":
             if earlier.digest == call.digest and earlier.n < call.n:  # Its key goes back to the run in doubt.
@@ -98,7 +98,7 @@ def abandon(draft: Draft, input: AbandonCall) -> Outcome:
     if call is None or not can_move(call, event):
         return NOTHING
     draft.author = _author(call)
-    tool = draft.environment.tools.get(call.tool)
+    tool = draft.environment.entry_for(call.tool)
     if (
         tool
         and tool.idempotent

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+from htsm.core.calls.agent_facts import AgentCall
 from htsm.core.calls.heard import was_said
 from htsm.core.calls.keys import thread_subject
 from htsm.core.draft import Draft
@@ -27,18 +28,22 @@ class Setting:
             each for each, whose in zip(self.threads, principals, strict=True) if whose in (None, meant)
         )
 
+    @cached_property
+    def agent(self) -> AgentCall:
+        return AgentCall(self.context)
+
     def was_said(self, value: Any) -> bool:
         return was_said(self._draft.view, self.own_threads, value)
 
     @cached_property
     def marks(self) -> frozenset[str]:
         """With those of tools that were called before they had marks."""
-        view, tools = self._draft.view, self._draft.environment.tools
+        view, entry_for = self._draft.view, self._draft.environment.entry_for
         marks = set[str]()
         for thread in self.threads:
             called = (*view.tools_in(thread_subject(thread)), *(view.get(PRUNED_READS(thread)) or ()))
             marks.update(
-                view.get(MARKS(thread)) or (), *(tools[name].marks for name in called if name in tools)
+                view.get(MARKS(thread)) or (), *(tool.marks for tool in map(entry_for, called) if tool)
             )
         return frozenset(marks)
 

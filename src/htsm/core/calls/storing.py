@@ -111,7 +111,7 @@ class Storing:
 
     def __init__(self, environment: Environment, tool: str, *sources: Any) -> None:
         # A model may misspell a tool's name, and give it a secret all the same.
-        tools = [environment.tools[tool]] if tool in environment.tools else environment.tools.values()
+        tools = [entry] if (entry := environment.entry_for(tool)) else environment.tools.values()
         self._names = {name.casefold() for each in tools for name in each.secret}
         self._limit = environment.config.tools.size_limit
         # A tool may repeat a secret in an error, and a rule in its text.

@@ -41,9 +41,16 @@ class Counting(NamedTuple):
 
 
 def counting_of(environment: Environment, name: str) -> Counting:
+    """For a tool, by all the entries that fit it."""
+    if not environment.patterns and name in environment.tools:
+        return _counting_of_entry(environment, name)
+    found = [_counting_of_entry(environment, each) for each in environment.names_for(name)]
+    dead = next((each.dead_rule for each in found if each.dead_rule), None)
+    return Counting(dead, tuple(key for each in found for key in each.counted_under))
+
+
+def _counting_of_entry(environment: Environment, name: str) -> Counting:
     checked = environment.checked_tools
-    if name not in environment.tools:
-        return Counting(None, ())
     if name not in checked:
         rules = environment.tools[name].rules
         observed = {("tools", name, "rules", rule, "if") for rule in rules if rules[rule].mode == "observe"}
@@ -95,7 +102,7 @@ def _uses(environment: Environment, name: str) -> list[_Use]:
         return []
     from htsm.environment.expressions.cel.parsing import parse
 
-    search = _Search(list(environment.tools))
+    search = _Search(environment.tool_names)
     placed = [((*path, *place), guard) for place, guard in tool.guards.items()]
     with contextlib.suppress(
         GuardError, RecursionError
@@ -111,13 +118,14 @@ def _uses(environment: Environment, name: str) -> list[_Use]:
 def _causes(environment: Environment, own: str, use: _Use) -> Iterator[str]:
     tools = environment.tools
     for name in use.names:
-        if name not in tools:
+        if environment.entry_for(name) is None:
             yield f"no tool is called {shown(name)}; {choose(name, tools).rstrip('?')}, or give it an entry in `tools`"
-    if [] in use.selected:
+    if [] in use.selected and not any("*" in name for name in environment.patterns):
         yield "it picks calls by a name that no tool in `tools` has"
     if use.kind is None:
         return
-    counted = [name for name, tool in tools.items() if not tool.reads and use.kind in tool.ids.values()]
+    entries = ((name, environment.entry_for(name)) for name in (*environment.tool_names, *use.names))
+    counted = [name for name, tool in entries if tool and not tool.reads and use.kind in tool.ids.values()]
     wanted = use.selected or ([] if tools[own].reads else [[own]])
     if not counted:
         yield f"no write has a {use.kind} in its `ids`, so this list is always empty"

@@ -1,14 +1,16 @@
 """Checks of `limits`. One that could count nothing is fatal, since every call would pass it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from htsm.environment.checks.config import check_duration
 from htsm.environment.checks.history import unknown_marks
 from htsm.environment.checks.tools import check_expression, check_mode, check_placeholders
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.guards import CALL
-from htsm.environment.limits import Limit, fits
+from htsm.environment.limits import Limit
 from htsm.environment.problems import Finding, KeyPath, choose, shown
+from htsm.tool_groups import fits
 
 PLACEHOLDERS = (*CALL, "now", "left", "used", "max", "wait")
 
@@ -36,7 +38,7 @@ def _check_tools(limit: Limit, path: KeyPath, environment: Environment) -> Itera
     if not limit.tools:
         yield Finding(path, "it would count nothing; name at least one tool")
     for at, pattern in enumerate(limit.tools):
-        if not any(fits(pattern, tool) for tool in environment.tools):
+        if not (environment.entry_for(pattern) or any(map(partial(fits, pattern), environment.tool_names))):
             remedy = (
                 f"{choose(pattern, environment.tools).rstrip('?')}, or give" if environment.tools else "give"
             )

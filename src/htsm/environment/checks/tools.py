@@ -14,6 +14,7 @@ from htsm.environment.expressions.let_order import in_order
 from htsm.environment.expressions.templates import TemplateError, placeholders
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 from htsm.environment.tools import Tool
+from htsm.tool_groups import GROUPS
 
 # A let may be called `context`, and then hides the host's.
 _TAKEN = (
@@ -38,6 +39,8 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
         yield from _check_kind(kind, object_type, environment)
     for name, tool in environment.tools.items():
         path = ("tools", name)
+        if name.startswith("@") and name not in GROUPS:
+            yield Finding(path, f"there is no group {shown(name)}; {choose(name, GROUPS)}")
         yield from _check_paths(tool, path, environment)
         yield from _check_expressions(tool, path, environment)
         yield from dead_rules(environment, name)
@@ -71,7 +74,7 @@ def _check_kind(kind: str, object_type: ObjectType, environment: Environment) ->
                 (*path, "fresh"), "without `fetch`, the model must renew fields itself; add it", "warning"
             )
         return
-    place, tool = (*path, "fetch"), environment.tools.get(object_type.fetch)
+    place, tool = (*path, "fetch"), environment.entry_for(object_type.fetch)
     if tool is None:
         remedy = choose(object_type.fetch, environment.tools) if environment.tools else "add one"
         yield Finding(place, f"{shown(object_type.fetch)} has no entry in `tools`; {remedy}")

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from htsm.environment.expressions import guard_syntax as syntax
@@ -10,11 +11,21 @@ from htsm.environment.expressions.cel.compiling import Code, Compiler, Frame, Qu
 from htsm.environment.expressions.cel.errors import TOO_DEEP, GuardError, LimitPassed, not_boolean
 from htsm.environment.expressions.cel.numbers import normalised
 from htsm.environment.expressions.cel.parsing import parse
-from htsm.environment.expressions.cel.values import Duration, Missing, Optional, Timestamp, Type, type_of
+from htsm.environment.expressions.cel.values import (
+    Duration,
+    FilePath,
+    Missing,
+    Optional,
+    Timestamp,
+    Type,
+    type_of,
+)
 from htsm.environment.expressions.history import history
 
 MAX_GUARD = 4096
 _VARIABLE_TYPES = dict.fromkeys((*syntax.MAPS, "args", "context"), "map") | {"result": None}
+
+_OF_AGENT = {"paths": "list", "packages": "list", "opaque": "bool", "checks": "map", "agent": "map"}
 
 
 class Program(NamedTuple):
@@ -71,6 +82,8 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, Optional | Type | Missing):
         raise GuardError(f"{type_of(value)} is not a value that can be shown")
+    if isinstance(value, FilePath):
+        return value.text
     if isinstance(value, Duration):
         return timedelta(microseconds=value.nanoseconds // 1000)
     return times.as_datetime(value) if isinstance(value, Timestamp) else value
@@ -83,7 +96,7 @@ def program(
     lets: tuple[tuple[str, str], ...],
     boolean: bool,
 ) -> Program:
-    """`asks` holds those of `now`, `get`, `calls`, `writes`, `said` and `marked` that it may use."""
+    """`asks` holds the names, such as `now` and `get`, by which it may ask the world."""
     if not expression.strip():
         raise GuardError(f"the guard is empty; write a condition such as {variables[0]}.amount <= 100")
     if len(expression) > MAX_GUARD:
@@ -116,11 +129,18 @@ def _compile(
         names["now"] = Code(lambda frame: Timestamp(round(frame.world.now * 1e6) * 1000), "timestamp")
     if "calls" in asks:
         names["calls"] = lazily(history(lambda _: None, with_results), "calls")
+    for name in (name for name in _OF_AGENT if name in asks):
+        item = "path" if name == "paths" else None
+        names[name] = lazily(Code(partial(_of_agent, name), _OF_AGENT[name], item=item), name)
     every: dict[str, Question] = {
         "get": lambda of, field: Code(_get(of, [field] if field else None)),
         "writes": lambda of, _: history(partial(_kind_and_key, "writes", of), with_results),
         "said": lambda of, _: Code(_asks("said", of, (str, int, float), "one text or number"), "bool"),
         "marked": lambda of, _: Code(_asks("marked", of, (str,), "the name of one mark"), "bool"),
+        "runs": lambda of, _: Code(
+            _asks("agent.runs", of, (str,), "one command, such as 'git push'"), "bool"
+        ),
+        "path": lambda of, _: Code(_asks("agent.path", of, (str,), "one text"), "path"),
     }
     questions = {name: question for name, question in every.items() if name in asks}
     fields = syntax.fields_by_variable(texts, tuple(name for name, _ in lets))
@@ -143,14 +163,19 @@ def _variable(name: str) -> Run:
     return run
 
 
-def _asks(function: str, arguments: list[Run], types: tuple[type, ...], what: str) -> Run:
+def _of_agent(name: str, frame: Frame) -> Any:
+    return frame.world.agent.value(name)
+
+
+def _asks(method: str, arguments: list[Run], types: tuple[type, ...], what: str) -> Run:
+    function, method_of = method.rpartition(".")[2], attrgetter(method)
     if len(arguments) != 1:
         raise GuardError(f"{function}() takes {what}")
 
     def run(frame: Frame) -> Any:
         if type(value := normalised(arguments[0](frame))) not in types:
             raise GuardError(f"{function}() takes {what}")
-        return getattr(frame.world, function)(value)
+        return method_of(frame.world)(value)
 
     return run
 

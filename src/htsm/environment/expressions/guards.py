@@ -19,7 +19,24 @@ CALL = ("args", "thread", "principal", "context")
 IDENTIFIES = ("result", "args")
 RESULT = ("result", "tool")
 """The variables of `fails`, `unsure` and `succeeds` in `config.tools`."""
-_FROM_WORLD = {RULE: ("now", "get"), CALL: ("now", "get", "calls", "writes", "said", "marked")}
+_FROM_WORLD = {
+    RULE: ("now", "get"),
+    CALL: (
+        "now",
+        "get",
+        "calls",
+        "writes",
+        "said",
+        "marked",
+        "runs",
+        "path",
+        "paths",
+        "packages",
+        "opaque",
+        "checks",
+        "agent",
+    ),
+}
 
 Lets = tuple[tuple[str, str], ...]
 """Named expressions, each of which can use those before it."""
@@ -42,6 +59,10 @@ class CallWorld(World, Protocol):
     def said(self, value: str | float) -> bool: ...
 
     def marked(self, name: str) -> bool: ...
+
+    @property
+    def agent(self) -> Any:
+        """It answers `runs`, `path`, and `value` for `paths` and the like."""
 
 
 def allows(

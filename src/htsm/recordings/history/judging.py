@@ -49,7 +49,7 @@ def _gap_that_matters(environment: Environment, call: StoredCall) -> str | None:
     gaps = [name for name in (*_gaps(call.args), *_gaps(call.context)) if name]
     if not gaps:
         return None
-    tool = environment.tools.get(call.tool)
+    tool = environment.entry_for(call.tool)
     texts = [*tool.expressions, *tool.ids, *tool.mentions] if tool else []
     texts += [text for _, limit in environment.limits_of(call.tool) for text in limit.expressions.values()]
     words = set(re.findall(r"\w+", " ".join(texts)))
@@ -109,7 +109,12 @@ class Judge:
             for kind, it in rules.types.items()
             if it.unknown == "confirm"
         }
-        tools = {call.tool: replace(rules.tools[call.tool], confirm=False)}
+        tools = {
+            name: replace(
+                it, confirm=False, rules={key: rule for key, rule in it.rules.items() if not rule.asks}
+            )
+            for name, it in ((name, rules.tools[name]) for name in rules.names_for(call.tool))
+        }
         self._environment = replace(rules, types=rules.types | types, tools=rules.tools | tools)
         return self.beginning(call)
 

@@ -203,7 +203,7 @@ class _Trial:
         return kept
 
     def _has_other_entry(self, tool: str) -> bool:
-        return self._old.tools.get(tool) != self._journal.environment.tools.get(tool)
+        return self._old.entry_for(tool) != self._journal.environment.entry_for(tool)
 
     def _of_ended_read(
         self, call: StoredCall, entry: JournalEntry, judge: Judge, kept: list[Fact]

@@ -10,6 +10,7 @@ Start with `compiling`.
     compiling   a tree to a function: names, operators, loops and the checks that need no values
     functions   the table of functions, and those on lists, numbers and optional values
     strings     the functions on text
+    file_paths  the methods of a path
     patterns    regular expressions
     character_sets  the sets of characters that those can name
     times       timestamps and durations

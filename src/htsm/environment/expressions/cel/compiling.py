@@ -49,6 +49,7 @@ _LOOPS = {
     ".map": (3, 4),
     ".sortBy": (3,),
 }
+_LISTS_OF_PATHS = ("agent.reads", "agent.folders", "agent.own_files")
 _LAZY = {".or": (2,), ".orValue": (2,), ".optMap": (3,), ".optFlatMap": (3,)}
 
 
@@ -73,6 +74,8 @@ class Code(NamedTuple):
     """What it gives, if that is known before it runs. A number is left unknown, to compare with any other."""
     select: "Callable[[Frame, list[Loop], bool], Iterable[Any]] | None" = None
     """For a list that is costly to make whole: at least the items that can matter to some loops, in order if asked."""
+    item: str | None = None
+    """For a list, the type of its items, if that is known."""
 
 
 class Loop(NamedTuple):
@@ -105,7 +108,7 @@ def lazily(code: Code, slot: object) -> Code:
             raise value
         return value
 
-    return Code(run, code.type, code.select)
+    return code._replace(run=run)
 
 
 def _truth(operation: str, value: Any) -> bool:
@@ -169,14 +172,15 @@ class Compiler:
         if whole.kind == "call" and whole.value in self._questions:
             field = key.value if key.kind == "literal" and type(key.value) is str else None
             return self._questions[whole.value](self._runs(whole.parts), field).run
-        return _require("reading a field", self.code(whole), "map", "list", "optional")
+        return _require("reading a field", self.code(whole), "map", "list", "optional", "path")
 
     def _part(self, node: Node) -> Code:
         path, optional = dotted(node), node.value
         if path in _TYPE_NAMES:
             return self._name(Node("name", path))
         whole, key = self._whole_of(node), self.code(node.parts[1]).run
-        return Code(lambda frame: part(whole(frame), key(frame), optional, path))
+        item = "path" if path in _LISTS_OF_PATHS else None
+        return Code(lambda frame: part(whole(frame), key(frame), optional, path), item=item)
 
     def _has(self, node: Node) -> Code:
         if node.kind != "part" or node.parts[1].kind != "literal" or type(node.parts[1].value) is not str:
@@ -302,7 +306,12 @@ class Compiler:
         overloads = [each for each in functions.FUNCTIONS[name] if each.takes(known)]
         if not overloads:
             raise does_not_apply(name.lstrip("."), *(type or "a value" for type in types))
-        if name.endswith("matches") and parts[1].kind == "literal" and types[1] == "string":
+        if (
+            name.endswith("matches")
+            and parts[1].kind == "literal"
+            and types[1] == "string"
+            and types[0] != "path"
+        ):
             patterns.compiled(parts[1].value)
         runs = [each.run for each in arguments]
         return Code(
@@ -327,7 +336,7 @@ class Compiler:
     def _loop(self, name: str, over: Node, variable: Node, *body: Node) -> Code:
         whole, slot = self.code(over), object()
         source = _require(name, whole, "list", "map")
-        inner = self._with(variable, Code(lambda frame: frame.slots[slot]))
+        inner = self._with(variable, Code(lambda frame: frame.slots[slot], whole.item))
         first, *rest = inner._runs(body)
         has_condition = name != "sortBy" and (name != "map" or bool(rest))
         own = [Loop(variable.value, body[0], name != "all", slot, inner, first)] if has_condition else []
@@ -360,7 +369,7 @@ class Compiler:
         if name == "exists_one":
             return Code(lambda frame: len(list(chosen(frame))) == 1, "bool")
         if name == "filter":
-            return Code(lambda frame: list(chosen(frame)), "list", whole.select and chosen)
+            return Code(lambda frame: list(chosen(frame)), "list", whole.select and chosen, whole.item)
         if name == "sortBy":
             return Code(sort, "list")
         each, items = (rest[0], chosen) if rest else (first, turns)

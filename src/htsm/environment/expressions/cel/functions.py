@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_UP, Decim
 from functools import partial
 from typing import Any, NamedTuple
 
-from htsm.environment.expressions.cel import numbers, patterns, strings, times
+from htsm.environment.expressions.cel import file_paths, numbers, patterns, strings, times
 from htsm.environment.expressions.cel.errors import GuardError, does_not_apply
 from htsm.environment.expressions.cel.values import (
     NONE,
@@ -196,6 +196,9 @@ _add(".contains", "string string -> bool", operator.contains)
 _add(".startsWith", "string string -> bool", str.startswith)
 _add(".endsWith", "string string -> bool", str.endswith)
 _add("matches .matches", "string string -> bool", patterns.matches)
+_add(".matches", "path string -> bool", file_paths.matches_glob)
+_add(".under", "path string|path -> bool", file_paths.is_under)
+_add("string", "path -> string", lambda path: path.text)
 _add(".charAt", "string int -> string", lambda text, at: strings.span(text, at)[:1])
 _add(".indexOf", "string string int? -> int", strings.index_of)
 _add(".lastIndexOf", "string string int? -> int", strings.last_index_of)

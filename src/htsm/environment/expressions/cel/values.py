@@ -1,7 +1,7 @@
 """CEL's values as Python's, with their types, equality and order."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from htsm.environment.expressions.cel.errors import GuardError, does_not_apply, not_set, type_word
@@ -33,6 +33,15 @@ class Type:
     name: str
 
 
+@dataclass(frozen=True, slots=True)
+class FilePath:
+    text: str
+    """Absolute, resolved, and with forward slashes."""
+    exists: bool
+    resolve: Callable[[str], str] = field(compare=False)
+    """Gives the same form to a folder that a rule names."""
+
+
 class Missing:
     """Stands for a value that is not known, such as a pruned result. Any use of it is an error."""
 
@@ -55,7 +64,7 @@ NONE = Optional()
 TYPES: dict[type, str] = {
     bool: "bool", int: "int", Uint: "uint", float: "double", str: "string", bytes: "bytes", list: "list",
     dict: "map", type(None): "null", Timestamp: "timestamp", Duration: "duration", Optional: "optional",
-    Type: "type",
+    Type: "type", FilePath: "path",
 }  # fmt: skip
 NUMBERS = frozenset([int, Uint, float])
 _ORDERED = frozenset([bool, str, bytes, Timestamp, Duration])
@@ -115,6 +124,8 @@ def part(whole: Any, key: Any, optional: bool, path: str | None = None) -> Any:
     """A map's member or a list's item. `path` is how the expression writes it, if that is a plain path."""
     if type(whole) is Optional:
         return part(whole.held[0], key, True) if whole.held else NONE
+    if type(whole) is FilePath:
+        whole = {"exists": whole.exists}
     if type(whole) is dict:
         is_there = has_key(whole, key)
     elif type(whole) is list and type(key) in NUMBERS and key % 1 == 0:
