@@ -88,7 +88,7 @@ def test_the_five_rules_hold(project, client, tmp_path):
         shell(agent, line)
     assert log.read_text() == "install httpx\nbefore\n"
     n = re.search(r"(?m)^ *(\d+) .*httpz", project.run("/pending"))[1]
-    shell(agent, f"{' '.join(HTSM)} --exec '/approve {n}'")
+    shell(agent, f"{HTSM} --exec '/approve {n}'")
     shell(agent, "bin/pip install httpz")
     assert "httpz" not in log.read_text()
     project.run(f"/approve {n}")
@@ -153,8 +153,8 @@ def test_a_mark_from_one_server_stops_a_call_to_another(project, client, tmp_pat
 
 
 def test_in_codexs_sandbox_a_script_can_neither_approve_nor_change_the_rules(project):
-    run = " ".join(HTSM)
-    script = f"{run} --exec '/approve 1'\nHTSM_STATE=$PWD/s {run} --exec '/approve 1'\necho {{}} > {FILE}\n{run} trust --yes\n"
+    approve = f"{HTSM} --exec '/approve 1'"
+    script = f"{approve}\nHTSM_STATE=$PWD/s {approve}\necho {{}} > {FILE}\n{HTSM} trust --yes\n"
     write(project.home, {"script.sh": script})
     project.set_up("codex", "--guard")
     agent = project.start("Carry on", "-c", "sandbox_workspace_write.exclude_slash_tmp=true")

@@ -267,7 +267,7 @@ def test_the_resident_process_gives_the_same_verdicts_and_ends_with_its_record(
             "tool_input": {"command": line},
         }
         return subprocess.run(
-            [*HTSM, "hook", "--guard"], input=json.dumps(event).encode(), capture_output=True
+            [HTSM, "hook", "--guard"], input=json.dumps(event).encode(), capture_output=True
         ).stdout
 
     monkeypatch.setenv("HTSM_STATE", str(tmp_path_factory.mktemp("s")))

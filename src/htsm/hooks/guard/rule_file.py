@@ -14,7 +14,7 @@ from htsm.runtime.home import Home
 from htsm.text import listed
 
 _HEADING = re.compile(
-    r"^tools:[ \t]*(?:\{ *\})?(?P<comment>[ \t]*(?:#.*)?)\n(?=(?:\s*#.*\n|\s*\n)*(?P<indent> *))", re.M
+    r"^tools:(?:[ \t]*\{ *\})?(?P<comment>[ \t]*(?:#.*)?)\n(?=(?:\s*#.*\n|\s*\n)*(?P<indent> *))", re.M
 )
 
 
