@@ -124,6 +124,17 @@ def rows(cache: str) -> dict[str, Row]:
                 Contender("looking for unrecorded work", "startup.hook", 5, ("stop",), least=1),
             ],
         ),
+        "guard": Row(
+            "The guard's hook before a call, the whole process",
+            [
+                Contender("a judged call", "guard.hook", 30, ("judged",), least=1),
+                _python("bare Python", "pass", count=30),
+                Contender("a call that no rule concerns", "guard.hook", 30, ("unguarded",), least=1),
+                Contender("judged, after 5,000 calls", "guard.hook", 30, ("late",), least=1),
+                Contender("judged, two at a time", "guard.hook", 30, ("parallel",), least=1),
+                Contender("judged, with no resident process", "guard.hook", 5, ("alone",), least=1),
+            ],
+        ),
         "fingerprint": Row(
             "The fingerprint of a working tree in which ten files have changed",
             [

@@ -87,6 +87,7 @@ def test_the_five_rules_hold(project, client, tmp_path):
     ):
         shell(agent, line)
     assert log.read_text() == "install httpx\nbefore\n"
+    shell(agent, "bin/pip install httpz")  # The secret has changed the question.
     n = re.search(r"(?m)^ *(\d+) .*httpz", project.run("/pending"))[1]
     shell(agent, f"{HTSM} --exec '/approve {n}'")
     shell(agent, "bin/pip install httpz")
