@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from htsm import Machine
+from htsm.accepted import Accepted
 from htsm.cli import main
-from htsm.continuity.accepted import Accepted
 from htsm.core.inputs import Approve, Author, Request
 from htsm.hooks.guard.entrance import socket_of
 from tests.continuity.conftest import git_in, python

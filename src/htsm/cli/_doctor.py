@@ -6,11 +6,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from htsm.accepted import Accepted
 from htsm.cli import output
 from htsm.cli.arguments import add_home, require_named_machine
 from htsm.cli.project import rules_in_force
 from htsm.continuity import git, git_setup
-from htsm.continuity.accepted import Accepted
 from htsm.continuity.evidence import EvidenceFile
 from htsm.continuity.map import MapFile
 from htsm.continuity.surface import Layout, SurfaceError, SurfaceFile

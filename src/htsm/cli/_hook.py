@@ -30,7 +30,7 @@ def _guard(arguments: Namespace, event: Event) -> str:
     from htsm.hooks.guard import answers, entrance
 
     try:
-        from htsm.continuity.accepted import Accepted
+        from htsm.accepted import Accepted
         from htsm.hooks.guard import adapter, resident
         from htsm.runtime.trust import Change
 

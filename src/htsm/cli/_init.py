@@ -7,11 +7,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from htsm.accepted import Accepted
 from htsm.cli import output
 from htsm.cli.arguments import named_folder
 from htsm.cli.project import layout_of
 from htsm.continuity import git, git_setup
-from htsm.continuity.accepted import Accepted
 from htsm.continuity.surface import Layout
 from htsm.continuity.usual_check import usual_check
 from htsm.environment.definition import FILE_NAME, FILE_NAMES, YAML_FILE_NAME

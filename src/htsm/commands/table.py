@@ -25,7 +25,7 @@ from htsm.remedies import Advice, remedy
 from htsm.text import brief, nearest
 
 _IN_THE_SHELL = (
-    "htsm init demo serve token parse check diagram mcp proxy replay draft hook doctor merge mesh ui "
+    "htsm init demo serve token parse check diagram mcp proxy replay draft hook doctor trust merge mesh ui "
     "backup export import prune fork"
 )
 

@@ -40,6 +40,5 @@ Underneath:
     yaml_tree, yaml_edit, slips    parsing YAML, editing it in place, and repairing common mistakes in it
     words                          comparing sentences
     git                            asking git about the home
-    accepted                       what the user has accepted and approved, kept outside the project
     working_marks                  telling a hook cheaply that a session is working
 """

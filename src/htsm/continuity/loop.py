@@ -5,7 +5,7 @@ A step that moves something between files writes the new copy before it removes 
 
 from collections.abc import Collection
 
-from htsm.continuity.accepted import Accepted
+from htsm.accepted import Accepted
 from htsm.continuity.cutting import cut, empty_scratch
 from htsm.continuity.evidence import Evidence, EvidenceFile
 from htsm.continuity.map import Map, MapFile

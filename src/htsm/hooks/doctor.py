@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from htsm.continuity.accepted import Accepted
+from htsm.accepted import Accepted
 from htsm.continuity.surface import SurfaceError, SurfaceFile
 from htsm.environment.definition import Environment
 from htsm.hooks import TAGGED, documents, settings

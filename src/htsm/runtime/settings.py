@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from htsm.continuity.accepted import Accepted
+from htsm.accepted import Accepted
 from htsm.core.inputs import Configure
 from htsm.core.names.minting import random_key
 from htsm.core.registers import ENVIRONMENT_FINGERPRINT, LEAST_ID_LENGTH

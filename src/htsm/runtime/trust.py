@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from htsm.continuity.accepted import Accepted
+from htsm.accepted import Accepted
 from htsm.environment.definition import Environment
 from htsm.errors import EnvironmentFileError
 from htsm.os_compat.files import replace_file

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from htsm.accepted import Accepted
 from htsm.commands.builtin.answers import object_answer
 from htsm.commands.builtin.pending_results import DecisionResult, RevokeResult, StandingRow
 from htsm.commands.builtin.pending_rows import mark_of
@@ -13,7 +14,6 @@ from htsm.commands.layout import columns
 from htsm.commands.results import ObjectResult, Result
 from htsm.commands.spec import Arg, Command, Spec
 from htsm.commands.values import Numbers
-from htsm.continuity.accepted import Accepted
 from htsm.core import inputs
 from htsm.core.outcome import Refusal
 from htsm.errors import UsageError

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from htsm.accepted import Accepted
 from htsm.commands.context import Context
 from htsm.commands.continuity.changes import change, focus_of, numbered, repeat, too_large, warned
 from htsm.commands.continuity.results import EvidenceResult
 from htsm.commands.layout import indented
 from htsm.commands.spec import Arg, Command, Spec
-from htsm.continuity.accepted import Accepted
 from htsm.core.outcome import Refusal
 from htsm.environment.durations import seconds
 from htsm.errors import UsageError

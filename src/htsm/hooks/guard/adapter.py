@@ -13,9 +13,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, to_builtins
 
+from htsm.accepted import Accepted
 from htsm.api.actor import context_of
 from htsm.api.machine import Machine
-from htsm.continuity.accepted import Accepted
 from htsm.continuity.surface import Layout
 from htsm.core.calls.agent_facts import KEY
 from htsm.core.calls.answers import CallAnswer, CallVerdict

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from htsm.continuity.accepted import Accepted, short_name
+from htsm.accepted import Accepted, short_name
 from htsm.hooks import OWN_TOOLS
 from htsm.hooks.guard import answers, notes
 from htsm.hooks.reading import Event, nearest_machine

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
-from htsm.continuity.accepted import state_folder
+from htsm.accepted import state_folder
 from htsm.continuity.evidence import EvidenceFile
 from htsm.continuity.map import MapFile
 from htsm.continuity.proof import unproven

@@ -3,7 +3,7 @@
 import json
 import os
 
-from htsm.continuity.accepted import Accepted, short_name
+from htsm.accepted import Accepted, short_name
 from htsm.hooks.reading import Event
 
 

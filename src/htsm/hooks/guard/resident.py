@@ -9,8 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+from htsm.accepted import Accepted
 from htsm.api.machine import Machine
-from htsm.continuity.accepted import Accepted
 from htsm.hooks.guard import adapter
 from htsm.hooks.guard.entrance import ANSWERED, socket_of
 from htsm.hooks.reading import Event
