@@ -67,7 +67,7 @@ def _as_json(call: Judged) -> dict[str, object]:
 
 def _agent_facts(environment: Environment, home: Path, tool: str, args: Fields) -> Fields:
     """By the project as it is now. A log does not say which checks had passed."""
-    if group_of(tool) not in environment.tools:
+    if not (group_of(tool) and environment.entry_for(tool)):
         return {}
     from htsm.hooks.guard.facts import facts_of
 

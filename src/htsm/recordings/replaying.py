@@ -31,7 +31,7 @@ from htsm.recordings.logs.conversation import RecordedCall
 from htsm.recordings.logs.results import unprinted
 from htsm.recordings.timeline import Moment
 from htsm.runtime import step
-from htsm.tool_groups import GROUPS
+from htsm.tool_groups import GROUPS, group_of
 from htsm.wire.message import Fields
 
 Facts = Callable[[str, Fields], Fields]
@@ -125,7 +125,7 @@ class _Replay:
     def _judge(self, number: int, call: RecordedCall) -> Judged:
         environment = self._journal.environment
         # Rules for the proxy name a tool as its server does.
-        is_listed = call.tool in environment.tools or call.own_name not in environment.tools
+        is_listed = environment.entry_for(call.tool) or not environment.entry_for(call.own_name)
         tool, result = call.tool if is_listed else call.own_name, result_as_json(call.result)
         try:
             args, unfit = arguments_as_json(read_arguments(unprinted(call.arguments))), None
@@ -134,7 +134,8 @@ class _Replay:
         facts = self._facts(tool, args)
         context = self._party.context | facts
         # A command that failed is no write in doubt.
-        reply = Reply("returned", "It was let run.") if facts else Reply(call.ending, result)
+        is_own = group_of(tool) in environment.tools
+        reply = Reply("returned", "It was let run.") if is_own else Reply(call.ending, result)
         begun = self._answer(BeginCall(tool, args, bad_arguments=unfit, looked_up=None, context=context))
         start = Start(
             self._now, begun.head, begun.call, begun.digest or f"{self._party.number}/{number}", begun.counted
