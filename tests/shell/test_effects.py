@@ -21,12 +21,18 @@ def effects(line):
         ('d=/q; echo x >> "$d/b" 2>&1', ["/q/b"]),
         ("for f in a b; do touch $f.txt; done", ["/p/a.txt", "/p/b.txt"]),
         ("cat <<EOF | tee a\nx > b\nEOF", ["/p/a"]),
+        ("python - <<'END' 2>&1 | tail\np = 'a'\nopen(p, 'w')\nEND", ["/p/a"]),
+        ("cat <<'END' > a; touch b\nx > c\nEND", ["/p/a", "/p/b"]),
+        ("cat <<END | sh\ntouch a\nEND", ["/p/a"]),
+        ("echo a b | xargs -I{} touch {}.txt", ["/p/a.txt", "/p/b.txt"]),
+        ("trap 'touch a' EXIT", ["/p/a"]),
         ("cp -t /q a/b c", ["/q/b", "/q/c"]),
         ("sed -e s/a/b/ a > /dev/null", []),
     ],
 )
 def test_a_write_is_found_where_the_shell_would_make_it(line, written):
     assert [path.replace("\\", "/") for path in effects(line).written] == written
+    assert not effects(line).is_opaque
 
 
 @pytest.mark.parametrize(

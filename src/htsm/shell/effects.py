@@ -88,12 +88,16 @@ class _Reader:
         effects.packages += (packages := fetched(words, place.folder))
         effects.is_opaque |= any(UNKNOWN in name for name in packages)
         effects.reaches_network |= bool(packages) or reaches_network(words)
+        if words[0] in ("pip", "uv"):
+            lists = Arguments(words[1:], "-r --requirement").values("-r --requirement")
+            # The manifests are read before the line runs.
+            effects.is_opaque |= any("://" in it or place.path(it) in effects.written for it in lists)
         effects.operates_htsm |= _operates_htsm(words)
         if words[0] in ("curl", "wget"):
             self._downloads.update(
                 os.path.basename(it) for it in words[1:] if "://" in it or it in touched.written
             )
-        inner = inner_commands(words)
+        inner = inner_commands(words, command.input)
         for each in filter(None, inner):
             self._run(Command(each, place, command.input))
         if not inner and (words[0] != "git" or words[1:2] in (["show"], ["diff"])):
@@ -116,11 +120,13 @@ class _Reader:
         if words[0] in ("eval", "watch"):
             effects.is_opaque |= words[0] == "eval"
             self.line(" ".join(Arguments(words[1:], "-n", stops=True).operands), place)
+        if words[0] == "trap":
+            self.line("".join(words[1:2]), place.copy())
         code, file = scripts.script_of(words, command.input)
         if file is not None:
             is_fetched = effects.reaches_network and place.path(file) in effects.written
             effects.is_opaque |= file == UNKNOWN or is_fetched or os.path.basename(file) in self._downloads
-        elif code is not None and words[0] in (*scripts.SHELLS, "su", "source", "."):
+        elif code is not None and words[0] in (*scripts.SHELLS, "su", "script", "source", "."):
             self.line(code, place.copy())
         elif code is not None:
             spelt = scripts.spelt_in(code)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from htsm.shell.words import Arguments
+from htsm.shell.words import UNKNOWN, Arguments
 from htsm.shell.wrappers import found_by
 
 _EVERY_OPERAND = {
@@ -47,6 +47,14 @@ def touched(words: list[str], is_folder: Callable[[str], bool]) -> Touched:
         given = Arguments([it for it in rest if it], "-e -f --expression" + " -E -M -I" * (name == "perl"))
         is_in_place = given.has("-i --in-place --inplace")
         return Touched(given.operands[not given.has("-e -f -E --expression") :] if is_in_place else [])
+    if name in ("venv", "virtualenv") or words[:2] == ["uv", "venv"]:
+        return Touched(Arguments(rest, "-p --python --prompt").operands[name == "uv" :])
+    if name == "curl" and Arguments(rest, "-o -X -H -d").has("-O --remote-name"):
+        return Touched(Arguments(rest, "--output-dir").values("--output-dir") or [UNKNOWN])
+    if name == "wget" and not Arguments(rest, "-O -P").has(
+        "-O -P --output-document --directory-prefix --spider"
+    ):
+        return Touched([UNKNOWN])
     if name == "dd":
         return Touched([word[3:] for word in rest if word.startswith("of=")])
     if name == "find" and "-delete" in rest:

@@ -35,13 +35,16 @@ def touched(words: list[str], home: str) -> Touched:
     command = "".join(words[1:2])
     given = Arguments(words[2:], "-b -B -s --source -e --exclude --depth --branch --filter -o --origin")
     if command in ("rm", "mv") and not given.has("--cached -n"):
-        return Touched(given.operands)
+        kept = given.operands[-1:] if command == "mv" else []
+        return Touched(kept, [it for it in given.operands if it not in kept])
+    if command == "worktree" and given.operands[:1] == ["add"]:
+        return Touched(given.operands[1:2])
     if command in ("checkout", "restore") and not given.has("--staged"):
         return Touched(given.operands)
     if command == "clean" and given.has("-x -X") and not given.has("-n --dry-run"):
         return Touched(removed=given.operands or ["."])
     if command == "clone":
-        return Touched(given.operands[1:2])
+        return Touched(given.operands[1:2] or [UNKNOWN])
     if command == "init":
         return Touched(given.operands[:1])
     if (

@@ -10,10 +10,15 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from htsm.shell.words import UNKNOWN
+from htsm.shell.wrappers import found_by
 
 _MOST_TURNS = 20
 _MOST_STEPS = 20_000
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_HEREDOC = re.compile(
+    r"""(?<!<)<<-? *(?P<quote>['"]?)(?P<end>\w+)(?P=quote)(?P<rest>.*)\n(?P<body>(?:.*\n)*?)\t*(?P=end)$""",
+    re.M,
+)
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
@@ -38,12 +43,38 @@ class Command(NamedTuple):
     words: list[str]
     place: Place
     input: str | None = None
-    """The text of its standard input: UNKNOWN from a pipe, and None if it is given none."""
+    """The text of its standard input: UNKNOWN if that cannot be told, and None if it is given none."""
 
 
 @cache
 def _bash() -> Language:
     return Language(tree_sitter_bash.language())
+
+
+def _parse(text: str) -> Node:
+    return Parser(_bash()).parse(f"{text}\n".encode("utf-8", "replace")).root_node
+
+
+def _without_heredocs(text: str, place: Place) -> str:
+    """The grammar fails on much that may follow `<<END` in its line, so each such text is put in a variable."""
+
+    def moved(found: re.Match[str]) -> str:
+        if not found["quote"] and re.search(r"\$\(|`", found["body"]):
+            return found[0]
+        place.variables[name := f"_heredoc{found.start()}"] = found["body"]
+        return f"<<< ${name} {found['rest']}"
+
+    return _HEREDOC.sub(moved, text)
+
+
+def _printed(command: "Command | None") -> str:
+    """What a command would write to a pipe, where its words tell."""
+    words = command.words if command else [""]
+    if words[0] == "echo" and "\\" not in "".join(words):
+        return " ".join(word for word in words[1:] if word not in ("-n", "-e"))
+    if words[0] == "find":
+        return " ".join(found_by(words))
+    return (command.input or UNKNOWN) if command and words == ["cat"] else UNKNOWN
 
 
 def _text(node: Node) -> str:
@@ -54,10 +85,13 @@ class Walk:
     def __init__(self, run: Callable[[Command], None], redirect: Callable[[str, Place, bool], None]) -> None:
         """`redirect` is given a file, and whether it is written."""
         self._run, self._redirect, self._steps = run, redirect, 0
+        self._latest: Command | None = None
 
     def line(self, text: str, place: Place) -> None:
         """Raises Unreadable, but only after all that can be read has been walked."""
-        root = Parser(_bash()).parse(f"{text}\n".encode("utf-8", "replace")).root_node
+        root = _parse(text)
+        if root.has_error and not (again := _parse(_without_heredocs(text, place))).has_error:
+            root = again
         self._walk(root, place)
         if root.has_error:
             raise Unreadable
@@ -75,7 +109,10 @@ class Walk:
         elif kind in ("list", "pipeline", "negated_command"):
             for at, part in enumerate(parts, 1):
                 is_piped = kind == "pipeline"
-                given = UNKNOWN if is_piped and at > 1 else input
+                given = input
+                if is_piped and at > 1:
+                    is_simple = (parts[at - 2].child_by_field_name("body") or parts[at - 2]).type == "command"
+                    given = _printed(self._latest if is_simple else None)
                 self._walk(part, place.copy() if is_piped else place, given, more if at == len(parts) else ())
         elif kind == "variable_assignment":
             name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
@@ -89,6 +126,7 @@ class Walk:
             for part in parts:
                 self._walk(part, inner, input)
         if kind not in ("command", "redirected_statement", "list", "pipeline", "negated_command"):
+            self._latest = None
             for each in more:
                 self._redirection(each, place, [])
                 self._after_heredoc(each, place)
@@ -113,6 +151,7 @@ class Walk:
                 words += self._words(part.named_children[0] if part.type == "command_name" else part, place)
         if words:
             self._run(Command(words, place, input))
+        self._latest = Command(words, place, input) if words else None
         for each in more:
             self._after_heredoc(each, place)
 
@@ -120,7 +159,7 @@ class Walk:
         """The grammar puts the rest of the line inside the redirection."""
         for at, part in enumerate(node.children if node.type == "heredoc_redirect" else ()):
             if part.type == "pipeline" or node.field_name_for_child(at) == "right":
-                self._walk(part, place, UNKNOWN if part.type == "pipeline" else None)
+                self._walk(part, place, _printed(self._latest) if part.type == "pipeline" else None)
 
     def _redirection(self, node: Node, place: Place, words: list[str]) -> str | None:
         """Gives the input, if it is one. Arguments that follow it are added to `words`."""

@@ -20,7 +20,7 @@ _WRAPPERS = {
 _WITH_AN_OPERAND = ("timeout", "flock")
 
 
-def inner_commands(words: list[str]) -> list[list[str]]:
+def inner_commands(words: list[str], input: str | None) -> list[list[str]]:
     """`words` begins with a program's plain name."""
     name = words[0]
     if name == "find":
@@ -32,8 +32,12 @@ def inner_commands(words: list[str]) -> list[list[str]]:
             for each in found_by(words)
         ]
     if name in ("python", "py", "pypy"):
-        at = next((at for at, word in enumerate(words[1:], 1) if word == "-m" or word[:1] != "-"), 0)
-        return [words[at + 1 :]] if words[at] == "-m" else []
+        for at, word in enumerate(itertools.takewhile(lambda word: word[:1] == "-", words[1:]), 2):
+            if module := re.fullmatch(r"-[IuBEsSqO]*m(.*)", word):
+                return [[*filter(None, [module[1]]), *words[at:]]]
+        return []
+    if name == "env" and words[1:2] == ["-S"]:
+        return [["sh", "-c", " ".join(words[2:])]]
     size = 2 if " ".join(words[:2]) in _WRAPPERS else 1
     if (valued := _WRAPPERS.get(" ".join(words[:size]))) is None:
         return []
@@ -42,10 +46,10 @@ def inner_commands(words: list[str]) -> list[list[str]]:
         return []
     inner = list(itertools.dropwhile(re.compile(r"\w+=").match, given.operands[name in _WITH_AN_OPERAND :]))
     if name in ("xargs", "parallel") and inner:
-        marks = given.values("-I")
-        return [
-            [word.replace(marks[0], UNKNOWN) for word in inner] if marks and marks[0] else [*inner, UNKNOWN]
-        ]
+        marks, items = given.values("-I"), (input or UNKNOWN).split()
+        if marks and marks[0]:
+            return [[word.replace(marks[0], item) for word in inner] for item in items]
+        return [[*inner, *items]]
     return [inner]
 
 
