@@ -159,10 +159,8 @@ def test_a_key_repeats_the_answer_of_a_write_that_ran(desk, gate, shop):
     assert len(shop.refunds) == 1
 
 
-@pytest.mark.parametrize(
-    "between", [("get_order", {"order_id": "#W23"}), ("refund", refund_of(5)), ("refund", refund_of(900))]
-)
-def test_a_key_stands_for_its_latest_use(desk_with, shop, between):
+@pytest.mark.parametrize("between", [("get_order", {"order_id": "#W23"}), ("refund", refund_of(5))])
+def test_a_key_stands_for_the_latest_call_that_ran(desk_with, shop, between):
     gate = desk_with(WITHOUT_ONCE).gate(shop.tools, principal="mia")
     results = [
         gate.call(*call, key="0") for call in (("refund", refund_of()), between, ("refund", refund_of()))

@@ -46,6 +46,15 @@ def test_a_draft_finds_the_ids_and_where_they_come_from(tmp_path):
     assert "requestId of createNote (0 of 9)" in htsm("draft", "log", cwd=tmp_path).stderr
 
 
+def test_a_mail_to_an_address_that_the_user_typed_waits_for_nobody(tmp_path):
+    def mail(to):
+        calls = openai([("send_email", {"to": to, "body": "Hello there"}, "Sent.")])[1:]
+        return {"messages": [{"role": "user", "content": f"Write to {to}."}, *calls]}
+
+    (tmp_path / "log").write_text(lines(mail("ann@a.example"), mail("bo@b.example")), encoding="utf-8")
+    assert [row["outcome"] for row in drafted_and_replayed(tmp_path, "log")[1]] == ["done", "done"]
+
+
 @pytest.mark.skipif(not AIRLINE.exists(), reason="the tau-bench recordings are not beside this checkout")
 def test_an_unedited_draft_refuses_the_airlines_invented_ids_and_little_else(tmp_path):
     import gzip

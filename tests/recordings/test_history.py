@@ -196,6 +196,16 @@ def test_a_call_that_a_person_allowed_changes_only_where_they_were_asked(desk):
     assert (changes(desk, asking), changes(desk, RULES)) == ([], ['pay(id="W1", amount=5) None'])
 
 
+def test_the_users_yes_does_not_stand_in_for_an_approval_that_is_added(desk):
+    write_environment(desk.home, asking := changed(RULES, tools__pay__confirm={"if": "args.amount == 5"}))
+    gate = desk.gate([pay], thread="chat")
+    gate.confirm(gate.call("pay", {"id": "W1", "amount": 5}).n)
+    assert gate.call("pay", {"id": "W1", "amount": 5}).ok
+    assert changes(desk, asking) == []
+    found = changes(desk, changed(asking, tools__pay__approval="args.amount == 5"))
+    assert found == ['pay(id="W1", amount=5) approval']
+
+
 def test_a_verdict_that_the_journal_does_not_explain_is_no_change(desk):
     write_environment(
         desk.home,

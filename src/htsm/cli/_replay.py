@@ -96,7 +96,7 @@ def run(arguments: Namespace) -> int:
         with progress("Replaying", len(timeline), not (arguments.json and sys.stdout.isatty())) as reach:
 
             def moments() -> Iterator[Moment]:
-                for count, each in enumerate(timeline.moments(by_time=not arguments.apart)):
+                for count, each in enumerate(timeline.moments(arguments.apart)):
                     reach(count)
                     yield each._replace(at=None) if arguments.now else each
 
@@ -105,8 +105,8 @@ def run(arguments: Namespace) -> int:
                 if arguments.json:
                     output.say_json(_as_json(call))
     if not arguments.json:
-        summary = report.summary(len({party.id for party in timeline.parties}))
+        summary = report.summary(len(timeline.principals))
         output.say("\n".join([columns([HEADINGS, *report.rows()]), *report.examples(), "", summary]))
-    for note in report.notes(all(party.principal is not None for party in timeline.parties)):
+    for note in report.notes(None not in timeline.principals.values(), timeline.has_undated_calls):
         output.note(note)
     return 0

@@ -24,6 +24,7 @@ def recorded(names: list[str]) -> Iterator[Recorded]:
         ):
             for conversation in conversations(source, name, len(names) > 1):
                 reach(source.tell() if source.seekable() else 0)
+                conversation.file = name
                 left_out += conversation.left_out
                 has_calls = has_calls or bool(conversation.calls)
                 yield conversation

@@ -220,7 +220,9 @@ UNANSWERED: Family[int] = Family("unanswered:", int)
 HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a number of /pending: how that ended."""
 CALL_KEYS: Family[int] = Family("callkey:", int)
-"""By a thread and a tool call's id: the number of the write that was the id's latest use."""
+"""By a thread and a tool call's id: the number of the write that was the id's latest run."""
+DENIED: Family[int] = Family("denied:", int)
+"""By `DIGEST:THREAD`: the latest request for that call that the operator denied. No standing approval covers it."""
 CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
 """By `DIGEST:THREAD`."""
 STANDING: Family[StandingApproval] = Family("always:", StandingApproval)

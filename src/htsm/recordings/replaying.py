@@ -75,7 +75,7 @@ def replay(
     with scratch() as journal:
         configure = Configure(environment.id or "MACHINE#replay", environment)
         step.run(journal, Request(MACHINE, configure), now, os.urandom)
-        for _, world in itertools.groupby(moments, lambda moment: apart and moment.party.number):
+        for _, world in itertools.groupby(moments, lambda moment: apart and moment.party.family):
             with undone(journal):
                 yield from _Replay(journal, facts).verdicts(world, now)
 
@@ -87,11 +87,12 @@ class _Replay:
         self._journal, self._facts = journal, facts
         self._calls: dict[int, int] = {}
         """How many each conversation has made."""
+        self._begun: set[tuple[int, str | None]] = set()
 
     def verdicts(self, moments: Iterable[Moment], now: float) -> Iterator[Judged]:
         for count, (self._party, recorded, at) in enumerate(moments, 1):
             self._now = at or now
-            if self._party.number not in self._calls:
+            if (self._party.number, self._party.principal) not in self._begun:
                 self._begin()
             if isinstance(recorded, RecordedCall):
                 self._calls[self._party.number] += 1
@@ -103,14 +104,15 @@ class _Replay:
                 self._journal.refresh()
 
     def _begin(self) -> None:
-        self._calls[self._party.number] = 0
+        self._calls.setdefault(self._party.number, 0)
+        self._begun.add((self._party.number, self._party.principal))
         if self._party.principal is not None:
             done = self._run(SetPrincipal(self._party.principal))
             if done.outcome.code == "principal":
                 raise self._error(done)
 
     def _run(self, input: Input) -> step.StepResult:
-        author = Author("model", "model", str(self._party.id))
+        author = Author("model", "model", str(self._party.number))
         return step.run(self._journal, Request(author, input), self._now, os.urandom)
 
     def _error(self, done: step.StepResult) -> HtsmError:
@@ -136,7 +138,10 @@ class _Replay:
         # A command that failed is no write in doubt.
         is_own = group_of(tool) in environment.tools
         reply = Reply("returned", "It was let run.") if is_own else Reply(call.ending, result)
-        begun = self._answer(BeginCall(tool, args, bad_arguments=unfit, looked_up=None, context=context))
+        outer = () if self._party.outer is None else (str(self._party.outer),)
+        begun = self._answer(
+            BeginCall(tool, args, bad_arguments=unfit, looked_up=None, context=context, outer_threads=outer)
+        )
         start = Start(
             self._now, begun.head, begun.call, begun.digest or f"{self._party.number}/{number}", begun.counted
         )

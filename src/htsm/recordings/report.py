@@ -71,7 +71,7 @@ class Report:
                 ]
         return lines
 
-    def notes(self, all_have_principals: bool) -> list[str]:
+    def notes(self, all_have_principals: bool, has_undated_calls: bool) -> list[str]:
         """Where the replay may differ from a live gate, or from what its user meant."""
         environment, notes = self._environment, []
         has_unknown = any(reason == _REASONS["unknown"] for _, reason in self._stopped)
@@ -83,6 +83,10 @@ class Report:
         if not all_have_principals and any("principal" in read for read in reads):
             notes.append(
                 'Where a conversation has no "principal", a `read` that needs one hid every record of its kind.'
+            )
+        if has_undated_calls and any(limit.within for limit in environment.limits.values()):
+            notes.append(
+                "Some calls have no time in the log, so every `within` counted them as made at once."
             )
         if unlisted := [brief(tool, 60) for tool in self._calls if not environment.entry_for(tool)]:
             notes.append(

@@ -19,7 +19,7 @@ from htsm.core.holds import placing
 from htsm.core.inputs import Approve, BeginCall, Confirm
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Call
-from htsm.core.registers import CALL_REQUESTS, RESTORED, CallRequest, Register
+from htsm.core.registers import CALL_REQUESTS, DENIED, RESTORED, CallRequest, Register
 from htsm.core.view import View
 from htsm.core.waiting import CallApprovalHold, CallConfirmHold, Hold, RequestHold
 from htsm.environment.durations import seconds
@@ -38,6 +38,17 @@ DECLINED = "the user declined it"
 
 def _register(thread: str, call_digest: str) -> Register[CallRequest]:
     return CALL_REQUESTS(f"{call_digest}:{thread}")
+
+
+def _denial(thread: str, request_digest: str) -> Register[int]:
+    return DENIED(f"{request_digest.partition('+')[0]}:{thread}")
+
+
+def questions_in(fields: str) -> tuple[str, ...]:
+    """What a request with these `fields` has come to ask: `confirm`, `approval`, or the one and then the other."""
+    if not fields.startswith(CONFIRMED):
+        return ("approval",)
+    return ("confirm", "approval") if " " in fields else ("confirm",)
 
 
 def is_approved(view: View, thread: str, request_digest: str) -> bool:
@@ -97,6 +108,10 @@ class Request:
         denied = self._answer("denied")
         return denied.reason.rstrip(".") if denied else None
 
+    @property
+    def was_ever_denied(self) -> bool:
+        return self._draft.view.get(_denial(self._draft.author.thread, self._digest)) is not None
+
     def close(self, reason: str) -> None:
         """Use up the answer, or withdraw the request if there is none yet."""
         if self._stored:
@@ -140,9 +155,7 @@ class Request:
 
     @property
     def is_only_confirmed(self) -> bool:
-        return bool(
-            self._stored and self._stored.fields.startswith(CONFIRMED) and " " not in self._stored.fields
-        )
+        return self._stored is not None and questions_in(self._stored.fields) == ("confirm",)
 
     def _covers(self, over: Mapping[str, int]) -> bool:
         told = self._stored.over if self._stored else {}
@@ -309,4 +322,6 @@ def give_back(draft: Draft, call: Call, request_digest: str) -> None:
 
 def note_ending(draft: Draft, hold: RequestHold, code: str, reason: str) -> None:
     """The request has ended without an approval. A denial is kept, to answer the next such call."""
+    if code == "denied" and isinstance(hold, CallApprovalHold):
+        draft.set_register(_denial(hold.author.thread, hold.digest), hold.n)
     _settle(draft, hold, **({"state": "denied", "reason": reason} if code == "denied" else {}))

@@ -148,8 +148,8 @@ class _Beginning:
             return self._edit()
         except Stop as stop:
             if not self._observes or not self._input.can_run:
-                # A key that is used for the same write again must go on standing for it, however that ends.
-                self._use_key(self._rerun.answered_for or (keyed if first else None), keyed)
+                # A call that does not run leaves its key to the write that it stood for.
+                self._use_key(self._rerun.answered_for or keyed, keyed)
                 if stop.verdict.outcome != "held":
                     self._shares().take(only_attempts=True)
                 self._setting.mark(mark for judge in self._judges for mark in judge.marks_shown)
@@ -200,12 +200,12 @@ class _Beginning:
         return Outcome("done", f"{self._summary} takes the values of request {request.n}.", "edited")
 
     def _use_key(self, call: int | None, earlier: int | None) -> None:
-        """A key stands for its latest use, and only for a write."""
+        """A key stands for the latest call that ran, and only for a write."""
         if self._key and call != earlier:
             self._draft.set_register(self._key, call)
 
     def _repeat(self, first: Call, is_sure: bool) -> Outcome | None:
-        """The recorded answer of the write that was the key's latest use, if it is known to have run."""
+        """The recorded answer of the write that the key stands for, if it is known to have run."""
         self._rerun.tell_again(first)
         is_edited, is_awaited = first.digest != self._digest, self._others.is_awaited(first)
         if first.state in ("running", "deferred") and not is_awaited:
@@ -282,7 +282,7 @@ class _Beginning:
         history = self._history()
         judge = self._new_judge(knowledge, tool, history)
         broken, needs_approval, question, stands_in_the_way = self._by_the_rules(judge)
-        limits = self._limits = self._measured(knowledge, [*filter(self._rerun.repeats, doubtful)])
+        limits = self._limits = self._measured(knowledge, [*filter(self._rerun.stands_for, doubtful)])
         self._observed = self._by_what_is_observed(limits)
         if not tool.reads:
             self._lock_and_count(judge, history)
@@ -320,7 +320,7 @@ class _Beginning:
 
     def _history(self) -> History:
         keys = [self._knowledge.key_of(kind, key) for kind, key, _ in self._named]
-        return History(self._knowledge, self._input.tool, keys, self._digest if self._rerun.is_safe else None)
+        return History(self._knowledge, self._input.tool, keys, self._rerun.stands_for)
 
     def _new_judge(self, knowledge: Knowledge, tool: Tool, history: History, is_strict: bool = True) -> Judge:
         self._judges.append(Judge(knowledge, tool, self._whole_args, history, self._setting, is_strict))

@@ -1,6 +1,6 @@
 """The earlier calls that a rule sees, in `calls` and `writes`. What is not known of one is an error to use."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
@@ -20,9 +20,9 @@ class History:
     """For judging one call. `keys` are those that it names."""
 
     def __init__(
-        self, knowledge: Knowledge, tool: str, keys: Collection[str | int], runs_again: str | None
+        self, knowledge: Knowledge, tool: str, keys: Collection[str | int], runs_again: Callable[[Call], bool]
     ) -> None:
-        """`runs_again` is the digest of an idempotent call, whose doubtful earlier runs do not count."""
+        """`runs_again` picks out the earlier runs of an idempotent call, which do not count while in doubt."""
         self._knowledge, self._view, self._runs_again = knowledge, knowledge.draft.view, runs_again
         self._keys: dict[str, str | int] = {folded_key(key): key for key in keys if isinstance(key, str)}
         self._tool = tool
@@ -43,9 +43,7 @@ class History:
                 subject, tool, selection.since, selection.until, selection.with_results
             ):
                 if call.state != "done":
-                    if call.n in self.without or (
-                        call.digest == self._runs_again and call.state != "running"
-                    ):
+                    if call.n in self.without or (self._runs_again(call) and call.state != "running"):
                         continue
                     self.doubtful[call.n] = call
                 seen = {"tool": tool, "args": self._args(call), "at": call.at}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from htsm.core.calls import approvals, pauses
+from htsm.core.calls import approvals, pauses, repeats
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.states import MOVES, Event, Result
@@ -79,13 +79,12 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
     note = ""
     tool = draft.environment.entry_for(call.tool)
     for earlier in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
-        if result == "not_done":
-            if earlier.digest == call.digest and earlier.n < call.n:  # Its key goes back to the run in doubt.
-                draft.set_register(RAN_AGAIN(call.n), earlier.n)
+        is_earlier_run = earlier.digest == call.digest and earlier.n < call.n
+        if not (is_earlier_run and repeats.is_for_the_same_person(draft.view, call.thread, earlier)):
             continue
-        if result == "unexplained" and earlier.state != "unexplained":
-            continue
-        if earlier.digest == call.digest and earlier.n < call.n and can_move(earlier, "ran_again"):
+        if result == "not_done":  # Its key goes back to the run in doubt.
+            draft.set_register(RAN_AGAIN(call.n), earlier.n)
+        elif (result != "unexplained" or earlier.state == "unexplained") and can_move(earlier, "ran_again"):
             move(draft, earlier, "ran_again", f"it ran again in entry {call.n}")
             draft.set_register(RAN_AGAIN(earlier.n), call.n)
             note = f". {RAN_SEVERAL_TIMES}"

@@ -46,7 +46,7 @@ def _share_of(draft: Draft, name: str, call: Call) -> Share:
     then = Draft(draft.view, Author("model", "model", call.thread), call.at, draft.entropy)
     then.environment, then.config = draft.environment, draft.config
     knowledge = Knowledge(then, None)
-    history = History(knowledge, call.tool, (), None)
+    history = History(knowledge, call.tool, (), lambda _: False)
     judge = Judge(
         knowledge, Tool(), with_gaps(call.args), history, Setting(then, call.context), is_strict=False
     )

@@ -7,7 +7,7 @@ A key that also names the model's response stands for one call, however a person
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.storing import as_text, call_in_brief
 from htsm.core.records import Call
-from htsm.core.registers import CALL_KEYS, RAN_AGAIN, Register
+from htsm.core.registers import CALL_KEYS, PRINCIPALS, RAN_AGAIN, Register
 from htsm.core.view import View
 
 IN_RESPONSE = "\x1f"
@@ -39,6 +39,15 @@ def write_of(view: View, thread: str, key: str) -> Call | None:
 def perhaps_the_same(view: View, thread: str, key: str) -> Call | None:
     """A history can lose the name of a response. Where just one of two calls has it, they cannot be told apart."""
     return write_of(view, thread, key.partition(IN_RESPONSE)[0] if response_in(key) else in_any_response(key))
+
+
+def is_for_the_same_person(view: View, thread: str, write: Call) -> bool:
+    """Equal arguments make no retry where a tool takes its customer from the program around it."""
+    if thread == write.thread:
+        return True
+    whose = view.get(PRINCIPALS(thread))
+    names_objects = write.digest not in write.ids
+    return whose == view.get(PRINCIPALS(write.thread)) and (whose is not None or names_objects)
 
 
 def deferred_again(tool: str) -> CallVerdict:

@@ -51,6 +51,11 @@ class Rerun:
     def repeats(self, write: Call) -> bool:
         return self.is_safe and write.digest == self._digest
 
+    def stands_for(self, write: Call) -> bool:
+        """Whether the two count as one, in histories and limits."""
+        thread = self._draft.author.thread
+        return self.repeats(write) and repeats.is_for_the_same_person(self._draft.view, thread, write)
+
     def may_follow(self, alike: list[Call]) -> bool:
         """For unexplained writes. What validation generates is kept only for the very same call."""
         return self.is_safe and (self._before is None or all(map(self.repeats, alike)))

@@ -22,7 +22,9 @@ def check_limits(environment: Environment) -> Iterator[Finding]:
         for key, text in limit.expressions.items():
             yield from check_expression(text, (*path, key), environment, boolean=False)
             yield from (Finding((*path, key), cause) for cause in unknown_marks(environment, text))
-        if limit.within is not None:
+        if isinstance(limit.within, int | float):
+            yield Finding((*path, "within"), f"give it a unit, like {limit.within}h or {limit.within}d")
+        elif limit.within is not None:
             yield from check_duration(limit.within, (*path, "within"))
         elif "{wait}" in limit.otherwise:
             yield Finding(

@@ -81,11 +81,13 @@ def _fit_struct(
 
 def _blank(shape: inspect.Type) -> Any:
     """The emptiest value of this type, to stand in for one that does not fit."""
-    if isinstance(shape, inspect.StructType):
-        return {field.encode_name: _blank(_type_of(field)) for field in shape.fields if field.required}
-    if isinstance(shape, inspect.LiteralType):
-        return shape.values[0]
-    return _JSON[type(_options(shape)[0])][1][0]()
+    match _options(shape)[0]:
+        case inspect.StructType(fields=fields):
+            return {field.encode_name: _blank(_type_of(field)) for field in fields if field.required}
+        case inspect.LiteralType(values=words):
+            return words[0]
+        case other:
+            return _JSON[type(other)][1][0]()
 
 
 def _mismatch(value: Any, shape: inspect.Type, path: KeyPath) -> str:

@@ -7,6 +7,8 @@ from htsm.environment.checks.config import check_duration
 from htsm.environment.checks.history import dead_rules
 from htsm.environment.checks.values import check_name
 from htsm.environment.definition import Environment, ObjectType
+from htsm.environment.expressions.cel.errors import GuardError
+from htsm.environment.expressions.cel.patterns import refuse_backspace
 from htsm.environment.expressions.guard_syntax import lets_used, literal_kinds
 from htsm.environment.expressions.guards import CALL, IDENTIFIES, RESULT, Lets, check_guard
 from htsm.environment.expressions.json_paths import PathError, compile_path
@@ -91,8 +93,11 @@ def _check_kind(kind: str, object_type: ObjectType, environment: Environment) ->
 
 def _check_pattern(pattern: str, path: KeyPath) -> Iterator[Finding]:
     try:
+        refuse_backspace(pattern)
         if re.fullmatch(pattern, ""):
             yield Finding(path, "this matches empty text; make it match whole keys, like [0-9a-f]{40}")
+    except GuardError as error:
+        yield Finding(path, str(error))
     except re.error as error:
         yield Finding(path, f"not a regular expression: {error}")
 

@@ -143,14 +143,6 @@ class Drafter:
                 seen, uses = self._uses_of_seen[argument], self._uses[argument]
                 why = f"Its values look like keys, and {seen:,} of {uses:,} came from earlier in the conversation."
                 guesses.guess(("tools", argument.tool, "ids", argument.path), kind, why)
-        for name in self._tools.keys() - self._reads:
-            # A call that names no object would be checked by nothing.
-            names_one = "ids" in guesses.entry(name) and all(
-                given & kinds.keys() for given in self._given[name]
-            )
-            if naming.destroys(name) or not names_one:
-                why = naming.DESTROYS_BY_NAME if naming.destroys(name) else naming.NAMES_NOTHING
-                guesses.guess(("tools", name, "approval"), True, why)
         for kind in sorted(set(kinds.values())):
             key, learned = self._lessons(kind, [argument for argument in kinds if kinds[argument] == kind])
             guesses.guess(
@@ -165,6 +157,15 @@ class Drafter:
             guesses.guess(("config", "tools", "fails"), _FAILS, why)
         tools = [Signature(name, list(map(Field, texts))) for name, texts in self._tools.items()]
         outside.guess(guesses, tools)
+        for name in self._tools.keys() - self._reads:
+            # A call that names no object would be checked by nothing.
+            ids = {path.removesuffix("[*]") for path in guesses.entry(name).get("ids", ())}
+            names_one = all(
+                any(place.path.removesuffix("[*]") in ids for place in given) for given in self._given[name]
+            )
+            if naming.destroys(name) or not (ids and names_one):
+                why = naming.DESTROYS_BY_NAME if naming.destroys(name) else naming.NAMES_NOTHING
+                guesses.guess(("tools", name, "approval"), True, why)
         outside.guess_approvals(guesses, tools)
         return guesses
 

@@ -32,7 +32,7 @@ class Change(NamedTuple):
 def _is_as_it_was(call: StoredCall, verdict: CallVerdict) -> bool:
     """A refusal for another reason is no change. Nor is it one to ask about a call that a person then allowed."""
     if verdict.outcome == "held":
-        return call.had_leave or call.was.code in (verdict.code, "hold_limit")
+        return verdict.code in call.granted or call.was.code in (verdict.code, "hold_limit")
     return verdict.outcome == call.was.outcome and call.was.code != "hold_limit"
 
 

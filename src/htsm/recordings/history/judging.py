@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, cast
 
+import msgspec
 from msgspec.structs import replace
 
 from htsm.core.calls import beginning, ending
@@ -12,10 +13,11 @@ from htsm.core.calls.answers import DONE, CallVerdict
 from htsm.core.calls.knowledge import named
 from htsm.core.calls.storing import is_stand_in, parsed
 from htsm.core.draft import Draft
-from htsm.core.facts import Fact
+from htsm.core.facts import Fact, RegisterSet
 from htsm.core.inputs import Author, BeginCall, EndCall, LookUps, Reply, Start
 from htsm.core.outcome import Refusal
 from htsm.core.records import Call
+from htsm.core.registers import CALL_REQUESTS, CallRequest, Register
 from htsm.core.view import View
 from htsm.environment.definition import Environment
 from htsm.recordings.history.stored import StoredCall
@@ -57,18 +59,29 @@ def _gap_that_matters(environment: Environment, call: StoredCall) -> str | None:
     return next((name for name in gaps if name in words or (texts and reads_all)), None)
 
 
+class _WithRegisters:
+    """A view in which some registers have other values."""
+
+    def __init__(self, view: View, values: Mapping[str, object]) -> None:
+        self._view, self._values = view, values
+
+    def get(self, register: Register[Any]) -> Any:
+        return self._values.get(register.key) or self._view.get(register)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._view, name)
+
+
 class Judge:
     """For one entry. `view` is the state before it."""
 
     def __init__(self, view: View, n: int, look_ups: tuple[LookUps, LookUps]) -> None:
         self._view, self._n = view, n
         self._looked_up, self._also_looked_up = look_ups
-        self._environment = view.environment
 
     def _draft(self, thread: str, at: float) -> Draft:
         draft = Draft(self._view, Author("model", "model", thread), at, os.urandom)
         # How many requests would have been waiting cannot be told.
-        draft.environment = self._environment
         draft.entry, draft.config = self._n, replace(draft.config, hold_limit=_NO_LIMIT)
         return draft
 
@@ -101,21 +114,14 @@ class Judge:
             return Decided(f"its rules read {gap}, which is secret or was too large to store")
         return self._decide(call.thread, call.at, self._input(call))
 
-    def once_confirmed(self, call: StoredCall) -> Decided:
-        """For a call that its user had confirmed. A key that asks the user counts as one that asks the operator."""
-        rules = self._view.environment
-        types = {
-            kind: replace(it, unknown="approve")
-            for kind, it in rules.types.items()
-            if it.unknown == "confirm"
+    def once_confirmed(self, call: StoredCall, asking: list[Fact]) -> Decided:
+        """For a call that its user had confirmed. `asking` are the facts that would ask them."""
+        answers = {
+            fact.key: replace(msgspec.convert(fact.value, CallRequest), state="approved")
+            for fact in asking
+            if type(fact) is RegisterSet and fact.key in CALL_REQUESTS and fact.value
         }
-        tools = {
-            name: replace(
-                it, confirm=False, rules={key: rule for key, rule in it.rules.items() if not rule.asks}
-            )
-            for name, it in ((name, rules.tools[name]) for name in rules.names_for(call.tool))
-        }
-        self._environment = replace(rules, types=rules.types | types, tools=rules.tools | tools)
+        self._view = cast(View, _WithRegisters(self._view, answers))
         return self.beginning(call)
 
     def facts_if_it_runs(self, call: StoredCall) -> list[Fact]:

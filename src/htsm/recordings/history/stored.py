@@ -3,12 +3,15 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+import msgspec
+
 from htsm.core.calls.answers import DONE, CallNote, CallVerdict
+from htsm.core.calls.approvals import questions_in
 from htsm.core.calls.keys import id_for
 from htsm.core.facts import CallStored, RegisterSet
 from htsm.core.inputs import LookedUp, LookUps
 from htsm.core.records import Call
-from htsm.core.registers import CALL_REQUESTS
+from htsm.core.registers import CALL_REQUESTS, CallRequest
 from htsm.journal.entry import JournalEntry, decode
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
@@ -43,8 +46,8 @@ class StoredCall(NamedTuple):
     """For a write that was let through, and a read that was answered."""
     is_result: bool
     """The entry is the end of a read. Most reads have no other."""
-    had_leave: bool
-    """It used a person's yes."""
+    granted: tuple[str, ...] = ()
+    """The questions to which a person had said yes: `confirm`, `approval` or both."""
 
 
 def note_of(entry: JournalEntry) -> CallNote | None:
@@ -60,12 +63,28 @@ def call_in(entry: JournalEntry, note: CallNote) -> StoredCall | None:
         return None
     was = CallVerdict(entry.verdict, entry.code, rules=note.rules)
     was = DONE if entry.code in (None, "tool_error") else was
-    had_leave = any(type(fact) is RegisterSet and fact.key in CALL_REQUESTS for fact in entry.facts)
     return StoredCall(
         entry.n, record.at if record else entry.at, entry.thread, note.tool, args,
         record.context if record else note.context, note.outer_threads, was, record, is_result,
-        had_leave and was is DONE,
     )  # fmt: skip
+
+
+class PastRequests:
+    """What people had been asked about each call, which the entry that uses their answer does not repeat."""
+
+    def __init__(self) -> None:
+        self._fields: dict[str, str] = {}
+
+    def follow(self, entry: JournalEntry) -> tuple[str, ...]:
+        """The questions of the requests that this entry ends."""
+        ended = list[str]()
+        for fact in entry.facts:
+            if type(fact) is RegisterSet and fact.key in CALL_REQUESTS:
+                if fact.value is not None:
+                    self._fields[fact.key] = msgspec.convert(fact.value, CallRequest).fields
+                elif (fields := self._fields.pop(fact.key, None)) is not None:
+                    ended += questions_in(fields)
+        return tuple(ended)
 
 
 class PastLookUps:

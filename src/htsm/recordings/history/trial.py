@@ -20,7 +20,14 @@ from htsm.journal.entry import JournalEntry
 from htsm.journal.replay import OLDEST, extend, scratch
 from htsm.journal.transaction import WriteTransaction
 from htsm.recordings.history.judging import Decided, Judge
-from htsm.recordings.history.stored import BY_THE_RULES, PastLookUps, StoredCall, call_in, note_of
+from htsm.recordings.history.stored import (
+    BY_THE_RULES,
+    PastLookUps,
+    PastRequests,
+    StoredCall,
+    call_in,
+    note_of,
+)
 
 Found = Callable[[StoredCall, CallVerdict | str], None]
 """Is given a call with its verdict, or with the reason why it has none. A read may be given at both its entries."""
@@ -65,7 +72,9 @@ class _Trial:
         found: Found,
     ) -> None:
         self._journal, self._rules, self._is_wanted, self._found = journal, rules, is_wanted, found
-        self._look_ups = PastLookUps()
+        self._look_ups, self._requests = PastLookUps(), PastRequests()
+        self._answered: tuple[str, ...] = ()
+        """The questions whose request the entry at hand ends."""
         self._put_to_users: set[bytes] = set()
         """The calls that have waited for a confirmation. If one then waits for approval, it has had that."""
         self._reading: defaultdict[bytes, deque[int]] = defaultdict(deque)
@@ -82,6 +91,7 @@ class _Trial:
                     yield replace(
                         entry, n=OLDEST + 1, thread=MACHINE.thread, facts=self._adopt(self._rules, entry.at)
                     )
+            self._answered = self._requests.follow(entry)
             is_applied = pruned_until is not None and entry.n > pruned_until
             yield replace(entry, input=b"", facts=self._facts(entry) if is_applied else entry.facts)
 
@@ -147,6 +157,7 @@ class _Trial:
         if call is None:
             return self._of_ended_write(entry, judge, kept)
         began = self._beginning_of(call)
+        call = call._replace(granted=self._answered) if call.was is DONE else call
         if began and entry.verdict == "failed":
             kept.append(facts.SharesMoved(began, "returned"))
         asked = call.was.waits_for_a_person and msgspec.json.encode((call.thread, call.tool, call.args))
@@ -158,8 +169,9 @@ class _Trial:
         if not began:
             verdict, drawn = judge.beginning(call)
             is_confirmed = call.was.code == "approval" and asked in self._put_to_users
+            is_confirmed = is_confirmed or "confirm" in call.granted
             if is_confirmed and not isinstance(verdict, str) and verdict.code == "confirm":
-                verdict, drawn = judge.once_confirmed(call)
+                verdict, drawn = judge.once_confirmed(call, drawn)
             if self._differs:
                 kept = self._as_counted(call, judge, Decided(verdict, drawn), kept)
         if call.is_result:

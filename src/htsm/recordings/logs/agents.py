@@ -26,7 +26,7 @@ class ClaudeCode:
 
     def __init__(self) -> None:
         self._conversations: dict[str, Recorded] = {}
-        self._seen: set[str] = set()
+        self._seen: set[tuple[str, str]] = set()
 
     def takes(self, row: dict[str, Any], _: str | int) -> bool:
         session = row.get("sessionId") or row.get("session_id")
@@ -41,12 +41,14 @@ class ClaudeCode:
                 message = {"role": "user", "content": prompt}
             case _:
                 return True
-        if (uuid := str(row.get("uuid"))) not in self._seen or "uuid" not in row:
-            self._seen.add(uuid)
+        uuid = str(row["uuid"]) if row.get("uuid") else None
+        if uuid is None or (str(session), uuid) not in self._seen:
+            self._seen.add((str(session), uuid or ""))
             agent = row.get("parent_tool_use_id") or (row.get("isSidechain") and row.get("agentId", "agent"))
             id = f"{session}/{agent}" if agent else str(session)
             conversation = self._conversations.setdefault(id, Recorded(id))
-            conversation.add(self._events(message, row | source), time_in(row))
+            conversation.outer = str(session) if agent else None
+            conversation.add(self._events(message, row | source), time_in(row), uuid)
         return True
 
     def _events(self, message: dict[str, Any], row: dict[str, Any]) -> list[Event]:
@@ -80,6 +82,9 @@ class Codex:
                 Recorded(str(payload.get("id", place)) if kind == "session_meta" else place)
             )
             self._is_sub_agent = isinstance(source := payload.get("source"), dict) and "subagent" in source
+            match source:
+                case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
+                    self._conversations[-1].outer = parent
             self._called, self._answered = set(), set()
         if kind == "response_item":
             self._conversations[-1].add(self._of_item(payload), time_in(row))

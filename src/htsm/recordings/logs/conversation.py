@@ -11,6 +11,8 @@ from htsm.core.inputs import Ending
 from htsm.environment.durations import moment
 
 _MCP_PREFIX = re.compile(r"^mcp__.+?__(?=.)")
+_COUNTED = re.compile(r"(?:.*[\W_]|[a-z]*)\d{1,3}|")
+_NO_RESULT = "the recording has no result"
 _MILLISECONDS_FROM = 1e11
 """As seconds, this would be past the year 5000."""
 
@@ -61,13 +63,25 @@ class RecordedCall(Struct, tag=True, array_like=True):
     arguments: Any
     """An object, or JSON text."""
     at: float | None = None
-    result: Any = "the recording has no result"
+    result: Any = _NO_RESULT
     ending: Ending = "crashed"
+
+    @property
+    def has_result(self) -> bool:
+        return (self.result, self.ending) != (_NO_RESULT, "crashed")
 
     @property
     def own_name(self) -> str:
         """As its MCP server calls the tool, without what a coding agent puts before that."""
         return _MCP_PREFIX.sub("", self.tool)
+
+
+class CallName(NamedTuple):
+    """By which a call is known again where a log repeats it."""
+
+    text: str
+    is_unique: bool
+    """Also among other conversations."""
 
 
 class Recorded:
@@ -79,6 +93,12 @@ class Recorded:
         """`id` is its own, or else the number of its line."""
         self.id, self.principal, self.context = id, principal, context or {}
         self.steps: list[Heard | RecordedCall] = []
+        self.file = ""
+        self.outer: str | None = None
+        """For a sub-agent, the id of the conversation that started it."""
+        self.call_names: list[CallName] = []
+        """One for each of `calls`."""
+        self._last_words = ""
         self.left_out: Counter[str] = Counter()
         self._unanswered: dict[str, deque[RecordedCall]] = {}
         """By id, which is empty for calls that have none."""
@@ -87,13 +107,14 @@ class Recorded:
     def calls(self) -> list[RecordedCall]:
         return [step for step in self.steps if isinstance(step, RecordedCall)]
 
-    def add(self, message: Iterable[Event], at: float | None = None) -> None:
-        """Take in the events of one message."""
+    def add(self, message: Iterable[Event], at: float | None = None, uuid: str | None = None) -> None:
+        """Take in the events of one message, which may have a `uuid`."""
         ids = set()
         for event in message:
             match event:
                 case Said(text):
                     self.steps.append(Heard(text, at))
+                    self._last_words = text
                 case Called(id, str(tool), arguments) if tool:
                     # Models reuse ids, so a result belongs to the latest message that has its id.
                     if (id := _id(id)) not in ids:
@@ -101,6 +122,9 @@ class Recorded:
                         self._unanswered[id] = deque()
                     self.steps.append(call := RecordedCall(tool, arguments, at))
                     self._unanswered[id].append(call)
+                    # An id such as `call_0` may be that of every turn's first call.
+                    turn = self._last_words if _COUNTED.fullmatch(id) else ""
+                    self.call_names.append(CallName(f"{id} {uuid or turn}", uuid is not None))
                 case Called():
                     raise NotUnderstood("a tool call does not name its tool.")
                 case Answered() if answered := self._take_call(event):
@@ -126,7 +150,7 @@ def _id(id: Any) -> str:
 
 def time_in(record: dict[str, Any]) -> float | None:
     """When a line or a message says that it was written."""
-    for name in ("timestamp", "created_at", "createdAt"):
+    for name in ("timestamp", "created_at", "createdAt", "created"):
         written: Any = record.get(name)
         if type(written) in (int, float) and 0 < written < 1000 * _MILLISECONDS_FROM:
             return float(written / 1000 if written > _MILLISECONDS_FROM else written)

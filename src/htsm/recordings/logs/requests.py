@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -52,6 +53,14 @@ def id_in(record: Any, *more_names: str) -> str | int | None:
     return next((record[name] for name in names if type(record.get(name)) in (str, int)), None)
 
 
+def _layers(record: Any, names: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+    """An object, and those that it wraps under these names."""
+    if isinstance(record, dict):
+        yield record
+        for name in names:
+            yield from _layers(record.get(name), names)
+
+
 def _begun(record: Any, id: str | int) -> Recorded:
     """An empty conversation, with the principal and the context that a value gives."""
     given = record if isinstance(record, dict) else {}
@@ -70,14 +79,20 @@ class Requests:
         self._recent: dict[bytes, list[Recorded]] = {}
         """By a digest of all their messages."""
         self._order: dict[Recorded, bytes] = {}
+        self._by_response = WeakValueDictionary[str, Recorded]()
+        """For requests that name the response before them, and do not repeat the history."""
 
     def add(self, record: Any, messages: list[Any], place: str | int) -> Iterator[Recorded]:
         """Gives the conversations that are now too far back to be continued."""
         id = id_in(record, "id")
-        conversation, at = _begun(record, place if id is None else id), None
+        asked, answered = [*_layers(record, _WRAPPERS)], [*_layers(record, ("response", "body"))]
+        conversation = self._chained(asked) or _begun(record, place if id is None else id)
+        at = next(filter(None, map(time_in, (*asked, *answered))), None)
         digest, earlier = hashlib.blake2b(repr((id, conversation.principal)).encode(), digest_size=16), None
-        if isinstance(record, dict):
-            at = time_in(record)
+        digest.update(b"%d" % len(conversation.steps))
+        for response in answered:
+            if isinstance(response.get("id"), str) and "output" in response:
+                self._by_response[response["id"]] = conversation
         for message in messages:
             events, earlier = events_of(message), self._recent.get(digest.digest()) or earlier
             digest.update(msgspec.json.encode(events))
@@ -88,6 +103,10 @@ class Requests:
         self._order[conversation] = digest.digest()
         if len(self._order) > _HELD_BACK:
             yield self._take(next(iter(self._order)))
+
+    def _chained(self, asked: list[dict[str, Any]]) -> Recorded | None:
+        named = (self._by_response.get(str(each.get("previous_response_id"))) for each in asked)
+        return next((self._take(each) for each in named if each and each in self._order), None)
 
     def _continue(self, earlier: Recorded, longer: Recorded) -> None:
         longer.id = self._take(earlier).id

@@ -312,6 +312,7 @@ class Compiler:
             and types[1] == "string"
             and types[0] != "path"
         ):
+            patterns.refuse_backspace(parts[1].value)
             patterns.compiled(parts[1].value)
         runs = [each.run for each in arguments]
         return Code(

@@ -47,6 +47,12 @@ def matches(text: str, pattern: str) -> bool:
         raise LimitPassed("a regular expression took over a second; avoid a repeat within a repeat") from None
 
 
+def refuse_backspace(pattern: str) -> None:
+    """JSON, YAML's double quotes and CEL all read a lone `\\b` as one, and the pattern would then match nothing."""
+    if "\b" in pattern:
+        raise GuardError("a \\b in this pattern was read as a backspace; write \\\\b for the edge of a word")
+
+
 @lru_cache(maxsize=256)
 def compiled(pattern: str) -> Pattern:
     import regex
