@@ -153,7 +153,7 @@ def test_a_rule_can_ask_whether_a_number_was_said(gate):
 @pytest.mark.parametrize(
     "words, value, is_said",
     [
-        ("pay 50€.", 50, True), ("pay ₹500", 500, True), ("pay R$20", 20, True), ("pay 1 500 euros", 1500, True),
+        ("pay 50€.", 50, True), ("pay ₹500", 500, True), ("pay R$20", 20, True), ("pay 1\xa0500 euros", 1500, True),
         ("pay 1 500 euros", 500, False), ("summarise report.zip", "https://report.zip", False),
         ("see https://a.example/docs/", "https://a.example/docs", True), ("a.example—now", "https://a.example/", True),
     ],

@@ -25,6 +25,9 @@ _LIKE_A_FILE = re.compile(
 )
 """These endings of files' names are also those of domains."""
 _NUMBER = re.compile(r"-?(?:\d{1,3}(?:[, \xa0\u202f]\d{3}(?!\d))+|\d+)(?:\.\d+)?", re.ASCII)
+_MAY_BE_SEVERAL = re.compile(r"-?(?:\d{1,3}(?: [1-9]\d\d)+(?:\.\d+)?|\d{3}(?:,[1-9]\d\d)+)")
+_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_DIGIT_GROUPS = re.compile(r"[+\d][\d ]*")
 
 
 def hear(draft: Draft, input: Hear) -> Outcome:
@@ -47,6 +50,8 @@ def was_said(view: View, threads: Iterable[str], value: Any) -> bool:
         forms = [key.removesuffix("/")] + [bare] * (not _LIKE_A_FILE.fullmatch(bare))
         forms += [f"{form}/" for form in forms]
     texts = (text for thread in threads for text in view.heard(thread, bare))
+    if key.lower().startswith("http://"):
+        texts = (re.sub("(?i)https://", "https", text) for text in texts)
     return bool(bare) and any(stands_whole(form, text) for text in texts for form in forms)
 
 
@@ -64,6 +69,11 @@ def _is_whole(text: str, start: int, end: int) -> bool:
         return False
     if text[end - 1].isdigit() and re.match(r",\d", after):
         return False
+    if _DIGIT_GROUPS.fullmatch(text, start, end) and (
+        re.search(r"(?:\s|\A)\+?\d+ \Z", text[max(0, start - 24) : start])
+        or re.match(r" \d+\b(?![-/:])", after)
+    ):
+        return False
     is_ascii = text[start].isascii() and text[end - 1].isascii()
     begins = _BEGINS.search(f"x{before}" if start > 4 else before) or (
         is_ascii and re.search(f"[{_UNSPACED}]\\Z", before)
@@ -76,4 +86,13 @@ def _has_number(text: str, value: float) -> bool:
     return any(
         Decimal(re.sub(r"[^\d.-]", "", found[0])) == Decimal(repr(value)) and _is_whole(text, *found.span())
         for found in _NUMBER.finditer(text)
+        if not _is_ambiguous(found)
+    )
+
+
+def _is_ambiguous(number: re.Match[str]) -> bool:
+    """`17 250` and `101,102` may be two numbers, unless a currency's sign leads them. `1.500` may be 1500."""
+    is_money = re.fullmatch(f"[{_MONEY}]", number.string[number.start() - 1 : number.start()])
+    return bool(
+        _MAY_BE_THOUSANDS.fullmatch(number[0]) or (not is_money and _MAY_BE_SEVERAL.fullmatch(number[0]))
     )
