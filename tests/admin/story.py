@@ -96,8 +96,9 @@ def call_tools(machine):
     for input in (inputs.NotePause("call_2", held.n, ""), inputs.AnswerPause("call_2", False)):
         context_of(machine).acting("operator", "chat").submit(input)
     gate.call("ship", {"id": "p2", "to": "abroad"})
-    begin = inputs.BeginCall("ship", {"id": "p2", "to": "home"}, runner="gone")
-    context_of(machine).acting("model", "chat").submit(begin)
+    chat = context_of(machine).acting("model", "chat")
+    chat.submit(inputs.BeginCall("ship", {"id": "p2", "to": "home"}, runner="gone", lease=60))
+    chat.submit(inputs.RenewLease(machine.log(limit=1).entries[-1].n, 90))
     machine.pending()
 
 

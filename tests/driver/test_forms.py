@@ -9,6 +9,7 @@ from tests.support import ROOT, outgoing, reads_all, receive
 
 REFUND_DESK = json.loads((ROOT / "examples/refund-desk/state-machine-environment.json").read_bytes())
 REFUND = REFUND_DESK["types"]["REFUND"] | {"lookalikes": {}}
+NO_READ_BACK = {"transitions": [each | {"confirm": False} for each in REFUND["transitions"]]}
 ANN = "CUSTOMER#ann"
 NEW, YES = plan("refund"), opinion("OK, new refund")
 
@@ -25,8 +26,7 @@ def refunds(desk):
 @pytest.fixture
 def desk(make_machine):
     """Without its lookalikes, whose question test_wishes.py covers, and without reading values back."""
-    transitions = [each | {"confirm": False} for each in REFUND["transitions"]]
-    return make_machine(REFUND_DESK | {"types": {"REFUND": REFUND | {"transitions": transitions}}})
+    return make_machine(REFUND_DESK | {"types": {"REFUND": REFUND | NO_READ_BACK}})
 
 
 def test_the_stock_desk_pays_only_what_its_customer_has_confirmed(make_machine, server, write):

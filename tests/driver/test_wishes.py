@@ -5,10 +5,10 @@ import json
 import pytest
 
 from tests.driver.desk import opinion, plan, step
-from tests.driver.test_forms import NEW, REFUND_DESK, YES, form, refunds
+from tests.driver.test_forms import NEW, NO_READ_BACK, REFUND_DESK, YES, form, refunds
 from tests.support import receive
 
-REFUND = REFUND_DESK["types"]["REFUND"]
+REFUND = REFUND_DESK["types"]["REFUND"] | NO_READ_BACK
 TEXT = "The lamp of B-77 was dented, and I am 30 out of pocket"
 FILLED, PAID = form("B-77", 30), [("B-77", 30, "APPROVED")]
 REPAIR = {
@@ -24,7 +24,7 @@ def wants(wish):
 
 @pytest.fixture
 def desk(make_machine):
-    return make_machine(REFUND_DESK)
+    return make_machine(REFUND_DESK | {"types": {"REFUND": REFUND}})
 
 
 @pytest.mark.parametrize("steps", [plan("thanks"), plan("hello", step("what", target="lamp")), plan()])

@@ -27,11 +27,12 @@ def test_a_retry_that_was_stopped_by_its_first_run_stands_for_that(desk_with):
 
 
 @pytest.mark.parametrize("keys", [(None, None), ("k2", "k3")])
-def test_the_first_new_retry_is_told_that_it_did_happen_and_a_further_one_is_another_write(desk_with, keys):
+def test_the_first_new_retry_is_told_that_it_did_happen_and_a_further_one_needs_approval(desk_with, keys):
     desk, pay, paid = paying(desk_with, TimeoutError())
     desk.resolve(pay("k").n, "happened")
     assert "did happen" in pay(keys[0]).text and paid == [20]
-    assert pay(keys[1]).ok and paid == [20, 20]
+    assert desk.approve(pay(keys[1]).n).ok and paid == [20]
+    assert pay(keys[1]).ok and pay("k4").ok and paid == [20] * 3
 
 
 def test_a_second_run_that_is_rejected_leaves_its_key_to_the_first(desk_with):

@@ -52,6 +52,40 @@ def test_a_refused_call_leaves_its_key_to_the_write_that_was_paid(make_machine, 
     assert bank == [("mia", 40)]
 
 
+@pytest.mark.parametrize("days", [0, 8])
+def test_each_thread_of_the_customer_is_told_that_a_write_was_found_done(make_machine, clock, days):
+    desk = make_machine({"tools": {"buy": {}}})
+    bank, gate = shop(desk)
+    first = gate("mia", principal="mia")
+    n = first.call("buy", {"amount": 80}).n
+    clock.advance(days * 86400)
+    desk.resolve(n, "happened")
+    for mia in (gate("mia", principal="mia"), first):
+        assert all("did happen" in mia.call("buy", {"amount": 80}, key="again").text for _ in range(2))
+    assert gate("bob", principal="bob").call("buy", {"amount": 80}).ok
+    assert bank == [("mia", 80), ("bob", 80)]
+
+
+def test_the_retry_of_an_edited_write_is_told_that_it_was_found_done(make_machine):
+    desk = make_machine({"tools": {"buy": {"approval": True}}})
+    bank, gate = shop(desk)
+    mia = gate("mia")
+    desk.approve(mia.call("buy", {"amount": 60}).n, set={"amount": 10})
+    desk.resolve(mia.call("buy", {"amount": 60}).n, "happened")
+    assert "did happen" in mia.call("buy", {"amount": 60}).text and bank == [("mia", 10)]
+
+
+def test_a_denial_holds_for_another_spelling(make_machine):
+    def pay(to: str):
+        return "Paid."
+
+    desk = make_machine({"tools": {"pay": {"approval": True}}})
+    gate = desk.gate([pay], thread="chat")
+    desk.deny(gate.call("pay", {"to": "ann"}).n)
+    desk.approve(gate.call("pay", {"to": "bob"}).n, always=True)
+    assert [gate.call("pay", {"to": to}).code for to in ("Ann ", "cy")] == ["approval", None]
+
+
 @pytest.mark.parametrize("denies_first", [True, False])
 def test_no_standing_approval_covers_a_call_that_was_denied(make_machine, denies_first):
     desk = make_machine({"tools": {"buy": {"approval": True}}})

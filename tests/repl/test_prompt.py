@@ -41,7 +41,7 @@ def test_mail_is_announced_above_the_line_being_typed(start, tmp_path):
 def test_what_another_process_took_is_announced(start, tmp_path):
     write_environment(tmp_path, {})
     terminal = start()
-    with Machine.open(tmp_path) as other, other._runtime.journal.lock:
+    with Machine.open(tmp_path) as other, other._runtime._taking:
         drop(tmp_path, UPDATE)
         other.acting("model").send("THE_BOSS", "NOTIFY")
         assert other.tick().mail == 1

@@ -222,7 +222,7 @@ HOLD_ENDINGS: Family[str] = Family("ended:", str)
 CALL_KEYS: Family[int] = Family("callkey:", int)
 """By a thread and a tool call's id: the number of the write that was the id's latest run."""
 DENIED: Family[int] = Family("denied:", int)
-"""By `DIGEST:THREAD`: the latest request for that call that the operator denied. No standing approval covers it."""
+"""By a digest or a likeness, and a thread: the latest denied request. No standing approval covers such a call."""
 CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
 """By `DIGEST:THREAD`."""
 STANDING: Family[StandingApproval] = Family("always:", StandingApproval)
@@ -234,9 +234,9 @@ MARKS: Family[tuple[str, ...]] = Family("marks:", tuple[str, ...])
 RAN_AGAIN: Family[int] = Family("ranagain:", int)
 """By the number of an idempotent write that is forgotten: the other run that stands for it."""
 TOLD_DONE: Family[str] = Family("tolddone:", str)
-"""By the number of a write whose outcome was unknown: the response, or the call, that was told that it happened."""
-FOUND_DONE: Family[int] = Family("founddone:", int)
-"""By `LIKENESS:THREAD`: a write that was in doubt and did happen, until a call like it has been told so."""
+"""By `NUMBER:THREAD`, for a write that was in doubt: the response, or the call, that was told that it happened."""
+FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])
+"""By a likeness or a digest: the numbers of such writes that were in doubt, and when each was found done."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)

@@ -53,7 +53,7 @@ NEXT_ACTIONS: Family[NextAction] = Family("next:", NextAction)
 """By the session."""
 LAST_NEXT_ACTION: Register[NextAction] = Register("next", NextAction)
 """The map's, when htsm last wrote or handed it out."""
-ENDED: Family[bool] = Family("ended:", bool)
+ENDED: Family[bool] = Family("closed:", bool)
 """By the session: its client has said that it ended, while it had a subgoal open."""
 MODELS_OWN: Register[tuple[str, ...]] = Register("models_own", tuple[str, ...])
 """The constraints and invariants that a model recorded. The others are the user's."""

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from htsm.core.calls import standing
 from htsm.core.calls.answers import CallVerdict, MustEdit, Stop
+from htsm.core.calls.arguments import likeness_of
 from htsm.core.calls.edits import typed_like
 from htsm.core.calls.storing import as_text, in_brief, written_out
 from htsm.core.draft import Draft
@@ -40,8 +41,10 @@ def _register(thread: str, call_digest: str) -> Register[CallRequest]:
     return CALL_REQUESTS(f"{call_digest}:{thread}")
 
 
-def _denial(thread: str, request_digest: str) -> Register[int]:
-    return DENIED(f"{request_digest.partition('+')[0]}:{thread}")
+def _denials(thread: str, request_digest: str, call: BeginCall) -> list[Register[int]]:
+    """`call` is as it is stored."""
+    marks = (request_digest.partition("+")[0], likeness_of(call, call.args, call.args))
+    return [DENIED(f"{mark}:{thread}") for mark in marks]
 
 
 def questions_in(fields: str) -> tuple[str, ...]:
@@ -108,9 +111,8 @@ class Request:
         denied = self._answer("denied")
         return denied.reason.rstrip(".") if denied else None
 
-    @property
-    def was_ever_denied(self) -> bool:
-        return self._draft.view.get(_denial(self._draft.author.thread, self._digest)) is not None
+    def was_ever_denied(self, call: BeginCall) -> bool:
+        return any(map(self._draft.view.get, _denials(self._draft.author.thread, self._digest, call)))
 
     def close(self, reason: str) -> None:
         """Use up the answer, or withdraw the request if there is none yet."""
@@ -323,5 +325,6 @@ def give_back(draft: Draft, call: Call, request_digest: str) -> None:
 def note_ending(draft: Draft, hold: RequestHold, code: str, reason: str) -> None:
     """The request has ended without an approval. A denial is kept, to answer the next such call."""
     if code == "denied" and isinstance(hold, CallApprovalHold):
-        draft.set_register(_denial(hold.author.thread, hold.digest), hold.n)
+        for register in _denials(hold.author.thread, hold.digest, hold.work):
+            draft.set_register(register, hold.n)
     _settle(draft, hold, **({"state": "denied", "reason": reason} if code == "denied" else {}))

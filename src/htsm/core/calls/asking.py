@@ -77,7 +77,7 @@ class Asking(Struct, kw_only=True):
         )  # fmt: skip
         if request.is_approved(asked):
             return
-        if not (self.over or self.is_repeat or request.was_ever_denied):
+        if not (self.over or self.is_repeat or request.was_ever_denied(self.call)):
             self.covered_by = standing.covering(self.draft, self.call.tool, self.objects, self.needs_approval)
         if self.covered_by is None:
             whys = [self.why, *(each.why for each in self.over.values())]

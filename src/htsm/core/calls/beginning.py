@@ -233,7 +233,7 @@ class _Beginning:
         input, request = self._input, self._request
         self._require_usable_tool()
         self._require_fitting_rules()
-        self._rerun.tell_if_settled()
+        self._rerun.tell_if_settled(is_early=True)
         request.meet(self._digest if input.edit_of else None)
         values, asked = input.before.values if input.before else None, request.n or 0
         if values == "first" and not input.edit_of and request.shown_args not in (None, self._args):
@@ -302,7 +302,7 @@ class _Beginning:
             )
             self._withdraw("the call would now pass a limit")
             raise Stop(over)
-        self._rerun.tell_once_if_it_happened()
+        self._rerun.tell_if_settled(is_early=False)
         if (
             needs_approval
             or question is not None
@@ -485,6 +485,7 @@ class _Beginning:
             draft.answer = replace(answer, counted=draft.entry * is_counted)
             return Outcome("done", text) if would or draft.facts else NOTHING
         draft.facts.append(CallStored(self._running()))
+        self._rerun.note_let_through()
         # The arguments are in the fact.
         note = replace(note, args=None, call=draft.entry, context={})
         draft.answer = replace(answer, note=note, call=draft.entry, head=draft.entry, digest=self._digest)

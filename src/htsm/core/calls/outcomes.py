@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from htsm.core.calls import approvals, pauses, repeats
+from htsm.core.calls import approvals, pauses, repeats, reruns
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.states import MOVES, Event, Result
@@ -14,7 +14,7 @@ from htsm.core.holds.explaining import RAN_SEVERAL_TIMES
 from htsm.core.inputs import AbandonCall, Author, BeginCall, RenewLease, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call, standing_of
-from htsm.core.registers import FOUND_DONE, RAN_AGAIN
+from htsm.core.registers import RAN_AGAIN
 from htsm.core.waiting import OutcomeHold
 from htsm.environment.durations import seconds
 from htsm.remedies import Advice, remedy
@@ -37,7 +37,7 @@ def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int |
             pauses.digest_of_request(draft, call.approval[0], call.digest) if call.approval else call.digest
         )
         approvals.Request(draft, digest, call.thread).close("its write is done")
-        draft.set_register(FOUND_DONE(f"{call.likeness}:{call.thread}"), call.n)
+        reruns.note_found_done(draft, call)
     if standing_of(state) != standing_of(call.state) and draft.environment.limits:
         draft.facts.append(SharesMoved(call.n, standing_of(state)))
     if state not in OUTCOME_UNKNOWN:

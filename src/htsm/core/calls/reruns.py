@@ -1,25 +1,23 @@
-"""When an idempotent write may run again.
+"""When a write may run again.
 
-It is safe only with the same values, and validation may make new ones each time, such as an idempotency key.
+An idempotent one is safe only with the same values, and validation may make new ones each time, such as a key.
 """
 
-import math
 from functools import cached_property
-from itertools import islice
 
 from htsm.core.calls import arguments, repeats
 from htsm.core.calls.answers import CallVerdict, MustValidate, Stop
-from htsm.core.calls.keys import thread_subject
 from htsm.core.calls.storing import Storing, call_in_brief
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import Call
-from htsm.core.registers import FOUND_DONE, TOLD_DONE
+from htsm.core.registers import FOUND_DONE, TOLD_DONE, Register
 from htsm.environment.durations import seconds
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_RECENT = 100
+_WENT_ON = repeats.IN_RESPONSE
+"""In place of an occasion: the thread was told, and has made such a write since."""
 
 
 class Rerun:
@@ -31,7 +29,8 @@ class Rerun:
         self._draft, self._call, self._storing = draft, call, storing
         self._digest, self._likeness = digest, likeness
         self._before = call.before if tool.idempotent else None
-        self.is_safe = tool.idempotent
+        self.is_safe = self._is_idempotent = tool.idempotent
+        self._follows: Call | None = None
         self.has_first_values = False
         """It is the second run of a write in doubt, with the values that validation made for that."""
         self.answered_for: int | None = None
@@ -72,61 +71,84 @@ class Rerun:
             raise MustValidate(earlier[-1].args)
         self.is_safe = self.has_first_values = is_same and self.is_repeatable
 
-    def tell_if_settled(self) -> None:
-        """A model that was told to call again may do so after the first run has been found done. Raises Stop."""
-        last = self._last_alike() if self._before else None
-        if last is None or last.state != "done" or not last.was_in_doubt:
+    def tell_if_settled(self, is_early: bool) -> None:
+        """A model may call again, not knowing that the first run has been found done. Raises Stop.
+
+        An idempotent write is told early, before validation gives it new values. Any other is told after its rules.
+        """
+        if not (self._before if is_early else self._likeness and not self._is_idempotent):
             return
-        if self._draft.view.get(TOLD_DONE(last.n)) is not None and not self._was_told(last):
+        if (last := self._found_done()) is None:
+            return
+        told = self._draft.view.get(self._told(last))
+        if told == _WENT_ON:
+            return
+        if told is not None and not self._was_told(last):
             # Only a later response is sure to have been made in knowledge of what was told.
             is_later = repeats.response_in(self._call.key or "")
-            self.why_to_ask = "" if is_later else f"{_did_happen(last)}. This would be another."
+            self.why_to_ask = "" if is_later else f"{self._did_happen(last)}. This would be another."
+            self._follows = last
             return
-        self._draft.set_register(TOLD_DONE(last.n), self._occasion)
-        self.answered_for = last.n if last.digest == self._digest else None
-        raise _refusal(last)
+        self._draft.set_register(self._told(last), self._occasion)
+        self.note_stopped_by(last)
+        raise self._refusal(last)
+
+    def note_let_through(self) -> None:
+        if self._follows:
+            self._draft.set_register(self._told(self._follows), _WENT_ON)
 
     def note_stopped_by(self, write: Call) -> None:
         """A retry that is stopped by its own first run stands for that, or it would run once that has been settled."""
         if write.digest == self._digest and write.thread == self._draft.author.thread:
             self.answered_for = write.n
 
-    def tell_once_if_it_happened(self) -> None:
-        """For a write that is not idempotent. The model may not know that the first was done. Raises Stop."""
-        register = FOUND_DONE(f"{self._likeness}:{self._draft.author.thread}")
-        if self._likeness and not self.is_safe and (n := self._draft.view.get(register)):
-            self._draft.set_register(register, None)
-            write = self._draft.view.call(n, with_result=False)
-            if write and self._draft.now - write.at <= seconds(self._draft.config.hold_ttl):
-                self.note_stopped_by(write)
-                raise _refusal(write)
-
     def tell_again(self, write: Call) -> None:
         """For a call whose id stands for this write. Raises Stop if it was refused on that account before."""
         if write.was_in_doubt and self._was_told(write):
-            raise _refusal(write)
+            raise self._refusal(write)
 
     @property
     def _occasion(self) -> str:
         key = self._call.key or ""
         return repeats.response_in(key) or key
 
-    def _was_told(self, write: Call) -> bool:
-        return bool(self._occasion) and self._draft.view.get(TOLD_DONE(write.n)) == self._occasion
+    def _told(self, write: Call) -> Register[str]:
+        return TOLD_DONE(f"{write.n}:{self._draft.author.thread}")
 
-    def _last_alike(self) -> Call | None:
-        subject = thread_subject(self._draft.author.thread)
-        calls = islice(self._draft.view.calls_of(subject, self._call.tool, 0, math.inf, False), _RECENT)
+    def _was_told(self, write: Call) -> bool:
+        return bool(self._occasion) and self._draft.view.get(self._told(write)) == self._occasion
+
+    def _found_done(self) -> Call | None:
+        """The latest such write of this person that is like this call."""
+        draft = self._draft
+        found = _still_news(draft, self._likeness) | _still_news(draft, self._digest)
+        writes = (draft.view.call(n, with_result=False) for n in sorted(map(int, found), reverse=True))
         return next(
-            (call for call in calls if self._digest == call.digest or self._likeness == call.likeness), None
+            (
+                it
+                for it in writes
+                if it and repeats.is_for_the_same_person(draft.view, draft.author.thread, it)
+            ),
+            None,
         )
 
+    def _did_happen(self, write: Call) -> str:
+        """Another thread's values are not shown."""
+        is_own = write.thread == self._draft.author.thread
+        what = call_in_brief(write) if is_own else f"{write.tool} like this one"
+        return f"the earlier {what}, whose outcome was unknown, did happen"
 
-def _did_happen(write: Call) -> str:
-    return f"the earlier {call_in_brief(write)}, whose outcome was unknown, did happen"
+    def _refusal(self, write: Call) -> Stop:
+        """The call is not called done, since a later write may have undone the first."""
+        text = f"Not run: {self._did_happen(write)}. Make this call again only if it is meant as another."
+        return Stop(CallVerdict("refused", "busy", text))
 
 
-def _refusal(write: Call) -> Stop:
-    """The call is not called done, since a later write may have undone the first."""
-    text = f"Not run: {_did_happen(write)}. Make this call again only if it is meant as another."
-    return Stop(CallVerdict("refused", "busy", text))
+def _still_news(draft: Draft, mark: str) -> dict[str, float]:
+    found = draft.view.get(FOUND_DONE(mark)) or {}
+    return {n: at for n, at in found.items() if draft.now - at <= seconds(draft.config.hold_ttl)}
+
+
+def note_found_done(draft: Draft, write: Call) -> None:
+    for mark in filter(None, (write.likeness or write.digest, write.edit_of)):
+        draft.set_register(FOUND_DONE(mark), _still_news(draft, mark) | {str(write.n): draft.now})
