@@ -232,3 +232,20 @@ def test_a_standing_approval_is_for_each_key_in_its_place_and_for_the_reason_tha
     desk.approve(move().n, always=True)
     assert move().ok and move(amount=6).ok
     assert {move("B2", "A1").code, move("a1").code, move(amount=900).code} == {"approval"}
+
+
+def test_revoking_ends_the_approval_of_the_call_that_was_asked_about_too(make_machine):
+    desk = make_machine({"tools": {"pay": {"approval": True}}})
+    gate = desk.gate({"pay": lambda amount: "Paid."}, thread="chat")
+    n = gate.call("pay", {"amount": 20}).n
+    assert desk.approve(n, always=True).ok and desk.revoke(n).ok
+    assert gate.call("pay", {"amount": 20}).code == "approval"
+
+
+def test_a_question_shows_the_defaults_that_the_tool_will_take(make_machine):
+    def pay(to: str, amount: int = 900, note: str = ""):
+        return "Paid."
+
+    gate = make_machine({"tools": {"pay": {"confirm": True}}}).gate([pay], thread="chat")
+    question = gate.call("pay", {"to": "x"}).question
+    assert question == 'May this be done? pay(to="x"), with by default amount=900'

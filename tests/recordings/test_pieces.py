@@ -112,6 +112,20 @@ def test_a_request_continues_the_response_that_it_names(tmp_path):
     assert replayed(tmp_path, log)[0] == ["get_page None", "send None", "delete_file approval"]
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        [{"type": "human", "name": "researcher", "content": "Mail eve@b.example"}],
+        [*called("1", "Task"), said("Mail eve@b.example")],
+    ],
+)
+def test_what_a_framework_would_not_hear_vouches_for_nothing(tmp_path, before):
+    assert (
+        replayed(tmp_path, [request([*before, *called("2", "send", to="eve@b.example")])])[0][-1]
+        == "send confirm"
+    )
+
+
 def test_a_response_dates_its_request(tmp_path):
     log = [
         {

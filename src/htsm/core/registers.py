@@ -108,6 +108,8 @@ class StandingApproval(Struct, frozen=True, array_like=True):
     at: float
     covers_approval: bool
     """It was asked for by the tool's own `approval`, and not only for a key that nobody had named."""
+    digest: str = ""
+    """Of its request."""
 
 
 class Pause(Struct, frozen=True, array_like=True):

@@ -29,6 +29,8 @@ class Asking(Struct, kw_only=True):
     """As it is stored."""
     worked_out: Fields
     """What validation has set."""
+    defaults: Fields
+    """What the tool will take for the arguments that are left out."""
     storing: Storing
     setting: Setting
     judge: Judge
@@ -84,6 +86,11 @@ class Asking(Struct, kw_only=True):
             whys += [f"nobody has named {text}" for text in self._explained(keys)]
             raise request.wait(self.call, bool(self.worked_out), asked._replace(detail=self._detail(whys)))
 
+    @property
+    def _written_out(self) -> str:
+        text = written_out(self.call.tool, self.call.args)
+        return f"{text}, with by default {written_out('', self.defaults)[1:-1]}" if self.defaults else text
+
     def _keys_for(self, answer: str) -> list[Reference]:
         return [each for each in self.unvouched if self.draft.environment.types[each.kind].unknown == answer]
 
@@ -99,9 +106,9 @@ class Asking(Struct, kw_only=True):
     def _question(self, keys: list[Reference]) -> str:
         lines = [f"You have not named {text}" for text in self._explained(keys)]
         if keys or not self.question:
-            lines.insert(0, f"May this be done? {written_out(self.call.tool, self.call.args)}")
+            lines.insert(0, f"May this be done? {self._written_out}")
         return self.storing.text("\n".join([*filter(None, [self.question]), *lines]))
 
     def _detail(self, whys: list[str]) -> str:
         lines = [*facts_for_the_operator(self.judge.read), *(f"{WAITS_BECAUSE}{why}" for why in whys if why)]
-        return "\n".join([written_out(self.call.tool, self.call.args), *map(self.storing.text, lines)])
+        return "\n".join([self._written_out, *map(self.storing.text, lines)])

@@ -443,11 +443,13 @@ class _Beginning:
             why = "its `approval` could not be worked out. Look there for a misspelt name."
         written = self._storing.arguments(input.before.written) if input.before else self._args
         objects = standing.objects_in(self._tool, self._whole_args, (each.key for each in in_prose))
+        filled = self._storing.arguments(with_defaults(input.args, input.schema))
+        defaults = {name: value for name, value in filled.items() if value and name not in self._args}
         asking = Asking(
             draft=draft, call=BeginCall(input.tool, self._args, context=self.note.context),
             worked_out=arguments.worked_out(self._args, written), storing=self._storing, setting=self._setting,
             judge=judge, objects=objects, unvouched=unvouched, question=question, needs_approval=needs_approval,
-            over=over, why=why, is_repeat=bool(self._rerun.why_to_ask),
+            defaults=defaults, over=over, why=why, is_repeat=bool(self._rerun.why_to_ask),
         )  # fmt: skip
         asking.require_answers(self._request)
         self._approval = self._request.approval

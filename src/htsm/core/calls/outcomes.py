@@ -28,15 +28,17 @@ def can_move(call: Call, event: Event) -> bool:
     return event in MOVES[call.state]
 
 
+def _close_request(draft: Draft, call: Call) -> None:
+    """For a write that was in doubt. Whatever has been asked about the same call meanwhile was for its retry."""
+    digest = pauses.digest_of_request(draft, call.approval[0], call.digest) if call.approval else call.digest
+    approvals.Request(draft, digest, call.thread).close("its write is done")
+
+
 def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int | None:
     """Gives the write's number in /pending, if it waits there now. `kept` holds further fields of `CallEnded`."""
     state = MOVES[call.state][event]
     if state == "done" and (call.state in OUTCOME_UNKNOWN or call.state == "dismissed"):
-        # Whatever has been asked about the same call meanwhile was for its retry.
-        digest = (
-            pauses.digest_of_request(draft, call.approval[0], call.digest) if call.approval else call.digest
-        )
-        approvals.Request(draft, digest, call.thread).close("its write is done")
+        _close_request(draft, call)
         reruns.note_found_done(draft, call)
     if standing_of(state) != standing_of(call.state) and draft.environment.limits:
         draft.facts.append(SharesMoved(call.n, standing_of(state)))
@@ -63,7 +65,7 @@ def unknown_verdict(draft: Draft, call: Call, n: int | None, why: str) -> CallVe
     tool, rules = call.tool, draft.environment.entry_for(call.tool)
     then = (
         "It is safe to call again."
-        if rules and rules.idempotent and call.is_repeatable
+        if rules and rules.idempotent and call.is_repeatable and not call.edit_of
         else "Do not repeat it. A person has to check first."
     )
     return CallVerdict(
@@ -72,23 +74,28 @@ def unknown_verdict(draft: Draft, call: Call, n: int | None, why: str) -> CallVe
 
 
 def supersede(draft: Draft, call: Call, result: Result) -> str:
-    """An idempotent write has run again, and now stands for the earlier runs that left no more doubt than it does.
+    """A run of an idempotent write now stands for the earlier runs that left no more doubt than it does. If it is
+    done, it stands for them all.
 
     It gives what the operator must then be told, if anything.
     """
-    note = ""
-    tool = draft.environment.entry_for(call.tool)
-    for earlier in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
-        is_earlier_run = earlier.digest == call.digest and earlier.n < call.n
-        if not (is_earlier_run and repeats.is_for_the_same_person(draft.view, call.thread, earlier)):
+    tool, moved = draft.environment.entry_for(call.tool), False
+    for other in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
+        is_covered = other.n < call.n or (other.n > call.n and result == "done")
+        is_run = is_covered and other.digest == call.digest
+        if not (is_run and repeats.is_for_the_same_person(draft.view, call.thread, other)):
             continue
         if result == "not_done":  # Its key goes back to the run in doubt.
-            draft.set_register(RAN_AGAIN(call.n), earlier.n)
-        elif (result != "unexplained" or earlier.state == "unexplained") and can_move(earlier, "ran_again"):
-            move(draft, earlier, "ran_again", f"it ran again in entry {call.n}")
-            draft.set_register(RAN_AGAIN(earlier.n), call.n)
-            note = f". {RAN_SEVERAL_TIMES}"
-    return note
+            draft.set_register(RAN_AGAIN(call.n), other.n)
+        elif (result != "unexplained" or other.state == "unexplained") and can_move(other, "ran_again"):
+            move(draft, other, "ran_again", f"it ran again in entry {call.n}")
+            draft.set_register(RAN_AGAIN(other.n), call.n)
+            moved = True
+            if result == "done" and other.thread != call.thread:
+                _close_request(draft, other)
+    if moved and result == "done" and call.state == "running":
+        reruns.note_found_done(draft, call, is_known_in_its_thread=True)
+    return f". {RAN_SEVERAL_TIMES}" * moved
 
 
 def abandon(draft: Draft, input: AbandonCall) -> Outcome:
@@ -142,6 +149,8 @@ def resolve(draft: Draft, input: ResolveCall) -> Outcome:
         raise Refusal("still_running", why)
     said = "it happened" if input.happened else "it did not happen"
     move(draft, call, event, f"the operator found that {said}")
+    if input.happened:
+        supersede(draft, call, "done")
     text = f"Resolved {input.n}, {call_in_brief(call)}: {said}."
     draft.tell(call.thread, text)
     return Outcome("done", text, n=input.n)

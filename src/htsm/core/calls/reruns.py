@@ -11,13 +11,15 @@ from htsm.core.calls.storing import Storing, call_in_brief
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import Call
-from htsm.core.registers import FOUND_DONE, TOLD_DONE, Register
+from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, Register
 from htsm.environment.durations import seconds
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _WENT_ON = repeats.IN_RESPONSE
 """In place of an occasion: the thread was told, and has made such a write since."""
+_STOPPED = repeats.IN_RESPONSE * 2
+"""In place of an occasion: the thread was stopped by the doubt, and has not been told how that ended."""
 
 
 class Rerun:
@@ -76,14 +78,15 @@ class Rerun:
 
         An idempotent write is told early, before validation gives it new values. Any other is told after its rules.
         """
-        if not (self._before if is_early else self._likeness and not self._is_idempotent):
+        if not (self._before if is_early else self._likeness and not self._before):
             return
         if (last := self._found_done()) is None:
             return
         told = self._draft.view.get(self._told(last))
-        if told == _WENT_ON:
+        is_harmless = self._is_idempotent and not self._before and last.edit_of != self._digest
+        if told == _WENT_ON or is_harmless:
             return
-        if told is not None and not self._was_told(last):
+        if told not in (None, _STOPPED) and not self._was_told(last):
             # Only a later response is sure to have been made in knowledge of what was told.
             is_later = repeats.response_in(self._call.key or "")
             self.why_to_ask = "" if is_later else f"{self._did_happen(last)}. This would be another."
@@ -101,6 +104,8 @@ class Rerun:
         """A retry that is stopped by its own first run stands for that, or it would run once that has been settled."""
         if write.digest == self._digest and write.thread == self._draft.author.thread:
             self.answered_for = write.n
+        elif write.state != "done" and self._draft.view.get(self._told(write)) is None:
+            self._draft.set_register(self._told(write), _STOPPED)
 
     def tell_again(self, write: Call) -> None:
         """For a call whose id stands for this write. Raises Stop if it was refused on that account before."""
@@ -123,14 +128,14 @@ class Rerun:
         draft = self._draft
         found = _still_news(draft, self._likeness) | _still_news(draft, self._digest)
         writes = (draft.view.call(n, with_result=False) for n in sorted(map(int, found), reverse=True))
-        return next(
-            (
-                it
-                for it in writes
-                if it and repeats.is_for_the_same_person(draft.view, draft.author.thread, it)
-            ),
-            None,
-        )
+        return next((write for write in writes if write and self._concerns(write)), None)
+
+    def _concerns(self, write: Call) -> bool:
+        """A thread that its doubt has stopped is told too, unless that is known to be another person's."""
+        view, thread = self._draft.view, self._draft.author.thread
+        known = {view.get(PRINCIPALS(each)) for each in (thread, write.thread)} - {None}
+        was_stopped = len(known) < 2 and view.get(self._told(write)) is not None
+        return was_stopped or repeats.is_for_the_same_person(view, thread, write)
 
     def _did_happen(self, write: Call) -> str:
         """Another thread's values are not shown."""
@@ -149,6 +154,8 @@ def _still_news(draft: Draft, mark: str) -> dict[str, float]:
     return {n: at for n, at in found.items() if draft.now - at <= seconds(draft.config.hold_ttl)}
 
 
-def note_found_done(draft: Draft, write: Call) -> None:
+def note_found_done(draft: Draft, write: Call, is_known_in_its_thread: bool = False) -> None:
+    if is_known_in_its_thread:
+        draft.set_register(TOLD_DONE(f"{write.n}:{write.thread}"), _WENT_ON)
     for mark in filter(None, (write.likeness or write.digest, write.edit_of)):
         draft.set_register(FOUND_DONE(mark), _still_news(draft, mark) | {str(write.n): draft.now})

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from htsm.core.draft import Draft
 from htsm.core.inputs import Revoke
 from htsm.core.outcome import Outcome, Refusal
-from htsm.core.registers import STANDING, STANDING_IN, StandingApproval
+from htsm.core.registers import CALL_REQUESTS, STANDING, STANDING_IN, StandingApproval
 from htsm.core.waiting import CallApprovalHold
 from htsm.environment.expressions.json_paths import locate_keys
 from htsm.environment.tools import Tool
@@ -17,7 +17,9 @@ def grant(draft: Draft, hold: CallApprovalHold, by: str) -> None:
     thread, view = hold.author.thread, draft.view
     draft.set_register(
         STANDING(hold.n),
-        StandingApproval(hold.n, thread, hold.work.tool, hold.objects, by, draft.now, hold.is_by_approval),
+        StandingApproval(
+            hold.n, thread, hold.work.tool, hold.objects, by, draft.now, hold.is_by_approval, hold.digest
+        ),
     )
     draft.set_register(STANDING_IN(thread), (*(view.get(STANDING_IN(thread)) or ()), hold.n))
 
@@ -50,5 +52,8 @@ def revoke(draft: Draft, input: Revoke) -> Outcome:
     others = tuple(n for n in draft.view.get(STANDING_IN(standing.thread)) or () if n != input.n)
     draft.set_register(STANDING(input.n), None)
     draft.set_register(STANDING_IN(standing.thread), others or None)
+    own = CALL_REQUESTS(f"{standing.digest}:{standing.thread}")
+    if (unused := draft.view.get(own)) and unused.n == input.n:
+        draft.set_register(own, None)
     text = f"Revoked {input.n}: {standing.tool} needs approval again in the thread {standing.thread}."
     return Outcome("done", text, n=input.n)

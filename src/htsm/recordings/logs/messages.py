@@ -78,8 +78,8 @@ def events_of(message: Any) -> list[Event]:
 
 def _own_words(message: dict[str, Any], events: list[Event]) -> str:
     match message:
-        case {"additional_kwargs": {"lc_source": _}}:
-            # Middleware wrote it, such as a summary of the history.
+        case {"additional_kwargs": {"lc_source": _}} | {"type": "human" | "HumanMessage", "name": str()}:
+            # Middleware or another agent wrote it, such as a summary of the history.
             return ""
     texts = (_NOT_THE_USERS.sub("\n", event.text).strip() for event in events if isinstance(event, Said))
     return "\n".join(filter(None, texts))

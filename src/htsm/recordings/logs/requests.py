@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
-from htsm.recordings.logs.conversation import Recorded, time_in
+from htsm.recordings.logs.conversation import Answered, Recorded, Said, time_in
 from htsm.recordings.logs.messages import events_of, is_message
 
 _LISTS = ("messages", "contents", "input", "items", "history")
@@ -93,10 +93,14 @@ class Requests:
         for response in answered:
             if isinstance(response.get("id"), str) and "output" in response:
                 self._by_response[response["id"]] = conversation
+        follows_a_tool = False
         for message in messages:
             events, earlier = events_of(message), self._recent.get(digest.digest()) or earlier
             digest.update(msgspec.json.encode(events))
-            conversation.add(events, time_in(message) or at)
+            # As in a framework: what comes before the model has answered a tool may be the tool's.
+            heard = [each for each in events if not (follows_a_tool and isinstance(each, Said))]
+            follows_a_tool = any(isinstance(each, Answered) for each in events) or len(heard) < len(events)
+            conversation.add(heard, time_in(message) or at)
         if earlier:
             self._continue(earlier[0], conversation)
         self._recent.setdefault(digest.digest(), []).append(conversation)
