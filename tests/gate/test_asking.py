@@ -249,3 +249,12 @@ def test_a_question_shows_the_defaults_that_the_tool_will_take(make_machine):
     gate = make_machine({"tools": {"pay": {"confirm": True}}}).gate([pay], thread="chat")
     question = gate.call("pay", {"to": "x"}).question
     assert question == 'May this be done? pay(to="x"), with by default amount=900'
+
+
+def test_an_edit_of_text_keeps_its_spelling_or_is_refused(make_machine):
+    desk = make_machine({"tools": {"pay": {"approval": True}}})
+    gate = desk.gate({"pay": lambda account: account}, thread="chat")
+    n = gate.call("pay", {"account": "a1"}).n
+    assert "in quotes" in desk.parse_input(f"/approve {n} --set account=1234.5670").text
+    assert desk.parse_input(f'/approve {n} --set account="1234.5670"').ok
+    assert gate.call("pay", {"account": "a1"}).value == "1234.5670"

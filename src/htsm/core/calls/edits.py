@@ -22,12 +22,14 @@ def _holder(args: Fields, path: str) -> tuple[Any, str | int]:
 
 
 def typed_like(args: Fields, edit: Fields) -> Fields:
-    """A number that replaces text is text. Raises ValueError."""
+    """A whole number that replaces text is text. Any other has lost its spelling. Raises ValueError."""
     typed = {}
     for path, value in edit.items():
         holder, step = _holder(args, path)
         old = holder.get(step) if isinstance(holder, dict) else holder[step]
-        typed[path] = as_text(value) if isinstance(old, str) and type(value) in (int, float) else value
+        if isinstance(old, str) and type(value) is float:
+            raise ValueError(f'{path} is text, so put its value in quotes, like {path}="10.50".')
+        typed[path] = as_text(value) if isinstance(old, str) and type(value) is int else value
     return typed
 
 

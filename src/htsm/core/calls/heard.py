@@ -27,6 +27,9 @@ _LIKE_A_FILE = re.compile(
 _NUMBER = re.compile(r"-?(?:\d{1,3}(?:[, \xa0\u202f]\d{3}(?!\d))+|\d+)(?:\.\d+)?", re.ASCII)
 _MAY_BE_SEVERAL = re.compile(r"-?(?:\d{1,3}(?: [1-9]\d\d)+(?:\.\d+)?|\d{3}(?:,[1-9]\d\d)+)")
 _MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_CURRENCY = re.compile(rf"\b(?:{_CODES}|Rs\.?)(?=\d)|(?<=\d)(?:{_CODES})\b")
+_PER_PERIOD = re.compile(r"(?<=\d)/(?=(?:hour|day|night|week|month|mo|year|yr)\b)")
 _DIGIT_GROUPS = re.compile(r"[+\d][\d ]*")
 
 
@@ -83,6 +86,7 @@ def _is_whole(text: str, start: int, end: int) -> bool:
 
 
 def _has_number(text: str, value: float) -> bool:
+    text = _PER_PERIOD.sub(" per ", _CURRENCY.sub("¤", text))
     return any(
         Decimal(re.sub(r"[^\d.-]", "", found[0])) == Decimal(repr(value)) and _is_whole(text, *found.span())
         for found in _NUMBER.finditer(text)
