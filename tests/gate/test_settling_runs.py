@@ -81,3 +81,42 @@ def test_an_edited_write_is_not_called_safe_to_repeat_and_is_told_once_found_don
     unknown = gate.call("pay", {"amount": 200})
     assert "Do not repeat it" in unknown.text and desk.resolve(unknown.n, "happened").ok
     assert "pay(amount=50), whose outcome was unknown" in gate.call("pay", {"amount": 200}).text
+
+
+def test_the_key_of_a_retry_in_another_thread_never_pays(make_machine):
+    desk = make_machine({"tools": {"pay": {}}})
+    ledger, pay = bank(TimeoutError)
+    first, second = (desk.gate([pay], thread=name, principal="mia") for name in "ab")
+    n = first.call("pay", PAY, key="1").n
+    assert second.call("pay", PAY, key="2").code == "outcome_unknown" and desk.resolve(n, "happened").ok
+    assert "did happen" in second.call("pay", PAY, key="3").text
+    desk.approve(second.call("pay", PAY, key="4").n)
+    assert second.call("pay", PAY, key="4").ok
+    assert second.call("pay", PAY, key="2").repeated and len(ledger) == 2
+
+
+def test_a_write_that_did_not_happen_runs_once_for_it_and_its_retry(make_machine):
+    desk = make_machine({"tools": {"pay": {}}})
+    _, pay = bank(TimeoutError)
+    gate = desk.gate([pay], thread="chat")
+    n, same = (gate.call("pay", PAY, key=key).n for key in "12")
+    assert n == same and desk.resolve(n, "failed").ok
+    replays = [gate.call("pay", PAY, key=key) for key in "12"]
+    assert [(each.ok, each.repeated) for each in replays] == [(True, False), (True, True)]
+
+
+def test_an_approval_from_before_a_like_write_was_found_done_is_asked_for_again(make_machine):
+    desk = make_machine({"tools": {"pay": {"approval": True}}})
+    ledger, pay = bank(TimeoutError)
+    gates = [desk.gate({"pay": lambda: pay(Payment(amount=5))}, thread=it, principal="mia") for it in "ab"]
+    assert all(desk.approve(gate.call("pay", {}).n).ok for gate in gates)
+    desk.resolve(gates[0].call("pay", {}).n, "happened")
+    assert [gates[1].call("pay", {}).code for _ in range(2)] == ["busy", "approval"]
+    assert "did happen" in desk.pending().pending[0].detail and len(ledger) == 1
+
+
+def test_the_retry_of_an_edited_write_that_ended_in_an_error_is_in_doubt(make_machine):
+    desk = make_machine({"tools": {"pay": {"idempotent": True, "approval": True}}})
+    gate = desk.gate({"pay": lambda amount: {"error": "no receipt"}}, thread="chat")
+    desk.approve(gate.call("pay", {"amount": 200}).n, set={"amount": 150})
+    assert [gate.call("pay", {"amount": 200}).code for _ in range(2)] == ["tool_error", "outcome_unknown"]

@@ -234,7 +234,7 @@ STANDING_IN: Family[tuple[int, ...]] = Family("alwaysin:", tuple[int, ...])
 MARKS: Family[tuple[str, ...]] = Family("marks:", tuple[str, ...])
 """By a thread."""
 RAN_AGAIN: Family[int] = Family("ranagain:", int)
-"""By the number of an idempotent write that is forgotten: the other run that stands for it."""
+"""By the number of a write that is forgotten: the other run that stands for it."""
 TOLD_DONE: Family[str] = Family("tolddone:", str)
 """By `NUMBER:THREAD`, for a write that was in doubt: the response, or the call, that was told that it happened."""
 FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])

@@ -47,6 +47,8 @@ class Asking(Struct, kw_only=True):
     """Any other reason to ask that is not the usual one."""
     is_repeat: bool
     """It may repeat a write, which no approval of other calls covers."""
+    follows: int | None
+    """Such a write. What was asked before that was found done does not count."""
     covered_by: int | None = None
     """The standing approval that has let it through."""
 
@@ -68,7 +70,7 @@ class Asking(Struct, kw_only=True):
         keys = self._keys_for("approve")
         if not (self.needs_approval or keys or self.over or self.is_repeat):
             return
-        reasons = [*(each.id for each in keys), *self.over]
+        reasons = [*(each.id for each in keys), *self.over, *filter(None, [self.follows])]
         asked = Asked(
             f"{confirmed} {digest((read, reasons) if reasons else read, 16)}".lstrip(), "",
             objects=self.objects, is_by_approval=self.needs_approval,

@@ -157,6 +157,8 @@ class _Beginning:
             draft.undo(mark)
             would = stop.verdict
         self._use_key(None if self._tool.reads else draft.entry, keyed)
+        if keyed and not self._tool.reads:
+            repeats.take_over(draft, keyed)
         if key and repeats.response_in(key) and not self._tool.reads:
             draft.set_register(repeats.register_of(thread, repeats.in_any_response(key)), draft.entry)
         return self._let_through(would)
@@ -450,6 +452,7 @@ class _Beginning:
             worked_out=arguments.worked_out(self._args, written), storing=self._storing, setting=self._setting,
             judge=judge, objects=objects, unvouched=unvouched, question=question, needs_approval=needs_approval,
             defaults=defaults, over=over, why=why, is_repeat=bool(self._rerun.why_to_ask),
+            follows=self._rerun.follows.n if self._rerun.follows else None,
         )  # fmt: skip
         asking.require_answers(self._request)
         self._approval = self._request.approval

@@ -6,6 +6,7 @@ A key that also names the model's response stands for one call, however a person
 
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.storing import as_text, call_in_brief
+from htsm.core.draft import Draft
 from htsm.core.records import Call
 from htsm.core.registers import CALL_KEYS, PRINCIPALS, RAN_AGAIN, Register
 from htsm.core.view import View
@@ -34,6 +35,15 @@ def write_of(view: View, thread: str, key: str) -> Call | None:
     while n and write is None and (n := view.get(RAN_AGAIN(n))):
         write = view.call(n)
     return write if write and write.state != "dismissed" else None
+
+
+def take_over(draft: Draft, n: int) -> None:
+    """If the write `n` did not happen, the other keys that stood for it now stand for the one that begins."""
+    while draft.view.call(n, with_result=False) is None:
+        if (later := draft.view.get(RAN_AGAIN(n))) is None:
+            draft.set_register(RAN_AGAIN(n), draft.entry)
+            break
+        n = later
 
 
 def perhaps_the_same(view: View, thread: str, key: str) -> Call | None:

@@ -32,7 +32,8 @@ class Rerun:
         self._digest, self._likeness = digest, likeness
         self._before = call.before if tool.idempotent else None
         self.is_safe = self._is_idempotent = tool.idempotent
-        self._follows: Call | None = None
+        self.follows: Call | None = None
+        """The write, found done, after which this would be another."""
         self.has_first_values = False
         """It is the second run of a write in doubt, with the values that validation made for that."""
         self.answered_for: int | None = None
@@ -59,7 +60,7 @@ class Rerun:
 
     def may_follow(self, alike: list[Call]) -> bool:
         """For unexplained writes. What validation generates is kept only for the very same call."""
-        return self.is_safe and (self._before is None or all(map(self.repeats, alike)))
+        return self.is_safe and all(self.repeats(it) or not (self._before or it.edit_of) for it in alike)
 
     def keep_values(self, doubtful: list[Call], stored_args: Fields) -> None:
         """Raises MustValidate if it is to get the values of its first run."""
@@ -90,21 +91,26 @@ class Rerun:
             # Only a later response is sure to have been made in knowledge of what was told.
             is_later = repeats.response_in(self._call.key or "")
             self.why_to_ask = "" if is_later else f"{self._did_happen(last)}. This would be another."
-            self._follows = last
+            self.follows = last
             return
         self._draft.set_register(self._told(last), self._occasion)
         self.note_stopped_by(last)
         raise self._refusal(last)
 
     def note_let_through(self) -> None:
-        if self._follows:
-            self._draft.set_register(self._told(self._follows), _WENT_ON)
+        if self.follows:
+            self._draft.set_register(self._told(self.follows), _WENT_ON)
 
     def note_stopped_by(self, write: Call) -> None:
         """A retry that is stopped by its own first run stands for that, or it would run once that has been settled."""
-        if write.digest == self._digest and write.thread == self._draft.author.thread:
+        view, thread = self._draft.view, self._draft.author.thread
+        if write.digest == self._digest and repeats.is_for_the_same_person(view, thread, write):
             self.answered_for = write.n
-        elif write.state != "done" and self._draft.view.get(self._told(write)) is None:
+        if (
+            write.thread != thread
+            and write.state != "done"
+            and self._draft.view.get(self._told(write)) is None
+        ):
             self._draft.set_register(self._told(write), _STOPPED)
 
     def tell_again(self, write: Call) -> None:
