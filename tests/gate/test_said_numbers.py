@@ -13,6 +13,7 @@ CASES = [
     ("See a.example/x or http://b.example", ["http://a.example/x", "http://b.example"], []),
     ("Pay $101,102 or 250,000 or 1,100 or 2 000 or 0.125", [101102, 250000, 1100, 2000, 0.125], []),
     ("Pay $50/month, Rs.500, USD60 or 70EUR for ORD80", [50, 500, 60, 70], [80]),
+    ("Pay 50 cents, 5 million or 7 more", [7], [50, 5]),
     ("For W23 50 dollars, and 60 2030-01-05", ["W23", 50, 60], []),
 ]
 

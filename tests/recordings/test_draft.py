@@ -55,6 +55,15 @@ def test_a_mail_to_an_address_that_the_user_typed_waits_for_nobody(tmp_path):
     assert [row["outcome"] for row in drafted_and_replayed(tmp_path, "log")[1]] == ["done", "done"]
 
 
+def test_a_recipient_that_the_log_always_leaves_empty_is_guarded_too(tmp_path):
+    calls = [
+        ("send_email", {"to": "ann@a.example", "cc": None, "bcc": bcc}, "Sent.") for bcc in (None, [], None)
+    ]
+    (tmp_path / "log").write_text(lines({"messages": openai(calls)}), encoding="utf-8")
+    ids = drafted_and_replayed(tmp_path, "log")[0]["tools"]["send_email"]["ids"]
+    assert ids == dict.fromkeys(["$.to", "$.cc", "$.bcc[*]"], "EMAIL_ADDRESS")
+
+
 @pytest.mark.skipif(not AIRLINE.exists(), reason="the tau-bench recordings are not beside this checkout")
 def test_an_unedited_draft_refuses_the_airlines_invented_ids_and_little_else(tmp_path):
     import gzip

@@ -30,6 +30,7 @@ _MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
 _CURRENCY = re.compile(rf"\b(?:{_CODES}|Rs\.?)(?=\d)|(?<=\d)(?:{_CODES})\b")
 _PER_PERIOD = re.compile(r"(?<=\d)/(?=(?:hour|day|night|week|month|mo|year|yr)\b)")
+_SCALE = re.compile(r"(?i)\s(?:cents?|pence|hundred|thousand|million|billion|grand|lakh|crore|k|m|bn)\b")
 _DIGIT_GROUPS = re.compile(r"[+\d][\d ]*")
 
 
@@ -90,7 +91,7 @@ def _has_number(text: str, value: float) -> bool:
     return any(
         Decimal(re.sub(r"[^\d.-]", "", found[0])) == Decimal(repr(value)) and _is_whole(text, *found.span())
         for found in _NUMBER.finditer(text)
-        if not _is_ambiguous(found)
+        if not (_is_ambiguous(found) or _SCALE.match(text, found.end()))
     )
 
 

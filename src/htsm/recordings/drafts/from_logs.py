@@ -51,6 +51,8 @@ class Drafter:
     def __init__(self) -> None:
         self._tools: dict[str, dict[Place, None]] = {}
         """With the arguments in which each was given text."""
+        self._blanks: defaultdict[str, dict[str, Place | None]] = defaultdict(dict)
+        """For each tool, by name, the arguments that were only ever null or empty, and so may take text."""
         self._uses: Counter[Place] = Counter()
         self._uses_of_seen: Counter[Place] = Counter()
         self._like_keys: Counter[Place] = Counter()
@@ -90,6 +92,11 @@ class Drafter:
                 texts[Place(call.tool, (name,))] = None
             elif isinstance(value, list) and value and isinstance(value[0], str):
                 texts[Place(call.tool, (name, None))] = None
+            blanks = self._blanks[call.tool]
+            if value not in (None, []):
+                blanks[name] = None
+            elif name not in blanks or (blanks[name] and value == []):
+                blanks[name] = Place(call.tool, (name,) if value is None else (name, None))
         given, result = list(_leaves(Place(call.tool, ()), arguments)), parsed(call.result)
         for place, value in given:
             self._uses[place] += 1
@@ -155,7 +162,10 @@ class Drafter:
         if self._has_error_texts:
             why = "Some results begin with Error. Check that nothing has happened when one does."
             guesses.guess(("config", "tools", "fails"), _FAILS, why)
-        tools = [Signature(name, list(map(Field, texts))) for name, texts in self._tools.items()]
+        tools = [
+            Signature(name, [Field(it) for it in (*texts, *self._blanks[name].values()) if it])
+            for name, texts in self._tools.items()
+        ]
         outside.guess(guesses, tools)
         for name in self._tools.keys() - self._reads:
             # A call that names no object would be checked by nothing.
