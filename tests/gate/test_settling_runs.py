@@ -120,3 +120,13 @@ def test_the_retry_of_an_edited_write_that_ended_in_an_error_is_in_doubt(make_ma
     gate = desk.gate({"pay": lambda amount: {"error": "no receipt"}}, thread="chat")
     desk.approve(gate.call("pay", {"amount": 200}).n, set={"amount": 150})
     assert [gate.call("pay", {"amount": 200}).code for _ in range(2)] == ["tool_error", "outcome_unknown"]
+
+
+def test_a_stopped_retry_does_not_take_a_reused_key_from_the_write_that_ran(make_machine):
+    desk = make_machine({"tools": {"pay": {}}})
+    ledger, pay = bank("Paid.", TimeoutError)
+    gate, other = desk.gate([pay], thread="chat"), {"it": {"amount": 50}}
+    assert gate.call("pay", other, key="1").ok
+    n = gate.call("pay", PAY, key="2").n
+    assert gate.call("pay", PAY, key="1").code == "outcome_unknown" and desk.resolve(n, "happened").ok
+    assert all(gate.call("pay", args, key="1").repeated for args in (other, PAY)) and len(ledger) == 2

@@ -136,7 +136,14 @@ class _Beginning:
         keyed = draft.view.get(self._key) if self._key else None
         first = repeats.write_of(draft.view, thread, key) if key is not None else None
         is_same = first and self._digest in (first.digest, first.edit_of)
-        first = first if first and (is_same or repeats.response_in(key or "")) else None
+        stopped_as = self._key
+        if first and not (is_same or repeats.response_in(key or "")):
+            # The key is another write's. While it is, a retry that is stopped has a place beside it.
+            beside = f"{key}\n{first.n}\n{self._digest}"
+            first, stopped_as = (
+                repeats.write_of(draft.view, thread, beside),
+                repeats.register_of(thread, beside),
+            )
         unsure = repeats.perhaps_the_same(draft.view, thread, key) if key and not first else None
         earlier = first or (unsure if unsure and unsure.digest == self._digest else None)
         try:
@@ -149,7 +156,8 @@ class _Beginning:
         except Stop as stop:
             if not self._observes or not self._input.can_run:
                 # A call that does not run leaves its key to the write that it stood for.
-                self._use_key(self._rerun.answered_for or keyed, keyed)
+                if stopped_as and self._rerun.answered_for:
+                    draft.set_register(stopped_as, self._rerun.answered_for)
                 if stop.verdict.outcome != "held":
                     self._shares().take(only_attempts=True)
                 self._setting.mark(mark for judge in self._judges for mark in judge.marks_shown)
