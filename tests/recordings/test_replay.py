@@ -138,6 +138,7 @@ def test_the_gate_hears_the_user_in_turn_and_counts_limits_by_the_logs_context(t
     messages = [
         *sending,
         *sending,
+        {"role": "assistant", "content": "Anything else?"},
         {"role": "user", "content": "Write to ann@a.example."},
         *sending,
         *sending,
