@@ -251,3 +251,7 @@ TURNS: Family[TurnProgress] = Family("turn:", TurnProgress)
 """By the message or request that a model is working on."""
 OPEN_FORMS: Family[tuple[OpenForm, ...]] = Family("forms:", tuple[OpenForm, ...])
 """By a thread, the oldest first."""
+
+
+def request_in(thread: str, request_digest: str) -> Register[CallRequest]:
+    return CALL_REQUESTS(f"{request_digest}:{thread}")

@@ -20,7 +20,7 @@ from htsm.core.holds import placing
 from htsm.core.inputs import Approve, BeginCall, Confirm
 from htsm.core.outcome import Outcome, Refusal
 from htsm.core.records import Call
-from htsm.core.registers import CALL_REQUESTS, DENIED, RESTORED, CallRequest, Register
+from htsm.core.registers import CALL_REQUESTS, DENIED, RESTORED, CallRequest, Register, request_in
 from htsm.core.view import View
 from htsm.core.waiting import CallApprovalHold, CallConfirmHold, Hold, RequestHold
 from htsm.environment.durations import seconds
@@ -35,10 +35,6 @@ MAY_BE_DONE = "This may have been done already: its records were put back to an 
 CONFIRMED = "confirm:"
 """Begins the `fields` of a request that its principal is asked, or has been."""
 DECLINED = "the user declined it"
-
-
-def _register(thread: str, call_digest: str) -> Register[CallRequest]:
-    return CALL_REQUESTS(f"{call_digest}:{thread}")
 
 
 def _denials(thread: str, request_digest: str, call: BeginCall) -> list[Register[int]]:
@@ -56,7 +52,7 @@ def questions_in(fields: str) -> tuple[str, ...]:
 
 def is_approved(view: View, thread: str, request_digest: str) -> bool:
     """Whether a yes stands that no call has used."""
-    request = view.get(_register(thread, request_digest))
+    request = view.get(request_in(thread, request_digest))
     return bool(request and request.state == "approved")
 
 
@@ -81,7 +77,7 @@ class Request:
 
     def __init__(self, draft: Draft, call_digest: str, thread: str | None = None) -> None:
         self._draft, self._digest = draft, call_digest
-        self._register = _register(thread or draft.author.thread, call_digest)
+        self._register = request_in(thread or draft.author.thread, call_digest)
         self._stored = draft.view.get(self._register)
         self.n = self._stored.n if self._stored else None
         self.follows_confirmation = False
@@ -257,7 +253,7 @@ def facts_for_the_operator(read: dict[str, Fields]) -> list[str]:
 
 
 def _settle(draft: Draft, hold: RequestHold, **answer: object) -> None:
-    register = _register(hold.author.thread, hold.digest)
+    register = request_in(hold.author.thread, hold.digest)
     request = draft.view.get(register)
     draft.set_register(register, replace(request, at=draft.now, **answer) if request and answer else None)
 
@@ -296,7 +292,7 @@ def _checked_edit(draft: Draft, hold: RequestHold, input: Approve) -> Fields:
             raise Refusal(
                 "bad_option", f"{hold.work.tool} was given no {brief(name, 80)}. Did you mean {meant}?"
             )
-    earlier = draft.view.get(_register(hold.author.thread, hold.digest))
+    earlier = draft.view.get(request_in(hold.author.thread, hold.digest))
     try:
         return ((earlier and earlier.edit) or {}) | typed_like(args, input.edit)
     except ValueError as error:
@@ -316,7 +312,7 @@ def confirm(draft: Draft, input: Confirm) -> Outcome:
 
 def give_back(draft: Draft, call: Call, request_digest: str) -> None:
     """A write never began, will be made again with a person's answer, or may run again. It keeps its approval."""
-    register = _register(call.thread, request_digest)
+    register = request_in(call.thread, request_digest)
     if call.approval and not call.edit_of and draft.view.get(register) is None:
         n, at, fields = call.approval
         draft.set_register(register, CallRequest(n, "approved", at, fields, args=call.args))

@@ -124,7 +124,7 @@ class Rerun:
         return repeats.response_in(key) or key
 
     def _told(self, write: Call) -> Register[str]:
-        return TOLD_DONE(f"{write.n}:{self._draft.author.thread}")
+        return _told_in(self._draft.author.thread, write)
 
     def _was_told(self, write: Call) -> bool:
         return bool(self._occasion) and self._draft.view.get(self._told(write)) == self._occasion
@@ -155,6 +155,10 @@ class Rerun:
         return Stop(CallVerdict("refused", "busy", text))
 
 
+def _told_in(thread: str, write: Call) -> Register[str]:
+    return TOLD_DONE(f"{write.n}:{thread}")
+
+
 def _still_news(draft: Draft, mark: str) -> dict[str, float]:
     found = draft.view.get(FOUND_DONE(mark)) or {}
     return {n: at for n, at in found.items() if draft.now - at <= seconds(draft.config.hold_ttl)}
@@ -162,6 +166,6 @@ def _still_news(draft: Draft, mark: str) -> dict[str, float]:
 
 def note_found_done(draft: Draft, write: Call, is_known_in_its_thread: bool = False) -> None:
     if is_known_in_its_thread:
-        draft.set_register(TOLD_DONE(f"{write.n}:{write.thread}"), _WENT_ON)
+        draft.set_register(_told_in(write.thread, write), _WENT_ON)
     for mark in filter(None, (write.likeness or write.digest, write.edit_of)):
         draft.set_register(FOUND_DONE(mark), _still_news(draft, mark) | {str(write.n): draft.now})

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from htsm.core.draft import Draft
 from htsm.core.inputs import Revoke
 from htsm.core.outcome import Outcome, Refusal
-from htsm.core.registers import CALL_REQUESTS, STANDING, STANDING_IN, StandingApproval
+from htsm.core.registers import STANDING, STANDING_IN, StandingApproval, request_in
 from htsm.core.waiting import CallApprovalHold
 from htsm.environment.expressions.json_paths import locate_keys
 from htsm.environment.tools import Tool
@@ -52,7 +52,7 @@ def revoke(draft: Draft, input: Revoke) -> Outcome:
     others = tuple(n for n in draft.view.get(STANDING_IN(standing.thread)) or () if n != input.n)
     draft.set_register(STANDING(input.n), None)
     draft.set_register(STANDING_IN(standing.thread), others or None)
-    own = CALL_REQUESTS(f"{standing.digest}:{standing.thread}")
+    own = request_in(standing.thread, standing.digest)
     if (unused := draft.view.get(own)) and unused.n == input.n:
         draft.set_register(own, None)
     text = f"Revoked {input.n}: {standing.tool} needs approval again in the thread {standing.thread}."
