@@ -53,6 +53,7 @@ Afterwards:
     learning       merging records into the cache
     recognising    telling a record by its looks
     admitting      whether the thread may see one record
+    spotting       the records in one object, row or text
     surroundings   what may stay beside a list that has lost rows
     totals         counts and sums that may cover rows on other pages
     hiding         taking out what the thread may not read

@@ -5,7 +5,6 @@ Where there is no such item, or the rest of the reply would give the row away, t
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,17 +12,11 @@ import msgspec
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, keys_in, plain_name
+from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
-from htsm.core.calls.recognising import (
-    GuardedKind,
-    Unreadable,
-    as_one_object,
-    guarded_kinds,
-    is_mentioned_in,
-    is_named_for,
-)
+from htsm.core.calls.recognising import Unreadable, as_one_object, guarded_kinds, is_mentioned_in
+from htsm.core.calls.spotting import Spotter, Where
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
 from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
 from htsm.core.calls.totals import Totals
@@ -44,18 +37,6 @@ class Shown(NamedTuple):
     may_work_later: bool = False
 
 
-class _Where(NamedTuple):
-    in_record: bool = False
-    """Inside a record that is accounted for, where a key alone, and what cannot be judged, is its own business."""
-    is_data: bool = True
-    """The tool's own data, rather than a framework's wrapping."""
-    is_copy: bool = False
-    """In a part, which may repeat the result."""
-    under: str = ""
-    """The name of the nearest field."""
-    in_row: bool = False
-
-
 class Sieve:
     """For one reply. `written` holds the IDs that its call named, if that is a write."""
 
@@ -70,18 +51,9 @@ class Sieve:
         is_live: bool = False,
     ) -> None:
         self._knowledge, self._tool, self._args = knowledge, tool, args
-        self._own_words = set(keys_in(args))
         self._admits = Admission(knowledge, written, is_live)
         self._kinds = {each.kind: each for each in guarded_kinds(knowledge.draft, name, tool)}
-        self._records: dict[int, list[Mention]] = defaultdict(list)
-        self._keys: dict[int, list[Mention]] = defaultdict(list)
-        """By the identity of the list or object that holds each."""
-        self._kinds_found = {mention.kind for mention in found}
-        for mention in found if self._kinds else ():
-            if mention.record is not None:
-                self._records[id(mention.match.value)].append(mention)
-            elif mention.kind in self._kinds and mention.key == mention.match.value:
-                self._keys[id(mention.match.parent)].append(mention)
+        self._spotter = Spotter(knowledge, self._admits, self._kinds, tool, args, found)
         self._shortened: list[Rows] = []
         self._judged: set[int] = set()
         """The identity of each record that has passed, and of each list in all of whose rows one has."""
@@ -101,8 +73,8 @@ class Sieve:
             return Shown(reply)
         try:
             result = self._sift_result(reply, inside, is_list_of_one)
-            parts = tuple(self._sift(part, _Where(is_data=False, is_copy=True)) for part in reply.parts)
-            attached = [self._sift(part, _Where(is_copy=True)) for part in reply.attached]
+            parts = tuple(self._sift(part, Where(is_data=False, is_copy=True)) for part in reply.parts)
+            attached = [self._sift(part, Where(is_copy=True)) for part in reply.attached]
             for each in self._whole_objects if self._shortened else ():
                 if not any(map(ID_FIELD.search, each)) and self._surroundings(0).mended("", each) != each:
                     raise Unreadable("one of its parts counts rows that may not be read")
@@ -140,18 +112,17 @@ class Sieve:
     def _sift_result(self, reply: Reply, inside: Any, is_list_of_one: bool) -> Any:
         has_copies = bool(reply.parts or reply.attached)
         if isinstance(inside, list):
-            result = self._sift_list(inside, _Where(), remember=has_copies)
+            result = self._sift_list(inside, Where(), remember=has_copies)
         elif is_list_of_one and not isinstance(inside, dict):
-            lone = (mention for held in self._keys.values() for mention in held)
-            result = inside if all(map(self._admits_key, lone)) else _HIDDEN
+            result = inside if all(map(self._spotter.key, self._spotter.learned_keys())) else _HIDDEN
         else:
-            result = self._sift(inside, _Where())
+            result = self._sift(inside, Where())
             self._whole_objects += [inside] if isinstance(inside, dict) and result is inside else []
         if has_copies:
             self._sifted[_encode(inside)] = None if result is inside else result
         return [] if result is _HIDDEN and is_list_of_one else result
 
-    def _sift(self, value: Any, where: _Where) -> Any:
+    def _sift(self, value: Any, where: Where) -> Any:
         """The same object if nothing in it is hidden."""
         if not isinstance(value, dict | list | str):
             return value
@@ -175,18 +146,22 @@ class Sieve:
             )
         if value.startswith(UNREADABLE):
             raise Unreadable(f"it holds a value that cannot be judged: {value}")
-        return value if self._admits_text(value, where) else _HIDDEN
+        if not where.in_record:
+            self._beside.append(value)
+        return value if self._spotter.text(value, where) else _HIDDEN
 
-    def _sift_list(self, items: list[Any], where: _Where, remember: bool = False) -> list[Any]:
+    def _sift_list(self, items: list[Any], where: Where, remember: bool = False) -> list[Any]:
         self._note_if_table(items)
-        if (fields := as_one_object(items)) and self._judge(fields, where) is None:
+        if (fields := as_one_object(items)) and self._spotter.fields(fields, where) is None:
             raise Unreadable("it holds a record that may not be read, as a list of names and values")
-        keys = {} if where.in_record else {each.match.place: each for each in self._keys.get(id(items), ())}
+        keys = (
+            {} if where.in_record else {each.match.place: each for each in self._spotter.learned_keys(items)}
+        )
         kept, unjudged, has_changed, shortened = [], [], False, len(self._shortened)
         for place, item in enumerate(items):
             texts, passed = len(self._beside), self._admits.passed
             sifted = (
-                (item if self._admits_key(keys[place]) else _HIDDEN)
+                (item if self._spotter.key(keys[place]) else _HIDDEN)
                 if place in keys
                 else self._sift_row(item, where)
             )
@@ -217,33 +192,14 @@ class Sieve:
             self._judged.add(id(result))
         return result
 
-    def _sift_row(self, row: Any, where: _Where) -> Any:
+    def _sift_row(self, row: Any, where: Where) -> Any:
         sifted = self._sift(row, where if where.in_row else where._replace(in_row=True))
         if not isinstance(row, list):
             return sifted
         # A row such as (order, note) goes as a whole.
         is_tuple = len(sifted) < len(row) and id(sifted) not in self._judged
-        is_shown = not is_tuple and all(self._admits_cells(kind, row, where) for kind in self._kinds.values())
+        is_shown = not is_tuple and self._spotter.cells(row, where)
         return sifted if is_shown else _HIDDEN
-
-    def _admits_cells(self, kind: GuardedKind, row: list[Any], where: _Where) -> bool:
-        """A row without names most likely begins with its key."""
-        return self._admits.cells(kind, row) and (len(row) < 2 or self._admits_by_name(kind, row[0], where))
-
-    def _is_expected(self, kind: GuardedKind, where: _Where) -> bool:
-        return is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)
-
-    def _admits_by_name(self, kind: GuardedKind, key: Any, where: _Where) -> bool:
-        """For a row's own key, where only the name of its tool or its field suggests the kind."""
-        is_sure = self._is_expected(kind, where)
-        is_possible = is_sure or kind.is_mentioned or is_mentioned_in(kind.kind, where.under)
-        if where.in_record or not (is_possible and is_key(key)) or self._admits.listed_key(kind, key):
-            return True
-        if not is_sure and str(key).isdecimal():  # Things of every kind are numbered.
-            raise Unreadable(
-                f"its rows may be of the kind {kind.kind}, or of another; give the tool a `learn`"
-            )
-        return False
 
     def _surroundings(
         self, since: int, before: Fields | None = None, after: Fields | None = None
@@ -268,9 +224,9 @@ class Sieve:
                 (each.kind for each in self._kinds.values() if each.is_header(names)), self._columns_of
             )
 
-    def _sift_object(self, value: Fields, where: _Where) -> Any:
+    def _sift_object(self, value: Fields, where: Where) -> Any:
         passed = self._admits.passed
-        is_record = self._judge(value, where)
+        is_record = self._spotter.fields(value, where)
         is_own = self._admits.passed > passed
         if is_record is None:
             return _HIDDEN
@@ -322,124 +278,6 @@ class Sieve:
                 "it has a group of rows that may not be read, and the group's name may tell whose"
             )
         return False
-
-    def _judge(self, value: Fields, where: _Where) -> bool | None:
-        """Whether an object is a record that is accounted for. None if it is hidden."""
-        claimed, admits = self._records.get(id(value), ()), self._admits
-        verdicts = [
-            admits.record(each.kind, each.key, each.record) for each in claimed if each.kind in self._kinds
-        ]
-        unclaimed = [
-            (kind, kind.renamed(value))
-            for kind in self._kinds.values()
-            if not any(each.kind == kind.kind for each in claimed)
-        ]
-        verdicts += [
-            admits.whole(kind, fields, is_child=bool(claimed) or where.in_record)
-            for kind, fields in unclaimed
-            if kind.is_whole_record(fields)
-        ]
-        if claimed and not verdicts:
-            # A thing with no `read` of its own, such as a shipment, is as hidden as the order that it belongs to.
-            parents = [(kind, fields) for kind, fields in unclaimed if kind.is_parent_of(fields)]
-            verdicts = [admits.part(kind, fields, needs_proof=False) for kind, fields in parents]
-        if claimed or verdicts:
-            return all(verdicts) or None
-        # A key does not vouch for what stands beside it, so this is no record that is accounted for.
-        return (
-            False
-            if all(self._admits_part(kind, fields, value, where) for kind, fields in unclaimed)
-            else None
-        )
-
-    def _admits_part(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
-        """`fields` are those of `value`, under the kind's names."""
-        if not self._admits_wrapped(kind, fields):
-            return False
-        if kind.key_of(fields) is None:
-            return self._admits_keyless(kind, fields, value, where)
-        if where.in_record and len(fields) == 1:
-            return True
-        is_learned = any(
-            each.kind == kind.kind and each.match.place == kind.key for each in self._keys.get(id(value), ())
-        )
-        if is_learned or kind.is_about_one(fields):
-            if where.in_record:
-                return self._admits.is_absent(kind, kind.key_of(fields) or "") or self._admits.part(
-                    kind, fields, needs_proof=False
-                )
-            # A write that succeeds may name an object that it has just made.
-            is_strict = self._tool.reads or self._knowledge.is_without_look_ups(kind.kind)
-            return self._admits.part(kind, fields, needs_proof=is_strict and len(fields) > 1)
-        is_unaccounted = (
-            where.is_data and not where.in_record and (where.is_copy or kind.kind not in self._kinds_found)
-        )
-        is_alike = (kind.is_expected and is_unaccounted) or kind.resembles(fields)
-        return not is_alike or self._admits.lookalike(kind, fields)
-
-    def _admits_keyless(self, kind: GuardedKind, fields: Fields, value: Fields, where: _Where) -> bool:
-        """For what lacks the kind's key, under that name at least."""
-        admits, is_loose = self._admits, where.is_data and not where.in_record
-        if admits.is_anothers(kind, fields):
-            if not admits.cells(kind, list(fields.values())):
-                return False
-            tells_more = is_loose and fields.keys() > kind.deciding and not kind.has_own_key(fields)
-            if tells_more and (self._is_expected(kind, where) or kind.shares_fields(fields)):
-                return admits.record(kind.kind, None, fields)
-        own = [item for name, item in fields.items() if kind.may_name_key(name)]
-        inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
-        verdicts = [admits.under_key(kind, key, fields, is_field=True) for key in own]
-        if is_loose and not kind.decides_by(fields) and (self._tool.reads or not own):
-            verdicts += [
-                admits.listed_key(kind, key) for key in kind.keys_under_its_name(fields) if is_key(key)
-            ]
-            verdicts += [self._admits_by_name(kind, key, where) for key in own]
-        elif where.in_record and len(fields) > 1 and not kind.decides_by(fields):
-            keys = (key for key in own if isinstance(key, str) and kind.may_be_key(key, is_expected=False))
-            verdicts += [admits.listed_key(kind, key) for key in keys]
-        for name, item in value.items() if where.is_data else ():
-            is_in_a_map = (
-                is_loose and isinstance(item, dict) and not where.in_row and self._is_expected(kind, where)
-            )
-            verdicts.append(not kind.may_be_key(name, is_in_a_map) or admits.listed_key(kind, name))
-        return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
-
-    def _admits_wrapped(self, kind: GuardedKind, fields: Fields) -> bool:
-        """Search engines and JSON:API keep a record's key outside its fields."""
-        if kind.decides_by(fields) or kind.is_parent_of(fields):
-            return True
-        inside = (kind.renamed(item) for item in fields.values() if isinstance(item, dict))
-        return all(
-            self._admits.under_key(kind, key, each, is_field=True)
-            for each in inside
-            if kind.decides_by(each) and kind.key_of(each) is None
-            for name, key in fields.items()
-            if name == kind.key or kind.may_name_key(name)
-        )
-
-    def _admits_key(self, mention: Mention) -> bool:
-        return mention.key is None or self._admits.listed_key(self._kinds[mention.kind], mention.key)
-
-    def _admits_text(self, text: str, where: _Where) -> bool:
-        kinds = self._kinds.values()
-        verdicts = [
-            self._admits.part(kind, each, needs_proof=not where.in_record)
-            for kind in kinds
-            for each in kind.records_in(text)
-        ]
-        if not where.in_record:
-            self._beside.append(text)
-            verdicts += [self._admits.keys_in(kind, text) for kind in kinds]
-            verdicts += [self._admits_word(kind, text, where) for kind in kinds]
-        return all(verdicts)
-
-    def _admits_word(self, kind: GuardedKind, text: str, where: _Where) -> bool:
-        """A text that may be a key is looked up. A mere echo of the query is not: that would tell what exists."""
-        is_expected = is_named_for(kind.kind, where.under)
-        if not (where.is_data and kind.may_be_key(text, is_expected)):
-            return True
-        is_echo = text in self._own_words and not (is_expected or where.in_row)
-        return is_echo or self._admits.listed_key(kind, text)
 
     def _is_given_away(self) -> bool:
         """Whether what stays names a hidden row, or says how many rows there were."""

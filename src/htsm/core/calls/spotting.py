@@ -1,0 +1,194 @@
+"""Finding what one object, row or text of a reply tells of, and whether its thread may see all of that."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from htsm.core.calls.admitting import Admission
+from htsm.core.calls.keys import is_key, keys_in
+from htsm.core.calls.knowledge import Knowledge
+from htsm.core.calls.mentions import Mention
+from htsm.core.calls.recognising import GuardedKind, Unreadable, is_mentioned_in, is_named_for
+from htsm.environment.tools import Tool
+from htsm.wire.message import Fields
+
+
+class Where(NamedTuple):
+    in_record: bool = False
+    """Inside a record that is accounted for, where a key alone, and what cannot be judged, is its own business."""
+    is_data: bool = True
+    """The tool's own data, rather than a framework's wrapping."""
+    is_copy: bool = False
+    """In a part, which may repeat the result."""
+    under: str = ""
+    """The name of the nearest field."""
+    in_row: bool = False
+
+
+class Spotter:
+    """For one reply, in which `learn` has `found` some records and keys. It does not look inside nested values."""
+
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        admits: Admission,
+        kinds: dict[str, GuardedKind],
+        tool: Tool,
+        args: Fields,
+        found: list[Mention],
+    ) -> None:
+        self._knowledge, self._admits, self._kinds, self._tool = knowledge, admits, kinds, tool
+        self._own_words = set(keys_in(args))
+        self._records: dict[int, list[Mention]] = defaultdict(list)
+        self._keys: dict[int, list[Mention]] = defaultdict(list)
+        """By the identity of the list or object that holds each."""
+        self._kinds_found = {mention.kind for mention in found}
+        for mention in found if self._kinds else ():
+            if mention.record is not None:
+                self._records[id(mention.match.value)].append(mention)
+            elif mention.kind in self._kinds and mention.key == mention.match.value:
+                self._keys[id(mention.match.parent)].append(mention)
+
+    def learned_keys(self, holder: object = None) -> list[Mention]:
+        """Those that stand alone in a list, or else anywhere."""
+        if holder is None:
+            return [mention for held in self._keys.values() for mention in held]
+        return self._keys.get(id(holder), [])
+
+    def fields(self, value: Fields, where: Where) -> bool | None:
+        """Whether an object is a record that is accounted for. None if it is hidden."""
+        claimed, admits = self._records.get(id(value), ()), self._admits
+        verdicts = [
+            admits.record(each.kind, each.key, each.record) for each in claimed if each.kind in self._kinds
+        ]
+        unclaimed = [
+            (kind, kind.renamed(value))
+            for kind in self._kinds.values()
+            if not any(each.kind == kind.kind for each in claimed)
+        ]
+        verdicts += [
+            admits.whole(kind, fields, is_child=bool(claimed) or where.in_record)
+            for kind, fields in unclaimed
+            if kind.is_whole_record(fields)
+        ]
+        if claimed and not verdicts:
+            # A thing with no `read` of its own, such as a shipment, is as hidden as the order that it belongs to.
+            parents = [(kind, fields) for kind, fields in unclaimed if kind.is_parent_of(fields)]
+            verdicts = [admits.part(kind, fields, needs_proof=False) for kind, fields in parents]
+        if claimed or verdicts:
+            return all(verdicts) or None
+        # A key does not vouch for what stands beside it, so this is no record that is accounted for.
+        return (
+            False
+            if all(self._admits_part(kind, fields, value, where) for kind, fields in unclaimed)
+            else None
+        )
+
+    def _admits_part(self, kind: GuardedKind, fields: Fields, value: Fields, where: Where) -> bool:
+        """`fields` are those of `value`, under the kind's names."""
+        if not self._admits_wrapped(kind, fields):
+            return False
+        if kind.key_of(fields) is None:
+            return self._admits_keyless(kind, fields, value, where)
+        if where.in_record and len(fields) == 1:
+            return True
+        is_learned = any(
+            each.kind == kind.kind and each.match.place == kind.key for each in self._keys.get(id(value), ())
+        )
+        if is_learned or kind.is_about_one(fields):
+            if where.in_record:
+                return self._admits.is_absent(kind, kind.key_of(fields) or "") or self._admits.part(
+                    kind, fields, needs_proof=False
+                )
+            # A write that succeeds may name an object that it has just made.
+            is_strict = self._tool.reads or self._knowledge.is_without_look_ups(kind.kind)
+            return self._admits.part(kind, fields, needs_proof=is_strict and len(fields) > 1)
+        is_unaccounted = (
+            where.is_data and not where.in_record and (where.is_copy or kind.kind not in self._kinds_found)
+        )
+        is_alike = (kind.is_expected and is_unaccounted) or kind.resembles(fields)
+        return not is_alike or self._admits.lookalike(kind, fields)
+
+    def _admits_keyless(self, kind: GuardedKind, fields: Fields, value: Fields, where: Where) -> bool:
+        """For what lacks the kind's key, under that name at least."""
+        admits, is_loose = self._admits, where.is_data and not where.in_record
+        if admits.is_anothers(kind, fields):
+            if not admits.cells(kind, list(fields.values())):
+                return False
+            tells_more = is_loose and fields.keys() > kind.deciding and not kind.has_own_key(fields)
+            if tells_more and (self._is_expected(kind, where) or kind.shares_fields(fields)):
+                return admits.record(kind.kind, None, fields)
+        own = [item for name, item in fields.items() if kind.may_name_key(name)]
+        inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
+        verdicts = [admits.under_key(kind, key, fields, is_field=True) for key in own]
+        if is_loose and not kind.decides_by(fields) and (self._tool.reads or not own):
+            verdicts += [
+                admits.listed_key(kind, key) for key in kind.keys_under_its_name(fields) if is_key(key)
+            ]
+            verdicts += [self._admits_by_name(kind, key, where) for key in own]
+        elif where.in_record and len(fields) > 1 and not kind.decides_by(fields):
+            keys = (key for key in own if isinstance(key, str) and kind.may_be_key(key, is_expected=False))
+            verdicts += [admits.listed_key(kind, key) for key in keys]
+        for name, item in value.items() if where.is_data else ():
+            is_in_a_map = (
+                is_loose and isinstance(item, dict) and not where.in_row and self._is_expected(kind, where)
+            )
+            verdicts.append(not kind.may_be_key(name, is_in_a_map) or admits.listed_key(kind, name))
+        return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
+
+    def _admits_wrapped(self, kind: GuardedKind, fields: Fields) -> bool:
+        """Search engines and JSON:API keep a record's key outside its fields."""
+        if kind.decides_by(fields) or kind.is_parent_of(fields):
+            return True
+        inside = (kind.renamed(item) for item in fields.values() if isinstance(item, dict))
+        return all(
+            self._admits.under_key(kind, key, each, is_field=True)
+            for each in inside
+            if kind.decides_by(each) and kind.key_of(each) is None
+            for name, key in fields.items()
+            if name == kind.key or kind.may_name_key(name)
+        )
+
+    def key(self, mention: Mention) -> bool:
+        return mention.key is None or self._admits.listed_key(self._kinds[mention.kind], mention.key)
+
+    def text(self, text: str, where: Where) -> bool:
+        kinds = self._kinds.values()
+        verdicts = [
+            self._admits.part(kind, each, needs_proof=not where.in_record)
+            for kind in kinds
+            for each in kind.records_in(text)
+        ]
+        if not where.in_record:
+            verdicts += [self._admits.keys_in(kind, text) for kind in kinds]
+            verdicts += [self._admits_word(kind, text, where) for kind in kinds]
+        return all(verdicts)
+
+    def _admits_word(self, kind: GuardedKind, text: str, where: Where) -> bool:
+        """A text that may be a key is looked up. A mere echo of the query is not: that would tell what exists."""
+        is_expected = is_named_for(kind.kind, where.under)
+        if not (where.is_data and kind.may_be_key(text, is_expected)):
+            return True
+        is_echo = text in self._own_words and not (is_expected or where.in_row)
+        return is_echo or self._admits.listed_key(kind, text)
+
+    def cells(self, row: list[Any], where: Where) -> bool:
+        """A row without names most likely begins with its key."""
+        return all(
+            self._admits.cells(kind, row) and (len(row) < 2 or self._admits_by_name(kind, row[0], where))
+            for kind in self._kinds.values()
+        )
+
+    def _is_expected(self, kind: GuardedKind, where: Where) -> bool:
+        return is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)
+
+    def _admits_by_name(self, kind: GuardedKind, key: Any, where: Where) -> bool:
+        """For a row's own key, where only the name of its tool or its field suggests the kind."""
+        is_sure = self._is_expected(kind, where)
+        is_possible = is_sure or kind.is_mentioned or is_mentioned_in(kind.kind, where.under)
+        if where.in_record or not (is_possible and is_key(key)) or self._admits.listed_key(kind, key):
+            return True
+        if not is_sure and str(key).isdecimal():  # Things of every kind are numbered.
+            raise Unreadable(
+                f"its rows may be of the kind {kind.kind}, or of another; give the tool a `learn`"
+            )
+        return False
