@@ -759,3 +759,20 @@ def test_a_page_without_rows_is_withheld_if_it_has_the_total_of_other_pages(desk
 )  # fmt: skip
 def test_a_page_without_rows_is_withheld_only_if_it_tells_of_others(desk_with, beside, is_shown):
     assert ask(desk_with, {"rows": []} | beside, {"learn": {"$.rows[*]": "ORDER"}}).ok == is_shown
+
+
+@pytest.mark.parametrize("order", [{}, {"pattern": r"W\d+"}], ids=["any key", "a pattern"])
+@pytest.mark.parametrize(
+    "written",
+    [json.dumps, str, lambda row: "".join(f"<{name}>{value}</{name}>" for name, value in row.items())],
+    ids=["JSON", "Python", "XML"],
+)
+def test_a_text_that_stands_where_learn_expects_a_key_is_judged_by_what_it_says(desk_with, written, order):
+    learn = {"learn": {"$[*]": "ORDER"}}
+    assert ask(desk_with, [written(MINE), written(BOBS)], learn, order).value == [written(MINE)]
+    assert "amex" not in ask(desk_with, written(BOBS), learn, order).text
+
+
+def test_a_table_by_columns_is_withheld_and_does_not_seem_empty(desk_with):
+    columns = {name: {"0": MINE[name], "1": BOBS[name]} for name in MINE}
+    assert ask(desk_with, columns, {"learn": {"$[*]": "ORDER"}}).outcome == "refused"

@@ -317,3 +317,11 @@ def test_a_write_is_not_sent_again_for_a_word_in_its_error(stage):
     web, client = stage.over_http()
     web.status_of_errors = 400
     assert "nobody knows" in client.call("pay", amount=1) and len(stage.asked("pay")) == 1
+
+
+def test_a_prompt_that_holds_a_hidden_record_is_an_error_and_not_cut_short(stage):
+    messages = [
+        {"role": "user", "content": {"type": "text", "text": each}} for each in ("Help.", json.dumps(BOBS))
+    ]
+    stage.script({"prompts/get": {"messages": messages}})
+    assert "not available" in stage.client().ask("prompts/get", name="help")["error"]["message"]

@@ -184,8 +184,11 @@ class _Relay:
                 "error",
             }
             shown = response[part] if is_judged else self._client.screened(response[part])
-            if shown and len(shown.get("contents") or ()) < len(response[part].get("contents") or ()):
-                shown = None  # A resource is no search, and must not seem empty.
+            if shown and any(
+                len(shown.get(name) or ()) < len(response[part].get(name) or ())
+                for name in ("contents", "messages")
+            ):
+                shown = None  # A resource or a prompt is no search, and must not seem whole with a part gone.
             response = (
                 error_response(id, INVALID_REQUEST, WITHHELD) if shown is None else response | {part: shown}
             )

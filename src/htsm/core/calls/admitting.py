@@ -41,6 +41,8 @@ class Admission:
             raise Unreadable(
                 "its values are wrapped in their types, as DynamoDB's are; have the tool give plain ones"
             )
+        if key is None and fields and all(isinstance(item, dict | list) for item in fields.values()):
+            raise Unreadable(f"it seems to hold a table of {kind} by columns; have the tool give its rows")
         if id and key is not None and self._knowledge.gave_no_answer(id):
             self.failed_look_up = named(kind, key)
         self.hidden.append((kind, key))

@@ -26,6 +26,7 @@ from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
 _TOTALS = {"total", "sum", "grandtotal"}
+_PLAIN_KEY = re.compile(r"[\w#@.+/-]*")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -115,6 +116,8 @@ class Sieve:
             result = self._sift_list(inside, Where(), remember=has_copies)
         elif is_list_of_one and not isinstance(inside, dict):
             result = inside if all(map(self._spotter.key, self._spotter.learned_keys())) else _HIDDEN
+            if result is inside and self._sift_key(inside, Where()) is not inside:
+                raise Unreadable("it is a text that tells of a record which may not be read")
         else:
             result = self._sift(inside, Where())
             self._whole_objects += [inside] if isinstance(inside, dict) and result is inside else []
@@ -161,7 +164,7 @@ class Sieve:
         for place, item in enumerate(items):
             texts, passed = len(self._beside), self._admits.passed
             sifted = (
-                (item if self._spotter.key(keys[place]) else _HIDDEN)
+                (self._sift_key(item, where) if self._spotter.key(keys[place]) else _HIDDEN)
                 if place in keys
                 else self._sift_row(item, where)
             )
@@ -191,6 +194,10 @@ class Sieve:
         if not unjudged:
             self._judged.add(id(result))
         return result
+
+    def _sift_key(self, key: Any, where: Where) -> Any:
+        """`learn` takes any text for a key, even one that spells out whole records."""
+        return key if _PLAIN_KEY.fullmatch(str(key)) else self._sift(key, where)
 
     def _sift_row(self, row: Any, where: Where) -> Any:
         sifted = self._sift(row, where if where.in_row else where._replace(in_row=True))
