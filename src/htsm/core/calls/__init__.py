@@ -45,6 +45,8 @@ Afterwards:
     ending         from a reply to the call's outcome
     results        one reply, with all that is worked out from it
     failures       whether it is an error, and what that says of a write
+    error_shapes   what errors usually look like
+    failed_writes  whether a write's result tells of its own failure
     states         the states of a write, and the moves between them
     outcomes       making those moves; writes whose outcome is unknown
     mentions       the keys and records that `learn` finds

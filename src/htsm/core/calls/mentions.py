@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from htsm.core.calls import failures
+from htsm.core.calls import error_shapes
 from htsm.core.calls.echoes import Echoes
 from htsm.core.calls.keys import id_for, is_key
 from htsm.core.calls.knowledge import UNTYPED
@@ -86,8 +86,8 @@ class _Finder:
             return
         key = value.get(field or "")
         if not is_key(key):
-            key = None if failures.is_error_object(value, self._args) else asked
-        elif failures.tells_of_absence(value, self._args):
+            key = None if error_shapes.is_error_object(value, self._args) else asked
+        elif error_shapes.tells_of_absence(value, self._args):
             key = None
         if key is not None and self._only_repeats(match, key):
             key = None
@@ -99,7 +99,7 @@ class _Finder:
         """A row of a list is an answer even if it holds only the key, and so is what a write gives back."""
         if not self._tool.reads or isinstance(match.parent, list) or not self._echoes.is_argument(key):
             return False
-        return not failures.has_substance(match.value, self._args) and not self._has_state(match.value)
+        return not error_shapes.has_substance(match.value, self._args) and not self._has_state(match.value)
 
     def _has_state(self, record: Fields) -> bool:
         """A record may hold only fields that errors have too, such as `status` or `total`."""
@@ -130,8 +130,8 @@ class _Finder:
         if isinstance(match.parent, list):
             return self._echoes.was_saved(key)
         return (
-            not failures.has_substance(match.parent, self._args)
-            or failures.tells_of_absence(match.parent, self._args)
+            not error_shapes.has_substance(match.parent, self._args)
+            or error_shapes.tells_of_absence(match.parent, self._args)
             or not (is_key_field or match.place not in self._args)
         )
 

@@ -1,0 +1,176 @@
+"""The usual shapes of an error, in one text or one object."""
+
+import re
+from typing import Any
+
+from htsm.core.calls.keys import plain_name
+from htsm.core.calls.storing import as_text
+from htsm.environment.expressions.field_types import same
+from htsm.wire.message import Fields
+
+CUT_OFF = re.compile(
+    r"""timed[ _-]?out | time[ _-]?out(?!\W*(?:must|should|cannot|has\ to)\b) | deadline[ _]?(?:was\ )?exceeded
+    | took\ too\ long | (?:did\ not|didn't|failed\ to)\ (?:answer|respond|reply) | no\ (?:answer|response|reply)
+    | \bE(?:CONNRESET|CONNABORTED|PIPE)\b | broken\ ?pipe | socket\ hang\ up | disconnect | unexpected\ eof
+    | connection[ _]?(?:\w+\ ){0,4}?(?:reset|lost|closed|abort|drop|error|broke|interrupt|terminat)
+    | (?:closed|reset|dropped|aborted)\ (?:the\ )?connection | gone\ away | fetch\ failed | without\ (?:a\ )?response
+    | empty\ (?:reply|response) | premature | end\ of\ (?:file|stream) | \beof\b | link\ failure | max\ retries
+    | lost\ (?:\w+\ )?connection | network\ ?error | (?:read|protocol)error | incomplete\ ?read
+    | cancell?ederror | (?:request|operation|call|task|context)\ (?:was\ )?(?:cancell?ed|aborted|interrupted)
+    | 5[0-9]{2}\ server\ error | bad\ gateway
+    | (?:http|status|code|error)\W{0,4}50[24]\b
+    | (?:returned|(?:responded|failed)\ with|responded|got|upstream)\ 50[24]\b(?![.,]\d)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+"""The words for a time-out, a cancellation or a lost connection."""
+_ERROR_TEXT = re.compile(
+    r"\W*(?:(?:\w+ ){1,3}(?:error|exception)(?: occurred)?:"
+    r"|(?:[\w.]*(?:error|exception)|err|fatal|failure)\s*(?:[:!(\]-]|\Z|\d{3}\b)|error\s|failed\b|traceback \("
+    r"|(?:could not|couldn't|cannot|can't|unable to)\s|an? (?:\w+ )?error (?:has )?occurred|http\W*[45]\d\d\b)",
+    re.IGNORECASE,
+)
+NOT_FOUND = re.compile(
+    r"not[ _-]?found|no such|(?:does not|doesn't|did not) exist|\Ano\b.{0,80}\b(?:found|exists?)\b"
+    r"|could not be found|\A(?:unknown|invalid) \w+",
+    re.IGNORECASE,
+)
+_TIMED_OUT = re.compile(
+    r"\W*(?:\w+ ){0,6}?(?:timed out|time-?out(?:\W*\Z| after| while| waiting))", re.IGNORECASE
+)
+_FAILED = re.compile(
+    r"\W*(?:\w+ ){1,3}(?:failed|was declined|declined)(?:\s*[:.,;(]|\Z| (?:with|because|due|to|after)\b)"
+    r"|\W*(?:\w+ ){0,3}(?:connection (?:\w+ ){0,4}?(?:reset|lost|aborted|error|refused)|closed (?:the )?connection"
+    r"|broken pipe|socket hang up|E(?:CONN|TIMED)\w+|bad gateway|service unavailable|internal server error)",
+    re.IGNORECASE,
+)
+SUCCEEDED = re.compile(
+    r"\W*(?:(?:(?!not |no |never )\w+ )?(?!closed |closed$|dropped|interrupted|crashed|exceeded|expired|"
+    r"required|limited|unauthorized|blocked|attempted|tried|encountered|received [45]\d\d [a-z]|"
+    r"failed|timed|declined|denied|refused|rejected|aborted|\w*expected|unhandled|requested|specified)\w+ed"
+    r"|paid|sent|set|done|ok|success\w*)\b",
+    re.IGNORECASE,
+)
+"""A sentence that begins like "Refunded" reports a success, whatever reasons it goes on to give."""
+SENTENCE = 200
+_ERRORS = (
+    "error",
+    "errors",
+    "errormessage",
+    "errorcode",
+    "errormsg",
+    "errmsg",
+    "usererrors",
+    "exception",
+    "iserror",
+    "failed",
+)
+_SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
+_STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome", "state")
+_EXITS = ("exitcode", "returncode", "exitstatus")
+_BAD_STATUSES = (
+    "error",
+    "err",
+    "fail",
+    "failed",
+    "failure",
+    "declined",
+    "rejected",
+    "denied",
+    "refused",
+    "notfound",
+    "timeout",
+    "timedout",
+    "unknown",
+    "deadlineexceeded",
+)
+GOOD_STATUSES = ("ok", "success", "succeeded", "successful", "paid", "completed", "done")
+_NO_ERROR = ("0", "ok", "none", "null", "success", "false")
+WORDS = ("message", "msg", "detail", "details", "reason", "description", "title", "text", "result")
+_ENVELOPE = frozenset(
+    (*_ERRORS, *_SUCCESSES, *_STATUSES, *WORDS, *_EXITS, "type", "requestid", "count", "total")
+)
+
+
+def was_cut_off(error: Any, args: Fields) -> bool:
+    """Whether an error is a time-out or a lost connection, which says nothing of what exists.
+
+    An error may repeat its call's arguments, so those words do not count where the model wrote any.
+    """
+    return bool(CUT_OFF.search(as_text(error))) and not CUT_OFF.search(as_text(list(args.values())))
+
+
+def has_message(value: Fields) -> bool:
+    """Whether an object says something in words, and that is no report of a success."""
+    texts = (
+        item for name, item in value.items() if plain_name(name) in ("message", "msg", "detail", "reason")
+    )
+    return any(isinstance(text, str) and text and not SUCCEEDED.match(text) for text in texts)
+
+
+def is_error_text(text: str) -> bool:
+    if _ERROR_TEXT.match(text):
+        return True
+    if len(text) > SENTENCE or "\n" in text.strip() or SUCCEEDED.match(text):
+        return False
+    return bool(NOT_FOUND.search(text) or _TIMED_OUT.match(text) or _FAILED.match(text))
+
+
+def _says_something(error: Any) -> bool:
+    if isinstance(error, dict):
+        return any(map(_says_something, error.values()))
+    return bool(error) and str(error).lower() not in _NO_ERROR
+
+
+def _is_bad_status(value: Any) -> bool:
+    word = plain_name(str(value)[:20]) if type(value) in (str, int) else ""
+    return word in _BAD_STATUSES or (len(word) == 3 and word.isdecimal() and word[0] in "45")
+
+
+def is_error_object(value: Fields, args: Fields) -> bool:
+    has_succeeded = str(value.get("status")).lower() in GOOD_STATUSES or any(
+        value.get(name) is True for name in ("ok", "success")
+    )
+    for name, item in value.items():
+        word = plain_name(name)
+        # A tool that is told to set a job's status to "failed" gives that back.
+        if word not in _ENVELOPE or (name in args and same(args[name], item)):
+            continue
+        if word == "code" and has_substance(value, args) and not has_message(value):
+            continue
+        if word in _EXITS and type(item) is int and item:
+            return True
+        if (word in _ERRORS and _says_something(item)) or (word in _SUCCESSES and item is False):
+            return True
+        if has_succeeded and word not in ("status", "outcome"):
+            continue
+        if word == "result" and isinstance(item, str) and item.lower() in _BAD_STATUSES:
+            return True
+        if (word in _STATUSES and _is_bad_status(item)) or (word == "type" and item == "error"):
+            return True
+        if word in WORDS and isinstance(item, str) and is_error_text(item) and not has_substance(value, args):
+            return True
+    return False
+
+
+def tells_of_absence(record: Fields, args: Fields) -> bool:
+    """Whether what has an object's key is an error about it. The record of a failed job is still a record."""
+    if not is_error_object(record, args):
+        return False
+    envelope = {plain_name(name): item for name, item in record.items() if plain_name(name) in _ENVELOPE}
+    # A failed order may give "card not found" as its own reason.
+    about_it = [
+        item for name, item in envelope.items() if name not in ("reason", "description", "title", "text")
+    ]
+    is_denied = envelope.get("found") is False or envelope.get("exists") is False
+    return is_denied or not has_substance(record, args) or bool(NOT_FOUND.search(as_text(about_it)))
+
+
+def has_substance(record: Fields, args: Fields) -> bool:
+    """Whether an object holds more than an error's usual fields, empty values and the call's own arguments."""
+    echoes = {str(value).strip().casefold() for value in args.values() if type(value) in (str, int)}
+    return any(
+        plain_name(name) not in _ENVELOPE
+        and item not in (None, "", [], {})
+        and not (type(item) in (str, int) and str(item).strip().casefold() in echoes)
+        for name, item in record.items()
+    )

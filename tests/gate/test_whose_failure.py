@@ -1,0 +1,62 @@
+"""A write has failed if its result says so of the write itself, and not of something beside it."""
+
+import pytest
+
+RECEIPT, FAILED = {"id": "r1", "status": "succeeded"}, {"id": "r0", "status": "failed"}
+
+
+def outcome(desk_with, tool, result):
+    gate = desk_with({"tools": {tool: {}}}).gate({tool: lambda order_id: result}, thread="t")
+    return gate.call(tool, {"order_id": "W1"}).outcome
+
+
+@pytest.mark.parametrize(
+    ("tool", "result"),
+    [
+        ("refund_order", {"refund": RECEIPT, "last_try": FAILED}),
+        ("refund_order", {"refund": {"id": "r1"}, "attempts": [FAILED, RECEIPT]}),
+        ("refund_order", {"refund": {"id": "r1"}, "previousAttempt": {"error": "timed out"}}),
+        ("refund_order", {"data": {"id": "r1"}, "history": [FAILED]}),
+        ("refund_order", {"refund": {"id": "r1"}, "warnings": [{"code": 404, "message": "No such address"}]}),
+        ("refund_order", RECEIPT | {"order": {"id": "W1", "status": "rejected"}}),
+        ("createRefund", {"refund": RECEIPT, "email": FAILED}),
+        ("refund_order", {"status": "refunded", "reason": "Item not found"}),
+        ("deny_claim", {"status": "denied"}),
+        ("reject_order", "Order W1 was rejected."),
+        ("add_note", {"order_id": "W1", "note": "Call back", "status": "payment_failed"}),
+        ("mark_payment_failed", {"status": "payment_failed"}),
+        ("refund_order", {"id": "r1", "failure_code": None, "status": "no_error"}),
+    ],
+    ids=repr,
+)
+def test_a_failure_of_something_else_leaves_a_write_done(desk_with, tool, result):
+    assert outcome(desk_with, tool, result) == "done"
+
+
+@pytest.mark.parametrize(
+    ("tool", "result"),
+    [
+        ("refund_order", {"refund": FAILED, "previous_attempt": RECEIPT}),
+        ("refund_order", {"attempts": [FAILED, FAILED]}),
+        ("refund_order", {"history": [FAILED]}),
+        ("refund_order", {"order": {"id": "W1", "status": "paid"}, "payment": FAILED}),
+        ("refund_order", RECEIPT | {"refund": FAILED}),
+        ("create_refund", RECEIPT | {"data": FAILED}),
+        ("pay_order", {"status": "ok", "request_id": "q1", "order": {"id": "W1", "status": "failed"}}),
+        ("refund_order", {"id": "r1", "status": "refused"}),
+        ("decrease_balance", {"id": "r1", "status": "declined"}),
+        ("pay", {"id": "p1", "status": "payment_failed"}),
+        ("pay", {"id": "p1", "status": "INSUFFICIENT_FUNDS"}),
+        ("pay", {"resultCode": "Refused", "reference": "p1"}),
+        ("pay", {"id": "p1", "failure_code": "card_declined"}),
+        ("pay", {"status": False, "message": "No funds"}),
+        ("refund_order", {"id": "r1", "refund_status": "failed"}),
+        ("refund_order", "Refund was rejected by the bank"),
+        ("refund_order", "Sorry, the order could not be refunded."),
+        ("pay", "Insufficient funds"),
+        ("pay", "Permission denied"),
+    ],
+    ids=repr,
+)
+def test_a_write_that_tells_of_its_own_failure_is_not_done(desk_with, tool, result):
+    assert outcome(desk_with, tool, result) == "failed"
