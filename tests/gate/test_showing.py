@@ -776,3 +776,16 @@ def test_a_text_that_stands_where_learn_expects_a_key_is_judged_by_what_it_says(
 def test_a_table_by_columns_is_withheld_and_does_not_seem_empty(desk_with):
     columns = {name: {"0": MINE[name], "1": BOBS[name]} for name in MINE}
     assert ask(desk_with, columns, {"learn": {"$[*]": "ORDER"}}).outcome == "refused"
+
+
+@pytest.mark.parametrize(
+    "field",
+    ['{0} = "{1}"\n', "{0} = {1}\n", '"{0}" => "{1}", ', '<{0} type="text">{1}</{0}>', "<s:{0}>{1}</s:{0}>"],
+)
+def test_a_record_is_found_in_assignments_and_in_xml_with_attributes_or_prefixes(desk_with, field):
+    mine, bobs = ("".join(field.format(*each) for each in row.items()) for row in (MINE, BOBS))
+    assert ask(desk_with, [mine, bobs]).value == [mine]
+
+
+def test_a_query_that_joins_on_the_key_is_no_record(desk_with):
+    assert ask(desk_with, "SELECT card FROM orders o JOIN refunds r ON o.order_id = r.order_id").ok

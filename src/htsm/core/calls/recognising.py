@@ -22,6 +22,9 @@ _SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
 _PREPOSITIONS = "by|for|of|in|with|from|since|on|to|per"
 _QUOTED = r"""\\?"([^"\\]*)\\?"|'([^']*)'"""
+_ASSIGNED = r"""[ \t]*=>?[ \t]*(?=\\?["']|(?:[\w-]+|[\w.+-]+@[\w.-]+)[ \t]*(?:[\r\n]|\Z))"""
+"""An equals sign with spaces counts before a quotation or a last plain word, which a join's r.order_id is not."""
+_ATTRIBUTES = r"""(?:\s+[\w:.-]+=(?:"[^"<]*"|'[^'<]*'))*"""
 
 
 class Unreadable(Exception):
@@ -272,10 +275,10 @@ def _cells(lines: list[str], delimiter: str, columns: int = 0) -> list[list[str]
 
 @lru_cache(maxsize=256)
 def _label(name: str) -> re.Pattern[str]:
-    """As in `"name": "v"`, `name=v`, `**name**: v` and `<name>v</name>`. `name` is a regular expression."""
+    """As in `"name": "v"`, `name=v`, `name = "v"`, `**name**: v` and `<name>v</name>`. `name` is a pattern."""
     return re.compile(
         rf"""(?<![\w/]){name}[\\'"*`]*(?:\s*:[* \t]*(?:{_QUOTED}|([^,;|}})\n]*))"""
-        rf"""|=(?:{_QUOTED}|([^\s,;&)]*))|>([^<]*))"""
+        rf"""|(?:{_ASSIGNED}|=)(?:{_QUOTED}|([^\s,;&)]*))|{_ATTRIBUTES}>([^<]*))"""
     )
 
 
@@ -288,7 +291,8 @@ def _labelled(name: str, text: str, is_key: bool = False) -> list[Any]:
             written = word[0]
         return written if found.lastindex in (1, 2, 4, 5) else _typed(written.strip())
 
-    return list(map(value, _label(name).finditer(text)))
+    without_prefixes = re.sub(r"</[\w.-]+:", "</", text)  # Else XML's </ns:name> would pass for a label.
+    return list(map(value, _label(name).finditer(without_prefixes)))
 
 
 def _typed(text: str) -> Any:
