@@ -4,7 +4,11 @@ import asyncio
 import contextvars
 
 import pytest
+from pydantic_ai import Agent, FunctionToolset
+from pydantic_ai.models.test import TestModel
 
+from htsm import UsageError
+from htsm.integrations.pydantic_ai import GatedToolset
 from tests.contract.bank import ENVIRONMENT
 from tests.contract.rows.row import payment
 from tests.integrations.frameworks import FRAMEWORKS
@@ -39,3 +43,9 @@ def test_a_call_from_outside_that_write_still_waits_for_it(desk, functions, bank
     gate = desk.gate([functions.get_order, functions.tip, handle], thread="chat", principal="mia")
     assert asyncio.run(gate.acall("handle", {"order_id": (order := bank.new_order())})).text == "busy"
     assert bank.paid(order) == []
+
+
+def test_a_gated_toolset_inside_another_of_its_machine_is_refused(teller, functions):
+    inner = GatedToolset(FunctionToolset([functions.tip]), teller).prefixed("bank")
+    with pytest.raises(UsageError, match="behind this machine's gate already"):
+        Agent(TestModel(), toolsets=[GatedToolset(inner, teller)]).run_sync("Hello")

@@ -332,3 +332,27 @@ def test_a_function_gets_the_objects_that_were_judged_though_validating_again_wo
     run(agent(function_tool(tip)), Call("tip", {"order_id": bank.new_order(), "amount": 1}))
     (amount,) = got
     assert f"amount={amount})" in teller.log(limit=5).text
+
+
+@pytest.mark.parametrize("way", ["handoffs", "handoff", "as_tool", "through another"])
+def test_a_ruled_tool_of_an_agent_that_has_no_gate_is_refused(agent, functions, heard, way):
+    clerk = Agent("clerk", model=Scripted(heard), tools=[function_tool(functions.tip)])
+    middle = Agent("middle", handoffs=[clerk])
+    clerk.handoffs.append(middle)
+    if way == "as_tool":
+        app = agent(clerk.as_tool("book", "Book."))
+    else:
+        app = agent(handoffs=[{"handoffs": clerk, "handoff": handoff(clerk)}.get(way, middle)])
+    with pytest.raises(UsageError, match="tip has rules in the environment file but is outside the gate"):
+        run(app)
+    assert heard.seen == []
+
+
+def test_an_agent_with_a_gate_of_its_own_accepts_its_own_hosted_tools(agent, heard):
+    run(agent(handoffs=[agent(WebSearchTool(), unguarded=["web_search"])]))
+    assert heard.seen
+
+
+def test_a_tool_is_not_put_behind_one_machines_gate_twice(agent, teller):
+    with pytest.raises(UsageError, match="get_order is behind this machine's gate already"):
+        gated_tools(teller, agent().tools, thread="chat")

@@ -32,6 +32,11 @@ def reply_of(value: Any) -> Reply:
     return Reply("returned", converter.convert(value), (), tuple(converter.behind_texts))
 
 
+def left_out_of_json(value: Any) -> tuple[Any, ...]:
+    """What the objects in a value hold besides. A framework may show it, by printing them."""
+    return reply_of(value).attached
+
+
 def arguments_as_json(arguments: dict[str, Any]) -> Fields:
     """Raises UsageError where the rules would see something other than what the tool gets."""
     fields: Fields = _Converter(strict=True).convert(arguments)
@@ -246,12 +251,24 @@ def _behind(value: Any, is_text: bool) -> dict[str, Any]:
         for name, item in state.items()
         if name not in public and (data := _data_in(item)) is not None
     }
-    is_excluded = (
-        getattr(field, "exclude", False) for field in getattr(type(value), "model_fields", {}).values()
-    )
-    return kept | (
-        public if is_text else _data_in(public) if any(is_excluded) else _data_in(public, 1) if kept else {}
-    )
+    if is_text:
+        return kept | public
+    return kept | (_data_in(public) if _dumps_less(value) else _data_in(public, 1) if kept else {})
+
+
+def _dumps_less(value: Any) -> bool:
+    """A Pydantic model leaves out excluded fields, and those that a subclass adds to the class that was declared."""
+    return hasattr(type(value), "model_fields") and not _has_all(value.model_dump(by_alias=False), value)
+
+
+def _has_all(dumped: Any, value: Any) -> bool:
+    if hasattr(type(value), "model_fields"):
+        value = value.root if getattr(value, "__pydantic_root_model__", False) else _public(value)
+    if isinstance(value, dict) and isinstance(dumped, dict):
+        return all(name in dumped and _has_all(dumped[name], item) for name, item in value.items())
+    if isinstance(value, list | tuple) and isinstance(dumped, list | tuple):
+        return all(map(_has_all, dumped, value))
+    return True
 
 
 def _data_in(value: Any, depth: int = 8) -> Any:

@@ -45,6 +45,7 @@ class Guard(Generic[C]):
         self._link = (
             link_of(machine) if isinstance(machine, RemoteMachine) else LocalLink(context_of(machine).runtime)
         )
+        self._machine = machine
         self._thread, self._principal, self._context, self._hear = thread, principal, context, hear
         self._unguarded, self._warned_of = frozenset(unguarded), set[str]()
         self.rejections = checked_rejections(rejections)
@@ -78,6 +79,13 @@ class Guard(Generic[C]):
     def may_run_twice(self, tool: str) -> bool:
         rules = self._link.environment.entry_for(tool)
         return bool(rules and (rules.reads or rules.idempotent))
+
+    def refuse_twice(self, inner: "Guard[Any]", name: str) -> None:
+        """The inner gate would wait for the call that it is inside, or count it a second time."""
+        if inner._machine is self._machine:
+            raise UsageError(
+                f"{name} is behind this machine's gate already. Put it behind the gate only once."
+            )
 
     def refuse_unseen(self, name: str, why: str, remedy: str = "Remove it") -> None:
         """For a tool or a server whose calls never come to the gate."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from htsm.gate.conversation import Conversation
-from htsm.gate.json_values import result_as_json
+from htsm.gate.json_values import left_out_of_json, result_as_json
 from htsm.integrations.blocks import decoded_blobs
 
 
@@ -20,6 +20,7 @@ class StreamScreen:
         self._conversation, self._is_open = conversation, conversation is not None
         self._lock = threading.RLock()
         self._held: list[tuple[Any, Callable[[], Any]]] = []
+        self._left_out: list[Any] = []
 
     @classmethod
     def for_tool(cls, conversation: Conversation, tool: str) -> "StreamScreen":
@@ -39,7 +40,8 @@ class StreamScreen:
         with self._lock:
             if self._is_open and self._conversation and self.is_needed:
                 value = result_as_json(chunk)
-                self._is_open = self._conversation.is_plainly_readable(value, decoded_blobs(value))
+                attached = (*decoded_blobs(value), *left_out_of_json(chunk))
+                self._is_open = self._conversation.is_plainly_readable(value, attached)
             return self._is_open
 
     def holds(self, chunk: Any, send: Callable[[], Any]) -> bool:
@@ -51,6 +53,7 @@ class StreamScreen:
             if self.admits(chunk):
                 return False
             self._held.append((result_as_json(chunk), send))
+            self._left_out += left_out_of_json(chunk)
             return True
 
     def writer(self, write: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -61,7 +64,8 @@ class StreamScreen:
         """As JSON, for the gate to judge with the tool's result."""
         chunks = [chunk for chunk, _ in self._held]
         texts = [chunk for chunk in chunks if isinstance(chunk, str)]
-        return (*chunks, *decoded_blobs(chunks), *(["".join(texts)] if len(texts) > 1 else ()))
+        joined = ["".join(texts)] if len(texts) > 1 else []
+        return (*chunks, *decoded_blobs(chunks), *self._left_out, *joined)
 
     @property
     def sends(self) -> list[Callable[[], Any]]:

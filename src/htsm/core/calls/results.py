@@ -8,6 +8,7 @@ from htsm.core.calls.hiding import Shown, Sieve
 from htsm.core.calls.keys import is_key
 from htsm.core.calls.knowledge import UNTYPED, Knowledge
 from htsm.core.calls.mentions import Mention, is_lone_item, mentions
+from htsm.core.calls.retellings import may_retell
 from htsm.core.calls.storing import Storing, as_text, parsed
 from htsm.core.draft import Draft
 from htsm.core.inputs import Reply
@@ -65,6 +66,8 @@ class ToolResult:
         )
         sieve = Sieve(knowledge, self._name, self.tool, self._args, self.found, written)
         shown = sieve.shown(self.reply, self._inside, is_list_of_one)
+        if shown.why and shown.reply and may_retell(self.reply, shown.reply):
+            return Shown(None, f"{shown.why}, and the rest of the reply may tell of that in other words")
         # An error is no search, and says something else without its rows.
         return shown if shown.why is None or self.ending == "done" else Shown(None, shown.why)
 

@@ -11,7 +11,7 @@ from langgraph.types import Command, Send
 
 from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Reply
-from htsm.gate.json_values import result_as_json, without_rows
+from htsm.gate.json_values import left_out_of_json, result_as_json, without_rows
 from htsm.integrations.blocks import decoded_blobs, result_of_blocks
 
 _BEFORE_A_COMPLAINT = re.compile(r"^ ?[\w.]+: (?=[A-Z][a-z]+ [a-z])", re.MULTILINE)
@@ -89,7 +89,8 @@ def reply_of(tool: BaseTool, value: Any, call_id: str | None) -> Reply:
     structured = artifact.get("structured_content") if isinstance(artifact, dict) else None
     result = result_of_blocks(result_as_json(content), result_as_json(structured))
     parts = () if whole == result else (whole,)
-    return Reply("error" if is_error else "returned", result, parts, decoded_blobs(whole))
+    attached = (*decoded_blobs(whole), *left_out_of_json(_whole(tool, value)))
+    return Reply("error" if is_error else "returned", result, parts, attached)
 
 
 def less_rows(tool: BaseTool, value: Any, shown: Reply) -> Any:

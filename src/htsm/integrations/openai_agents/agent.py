@@ -45,6 +45,26 @@ def check_retries(guard: Guard[Any], tool: FunctionTool) -> None:
 
 
 def check_outside(guard: Guard[Any], agent: Any, is_gated: Callable[[FunctionTool], bool]) -> None:
+    """Also for the agents that it can hand over to or call. One with a gate of its own is checked by that."""
+    reached = [agent]
+    for each in reached:
+        _check_agent(guard, each, is_gated)
+        for other in _agents_behind(each):
+            has_gate = any(isinstance(tool, FunctionTool) and is_gated(tool) for tool in other.tools)
+            if not has_gate and all(other is not known for known in reached):
+                reached.append(other)
+
+
+def _agents_behind(agent: Any) -> list[Any]:
+    handed_to = (
+        each._agent_ref and each._agent_ref() if isinstance(each, Handoff) else each
+        for each in agent.handoffs
+    )
+    called = (tool._agent_instance for tool in agent.tools if isinstance(tool, FunctionTool))
+    return [each for each in (*handed_to, *called) if each is not None]
+
+
+def _check_agent(guard: Guard[Any], agent: Any, is_gated: Callable[[FunctionTool], bool]) -> None:
     for server in agent.mcp_servers:
         remedy = (
             "Give gated_tools what MCPUtil.get_function_tools makes of it, and take it out of mcp_servers"

@@ -20,7 +20,7 @@ from htsm.core.calls.storing import parsed
 from htsm.core.inputs import Reply
 from htsm.errors import UsageError
 from htsm.gate.exceptions import rejection
-from htsm.gate.json_values import result_as_json, without_rows
+from htsm.gate.json_values import left_out_of_json, result_as_json, without_rows
 from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.blocks import decoded_blobs, result_of_blocks
@@ -177,9 +177,8 @@ class Tools(Toolbox):
         )
         # The SDK gives an MCP server's embedded resource as JSON text.
         embedded = [_parsed(block) for block in (output if isinstance(output, list) else [output])]
-        return Reply(
-            "error" if value.is_error else "returned", result, parts, decoded_blobs([output, embedded])
-        )
+        attached = (*decoded_blobs([output, embedded]), *left_out_of_json([value.output, value.custom_data]))
+        return Reply("error" if value.is_error else "returned", result, parts, attached)
 
     def without_rows(self, value: Returned, shown: Reply) -> Returned:
         output, custom_data = shown.parts or (shown.result, None)

@@ -82,6 +82,8 @@ def gated_tools(
         elif tool.qualified_name in bare:
             raise UsageError(f"Two tools are called {tool.qualified_name}, and rules go by name. Rename one.")
         else:
+            if _is_gated(tool):
+                guard.refuse_twice(cast(Any, tool.on_invoke_tool).__self__._guard, tool.qualified_name)
             agents_side.check_retries(guard, tool)
             bare[tool.qualified_name] = Bare(tool)
     return [

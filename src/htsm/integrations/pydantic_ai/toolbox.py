@@ -13,7 +13,7 @@ from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 from htsm.core.inputs import Reply
 from htsm.errors import ToolError, UsageError
 from htsm.gate.exceptions import rejection
-from htsm.gate.json_values import result_as_json, validated_as_json, without_rows
+from htsm.gate.json_values import left_out_of_json, result_as_json, validated_as_json, without_rows
 from htsm.gate.pinning import pinned
 from htsm.gate.schemas import Schema
 from htsm.gate.threads import watched
@@ -170,7 +170,7 @@ class Tools(Toolbox):
             return Reply("error", own.message)
         result = result_as_json(own.return_value if isinstance(own, ToolReturn) else own)
         parts = (result_as_json(own),) if isinstance(own, ToolReturn) else ()
-        attached = (*decoded_blobs(parts[0] if parts else result), *value.screen.held)
+        attached = (*decoded_blobs(parts[0] if parts else result), *left_out_of_json(own), *value.screen.held)
         return Reply("returned", result, parts, attached)
 
     def without_rows(self, value: Returned, shown: Reply) -> Returned:

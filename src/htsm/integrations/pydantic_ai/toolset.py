@@ -44,7 +44,7 @@ from htsm.integrations.pydantic_ai.history import (
     require_conversation,
     users_words,
 )
-from htsm.integrations.pydantic_ai.outside import check_outside
+from htsm.integrations.pydantic_ai.outside import check_outside, toolsets_in
 from htsm.integrations.pydantic_ai.toolbox import Tools, from_stored
 from htsm.integrations.streams import StreamScreen
 
@@ -118,6 +118,9 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
 
     async def get_tools(self, ctx: RunContext[AgentDepsT]) -> dict[str, ToolsetTool[AgentDepsT]]:
         check_outside(self._guard, ctx, GatedToolset)
+        for inner in toolsets_in(self.wrapped, GatedToolset):
+            if isinstance(inner, GatedToolset):
+                self._guard.refuse_twice(inner._guard, inner.wrapped.label)
         tools = await super().get_tools(ctx)
         await self._hear_answers(ctx, results_resumed_with(ctx))
         await self._judge_results(ctx, results_resumed_with(ctx))
