@@ -19,11 +19,11 @@ def paying(desk_with, *endings, **entry):
     return desk, lambda key=None: gate.call("pay", {"amount": 20}, key=key), paid
 
 
-def test_a_retry_that_was_stopped_by_its_first_run_stands_for_that(desk_with):
+def test_a_retry_that_was_stopped_by_its_first_run_is_told_that_it_did_happen(desk_with):
     desk, pay, paid = paying(desk_with, TimeoutError())
     n = pay("k").n
     assert pay("k2").code == "outcome_unknown" and desk.resolve(n, "happened").ok
-    assert pay("k2").repeated and paid == [20]
+    assert all("did happen" in pay("k2").text for _ in range(2)) and paid == [20]
 
 
 @pytest.mark.parametrize("keys", [(None, None), ("k2", "k3")])

@@ -92,7 +92,7 @@ def test_the_key_of_a_retry_in_another_thread_never_pays(make_machine):
     assert "did happen" in second.call("pay", PAY, key="3").text
     desk.approve(second.call("pay", PAY, key="4").n)
     assert second.call("pay", PAY, key="4").ok
-    assert second.call("pay", PAY, key="2").repeated and len(ledger) == 2
+    assert second.call("pay", PAY, key="2").code == "approval" and len(ledger) == 2
 
 
 def test_a_write_that_did_not_happen_runs_once_for_it_and_its_retry(make_machine):
@@ -102,7 +102,7 @@ def test_a_write_that_did_not_happen_runs_once_for_it_and_its_retry(make_machine
     n, same = (gate.call("pay", PAY, key=key).n for key in "12")
     assert n == same and desk.resolve(n, "failed").ok
     replays = [gate.call("pay", PAY, key=key) for key in "12"]
-    assert [(each.ok, each.repeated) for each in replays] == [(True, False), (True, True)]
+    assert [each.code for each in replays] == [None, "approval"]
 
 
 def test_an_approval_from_before_a_like_write_was_found_done_is_asked_for_again(make_machine):
@@ -129,4 +129,5 @@ def test_a_stopped_retry_does_not_take_a_reused_key_from_the_write_that_ran(make
     assert gate.call("pay", other, key="1").ok
     n = gate.call("pay", PAY, key="2").n
     assert gate.call("pay", PAY, key="1").code == "outcome_unknown" and desk.resolve(n, "happened").ok
-    assert all(gate.call("pay", args, key="1").repeated for args in (other, PAY)) and len(ledger) == 2
+    assert gate.call("pay", other, key="1").repeated
+    assert "did happen" in gate.call("pay", PAY, key="1").text and len(ledger) == 2

@@ -129,6 +129,37 @@ OUTCOME_UNKNOWN = ("overdue", "cancelled", "abandoned", "unknown")
 CallAnswerKept = Literal["whole", "withheld", "none"]
 
 
+class CallRequest(Struct, frozen=True, array_like=True):
+    """A tool call's request for approval, until the operator's answer has been used."""
+
+    n: int
+    state: Literal["waiting", "approved", "denied"]
+    at: float
+    fields: str
+    """A digest of the fields that its rules read."""
+    reason: str = ""
+    args: dict[str, Any] | None = None
+    """The arguments that were shown, if validation had a part in them."""
+    over: dict[str, str] = {}
+    """For each limit that the operator was told it would pass, how much was used then. Its yes is for no more."""
+    read: dict[str, str] = {}
+    """A digest of each field that its rules read. An edited call may read others."""
+    edit: dict[str, Any] | None = None
+    """The values that the operator has approved in place of the model's, by their paths."""
+    edited: str = ""
+    """The digest of the call with those values, once the model has made its own again."""
+    is_edit_approved: bool = False
+    """False once the edited call has had to be put to the operator again."""
+
+
+class UsedApproval(_Record, frozen=True):
+    """A request as it stood when a write used it up."""
+
+    digest: str
+    """What it was kept under."""
+    request: CallRequest
+
+
 class Call(_Record, frozen=True):
     """A tool call that succeeded or may have. A read has no `ids`."""
 
@@ -163,8 +194,7 @@ class Call(_Record, frozen=True):
     """What might be taken for a key in a write's arguments, and was not known. See `core.calls.echoes`."""
     fingerprints: dict[str, str] = {}
     """A digest of each of a write's arguments that is not stored whole."""
-    approval: tuple[int, float, str] | None = None
-    """The number, the time and the `fields` of the approval that it used."""
+    approval: UsedApproval | None = None
     is_pruned: bool = False
     likeness: str = ""
     """Like `digest`, but alike for writes that differ only in case or outer spaces."""
@@ -176,6 +206,8 @@ class Call(_Record, frozen=True):
     """The host's own facts."""
     edit_of: str = ""
     """If the operator changed its arguments, the digest of the call as the model made it."""
+    first_run: int = 0
+    """If it runs an idempotent write again, the number of that write's first run."""
 
 
 Standing = Literal["counted", "unexplained", "returned", "final"]

@@ -7,14 +7,14 @@ registers whose keys share a prefix. Read one with `view.get(register)`. Change 
 Keys and values are stored, so they keep their spelling and their shape.
 """
 
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, to_builtins
 
 from htsm.core.facts import RegisterSet
 from htsm.core.inputs import Origin
 from htsm.core.outcome import Outcome
-from htsm.core.records import Phase
+from htsm.core.records import CallRequest, Phase
 from htsm.core.turns import OpenForm, TurnProgress
 from htsm.environment.definition import Environment
 
@@ -74,27 +74,16 @@ class Arrival(Struct, frozen=True, array_like=True):
     entry: int
 
 
-class CallRequest(Struct, frozen=True, array_like=True):
-    """A tool call's request for approval, until the operator's answer has been used."""
+class KeyUse(Struct, frozen=True, array_like=True):
+    """A write that a tool call's id has been used for."""
 
-    n: int
-    state: Literal["waiting", "approved", "denied"]
-    at: float
-    fields: str
-    """A digest of the fields that its rules read."""
-    reason: str = ""
-    args: dict[str, Any] | None = None
-    """The arguments that were shown, if validation had a part in them."""
-    over: dict[str, str] = {}
-    """For each limit that the operator was told it would pass, how much was used then. Its yes is for no more."""
-    read: dict[str, str] = {}
-    """A digest of each field that its rules read. An edited call may read others."""
-    edit: dict[str, Any] | None = None
-    """The values that the operator has approved in place of the model's, by their paths."""
-    edited: str = ""
-    """The digest of the call with those values, once the model has made its own again."""
-    is_edit_approved: bool = False
-    """False once the edited call has had to be put to the operator again."""
+    tool: str
+    digest: str
+    """Of the call as the model made it."""
+    since: int
+    """The entry that first asked for it, or that of an earlier write like it by which it was stopped."""
+    write: int
+    """The number of its first run. 0 if it was stopped."""
 
 
 class StandingApproval(Struct, frozen=True, array_like=True):
@@ -221,8 +210,8 @@ UNANSWERED: Family[int] = Family("unanswered:", int)
 """By a sender: the number of the latest question that was read back to them, until they answer one."""
 HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a number of /pending: how that ended."""
-CALL_KEYS: Family[int] = Family("callkey:", int)
-"""By a thread and a tool call's id: the number of the write that was the id's latest run."""
+CALL_KEYS: Family[tuple[KeyUse, ...] | int] = Family("callkey:", tuple[KeyUse, ...] | int)
+"""By a thread and a tool call's id, the latest first. Journal version 2 has only the number of the latest write."""
 DENIED: Family[int] = Family("denied:", int)
 """By a digest or a likeness, and a thread: the latest denied request. No standing approval covers such a call."""
 CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)
@@ -233,8 +222,6 @@ STANDING_IN: Family[tuple[int, ...]] = Family("alwaysin:", tuple[int, ...])
 """By a thread: the numbers of its standing approvals."""
 MARKS: Family[tuple[str, ...]] = Family("marks:", tuple[str, ...])
 """By a thread."""
-RAN_AGAIN: Family[int] = Family("ranagain:", int)
-"""By the number of a write that is forgotten: the other run that stands for it."""
 TOLD_DONE: Family[str] = Family("tolddone:", str)
 """By `NUMBER:THREAD`, for a write that was in doubt: the response, or the call, that was told that it happened."""
 FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])

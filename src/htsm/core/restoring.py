@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from htsm.core.calls.approvals import MAY_BE_DONE, MAY_HAVE_RUN, WAITS_BECAUSE
 from htsm.core.facts import Fact, RegisterSet, WorkHeld
+from htsm.core.records import CallRequest
 from htsm.core.registers import (
     CALL_REQUESTS,
     LAST_PENDING_NUMBER,
@@ -14,7 +15,6 @@ from htsm.core.registers import (
     RESTORED,
     STANDING,
     STANDING_IN,
-    CallRequest,
     Restore,
 )
 from htsm.core.view import View

@@ -82,6 +82,9 @@ class View(Protocol):
     ) -> Iterator[Call]:
         """That tool's calls between two times, newest first. They are read as they are needed."""
 
+    def writes_from(self, subjects: Iterable[str], tool: str, n: int) -> list[Call]:
+        """That tool's writes in any of these histories, from the entry `n` on, oldest first and without results."""
+
     def locking_writes(self, subjects: Iterable[str]) -> list[Call]:
         """The writes that may be running, and that name any of these or whose rules read it."""
 

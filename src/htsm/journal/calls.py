@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from htsm.core.calls.keys import subjects_of, thread_subject
+from htsm.core.calls.keys import reruns_subject, subjects_of, thread_subject
 from htsm.core.facts import CallEnded
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 from htsm.journal.entry import decode, encode
@@ -32,10 +32,11 @@ def _index_rows(call: Call) -> set[tuple[Any, ...]]:
     # A snapshot of version 2 does not say when a write ended.
     ended = 0 if call.state in MAY_BE_RUNNING else call.ended or n
     is_doubtful = call.state in OUTCOME_UNKNOWN or call.state == "unexplained"
+    reruns = [reruns_subject(call.first_run)] if call.first_run else []
     return {
         *(
             ("history", subject, call.tool, call.at, n)
-            for subject in (thread_subject(call.thread), *subjects)
+            for subject in (thread_subject(call.thread), *subjects, *reruns)
         ),
         *(("locks", subject, ended, n) for subject in (*subjects, *call.consulted)),
         *(("doubts", subject, n) for subject in (subjects if is_doubtful else ())),
@@ -97,9 +98,9 @@ def find(db: sqlite3.Connection, n: int, with_result: bool) -> Call | None:
     return from_row(*row) if row else None
 
 
-def on_any(db: sqlite3.Connection, sql: str, subjects: Iterable[str]) -> list[Call]:
+def on_any(db: sqlite3.Connection, sql: str, subjects: Iterable[str], *more: object) -> list[Call]:
     """The calls whose numbers a query gives for any of the subjects, oldest first and without their results."""
-    numbers = {n for subject in subjects for (n,) in db.execute(sql, (subject,))}
+    numbers = {n for subject in subjects for (n,) in db.execute(sql, (subject, *more))}
     return [call for n in sorted(numbers) if (call := find(db, n, with_result=False))]
 
 

@@ -22,7 +22,6 @@ from htsm.core.registers import (
     LATEST_CALLS,
     PRUNED_READS,
     PRUNED_UNTIL,
-    RAN_AGAIN,
     RETRY_KEYS,
 )
 from htsm.core.waiting import Hold, WorkHold
@@ -33,7 +32,7 @@ from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.wire.ids import find_ids, is_id
 
-_KEYS = (RETRY_KEYS, CALL_KEYS, RAN_AGAIN, LATEST_CALLS, ARRIVALS, CASCADE_SIZES, HOLD_ENDINGS, LARGE_ANSWERS)
+_KEYS = (RETRY_KEYS, CALL_KEYS, LATEST_CALLS, ARRIVALS, CASCADE_SIZES, HOLD_ENDINGS, LARGE_ANSWERS)
 
 
 class Dropped(Struct):

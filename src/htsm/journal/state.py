@@ -295,6 +295,10 @@ class State:
     ) -> Iterator[Call]:
         return calls.history(self.db, subject, tool, since, until, with_results)
 
+    def writes_from(self, subjects: Iterable[str], tool: str, n: int) -> list[Call]:
+        sql = "SELECT n FROM history WHERE subject = ? AND tool = ? AND n >= ?"
+        return calls.on_any(self.db, sql, subjects, tool, n)
+
     def locking_writes(self, subjects: Iterable[str]) -> list[Call]:
         return calls.on_any(self.db, "SELECT n FROM locks WHERE subject = ? AND ended = 0", subjects)
 

@@ -28,11 +28,12 @@ Before the tool runs:
     setting        the host's context, the conversation's marks, and what was said in it
     heard          whether a value stands whole in the principal's words
     others         the other writes that a call must wait for, or is stopped by
+    weighing       what rules and limits say, with and without the writes in doubt
     judging        rules and their texts
     limits         what a call uses of each limit
     recounting     counting the stored calls for a new limit
     history        the earlier calls that rules see
-    repeats        the recorded answer for a call whose id has been used
+    repeats        what a call's id stands for, and the recorded answer
     reruns         when an idempotent write may run again
     asking         who is asked: the principal, the operator, or both
     provenance     where a key first appeared, for whoever is asked

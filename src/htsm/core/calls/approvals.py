@@ -19,8 +19,9 @@ from htsm.core.facts import WorkHeld
 from htsm.core.holds import placing
 from htsm.core.inputs import Approve, BeginCall, Confirm
 from htsm.core.outcome import Outcome, Refusal
-from htsm.core.records import Call
-from htsm.core.registers import CALL_REQUESTS, DENIED, RESTORED, CallRequest, Register, request_in
+from htsm.core.records import Call, CallRequest, UsedApproval
+from htsm.core.registers import CALL_REQUESTS, DENIED, RESTORED, Register, request_in
+from htsm.core.retry_keys import digest
 from htsm.core.view import View
 from htsm.core.waiting import CallApprovalHold, CallConfirmHold, Hold, RequestHold
 from htsm.environment.durations import seconds
@@ -37,9 +38,18 @@ CONFIRMED = "confirm:"
 DECLINED = "the user declined it"
 
 
+def own_digest(request_digest: str, key: str) -> str:
+    """What a call's request is kept under, if it cannot share that of an equal call."""
+    return f"{request_digest}+{digest(key)}"
+
+
+def call_digest_in(request_digest: str) -> str:
+    return request_digest.partition("+")[0]
+
+
 def _denials(thread: str, request_digest: str, call: BeginCall) -> list[Register[int]]:
     """`call` is as it is stored."""
-    marks = (request_digest.partition("+")[0], likeness_of(call, call.args, call.args))
+    marks = (call_digest_in(request_digest), likeness_of(call, call.args, call.args))
     return [DENIED(f"{mark}:{thread}") for mark in marks]
 
 
@@ -91,10 +101,10 @@ class Request:
         return stored if stored and is_live and stored.state == state else None
 
     @property
-    def approval(self) -> tuple[int, float, str] | None:
+    def approval(self) -> UsedApproval | None:
         """For `Call.approval`."""
         approved = self._answer("approved")
-        return (approved.n, approved.at, approved.fields) if approved else None
+        return UsedApproval(self._digest, replace(approved, args=None)) if approved else None
 
     @property
     def shown_args(self) -> Fields | None:
@@ -141,9 +151,9 @@ class Request:
         ):
             raise Stop(refusal("the approval of its other arguments has been used, or has ended", self.n))
 
-    def note_edited(self, digest: str) -> None:
-        if self._stored and self._stored.edited != digest:
-            self._draft.set_register(self._register, replace(self._stored, edited=digest))
+    def note_edited(self, edited: str) -> None:
+        if self._stored and self._stored.edited != edited:
+            self._draft.set_register(self._register, replace(self._stored, edited=edited))
 
     def is_confirmed(self, fields: str) -> bool:
         stored = self._stored
@@ -204,7 +214,7 @@ class Request:
 
     def _hold(self, call: BeginCall, asked: Asked) -> RequestHold:
         draft, detail, question = self._draft, asked.detail, asked.question
-        in_any_thread = CALL_REQUESTS(self._digest.partition("+")[0]).key
+        in_any_thread = CALL_REQUESTS(call_digest_in(self._digest)).key
         restore = draft.view.get(RESTORED)
         if restore and any(key.startswith(in_any_thread) for key in restore.requests):
             detail += f"\n{WAITS_BECAUSE}{MAY_HAVE_RUN}"
@@ -310,12 +320,10 @@ def confirm(draft: Draft, input: Confirm) -> Outcome:
     return Outcome("done", f"The user {said} {hold.n}: {hold.summary}.", n=hold.n)
 
 
-def give_back(draft: Draft, call: Call, request_digest: str) -> None:
+def give_back(draft: Draft, call: Call) -> None:
     """A write never began, will be made again with a person's answer, or may run again. It keeps its approval."""
-    register = request_in(call.thread, request_digest)
-    if call.approval and not call.edit_of and draft.view.get(register) is None:
-        n, at, fields = call.approval
-        draft.set_register(register, CallRequest(n, "approved", at, fields, args=call.args))
+    if call.approval and draft.view.get(register := request_in(call.thread, call.approval.digest)) is None:
+        draft.set_register(register, replace(call.approval.request, args=call.args))
 
 
 def note_ending(draft: Draft, hold: RequestHold, code: str, reason: str) -> None:

@@ -49,6 +49,8 @@ class Asking(Struct, kw_only=True):
     """It may repeat a write, which no approval of other calls covers."""
     follows: int | None
     """Such a write. What was asked before that was found done does not count."""
+    may_repeat: bool
+    """Its key's write may have been made under another key, so it needs a yes of its own, from either."""
     covered_by: int | None = None
     """The standing approval that has let it through."""
 
@@ -68,7 +70,9 @@ class Asking(Struct, kw_only=True):
                 held = request.wait(self.call, bool(self.worked_out), asked).verdict
                 raise Stop(replace(held, rules=self.judge.rules_that_ask))
         keys = self._keys_for("approve")
-        if not (self.needs_approval or keys or self.over or self.is_repeat):
+        if not (
+            self.needs_approval or keys or self.over or self.is_repeat or (self.may_repeat and not confirmed)
+        ):
             return
         reasons = [*(each.id for each in keys), *self.over, *filter(None, [self.follows])]
         asked = Asked(
@@ -81,7 +85,7 @@ class Asking(Struct, kw_only=True):
         )  # fmt: skip
         if request.is_approved(asked):
             return
-        if not (self.over or self.is_repeat or request.was_ever_denied(self.call)):
+        if not (self.over or self.is_repeat or self.may_repeat or request.was_ever_denied(self.call)):
             self.covered_by = standing.covering(self.draft, self.call.tool, self.objects, self.needs_approval)
         if self.covered_by is None:
             whys = [self.why, *(each.why for each in self.over.values())]
@@ -109,6 +113,7 @@ class Asking(Struct, kw_only=True):
         lines = [f"You have not named {text}" for text in self._explained(keys)]
         if keys or not self.question:
             lines.insert(0, f"May this be done? {self._written_out}")
+        lines += ["The same has been done once already."] * self.may_repeat
         return self.storing.text("\n".join([*filter(None, [self.question]), *lines]))
 
     def _detail(self, whys: list[str]) -> str:

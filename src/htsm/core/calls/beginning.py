@@ -34,24 +34,24 @@ from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import folded_key, keys_in, subject_for
 from htsm.core.calls.knowledge import Knowledge
-from htsm.core.calls.limits import Limits, Over
+from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.setting import Setting
 from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
+from htsm.core.calls.weighing import NO_ENTRY, Weighing
 from htsm.core.draft import Draft
 from htsm.core.facts import CallStored
 from htsm.core.inputs import BeginCall, LookUps, Reply
 from htsm.core.outcome import NOTHING, Outcome
-from htsm.core.records import Call
+from htsm.core.records import Call, UsedApproval
 from htsm.environment.checks.history import counting_of
 from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.wire.message import Fields
 
 _RULES_DO_NOT_FIT = "the gate's rules do not fit {}, and a person has to correct them."
-_NO_ENTRY = Tool()
-_UNLISTED = {"approve": Tool(approval=True), "pass": _NO_ENTRY, "refuse": _NO_ENTRY}
+_UNLISTED = {"approve": Tool(approval=True), "pass": NO_ENTRY, "refuse": NO_ENTRY}
 WITHHELD = "Done. Its result is not available in this conversation."
 
 
@@ -103,17 +103,17 @@ class _Beginning:
         self._args = self._storing.arguments(self._whole_args)
         self._digest = arguments.digest_of(input, self._tool)
         self._likeness = "" if self._tool.reads else self._likeness_of_write()
-        self._key = None if input.key is None else repeats.register_of(draft.author.thread, input.key)
-        self._named: list[grounding.Reference] = []
+        self._key = repeats.CallKey(draft, input.key, input.tool, self._digest, input.edit_of)
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
-        self._approval: tuple[int, float, str] | None = None
+        self._approval: UsedApproval | None = None
         self._rerun = Rerun(draft, input, self._tool, self._storing, self._digest, self._likeness)
-        self._others = OtherWrites(draft, input, self._rerun, self._digest, self._likeness)
+        self._others = OtherWrites(draft, input, self._rerun, self._digest)
         self._setting = Setting(draft, input.context, input.outer_threads)
         self._request = Request(draft, pauses.request_digest(draft, input.key, input.edit_of or self._digest))
-        self._limits: Limits | None = None
-        self._judges: list[Judge] = []
+        self._weighing = Weighing(
+            draft, input, self._tool, self._whole_args, self._knowledge, self._setting, self._rerun.stands_for
+        )
         self._observed: CallVerdict | None = None
         """What the rules and limits that are only observed would have answered."""
         self._leave_request: int | None = None
@@ -132,22 +132,9 @@ class _Beginning:
         draft, mark = self._draft, self._draft.mark()
         if self._input.only_grounds:
             return self._ground()
-        thread, key = draft.author.thread, self._input.key
-        keyed = draft.view.get(self._key) if self._key else None
-        first = repeats.write_of(draft.view, thread, key) if key is not None else None
-        is_same = first and self._digest in (first.digest, first.edit_of)
-        stopped_as = self._key
-        if first and not (is_same or repeats.response_in(key or "")):
-            # The key is another write's. While it is, a retry that is stopped has a place beside it.
-            beside = f"{key}\n{first.n}\n{self._digest}"
-            first, stopped_as = (
-                repeats.write_of(draft.view, thread, beside),
-                repeats.register_of(thread, beside),
-            )
-        unsure = repeats.perhaps_the_same(draft.view, thread, key) if key and not first else None
-        earlier = first or (unsure if unsure and unsure.digest == self._digest else None)
+        earlier = None if self._observes else self._key.earlier_write()
         try:
-            if earlier and not self._observes and (answer := self._repeat(earlier, earlier is first)):
+            if earlier and (answer := self._repeat(*earlier)):
                 return answer
             self._judge()
             would = self._observed
@@ -155,20 +142,18 @@ class _Beginning:
             return self._edit()
         except Stop as stop:
             if not self._observes or not self._input.can_run:
-                # A call that does not run leaves its key to the write that it stood for.
-                if stopped_as and self._rerun.answered_for:
-                    draft.set_register(stopped_as, self._rerun.answered_for)
+                if not self._tool.reads:
+                    self._key.note_stopped(self._rerun.stopped_by)
                 if stop.verdict.outcome != "held":
-                    self._shares().take(only_attempts=True)
-                self._setting.mark(mark for judge in self._judges for mark in judge.marks_shown)
+                    self._weighing.shares().take(only_attempts=True)
+                self._setting.mark(mark for judge in self._weighing.judges for mark in judge.marks_shown)
                 return self._stop(stop.verdict)
             draft.undo(mark)
             would = stop.verdict
-        self._use_key(None if self._tool.reads else draft.entry, keyed)
-        if keyed and not self._tool.reads:
-            repeats.take_over(draft, keyed)
-        if key and repeats.response_in(key) and not self._tool.reads:
-            draft.set_register(repeats.register_of(thread, repeats.in_any_response(key)), draft.entry)
+        if self._tool.reads:
+            self._key.note_read()
+        else:
+            self._key.note_run(self._rerun.first_run or draft.entry)
         return self._let_through(would)
 
     def _ground(self) -> Outcome:
@@ -209,14 +194,8 @@ class _Beginning:
         self._draft.answer = CallAnswer("edit", self.note, args=changed, digest=self._digest)
         return Outcome("done", f"{self._summary} takes the values of request {request.n}.", "edited")
 
-    def _use_key(self, call: int | None, earlier: int | None) -> None:
-        """A key stands for the latest call that ran, and only for a write."""
-        if self._key and call != earlier:
-            self._draft.set_register(self._key, call)
-
     def _repeat(self, first: Call, is_sure: bool) -> Outcome | None:
         """The recorded answer of the write that the key stands for, if it is known to have run."""
-        self._rerun.tell_again(first)
         is_edited, is_awaited = first.digest != self._digest, self._others.is_awaited(first)
         if first.state in ("running", "deferred") and not is_awaited:
             self._others.queue()
@@ -266,14 +245,16 @@ class _Beginning:
         request, others = self._request, self._others
         written = grounding.references(knowledge, tool, input.args)
         by_default = [each for each in self._default_references() if each not in written]
-        self._named = [*written, *by_default]
+        self._weighing.named = [*written, *by_default]
         in_prose = [
             it for it in grounding.mentioned(knowledge, tool, input.args, self._is_named) if it not in written
         ]
         # The tool's author chose a default, so it need not have been seen. It may still be another's object.
         to_check = [*written, *in_prose, *(each for each in by_default if knowledge.type_of(each.kind).read)]
         if not tool.reads:
-            subjects = (subject_for(kind, knowledge.key_of(kind, key)) for kind, key, _ in self._named)
+            subjects = (
+                subject_for(kind, knowledge.key_of(kind, key)) for kind, key, _ in self._weighing.named
+            )
             # A write that names no object is told apart from others by its arguments.
             by_arguments = filter(None, (self._digest, self._likeness, input.edit_of))
             self._subjects = tuple(dict.fromkeys(list(subjects) or by_arguments))
@@ -289,15 +270,17 @@ class _Beginning:
         unvouched = self._grounded(to_check)
         others.refuse_if_in_doubt(doubtful, self._subjects)
 
-        history = self._history()
-        judge = self._new_judge(knowledge, tool, history)
-        broken, needs_approval, question, stands_in_the_way = self._by_the_rules(judge)
-        limits = self._limits = self._measured(knowledge, [*filter(self._rerun.stands_for, doubtful)])
-        self._observed = self._by_what_is_observed(limits)
+        history = self._weighing.history()
+        judge = self._weighing.judge(knowledge, tool, history)
+        broken, needs_approval, question, stands_in_the_way = self._weighing.by_the_rules(
+            judge, others.wait_for
+        )
+        limits = self._weighing.measure(self._rerun.note_runs_again(doubtful))
+        self._observed = self._weighing.by_what_is_observed(limits)
         if not tool.reads:
             self._lock_and_count(judge, history)
         knowledge.require_fetches()
-        missing = (each for each in self._named if knowledge.fetch_failed(each.id))
+        missing = (each for each in self._weighing.named if knowledge.fetch_failed(each.id))
         if unavailable := [each for each in missing if each not in unvouched]:
             raise grounding.unknown_ids(knowledge, unavailable)
         if stands_in_the_way:
@@ -313,13 +296,9 @@ class _Beginning:
             self._withdraw("the call would now pass a limit")
             raise Stop(over)
         self._rerun.tell_if_settled(is_early=False)
-        if (
-            needs_approval
-            or question is not None
-            or unvouched
-            or limits.to_approve()
-            or self._rerun.why_to_ask
-        ):
+        self._rerun.look_for_retry(self._key.asked_since(), self._subjects)
+        may_be_another = self._rerun.why_to_ask or self._rerun.may_repeat
+        if needs_approval or question is not None or unvouched or limits.to_approve() or may_be_another:
             self._ask(judge, in_prose, unvouched, question, needs_approval, limits.to_approve())
         request.close("the call ran without needing it")
 
@@ -327,39 +306,6 @@ class _Beginning:
         """An outage says nothing about the call, so its request stands."""
         if not any(each.is_outage for each in (self._input.looked_up or {}).values()):
             self._request.close(why)
-
-    def _history(self) -> History:
-        keys = [self._knowledge.key_of(kind, key) for kind, key, _ in self._named]
-        return History(self._knowledge, self._input.tool, keys, self._rerun.stands_for)
-
-    def _new_judge(self, knowledge: Knowledge, tool: Tool, history: History, is_strict: bool = True) -> Judge:
-        self._judges.append(Judge(knowledge, tool, self._whole_args, history, self._setting, is_strict))
-        return self._judges[-1]
-
-    def _measured(self, knowledge: Knowledge, replaces: list[Call]) -> Limits:
-        is_judged = knowledge is self._knowledge
-        return Limits(
-            self._draft,
-            self._input.tool,
-            lambda: self._new_judge(knowledge, _NO_ENTRY, self._history(), is_judged),
-            replaces,
-        )
-
-    def _shares(self) -> Limits:
-        """A call that was stopped before its limits were measured is counted by what is known already."""
-        return self._limits or self._measured(Knowledge(self._draft, None), [])
-
-    def _by_what_is_observed(self, limits: Limits) -> CallVerdict | None:
-        verdicts = [limits.refusal(observed=True)]
-        if any(rule.mode == "observe" for rule in self._tool.rules.values()):
-            broken = self._new_judge(self._knowledge, self._tool, self._history()).broken_rules(observed=True)
-            verdicts.insert(0, broken.verdict if broken else None)
-        if over := limits.to_approve(observed=True):
-            verdicts.append(CallVerdict("held", "approval", "It would wait for approval.", rules=tuple(over)))
-        found = list(filter(None, verdicts))
-        return (
-            replace(found[0], rules=tuple(name for each in found for name in each.rules)) if found else None
-        )
 
     def _lock_and_count(self, judge: Judge, history: History) -> None:
         """A cap must count the call that it lets through, even if the call does not name that object."""
@@ -373,7 +319,7 @@ class _Beginning:
         """A validator may look an object up and tell of it, so its words are judged as a tool's are."""
         knowledge, name = self._knowledge, self._input.tool
         self._grounded([each for each in named if knowledge.type_of(each.kind).read])
-        sieve = Sieve(Knowledge(self._draft, None), name, _NO_ENTRY, self._input.args, [])
+        sieve = Sieve(Knowledge(self._draft, None), name, NO_ENTRY, self._input.args, [])
         is_shown = sieve.shown(Reply("error", why), why, False).why is None
         return grounding.bad_arguments(why if is_shown else f"its arguments do not fit {name}")
 
@@ -411,31 +357,6 @@ class _Beginning:
             text = f"Not run: {_RULES_DO_NOT_FIT.format(name)} `htsm check` says: {dead.text}."
             raise Stop(CallVerdict("refused", "rule", text, rules=tuple(map(str, rules))))
 
-    def _by_the_rules(self, judge: Judge) -> tuple[Stop | None, bool, str | None, list[Call]]:
-        """The refusal; whether approval is needed; the question for the principal; and the unexplained writes
-        without which the call would pass.
-
-        A write that may not have happened counts against a call, and never for it.
-        """
-        if broken := judge.broken_rules():
-            for without in judge.if_some_did_not_happen(lambda call: call.state == "unexplained"):
-                if judge.broken_rules() is None:
-                    return broken, False, None, without
-            return broken, False, None, []
-        try:
-            needs_approval, question = judge.needs_approval(), judge.question(self._input.schema)
-            for without in judge.if_some_did_not_happen():
-                if broken := judge.broken_rules():
-                    running = [call for call in without if call.state == "running"]
-                    break
-                needs_approval = needs_approval or judge.needs_approval()
-                question = judge.question(self._input.schema) if question is None else question
-        except Stop as unworded:
-            return unworded, False, None, []
-        if broken:
-            self._others.wait_for(running)
-        return broken, needs_approval, question, []
-
     def _ask(
         self, judge: Judge, in_prose: list[grounding.Reference], unvouched: list[grounding.Reference],
         question: str | None, needs_approval: bool, over: dict[str, Over],
@@ -446,7 +367,7 @@ class _Beginning:
             raise grounding.bad_arguments(
                 f"it needs approval, and nobody can be shown arguments of over {limit}"
             )
-        why = self._rerun.why_to_ask
+        why = self._rerun.why_to_ask or self._rerun.may_repeat
         if not draft.environment.entry_for(input.tool) and needs_approval:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
@@ -460,11 +381,11 @@ class _Beginning:
             worked_out=arguments.worked_out(self._args, written), storing=self._storing, setting=self._setting,
             judge=judge, objects=objects, unvouched=unvouched, question=question, needs_approval=needs_approval,
             defaults=defaults, over=over, why=why, is_repeat=bool(self._rerun.why_to_ask),
-            follows=self._rerun.follows.n if self._rerun.follows else None,
+            follows=self._rerun.follows.n if self._rerun.follows else None, may_repeat=bool(self._rerun.may_repeat),
         )  # fmt: skip
         asking.require_answers(self._request)
         self._approval = self._request.approval
-        if n := asking.covered_by or (self._approval and self._approval[0]):
+        if n := asking.covered_by or (self._approval and self._approval.request.n):
             self._leave_request = n
             is_only_confirmed = not asking.covered_by and self._request.is_only_confirmed
             self._leave = f", as {'confirmed' if is_only_confirmed else 'approved'} in request {n}"
@@ -492,8 +413,10 @@ class _Beginning:
         self._setting.mark(self._tool.marks)
         if self._tool.marks_if:
             known = Knowledge(draft, None)
-            self._setting.mark(self._new_judge(known, self._tool, self._history(), False).marks())
-        is_counted = self._shares().take()
+            self._setting.mark(
+                self._weighing.judge(known, self._tool, self._weighing.history(), False).marks()
+            )
+        is_counted = self._weighing.shares().take()
         if self._tool.reads:
             draft.answer = replace(answer, counted=draft.entry * is_counted)
             return Outcome("done", text) if would or draft.facts else NOTHING
@@ -518,13 +441,14 @@ class _Beginning:
             for name, value in self._whole_args.items()
             if type(value) in (str, int) and is_stand_in(self._args.get(name))
         }
-        checked = {str(each.key) for each in self._named}
+        checked = {str(each.key) for each in self._weighing.named}
         return Call(
             n, draft.now, draft.author.thread, input.tool, self._args, "running",
-            tuple(each.id for each in self._named) or (self._digest,), self._digest, input.runner,
+            tuple(each.id for each in self._weighing.named) or (self._digest,), self._digest, input.runner,
             subjects=self._subjects or (self._digest,), consulted=self._consulted,
             deadline=None if input.lease is None else draft.now + input.lease,
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
             is_repeatable=self._rerun.is_repeatable, context=self.note.context, edit_of=input.edit_of,
+            first_run=self._rerun.first_run,
         )  # fmt: skip

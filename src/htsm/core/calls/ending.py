@@ -2,12 +2,21 @@
 
 from msgspec.structs import replace
 
-from htsm.core.calls import arguments, failures, grounding, identifying, outcomes, repeats, sightings
+from htsm.core.calls import (
+    approvals,
+    arguments,
+    failures,
+    grounding,
+    identifying,
+    outcomes,
+    repeats,
+    sightings,
+)
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
 from htsm.core.calls.grounding import Reference, may_read
 from htsm.core.calls.hiding import Shown
-from htsm.core.calls.keys import thread_subject
+from htsm.core.calls.keys import subjects_of, thread_subject
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.learning import Learner
 from htsm.core.calls.mentions import asked_key
@@ -247,9 +256,12 @@ class _Ending:
         earlier_runs = outcomes.supersede(draft, call, result.ending)
         if result.ending == "done":
             return self._of_done(call, note)
-        may_run_again = result.tool.idempotent and call.is_repeatable and result.ending != "not_done"
-        if may_run_again or input.reply.ending in ("not_begun", "asked"):
-            outcomes.keep_approval(draft, call)
+        is_in_doubt = result.ending != "not_done" or self._has_run_in_doubt(call)
+        if (is_in_doubt and outcomes.may_run_again(draft, call)) or input.reply.ending in (
+            "not_begun",
+            "asked",
+        ):
+            approvals.give_back(draft, call)
         pending = outcomes.move(draft, call, result.ending, result.error + earlier_runs)
         if input.reply.ending == "asked":
             return self._goes_on(note, summary)
@@ -260,6 +272,11 @@ class _Ending:
             return self._answer(note, verdict, f"{summary}: {verdict.text}")
         verdict = _FAILED if is_shown else replace(_FAILED, text=f"{call.tool} failed, and {why}.")
         return self._answer(note, verdict, f"{summary} failed: {why}.")
+
+    def _has_run_in_doubt(self, call: Call) -> bool:
+        """Whether an earlier run of the same write is not settled."""
+        doubtful = self._draft.view.doubtful_writes(subjects_of(call)) if call.first_run else ()
+        return any(other.n != call.n and call.first_run in (other.n, other.first_run) for other in doubtful)
 
     def _as_before(self, note: CallNote, call: Call | None) -> CallAnswer:
         """The answer to a finish that comes when the write has ended, and so changes nothing."""

@@ -64,6 +64,11 @@ def thread_subject(thread: str) -> str:
     return f"thread:{thread}"
 
 
+def reruns_subject(write: int) -> str:
+    """Names the later runs of an idempotent write, by the number of its first."""
+    return f"reruns:{write}"
+
+
 def subjects_of(call: Call) -> tuple[str, ...]:
     """A call of journal version 2 has only IDs. Where one holds a digest, its key is among the arguments."""
     if call.subjects or not call.ids:

@@ -14,9 +14,9 @@ from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 class OtherWrites:
     """As one call meets them."""
 
-    def __init__(self, draft: Draft, input: BeginCall, rerun: Rerun, digest: str, likeness: str) -> None:
+    def __init__(self, draft: Draft, input: BeginCall, rerun: Rerun, digest: str) -> None:
         self._draft, self._input, self._rerun = draft, input, rerun
-        self._digest, self._likeness = digest, likeness
+        self._digest = digest
 
     def is_awaited(self, write: Call) -> bool:
         """Whether this thread has deferred the write. Its result cannot come while the thread's run waits for it."""
@@ -55,12 +55,7 @@ class OtherWrites:
         for write in filter(self._blocks, writes):
             self._rerun.note_stopped_by(write)
             raise self._outcome_unknown(write, write.pending, subjects)
-        again = [
-            write
-            for write in writes
-            if write.state == "unexplained"
-            and (write.likeness == self._likeness or self._digest in (write.digest, write.edit_of))
-        ]
+        again = [write for write in writes if write.state == "unexplained" and self._rerun.is_like(write)]
         if again and not self._rerun.may_follow(again):
             self._rerun.note_stopped_by(again[0])
             raise self.doubt(again, "the same call has come again", subjects)

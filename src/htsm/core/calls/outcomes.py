@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from htsm.core.calls import approvals, pauses, repeats, reruns
+from htsm.core.calls import approvals, repeats, reruns
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.states import MOVES, Event, Result
@@ -14,7 +14,6 @@ from htsm.core.holds.explaining import RAN_SEVERAL_TIMES
 from htsm.core.inputs import AbandonCall, Author, BeginCall, RenewLease, ResolveCall
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.records import OUTCOME_UNKNOWN, Call, standing_of
-from htsm.core.registers import RAN_AGAIN
 from htsm.core.waiting import OutcomeHold
 from htsm.environment.durations import seconds
 from htsm.remedies import Advice, remedy
@@ -30,7 +29,7 @@ def can_move(call: Call, event: Event) -> bool:
 
 def _close_request(draft: Draft, call: Call) -> None:
     """For a write that was in doubt. Whatever has been asked about the same call meanwhile was for its retry."""
-    digest = pauses.digest_of_request(draft, call.approval[0], call.digest) if call.approval else call.digest
+    digest = call.approval.digest if call.approval else call.digest
     approvals.Request(draft, digest, call.thread).close("its write is done")
 
 
@@ -56,20 +55,17 @@ def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int |
     return n
 
 
-def keep_approval(draft: Draft, call: Call) -> None:
-    if call.approval:
-        approvals.give_back(draft, call, pauses.digest_of_request(draft, call.approval[0], call.digest))
+def may_run_again(draft: Draft, call: Call) -> bool:
+    """Whether a run that leaves a write in doubt can be followed by another."""
+    tool = draft.environment.entry_for(call.tool)
+    return bool(tool and tool.idempotent and call.is_repeatable and not call.edit_of)
 
 
 def unknown_verdict(draft: Draft, call: Call, n: int | None, why: str) -> CallVerdict:
-    tool, rules = call.tool, draft.environment.entry_for(call.tool)
-    then = (
-        "It is safe to call again."
-        if rules and rules.idempotent and call.is_repeatable and not call.edit_of
-        else "Do not repeat it. A person has to check first."
-    )
+    is_safe = may_run_again(draft, call)
+    then = "It is safe to call again." if is_safe else "Do not repeat it. A person has to check first."
     return CallVerdict(
-        "failed", "outcome_unknown", f"{tool} began, and nobody knows how it ended ({why}). {then}", n=n
+        "failed", "outcome_unknown", f"{call.tool} began, and nobody knows how it ended ({why}). {then}", n=n
     )
 
 
@@ -80,16 +76,14 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
     It gives what the operator must then be told, if anything.
     """
     tool, moved = draft.environment.entry_for(call.tool), False
-    for other in draft.view.doubtful_writes(subjects_of(call)) if tool and tool.idempotent else ():
+    may_replace = tool and tool.idempotent and result != "not_done"
+    for other in draft.view.doubtful_writes(subjects_of(call)) if may_replace else ():
         is_covered = other.n < call.n or (other.n > call.n and result == "done")
         is_run = is_covered and other.digest == call.digest
         if not (is_run and repeats.is_for_the_same_person(draft.view, call.thread, other)):
             continue
-        if result == "not_done":  # Its key goes back to the run in doubt.
-            draft.set_register(RAN_AGAIN(call.n), other.n)
-        elif (result != "unexplained" or other.state == "unexplained") and can_move(other, "ran_again"):
+        if (result != "unexplained" or other.state == "unexplained") and can_move(other, "ran_again"):
             move(draft, other, "ran_again", f"it ran again in entry {call.n}")
-            draft.set_register(RAN_AGAIN(other.n), call.n)
             moved = True
             if result == "done" and other.thread != call.thread:
                 _close_request(draft, other)
@@ -104,15 +98,8 @@ def abandon(draft: Draft, input: AbandonCall) -> Outcome:
     if call is None or not can_move(call, event):
         return NOTHING
     draft.author = _author(call)
-    tool = draft.environment.entry_for(call.tool)
-    if (
-        tool
-        and tool.idempotent
-        and call.is_repeatable
-        and call.state in ("running", "deferred")
-        and event != "give_up"
-    ):
-        keep_approval(draft, call)
+    if may_run_again(draft, call) and call.state in ("running", "deferred") and event != "give_up":
+        approvals.give_back(draft, call)
     lapsed = "the program that ran it has stopped" if call.runner else "its result did not come in time"
     why = lapsed if input.gave_up is None else f"{input.gave_up}, and it may still be running"
     deadline = {"give_up": call.deadline, "cancel": draft.now + seconds(draft.config.tools.patience)}.get(

@@ -39,14 +39,6 @@ def request_digest(draft: Draft, key: str | None, call_digest: str) -> str:
     return pause.digest if pause and pause.digest.startswith(call_digest) else call_digest
 
 
-def digest_of_request(draft: Draft, n: int, call_digest: str) -> str:
-    """The same, by the request's number."""
-    own = (
-        each.digest for each in _pauses(draft).values() if each.n == n and each.digest.startswith(call_digest)
-    )
-    return next(own, call_digest)
-
-
 def note(draft: Draft, input: NotePause) -> Outcome:
     if not input.n:
         return _forget(draft, input.key)
@@ -60,7 +52,7 @@ def note(draft: Draft, input: NotePause) -> Outcome:
     turn = earlier.turn if earlier and earlier.n == input.n and not earlier.is_answered else input.turn
     beside = (each for key, each in pauses.items() if key != input.key and each.turn == turn)
     if any(each.n == input.n and not each.is_answered for each in beside):
-        own = f"{hold.digest}+{digest(input.key)}"
+        own = approvals.own_digest(hold.digest, input.key)
         _store(draft, input.key, replace(edited or Pause(0, "", "", is_answered=True), digest=own))
         text = f"Request {input.n} is shown for an equal call, so this one gets a request of its own."
         return Outcome("done", text, ASK_AGAIN)
@@ -135,7 +127,7 @@ def _supersede(draft: Draft, key: str, hold: RequestHold, turn: str) -> dict[str
     """A call that comes again in another turn is asked about once. Two requests could both be approved."""
     superseded = {}
     for other, each in _pauses(draft).items():
-        is_equal = each.digest.partition("+")[0] == hold.digest.partition("+")[0]
+        is_equal = approvals.call_digest_in(each.digest) == approvals.call_digest_in(hold.digest)
         if is_equal and other != key and not each.is_answered and each.turn != turn:
             superseded[other] = replace(each, is_answered=True, refusal=_SUPERSEDED)
             if each.n != hold.n and (request := approvals.Request(draft, each.digest)).n == each.n:

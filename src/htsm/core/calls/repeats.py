@@ -1,22 +1,27 @@
 """What a call's key stands for.
 
+A key remembers each write that it has been used for, whether that ran or was stopped. How those ended is never
+stored with the key. It is looked up among the calls, so no ending and no /resolve has to keep a key up to date.
+
+- A key gets a recorded answer only from its own write. All the runs of an idempotent write are one write.
+- If a key has no such write, but an equal one has happened since the key first asked, that may have been its retry
+  under another key. Nobody can tell, so a person is asked.
+
 Models reuse ids. So a key that is only an id stands for its latest write, and only while the arguments are the same.
 A key that also names the model's response stands for one call, however a person edits that.
 """
 
 from htsm.core.calls.answers import CallVerdict
+from htsm.core.calls.keys import reruns_subject
 from htsm.core.calls.storing import as_text, call_in_brief
 from htsm.core.draft import Draft
 from htsm.core.records import Call
-from htsm.core.registers import CALL_KEYS, PRINCIPALS, RAN_AGAIN, Register
+from htsm.core.registers import CALL_KEYS, PRINCIPALS, KeyUse
 from htsm.core.view import View
 
 IN_RESPONSE = "\x1f"
 """Between the id and the response."""
-
-
-def register_of(thread: str, key: str) -> Register[int]:
-    return CALL_KEYS(f"{thread}\n{key}")
+_USES_KEPT = 20
 
 
 def response_in(key: str) -> str:
@@ -28,27 +33,100 @@ def in_any_response(key: str) -> str:
     return key.partition(IN_RESPONSE)[0] + IN_RESPONSE
 
 
+def run_of(view: View, write: int, tool: str) -> Call | None:
+    """The run that stands for a write, which is known by its first. None if it did not happen."""
+    first = view.call(write)
+    if first and first.state == "done":
+        return first
+    runs = [*filter(None, [first]), *view.writes_from([reruns_subject(write)], tool, write)]
+    runs = [run for run in runs if run.state != "dismissed"]
+    return view.call(max(runs, key=lambda run: (run.state == "done", run.n)).n) if runs else None
+
+
+class _Uses:
+    """What one spelling of a key has been used for, the latest first."""
+
+    def __init__(self, view: View, thread: str, key: str) -> None:
+        self._view, self.register = view, CALL_KEYS(f"{thread}\n{key}")
+        stored = view.get(self.register) or ()
+        if isinstance(stored, int):
+            call = view.call(stored, with_result=False)
+            stored = (KeyUse(call.tool, call.digest, stored, stored),) if call else ()
+        self.uses: list[KeyUse] = []
+        """Back to the latest that is done. That has made the key its own."""
+        self.write: Call | None = None
+        """The latest that may have happened."""
+        for use in stored:
+            self.uses.append(use)
+            run = run_of(view, use.write, use.tool) if use.write else None
+            self.write = self.write or run
+            if run and run.state == "done":
+                break
+
+    def with_use(self, new: KeyUse) -> tuple[KeyUse, ...]:
+        equal = [use for use in self.uses if use.digest == new.digest]
+        since = min(use.since for use in (new, *equal))
+        if not new.write and any(use.since == since for use in equal):
+            return tuple(self.uses)
+        others = [use for use in self.uses if use not in equal or use.write not in (0, new.write)]
+        del others[_USES_KEPT:-1]
+        return (KeyUse(new.tool, new.digest, since, new.write), *others)
+
+
 def write_of(view: View, thread: str, key: str) -> Call | None:
     """The write that the key stands for, unless that is known not to have happened."""
-    n = view.get(register_of(thread, key))
-    write = view.call(n) if n else None
-    while n and write is None and (n := view.get(RAN_AGAIN(n))):
-        write = view.call(n)
-    return write if write and write.state != "dismissed" else None
+    return _Uses(view, thread, key).write
 
 
-def take_over(draft: Draft, n: int) -> None:
-    """If the write `n` did not happen, the other keys that stood for it now stand for the one that begins."""
-    while draft.view.call(n, with_result=False) is None:
-        if (later := draft.view.get(RAN_AGAIN(n))) is None:
-            draft.set_register(RAN_AGAIN(n), draft.entry)
-            break
-        n = later
+class CallKey:
+    """The key of one call. `edit_of` is the digest of the call as the model made it, if it has been edited."""
 
+    def __init__(self, draft: Draft, key: str | None, tool: str, digest: str, edit_of: str) -> None:
+        self._draft, self._tool, self._digest, self._as_made = draft, tool, digest, edit_of or digest
+        self._names_response = bool(key and response_in(key))
+        self._read: list[_Uses] = []
+        self._kept: list[_Uses] = []
+        if key is None:
+            return
+        view, thread, id = draft.view, draft.author.thread, key.partition(IN_RESPONSE)[0]
+        own, in_any = _Uses(view, thread, key), _Uses(view, thread, in_any_response(key))
+        # A history can lose the name of a response. Where just one of two calls has it, they cannot be told apart.
+        if self._names_response:
+            self._read, self._kept = [own, _Uses(view, thread, id)], [own, in_any]
+        else:
+            self._read, self._kept = [own, in_any], [own]
 
-def perhaps_the_same(view: View, thread: str, key: str) -> Call | None:
-    """A history can lose the name of a response. Where just one of two calls has it, they cannot be told apart."""
-    return write_of(view, thread, key.partition(IN_RESPONSE)[0] if response_in(key) else in_any_response(key))
+    def earlier_write(self) -> tuple[Call, bool] | None:
+        """The write that this call repeats, and whether that is sure."""
+        if not self._read:
+            return None
+        own, alike = (each.write for each in self._read)
+        if own and (self._names_response or self._digest in (own.digest, own.edit_of)):
+            return own, True
+        return (alike, False) if alike and alike.digest == self._digest else None
+
+    def asked_since(self) -> int | None:
+        """From which entry on an equal write may have been made for this key."""
+        uses = (use for each in self._read for use in each.uses if use.digest == self._as_made)
+        return min((use.since for use in uses), default=None)
+
+    def note_stopped(self, by: int | None) -> None:
+        """`by` is the write like it that has stopped it, if any."""
+        self._note(by or self._draft.entry, 0)
+
+    def note_run(self, write: int) -> None:
+        self._note(write, write)
+
+    def note_read(self) -> None:
+        """Only a model that reuses its ids gives a read the id of a write."""
+        if self._kept and self._kept[0].uses:
+            self._draft.set_register(self._kept[0].register, None)
+
+    def _note(self, since: int, write: int) -> None:
+        for each in self._kept:
+            uses = each.with_use(KeyUse(self._tool, self._as_made, since, write))
+            if list(uses) != each.uses:
+                self._draft.set_register(each.register, uses)
 
 
 def is_for_the_same_person(view: View, thread: str, write: Call) -> bool:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from htsm.core.calls import arguments, repeats
 from htsm.core.calls.answers import CallVerdict, MustValidate, Stop
+from htsm.core.calls.keys import thread_subject
 from htsm.core.calls.storing import Storing, call_in_brief
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
@@ -36,8 +37,12 @@ class Rerun:
         """The write, found done, after which this would be another."""
         self.has_first_values = False
         """It is the second run of a write in doubt, with the values that validation made for that."""
-        self.answered_for: int | None = None
-        """The earlier write whose ending this call has been told, in place of running."""
+        self.stopped_by: int | None = None
+        """The earlier write like it, on whose account it does not run."""
+        self.first_run = 0
+        """The write in doubt that it runs again, by the number of that write's first run."""
+        self.may_repeat = ""
+        """Set if its key's write may have been made under another key. Any yes to this very call will do."""
         self.why_to_ask = ""
         """Set if only a person can tell whether it is meant as another write."""
 
@@ -101,22 +106,39 @@ class Rerun:
         if self.follows:
             self._draft.set_register(self._told(self.follows), _WENT_ON)
 
+    def note_runs_again(self, doubtful: list[Call]) -> list[Call]:
+        """Gives those of the writes in doubt that this is another run of."""
+        runs = [*filter(self.stands_for, doubtful)]
+        self.first_run = min((run.first_run or run.n for run in runs), default=0)
+        return runs
+
+    def look_for_retry(self, since: int | None, subjects: tuple[str, ...]) -> None:
+        """For a call whose key asked for the same write at the entry `since`, and has not got it."""
+        if since is None or self.first_run or (self._is_idempotent and not self._before):
+            return
+        draft = self._draft
+        histories = (thread_subject(draft.author.thread), *subjects)
+        for write in reversed(draft.view.writes_from(histories, self._call.tool, since)):
+            if write.state == "done" and self.is_like(write) and self._concerns(write):
+                self.may_repeat = (
+                    f"a call with this id was made before, and a like one has happened, in entry {write.n}. "
+                    "If that was its retry, this would be a second write."
+                )
+                return
+
+    def is_like(self, write: Call) -> bool:
+        as_made = {self._digest, self._call.edit_of} - {""}
+        return write.likeness == self._likeness or not as_made.isdisjoint((write.digest, write.edit_of))
+
     def note_stopped_by(self, write: Call) -> None:
-        """A retry that is stopped by its own first run stands for that, or it would run once that has been settled."""
-        view, thread = self._draft.view, self._draft.author.thread
-        if write.digest == self._digest and repeats.is_for_the_same_person(view, thread, write):
-            self.answered_for = write.n
+        if self.is_like(write):
+            self.stopped_by = write.n
         if (
-            write.thread != thread
+            write.thread != self._draft.author.thread
             and write.state != "done"
             and self._draft.view.get(self._told(write)) is None
         ):
             self._draft.set_register(self._told(write), _STOPPED)
-
-    def tell_again(self, write: Call) -> None:
-        """For a call whose id stands for this write. Raises Stop if it was refused on that account before."""
-        if write.was_in_doubt and self._was_told(write):
-            raise self._refusal(write)
 
     @property
     def _occasion(self) -> str:

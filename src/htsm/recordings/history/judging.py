@@ -16,8 +16,8 @@ from htsm.core.draft import Draft
 from htsm.core.facts import Fact, RegisterSet
 from htsm.core.inputs import Author, BeginCall, EndCall, LookUps, Reply, Start
 from htsm.core.outcome import Refusal
-from htsm.core.records import Call
-from htsm.core.registers import CALL_REQUESTS, CallRequest, Register
+from htsm.core.records import Call, CallRequest
+from htsm.core.registers import CALL_REQUESTS, Register
 from htsm.core.view import View
 from htsm.environment.definition import Environment
 from htsm.recordings.history.stored import StoredCall

@@ -10,8 +10,8 @@ from htsm.core.calls.approvals import questions_in
 from htsm.core.calls.keys import id_for
 from htsm.core.facts import CallStored, RegisterSet
 from htsm.core.inputs import LookedUp, LookUps
-from htsm.core.records import Call
-from htsm.core.registers import CALL_REQUESTS, CallRequest
+from htsm.core.records import Call, CallRequest
+from htsm.core.registers import CALL_REQUESTS
 from htsm.journal.entry import JournalEntry, decode
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
