@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from htsm.core.calls import admitting, approvals, asking, beginning, pauses, results
+from htsm.core.calls import admitting, approvals, asking, pauses, repeats, results
 from htsm.core.inputs import Reply
 from htsm.gate.pauses import Pauses, Pausing
 from htsm.integrations import blocks
@@ -69,9 +69,9 @@ BUGS = {
     "core: a call's id is forgotten": (
         TWICE,
         direct.GateSync,
-        beginning._Beginning,
-        "_repeat",
-        lambda *_: None,
+        repeats,
+        "CallKey",
+        lambda draft, _, *call, real=repeats.CallKey: real(draft, None, *call),
     ),
     "core: any record in a result may be read": (
         SHOWN,

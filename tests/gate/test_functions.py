@@ -217,3 +217,16 @@ def test_slow_plain_tools_do_not_keep_an_async_call_waiting(desk_with):
         return [result.value for result in await asyncio.gather(*slow)]
 
     assert asyncio.run(main()) == [True] * 40
+
+
+def test_a_write_that_is_behind_the_gate_twice_fails_and_counts_as_nothing(desk_with):
+    paid = []
+
+    def pay(amount: int):
+        paid.append(amount)
+
+    desk = desk_with({"tools": {"pay": {"rules": {"once": {"if": "size(calls) == 0", "else": "Once."}}}}})
+    inner = desk.gate([pay], thread="chat")
+    failed = desk.gate(inner.tools, thread="chat").call("pay", {"amount": 5})
+    assert (failed.code, paid) == ("tool_error", []) and "gate twice" in failed.text
+    assert inner.call("pay", {"amount": 5}).ok and paid == [5]

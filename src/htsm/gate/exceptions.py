@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from htsm.core.calls.failures import was_cut_off
+from htsm.core.calls.others import GATED_TWICE
 from htsm.core.inputs import Reply
-from htsm.errors import ToolError
+from htsm.errors import HtsmError, ToolError
 from htsm.text import storable
 
 _LOST = (
@@ -107,7 +108,9 @@ def rejection(error: BaseException) -> Reply:
 
 
 def reply_for(error: BaseException, rejections: tuple[type[BaseException], ...]) -> Reply:
-    if isinstance(error, NotStarted | NotAwaited):
+    if isinstance(error, NotStarted | NotAwaited) or (
+        isinstance(error, HtsmError) and error.code == GATED_TWICE
+    ):
         return Reply("not_begun", str(error))
     return (
         rejection(error) if isinstance(error, (ToolError, *rejections)) else Reply("crashed", words_of(error))

@@ -8,7 +8,10 @@ from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.reruns import Rerun
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
+from htsm.core.outcome import Refusal
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
+
+GATED_TWICE = "gated_twice"
 
 
 class OtherWrites:
@@ -29,6 +32,7 @@ class OtherWrites:
 
     def wait_for(self, writes: list[Call], doubtful: Collection[Call] = ()) -> None:
         """There is no point in waiting for a write that refuses this call, unless its result may soon change that."""
+        self._refuse_if_gated_twice(writes)
         hopeless = {
             write.n
             for write in filter(self._blocks, doubtful)
@@ -44,6 +48,13 @@ class OtherWrites:
         ]
         if ahead and self._draft.config.tools.mode != "observe":
             self.queue(is_in_vain=any(map(self.is_awaited, ahead)))
+
+    def _refuse_if_gated_twice(self, writes: list[Call]) -> None:
+        """An answer would be taken for the result of the outer call, which would then count as done."""
+        outer = self._input.inside[-1] if self._input.inside and self._input.key is None else None
+        if any(write.n == outer and write.digest == self._digest for write in writes):
+            why = f"{self._input.tool} is behind this machine's gate twice. Give the framework the plain function."
+            raise Refusal(GATED_TWICE, why)
 
     def queue(self, is_in_vain: bool = False) -> None:
         if not self._input.has_waited and not is_in_vain:
