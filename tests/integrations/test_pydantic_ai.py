@@ -12,6 +12,7 @@ import pytest
 from pydantic import AfterValidator
 from pydantic_ai import (
     Agent,
+    BinaryContent,
     CallDeferred,
     CustomEvent,
     DeferredToolRequests,
@@ -36,7 +37,9 @@ from pydantic_ai.toolsets import CombinedToolset
 from pydantic_ai.ui.vercel_ai import VercelAIAdapter
 
 from htsm import UsageError
+from htsm.gate.json_values import result_as_json
 from htsm.integrations.pydantic_ai import GatedToolset
+from htsm.integrations.pydantic_ai.toolbox import from_stored
 from tests.contract.bank import PRIVATE
 from tests.contract.rows.pydantic_ai import scripted
 from tests.contract.rows.row import Call, payment, prompt_for
@@ -416,3 +419,21 @@ def test_a_history_that_has_lost_its_conversation_is_refused_until_that_is_named
             resume(**options)
     assert [resume(conversation_id=paused.conversation_id).output for _ in range(2)] == ["Bye."] * 2
     assert bank.paid(order) == [200]
+
+
+def test_a_look_up_finds_its_tool_in_another_gated_toolset(teller, heard, functions, bank):
+    toolsets = [
+        GatedToolset(FunctionToolset([each]), teller, thread="chat", principal="mia")
+        for each in (functions.get_order, functions.tip)
+    ]
+    own, others = bank.new_order(), bank.new_order("bob")
+    calls = [Call("tip", payment(order, 5)) for order in (own, others)]
+    run(Agent(scripted(heard), toolsets=toolsets), *calls)
+    assert (bank.paid(own), bank.paid(others)) == ([5], [])
+
+
+def test_a_repeated_write_gives_its_files_back_as_files():
+    receipt = BinaryContent(b"\xff%PDF", media_type="application/pdf")
+    whole = result_as_json(ToolReturn("Paid.", content=["Receipt:", receipt]))
+    assert from_stored(result_as_json([receipt]), ())[0].data == receipt.data
+    assert from_stored("Paid.", (whole,)).content[1].data == receipt.data

@@ -202,7 +202,12 @@ class CallSteps:
             signature = self._toolbox.signature(name)
             arguments = keys.look_up_arguments(name, signature.schema, key)
         except UsageError as error:
-            _log.warning("%s cannot look %r up: %s", name, key, error)
+            _log.warning(
+                "%s cannot look %r up: %s. Give this gate a tool of that name that needs only the key.",
+                name,
+                key,
+                error,
+            )
             return Found({"key": key}, Reply("not_begun", str(error)))
         try:
             args, values, _ = signature.fit(arguments)

@@ -80,9 +80,16 @@ class Guard(Generic[C]):
         rules = self._link.environment.entry_for(tool)
         return bool(rules and (rules.reads or rules.idempotent))
 
+    @property
+    def fetch_tools(self) -> set[str]:
+        return {kind.fetch for kind in self._link.environment.types.values() if kind.fetch}
+
+    def shares_machine(self, other: "Guard[Any]") -> bool:
+        return other._machine is self._machine
+
     def refuse_twice(self, inner: "Guard[Any]", name: str) -> None:
         """The inner gate would wait for the call that it is inside, or count it a second time."""
-        if inner._machine is self._machine:
+        if self.shares_machine(inner):
             raise UsageError(
                 f"{name} is behind this machine's gate already. Put it behind the gate only once."
             )

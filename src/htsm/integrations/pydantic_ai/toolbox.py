@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_ai import ApprovalRequired, CallDeferred, ModelRetry, RunContext, ToolFailed, ToolReturn
 from pydantic_ai._function_schema import FunctionSchema
+from pydantic_ai.messages import tool_return_content_ta
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
 from htsm.core.inputs import Reply
@@ -122,6 +123,8 @@ class Tools(Toolbox):
     written: dict[str, Any] = field(default_factory=dict)
     validated: dict[str, Any] = field(default_factory=dict)
     screen: StreamScreen = field(default_factory=StreamScreen)
+    elsewhere: dict[str, AbstractToolset[Any]] = field(default_factory=dict)
+    """For each fetch tool that another of the agent's gated toolsets holds, what that wraps."""
     _requests: McpRequests = field(default_factory=McpRequests)
 
     @property
@@ -162,7 +165,8 @@ class Tools(Toolbox):
         self, name: str, values: dict[str, Any], ctx: RunContext[Any], screen: StreamScreen
     ) -> Returned:
         ctx = _screened(ctx, screen) if screen.is_needed else ctx
-        return Returned(await self.toolset.call_tool(name, values, ctx, _watching(self.tools[name])), screen)
+        toolset = self.elsewhere.get(name, self.toolset)
+        return Returned(await toolset.call_tool(name, values, ctx, _watching(self.tools[name])), screen)
 
     def returned(self, value: Returned) -> Reply:
         own = value.value
@@ -197,12 +201,12 @@ def _is_flagged(error: BaseException) -> bool:
 
 def from_stored(result: Any, parts: tuple[Any, ...]) -> Any:
     """The value of a write that is not run again, from the JSON that was stored of it."""
+    restored: Callable[[Any], Any] = tool_return_content_ta.validate_python
     match parts:
         case [
             {"kind": "tool-return", "return_value": value, "content": content, "metadata": metadata} as whole
         ]:
-            texts = (
-                [each for each in content if isinstance(each, str)] if isinstance(content, list) else content
+            return ToolReturn(
+                restored(value), content=restored(content), metadata=metadata, tools=whole.get("tools")
             )
-            return ToolReturn(value, content=texts, metadata=metadata, tools=whole.get("tools"))
-    return result
+    return restored(result)

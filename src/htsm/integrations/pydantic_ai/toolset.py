@@ -239,6 +239,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> tuple[Pausing, Tools]:
         tools = await self.wrapped.get_tools(ctx)
+        elsewhere = await self._add_fetch_tools(tools, ctx)
         # A wrapper further out may have changed the definition, to give it a time-out for instance.
         tools[name] = replace(tool, tool_def=replace(tool.tool_def, kind=tools.get(name, tool).tool_def.kind))
         (shown, _), pauses = made_by_model(ctx, ctx.tool_call_id), await self._guard.pauses_async(ctx)
@@ -250,8 +251,28 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         screen = StreamScreen.for_tool(pauses.conversation, name)
         return (
             Pausing(pauses, key, mark, self.pause and can_pause(ctx), occasion=occasion),
-            Tools(self.wrapped, tools, ctx, self._guard.rejections, name, written, tool_args, screen),
+            Tools(
+                self.wrapped, tools, ctx, self._guard.rejections, name, written, tool_args, screen, elsewhere
+            ),
         )
+
+    async def _add_fetch_tools(
+        self, tools: dict[str, ToolsetTool[Any]], ctx: RunContext[Any]
+    ) -> dict[str, AbstractToolset[Any]]:
+        """An agent may have a gated toolset for each of its servers. Gives the toolset of each tool that it adds."""
+        missing, found = self._guard.fetch_tools.difference(tools), {}
+        for other in (
+            toolsets_in(ctx.tool_manager.toolset, GatedToolset) if missing and ctx.tool_manager else ()
+        ):
+            if (
+                isinstance(other, GatedToolset)
+                and other is not self
+                and self._guard.shares_machine(other._guard)
+            ):
+                for name, tool in (await other.wrapped.get_tools(ctx)).items():
+                    if name in missing:
+                        tools[name], found[name] = tool, other.wrapped
+        return found
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[AgentDepsT], tool: ToolsetTool[AgentDepsT]
