@@ -206,7 +206,7 @@ def test_a_running_write_counts_in_calls(desk_with):
 
 def test_a_write_gives_up_waiting_for_one_that_does_not_end(desk_with):
     desk = desk_with({"tools": {"mail": {}}, "config": {"tools": {"patience": "20ms"}}})
-    gate = desk.gate({"mail": lambda: gate.call("mail").code})
+    gate = desk.gate({"mail": lambda: gate.call("mail", key="inner").code})
     assert gate.call("mail").value == "busy"
 
 

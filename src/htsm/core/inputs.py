@@ -421,6 +421,7 @@ class EndCall(_Input, frozen=True, tag="result"):
     keep_ticket: tuple[str, str] | None = None
     """For a deferred reply, the call's id and the ticket with which its result is to be brought."""
     context: Fields = {}
+    schema: Fields | None = None
 
 
 class EndFetch(_Input, frozen=True, tag="fetch"):

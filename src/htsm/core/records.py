@@ -208,6 +208,8 @@ class Call(_Record, frozen=True):
     """If the operator changed its arguments, the digest of the call as the model made it."""
     first_run: int = 0
     """If it runs an idempotent write again, the number of that write's first run."""
+    defaults: Fields = {}
+    """What rules see on top of `args`: the tool's own values for what was left out."""
 
 
 Standing = Literal["counted", "unexplained", "returned", "final"]

@@ -1,5 +1,6 @@
 """The environment file as values: routes, seeds, lifecycles, reactions and tools."""
 
+import re
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
@@ -24,6 +25,8 @@ FIELD_TYPES = ("string", "number", "integer", "boolean", "list", "object", "time
 """Any other field type is a kind, which makes the field a reference, or a kind in a list, for many."""
 FieldType = str | tuple[str, ...]
 BUILT_IN_VERBS = ("UPDATE", "MINT", "RETIRE", "QUERY", "ERROR")
+
+_PRESENCE = r"""\bhas\s*\((?:[^()]|\([^()]*\))*?(\w+)\s*\)|[.\[]\?\s*['"]?([\w-]+)|['"]([\w-]+)['"]\s+in\b"""
 
 
 class _StrictStruct(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -326,6 +329,12 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     def expressions_over_calls(self) -> tuple[str, ...]:
         of_limits = (text for limit in self.limits.values() for text in limit.expressions.values())
         return (*(text for tool in self.tools.values() for text in tool.expressions), *of_limits)
+
+    @cached_property
+    def names_tested_for_presence(self) -> frozenset[str]:
+        """Those of which an expression over a call may ask whether they are there, as `has(args.note)` does."""
+        found = (match for text in self.expressions_over_calls for match in re.findall(_PRESENCE, text))
+        return frozenset("".join(match) for match in found)
 
     @cached_property
     def listens(self) -> bool:

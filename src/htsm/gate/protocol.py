@@ -201,7 +201,15 @@ class Protocol:
             start = cast(Start, held.start)
             answer = self._submit(
                 EndCall(
-                    call.tool, call.args, reply, start, held.looked_up, bool(held.reply), keep, call.context
+                    call.tool,
+                    call.args,
+                    reply,
+                    start,
+                    held.looked_up,
+                    bool(held.reply),
+                    keep,
+                    call.context,
+                    call.schema,
                 )
             )
             if answer.next == "fetch":

@@ -55,6 +55,7 @@ class CallNote(Struct, frozen=True, omit_defaults=True, tag_field="input", tag="
     outer_threads: tuple[str, ...] = ()
     fetched: tuple[str, str, LookedUp] | None = None
     """For a look-up: its thread, the ID and how it went, so that its call can be judged again."""
+    defaults: dict[str, Any] = {}
 
 
 class CallAnswer(Struct, frozen=True):

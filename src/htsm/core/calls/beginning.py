@@ -28,7 +28,7 @@ from htsm.core.calls.answers import (
 )
 from htsm.core.calls.approvals import Request
 from htsm.core.calls.asking import Asking
-from htsm.core.calls.declared import with_defaults
+from htsm.core.calls.declared import defaults_for_rules, with_defaults
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
@@ -111,16 +111,31 @@ class _Beginning:
         self._others = OtherWrites(draft, input, self._rerun, self._digest)
         self._setting = Setting(draft, input.context, input.outer_threads)
         self._request = Request(draft, pauses.request_digest(draft, input.key, input.edit_of or self._digest))
+        defaults = defaults_for_rules(draft.environment, self._whole_args, input.schema)
         self._weighing = Weighing(
-            draft, input, self._tool, self._whole_args, self._knowledge, self._setting, self._rerun.stands_for
+            draft,
+            input,
+            self._tool,
+            self._whole_args | defaults,
+            self._knowledge,
+            self._setting,
+            self._rerun.stands_for,
         )
         self._observed: CallVerdict | None = None
         """What the rules and limits that are only observed would have answered."""
         self._leave_request: int | None = None
         self._leave = ""
         """On whose word it is let through, if anyone was asked."""
+        if defaults and self._args != self._whole_args:
+            defaults = defaults_for_rules(draft.environment, self._args, input.schema)
         context = input.context and self._storing.arguments(input.context)
-        self.note = CallNote(input.tool, self._args, context=context, outer_threads=self._setting.threads[1:])
+        self.note = CallNote(
+            input.tool,
+            self._args,
+            context=context,
+            outer_threads=self._setting.threads[1:],
+            defaults=defaults,
+        )
 
     def _likeness_of_write(self) -> str:
         if self._input.before is None:
@@ -423,7 +438,7 @@ class _Beginning:
         draft.facts.append(CallStored(self._running()))
         self._rerun.note_let_through()
         # The arguments are in the fact.
-        note = replace(note, args=None, call=draft.entry, context={})
+        note = replace(note, args=None, call=draft.entry, context={}, defaults={})
         draft.answer = replace(answer, note=note, call=draft.entry, head=draft.entry, digest=self._digest)
         return Outcome("done", text)
 
@@ -450,5 +465,5 @@ class _Beginning:
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
             is_repeatable=self._rerun.is_repeatable, context=self.note.context, edit_of=input.edit_of,
-            first_run=self._rerun.first_run,
+            first_run=self._rerun.first_run, defaults=self.note.defaults,
         )  # fmt: skip

@@ -1,8 +1,9 @@
 """Following the JSON Schema of a tool's arguments: what may stand at each place, and what does by default."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from htsm.environment.definition import Environment
 from htsm.environment.expressions.field_types import same
 from htsm.wire.message import Fields
 
@@ -56,17 +57,38 @@ def _defaults(root: Fields, schemas: list[Any]) -> Fields:
 
 
 def with_defaults(args: Fields, schema: Fields | None) -> Fields:
-    """At every depth. The same object if the schema has none to add."""
-    filled: Fields = _changed(args, schema, [schema], adds=True) if schema else args
+    """At every depth, but for those that are empty. The same object if the schema has none to add."""
+    filled: Fields = (
+        _changed(args, schema, [schema], lambda _, item: item not in (None, "")) if schema else args
+    )
     return args if filled == args else filled
 
 
 def without_defaults(args: Fields, schema: Fields | None) -> Fields:
-    bare: Fields = _changed(args, schema, [schema], adds=False) if schema else args
+    bare: Fields = _changed(args, schema, [schema], None) if schema else args
     return bare
 
 
-def _changed(value: Any, root: Fields, schemas: list[Any], adds: bool) -> Any:
+def defaults_for_rules(environment: Environment, args: Fields, schema: Fields | None) -> Fields:
+    """What to lay over the arguments, so that a rule sees the same whether or not a default is written out.
+
+    A name stays out if an expression asks whether it was given.
+    """
+    if not (schema and environment.expressions_over_calls):
+        return {}
+    asked = environment.names_tested_for_presence
+    filled = _changed(args, schema, [schema], lambda name, _: name not in asked)
+    return {name: item for name, item in filled.items() if name not in args or item != args[name]}
+
+
+def with_stored_defaults(environment: Environment, args: Fields, defaults: Fields) -> Fields:
+    """For an earlier call. The rules may have changed since."""
+    asked = environment.names_tested_for_presence
+    return args | {name: item for name, item in defaults.items() if name not in asked}
+
+
+def _changed(value: Any, root: Fields, schemas: list[Any], adds: Callable[[str, Any], bool] | None) -> Any:
+    """With the defaults that `adds` picks; or for None, without any."""
     if isinstance(value, list):
         of_items = _inner(root, schemas, 0)
         return [_changed(item, root, of_items, adds) for item in value] if of_items else value
@@ -80,4 +102,4 @@ def _changed(value: Any, root: Fields, schemas: list[Any], adds: bool) -> Any:
         for name, item in value.items()
         if adds or not (name in defaults and same(item, defaults[name]))
     }
-    return {name: item for name, item in defaults.items() if item not in (None, "")} | kept if adds else kept
+    return {name: item for name, item in defaults.items() if adds(name, item)} | kept if adds else kept

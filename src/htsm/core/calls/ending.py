@@ -14,6 +14,7 @@ from htsm.core.calls import (
 )
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
+from htsm.core.calls.declared import defaults_for_rules
 from htsm.core.calls.grounding import Reference, may_read
 from htsm.core.calls.hiding import Shown
 from htsm.core.calls.keys import subjects_of, thread_subject
@@ -26,7 +27,7 @@ from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, CallStored, SharesMoved
 from htsm.core.inputs import MACHINE, MAIN, AddEntry, EndCall, EndFetch, LookedUp, Reply
 from htsm.core.outcome import NOTHING, Outcome, Refusal
-from htsm.core.records import OUTCOME_UNKNOWN, Call
+from htsm.core.records import OUTCOME_UNKNOWN, Call, CallState
 from htsm.core.registers import DEFERRED_CALLS
 from htsm.wire.ids import kind_of
 
@@ -150,7 +151,11 @@ class _Ending:
         draft, input, result, mark = self._draft, self._input, self._result, self._draft.mark()
         args = result.storing.arguments(arguments.respelt(self._knowledge, result.tool, input.args))
         context = input.context and result.storing.arguments(input.context)
-        note, summary = CallNote(input.tool, args, context=context), in_brief(input.tool, args)
+        defaults = defaults_for_rules(draft.environment, args, input.schema)
+        note, summary = (
+            CallNote(input.tool, args, context=context, defaults=defaults),
+            in_brief(input.tool, args),
+        )
         if input.start.counted and result.ending not in ("done", "unknown") and not self._was_finished():
             draft.facts.append(SharesMoved(input.start.counted, "returned"))
         if input.reply.ending in _GOES_ON:
@@ -168,22 +173,27 @@ class _Ending:
             return self._answer(note, refusal, f"{summary}: {refusal.text}")
         would = refusal or self._would(shown, DONE)
         if result.ending != "done":
+            if result.may_be_an_answer and not self._was_finished():
+                self._store_read(note, "unexplained", shown)
             return self._answer(note, _FAILED, f"{summary} failed: {result.error}.", would)
         if self._observes or shown is None:
             shown = input.reply
-        note = CallNote(input.tool, call=draft.entry)
-        outcome = self._answer(note, DONE, f"{summary} answered.", would if self._observes else None, shown)
+        stored = CallNote(input.tool, call=draft.entry)
+        outcome = self._answer(stored, DONE, f"{summary} answered.", would if self._observes else None, shown)
         if self._was_finished():
             draft.undo(mark)
             return NOTHING
         sightings.show(draft, result.ids_in(shown))
-        thread, start = draft.author.thread, input.start
+        self._store_read(note, "done", shown)
+        return outcome
+
+    def _store_read(self, note: CallNote, state: CallState, shown: Reply | None) -> None:
+        draft, start = self._draft, self._input.start
         read = Call(
-            draft.entry, start.at, thread, input.tool, args, "done", (), start.mark, "", result.stored(shown),
-            context=context,
+            draft.entry, start.at, draft.author.thread, note.tool, note.args or {}, state, (), start.mark, "",
+            self._result.stored(shown), context=note.context, defaults=note.defaults,
         )  # fmt: skip
         draft.facts.append(CallStored(read))
-        return outcome
 
     def _was_finished(self) -> bool:
         view, start = self._draft.view, self._input.start

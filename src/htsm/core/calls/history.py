@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from htsm.core.calls import arguments
+from htsm.core.calls.declared import with_stored_defaults
 from htsm.core.calls.keys import folded_key, subject_for, thread_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.storing import NOT_STORED, fingerprint, is_stand_in, parsed, with_gaps
@@ -14,6 +15,21 @@ from htsm.environment.expressions.cel.values import Missing
 from htsm.environment.expressions.guards import GuardError
 from htsm.environment.expressions.history import Selection
 from htsm.wire.message import Fields
+
+Shape = tuple[str, ...]
+"""A tool, and the names or the type of what its result holds."""
+UNKNOWN_SHAPE: Shape = ()
+
+
+def is_failed_read(call: Call) -> bool:
+    return not call.ids and call.state != "done"
+
+
+def _shape_of(call: Call) -> Shape:
+    result = _result(call)
+    if isinstance(result, Missing):
+        return UNKNOWN_SHAPE
+    return (call.tool, *(sorted(result) if isinstance(result, dict) else [type(result).__name__]))
 
 
 class History:
@@ -32,6 +48,10 @@ class History:
         """The writes that it has given which may not have happened."""
         self.without: Collection[int] = ()
         """Those of them that are to be left out."""
+        self.failed_reads: set[Shape] = set()
+        """The shapes of the results that it has met which look like errors, and may be answers."""
+        self.with_failed_reads: Collection[Shape] = ()
+        """Those of them that are to be given."""
 
     def calls(self, selection: Selection, hides_withheld: bool = False) -> Iterator[tuple[int, Fields]]:
         thread, about = self._knowledge.draft.author.thread, selection.about
@@ -42,7 +62,10 @@ class History:
             for call in self._view.calls_of(
                 subject, tool, selection.since, selection.until, selection.with_results
             ):
-                if call.state != "done":
+                if is_failed_read(call):
+                    if not (selection.with_results and self._gives(call)):
+                        continue
+                elif call.state != "done":
                     if call.n in self.without or (self._runs_again(call) and call.state != "running"):
                         continue
                     self.doubtful[call.n] = call
@@ -57,13 +80,18 @@ class History:
                     f"this conversation's earlier calls of {tool} have been pruned; begin a new one"
                 )
 
+    def _gives(self, failed_read: Call) -> bool:
+        self.failed_reads.add(shape := _shape_of(failed_read))
+        return shape in self.with_failed_reads
+
     def _subject(self, kind: str, key: str | int) -> str:
         if kind not in self._knowledge.draft.environment.written_kinds:
             raise GuardError(f"no write has a {kind} in its `ids`, so writes() would count nothing")
         return subject_for(kind, self._knowledge.key_of(kind, key))
 
     def _args(self, call: Call) -> Any:
-        args = arguments.as_spelt_in(call.args, self._keys) if self._keys else call.args
+        args = with_stored_defaults(self._knowledge.draft.environment, call.args, call.defaults)
+        args = arguments.as_spelt_in(args, self._keys) if self._keys else args
         if is_stand_in(args):
             return Missing(NOT_STORED)
         return {

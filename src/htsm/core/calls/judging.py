@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -11,7 +11,7 @@ from htsm.core.calls.agent_facts import AgentCall
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.grounding import may_read, readers_scope
-from htsm.core.calls.history import History
+from htsm.core.calls.history import UNKNOWN_SHAPE, History, Shape
 from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.setting import Setting
@@ -98,9 +98,30 @@ class Judge:
     def agent(self) -> AgentCall:
         return self._setting.agent
 
-    def _holds(self, guard: str) -> bool:
+    def _holds(self, guard: str, in_doubt: bool = True) -> bool:
+        """A read that looks like an error may be an answer. If that matters, the verdict is `in_doubt`."""
+        history = self._history
+        history.failed_reads = set()
+        if (holds := self._evaluated(guard)) == in_doubt or not history.failed_reads:
+            return holds
+        # A guard that errs on a result was not written for that shape, so that is a real error.
+        shapes = [each for each in sorted(history.failed_reads) if self._can_read(guard, each)]
+        return self._evaluated(guard, shapes)
+
+    def _can_read(self, guard: str, shape: Shape) -> bool:
+        try:
+            self._evaluated(guard, [shape])
+        except GuardError:
+            return shape == UNKNOWN_SHAPE
+        return True
+
+    def _evaluated(self, guard: str, with_failed_reads: Collection[Shape] = ()) -> bool:
         self._trouble, self._absent, self._asked = None, {}, []
-        return allows(guard, self._scope, CALL, self, self._tool.lets)
+        self._history.with_failed_reads = with_failed_reads
+        try:
+            return allows(guard, self._scope, CALL, self, self._tool.lets)
+        finally:
+            self._history.with_failed_reads = ()
 
     def value(self, expression: str) -> Any:
         """Raises GuardError."""
@@ -126,7 +147,7 @@ class Judge:
         for name, rule in self._tool.rules.items():
             try:
                 is_meant = (rule.mode == "observe") == observed and asks in (None, rule.asks)
-                if is_meant and not self._holds(rule.guard):
+                if is_meant and not self._holds(rule.guard, in_doubt=False):
                     texts[name] = self._text(name, rule)
             except GuardError as error:
                 if any(self._knowledge.met_outage(self._knowledge.id_of(*asked)) for asked in self._asked):

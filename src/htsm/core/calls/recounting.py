@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from htsm.core.calls.history import History
+from htsm.core.calls.declared import with_stored_defaults
+from htsm.core.calls.history import History, is_failed_read
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.limits import share_of
@@ -31,7 +32,8 @@ def recount(draft: Draft, old: Environment) -> Iterator[str]:
         kept = draft.view.shares_in(name) if is_alike else ()
         shares, missed = {share.n: share for share in kept if limit.counts(share.tool)}, 0
         for call in draft.view.each_call():
-            if limit.counts(call.tool) and not (before and is_alike and before.counts(call.tool)):
+            is_counted = limit.counts(call.tool) and not is_failed_read(call)
+            if is_counted and not (before and is_alike and before.counts(call.tool)):
                 try:
                     shares[call.n] = _share_of(draft, name, call)
                 except GuardError:
@@ -48,7 +50,12 @@ def _share_of(draft: Draft, name: str, call: Call) -> Share:
     knowledge = Knowledge(then, None)
     history = History(knowledge, call.tool, (), lambda _: False)
     judge = Judge(
-        knowledge, Tool(), with_gaps(call.args), history, Setting(then, call.context), is_strict=False
+        knowledge,
+        Tool(),
+        with_gaps(with_stored_defaults(draft.environment, call.args, call.defaults)),
+        history,
+        Setting(then, call.context),
+        is_strict=False,
     )
     share = share_of(then, name, judge, call.tool, call.n, call.at)
     return share if share.standing == "final" else replace(share, standing=standing_of(call.state))

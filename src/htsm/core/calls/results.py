@@ -50,6 +50,14 @@ class ToolResult:
         return self.storing.result(shown.result, parsed(shown.result))
 
     @property
+    def may_be_an_answer(self) -> bool:
+        """For a read that was taken for an error only by its looks, as a check that says `"status": "failed"` is."""
+        is_by_looks = self.reply.ending == "returned" and self.ending == "unexplained"
+        return is_by_looks and any(
+            "result" in text for text in self._draft.environment.expressions_over_calls
+        )
+
+    @property
     def error(self) -> str:
         return brief(as_text(self.stored()), 500).rstrip(".") or "it gave no reason"
 

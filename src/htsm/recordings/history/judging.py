@@ -107,7 +107,9 @@ class Judge:
                 looked_up[fetch.id] = self._also_looked_up[fetch.id]
 
     def _input(self, call: StoredCall) -> BeginCall:
-        return BeginCall(call.tool, call.args, context=call.context, outer_threads=call.outer_threads)
+        return BeginCall(
+            call.tool, call.args | call.defaults, context=call.context, outer_threads=call.outer_threads
+        )
 
     def beginning(self, call: StoredCall) -> Decided:
         if gap := _gap_that_matters(self._view.environment, call):

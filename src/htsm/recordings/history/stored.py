@@ -48,6 +48,7 @@ class StoredCall(NamedTuple):
     """The entry is the end of a read. Most reads have no other."""
     granted: tuple[str, ...] = ()
     """The questions to which a person had said yes: `confirm`, `approval` or both."""
+    defaults: Fields = {}
 
 
 def note_of(entry: JournalEntry) -> CallNote | None:
@@ -66,6 +67,7 @@ def call_in(entry: JournalEntry, note: CallNote) -> StoredCall | None:
     return StoredCall(
         entry.n, record.at if record else entry.at, entry.thread, note.tool, args,
         record.context if record else note.context, note.outer_threads, was, record, is_result,
+        defaults=(record or note).defaults,
     )  # fmt: skip
 
 

@@ -1,0 +1,60 @@
+"""A rule's verdict does not turn on whether a default was written out, or on whether an answer looks like an error."""
+
+import pytest
+
+CHECKS = "calls.filter(c, c.tool == 'check')"
+
+
+def gate_with(desk_with, guard, *answers, **more):
+    left = list(answers)
+
+    def check():
+        return left.pop(0)
+
+    def pay(amount: int = 5, currency: str = "USD", note: str | None = None):
+        return "Paid."
+
+    tools = {"check": {"reads": True}, "pay": {"rules": {"it": {"if": guard, "else": "No."}}}}
+    gate = desk_with({"tools": tools, **more}).gate([check, pay], thread="chat")
+    for _ in answers:
+        gate.call("check", {})
+    return gate
+
+
+@pytest.mark.parametrize("written", [{"currency": "USD"}, {"note": None}, {"amount": 5}])
+def test_a_default_that_is_written_out_makes_no_other_call(desk_with, written):
+    gate = gate_with(desk_with, "!calls.exists(c, c.tool == 'pay' && c.args == args)")
+    assert [gate.call("pay", args).code for args in ({}, written, {"amount": 6})] == [None, "rule", None]
+
+
+def test_rules_and_limits_read_a_default(desk_with):
+    cap = {"tools": ["pay"], "sum": "args.amount", "per": "args.currency", "max": 10}
+    gate = gate_with(desk_with, "calls.all(c, c.args.currency == args.currency)", limits={"all": cap})
+    assert [gate.call("pay", {}).code for _ in range(3)] == [None, None, "limit"]
+
+
+@pytest.mark.parametrize("guard", ["has(args.currency)", "'currency' in args", "args.?currency.hasValue()"])
+def test_a_rule_can_still_ask_whether_an_argument_was_given(desk_with, guard):
+    gate = gate_with(desk_with, guard)
+    assert [gate.call("pay", args).code for args in ({}, {"currency": "USD"})] == ["rule", None]
+
+
+PASSED, FAILED, BROKEN = {"status": "passed"}, {"status": "failed"}, {"error": "bad date"}
+
+
+@pytest.mark.parametrize(
+    ("guard", "answers", "code"),
+    [
+        (f"{CHECKS}.all(c, c.result.status == 'passed')", [PASSED, FAILED], "rule"),
+        (f"{CHECKS}.all(c, c.result.status == 'passed')", [PASSED, BROKEN, "Error: no"], None),
+        (f"{CHECKS}[size({CHECKS}) - 1].result.status == 'passed'", [PASSED, FAILED], "rule"),
+        (f"{CHECKS}[size({CHECKS}) - 1].result.status == 'passed'", [FAILED, PASSED], None),
+        (f"size({CHECKS}.filter(c, !c.result.ok)) < 2", [{"ok": False}, BROKEN, {"ok": False}], "rule"),
+        (f"{CHECKS}.exists(c, c.result.status == 'failed')", [FAILED], "rule"),
+        ("calls.exists(c, c.tool == 'check')", [FAILED], "rule"),
+    ],
+)
+def test_an_answer_that_looks_like_an_error_counts_against_a_call_and_never_for_it(
+    desk_with, guard, answers, code
+):
+    assert gate_with(desk_with, guard, *answers).call("pay", {}).code == code
