@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from htsm.core.calls import beginning, ending
 from htsm.core.calls.answers import DONE, CallVerdict
+from htsm.core.calls.declared import with_stored_defaults
 from htsm.core.calls.knowledge import named
 from htsm.core.calls.storing import is_stand_in, parsed
 from htsm.core.draft import Draft
@@ -107,9 +108,8 @@ class Judge:
                 looked_up[fetch.id] = self._also_looked_up[fetch.id]
 
     def _input(self, call: StoredCall) -> BeginCall:
-        return BeginCall(
-            call.tool, call.args | call.defaults, context=call.context, outer_threads=call.outer_threads
-        )
+        args = with_stored_defaults(self._view.environment, call.args, call.defaults)
+        return BeginCall(call.tool, args, context=call.context, outer_threads=call.outer_threads)
 
     def beginning(self, call: StoredCall) -> Decided:
         if gap := _gap_that_matters(self._view.environment, call):
