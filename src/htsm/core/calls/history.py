@@ -11,7 +11,7 @@ from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.storing import NOT_STORED, fingerprint, is_stand_in, parsed, with_gaps
 from htsm.core.records import Call
 from htsm.core.registers import PRUNED_READS
-from htsm.environment.expressions.cel.values import Missing
+from htsm.environment.expressions.cel.values import LoneObject, Missing
 from htsm.environment.expressions.guards import GuardError
 from htsm.environment.expressions.history import Selection
 from htsm.wire.message import Fields
@@ -111,4 +111,7 @@ def _result(call: Call) -> Any:
         return Missing(f"the result of an earlier {call.tool} has been pruned")
     if call.ids and call.answer == "none":
         return Missing(f"the result of an earlier {call.tool} is not known")
-    return with_gaps(parsed(call.result))
+    result = with_gaps(parsed(call.result))
+    # As text, a list of one object may have come as that object alone.
+    is_unclear = isinstance(call.result, str) and isinstance(result, dict) and bool(result)
+    return LoneObject(result) if is_unclear else result

@@ -15,7 +15,7 @@ from htsm.environment.expressions.cel.errors import GuardError
 from htsm.environment.expressions.cel.numbers import normalised
 from htsm.environment.expressions.cel.parsing import Node, dotted
 from htsm.environment.expressions.cel.times import SECOND
-from htsm.environment.expressions.cel.values import Duration, Missing, Timestamp
+from htsm.environment.expressions.cel.values import Duration, LoneObject, Missing, Timestamp
 
 _TURNS_A_CALL = 100
 """What each call that is read adds to the turns that a rule may take, so that no history wears a rule out."""
@@ -69,8 +69,8 @@ def history(about: Callable[[Frame], About], with_results: bool) -> Code:
 
 def _readable(value: Any) -> Any:
     """One value that a guard cannot read must break only the rules that use it."""
-    if type(value) is dict:
-        return {name: _readable(item) for name, item in value.items()}
+    if type(value) in (dict, LoneObject):
+        return type(value)({name: _readable(item) for name, item in value.items()})
     if type(value) is list:
         return [_readable(item) for item in value]
     try:

@@ -11,6 +11,7 @@ from pydantic_ai._function_schema import FunctionSchema
 from pydantic_ai.messages import tool_return_content_ta
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
+from htsm.core.calls.storing import as_text, parsed
 from htsm.core.inputs import Reply
 from htsm.errors import ToolError, UsageError
 from htsm.gate.exceptions import rejection
@@ -31,6 +32,8 @@ class Returned:
     value: Any
     screen: StreamScreen = field(default_factory=StreamScreen)
     """It has what the tool sent out, if that was held back."""
+    was_text: bool = False
+    """Pydantic AI has parsed a server's text, in which an object may stand for a list of one."""
 
 
 @dataclass
@@ -165,8 +168,10 @@ class Tools(Toolbox):
         self, name: str, values: dict[str, Any], ctx: RunContext[Any], screen: StreamScreen
     ) -> Returned:
         ctx = _screened(ctx, screen) if screen.is_needed else ctx
-        toolset = self.elsewhere.get(name, self.toolset)
-        return Returned(await toolset.call_tool(name, values, ctx, _watching(self.tools[name])), screen)
+        tool = self.tools[name]
+        value = await self.elsewhere.get(name, self.toolset).call_tool(name, values, ctx, _watching(tool))
+        is_unstructured = _is_unchecked(tool) and not tool.tool_def.return_schema
+        return Returned(value, screen, is_unstructured and isinstance(value, dict))
 
     def returned(self, value: Returned) -> Reply:
         own = value.value
@@ -175,10 +180,11 @@ class Tools(Toolbox):
         result = result_as_json(own.return_value if isinstance(own, ToolReturn) else own)
         parts = (result_as_json(own),) if isinstance(own, ToolReturn) else ()
         attached = (*decoded_blobs(parts[0] if parts else result), *left_out_of_json(own), *value.screen.held)
-        return Reply("returned", result, parts, attached)
+        return Reply("returned", as_text(result) if value.was_text else result, parts, attached)
 
     def without_rows(self, value: Returned, shown: Reply) -> Returned:
-        less = without_rows(value.value, shown.parts[0] if shown.parts else shown.result)
+        result = parsed(shown.result) if value.was_text else shown.result
+        less = without_rows(value.value, shown.parts[0] if shown.parts else result)
         return Returned(from_stored(less, (less,)) if shown.parts and isinstance(less, dict) else less)
 
     def raised(self, error: BaseException) -> Reply | None:

@@ -16,5 +16,6 @@ Start with `compiling`.
     times       timestamps and durations
     numbers     exact arithmetic
     values      types, equality and order
+    lone_objects  an object that may stand for a list of one
     errors      what can go wrong, in words for the person who wrote the expression
 """

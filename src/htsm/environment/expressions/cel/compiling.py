@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from htsm.environment.expressions.cel import functions, patterns, times
+from htsm.environment.expressions.cel import functions, lone_objects, patterns, times
 from htsm.environment.expressions.cel.errors import (
     GuardError,
     LimitPassed,
@@ -18,6 +18,7 @@ from htsm.environment.expressions.cel.parsing import Node, dotted
 from htsm.environment.expressions.cel.values import (
     NONE,
     NUMBERS,
+    LoneObject,
     Optional,
     Type,
     check_ordered,
@@ -242,12 +243,15 @@ class Compiler:
             return Code(lambda frame: equal(left(frame), right(frame)) is wanted, "bool")
         order = _ORDERS[sign]
 
-        def run(frame: Frame) -> Any:
-            one, other = left(frame), right(frame)
+        def compare(one: Any, other: Any) -> Any:
+            if type(one) is lone_objects.UnsureSize:
+                return one.passes(lambda size: compare(size, other))
+            if type(other) is lone_objects.UnsureSize:
+                return other.passes(lambda size: compare(one, size))
             check_ordered(sign, one, other)
             return order(one, other)
 
-        return Code(run, "bool")
+        return Code(lambda frame: compare(left(frame), right(frame)), "bool")
 
     def _logic(self, node: Node) -> Code:
         operands = [_require(node.value, self.code(each), "bool") for each in node.parts]
@@ -345,7 +349,9 @@ class Compiler:
         def turns(frame: Frame, later: Sequence[Loop] = (), in_order: bool = True) -> Iterator[Any]:
             if whole.select:
                 items = whole.select(frame, [*own, *later], in_order)
-            elif type(items := source(frame)) not in (list, dict):
+            elif isinstance(items := source(frame), LoneObject):
+                items = lone_objects.items_of(items, variable, body)
+            elif type(items) not in (list, dict):
                 raise does_not_apply(name, type_of(items))
             for frame.slots[slot] in items:
                 frame.turns += 1

@@ -8,12 +8,13 @@ from decimal import ROUND_CEILING, ROUND_DOWN, ROUND_FLOOR, ROUND_HALF_UP, Decim
 from functools import partial
 from typing import Any, NamedTuple
 
-from htsm.environment.expressions.cel import file_paths, numbers, patterns, strings, times
+from htsm.environment.expressions.cel import file_paths, lone_objects, numbers, patterns, strings, times
 from htsm.environment.expressions.cel.errors import GuardError, does_not_apply
 from htsm.environment.expressions.cel.values import (
     NONE,
     NUMBERS,
     Duration,
+    LoneObject,
     Optional,
     Timestamp,
     Type,
@@ -53,6 +54,8 @@ def call(name: str, overloads: list[Overload], arguments: list[Any]) -> Any:
     for overload in overloads:
         if overload.takes(types):
             return overload.function(*arguments)
+    if arguments and type(arguments[0]) is LoneObject:
+        return call(name, overloads, [[dict(arguments[0])], *arguments[1:]])
     # What `double` or `math.floor` gives is as good as any other whole number.
     if any(type(each) is float and each.is_integer() for each in arguments):
         return call(
@@ -178,7 +181,7 @@ _add("double", "number|string", _double)
 _add("bool", "bool|string -> bool", _boolean)
 _add("string", "number|string|bool|bytes|timestamp|duration -> string", strings.as_text)
 _add("bytes", "bytes|string -> bytes", lambda value: value.encode() if type(value) is str else value)
-_add("size .size", "string|bytes|list|map -> int", len)
+_add("size .size", "string|bytes|list|map -> int", lone_objects.size)
 _add("sum", "list", numbers.total)
 
 _add("timestamp", "string -> timestamp", times.read_timestamp)

@@ -42,6 +42,10 @@ class FilePath:
     """Gives the same form to a folder that a rule names."""
 
 
+class LoneObject(dict[str, Any]):
+    """An object that may stand for a list of one. See `lone_objects`."""
+
+
 class Missing:
     """Stands for a value that is not known, such as a pruned result. Any use of it is an error."""
 
@@ -64,7 +68,7 @@ NONE = Optional()
 TYPES: dict[type, str] = {
     bool: "bool", int: "int", Uint: "uint", float: "double", str: "string", bytes: "bytes", list: "list",
     dict: "map", type(None): "null", Timestamp: "timestamp", Duration: "duration", Optional: "optional",
-    Type: "type", FilePath: "path",
+    Type: "type", FilePath: "path", LoneObject: "map",
 }  # fmt: skip
 NUMBERS = frozenset([int, Uint, float])
 _ORDERED = frozenset([bool, str, bytes, Timestamp, Duration])
@@ -72,7 +76,7 @@ _KEYS = frozenset([str, bool, *NUMBERS])
 
 
 def type_of(value: Any) -> str:
-    if type(value) is Missing:
+    if isinstance(value, Missing):
         raise GuardError(value.why)
     return TYPES[type(value)]
 
@@ -82,7 +86,7 @@ def identity(value: Any) -> Hashable:
     kind = type(value)
     if kind is list:
         return tuple(map(identity, value))
-    if kind is dict:
+    if kind is dict or kind is LoneObject:
         return frozenset((identity(key), identity(item)) for key, item in value.items())
     if kind is Optional:
         return Optional(tuple(map(identity, value.held)))
@@ -113,7 +117,7 @@ def has_key(members: dict[Any, Any], key: Any) -> bool:
 
 
 def contains(item: Any, container: Any) -> bool:
-    if type(container) is dict:
+    if isinstance(container, dict):
         return has_key(container, item)
     if type(container) is not list:
         raise does_not_apply("in", type_of(item), type_of(container))
@@ -126,7 +130,9 @@ def part(whole: Any, key: Any, optional: bool, path: str | None = None) -> Any:
         return part(whole.held[0], key, True) if whole.held else NONE
     if type(whole) is FilePath:
         whole = {"exists": whole.exists}
-    if type(whole) is dict:
+    if type(whole) is LoneObject and type(key) in NUMBERS:
+        whole = [dict(whole)]
+    if isinstance(whole, dict):
         is_there = has_key(whole, key)
     elif type(whole) is list and type(key) in NUMBERS and key % 1 == 0:
         is_there, key = 0 <= key < len(whole), int(key)
