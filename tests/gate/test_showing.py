@@ -166,7 +166,7 @@ def test_a_record_that_cannot_be_dropped_withholds_the_result(desk_with, form, r
         {"rows": [BOBS], "users": {"bob": True}},
         {"Robert": [BOBS], "Mia": [MINE]},
         [MINE, BOBS, {"account_id": "a", "total": 940}],
-        [{name: {"S": value} for name, value in MINE.items()}],
+        {"Items": [{name: {"S": value} for name, value in BOBS.items()}], "ScannedCount": 9},
         {"rows": [BOBS], "message": "Bob Smith"},
         {"rows": [BOBS], "next": "/orders?after=%23W7"},
         {"rows": [BOBS], "cursor": "eyJpZCI6Ilc3In0="},

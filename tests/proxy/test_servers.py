@@ -325,3 +325,53 @@ def test_a_prompt_that_holds_a_hidden_record_is_an_error_and_not_cut_short(stage
     ]
     stage.script({"prompts/get": {"messages": messages}})
     assert "not available" in stage.client().ask("prompts/get", name="help")["error"]["message"]
+
+
+def _having_searched(stage, answers):
+    templates = {"resourceTemplates": [{"name": "t", "uriTemplate": "shop://cards/{order_id}"}]}
+    stage.script({"search": text(BOTH), "resources/templates/list": templates} | answers)
+    client = stage.client()
+    assert "W1" in client.call("search")
+    return client
+
+
+def test_a_request_that_names_a_hidden_object_is_answered_as_one_that_names_none(stage):
+    card = {"contents": [{"uri": "shop://card", "text": "A card."}]}
+    client = _having_searched(stage, {"resources/read": card})
+    requests = [
+        lambda key: ("resources/read", {"uri": f"orders://{key}/card"}),
+        lambda key: ("resources/read", {"uri": f"shop://cards/{key}"}),
+        lambda key: ("resources/read", {"uri": f"shop://card?order_id={key}"}),
+        lambda key: ("resources/subscribe", {"uri": f"file:///invoices/{key}.pdf"}),
+        lambda key: (
+            "subscriptions/listen",
+            {"notifications": {"resourceSubscriptions": [f"orders://{key}"]}},
+        ),
+        lambda key: ("prompts/get", {"name": "p", "arguments": {"order_id": key}}),
+        lambda key: ("prompts/get", {"name": "p", "arguments": {"topic": f"the card of {key}"}}),
+        lambda key: ("completion/complete", {"context": {"arguments": {"orderId": key}}}),
+    ]
+    for request in requests:
+        own, hidden, absent = (client.ask(how, **params) for how, params in map(request, ("W1", "W7", "W9")))
+        assert "error" not in own and hidden["error"] == absent["error"]
+    assert "error" in client.ask("resources/read", uri="shop://cards/unlike-any-key")
+    assert "error" in client.ask("prompts/get", name="p", arguments={"user_id": "bob"})
+    assert "error" not in client.ask("prompts/get", name="p", arguments={"user_id": "mia"})
+    assert not any(word in json.dumps(requests_in(stage.folder)) for word in ("W7", "W9", "bob"))
+
+
+def test_links_and_completions_leave_out_hidden_objects(stage):
+    links = [
+        {"type": "resource_link", "uri": f"orders://{key}", "name": "An order", "description": card}
+        for key, card in (("W1", "visa"), ("W7", "amex"))
+    ]
+    answers = {
+        "search": [text(BOTH), {"content": links}],
+        "resources/list": {"resources": links},
+        "completion/complete": {"completion": {"values": ["W1", "W7"], "total": 2}},
+    }
+    client = _having_searched(stage, answers)
+    assert client.ask("tools/call", name="search")["content"] == links[:1]
+    assert client.ask("resources/list") == {"resources": links[:1]}
+    completed = client.ask("completion/complete", argument={"name": "order_id", "value": "W"})
+    assert completed == {"completion": {"values": ["W1"]}}

@@ -1,10 +1,15 @@
 """Applying `read` to what reaches a thread beside any call's reply, such as an MCP server's resources and logs."""
 
+from itertools import product
 from typing import Any
 
+from htsm.core.calls.addresses import words_in_arguments
 from htsm.core.calls.answers import MustFetch
+from htsm.core.calls.grounding import may_read
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.knowledge import Knowledge
+from htsm.core.calls.recognising import guarded_kinds
+from htsm.core.calls.storing import parsed
 from htsm.core.draft import Draft
 from htsm.core.inputs import Author, LookUps, Reply
 from htsm.environment.tools import Tool
@@ -25,6 +30,29 @@ def is_plainly_readable(runtime: Runtime, thread: str, value: Any, attached: tup
             are_known = all(view.object(fetch.id) for fetch in needed.fetches)
     # An object that is only out of date goes by what was last known of it.
     return are_known and bool(screened(runtime, thread, value, attached) == value)
+
+
+def may_name(runtime: Runtime, thread: str, requests: list[dict[str, Any]]) -> bool:
+    """Whether each set of arguments names only objects known to be readable, and no other owner."""
+    with runtime.journal.read() as view:
+        if view.environment.config.tools.mode == "observe":
+            return True
+        draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
+        knowledge = Knowledge(draft, None)
+        for kind, given in product(guarded_kinds(draft, "", Tool(reads=True)), requests):
+            keys = {word.text for word in words_in_arguments(given) if kind.is_named_by(word)}
+            if not all(
+                may_read(knowledge, kind.kind, key, {kind.key: key} if kind.key else {}) for key in keys
+            ):
+                return False
+            fields = kind.renamed(given)
+            # Such arguments are always text, though an owner may be a number.
+            as_numbers = {name: parsed(item) for name, item in fields.items()}
+            if kind.decides_by(fields) and not any(
+                may_read(knowledge, kind.kind, None, each) for each in (fields, as_numbers)
+            ):
+                return False
+    return True
 
 
 def _sifted(

@@ -8,6 +8,7 @@ agree on. `tools/call` goes through the gate, and all else that the upstream say
     guarding     one `tools/call`, from the client's request to its answer
     confirming   putting a question to the user
     tasks        calls that the upstream runs as tasks
+    resources    what a request for a resource, a prompt or a completion names
     catalogue    the upstream's tools and their schemas
     client       standard input and output, and what may go out there
     connection   the upstream through its restarts

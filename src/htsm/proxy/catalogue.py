@@ -3,6 +3,8 @@
 import asyncio
 from typing import Any
 
+from mcp_types import METHOD_NOT_FOUND
+
 from htsm.errors import UsageError
 from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Fitted, Signature, no_such_tool
@@ -48,24 +50,13 @@ class Catalogue:
                 return
             self._is_current = True
             try:
-                pages, self._failure = await self._pages(meta), None
+                pages, self._failure = await pages_of(self._connection, "tools/list", meta), None
             except (NotSent, ConnectionError) as error:
                 self._is_current, self._failure = False, str(error)
                 return
             self._tools, self._schemas = {}, {}
             for page in pages:
                 self.note(page)
-
-    async def _pages(self, meta: Message) -> list[Message]:
-        pages: list[Message] = []
-        params: Message = {"_meta": meta} if meta else {}
-        while len(pages) < _MOST_PAGES and (not pages or pages[-1].get("nextCursor")):
-            cursor = {"cursor": pages[-1]["nextCursor"]} if pages else {}
-            response = await self._connection.ask("tools/list", params | cursor)
-            if "error" in response:
-                raise ConnectionError(response["error"].get("message"))
-            pages.append(response["result"])
-        return pages
 
     def signature(self, tool: str) -> Signature:
         if tool in self._schemas:
@@ -79,6 +70,23 @@ class Catalogue:
 
     def promises_structure(self, tool: str) -> bool:
         return bool(self._tools.get(tool, {}).get("outputSchema"))
+
+
+async def pages_of(
+    connection: Connection, method: str, meta: Message, is_optional: bool = False
+) -> list[Message]:
+    """Raises NotSent or ConnectionError. `is_optional` is for a list that a server need not have."""
+    pages: list[Message] = []
+    params: Message = {"_meta": meta} if meta else {}
+    while len(pages) < _MOST_PAGES and (not pages or pages[-1].get("nextCursor")):
+        cursor = {"cursor": pages[-1]["nextCursor"]} if pages else {}
+        response = await connection.ask(method, params | cursor)
+        if "error" in response:
+            if is_optional and response["error"].get("code") == METHOD_NOT_FOUND:
+                break
+            raise ConnectionError(response["error"].get("message"))
+        pages.append(response["result"])
+    return pages
 
 
 def _tools_in(page: Message) -> dict[str, Message]:

@@ -11,7 +11,7 @@ import msgspec
 
 from htsm.gate.conversation import Conversation
 from htsm.gate.mcp_results import blobs_in
-from htsm.gate.screening import screened
+from htsm.gate.screening import may_name, screened
 from htsm.proxy.confirming import Questions
 from htsm.proxy.messages import Message
 from htsm.runtime.runtime import Runtime
@@ -39,6 +39,10 @@ class Client:
     def screened(self, value: Any) -> Any:
         """Without what the conversation may not read. None if that cannot be taken out."""
         return screened(self._runtime, self.conversation.thread, value, blobs_in(value))
+
+    def may_name(self, requests: list[Message]) -> bool:
+        """Whether each set of arguments names only what the conversation is known to be allowed to read."""
+        return may_name(self._runtime, self.conversation.thread, requests)
 
     def send(self, message: Message) -> None:
         with contextlib.suppress(OSError):  # It has left, and its end of standard input says so.

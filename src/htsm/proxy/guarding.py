@@ -19,7 +19,7 @@ from htsm.proxy import confirming
 from htsm.proxy.catalogue import Catalogue
 from htsm.proxy.client import Client
 from htsm.proxy.connection import Connection
-from htsm.proxy.messages import Message, object_in
+from htsm.proxy.messages import Message, object_in, protocol_meta
 from htsm.proxy.session import Late, NotSent
 from htsm.proxy.tasks import Tasks, task_in
 
@@ -29,7 +29,6 @@ _NEVER_BEGAN = (
 )  # fmt: skip
 """The errors with which a server turns a request away."""
 _EMPTY_LIST = [{"type": "text", "text": "[]"}]
-_PROTOCOL = "io.modelcontextprotocol/"
 
 
 class Ends(NamedTuple):
@@ -46,9 +45,7 @@ class GuardedCall(Toolbox):
         self._id, self._params = request["id"], object_in(request, "params")
         self._name = str(self._params.get("name"))
         self._client, self._connection, self._catalogue, self._tasks = ends
-        # In later versions of the protocol, each request says who the client is.
-        meta = object_in(self._params, "_meta")
-        self._meta = {name: value for name, value in meta.items() if name.startswith(_PROTOCOL)}
+        self._meta = protocol_meta(self._params)
         self._waiting: asyncio.Task[None] | None = None
         self._late: Late = Late()
         self._reports = itertools.count(1)

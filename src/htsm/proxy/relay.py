@@ -18,6 +18,7 @@ from htsm.proxy.client import WITHHELD, Client
 from htsm.proxy.connection import Connection
 from htsm.proxy.guarding import Ends, GuardedCall
 from htsm.proxy.messages import Id, Message, error_response, object_in
+from htsm.proxy.resources import completion_shown, may_pass
 from htsm.proxy.session import NotSent
 from htsm.proxy.tasks import Tasks
 from htsm.proxy.upstream import Upstream
@@ -170,13 +171,17 @@ class _Relay:
         try:
             if method.startswith("tasks/"):
                 response = await self._tasks.answer(request)
-            else:
+            elif await may_pass(request, self._client, self._connection):
                 response = await self._connection.pass_on(request)
+            else:
+                return self._client.send(error_response(id, INVALID_REQUEST, WITHHELD))
         except (ValueError, NotSent, ConnectionError) as error:
             code = INVALID_REQUEST if isinstance(error, ValueError) else CONNECTION_CLOSED
             return self._client.send(error_response(id, code, str(error)))
         if method == "tools/list":
             self._catalogue.note(object_in(response, "result"))
+        if method == "completion/complete" and "result" in response:
+            response |= {"result": completion_shown(request, response["result"], self._client)}
         if method not in (*_ABOUT_THE_SERVER, "tasks/result"):
             part = "result" if "result" in response else "error"
             is_judged = method.startswith("tasks/") and object_in(response, "result").keys() & {

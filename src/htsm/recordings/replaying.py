@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from htsm.core.calls.answers import CallAnswer, CallVerdict
+from htsm.core.calls.printed import unprinted
 from htsm.core.calls.storing import Storing, as_text, in_brief, parsed
 from htsm.core.inputs import (
     MACHINE,
@@ -28,7 +29,6 @@ from htsm.gate.json_values import arguments_as_json, read_arguments, result_as_j
 from htsm.journal.replay import scratch, undone
 from htsm.journal.transaction import WriteTransaction
 from htsm.recordings.logs.conversation import RecordedCall
-from htsm.recordings.logs.results import unprinted
 from htsm.recordings.timeline import Moment
 from htsm.runtime import step
 from htsm.tool_groups import GROUPS, group_of

@@ -55,6 +55,9 @@ Afterwards:
     identifying    giving a thread its principal
     learning       merging records into the cache
     recognising    telling a record by its looks
+    printed        values that Python has printed
+    tables         rows whose names stand elsewhere, and values wrapped in their types
+    addresses      the words by which a URI or a request may name an object
     admitting      whether the thread may see one record
     spotting       the records in one object, row or text
     surroundings   what may stay beside a list that has lost rows

@@ -15,10 +15,12 @@ from htsm.core.calls.echoes import Echoes
 from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
+from htsm.core.calls.printed import unprinted
 from htsm.core.calls.recognising import Unreadable, as_one_object, guarded_kinds, is_mentioned_in
 from htsm.core.calls.spotting import Spotter, Where
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
 from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
+from htsm.core.calls.tables import with_named_rows, with_plain_values
 from htsm.core.calls.totals import Totals
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
@@ -67,6 +69,8 @@ class Sieve:
         self._columns_of: str | None = None
         """A kind whose fields a list names, as if they were a table's columns."""
         self._has_nameless_rows = False
+        self._readings: list[Any] = []
+        """Kept alive, since values are remembered by their identity."""
 
     def shown(self, reply: Reply, inside: Any, is_list_of_one: bool) -> Shown:
         """`inside` is the result, parsed. Raises MustFetch if the answer is not yet clear."""
@@ -87,7 +91,11 @@ class Sieve:
             )
         self._knowledge.require_fetches()
         if self._columns_of and self._has_nameless_rows:
-            return Shown(None, f"it seems to hold a table of {self._columns_of}, whose rows have no names")
+            return Shown(
+                None,
+                f"it seems to hold a table of {self._columns_of}, whose rows have no names. "
+                "Have the tool give a list of objects",
+            )
         if self._admits.failed_look_up:
             return Shown(None, f"{self._admits.failed_look_up} could not be looked up", may_work_later=True)
         if not self._admits.hidden:
@@ -132,7 +140,7 @@ class Sieve:
         if where.is_copy and (mark := _encode(value)) in self._sifted:
             return value if self._sifted[mark] is None else self._sifted[mark]
         if isinstance(value, dict):
-            return self._sift_object(value, where)
+            return self._sift_any_object(value, where)
         if isinstance(value, list):
             return self._sift_list(value, where)
         if value.lstrip()[:1] in ("{", "[", '"') and (inside := parsed(value)) is not value:
@@ -151,7 +159,32 @@ class Sieve:
             raise Unreadable(f"it holds a value that cannot be judged: {value}")
         if not where.in_record:
             self._beside.append(value)
-        return value if self._spotter.text(value, where) else _HIDDEN
+        if not self._spotter.text(value, where):
+            return _HIDDEN
+        printed = [each for text in {value, *value.splitlines()} if (each := unprinted(text)) is not text]
+        return value if self._hides_nothing(printed, where._replace(is_data=True)) else _HIDDEN
+
+    def _hides_nothing(self, readings: list[Any], where: Where) -> bool:
+        """For other forms of a value, from which no row can be put back."""
+        self._readings += readings
+        return all([self._sift(each, where) is each for each in readings])  # noqa: C419 - each may ask for a fetch
+
+    def _sift_any_object(self, value: Fields, where: Where) -> Any:
+        if (table := with_named_rows(value, self._is_header)) is not None:
+            if not self._hides_nothing([table], where):
+                raise Unreadable(
+                    "it holds a table with a row that may not be read. Have the tool give a list of objects, "
+                    "from which that row can be dropped"
+                )
+            return value
+        if (plain := with_plain_values(value)) and self._is_header(list(plain), is_typed=True):
+            return value if self._hides_nothing([plain], where) else _HIDDEN
+        is_link = "uri" in value and "name" in value
+        return self._sift_object(value, where._replace(is_data=True) if is_link else where)
+
+    def _is_header(self, names: list[str], is_typed: bool = False) -> bool:
+        kinds = [kind for kind in self._kinds.values() if kind.is_header(names) or kind.has_key_among(names)]
+        return bool(kinds) and not (is_typed and any(kind.reads_types for kind in kinds))
 
     def _sift_list(self, items: list[Any], where: Where, remember: bool = False) -> list[Any]:
         self._note_if_table(items)

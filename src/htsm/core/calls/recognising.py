@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
+from htsm.core.calls.addresses import Word
 from htsm.core.calls.keys import ID_FIELD, id_for, is_key, plain_name
 from htsm.core.draft import Draft
 from htsm.core.records import Object
@@ -70,6 +71,8 @@ class GuardedKind:
         self._by_plain_name = {plain_name(name): name for name in self._names}
         self._is_only_key = self._names == (self.key,)
         self.has_common_key = self.key in _COMMON_NAMES
+        self.reads_types = bool(re.search(r"[.'\"](?:S|N|BOOL|M|L|SS|NS)\b", declared.read or ""))
+        """Its `read` is written for values that are wrapped in their types, as in `self.owner.S`."""
 
     def renamed(self, value: Fields) -> Fields:
         """With the kind's own names for its fields, which another tool may spell as ORDER_ID, orderId or o.order_id."""
@@ -168,6 +171,31 @@ class GuardedKind:
         """Whether these are the names of a table's columns, among which are those of a whole record."""
         can_tell = not self._is_only_key or not self.has_common_key or self.is_expected
         return bool(self._names) and can_tell and self._by_plain_name.keys() <= set(map(plain_name, cells))
+
+    def has_key_among(self, names: list[str]) -> bool:
+        return (
+            bool(self.key)
+            and not self.has_common_key
+            and plain_name(self.key or "") in map(plain_name, names)
+        )
+
+    def is_name_of_keys(self, name: str) -> bool:
+        """As `order_id`, `orderNumber` and `order_ids` are for an ORDER."""
+        return self.has_key_among([name]) or bool(
+            _name_of_keys(self.kind, self.key or "").fullmatch(plain_name(name))
+        )
+
+    def is_named_by(self, word: Word) -> bool:
+        """Whether a word of a URI or of a request stands for a key, by its place or by its form."""
+        if self.is_name_of_keys(word.under) or self.may_be_key(
+            word.text, is_named_for(self.kind, word.under)
+        ):
+            return True
+        return bool(
+            re.search(r"\d", word.text)
+            and not word.text.isdecimal()
+            and self._draft.object(id_for(self.kind, word.text))
+        )
 
     def records_in(self, text: str) -> Iterator[Fields]:
         """Those in text that is not JSON: as labelled values, or as a table. Raises Unreadable."""

@@ -84,5 +84,5 @@ class ToolResult:
         for path, kind in self.tool.learn.items() if self.ending == "done" else ():
             for match in find(path, self._inside) if kind in guards else ():
                 if isinstance(match.value, list) and any(map(is_key, match.value)):
-                    return f"{path} is a list of values without names, where a {kind} is expected"
+                    return f"{path} is a row without names, where a {kind} is expected; have the tool give objects"
         return None

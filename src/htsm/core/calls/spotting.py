@@ -1,8 +1,10 @@
 """Finding what one object, row or text of a reply tells of, and whether its thread may see all of that."""
 
+import re
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+from htsm.core.calls.addresses import words_in_uri
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.keys import is_key, keys_in
 from htsm.core.calls.knowledge import Knowledge
@@ -128,10 +130,11 @@ class Spotter:
         elif where.in_record and len(fields) > 1 and not kind.decides_by(fields):
             keys = (key for key in own if isinstance(key, str) and kind.may_be_key(key, is_expected=False))
             verdicts += [admits.listed_key(kind, key) for key in keys]
+        is_map = is_loose and all(kind.may_be_key(name, is_expected=True) for name in value)
         for name, item in value.items() if where.is_data else ():
             is_in_a_map = (
-                is_loose and isinstance(item, dict) and not where.in_row and self._is_expected(kind, where)
-            )
+                is_map and (kind.is_expected or not name.isdecimal()) and self._is_possible(kind, where)
+            ) or (is_loose and isinstance(item, dict) and not where.in_row and self._is_expected(kind, where))
             verdicts.append(not kind.may_be_key(name, is_in_a_map) or admits.listed_key(kind, name))
         return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
 
@@ -161,6 +164,36 @@ class Spotter:
         if not where.in_record:
             verdicts += [self._admits.keys_in(kind, text) for kind in kinds]
             verdicts += [self._admits_word(kind, text, where) for kind in kinds]
+            verdicts += [self._admits_link(kind, text, where) for kind in kinds]
+            verdicts += [self._admits_prose(kind, text, where) for kind in kinds]
+        return all(verdicts)
+
+    def _admits_link(self, kind: GuardedKind, text: str, where: Where) -> bool:
+        """What stands beside a URI tells of the object that the URI names, in whichever part of a reply."""
+        keys = [
+            word.text
+            for word in words_in_uri(text)
+            if kind.is_named_by(word) and (where.in_row or word.text not in self._own_words)
+        ]
+        needs_proof = self._knowledge.is_without_look_ups(kind.kind)
+        verdicts = [
+            self._admits.record(kind.kind, key, {kind.key: key} if kind.key else {})
+            if needs_proof
+            else self._admits.listed_key(kind, key)
+            for key in keys
+        ]
+        return all(verdicts)
+
+    def _admits_prose(self, kind: GuardedKind, text: str, where: Where) -> bool:
+        """Where such objects are expected, a word in the form of a key is looked up, and so is a line's first."""
+        if not (where.is_data and self._is_possible(kind, where)):
+            return True
+        firsts = set(re.findall(r"(?m)^\W*?(#?\w[\w-]*)[^\w\n].*\w", text))
+        verdicts = [
+            self._admits.listed_key(kind, word)
+            for word in dict.fromkeys(re.findall(r"#?\w[\w-]*", text))
+            if word not in self._own_words and not word.isdecimal() and kind.may_be_key(word, word in firsts)
+        ]
         return all(verdicts)
 
     def _admits_word(self, kind: GuardedKind, text: str, where: Where) -> bool:
@@ -180,6 +213,9 @@ class Spotter:
 
     def _is_expected(self, kind: GuardedKind, where: Where) -> bool:
         return is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)
+
+    def _is_possible(self, kind: GuardedKind, where: Where) -> bool:
+        return kind.is_expected or kind.is_mentioned or is_mentioned_in(kind.kind, where.under)
 
     def _admits_by_name(self, kind: GuardedKind, key: Any, where: Where) -> bool:
         """For a row's own key, where only the name of its tool or its field suggests the kind."""

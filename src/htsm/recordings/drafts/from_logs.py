@@ -11,6 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from htsm.core.calls.keys import is_key
+from htsm.core.calls.printed import unprinted
 from htsm.core.calls.storing import parsed
 from htsm.errors import UsageError
 from htsm.gate.json_values import read_arguments
@@ -18,7 +19,6 @@ from htsm.recordings.drafts import naming, outside
 from htsm.recordings.drafts.guesses import Guesses
 from htsm.recordings.drafts.signatures import Field, Place, Signature
 from htsm.recordings.logs.conversation import Recorded, RecordedCall
-from htsm.recordings.logs.results import unprinted
 from htsm.text import listed
 
 _MOSTLY = 0.8

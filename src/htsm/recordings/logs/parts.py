@@ -4,9 +4,10 @@ import json
 import re
 from typing import Any
 
+from htsm.core.calls.printed import unprinted
 from htsm.core.inputs import Ending
 from htsm.recordings.logs.conversation import PROVIDERS_CALL, Answered, Called, Event, NotUnderstood, Said
-from htsm.recordings.logs.results import result_of, unprinted
+from htsm.recordings.logs.results import result_of
 from htsm.text import brief
 
 Events = list[Event] | None

@@ -1,0 +1,54 @@
+"""Judging what a request for a resource, a prompt or a completion names, before the upstream hears of it.
+
+The answer need not say whose it is: orders://W7/address may give only a street.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
+
+from htsm.proxy.catalogue import pages_of
+from htsm.proxy.client import Client
+from htsm.proxy.connection import Connection
+from htsm.proxy.messages import Message, object_in, protocol_meta
+
+
+async def may_pass(request: Message, client: Client, connection: Connection) -> bool:
+    """Raises NotSent or ConnectionError."""
+    if not client.conversation.link.environment.read_guards:
+        return True
+    params = object_in(request, "params")
+    subscribed = object_in(params, "notifications").get("resourceSubscriptions")
+    uris = [uri for uri in (params.get("uri"), *_list(subscribed)) if isinstance(uri, str)]
+    given = [object_in(params, "arguments"), object_in(object_in(params, "context"), "arguments")]
+    if not client.may_name([*given, {"uri": uris}]):
+        return False
+    templates = await _templates(connection, protocol_meta(params)) if uris else []
+    return client.may_name([variables for uri in uris for variables in _variables(uri, templates)])
+
+
+def completion_shown(request: Message, result: Message, client: Client) -> Message:
+    """Without the values that the conversation could not ask for, and without a count that would include them."""
+    completion, params = object_in(result, "completion"), object_in(request, "params")
+    if not (completion and client.conversation.link.environment.read_guards):
+        return result
+    name = str(object_in(params, "argument").get("name"))
+    values = [each for each in _list(completion.get("values")) if client.may_name([{name: each}])]
+    return result | {"completion": {"values": values}}
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+async def _templates(connection: Connection, meta: Message) -> list[Message]:
+    pages = await pages_of(connection, "resources/templates/list", meta, is_optional=True)
+    return [each for page in pages for each in _list(page.get("resourceTemplates")) if isinstance(each, dict)]
+
+
+def _variables(uri: str, templates: list[Message]) -> Iterator[Message]:
+    for template in templates:
+        with contextlib.suppress(InvalidUriTemplate):
+            yield UriTemplate.parse(str(template.get("uriTemplate"))).match(uri) or {}

@@ -1,0 +1,55 @@
+"""Rows that come as tables, typed items, printed values, maps and links are judged like any others."""
+
+from decimal import Decimal
+
+import pytest
+
+from tests.gate.test_showing import BOBS, MINE, ORDER, get_order
+
+FORMS = {
+    "columns and rows": lambda rows: {"columns": list(MINE), "rows": [list(row.values()) for row in rows]},
+    "columns without the owner": lambda rows: {
+        "fields": [{"name": "card"}, {"name": "order_id"}],
+        "data": [[row["card"], row["order_id"]] for row in rows],
+        "count": len(rows),
+    },
+    "an array for each column": lambda rows: {name: [row[name] for row in rows] for name in MINE},
+    "a map for each column": lambda rows: {
+        name: {str(n): row[name] for n, row in enumerate(rows)} for name in MINE
+    },
+    "typed items": lambda rows: {
+        "Items": [{name: {"S": item} for name, item in row.items()} | {"paid": {"N": "5"}} for row in rows],
+        "Count": len(rows),
+    },
+    "printed tuples": lambda rows: str([(*row.values(), Decimal(5)) for row in rows]),
+    "a printed tuple on each line": lambda rows: "\n".join(str(tuple(row.values())) for row in rows),
+    "a map by key": lambda rows: {row["order_id"]: row["card"] for row in rows},
+    "a map for each row": lambda rows: [{row["order_id"]: row["card"]} for row in rows],
+    "a printed map": lambda rows: str({row["order_id"]: row["card"] for row in rows}),
+    "lines of text": lambda rows: "\n".join(f"- {row['order_id']}: paid by {row['card']}" for row in rows),
+    "links": lambda rows: [
+        {"url": f"https://shop.example/orders/{row['order_id']}.pdf", "title": row["card"]} for row in rows
+    ],
+}
+
+
+@pytest.mark.parametrize("name", ["list_orders", "order_history"])
+@pytest.mark.parametrize("form", FORMS)
+def test_ones_own_rows_are_shown_and_anothers_are_not_before_any_has_been_seen(desk_with, form, name):
+    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, name: {"reads": True}}
+    desk, answers = desk_with({"types": {"ORDER": ORDER}, "tools": tools}), iter([[MINE, BOBS], [MINE]])
+    functions = {"get_order": get_order, name: lambda: FORMS[form](next(answers))}
+    gate = desk.gate(functions, thread="t", principal="mia")
+    mixed, own = gate.call(name), gate.call(name)
+    assert "amex" not in mixed.text and "W7" not in mixed.text
+    assert own.value == FORMS[form]([MINE])
+
+
+def test_a_read_that_is_written_for_typed_items_still_gets_them(desk_with):
+    mine, bobs = ({name: {"S": item} for name, item in row.items()} for row in (MINE, BOBS))
+    order = {"key": "order_id", "read": "self.user_id.S == principal"}
+    desk = desk_with({"types": {"ORDER": order}, "tools": {"scan": {"reads": True}}})
+    answers = iter([[mine], [bobs]])
+    gate = desk.gate({"scan": lambda: next(answers)}, thread="t", principal="mia")
+    assert gate.call("scan").value == [mine]
+    assert "amex" not in gate.call("scan").text
