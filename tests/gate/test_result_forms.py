@@ -13,7 +13,9 @@ FORMS = {
         "data": [[row["card"], row["order_id"]] for row in rows],
         "count": len(rows),
     },
-    "an array for each column": lambda rows: {name: [row[name] for row in rows] for name in MINE},
+    "an array for each column": lambda rows: (
+        {name: [row[name] for row in rows] for name in MINE} | {"paid": [5] * len(rows)}
+    ),
     "a map for each column": lambda rows: {
         name: {str(n): row[name] for n, row in enumerate(rows)} for name in MINE
     },
@@ -27,6 +29,10 @@ FORMS = {
     "a map for each row": lambda rows: [{row["order_id"]: row["card"]} for row in rows],
     "a printed map": lambda rows: str({row["order_id"]: row["card"] for row in rows}),
     "lines of text": lambda rows: "\n".join(f"- {row['order_id']}: paid by {row['card']}" for row in rows),
+    "sentences": lambda rows: " ".join(f"The {row['card']} card paid for {row['order_id']}." for row in rows),
+    "a map with a note": lambda rows: {row["order_id"]: row["card"] for row in rows} | {"note": "By card."},
+    "rows that end in their key": lambda rows: [[row["card"], row["order_id"]] for row in rows],
+    "rows under a header": lambda rows: [list(MINE), *(list(row.values()) for row in rows)],
     "links": lambda rows: [
         {"url": f"https://shop.example/orders/{row['order_id']}.pdf", "title": row["card"]} for row in rows
     ],

@@ -20,7 +20,7 @@ from htsm.core.calls.recognising import Unreadable, as_one_object, guarded_kinds
 from htsm.core.calls.spotting import Spotter, Where
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
 from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
-from htsm.core.calls.tables import with_named_rows, with_plain_values
+from htsm.core.calls.tables import under_header, with_named_rows, with_plain_values
 from htsm.core.calls.totals import Totals
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
@@ -171,22 +171,28 @@ class Sieve:
 
     def _sift_any_object(self, value: Fields, where: Where) -> Any:
         if (table := with_named_rows(value, self._is_header)) is not None:
-            if not self._hides_nothing([table], where):
-                raise Unreadable(
-                    "it holds a table with a row that may not be read. Have the tool give a list of objects, "
-                    "from which that row can be dropped"
-                )
+            self._require_readable(table, where)
             return value
         if (plain := with_plain_values(value)) and self._is_header(list(plain), is_typed=True):
             return value if self._hides_nothing([plain], where) else _HIDDEN
         is_link = "uri" in value and "name" in value
         return self._sift_object(value, where._replace(is_data=True) if is_link else where)
 
+    def _require_readable(self, table: Any, where: Where) -> None:
+        if not self._hides_nothing([table], where):
+            raise Unreadable(
+                "it holds a table with a row that may not be read. Have the tool give a list of objects, "
+                "from which that row can be dropped"
+            )
+
     def _is_header(self, names: list[str], is_typed: bool = False) -> bool:
         kinds = [kind for kind in self._kinds.values() if kind.is_header(names) or kind.has_key_among(names)]
         return bool(kinds) and not (is_typed and any(kind.reads_types for kind in kinds))
 
     def _sift_list(self, items: list[Any], where: Where, remember: bool = False) -> list[Any]:
+        if (table := under_header(items, self._is_header)) is not None:
+            self._require_readable(table, where)
+            return items
         self._note_if_table(items)
         if (fields := as_one_object(items)) and self._spotter.fields(fields, where) is None:
             raise Unreadable("it holds a record that may not be read, as a list of names and values")

@@ -123,6 +123,14 @@ class GuardedKind:
             return True
         return is_expected and not re.match(r"\d{4}-\d\d-\d\d|\W?\d+[.,]\d+$", text)
 
+    def could_be_key(self, word: str) -> bool:
+        """For a word among others. Until one key is known, nothing tells what they look like."""
+        typical = self._typical()
+        is_alike = not self.pattern and (
+            typical is None or (not self._like_a_key and len(str(typical.key)) == len(word))
+        )
+        return not word.isdecimal() and self.may_be_key(word, is_alike)
+
     def has_own_key(self, value: Fields) -> bool:
         """Whether an object without this kind's key has some other, as a review has a `review_id`."""
         return any(ID_FIELD.search(name) or self.may_name_key(name) for name in value.keys() - self.deciding)

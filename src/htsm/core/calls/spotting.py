@@ -136,6 +136,7 @@ class Spotter:
                 is_map and (kind.is_expected or not name.isdecimal()) and self._is_possible(kind, where)
             ) or (is_loose and isinstance(item, dict) and not where.in_row and self._is_expected(kind, where))
             verdicts.append(not kind.may_be_key(name, is_in_a_map) or admits.listed_key(kind, name))
+            verdicts.append(not is_loose or where.in_row or self._admits_prose(kind, name, where))
         return all(verdicts) and all(admits.under_key(kind, *each) for each in inner)
 
     def _admits_wrapped(self, kind: GuardedKind, fields: Fields) -> bool:
@@ -185,14 +186,13 @@ class Spotter:
         return all(verdicts)
 
     def _admits_prose(self, kind: GuardedKind, text: str, where: Where) -> bool:
-        """Where such objects are expected, a word in the form of a key is looked up, and so is a line's first."""
+        """Where such objects are expected, every word that could be a key is looked up."""
         if not (where.is_data and self._is_possible(kind, where)):
             return True
-        firsts = set(re.findall(r"(?m)^\W*?(#?\w[\w-]*)[^\w\n].*\w", text))
         verdicts = [
             self._admits.listed_key(kind, word)
             for word in dict.fromkeys(re.findall(r"#?\w[\w-]*", text))
-            if word not in self._own_words and not word.isdecimal() and kind.may_be_key(word, word in firsts)
+            if word not in self._own_words and kind.could_be_key(word)
         ]
         return all(verdicts)
 

@@ -32,6 +32,15 @@ def with_named_rows(value: Fields, is_header: IsHeader) -> Any:
     return _named(list(value), list(zip(*cells, strict=True)))
 
 
+def under_header(items: list[Any], is_header: IsHeader) -> list[Fields] | None:
+    """For rows of which the first names the columns, as a spreadsheet gives them. None for any other list."""
+    header = items[0] if items and isinstance(items[0], list) else []
+    are_names = len(header) > 1 and all(isinstance(each, str) for each in header)
+    if are_names and len(set(header)) == len(header) and is_header(header) and _are_rows(items, header):
+        return _named(header, items[1:])
+    return None
+
+
 def with_plain_values(value: Fields) -> Fields | None:
     """For an item as DynamoDB gives it. None for any other object."""
     if len(value) > 1 and all(map(_is_typed, value.values())):

@@ -16,6 +16,7 @@ from htsm.core.calls.surroundings import (
     is_word_for_rows,
     tells_of_more,
 )
+from htsm.core.calls.tables import with_named_rows
 from htsm.environment.expressions.json_paths import find
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
@@ -112,6 +113,8 @@ class Totals:
         if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
             value = parsed(value)
         if isinstance(value, dict):
+            value = with_named_rows(value, self._is_header) or value
+        if isinstance(value, dict):
             return self._walk_object(value, path)
         if isinstance(value, list):
             rows = [item for item in value if self._is_row(item, path)]
@@ -124,6 +127,9 @@ class Totals:
         elif isinstance(value, str) and path and _words(path[-1:]) & {"total", "count"}:  # As in "1 of 57".
             self._figures += [(path, each) for each in re.findall(r"[1-9]\d{0,20}", value)]
         return False
+
+    def _is_header(self, names: list[str]) -> bool:
+        return any(kind.is_header(names) or kind.has_key_among(names) for kind in self._kinds)
 
     def _walk_object(self, value: Fields, path: _Path) -> bool:
         is_own = self._names_own(value) or self._has_own_key(value)
