@@ -143,9 +143,9 @@ def test_a_hidden_record_reaches_the_client_in_no_form(stage):
         {"content": [{"type": "text", "text": json.dumps(row)} for row in (BOBS, MINE)]},
         {"content": [{"type": "resource", "resource": {"uri": "shop://o", "text": BOTH}}]},
         text(BOTH) | {"structuredContent": {"rows": [MINE, BOBS], "count": 2}},
-        text("See below.") | {"_meta": {"rows": [MINE, BOBS]}},
     ]
     withheld = [
+        text("See below.") | {"_meta": {"rows": [MINE, BOBS]}},
         {"content": [{"type": "resource", "resource": {"uri": "shop://o", "blob": blob}}]},
         text("Found 2 orders.") | {"structuredContent": {"result": [MINE, BOBS]}},
         text(BOTH) | {"structuredContent": {"count": 2}},
@@ -155,7 +155,7 @@ def test_a_hidden_record_reaches_the_client_in_no_form(stage):
     resources = [{"contents": [{"uri": "shop://o"} | form]} for form in ({"text": BOTH}, {"blob": blob})]
     stage.script({"search": keeps_mine + withheld, "resources/read": resources})
     client = stage.client()
-    assert ["W1" in client.call("search") for _ in keeps_mine + withheld] == [True] * 5 + [False] * 5
+    assert ["W1" in client.call("search") for _ in keeps_mine + withheld] == [True] * len(keeps_mine) + [False] * len(withheld)
     assert "W1" in str(client.ask("resources/read", uri="shop://o"))
     assert "not available" in str(client.ask("resources/read", uri="shop://o"))
     heard = json.dumps(client.heard)
