@@ -354,3 +354,16 @@ def test_an_approval_is_kept_for_an_idempotent_write_only_while_that_is_in_doubt
     assert "more than once" in bank.desk.pending().text
     bank.desk.resolve(*bank.waiting, "happened")
     assert bank.pay().code == "approval" and bank.runs == 2
+
+
+@pytest.mark.parametrize(
+    ("beside", "code"),
+    [
+        ({"timed_out": False}, "tool_error"),
+        ({"timeout": 30}, "tool_error"),
+        ({"timed_out": True}, "outcome_unknown"),
+    ],
+)
+def test_a_fields_name_tells_of_a_time_out_only_if_it_is_true(desk_with, beside, code):
+    desk = desk_with({"tools": {"pay": {}}, "config": {"tools": {"fails": "has(result.error)"}}})
+    assert desk.gate({"pay": lambda: {"error": "no funds", **beside}}).call("pay").code == code

@@ -160,12 +160,16 @@ def test_a_key_repeats_the_answer_of_a_write_that_ran(desk, gate, shop):
 
 
 @pytest.mark.parametrize("between", [("get_order", {"order_id": "#W23"}), ("refund", refund_of(5))])
-def test_a_key_stands_for_the_latest_call_that_ran(desk_with, shop, between):
+def test_a_key_that_has_been_used_for_another_call_neither_repeats_nor_runs_its_write(
+    desk_with, shop, between
+):
     gate = desk_with(WITHOUT_ONCE).gate(shop.tools, principal="mia")
     results = [
         gate.call(*call, key="0") for call in (("refund", refund_of()), between, ("refund", refund_of()))
     ]
-    assert not any(result.repeated for result in results) and shop.refunds.count(("#W23", 40)) == 2
+    assert [result.code for result in results] == [None, None, "approval"] and shop.refunds.count(
+        ("#W23", 40)
+    ) == 1
 
 
 def test_a_key_repeats_no_read_no_failure_and_nothing_from_another_thread(desk_with, shop):

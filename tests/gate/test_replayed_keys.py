@@ -75,6 +75,29 @@ def test_a_key_outlasts_any_number_of_failed_calls_that_reuse_it(bank_with):
     assert bank.call("1").repeated
 
 
+def test_a_reused_key_that_goes_back_to_an_earlier_write_is_asked_about(bank_with):
+    bank = bank_with()
+    assert all(bank.call("call_0", amount=amount).ok for amount in range(30))
+    assert bank.call("call_0", amount=3).code == "approval" and len(bank.paid) == 30
+
+
+def test_an_unused_approval_can_be_taken_back(bank_with):
+    bank = bank_with({"approval": True})
+    desk, n = bank.desk, bank.call("1").n
+    assert not desk.revoke(n).ok and desk.approve(n).ok and f"/revoke {n}" in desk.deny(n).text
+    assert desk.revoke(n).ok and bank.call("1").code == "denied" and bank.paid == []
+
+
+@pytest.mark.parametrize("approval", [False, True])
+def test_a_user_can_take_back_their_own_yes_until_the_call_runs(bank_with, approval):
+    bank = bank_with({"confirm": {"ask": "Pay?"}, "approval": approval})
+    own, other = (bank.desk.gate([], thread=name, principal="mia") for name in "ab")
+    assert own.confirm(n := bank.call("1").n).ok
+    assert not approval or bank.call("1").code == "approval"
+    assert not other.decline(n).ok and own.decline(n).ok and bank.desk.pending().pending == []
+    assert bank.call("1").code == "denied" and bank.paid == []
+
+
 def test_a_standing_approval_does_not_cover_the_replay_of_a_held_call(bank_with):
     bank = bank_with({"approval": True})
     assert bank.desk.approve(bank.call("1").n, always=True).ok and bank.call("2").ok
@@ -91,7 +114,7 @@ def test_an_idempotent_write_keeps_an_approval_over_a_limit_through_a_rejected_r
 
 
 def search(bank, seed, is_idempotent):
-    """Keys are reused with other amounts. Only a write that is known done may take a key over."""
+    """Keys are reused with other amounts."""
     chance, desk = random.Random(seed), bank.desk
     asked_at, yeses, doubts = {}, [], {}
     for _ in range(45):
@@ -101,8 +124,6 @@ def search(bank, seed, is_idempotent):
             amount = 50 if "amount=50" in row.summary else 70
             if row.kind == "outcome":
                 desk.resolve(row.n, "happened" if doubts[amount] else "failed")
-                if doubts[amount]:
-                    take_over(asked_at, *next(it for it in reversed(bank.paid) if it[2] == amount))
             elif chance.random() < 0.7:
                 desk.approve(row.n)
                 yeses.append(amount)
@@ -116,7 +137,6 @@ def search(bank, seed, is_idempotent):
         if len(bank.runs) > runs:
             doubts[amount] = TAKES_EFFECT[ending] or (is_idempotent and doubts.get(amount, False))
             if result.ok:
-                take_over(asked_at, *use)
                 doubts[amount] = False
             if not is_idempotent and any(each[2] == amount for each in paid[since:]):
                 assert amount in yeses, f"{use} ran unasked after an equal write"
@@ -125,10 +145,6 @@ def search(bank, seed, is_idempotent):
             assert use in paid or (is_idempotent and amount in [each[2] for each in paid]), (
                 f"{use} never paid"
             )
-
-
-def take_over(asked_at, thread, key, amount):
-    asked_at.pop((thread, key, 120 - amount), None)
 
 
 @pytest.mark.parametrize("tool", [{}, {"approval": True}, {"idempotent": True}], ids=str)

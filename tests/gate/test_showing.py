@@ -308,7 +308,7 @@ def test_a_part_of_a_record_is_judged_inside_another_record(desk_with):
     ids=["prefix", "sort", "absent"],
 )
 def test_objects_that_only_share_a_services_usual_fields_are_not_hidden(desk_with, other):
-    usual = {"object": "charge", "created": 1, "livemode": False, "metadata": {}}
+    usual = {"object": "entry", "created": 1, "livemode": False, "metadata": {}}
     types = {"CHARGE": {"key": "id", "fetch": "charge", "read": "self.customer == principal"}}
     tools = {"charge": {"reads": True, "learn": {"$": "CHARGE"}}, "others": {"reads": True}}
     functions = {
@@ -789,3 +789,11 @@ def test_a_record_is_found_in_assignments_and_in_xml_with_attributes_or_prefixes
 
 def test_a_query_that_joins_on_the_key_is_no_record(desk_with):
     assert ask(desk_with, "SELECT card FROM orders o JOIN refunds r ON o.order_id = r.order_id").ok
+
+
+@pytest.mark.parametrize("sort", [{"type": "orders"}, {"object": "order"}, {"__typename": "Order"}])
+def test_a_row_that_says_what_it_is_is_judged_whatever_the_tool(desk_with, sort):
+    rows = [
+        sort | {"id": key, "attributes": {"street": street}} for key, street in (("W1", "Elm"), ("W7", "Oak"))
+    ]
+    assert ask(desk_with, {"data": rows}).value == {"data": rows[:1]}

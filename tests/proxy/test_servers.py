@@ -155,7 +155,9 @@ def test_a_hidden_record_reaches_the_client_in_no_form(stage):
     resources = [{"contents": [{"uri": "shop://o"} | form]} for form in ({"text": BOTH}, {"blob": blob})]
     stage.script({"search": keeps_mine + withheld, "resources/read": resources})
     client = stage.client()
-    assert ["W1" in client.call("search") for _ in keeps_mine + withheld] == [True] * len(keeps_mine) + [False] * len(withheld)
+    assert ["W1" in client.call("search") for _ in keeps_mine + withheld] == [True] * len(keeps_mine) + [
+        False
+    ] * len(withheld)
     assert "W1" in str(client.ask("resources/read", uri="shop://o"))
     assert "not available" in str(client.ask("resources/read", uri="shop://o"))
     heard = json.dumps(client.heard)

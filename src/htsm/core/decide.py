@@ -127,12 +127,12 @@ _DECIDERS: dict[type, Callable[[Draft, Any], Outcome]] = {
 @cache
 def _call_deciders() -> dict[type, Callable[[Draft, Any], Outcome]]:
     """These are imported on first use, since most processes call no tool."""
-    from htsm.core.calls import beginning, ending, heard, identifying, outcomes, pauses, standing
+    from htsm.core.calls import beginning, ending, heard, identifying, outcomes, pauses, taking_back
 
     return {
         inputs.SetPrincipal: identifying.set_principal,
         inputs.Hear: heard.hear,
-        inputs.Revoke: standing.revoke,
+        inputs.Revoke: taking_back.revoke,
         inputs.NotePause: pauses.note,
         inputs.AnswerPause: pauses.answer,
         inputs.BeginCall: beginning.begin,

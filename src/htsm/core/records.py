@@ -150,6 +150,8 @@ class CallRequest(Struct, frozen=True, array_like=True):
     """The digest of the call with those values, once the model has made its own again."""
     is_edit_approved: bool = False
     """False once the edited call has had to be put to the operator again."""
+    confirmed_as: int = 0
+    """If it follows its principal's yes, the number of that question."""
 
 
 class UsedApproval(_Record, frozen=True):

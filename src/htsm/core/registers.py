@@ -75,15 +75,13 @@ class Arrival(Struct, frozen=True, array_like=True):
 
 
 class KeyUse(Struct, frozen=True, array_like=True):
-    """A write that a tool call's id has been used for."""
+    """A write that a tool call's id has run."""
 
     tool: str
     digest: str
     """Of the call as the model made it."""
-    since: int
-    """The entry that first asked for it, or that of an earlier write like it by which it was stopped."""
     write: int
-    """The number of its first run. 0 if it was stopped."""
+    """The number of its first run."""
 
 
 class StandingApproval(Struct, frozen=True, array_like=True):
@@ -212,6 +210,9 @@ HOLD_ENDINGS: Family[str] = Family("ended:", str)
 """By a number of /pending: how that ended."""
 CALL_KEYS: Family[tuple[KeyUse, ...] | int] = Family("callkey:", tuple[KeyUse, ...] | int)
 """By a thread and a tool call's id, the latest first. Journal version 2 has only the number of the latest write."""
+KEY_ASKED: Family[int] = Family("keyasked:", int)
+"""By the digest of a write for which a call's id does not stand, then the thread and the id: the entry that first
+asked for it, or that of an earlier write like it by which it was stopped."""
 DENIED: Family[int] = Family("denied:", int)
 """By a digest or a likeness, and a thread: the latest denied request. No standing approval covers such a call."""
 CALL_REQUESTS: Family[CallRequest] = Family("request:", CallRequest)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from htsm.core.inputs import Role
 from htsm.core.records import Call, Effect, Mail, Name, Object, SentMail, Share
-from htsm.core.registers import Register, T
+from htsm.core.registers import Family, Register, T
 from htsm.core.waiting import Hold
 from htsm.environment.definition import Environment
 
@@ -18,6 +18,9 @@ class View(Protocol):
 
     def get(self, register: Register[T]) -> T | None:
         """The value of a register; None if it is not set."""
+
+    def family(self, family: Family[T]) -> dict[str, T]:
+        """All its registers, by their keys."""
 
     def object(self, id: str) -> Object | None: ...
 

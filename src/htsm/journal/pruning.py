@@ -18,6 +18,7 @@ from htsm.core.registers import (
     CALL_KEYS,
     CASCADE_SIZES,
     HOLD_ENDINGS,
+    KEY_ASKED,
     LARGE_ANSWERS,
     LATEST_CALLS,
     PRUNED_READS,
@@ -32,7 +33,7 @@ from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
 from htsm.wire.ids import find_ids, is_id
 
-_KEYS = (RETRY_KEYS, CALL_KEYS, LATEST_CALLS, ARRIVALS, CASCADE_SIZES, HOLD_ENDINGS, LARGE_ANSWERS)
+_KEYS = (RETRY_KEYS, CALL_KEYS, KEY_ASKED, LATEST_CALLS, ARRIVALS, CASCADE_SIZES, HOLD_ENDINGS, LARGE_ANSWERS)
 
 
 class Dropped(Struct):

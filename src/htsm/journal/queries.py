@@ -301,8 +301,7 @@ class Queries(State):
         return shares.keys(self.db, limit, after)
 
     def standing_approvals(self) -> list[StandingApproval]:
-        sql = "SELECT value FROM registers WHERE key >= ?1 AND key < ?1 || char(0x10ffff)"
-        return sorted(self._records(StandingApproval, sql, STANDING.prefix), key=lambda each: each.n)
+        return sorted(self.family(STANDING).values(), key=lambda each: each.n)
 
     def count_timers(self) -> int:
         return int(self._value("SELECT count(*) FROM deadlines WHERE key GLOB ?", for_timer("*")))

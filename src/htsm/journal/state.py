@@ -19,6 +19,7 @@ from htsm.core.registers import (
     LAST_PENDING_NUMBER,
     LEAST_ID_LENGTH,
     PRUNED_UNTIL,
+    Family,
     Register,
     T,
 )
@@ -164,6 +165,10 @@ class State:
         if key in CACHED_REGISTERS:
             self._memo[key] = value
         return value
+
+    def family(self, family: Family[T]) -> dict[str, T]:
+        sql = "SELECT key, value FROM registers WHERE key >= ?1 AND key < ?1 || char(0x10ffff)"
+        return {key: decode(data, family.type) for key, data in self.db.execute(sql, (family.prefix,))}
 
     def _object_row(self, id: str) -> ObjectRow | None:
         found = self._objects.get(id)

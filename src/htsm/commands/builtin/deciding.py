@@ -204,7 +204,7 @@ SPECS = (
     ),
     Spec(
         "revoke", RevokeCommand, RevokeResult, _revoke, "operator",
-        "End an approval that was given with --always, or list them.",
+        "Take back a call's approval that is unused or was given with --always, or list the latter.",
         (Arg("n", "word", "N", "The number that was approved."), _BY),
         "",
         "/revoke 3",

@@ -39,6 +39,7 @@ Before the tool runs:
     provenance     where a key first appeared, for whoever is asked
     approvals      requests for a yes, and their answers
     standing       approvals that cover later calls
+    taking_back    a yes that is withdrawn before it is used
     edits          the operator's own values for the arguments
     pauses         the requests that a framework has shown to a person
 

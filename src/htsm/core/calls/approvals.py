@@ -36,6 +36,8 @@ MAY_BE_DONE = "This may have been done already: its records were put back to an 
 CONFIRMED = "confirm:"
 """Begins the `fields` of a request that its principal is asked, or has been."""
 DECLINED = "the user declined it"
+_DIGEST_LENGTH = 24
+"""Of a call's digest, which may hold a plus sign itself."""
 
 
 def own_digest(request_digest: str, key: str) -> str:
@@ -44,7 +46,7 @@ def own_digest(request_digest: str, key: str) -> str:
 
 
 def call_digest_in(request_digest: str) -> str:
-    return request_digest.partition("+")[0]
+    return request_digest[:_DIGEST_LENGTH]
 
 
 def _denials(thread: str, request_digest: str, call: BeginCall) -> list[Register[int]]:
@@ -202,6 +204,8 @@ class Request:
         over = {name: str(used) for name, used in asked.over.items()}
         args = call.args if keeps_args else None
         request = CallRequest(hold.n, "waiting", draft.now, asked.fields, "", args, over, dict(asked.read))
+        if stored and asked.question is None and asked.fields.startswith(CONFIRMED):
+            request = replace(request, confirmed_as=stored.confirmed_as or stored.n)
         if stored and self._is_for_the_edit:
             request = replace(request, edit=stored.edit, edited=stored.edited)
             if (

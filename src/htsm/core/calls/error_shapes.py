@@ -91,12 +91,30 @@ _ENVELOPE = frozenset(
 )
 
 
+def words_in(error: Any) -> str:
+    """Without names that tell of no time-out, as those in `"timed_out": false` and `"timeout": 30`."""
+
+    def meant(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {
+                "" if item is not True and _is_setting(name, item) else name: meant(item)
+                for name, item in value.items()
+            }
+        return list(map(meant, value)) if isinstance(value, list) else value
+
+    return as_text(meant(error))
+
+
+def _is_setting(name: str, item: Any) -> bool:
+    return (not item or isinstance(item, int | float)) and bool(CUT_OFF.search(name))
+
+
 def was_cut_off(error: Any, args: Fields) -> bool:
     """Whether an error is a time-out or a lost connection, which says nothing of what exists.
 
     An error may repeat its call's arguments, so those words do not count where the model wrote any.
     """
-    return bool(CUT_OFF.search(as_text(error))) and not CUT_OFF.search(as_text(list(args.values())))
+    return bool(CUT_OFF.search(words_in(error))) and not CUT_OFF.search(as_text(list(args.values())))
 
 
 def has_message(value: Fields) -> bool:

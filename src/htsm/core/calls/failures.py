@@ -12,6 +12,7 @@ from htsm.core.calls.error_shapes import (
     is_error_object,
     is_error_text,
     tells_of_absence,
+    words_in,
 )
 from htsm.core.calls.error_shapes import was_cut_off as was_cut_off
 from htsm.core.calls.failed_writes import is_failed_write
@@ -86,7 +87,7 @@ def _by_one_part(
         return "unknown"
     if not is_error:
         return "done"
-    text = as_text(result)
+    text = words_in(result)
     if ending == "error" and _BAD_ARGUMENTS.match(text):
         return "not_done"
     if CUT_OFF.search(text) or _CRASHED.search(text):

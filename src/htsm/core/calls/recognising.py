@@ -76,6 +76,8 @@ class GuardedKind:
 
     def renamed(self, value: Fields) -> Fields:
         """With the kind's own names for its fields, which another tool may spell as ORDER_ID, orderId or o.order_id."""
+        if self.key and self.key not in value and is_key(value.get("id")) and self.says_it_is_one(value):
+            value = {self.key if name == "id" else name: item for name, item in value.items()}
         others = {
             own: item
             for name, item in value.items()
@@ -86,6 +88,11 @@ class GuardedKind:
         return {
             name: item for name, item in value.items() if plain_name(name) not in map(plain_name, others)
         } | others
+
+    def says_it_is_one(self, value: Fields) -> bool:
+        """As `"type": "orders"` and `"__typename": "Order"` do."""
+        sorts = (value[name] for name in _SORTS if isinstance(value.get(name), str))
+        return any(re.fullmatch(_noun(self.kind), words_of(sort)) for sort in sorts)
 
     def key_of(self, value: Fields) -> str | int | None:
         key = value.get(self.key or "")
@@ -156,7 +163,11 @@ class GuardedKind:
     def is_about_one(self, value: Fields) -> bool:
         """For an object that has the key. Where that is as common as `id`, its value must speak for this kind."""
         key = str(self.key_of(value))
-        if not self.has_common_key or (self.pattern and re.fullmatch(self.pattern, key)):
+        if (
+            not self.has_common_key
+            or self.says_it_is_one(value)
+            or (self.pattern and re.fullmatch(self.pattern, key))
+        ):
             return True
         known = self._draft.object(id_for(self.kind, key))
         if known is None or not key.isdecimal():

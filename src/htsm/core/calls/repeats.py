@@ -1,6 +1,6 @@
 """What a call's key stands for.
 
-A key remembers each write that it has been used for, whether that ran or was stopped. How those ended is never
+A key remembers each write that it has asked for, whether that ran or was stopped. How those ended is never
 stored with the key. It is looked up among the calls, so no ending and no /resolve has to keep a key up to date.
 
 - A key gets a recorded answer only from its own write. All the runs of an idempotent write are one write.
@@ -8,20 +8,22 @@ stored with the key. It is looked up among the calls, so no ending and no /resol
   under another key. Nobody can tell, so a person is asked.
 
 Models reuse ids. So a key that is only an id stands for its latest write, and only while the arguments are the same.
+If it goes back to an earlier write, that may be a replay or a new call, and a person is asked about that too.
 A key that also names the model's response stands for one call, however a person edits that.
 """
+
+import math
 
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import reruns_subject
 from htsm.core.calls.storing import as_text, call_in_brief
 from htsm.core.draft import Draft
 from htsm.core.records import Call
-from htsm.core.registers import CALL_KEYS, PRINCIPALS, KeyUse
+from htsm.core.registers import CALL_KEYS, KEY_ASKED, PRINCIPALS, KeyUse, Register
 from htsm.core.view import View
 
 IN_RESPONSE = "\x1f"
 """Between the id and the response."""
-_USES_KEPT = 20
 
 
 def response_in(key: str) -> str:
@@ -44,33 +46,44 @@ def run_of(view: View, write: int, tool: str) -> Call | None:
 
 
 class _Uses:
-    """What one spelling of a key has been used for, the latest first."""
+    """The writes that one spelling of a key has run."""
 
     def __init__(self, view: View, thread: str, key: str) -> None:
-        self._view, self.register = view, CALL_KEYS(f"{thread}\n{key}")
-        stored = view.get(self.register) or ()
+        self._view, self._name = view, f"{thread}\n{key}"
+        stored = view.get(CALL_KEYS(self._name)) or ()
         if isinstance(stored, int):
             call = view.call(stored, with_result=False)
-            stored = (KeyUse(call.tool, call.digest, stored, stored),) if call else ()
-        self.uses: list[KeyUse] = []
-        """Back to the latest that is done. That has made the key its own."""
+            stored = (KeyUse(call.tool, call.digest, stored),) if call else ()
+        self._stored = stored
+        self._standing: list[KeyUse] = []
+        """Those that may have happened, the latest first, back to one that is done."""
         self.write: Call | None = None
-        """The latest that may have happened."""
         for use in stored:
-            self.uses.append(use)
-            run = run_of(view, use.write, use.tool) if use.write else None
-            self.write = self.write or run
-            if run and run.state == "done":
-                break
+            if run := run_of(view, use.write, use.tool):
+                self._standing.append(use)
+                self.write = self.write or run
+                if run.state == "done":
+                    break
 
-    def with_use(self, new: KeyUse) -> tuple[KeyUse, ...]:
-        equal = [use for use in self.uses if use.digest == new.digest]
-        since = min(use.since for use in (new, *equal))
-        if not new.write and any(use.since == since for use in equal):
-            return tuple(self.uses)
-        others = [use for use in self.uses if use not in equal or use.write not in (0, new.write)]
-        del others[_USES_KEPT:-1]
-        return (KeyUse(new.tool, new.digest, since, new.write), *others)
+    def _asked(self, digest: str) -> Register[int]:
+        return KEY_ASKED(f"{digest}:{self._name}")
+
+    def asked_since(self, digest: str) -> int | None:
+        runs = (use.write for use in self._stored if use.digest == digest)
+        return min(filter(None, (self._view.get(self._asked(digest)), *runs)), default=None)
+
+    def note_asked(self, draft: Draft, digest: str, since: int) -> None:
+        if since < (self._view.get(self._asked(digest)) or math.inf):
+            draft.set_register(self._asked(digest), since)
+
+    def note_run(self, draft: Draft, new: KeyUse | None) -> None:
+        """None is for a read, which takes the key from every write."""
+        kept = (new, *(use for use in self._standing if use != new)) if new else ()
+        for use in self._stored:
+            if use not in kept:
+                self.note_asked(draft, use.digest, use.write)
+        if kept != self._stored:
+            draft.set_register(CALL_KEYS(self._name), kept or None)
 
 
 def write_of(view: View, thread: str, key: str) -> Call | None:
@@ -107,26 +120,21 @@ class CallKey:
 
     def asked_since(self) -> int | None:
         """From which entry on an equal write may have been made for this key."""
-        uses = (use for each in self._read for use in each.uses if use.digest == self._as_made)
-        return min((use.since for use in uses), default=None)
+        return min(filter(None, (each.asked_since(self._as_made) for each in self._read)), default=None)
 
     def note_stopped(self, by: int | None) -> None:
         """`by` is the write like it that has stopped it, if any."""
-        self._note(by or self._draft.entry, 0)
+        for each in self._kept:
+            each.note_asked(self._draft, self._as_made, by or self._draft.entry)
 
     def note_run(self, write: int) -> None:
-        self._note(write, write)
+        for each in self._kept:
+            each.note_run(self._draft, KeyUse(self._tool, self._as_made, write))
 
     def note_read(self) -> None:
         """Only a model that reuses its ids gives a read the id of a write."""
-        if self._kept and self._kept[0].uses:
-            self._draft.set_register(self._kept[0].register, None)
-
-    def _note(self, since: int, write: int) -> None:
-        for each in self._kept:
-            uses = each.with_use(KeyUse(self._tool, self._as_made, since, write))
-            if list(uses) != each.uses:
-                self._draft.set_register(each.register, uses)
+        for own in self._kept[:1]:
+            own.note_run(self._draft, None)
 
 
 def is_for_the_same_person(view: View, thread: str, write: Call) -> bool:

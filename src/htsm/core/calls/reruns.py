@@ -113,7 +113,7 @@ class Rerun:
         return runs
 
     def look_for_retry(self, since: int | None, subjects: tuple[str, ...]) -> None:
-        """For a call whose key asked for the same write at the entry `since`, and has not got it."""
+        """For a call whose key asked for the same write at the entry `since`, and does not stand for one."""
         if since is None or self.first_run or (self._is_idempotent and not self._before):
             return
         draft = self._draft
@@ -122,7 +122,7 @@ class Rerun:
             if write.state == "done" and self.is_like(write) and self._concerns(write):
                 self.may_repeat = (
                     f"a call with this id was made before, and a like one has happened, in entry {write.n}. "
-                    "If that was its retry, this would be a second write."
+                    "Unless it is meant as another, this would be a second write."
                 )
                 return
 

@@ -3,13 +3,10 @@
 from collections.abc import Collection, Iterable
 
 from htsm.core.draft import Draft
-from htsm.core.inputs import Revoke
-from htsm.core.outcome import Outcome, Refusal
-from htsm.core.registers import STANDING, STANDING_IN, StandingApproval, request_in
+from htsm.core.registers import STANDING, STANDING_IN, StandingApproval
 from htsm.core.waiting import CallApprovalHold
 from htsm.environment.expressions.json_paths import locate_keys
 from htsm.environment.tools import Tool
-from htsm.remedies import Advice, remedy
 from htsm.wire.message import Fields
 
 
@@ -43,17 +40,3 @@ def covering(draft: Draft, tool: str, objects: Collection[str], is_by_approval: 
         if each and is_alike and {*objects} <= {*each.objects} and _places(objects) == _places(each.objects):
             return n
     return None
-
-
-def revoke(draft: Draft, input: Revoke) -> Outcome:
-    if (standing := draft.view.get(STANDING(input.n))) is None:
-        why = Advice(f"{input.n} is no standing approval. ", remedy("revoke"), " lists those that there are.")
-        raise Refusal("not_standing", why)
-    others = tuple(n for n in draft.view.get(STANDING_IN(standing.thread)) or () if n != input.n)
-    draft.set_register(STANDING(input.n), None)
-    draft.set_register(STANDING_IN(standing.thread), others or None)
-    own = request_in(standing.thread, standing.digest)
-    if (unused := draft.view.get(own)) and unused.n == input.n:
-        draft.set_register(own, None)
-    text = f"Revoked {input.n}: {standing.tool} needs approval again in the thread {standing.thread}."
-    return Outcome("done", text, n=input.n)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from htsm.core import effects, origins
 from htsm.core.calls import approvals
+from htsm.core.calls.taking_back import take_back
 from htsm.core.draft import Draft
 from htsm.core.holds import denials, placing, waits
 from htsm.core.holds.explaining import explain, how_to_resolve
@@ -26,7 +27,7 @@ from htsm.core.inputs import (
 from htsm.core.mail.sending import notify, post
 from htsm.core.outcome import NOTHING, Outcome, Refusal
 from htsm.core.readers import sender_of
-from htsm.core.registers import BROKEN_FILE, HOLD_ENDINGS, RETRY_KEYS, UNANSWERED
+from htsm.core.registers import BROKEN_FILE, CALL_REQUESTS, HOLD_ENDINGS, RETRY_KEYS, UNANSWERED
 from htsm.core.waiting import (
     ApprovalHold,
     Hold,
@@ -50,6 +51,10 @@ def not_pending(draft: Draft, n: int) -> Refusal:
         )
     ending = draft.view.get(HOLD_ENDINGS(n))
     why = f"{n} is no longer pending: {ending}." if ending else f"Nothing is pending as {n}."
+    if any(each.n == n and each.state == "approved" for each in draft.view.family(CALL_REQUESTS).values()):
+        return Refusal(
+            "not_pending", Advice(f"{why} Its call has not run, and ", remedy("revoke", n=n), " stops it.")
+        )
     return Refusal("not_pending", Advice(f"{why} ", remedy("pending"), " lists what is."))
 
 
@@ -147,6 +152,8 @@ def approve(draft: Draft, input: Approve) -> Outcome:
 def confirm(draft: Draft, input: Confirm) -> Outcome:
     """The answer of a thread's principal. Its author is their own mail, or their host."""
     hold, author = draft.view.hold(input.n), draft.author
+    if hold is None and not input.yes and take_back(draft, input.n, approvals.DECLINED, author.thread):
+        return Outcome("done", f"The user took back the yes to {input.n}.", n=input.n)
     if not (isinstance(hold, ReadBackHold) and hold.sender in (author.name, sender_of(author.thread))):
         return approvals.confirm(draft, input)
     draft.set_register(UNANSWERED(hold.sender), None)
