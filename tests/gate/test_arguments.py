@@ -658,7 +658,7 @@ def test_a_call_beside_the_retry_that_was_told_waits_for_a_person(desk_with):
     desk.resolve(gate.call("pay", arguments, key="a").n, "happened")
     assert [gate.call("pay", arguments, key=key).outcome for key in "bc"] == ["refused", "held"]
     assert "This would be another" in desk.pending().text
-    assert gate.call("pay", arguments, key="b").code == "busy"
+    assert gate.call("pay", arguments, key="b").code == "approval"
 
 
 def test_a_retry_is_not_called_done_once_another_write_may_have_undone_its_first_run(desk_with):

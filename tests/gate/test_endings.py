@@ -353,7 +353,7 @@ def test_an_approval_is_kept_for_an_idempotent_write_only_while_that_is_in_doubt
     assert [bank.pay().code for _ in range(2)] == ["outcome_unknown"] * 2
     assert "more than once" in bank.desk.pending().text
     bank.desk.resolve(*bank.waiting, "happened")
-    assert bank.pay().code == "approval" and bank.runs == 2
+    assert [bank.pay().code for _ in range(2)] == ["busy", "approval"] and bank.runs == 2
 
 
 @pytest.mark.parametrize(

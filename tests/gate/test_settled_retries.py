@@ -23,7 +23,7 @@ def test_a_retry_that_was_stopped_by_its_first_run_is_told_that_it_did_happen(de
     desk, pay, paid = paying(desk_with, TimeoutError())
     n = pay("k").n
     assert pay("k2").code == "outcome_unknown" and desk.resolve(n, "happened").ok
-    assert all("did happen" in pay("k2").text for _ in range(2)) and paid == [20]
+    assert "did happen" in pay("k2").text and pay("k2").code == "approval" and paid == [20]
 
 
 @pytest.mark.parametrize("keys", [(None, None), ("k2", "k3")])

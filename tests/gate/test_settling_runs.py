@@ -4,6 +4,8 @@ import uuid
 
 from pydantic import BaseModel, Field
 
+from htsm.gate.pauses import key_of
+
 PAY = {"it": {"amount": 200}}
 
 
@@ -131,3 +133,28 @@ def test_a_stopped_retry_does_not_take_a_reused_key_from_the_write_that_ran(make
     assert gate.call("pay", PAY, key="1").code == "outcome_unknown" and desk.resolve(n, "happened").ok
     assert gate.call("pay", other, key="1").repeated
     assert "did happen" in gate.call("pay", PAY, key="1").text and len(ledger) == 2
+
+
+def test_an_idempotent_write_that_is_found_done_counts_once_though_it_is_retried(make_machine):
+    cap = {"tools": ["pay"], "sum": "args.amount", "max": 100}
+    desk, endings = (
+        make_machine({"tools": {"pay": {"idempotent": True}}, "limits": {"all": cap}}),
+        [TimeoutError],
+    )
+
+    def pay(amount: int):
+        if endings:
+            raise endings.pop()
+
+    gate = desk.gate([pay], thread="chat")
+    assert desk.resolve(gate.call("pay", {"amount": 40}).n, "happened").ok
+    assert "did happen" in gate.call("pay", {"amount": 40}).text and gate.call("pay", {"amount": 60}).ok
+
+
+def test_an_equal_call_of_the_same_response_does_not_get_the_first_ones_generated_key(make_machine):
+    desk = make_machine({"tools": {"pay": {"idempotent": True}}})
+    ledger, pay = bank(TimeoutError)
+    gate = desk.gate([pay], thread="chat")
+    keys = [key_of(id, 0, response) for id, response in ("a1", "b1", "c2", "d2")]
+    assert [gate.call("pay", PAY, key=key).code for key in keys] == ["outcome_unknown"] * 2 + [None] * 2
+    assert len(ledger) == 2

@@ -61,7 +61,8 @@ def test_each_thread_of_the_customer_is_told_that_a_write_was_found_done(make_ma
     clock.advance(days * 86400)
     desk.resolve(n, "happened")
     for mia in (gate("mia", principal="mia"), first):
-        assert all("did happen" in mia.call("buy", {"amount": 80}, key="again").text for _ in range(2))
+        told, again = (mia.call("buy", {"amount": 80}, key="again") for _ in range(2))
+        assert "did happen" in told.text and again.code == "approval"
     assert gate("bob", principal="bob").call("buy", {"amount": 80}).ok
     assert bank == [("mia", 80), ("bob", 80)]
 

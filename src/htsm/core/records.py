@@ -212,6 +212,8 @@ class Call(_Record, frozen=True):
     """If it runs an idempotent write again, the number of that write's first run."""
     defaults: Fields = {}
     """What rules see on top of `args`: the tool's own values for what was left out."""
+    key: str = ""
+    """The call's id, for an idempotent write."""
 
 
 Standing = Literal["counted", "unexplained", "returned", "final"]

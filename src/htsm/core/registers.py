@@ -224,7 +224,7 @@ STANDING_IN: Family[tuple[int, ...]] = Family("alwaysin:", tuple[int, ...])
 MARKS: Family[tuple[str, ...]] = Family("marks:", tuple[str, ...])
 """By a thread."""
 TOLD_DONE: Family[str] = Family("tolddone:", str)
-"""By `NUMBER:THREAD`, for a write that was in doubt: the response, or the call, that was told that it happened."""
+"""By `NUMBER:THREAD`, for a write that was in doubt: the response that was told that it happened."""
 FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])
 """By a likeness or a digest: the numbers of such writes that were in doubt, and when each was found done."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])

@@ -63,6 +63,7 @@ Afterwards:
     spotting       the records in one object, row or text
     surroundings   what may stay beside a list that has lost rows
     totals         counts and sums that may cover rows on other pages
+    retellings     whether the rest of a reply may tell of rows that it has lost
     hiding         taking out what the thread may not read
 
 Throughout:

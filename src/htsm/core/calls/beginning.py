@@ -465,5 +465,6 @@ class _Beginning:
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
             is_repeatable=self._rerun.is_repeatable, context=self.note.context, edit_of=input.edit_of,
-            first_run=self._rerun.first_run, defaults=self.note.defaults,
+            first_run=self._rerun.first_run,
+            key=(self._tool.idempotent and input.key) or "", defaults=self.note.defaults,
         )  # fmt: skip

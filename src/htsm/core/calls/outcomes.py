@@ -85,7 +85,7 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
         if (result != "unexplained" or other.state == "unexplained") and can_move(other, "ran_again"):
             move(draft, other, "ran_again", f"it ran again in entry {call.n}")
             moved = True
-            if result == "done" and other.thread != call.thread:
+            if result == "done":
                 _close_request(draft, other)
     if moved and result == "done" and call.state == "running":
         reruns.note_found_done(draft, call, is_known_in_its_thread=True)

@@ -14,6 +14,7 @@ from htsm.core.inputs import BeginCall
 from htsm.core.records import Call
 from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, Register
 from htsm.environment.durations import seconds
+from htsm.environment.expressions.guard_syntax import references
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
@@ -72,12 +73,20 @@ class Rerun:
         earlier = [write for write in doubtful if write.digest == self._digest]
         if not (earlier and self._before):
             return
+        if any(map(self._is_beside, earlier)):
+            self.is_safe = False
+            return
         is_same = all(write.args == stored_args for write in earlier)
         # Validation may fill in the customer, so another thread's values are not this call's.
         is_own = all(write.thread == self._draft.author.thread for write in earlier)
         if is_own and not is_same and self._before.values == "first":
             raise MustValidate(earlier[-1].args)
         self.is_safe = self.has_first_values = is_same and self.is_repeatable
+
+    def _is_beside(self, write: Call) -> bool:
+        """Two calls of one response are two writes: the model knew nothing of the first when it made the second."""
+        is_of_this_response = self._occasion and self._occasion == repeats.response_in(write.key)
+        return bool(is_of_this_response and write.key != self._call.key)
 
     def tell_if_settled(self, is_early: bool) -> None:
         """A model may call again, not knowing that the first run has been found done. Raises Stop.
@@ -90,17 +99,25 @@ class Rerun:
             return
         told = self._draft.view.get(self._told(last))
         is_harmless = self._is_idempotent and not self._before and last.edit_of != self._digest
-        if told == _WENT_ON or is_harmless:
+        if told == _WENT_ON or (is_harmless and (told not in (None, _STOPPED) or not self._may_be_counted)):
             return
         if told not in (None, _STOPPED) and not self._was_told(last):
             # Only a later response is sure to have been made in knowledge of what was told.
-            is_later = repeats.response_in(self._call.key or "")
-            self.why_to_ask = "" if is_later else f"{self._did_happen(last)}. This would be another."
+            self.why_to_ask = "" if self._occasion else f"{self._did_happen(last)}. This would be another."
             self.follows = last
             return
         self._draft.set_register(self._told(last), self._occasion)
         self.note_stopped_by(last)
         raise self._refusal(last)
+
+    @property
+    def _may_be_counted(self) -> bool:
+        """Then even a harmless retry is told once, or one write would count as two."""
+        environment = self._draft.environment
+        in_rules = (
+            references(text, ("calls",)) or "writes" in text for text in environment.expressions_over_calls
+        )
+        return bool(environment.limits_of(self._call.tool)) or any(in_rules)
 
     def note_let_through(self) -> None:
         if self.follows:
@@ -142,8 +159,8 @@ class Rerun:
 
     @property
     def _occasion(self) -> str:
-        key = self._call.key or ""
-        return repeats.response_in(key) or key
+        """Empty if it is not known which response made the call."""
+        return repeats.response_in(self._call.key or "")
 
     def _told(self, write: Call) -> Register[str]:
         return _told_in(self._draft.author.thread, write)
