@@ -5,6 +5,7 @@ from SQLite, and `journal.queries.Queries` adds the listings. None of those thre
 """
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -14,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from htsm.core import deadlines
-from htsm.core.calls.keys import id_for
+from htsm.core.calls.keys import id_for, subject_for
 from htsm.core.draft import Draft
 from htsm.core.facts import NarrativeLinked
 from htsm.core.holds import denials, explaining, waits
@@ -390,16 +391,25 @@ class StateView(ReaderView):
 
     def named_by(self, call: BeginCall) -> list[str]:
         """The IDs of the objects that a call's arguments name."""
+        return [id for _, _, id in self._references(call)]
+
+    def _references(self, call: BeginCall) -> Sequence[tuple[str, str | int, str]]:
         from htsm.core.calls import grounding as call_grounding
         from htsm.core.calls.answers import Stop
         from htsm.core.calls.knowledge import Knowledge
 
         tool = self.environment.entry_for(call.tool)
         try:
-            named = call_grounding.references(Knowledge(self._draft, None), tool, call.args) if tool else []
+            return call_grounding.references(Knowledge(self._draft, None), tool, call.args) if tool else []
         except Stop:
-            named = []
-        return [reference.id for reference in named]
+            return []
+
+    def writes_before(self, call: BeginCall, digest: str, limit: int) -> list[Call]:
+        """For the operator: the latest writes of a call's tool on its objects, or with its digest if it has none."""
+        subjects = [subject_for(kind, key) for kind, key, _ in self._references(call)] or [digest]
+        histories = (self._queries.calls_of(subject, call.tool, 0, math.inf, False) for subject in subjects)
+        writes = {write.n: write for history in histories for write in islice(history, limit)}
+        return [writes[n] for n in sorted(writes)[-limit:]] if self.reader.role == "operator" else []
 
     def latest_writes(self, limit: int) -> list[Call]:
         """Those of the reader's thread, without their results."""

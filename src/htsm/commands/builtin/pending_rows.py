@@ -5,7 +5,8 @@ import contextlib
 from htsm.commands.builtin.pending_results import PendingRow, ValueRow, ValueTable
 from htsm.commands.layout import value_text
 from htsm.core import effects, restoring
-from htsm.core.calls.approvals import WAITS_BECAUSE
+from htsm.core.calls.approvals import WAITS_BECAUSE, call_digest_in
+from htsm.core.calls.storing import call_in_brief
 from htsm.core.configuring import NOT_IN_FORCE, explain_broken_file
 from htsm.core.holds.explaining import detail_for
 from htsm.core.holds.placing import parts_of, repeat_note
@@ -20,6 +21,7 @@ from htsm.core.waiting import (
     CallHold,
     Hold,
     QuestionHold,
+    RequestHold,
     pointers_of,
     resolved_in,
     waits_for,
@@ -28,10 +30,13 @@ from htsm.core.waiting import (
 from htsm.errors import MessageError
 from htsm.remedies import Advice, Remedy, remedy
 from htsm.runtime.reading import StateView
+from htsm.text import printable
 from htsm.wire.compiler import timestamp
 from htsm.wire.ids import is_id, kind_of
 from htsm.wire.message import Fields
 from htsm.wire.reader import parse
+
+_WRITES_SHOWN = 5
 
 
 def mark_of(view: StateView, waiting: Hold | Effect, rehearsal: Rehearsal | None = None) -> str:
@@ -126,6 +131,15 @@ def _notes(hold: Hold, rehearsal: Rehearsal) -> list[str]:
     return notes + ([f"If it ran now, it would be refused: {rehearsal.refusal}"] if rehearsal.refusal else [])
 
 
+def _writes_before(view: StateView, hold: RequestHold) -> list[str]:
+    """A yes may be for something that has been done, even while the request waited."""
+    return [
+        f"{printable(call_in_brief(write))} {'was done' if write.state == 'done' else 'may have been done'}"
+        f" at {timestamp(write.at)}, in entry {write.n}."
+        for write in view.writes_before(hold.work, call_digest_in(hold.digest), _WRITES_SHOWN)
+    ]
+
+
 def _main(row: PendingRow) -> Remedy | None:
     """The first remedy that the text names. Minting is no safe guess where an object that exists may be meant."""
     first = next((each for each in row.remedies if each.at is not None), None)
@@ -158,6 +172,8 @@ def hold_row(view: StateView, hold: Hold) -> PendingRow:
         row.words, row.words_from = words_of(view, hold)
         if hold.reason in ("approval", "confirm", "outcome"):
             row.tables, row.notes = _of_steps(rehearsal.steps) or _as_written(hold), _notes(hold, rehearsal)
+        if isinstance(hold, RequestHold) and (earlier := _writes_before(view, hold)):
+            row.text, row.notes = f"{row.text} {earlier[-1]}", [*row.notes, *earlier]
         if doubt := restoring.doubt_about_hold(view.get(RESTORED), hold):
             row.text, row.notes = f"{row.text} {doubt}", [*row.notes, doubt]
     return row

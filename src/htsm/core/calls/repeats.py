@@ -13,6 +13,7 @@ A key that also names the model's response stands for one call, however a person
 """
 
 import math
+from collections.abc import Callable
 
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import reruns_subject
@@ -118,9 +119,11 @@ class CallKey:
             return own, True
         return (alike, False) if alike and alike.digest == self._digest else None
 
-    def asked_since(self) -> int | None:
-        """From which entry on an equal write may have been made for this key."""
-        return min(filter(None, (each.asked_since(self._as_made) for each in self._read)), default=None)
+    def asked_since(self, is_like: Callable[[Call], bool]) -> int | None:
+        """From which entry on a write like this one may have been made for this key."""
+        equal = (each.asked_since(self._as_made) for each in self._read)
+        reworded = (each.write.n for each in self._read[:1] if each.write and is_like(each.write))
+        return min(filter(None, (*equal, *reworded)), default=None)
 
     def note_stopped(self, by: int | None) -> None:
         """`by` is the write like it that has stopped it, if any."""

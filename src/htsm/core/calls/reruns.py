@@ -66,7 +66,19 @@ class Rerun:
 
     def may_follow(self, alike: list[Call]) -> bool:
         """For unexplained writes. What validation generates is kept only for the very same call."""
-        return self.is_safe and all(self.repeats(it) or not (self._before or it.edit_of) for it in alike)
+        return self.is_safe and all(
+            self.repeats(it) or not (self._before or it.edit_of or self._has_other_key(it)) for it in alike
+        )
+
+    def _is_harmless_after(self, write: Call) -> bool:
+        return self._is_idempotent and not self._before and not self._has_other_key(write)
+
+    def _has_other_key(self, write: Call) -> bool:
+        args = self._call.args
+        return any(
+            args.get(name) != write.args.get(name)
+            for name in filter(arguments.is_retry_key, args | write.args)
+        )
 
     def keep_values(self, doubtful: list[Call], stored_args: Fields) -> None:
         """Raises MustValidate if it is to get the values of its first run."""
@@ -98,7 +110,7 @@ class Rerun:
         if (last := self._found_done()) is None:
             return
         told = self._draft.view.get(self._told(last))
-        is_harmless = self._is_idempotent and not self._before and last.edit_of != self._digest
+        is_harmless = self._is_harmless_after(last) and last.edit_of != self._digest
         if told == _WENT_ON or (is_harmless and (told not in (None, _STOPPED) or not self._may_be_counted)):
             return
         if told not in (None, _STOPPED) and not self._was_told(last):

@@ -1,0 +1,63 @@
+"""A model seldom makes its retry in the very same words."""
+
+import pytest
+
+ORDER = {"ids": {"$.order": "ORDER"}}
+REWORDED = [{"reason": "item broken"}, {"reason": ""}, {"words": "so very sorry"}, {"idempotency_key": "k2"}]
+
+
+def refunding(desk_with, first, **entry):
+    paid = []
+
+    def refund(
+        order: str, amount: int, reason: str = "", words: str = "", idempotency_key: str = "", to: str = ""
+    ):
+        paid.append(amount)
+        if len(paid) == 1 and first is TimeoutError:
+            raise first
+        return first if len(paid) == 1 else "Paid."
+
+    tools = {"orders": {"reads": True, "learn": {"$[*]": "ORDER"}}, "refund": ORDER | entry}
+    desk = desk_with({"types": {"ORDER": {"key": "id"}}, "tools": tools})
+    gate = desk.gate({"orders": lambda: [{"id": "W1"}], "refund": refund}, thread="chat")
+    gate.call("orders")
+    usual = {"order": "W1", "amount": 40, "reason": "broken", "words": "so sorry", "idempotency_key": "k1"}
+    return desk, lambda key=None, **changed: gate.call("refund", usual | changed, key=key), paid
+
+
+@pytest.mark.parametrize("changed", REWORDED)
+def test_it_puts_an_unexplained_error_in_doubt(desk_with, changed):
+    _, refund, paid = refunding(desk_with, {"error": "no receipt"})
+    assert [refund().code, refund(**changed).code] == ["tool_error", "outcome_unknown"] and paid == [40]
+
+
+@pytest.mark.parametrize("changed", [{"amount": 30}, {"to": "card"}])
+def test_a_corrected_call_still_runs_after_one(desk_with, changed):
+    _, refund, _ = refunding(desk_with, {"error": "no receipt"})
+    assert refund().code == "tool_error" and refund(**changed).ok
+
+
+@pytest.mark.parametrize("changed", REWORDED)
+def test_it_is_told_that_its_first_run_was_found_done(desk_with, changed):
+    desk, refund, paid = refunding(desk_with, TimeoutError)
+    assert desk.resolve(refund().n, "happened").ok
+    assert "did happen" in refund(**changed).text and paid == [40]
+
+
+def test_it_waits_for_a_person_if_it_has_the_id_of_a_write_that_is_done(desk_with):
+    _, refund, paid = refunding(desk_with, "Paid.")
+    assert refund("1").ok and refund("1", reason="broken.").code == "approval" and paid == [40]
+
+
+def test_an_idempotent_write_does_not_run_again_under_a_new_key(desk_with):
+    desk, refund, paid = refunding(desk_with, {"error": "no receipt"}, idempotent=True)
+    refund()
+    assert desk.resolve(refund(idempotency_key="k2").n, "happened").ok
+    assert "did happen" in refund(idempotency_key="k3").text and paid == [40]
+
+
+def test_the_approver_is_shown_what_has_been_done_while_the_request_waited(desk_with):
+    desk, refund, _ = refunding(desk_with, "Paid.", approval="args.amount > 40")
+    n = refund(amount=50).n
+    assert "was done" not in desk.pending().text and refund().ok
+    assert "amount=40" in desk.pending().text and "was done" in desk.pending(n).pending[0].notes[-1]
