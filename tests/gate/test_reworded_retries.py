@@ -3,7 +3,7 @@
 import pytest
 
 ORDER = {"ids": {"$.order": "ORDER"}}
-REWORDED = [{"reason": "item broken"}, {"reason": ""}, {"words": "so very sorry"}, {"idempotency_key": "k2"}]
+REWORDED = [{"reason": "item broken"}, {"reason": ""}, {"idempotency_key": "k2"}]
 
 
 def refunding(desk_with, first, **entry):
@@ -31,10 +31,39 @@ def test_it_puts_an_unexplained_error_in_doubt(desk_with, changed):
     assert [refund().code, refund(**changed).code] == ["tool_error", "outcome_unknown"] and paid == [40]
 
 
-@pytest.mark.parametrize("changed", [{"amount": 30}, {"to": "card"}])
-def test_a_corrected_call_still_runs_after_one(desk_with, changed):
+def test_a_call_with_another_amount_still_runs_after_one(desk_with):
     _, refund, _ = refunding(desk_with, {"error": "no receipt"})
-    assert refund().code == "tool_error" and refund(**changed).ok
+    assert refund().code == "tool_error" and refund(amount=30).ok
+
+
+@pytest.mark.parametrize("first", [{"error": "no receipt"}, TimeoutError])
+@pytest.mark.parametrize("changed", [{"words": "Sorry"}, {"to": "card"}])
+def test_a_call_that_may_be_a_retry_or_another_write_waits_alone(desk_with, first, changed):
+    desk, refund, paid = refunding(desk_with, first)
+    if n := refund().n:
+        desk.resolve(n, "happened")
+    n = refund(**changed).n
+    assert "may be a retry of" in desk.pending().pending[0].detail and refund(amount=7).ok
+    assert desk.approve(n).ok and refund(**changed).ok and paid == [40, 7, 40]
+
+
+def test_an_idempotent_write_may_change_a_remark_only_under_its_key(desk_with):
+    _, refund, _ = refunding(desk_with, {"error": "no receipt"}, idempotent=True)
+    assert not refund().ok and refund(reason="other").ok
+    _, refund, _ = refunding(desk_with, {"error": "no receipt"}, idempotent=True)
+    assert [refund(idempotency_key="", reason=it).code for it in "ab"] == ["tool_error", "approval"]
+
+
+def test_remarks_and_the_zeros_of_an_amount_are_left_out_at_any_depth(desk_with):
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda items: {"error": "no receipt"}})
+    tries = ({"amount": "40", "reason": "a"}, {"amount": "40.00", "reason": "b"})
+    assert [gate.call("pay", {"items": [each]}).code for each in tries] == ["tool_error", "outcome_unknown"]
+
+
+def test_the_approver_is_shown_an_approval_that_has_not_been_used(desk_with):
+    desk, refund, _ = refunding(desk_with, "Paid.", approval=True)
+    assert desk.approve(n := refund().n).ok and refund(reason="other").code == "approval"
+    assert f"/revoke {n} stops it" in desk.pending().text
 
 
 @pytest.mark.parametrize("changed", REWORDED)

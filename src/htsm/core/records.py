@@ -152,6 +152,8 @@ class CallRequest(Struct, frozen=True, array_like=True):
     """False once the edited call has had to be put to the operator again."""
     confirmed_as: int = 0
     """If it follows its principal's yes, the number of that question."""
+    summary: str = ""
+    """Its call in brief, once the operator has approved it."""
 
 
 class UsedApproval(_Record, frozen=True):

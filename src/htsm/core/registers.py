@@ -226,7 +226,7 @@ MARKS: Family[tuple[str, ...]] = Family("marks:", tuple[str, ...])
 TOLD_DONE: Family[str] = Family("tolddone:", str)
 """By `NUMBER:THREAD`, for a write that was in doubt: the response that was told that it happened."""
 FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])
-"""By a likeness or a digest: the numbers of such writes that were in doubt, and when each was found done."""
+"""By a likeness, a digest, or a digest of a tool and objects: when each such write in doubt was found done."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)
@@ -243,3 +243,7 @@ OPEN_FORMS: Family[tuple[OpenForm, ...]] = Family("forms:", tuple[OpenForm, ...]
 
 def request_in(thread: str, request_digest: str) -> Register[CallRequest]:
     return CALL_REQUESTS(f"{request_digest}:{thread}")
+
+
+def thread_of_request(key: str) -> str:
+    return key.split(":", 2)[2]

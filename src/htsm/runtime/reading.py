@@ -26,15 +26,17 @@ from htsm.core.names.spelling import canonical
 from htsm.core.outcome import Outcome
 from htsm.core.phases import READY, WORKING
 from htsm.core.readers import Reader, ReaderView
-from htsm.core.records import Call, Effect, Mail, Name, Object, Phase, SentMail
+from htsm.core.records import Call, CallRequest, Effect, Mail, Name, Object, Phase, SentMail
 from htsm.core.registers import (
     BROKEN_FILE,
+    CALL_REQUESTS,
     HOLD_ENDINGS,
     PRUNED_UNTIL,
     BrokenFile,
     Register,
     StandingApproval,
     T,
+    thread_of_request,
 )
 from htsm.core.rehearsal import Rehearsal, rehearse
 from htsm.core.search import Search
@@ -403,6 +405,17 @@ class StateView(ReaderView):
             return call_grounding.references(Knowledge(self._draft, None), tool, call.args) if tool else []
         except Stop:
             return []
+
+    @cached_property
+    def unused_approvals(self) -> list[tuple[str, CallRequest]]:
+        """For the operator, each with its thread."""
+        oldest = self.now - seconds(self.config.hold_ttl)
+        requests = self._queries.family(CALL_REQUESTS) if self.reader.role == "operator" else {}
+        return [
+            (thread_of_request(key), each)
+            for key, each in requests.items()
+            if each.state == "approved" and each.at >= oldest
+        ]
 
     def writes_before(self, call: BeginCall, digest: str, limit: int) -> list[Call]:
         """For the operator: the latest writes of a call's tool on its objects, or with its digest if it has none."""

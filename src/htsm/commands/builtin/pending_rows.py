@@ -132,12 +132,18 @@ def _notes(hold: Hold, rehearsal: Rehearsal) -> list[str]:
 
 
 def _writes_before(view: StateView, hold: RequestHold) -> list[str]:
-    """A yes may be for something that has been done, even while the request waited."""
-    return [
+    """A yes may be for something that has been done, even while the request waited, or that still may be."""
+    unused = [
+        f"{printable(each.summary)} is approved as request {each.n}, and has not run. /revoke {each.n} stops it."
+        for thread, each in view.unused_approvals
+        if thread == hold.author.thread and each.summary.startswith(f"{hold.work.tool}(")
+    ]
+    done = [
         f"{printable(call_in_brief(write))} {'was done' if write.state == 'done' else 'may have been done'}"
         f" at {timestamp(write.at)}, in entry {write.n}."
         for write in view.writes_before(hold.work, call_digest_in(hold.digest), _WRITES_SHOWN)
     ]
+    return done + unused[-_WRITES_SHOWN:]
 
 
 def _main(row: PendingRow) -> Remedy | None:

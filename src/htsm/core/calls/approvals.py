@@ -49,11 +49,11 @@ def call_digest_in(request_digest: str) -> str:
     return request_digest[:_DIGEST_LENGTH]
 
 
-def _denials(draft: Draft, thread: str, request_digest: str, call: BeginCall) -> list[Register[int]]:
+def _denials(thread: str, request_digest: str, call: BeginCall) -> list[Register[int]]:
     """`call` is as it is stored."""
     marks = (
         call_digest_in(request_digest),
-        likeness_of(call, draft.environment.entry_for(call.tool), call.args, call.args),
+        likeness_of(call, call.args, call.args),
     )
     return [DENIED(f"{mark}:{thread}") for mark in marks]
 
@@ -109,7 +109,7 @@ class Request:
     def approval(self) -> UsedApproval | None:
         """For `Call.approval`."""
         approved = self._answer("approved")
-        return UsedApproval(self._digest, replace(approved, args=None)) if approved else None
+        return UsedApproval(self._digest, replace(approved, args=None, summary="")) if approved else None
 
     @property
     def shown_args(self) -> Fields | None:
@@ -123,9 +123,7 @@ class Request:
         return denied.reason.rstrip(".") if denied else None
 
     def was_ever_denied(self, call: BeginCall) -> bool:
-        return any(
-            map(self._draft.view.get, _denials(self._draft, self._draft.author.thread, self._digest, call))
-        )
+        return any(map(self._draft.view.get, _denials(self._draft.author.thread, self._digest, call)))
 
     def close(self, reason: str) -> None:
         """Use up the answer, or withdraw the request if there is none yet."""
@@ -292,6 +290,7 @@ def approve(draft: Draft, hold: RequestHold, input: Approve | None = None) -> Ou
         draft,
         hold,
         state="approved",
+        summary=hold.summary,
         **({"edit": edit, "edited": "", "is_edit_approved": True} if edit else {}),
     )
     placing.end(draft, hold, "it was approved")
@@ -338,6 +337,6 @@ def give_back(draft: Draft, call: Call) -> None:
 def note_ending(draft: Draft, hold: RequestHold, code: str, reason: str) -> None:
     """The request has ended without an approval. A denial is kept, to answer the next such call."""
     if code == "denied" and isinstance(hold, CallApprovalHold):
-        for register in _denials(draft, hold.author.thread, hold.digest, hold.work):
+        for register in _denials(hold.author.thread, hold.digest, hold.work):
             draft.set_register(register, hold.n)
     _settle(draft, hold, **({"state": "denied", "reason": reason} if code == "denied" else {}))

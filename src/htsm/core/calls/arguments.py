@@ -6,19 +6,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from htsm.core.calls.declared import without_defaults
-from htsm.core.calls.keys import folded_key, plain_name
+from htsm.core.calls.keys import folded_key
 from htsm.core.calls.knowledge import Knowledge
+from htsm.core.calls.rewording import without_remarks
 from htsm.core.inputs import BeginCall
 from htsm.core.retry_keys import digest
-from htsm.environment.expressions.json_paths import PathError, first_name, locate_keys
+from htsm.environment.expressions.json_paths import PathError, locate_keys
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 Spelling = Callable[[str, str | int], str | int]
-_REMARK = re.compile(
-    r"(?:reason|note|comment|memo|description|remark|justification|explanation|rationale|why)s?$"
-)
-_RETRY_KEY = re.compile(r"^idem|idempotenc|^(?:dedupe?|deduplication)(?:key|id)$|^client(?:request)?token$")
 
 
 def with_keys(tool: Tool, args: Fields, spelling: Spelling) -> Fields:
@@ -53,41 +50,18 @@ def digest_of(call: BeginCall, tool: Tool) -> str:
     return digest((call.tool, whole_numbers(without_defaults(args, call.schema))), 16)
 
 
-def likeness_of(call: BeginCall, tool: Tool | None, args: Fields, stored: Fields) -> str:
+def likeness_of(call: BeginCall, args: Fields, stored: Fields) -> str:
     """A digest that is also the same when a model words its retry otherwise.
 
     It leaves out remarks, and the case and the outer spaces of each text but a secret.
     """
     # A server's schema need not say that an empty list is the default.
-    given = _without_empties(without_defaults(args, call.schema))
-    given = _without_remarks(tool, given) or given
+    whole = without_defaults(args, call.schema)
+    given = _without_empties(without_remarks(whole)) or _without_empties(whole)
     loose = {
         name: _loosely(value) if stored.get(name) == args[name] else value for name, value in given.items()
     }
     return digest((call.tool, loose), 16)
-
-
-def _without_remarks(tool: Tool | None, args: Fields) -> Fields:
-    """Where objects and an amount say what a write does, any text of several words is a remark."""
-    holding_keys = {first_name(path) for path in tool.ids} if tool else set()
-    others = {name: value for name, value in args.items() if name not in holding_keys}
-    is_said_by_amount = holding_keys and any(type(value) in (int, float) for value in others.values())
-    remarks = {
-        name
-        for name, value in others.items()
-        if isinstance(value, str)
-        and (
-            _REMARK.search(plain_name(name))
-            or is_retry_key(name)
-            or (is_said_by_amount and " " in value.strip())
-        )
-    }
-    return {name: value for name, value in args.items() if name not in remarks}
-
-
-def is_retry_key(name: str) -> bool:
-    """Whether this is an argument by which a provider tells a repeat."""
-    return bool(_RETRY_KEY.search(plain_name(name)))
 
 
 def worked_out(args: Fields, written: Fields) -> Fields:
@@ -129,7 +103,14 @@ def whole_numbers(value: Any) -> Any:
 
 
 def _loosely(value: Any) -> Any:
-    return _mapped(whole_numbers(value), lambda each: folded_key(each) if type(each) in (str, int) else each)
+    return _mapped(whole_numbers(value), _folded)
+
+
+def _folded(value: Any) -> Any:
+    """An amount may be written as "40" and then as "40.00"."""
+    if isinstance(value, str) and re.fullmatch(r"-?\d+\.\d+", value):
+        return value.rstrip("0").rstrip(".")
+    return folded_key(value) if type(value) in (str, int) else value
 
 
 def as_spelt_in(earlier: Fields, keys: dict[str, str | int]) -> Fields:

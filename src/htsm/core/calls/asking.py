@@ -50,7 +50,7 @@ class Asking(Struct, kw_only=True):
     follows: int | None
     """Such a write. What was asked before that was found done does not count."""
     may_repeat: bool
-    """Its key's write may have been made under another key, so it needs a yes of its own, from either."""
+    """It may be a replay or a reworded retry, so it needs a yes of its own, from either."""
     covered_by: int | None = None
     """The standing approval that has let it through."""
 
@@ -113,7 +113,7 @@ class Asking(Struct, kw_only=True):
         lines = [f"You have not named {text}" for text in self._explained(keys)]
         if keys or not self.question:
             lines.insert(0, f"May this be done? {self._written_out}")
-        lines += ["The same has been done once already."] * self.may_repeat
+        lines += ["This may have been done once already."] * self.may_repeat
         return self.storing.text("\n".join([*filter(None, [self.question]), *lines]))
 
     def _detail(self, whys: list[str]) -> str:

@@ -139,9 +139,9 @@ class _Beginning:
 
     def _likeness_of_write(self) -> str:
         if self._input.before is None:
-            return arguments.likeness_of(self._input, self._tool, self._whole_args, self._args)
+            return arguments.likeness_of(self._input, self._whole_args, self._args)
         meant = arguments.respelt(self._knowledge, self._tool, self._input.before.meant)
-        return arguments.likeness_of(self._input, self._tool, meant, self._storing.arguments(meant))
+        return arguments.likeness_of(self._input, meant, self._storing.arguments(meant))
 
     def decide(self) -> Outcome:
         draft, mark = self._draft, self._draft.mark()
@@ -312,6 +312,8 @@ class _Beginning:
             raise Stop(over)
         self._rerun.tell_if_settled(is_early=False)
         self._rerun.look_for_retry(self._key.asked_since(self._rerun.is_like), self._subjects)
+        if not tool.reads:
+            self._rerun.look_for_rewording(doubtful, self._weighing.named)
         may_be_another = self._rerun.why_to_ask or self._rerun.may_repeat
         if needs_approval or question is not None or unvouched or limits.to_approve() or may_be_another:
             self._ask(judge, in_prose, unvouched, question, needs_approval, limits.to_approve())

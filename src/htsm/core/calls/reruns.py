@@ -3,16 +3,19 @@
 An idempotent one is safe only with the same values, and validation may make new ones each time, such as a key.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 
-from htsm.core.calls import arguments, repeats
+from htsm.core.calls import arguments, repeats, rewording
 from htsm.core.calls.answers import CallVerdict, MustValidate, Stop
-from htsm.core.calls.keys import thread_subject
+from htsm.core.calls.grounding import Reference
+from htsm.core.calls.keys import folded_key, thread_subject
 from htsm.core.calls.storing import Storing, call_in_brief
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import Call
 from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, Register
+from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guard_syntax import references
 from htsm.environment.tools import Tool
@@ -43,7 +46,7 @@ class Rerun:
         self.first_run = 0
         """The write in doubt that it runs again, by the number of that write's first run."""
         self.may_repeat = ""
-        """Set if its key's write may have been made under another key. Any yes to this very call will do."""
+        """Set if it may be a replay or a reworded retry. Any yes to this very call will do."""
         self.why_to_ask = ""
         """Set if only a person can tell whether it is meant as another write."""
 
@@ -74,11 +77,7 @@ class Rerun:
         return self._is_idempotent and not self._before and not self._has_other_key(write)
 
     def _has_other_key(self, write: Call) -> bool:
-        args = self._call.args
-        return any(
-            args.get(name) != write.args.get(name)
-            for name in filter(arguments.is_retry_key, args | write.args)
-        )
+        return rewording.retry_keys(self._call.args) != rewording.retry_keys(write.args)
 
     def keep_values(self, doubtful: list[Call], stored_args: Fields) -> None:
         """Raises MustValidate if it is to get the values of its first run."""
@@ -155,6 +154,27 @@ class Rerun:
                 )
                 return
 
+    def look_for_rewording(self, doubtful: list[Call], named: list[Reference]) -> None:
+        """Only this call waits. The earlier write may be another, so that is not put in doubt."""
+        if not named or self.first_run or self.follows:
+            return
+        draft, ids = self._draft, tuple(each.id for each in named)
+        found = (
+            draft.view.call(int(n), False) for n in _still_news(draft, _on_objects(self._call.tool, ids))
+        )
+        news = (write for write in found if write and draft.view.get(self._told(write)) != _WENT_ON)
+        args, keys = self._storing.arguments(self._call.args), {folded_key(each.key) for each in named}
+        for write in (*doubtful, *news):
+            has_its_key = (
+                self._is_idempotent and rewording.retry_keys(args) and not self._has_other_key(write)
+            )
+            is_on_these = write.tool == self._call.tool and {*write.ids} == {*ids}
+            if is_on_these and not has_its_key and rewording.may_be_reworded(args, write.args, keys):
+                ending = "did happen, after a time of doubt" if write.state == "done" else "may have happened"
+                self.may_repeat = f"it may be a retry of {self._named(write)}, which {ending}."
+                self.follows = write if write.state == "done" else None
+                return
+
     def is_like(self, write: Call) -> bool:
         as_made = {self._digest, self._call.edit_of} - {""}
         return write.likeness == self._likeness or not as_made.isdisjoint((write.digest, write.edit_of))
@@ -194,11 +214,13 @@ class Rerun:
         was_stopped = len(known) < 2 and view.get(self._told(write)) is not None
         return was_stopped or repeats.is_for_the_same_person(view, thread, write)
 
-    def _did_happen(self, write: Call) -> str:
+    def _named(self, write: Call) -> str:
         """Another thread's values are not shown."""
         is_own = write.thread == self._draft.author.thread
-        what = call_in_brief(write) if is_own else f"{write.tool} like this one"
-        return f"the earlier {what}, whose outcome was unknown, did happen"
+        return f"the earlier {call_in_brief(write) if is_own else f'{write.tool} like this one'}"
+
+    def _did_happen(self, write: Call) -> str:
+        return f"{self._named(write)}, whose outcome was unknown, did happen"
 
     def _refusal(self, write: Call) -> Stop:
         """The call is not called done, since a later write may have undone the first."""
@@ -210,6 +232,10 @@ def _told_in(thread: str, write: Call) -> Register[str]:
     return TOLD_DONE(f"{write.n}:{thread}")
 
 
+def _on_objects(tool: str, ids: Iterable[str]) -> str:
+    return digest((tool, sorted(ids)), 16)
+
+
 def _still_news(draft: Draft, mark: str) -> dict[str, float]:
     found = draft.view.get(FOUND_DONE(mark)) or {}
     return {n: at for n, at in found.items() if draft.now - at <= seconds(draft.config.hold_ttl)}
@@ -218,5 +244,7 @@ def _still_news(draft: Draft, mark: str) -> dict[str, float]:
 def note_found_done(draft: Draft, write: Call, is_known_in_its_thread: bool = False) -> None:
     if is_known_in_its_thread:
         draft.set_register(_told_in(write.thread, write), _WENT_ON)
-    for mark in filter(None, (write.likeness or write.digest, write.edit_of)):
+    for mark in filter(
+        None, (write.likeness or write.digest, write.edit_of, _on_objects(write.tool, write.ids))
+    ):
         draft.set_register(FOUND_DONE(mark), _still_news(draft, mark) | {str(write.n): draft.now})

@@ -7,14 +7,21 @@ from htsm.core.draft import Draft
 from htsm.core.holds import placing
 from htsm.core.inputs import Revoke
 from htsm.core.outcome import Outcome, Refusal
-from htsm.core.registers import CALL_REQUESTS, HOLD_ENDINGS, STANDING, STANDING_IN, request_in
+from htsm.core.registers import (
+    CALL_REQUESTS,
+    HOLD_ENDINGS,
+    STANDING,
+    STANDING_IN,
+    request_in,
+    thread_of_request,
+)
 from htsm.remedies import Advice, remedy
 
 
 def take_back(draft: Draft, n: int, reason: str, thread: str | None = None) -> bool:
     """Turn a yes that no call has used into a no. With `thread`, it is only for that thread's confirmation."""
     for key, request in draft.view.family(CALL_REQUESTS).items():
-        is_own = "confirm" in questions_in(request.fields) and key.split(":", 2)[2] == thread
+        is_own = "confirm" in questions_in(request.fields) and thread_of_request(key) == thread
         if (
             n in (request.n, request.confirmed_as)
             and request.state != "denied"
