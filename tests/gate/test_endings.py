@@ -367,3 +367,16 @@ def test_an_approval_is_kept_for_an_idempotent_write_only_while_that_is_in_doubt
 def test_a_fields_name_tells_of_a_time_out_only_if_it_is_true(desk_with, beside, code):
     desk = desk_with({"tools": {"pay": {}}, "config": {"tools": {"fails": "has(result.error)"}}})
     assert desk.gate({"pay": lambda: {"error": "no funds", **beside}}).call("pay").code == code
+
+
+@pytest.mark.parametrize(
+    ("cause", "second"),
+    [(KeyError("id"), "outcome_unknown"), (ValueError("too much"), "tool_error"), (None, "tool_error")],
+)
+def test_a_rejection_that_is_raised_over_a_bug_may_have_happened(desk_with, cause, second):
+    def pay():
+        raise ToolError("It failed.") from cause
+
+    gate = desk_with({"tools": {"pay": {}}}).gate([pay])
+    first = gate.call("pay")
+    assert (first.code, first.text, gate.call("pay").code) == ("tool_error", "pay failed: It failed.", second)

@@ -90,3 +90,25 @@ def test_the_approver_is_shown_what_has_been_done_while_the_request_waited(desk_
     n = refund(amount=50).n
     assert "was done" not in desk.pending().text and refund().ok
     assert "amount=40" in desk.pending().text and "was done" in desk.pending(n).pending[0].notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("tool", "first", "then", "code"),
+    [
+        ("refund", {}, {"speed": "instant"}, "approval"),
+        ("refund", {}, {"amount": 250}, "approval"),
+        ("refund", {"speed": "slow"}, {"speed": "instant"}, "approval"),
+        ("refund", {"amount": 40, "seconds": 30}, {"amount": 40, "seconds": 60}, "approval"),
+        ("refund", {"amount": 40, "seconds": 30}, {"amount": 20, "seconds": 30}, "tool_error"),
+        ("move", {"zip": "1234"}, {"zip": "12345"}, "tool_error"),
+        ("ship", {}, {"force": True}, "approval"),
+    ],
+)
+def test_only_another_amount_or_a_correction_makes_another_write(desk_with, tool, first, then, code):
+    tools = {"orders": {"reads": True, "learn": {"$[*]": "ORDER"}}, tool: ORDER}
+    desk = desk_with({"types": {"ORDER": {"key": "id"}}, "tools": tools})
+    gate = desk.gate(
+        {"orders": lambda: [{"id": "W1"}], tool: lambda **_: {"error": "no receipt"}}, thread="c"
+    )
+    gate.call("orders")
+    assert [gate.call(tool, {"order": "W1"} | each).code for each in (first, then)] == ["tool_error", code]

@@ -27,6 +27,17 @@ _LOST = (
 
 An answer that cannot be decoded is as good as lost.
 """
+_BUGS = (
+    LookupError,
+    TypeError,
+    AttributeError,
+    NameError,
+    ArithmeticError,
+    AssertionError,
+    RuntimeError,
+    OSError,
+)
+_FAILED_BOOKKEEPING = ("OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError")
 NOT_ACCEPTED = (-32601, -32602)
 """JSON-RPC's codes for a method and for parameters that a server does not take.
 
@@ -98,12 +109,21 @@ def words_of(error: BaseException) -> str:
     return storable(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
+def _may_be_a_bug(error: BaseException) -> bool:
+    """Libraries that turn a request down have classes of their own."""
+    name = type(error).__name__
+    is_builtin = type(error).__module__ == "builtins" and isinstance(error, _BUGS)
+    return (is_builtin and not isinstance(error, ConnectionRefusedError)) or name in _FAILED_BOOKKEEPING
+
+
 def rejection(error: BaseException) -> Reply:
     """For an exception by which a tool's author says that nothing happened. After a time-out, nobody can know that."""
     words = storable(str(error)) or type(error).__name__
     cause = interruption_in(error)
     if cause is None:
-        return Reply("rejected", words)
+        # A handler that catches everything also reports a bug that came after the work was done.
+        is_over_a_bug = any(each is not error and _may_be_a_bug(each) for each in chain_of(error))
+        return Reply("error" if is_over_a_bug else "rejected", words)
     return Reply("crashed", words_of(error) if cause is error else f"{words}, after {type(cause).__name__}")
 
 

@@ -169,7 +169,15 @@ class Rerun:
                 self._is_idempotent and rewording.retry_keys(args) and not self._has_other_key(write)
             )
             is_on_these = write.tool == self._call.tool and {*write.ids} == {*ids}
-            if is_on_these and not has_its_key and rewording.may_be_reworded(args, write.args, keys):
+            # An error invites a correction. Where that could pay twice, a person is asked all the same.
+            may_be_corrected = (write.state != "done" or self._is_idempotent) and not rewording.moves_money(
+                write.tool
+            )
+            if (
+                is_on_these
+                and not has_its_key
+                and rewording.may_be_reworded(args, write.args, keys, may_be_corrected)
+            ):
                 ending = "did happen, after a time of doubt" if write.state == "done" else "may have happened"
                 self.may_repeat = f"it may be a retry of {self._named(write)}, which {ending}."
                 self.follows = write if write.state == "done" else None

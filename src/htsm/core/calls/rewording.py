@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from htsm.core.calls.keys import folded_key, plain_name
+from htsm.core.calls.recognising import words_of
 from htsm.wire.message import Fields
 
 _REMARK = re.compile(
@@ -18,6 +19,11 @@ _REMARK = re.compile(
 _RETRY_KEY = re.compile(r"^idem|idempotenc|^(?:dedupe?|deduplication)(?:key|id)$|^client(?:request)?token$")
 _MAY_BE_REMARK = re.compile(
     rf"{_REMARK.pattern}|{_RETRY_KEY.pattern}|^reason|^metadata$|^notify|.message$|^requestid$"
+)
+_AMOUNT = re.compile(r"amount|^amt$|total|price|cents|^sum$|^value$|qty|quantity|points|^usd$|^eur$")
+_MONEY = re.compile(
+    r"(?:^|_)(?:refund|reimburse|pay|payment|payout|charge|capture|transfer|wire|credit|debit|withdraw|deposit|tip"
+    r"|buy|purchase|sell|checkout|invoice|compensate|coupon|voucher)s?(?:_|$)"
 )
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
 
@@ -49,19 +55,25 @@ def retry_keys(args: Fields) -> dict[Path, Any]:
     return {path: item for path, item in _leaves(args) if path and _RETRY_KEY.search(path[-1])}
 
 
-def may_be_reworded(args: Fields, earlier: Fields, keys: set[str]) -> bool:
+def moves_money(tool: str) -> bool:
+    return bool(_MONEY.search(words_of(tool)))
+
+
+def may_be_reworded(args: Fields, earlier: Fields, keys: set[str], may_be_corrected: bool) -> bool:
     """For two writes of one tool on the same objects, whose folded `keys` are given. False if they are equal.
 
-    An equal amount leaves it open whatever else has changed. Without one, only changes that look like remarks do.
+    Another amount makes another write. If the call `may_be_corrected`, so does any other new value for an argument,
+    unless an equal amount or its being a remark leaves that open.
     """
     now, before = dict(_leaves(args)), dict(_leaves(earlier))
-    changed = {path for path in now.keys() | before.keys() if now.get(path) != before.get(path)}
-    telling = {path for path in now.keys() | before.keys() if not any(map(_MAY_BE_REMARK.search, path))}
-    amounts = {
+    shared = {path for path in now.keys() & before.keys() if not any(map(_MAY_BE_REMARK.search, path))}
+    changed = {path for path in shared if now[path] != before[path]}
+    numbers = {
         path
-        for path in telling
-        if isinstance(now.get(path), Decimal)
-        and isinstance(before.get(path), Decimal)
-        and str(now[path]) not in keys
+        for path in shared
+        if isinstance(now[path], Decimal) and isinstance(before[path], Decimal) and str(now[path]) not in keys
     }
-    return bool(changed) and (not changed & telling or (bool(amounts) and not amounts & changed))
+    amounts = {path for path in numbers if any(map(_AMOUNT.search, path))}
+    if now == before or amounts & changed:
+        return False
+    return not (may_be_corrected and changed) or bool(numbers - changed)
