@@ -3,6 +3,7 @@
 import pytest
 
 ORDER = {"ids": {"$.order": "ORDER"}}
+TWO_ORDERS = {"ids": {"$.order": "ORDER", "$.other": "ORDER"}}
 REWORDED = [{"reason": "item broken"}, {"reason": ""}, {"idempotency_key": "k2"}]
 
 
@@ -100,15 +101,20 @@ def test_the_approver_is_shown_what_has_been_done_while_the_request_waited(desk_
         ("refund", {"speed": "slow"}, {"speed": "instant"}, "approval"),
         ("refund", {"amount": 40, "seconds": 30}, {"amount": 40, "seconds": 60}, "approval"),
         ("refund", {"amount": 40, "seconds": 30}, {"amount": 20, "seconds": 30}, "tool_error"),
+        ("refund", {"amount": 40}, {"amount": 40, "other": "W2"}, "approval"),
+        ("refund", {"items": [{"amount": 10}, {"amount": 30}]}, {"items": [{"amount": 40}]}, "approval"),
+        ("refund", {"amount": 40, "items": [{"qty": 1}]}, {"amount": 40, "items": [{"qty": 2}]}, "approval"),
+        ("refund", {"items": [{"amount": 10}]}, {"items": [{"amount": 30}]}, "tool_error"),
         ("move", {"zip": "1234"}, {"zip": "12345"}, "tool_error"),
         ("ship", {}, {"force": True}, "approval"),
     ],
 )
 def test_only_another_amount_or_a_correction_makes_another_write(desk_with, tool, first, then, code):
-    tools = {"orders": {"reads": True, "learn": {"$[*]": "ORDER"}}, tool: ORDER}
+    tools = {"orders": {"reads": True, "learn": {"$[*]": "ORDER"}}, tool: TWO_ORDERS}
     desk = desk_with({"types": {"ORDER": {"key": "id"}}, "tools": tools})
     gate = desk.gate(
-        {"orders": lambda: [{"id": "W1"}], tool: lambda **_: {"error": "no receipt"}}, thread="c"
+        {"orders": lambda: [{"id": "W1"}, {"id": "W2"}], tool: lambda **_: {"error": "no receipt"}},
+        thread="c",
     )
     gate.call("orders")
     assert [gate.call(tool, {"order": "W1"} | each).code for each in (first, then)] == ["tool_error", code]

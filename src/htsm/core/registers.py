@@ -226,7 +226,7 @@ MARKS: Family[tuple[str, ...]] = Family("marks:", tuple[str, ...])
 TOLD_DONE: Family[str] = Family("tolddone:", str)
 """By `NUMBER:THREAD`, for a write that was in doubt: the response that was told that it happened."""
 FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])
-"""By a likeness, a digest, or a digest of a tool and objects: when each such write in doubt was found done."""
+"""By a likeness, a digest, or a tool and an object: when each such write in doubt was found done."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)

@@ -3,7 +3,6 @@
 An idempotent one is safe only with the same values, and validation may make new ones each time, such as a key.
 """
 
-from collections.abc import Iterable
 from functools import cached_property
 
 from htsm.core.calls import arguments, repeats, rewording
@@ -15,7 +14,6 @@ from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import Call
 from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, Register
-from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guard_syntax import references
 from htsm.environment.tools import Tool
@@ -113,8 +111,9 @@ class Rerun:
         if told == _WENT_ON or (is_harmless and (told not in (None, _STOPPED) or not self._may_be_counted)):
             return
         if told not in (None, _STOPPED) and not self._was_told(last):
-            # Only a later response is sure to have been made in knowledge of what was told.
-            self.why_to_ask = "" if self._occasion else f"{self._did_happen(last)}. This would be another."
+            # Only a later response is sure to have been made in knowledge of what was told. Money needs more.
+            is_meant = self._occasion and not rewording.moves_money(last.tool)
+            self.why_to_ask = "" if is_meant else f"{self._did_happen(last)}. This would be another."
             self.follows = last
             return
         self._draft.set_register(self._told(last), self._occasion)
@@ -158,26 +157,23 @@ class Rerun:
         """Only this call waits. The earlier write may be another, so that is not put in doubt."""
         if not named or self.first_run or self.follows:
             return
-        draft, ids = self._draft, tuple(each.id for each in named)
-        found = (
-            draft.view.call(int(n), False) for n in _still_news(draft, _on_objects(self._call.tool, ids))
-        )
+        draft, tool, ids = self._draft, self._call.tool, {each.id for each in named}
+        numbers = sorted({int(n) for id in ids for n in _still_news(draft, _on_object(tool, id))})
+        found = (draft.view.call(n, with_result=False) for n in reversed(numbers))
         news = (write for write in found if write and draft.view.get(self._told(write)) != _WENT_ON)
         args, keys = self._storing.arguments(self._call.args), {folded_key(each.key) for each in named}
-        for write in (*doubtful, *news):
+        is_money = rewording.moves_money(tool)
+        for write in (
+            each for each in (*doubtful, *news) if each.tool == tool and not ids.isdisjoint(each.ids)
+        ):
             has_its_key = (
                 self._is_idempotent and rewording.retry_keys(args) and not self._has_other_key(write)
             )
-            is_on_these = write.tool == self._call.tool and {*write.ids} == {*ids}
+            if has_its_key or not (is_money or ids <= {*write.ids} or ids >= {*write.ids}):
+                continue
             # An error invites a correction. Where that could pay twice, a person is asked all the same.
-            may_be_corrected = (write.state != "done" or self._is_idempotent) and not rewording.moves_money(
-                write.tool
-            )
-            if (
-                is_on_these
-                and not has_its_key
-                and rewording.may_be_reworded(args, write.args, keys, may_be_corrected)
-            ):
+            may_be_corrected = not is_money and (write.state != "done" or self._is_idempotent)
+            if rewording.may_be_reworded(args, write.args, keys, may_be_corrected):
                 ending = "did happen, after a time of doubt" if write.state == "done" else "may have happened"
                 self.may_repeat = f"it may be a retry of {self._named(write)}, which {ending}."
                 self.follows = write if write.state == "done" else None
@@ -240,8 +236,8 @@ def _told_in(thread: str, write: Call) -> Register[str]:
     return TOLD_DONE(f"{write.n}:{thread}")
 
 
-def _on_objects(tool: str, ids: Iterable[str]) -> str:
-    return digest((tool, sorted(ids)), 16)
+def _on_object(tool: str, id: str) -> str:
+    return f"{tool} {id}"
 
 
 def _still_news(draft: Draft, mark: str) -> dict[str, float]:
@@ -252,7 +248,6 @@ def _still_news(draft: Draft, mark: str) -> dict[str, float]:
 def note_found_done(draft: Draft, write: Call, is_known_in_its_thread: bool = False) -> None:
     if is_known_in_its_thread:
         draft.set_register(_told_in(write.thread, write), _WENT_ON)
-    for mark in filter(
-        None, (write.likeness or write.digest, write.edit_of, _on_objects(write.tool, write.ids))
-    ):
+    on_objects = (_on_object(write.tool, id) for id in write.ids if id != write.digest)
+    for mark in filter(None, (write.likeness or write.digest, write.edit_of, *on_objects)):
         draft.set_register(FOUND_DONE(mark), _still_news(draft, mark) | {str(write.n): draft.now})

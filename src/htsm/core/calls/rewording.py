@@ -5,6 +5,7 @@ remarks are the same call. Calls that differ in more may still be, and only a pe
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -60,20 +61,31 @@ def moves_money(tool: str) -> bool:
 
 
 def may_be_reworded(args: Fields, earlier: Fields, keys: set[str], may_be_corrected: bool) -> bool:
-    """For two writes of one tool on the same objects, whose folded `keys` are given. False if they are equal.
+    """For two writes of one tool that share an object. `keys` are the folded keys. False if they are equal.
 
-    Another amount makes another write. If the call `may_be_corrected`, so does any other new value for an argument,
+    Another total makes another write. If the call `may_be_corrected`, so does any other new value for an argument,
     unless an equal amount or its being a remark leaves that open.
     """
-    now, before = dict(_leaves(args)), dict(_leaves(earlier))
+    if dict(_leaves(args)) == dict(_leaves(earlier)):
+        return False
+    now, before = _values(args), _values(earlier)
     shared = {path for path in now.keys() & before.keys() if not any(map(_MAY_BE_REMARK.search, path))}
     changed = {path for path in shared if now[path] != before[path]}
     numbers = {
         path
         for path in shared
-        if isinstance(now[path], Decimal) and isinstance(before[path], Decimal) and str(now[path]) not in keys
+        if all(isinstance(each, Decimal) and str(each) not in keys for each in (*now[path], *before[path]))
     }
     amounts = {path for path in numbers if any(map(_AMOUNT.search, path))}
-    if now == before or amounts & changed:
+    totals = {path for path in amounts if len(path) == min(map(len, amounts))}
+    if totals and all(sum(now[path]) != sum(before[path]) for path in totals):
         return False
-    return not (may_be_corrected and changed) or bool(numbers - changed)
+    return not (may_be_corrected and changed) or bool(totals or numbers - changed)
+
+
+def _values(args: Fields) -> dict[Path, list[Any]]:
+    """By their names, with the items of a list together and in one order."""
+    values = defaultdict[Path, list[Any]](list)
+    for path, item in sorted(_leaves(args), key=lambda leaf: str(leaf[1])):
+        values[tuple(step for step in path if not step.isdecimal())].append(item)
+    return values
