@@ -105,6 +105,8 @@ def test_the_approver_is_shown_what_has_been_done_while_the_request_waited(desk_
         ("refund", {"items": [{"amount": 10}, {"amount": 30}]}, {"items": [{"amount": 40}]}, "approval"),
         ("refund", {"amount": 40, "items": [{"qty": 1}]}, {"amount": 40, "items": [{"qty": 2}]}, "approval"),
         ("refund", {"items": [{"amount": 10}]}, {"items": [{"amount": 30}]}, "tool_error"),
+        ("refund", {"amount": 19.99}, {"amount": "19.990"}, "outcome_unknown"),
+        ("refund", {"amount": 40}, {"amount": 40, "items": [""]}, "approval"),
         ("move", {"zip": "1234"}, {"zip": "12345"}, "tool_error"),
         ("ship", {}, {"force": True}, "approval"),
     ],

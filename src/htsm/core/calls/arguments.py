@@ -107,10 +107,11 @@ def _loosely(value: Any) -> Any:
 
 
 def _folded(value: Any) -> Any:
-    """An amount may be written as "40" and then as "40.00"."""
-    if isinstance(value, str) and re.fullmatch(r"-?\d+\.\d+", value):
-        return value.rstrip("0").rstrip(".")
-    return folded_key(value) if type(value) in (str, int) else value
+    """An amount may be written as 40.5, and then as "40.50"."""
+    text = str(value) if type(value) in (str, int, float) else None
+    if text and re.fullmatch(r"-?\d+\.\d+", text):
+        return text.rstrip("0").rstrip(".")
+    return value if text is None else folded_key(text)
 
 
 def as_spelt_in(earlier: Fields, keys: dict[str, str | int]) -> Fields:

@@ -169,7 +169,11 @@ class Rerun:
             has_its_key = (
                 self._is_idempotent and rewording.retry_keys(args) and not self._has_other_key(write)
             )
-            if has_its_key or not (is_money or ids <= {*write.ids} or ids >= {*write.ids}):
+            if (
+                has_its_key
+                or self.repeats(write)
+                or not (is_money or ids <= {*write.ids} or ids >= {*write.ids})
+            ):
                 continue
             # An error invites a correction. Where that could pay twice, a person is asked all the same.
             may_be_corrected = not is_money and (write.state != "done" or self._is_idempotent)

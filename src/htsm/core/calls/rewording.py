@@ -61,13 +61,11 @@ def moves_money(tool: str) -> bool:
 
 
 def may_be_reworded(args: Fields, earlier: Fields, keys: set[str], may_be_corrected: bool) -> bool:
-    """For two writes of one tool that share an object. `keys` are the folded keys. False if they are equal.
+    """For two writes of one tool that share an object. `keys` are the folded keys.
 
     Another total makes another write. If the call `may_be_corrected`, so does any other new value for an argument,
     unless an equal amount or its being a remark leaves that open.
     """
-    if dict(_leaves(args)) == dict(_leaves(earlier)):
-        return False
     now, before = _values(args), _values(earlier)
     shared = {path for path in now.keys() & before.keys() if not any(map(_MAY_BE_REMARK.search, path))}
     changed = {path for path in shared if now[path] != before[path]}
