@@ -380,3 +380,16 @@ def test_a_rejection_that_is_raised_over_a_bug_may_have_happened(desk_with, caus
     gate = desk_with({"tools": {"pay": {}}}).gate([pay])
     first = gate.call("pay")
     assert (first.code, first.text, gate.call("pay").code) == ("tool_error", "pay failed: It failed.", second)
+
+
+@pytest.mark.parametrize(
+    ("reason", "result", "code"),
+    [
+        ("no response from seller", "Pool(host=x): Read timed out.", "outcome_unknown"),
+        ("timed out", "Pool(host=x): Read timed out.", "outcome_unknown"),
+        ("the download timed out", "Booked as r1 for: the download timed out", None),
+    ],
+)
+def test_only_an_echo_of_the_arguments_is_no_sign_of_a_time_out(desk_with, reason, result, code):
+    gate = desk_with({"tools": {"refund": {}}}).gate({"refund": lambda reason: result})
+    assert gate.call("refund", {"reason": reason}).code == code

@@ -197,8 +197,8 @@ def test_no_tool_runs_inside_a_batch(desk, gate, shop):
 
 
 def test_another_spelling_of_the_same_arguments_is_the_same_call(desk_with):
-    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda amount, to="": 1 / 0})
-    tries = [{"amount": 40}, {"amount": 40.0}, {"amount": 40, "to": ""}, {"amount": 40, "to": "x"}]
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda amount, to="a": 1 / 0})
+    tries = [{"amount": 40}, {"amount": 40.0}, {"amount": 40, "to": "a"}, {"amount": 41}]
     assert [gate.call("pay", arguments).error is not None for arguments in tries] == [
         True,
         False,

@@ -120,3 +120,26 @@ def test_only_another_amount_or_a_correction_makes_another_write(desk_with, tool
     )
     gate.call("orders")
     assert [gate.call(tool, {"order": "W1"} | each).code for each in (first, then)] == ["tool_error", code]
+
+
+def test_a_yes_to_another_write_does_not_let_the_retry_through(desk_with):
+    desk, refund, paid = refunding(desk_with, TimeoutError)
+    desk.resolve(refund().n, "happened")
+    assert desk.approve(refund(to="card").n).ok and refund(to="card").ok
+    assert "did happen" in refund().text and paid == [40, 40]
+
+
+def test_a_payment_that_names_no_object_is_compared_with_those_of_its_thread(desk_with):
+    desk = desk_with({"tools": {"pay": {}}})
+    own, other = (desk.gate({"pay": lambda **_: {"error": "no receipt"}}, thread=name) for name in "ab")
+    assert own.call("pay", {"amount": 40}).code == "tool_error"
+    assert own.call("pay", {"amount": 40, "fast": True}).code == "approval"
+    assert [own.call("pay", {"amount": 7}).code, other.call("pay", {"amount": 40, "fast": True}).code] == [
+        "tool_error"
+    ] * 2
+
+
+def test_a_yes_from_before_the_doubt_does_not_cover_what_may_be_a_retry(desk_with):
+    desk, refund, paid = refunding(desk_with, {"error": "no receipt"}, approval=True)
+    assert all(desk.approve(refund(to=it).n).ok for it in ("card", "bank"))
+    assert [refund(to=it).code for it in ("card", "bank")] == ["tool_error", "approval"] and paid == [40]

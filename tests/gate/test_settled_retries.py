@@ -1,5 +1,7 @@
 """A retry that comes after a write in doubt has been found done."""
 
+import contextlib
+
 import pytest
 
 from htsm import ToolError
@@ -40,3 +42,28 @@ def test_a_second_run_that_is_rejected_leaves_its_key_to_the_first(desk_with):
     n = pay("k").n
     assert pay("k").code == "tool_error" and desk.resolve(n, "happened").ok
     assert pay("k").repeated and paid == [20]
+
+
+@pytest.mark.parametrize("is_interrupted", [True, False])
+def test_a_write_whose_caller_gives_up_while_its_result_is_judged_is_told_to_its_retry(
+    desk_with, is_interrupted
+):
+    paid, interruptions = [], [KeyboardInterrupt] * is_interrupted
+
+    def get_order(order_id):
+        if interruptions:
+            raise interruptions.pop()
+        return {"order_id": order_id, "user_id": "mia"}
+
+    def replace():
+        paid.append(40)
+        return {"made": {"order_id": "W9"}}
+
+    order = {"key": "order_id", "fetch": "get_order", "read": "self.user_id == principal"}
+    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "replace": {"learn": {"$.made": "ORDER"}}}
+    gate = desk_with({"types": {"ORDER": order}, "tools": tools}).gate(
+        [get_order, replace], thread="t", principal="mia"
+    )
+    with pytest.raises(KeyboardInterrupt) if is_interrupted else contextlib.nullcontext():
+        gate.call("replace")
+    assert ("did happen" in gate.call("replace").text, paid) == (is_interrupted, [40] * (2 - is_interrupted))

@@ -34,6 +34,7 @@ Before the tool runs:
     recounting     counting the stored calls for a new limit
     history        the earlier calls that rules see
     repeats        what a call's id stands for, and the recorded answer
+    retries        calls that may repeat a write which was in doubt
     rewording      what a retry may have changed
     reruns         when an idempotent write may run again
     asking         who is asked: the principal, the operator, or both

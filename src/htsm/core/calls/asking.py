@@ -48,7 +48,7 @@ class Asking(Struct, kw_only=True):
     is_repeat: bool
     """It may repeat a write, which no approval of other calls covers."""
     follows: int | None
-    """Such a write. What was asked before that was found done does not count."""
+    """A write that it may repeat. What was asked before there was that doubt does not count."""
     may_repeat: bool
     """It may be a replay or a reworded retry, so it needs a yes of its own, from either."""
     covered_by: int | None = None
@@ -57,11 +57,10 @@ class Asking(Struct, kw_only=True):
     def require_answers(self, request: Request) -> None:
         """Raises Stop unless everyone has said yes."""
         read = self.judge.read | ({"": self.worked_out} if self.worked_out else {})
-        confirmed = ""
+        confirmed, after = "", [*filter(None, [self.follows])]
         if (keys := self._keys_for("confirm")) or self.question is not None:
-            confirmed = (
-                f"{CONFIRMED}{digest((self.call.args, read, self.question, [each.id for each in keys]), 16)}"
-            )
+            shown = (self.call.args, read, self.question, [*(each.id for each in keys), *after])
+            confirmed = f"{CONFIRMED}{digest(shown, 16)}"
             if not request.is_confirmed(confirmed):
                 question = self._question(keys)
                 asked = Asked(
@@ -74,7 +73,7 @@ class Asking(Struct, kw_only=True):
             self.needs_approval or keys or self.over or self.is_repeat or (self.may_repeat and not confirmed)
         ):
             return
-        reasons = [*(each.id for each in keys), *self.over, *filter(None, [self.follows])]
+        reasons = [*(each.id for each in keys), *self.over, *after]
         asked = Asked(
             f"{confirmed} {digest((read, reasons) if reasons else read, 16)}".lstrip(), "",
             objects=self.objects, is_by_approval=self.needs_approval,

@@ -37,6 +37,7 @@ from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
 from htsm.core.calls.reruns import Rerun
+from htsm.core.calls.retries import PossibleRetry
 from htsm.core.calls.setting import Setting
 from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
 from htsm.core.calls.weighing import NO_ENTRY, Weighing
@@ -107,8 +108,9 @@ class _Beginning:
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
         self._approval: UsedApproval | None = None
-        self._rerun = Rerun(draft, input, self._tool, self._storing, self._digest, self._likeness)
-        self._others = OtherWrites(draft, input, self._rerun, self._digest)
+        self._rerun = Rerun(draft, input, self._tool, self._storing, self._digest)
+        self._retry = PossibleRetry(draft, input, self._rerun, self._args, self._digest, self._likeness)
+        self._others = OtherWrites(draft, input, self._rerun, self._retry, self._digest)
         self._setting = Setting(draft, input.context, input.outer_threads)
         self._request = Request(draft, pauses.request_digest(draft, input.key, input.edit_of or self._digest))
         defaults = defaults_for_rules(draft.environment, self._whole_args, input.schema)
@@ -158,7 +160,7 @@ class _Beginning:
         except Stop as stop:
             if not self._observes or not self._input.can_run:
                 if not self._tool.reads:
-                    self._key.note_stopped(self._rerun.stopped_by)
+                    self._key.note_stopped(self._retry.stopped_by)
                 if stop.verdict.outcome != "held":
                     self._weighing.shares().take(only_attempts=True)
                 self._setting.mark(mark for judge in self._weighing.judges for mark in judge.marks_shown)
@@ -237,7 +239,7 @@ class _Beginning:
         input, request = self._input, self._request
         self._require_usable_tool()
         self._require_fitting_rules()
-        self._rerun.tell_if_settled(is_early=True)
+        self._retry.tell_if_settled(is_early=True)
         request.meet(self._digest if input.edit_of else None)
         values, asked = input.before.values if input.before else None, request.n or 0
         if values == "first" and not input.edit_of and request.shown_args not in (None, self._args):
@@ -305,16 +307,20 @@ class _Beginning:
             self._withdraw("the call now breaks a rule")
             raise broken
         if over := limits.refusal():
-            others.escalate(
-                limits.in_the_way(), f"{self._summary} would be within its limits only without it"
-            )
+            if in_the_way := limits.in_the_way():
+                why = f"{self._summary} would be within its limits only without it"
+                others.escalate(in_the_way, why)
+                over = replace(
+                    over,
+                    text=f"{over.text} An earlier call that failed may count, and a person has to check it.",
+                )
             self._withdraw("the call would now pass a limit")
             raise Stop(over)
-        self._rerun.tell_if_settled(is_early=False)
-        self._rerun.look_for_retry(self._key.asked_since(self._rerun.is_like), self._subjects)
+        self._retry.tell_if_settled(is_early=False)
+        self._retry.look_for_retry(self._key.asked_since(self._retry.is_like), self._subjects)
         if not tool.reads:
-            self._rerun.look_for_rewording(doubtful, self._weighing.named)
-        may_be_another = self._rerun.why_to_ask or self._rerun.may_repeat
+            self._retry.look_for_rewording(doubtful, self._weighing.named)
+        may_be_another = self._retry.why_to_ask or self._retry.may_repeat
         if needs_approval or question is not None or unvouched or limits.to_approve() or may_be_another:
             self._ask(judge, in_prose, unvouched, question, needs_approval, limits.to_approve())
         request.close("the call ran without needing it")
@@ -384,7 +390,7 @@ class _Beginning:
             raise grounding.bad_arguments(
                 f"it needs approval, and nobody can be shown arguments of over {limit}"
             )
-        why = self._rerun.why_to_ask or self._rerun.may_repeat
+        why = self._retry.why_to_ask or self._retry.may_repeat
         if not draft.environment.entry_for(input.tool) and needs_approval:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
@@ -393,12 +399,13 @@ class _Beginning:
         objects = standing.objects_in(self._tool, self._whole_args, (each.key for each in in_prose))
         filled = self._storing.arguments(with_defaults(input.args, input.schema))
         defaults = {name: value for name, value in filled.items() if value and name not in self._args}
+        after = self._retry.follows or self._retry.rewords
         asking = Asking(
             draft=draft, call=BeginCall(input.tool, self._args, context=self.note.context),
             worked_out=arguments.worked_out(self._args, written), storing=self._storing, setting=self._setting,
             judge=judge, objects=objects, unvouched=unvouched, question=question, needs_approval=needs_approval,
-            defaults=defaults, over=over, why=why, is_repeat=bool(self._rerun.why_to_ask),
-            follows=self._rerun.follows.n if self._rerun.follows else None, may_repeat=bool(self._rerun.may_repeat),
+            defaults=defaults, over=over, why=why, is_repeat=bool(self._retry.why_to_ask),
+            follows=after.n if after else None, may_repeat=bool(self._retry.may_repeat),
         )  # fmt: skip
         asking.require_answers(self._request)
         self._approval = self._request.approval
@@ -438,7 +445,7 @@ class _Beginning:
             draft.answer = replace(answer, counted=draft.entry * is_counted)
             return Outcome("done", text) if would or draft.facts else NOTHING
         draft.facts.append(CallStored(self._running()))
-        self._rerun.note_let_through()
+        self._retry.note_let_through()
         # The arguments are in the fact.
         note = replace(note, args=None, call=draft.entry, context={}, defaults={})
         draft.answer = replace(answer, note=note, call=draft.entry, head=draft.entry, digest=self._digest)

@@ -10,6 +10,7 @@ from htsm.core.calls import (
     identifying,
     outcomes,
     repeats,
+    retries,
     sightings,
 )
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
@@ -323,6 +324,8 @@ class _Ending:
             outcomes.move(
                 draft, call, "done", "its result arrived", result=result.stored(), answer="withheld"
             )
+            # Its caller may give up or die meanwhile, and would never hear that it happened.
+            retries.note_found_done(draft, call)
             return Outcome("done", f"{summary} ran.")
         withheld = CallVerdict("done", text=WITHHELD)
         would = self._would(shown, withheld) if self._observes else None
@@ -334,6 +337,8 @@ class _Ending:
             outcomes.move(draft, call, "done", "its result arrived", **kept)
         else:
             draft.facts.append(CallEnded(call.n, "done", **kept))
+            if not (call.was_in_doubt or call.first_run):
+                retries.note_answered(draft, call)
         shown = input.reply if self._observes else shown
         if shown is None:
             return self._answer(note, withheld, f"{summary} ran, and its result is withheld.")

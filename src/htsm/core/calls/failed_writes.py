@@ -79,7 +79,11 @@ def _is_failed_text(name: str, args: Fields, text: str) -> bool:
         _is_meant(name, word) for word in re.findall(r"\w+", found[0])
     ):
         return True
-    return bool(_CERTAINLY_CUT_OFF.search(text)) and was_cut_off(text, args)
+    # A receipt may repeat a remark such as "the download timed out". A bare phrase may as well be the tool's own.
+    for written in keys_in(args):
+        if _CERTAINLY_CUT_OFF.search(written) and not _CERTAINLY_CUT_OFF.fullmatch(written.strip(" .")):
+            text = text.replace(written, "", 1)
+    return bool(_CERTAINLY_CUT_OFF.search(text)) and was_cut_off(text, {})
 
 
 def _is_meant(name: str, word: object) -> bool:

@@ -6,6 +6,7 @@ from htsm.core.calls import outcomes
 from htsm.core.calls.answers import CallVerdict, MustQueue, Stop
 from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.reruns import Rerun
+from htsm.core.calls.retries import PossibleRetry
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.outcome import Refusal
@@ -17,9 +18,11 @@ GATED_TWICE = "gated_twice"
 class OtherWrites:
     """As one call meets them."""
 
-    def __init__(self, draft: Draft, input: BeginCall, rerun: Rerun, digest: str) -> None:
+    def __init__(
+        self, draft: Draft, input: BeginCall, rerun: Rerun, retry: PossibleRetry, digest: str
+    ) -> None:
         self._draft, self._input, self._rerun = draft, input, rerun
-        self._digest = digest
+        self._retry, self._digest = retry, digest
 
     def is_awaited(self, write: Call) -> bool:
         """Whether this thread has deferred the write. Its result cannot come while the thread's run waits for it."""
@@ -64,11 +67,11 @@ class OtherWrites:
 
     def refuse_if_in_doubt(self, writes: list[Call], subjects: tuple[str, ...]) -> None:
         for write in filter(self._blocks, writes):
-            self._rerun.note_stopped_by(write)
+            self._retry.note_stopped_by(write)
             raise self._outcome_unknown(write, write.pending, subjects)
-        again = [write for write in writes if write.state == "unexplained" and self._rerun.is_like(write)]
+        again = [write for write in writes if write.state == "unexplained" and self._retry.is_like(write)]
         if again and not self._rerun.may_follow(again):
-            self._rerun.note_stopped_by(again[0])
+            self._retry.note_stopped_by(again[0])
             raise self.doubt(again, "the same call has come again", subjects)
 
     def escalate(self, writes: list[Call], why: str) -> list[int | None]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from htsm.core.calls import approvals, repeats, reruns
+from htsm.core.calls import approvals, repeats, retries
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.states import MOVES, Event, Result
@@ -38,7 +38,7 @@ def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int |
     state = MOVES[call.state][event]
     if state == "done" and (call.state in OUTCOME_UNKNOWN or call.state == "dismissed"):
         _close_request(draft, call)
-        reruns.note_found_done(draft, call)
+        retries.note_found_done(draft, call)
     if standing_of(state) != standing_of(call.state) and draft.environment.limits:
         draft.facts.append(SharesMoved(call.n, standing_of(state)))
     if state not in OUTCOME_UNKNOWN:
@@ -88,7 +88,7 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
             if result == "done":
                 _close_request(draft, other)
     if moved and result == "done" and call.state == "running":
-        reruns.note_found_done(draft, call, is_known_in_its_thread=True)
+        retries.note_found_done(draft, call, is_known_in_its_thread=True)
     return f". {RAN_SEVERAL_TIMES}" * moved
 
 

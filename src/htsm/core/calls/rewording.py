@@ -19,7 +19,7 @@ _REMARK = re.compile(
 )
 _RETRY_KEY = re.compile(r"^idem|idempotenc|^(?:dedupe?|deduplication)(?:key|id)$|^client(?:request)?token$")
 _MAY_BE_REMARK = re.compile(
-    rf"{_REMARK.pattern}|{_RETRY_KEY.pattern}|^reason|^metadata$|^notify|.message$|^requestid$"
+    rf"{_REMARK.pattern}|{_RETRY_KEY.pattern}|^reason|^metadata$|^notify|.message$|^requestid$|^ref(?:erence)?$"
 )
 _AMOUNT = re.compile(r"amount|^amt$|total|price|cents|^sum$|^value$|qty|quantity|points|^usd$|^eur$")
 _MONEY = re.compile(
@@ -27,6 +27,7 @@ _MONEY = re.compile(
     r"|buy|purchase|sell|checkout|invoice|compensate|coupon|voucher)s?(?:_|$)"
 )
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
+_SWITCHES = ("True", "False")
 
 Path = tuple[str, ...]
 
@@ -60,6 +61,19 @@ def moves_money(tool: str) -> bool:
     return bool(_MONEY.search(words_of(tool)))
 
 
+def changes_no_value(args: Fields, earlier: Fields) -> bool:
+    """For writes that name no object, where any value may be the payee. Options and remarks may come and go."""
+    now, before = _values(args), _values(earlier)
+    shared = _shared(now, before)
+    return bool(shared) and all(
+        now[path] == before[path] or str(now[path][0]) in _SWITCHES for path in shared
+    )
+
+
+def _shared(now: dict[Path, list[Any]], before: dict[Path, list[Any]]) -> set[Path]:
+    return {path for path in now.keys() & before.keys() if not any(map(_MAY_BE_REMARK.search, path))}
+
+
 def may_be_reworded(args: Fields, earlier: Fields, keys: set[str], may_be_corrected: bool) -> bool:
     """For two writes of one tool that share an object. `keys` are the folded keys.
 
@@ -67,7 +81,7 @@ def may_be_reworded(args: Fields, earlier: Fields, keys: set[str], may_be_correc
     unless an equal amount or its being a remark leaves that open.
     """
     now, before = _values(args), _values(earlier)
-    shared = {path for path in now.keys() & before.keys() if not any(map(_MAY_BE_REMARK.search, path))}
+    shared = _shared(now, before)
     changed = {path for path in shared if now[path] != before[path]}
     numbers = {
         path

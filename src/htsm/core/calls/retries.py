@@ -1,0 +1,251 @@
+"""Calls that may be retries of a write that has happened, or may have. Each is told so, or waits for a person."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+from htsm.core.calls import repeats, rewording
+from htsm.core.calls.answers import CallVerdict, Stop
+from htsm.core.calls.grounding import Reference
+from htsm.core.calls.keys import folded_key, thread_subject
+from htsm.core.calls.reruns import Rerun
+from htsm.core.calls.storing import call_in_brief
+from htsm.core.draft import Draft
+from htsm.core.inputs import BeginCall
+from htsm.core.records import OUTCOME_UNKNOWN, Call
+from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, Register
+from htsm.environment.durations import seconds
+from htsm.environment.expressions.guard_syntax import references
+from htsm.wire.message import Fields
+
+_WENT_ON = repeats.IN_RESPONSE
+"""In place of an occasion: the thread was told, and has made such a write since."""
+_STOPPED = repeats.IN_RESPONSE * 2
+"""In place of an occasion: the thread was stopped by the doubt, and has not been told how that ended."""
+_LOOKED_BACK = 20
+
+
+class PossibleRetry:
+    """One call, beside the earlier writes that are like it."""
+
+    def __init__(
+        self, draft: Draft, call: BeginCall, rerun: Rerun, args: Fields, digest: str, likeness: str
+    ) -> None:
+        """`args` are as they are stored."""
+        self._draft, self._call, self._rerun, self._args = draft, call, rerun, args
+        self._digest, self._likeness = digest, likeness
+        self._goes_past: Register[str] | None = None
+        self.follows: Call | None = None
+        """The write, found done, after which this would be another."""
+        self.rewords: Call | None = None
+        """The write of which it may be a reworded retry. No yes from before that counts."""
+        self.stopped_by: int | None = None
+        """The earlier write like it, on whose account it does not run."""
+        self.may_repeat = ""
+        """Set if it may be a replay or a reworded retry. Any yes to this very call will do."""
+        self.why_to_ask = ""
+        """Set if only a person can tell whether it is meant as another write."""
+
+    def tell_if_settled(self, is_early: bool) -> None:
+        """A model may call again, not knowing that the first run has been found done. Raises Stop.
+
+        An idempotent write is told early, before validation gives it new values. Any other is told after its rules.
+        """
+        if not (
+            self._rerun.has_new_values if is_early else self._likeness and not self._rerun.has_new_values
+        ):
+            return
+        if (last := self._found_done()) is None:
+            return
+        told = self._draft.view.get(self._told(last))
+        is_harmless = self._rerun.is_harmless_after(last) and last.edit_of != self._digest
+        if told == _WENT_ON or (is_harmless and (told not in (None, _STOPPED) or not self._may_be_counted)):
+            return
+        if told not in (None, _STOPPED) and not self._was_told(last):
+            # Only a later response is sure to have been made in knowledge of what was told. Money needs more.
+            is_meant = self._occasion and not rewording.moves_money(last.tool)
+            self.why_to_ask = "" if is_meant else f"{self._did_happen(last)}. This would be another."
+            self.follows = last
+            return
+        self._draft.set_register(self._told(last), self._occasion)
+        self.note_stopped_by(last)
+        raise self._refusal(last)
+
+    @property
+    def _may_be_counted(self) -> bool:
+        """Then even a harmless retry is told once, or one write would count as two."""
+        environment = self._draft.environment
+        in_rules = (
+            references(text, ("calls",)) or "writes" in text for text in environment.expressions_over_calls
+        )
+        return bool(environment.limits_of(self._call.tool)) or any(in_rules)
+
+    def note_let_through(self) -> None:
+        if self.follows:
+            self._draft.set_register(self._told(self.follows), _WENT_ON)
+        if self._goes_past:
+            self._draft.set_register(self._goes_past, _WENT_ON)
+
+    def look_for_retry(self, since: int | None, subjects: tuple[str, ...]) -> None:
+        """For a call whose key asked for the same write at the entry `since`, and does not stand for one."""
+        if (
+            since is None
+            or self._rerun.first_run
+            or (self._rerun.is_idempotent and not self._rerun.has_new_values)
+        ):
+            return
+        draft = self._draft
+        histories = (thread_subject(draft.author.thread), *subjects)
+        for write in reversed(draft.view.writes_from(histories, self._call.tool, since)):
+            if write.state == "done" and self.is_like(write) and self._concerns(write):
+                self.may_repeat = (
+                    f"a call with this id was made before, and a like one has happened, in entry {write.n}. "
+                    "Unless it is meant as another, this would be a second write."
+                )
+                return
+
+    def look_for_rewording(self, doubtful: list[Call], named: list[Reference]) -> None:
+        """Only this call waits. The earlier write may be another, so that is not put in doubt."""
+        rerun, is_money = self._rerun, rewording.moves_money(self._call.tool)
+        if rerun.first_run or self.follows or not (named or is_money):
+            return
+        ids, keys = {each.id for each in named}, {folded_key(each.key) for each in named}
+        for write in self._troubled_on(ids, doubtful, is_money) if ids else self._troubled_in_thread():
+            has_its_key = (
+                rerun.is_idempotent and rewording.retry_keys(self._args) and not rerun.has_other_key(write)
+            )
+            marks = (self._draft.view.get(each) for each in (self._told(write), self._past(write)))
+            is_past = _WENT_ON in marks
+            if has_its_key or is_past or rerun.repeats(write):
+                continue
+            # An error invites a correction. Where that could pay twice, a person is asked all the same.
+            may_be_corrected = not is_money and (write.state != "done" or rerun.is_idempotent)
+            if (
+                rewording.may_be_reworded(self._args, write.args, keys, may_be_corrected)
+                if ids
+                else rewording.changes_no_value(self._args, write.args) and not write.fingerprints
+            ):
+                self.rewords = write
+                ending = "did happen, after a time of doubt" if write.state == "done" else "may have happened"
+                self.may_repeat = f"it may be a retry of {self._named(write)}, which {ending}."
+                self._goes_past = None if is_money else self._past(write)
+                return
+
+    def _troubled_on(self, ids: set[str], doubtful: list[Call], shares_any: bool) -> list[Call]:
+        """This tool's writes on these objects that are in doubt, or have lately been found done."""
+        draft, tool = self._draft, self._call.tool
+        numbers = sorted(
+            {int(n) for id in ids for n in _still_news(draft, _on_object(tool, id))}, reverse=True
+        )
+        found = filter(None, (draft.view.call(n, with_result=False) for n in numbers))
+        return [
+            write
+            for write in (*doubtful, *found)
+            if write.tool == tool
+            and (not ids.isdisjoint(write.ids) if shares_any else ids <= {*write.ids} or ids >= {*write.ids})
+        ]
+
+    def _troubled_in_thread(self) -> list[Call]:
+        """The same for a write that names no object, among the thread's latest."""
+        draft = self._draft
+        latest = draft.view.calls_of(thread_subject(draft.author.thread), self._call.tool, 0, math.inf, False)
+        return [
+            write
+            for write in islice(latest, _LOOKED_BACK)
+            if write.state == "unexplained"
+            or write.state in OUTCOME_UNKNOWN
+            or (
+                (write.answer != "whole" or write.was_in_doubt)
+                and (str(write.n) in _still_news(draft, write.likeness))
+            )
+        ]
+
+    def _past(self, write: Call) -> Register[str]:
+        """Set once a person has let the thread go on with another call, which says nothing of an equal one."""
+        return TOLD_DONE(f"{write.n}~:{self._draft.author.thread}")
+
+    def is_like(self, write: Call) -> bool:
+        as_made = {self._digest, self._call.edit_of} - {""}
+        return write.likeness == self._likeness or not as_made.isdisjoint((write.digest, write.edit_of))
+
+    def note_stopped_by(self, write: Call) -> None:
+        if self.is_like(write):
+            self.stopped_by = write.n
+        if (
+            write.thread != self._draft.author.thread
+            and write.state != "done"
+            and self._draft.view.get(self._told(write)) is None
+        ):
+            self._draft.set_register(self._told(write), _STOPPED)
+
+    @property
+    def _occasion(self) -> str:
+        """Empty if it is not known which response made the call."""
+        return repeats.response_in(self._call.key or "")
+
+    def _told(self, write: Call) -> Register[str]:
+        return _told_in(self._draft.author.thread, write)
+
+    def _was_told(self, write: Call) -> bool:
+        return bool(self._occasion) and self._draft.view.get(self._told(write)) == self._occasion
+
+    def _found_done(self) -> Call | None:
+        """The latest such write of this person that is like this call."""
+        draft = self._draft
+        found = _still_news(draft, self._likeness) | _still_news(draft, self._digest)
+        writes = (draft.view.call(n, with_result=False) for n in sorted(map(int, found), reverse=True))
+        return next((write for write in writes if write and self._concerns(write)), None)
+
+    def _concerns(self, write: Call) -> bool:
+        """A thread that its doubt has stopped is told too, unless that is known to be another person's."""
+        view, thread = self._draft.view, self._draft.author.thread
+        known = {view.get(PRINCIPALS(each)) for each in (thread, write.thread)} - {None}
+        was_stopped = len(known) < 2 and view.get(self._told(write)) is not None
+        return was_stopped or repeats.is_for_the_same_person(view, thread, write)
+
+    def _named(self, write: Call) -> str:
+        """Another thread's values are not shown."""
+        is_own = write.thread == self._draft.author.thread
+        return f"the earlier {call_in_brief(write) if is_own else f'{write.tool} like this one'}"
+
+    def _did_happen(self, write: Call) -> str:
+        return f"{self._named(write)}, whose outcome was unknown, did happen"
+
+    def _refusal(self, write: Call) -> Stop:
+        """The call is not called done, since a later write may have undone the first."""
+        text = f"Not run: {self._did_happen(write)}. Make this call again only if it is meant as another."
+        return Stop(CallVerdict("refused", "busy", text))
+
+
+def _told_in(thread: str, write: Call) -> Register[str]:
+    return TOLD_DONE(f"{write.n}:{thread}")
+
+
+def _on_object(tool: str, id: str) -> str:
+    return f"{tool} {id}"
+
+
+def _still_news(draft: Draft, mark: str) -> dict[str, float]:
+    found = draft.view.get(FOUND_DONE(mark)) or {}
+    return {n: at for n, at in found.items() if draft.now - at <= seconds(draft.config.hold_ttl)}
+
+
+def note_found_done(draft: Draft, write: Call, is_known_in_its_thread: bool = False) -> None:
+    if is_known_in_its_thread:
+        draft.set_register(_told_in(write.thread, write), _WENT_ON)
+    for mark in _marks(write):
+        draft.set_register(FOUND_DONE(mark), _still_news(draft, mark) | {str(write.n): draft.now})
+
+
+def note_answered(draft: Draft, write: Call) -> None:
+    """For a write that counted as found done only because its answer had to wait for look-ups."""
+    for mark in _marks(write):
+        if str(write.n) in (found := _still_news(draft, mark)):
+            draft.set_register(
+                FOUND_DONE(mark), {n: at for n, at in found.items() if n != str(write.n)} or None
+            )
+
+
+def _marks(write: Call) -> Iterator[str]:
+    yield from filter(None, (write.likeness or write.digest, write.edit_of))
+    yield from (_on_object(write.tool, id) for id in write.ids if id != write.digest)
