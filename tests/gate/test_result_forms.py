@@ -59,3 +59,15 @@ def test_a_read_that_is_written_for_typed_items_still_gets_them(desk_with):
     gate = desk.gate({"scan": lambda: next(answers)}, thread="t", principal="mia")
     assert gate.call("scan").value == [mine]
     assert "amex" not in gate.call("scan").text
+
+
+@pytest.mark.parametrize("header", ["Order ID    User ID    Paid by", "Order ID    User       Paid by"])
+def test_a_table_that_is_lined_up_with_spaces_is_judged_whichever_tool_gives_it(desk_with, header):
+    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "report": {"reads": True}}
+    desk, answers = desk_with({"types": {"ORDER": ORDER}, "tools": tools}), iter([[MINE, BOBS], [MINE]])
+
+    def report():
+        return "\n".join([header, *("    ".join(row.values()) for row in next(answers))])
+
+    gate = desk.gate([get_order, report], thread="t", principal="mia")
+    assert [gate.call("report").ok, gate.call("report").ok] == [False, True]

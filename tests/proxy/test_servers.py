@@ -377,3 +377,11 @@ def test_links_and_completions_leave_out_hidden_objects(stage):
     assert client.ask("resources/list") == {"resources": links[:1]}
     completed = client.ask("completion/complete", argument={"name": "order_id", "value": "W"})
     assert completed == {"completion": {"values": ["W1"]}}
+
+
+def test_a_cancellation_that_crosses_a_writes_answer_keeps_its_retry_from_paying_again(stage):
+    client = stage.client()
+    assert "Paid." in client.call("pay", amount=1)
+    client.send(method="notifications/cancelled", params={"requestId": client.heard[-1]["id"]})
+    assert "did happen" in client.call("pay", amount=1)
+    assert len(stage.asked("pay")) == 1

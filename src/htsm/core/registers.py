@@ -227,6 +227,8 @@ TOLD_DONE: Family[str] = Family("tolddone:", str)
 """By `NUMBER:THREAD`, for a write that was in doubt: the response that was told that it happened."""
 FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])
 """By a likeness, a digest, or a tool and an object: when each such write in doubt was found done."""
+UNCLEAR: Family[dict[str, float]] = Family("unclear:", dict[str, float])
+"""By a tool and an object, or a tool and a thread: when each of its latest writes with an unclear answer ended."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)

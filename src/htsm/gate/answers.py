@@ -1,5 +1,6 @@
 """What an adapter gets back for a call."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,8 @@ class Answer:
     """In the mode `observe`, what `enforce` would have answered."""
     notice: str = ""
     """What the model must be told beside the value, if anything. `text` has it already."""
+    note_lost: Callable[[], object] | None = None
+    """For a write that is done. Whoever knows that the answer will not reach the model calls it. It blocks."""
 
     @property
     def outcome(self) -> Verdict:

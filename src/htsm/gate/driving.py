@@ -73,10 +73,12 @@ async def drive_async(steps: Steps) -> Answer:
             try:
                 step = resume(value)
             except StopIteration as stop:
-                if cancellations:
-                    raise cancellations[0] from None
                 answer: Answer = stop.value
-                return answer
+                if not cancellations:
+                    return answer
+                if answer.note_lost:
+                    await _carry_out_async(Consult(answer.note_lost), cancellations)
+                raise cancellations[0] from None
             except NotStarted:
                 raise cancellations[0] from None
             try:

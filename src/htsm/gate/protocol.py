@@ -41,6 +41,7 @@ from htsm.core.inputs import (
     Start,
     Unvalidated,
 )
+from htsm.core.outcome import NOTHING
 from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.errors import HtsmError, UsageError
@@ -221,6 +222,7 @@ class Protocol:
         """The write's outcome is unknown from now, but it keeps its locks until it is finished or its lease ends.
 
         `is_cancelled` says that the tool was told to stop, and may never be finished. Its lease is then a short one.
+        If the write is done already, its answer counts as lost, and the next call like it is told that it happened.
         """
         start = cast(Start, self._seal.open(ticket, "running").start)
         outcome = (
@@ -229,6 +231,8 @@ class Protocol:
                 Request(self._author, AbandonCall(start.call, why, is_cancelled))
             ).outcome
         )
+        if outcome and outcome.verdict == "done" and outcome.code != NOTHING.code:
+            return Step("answer", verdict=CallVerdict("done", text=outcome.text), result="done")
         tool, n = self._proposal.tool, outcome.n if outcome else None
         text = (
             f"{tool} has not ended, and may still be running. Do not repeat it. A person has to check first."

@@ -279,6 +279,8 @@ class CallSteps:
         _raise_if_interruption(ran.error)
         answer = self._answer((yield from self._shown(step, ran.reply)), ran)
         answer.would = begun.would or answer.would
+        if begun.is_write and answer.ok:
+            answer.note_lost = partial(self._note_lost, begun.ticket)
         return answer
 
     def _shown(self, step: Step, reply: Reply) -> Generator[Any, Any, Step]:
@@ -301,6 +303,12 @@ class CallSteps:
             return self._protocol.give_up(ticket, f"its caller gave up ({brief(why, 200)})")
         finally:
             watch.when_ended(finish)
+
+    def _note_lost(self, ticket: str) -> None:
+        try:
+            self._protocol.give_up(ticket, "its answer was lost")
+        except HtsmError as error:
+            _log.warning("That the answer of %s was lost could not be stored: %s", self._call.tool, error)
 
     def _cancel(self, ticket: str) -> Step:
         try:

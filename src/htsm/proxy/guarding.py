@@ -50,6 +50,8 @@ class GuardedCall(Toolbox):
         self._late: Late = Late()
         self._reports = itertools.count(1)
         self._task: asyncio.Future[Message] | None = None
+        self.note_lost: Callable[[], object] | None = None
+        """Set once a write is done. It blocks."""
 
     @property
     def is_held(self) -> bool:
@@ -94,6 +96,7 @@ class GuardedCall(Toolbox):
                 if yes is not None:
                     await asyncio.to_thread(conversation.confirm, n, yes)
             answer = await conversation.acall(call)
+            self.note_lost = answer.note_lost
             if not (can_ask and answer.verdict.question and answer.n) or answer.n in answers:
                 return self._response(answer)
             if mcp_types.PROTOCOL_VERSION_META_KEY in self._meta:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import signal
+from collections import deque
 from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ from htsm.runtime.problems import ProblemReporter
 from htsm.runtime.runtime import Runtime
 from htsm.runtime.tick import Tick
 
+_ANSWERS_KEPT = 32
 _GRACE = 10.0
 """How long, after the client has left, a call that is under way may take to end."""
 _ABOUT_THE_SERVER = (
@@ -72,6 +74,8 @@ class _Relay:
         self._catalogue: Catalogue = Catalogue(self._connection)
         self._tasks = Tasks(self._connection)
         self._work: dict[asyncio.Task[None], _Work] = {}
+        self._answered: deque[tuple[object, Callable[[], object]]] = deque(maxlen=_ANSWERS_KEPT)
+        """The latest writes that are done, by the ids of their requests."""
         self._report_problems = ProblemReporter(runtime, note)
 
     async def run(self) -> None:
@@ -151,7 +155,7 @@ class _Relay:
             return None
         if method == "tools/call" and is_request:
             call = GuardedCall(message, Ends(self._client, self._connection, self._catalogue, self._tasks))
-            self._start(call.answer(self._wait), _Work(id, method, call))
+            self._start(self._answer(id, call), _Work(id, method, call))
         elif is_request:
             self._start(self._pass_on(message), _Work(id, str(method)))
         elif method == "notifications/cancelled":
@@ -160,11 +164,19 @@ class _Relay:
             self._start(self._connection.tell(message), _Work())
         return None
 
+    async def _answer(self, id: object, call: GuardedCall) -> None:
+        await call.answer(self._wait)
+        if call.note_lost and not call.is_task:
+            self._answered.append((id, call.note_lost))
+
     def _cancel(self, id: object) -> None:
         """A request that has come as far as the upstream tells it itself. A task is ended with `tasks/cancel`."""
-        for task, work in self._work.items():
-            if id is not None and work.id == id and not (work.call and work.call.is_task):
-                task.cancel()
+        named = [(task, work.call) for task, work in self._work.items() if id is not None and work.id == id]
+        were_running = [task.cancel() for task, call in named if not (call and call.is_task)]
+        note_lost = next((note for answered, note in reversed(self._answered) if answered == id), None)
+        # A client ignores an answer that has crossed its cancellation. That is stored before its retry is read.
+        if note_lost and not any(were_running):
+            note_lost()
 
     async def _pass_on(self, request: Message) -> None:
         method, id = str(request["method"]), request["id"]

@@ -51,6 +51,7 @@ Afterwards:
     failures       whether it is an error, and what that says of a write
     error_shapes   what errors usually look like
     failed_writes  whether a write's result tells of its own failure
+    unclear        answers of a write that are no error, and no plain success
     states         the states of a write, and the moves between them
     outcomes       making those moves; writes whose outcome is unknown
     mentions       the keys and records that `learn` finds

@@ -309,6 +309,8 @@ class _Ending:
             # Once a write has lost its locks, others may have changed its objects since.
             locked = () if call.state in ("abandoned", "dismissed") else call.ids
             Learner(draft, input.tool, input.start, result.storing, locked).learn(result.found)
+            if result.is_unclear:
+                retries.note_unclear(draft, call)
         self._identify()
         if call.state == "dismissed":
             draft.tell(

@@ -1,9 +1,10 @@
 """The usual shapes of an error, in one text or one object."""
 
 import re
+from http import HTTPStatus
 from typing import Any
 
-from htsm.core.calls.keys import plain_name
+from htsm.core.calls.keys import ID_FIELD, is_key, keys_in, plain_name
 from htsm.core.calls.storing import as_text
 from htsm.environment.expressions.field_types import same
 from htsm.wire.message import Fields
@@ -26,7 +27,9 @@ CUT_OFF = re.compile(
 _ERROR_TEXT = re.compile(
     r"\W*(?:(?:\w+ ){1,3}(?:error|exception)(?: occurred)?:"
     r"|(?:[\w.]*(?:error|exception)|err|fatal|failure)\s*(?:[:!(\]-]|\Z|\d{3}\b)|error\s|failed\b|traceback \("
-    r"|(?:could not|couldn't|cannot|can't|unable to)\s|an? (?:\w+ )?error (?:has )?occurred|http\W*[45]\d\d\b)",
+    r"|(?:could not|couldn't|cannot|can't|unable to)\s|http\W*[45]\d\d\b"
+    r"|(?:sorry\W+)?(?:an? (?:\w+ )?error (?:has )?occurred|there was an? (?:\w+ )?error|something went wrong)"
+    r"|(?:client|server) error \W?[45]\d\d\b|[45]\d\d (?:client|server) error)",
     re.IGNORECASE,
 )
 NOT_FOUND = re.compile(
@@ -40,12 +43,22 @@ _TIMED_OUT = re.compile(
 _FAILED = re.compile(
     r"\W*(?:\w+ ){1,3}(?:failed|was declined|declined)(?:\s*[:.,;(]|\Z| (?:with|because|due|to|after)\b)"
     r"|\W*(?:\w+ ){0,3}(?:connection (?:\w+ ){0,4}?(?:reset|lost|aborted|error|refused)|closed (?:the )?connection"
+    r"|disconnected without|upstream connect error"
     r"|broken pipe|socket hang up|E(?:CONN|TIMED)\w+|bad gateway|service unavailable|internal server error)",
     re.IGNORECASE,
 )
+_HTTP_ERRORS = frozenset(
+    {plain_name(each.phrase) for each in HTTPStatus if each >= 400 and " " in each.phrase}
+    | {"forbidden", "unauthorized", "notauthenticated", "notauthorized", "ratelimitexceeded"}
+    | {"unprocessableentity", "unprocessablecontent"}  # Python 3.13 renamed one to the other.
+)
+"""Without those of one word that may as well be a value, such as "Locked" and "Gone"."""
+_ERROR_PAGE = re.compile(
+    r"\s*<(?:!doctype|html)\b.{0,2000}?<title>\s*[45]\d\d [a-z]", re.IGNORECASE | re.DOTALL
+)
 SUCCEEDED = re.compile(
     r"\W*(?:(?:(?!not |no |never )\w+ )?(?!closed |closed$|dropped|interrupted|crashed|exceeded|expired|"
-    r"required|limited|unauthorized|blocked|attempted|tried|encountered|received [45]\d\d [a-z]|"
+    r"disconnected without|required|limited|unauthorized|blocked|attempted|tried|encountered|received [45]\d\d [a-z]|"
     r"failed|timed|declined|denied|refused|rejected|aborted|\w*expected|unhandled|requested|specified)\w+ed"
     r"|paid|sent|set|done|ok|success\w*)\b",
     re.IGNORECASE,
@@ -86,6 +99,12 @@ _BAD_STATUSES = (
 GOOD_STATUSES = ("ok", "success", "succeeded", "successful", "paid", "completed", "done")
 _NO_ERROR = ("0", "ok", "none", "null", "success", "false")
 WORDS = ("message", "msg", "detail", "details", "reason", "description", "title", "text", "result")
+_MESSAGES = ("message", "msg", "detail")
+WRAPPERS = ("result", "results", "data", "response", "body")
+ABOUT_THE_REQUEST = re.compile(
+    r"(?:request|req|trace|correlation|debug|log|incident)id|timestamp|meta|responsemetadata|doc(?:umentation|s)?url"
+    r"|took(?:ms)?|elapsed(?:ms)?|page|pagesize|perpage|offset|param|instance|retryable|retryafter"
+)
 _ENVELOPE = frozenset(
     (*_ERRORS, *_SUCCESSES, *_STATUSES, *WORDS, *_EXITS, "type", "requestid", "count", "total")
 )
@@ -125,8 +144,13 @@ def has_message(value: Fields) -> bool:
     return any(isinstance(text, str) and text and not SUCCEEDED.match(text) for text in texts)
 
 
+def names_http_error(text: str) -> bool:
+    """Whether it is nothing but such a name, as "403 Forbidden" and "UNPROCESSABLE_ENTITY" are."""
+    return len(text) < SENTENCE and plain_name(text.strip("0123456789 :.!\r\n")) in _HTTP_ERRORS
+
+
 def is_error_text(text: str) -> bool:
-    if _ERROR_TEXT.match(text):
+    if _ERROR_TEXT.match(text) or _ERROR_PAGE.match(text) or names_http_error(text):
         return True
     if len(text) > SENTENCE or "\n" in text.strip() or SUCCEEDED.match(text):
         return False
@@ -157,6 +181,9 @@ def is_error_object(value: Fields, args: Fields) -> bool:
             continue
         if word in _EXITS and type(item) is int and item:
             return True
+        # The text of some time-outs is empty.
+        if word == "error" and item == "" and not has_succeeded and value.keys() - args.keys() == {name}:
+            return True
         if (word in _ERRORS and _says_something(item)) or (word in _SUCCESSES and item is False):
             return True
         if has_succeeded and word not in ("status", "outcome"):
@@ -165,9 +192,27 @@ def is_error_object(value: Fields, args: Fields) -> bool:
             return True
         if (word in _STATUSES and _is_bad_status(item)) or (word == "type" and item == "error"):
             return True
-        if word in WORDS and isinstance(item, str) and is_error_text(item) and not has_substance(value, args):
-            return True
+        if word in WORDS and isinstance(item, str) and is_error_text(item):
+            is_own_message = word in _MESSAGES and item not in args.values() and not _holds_data(value, args)
+            if is_own_message or not has_substance(value, args):
+                return True
     return False
+
+
+def has_own_id(value: Fields, args: Fields) -> bool:
+    """Whether an object names something that the call did not, other than the request itself."""
+    given = set(keys_in(args))
+    return any(
+        ID_FIELD.search(name) and is_key(item) and str(item) not in given
+        for name, item in value.items()
+        if not ABOUT_THE_REQUEST.fullmatch(plain_name(name))
+    )
+
+
+def _holds_data(value: Fields, args: Fields) -> bool:
+    """Errors come with all sorts of plain fields, such as a path. A record may have a message, as a ticket does."""
+    nested = {name: item for name, item in value.items() if isinstance(item, dict | list)}
+    return has_own_id(value, args) or has_substance(nested, args)
 
 
 def tells_of_absence(record: Fields, args: Fields) -> bool:
@@ -188,7 +233,9 @@ def has_substance(record: Fields, args: Fields) -> bool:
     echoes = {str(value).strip().casefold() for value in args.values() if type(value) in (str, int)}
     return any(
         plain_name(name) not in _ENVELOPE
+        and not ABOUT_THE_REQUEST.fullmatch(plain_name(name))
         and item not in (None, "", [], {})
+        and not (item is False and plain_name(name) in ("valid", "isvalid"))
         and not (type(item) in (str, int) and str(item).strip().casefold() in echoes)
         for name, item in record.items()
     )

@@ -7,10 +7,12 @@ from htsm.core.calls.error_shapes import (
     GOOD_STATUSES,
     SENTENCE,
     SUCCEEDED,
+    WRAPPERS,
     has_message,
     has_substance,
     is_error_object,
     is_error_text,
+    names_http_error,
     was_cut_off,
 )
 from htsm.core.calls.keys import ID_FIELD, is_key, keys_in, plain_name
@@ -23,7 +25,6 @@ _CERTAINLY_CUT_OFF = re.compile(
     re.IGNORECASE,
 )
 _HTTP_ERRORS = frozenset((*range(400, 432), 451, 499))
-_WRAPPERS = ("result", "results", "data", "response", "body")
 _ABOUT_THE_REQUEST = ("requestid", "traceid", "type", "meta")
 _TURNED_DOWN = re.compile(
     r"\W*(?:sorry\W+)?(?:insufficient\b|(?:\w+ ){1,4}(?:(?:could not|couldn't|cannot|can't) be\b"
@@ -104,7 +105,27 @@ def _is_failed_object(name: str, args: Fields, value: Fields) -> bool:
     # A redirect, as to a sign-in page, is no answer. 303 says that the work is done.
     if value.get("status_code") in (301, 302, 307, 308) or is_error_object(value, args):
         return True
-    return any(_says_no(name, args, field, value) for field in value if field not in args)
+    return _is_body_of_error(args, value) or any(
+        _says_no(name, args, field, value) for field in value if field not in args
+    )
+
+
+def _is_body_of_error(args: Fields, value: Fields) -> bool:
+    """What a service sends with a bad status, from a tool that returns the body alone."""
+    own = {plain_name(field): item for field, item in value.items() if field not in args}
+    if "id" in own:
+        return False
+    if isinstance(details := own.get("detail"), list):  # FastAPI's validation
+        return any(isinstance(each, dict) and {"loc", "msg"} <= each.keys() for each in details)
+    if "title" in own and str(own.get("type")).startswith(("https://", "http://", "about:blank")):  # RFC 9457
+        return True
+    codes = (code for field in ("name", "code", "type") if isinstance(code := own.get(field), str))
+    return has_message(value) and any(
+        names_http_error(code)
+        or code.endswith(("Error", "Exception"))
+        or _BAD_STATUS.fullmatch(words_of(code))
+        for code in codes
+    )
 
 
 def _says_no(name: str, args: Fields, field: str, value: Fields) -> bool:
@@ -129,7 +150,7 @@ def _parts_about_it(name: str, args: Fields, value: Fields) -> list[Any]:
     nested = {
         field: inside for field, item in value.items() if isinstance(inside := parsed(item), dict | list)
     }
-    words = (*_WRAPPERS, *words_of(name).split("_"))
+    words = (*WRAPPERS, *words_of(name).split("_"))
     named = {field: item for field, item in nested.items() if plain_name(field) in words}
     if any(_is_receipt(name, args, each) for each in (value, *named.values())):
         return [item for field, item in named.items() if not _is_target(name, args, field, item)]
@@ -168,7 +189,7 @@ def _is_receipt(name: str, args: Fields, value: Any) -> bool:
 
 def _is_target(name: str, args: Fields, field: str, value: Any) -> bool:
     """Whether this is the record of what the call named, such as a refund's order, which has a state of its own."""
-    if not isinstance(value, dict) or plain_name(field) in (*_WRAPPERS, words_of(name).partition("_")[0]):
+    if not isinstance(value, dict) or plain_name(field) in (*WRAPPERS, words_of(name).partition("_")[0]):
         return False
     own_key = value.get("id", value.get(f"{field}_id"))
     return is_key(own_key) and str(own_key) in keys_in(args) and not value.get("error")

@@ -46,8 +46,7 @@ def how_it_ended(
     environment: Environment, name: str, tool: Tool, args: Fields, reply: Reply, result: Any
 ) -> Result:
     """`result` is the reply's, parsed. A write may tell of an error in one block of text, beside others."""
-    config = environment.config.tools
-    if reply.ending == "returned" and _is_true(config.succeeds, {"result": result, "tool": name}):
+    if reply.ending == "returned" and has_succeeded(environment, name, result):
         return "done"
     ended = _by_one_part(environment, name, tool, args, reply.ending, result)
     if ended != "done" or tool.reads:
@@ -55,6 +54,11 @@ def how_it_ended(
     texts = (text for text in map(parsed, _blocks_of_text(list(reply.parts))) if text != result)
     others = {_by_one_part(environment, name, tool, args, "returned", text) for text in texts} - {"done"}
     return "unknown" if "unknown" in others else "unexplained" if others else "done"
+
+
+def has_succeeded(environment: Environment, name: str, result: Any) -> bool:
+    """By the author's word."""
+    return _is_true(environment.config.tools.succeeds, {"result": result, "tool": name})
 
 
 def _blocks_of_text(value: Any) -> Iterator[str]:

@@ -106,7 +106,7 @@ class _Finder:
         own = (
             record.get(name) for name in ("status", "total", "title", "description", "type", "text", "code")
         )
-        return any(item and item not in ("ok", "success", 200) for item in own)
+        return any(item and item not in ("ok", "success", 200, "invalid") for item in own)
 
     def keys(self, match: Match, value: Any, asked: str | int | None) -> Iterator[Mention]:
         pattern = self.declared.pattern

@@ -95,6 +95,10 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
 def abandon(draft: Draft, input: AbandonCall) -> Outcome:
     call = draft.view.call(input.call, with_result=False)
     event: Event = "lease_ends" if input.gave_up is None else "cancel" if input.is_cancelled else "give_up"
+    if call and call.state == "done" and input.gave_up is not None:
+        draft.author = _author(call)
+        retries.note_found_done(draft, call)
+        return Outcome("done", f"{call_in_brief(call)} ran, but its caller did not get the answer.")
     if call is None or not can_move(call, event):
         return NOTHING
     draft.author = _author(call)

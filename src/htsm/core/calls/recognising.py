@@ -19,6 +19,7 @@ _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "
 """Names of keys that objects of every kind have."""
 _LABELS = ("name", "key", "label", "field", "title")
 _ONE_WORD_WITH_A_DIGIT = re.compile(r"[^\s\d]*\d\S*")
+_WIDE_GAP = re.compile(r"\s{2,}")
 _SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
 _PREPOSITIONS = "by|for|of|in|with|from|since|on|to|per"
@@ -187,7 +188,9 @@ class GuardedKind:
         return len(others & typical.fields.keys()) >= max(2, len(others) / 2)
 
     def is_header(self, cells: list[str]) -> bool:
-        """Whether these are the names of a table's columns, among which are those of a whole record."""
+        """Whether these are the names of a table's columns, among which are those of a whole record, or its key."""
+        if sum(map(bool, cells)) > 2 and self.has_key_among(cells):  # Two may be a name and its value.
+            return True
         can_tell = not self._is_only_key or not self.has_common_key or self.is_expected
         return bool(self._names) and can_tell and self._by_plain_name.keys() <= set(map(plain_name, cells))
 
@@ -245,8 +248,8 @@ class GuardedKind:
         for at, line in enumerate(lines[:-1]):
             if not _any_of(self._names).search(line):
                 continue
-            for delimiter in ",|\t; ":
-                (header,) = _cells([line], delimiter)
+            headers = [(each, _cells([line], each)[0]) for each in ",|\t; "]
+            for delimiter, header in (*headers[:-1], (" ", _WIDE_GAP.split(line.strip())), headers[-1]):
                 # Columns that are lined up with spaces have wider gaps than a sentence.
                 is_spaced = delimiter != " " or any("  " in each.strip() for each in lines[at : at + 2])
                 if len(header) > 1 and is_spaced and self.is_header(header):
@@ -312,7 +315,7 @@ def _vertical_table(text: str, names: tuple[str, ...]) -> Iterator[str]:
 
 def _cells(lines: list[str], delimiter: str, columns: int = 0) -> list[list[str]]:
     if delimiter == " ":  # A cell may hold single spaces where the columns have wider gaps.
-        wide = (re.split(r"\s{2,}", line.strip()) for line in lines)
+        wide = (_WIDE_GAP.split(line.strip()) for line in lines)
         return [row if len(row) == columns else " ".join(row).split() for row in wide]
     try:
         return [[cell.strip(" *`") for cell in row] for row in csv.reader(lines, delimiter=delimiter)]

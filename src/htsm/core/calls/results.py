@@ -3,18 +3,20 @@
 from typing import Any
 
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.failures import how_it_ended
+from htsm.core.calls.failures import has_succeeded, how_it_ended
 from htsm.core.calls.hiding import Shown, Sieve
 from htsm.core.calls.keys import is_key
 from htsm.core.calls.knowledge import UNTYPED, Knowledge
 from htsm.core.calls.mentions import Mention, is_lone_item, mentions
 from htsm.core.calls.retellings import may_retell
 from htsm.core.calls.storing import Storing, as_text, parsed
+from htsm.core.calls.unclear import is_unclear
 from htsm.core.draft import Draft
 from htsm.core.inputs import Reply
 from htsm.environment.expressions.json_paths import PathError, find
 from htsm.environment.tools import Tool
 from htsm.text import brief
+from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 
@@ -56,6 +58,13 @@ class ToolResult:
         return is_by_looks and any(
             "result" in text for text in self._draft.environment.expressions_over_calls
         )
+
+    @property
+    def is_unclear(self) -> bool:
+        """For a write that is done. A coding agent's own tools are not payments."""
+        if group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside):
+            return False
+        return is_unclear(self._name, self._args, self._inside)
 
     @property
     def error(self) -> str:

@@ -13,7 +13,7 @@ from htsm.core.calls.storing import call_in_brief
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import OUTCOME_UNKNOWN, Call
-from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, Register
+from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, UNCLEAR, Register
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guard_syntax import references
 from htsm.wire.message import Fields
@@ -107,10 +107,18 @@ class PossibleRetry:
     def look_for_rewording(self, doubtful: list[Call], named: list[Reference]) -> None:
         """Only this call waits. The earlier write may be another, so that is not put in doubt."""
         rerun, is_money = self._rerun, rewording.moves_money(self._call.tool)
-        if rerun.first_run or self.follows or not (named or is_money):
+        if rerun.first_run or self.follows:
             return
         ids, keys = {each.id for each in named}, {folded_key(each.key) for each in named}
-        for write in self._troubled_on(ids, doubtful, is_money) if ids else self._troubled_in_thread():
+        troubled = (
+            self._troubled_on(ids, doubtful, is_money)
+            if ids
+            else self._troubled_in_thread()
+            if is_money
+            else []
+        )
+        unclear = self._unclear(ids)
+        for write in (*troubled, *unclear):
             has_its_key = (
                 rerun.is_idempotent and rewording.retry_keys(self._args) and not rerun.has_other_key(write)
             )
@@ -120,13 +128,17 @@ class PossibleRetry:
                 continue
             # An error invites a correction. Where that could pay twice, a person is asked all the same.
             may_be_corrected = not is_money and (write.state != "done" or rerun.is_idempotent)
-            if (
-                rewording.may_be_reworded(self._args, write.args, keys, may_be_corrected)
-                if ids
-                else rewording.changes_no_value(self._args, write.args) and not write.fingerprints
-            ):
+            if write not in troubled and not is_money:
+                may_be_retry = False
+            elif ids:
+                may_be_retry = rewording.may_be_reworded(self._args, write.args, keys, may_be_corrected)
+            else:
+                may_be_retry = rewording.changes_no_value(self._args, write.args) and not write.fingerprints
+            if may_be_retry or (write in unclear and self.is_like(write)):
                 self.rewords = write
                 ending = "did happen, after a time of doubt" if write.state == "done" else "may have happened"
+                if write not in troubled:
+                    ending = "may have happened, though its answer does not plainly say so"
                 self.may_repeat = f"it may be a retry of {self._named(write)}, which {ending}."
                 self._goes_past = None if is_money else self._past(write)
                 return
@@ -144,6 +156,14 @@ class PossibleRetry:
             if write.tool == tool
             and (not ids.isdisjoint(write.ids) if shares_any else ids <= {*write.ids} or ids >= {*write.ids})
         ]
+
+    def _unclear(self, ids: set[str]) -> list[Call]:
+        """Those of the same person that are done, but whose answers may be read as failures."""
+        draft, thread = self._draft, self._draft.author.thread
+        marks = (_on_object(self._call.tool, each) for each in ids or (thread,))
+        numbers = sorted({int(n) for mark in marks for n in _recent(draft, UNCLEAR(mark))}, reverse=True)
+        writes = filter(None, (draft.view.call(n, with_result=False) for n in numbers))
+        return [write for write in writes if repeats.is_for_the_same_person(draft.view, thread, write)]
 
     def _troubled_in_thread(self) -> list[Call]:
         """The same for a write that names no object, among the thread's latest."""
@@ -226,8 +246,19 @@ def _on_object(tool: str, id: str) -> str:
 
 
 def _still_news(draft: Draft, mark: str) -> dict[str, float]:
-    found = draft.view.get(FOUND_DONE(mark)) or {}
+    return _recent(draft, FOUND_DONE(mark))
+
+
+def _recent(draft: Draft, register: Register[dict[str, float]]) -> dict[str, float]:
+    found = draft.view.get(register) or {}
     return {n: at for n, at in found.items() if draft.now - at <= seconds(draft.config.hold_ttl)}
+
+
+def note_unclear(draft: Draft, write: Call) -> None:
+    for each in [id for id in write.ids if id != write.digest] or [write.thread]:
+        register = UNCLEAR(_on_object(write.tool, each))
+        earlier = [*_recent(draft, register).items()][1 - _LOOKED_BACK :]
+        draft.set_register(register, dict(earlier) | {str(write.n): draft.now})
 
 
 def note_found_done(draft: Draft, write: Call, is_known_in_its_thread: bool = False) -> None:

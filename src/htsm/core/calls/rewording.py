@@ -62,9 +62,11 @@ def moves_money(tool: str) -> bool:
 
 
 def changes_no_value(args: Fields, earlier: Fields) -> bool:
-    """For writes that name no object, where any value may be the payee. Options and remarks may come and go."""
+    """For payments that name no object, where any value may be the payee. Options and remarks may come and go."""
     now, before = _values(args), _values(earlier)
-    shared = _shared(now, before)
+    shared = {
+        path for path in _shared(now, before) if path[-1] not in ("message", "subject", "text", "label")
+    }
     return bool(shared) and all(
         now[path] == before[path] or str(now[path][0]) in _SWITCHES for path in shared
     )

@@ -1,0 +1,97 @@
+"""A write that is done is not made again unasked if the model may have read its answer as a failure, or got none."""
+
+import asyncio
+
+import pytest
+
+ARGS = {"order_id": "W1", "amount": 40, "reason": "wrong size"}
+
+
+class Bank:
+    def __init__(self, desk_with, tool, answer, entry=None, **config):
+        self.tool, self.ledger = tool, []
+        rules = {"find": {"reads": True, "learn": {"$": "ORDER"}}, tool: entry or {}}
+        self.desk = desk_with({"tools": rules, "config": {"tools": config}})
+        self.tools = {"find": lambda: "W1", tool: lambda **args: self.ledger.append(args) or answer}
+
+    def call(self, thread="t", principal="mia", **changes):
+        gate = self.desk.gate(self.tools, thread=thread, principal=principal)
+        gate.call("find")
+        return gate.call(self.tool, ARGS | changes)
+
+
+ON_AN_ORDER = {"ids": {"$.order_id": "ORDER"}}
+TROUBLE = [
+    "We are sorry, the provider had a hiccup",
+    "The provider did not confirm. Please try again.",
+    {"info": "provider unavailable", "host": "b1"},
+    {"data": {"state": "RETRY"}},
+    ["Unfortunately nothing came back"],
+]
+NO_GOOD_NEWS = ["", "Zeitüberschreitung bei der Bank", {"message": "请求超时"}, "The bank has not booked it"]
+
+
+@pytest.mark.parametrize("entry", [None, ON_AN_ORDER])
+@pytest.mark.parametrize(
+    ("tool", "answer"),
+    [*(("book_seat", each) for each in TROUBLE), *(("refund", each) for each in TROUBLE + NO_GOOD_NEWS)],
+    ids=repr,
+)
+def test_a_retry_after_an_unclear_answer_runs_only_once_it_is_approved(desk_with, tool, answer, entry):
+    bank = Bank(desk_with, tool, answer, entry)
+    assert bank.call().ok
+    held = bank.call(reason="second try")
+    assert (held.code, len(bank.ledger)) == ("approval", 1)
+    bank.desk.approve(held.n)
+    assert (bank.call(reason="second try").ok, len(bank.ledger)) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        None, True, 17, {}, "re_1", "Refunded 40 for wrong size.", "Your refund of 40 has been issued, with no errors.",
+        {"id": "re_1", "bank": "Gateway Savings"}, {"status": "ok", "message": "It may take five days."},
+        {"balance": 60}, ARGS | {"error": None, "balance": 60},
+    ],
+    ids=repr,
+)  # fmt: skip
+def test_after_a_plain_success_an_equal_write_runs_unasked(desk_with, answer):
+    bank = Bank(desk_with, "refund", answer)
+    assert [bank.call().ok, bank.call().ok] == [True, True]
+
+
+def test_an_unclear_answer_stops_no_other_write_and_no_other_person(desk_with):
+    bank = Bank(desk_with, "refund", "Erledigt", ON_AN_ORDER)
+    assert bank.call().ok and bank.call(amount=5).ok and bank.call("other", "bob").ok
+    assert bank.call("her next chat").code == "approval"
+
+
+@pytest.mark.parametrize(
+    ("entry", "config"), [({"idempotent": True}, {}), ({}, {"succeeds": "result == 'Erledigt'"})]
+)
+def test_the_author_can_make_it_safe_or_clear(desk_with, entry, config):
+    bank = Bank(desk_with, "refund", "Erledigt", entry, **config)
+    assert [bank.call().ok, bank.call().ok] == [True, True]
+
+
+def test_a_payment_in_doubt_is_not_made_again_with_another_message(desk_with):
+    bank = Bank(desk_with, "send_payment", "Error: timed out")
+    bank.call(message="Invoice 7")
+    assert (bank.call(message="Invoice 7, again").code, len(bank.ledger)) == ("approval", 1)
+
+
+def test_a_caller_that_is_cancelled_as_the_tool_returns_is_told_at_its_retry(desk_with):
+    desk, ledger = desk_with({"tools": {"refund": {}}}), []
+
+    async def refund(amount: int):
+        ledger.append(amount)
+        asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
+        return "Refunded."
+
+    async def main():
+        gate = desk.gate([refund], thread="t")
+        with pytest.raises(asyncio.CancelledError):
+            await asyncio.create_task(gate.acall("refund", {"amount": 5}))
+        return await asyncio.create_task(gate.acall("refund", {"amount": 5}))
+
+    assert ("did happen" in asyncio.run(main()).text, ledger) == (True, [5])
