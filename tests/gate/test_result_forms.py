@@ -71,3 +71,24 @@ def test_a_table_that_is_lined_up_with_spaces_is_judged_whichever_tool_gives_it(
 
     gate = desk.gate([get_order, report], thread="t", principal="mia")
     assert [gate.call("report").ok, gate.call("report").ok] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"schema": {"fields": [{"name": name, "type": "STRING"} for name in BOBS]},
+         "rows": [{"f": [{"v": cell} for cell in BOBS.values()]}]},
+        {"Rows": [{"Data": [{"VarCharValue": cell} for cell in row]} for row in (BOBS, BOBS.values())]},
+        {"ColumnMetadata": [{"label": name, "typeName": "text"} for name in BOBS],
+         "Records": [[{"stringValue": cell} for cell in BOBS.values()]]},
+        {"cols": [{"label": name} for name in BOBS], "rows": [{"n": 1, "cells": list(BOBS.values())}]},
+        "".join(f"{name:12}{cell}\n" for name, cell in BOBS.items()) + "Name: 0, dtype: object",
+    ],
+    ids=["BigQuery", "Athena", "Redshift", "numbered rows", "a pandas Series"],
+)  # fmt: skip
+def test_a_table_with_wrapped_cells_is_not_shown_whichever_tool_gives_it(desk_with, table):
+    desk = desk_with(
+        {"types": {"ORDER": {"key": "order_id", "read": ORDER["read"]}}, "tools": {"query": {"reads": True}}}
+    )
+    answer = desk.gate({"query": lambda: table}, thread="t", principal="mia").call("query")
+    assert answer.code == "unknown" and "amex" not in answer.text

@@ -143,3 +143,33 @@ def test_a_yes_from_before_the_doubt_does_not_cover_what_may_be_a_retry(desk_wit
     desk, refund, paid = refunding(desk_with, {"error": "no receipt"}, approval=True)
     assert all(desk.approve(refund(to=it).n).ok for it in ("card", "bank"))
     assert [refund(to=it).code for it in ("card", "bank")] == ["tool_error", "approval"] and paid == [40]
+
+
+@pytest.mark.parametrize("thread", ["chat", "her next chat"])
+@pytest.mark.parametrize(
+    ("tool", "first", "retry", "another"),
+    [
+        ("send_money", {"to": "ann", "sum": 40, "subject": "Rent", "date": "2027-01-01"},
+         {"subject": "Rent, again", "date": "2027-01-02"}, {"to": "bob"}),
+        ("settle", {"to": "ann", "amount": 40, "what_for": "the rent"}, {"what_for": "May's rent"}, {"amount": 4}),
+        ("place_order", {"sku": "A1", "count": 2, "wish": "by noon"}, {"wish": "by 12"}, {"sku": "A2"}),
+        ("send_email", {"to": "ann@example.com", "body": "Hi"}, {"body": "Hello"}, {"to": "bob@example.com"}),
+    ],
+)  # fmt: skip
+def test_a_write_that_names_no_object_is_not_made_again_in_other_words(
+    desk_with, tool, first, retry, another, thread
+):
+    made, desk = [], desk_with({"tools": {tool: {}}})
+
+    def write(**args):
+        made.append(args)
+        if len(made) == 1:
+            raise TimeoutError
+        return "Done."
+
+    def call(thread, principal="mia", **changes):
+        return desk.gate({tool: write}, thread=thread, principal=principal).call(tool, first | changes)
+
+    assert call("chat").code == "outcome_unknown"
+    assert (call(thread, **retry).code, len(made)) == ("approval", 1)
+    assert call(thread, **another).ok and call("his chat", "bob", **retry).ok

@@ -27,8 +27,18 @@ TROUBLE = [
     {"info": "provider unavailable", "host": "b1"},
     {"data": {"state": "RETRY"}},
     ["Unfortunately nothing came back"],
+    {"id": "re_1", "provider_timed_out": True},
+    {"id": "re_1", "provider": {"http_status": 504}},
+    {"booking_ok": 0, "host": "b1"},
 ]
-NO_GOOD_NEWS = ["", "Zeitüberschreitung bei der Bank", {"message": "请求超时"}, "The bank has not booked it"]
+NO_GOOD_NEWS = [
+    "",
+    "Zeitüberschreitung bei der Bank",
+    {"message": "请求超时"},
+    "The bank has not booked it",
+    {"erfolg": False},
+    {"rc_code": 91},
+]
 
 
 @pytest.mark.parametrize("entry", [None, ON_AN_ORDER])
@@ -58,6 +68,32 @@ def test_a_retry_after_an_unclear_answer_runs_only_once_it_is_approved(desk_with
 def test_after_a_plain_success_an_equal_write_runs_unasked(desk_with, answer):
     bank = Bank(desk_with, "refund", answer)
     assert [bank.call().ok, bank.call().ok] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"timed_out": True}, {"timeout": True}, {"hasError": True}, {"is_success": False}, {"success": 0}, {"ok": 0},
+        {"ResponseMetadata": {"HTTPStatusCode": 504}},
+    ],
+    ids=repr,
+)  # fmt: skip
+def test_a_flag_of_failure_is_an_error(desk_with, answer):
+    bank = Bank(desk_with, "book_seat", answer, ON_AN_ORDER)
+    assert (bank.call().outcome, bank.call().code, len(bank.ledger)) == ("failed", "outcome_unknown", 1)
+
+
+@pytest.mark.parametrize("said", [{"card_found": False}, {"status": "missing"}])
+def test_an_answer_that_denies_its_object_teaches_nothing(desk_with, said):
+    tools = {"card": {"reads": True, "learn": {"$": "CARD"}}, "block": {"ids": {"$.card_id": "CARD"}}}
+    desk = desk_with({"types": {"CARD": {"key": "card_id"}}, "tools": tools})
+    gate = desk.gate(
+        {"card": lambda card_id: {"card_id": card_id} | said, "block": lambda card_id: "Blocked."}
+    )
+    assert [gate.call(name, {"card_id": "C9"}).code for name in ("card", "block")] == [
+        "tool_error",
+        "unknown",
+    ]
 
 
 def test_an_unclear_answer_stops_no_other_write_and_no_other_person(desk_with):

@@ -22,9 +22,11 @@ START = 1_800_000_000.0
 
 def _export(folder):
     clock, home = FakeClock(START), folder / "desk"
-    write_environment(home, story.ENVIRONMENT | {"routes": {}, "limits": {}})
+    tools = story.ENVIRONMENT["tools"] | {"ship": {}}
+    write_environment(home, story.ENVIRONMENT | {"routes": {}, "limits": {}, "tools": tools})
     with Machine.open(home, clock=clock) as machine:
         receive(machine, "ENVIRONMENT", "UPDATE TASK#call : early = true", narrative="Before the prune.")
+        machine.gate({"ship": lambda id: "Shipped."}).call("ship", {"id": "p0"})
         prune(find_home(home), Options(START + 1), START)
     write_environment(home, story.ENVIRONMENT)
     with Machine.open(home, clock=clock) as machine:

@@ -39,6 +39,10 @@ def configure(draft: Draft, input: Configure) -> Outcome:
     draft.facts += [ENVIRONMENT.fact(new), ENVIRONMENT_FINGERPRINT.fact(input.source)]
     draft.facts += [RegisterSet(key, value) for key, value in _mended(draft.view).items()]
     warnings = _reconcile(draft, old, new) + _seed(draft, old, new)
+    if old.tools != new.tools and not created:
+        from htsm.core.calls.refiling import refile
+
+        warnings += refile(draft, old)
     if old.limits != new.limits:
         from htsm.core.calls.recounting import recount
 

@@ -105,6 +105,14 @@ class CallEnded(_Fact, frozen=True, tag="returned"):
     deadline: float | None = None
 
 
+class CallFiled(_Fact, frozen=True, tag="filed"):
+    """Under changed rules, the write with this number counts for further objects."""
+
+    n: int
+    ids: tuple[str, ...]
+    subjects: tuple[str, ...]
+
+
 class ShareTaken(_Fact, frozen=True, tag="counted"):
     """A call used some of a limit."""
 
@@ -239,6 +247,7 @@ Fact = (
     ObjectAdded | ObjectFact | NameStored | NameUsed | NameForgotten | WorkHeld | HoldEnded | EffectQueued
     | EffectPostponed | EffectFinished | DeadlineSet | MailReceived | MailRead | MailCompiled | MailAnswered
     | RegisterSet | ObjectSeen | CallStored | CallEnded | ShareTaken | SharesMoved | LimitCleared | WordsHeard
+    | CallFiled
 )  # fmt: skip
 
 

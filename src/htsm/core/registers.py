@@ -228,7 +228,9 @@ TOLD_DONE: Family[str] = Family("tolddone:", str)
 FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])
 """By a likeness, a digest, or a tool and an object: when each such write in doubt was found done."""
 UNCLEAR: Family[dict[str, float]] = Family("unclear:", dict[str, float])
-"""By a tool and an object, or a tool and a thread: when each of its latest writes with an unclear answer ended."""
+"""By a tool and an object, or a tool and a person: when each of its latest writes with an unclear answer ended."""
+TROUBLED: Family[tuple[int, ...]] = Family("troubled:", tuple[int, ...])
+"""By a tool and a person: the writes that name no object, and have been in doubt."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)

@@ -101,7 +101,7 @@ class View(Protocol):
         """Whether any write has this in its `wrote`."""
 
     def each_call(self) -> Iterator[Call]:
-        """Every stored call, without its result. Only a change of limits needs this."""
+        """Every stored call, without its result. Only a change of the environment needs this."""
 
     def used(self, limit: str, per: str, after: float) -> int:
         """The sum of a key's shares that count and are later than a time."""

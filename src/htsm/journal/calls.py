@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from htsm.core.calls.keys import reruns_subject, subjects_of, thread_subject
-from htsm.core.facts import CallEnded
+from htsm.core.facts import CallEnded, CallFiled
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 from htsm.journal.entry import decode, encode
 
@@ -79,6 +79,11 @@ def move(db: sqlite3.Connection, fact: CallEnded, entry: int) -> None:
         was_in_doubt=old.was_in_doubt or fact.pending is not None,
     )  # fmt: skip
     _write(db, new, old)
+
+
+def refile(db: sqlite3.Connection, fact: CallFiled) -> None:
+    if old := find(db, fact.n, with_result=True):
+        _write(db, replace(old, ids=fact.ids, subjects=fact.subjects), old)
 
 
 def from_row(data: bytes, stored_result: bytes | None) -> Call:

@@ -296,6 +296,9 @@ class WriteTransaction(Queries):
     def _end_call(self, fact: facts.CallEnded, entry: JournalEntry) -> None:
         calls.move(self.db, fact, entry.n)
 
+    def _file_call(self, fact: facts.CallFiled, _: JournalEntry) -> None:
+        calls.refile(self.db, fact)
+
     def _take_share(self, fact: facts.ShareTaken, _: JournalEntry) -> None:
         shares.add(self.db, fact.share)
 
@@ -385,6 +388,7 @@ _APPLY: dict[type, Callable[[WriteTransaction, Any, JournalEntry], None]] = {
     facts.ObjectLearned: WriteTransaction._change_object,
     facts.CallStored: WriteTransaction._store_call,
     facts.CallEnded: WriteTransaction._end_call,
+    facts.CallFiled: WriteTransaction._file_call,
     facts.ShareTaken: WriteTransaction._take_share,
     facts.SharesMoved: WriteTransaction._move_shares,
     facts.LimitCleared: WriteTransaction._clear_limit,

@@ -32,6 +32,7 @@ Before the tool runs:
     judging        rules and their texts
     limits         what a call uses of each limit
     recounting     counting the stored calls for a new limit
+    refiling       filing the stored writes under the objects of new `ids`
     history        the earlier calls that rules see
     repeats        what a call's id stands for, and the recorded answer
     retries        calls that may repeat a write which was in doubt

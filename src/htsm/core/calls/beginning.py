@@ -332,7 +332,9 @@ class _Beginning:
 
     def _lock_and_count(self, judge: Judge, history: History) -> None:
         """A cap must count the call that it lets through, even if the call does not name that object."""
-        counted_under = counting_of(self._draft.environment, self._input.tool).counted_under
+        counted_under = (
+            each for _, each in counting_of(self._draft.environment, self._input.tool).counted_under
+        )
         uncounted = sorted((history.counting | judge.subjects(counted_under)).difference(self._subjects))
         self._subjects += tuple(uncounted)
         self._consulted = tuple(sorted(judge.consulted.difference(self._subjects)))

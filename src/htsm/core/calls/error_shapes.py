@@ -76,9 +76,22 @@ _ERRORS = (
     "exception",
     "iserror",
     "failed",
+    "haserror",
+    "haserrors",
+    "timedout",
 )
-_SUCCESSES = ("success", "succeeded", "successful", "ok", "found", "exists")
-_STATUSES = ("status", "statuscode", "code", "httpstatus", "outcome", "state")
+_SUCCESSES = (
+    "success",
+    "succeeded",
+    "successful",
+    "ok",
+    "found",
+    "exists",
+    "issuccess",
+    "issuccessful",
+    "isok",
+)
+_STATUSES = ("status", "statuscode", "code", "httpstatus", "httpstatuscode", "httpcode", "outcome", "state")
 _EXITS = ("exitcode", "returncode", "exitstatus")
 _BAD_STATUSES = (
     "error",
@@ -163,6 +176,11 @@ def _says_something(error: Any) -> bool:
     return bool(error) and str(error).lower() not in _NO_ERROR
 
 
+def _is_no(name: str, item: Any) -> bool:
+    """`"found": 0` is a count, and so is `"successful": 0`."""
+    return item is False or (name in ("ok", "success") and item in (0, "false"))
+
+
 def _is_bad_status(value: Any) -> bool:
     word = plain_name(str(value)[:20]) if type(value) in (str, int) else ""
     return word in _BAD_STATUSES or (len(word) == 3 and word.isdecimal() and word[0] in "45")
@@ -184,7 +202,7 @@ def is_error_object(value: Fields, args: Fields) -> bool:
         # The text of some time-outs is empty.
         if word == "error" and item == "" and not has_succeeded and value.keys() - args.keys() == {name}:
             return True
-        if (word in _ERRORS and _says_something(item)) or (word in _SUCCESSES and item is False):
+        if (word in _ERRORS and _says_something(item)) or (word in _SUCCESSES and _is_no(word, item)):
             return True
         if has_succeeded and word not in ("status", "outcome"):
             continue
@@ -215,8 +233,25 @@ def _holds_data(value: Fields, args: Fields) -> bool:
     return has_own_id(value, args) or has_substance(nested, args)
 
 
+def _denies(name: str, item: Any) -> bool:
+    if item is False:
+        return name.endswith(("found", "exists", "exist", "known"))
+    return name in _STATUSES and plain_name(str(item)[:20]) in (
+        "missing",
+        "absent",
+        "nonexistent",
+        "none",
+        "invalid",
+    )
+
+
 def tells_of_absence(record: Fields, args: Fields) -> bool:
     """Whether what has an object's key is an error about it. The record of a failed job is still a record."""
+    denials = [name for name, item in record.items() if name not in args and _denies(plain_name(name), item)]
+    rest = {name: item for name, item in record.items() if name not in denials}
+    # "receipt_found": false may be a field of a whole record.
+    if denials and ({"found", "exists"} & {*map(plain_name, denials)} or not has_substance(rest, args)):
+        return True
     if not is_error_object(record, args):
         return False
     envelope = {plain_name(name): item for name, item in record.items() if plain_name(name) in _ENVELOPE}
@@ -224,8 +259,7 @@ def tells_of_absence(record: Fields, args: Fields) -> bool:
     about_it = [
         item for name, item in envelope.items() if name not in ("reason", "description", "title", "text")
     ]
-    is_denied = envelope.get("found") is False or envelope.get("exists") is False
-    return is_denied or not has_substance(record, args) or bool(NOT_FOUND.search(as_text(about_it)))
+    return not has_substance(record, args) or bool(NOT_FOUND.search(as_text(about_it)))
 
 
 def has_substance(record: Fields, args: Fields) -> bool:

@@ -132,6 +132,10 @@ def _says_no(name: str, args: Fields, field: str, value: Fields) -> bool:
     item, word = value[field], plain_name(field)
     if item is False:  # As "refunded": false does, from a refund.
         return _is_meant(name, field) or (word == "status" and has_message(value))
+    if word == "timeout":
+        return item is True
+    if word == "responsemetadata":  # AWS's
+        return isinstance(item, dict) and is_error_object(item, {})
     if word in _MORE_ERRORS:
         return is_error_object({"error": item}, {})
     verb = words_of(name).partition("_")[0]

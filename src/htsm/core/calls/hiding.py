@@ -20,7 +20,13 @@ from htsm.core.calls.recognising import Unreadable, as_one_object, guarded_kinds
 from htsm.core.calls.spotting import Spotter, Where
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
 from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
-from htsm.core.calls.tables import under_header, with_named_rows, with_plain_values
+from htsm.core.calls.tables import (
+    is_nameless_row,
+    names_of_columns,
+    under_header,
+    with_named_rows,
+    with_plain_values,
+)
 from htsm.core.calls.totals import Totals
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
@@ -261,11 +267,9 @@ class Sieve:
         )
 
     def _note_if_table(self, items: list[Any]) -> None:
-        """Rows without names cannot be judged. A column is a name, or an object or a list that has one."""
-        self._has_nameless_rows |= any(isinstance(item, list) for item in items)
-        names: list[Any] = [item.get("name") if isinstance(item, dict) else item for item in items]
-        names = [name[0] if isinstance(name, list) and name else name for name in names]
-        if len(names) > 1 and all(isinstance(name, str) for name in names):
+        """Rows without names cannot be judged."""
+        self._has_nameless_rows |= any(map(is_nameless_row, items))
+        if len(names := names_of_columns(items)) > 1:
             self._columns_of = next(
                 (each.kind for each in self._kinds.values() if each.is_header(names)), self._columns_of
             )

@@ -6,7 +6,7 @@ from typing import Any
 
 from htsm.core.calls import arguments
 from htsm.core.calls.declared import with_stored_defaults
-from htsm.core.calls.keys import folded_key, subject_for, thread_subject
+from htsm.core.calls.keys import folded_key, subject_for, thread_subject, unfiled_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.storing import NOT_STORED, fingerprint, is_stand_in, parsed, with_gaps
 from htsm.core.records import Call
@@ -58,6 +58,8 @@ class History:
         subject = thread_subject(thread) if about is None else self._subject(*about)
         if about and selection.has_tool(self._tool):
             self.counting.add(subject)
+        if about:
+            self._require_filed(about[0], selection)
         for tool in filter(selection.has_tool, self._view.tools_in(subject)):
             for call in self._view.calls_of(
                 subject, tool, selection.since, selection.until, selection.with_results
@@ -79,6 +81,12 @@ class History:
                 raise GuardError(
                     f"this conversation's earlier calls of {tool} have been pruned; begin a new one"
                 )
+
+    def _require_filed(self, kind: str, selection: Selection) -> None:
+        subject = unfiled_subject(kind)
+        for tool in filter(selection.has_tool, self._view.tools_in(subject)):
+            if any(self._view.calls_of(subject, tool, selection.since, selection.until, False)):
+                raise GuardError(f"it is not known which {kind} an earlier {tool} concerned")
 
     def _gives(self, failed_read: Call) -> bool:
         self.failed_reads.add(shape := _shape_of(failed_read))

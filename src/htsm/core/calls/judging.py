@@ -210,7 +210,7 @@ class Judge:
             self.approval_erred = True
             return True
 
-    def subjects(self, expressions: tuple[str, ...]) -> set[str]:
+    def subjects(self, expressions: Iterable[str]) -> set[str]:
         """For expressions that each give a kind and a key. A rule may never have come as far as those."""
         found = set()
         for expression in expressions:

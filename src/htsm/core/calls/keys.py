@@ -64,6 +64,11 @@ def thread_subject(thread: str) -> str:
     return f"thread:{thread}"
 
 
+def unfiled_subject(kind: str) -> str:
+    """Names the writes that concern some object of a kind, where it is not known which."""
+    return f"unfiled:{kind}"
+
+
 def reruns_subject(write: int) -> str:
     """Names the later runs of an idempotent write, by the number of its first."""
     return f"reruns:{write}"

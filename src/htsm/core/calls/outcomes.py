@@ -39,6 +39,8 @@ def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int |
     if state == "done" and (call.state in OUTCOME_UNKNOWN or call.state == "dismissed"):
         _close_request(draft, call)
         retries.note_found_done(draft, call)
+    elif state == "unexplained" or state in OUTCOME_UNKNOWN:
+        retries.note_troubled(draft, call)
     if standing_of(state) != standing_of(call.state) and draft.environment.limits:
         draft.facts.append(SharesMoved(call.n, standing_of(state)))
     if state not in OUTCOME_UNKNOWN:

@@ -307,7 +307,7 @@ def _without_markup(text: str) -> str:
 def _vertical_table(text: str, names: tuple[str, ...]) -> Iterator[str]:
     """The rows that hold one of these names and its value, as labelled values."""
     for line in text.splitlines():
-        cells = [cell.strip(" *`:") for cell in re.split(r"[|\t]", line.strip(" |"))]
+        cells = [cell.strip(" *`:") for cell in re.split(r"\s*[|\t│]\s*|\s{2,}", line.strip(" |│"))]
         if len(cells) == 2 and _any_of(names).fullmatch(cells[0]) and not _any_of(names).fullmatch(cells[1]):
             own = next((name for name in names if plain_name(name) == plain_name(cells[0])), cells[0])
             yield f"{own}: {cells[1]}"

@@ -44,18 +44,17 @@ def recount(draft: Draft, old: Environment) -> Iterator[str]:
             yield f"The limit {name} leaves out {missed:,} earlier calls, for which it could not be worked out."
 
 
-def _share_of(draft: Draft, name: str, call: Call) -> Share:
+def judge_of(draft: Draft, call: Call, tool: Tool) -> tuple[Draft, Judge]:
+    """For working out expressions over a stored call, as of its thread and its time."""
     then = Draft(draft.view, Author("model", "model", call.thread), call.at, draft.entropy)
     then.environment, then.config = draft.environment, draft.config
     knowledge = Knowledge(then, None)
     history = History(knowledge, call.tool, (), lambda _: False)
-    judge = Judge(
-        knowledge,
-        Tool(),
-        with_gaps(with_stored_defaults(draft.environment, call.args, call.defaults)),
-        history,
-        Setting(then, call.context),
-        is_strict=False,
-    )
+    args = with_gaps(with_stored_defaults(draft.environment, call.args, call.defaults))
+    return then, Judge(knowledge, tool, args, history, Setting(then, call.context), is_strict=False)
+
+
+def _share_of(draft: Draft, name: str, call: Call) -> Share:
+    then, judge = judge_of(draft, call, Tool())
     share = share_of(then, name, judge, call.tool, call.n, call.at)
     return share if share.standing == "final" else replace(share, standing=standing_of(call.state))

@@ -1,19 +1,17 @@
 """Calls that may be retries of a write that has happened, or may have. Each is told so, or waits for a person."""
 
-import math
 from collections.abc import Iterator
-from itertools import islice
 
 from htsm.core.calls import repeats, rewording
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.grounding import Reference
-from htsm.core.calls.keys import folded_key, thread_subject
+from htsm.core.calls.keys import folded_key, is_key, thread_subject
 from htsm.core.calls.reruns import Rerun
-from htsm.core.calls.storing import call_in_brief
+from htsm.core.calls.storing import SECRET, call_in_brief, fingerprint
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import OUTCOME_UNKNOWN, Call
-from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, UNCLEAR, Register
+from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, TROUBLED, UNCLEAR, Register
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guard_syntax import references
 from htsm.wire.message import Fields
@@ -23,6 +21,7 @@ _WENT_ON = repeats.IN_RESPONSE
 _STOPPED = repeats.IN_RESPONSE * 2
 """In place of an occasion: the thread was stopped by the doubt, and has not been told how that ended."""
 _LOOKED_BACK = 20
+_TROUBLED_KEPT = 200
 
 
 class PossibleRetry:
@@ -63,7 +62,7 @@ class PossibleRetry:
             return
         if told not in (None, _STOPPED) and not self._was_told(last):
             # Only a later response is sure to have been made in knowledge of what was told. Money needs more.
-            is_meant = self._occasion and not rewording.moves_money(last.tool)
+            is_meant = self._occasion and not rewording.moves_money(last.tool, self._args)
             self.why_to_ask = "" if is_meant else f"{self._did_happen(last)}. This would be another."
             self.follows = last
             return
@@ -106,17 +105,11 @@ class PossibleRetry:
 
     def look_for_rewording(self, doubtful: list[Call], named: list[Reference]) -> None:
         """Only this call waits. The earlier write may be another, so that is not put in doubt."""
-        rerun, is_money = self._rerun, rewording.moves_money(self._call.tool)
+        rerun, is_money = self._rerun, rewording.moves_money(self._call.tool, self._args)
         if rerun.first_run or self.follows:
             return
         ids, keys = {each.id for each in named}, {folded_key(each.key) for each in named}
-        troubled = (
-            self._troubled_on(ids, doubtful, is_money)
-            if ids
-            else self._troubled_in_thread()
-            if is_money
-            else []
-        )
+        troubled = self._troubled_on(ids, doubtful, is_money) if ids else self._troubled_of_person(is_money)
         unclear = self._unclear(ids)
         for write in (*troubled, *unclear):
             has_its_key = (
@@ -133,7 +126,8 @@ class PossibleRetry:
             elif ids:
                 may_be_retry = rewording.may_be_reworded(self._args, write.args, keys, may_be_corrected)
             else:
-                may_be_retry = rewording.changes_no_value(self._args, write.args) and not write.fingerprints
+                may_be_retry = rewording.changes_only_words(self._args, write.args, is_money)
+                may_be_retry &= self._has_secrets_of(write)
             if may_be_retry or (write in unclear and self.is_like(write)):
                 self.rewords = write
                 ending = "did happen, after a time of doubt" if write.state == "done" else "may have happened"
@@ -160,25 +154,31 @@ class PossibleRetry:
     def _unclear(self, ids: set[str]) -> list[Call]:
         """Those of the same person that are done, but whose answers may be read as failures."""
         draft, thread = self._draft, self._draft.author.thread
-        marks = (_on_object(self._call.tool, each) for each in ids or (thread,))
+        marks = (_on_object(self._call.tool, each) for each in ids or _person(draft, thread))
         numbers = sorted({int(n) for mark in marks for n in _recent(draft, UNCLEAR(mark))}, reverse=True)
         writes = filter(None, (draft.view.call(n, with_result=False) for n in numbers))
         return [write for write in writes if repeats.is_for_the_same_person(draft.view, thread, write)]
 
-    def _troubled_in_thread(self) -> list[Call]:
-        """The same for a write that names no object, among the thread's latest."""
-        draft = self._draft
-        latest = draft.view.calls_of(thread_subject(draft.author.thread), self._call.tool, 0, math.inf, False)
+    def _troubled_of_person(self, is_money: bool) -> list[Call]:
+        """The same for writes that name no object. An error invites a correction, unless that could pay twice."""
+        draft, thread = self._draft, self._draft.author.thread
+        listed = (
+            draft.view.get(TROUBLED(_on_object(self._call.tool, each))) for each in _person(draft, thread)
+        )
+        numbers = sorted({n for each in listed for n in each or ()}, reverse=True)
         return [
             write
-            for write in islice(latest, _LOOKED_BACK)
-            if write.state == "unexplained"
-            or write.state in OUTCOME_UNKNOWN
-            or (
-                (write.answer != "whole" or write.was_in_doubt)
-                and (str(write.n) in _still_news(draft, write.likeness))
-            )
+            for write in filter(None, (draft.view.call(n, with_result=False) for n in numbers))
+            if _is_troubled(draft, write) and (is_money or write.state != "unexplained")
         ]
+
+    def _has_secrets_of(self, write: Call) -> bool:
+        """Stored, all secrets look alike. A text that was cut may be reworded like any other."""
+        args = self._call.args
+        secrets = (
+            name for name in write.fingerprints if write.args.get(name) == SECRET and is_key(args.get(name))
+        )
+        return all(fingerprint(write.n, args[name]) == write.fingerprints[name] for name in secrets)
 
     def _past(self, write: Call) -> Register[str]:
         """Set once a person has let the thread go on with another call, which says nothing of an equal one."""
@@ -254,8 +254,30 @@ def _recent(draft: Draft, register: Register[dict[str, float]]) -> dict[str, flo
     return {n: at for n, at in found.items() if draft.now - at <= seconds(draft.config.hold_ttl)}
 
 
+def _person(draft: Draft, thread: str) -> list[str]:
+    """Stands for the object, where a write names none."""
+    principal = draft.view.get(PRINCIPALS(thread))
+    return [thread_subject(thread), *([f"principal:{principal}"] if principal else [])]
+
+
+def _is_troubled(draft: Draft, write: Call) -> bool:
+    is_in_doubt = write.state == "unexplained" or write.state in OUTCOME_UNKNOWN
+    return is_in_doubt or str(write.n) in _still_news(draft, write.likeness or write.digest)
+
+
+def note_troubled(draft: Draft, write: Call) -> None:
+    """For one that is in doubt or has been found done. If it names objects, those lead to it already."""
+    for each in _person(draft, write.thread) if write.digest in write.ids else ():
+        register = TROUBLED(_on_object(write.tool, each))
+        if write.n not in (listed := draft.view.get(register) or ()):
+            earlier = filter(
+                None, (draft.view.call(n, with_result=False) for n in listed[1 - _TROUBLED_KEPT :])
+            )
+            draft.set_register(register, (*(it.n for it in earlier if _is_troubled(draft, it)), write.n))
+
+
 def note_unclear(draft: Draft, write: Call) -> None:
-    for each in [id for id in write.ids if id != write.digest] or [write.thread]:
+    for each in [id for id in write.ids if id != write.digest] or _person(draft, write.thread):
         register = UNCLEAR(_on_object(write.tool, each))
         earlier = [*_recent(draft, register).items()][1 - _LOOKED_BACK :]
         draft.set_register(register, dict(earlier) | {str(write.n): draft.now})
@@ -264,6 +286,7 @@ def note_unclear(draft: Draft, write: Call) -> None:
 def note_found_done(draft: Draft, write: Call, is_known_in_its_thread: bool = False) -> None:
     if is_known_in_its_thread:
         draft.set_register(_told_in(write.thread, write), _WENT_ON)
+    note_troubled(draft, write)
     for mark in _marks(write):
         draft.set_register(FOUND_DONE(mark), _still_news(draft, mark) | {str(write.n): draft.now})
 

@@ -24,8 +24,12 @@ _MAY_BE_REMARK = re.compile(
 _AMOUNT = re.compile(r"amount|^amt$|total|price|cents|^sum$|^value$|qty|quantity|points|^usd$|^eur$")
 _MONEY = re.compile(
     r"(?:^|_)(?:refund|reimburse|pay|payment|payout|charge|capture|transfer|wire|credit|debit|withdraw|deposit|tip"
-    r"|buy|purchase|sell|checkout|invoice|compensate|coupon|voucher)s?(?:_|$)"
+    r"|buy|purchase|sell|checkout|invoice|compensate|coupon|voucher|money|fund|remit|disburse|donate)s?(?:_|$)"
+    r"|^(?:place|submit)_\w*(?:order|trade|bid|bet)s?$"
 )
+_SUM_OF_MONEY = re.compile(r"amount|^amt$|cents$|^usd$|^eur$")
+_PROSE = re.compile(r"(?:message|subject|text|label|title|body|content|purpose|summary|narrative|details?)$")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
 _SWITCHES = ("True", "False")
 
@@ -57,19 +61,27 @@ def retry_keys(args: Fields) -> dict[Path, Any]:
     return {path: item for path, item in _leaves(args) if path and _RETRY_KEY.search(path[-1])}
 
 
-def moves_money(tool: str) -> bool:
-    return bool(_MONEY.search(words_of(tool)))
-
-
-def changes_no_value(args: Fields, earlier: Fields) -> bool:
-    """For payments that name no object, where any value may be the payee. Options and remarks may come and go."""
-    now, before = _values(args), _values(earlier)
-    shared = {
-        path for path in _shared(now, before) if path[-1] not in ("message", "subject", "text", "label")
-    }
-    return bool(shared) and all(
-        now[path] == before[path] or str(now[path][0]) in _SWITCHES for path in shared
+def moves_money(tool: str, args: Fields) -> bool:
+    """By its name, or by an argument such as `amount`."""
+    return bool(_MONEY.search(words_of(tool))) or any(
+        isinstance(item, Decimal) and path and _SUM_OF_MONEY.search(path[-1]) for path, item in _leaves(args)
     )
+
+
+def changes_only_words(args: Fields, earlier: Fields, is_money: bool) -> bool:
+    """For writes that name no object, where any value may be the payee. Options and remarks may come and go."""
+    now, before = _values(args), _values(earlier)
+    shared = _shared(now, before)
+    changed = {path for path in shared if now[path] != before[path]}
+
+    def is_wording(path: Path) -> bool:
+        return bool(path and _PROSE.search(path[-1])) or all(
+            isinstance(each, str) and (" " in each or each in _SWITCHES or (is_money and _MOMENT.match(each)))
+            for each in (*now[path], *before[path])
+        )
+
+    is_switch = (str(now[path][0]) in _SWITCHES for path in shared - changed)
+    return not all(is_switch) and all(map(is_wording, changed))
 
 
 def _shared(now: dict[Path, list[Any]], before: dict[Path, list[Any]]) -> set[Path]:

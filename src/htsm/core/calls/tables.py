@@ -1,14 +1,28 @@
 """Giving names to the cells of a table, and plain values to typed ones, so that they can be judged as records."""
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Any
 
+from htsm.core.calls.keys import plain_name
 from htsm.core.calls.storing import parsed
 from htsm.wire.message import Fields
 
 IsHeader = Callable[[list[str]], bool]
 _TYPES = ("S", "N", "B", "BOOL", "NULL", "M", "L", "SS", "NS", "BS")
 """DynamoDB's."""
+_NAMES_OF_COLUMN = (
+    "name",
+    "columnname",
+    "column",
+    "label",
+    "field",
+    "fieldname",
+    "title",
+    "text",
+    "key",
+    "id",
+)
 
 
 def with_named_rows(value: Fields, is_header: IsHeader) -> Any:
@@ -46,6 +60,30 @@ def with_plain_values(value: Fields) -> Fields | None:
     if len(value) > 1 and all(map(_is_typed, value.values())):
         return {name: _plain(item) for name, item in value.items()}
     return None
+
+
+def is_nameless_row(item: Any) -> bool:
+    """A list of cells, or an object that wraps one and has no words of its own, as BigQuery's `{"f": […]}` does."""
+    if not isinstance(item, dict):
+        return isinstance(item, list)
+    lists = [each for each in item.values() if isinstance(each, list) and len(each) > 1]
+    is_plain = (not isinstance(cell, dict) or len(cell) <= 2 for cells in lists for cell in cells)
+    return len(lists) == 1 and len(item) <= 3 and all(is_plain)
+
+
+def names_of_columns(items: list[Any]) -> list[str]:
+    """Empty unless each item is a name, or an object or a list that has one."""
+    names = list(takewhile(bool, map(_name_of_column, items)))
+    return names if len(names) == len(items) else []
+
+
+def _name_of_column(column: Any) -> str:
+    if isinstance(column, dict):
+        named = (item for field, item in column.items() if plain_name(field) in _NAMES_OF_COLUMN)
+        column = next(iter(column.values())) if len(column) == 1 else next(named, None)
+    elif isinstance(column, list):
+        column = next(iter(column), None)
+    return column if isinstance(column, str) else ""
 
 
 def _items(value: Any) -> Iterator[Any]:

@@ -8,15 +8,16 @@ import re
 from typing import Any
 
 from htsm.core.calls.error_shapes import (
+    ABOUT_THE_REQUEST,
     CUT_OFF,
     GOOD_STATUSES,
     SUCCEEDED,
     WORDS,
     WRAPPERS,
     has_own_id,
-    has_substance,
 )
 from htsm.core.calls.keys import keys_in, plain_name
+from htsm.core.calls.recognising import words_of
 from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.storing import parsed
 from htsm.wire.message import Fields
@@ -31,37 +32,89 @@ _GOOD_NEWS = re.compile(
     r"\b(?:\w\w+ed|paid|sent|made|done|ok|complete|success\w*)\b|\A\S*\d\S*\Z", re.IGNORECASE
 )
 """Or a key alone."""
+_GOOD_FLAG = re.compile(
+    r"(?:^|_)(?:ok|success|successful|succeeded|done|completed?|confirmed|accepted|acknowledged|processed|paid|sent)$"
+)
 _STATES = ("status", "state", "outcome", "code")
 
 
 def is_unclear(name: str, args: Fields, result: Any) -> bool:
-    """A tool that is named for moving money has to say that it has worked. Any other only must not hint at trouble."""
+    """A tool that moves money has to say that it has worked. Any other only must not hint at trouble."""
     if isinstance(result, str):
         text = _without_own_words(result[:_LOOKED_AT], args)
-        return _tells_of_trouble(text) or (moves_money(name) and not _is_good_news(text))
+        return _tells_of_trouble(text) or (moves_money(name, args) and not _is_good_news(text))
     if isinstance(result, list):
         return any(is_unclear(name, args, each) for each in result[:2] if isinstance(each, dict | str))
     return isinstance(result, dict) and _is_unclear_object(name, args, result)
 
 
 def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
-    own = {plain_name(field): item for field, item in value.items() if args.get(field) != item}
-    if str(own.get("status")).lower() in GOOD_STATUSES or True in (own.get("success"), own.get("ok")):
+    own = {field: item for field, item in value.items() if args.get(field) != item}
+    plain = {plain_name(field): item for field, item in own.items()}
+    if _has_bad_sign(own):
+        return True
+    if str(plain.get("status")).lower() in GOOD_STATUSES or True in (plain.get("success"), plain.get("ok")):
         return False
     has_made_something = has_own_id(value, args)
     texts = [
         _without_own_words(item[:_LOOKED_AT], args)
-        for field, item in own.items()
-        if isinstance(item, str) and (field in WORDS or field in _STATES or not has_made_something)
+        for field, item in plain.items()
+        if isinstance(item, str) and (field in WORDS or field.endswith(_STATES) or not has_made_something)
     ]
-    inner = (parsed(own[field]) for field in WRAPPERS if field in own)
+    inner = [each for item in own.values() if isinstance(each := parsed(item), dict)]
+    if not has_made_something:
+        inner += [
+            each
+            for item in own.values()
+            if isinstance(item, list)
+            for each in item[:2]
+            if isinstance(each, dict)
+        ]
+    words_of_model = {
+        field: item for field, item in args.items() if isinstance(item, str) and not item[:1].isdecimal()
+    }
     if any(map(_tells_of_trouble, texts)) or any(
-        isinstance(each, dict) and _is_unclear_object(name, args, each) for each in inner
+        _is_unclear_object("", words_of_model, each) for each in inner
     ):
         return True
-    words = {field: item for field, item in own.items() if field in WORDS and isinstance(item, str)}
-    has_only_words = not has_substance(value, args) and bool(words)
-    return moves_money(name) and has_only_words and not any(map(_is_good_news, words.values()))
+    return moves_money(name, args) and not has_made_something and _lacks_good_news(args, own)
+
+
+def _has_bad_sign(value: Fields) -> bool:
+    """A flag or a code, under any name that could be meant as one."""
+    for field, item in value.items():
+        words, said = words_of(field), str(item).lower() if isinstance(item, bool | int | str) else ""
+        if said in ("true", "1", "yes") and _tells_of_trouble(words.replace("_", " ")):
+            return True
+        if said in ("false", "0", "no") and _GOOD_FLAG.search(words):
+            return True
+        if plain_name(field).endswith(("status", "statuscode", "httpcode")) and re.fullmatch(
+            r"[45]\d\d", said
+        ):
+            return True
+    return False
+
+
+def _lacks_good_news(args: Fields, own: Fields) -> bool:
+    """Whether an object says something, and nothing of that is a figure, a key, a yes or a word of success."""
+    said = [
+        (field, parsed(item) if plain_name(field) in WRAPPERS else item)
+        for field, item in own.items()
+        if item not in (None, "", [], {}) and not ABOUT_THE_REQUEST.fullmatch(plain_name(field))
+    ]
+
+    def is_good(field: str, item: Any) -> bool:
+        if isinstance(item, dict):
+            return not _lacks_good_news(args, item)
+        if isinstance(item, str):
+            return _is_good_news(item)
+        if isinstance(item, bool):
+            return item and bool(
+                _GOOD_FLAG.search(words_of(field)) or _is_good_news(field) or field in WRAPPERS
+            )
+        return not (plain_name(field).endswith(_STATES) or _tells_of_trouble(field)) or item in (0, 200, 201)
+
+    return bool(said) and not any(is_good(*each) for each in said)
 
 
 def _without_own_words(text: str, args: Fields) -> str:

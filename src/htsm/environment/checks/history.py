@@ -36,8 +36,9 @@ class _Use:
 class Counting(NamedTuple):
     dead_rule: Finding | None
     """The first."""
-    counted_under: tuple[str, ...]
-    """For each `writes` that looks for the tool itself under a key that it need not name: `[kind, key]`, in CEL."""
+    counted_under: tuple[tuple[str, str], ...]
+    """For each `writes` that looks for the tool itself under a key that it need not name: its kind, and `[kind, key]`
+    in CEL."""
 
 
 def counting_of(environment: Environment, name: str) -> Counting:
@@ -60,7 +61,7 @@ def _counting_of_entry(environment: Environment, name: str) -> Counting:
     return found
 
 
-def _counted_under(environment: Environment, name: str) -> tuple[str, ...]:
+def _counted_under(environment: Environment, name: str) -> tuple[tuple[str, str], ...]:
     tool = environment.tools[name]
     kinds = {
         use.kind
@@ -71,7 +72,9 @@ def _counted_under(environment: Environment, name: str) -> tuple[str, ...]:
     written = (each for text in tool.expressions for each in arguments_of(text, "writes"))
     plain = {each: re.sub("['\"]", "", each) for each in written}
     return tuple(
-        f"[{each}]" for each, text in plain.items() if text.partition(" ")[0] in kinds and text not in named
+        (kind, f"[{each}]")
+        for each, text in plain.items()
+        if (kind := text.partition(" ")[0]) in kinds and text not in named
     )
 
 

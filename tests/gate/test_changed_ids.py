@@ -1,0 +1,65 @@
+"""A rule that is added later counts the writes that were made before, or is broken."""
+
+import pytest
+
+from tests.gate.shop import open_desk
+
+ONCE = {"once": {"if": "!writes('ORDER', args.order).exists(w, w.tool == 'refund')", "else": "Only once."}}
+FIND = {"reads": True, "learn": {"$[*]": "ORDER"}}
+IDS = {"ids": {"$.order": "ORDER"}}
+
+
+@pytest.fixture
+def edited(desk_with, clock):
+    """Refunds W1 under one entry, and gives a function that refunds under another."""
+    opened = []
+
+    def edit(before, after, paid, **first):
+        def environment(entry):
+            return {"types": {"ORDER": {"key": "id"}}, "tools": {"find": FIND, "refund": entry}}
+
+        def gate_of(desk, thread):
+            orders = [{"id": "W1", "user": "mia"}, {"id": "W2", "user": "mia"}, {"id": "W3", "user": "bob"}]
+            tools = {"find": lambda: orders, "refund": lambda **args: paid.append(args) or "Refunded."}
+            gate = desk.gate(tools, thread=thread)
+            gate.call("find")
+            return gate
+
+        old = desk_with(environment(before))
+        assert gate_of(old, "first").call("refund", first or {"order": "W1", "amount": 40}).ok
+        old.close()
+        clock.advance(7200)
+        opened.append(open_desk(old.home, environment(after), clock))
+        gate = gate_of(opened[-1], "second")
+        return lambda order: gate.call("refund", {"order": order, "amount": 5})
+
+    yield edit
+    for desk in opened:
+        desk.close()
+
+
+@pytest.mark.parametrize("before", [{}, {"reads": True}, {"ids": {"$.coupon": "COUPON"}}], ids=repr)
+def test_a_write_from_before_its_tool_had_ids_counts(edited, before):
+    refund = edited(before, IDS | {"rules": ONCE}, paid := [])
+    assert (refund("W1").text, refund("W2").ok, len(paid)) == ("Refused: Only once.", True, 2)
+
+
+def test_it_counts_under_an_object_that_only_a_new_rule_looks_at(edited):
+    guard = "!writes('USER', get('ORDER', args.order).user).exists(w, w.tool == 'refund')"
+    after = {"ids": {"$.order": "ORDER", "$.user": "USER"}, "rules": {"once": {"if": guard}}}
+    refund = edited(IDS, after, [])
+    assert (refund("W2").code, refund("W3").ok) == ("rule", True)
+
+
+@pytest.mark.parametrize(
+    ("before", "first"), [({"secret": ["order"]}, {}), ({}, {"order_number": "W1"}), ({}, {"order": [1.5]})]
+)
+def test_a_write_whose_object_is_not_known_breaks_the_rule(edited, before, first):
+    refund = edited(before, IDS | {"rules": ONCE}, paid := [], **first)
+    assert "it is not known which ORDER an earlier refund concerned" in refund("W1").text and len(paid) == 1
+
+
+def test_a_rule_that_selects_later_writes_is_not_broken_by_it(edited):
+    guard = "!writes('ORDER', args.order).exists(w, now - timestamp(w.at) < duration('1h'))"
+    refund = edited({"secret": ["order"]}, IDS | {"rules": {"hourly": {"if": guard}}}, [])
+    assert [refund("W1").ok, refund("W1").code] == [True, "rule"]
