@@ -36,6 +36,11 @@ def test_a_search_is_answered_as_if_the_hidden_rows_did_not_exist(row, bank):
     assert first in told and last in told and not row.was_shown(hidden)
 
 
+def test_a_search_whose_only_match_is_hidden_is_like_one_with_none(row, bank):
+    bank.new_order("bob", batch := fresh_name())
+    assert row.call("list_orders", batch=batch) == row.call("list_orders", batch=fresh_name())
+
+
 def test_a_principal_may_arrive_in_the_middle_and_a_threads_name_is_none(row, bank):
     order = bank.new_order()
     row.begin(thread="mia", principal=None)

@@ -63,3 +63,15 @@ def test_a_rule_that_selects_later_writes_is_not_broken_by_it(edited):
     guard = "!writes('ORDER', args.order).exists(w, now - timestamp(w.at) < duration('1h'))"
     refund = edited({"secret": ["order"]}, IDS | {"rules": {"hourly": {"if": guard}}}, [])
     assert [refund("W1").ok, refund("W1").code] == [True, "rule"]
+
+
+def test_an_earlier_write_under_a_key_that_was_never_looked_up_may_be_this_objects(tmp_path, clock):
+    def refund(entry, order):
+        types = {"ORDER": {"key": "id", "fetch": "get"}}
+        rules = {"get": {"reads": True, "learn": {"$": "ORDER"}}, "refund": entry}
+        tools = {"get": lambda id: {"id": id.lstrip("#"), "paid": 90}, "refund": lambda order: "Refunded."}
+        with open_desk(tmp_path, {"types": types, "tools": rules}, clock) as desk:
+            return desk.gate(tools, thread=order).call("refund", {"order": order}).code
+
+    assert refund({}, "#W1") is None
+    assert [refund(IDS | {"rules": ONCE}, order) for order in ("W1", "W2")] == ["rule", None]

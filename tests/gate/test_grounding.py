@@ -255,13 +255,12 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_record_is_judged_whatever_the_shape_of_its_result(desk, shape):
-    def search(order_id, user_id):
-        return SHAPES[shape]({"order_id": order_id, "user_id": user_id})
+    def search(q, user_id):
+        return SHAPES[shape]({"order_id": q, "user_id": user_id})
 
     gate = desk.gate([search], thread="t", principal="mia")
     results = [
-        gate.call("search", {"order_id": id, "user_id": user})
-        for id, user in (("#W23", "mia"), ("#W77", "bob"))
+        gate.call("search", {"q": id, "user_id": user}) for id, user in (("#W23", "mia"), ("#W77", "bob"))
     ]
     assert [result.code for result in results] == [None, None]
     assert "#W23" in results[0].text and not re.search(

@@ -131,3 +131,37 @@ def test_a_caller_that_is_cancelled_as_the_tool_returns_is_told_at_its_retry(des
         return await asyncio.create_task(gate.acall("refund", {"amount": 5}))
 
     assert ("did happen" in asyncio.run(main()).text, ledger) == (True, [5])
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"), [("Charged.", None), ("Zahlung abgelehnt", "approval"), (-1, "approval")]
+)
+def test_a_rule_counts_on_an_unclear_write_only_with_approval(desk_with, answer, code):
+    paid = {"paid": {"if": "calls.exists(c, c.tool == 'charge')"}}
+    desk, shipped = desk_with({"tools": {"charge": {}, "ship": {"rules": paid}}}), []
+    gate = desk.gate({"charge": lambda amount: answer, "ship": lambda: shipped.append(1)}, thread="t")
+    assert gate.call("charge", {"amount": 40}).ok
+    asked = gate.call("ship")
+    assert (asked.code, len(shipped)) == (code, 0 if code else 1)
+    if code:
+        assert "does not plainly say that it worked" in desk.pending().pending[0].detail
+        assert desk.approve(asked.n).ok and gate.call("ship").ok
+
+
+@pytest.mark.parametrize("answer", [{"error": ""}, "Error: ", {"error": {"message": ""}}], ids=repr)
+def test_a_rejection_with_no_reason_may_be_a_time_out(desk_with, answer):
+    answer = answer if isinstance(answer, str) else answer | {"ok": False}
+    bank = Bank(desk_with, "refund", answer, ON_AN_ORDER, fails="tool == 'refund'")
+    assert [bank.call().code, bank.call().code, len(bank.ledger)] == ["outcome_unknown", "outcome_unknown", 1]
+
+
+def test_a_payee_in_another_spelling_is_a_retry(desk_with):
+    bank = Bank(desk_with, "send_payment", "Error: timed out")
+    bank.call(iban="DE89370400440532013000")
+    assert (bank.call(iban="DE89-3704-0044-0532-0130-00").code, len(bank.ledger)) == ("approval", 1)
+
+
+def test_a_batch_that_names_one_object_twice_does_not_slip_past_once(desk_with):
+    once = {"if": "args.orders.all(o, !writes('ORDER', o).exists(w, w.tool == 'refund'))"}
+    bank = Bank(desk_with, "refund", "Refunded.", {"ids": {"$.orders[*]": "ORDER"}, "rules": {"once": once}})
+    assert [bank.call(orders=each).code for each in (["W1", "W1"], ["W1"])] == ["approval", None]

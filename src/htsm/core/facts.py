@@ -103,6 +103,7 @@ class CallEnded(_Fact, frozen=True, tag="returned"):
     pending: int | None = None
     parts: tuple[Any, ...] = ()
     deadline: float | None = None
+    is_unclear: bool = False
 
 
 class CallFiled(_Fact, frozen=True, tag="filed"):

@@ -216,6 +216,8 @@ class Call(_Record, frozen=True):
     """What rules see on top of `args`: the tool's own values for what was left out."""
     key: str = ""
     """The call's id, for an idempotent write."""
+    is_unclear: bool = False
+    """A write that is done, but whose answer may be read as a failure."""
 
 
 Standing = Literal["counted", "unexplained", "returned", "final"]

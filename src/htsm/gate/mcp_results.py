@@ -26,6 +26,11 @@ def reply_from(result: dict[str, Any]) -> Reply:
     return Reply("error" if result.get("isError") else "returned", value, (result,), blobs_in(blocks))
 
 
+def with_empty_list(content: Any, structured: Any) -> Any:
+    """Servers differ in whether an empty list has a block, which must not tell that rows have been dropped."""
+    return [{"type": "text", "text": "[]"}] if content == [] and structured == {"result": []} else content
+
+
 def from_texts(texts: list[str]) -> Any:
     """The SDK sends a plain list as one block for each item."""
     items = list(map(parsed, texts)) if len(texts) > 1 else [""]

@@ -76,7 +76,7 @@ def move(db: sqlite3.Connection, fact: CallEnded, entry: int) -> None:
         old, state=fact.state, runner=old.runner if fact.state == "overdue" else "", result=fact.result,
         answer=fact.answer, pending=fact.pending, parts=fact.parts, deadline=fact.deadline,
         ended=old.ended if old.state == "done" else entry, is_pruned=False,
-        was_in_doubt=old.was_in_doubt or fact.pending is not None,
+        was_in_doubt=old.was_in_doubt or fact.pending is not None, is_unclear=old.is_unclear or fact.is_unclear,
     )  # fmt: skip
     _write(db, new, old)
 

@@ -13,7 +13,7 @@ from htsm.core.inputs import Reply
 from htsm.errors import HtsmError
 from htsm.gate.answers import Answer
 from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments
-from htsm.gate.mcp_results import reply_from
+from htsm.gate.mcp_results import reply_from, with_empty_list
 from htsm.gate.toolbox import Signature, Toolbox, ToolCall
 from htsm.proxy import confirming
 from htsm.proxy.catalogue import Catalogue
@@ -28,7 +28,6 @@ _NEVER_BEGAN = (
     mcp_types.HEADER_MISMATCH, mcp_types.MISSING_REQUIRED_CLIENT_CAPABILITY, mcp_types.UNSUPPORTED_PROTOCOL_VERSION,
 )  # fmt: skip
 """The errors with which a server turns a request away."""
-_EMPTY_LIST = [{"type": "text", "text": "[]"}]
 
 
 class Ends(NamedTuple):
@@ -168,13 +167,9 @@ class GuardedCall(Toolbox):
         if answer.outcome == "failed" and "result" in response:
             response["result"]["isError"] = True
         elif answer.ok and self._client.conversation.link.environment.read_guards:
-            # Servers differ in how they write an empty list, which must not tell that rows have been dropped.
             result = response["result"]
-            if result.get("structuredContent") == {"result": []} and result.get("content") in (
-                [],
-                _EMPTY_LIST,
-            ):
-                result["content"] = _EMPTY_LIST
+            if "content" in result:
+                result["content"] = with_empty_list(result["content"], result.get("structuredContent"))
         return response
 
     def _tool_result(self, text: str, is_error: bool) -> Message:

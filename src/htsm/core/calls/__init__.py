@@ -24,7 +24,9 @@ Before the tool runs:
     arguments      the arguments as rules see them, and when two calls are the same
     declared       what a tool's schema allows at each place, and its defaults
     fitting        whether a tool's rules fit its schema
+    usable         whether a tool may be used at all
     grounding      whether each ID was seen, and may be read
+    unlisted_keys  the keys in arguments that `ids` does not cover
     setting        the host's context, the conversation's marks, and what was said in it
     heard          whether a value stands whole in the principal's words
     others         the other writes that a call must wait for, or is stopped by

@@ -45,8 +45,8 @@ class Asking(Struct, kw_only=True):
     """The limits that it would pass."""
     why: str
     """Any other reason to ask that is not the usual one."""
-    is_repeat: bool
-    """It may repeat a write, which no approval of other calls covers."""
+    is_own_case: bool
+    """It may repeat a write, or rests on one that is unclear. No approval of other calls covers that."""
     follows: int | None
     """A write that it may repeat. What was asked before there was that doubt does not count."""
     may_repeat: bool
@@ -70,7 +70,11 @@ class Asking(Struct, kw_only=True):
                 raise Stop(replace(held, rules=self.judge.rules_that_ask))
         keys = self._keys_for("approve")
         if not (
-            self.needs_approval or keys or self.over or self.is_repeat or (self.may_repeat and not confirmed)
+            self.needs_approval
+            or keys
+            or self.over
+            or self.is_own_case
+            or (self.may_repeat and not confirmed)
         ):
             return
         reasons = [*(each.id for each in keys), *self.over, *after]
@@ -84,7 +88,7 @@ class Asking(Struct, kw_only=True):
         )  # fmt: skip
         if request.is_approved(asked):
             return
-        if not (self.over or self.is_repeat or self.may_repeat or request.was_ever_denied(self.call)):
+        if not (self.over or self.is_own_case or self.may_repeat or request.was_ever_denied(self.call)):
             self.covered_by = standing.covering(self.draft, self.call.tool, self.objects, self.needs_approval)
         if self.covered_by is None:
             whys = [self.why, *(each.why for each in self.over.values())]

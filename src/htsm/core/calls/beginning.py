@@ -8,12 +8,12 @@ from htsm.core.calls import (
     arguments,
     echoes,
     edits,
-    fitting,
     grounding,
-    identifying,
     pauses,
     repeats,
     standing,
+    unlisted_keys,
+    usable,
 )
 from htsm.core.calls.answers import (
     DONE,
@@ -48,10 +48,8 @@ from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.records import Call, UsedApproval
 from htsm.environment.checks.history import counting_of
 from htsm.environment.tools import Tool
-from htsm.text import brief
 from htsm.wire.message import Fields
 
-_RULES_DO_NOT_FIT = "the gate's rules do not fit {}, and a person has to correct them."
 _UNLISTED = {"approve": Tool(approval=True), "pass": NO_ENTRY, "refuse": NO_ENTRY}
 WITHHELD = "Done. Its result is not available in this conversation."
 
@@ -125,6 +123,7 @@ class _Beginning:
         )
         self._observed: CallVerdict | None = None
         """What the rules and limits that are only observed would have answered."""
+        self._why_to_ask = ""
         self._leave_request: int | None = None
         self._leave = ""
         """On whose word it is let through, if anyone was asked."""
@@ -180,6 +179,7 @@ class _Beginning:
         guarded = [each for each in named if knowledge.type_of(each.kind).read]
         try:
             self._grounded(guarded)
+            unlisted_keys.require_readable(knowledge, self._input.tool, self._tool, self._input.args, named)
             knowledge.require_fetches()
         except Stop as stop:
             return self._stop(stop.verdict)
@@ -237,8 +237,7 @@ class _Beginning:
     def _judge(self) -> None:
         """Raises Stop unless the call may run. The values that a request has shown serve only for that request."""
         input, request = self._input, self._request
-        self._require_usable_tool()
-        self._require_fitting_rules()
+        usable.require_usable_tool(self._draft, input, self._tool)
         self._retry.tell_if_settled(is_early=True)
         request.meet(self._digest if input.edit_of else None)
         values, asked = input.before.values if input.before else None, request.n or 0
@@ -275,7 +274,7 @@ class _Beginning:
             # A write that names no object is told apart from others by its arguments.
             by_arguments = filter(None, (self._digest, self._likeness, input.edit_of))
             self._subjects = tuple(dict.fromkeys(list(subjects) or by_arguments))
-        self._require_rules_that_can_bind()
+        usable.require_rules_that_can_bind(draft, input.tool)
         if input.bad_arguments:
             raise self._misfit(input.bad_arguments, to_check)
         doubtful = draft.view.doubtful_writes(self._subjects)
@@ -285,12 +284,13 @@ class _Beginning:
         others.wait_for(draft.view.locking_writes(self._subjects), doubtful)
         request.refuse_if_denied()
         unvouched = self._grounded(to_check)
+        unlisted_keys.require_readable(knowledge, input.tool, tool, input.args, self._weighing.named)
         others.refuse_if_in_doubt(doubtful, self._subjects)
 
         history = self._weighing.history()
         judge = self._weighing.judge(knowledge, tool, history)
-        broken, needs_approval, question, stands_in_the_way = self._weighing.by_the_rules(
-            judge, others.wait_for
+        broken, needs_approval, question, stands_in_the_way, self._why_to_ask = self._weighing.by_the_rules(
+            judge, history, others.wait_for
         )
         limits = self._weighing.measure(self._rerun.note_runs_again(doubtful))
         self._observed = self._weighing.by_what_is_observed(limits)
@@ -356,32 +356,6 @@ class _Beginning:
         except Stop:
             return []
 
-    def _require_usable_tool(self) -> None:
-        draft, input = self._draft, self._input
-        if not input.can_run:
-            raise grounding.bad_arguments(input.bad_arguments or "it cannot be run")
-        if not draft.environment.entry_for(input.tool) and draft.config.tools.unlisted == "refuse":
-            raise Stop(
-                CallVerdict("refused", "unlisted", f"Not run: {brief(input.tool, 80)} may not be used here.")
-            )
-        if self._tool.identifies is not None and identifying.is_shared(draft):
-            raise grounding.bad_arguments(
-                f"{input.tool} says whom a conversation is with, and this one has no thread of its own. "
-                "The program has to name one"
-            )
-
-    def _require_fitting_rules(self) -> None:
-        name = self._input.tool
-        if mismatch := fitting.mismatch(self._tool, self._input.schema, name):
-            raise grounding.bad_arguments(f"{_RULES_DO_NOT_FIT.format(name)} {mismatch}")
-
-    def _require_rules_that_can_bind(self) -> None:
-        name = self._input.tool
-        if dead := counting_of(self._draft.environment, name).dead_rule:
-            rules = dead.path[3:4] if dead.path[2] == "rules" else ()
-            text = f"Not run: {_RULES_DO_NOT_FIT.format(name)} `htsm check` says: {dead.text}."
-            raise Stop(CallVerdict("refused", "rule", text, rules=tuple(map(str, rules))))
-
     def _ask(
         self, judge: Judge, in_prose: list[grounding.Reference], unvouched: list[grounding.Reference],
         question: str | None, needs_approval: bool, over: dict[str, Over],
@@ -392,7 +366,7 @@ class _Beginning:
             raise grounding.bad_arguments(
                 f"it needs approval, and nobody can be shown arguments of over {limit}"
             )
-        why = self._retry.why_to_ask or self._retry.may_repeat
+        why = self._retry.why_to_ask or self._retry.may_repeat or self._why_to_ask
         if not draft.environment.entry_for(input.tool) and needs_approval:
             why = "this tool has no entry under `tools` in the environment file."
         elif judge.approval_erred:
@@ -406,7 +380,7 @@ class _Beginning:
             draft=draft, call=BeginCall(input.tool, self._args, context=self.note.context),
             worked_out=arguments.worked_out(self._args, written), storing=self._storing, setting=self._setting,
             judge=judge, objects=objects, unvouched=unvouched, question=question, needs_approval=needs_approval,
-            defaults=defaults, over=over, why=why, is_repeat=bool(self._retry.why_to_ask),
+            defaults=defaults, over=over, why=why, is_own_case=bool(self._retry.why_to_ask or self._why_to_ask),
             follows=after.n if after else None, may_repeat=bool(self._retry.may_repeat),
         )  # fmt: skip
         asking.require_answers(self._request)

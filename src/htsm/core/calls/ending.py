@@ -305,11 +305,12 @@ class _Ending:
     def _of_done(self, call: Call, note: CallNote) -> Outcome:
         draft, input, result = self._draft, self._input, self._result
         summary, is_new = in_brief(call.tool, call.args), call.state != "done"
+        is_unclear = is_new and result.is_unclear
         if is_new:
             # Once a write has lost its locks, others may have changed its objects since.
             locked = () if call.state in ("abandoned", "dismissed") else call.ids
             Learner(draft, input.tool, input.start, result.storing, locked).learn(result.found)
-            if result.is_unclear:
+            if is_unclear:
                 retries.note_unclear(draft, call)
         self._identify()
         if call.state == "dismissed":
@@ -324,7 +325,13 @@ class _Ending:
             if not is_new:
                 return NOTHING
             outcomes.move(
-                draft, call, "done", "its result arrived", result=result.stored(), answer="withheld"
+                draft,
+                call,
+                "done",
+                "its result arrived",
+                result=result.stored(),
+                answer="withheld",
+                is_unclear=is_unclear,
             )
             # Its caller may give up or die meanwhile, and would never hear that it happened.
             retries.note_found_done(draft, call)
@@ -336,7 +343,7 @@ class _Ending:
         if shown and shown.parts:
             kept["parts"] = result.storing.parts(shown.parts)
         if is_new:
-            outcomes.move(draft, call, "done", "its result arrived", **kept)
+            outcomes.move(draft, call, "done", "its result arrived", is_unclear=is_unclear, **kept)
         else:
             draft.facts.append(CallEnded(call.n, "done", **kept))
             if not (call.was_in_doubt or call.first_run):

@@ -94,9 +94,22 @@ def _by_one_part(
     text = words_in(result)
     if ending == "error" and _BAD_ARGUMENTS.match(text):
         return "not_done"
-    if CUT_OFF.search(text) or _CRASHED.search(text):
+    if CUT_OFF.search(text) or _CRASHED.search(text) or (is_rejected and _has_blank_reason(result)):
         return "unknown"
     return "not_done" if is_rejected else "unexplained"
+
+
+def _has_blank_reason(error: Any) -> bool:
+    """The text of Python's own time-outs is empty, so that is what a tool leaves when it passes one on."""
+    if isinstance(error, str):
+        return not error.strip() or error.rstrip().endswith((":", "()", " -"))
+    if not isinstance(error, dict):
+        return False
+    reasons = [
+        item for name, item in error.items() if plain_name(name) in WORDS or "error" in name.lower()
+        if isinstance(item, str | dict)
+    ]  # fmt: skip
+    return bool(reasons) and all(map(_has_blank_reason, reasons))
 
 
 def is_outage(reply: Reply, args: Fields) -> bool:

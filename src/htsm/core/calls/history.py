@@ -48,6 +48,9 @@ class History:
         """The writes that it has given which may not have happened."""
         self.without: Collection[int] = ()
         """Those of them that are to be left out."""
+        self.unclear: dict[int, Call] = {}
+        """Those that it has given which are done, but whose answers may be read as failures."""
+        self.without_unclear = False
         self.failed_reads: set[Shape] = set()
         """The shapes of the results that it has met which look like errors, and may be answers."""
         self.with_failed_reads: Collection[Shape] = ()
@@ -59,7 +62,7 @@ class History:
         if about and selection.has_tool(self._tool):
             self.counting.add(subject)
         if about:
-            self._require_filed(about[0], selection)
+            self._require_filed(*about, subject, selection)
         for tool in filter(selection.has_tool, self._view.tools_in(subject)):
             for call in self._view.calls_of(
                 subject, tool, selection.since, selection.until, selection.with_results
@@ -71,6 +74,10 @@ class History:
                     if call.n in self.without or (self._runs_again(call) and call.state != "running"):
                         continue
                     self.doubtful[call.n] = call
+                elif call.is_unclear:
+                    if self.without_unclear:
+                        continue
+                    self.unclear[call.n] = call
                 seen = {"tool": tool, "args": self._args(call), "at": call.at}
                 if selection.with_results:
                     is_hidden = hides_withheld and (call.answer == "withheld" or call.thread != thread)
@@ -82,11 +89,13 @@ class History:
                     f"this conversation's earlier calls of {tool} have been pruned; begin a new one"
                 )
 
-    def _require_filed(self, kind: str, selection: Selection) -> None:
-        subject = unfiled_subject(kind)
-        for tool in filter(selection.has_tool, self._view.tools_in(subject)):
-            if any(self._view.calls_of(subject, tool, selection.since, selection.until, False)):
-                raise GuardError(f"it is not known which {kind} an earlier {tool} concerned")
+    def _require_filed(self, kind: str, key: str | int, subject: str, selection: Selection) -> None:
+        keys = (None, key, self._knowledge.key_of(kind, key))
+        for unfiled in dict.fromkeys(unfiled_subject(kind, each) for each in keys):
+            for tool in filter(selection.has_tool, self._view.tools_in(unfiled)):
+                calls = self._view.calls_of(unfiled, tool, selection.since, selection.until, False)
+                if any(subject not in call.subjects for call in calls):
+                    raise GuardError(f"it is not known which {kind} an earlier {tool} concerned")
 
     def _gives(self, failed_read: Call) -> bool:
         self.failed_reads.add(shape := _shape_of(failed_read))

@@ -237,6 +237,18 @@ class Judge:
         finally:
             history.without = ()
 
+    def rests_on_unclear(self, needs_approval: bool) -> Call | None:
+        """A write with an unclear answer, if the call would not pass as it does without those."""
+        history = self._history
+        if not history.unclear:
+            return None
+        history.without_unclear = True
+        try:
+            is_needed = self.broken_rules() or (not needs_approval and self.needs_approval())
+        finally:
+            history.without_unclear = False
+        return history.unclear[max(history.unclear)] if is_needed else None
+
     def _cause(self, error: GuardError) -> str:
         if error.missing in self._absent:
             return f"{error.missing} of {self._absent[error.missing]} is not known"

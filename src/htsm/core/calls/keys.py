@@ -64,9 +64,16 @@ def thread_subject(thread: str) -> str:
     return f"thread:{thread}"
 
 
-def unfiled_subject(kind: str) -> str:
-    """Names the writes that concern some object of a kind, where it is not known which."""
-    return f"unfiled:{kind}"
+def unfiled_subject(kind: str, key: str | int | None = None) -> str:
+    """Names the writes that concern some object of a kind, where it is not known which.
+
+    With a key, those whose key is like it, and was never looked up. The tool may have taken it for another spelling.
+    """
+    return f"unfiled:{kind}" if key is None else f"unfiled:{kind}:{bare_key(key).lstrip('0')}"
+
+
+def bare_key(key: str | int) -> str:
+    return "".join(filter(str.isalnum, folded_key(key)))
 
 
 def reruns_subject(write: int) -> str:

@@ -139,6 +139,26 @@ class GuardedKind:
         )
         return not word.isdecimal() and self.may_be_key(word, is_alike)
 
+    def spellings(self, word: str) -> tuple[str, ...]:
+        """People put a number sign before a key, and leave out one that belongs to it."""
+        if word.startswith("#"):
+            return word, word[1:]
+        return (word, f"#{word}") if self._has_number_sign else (word,)
+
+    @cached_property
+    def _has_number_sign(self) -> bool:
+        typical = self._typical()
+        return typical is not None and str(typical.key).startswith("#")
+
+    def keys_after_its_name(self, text: str) -> Iterator[str]:
+        """As in "Order #1077" and "order W77". A small number alone is more likely a count."""
+        for found in _after_its_name(self.kind).finditer(text):
+            if not found[1].isdecimal() or len(found[1]) > 2:
+                yield from self.spellings(found[1])
+
+    def is_known(self, key: str | int) -> bool:
+        return self._draft.object(id_for(self.kind, key)) is not None
+
     def has_own_key(self, value: Fields) -> bool:
         """Whether an object without this kind's key has some other, as a review has a `review_id`."""
         return any(ID_FIELD.search(name) or self.may_name_key(name) for name in value.keys() - self.deciding)
@@ -213,11 +233,7 @@ class GuardedKind:
             word.text, is_named_for(self.kind, word.under)
         ):
             return True
-        return bool(
-            re.search(r"\d", word.text)
-            and not word.text.isdecimal()
-            and self._draft.object(id_for(self.kind, word.text))
-        )
+        return bool(re.search(r"\d", word.text)) and not word.text.isdecimal() and self.is_known(word.text)
 
     def records_in(self, text: str) -> Iterator[Fields]:
         """Those in text that is not JSON: as labelled values, or as a table. Raises Unreadable."""
@@ -267,6 +283,14 @@ class GuardedKind:
 def _name_of_keys(kind: str, key: str) -> re.Pattern[str]:
     own = "" if key in _COMMON_NAMES else f"|{re.escape(plain_name(key))}s"
     return re.compile(f"{re.escape(plain_name(kind))}(?:id|number|no|ref|key)s?{own}")
+
+
+@lru_cache(maxsize=256)
+def _after_its_name(kind: str) -> re.Pattern[str]:
+    name = _loosely(kind.lower())
+    return re.compile(
+        rf"(?i)\b{name}s?(?: (?:id|number|no\.?))?(?::? +|(?=#))(#?(?=[\w-]{{0,40}}\d)\w[\w-]{{0,80}})"
+    )
 
 
 def as_one_object(items: list[Any]) -> Fields | None:

@@ -78,6 +78,8 @@ def _filed(draft: Draft, call: Call, news: _News) -> tuple[CallFiled, bool]:
         left_out.update([] if keys else [kind])
         ids += [knowledge.id_of(kind, key) for key in keys]
         subjects += [subject_for(kind, knowledge.key_of(kind, key)) for key in keys]
+        if knowledge.type_of(kind).fetch:
+            subjects += [unfiled_subject(kind, key) for key in keys]
     if not ids:  # Its argument may have had another name then.
         unknown |= left_out
     for kind, expression in news.counted_under:

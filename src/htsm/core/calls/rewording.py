@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from htsm.core.calls.keys import folded_key, plain_name
+from htsm.core.calls.keys import bare_key, folded_key, plain_name
 from htsm.core.calls.recognising import words_of
 from htsm.wire.message import Fields
 
@@ -75,9 +75,16 @@ def changes_only_words(args: Fields, earlier: Fields, is_money: bool) -> bool:
     changed = {path for path in shared if now[path] != before[path]}
 
     def is_wording(path: Path) -> bool:
-        return bool(path and _PROSE.search(path[-1])) or all(
-            isinstance(each, str) and (" " in each or each in _SWITCHES or (is_money and _MOMENT.match(each)))
-            for each in (*now[path], *before[path])
+        is_respelt = [*map(bare_key, map(str, now[path]))] == [*map(bare_key, map(str, before[path]))]
+        is_respelt &= any(isinstance(each, str) for each in (*now[path], *before[path]))
+        return (
+            is_respelt
+            or bool(path and _PROSE.search(path[-1]))
+            or all(
+                isinstance(each, str)
+                and (" " in each or each in _SWITCHES or (is_money and _MOMENT.match(each)))
+                for each in (*now[path], *before[path])
+            )
         )
 
     is_switch = (str(now[path][0]) in _SWITCHES for path in shared - changed)

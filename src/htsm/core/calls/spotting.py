@@ -39,7 +39,7 @@ class Spotter:
         found: list[Mention],
     ) -> None:
         self._knowledge, self._admits, self._kinds, self._tool = knowledge, admits, kinds, tool
-        self._own_words = set(keys_in(args))
+        self._own_words = {each for word in keys_in(args) for each in (word, word.lstrip("#"))}
         self._records: dict[int, list[Mention]] = defaultdict(list)
         self._keys: dict[int, list[Mention]] = defaultdict(list)
         """By the identity of the list or object that holds each."""
@@ -186,23 +186,28 @@ class Spotter:
         return all(verdicts)
 
     def _admits_prose(self, kind: GuardedKind, text: str, where: Where) -> bool:
-        """Where such objects are expected, every word that could be a key is looked up."""
-        if not (where.is_data and self._is_possible(kind, where)):
-            return True
+        """A word after the kind's name is looked up. Where such objects are expected, so is any likely key."""
+        words = [*kind.keys_after_its_name(text)] if where.is_data or where.is_copy else []
+        if where.is_data and self._is_possible(kind, where):
+            spelt = (kind.spellings(word) for word in dict.fromkeys(re.findall(r"#?\w[\w-]*", text)))
+            words += [word for each in spelt for word in each if kind.could_be_key(word)]
         verdicts = [
             self._admits.listed_key(kind, word)
-            for word in dict.fromkeys(re.findall(r"#?\w[\w-]*", text))
-            if word not in self._own_words and kind.could_be_key(word)
+            for word in dict.fromkeys(words)
+            if word.lstrip("#") not in self._own_words
         ]
         return all(verdicts)
 
     def _admits_word(self, kind: GuardedKind, text: str, where: Where) -> bool:
         """A text that may be a key is looked up. A mere echo of the query is not: that would tell what exists."""
         is_expected = is_named_for(kind.kind, where.under)
-        if not (where.is_data and kind.may_be_key(text, is_expected)):
-            return True
+        keys = (
+            [each for each in kind.spellings(text) if kind.may_be_key(each, is_expected)]
+            if where.is_data
+            else []
+        )
         is_echo = text in self._own_words and not (is_expected or where.in_row)
-        return is_echo or self._admits.listed_key(kind, text)
+        return is_echo or all([self._admits.listed_key(kind, key) for key in keys])  # noqa: C419 - each may ask for a fetch
 
     def cells(self, row: list[Any], where: Where) -> bool:
         """A row without names most likely begins with its key."""

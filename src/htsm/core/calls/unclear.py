@@ -16,7 +16,7 @@ from htsm.core.calls.error_shapes import (
     WRAPPERS,
     has_own_id,
 )
-from htsm.core.calls.keys import keys_in, plain_name
+from htsm.core.calls.keys import ID_FIELD, keys_in, plain_name
 from htsm.core.calls.recognising import words_of
 from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.storing import parsed
@@ -25,7 +25,8 @@ from htsm.wire.message import Fields
 _LOOKED_AT = 2000
 _TROUBLE = re.compile(
     r"(?<!\bno )(?<!\b0 )(?:error|exception|fail)|sorry|unfortunately|unavailable|unable|problem|wrong|unknown"
-    r"|unsure|unclear|unconfirmed|\bretry|try again|could not|couldn't|cannot|can't|\bmay\b|might|gateway",
+    r"|unsuccess|not go through|unsure|unclear|unconfirmed|\bretry|try again"
+    r"|could not|couldn't|cannot|can't|\bmay\b|might|gateway",
     re.IGNORECASE,
 )
 _GOOD_NEWS = re.compile(
@@ -45,7 +46,7 @@ def is_unclear(name: str, args: Fields, result: Any) -> bool:
         return _tells_of_trouble(text) or (moves_money(name, args) and not _is_good_news(text))
     if isinstance(result, list):
         return any(is_unclear(name, args, each) for each in result[:2] if isinstance(each, dict | str))
-    return isinstance(result, dict) and _is_unclear_object(name, args, result)
+    return _is_unclear_object(name, args, result) if isinstance(result, dict) else result == -1
 
 
 def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
@@ -77,7 +78,12 @@ def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
         _is_unclear_object("", words_of_model, each) for each in inner
     ):
         return True
-    return moves_money(name, args) and not has_made_something and _lacks_good_news(args, own)
+    lacks_its_id = any(
+        ID_FIELD.search(field) and item in (None, "") for field, item in value.items() if field not in args
+    )
+    return (
+        moves_money(name, args) and not has_made_something and (lacks_its_id or _lacks_good_news(args, own))
+    )
 
 
 def _has_bad_sign(value: Fields) -> bool:

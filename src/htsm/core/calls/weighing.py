@@ -1,5 +1,6 @@
 """What a call's rules and limits say of it, with and without the writes that may not have happened."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,12 +10,14 @@ from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.grounding import Reference
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
+from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.limits import Limits
 from htsm.core.calls.setting import Setting
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import Call
+from htsm.environment.expressions.json_paths import locate_keys
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
@@ -28,6 +31,8 @@ class Ruling(NamedTuple):
     """For the principal."""
     in_the_way: list[Call] = []
     """The unexplained writes without which the call would pass."""
+    why_to_ask: str = ""
+    """Set if the rules hold, but may have been misled."""
 
 
 class Weighing:
@@ -69,7 +74,7 @@ class Weighing:
             replaces,
         )
 
-    def by_the_rules(self, judge: Judge, wait_for: Callable[[list[Call]], None]) -> Ruling:
+    def by_the_rules(self, judge: Judge, history: History, wait_for: Callable[[list[Call]], None]) -> Ruling:
         """A write that may not have happened counts against a call, and never for it."""
         if broken := judge.broken_rules():
             for without in judge.if_some_did_not_happen(lambda call: call.state == "unexplained"):
@@ -88,7 +93,21 @@ class Weighing:
             return Ruling(unworded)
         if broken:
             wait_for(running)
+        elif why := self._why_rules_may_err(judge, history, needs_approval):
+            return Ruling(None, True, question, why_to_ask=why)
         return Ruling(broken, needs_approval, question)
+
+    def _why_rules_may_err(self, judge: Judge, history: History, needs_approval: bool) -> str:
+        if unclear := judge.rests_on_unclear(needs_approval):
+            return (
+                f"its rules count on the {unclear.tool} of entry {unclear.n}, "
+                "whose answer does not plainly say that it worked."
+            )
+        for path, kind in self._tool.ids.items() if history.counting and not self._tool.reads else ():
+            keys = Counter(subject_for(kind, key) for _, key in locate_keys(path, self._args))
+            if any(count > 1 and subject in history.counting for subject, count in keys.items()):
+                return f"it names one {kind} more than once, and its rules count that as one write."
+        return ""
 
     def by_what_is_observed(self, limits: Limits) -> CallVerdict | None:
         verdicts = [limits.refusal(observed=True)]

@@ -12,6 +12,7 @@ from langgraph.types import Command, Send
 from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Reply
 from htsm.gate.json_values import left_out_of_json, result_as_json, without_rows
+from htsm.gate.mcp_results import with_empty_list
 from htsm.integrations.blocks import decoded_blobs, result_of_blocks
 
 _BEFORE_A_COMPLAINT = re.compile(r"^ ?[\w.]+: (?=[A-Z][a-z]+ [a-z])", re.MULTILINE)
@@ -78,6 +79,13 @@ def _with_sends(value: Any) -> Any:
     return value
 
 
+def evened(tool: BaseTool, value: Any) -> Any:
+    """With an MCP server's empty list in one spelling."""
+    if _has_artifact(tool, value) and isinstance(artifact := value[1], dict):
+        return with_empty_list(value[0], artifact.get("structured_content")), artifact
+    return value
+
+
 def reply_of(tool: BaseTool, value: Any, call_id: str | None) -> Reply:
     content, artifact = value if _has_artifact(tool, value) else (value, None)
     is_error, whole = False, result_as_json(_whole(tool, value))
@@ -97,7 +105,7 @@ def less_rows(tool: BaseTool, value: Any, shown: Reply) -> Any:
     less = without_rows(_whole(tool, value), shown.parts[0] if shown.parts else shown.result)
     less = (less["content"], less["artifact"]) if _has_artifact(tool, value) else _with_sends(less)
     if len(list(_messages(less))) == len(list(_messages(value))):
-        return less
+        return evened(tool, less)
     # A whole message has gone as a row, and the graph cannot do without it.
     text = as_text(shown.result)
     return (text, None) if _has_artifact(tool, value) else text

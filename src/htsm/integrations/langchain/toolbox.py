@@ -202,13 +202,13 @@ def _returning(body: Body, settings: dict[str, Any], screen: StreamScreen) -> Ca
 
     def run() -> Returned:
         try:
-            return returned(method())
+            return returned(outputs.evened(body.tool, method()))
         except ParentCommand as handoff:
             return returned(handoff.args[0], is_raised=True)
 
     async def run_async() -> Returned:
         try:
-            return returned(await method())
+            return returned(outputs.evened(body.tool, await method()))
         except ParentCommand as handoff:
             return returned(handoff.args[0], is_raised=True)
 

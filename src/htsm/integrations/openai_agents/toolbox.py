@@ -21,6 +21,7 @@ from htsm.core.inputs import Reply
 from htsm.errors import UsageError
 from htsm.gate.exceptions import rejection
 from htsm.gate.json_values import left_out_of_json, result_as_json, without_rows
+from htsm.gate.mcp_results import with_empty_list
 from htsm.gate.schemas import Schema
 from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.blocks import decoded_blobs, result_of_blocks
@@ -38,6 +39,12 @@ class Returned:
     """The tool is an agent, and has paused for a person."""
     is_error: bool = False
     structured: Any = None
+    is_from_a_server: bool = False
+
+    @property
+    def blocks(self) -> Any:
+        """The SDK takes a server's lone block out of its list, from which it could be dropped."""
+        return [self.output] if self.is_from_a_server and isinstance(self.output, dict) else self.output
 
 
 _RETURNED: ContextVar[Returned | None] = ContextVar("returned", default=None)
@@ -52,6 +59,7 @@ class _Overhearing:
     def __call__(self, result: Any) -> Any:
         if returned := _RETURNED.get():
             returned.is_error, returned.structured = bool(result.is_error), result.structured_content
+            returned.is_from_a_server = True
         return self.own(result) if self.own else None
 
 
@@ -99,6 +107,7 @@ class Bare:
                     returned.output = await self._invoke(context, values)
             finally:
                 _RETURNED.reset(token)
+            returned.output = with_empty_list(returned.output, returned.structured)
             returned.custom_data, context._custom_data = context._custom_data, None
             if context.tool_call is not None:
                 nested = peek_agent_tool_run_result(
@@ -168,7 +177,7 @@ class Tools(Toolbox):
     def returned(self, value: Returned) -> Reply:
         if value.is_paused:
             return Reply("asked", None)
-        output = result_as_json(value.output)
+        output = result_as_json(value.blocks)
         result = result_of_blocks(output, result_as_json(value.structured))
         parts = (
             ()
@@ -182,7 +191,9 @@ class Tools(Toolbox):
 
     def without_rows(self, value: Returned, shown: Reply) -> Returned:
         output, custom_data = shown.parts or (shown.result, None)
-        return replace(value, output=without_rows(value.output, output), custom_data=custom_data)
+        structured = None if value.structured is None else {"result": shown.result}
+        output = with_empty_list(without_rows(value.blocks, output), structured)
+        return replace(value, output=output, custom_data=custom_data)
 
     def raised(self, error: BaseException) -> Reply | None:
         if refused := self._requests.turned_away(error):
