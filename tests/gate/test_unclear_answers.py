@@ -32,6 +32,8 @@ TROUBLE = [
     {"booking_ok": 0, "host": "b1"},
 ]
 NO_GOOD_NEWS = [
+    {"id": "pi_1", "status": "requires_action"},
+    {"id": "pi_1", "status": "canceled"},
     "",
     "Zeitüberschreitung bei der Bank",
     {"message": "请求超时"},

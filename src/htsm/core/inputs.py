@@ -405,7 +405,7 @@ class Start(Struct, frozen=True, array_like=True):
     mark: str = ""
     """A write's digest, or a read's own random mark."""
     counted: int = 0
-    """For a read that limits count, the number of its shares."""
+    """For a read that limits or rules count, the entry that let it through."""
 
 
 class EndCall(_Input, frozen=True, tag="result"):

@@ -14,7 +14,7 @@ from msgspec import Struct, to_builtins
 from htsm.core.facts import RegisterSet
 from htsm.core.inputs import Origin
 from htsm.core.outcome import Outcome
-from htsm.core.records import CallRequest, Phase
+from htsm.core.records import Call, CallRequest, Phase
 from htsm.core.turns import OpenForm, TurnProgress
 from htsm.environment.definition import Environment
 
@@ -237,6 +237,8 @@ PRINCIPALS: Family[str] = Family("principal:", str)
 """By a thread: whom the host says it is a conversation with."""
 DEFERRED_CALLS: Family[dict[str, str]] = Family("deferred:", dict[str, str])
 """By a thread: the tickets of its latest calls whose results were to come later, by the calls' ids."""
+OPEN_READS: Family[tuple[Call, ...]] = Family("openreads:", tuple[Call, ...])
+"""By a thread: its reads that have not ended, the oldest first."""
 PRUNED_READS: Family[dict[str, float]] = Family("prunedreads:", dict[str, float])
 """By a thread: the tools whose reads a prune has dropped, each with the time of the latest."""
 TURNS: Family[TurnProgress] = Family("turn:", TurnProgress)

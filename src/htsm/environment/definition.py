@@ -331,6 +331,13 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return (*(text for tool in self.tools.values() for text in tool.expressions), *of_limits)
 
     @cached_property
+    def uses_calls(self) -> bool:
+        """Whether any expression looks at a thread's earlier calls."""
+        from htsm.environment.expressions.guard_syntax import references
+
+        return any("calls" in text and references(text, ("calls",)) for text in self.expressions_over_calls)
+
+    @cached_property
     def names_tested_for_presence(self) -> frozenset[str]:
         """Those of which an expression over a call may ask whether they are there, as `has(args.note)` does."""
         found = (match for text in self.expressions_over_calls for match in re.findall(_PRESENCE, text))

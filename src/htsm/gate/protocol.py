@@ -245,17 +245,17 @@ class Protocol:
         return bool(call and self._runtime.submit(Request(self._author, RenewLease(call, lease))).entries)
 
     def _inside(self) -> tuple[tuple[int, ...], tuple[str, ...]]:
-        """The writes that this call runs inside, and the threads of all such calls, by their tickets.
+        """The numbers and the threads of the calls that this one runs inside, by their tickets.
 
         Another machine's ticket proves nothing.
         """
-        writes, threads = [], []
+        numbers, threads = [], []
         for parent in self._parents:
             with contextlib.suppress(UsageError):
                 start = Protocol(self._runtime, parent.proposal)._seal.open(parent.ticket, "running").start
-                writes += [start.call] if start and start.call else []
+                numbers += [n] if start and (n := start.call or start.counted) else []
                 threads.append(parent.proposal.thread)
-        return tuple(writes), tuple(threads)
+        return tuple(numbers), tuple(threads)
 
     def _submit(self, input: Input) -> CallAnswer:
         step = self._runtime.submit(Request(self._author, input))

@@ -27,7 +27,6 @@ from htsm.core.registers import (
 )
 from htsm.core.waiting import Hold, WorkHold
 from htsm.environment.durations import seconds
-from htsm.environment.expressions.guard_syntax import references
 from htsm.journal import snapshot
 from htsm.journal.entry import JournalEntry, encode
 from htsm.journal.queries import Queries
@@ -117,9 +116,7 @@ class Survivors:
         self._claims, self._forget, self._drop_unread = claims, forget, unread
         self._drop_keys = keys
         self._needed_keys: set[str | None] = set()
-        self._keeps_reads = any(
-            references(text, ("calls",)) for text in view.environment.expressions_over_calls
-        )
+        self._keeps_reads = view.environment.uses_calls
         self._dropped_reads: dict[str, dict[str, float]] = {}
         self._needed_mail: set[int] = set()
         self._entries_that_set_fields: set[int] = set()

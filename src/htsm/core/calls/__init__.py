@@ -29,6 +29,7 @@ Before the tool runs:
     unlisted_keys  the keys in arguments that `ids` does not cover
     setting        the host's context, the conversation's marks, and what was said in it
     heard          whether a value stands whole in the principal's words
+    open_reads     the reads that are under way, for rules over `calls`
     others         the other writes that a call must wait for, or is stopped by
     weighing       what rules and limits say, with and without the writes in doubt
     judging        rules and their texts

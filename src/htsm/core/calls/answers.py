@@ -71,7 +71,7 @@ class CallAnswer(Struct, frozen=True):
     digest: str = ""
     """For `run`, that of the write. For `edit`, that of the model's call."""
     counted: int = 0
-    """For `run`, the number of a read's shares."""
+    """For `run`, the entry that let a read through, if limits or rules count it."""
     args: dict[str, Any] | None = None
     """For `run`, the arguments to give the tool, if a look-up has answered with another key.
 

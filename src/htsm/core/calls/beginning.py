@@ -9,6 +9,7 @@ from htsm.core.calls import (
     echoes,
     edits,
     grounding,
+    open_reads,
     pauses,
     repeats,
     standing,
@@ -292,6 +293,8 @@ class _Beginning:
         broken, needs_approval, question, stands_in_the_way, self._why_to_ask = self._weighing.by_the_rules(
             judge, history, others.wait_for
         )
+        if history.hangs_on_open_read and not self._observes:
+            others.queue()
         limits = self._weighing.measure(self._rerun.note_runs_again(doubtful))
         self._observed = self._weighing.by_what_is_observed(limits)
         if not tool.reads:
@@ -418,6 +421,10 @@ class _Beginning:
             )
         is_counted = self._weighing.shares().take()
         if self._tool.reads:
+            if draft.environment.uses_calls:
+                is_counted = True
+                read = Call(draft.entry, draft.now, draft.author.thread, note.tool, self._args, "running")
+                open_reads.note_begun(draft, replace(read, defaults=note.defaults))
             draft.answer = replace(answer, counted=draft.entry * is_counted)
             return Outcome("done", text) if would or draft.facts else NOTHING
         draft.facts.append(CallStored(self._running()))

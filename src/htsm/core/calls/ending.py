@@ -8,6 +8,7 @@ from htsm.core.calls import (
     failures,
     grounding,
     identifying,
+    open_reads,
     outcomes,
     repeats,
     retries,
@@ -159,6 +160,8 @@ class _Ending:
         )
         if input.start.counted and result.ending not in ("done", "unknown") and not self._was_finished():
             draft.facts.append(SharesMoved(input.start.counted, "returned"))
+        if input.start.counted and input.reply.ending != "deferred":
+            open_reads.note_ended(draft, input.start.counted)
         if input.reply.ending in _GOES_ON:
             return self._goes_on(note, summary)
         Learner(draft, input.tool, input.start, result.storing).learn(result.found)
@@ -174,7 +177,8 @@ class _Ending:
             return self._answer(note, refusal, f"{summary}: {refusal.text}")
         would = refusal or self._would(shown, DONE)
         if result.ending != "done":
-            if result.may_be_an_answer and not self._was_finished():
+            may_count = result.ending != "not_done" and draft.environment.uses_calls
+            if may_count and not self._was_finished():
                 self._store_read(note, "unexplained", shown)
             return self._answer(note, _FAILED, f"{summary} failed: {result.error}.", would)
         if self._observes or shown is None:

@@ -8,6 +8,7 @@ from htsm.core.calls import arguments
 from htsm.core.calls.declared import with_stored_defaults
 from htsm.core.calls.keys import folded_key, subject_for, thread_subject, unfiled_subject
 from htsm.core.calls.knowledge import Knowledge
+from htsm.core.calls.open_reads import may_still_answer, open_reads
 from htsm.core.calls.storing import NOT_STORED, fingerprint, is_stand_in, parsed, with_gaps
 from htsm.core.records import Call
 from htsm.core.registers import PRUNED_READS
@@ -19,6 +20,8 @@ from htsm.wire.message import Fields
 Shape = tuple[str, ...]
 """A tool, and the names or the type of what its result holds."""
 UNKNOWN_SHAPE: Shape = ()
+AWAITED_SHAPE: Shape = ("",)
+"""Of a read that is under way."""
 
 
 def is_failed_read(call: Call) -> bool:
@@ -36,9 +39,14 @@ class History:
     """For judging one call. `keys` are those that it names."""
 
     def __init__(
-        self, knowledge: Knowledge, tool: str, keys: Collection[str | int], runs_again: Callable[[Call], bool]
-    ) -> None:
-        """`runs_again` picks out the earlier runs of an idempotent call, which do not count while in doubt."""
+        self, knowledge: Knowledge, tool: str, keys: Collection[str | int], runs_again: Callable[[Call], bool],
+        inside: Collection[int] = (),
+    ) -> None:  # fmt: skip
+        """`runs_again` picks out the earlier runs of an idempotent call, which do not count while in doubt.
+
+        `inside` has the numbers of the calls that this one runs inside, which cannot end before it does.
+        """
+        self._inside = inside
         self._knowledge, self._view, self._runs_again = knowledge, knowledge.draft.view, runs_again
         self._keys: dict[str, str | int] = {folded_key(key): key for key in keys if isinstance(key, str)}
         self._tool = tool
@@ -52,9 +60,11 @@ class History:
         """Those that it has given which are done, but whose answers may be read as failures."""
         self.without_unclear = False
         self.failed_reads: set[Shape] = set()
-        """The shapes of the results that it has met which look like errors, and may be answers."""
+        """The shapes of the reads that it has met which have run and given no plain answer, or none yet."""
         self.with_failed_reads: Collection[Shape] = ()
         """Those of them that are to be given."""
+        self.hangs_on_open_read = False
+        """A guard's verdict may change when a read that is under way has ended."""
 
     def calls(self, selection: Selection, hides_withheld: bool = False) -> Iterator[tuple[int, Fields]]:
         thread, about = self._knowledge.draft.author.thread, selection.about
@@ -63,12 +73,13 @@ class History:
             self.counting.add(subject)
         if about:
             self._require_filed(*about, subject, selection)
+        yield from self._open_reads(selection) if about is None else ()
         for tool in filter(selection.has_tool, self._view.tools_in(subject)):
             for call in self._view.calls_of(
                 subject, tool, selection.since, selection.until, selection.with_results
             ):
                 if is_failed_read(call):
-                    if not (selection.with_results and self._gives(call)):
+                    if not self._gives(_shape_of(call)):
                         continue
                 elif call.state != "done":
                     if call.n in self.without or (self._runs_again(call) and call.state != "running"):
@@ -97,8 +108,20 @@ class History:
                 if any(subject not in call.subjects for call in calls):
                     raise GuardError(f"it is not known which {kind} an earlier {tool} concerned")
 
-    def _gives(self, failed_read: Call) -> bool:
-        self.failed_reads.add(shape := _shape_of(failed_read))
+    def _open_reads(self, selection: Selection) -> Iterator[tuple[int, Fields]]:
+        draft = self._knowledge.draft
+        for read in reversed(open_reads(draft)):
+            if selection.has_tool(read.tool) and selection.since <= read.at <= selection.until:
+                is_awaited = read.n not in self._inside and may_still_answer(draft, read)
+                if self._gives(AWAITED_SHAPE if is_awaited else _shape_of(read)):
+                    result = Missing(f"an earlier {read.tool} has not ended") if is_awaited else None
+                    yield (
+                        read.n,
+                        {"tool": read.tool, "args": self._args(read), "at": read.at, "result": result},
+                    )
+
+    def _gives(self, shape: Shape) -> bool:
+        self.failed_reads.add(shape)
         return shape in self.with_failed_reads
 
     def _subject(self, kind: str, key: str | int) -> str:

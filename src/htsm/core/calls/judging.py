@@ -11,7 +11,7 @@ from htsm.core.calls.agent_facts import AgentCall
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.grounding import may_read, readers_scope
-from htsm.core.calls.history import UNKNOWN_SHAPE, History, Shape
+from htsm.core.calls.history import AWAITED_SHAPE, UNKNOWN_SHAPE, History, Shape
 from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.setting import Setting
@@ -99,14 +99,22 @@ class Judge:
         return self._setting.agent
 
     def _holds(self, guard: str, in_doubt: bool = True) -> bool:
-        """A read that looks like an error may be an answer. If that matters, the verdict is `in_doubt`."""
+        """A read that has run and given no plain answer may count. If that matters, the verdict is `in_doubt`."""
         history = self._history
         history.failed_reads = set()
         if (holds := self._evaluated(guard)) == in_doubt or not history.failed_reads:
             return holds
         # A guard that errs on a result was not written for that shape, so that is a real error.
-        shapes = [each for each in sorted(history.failed_reads) if self._can_read(guard, each)]
-        return self._evaluated(guard, shapes)
+        ended = sorted(history.failed_reads - {AWAITED_SHAPE})
+        shapes = [each for each in ended if self._can_read(guard, each)]
+        holds = self._evaluated(guard, shapes) if shapes else holds
+        if holds == in_doubt or AWAITED_SHAPE not in history.failed_reads:
+            return holds
+        with contextlib.suppress(GuardError):
+            if self._evaluated(guard, [*shapes, AWAITED_SHAPE]) == holds:
+                return holds
+        history.hangs_on_open_read = True
+        return in_doubt
 
     def _can_read(self, guard: str, shape: Shape) -> bool:
         try:

@@ -52,14 +52,6 @@ class ToolResult:
         return self.storing.result(shown.result, parsed(shown.result))
 
     @property
-    def may_be_an_answer(self) -> bool:
-        """For a read that was taken for an error only by its looks, as a check that says `"status": "failed"` is."""
-        is_by_looks = self.reply.ending == "returned" and self.ending == "unexplained"
-        return is_by_looks and any(
-            "result" in text for text in self._draft.environment.expressions_over_calls
-        )
-
-    @property
     def is_unclear(self) -> bool:
         """For a write that is done. A coding agent's own tools are not payments."""
         if group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside):

@@ -13,7 +13,6 @@ from htsm.core.inputs import BeginCall
 from htsm.core.records import OUTCOME_UNKNOWN, Call
 from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, TROUBLED, UNCLEAR, Register
 from htsm.environment.durations import seconds
-from htsm.environment.expressions.guard_syntax import references
 from htsm.wire.message import Fields
 
 _WENT_ON = repeats.IN_RESPONSE
@@ -74,10 +73,10 @@ class PossibleRetry:
     def _may_be_counted(self) -> bool:
         """Then even a harmless retry is told once, or one write would count as two."""
         environment = self._draft.environment
-        in_rules = (
-            references(text, ("calls",)) or "writes" in text for text in environment.expressions_over_calls
+        in_rules = environment.uses_calls or any(
+            "writes" in text for text in environment.expressions_over_calls
         )
-        return bool(environment.limits_of(self._call.tool)) or any(in_rules)
+        return in_rules or bool(environment.limits_of(self._call.tool))
 
     def note_let_through(self) -> None:
         if self.follows:

@@ -36,6 +36,7 @@ _GOOD_NEWS = re.compile(
 _GOOD_FLAG = re.compile(
     r"(?:^|_)(?:ok|success|successful|succeeded|done|completed?|confirmed|accepted|acknowledged|processed|paid|sent)$"
 )
+_UNFINISHED = re.compile(r"(?i)requires|cancel|void|revers|expired|incomplete|unpaid|blocked|past.?due")
 _STATES = ("status", "state", "outcome", "code")
 
 
@@ -52,7 +53,7 @@ def is_unclear(name: str, args: Fields, result: Any) -> bool:
 def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
     own = {field: item for field, item in value.items() if args.get(field) != item}
     plain = {plain_name(field): item for field, item in own.items()}
-    if _has_bad_sign(own):
+    if _has_bad_sign(own) or (_is_unfinished(name, plain) and moves_money(name, args)):
         return True
     if str(plain.get("status")).lower() in GOOD_STATUSES or True in (plain.get("success"), plain.get("ok")):
         return False
@@ -84,6 +85,12 @@ def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
     return (
         moves_money(name, args) and not has_made_something and (lacks_its_id or _lacks_good_news(args, own))
     )
+
+
+def _is_unfinished(name: str, plain: Fields) -> bool:
+    """A payment's record may say that no money has moved. That is success only for a tool that calls one off."""
+    states = (str(plain.get(field, "")) for field in ("status", "state"))
+    return any(map(_UNFINISHED.match, states)) and not re.search(r"(?i)cancel|void|reverse|expire", name)
 
 
 def _has_bad_sign(value: Fields) -> bool:

@@ -51,7 +51,7 @@ class Weighing:
 
     def history(self) -> History:
         keys = [self._knowledge.key_of(kind, key) for kind, key, _ in self.named]
-        return History(self._knowledge, self._input.tool, keys, self._is_this_write)
+        return History(self._knowledge, self._input.tool, keys, self._is_this_write, self._input.inside)
 
     def judge(self, knowledge: Knowledge, tool: Tool, history: History, is_strict: bool = True) -> Judge:
         self.judges.append(Judge(knowledge, tool, self._args, history, self._setting, is_strict))
