@@ -200,6 +200,16 @@ def test_a_server_that_retries_by_itself_may_have_reads_and_no_writes(agent):
         agent(write)
 
 
+def test_a_look_up_that_its_server_fails_does_not_end_the_run(teller, heard, functions, bank):
+    server = MCPServerStdio({"command": "never-started"}, name="shop")
+    schema = {"type": "object", "properties": {"order_id": {"type": "string"}}}
+    fetch = MCPUtil.to_function_tool(Tool(name="get_order", input_schema=schema), server, False)
+    tools = gated_tools(teller, [fetch, function_tool(functions.tip)], thread="chat", principal="mia")
+    call = Call("tip", payment(order := bank.new_order()))
+    run(Agent("desk", model=Scripted(heard), tools=tools), call)
+    assert heard.told[call.id].startswith("Refused") and bank.paid(order) == []
+
+
 def test_what_the_gate_cannot_see_is_refused_before_the_model_is_asked(agent, functions, heard):
     server = MCPServerStdio({"command": "never-started"}, name="shop")
     server.list_tools = lambda *_: asyncio.sleep(0, [])

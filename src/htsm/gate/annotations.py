@@ -156,6 +156,13 @@ def outline(hint: Any) -> dict[str, Any]:
 def _outline_of(hint: Any) -> dict[str, Any]:
     """A program may make a new gate for each request."""
     definitions: dict[str, Any] = {}
+    if typing.get_origin(hint) is typing.Annotated:
+        return _outline_of(hint.__origin__)
+    if typing.get_origin(hint) in (typing.Union, types.UnionType):  # msgspec takes few unions of classes.
+        members = list(map(outline, typing.get_args(hint)))
+        for member in members:
+            definitions |= member.pop("$defs", {})
+        return {"anyOf": members, "$defs": definitions}
 
     def of_model(model: Any) -> dict[str, Any]:
         schema: dict[str, Any] = model.model_json_schema(schema_generator=_with_empty_defaults())

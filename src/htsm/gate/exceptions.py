@@ -37,7 +37,9 @@ _BUGS = (
     RuntimeError,
     OSError,
 )
-_FAILED_BOOKKEEPING = ("OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError")
+_FAILED_BOOKKEEPING = (
+    "OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError", "CalledProcessError",
+)  # fmt: skip
 NOT_ACCEPTED = (-32601, -32602)
 """JSON-RPC's codes for a method and for parameters that a server does not take.
 

@@ -33,6 +33,15 @@ def with_declared_keys(
     }
 
 
+def in_the_types_of(judged: Any, respelt: Any) -> Any:
+    """Arguments with other spellings of their keys, each as text or as a number like the one that it replaces."""
+    if isinstance(judged, dict):
+        return {name: in_the_types_of(item, respelt[name]) for name, item in judged.items()}
+    if isinstance(judged, list):
+        return list(map(in_the_types_of, judged, respelt))
+    return _as_declared(respelt, {"type": "string" if type(judged) is str else "integer"})
+
+
 def look_up_arguments(name: str, schema: dict[str, Any], key: str | int) -> dict[str, Any]:
     """A strict schema calls every argument required, even one that has a default or may be null."""
     properties = schema.get("properties") or {}

@@ -17,6 +17,7 @@ from htsm.core.calls.declared import choices, members
 from htsm.core.calls.keys import plain_name
 from htsm.errors import UsageError
 from htsm.gate.json_values import arguments_as_json
+from htsm.gate.pinning import pinned
 from htsm.gate.toolbox import Fitted
 from htsm.text import brief, listed
 
@@ -53,7 +54,7 @@ class Schema:
         if error is not None:
             place = error.json_path.removeprefix("$").lstrip(".") or self._tool
             raise UsageError(f"{place} does not fit: {brief(error.message)}")
-        args = self._as_declared(args, [self.schema])
+        args = pinned(self._as_declared(args, [self.schema]), shown)
         return Fitted(args, args)
 
     def _as_declared(self, value: Any, schemas: list[Any]) -> Any:

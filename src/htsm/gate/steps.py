@@ -98,7 +98,7 @@ class CallSteps:
             # A name that no tool has can be anything that a model writes.
             return Proposal(thread, storable(brief(call.tool)), args, key, None, storable(str(error)), False)
         try:
-            checked, self._values, has_other_state = self._fit(signature, self._arguments)
+            checked, self._values, has_other_state = self._fit(signature, self._arguments, self._shown_args)
             judged = validated.judged(args, checked, signature.schema)
         except Exception as error:  # A validator is the user's own code.
             raised = brief(f"checking its arguments raised {type(error).__name__}: {error}", 300)
@@ -111,16 +111,16 @@ class CallSteps:
         before = None if is_plain else Unvalidated(args, meant, self._values_are, has_other_state)
         return Proposal(thread, call.tool, judged, key, signature.schema, before=before)
 
-    def _fit(self, signature: Signature, arguments: dict[str, Any]) -> Fitted:
+    def _fit(self, signature: Signature, arguments: dict[str, Any], shown: dict[str, Any] | None) -> Fitted:
         try:
-            return signature.fit(arguments, self._shown_args)
+            return signature.fit(arguments, shown)
         except UsageError:
             declared = keys.with_declared_keys(
                 self._link.environment, self._call.tool, signature.schema, arguments
             )
             if declared == arguments:
                 raise
-        return signature.fit(declared, self._shown_args)
+        return signature.fit(declared, shown)
 
     def whole(self, only_asks: bool = False) -> Steps:
         answer = yield from self._answered(only_asks)
@@ -253,8 +253,12 @@ class CallSteps:
         """`args` are the arguments as they were judged, if a key in them has been respelt."""
         name, values = self._call.tool, self._values
         if args is not None:
-            respelt = {each: value for each, value in args.items() if value != self.proposal.args[each]}
-            values = self._fit(self._toolbox.signature(name), self._arguments | respelt).values
+            signature, wanted = self._toolbox.signature(name), keys.in_the_types_of(self.proposal.args, args)
+            checked, values, _ = self._fit(signature, self._arguments, wanted)
+            if validated.judged(arguments_as_json(self._arguments), checked, signature.schema) != wanted:
+                raise UsageError(
+                    "an ID is not spelt as its look-up spells it. Read the object, and use its own ID"
+                )
         return self._toolbox.runner(name, values)
 
     def _run(self, begun: Step, lease: Lease, holding: contextlib.ExitStack) -> Steps:

@@ -8,6 +8,7 @@ import functools
 import inspect
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -23,6 +24,21 @@ class Late(NamedTuple):
     error: BaseException | None
     is_runner: bool
     """It was the toolbox's runner, rather than the user's own function inside that."""
+
+
+def _for_a_future(function: Callable[[], Any]) -> Any:
+    """A future of asyncio's cannot take StopIteration, and would never end."""
+    try:
+        return function()
+    except StopIteration as error:
+        raise RuntimeError("the tool raised StopIteration") from error
+
+
+class ToolThreads(ThreadPoolExecutor):
+    """For an event loop that runs one tool."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return super().submit(_for_a_future, functools.partial(function, *args, **kwargs))
 
 
 class Watch:
@@ -49,7 +65,7 @@ class Watch:
                 raise NotStarted("its caller gave up before it began")
             self._running, self.has_begun = self._running + 1, True
         try:
-            value = function()
+            value = _for_a_future(function)
         except BaseException as error:
             self._end(Late(None, error, is_runner))
             raise

@@ -377,7 +377,8 @@ class _Beginning:
         written = self._storing.arguments(input.before.written) if input.before else self._args
         objects = standing.objects_in(self._tool, self._whole_args, (each.key for each in in_prose))
         filled = self._storing.arguments(with_defaults(input.args, input.schema))
-        defaults = {name: value for name, value in filled.items() if value and name not in self._args}
+        given = self._storing.arguments(input.args)
+        defaults = {name: value for name, value in arguments.worked_out(filled, given).items() if value}
         after = self._retry.follows or self._retry.rewords
         asking = Asking(
             draft=draft, call=BeginCall(input.tool, self._args, context=self.note.context),

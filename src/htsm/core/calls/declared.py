@@ -17,15 +17,19 @@ def choices(root: Fields, schema: Any, depth: int = 0) -> Iterator[Any]:
         return
     inner = [each for word in ("anyOf", "oneOf", "allOf") for each in schema.get(word) or ()]
     inner += [schema[word] for word in ("then", "else") if word in schema]
-    if isinstance(link := schema.get("$ref"), str):
-        target: Any = root if link.startswith("#") else None
-        for step in link.split("/")[1:]:
-            target = target.get(step) if isinstance(target, dict) else None
-        inner.append(target)
+    inner += _linked(root, schema)
     for each in inner:
         yield from choices(root, each, depth + 1)
     if not inner or "properties" in schema or "items" in schema:
         yield schema
+
+
+def _linked(root: Fields, schema: Fields) -> Iterator[Any]:
+    if isinstance(link := schema.get("$ref"), str):
+        target: Any = root if link.startswith("#") else None
+        for step in link.split("/")[1:]:
+            target = target.get(step) if isinstance(target, dict) else None
+        yield target
 
 
 def members(schema: Fields, step: str | int | None) -> Iterator[Any]:
@@ -43,15 +47,50 @@ def members(schema: Fields, step: str | int | None) -> Iterator[Any]:
         yield schema.get("additionalProperties", not properties)
 
 
-def _inner(root: Fields, schemas: list[Any], step: str | int) -> list[Any]:
+def _inner(root: Fields, schemas: list[Any], step: str | int, value: Any = None) -> list[Any]:
     known = (choice for schema in schemas for choice in choices(root, schema) if isinstance(choice, dict))
-    return [member for choice in known for member in members(choice, step) if isinstance(member, dict)]
+    fitting = (choice for choice in known if value is None or _may_fit(choice, value))
+    return [member for choice in fitting for member in members(choice, step) if isinstance(member, dict)]
 
 
-def _defaults(root: Fields, schemas: list[Any]) -> Fields:
-    known = (choice for schema in schemas for choice in choices(root, schema) if isinstance(choice, dict))
-    properties = (pair for choice in known for pair in (choice.get("properties") or {}).items())
+def _may_fit(schema: Fields, value: Fields) -> bool:
+    """By its type and its tags."""
+    if "object" not in str(schema.get("type", "object")):
+        return False
+    for name, declared in (schema.get("properties") or {}).items():
+        if name in value and isinstance(declared, dict):
+            allowed = [declared["const"]] if "const" in declared else declared.get("enum")
+            if isinstance(allowed, list) and value[name] not in allowed:
+                return False
+    return True
+
+
+def _defaults(root: Fields, schemas: list[Any], value: Fields, depth: int = 0) -> Fields | None:
+    """Those on which all the alternatives agree that the value may fit. None if it fits none."""
+    found = [each for schema in schemas if (each := _defaults_of(root, schema, value, depth)) is not None]
+    if not found:
+        return None
     return {
+        name: item
+        for name, item in found[0].items()
+        if all(name in other and same(item, other[name]) for other in found[1:])
+    }
+
+
+def _defaults_of(root: Fields, schema: Any, value: Fields, depth: int) -> Fields | None:
+    if not isinstance(schema, dict) or depth > _DEEPEST:
+        return None if schema is False else {}
+    if not _may_fit(schema, value):
+        return None
+    parts = [[each] for each in (*_linked(root, schema), *(schema.get("allOf") or ()))]
+    parts += [schema[word] for word in ("anyOf", "oneOf") if schema.get(word)]
+    defaults: Fields = {}
+    for alternatives in parts:
+        if (agreed := _defaults(root, alternatives, value, depth + 1)) is None:
+            return None
+        defaults |= agreed
+    properties = (schema.get("properties") or {}).items()
+    return defaults | {
         name: each["default"] for name, each in properties if isinstance(each, dict) and "default" in each
     }
 
@@ -94,9 +133,9 @@ def _changed(value: Any, root: Fields, schemas: list[Any], adds: Callable[[str, 
         return [_changed(item, root, of_items, adds) for item in value] if of_items else value
     if not isinstance(value, dict):
         return value
-    defaults = _defaults(root, schemas)
+    defaults = _defaults(root, schemas, value) or {}
     kept = {
-        name: _changed(item, root, _inner(root, schemas, name), adds)
+        name: _changed(item, root, _inner(root, schemas, name, value), adds)
         if isinstance(item, dict | list)
         else item
         for name, item in value.items()

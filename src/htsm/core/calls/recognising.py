@@ -131,6 +131,9 @@ class GuardedKind:
             return True
         return is_expected and not re.match(r"\d{4}-\d\d-\d\d|\W?\d+[.,]\d+$", text)
 
+    def has_form_of_key(self, word: str) -> bool:
+        return not word.isdecimal() and self.may_be_key(word, is_expected=False)
+
     def could_be_key(self, word: str) -> bool:
         """For a word among others. Until one key is known, nothing tells what they look like."""
         typical = self._typical()

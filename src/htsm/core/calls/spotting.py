@@ -186,11 +186,15 @@ class Spotter:
         return all(verdicts)
 
     def _admits_prose(self, kind: GuardedKind, text: str, where: Where) -> bool:
-        """A word after the kind's name is looked up. Where such objects are expected, so is any likely key."""
+        """A word is looked up if it follows the kind's name or has the form of its keys.
+
+        Where such objects are expected, so is any word that could be a key.
+        """
         words = [*kind.keys_after_its_name(text)] if where.is_data or where.is_copy else []
-        if where.is_data and self._is_possible(kind, where):
+        if where.is_data:
+            is_key = kind.could_be_key if self._is_possible(kind, where) else kind.has_form_of_key
             spelt = (kind.spellings(word) for word in dict.fromkeys(re.findall(r"#?\w[\w-]*", text)))
-            words += [word for each in spelt for word in each if kind.could_be_key(word)]
+            words += [word for each in spelt for word in each if is_key(word)]
         verdicts = [
             self._admits.listed_key(kind, word)
             for word in dict.fromkeys(words)

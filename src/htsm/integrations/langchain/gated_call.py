@@ -40,7 +40,7 @@ class GatedCall:
         seat.take(pauses.conversation.thread)
         self._pausing = Pausing(pauses, seat.place.key, self._mark(), pause and seat.can_pause)
         self._settings = seat.for_the_tool()
-        self._was_unclear = self._was_edited = False
+        self._was_unclear = self._was_edited = self._has_passed_error_on = False
         self._answer: Answer | None = None
 
     def _mark(self) -> str:
@@ -114,7 +114,7 @@ class GatedCall:
     @property
     def _has_hooks_words(self) -> bool:
         """A validator has kept the call from the gate, or a handler may have put the tool's error into words."""
-        return self._answer is None or self._answer.error is not None
+        return self._answer is None or self._has_passed_error_on
 
     def _is_from_hook(self, error: Exception) -> bool:
         is_judged = self._answer is not None and error is self._answer.error
@@ -189,6 +189,7 @@ class GatedCall:
         if self._pausing.question:
             raise GraphInterrupt
         if answer.error is not None and answer.may_raise and self._is_for_langchain(answer.error):
+            self._has_passed_error_on = True
             raise answer.error
         if answer.has_value and answer.repeated:
             return outputs.from_stored(tool, answer.value, answer.parts)

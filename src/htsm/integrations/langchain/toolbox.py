@@ -17,6 +17,7 @@ from htsm.errors import ToolError, UsageError
 from htsm.gate.exceptions import rejection
 from htsm.gate.json_values import result_as_json
 from htsm.gate.schemas import Schema
+from htsm.gate.threads import watched
 from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.standing_in import Body, standing_in, unobserved
@@ -81,31 +82,40 @@ class Tools(Toolbox):
         unlisted, injected = _set_beside_the_model(found, body.kwargs)
         names = _names_by_alias(found, [*call["args"], *declared.schema.get("properties", ()), *unlisted])
         validated = {alias: body.kwargs[name] for alias, name in names.items() if name in body.kwargs}
-        # A look-up with this same tool has other arguments, which LangChain has not validated yet.
-        return Validated(
-            declared,
-            lambda values: values | validated if values == call["args"] else dict(values),
-            bool(injected),
-        )
+
+        def validate(values: dict[str, Any]) -> dict[str, Any]:
+            """LangChain has validated the model's arguments, but not those of an edit or a look-up."""
+            if values == call["args"]:
+                return values | validated
+            if body.args:
+                return dict(values)
+            others = {name: value for name, value in body.kwargs.items() if name not in names.values()}
+            again: Any = found._parse_input(others | values, call["id"])
+            return values | {alias: again[name] for alias, name in names.items() if name in again}
+
+        return Validated(declared, validate, bool(injected))
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         assert self._body is not None
         body = self._body
-        written = self._request.tool_call["args"]
         if values and body.args:
-            body = replace(body, args=tuple(values.values()))
+            body = replace(
+                body, args=tuple((values.validated if isinstance(values, Values) else values).values())
+            )
         elif isinstance(body.tool.args_schema, dict):
             body = replace(
                 body, kwargs=body.kwargs | {name: values[name] for name in values.keys() & body.kwargs}
             )
-        elif respelt := [name for name in values if values[name] != written.get(name)]:
-            again: Any = body.tool._parse_input(body.kwargs | values, self._request.tool_call["id"])
-            body = replace(
-                body, kwargs=body.kwargs | {name: again[name] for name in respelt if name in again}
-            )
         elif isinstance(values, Values):
-            names = _names_by_alias(body.tool, list(values.validated))
-            judged = {name: values.validated[alias] for alias, name in names.items() if name in body.kwargs}
+            written, names = (
+                self._request.tool_call["args"],
+                _names_by_alias(body.tool, list(values.validated)),
+            )
+            judged = {
+                name: values.validated[alias]
+                for alias, name in names.items()
+                if name in body.kwargs or alias not in written
+            }
             body = replace(body, kwargs=body.kwargs | judged)
         run = _returning(body, self._settings, self._screen)
 
@@ -140,7 +150,7 @@ class Tools(Toolbox):
 
         async def run_async() -> Any:
             run = noted(await self._handler(request))
-            return await (run() if bodies[0].is_async else asyncio.to_thread(run))
+            return await (run() if bodies[0].is_async else asyncio.to_thread(watched(run)))
 
         copy = standing_in(self._find(tool), note_async if self._in_async_run else note, self._in_async_run)
         request = self._request.override(tool=unobserved(copy), tool_call=call)

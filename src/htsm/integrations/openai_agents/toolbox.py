@@ -16,13 +16,13 @@ from agents.function_schema import FuncSchema, function_schema
 from agents.tool import _SYNC_FUNCTION_TOOL_MARKER, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
 
-from htsm.core.calls.storing import parsed
 from htsm.core.inputs import Reply
 from htsm.errors import UsageError
 from htsm.gate.exceptions import rejection
 from htsm.gate.json_values import left_out_of_json, result_as_json, without_rows
 from htsm.gate.mcp_results import with_empty_list
 from htsm.gate.schemas import Schema
+from htsm.gate.threads import ToolThreads
 from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.blocks import decoded_blobs, result_of_blocks
 from htsm.integrations.mcp_requests import McpRequests
@@ -116,9 +116,13 @@ class Bare:
                 returned.is_paused = bool(getattr(nested, "interruptions", None))
             return returned
 
+        async def run_in_own_loop() -> Returned:
+            asyncio.get_running_loop().set_default_executor(ToolThreads())
+            return await run()
+
         # A plain function outlives a cancellation. As a plain runner it is watched by the gate until it ends.
         is_plain = getattr(self.tool.on_invoke_tool, _SYNC_FUNCTION_TOOL_MARKER, False)
-        return (lambda: asyncio.run(run())) if is_plain else run
+        return (lambda: asyncio.run(run_in_own_loop())) if is_plain else run
 
 
 def _function_of(tool: FunctionTool) -> FuncSchema | None:
@@ -158,6 +162,8 @@ class Tools(Toolbox):
     call_id: str
     rejections: tuple[type[BaseException], ...]
     _requests: McpRequests = field(default_factory=McpRequests)
+    _latest: tuple[str, Any] = ("", None)
+    """The tool that was run last, for the call or for a look-up, and its arguments."""
 
     def signature(self, tool: str) -> Signature:
         if tool not in self.tools:
@@ -165,6 +171,7 @@ class Tools(Toolbox):
         return self.tools[tool].signature
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
+        self._latest = self.tools[tool].tool.name, values
         return self.tools[tool].runner(cast(ToolContext[Any], self.context), values, self._requests)
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
@@ -172,6 +179,7 @@ class Tools(Toolbox):
         context = ToolContext.from_agent_context(
             self.context, f"{self.call_id}-fetch", tool_name=bare.tool.name, tool_arguments=text
         )
+        self._latest = bare.tool.name, values
         return bare.runner(context, values, self._requests)
 
     def returned(self, value: Returned) -> Reply:
@@ -202,8 +210,7 @@ class Tools(Toolbox):
         if any(name.startswith("agents.mcp.") for name in modules_of(error)) and not isinstance(
             error, ModelBehaviorError
         ):
-            context = cast(ToolContext[Any], self.context)
-            reply = from_mcp_client(error, context.tool_name, parsed(context.tool_arguments))
+            reply = from_mcp_client(error, *self._latest)
             return reply if reply.ending == "not_begun" else None
         if not isinstance(error, ModelBehaviorError):
             return None

@@ -1,0 +1,136 @@
+"""The tool gets what the rules saw, and a failed look-up gives nothing away."""
+
+import asyncio
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, SecretStr, field_validator
+
+from htsm import ToolError
+from tests.gate.conftest import clock, desk_with  # noqa: F401
+from tests.integrations.frameworks import FRAMEWORKS, LangChain
+
+# ruff: noqa: F811
+ORDER = {"key": "order_id", "fetch": "get_order", "read": "self.user_id == principal"}
+
+
+class Plain:
+    def __init__(self, desk, functions, script):
+        self.gate, self.script = desk.gate(functions, thread="chat", principal="mia"), script
+
+    def start(self):
+        self.told = [asyncio.run(self.gate.acall(*call)).text for call in self.script]
+
+
+everywhere = pytest.mark.parametrize("framework", [Plain, *FRAMEWORKS])
+
+
+def get_order(order_id: str) -> dict:
+    """Look an order up."""
+    owner = next(who for key, who in (("W23", "mia"), ("W77", "bob")) if key == order_id.upper())
+    return {"order_id": order_id.upper(), "user_id": owner}
+
+
+def rules(**refund):
+    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "refund": refund}
+    return {"types": {"ORDER": ORDER}, "tools": tools}
+
+
+def told(framework, desk, functions, *script):
+    run = framework(desk, functions, script)
+    run.start()
+    return run.told
+
+
+class Request(BaseModel):
+    order_id: str
+    amount: float
+    pin: SecretStr
+
+    @field_validator("amount")
+    @classmethod
+    def in_cents(cls, amount):
+        return amount * 100
+
+
+@everywhere
+def test_a_key_that_its_look_up_respells_changes_no_other_value(framework, desk_with):
+    paid = []
+
+    def refund(request: Request, reason: str) -> str:
+        """Pay back."""
+        paid.append((request.order_id, request.amount, request.pin.get_secret_value()))
+        return "Refunded."
+
+    desk = desk_with(rules(ids={"$.request.order_id": "ORDER"}))
+    args = {"request": {"order_id": "w23", "amount": 40, "pin": "4711"}, "reason": "late"}
+    told(framework, desk, [get_order, refund], ("refund", args))
+    assert paid == [("W23", 4000, "4711")]
+
+
+def test_langchain_validates_the_operators_edit_before_the_rules_see_it(desk_with):
+    paid = []
+
+    def refund(request: Request) -> str:
+        """Pay back."""
+        paid.append(request.amount)
+        return "Refunded."
+
+    desk = desk_with(rules(approval=True, rules={"cap": {"if": "args.request.amount <= 5000"}}))
+    request = {"order_id": "W23", "amount": 40, "pin": "4711"}
+    run = LangChain(desk, [get_order, refund], [("refund", {"request": request})])
+    run.start()
+    assert desk.approve(desk.pending().pending[0].n, set={"request": request | {"amount": 60}}).ok
+    run._run(None, run.config)
+    assert paid == [] and "rule cap" in run.told[0]
+
+
+class Full(BaseModel):
+    kind: Literal["full"]
+    percent: int = 100
+
+
+class Goodwill(BaseModel):
+    kind: Literal["goodwill"]
+    percent: int = 10
+
+
+@everywhere
+def test_rules_see_the_default_of_the_member_of_a_union_that_was_chosen(framework, desk_with):
+    def refund(how: Full | Goodwill, reason: str) -> str:
+        """Pay back."""
+        return f"Refunded {how.percent}."
+
+    desk = desk_with(
+        rules(rules={"cap": {"if": "args.how.percent <= 20", "else": "Not {args.how.percent}."}})
+    )
+    script = [("refund", {"how": {"kind": kind}, "reason": "late"}) for kind in ("full", "goodwill")]
+    full, goodwill = told(framework, desk, [refund], *script)
+    assert "Not 100." in full and goodwill == "Refunded 10."
+
+
+def test_an_approver_sees_a_default_at_any_depth_and_a_yes_to_another_value_does_not_cover_it(desk_with):
+    def refund(how: Full | Goodwill) -> str:
+        return "Refunded."
+
+    desk = desk_with(rules(approval=True))
+    gate = desk.gate([refund], thread="chat")
+    desk.approve(gate.call("refund", {"how": {"kind": "full", "percent": 10}}).n)
+    assert gate.call("refund", {"how": {"kind": "full"}}).code == "approval"
+    assert "how.percent=100" in desk.pending().text
+
+
+@everywhere
+@pytest.mark.parametrize("error", [ToolError, KeyError, StopIteration])
+def test_a_look_up_that_raises_tells_no_more_than_one_that_finds_a_hidden_order(framework, desk_with, error):
+    def get_order(order_id: str) -> dict:
+        """Look an order up."""
+        if order_id != "W77":
+            raise error("No such order.")
+        return {"order_id": order_id, "user_id": "bob"}
+
+    keys = ("W77", "W78")
+    answers = told(
+        framework, desk_with(rules()), [get_order], *(("get_order", {"order_id": key}) for key in keys)
+    )
+    assert answers[0] == answers[1].replace("W78", "W77") and "not known" in answers[0]
