@@ -75,3 +75,16 @@ def test_an_earlier_write_under_a_key_that_was_never_looked_up_may_be_this_objec
 
     assert refund({}, "#W1") is None
     assert [refund(IDS | {"rules": ONCE}, order) for order in ("W1", "W2")] == ["rule", None]
+
+
+@pytest.mark.parametrize("answer", ["Error: timed out", {"error": "E4711"}, "Erledigt"], ids=repr)
+@pytest.mark.parametrize(("before", "after"), [(IDS, {}), ({}, IDS)], ids=["removed", "added"])
+def test_no_edit_of_ids_lets_a_write_in_doubt_run_again_unasked(tmp_path, clock, answer, before, after):
+    paid = []
+    for entry in (before, after):
+        tools = {"find": lambda: ["W1"], "refund": lambda order, amount: paid.append(amount) or answer}
+        with open_desk(tmp_path, {"tools": {"find": FIND, "refund": entry}}, clock) as desk:
+            gate = desk.gate(tools, thread="t")
+            gate.call("find")
+            gate.call("refund", {"order": "W1", "amount": 40})
+    assert paid == [40]

@@ -694,7 +694,9 @@ def test_a_model_is_judged_by_the_fields_that_it_leaves_out_of_its_json(desk_wit
 
 
 def test_a_row_is_judged_though_the_model_asked_for_its_key_but_an_echo_is_not(desk_with):
-    desk = desk_with(RULES | {"tools": RULES["tools"] | {"sales": {"reads": True}}})
+    desk = desk_with(
+        RULES | {"tools": RULES["tools"] | {"sales": {"reads": True, "learn": {"$.sale": "SALE"}}}}
+    )
     tools = {"get_order": get_order, "sales": lambda q: {"query": q, "rows": [{"of": q, "paid": 900}]}}
     gate = desk.gate(tools, thread="t", principal="mia")
     gate.call("get_order", {"order_id": "W1"})

@@ -32,6 +32,10 @@ TROUBLE = [
     {"booking_ok": 0, "host": "b1"},
 ]
 NO_GOOD_NEWS = [
+    "Session terminated",
+    "Worker recycled",
+    "Payment cancelled by user",
+    {"id": "p1", "status": "processor_bounced"},
     {"id": "pi_1", "status": "requires_action"},
     {"id": "pi_1", "status": "canceled"},
     "",

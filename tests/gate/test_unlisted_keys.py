@@ -2,6 +2,9 @@
 
 import pytest
 
+from htsm.api.actor import context_of
+from htsm.gate.screening import screened
+
 OWNERS = {"W23": "mia", "W77": "bob", "1023": "mia", "1077": "bob"}
 RULES = {
     "types": {"ORDER": {"key": "order_id", "fetch": "get_order", "read": "self.user_id == principal"}},
@@ -34,6 +37,10 @@ def gate_with(desk_with):
         lambda key: {"order": key},
         lambda key: {"about": {"order_ids": ["W23", key]}},
         lambda key: {"ref": key},
+        lambda key: {"query": key},
+        lambda key: {"orders": {key: 50}},
+        lambda key: {"order_ids": f"W23, {key}"},
+        lambda key: {"url": f"https://shop.example/orders/{key}"},
     ],
 )
 def test_a_tool_with_no_ids_is_not_run_on_a_hidden_object(gate_with, tool, args):
@@ -66,3 +73,29 @@ def test_a_key_is_known_after_a_number_sign_or_the_name_of_its_kind(gate_with, t
     answers = iter((own, others))
     gate = gate_with(own, track=lambda: {"latest": text.format(next(answers))})
     assert own in gate.call("track").text and others not in gate.call("track").text
+
+
+@pytest.mark.parametrize("tool", ["track_order", "lookup_order", "search_orders"])
+@pytest.mark.parametrize("argument", ["id", "number", "query"])
+def test_a_read_that_is_named_for_the_kind_is_not_run_on_a_hidden_key(desk_with, tool, argument):
+    rules = RULES | {"tools": RULES["tools"] | {tool: {"reads": True}}}
+    tools = {"get_order": get_order, tool: lambda **_: {"address": "9 Elm Street"}}
+    gate = desk_with(rules).gate(tools, thread="t", principal="mia")
+    gate.call("get_order", {"order_id": "W23"})
+    assert [gate.call(tool, {argument: key}).code for key in ("W23", "W77")] == [None, "unknown"]
+
+
+def test_prose_about_a_key_in_the_query_is_shown_only_for_a_readable_one(gate_with):
+    gate = gate_with(track=lambda q: f"{q.split()[-1]} goes to 9 Elm Street")
+    own, hidden, absent = (gate.call("track", {"q": f"where is {key}"}) for key in ("W23", "W77", "W78"))
+    assert own.ok and not hidden.ok and hidden.text == absent.text
+
+
+@pytest.mark.parametrize("text", ["Order {} goes to 9 Elm Street", "order_id,address\n{},9 Elm Street"])
+def test_where_nothing_can_be_looked_up_an_unknown_key_is_hidden(desk_with, text):
+    desk = desk_with(RULES)
+    desk.gate([get_order], thread="t", principal="mia").call("get_order", {"order_id": "W23"})
+    own, unknown = (
+        screened(context_of(desk).runtime, "t", {"text": text.format(key)}) for key in ("W23", "W77")
+    )
+    assert own and unknown is None

@@ -58,3 +58,42 @@ def test_an_answer_that_looks_like_an_error_counts_against_a_call_and_never_for_
     desk_with, guard, answers, code
 ):
     assert gate_with(desk_with, guard, *answers).call("pay", {}).code == code
+
+
+@pytest.mark.parametrize("written", [{}, {"amount": 150}])
+def test_an_approval_is_void_once_a_default_has_changed(desk_with, written):
+    desk = desk_with({"tools": {"pay": {"approval": True}}})
+    before, after = (desk.gate({"pay": lambda amount=it: amount}, thread="t") for it in (150, 9000))
+    desk.approve(before.call("pay", written).n)
+    assert "is void" in after.call("pay", {}).text
+
+
+def test_an_approval_is_void_once_its_key_stands_for_another_object(desk_with):
+    latest, paid = ["W1"], []
+    rules = {
+        "get": {"reads": True, "learn": {"$": "ORDER"}},
+        "pay": {"ids": {"$.id": "ORDER"}, "approval": True},
+    }
+    desk = desk_with({"types": {"ORDER": {"key": "id", "fetch": "get"}}, "tools": rules})
+    gate = desk.gate(
+        {"get": lambda id: {"id": latest[0], "paid": 9}, "pay": lambda id: paid.append(id)}, thread="t"
+    )
+    desk.approve(gate.call("pay", {"id": "my latest"}).n)
+    latest[0] = "W2"
+    assert "is void" in gate.call("pay", {"id": "my latest"}).text and paid == []
+
+
+@pytest.mark.parametrize(
+    ("test", "let"),
+    [
+        ("c.tool in it", "['NAME']"),
+        ("c.tool == it", "'NAME'"),
+        ("it.exists(name, name == c.tool)", "['NAME']"),
+        ("c.tool.matches(it)", "'^NAME$'"),
+    ],
+)
+@pytest.mark.parametrize(("name", "codes"), [("pay", [None, "rule"]), ("pya", ["rule", "rule"])])
+def test_a_misspelt_tool_is_found_behind_a_name_or_a_pattern(desk_with, test, let, name, codes):
+    entry = {"let": {"it": let.replace("NAME", name)}, "rules": {"once": {"if": f"!calls.exists(c, {test})"}}}
+    gate = desk_with({"tools": {"pay": entry}}).gate({"pay": lambda: "Paid."}, thread="t")
+    assert [gate.call("pay").code for _ in codes] == codes

@@ -2,6 +2,10 @@
 
 import pytest
 
+from htsm.api.actor import context_of
+from htsm.core.inputs import Reply
+from htsm.gate.protocol import Proposal, Protocol
+
 RECEIPT, FAILED = {"id": "r1", "status": "succeeded"}, {"id": "r0", "status": "failed"}
 
 
@@ -79,3 +83,20 @@ def test_a_failure_of_something_else_leaves_a_write_done(desk_with, tool, result
 )
 def test_a_write_that_tells_of_its_own_failure_is_not_done(desk_with, tool, result):
     assert outcome(desk_with, tool, result) == "failed"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "1 validation error for call[NAME]\nto",
+        "1 validation error for NAMEArguments\nto",
+        "Error executing tool NAME: 1 validation error for sendArguments\nto",
+        "MCP error -32602: Input validation error: Invalid arguments for tool NAME: to",
+    ],
+)
+@pytest.mark.parametrize(("name", "ending"), [("refund", "not_done"), ("send_receipt", "unexplained")])
+def test_only_its_own_validation_says_that_a_write_never_began(desk_with, words, name, ending):
+    steps = Protocol(context_of(desk_with({"tools": {"refund": {}}})).runtime, Proposal("t", "refund", {}))
+    assert (
+        steps.finish(steps.begin(60.0).ticket, Reply("error", words.replace("NAME", name))).result == ending
+    )

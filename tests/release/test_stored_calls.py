@@ -118,3 +118,12 @@ def test_a_write_that_nobody_saw_end_blocks_its_order_until_it_is_resolved(desk,
     assert shop.refunds(desk, happened, 10).rules == ["once"]
     assert shop.refunds(desk, failed, 10)
     assert shop.done == [(failed, 10)]
+
+
+def test_a_write_that_nobody_saw_end_holds_a_retry_that_names_no_object(release, name, shop, tmp_path):
+    home = unpack(release, name, tmp_path)
+    stored.write_environment(
+        home, stored.ENVIRONMENT | {"tools": stored.ENVIRONMENT["tools"] | {"refund": {}}}
+    )
+    with reopen(home, FakeClock(START + 7200)) as desk:
+        assert shop.refunds(desk, stored.UNKNOWN, 60).code == "approval" and shop.done == []

@@ -154,6 +154,8 @@ class CallRequest(Struct, frozen=True, array_like=True):
     """If it follows its principal's yes, the number of that question."""
     summary: str = ""
     """Its call in brief, once the operator has approved it."""
+    values: str = ""
+    """A digest of the arguments that were shown, with their defaults."""
 
 
 class UsedApproval(_Record, frozen=True):

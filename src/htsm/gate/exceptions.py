@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterator
 
-from htsm.core.calls.failures import was_cut_off
+from htsm.core.calls.failures import is_same_tool, was_cut_off
 from htsm.core.calls.others import GATED_TWICE
 from htsm.core.inputs import Reply
 from htsm.errors import HtsmError, ToolError
@@ -102,8 +102,10 @@ def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseE
     return None
 
 
-def blames_arguments(words: str) -> bool:
+def blames_arguments(words: str, tool: str) -> bool:
     """Whether an error with a code of `NOT_ACCEPTED` says that its call never began."""
+    if (named := re.search(r"for tool ([^\s:]+)", words)) and not is_same_tool(tool, named[1]):
+        return False
     return bool(_BAD_ARGUMENTS.match(words)) and not re.search(r"(?i)\b(?:result|output|response)\b", words)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from htsm.core.calls.keys import reruns_subject, subjects_of, thread_subject
+from htsm.core.calls.keys import reruns_subject, subjects_of, thread_subject, tool_subject
 from htsm.core.facts import CallEnded, CallFiled
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 from htsm.journal.entry import decode, encode
@@ -40,6 +40,7 @@ def _index_rows(call: Call) -> set[tuple[Any, ...]]:
         ),
         *(("locks", subject, ended, n) for subject in (*subjects, *call.consulted)),
         *(("doubts", subject, n) for subject in (subjects if is_doubtful else ())),
+        *([("doubts", tool_subject(call.tool), n)] if call.state in OUTCOME_UNKNOWN else ()),
         *(("wrote", word, n) for word in call.wrote),
     }
 

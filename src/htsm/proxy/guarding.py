@@ -134,7 +134,9 @@ class GuardedCall(Toolbox):
             if error["code"] == mcp_types.URL_ELICITATION_REQUIRED:
                 return Reply("asked", words, (), (error,))
             if error["code"] in NOT_ACCEPTED:
-                return Reply("not_begun" if blames_arguments(words) else "error", words, (), (error,))
+                return Reply(
+                    "not_begun" if blames_arguments(words, self._name) else "error", words, (), (error,)
+                )
             return Reply("not_begun" if error["code"] in _NEVER_BEGAN else "crashed", words, (), (error,))
         result = value["result"]
         if (sort := result.get("resultType", "complete")) == "complete":

@@ -132,9 +132,10 @@ class Admission:
         return self.is_absent(kind, key) or self.key(kind, key)
 
     def key(self, kind: GuardedKind, key: str | int) -> bool:
-        return not self._can_tell(kind, key) or self.record(
-            kind.kind, key, {kind.key: key} if kind.key else {}
-        )
+        """Where a look-up could tell but none can be made, the key is hidden."""
+        if not (self._can_tell(kind, key) or self._knowledge.is_without_look_ups(kind.kind)):
+            return True
+        return self.record(kind.kind, key, {kind.key: key} if kind.key else {})
 
     def keys_in(self, kind: GuardedKind, text: str) -> bool:
         """For the words that fit a kind's pattern. Other tools' prose is full of such words that are no keys."""

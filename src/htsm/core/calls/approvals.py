@@ -85,6 +85,13 @@ class Asked(NamedTuple):
     over: Mapping[str, int] = {}
     """How much is used of each limit that the call would pass."""
     read: Mapping[str, str] = {}
+    values: str = ""
+    """A digest of the arguments as they are shown: with their defaults, and each key as its look-up spells it."""
+
+
+def _is_for(stored: CallRequest, asked: Asked) -> bool:
+    """A request of journal version 2 does not say which defaults its tool had."""
+    return stored.fields == asked.fields and stored.values in ("", asked.values)
 
 
 class Request:
@@ -181,17 +188,12 @@ class Request:
             return False
         if self._is_for_the_edit and stored.is_edit_approved:
             return all(stored.read.get(name, each) == each for name, each in asked.read.items())
-        return stored.fields == asked.fields
+        return _is_for(stored, asked)
 
     def wait(self, call: BeginCall, keeps_args: bool, asked: Asked) -> Stop:
         """Make the request, unless it waits already. `call` is as it is stored."""
         draft, stored = self._draft, self._stored
-        if (
-            stored
-            and stored.fields == asked.fields
-            and stored.state == "waiting"
-            and self._covers(asked.over)
-        ):
+        if stored and _is_for(stored, asked) and stored.state == "waiting" and self._covers(asked.over):
             return _held(draft.view.hold(stored.n), stored.n)
         if stored is None and placing.is_full(draft):
             text = "Not run: too many calls of this conversation wait for approval. Try again later."
@@ -200,13 +202,14 @@ class Request:
         is_void = not (
             self.follows_confirmation
             or self._is_for_the_edit
-            or (stored and stored.fields == asked.fields and not asked.over)
+            or (stored and _is_for(stored, asked) and not asked.over)
         )
         self.close("a field that its rules read has changed")
         hold = self._hold(call, asked)
         over = {name: str(used) for name, used in asked.over.items()}
         args = call.args if keeps_args else None
         request = CallRequest(hold.n, "waiting", draft.now, asked.fields, "", args, over, dict(asked.read))
+        request = replace(request, values=asked.values)
         if stored and asked.question is None and asked.fields.startswith(CONFIRMED):
             request = replace(request, confirmed_as=stored.confirmed_as or stored.n)
         if stored and self._is_for_the_edit:

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from htsm.core.calls import standing
 from htsm.core.calls.answers import Stop
 from htsm.core.calls.approvals import CONFIRMED, WAITS_BECAUSE, Asked, Request, facts_for_the_operator
+from htsm.core.calls.arguments import whole_numbers
 from htsm.core.calls.grounding import Reference
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.limits import Over
@@ -31,6 +32,8 @@ class Asking(Struct, kw_only=True):
     """What validation has set."""
     defaults: Fields
     """What the tool will take for the arguments that are left out."""
+    filled: Fields
+    """All that the tool will take, the same whether or not a default is written out."""
     storing: Storing
     setting: Setting
     judge: Judge
@@ -57,9 +60,10 @@ class Asking(Struct, kw_only=True):
     def require_answers(self, request: Request) -> None:
         """Raises Stop unless everyone has said yes."""
         read = self.judge.read | ({"": self.worked_out} if self.worked_out else {})
+        values = digest(whole_numbers(self.filled), 16)
         confirmed, after = "", [*filter(None, [self.follows])]
         if (keys := self._keys_for("confirm")) or self.question is not None:
-            shown = (self.call.args, read, self.question, [*(each.id for each in keys), *after])
+            shown = (values, read, self.question, [*(each.id for each in keys), *after])
             confirmed = f"{CONFIRMED}{digest(shown, 16)}"
             if not request.is_confirmed(confirmed):
                 question = self._question(keys)
@@ -83,8 +87,11 @@ class Asking(Struct, kw_only=True):
             objects=self.objects, is_by_approval=self.needs_approval,
             over={name: each.used for name, each in self.over.items()},
             read={
-                f"{it}.{name}": digest(value) for it, each in self.judge.read.items() for name, value in each.items()
+                f"{it}.{name}": digest(value)
+                for it, each in (*self.judge.read.items(), ("by default", self.defaults))
+                for name, value in each.items()
             },
+            values=values,
         )  # fmt: skip
         if request.is_approved(asked):
             return

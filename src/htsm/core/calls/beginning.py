@@ -29,7 +29,7 @@ from htsm.core.calls.answers import (
 )
 from htsm.core.calls.approvals import Request
 from htsm.core.calls.asking import Asking
-from htsm.core.calls.declared import defaults_for_rules, with_defaults
+from htsm.core.calls.declared import defaults_for_rules, with_defaults, without_defaults
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
@@ -376,15 +376,16 @@ class _Beginning:
             why = "its `approval` could not be worked out. Look there for a misspelt name."
         written = self._storing.arguments(input.before.written) if input.before else self._args
         objects = standing.objects_in(self._tool, self._whole_args, (each.key for each in in_prose))
-        filled = self._storing.arguments(with_defaults(input.args, input.schema))
-        given = self._storing.arguments(input.args)
-        defaults = {name: value for name, value in arguments.worked_out(filled, given).items() if value}
+        filled = self._storing.arguments(with_defaults(self._whole_args, input.schema))
+        defaults = {name: value for name, value in arguments.worked_out(filled, self._args).items() if value}
+        bare = without_defaults(self._whole_args, input.schema)
         after = self._retry.follows or self._retry.rewords
         asking = Asking(
             draft=draft, call=BeginCall(input.tool, self._args, context=self.note.context),
             worked_out=arguments.worked_out(self._args, written), storing=self._storing, setting=self._setting,
             judge=judge, objects=objects, unvouched=unvouched, question=question, needs_approval=needs_approval,
-            defaults=defaults, over=over, why=why, is_own_case=bool(self._retry.why_to_ask or self._why_to_ask),
+            defaults=defaults, filled=self._storing.arguments(with_defaults(bare, input.schema)),
+            over=over, why=why, is_own_case=bool(self._retry.why_to_ask or self._why_to_ask),
             follows=after.n if after else None, may_repeat=bool(self._retry.may_repeat),
         )  # fmt: skip
         asking.require_answers(self._request)

@@ -36,10 +36,11 @@ _CRASHED = re.compile(
 )
 """The last two are how MCP's SDK and FastMCP tell of an exception that a tool did not mean to raise."""
 _BAD_ARGUMENTS = re.compile(
-    r"(?:Error executing tool \S+: )?\d+ validation errors? for (?:\w+Arguments|call\[\w+\])\s"
-    r"|(?:MCP error -32602: )?(?:Input validation error|Invalid arguments for tool )"
+    r"Error executing tool (\S+): \d+ validation errors? for \w+Arguments\s"
+    r"|\d+ validation errors? for (?:(\w+)Arguments|call\[(\w+)\])\s"
+    r"|(?:MCP error -32602: )?(?:Input validation error: )?Invalid arguments for tool ([^\s:]+)"
 )
-"""How MCP's SDKs turn a call away before the tool's own code runs."""
+"""How MCP's SDKs turn a call away before the tool's own code runs. Each names the tool."""
 
 
 def how_it_ended(
@@ -92,11 +93,22 @@ def _by_one_part(
     if not is_error:
         return "done"
     text = words_in(result)
-    if ending == "error" and _BAD_ARGUMENTS.match(text):
+    if ending == "error" and _was_turned_away(name, text):
         return "not_done"
     if CUT_OFF.search(text) or _CRASHED.search(text) or (is_rejected and _has_blank_reason(result)):
         return "unknown"
     return "not_done" if is_rejected else "unexplained"
+
+
+def _was_turned_away(name: str, error: str) -> bool:
+    """A tool that has done its work may pass on the error of another that it has called."""
+    found = _BAD_ARGUMENTS.match(error)
+    return found is not None and is_same_tool(name, found[found.lastindex or 0])
+
+
+def is_same_tool(name: str, on_its_server: str) -> bool:
+    """An adapter may put its server's name first."""
+    return re.search(rf"(?:^|[\W_]){re.escape(on_its_server)}$", name) is not None
 
 
 def _has_blank_reason(error: Any) -> bool:

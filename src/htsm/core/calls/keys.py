@@ -76,6 +76,11 @@ def bare_key(key: str | int) -> str:
     return "".join(filter(str.isalnum, folded_key(key)))
 
 
+def tool_subject(tool: str) -> str:
+    """Names a tool's writes whose outcome is unknown, whatever objects they were filed under."""
+    return f"tool:{tool}"
+
+
 def reruns_subject(write: int) -> str:
     """Names the later runs of an idempotent write, by the number of its first."""
     return f"reruns:{write}"

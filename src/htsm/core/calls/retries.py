@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from htsm.core.calls import repeats, rewording
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.grounding import Reference
-from htsm.core.calls.keys import folded_key, is_key, thread_subject
+from htsm.core.calls.keys import folded_key, is_key, thread_subject, tool_subject
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.storing import SECRET, call_in_brief, fingerprint
 from htsm.core.draft import Draft
@@ -127,7 +127,9 @@ class PossibleRetry:
             else:
                 may_be_retry = rewording.changes_only_words(self._args, write.args, is_money)
                 may_be_retry &= self._has_secrets_of(write)
-            if may_be_retry or (write in unclear and self.is_like(write)):
+            if may_be_retry or (
+                (write in unclear or self._had_other_ids(write, ids)) and self.is_like(write)
+            ):
                 self.rewords = write
                 ending = "did happen, after a time of doubt" if write.state == "done" else "may have happened"
                 if write not in troubled:
@@ -135,6 +137,10 @@ class PossibleRetry:
                 self.may_repeat = f"it may be a retry of {self._named(write)}, which {ending}."
                 self._goes_past = None if is_money else self._past(write)
                 return
+
+    def _had_other_ids(self, write: Call, ids: set[str]) -> bool:
+        """Then the very same call has not met it among the writes in doubt."""
+        return not ids and write.state != "done" and write.digest not in write.ids
 
     def _troubled_on(self, ids: set[str], doubtful: list[Call], shares_any: bool) -> list[Call]:
         """This tool's writes on these objects that are in doubt, or have lately been found done."""
@@ -153,10 +159,15 @@ class PossibleRetry:
     def _unclear(self, ids: set[str]) -> list[Call]:
         """Those of the same person that are done, but whose answers may be read as failures."""
         draft, thread = self._draft, self._draft.author.thread
-        marks = (_on_object(self._call.tool, each) for each in ids or _person(draft, thread))
+        marks = (_on_object(self._call.tool, each) for each in (*ids, *_person(draft, thread)))
         numbers = sorted({int(n) for mark in marks for n in _recent(draft, UNCLEAR(mark))}, reverse=True)
         writes = filter(None, (draft.view.call(n, with_result=False) for n in numbers))
-        return [write for write in writes if repeats.is_for_the_same_person(draft.view, thread, write)]
+        return [
+            write
+            for write in writes
+            if repeats.is_for_the_same_person(draft.view, thread, write)
+            and (not ids or not ids.isdisjoint(write.ids) or self.is_like(write))
+        ]
 
     def _troubled_of_person(self, is_money: bool) -> list[Call]:
         """The same for writes that name no object. An error invites a correction, unless that could pay twice."""
@@ -165,10 +176,18 @@ class PossibleRetry:
             draft.view.get(TROUBLED(_on_object(self._call.tool, each))) for each in _person(draft, thread)
         )
         numbers = sorted({n for each in listed for n in each or ()}, reverse=True)
-        return [
+        found = [
             write
             for write in filter(None, (draft.view.call(n, with_result=False) for n in numbers))
-            if _is_troubled(draft, write) and (is_money or write.state != "unexplained")
+            if _is_troubled(draft, write)
+            and (is_money or write.state != "unexplained" or self.is_like(write))
+        ]
+        # One of journal version 2 is in no such list, and one with `ids` that have since gone has other subjects.
+        return found + [
+            write
+            for write in draft.view.doubtful_writes([tool_subject(self._call.tool)])
+            if write.n not in numbers
+            and (self.is_like(write) or repeats.is_for_the_same_person(draft.view, thread, write))
         ]
 
     def _has_secrets_of(self, write: Call) -> bool:
@@ -265,8 +284,8 @@ def _is_troubled(draft: Draft, write: Call) -> bool:
 
 
 def note_troubled(draft: Draft, write: Call) -> None:
-    """For one that is in doubt or has been found done. If it names objects, those lead to it already."""
-    for each in _person(draft, write.thread) if write.digest in write.ids else ():
+    """For one that is in doubt or has been found done."""
+    for each in _person(draft, write.thread):
         register = TROUBLED(_on_object(write.tool, each))
         if write.n not in (listed := draft.view.get(register) or ()):
             earlier = filter(
@@ -276,7 +295,7 @@ def note_troubled(draft: Draft, write: Call) -> None:
 
 
 def note_unclear(draft: Draft, write: Call) -> None:
-    for each in [id for id in write.ids if id != write.digest] or _person(draft, write.thread):
+    for each in (*(id for id in write.ids if id != write.digest), *_person(draft, write.thread)):
         register = UNCLEAR(_on_object(write.tool, each))
         earlier = [*_recent(draft, register).items()][1 - _LOOKED_BACK :]
         draft.set_register(register, dict(earlier) | {str(write.n): draft.now})

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from htsm.core.calls.addresses import words_in_uri
@@ -12,6 +13,8 @@ from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import GuardedKind, Unreadable, is_mentioned_in, is_named_for
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
+
+_WORD = re.compile(r"#?\w[\w-]*")
 
 
 class Where(NamedTuple):
@@ -49,6 +52,10 @@ class Spotter:
                 self._records[id(mention.match.value)].append(mention)
             elif mention.kind in self._kinds and mention.key == mention.match.value:
                 self._keys[id(mention.match.parent)].append(mention)
+
+    @cached_property
+    def _asked_words(self) -> set[str]:
+        return {word.lstrip("#") for text in self._own_words for word in _WORD.findall(text)}
 
     def learned_keys(self, holder: object = None) -> list[Mention]:
         """Those that stand alone in a list, or else anywhere."""
@@ -190,17 +197,21 @@ class Spotter:
 
         Where such objects are expected, so is any word that could be a key.
         """
-        words = [*kind.keys_after_its_name(text)] if where.is_data or where.is_copy else []
-        if where.is_data:
-            is_key = kind.could_be_key if self._is_possible(kind, where) else kind.has_form_of_key
-            spelt = (kind.spellings(word) for word in dict.fromkeys(re.findall(r"#?\w[\w-]*", text)))
-            words += [word for each in spelt for word in each if is_key(word)]
-        verdicts = [
-            self._admits.listed_key(kind, word)
-            for word in dict.fromkeys(words)
-            if word.lstrip("#") not in self._own_words
-        ]
-        return all(verdicts)
+        if not (where.is_data or where.is_copy) or text in self._own_words:
+            return True
+        is_key = (
+            kind.could_be_key if where.is_data and self._is_possible(kind, where) else kind.has_form_of_key
+        )
+        spelt = (kind.spellings(word) for word in dict.fromkeys(_WORD.findall(text)))
+        words = [*kind.keys_after_its_name(text), *(word for each in spelt for word in each if is_key(word))]
+        return all([self._admits_in_prose(kind, word) for word in dict.fromkeys(words)])  # noqa: C419 - each may ask for a fetch
+
+    def _admits_in_prose(self, kind: GuardedKind, word: str) -> bool:
+        """What a read says of a key that it was asked about must not tell a hidden object from an absent one."""
+        bare = word.lstrip("#")
+        if self._tool.reads and bare in self._asked_words and kind.has_form_of_key(word):
+            return self._admits.key(kind, word)
+        return bare in self._own_words or self._admits.listed_key(kind, word)
 
     def _admits_word(self, kind: GuardedKind, text: str, where: Where) -> bool:
         """A text that may be a key is looked up. A mere echo of the query is not: that would tell what exists."""

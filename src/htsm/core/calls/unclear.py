@@ -11,7 +11,6 @@ from htsm.core.calls.error_shapes import (
     ABOUT_THE_REQUEST,
     CUT_OFF,
     GOOD_STATUSES,
-    SUCCEEDED,
     WORDS,
     WRAPPERS,
     has_own_id,
@@ -26,17 +25,33 @@ _LOOKED_AT = 2000
 _TROUBLE = re.compile(
     r"(?<!\bno )(?<!\b0 )(?:error|exception|fail)|sorry|unfortunately|unavailable|unable|problem|wrong|unknown"
     r"|unsuccess|not go through|unsure|unclear|unconfirmed|\bretry|try again"
-    r"|could not|couldn't|cannot|can't|\bmay\b|might|gateway",
+    r"|could not|couldn't|cannot|can't|\bmay\b|might|gateway"
+    r"|declin|denied|reject|refus|expired|exceed|exhaust|interrupt|terminat|abort|insufficient|invalid",
     re.IGNORECASE,
 )
 _GOOD_NEWS = re.compile(
-    r"\b(?:\w\w+ed|paid|sent|made|done|ok|complete|success\w*)\b|\A\S*\d\S*\Z", re.IGNORECASE
+    r"""\b(?:ok | done | made | paid | sent | sold | bought | withdrawn | complete | success\w* | succeeded
+    | (?:accept|add|appli|approv|authori[sz]|book|captur|charg|complet|confirm|creat|credit|debit|deposit|disburs
+    |execut|exchang|grant|initiat|issu|order|plac|post|process|purchas|queu|record|refund|reimburs|sav|schedul|settl
+    |submitt|tipp|transferr|updat|wir)ed)\b | \A\S*\d\S*\Z""",
+    re.IGNORECASE | re.VERBOSE,
 )
 """Or a key alone."""
+_UNDER_WAY = (
+    "pending",
+    "processing",
+    "new",
+    "open",
+    "active",
+    "in_transit",
+    "shipped",
+    "delivered",
+    "fulfilled",
+)
+"""States of a payment or an order that are no bad news."""
 _GOOD_FLAG = re.compile(
     r"(?:^|_)(?:ok|success|successful|succeeded|done|completed?|confirmed|accepted|acknowledged|processed|paid|sent)$"
 )
-_UNFINISHED = re.compile(r"(?i)requires|cancel|void|revers|expired|incomplete|unpaid|blocked|past.?due")
 _STATES = ("status", "state", "outcome", "code")
 
 
@@ -44,7 +59,7 @@ def is_unclear(name: str, args: Fields, result: Any) -> bool:
     """A tool that moves money has to say that it has worked. Any other only must not hint at trouble."""
     if isinstance(result, str):
         text = _without_own_words(result[:_LOOKED_AT], args)
-        return _tells_of_trouble(text) or (moves_money(name, args) and not _is_good_news(text))
+        return _tells_of_trouble(text) or (moves_money(name, args) and not _is_good_news(text, name))
     if isinstance(result, list):
         return any(is_unclear(name, args, each) for each in result[:2] if isinstance(each, dict | str))
     return _is_unclear_object(name, args, result) if isinstance(result, dict) else result == -1
@@ -83,14 +98,18 @@ def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
         ID_FIELD.search(field) and item in (None, "") for field, item in value.items() if field not in args
     )
     return (
-        moves_money(name, args) and not has_made_something and (lacks_its_id or _lacks_good_news(args, own))
+        moves_money(name, args) and not has_made_something and (lacks_its_id or _lacks_good_news(name, own))
     )
 
 
 def _is_unfinished(name: str, plain: Fields) -> bool:
-    """A payment's record may say that no money has moved. That is success only for a tool that calls one off."""
-    states = (str(plain.get(field, "")) for field in ("status", "state"))
-    return any(map(_UNFINISHED.match, states)) and not re.search(r"(?i)cancel|void|reverse|expire", name)
+    """A payment's record may say that no money has moved, as `requires_action` does."""
+    states = (plain.get(field) for field in ("status", "state"))
+    return any(
+        not (state.lower() in _UNDER_WAY or _is_good_news(words_of(state).replace("_", " "), name))
+        for state in states
+        if state and isinstance(state, str)
+    )
 
 
 def _has_bad_sign(value: Fields) -> bool:
@@ -108,7 +127,7 @@ def _has_bad_sign(value: Fields) -> bool:
     return False
 
 
-def _lacks_good_news(args: Fields, own: Fields) -> bool:
+def _lacks_good_news(tool: str, own: Fields) -> bool:
     """Whether an object says something, and nothing of that is a figure, a key, a yes or a word of success."""
     said = [
         (field, parsed(item) if plain_name(field) in WRAPPERS else item)
@@ -118,12 +137,14 @@ def _lacks_good_news(args: Fields, own: Fields) -> bool:
 
     def is_good(field: str, item: Any) -> bool:
         if isinstance(item, dict):
-            return not _lacks_good_news(args, item)
+            return not _lacks_good_news(tool, item)
         if isinstance(item, str):
-            return _is_good_news(item)
+            return _is_good_news(item, tool)
         if isinstance(item, bool):
             return item and bool(
-                _GOOD_FLAG.search(words_of(field)) or _is_good_news(field) or field in WRAPPERS
+                _GOOD_FLAG.search(words_of(field))
+                or _is_good_news(words_of(field).replace("_", " "), tool)
+                or field in WRAPPERS
             )
         return not (plain_name(field).endswith(_STATES) or _tells_of_trouble(field)) or item in (0, 200, 201)
 
@@ -141,8 +162,8 @@ def _tells_of_trouble(text: str) -> bool:
     return bool(_TROUBLE.search(text) or CUT_OFF.search(text))
 
 
-def _is_good_news(text: str) -> bool:
-    return bool(
-        SUCCEEDED.match(text)
-        or (_GOOD_NEWS.search(text) and not re.search(r"(?i)\bno\b(?! error)|\bnot\b|n't", text))
-    )
+def _is_good_news(text: str, tool: str = "") -> bool:
+    """Also the tool's own verb, as "Cancelled" is from cancel_order."""
+    verb = re.escape(words_of(tool).partition("_")[0].removesuffix("e"))
+    is_told = _GOOD_NEWS.search(text) or (tool and re.search(rf"(?i)\b{verb}\w?ed\b", text))
+    return bool(is_told) and not re.search(r"(?i)\bno\b(?! error)|\bnot\b|n't", text)

@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from htsm.core.calls.addresses import Word, words_in_uri
 from htsm.core.calls.grounding import Reference, left_to_result, may_read, unknown_ids
 from htsm.core.calls.keys import is_key
 from htsm.core.calls.knowledge import Knowledge
-from htsm.core.calls.recognising import GuardedKind, guarded_kinds, is_mentioned_in
+from htsm.core.calls.recognising import GuardedKind, guarded_kinds, is_mentioned_in, words_of
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
@@ -28,7 +29,11 @@ def require_readable(
     for kind in guarded_kinds(knowledge.draft, name, tool):
         if left_to_result(knowledge, name, tool, kind.kind):
             continue
-        keys = (key for field, key in _named_values(args) if _is_key_of(kind, name, tool, field, key))
+        others = knowledge.draft.environment.types.keys() - {kind.kind}
+        words = (
+            word for word in _words(args) if words_of(word.under).removesuffix("_id").upper() not in others
+        )
+        keys = (word.text for word in words if _is_key_of(kind, name, tool, word))
         for key in dict.fromkeys(key for key in keys if str(key) not in covered):
             id = knowledge.id_of(kind.kind, key)
             if not may_read(knowledge, kind.kind, key, {kind.key: key} if kind.key else {}) and not (
@@ -47,24 +52,32 @@ def _may_be_new(knowledge: Knowledge, kind: str, id: str) -> bool:
     return knowledge.object(id) is None and not knowledge.type_of(kind).fetch
 
 
-def _is_key_of(kind: GuardedKind, name: str, tool: Tool, field: str, key: str | int) -> bool:
+def _is_key_of(kind: GuardedKind, name: str, tool: Tool, word: Word) -> bool:
+    field, key = word
     if kind.is_name_of_keys(field):
         return True
     if field.lower() in (kind.kind.lower(), f"{kind.kind.lower()}s"):  # An `order` may also be "asc".
-        return any(map(str.isdecimal, str(key))) or kind.is_known(key)
-    if kind.kind in tool.learn.values() or kind.is_expected or _SEARCH_WORDS.fullmatch(field):
+        return any(map(str.isdecimal, key)) or kind.is_known(key)
+    if kind.kind in tool.learn.values() or (tool.learn and _SEARCH_WORDS.fullmatch(field)):
         return False  # Its rows are judged one by one.
-    if field in ("id", "ids", kind.key) and is_mentioned_in(kind.kind, name):
+    is_about_one = kind.kind.lower() in words_of(name).split("_")
+    if is_mentioned_in(kind.kind, name) and (
+        field in ("id", "ids", kind.key) or (is_about_one and kind.may_name_key(field))
+    ):
         return True
-    return isinstance(key, str) and kind.may_be_key(key, is_expected=False)
+    return kind.has_form_of_key(key)
 
 
-def _named_values(value: Any, field: str = "") -> Iterator[tuple[str, str | int]]:
+def _words(value: Any, field: str = "") -> Iterator[Word]:
+    """A key may also be a name in a map, or stand in a list with commas or in a URI."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _named_values(item, name)
+            if field and any(map(str.isdecimal, name)):
+                yield Word(field, name)
+            yield from _words(item, name)
     elif isinstance(value, list):
         for item in value:
-            yield from _named_values(item, field)
+            yield from _words(item, field)
     elif is_key(value):
-        yield field, value
+        yield from (Word(field, item) for each in str(value).split(",") if is_key(item := each.strip()))
+        yield from words_in_uri(str(value))

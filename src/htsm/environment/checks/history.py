@@ -5,7 +5,7 @@ The gate refuses a tool that has one, since such a rule would let every call pas
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,7 +17,21 @@ from htsm.environment.problems import Finding, KeyPath, choose, shown
 if TYPE_CHECKING:
     from htsm.environment.expressions.cel.parsing import Node
 
-_TEXT_TESTS = {".startsWith": str.startswith, ".endsWith": str.endswith, ".contains": str.__contains__}
+
+def _matches(tool: str, pattern: str) -> bool:
+    from htsm.environment.expressions.cel.patterns import matches
+
+    with contextlib.suppress(GuardError):  # Another check reports the pattern.
+        return matches(tool, pattern)
+    return True
+
+
+_TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
+    ".matches": _matches,
+    ".startsWith": str.startswith,
+    ".endsWith": str.endswith,
+    ".contains": str.__contains__,
+}
 _LOOPS = (".all", ".exists", ".exists_one", ".filter", ".map", ".sortBy")
 
 
@@ -153,6 +167,16 @@ _Scope = dict[str, "tuple[Node, _Scope] | _Item | None"]
 """What each name stands for: an expression in its own scope, an item of a use, or something else."""
 
 
+def _texts_in(node: "Node", scope: _Scope) -> Iterator[str]:
+    """Those that are spelt out in a text or a list, also by way of a name."""
+    if node.kind == "literal" and type(node.value) is str:
+        yield node.value
+    elif node.kind == "list":
+        yield from (text for part in node.parts for text in _texts_in(part, scope))
+    elif node.kind == "name" and isinstance(meant := scope.get(node.value), tuple):
+        yield from _texts_in(*meant)
+
+
 class _Search:
     def __init__(self, tools: list[str]) -> None:
         self._tools = tools
@@ -181,7 +205,7 @@ class _Search:
                 ("call", use) if sort == "calls" else ("tool", use) if node.parts[1].value == "tool" else None
             )
         if len(given) == 2:
-            self._note_test(node, given)
+            self._note_test(node, given, scope)
         return None
 
     def _use(self, kind: str | None) -> _Use:
@@ -192,18 +216,18 @@ class _Search:
         over, variable, *body = node.parts
         source = self.walk(over, scope)
         sort = source and {"calls": "call", "tools": "tool"}.get(source[0])
-        use = _Item((sort, source[1])) if source and sort else None
+        spelt_out = (over, scope) if any(_texts_in(over, scope)) else None
+        use = _Item((sort, source[1])) if source and sort else spelt_out
         last = [self.walk(each, scope | {variable.value: use}) for each in body][-1]
         if node.value == ".map" and last:
             return {"tool": "tools", "call": "calls"}.get(last[0], ""), last[1]
         return source if node.value in (".filter", ".sortBy") else None
 
-    def _note_test(self, node: "Node", given: list[tuple[str, _Use] | None]) -> None:
+    def _note_test(self, node: "Node", given: list[tuple[str, _Use] | None], scope: _Scope) -> None:
         for found, other in zip(given, node.parts[::-1], strict=True):
             if not found or found[0] not in ("tool", "tools"):
                 continue
-            use, written = found[1], other.parts if other.kind == "list" else (other,)
-            texts = [each.value for each in written if each.kind == "literal" and type(each.value) is str]
+            use, texts = found[1], list(_texts_in(other, scope))
             if node.kind == "relation" and node.value in ("==", "!=", "in"):
                 use.names += texts
                 use.selected += [[text] for text in texts if node.value != "!="]
