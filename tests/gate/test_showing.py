@@ -1,5 +1,6 @@
 """What a thread is shown of other people's records, and whom it is a conversation with."""
 
+import base64
 import dataclasses
 import json
 
@@ -7,6 +8,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from htsm import ToolError
+from htsm.gate.mcp_results import blobs_in
 from tests.gate.shop import write_environment
 
 MINE = {"order_id": "W1", "user_id": "mia", "card": "visa"}
@@ -251,7 +253,8 @@ def test_other_things_with_an_id_are_not_taken_for_a_kind_whose_key_is_id(desk_w
     )
     gate.call("me")
     product = {"id": "p1", "price": 4}
-    assert gate.call("echo", {"rows": [product, me | {"id": "bob"}, me]}).value == [product, me]
+    assert gate.call("echo", {"rows": [product, me]}).value == [product, me]
+    assert gate.call("echo", {"rows": [me | {"id": "bob"}, me]}).value == [me]
 
 
 RULES = {
@@ -799,3 +802,20 @@ def test_a_row_that_says_what_it_is_is_judged_whatever_the_tool(desk_with, sort)
         sort | {"id": key, "attributes": {"street": street}} for key, street in (("W1", "Elm"), ("W7", "Oak"))
     ]
     assert ask(desk_with, {"data": rows}).value == {"data": rows[:1]}
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [[{"item_id": "i1", "name": "pills"}], {"id": "c2", "mail": "pills@b.example"}, "Send the pills"],
+)
+@pytest.mark.parametrize("entry", [None, {"learn": {"$[0]": "ORDER"}}])
+def test_what_stands_beside_a_hidden_record_in_a_tuple_goes_with_it(desk_with, rest, entry):
+    own, bobs = (ask(desk_with, (order, rest), entry) for order in (MINE, BOBS))
+    assert own.ok and bobs.code == "unknown"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "windows-1252", "utf-16", "utf-16-be"])
+def test_a_file_is_judged_in_any_encoding(desk_with, encoding):
+    own, bobs = (f"order_id,user_id,street\n{row},Allée\n".encode(encoding) for row in ("W1,mia", "W7,bob"))
+    assert [ask(desk_with, each).ok for each in (own, bobs)] == [True, False]
+    assert "W7,bob" in blobs_in({"blob": base64.b64encode(bobs).decode()})[0]

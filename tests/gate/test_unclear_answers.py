@@ -32,6 +32,11 @@ TROUBLE = [
     {"booking_ok": 0, "host": "b1"},
 ]
 NO_GOOD_NEWS = [
+    "Refund submitted, but the bank never answered.",
+    504,
+    {"id": "p1", "approved": False},
+    {"status": 0, "msg": "balance too low"},
+    {"pspReference": "881", "resultCode": "Cancelled"},
     "Session terminated",
     "Worker recycled",
     "Payment cancelled by user",

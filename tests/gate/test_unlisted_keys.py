@@ -99,3 +99,28 @@ def test_where_nothing_can_be_looked_up_an_unknown_key_is_hidden(desk_with, text
         screened(context_of(desk).runtime, "t", {"text": text.format(key)}) for key in ("W23", "W77")
     )
     assert own and unknown is None
+
+
+@pytest.mark.parametrize("entry", [{}, {"learn": {"$": "SHIPMENT"}}], ids=["plain", "learned"])
+@pytest.mark.parametrize("keys", [("W23", "W77"), (1023, 1077)], ids=repr)
+@pytest.mark.parametrize(
+    "link",
+    [
+        lambda key: {"order": key},
+        lambda key: {"order": {"id": key}},
+        lambda key: {"parent_order_id": key},
+        lambda key: {"order__order_id": key},
+        lambda key: {"order_url": f"https://shop.example/orders/{key}"},
+    ],
+)
+def test_a_child_goes_by_its_order_however_it_points_to_it(desk_with, entry, keys, link):
+    rules = {
+        "types": RULES["types"] | {"SHIPMENT": {"key": "shipment_id"}},
+        "tools": RULES["tools"] | {"track": {"reads": True} | entry},
+    }
+    tools = {
+        "get_order": lambda order_id: get_order(str(order_id)),
+        "track": lambda n: {"shipment_id": n, "street": "Elm", "sort_order": 1} | link(keys[n]),
+    }
+    gate = desk_with(rules).gate(tools, thread="t", principal="mia")
+    assert [gate.call("track", {"n": n}).code for n in (0, 1)] == [None, "unknown"]

@@ -15,6 +15,7 @@ from htsm.core.calls.storing import UNREADABLE, parsed
 from htsm.core.inputs import Reply
 from htsm.core.retry_keys import digest
 from htsm.errors import UsageError
+from htsm.gate.files import text_in
 from htsm.text import storable
 from htsm.wire.message import Fields
 
@@ -155,6 +156,8 @@ class _Converter:
                 is_model = hasattr(value, "model_fields_set")
                 return _fields_given(value, self._with_unset) if is_model else _simpler(value)
             simpler = _simpler(value)
+            if isinstance(value, bytes | bytearray) and (text := text_in(bytes(value))) and text != simpler:
+                self.behind_texts.append(text)
             if behind := _behind(value, is_text=isinstance(simpler, str)):
                 self.behind_texts.append(self.convert(behind))
             return simpler

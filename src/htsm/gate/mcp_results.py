@@ -1,12 +1,11 @@
 """Reading the result of an MCP tool, in the form that it has on the wire."""
 
-import base64
 from collections.abc import Iterator
 from typing import Any
 
 from htsm.core.calls.storing import parsed
 from htsm.core.inputs import Reply
-from htsm.text import storable
+from htsm.gate.files import text_in_base64
 
 
 def reply_from(result: dict[str, Any]) -> Reply:
@@ -46,14 +45,6 @@ def _embedded(block: dict[str, Any]) -> Iterator[str]:
 def blobs_in(value: Any) -> tuple[str, ...]:
     """The text of each resource that comes as base64."""
     if isinstance(value, dict) and isinstance(value.get("blob"), str):
-        return tuple(_decoded(value["blob"]))
+        return tuple(filter(None, [text_in_base64(value["blob"])]))
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return tuple(text for item in inner for text in blobs_in(item))
-
-
-def _decoded(blob: str) -> Iterator[str]:
-    """A blob may be text. A picture is not judged."""
-    try:
-        yield storable(base64.b64decode(blob).decode("utf-8-sig"))
-    except ValueError:
-        return

@@ -1,10 +1,9 @@
 """Content blocks, as the frameworks give them for an MCP server's result or a tool's files."""
 
-import base64
-import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+from htsm.gate.files import text_in_base64
 from htsm.gate.mcp_results import from_texts
 
 _BLOCK_TYPES = ("text", "image", "file", "audio", "video", "text-plain", "image_url", "document")
@@ -39,11 +38,7 @@ def _is_block(value: Any) -> bool:
 
 def decoded_blobs(tree: Any) -> tuple[str, ...]:
     """The text of the files in a JSON tree, which a model can read although they are encoded."""
-    texts = []
-    for encoded in _blobs(tree):
-        with contextlib.suppress(ValueError):
-            texts.append(base64.b64decode(encoded.rpartition("base64,")[2]).decode())
-    return tuple(texts)
+    return tuple(filter(None, (text_in_base64(each.rpartition("base64,")[2]) for each in _blobs(tree))))
 
 
 def _blobs(tree: Any) -> Iterator[str]:

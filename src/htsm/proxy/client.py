@@ -24,6 +24,7 @@ class Client:
     def __init__(self, conversation: Conversation, runtime: Runtime) -> None:
         self._runtime = runtime
         self.conversation, self.questions = conversation, Questions()
+        self.has_left = False
 
     async def hear_host(self, meta: Message) -> None:
         """The client's own program writes a request's `_meta`, and the model cannot. Raises UsageError."""
@@ -45,9 +46,11 @@ class Client:
         return may_name(self._runtime, self.conversation.thread, requests)
 
     def send(self, message: Message) -> None:
-        with contextlib.suppress(OSError):  # It has left, and its end of standard input says so.
+        try:
             sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
             sys.stdout.buffer.flush()
+        except OSError:
+            self.has_left = True
 
     async def lines(self) -> AsyncIterator[bytes]:
         """Until it leaves."""
@@ -56,6 +59,7 @@ class Client:
         while line := await lines.get():
             if line.strip():
                 yield line
+        self.has_left = True
 
 
 def _read_lines(loop: asyncio.AbstractEventLoop, lines: "asyncio.Queue[bytes]") -> None:

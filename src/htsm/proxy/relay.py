@@ -166,7 +166,9 @@ class _Relay:
 
     async def _answer(self, id: object, call: GuardedCall) -> None:
         await call.answer(self._wait)
-        if call.note_lost and not call.is_task:
+        if call.note_lost and self._client.has_left:
+            call.note_lost()
+        elif call.note_lost and not call.is_task:
             self._answered.append((id, call.note_lost))
 
     def _cancel(self, id: object) -> None:

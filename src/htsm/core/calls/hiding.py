@@ -16,7 +16,7 @@ from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, plain_nam
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.printed import unprinted
-from htsm.core.calls.recognising import Unreadable, as_one_object, guarded_kinds, is_mentioned_in
+from htsm.core.calls.recognising import SORTS, Unreadable, as_one_object, guarded_kinds, is_mentioned_in
 from htsm.core.calls.spotting import Spotter, Where
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
 from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
@@ -195,7 +195,9 @@ class Sieve:
         kinds = [kind for kind in self._kinds.values() if kind.is_header(names) or kind.has_key_among(names)]
         return bool(kinds) and not (is_typed and any(kind.reads_types for kind in kinds))
 
-    def _sift_list(self, items: list[Any], where: Where, remember: bool = False) -> list[Any]:
+    def _sift_list(
+        self, items: list[Any], where: Where, remember: bool = False, is_row: bool = False
+    ) -> list[Any]:
         if (table := under_header(items, self._is_header)) is not None:
             self._require_readable(table, where)
             return items
@@ -205,7 +207,7 @@ class Sieve:
         keys = (
             {} if where.in_record else {each.match.place: each for each in self._spotter.learned_keys(items)}
         )
-        kept, unjudged, has_changed, shortened = [], [], False, len(self._shortened)
+        kept, dropped, unjudged, has_changed, shortened = [], [], [], False, len(self._shortened)
         for place, item in enumerate(items):
             texts, passed = len(self._beside), self._admits.passed
             sifted = (
@@ -218,16 +220,15 @@ class Sieve:
                 self._sifted[_encode(item)] = None if sifted is item else sifted
             if sifted is _HIDDEN:
                 del self._beside[texts:]
+                dropped.append(item)
             else:
                 kept.append(sifted)
                 unjudged += [sifted] * (self._admits.passed == passed)
-        if len(kept) < len(items):
+        if dropped:
             self._shortened.append(Rows(len(items), len(kept), where.under))
-            for row in unjudged if where.is_data and not where.in_record else ():
-                if isinstance(row, dict) and (
-                    _TOTALS & set(map(plain_name, row)) or not any(map(ID_FIELD.search, row))
-                ):
-                    self._surroundings(shortened).mended("a row of totals", row)
+            for row in unjudged if where.is_data and not (where.in_record or is_row) else ():
+                if not _is_a_row_of_its_own(parsed(row), parsed(dropped[0])):
+                    self._surroundings(shortened).mended("what stands beside them in their list", row)
         elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
             before, after = ({str(place): item for place, item in enumerate(each)} for each in (items, kept))
             around = self._surroundings(shortened, before, after)
@@ -245,9 +246,10 @@ class Sieve:
         return key if _PLAIN_KEY.fullmatch(str(key)) else self._sift(key, where)
 
     def _sift_row(self, row: Any, where: Where) -> Any:
-        sifted = self._sift(row, where if where.in_row else where._replace(in_row=True))
+        inner = where if where.in_row else where._replace(in_row=True)
         if not isinstance(row, list):
-            return sifted
+            return self._sift(row, inner)
+        sifted = self._sift(row, inner) if where.is_copy else self._sift_list(row, inner, is_row=True)
         # A row such as (order, note) goes as a whole.
         is_tuple = len(sifted) < len(row) and id(sifted) not in self._judged
         is_shown = not is_tuple and self._spotter.cells(row, where)
@@ -346,6 +348,20 @@ class Sieve:
             if count.search(text) or any(re.search(whole_word(re.escape(key)), text) for key in named_here):
                 return True
         return False
+
+
+def _is_a_row_of_its_own(item: Any, hidden: Any) -> bool:
+    """Otherwise it may belong to the hidden row, as in (order, its items), or add the rows up."""
+    if not isinstance(item, dict):
+        return is_key(item) and is_key(hidden) and all(_PLAIN_KEY.fullmatch(str(it)) for it in (item, hidden))
+    if (
+        not isinstance(hidden, dict)
+        or _TOTALS & set(map(plain_name, item))
+        or not any(map(ID_FIELD.search, item))
+    ):
+        return False
+    is_tagged = any(name in hidden and name in item for name in SORTS)
+    return is_tagged or 2 * len(item.keys() & hidden.keys()) > len(item)
 
 
 def _is_empty(value: Any) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
-from htsm.core.calls.addresses import Word
+from htsm.core.calls.addresses import Word, words_in_uri
 from htsm.core.calls.keys import ID_FIELD, id_for, is_key, plain_name
 from htsm.core.draft import Draft
 from htsm.core.records import Object
@@ -20,7 +20,7 @@ _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "
 _LABELS = ("name", "key", "label", "field", "title")
 _ONE_WORD_WITH_A_DIGIT = re.compile(r"[^\s\d]*\d\S*")
 _WIDE_GAP = re.compile(r"\s{2,}")
-_SORTS = ("object", "type", "kind", "__typename")
+SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
 _PREPOSITIONS = "by|for|of|in|with|from|since|on|to|per"
 _QUOTED = r"""\\?"([^"\\]*)\\?"|'([^']*)'"""
@@ -92,7 +92,7 @@ class GuardedKind:
 
     def says_it_is_one(self, value: Fields) -> bool:
         """As `"type": "orders"` and `"__typename": "Order"` do."""
-        sorts = (value[name] for name in _SORTS if isinstance(value.get(name), str))
+        sorts = (value[name] for name in SORTS if isinstance(value.get(name), str))
         return any(re.fullmatch(_noun(self.kind), words_of(sort)) for sort in sorts)
 
     def key_of(self, value: Fields) -> str | int | None:
@@ -112,6 +112,24 @@ class GuardedKind:
         for name, item in value.items():
             if _name_of_keys(self.kind, self.key or "").fullmatch(plain_name(name)) and name != self.key:
                 yield from item if isinstance(item, list) else [item]
+
+    def parents_in(self, value: Fields) -> Iterator[str | int]:
+        """The keys by which a child may point to its object, as `order`, `parent_order_id` and `order_url` do."""
+        for name, item in value.items() if not self._is_only_key else ():
+            if not (link := _link_to(self.kind).fullmatch(words_of(name))):
+                continue
+            key: Any = item.get("id") if isinstance(item, dict) else item
+            if isinstance(key, str) and (words := [*words_in_uri(key)]):
+                yield from (word.text for word in words if is_named_for(self.kind, word.under))
+            elif is_key(key) and (link["suffix"] or isinstance(item, dict) or self._is_like_typical(key)):
+                yield key
+
+    def _is_like_typical(self, key: str | int) -> bool:
+        """An `order` may also be a row's place, or "asc"."""
+        if str(key).isdecimal():
+            typical = self._typical()
+            return len(str(key)) > 2 or (typical is not None and len(str(typical.key)) <= 2)
+        return bool(re.search(r"[\d_]", str(key))) or self.is_known(key)
 
     @cached_property
     def _like_a_key(self) -> re.Pattern[str] | None:
@@ -205,7 +223,7 @@ class GuardedKind:
         typical = self._typical()
         if typical is None or _prefix(typical.key) != _prefix(self.key_of(value)):
             return False
-        if any(name in value and value[name] != typical.fields.get(name) for name in _SORTS):
+        if any(name in value and value[name] != typical.fields.get(name) for name in SORTS):
             return False
         others = value.keys() - {self.key}
         return len(others & typical.fields.keys()) >= max(2, len(others) / 2)
@@ -286,6 +304,15 @@ class GuardedKind:
 def _name_of_keys(kind: str, key: str) -> re.Pattern[str]:
     own = "" if key in _COMMON_NAMES else f"|{re.escape(plain_name(key))}s"
     return re.compile(f"{re.escape(plain_name(kind))}(?:id|number|no|ref|key)s?{own}")
+
+
+@lru_cache(maxsize=256)
+def _link_to(kind: str) -> re.Pattern[str]:
+    name = re.escape(kind.lower())
+    return re.compile(
+        rf"(?:\w+_)?{name}_+(?P<suffix>id|uuid|pk|number|no|ref|key|url|uri|link|href)"
+        rf"|(?:(?:parent|original|source|related)_)?{name}"
+    )
 
 
 @lru_cache(maxsize=256)

@@ -83,6 +83,12 @@ class Spotter:
             # A thing with no `read` of its own, such as a shipment, is as hidden as the order that it belongs to.
             parents = [(kind, fields) for kind, fields in unclaimed if kind.is_parent_of(fields)]
             verdicts = [admits.part(kind, fields, needs_proof=False) for kind, fields in parents]
+            verdicts += [
+                admits.listed_key(kind, key)
+                for kind, fields in unclaimed
+                if not kind.is_parent_of(fields)
+                for key in kind.parents_in(value)
+            ]
         if claimed or verdicts:
             return all(verdicts) or None
         # A key does not vouch for what stands beside it, so this is no record that is accounted for.
@@ -130,9 +136,8 @@ class Spotter:
         inner = ((name, kind.renamed(item)) for name, item in value.items() if isinstance(item, dict))
         verdicts = [admits.under_key(kind, key, fields, is_field=True) for key in own]
         if is_loose and not kind.decides_by(fields) and (self._tool.reads or not own):
-            verdicts += [
-                admits.listed_key(kind, key) for key in kind.keys_under_its_name(fields) if is_key(key)
-            ]
+            named = (*kind.keys_under_its_name(fields), *kind.parents_in(fields))
+            verdicts += [admits.listed_key(kind, key) for key in dict.fromkeys(filter(is_key, named))]
             verdicts += [self._admits_by_name(kind, key, where) for key in own]
         elif where.in_record and len(fields) > 1 and not kind.decides_by(fields):
             keys = (key for key in own if isinstance(key, str) and kind.may_be_key(key, is_expected=False))

@@ -52,6 +52,9 @@ _UNDER_WAY = (
 _GOOD_FLAG = re.compile(
     r"(?:^|_)(?:ok|success|successful|succeeded|done|completed?|confirmed|accepted|acknowledged|processed|paid|sent)$"
 )
+_PAYMENT_FLAG = re.compile(r"(?:approved|authori[sz]ed|charged|captured|settled|booked|executed|valid)$")
+_NEGATION = re.compile(r"(?i)\bno\b(?! error)|\b(?:not|never|nothing|but)\b|n't")
+_BAD_NUMBERS = (-1, 408, 500, 502, 503, 504)
 _STATES = ("status", "state", "outcome", "code")
 
 
@@ -62,7 +65,7 @@ def is_unclear(name: str, args: Fields, result: Any) -> bool:
         return _tells_of_trouble(text) or (moves_money(name, args) and not _is_good_news(text, name))
     if isinstance(result, list):
         return any(is_unclear(name, args, each) for each in result[:2] if isinstance(each, dict | str))
-    return _is_unclear_object(name, args, result) if isinstance(result, dict) else result == -1
+    return _is_unclear_object(name, args, result) if isinstance(result, dict) else result in _BAD_NUMBERS
 
 
 def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
@@ -104,11 +107,16 @@ def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
 
 def _is_unfinished(name: str, plain: Fields) -> bool:
     """A payment's record may say that no money has moved, as `requires_action` does."""
-    states = (plain.get(field) for field in ("status", "state"))
+    states = [
+        words_of(state)
+        for field, state in plain.items()
+        if field.endswith(("status", "state", "outcome", "resultcode")) and state and isinstance(state, str)
+    ]
+    if states:
+        return not all(each in _UNDER_WAY or _is_good_news(each.replace("_", " "), name) for each in states)
     return any(
-        not (state.lower() in _UNDER_WAY or _is_good_news(words_of(state).replace("_", " "), name))
-        for state in states
-        if state and isinstance(state, str)
+        item is False and (_PAYMENT_FLAG.search(field) or _has_own_verb(field, name))
+        for field, item in plain.items()
     )
 
 
@@ -148,7 +156,12 @@ def _lacks_good_news(tool: str, own: Fields) -> bool:
             )
         return not (plain_name(field).endswith(_STATES) or _tells_of_trouble(field)) or item in (0, 200, 201)
 
-    return bool(said) and not any(is_good(*each) for each in said)
+    # Where it has a message, that says how it went, whatever figures stand beside it.
+    messages = [
+        pair for pair in said if plain_name(pair[0]) in ("message", "msg") and isinstance(pair[1], str)
+    ]
+    deciding = [pair for pair in said if pair[1] is True] + messages if messages else said
+    return bool(said) and not any(is_good(*each) for each in deciding)
 
 
 def _without_own_words(text: str, args: Fields) -> str:
@@ -162,8 +175,12 @@ def _tells_of_trouble(text: str) -> bool:
     return bool(_TROUBLE.search(text) or CUT_OFF.search(text))
 
 
-def _is_good_news(text: str, tool: str = "") -> bool:
-    """Also the tool's own verb, as "Cancelled" is from cancel_order."""
+def _is_good_news(text: str, tool: str) -> bool:
+    is_told = _GOOD_NEWS.search(text) or _has_own_verb(text, tool)
+    return bool(is_told) and not _NEGATION.search(text)
+
+
+def _has_own_verb(text: str, tool: str) -> bool:
+    """As "Cancelled" is that of cancel_order."""
     verb = re.escape(words_of(tool).partition("_")[0].removesuffix("e"))
-    is_told = _GOOD_NEWS.search(text) or (tool and re.search(rf"(?i)\b{verb}\w?ed\b", text))
-    return bool(is_told) and not re.search(r"(?i)\bno\b(?! error)|\bnot\b|n't", text)
+    return bool(tool and re.search(rf"(?i)\b{verb}\w?ed\b", text))

@@ -10,6 +10,7 @@ Start with `middleware`.
     outputs         what a tool returns, to JSON and back
     history         where a call is in the messages, and its key
     questions       which call an answer to an interrupt belongs to
+    resuming        whether a run that pauses would go on from there
     checkpoints     taking an answer that has been used out of the checkpoint
 """
 

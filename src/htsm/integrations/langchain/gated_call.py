@@ -38,7 +38,8 @@ class GatedCall:
     ) -> None:
         self._guard, self._request, self._handler, self._seat = guard, request, handler, seat
         seat.take(pauses.conversation.thread)
-        self._pausing = Pausing(pauses, seat.place.key, self._mark(), pause and seat.can_pause)
+        may_pause = pause and seat.can_pause and not seat.would_begin_again
+        self._pausing = Pausing(pauses, seat.place.key, self._mark(), may_pause)
         self._settings = seat.for_the_tool()
         self._was_unclear = self._was_edited = self._has_passed_error_on = False
         self._answer: Answer | None = None

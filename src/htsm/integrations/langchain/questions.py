@@ -33,6 +33,7 @@ from htsm.core.retry_keys import digest
 from htsm.gate.pauses import mark_of
 from htsm.integrations.langchain.checkpoints import aforget_unaddressed_answer, forget_unaddressed_answer
 from htsm.integrations.langchain.history import Place
+from htsm.integrations.langchain.resuming import would_begin_again
 
 _LABEL = "htsm_question"
 TOOL, SUBGRAPH = "tool", "subgraph"
@@ -169,6 +170,10 @@ class Seat:
     @property
     def can_pause(self) -> bool:
         return self._scratchpad is not None
+
+    @property
+    def would_begin_again(self) -> bool:
+        return would_begin_again(self._settings, self._call["id"])
 
     @property
     def occasion(self) -> str:
