@@ -385,3 +385,14 @@ def test_a_cancellation_that_crosses_a_writes_answer_keeps_its_retry_from_paying
     client.send(method="notifications/cancelled", params={"requestId": client.heard[-1]["id"]})
     assert "did happen" in client.call("pay", amount=1)
     assert len(stage.asked("pay")) == 1
+
+
+def test_a_write_that_ends_after_its_client_has_left_is_not_paid_again_by_the_next(stage):
+    stage.script({"pay": text("Paid.") | {"takes": 0.5}})
+    first = stage.client()
+    first.send(id="lost", method="tools/call", params={"name": "pay", "arguments": {"amount": 1}})
+    eventually(lambda: stage.asked("pay"))
+    first.process.stdin.close()
+    first.process.stdin = None
+    first.process.wait(timeout=60)
+    assert "did happen" in stage.client().call("pay", amount=1) and len(stage.asked("pay")) == 1
