@@ -819,3 +819,14 @@ def test_a_file_is_judged_in_any_encoding(desk_with, encoding):
     own, bobs = (f"order_id,user_id,street\n{row},Allée\n".encode(encoding) for row in ("W1,mia", "W7,bob"))
     assert [ask(desk_with, each).ok for each in (own, bobs)] == [True, False]
     assert "W7,bob" in blobs_in({"blob": base64.b64encode(bobs).decode()})[0]
+
+
+def test_what_an_object_has_worked_out_from_a_hidden_row_goes_with_it(desk_with):
+    @dataclasses.dataclass
+    class Found:
+        rows: list
+
+        def __post_init__(self):
+            self.cards = [row["card"] for row in self.rows]
+
+    assert ask(desk_with, Found([MINE, BOBS])).value == {"rows": [MINE]}

@@ -32,6 +32,7 @@ TROUBLE = [
     {"booking_ok": 0, "host": "b1"},
 ]
 NO_GOOD_NEWS = [
+    {"id": "re_1", "failure_reason": "lost_card"},
     "Refund submitted, but the bank never answered.",
     504,
     {"id": "p1", "approved": False},

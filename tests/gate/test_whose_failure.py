@@ -1,7 +1,12 @@
 """A write has failed if its result says so of the write itself, and not of something beside it."""
 
+import ssl
+from http.client import BadStatusLine
+
+import msgspec
 import pytest
 
+from htsm import ToolError
 from htsm.api.actor import context_of
 from htsm.core.inputs import Reply
 from htsm.gate.protocol import Proposal, Protocol
@@ -100,3 +105,24 @@ def test_only_its_own_validation_says_that_a_write_never_began(desk_with, words,
     assert (
         steps.finish(steps.begin(60.0).ticket, Reply("error", words.replace("NAME", name))).result == ending
     )
+
+
+@pytest.mark.parametrize(
+    ("cause", "runs"),
+    [
+        (ValueError("Too much."), 2),
+        (ssl.SSLError(), 1),
+        (BadStatusLine(""), 1),
+        (msgspec.ValidationError(), 1),
+    ],
+    ids=repr,
+)
+def test_a_rejection_over_a_failure_of_the_plumbing_may_have_happened(desk_with, cause, runs):
+    paid = []
+
+    def refund():
+        paid.append(40)
+        raise ToolError("That did not work.") from cause
+
+    gate = desk_with({"tools": {"refund": {}}}).gate([refund], thread="t")
+    assert not gate.call("refund") and not gate.call("refund") and len(paid) == runs

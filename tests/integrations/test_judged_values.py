@@ -1,9 +1,11 @@
 """The tool gets what the rules saw, and a failed look-up gives nothing away."""
 
 import asyncio
-from typing import Literal
+from typing import Annotated, Literal
 
 import pytest
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import InjectedToolCallId, tool
 from pydantic import BaseModel, SecretStr, field_validator
 
 from htsm import ToolError
@@ -134,3 +136,25 @@ def test_a_look_up_that_raises_tells_no_more_than_one_that_finds_a_hidden_order(
         framework, desk_with(rules()), [get_order], *(("get_order", {"order_id": key}) for key in keys)
     )
     assert answers[0] == answers[1].replace("W78", "W77") and "not known" in answers[0]
+
+
+def test_what_a_framework_injects_into_gate_tools_is_no_argument_and_serves_look_ups(desk_with):
+    paid = []
+
+    def get_order(order_id: str, config: RunnableConfig) -> dict:
+        """Look an order up."""
+        return {"order_id": order_id, "user_id": "mia" if config["configurable"]["thread_id"] else None}
+
+    def refund(order_id: str, config: RunnableConfig, id: Annotated[str, InjectedToolCallId]) -> str:
+        """Pay back."""
+        paid.append(id)
+        return "Refunded."
+
+    desk = desk_with(rules(ids={"$.order_id": "ORDER"}, approval=True))
+    _, pay = map(tool, desk.gate([get_order, refund], thread="chat", principal="mia").tools)
+    for id in ("first", "second"):
+        call = {"type": "tool_call", "name": "refund", "args": {"order_id": "W23"}, "id": id}
+        pay.invoke(call, {"configurable": {"thread_id": "chat"}})
+        for row in desk.pending().pending:
+            assert row.summary == 'refund(order_id="W23")' and desk.approve(row.n).ok
+    assert paid == ["second"]

@@ -1,6 +1,8 @@
 """The gate does not pause a run that would begin again, and so repeat its writes, when it is resumed."""
 
 import pytest
+from langchain_core.messages import convert_to_messages
+from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 
@@ -31,15 +33,24 @@ class LoopInOneNode(LangChain):
         tools = ToolNode(self.functions, wrap_tool_call=gates[0].wrap_tool_call)
 
         def loop(state):
-            messages = list(state["messages"])
+            messages = convert_to_messages(state["messages"])
             while (response := model.invoke(messages)).tool_calls:
                 messages += [response, *tools.invoke({"messages": [*messages, response]})["messages"]]
             return {"messages": messages}
 
-        return around(loop, saver)
+        return self.around(loop, saver)
+
+    around = staticmethod(around)
 
 
-@pytest.mark.parametrize("framework", [WithoutCheckpoints, InsideOneWithout, LoopInOneNode])
+class LoopInAnEntrypoint(LoopInOneNode):
+    def around(self, loop, saver):
+        return entrypoint(checkpointer=saver)(loop)
+
+
+@pytest.mark.parametrize(
+    "framework", [WithoutCheckpoints, InsideOneWithout, LoopInOneNode, LoopInAnEntrypoint]
+)
 def test_the_model_is_told_that_the_call_waits(framework, desk_with):
     paid = []
 

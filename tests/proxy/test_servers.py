@@ -396,3 +396,15 @@ def test_a_write_that_ends_after_its_client_has_left_is_not_paid_again_by_the_ne
     first.process.stdin = None
     first.process.wait(timeout=60)
     assert "did happen" in stage.client().call("pay", amount=1) and len(stage.asked("pay")) == 1
+
+
+@pytest.mark.parametrize(("fee", "runs"), [(1.5, 2), (None, 1)])
+def test_a_write_whose_result_the_client_will_reject_is_not_paid_again(stage, fee, runs):
+    listed = tools()
+    for each in listed["tools"]:
+        each["outputSchema"] = {"type": "object", "properties": {"fee": {"type": "number"}}}
+    stage.script({"tools/list": listed, "pay": text("Paid.") | {"structuredContent": {"fee": fee}}})
+    client = stage.client()
+    client.call("pay", amount=1)
+    client.call("pay", amount=1)
+    assert len(stage.asked("pay")) == runs

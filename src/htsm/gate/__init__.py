@@ -26,6 +26,7 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     validated      what the rules see of the arguments that validation has changed
     pinning        giving a tool the values that a person was shown
     files          the text of a file that a tool gives
+    injected       what a framework passes to a tool beside the model's arguments
     json_values    arguments and results as JSON
     exceptions     what an exception says of how a call ended
     mcp_results    reading the result of an MCP tool

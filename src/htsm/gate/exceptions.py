@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 from collections.abc import Iterator
 
 from htsm.core.calls.failures import is_same_tool, was_cut_off
@@ -36,10 +37,12 @@ _BUGS = (
     AssertionError,
     RuntimeError,
     OSError,
+    UnicodeError,
+    StopIteration,
 )
-_FAILED_BOOKKEEPING = (
-    "OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError", "CalledProcessError",
-)  # fmt: skip
+_FAILED_BOOKKEEPING = ("OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError")
+_PLUMBING = ("pydantic", "pydantic_core", "msgspec", "httpx", "httpcore", "requests", "urllib3", "aiohttp")
+"""Like those of Python's own library, their errors may come after the work is done."""
 NOT_ACCEPTED = (-32601, -32602)
 """JSON-RPC's codes for a method and for parameters that a server does not take.
 
@@ -67,13 +70,16 @@ def chain_of(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
 
 
+def _statuses(error: BaseException) -> Iterator[object]:
+    holders = (error, getattr(error, "response", None))
+    return (getattr(each, name, None) for each in holders for name in ("status_code", "status", "code"))
+
+
 def _has_status_of_doubt(error: BaseException) -> bool:
     """Whether it stands for an HTTP answer after which the request may have been carried out."""
-    holders = (error, getattr(error, "response", None))
-    statuses = (getattr(each, name, None) for each in holders for name in ("status_code", "status", "code"))
     return any(
         type(status) is int and (status in (408, 500, 502, 504) or 520 <= status <= 599)
-        for status in statuses
+        for status in _statuses(error)
     )
 
 
@@ -114,10 +120,14 @@ def words_of(error: BaseException) -> str:
 
 
 def _may_be_a_bug(error: BaseException) -> bool:
-    """Libraries that turn a request down have classes of their own."""
-    name = type(error).__name__
-    is_builtin = type(error).__module__ == "builtins" and isinstance(error, _BUGS)
-    return (is_builtin and not isinstance(error, ConnectionRefusedError)) or name in _FAILED_BOOKKEEPING
+    """Libraries that turn a request down have classes of their own, or give its HTTP status."""
+    name, package = type(error).__name__, type(error).__module__.partition(".")[0]
+    if any(type(status) is int and 400 <= status < 500 for status in _statuses(error)):
+        return False
+    if package == "builtins":
+        return isinstance(error, _BUGS) and not isinstance(error, ConnectionRefusedError)
+    is_plumbing = package in _PLUMBING or (package in sys.stdlib_module_names and package != "__main__")
+    return is_plumbing or name in _FAILED_BOOKKEEPING
 
 
 def rejection(error: BaseException) -> Reply:

@@ -10,17 +10,13 @@ from typing import Any
 
 from htsm.errors import ArgumentError, UsageError, wrong_type
 from htsm.gate.annotations import CONSTANT_FACTORIES, as_annotated, field_of, outline
+from htsm.gate.injected import sort_by_annotation, sort_of
 from htsm.gate.json_values import result_as_json, validated_as_json
 from htsm.gate.pinning import pinned
 from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
 from htsm.text import listed
 
 Function = Callable[..., Any]
-_CONTEXTS = {
-    "agents": ("RunContextWrapper",), "fastmcp": ("Context",), "mcp": ("Context",), "pydantic_ai": ("RunContext",),
-    "langchain_core": ("BaseCallbackManager", "BaseRunManager"), "langgraph": ("ToolRuntime", "Runtime", "BaseStore"),
-}  # fmt: skip
-"""By each framework's package, the classes that it passes to a tool beside the model's arguments."""
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -98,6 +94,13 @@ class ToolFunction:
         return hints
 
     @cached_property
+    def injected(self) -> dict[str, str]:
+        """The parameters that a framework fills in, each with what it gets."""
+        sorts = ((name, sort_by_annotation(hint)) for name, hint in self._hints.items())
+        # A mark such as InjectedToolArg does not say which value that is.
+        return {name: f"{sort} {name}" if "Injected" in sort else sort for name, sort in sorts if sort}
+
+    @cached_property
     def schema(self) -> dict[str, Any]:
         """An outline. `fit` goes by the annotations themselves."""
         properties, definitions = {}, dict[str, Any]()
@@ -169,7 +172,7 @@ class Functions(Toolbox):
                 raise ArgumentError(f"Two tools are named {name}. Give gate() a dict, with a name for each.")
             self.by_name[name] = ToolFunction(name, function)
 
-    def signature(self, tool: str) -> Signature:
+    def signature(self, tool: str) -> ToolFunction:
         if tool not in self.by_name:
             raise UsageError(no_such_tool(tool, self.by_name))
         return self.by_name[tool]
@@ -201,15 +204,27 @@ class PythonCall(Toolbox):
             self._refusal = f"the arguments do not fit {tool}: {error}"
         named = dict(self._bound.arguments)
         named |= named.pop(self._function.other_names or "", {})
-        self.arguments = {name: value for name, value in named.items() if not _is_context(value)}
-        """Without the context that a framework adds."""
+        sorts = {
+            name: self._function.injected.get(name) or sort_of(type(value)) for name, value in named.items()
+        }
+        self.arguments = {name: value for name, value in named.items() if not sorts[name]}
+        """Without what a framework adds."""
+        self._injected = {sort: named[name] for name, sort in sorts.items() if sort}
 
     def signature(self, tool: str) -> Signature:
         if tool != self._function.name:
-            return self._functions.signature(tool)
+            return self._for_look_up(tool)
         if self._refusal:
             raise UsageError(self._refusal)
         return self
+
+    def _for_look_up(self, tool: str) -> ToolFunction:
+        """It gets this call's context."""
+        found = self._functions.signature(tool)
+        given = {
+            name: self._injected[sort] for name, sort in found.injected.items() if sort in self._injected
+        }
+        return ToolFunction(tool, partial(found.function, **given)) if given else found
 
     def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
         return self._function.typed(arguments, shown)
@@ -221,18 +236,12 @@ class PythonCall(Toolbox):
         return partial(self._function.function, *self._bound.args, **self._bound.kwargs)
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
-        return self._functions.runner(tool, values)
+        return self._for_look_up(tool).with_values(values)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:
     return (
         bool(field.is_required()) if (field := field_of(parameter)) else parameter.default is parameter.empty
-    )
-
-
-def _is_context(value: object) -> bool:
-    return any(
-        kind.__name__ in _CONTEXTS.get(kind.__module__.partition(".")[0], ()) for kind in type(value).__mro__
     )
 
 

@@ -88,6 +88,8 @@ def without_rows(value: Any, shown: Any) -> Any:
             for (name, item), new in zip(value.items(), shown.values(), strict=True)
         }
     if (dataclasses.is_dataclass(value) or hasattr(value, "model_dump")) and isinstance(shown, dict):
+        if getattr(value, "__pydantic_private__", None) or len(state_of(value)) > len(whole):
+            return shown  # The rest may have been worked out from the rows.
         with contextlib.suppress(AttributeError, TypeError):
             again = copy.copy(value)
             for name in (name for name in shown if shown[name] != whole[name]):

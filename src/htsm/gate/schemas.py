@@ -57,6 +57,9 @@ class Schema:
         args = pinned(self._as_declared(args, [self.schema]), shown)
         return Fitted(args, args)
 
+    def allows(self, value: Any) -> bool:
+        return bool(self._validator.is_valid(value))
+
     def _as_declared(self, value: Any, schemas: list[Any]) -> Any:
         """To JSON Schema 12.0 is an integer, and to a tool it is not. Raises UsageError for a name that it lacks."""
         if type(value) not in (dict, list, float):

@@ -68,6 +68,14 @@ class Catalogue:
     def schema(self, tool: str) -> dict[str, Any] | None:
         return self._schemas[tool].schema if tool in self._schemas else None
 
+    def breaks_promise(self, tool: str, result: Message) -> bool:
+        """Whether a client would reject a result for not fitting the tool's `outputSchema`."""
+        schema = object_in(self._tools.get(tool, {}), "outputSchema")
+        if not schema or result.get("isError"):
+            return False
+        structured = result.get("structuredContent")
+        return structured is None or not Schema.of(tool, schema).allows(structured)
+
     def promises_structure(self, tool: str) -> bool:
         return bool(self._tools.get(tool, {}).get("outputSchema"))
 

@@ -97,7 +97,12 @@ class GuardedCall(Toolbox):
             answer = await conversation.acall(call)
             self.note_lost = answer.note_lost
             if not (can_ask and answer.verdict.question and answer.n) or answer.n in answers:
-                return self._response(answer)
+                response = self._response(answer)
+                if answer.note_lost and self._catalogue.breaks_promise(
+                    self._name, object_in(response, "result")
+                ):
+                    await asyncio.to_thread(answer.note_lost)
+                return response
             if mcp_types.PROTOCOL_VERSION_META_KEY in self._meta:
                 return confirming.input_required(answer.n, answer.verdict.question, self._params)
             self._start_waiting(answer.n)

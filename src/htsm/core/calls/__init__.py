@@ -62,6 +62,7 @@ Afterwards:
     echoes         what the model wrote itself
     identifying    giving a thread its principal
     learning       merging records into the cache
+    key_forms      what the keys of a kind look like
     recognising    telling a record by its looks
     printed        values that Python has printed
     tables         rows whose names stand elsewhere, and values wrapped in their types

@@ -85,8 +85,7 @@ class Admission:
             return True
         id, may_be_key = id_for(kind.kind, key), is_field or bool(re.search(r"\d", str(key)))
         known = self._knowledge.object(id)
-        deciding = kind.deciding - {kind.key}
-        is_same = known is not None and all(known.fields.get(name) == fields[name] for name in deciding)
+        is_same = known is not None and all(known.fields.get(name) == fields[name] for name in kind.owners)
         if is_same or (kind.pattern and re.fullmatch(kind.pattern, str(key))):
             return self.record(kind.kind, key, fields)
         # It names another owner, so it is worth asking whether such an object has this key.
@@ -107,7 +106,7 @@ class Admission:
 
     def _can_tell(self, kind: GuardedKind, key: str | int) -> bool:
         known = self._knowledge.object(id_for(kind.kind, key))
-        lacking = kind.deciding - {kind.key} - (known.fields.keys() if known else set())
+        lacking = kind.owners - (known.fields.keys() if known else set())
         return not lacking or self._knowledge.can_fetch(kind.kind, known)
 
     def part(self, kind: GuardedKind, fields: Fields, needs_proof: bool) -> bool:

@@ -16,7 +16,14 @@ from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, plain_nam
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.printed import unprinted
-from htsm.core.calls.recognising import SORTS, Unreadable, as_one_object, guarded_kinds, is_mentioned_in
+from htsm.core.calls.recognising import (
+    SORTS,
+    Unreadable,
+    as_one_object,
+    guarded_kinds,
+    is_mentioned_in,
+    is_named_for,
+)
 from htsm.core.calls.spotting import Spotter, Where
 from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
 from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
@@ -34,6 +41,7 @@ from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
 _TOTALS = {"total", "sum", "grandtotal"}
+_WRAPPERS = ("edges", "node", "nodes", "data", "items", "results", "rows")
 _PLAIN_KEY = re.compile(r"[\w#@.+/-]*")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -287,7 +295,7 @@ class Sieve:
             name: new
             for name, item in value.items()
             if isinstance(item, dict | list | str)
-            and (new := self._sift(item, inner._replace(under=name))) is not item
+            and (new := self._sift(item, inner._replace(under=self._name_for_rows(where, name)))) is not item
         }
         if any(new is _HIDDEN for new in changed.values()):
             if is_record and is_own:  # To drop it would lose a row that the thread has a right to.
@@ -312,6 +320,15 @@ class Sieve:
             if type(new) is not int and _is_empty(new) and self._is_group(name, value[name])
         }
         return {name: item for name, item in (value | changed).items() if name not in gone}
+
+    def _name_for_rows(self, where: Where, name: str) -> str:
+        """The rows in `orders.edges[].node` and `orders.items` are still orders."""
+        is_wrapper = name in _WRAPPERS and any(is_named_for(kind, where.under) for kind in self._kinds)
+        return (
+            where.under
+            if is_wrapper and not where.in_record and (name == "node" or not where.in_row)
+            else name
+        )
 
     def _is_group(self, name: str, rows: Any) -> bool:
         """Whether a field is named for its rows' owner, date or other value, and so is there only for them."""

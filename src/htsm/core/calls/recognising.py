@@ -5,9 +5,11 @@ import csv
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any
 
 from htsm.core.calls.addresses import Word, words_in_uri
+from htsm.core.calls.key_forms import KeyForms
 from htsm.core.calls.keys import ID_FIELD, id_for, is_key, plain_name
 from htsm.core.draft import Draft
 from htsm.core.records import Object
@@ -17,6 +19,7 @@ from htsm.wire.message import Fields
 
 _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "path")
 """Names of keys that objects of every kind have."""
+_SAMPLES = 8
 _LABELS = ("name", "key", "label", "field", "title")
 _ONE_WORD_WITH_A_DIGIT = re.compile(r"[^\s\d]*\d\S*")
 _WIDE_GAP = re.compile(r"\s{2,}")
@@ -68,7 +71,11 @@ class GuardedKind:
         """The fields that its `read` goes by."""
         with contextlib.suppress(GuardError):
             self.deciding = set(fields_read(declared.read or "", READ) or ())
+        self.owners = self.deciding - {self.key}
+        """Those other than the key."""
         self._names = tuple(sorted(self.deciding | ({self.key} if self.key else set())))
+        self._words = (*self._names, *([kind, "id"] if self.is_expected else []))
+        """One of them is in any text that holds a record."""
         self._by_plain_name = {plain_name(name): name for name in self._names}
         self._is_only_key = self._names == (self.key,)
         self.has_common_key = self.key in _COMMON_NAMES
@@ -131,45 +138,31 @@ class GuardedKind:
             return len(str(key)) > 2 or (typical is not None and len(str(typical.key)) <= 2)
         return bool(re.search(r"[\d_]", str(key))) or self.is_known(key)
 
-    @cached_property
-    def _like_a_key(self) -> re.Pattern[str] | None:
-        """The form of the latest object's key, if that begins in a way of its own, as W23 and ord_9s6XK do."""
-        typical = self._typical()
-        if typical and (found := re.fullmatch(r"(?P<word>[a-z]+_)\w+|(\D+)\d[\d-]*", str(typical.key))):
-            return re.compile(
-                re.escape(found["word"] or found[2]) + (r"\w*\d\w*" if found["word"] else r"\d[\d-]*")
-            )
-        return None
-
     def may_be_key(self, text: str, is_expected: bool) -> bool:
         """For a value or a name that stands alone. `is_expected` says that it stands where such objects do."""
         if not (is_key(text) and _ONE_WORD_WITH_A_DIGIT.fullmatch(text)):
             return False
-        if any(form and re.fullmatch(form, text) for form in (self.pattern, self._like_a_key)):
+        if self.forms.fits(text):
             return True
         return is_expected and not re.match(r"\d{4}-\d\d-\d\d|\W?\d+[.,]\d+$", text)
 
     def has_form_of_key(self, word: str) -> bool:
-        return not word.isdecimal() and self.may_be_key(word, is_expected=False)
+        """Or is that of a known object. A plain number could be anything."""
+        if word.isdecimal() or not _ONE_WORD_WITH_A_DIGIT.fullmatch(word):
+            return False
+        return self.may_be_key(word, is_expected=False) or (is_key(word) and self.is_known(word))
 
     def could_be_key(self, word: str) -> bool:
-        """For a word among others. Until one key is known, nothing tells what they look like."""
-        typical = self._typical()
-        is_alike = not self.pattern and (
-            typical is None or (not self._like_a_key and len(str(typical.key)) == len(word))
+        """For a word among others, where such objects are expected."""
+        return self.has_form_of_key(word) or (
+            not word.isdecimal() and self.may_be_key(word, is_expected=self.forms.is_near(word))
         )
-        return not word.isdecimal() and self.may_be_key(word, is_alike)
 
     def spellings(self, word: str) -> tuple[str, ...]:
         """People put a number sign before a key, and leave out one that belongs to it."""
         if word.startswith("#"):
             return word, word[1:]
-        return (word, f"#{word}") if self._has_number_sign else (word,)
-
-    @cached_property
-    def _has_number_sign(self) -> bool:
-        typical = self._typical()
-        return typical is not None and str(typical.key).startswith("#")
+        return (word, f"#{word}") if self.forms.has_number_sign else (word,)
 
     def keys_after_its_name(self, text: str) -> Iterator[str]:
         """As in "Order #1077" and "order W77". A small number alone is more likely a count."""
@@ -189,9 +182,19 @@ class GuardedKind:
         others, typical = value.keys() - self.deciding, self._typical()
         return typical is not None and 2 * len(others & typical.fields.keys()) > len(others)
 
+    @cached_property
+    def _latest(self) -> list[Object]:
+        """`learn` may have taken a whole line of text for a key."""
+        ids = self._draft.view.newest(self.kind, _SAMPLES) or self._draft.touched(self.kind)
+        found = list(islice(filter(None, map(self._draft.object, ids)), _SAMPLES))
+        return [each for each in found if " " not in str(each.key)] or found
+
+    @cached_property
+    def forms(self) -> KeyForms:
+        return KeyForms(self.pattern, [str(each.key) for each in self._latest])
+
     def _typical(self) -> Object | None:
-        ids = self._draft.view.newest(self.kind, 1) or self._draft.touched(self.kind)
-        return next(filter(None, map(self._draft.object, ids)), None)
+        return next(iter(self._latest), None)
 
     def is_parent_of(self, value: Fields) -> bool:
         """For a record of another kind. An author's `user_id` does not make a review that user's own."""
@@ -199,8 +202,7 @@ class GuardedKind:
 
     def decides_by(self, value: Fields) -> bool:
         """It has the fields that decide, other than the key, and there are some."""
-        others = self.deciding - {self.key}
-        return bool(others) and others <= value.keys()
+        return bool(self.owners) and self.owners <= value.keys()
 
     def is_about_one(self, value: Fields) -> bool:
         """For an object that has the key. Where that is as common as `id`, its value must speak for this kind."""
@@ -232,8 +234,22 @@ class GuardedKind:
         """Whether these are the names of a table's columns, among which are those of a whole record, or its key."""
         if sum(map(bool, cells)) > 2 and self.has_key_among(cells):  # Two may be a name and its value.
             return True
+        if self._key_column(cells) is not None:
+            return True
         can_tell = not self._is_only_key or not self.has_common_key or self.is_expected
         return bool(self._names) and can_tell and self._by_plain_name.keys() <= set(map(plain_name, cells))
+
+    def _key_column(self, cells: list[str]) -> str | None:
+        """One such as `id`, where the table is expected to hold this kind or also tells the owner."""
+        plain = set(map(plain_name, cells))
+        owners = set(map(plain_name, self.owners))
+        if len(cells) < 2 or not self.key or not (self.is_expected or (owners and owners <= plain)):
+            return None
+        is_row_of_names = not any(re.search(r"\d", cell) for cell in cells)
+        names = (
+            cell for cell in cells if self.may_name_key(cell) or plain_name(cell) == plain_name(self.kind)
+        )
+        return next(names, None) if is_row_of_names else None
 
     def has_key_among(self, names: list[str]) -> bool:
         return (
@@ -258,7 +274,7 @@ class GuardedKind:
 
     def records_in(self, text: str) -> Iterator[Fields]:
         """Those in text that is not JSON: as labelled values, or as a table. Raises Unreadable."""
-        if not self._names or not _any_of(self._names).search(text):
+        if not self._names or not _any_of(self._words).search(text):
             return
         text = "\n".join([text, *_vertical_table(_without_markup(text), self._names)])
         # "Customer: Ann Lee" need not give the field `customer`, but "Order ID: W1" does give a key.
@@ -283,7 +299,7 @@ class GuardedKind:
     def _table_in(self, text: str) -> Iterator[Fields]:
         lines = text.splitlines()
         for at, line in enumerate(lines[:-1]):
-            if not _any_of(self._names).search(line):
+            if not _any_of(self._words).search(line):
                 continue
             headers = [(each, _cells([line], each)[0]) for each in ",|\t; "]
             for delimiter, header in (*headers[:-1], (" ", _WIDE_GAP.split(line.strip())), headers[-1]):
@@ -294,6 +310,9 @@ class GuardedKind:
                     rows = [row for row in rows if "".join(row).strip("-:=+ ")]
                     if any(len(row) != len(header) for row in rows):
                         raise Unreadable(f"it seems to hold a table of {self.kind} that cannot be read")
+                    column = self._key_column(header) if self.is_expected else None
+                    if self.key and plain_name(self.key) not in map(plain_name, header):
+                        header = [self.key if cell == column else cell for cell in header]
                     yield from (
                         self.renamed(dict(zip(header, map(_typed, row), strict=True))) for row in rows
                     )

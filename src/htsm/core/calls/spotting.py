@@ -14,6 +14,8 @@ from htsm.core.calls.recognising import GuardedKind, Unreadable, is_mentioned_in
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
+_LIKELY_KEY = re.compile(r"(?=\S*\d)(?=\S*[^\W\d])(?!\d{4}-\d\d-\d\d)#?[\w-]{2,64}")
+_TRIED = 3
 _WORD = re.compile(r"#?\w[\w-]*")
 
 
@@ -27,6 +29,13 @@ class Where(NamedTuple):
     under: str = ""
     """The name of the nearest field."""
     in_row: bool = False
+
+
+def _with_key(kind: GuardedKind, fields: Fields, learned: str | int | None) -> Fields:
+    """`learn` may find the key under any name."""
+    if learned is None or not kind.key or kind.key in fields:
+        return fields
+    return {name: item for name, item in fields.items() if item != learned} | {kind.key: learned}
 
 
 class Spotter:
@@ -46,6 +55,9 @@ class Spotter:
         self._records: dict[int, list[Mention]] = defaultdict(list)
         self._keys: dict[int, list[Mention]] = defaultdict(list)
         """By the identity of the list or object that holds each."""
+        self._tried: set[tuple[str, str]] = set()
+        self._in_rows: set[str] = set()
+        """The kinds of which a row without names has turned out to be a record."""
         self._kinds_found = {mention.kind for mention in found}
         for mention in found if self._kinds else ():
             if mention.record is not None:
@@ -69,8 +81,13 @@ class Spotter:
         verdicts = [
             admits.record(each.kind, each.key, each.record) for each in claimed if each.kind in self._kinds
         ]
+        learned = {
+            each.kind: each.key
+            for each in self._keys.get(id(value), ())
+            if any(str(each.match.place) in re.findall(r"[\w-]+", path) for path in self._tool.learn)
+        }
         unclaimed = [
-            (kind, kind.renamed(value))
+            (kind, _with_key(kind, kind.renamed(value), learned.get(kind.kind)))
             for kind in self._kinds.values()
             if not any(each.kind == kind.kind for each in claimed)
         ]
@@ -107,7 +124,8 @@ class Spotter:
         if where.in_record and len(fields) == 1:
             return True
         is_learned = any(
-            each.kind == kind.kind and each.match.place == kind.key for each in self._keys.get(id(value), ())
+            each.kind == kind.kind and each.key == kind.key_of(fields)
+            for each in self._keys.get(id(value), ())
         )
         if is_learned or kind.is_about_one(fields):
             if where.in_record:
@@ -204,11 +222,13 @@ class Spotter:
         """
         if not (where.is_data or where.is_copy) or text in self._own_words:
             return True
-        is_key = (
-            kind.could_be_key if where.is_data and self._is_possible(kind, where) else kind.has_form_of_key
-        )
+        is_possible = where.is_data and self._is_possible(kind, where)
+        is_key = kind.could_be_key if is_possible else kind.has_form_of_key
         spelt = (kind.spellings(word) for word in dict.fromkeys(_WORD.findall(text)))
         words = [*kind.keys_after_its_name(text), *(word for each in spelt for word in each if is_key(word))]
+        # A field's own value, such as a price, is no row.
+        if is_possible and (not where.under or "\n" in text or is_mentioned_in(kind.kind, where.under)):
+            words += kind.forms.numbers_in(text)
         return all([self._admits_in_prose(kind, word) for word in dict.fromkeys(words)])  # noqa: C419 - each may ask for a fetch
 
     def _admits_in_prose(self, kind: GuardedKind, word: str) -> bool:
@@ -226,15 +246,44 @@ class Spotter:
             if where.is_data
             else []
         )
+        if (
+            where.is_data
+            and kind.forms.are_unknown
+            and text not in self._own_words
+            and _LIKELY_KEY.fullmatch(text)
+        ):
+            self._try(kind, text)
         is_echo = text in self._own_words and not (is_expected or where.in_row)
         return is_echo or all([self._admits.listed_key(kind, key) for key in keys])  # noqa: C419 - each may ask for a fetch
+
+    def _try(self, kind: GuardedKind, key: str | int) -> None:
+        """Where nothing says what a read gives, a few of its values are looked up. The reply is then judged anew."""
+        if self._tool.reads and not self._tool.learn and len(self._tried) < _TRIED:
+            self._tried.add((kind.kind, str(key)))
+            if not kind.is_known(key):
+                self._knowledge.ask_for(kind.kind, key)
 
     def cells(self, row: list[Any], where: Where) -> bool:
         """A row without names most likely begins with its key."""
         return all(
-            self._admits.cells(kind, row) and (len(row) < 2 or self._admits_by_name(kind, row[0], where))
+            self._admits.cells(kind, row)
+            and (
+                len(row) < 2
+                or (self._admits_by_name(kind, row[0], where) and self._admits_by_owner(kind, row))
+            )
             for kind in self._kinds.values()
         )
+
+    def _admits_by_owner(self, kind: GuardedKind, row: list[Any]) -> bool:
+        """A number is taken for a key if the row also has its object's owner, or an earlier row had."""
+        key = row[0]
+        if not (is_key(key) and str(key).isdecimal() and kind.forms.may_be_numbers and kind.owners):
+            return True
+        self._try(kind, key)
+        known = self._knowledge.object(self._knowledge.id_of(kind.kind, key))
+        if known and all(name in known.fields and known.fields[name] in row[1:] for name in kind.owners):
+            self._in_rows.add(kind.kind)
+        return kind.kind not in self._in_rows or self._admits.listed_key(kind, key)
 
     def _is_expected(self, kind: GuardedKind, where: Where) -> bool:
         return is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)

@@ -126,6 +126,8 @@ def _has_bad_sign(value: Fields) -> bool:
         words, said = words_of(field), str(item).lower() if isinstance(item, bool | int | str) else ""
         if said in ("true", "1", "yes") and _tells_of_trouble(words.replace("_", " ")):
             return True
+        if said not in ("", "false", "0", "no", "none") and re.match(r"(?:failure|decline)_", words):
+            return True
         if said in ("false", "0", "no") and _GOOD_FLAG.search(words):
             return True
         if plain_name(field).endswith(("status", "statuscode", "httpcode")) and re.fullmatch(

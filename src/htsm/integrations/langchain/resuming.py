@@ -5,10 +5,14 @@ LangGraph tells this nowhere, so it is read from the loops that run the graphs.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph._internal._constants import CONFIG_KEY_CALL
+from langgraph.types import Send
+
+_DEEPEST = 5
 
 
 def would_begin_again(settings: dict[str, Any], call_id: str | None) -> bool:
@@ -30,15 +34,24 @@ def _loops(settings: dict[str, Any]) -> Iterator[Any]:
 
 
 def _is_made_in_the_node(loop: Any, call_id: str | None) -> bool:
-    """The graph keeps messages, and none of them has the call."""
-    values = (channel.get() for channel in loop.channels.values() if channel.is_available())
-    histories = [
-        each for each in values if isinstance(each, list) and each and isinstance(each[-1], BaseMessage)
-    ]
-    calls = (
-        call
-        for each in histories
-        for message in reversed(each)
-        for call in getattr(message, "tool_calls", ())
+    """Neither the graph's state has the call, nor the stored result of a task."""
+    state = (channel.get() for channel in loop.channels.values() if channel.is_available())
+    results = (write[2] for write in tuple(loop.checkpoint_pending_writes))
+    return not any(_has_call(each, call_id, _DEEPEST) for each in chain(state, results))
+
+
+def _has_call(value: Any, call_id: str | None, depth: int) -> bool:
+    if isinstance(value, str) or not depth:
+        return False
+    if isinstance(value, BaseMessage):
+        value = getattr(value, "tool_calls", [])
+    elif isinstance(value, Send):
+        value = value.arg
+    if isinstance(value, dict) and value.get("id") == call_id:
+        return True
+    inner = (
+        value
+        if isinstance(value, list | tuple)
+        else [*(value if isinstance(value, dict) else getattr(value, "__dict__", {})).values()]
     )
-    return bool(histories) and not any(call["id"] == call_id for call in calls)
+    return any(_has_call(each, call_id, depth - 1) for each in reversed(inner))
