@@ -71,3 +71,33 @@ def test_rows_keep_the_name_of_the_field_round_their_wrappers(desk_with):
 )
 def test_rows_of_any_read_are_found_before_a_key_is_known(desk_with, keys, rows):
     assert listed(desk_with, rows, keys, name="query") == [True, False, False]
+
+
+ODD_KEYS = [
+    ("ann@a.example", "mia@a.example", "bob@b.example"),
+    tuple(f"0b7e2d5c-1f3a-4c6e-9d8b-00000000000{n}" for n in "123"),
+    ("ord_9s6XKzkNRiz8i3", "ord_7fq2KzkNRiz8i3", "ord_NffrFeUfNVqHib"),
+    ("XK4QPT", "AB7CDE", "XKRQPT"),
+    ("acme", "globex", "initech"),
+]
+
+
+@pytest.mark.parametrize("keys", ODD_KEYS, ids=repr)
+@pytest.mark.parametrize(
+    "rows",
+    [
+        lambda key, _: {key: {"street": "Elm"}},
+        lambda key, _: [{"order": key, "street": "Elm"}],
+        "{}: Elm".format,
+    ],
+)
+def test_a_key_needs_no_digit_and_no_prefix(desk_with, keys, rows):
+    assert listed(desk_with, rows, keys[1:], keys[:1]) == [True, False, False]
+
+
+@pytest.mark.parametrize("keys", ODD_KEYS[:4], ids=repr)
+def test_a_value_of_the_keys_sort_is_tried_in_any_read(desk_with, keys):
+    def rows(key, _):
+        return [{"id": key, "street": "Elm"}]
+
+    assert listed(desk_with, rows, keys[1:], keys[:1], name="query") == [True, False, False]

@@ -97,3 +97,18 @@ def test_a_misspelt_tool_is_found_behind_a_name_or_a_pattern(desk_with, test, le
     entry = {"let": {"it": let.replace("NAME", name)}, "rules": {"once": {"if": f"!calls.exists(c, {test})"}}}
     gate = desk_with({"tools": {"pay": entry}}).gate({"pay": lambda: "Paid."}, thread="t")
     assert [gate.call("pay").code for _ in codes] == codes
+
+
+@pytest.mark.parametrize("option", [{"fields": ["balance"]}, {"currency": "JPY"}], ids=repr)
+def test_a_read_with_an_option_is_no_fetch(desk_with, option):
+    def get(id: str, currency: str = "USD", fields: list[str] | None = None):
+        account = {"id": id, "balance": 100 if currency == "USD" else 15000, "frozen": True}
+        return {name: account[name] for name in ("id", *(fields or account))}
+
+    rules = {"open": {"if": "!has(it.frozen)"}, "funds": {"if": "it.balance >= 5000"}}
+    pay = {"ids": {"$.id": "ACCOUNT"}, "let": {"it": "get('ACCOUNT', args.id)"}, "rules": rules}
+    tools = {"get": {"reads": True, "learn": {"$": "ACCOUNT"}}, "pay": pay}
+    desk = desk_with({"types": {"ACCOUNT": {"key": "id", "fetch": "get"}}, "tools": tools})
+    gate = desk.gate({"get": get, "pay": lambda id: "Paid."}, thread="t")
+    assert gate.call("get", {"id": "A1"} | option).ok
+    assert gate.call("pay", {"id": "A1"}).rules == ["open", "funds"]

@@ -126,3 +126,19 @@ def test_a_rejection_over_a_failure_of_the_plumbing_may_have_happened(desk_with,
 
     gate = desk_with({"tools": {"refund": {}}}).gate([refund], thread="t")
     assert not gate.call("refund") and not gate.call("refund") and len(paid) == runs
+
+
+@pytest.mark.parametrize(("receipt", "runs"), [("1,20", 1), ("-1", 2)])
+def test_a_value_error_is_a_rejection_only_if_the_tool_raised_it_itself(desk_with, receipt, runs):
+    paid = []
+
+    def refund():
+        paid.append(40)
+        try:
+            if float(receipt) < 0:
+                raise ValueError("Too much.")
+        except ValueError as error:
+            raise ToolError(str(error)) from error
+
+    gate = desk_with({"tools": {"refund": {}}}).gate([refund], thread="t")
+    assert not gate.call("refund") and not gate.call("refund") and len(paid) == runs

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 import pytest
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import InjectedToolCallId, tool
+from langchain_core.tools import InjectedToolArg, InjectedToolCallId, tool
+from langgraph.prebuilt import InjectedState
 from pydantic import BaseModel, SecretStr, field_validator
 
 from htsm import ToolError
@@ -158,3 +159,12 @@ def test_what_a_framework_injects_into_gate_tools_is_no_argument_and_serves_look
         for row in desk.pending().pending:
             assert row.summary == 'refund(order_id="W23")' and desk.approve(row.n).ok
     assert paid == ["second"]
+
+
+def test_injected_data_is_judged_in_gate_tools(desk_with):
+    def refund(order_id: Annotated[str, InjectedToolArg], amount: Annotated[int, InjectedState("total")] = 0):
+        return "Refunded."
+
+    desk = desk_with(rules(ids={"$.order_id": "ORDER"}, rules={"cap": {"if": "args.amount <= 500"}}))
+    _, pay = desk.gate([get_order, refund], thread="chat", principal="mia").tools
+    assert "not known" in pay("W77", 5) and "rule cap" in pay("W23", 9000) and pay("W23", 5) == "Refunded."

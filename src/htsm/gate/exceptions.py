@@ -1,6 +1,7 @@
 """What an exception says of how a call ended."""
 
 import asyncio
+import opcode
 import re
 import sys
 from collections.abc import Iterator
@@ -119,15 +120,32 @@ def words_of(error: BaseException) -> str:
     return storable(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
+def _is_raised_on_purpose(error: BaseException) -> bool:
+    """By a `raise` outside Python's own library, rather than by `float("1,20")` or `strptime`."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    if trace is None:
+        return True
+    package = str(trace.tb_frame.f_globals.get("__name__")).partition(".")[0]
+    is_raise = opcode.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
+    return is_raise and not _is_plumbing(package)
+
+
+def _is_plumbing(package: str) -> bool:
+    return package in _PLUMBING or (package in sys.stdlib_module_names and package != "__main__")
+
+
 def _may_be_a_bug(error: BaseException) -> bool:
     """Libraries that turn a request down have classes of their own, or give its HTTP status."""
     name, package = type(error).__name__, type(error).__module__.partition(".")[0]
     if any(type(status) is int and 400 <= status < 500 for status in _statuses(error)):
         return False
+    if type(error) is ValueError:
+        return not _is_raised_on_purpose(error)
     if package == "builtins":
         return isinstance(error, _BUGS) and not isinstance(error, ConnectionRefusedError)
-    is_plumbing = package in _PLUMBING or (package in sys.stdlib_module_names and package != "__main__")
-    return is_plumbing or name in _FAILED_BOOKKEEPING
+    return _is_plumbing(package) or name in _FAILED_BOOKKEEPING
 
 
 def rejection(error: BaseException) -> Reply:

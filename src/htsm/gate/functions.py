@@ -10,7 +10,7 @@ from typing import Any
 
 from htsm.errors import ArgumentError, UsageError, wrong_type
 from htsm.gate.annotations import CONSTANT_FACTORIES, as_annotated, field_of, outline
-from htsm.gate.injected import sort_by_annotation, sort_of
+from htsm.gate.injected import is_argument, sort_by_annotation, sort_of
 from htsm.gate.json_values import result_as_json, validated_as_json
 from htsm.gate.pinning import pinned
 from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
@@ -207,8 +207,13 @@ class PythonCall(Toolbox):
         sorts = {
             name: self._function.injected.get(name) or sort_of(type(value)) for name, value in named.items()
         }
-        self.arguments = {name: value for name, value in named.items() if not sorts[name]}
+        self.arguments = {name: value for name, value in named.items() if is_argument(sorts[name], value)}
         """Without what a framework adds."""
+        if others := named.keys() - self.arguments.keys():
+            declared = self.schema["properties"].items()
+            self.schema = self.schema | {
+                "properties": {name: it for name, it in declared if name not in others}
+            }
         self._injected = {sort: named[name] for name, sort in sorts.items() if sort}
 
     def signature(self, tool: str) -> Signature:

@@ -2,7 +2,10 @@
 
 import types
 import typing
+from datetime import date
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 _CLASSES = {
     "agents": ("RunContextWrapper",), "fastmcp": ("Context",), "mcp": ("Context",), "pydantic_ai": ("RunContext",),
@@ -24,4 +27,17 @@ def sort_by_annotation(hint: Any) -> str | None:
     if origin in (typing.Annotated, typing.Union, types.UnionType):
         return next(filter(None, map(sort_by_annotation, typing.get_args(hint))), None)
     kind = origin or hint
-    return sort_of(kind if isinstance(kind, type) else type(kind))
+    sort = sort_of(kind if isinstance(kind, type) else type(kind))
+    return "InjectedToolArg" if sort == "InjectedState" and getattr(hint, "field", None) else sort
+
+
+def is_argument(sort: str | None, value: Any) -> bool:
+    """A value of the program's own, such as the current order, is judged like one that the model wrote."""
+    return sort is None or (sort.startswith("InjectedToolArg") and _is_data(value))
+
+
+def _is_data(value: Any) -> bool:
+    """Rather than a connection, or the conversation's messages."""
+    if type(value) in (dict, list, tuple):
+        return all(map(_is_data, value.values() if isinstance(value, dict) else value))
+    return value is None or isinstance(value, str | int | float | Decimal | UUID | date)

@@ -69,11 +69,15 @@ class Catalogue:
         return self._schemas[tool].schema if tool in self._schemas else None
 
     def breaks_promise(self, tool: str, result: Message) -> bool:
-        """Whether a client would reject a result for not fitting the tool's `outputSchema`."""
-        schema = object_in(self._tools.get(tool, {}), "outputSchema")
+        """Whether a client would reject a result, as malformed or for not fitting the tool's `outputSchema`."""
+        schema, structured = (
+            object_in(self._tools.get(tool, {}), "outputSchema"),
+            result.get("structuredContent"),
+        )
+        if not (isinstance(result.get("content"), list) and (schema or isinstance(structured, dict | None))):
+            return True
         if not schema or result.get("isError"):
             return False
-        structured = result.get("structuredContent")
         return structured is None or not Schema.of(tool, schema).allows(structured)
 
     def promises_structure(self, tool: str) -> bool:

@@ -21,7 +21,9 @@ _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "
 """Names of keys that objects of every kind have."""
 _SAMPLES = 8
 _LABELS = ("name", "key", "label", "field", "title")
-_ONE_WORD_WITH_A_DIGIT = re.compile(r"[^\s\d]*\d\S*")
+_LIKELY_KEY = re.compile(
+    r"(?=\S*\d)(?=\S*[^\W\d])(?!\d{4}-\d\d-\d\d)#?[\w-]{2,64}|[a-z]+_\w*[A-Z]\w*|[\w.+-]+@[\w.-]+"
+)
 _WIDE_GAP = re.compile(r"\s{2,}")
 SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
@@ -136,19 +138,22 @@ class GuardedKind:
         if str(key).isdecimal():
             typical = self._typical()
             return len(str(key)) > 2 or (typical is not None and len(str(typical.key)) <= 2)
-        return bool(re.search(r"[\d_]", str(key))) or self.is_known(key)
+        return "_" in str(key) or self.may_be_key(str(key), is_expected=True) or self.is_known(key)
 
     def may_be_key(self, text: str, is_expected: bool) -> bool:
         """For a value or a name that stands alone. `is_expected` says that it stands where such objects do."""
-        if not (is_key(text) and _ONE_WORD_WITH_A_DIGIT.fullmatch(text)):
+        if not is_key(text) or len(text.split()) != 1:
             return False
         if self.forms.fits(text):
             return True
+        if not re.search(r"\d", text):
+            return is_expected and (self.forms.may_be_words or self.forms.is_of_their_sort(text))
         return is_expected and not re.match(r"\d{4}-\d\d-\d\d|\W?\d+[.,]\d+$", text)
 
     def has_form_of_key(self, word: str) -> bool:
-        """Or is that of a known object. A plain number could be anything."""
-        if word.isdecimal() or not _ONE_WORD_WITH_A_DIGIT.fullmatch(word):
+        """Or is that of a known object. A plain number or a plain word could be anything."""
+        is_of_their_sort = self.forms.is_of_their_sort(word)
+        if word.isdecimal() or not (is_of_their_sort or re.search(r"[\d_]", word)):
             return False
         return self.may_be_key(word, is_expected=False) or (is_key(word) and self.is_known(word))
 
@@ -156,6 +161,12 @@ class GuardedKind:
         """For a word among others, where such objects are expected."""
         return self.has_form_of_key(word) or (
             not word.isdecimal() and self.may_be_key(word, is_expected=self.forms.is_near(word))
+        )
+
+    def is_worth_a_try(self, word: str) -> bool:
+        """For a value in any place, where a look-up would tell whether it is a key or something else."""
+        return self.forms.is_of_their_sort(word) or (
+            self.forms.are_unknown and bool(_LIKELY_KEY.fullmatch(word))
         )
 
     def spellings(self, word: str) -> tuple[str, ...]:

@@ -14,9 +14,8 @@ from htsm.core.calls.recognising import GuardedKind, Unreadable, is_mentioned_in
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_LIKELY_KEY = re.compile(r"(?=\S*\d)(?=\S*[^\W\d])(?!\d{4}-\d\d-\d\d)#?[\w-]{2,64}")
-_TRIED = 3
-_WORD = re.compile(r"#?\w[\w-]*")
+_TRIED = 5
+_WORD = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|#?\w[\w-]*")
 
 
 class Where(NamedTuple):
@@ -57,7 +56,7 @@ class Spotter:
         """By the identity of the list or object that holds each."""
         self._tried: set[tuple[str, str]] = set()
         self._in_rows: set[str] = set()
-        """The kinds of which a row without names has turned out to be a record."""
+        """The kinds of which a value that was tried has turned out to be a key."""
         self._kinds_found = {mention.kind for mention in found}
         for mention in found if self._kinds else ():
             if mention.record is not None:
@@ -228,7 +227,7 @@ class Spotter:
         words = [*kind.keys_after_its_name(text), *(word for each in spelt for word in each if is_key(word))]
         # A field's own value, such as a price, is no row.
         if is_possible and (not where.under or "\n" in text or is_mentioned_in(kind.kind, where.under)):
-            words += kind.forms.numbers_in(text)
+            words += [*kind.forms.numbers_in(text), *kind.forms.words_in(text)]
         return all([self._admits_in_prose(kind, word) for word in dict.fromkeys(words)])  # noqa: C419 - each may ask for a fetch
 
     def _admits_in_prose(self, kind: GuardedKind, word: str) -> bool:
@@ -241,18 +240,11 @@ class Spotter:
     def _admits_word(self, kind: GuardedKind, text: str, where: Where) -> bool:
         """A text that may be a key is looked up. A mere echo of the query is not: that would tell what exists."""
         is_expected = is_named_for(kind.kind, where.under)
-        keys = (
-            [each for each in kind.spellings(text) if kind.may_be_key(each, is_expected)]
-            if where.is_data
-            else []
-        )
-        if (
-            where.is_data
-            and kind.forms.are_unknown
-            and text not in self._own_words
-            and _LIKELY_KEY.fullmatch(text)
-        ):
+        if where.is_data and text not in self._own_words and kind.is_worth_a_try(text):
             self._try(kind, text)
+            self._in_rows.update([kind.kind] * kind.is_known(text))
+        is_likely = is_expected or (kind.kind in self._in_rows and kind.forms.is_of_their_sort(text))
+        keys = [each for each in kind.spellings(text) if where.is_data and kind.may_be_key(each, is_likely)]
         is_echo = text in self._own_words and not (is_expected or where.in_row)
         return is_echo or all([self._admits.listed_key(kind, key) for key in keys])  # noqa: C419 - each may ask for a fetch
 

@@ -16,6 +16,7 @@ from htsm.core.calls.recognising import GuardedKind, guarded_kinds, is_mentioned
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
+_TRIED = 3
 _SEARCH_WORDS = re.compile(r"(?i)q|query|search|text|keywords?|term")
 
 
@@ -25,14 +26,19 @@ def require_readable(
     """Raises Stop, or MustFetch if that is not yet clear."""
     if not knowledge.draft.environment.read_guards or tool.identifies is not None:
         return
+    is_open = tool.reads and not (tool.learn or tool.ids)
     covered, hidden = {str(each.key) for each in listed}, []
     for kind in guarded_kinds(knowledge.draft, name, tool):
         if left_to_result(knowledge, name, tool, kind.kind):
             continue
         others = knowledge.draft.environment.types.keys() - {kind.kind}
-        words = (
+        words = [
             word for word in _words(args) if words_of(word.under).removesuffix("_id").upper() not in others
-        )
+        ]
+        # If there is such an object, it is known when the call is put again.
+        for word in [each for each in words if kind.is_worth_a_try(each.text)][:_TRIED] if is_open else ():
+            if not kind.is_known(word.text):
+                knowledge.ask_for(kind.kind, word.text)
         keys = (word.text for word in words if _is_key_of(kind, name, tool, word))
         for key in dict.fromkeys(key for key in keys if str(key) not in covered):
             id = knowledge.id_of(kind.kind, key)
@@ -57,7 +63,7 @@ def _is_key_of(kind: GuardedKind, name: str, tool: Tool, word: Word) -> bool:
     if kind.is_name_of_keys(field):
         return True
     if field.lower() in (kind.kind.lower(), f"{kind.kind.lower()}s"):  # An `order` may also be "asc".
-        return any(map(str.isdecimal, key)) or kind.is_known(key)
+        return kind.may_be_key(key, is_expected=True) or kind.is_known(key)
     if kind.kind in tool.learn.values() or (tool.learn and _SEARCH_WORDS.fullmatch(field)):
         return False  # Its rows are judged one by one.
     is_about_one = kind.kind.lower() in words_of(name).split("_")
@@ -72,7 +78,7 @@ def _words(value: Any, field: str = "") -> Iterator[Word]:
     """A key may also be a name in a map, or stand in a list with commas or in a URI."""
     if isinstance(value, dict):
         for name, item in value.items():
-            if field and any(map(str.isdecimal, name)):
+            if field and re.search(r"[\d@]", name):
                 yield Word(field, name)
             yield from _words(item, name)
     elif isinstance(value, list):
