@@ -101,3 +101,11 @@ def test_a_value_of_the_keys_sort_is_tried_in_any_read(desk_with, keys):
         return [{"id": key, "street": "Elm"}]
 
     assert listed(desk_with, rows, keys[1:], keys[:1], name="query") == [True, False, False]
+
+
+def test_a_fetch_that_raises_key_error_for_its_key_has_found_nothing(desk_with):
+    orders = {"W23": {"order_id": "W23", "user_id": "mia"}}
+    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "policy": {"reads": True}}
+    functions = {"get_order": lambda order_id: orders[order_id], "policy": lambda: "Fill in form W9."}
+    gate = desk_with({"types": {"ORDER": ORDER}, "tools": tools}).gate(functions, thread="t", principal="mia")
+    assert gate.call("get_order", {"order_id": "W23"}).ok and gate.call("policy").ok

@@ -112,3 +112,30 @@ def test_a_read_with_an_option_is_no_fetch(desk_with, option):
     gate = desk.gate({"get": get, "pay": lambda id: "Paid."}, thread="t")
     assert gate.call("get", {"id": "A1"} | option).ok
     assert gate.call("pay", {"id": "A1"}).rules == ["open", "funds"]
+
+
+def refunding(desk_with, get, guard, **kind):
+    pay = {"ids": {"$.id": "ORDER"}, "let": {"it": "get('ORDER', args.id)"}, "rules": {"it": {"if": guard}}}
+    tools = {"get": {"reads": True, "learn": {"$": "ORDER"}}, "pay": pay}
+    desk = desk_with({"types": {"ORDER": {"key": "id"} | kind}, "tools": tools})
+    return desk.gate({"get": get, "pay": lambda id: "Paid."}, thread="t")
+
+
+@pytest.mark.parametrize("news", [{"status": "refunded"}, {"hold": True}], ids=repr)
+def test_what_a_read_with_an_option_shows_to_have_changed_is_fetched_again(desk_with, news):
+    order = {"id": "W1", "status": "paid", "paid": 90}
+    guard = "it.status == 'paid' && !has(it.hold)"
+    gate = refunding(desk_with, lambda id, with_items=False: order, guard, fetch="get")
+    gate.call("get", {"id": "W1"})
+    order |= news
+    gate.call("get", {"id": "W1", "with_items": True})
+    assert gate.call("pay", {"id": "W1"}).code == "rule"
+
+
+def test_a_second_required_argument_is_no_option(desk_with):
+    order = {"id": "W1", "paid": 90, "return_number": 7}
+    gate = refunding(desk_with, lambda id, email: order, "has(it.return_number)")
+    for _ in range(2):
+        gate.call("get", {"id": "W1", "email": "m@a.example"})
+        order.pop("return_number", None)
+    assert gate.call("pay", {"id": "W1"}).code == "rule"

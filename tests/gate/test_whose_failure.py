@@ -107,9 +107,17 @@ def test_only_its_own_validation_says_that_a_write_never_began(desk_with, words,
     )
 
 
+class SdkError(Exception):
+    def __init__(self, http_status):
+        self.http_status = http_status
+
+
 @pytest.mark.parametrize(
     ("cause", "runs"),
     [
+        (SdkError(402), 2),
+        (SdkError(500), 1),
+        (ModuleNotFoundError(), 1),
         (ValueError("Too much."), 2),
         (ssl.SSLError(), 1),
         (BadStatusLine(""), 1),

@@ -29,18 +29,7 @@ _LOST = (
 
 An answer that cannot be decoded is as good as lost.
 """
-_BUGS = (
-    LookupError,
-    TypeError,
-    AttributeError,
-    NameError,
-    ArithmeticError,
-    AssertionError,
-    RuntimeError,
-    OSError,
-    UnicodeError,
-    StopIteration,
-)
+_STATUS_NAMES = ("status_code", "status", "code", "http_status", "http_status_code")
 _FAILED_BOOKKEEPING = ("OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError")
 _PLUMBING = ("pydantic", "pydantic_core", "msgspec", "httpx", "httpcore", "requests", "urllib3", "aiohttp")
 """Like those of Python's own library, their errors may come after the work is done."""
@@ -72,8 +61,11 @@ def chain_of(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _statuses(error: BaseException) -> Iterator[object]:
-    holders = (error, getattr(error, "response", None))
-    return (getattr(each, name, None) for each in holders for name in ("status_code", "status", "code"))
+    response = getattr(error, "response", None)
+    yield from (getattr(each, name, None) for each in (error, response) for name in _STATUS_NAMES)
+    match response:
+        case {"ResponseMetadata": {"HTTPStatusCode": status}}:  # As botocore has it.
+            yield status
 
 
 def _has_status_of_doubt(error: BaseException) -> bool:
@@ -144,7 +136,7 @@ def _may_be_a_bug(error: BaseException) -> bool:
     if type(error) is ValueError:
         return not _is_raised_on_purpose(error)
     if package == "builtins":
-        return isinstance(error, _BUGS) and not isinstance(error, ConnectionRefusedError)
+        return not isinstance(error, ConnectionRefusedError)
     return _is_plumbing(package) or name in _FAILED_BOOKKEEPING
 
 

@@ -16,13 +16,13 @@ from htsm.core.calls import (
 )
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
-from htsm.core.calls.declared import defaults_for_rules, without_defaults
+from htsm.core.calls.declared import defaults_for_rules, options_in
 from htsm.core.calls.grounding import Reference, may_read
 from htsm.core.calls.hiding import Shown
 from htsm.core.calls.keys import subjects_of, thread_subject
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.learning import Learner
-from htsm.core.calls.mentions import as_a_view, asked_key
+from htsm.core.calls.mentions import asked_key
 from htsm.core.calls.results import ToolResult
 from htsm.core.calls.storing import in_brief, parsed
 from htsm.core.draft import Draft
@@ -77,6 +77,7 @@ def end_fetch(draft: Draft, input: EndFetch) -> Outcome:
     is_outage = result.ending != "done" and failures.is_outage(input.reply, input.args)
     has_answered = result.ending != "unknown" and input.reply.ending not in ("not_begun", "asked")
     has_answered |= result.ending == "unknown" and failures.says_not_found(input.reply.result)
+    has_answered |= input.reply.result in (f"KeyError: {input.key!r}", f"KeyError: {str(input.key)!r}")
     draft.answer = answer(_FAILED, LookedUp(is_absent=has_answered and not is_outage, is_outage=is_outage))
     why = "its result holds no such record" if result.ending == "done" else result.error
     return Outcome("failed", f"{input.tool} did not fetch {text}: {why}.", "tool_error")
@@ -164,11 +165,8 @@ class _Ending:
             open_reads.note_ended(draft, input.start.counted)
         if input.reply.ending in _GOES_ON:
             return self._goes_on(note, summary)
-        given = (
-            each for each in without_defaults(input.args, input.schema).values() if each not in (None, "", [])
-        )
-        found = as_a_view(result.found) if len([*given]) > 1 else result.found
-        Learner(draft, input.tool, input.start, result.storing).learn(found)
+        options = options_in(input.args, input.schema)
+        Learner(draft, input.tool, input.start, result.storing, options=options).learn(result.found)
         self._identify()
         try:
             shown = self._shown(self._knowledge)

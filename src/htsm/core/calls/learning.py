@@ -1,5 +1,8 @@
 """Merging the keys and records of a result into the cache."""
 
+import re
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from htsm.core.calls.keys import subject_of
@@ -14,13 +17,18 @@ from htsm.environment.expressions.field_types import same
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
+_UNITS = re.compile(r"(?i)currency|unit|locale|lang|format|zone|as_?of|version|revision")
+
 
 class Learner:
     """Merges what one call has brought into the cache. `written` holds the IDs that it named, if it is a write."""
 
     def __init__(
-        self, draft: Draft, name: str, start: Start, storing: Storing, written: tuple[str, ...] = ()
-    ) -> None:
+        self, draft: Draft, name: str, start: Start, storing: Storing, written: tuple[str, ...] = (),
+        options: Sequence[str] = (),
+    ) -> None:  # fmt: skip
+        """With `options`, a read may leave fields out, or give them in other units."""
+        self._options = options
         self._draft, self._name, self._start = draft, name, start
         self._storing, self._written = storing, written
 
@@ -30,7 +38,31 @@ class Learner:
                 continue
             known = self._draft.object(mention.id) or self._introduce(mention.id, mention.key)
             if mention.record and known.memory == "cache" and not known.retired:
-                self._merge(known, mention, self._storing.fields(mention.record))
+                record = self._storing.fields(mention.record)
+                if self._is_another_view(mention):
+                    self._doubt(known, record)
+                else:
+                    self._merge(known, mention, record)
+
+    def _is_another_view(self, mention: Mention) -> bool:
+        """Its values may not be those that a fetch would give."""
+        fetch = self._draft.environment.types.get(mention.kind, UNTYPED).fetch
+        has_units = any(map(_UNITS.search, self._options))
+        return bool(fetch and self._options) and (fetch == self._name or has_units)
+
+    def _doubt(self, known: Object, record: Fields) -> None:
+        """What disagrees with the cache is fetched again when it is needed."""
+        others = tuple(
+            name
+            for name, item in record.items()
+            if name in known.fields and not same(known.fields[name], item)
+        )
+        tracking = known.tracking or Tracking(known.key)
+        if others or (tracking.fetched and not record.keys() <= known.fields.keys()):
+            moved = replace(tracking, fetched=None)
+            self._draft.change(
+                known, ObjectLearned(known.id, moved, self._name, self._start.at, {}, (), others)
+            )
 
     def _introduce(self, id: str, key: str | int) -> Object:
         return self._draft.introduce(id, "cache", f"learned from {self._name}", tracking=Tracking(key))
@@ -57,7 +89,7 @@ class Learner:
             )
             source = (self._name, began, self._draft.entry)
             tracking = replace(tracking, fetched=source, fetched_fields=tuple(record))
-        elif mention.was_asked_for:
+        elif mention.was_asked_for and not self._options:
             own = (name for name, source in known.sources.items() if source[0] == self._name)
             dropped = tuple(name for name in own if name not in record and name not in later)
         changed = {name: value for name, value in fields.items() if name not in kept}

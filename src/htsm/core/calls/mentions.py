@@ -42,14 +42,6 @@ def asked_key(environment: Environment, kind: str, name: str, args: Fields) -> s
     return key if is_key(key) else None
 
 
-def as_a_view(found: list[Mention]) -> list[Mention]:
-    """For a read with an option, such as `fields` or `currency`. It shows no field to be absent, and is no fetch."""
-    return [
-        each._replace(record=None if each.is_look_up else each.record, is_look_up=False, was_asked_for=False)
-        for each in found
-    ]
-
-
 def is_lone_item(path: str, key: str | None, inside: Any) -> bool:
     """Whether a result is one item where its path expects a list. MCP's SDK sends a list of one in that way."""
     if not path.startswith(("$[*]", "$.*")):
