@@ -830,3 +830,8 @@ def test_what_an_object_has_worked_out_from_a_hidden_row_goes_with_it(desk_with)
             self.cards = [row["card"] for row in self.rows]
 
     assert ask(desk_with, Found([MINE, BOBS])).value == {"rows": [MINE]}
+
+
+def test_a_search_that_has_been_cut_short_is_withheld(desk_with):
+    text = json.dumps([MINE, BOBS], sort_keys=True).rpartition('"order_id"')[0] + "... (truncated)"
+    assert ask(desk_with, text, {"learn": {"$[*]": "ORDER"}}).code == "unknown"

@@ -139,3 +139,36 @@ def test_a_second_required_argument_is_no_option(desk_with):
         gate.call("get", {"id": "W1", "email": "m@a.example"})
         order.pop("return_number", None)
     assert gate.call("pay", {"id": "W1"}).code == "rule"
+
+
+@pytest.mark.parametrize("kind", [{"fetch": "get"}, {}], ids=["fetch", "no fetch"])
+@pytest.mark.parametrize(
+    "read", [("find", {}), ("find", {"currency": "JPY"}), ("get", {"id": "W1", "fields": "paid"})]
+)
+def test_no_summary_hides_what_a_write_has_done(desk_with, kind, read):
+    order, paid = {"id": "W1", "paid": 90, "payment": {"by": "card"}}, []
+
+    def get(id: str, fields: str = ""):
+        return {"id": id, "paid": 90} if fields else order
+
+    def find(currency: str = "USD"):
+        return [{"id": "W1", "paid": 90 if currency == "USD" else 13500, "payment": {"by": "card"}}]
+
+    def pay(id: str, amount: int):
+        paid.append(amount)
+        order.update(refund_id="r1", payment={"by": "card", "refund_id": "r1"})
+        return "Paid."
+
+    guard = f"args.amount <= it.paid && !has(it{'.payment' * bool(kind)}.refund_id)"
+    entry = {"ids": {"$.id": "ORDER"}, "let": {"it": "get('ORDER', args.id)"}, "rules": {"it": {"if": guard}}}
+    tools = {
+        "get": {"reads": True, "learn": {"$": "ORDER"}},
+        "find": {"reads": True, "learn": {"$[*]": "ORDER"}},
+    }
+    desk = desk_with({"types": {"ORDER": {"key": "id"} | kind}, "tools": tools | {"pay": entry}})
+    gate = desk.gate([get, find, pay], thread="t")
+    gate.call("get", {"id": "W1"})
+    for amount in (9000, 50, 40):
+        gate.call(*(("get", {"id": "W1"}) if amount == 50 else read))
+        gate.call("pay", {"id": "W1", "amount": amount})
+    assert paid == [50]

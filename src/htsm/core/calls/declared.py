@@ -108,13 +108,6 @@ def without_defaults(args: Fields, schema: Fields | None) -> Fields:
     return bare
 
 
-def options_in(args: Fields, schema: Fields | None) -> list[str]:
-    """The arguments that a call gives beside another, and could have left out."""
-    given = [name for name, item in without_defaults(args, schema).items() if item not in (None, "", [])]
-    required = (schema or {}).get("required") or given[:1]
-    return [name for name in given if name not in required]
-
-
 def defaults_for_rules(environment: Environment, args: Fields, schema: Fields | None) -> Fields:
     """What to lay over the arguments, so that a rule sees the same whether or not a default is written out.
 

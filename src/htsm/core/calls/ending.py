@@ -16,12 +16,12 @@ from htsm.core.calls import (
 )
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
-from htsm.core.calls.declared import defaults_for_rules, options_in
+from htsm.core.calls.declared import defaults_for_rules
 from htsm.core.calls.grounding import Reference, may_read
 from htsm.core.calls.hiding import Shown
 from htsm.core.calls.keys import subjects_of, thread_subject
 from htsm.core.calls.knowledge import Knowledge, named
-from htsm.core.calls.learning import Learner
+from htsm.core.calls.learning import Learner, Options
 from htsm.core.calls.mentions import asked_key
 from htsm.core.calls.results import ToolResult
 from htsm.core.calls.storing import in_brief, parsed
@@ -165,7 +165,7 @@ class _Ending:
             open_reads.note_ended(draft, input.start.counted)
         if input.reply.ending in _GOES_ON:
             return self._goes_on(note, summary)
-        options = options_in(input.args, input.schema)
+        options = Options.of(input.args, input.schema)
         Learner(draft, input.tool, input.start, result.storing, options=options).learn(result.found)
         self._identify()
         try:

@@ -42,6 +42,7 @@ from htsm.wire.message import Fields
 _HIDDEN: Any = object()
 _TOTALS = {"total", "sum", "grandtotal"}
 _WRAPPERS = ("edges", "node", "nodes", "data", "items", "results", "rows")
+_OBJECT_BEGINS = re.compile(r"""\{\s*["']""")
 _PLAIN_KEY = re.compile(r"[\w#@.+/-]*")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -171,6 +172,11 @@ class Sieve:
             )
         if value.startswith(UNREADABLE):
             raise Unreadable(f"it holds a value that cannot be judged: {value}")
+        is_cut = value.count("{") > value.count("}") and _OBJECT_BEGINS.search(value)
+        if is_cut and not where.in_record and any(kind.is_expected for kind in self._kinds.values()):
+            raise Unreadable(
+                "it seems to be JSON that has been cut short; have the tool give fewer rows instead"
+            )
         if not where.in_record:
             self._beside.append(value)
         if not self._spotter.text(value, where):

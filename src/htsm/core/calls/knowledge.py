@@ -1,5 +1,6 @@
 """What is known of an object, how old that is, and what must be fetched before it can be relied on."""
 
+import re
 from collections.abc import Collection
 
 from htsm.core.calls.answers import Fetch, MustFetch
@@ -11,6 +12,7 @@ from htsm.core.records import FieldSource, Object
 from htsm.environment.definition import ObjectType
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guards import GuardError
+from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.tool_groups import fits
 from htsm.wire.message import Fields
@@ -23,6 +25,10 @@ _CLOCK_SLACK = 1.0
 def named(kind: str, key: str | int) -> str:
     """An object as a model knows it."""
     return f"{kind} {brief(str(key), 80)}"
+
+
+def _gives_one(tool: Tool, kind: str) -> bool:
+    return any(each == kind and not re.search(r"[*?:]|\.\.", path) for path, each in tool.learn.items())
 
 
 class Knowledge:
@@ -148,13 +154,16 @@ class Knowledge:
             return fields
         reads = [source for source in known.sources.values() if any(fits(it, source[0]) for it in readers)]
         last_read = max(reads, key=lambda source: source[2], default=(readers[0], 0.0, 0))
+        # Where a read gives one whole record, a row of a list does not show that a field is absent.
+        if of_one := [name for name in readers if _gives_one(tools[name], kind)]:
+            last_read = (known.tracking and known.tracking.fetched) or (of_one[0], 0.0, -1)
         for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
             source = known.sources.get(name, last_read)
             # The latest read shows that a field is absent, or that no read gives one which a write gave.
             sources = [source] if source[0] in readers else [source, last_read]
             if not any(self._is_current(kind, known, each) for each in sources):
                 raise GuardError(
-                    f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first"
+                    f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first, with no options"
                 )
         return fields
 
@@ -168,7 +177,14 @@ class Knowledge:
         )
         # Only a current answer of the fetch tool shows that a field is absent, rather than not yet learned.
         fetched = known.tracking and known.tracking.fetched
-        complete = present == names or (fetched and self._is_current(kind, known, fetched))
+        fetch = self.type_of(kind).fetch
+        may_be_short = any(
+            isinstance(known.fields[name], dict | list) and known.sources[name][0] != fetch
+            for name in present
+        )
+        complete = (present == names and not may_be_short) or (
+            fetched and self._is_current(kind, known, fetched)
+        )
         if complete and not stale:
             return
         if self.ask_for(kind, key, by_model) or self.fetch_failed(known.id):

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from htsm.core.calls.declared import without_defaults
 from htsm.core.calls.keys import subject_of
 from htsm.core.calls.knowledge import UNTYPED
 from htsm.core.calls.mentions import Mention
@@ -20,14 +22,34 @@ from htsm.wire.message import Fields
 _UNITS = re.compile(r"(?i)currency|unit|locale|lang|format|zone|as_?of|version|revision")
 
 
+class Options(NamedTuple):
+    """The arguments with which a read may leave fields out, or give them in other units."""
+
+    given: Fields
+    required: Sequence[str]
+
+    @staticmethod
+    def of(args: Fields, schema: Fields | None) -> "Options":
+        given = {
+            name: item for name, item in without_defaults(args, schema).items() if item not in (None, "", [])
+        }
+        return Options(given, schema.get("required") or () if schema else [*given][:1])
+
+    def optional(self, key: object) -> list[str]:
+        """Other than the key of the object at hand."""
+        return [
+            name for name, item in self.given.items() if name not in self.required and str(item) != str(key)
+        ]
+
+
 class Learner:
     """Merges what one call has brought into the cache. `written` holds the IDs that it named, if it is a write."""
 
     def __init__(
         self, draft: Draft, name: str, start: Start, storing: Storing, written: tuple[str, ...] = (),
-        options: Sequence[str] = (),
+        options: Options | None = None,
     ) -> None:  # fmt: skip
-        """With `options`, a read may leave fields out, or give them in other units."""
+        """`options` are for a read that the model has made."""
         self._options = options
         self._draft, self._name, self._start = draft, name, start
         self._storing, self._written = storing, written
@@ -47,8 +69,13 @@ class Learner:
     def _is_another_view(self, mention: Mention) -> bool:
         """Its values may not be those that a fetch would give."""
         fetch = self._draft.environment.types.get(mention.kind, UNTYPED).fetch
-        has_units = any(map(_UNITS.search, self._options))
-        return bool(fetch and self._options) and (fetch == self._name or has_units)
+        if self._options is None:
+            return False
+        optional = self._options.optional(mention.key)
+        if fetch == self._name:
+            return bool(optional)
+        # With no fetch, a read that requires a unit may be the only one.
+        return any(map(_UNITS.search, self._options.given if fetch else optional))
 
     def _doubt(self, known: Object, record: Fields) -> None:
         """What disagrees with the cache is fetched again when it is needed."""
@@ -83,15 +110,24 @@ class Learner:
             name for name in fields if name in known.fields and same(known.fields[name], fields[name])
         )
         dropped: tuple[str, ...] = ()
+        source = (self._name, began, self._draft.entry)
+        is_plain_read = self._options is not None and not self._options.optional(mention.key)
         if mention.is_look_up and not (tracking.fetched and self._began_later(tracking.fetched)):
             dropped = tuple(
                 name for name in tracking.fetched_fields if name not in record and name not in later
             )
-            source = (self._name, began, self._draft.entry)
             tracking = replace(tracking, fetched=source, fetched_fields=tuple(record))
-        elif mention.was_asked_for and not self._options:
-            own = (name for name, source in known.sources.items() if source[0] == self._name)
+        elif mention.was_asked_for and (is_plain_read or self._options is None):
+            own = (name for name, each in known.sources.items() if each[0] == self._name)
             dropped = tuple(name for name in own if name not in record and name not in later)
+        if self._draft.environment.types.get(mention.kind, UNTYPED).fetch is None:
+            if is_plain_read and not isinstance(mention.match.parent, list):
+                tracking = replace(tracking, fetched=source)
+        elif not mention.is_look_up and any(
+            name not in kept and name in tracking.fetched_fields and isinstance(item, dict | list)
+            for name, item in fields.items()
+        ):
+            tracking = replace(tracking, fetched=None)  # A summary may have shortened that field.
         changed = {name: value for name, value in fields.items() if name not in kept}
         moved = None if tracking == known.tracking else tracking
         self._draft.change(known, ObjectLearned(known.id, moved, self._name, began, changed, kept, dropped))
