@@ -62,6 +62,7 @@ Afterwards:
     echoes         what the model wrote itself
     identifying    giving a thread its principal
     learning       merging records into the cache
+    text_records   the records in text that is not JSON
     key_forms      what the keys of a kind look like
     recognising    telling a record by its looks
     printed        values that Python has printed

@@ -1,7 +1,6 @@
 """Telling a record of a kind that has `read` by its looks, wherever it stands and whichever tool gave it."""
 
 import contextlib
-import csv
 import re
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
@@ -24,14 +23,9 @@ _LABELS = ("name", "key", "label", "field", "title")
 _LIKELY_KEY = re.compile(
     r"(?=\S*\d)(?=\S*[^\W\d])(?!\d{4}-\d\d-\d\d)#?[\w-]{2,64}|[a-z]+_\w*[A-Z]\w*|[\w.+-]+@[\w.-]+"
 )
-_WIDE_GAP = re.compile(r"\s{2,}")
 SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
 _PREPOSITIONS = "by|for|of|in|with|from|since|on|to|per"
-_QUOTED = r"""\\?"([^"\\]*)\\?"|'([^']*)'"""
-_ASSIGNED = r"""[ \t]*=>?[ \t]*(?=\\?["']|(?:[\w-]+|[\w.+-]+@[\w.-]+)[ \t]*(?:[\r\n]|\Z))"""
-"""An equals sign with spaces counts before a quotation or a last plain word, which a join's r.order_id is not."""
-_ATTRIBUTES = r"""(?:\s+[\w:.-]+=(?:"[^"<]*"|'[^'<]*'))*"""
 
 
 class Unreadable(Exception):
@@ -75,11 +69,11 @@ class GuardedKind:
             self.deciding = set(fields_read(declared.read or "", READ) or ())
         self.owners = self.deciding - {self.key}
         """Those other than the key."""
-        self._names = tuple(sorted(self.deciding | ({self.key} if self.key else set())))
-        self._words = (*self._names, *([kind, "id"] if self.is_expected else []))
+        self.names = tuple(sorted(self.deciding | ({self.key} if self.key else set())))
+        self.words = (*self.names, *([kind, "id"] if self.is_expected else []))
         """One of them is in any text that holds a record."""
-        self._by_plain_name = {plain_name(name): name for name in self._names}
-        self._is_only_key = self._names == (self.key,)
+        self._by_plain_name = {plain_name(name): name for name in self.names}
+        self.is_only_key = self.names == (self.key,)
         self.has_common_key = self.key in _COMMON_NAMES
         self.reads_types = bool(re.search(r"[.'\"](?:S|N|BOOL|M|L|SS|NS)\b", declared.read or ""))
         """Its `read` is written for values that are wrapped in their types, as in `self.owner.S`."""
@@ -110,7 +104,7 @@ class GuardedKind:
 
     def is_whole_record(self, value: Fields) -> bool:
         """It has the key and every field that decides, and those are more than the key."""
-        return bool(self._names) and not self._is_only_key and all(name in value for name in self._names)
+        return bool(self.names) and not self.is_only_key and all(name in value for name in self.names)
 
     def may_name_key(self, field: str) -> bool:
         """As `id` or `orderNumber` may for an ORDER."""
@@ -124,7 +118,7 @@ class GuardedKind:
 
     def parents_in(self, value: Fields) -> Iterator[str | int]:
         """The keys by which a child may point to its object, as `order`, `parent_order_id` and `order_url` do."""
-        for name, item in value.items() if not self._is_only_key else ():
+        for name, item in value.items() if not self.is_only_key else ():
             if not (link := _link_to(self.kind).fullmatch(words_of(name))):
                 continue
             key: Any = item.get("id") if isinstance(item, dict) else item
@@ -209,7 +203,7 @@ class GuardedKind:
 
     def is_parent_of(self, value: Fields) -> bool:
         """For a record of another kind. An author's `user_id` does not make a review that user's own."""
-        return not (self.has_common_key or self._is_only_key) and self.key_of(value) is not None
+        return not (self.has_common_key or self.is_only_key) and self.key_of(value) is not None
 
     def decides_by(self, value: Fields) -> bool:
         """It has the fields that decide, other than the key, and there are some."""
@@ -245,12 +239,12 @@ class GuardedKind:
         """Whether these are the names of a table's columns, among which are those of a whole record, or its key."""
         if sum(map(bool, cells)) > 2 and self.has_key_among(cells):  # Two may be a name and its value.
             return True
-        if self._key_column(cells) is not None:
+        if self.key_column(cells) is not None:
             return True
-        can_tell = not self._is_only_key or not self.has_common_key or self.is_expected
-        return bool(self._names) and can_tell and self._by_plain_name.keys() <= set(map(plain_name, cells))
+        can_tell = not self.is_only_key or not self.has_common_key or self.is_expected
+        return bool(self.names) and can_tell and self._by_plain_name.keys() <= set(map(plain_name, cells))
 
-    def _key_column(self, cells: list[str]) -> str | None:
+    def key_column(self, cells: list[str]) -> str | None:
         """One such as `id`, where the table is expected to hold this kind or also tells the owner."""
         plain = set(map(plain_name, cells))
         owners = set(map(plain_name, self.owners))
@@ -283,52 +277,6 @@ class GuardedKind:
             return True
         return bool(re.search(r"\d", word.text)) and not word.text.isdecimal() and self.is_known(word.text)
 
-    def records_in(self, text: str) -> Iterator[Fields]:
-        """Those in text that is not JSON: as labelled values, or as a table. Raises Unreadable."""
-        if not self._names or not _any_of(self._words).search(text):
-            return
-        text = "\n".join([text, *_vertical_table(_without_markup(text), self._names)])
-        # "Customer: Ann Lee" need not give the field `customer`, but "Order ID: W1" does give a key.
-        labelled = {name: _labelled(re.escape(name), text) for name in self.deciding}
-        keys = (
-            _labelled(f"(?i:{_loosely(self.key)})", text, is_key=self.key not in self.deciding)
-            if self.key
-            else []
-        )
-        is_telling = self.is_expected or bool(keys and not (self._is_only_key and self.has_common_key))
-        if is_telling and any(labelled.values()):
-            counts = {len(values) for values in labelled.values()}
-            if len(counts) > 1:
-                raise Unreadable(f"it seems to hold a {self.kind} in text that is not JSON")
-            yield from (dict(zip(labelled, row, strict=True)) for row in zip(*labelled.values(), strict=True))
-            keys = keys if len(keys) > max(counts) else []
-        if self.key and not self.has_common_key:
-            yield from ({self.key: key} for key in keys)
-        for each in dict.fromkeys((text, _without_markup(text))):
-            yield from self._table_in(each)
-
-    def _table_in(self, text: str) -> Iterator[Fields]:
-        lines = text.splitlines()
-        for at, line in enumerate(lines[:-1]):
-            if not _any_of(self._words).search(line):
-                continue
-            headers = [(each, _cells([line], each)[0]) for each in ",|\t; "]
-            for delimiter, header in (*headers[:-1], (" ", _WIDE_GAP.split(line.strip())), headers[-1]):
-                # Columns that are lined up with spaces have wider gaps than a sentence.
-                is_spaced = delimiter != " " or any("  " in each.strip() for each in lines[at : at + 2])
-                if len(header) > 1 and is_spaced and self.is_header(header):
-                    rows = [row for row in _cells(lines[at + 1 :], delimiter, len(header)) if len(row) > 1]
-                    rows = [row for row in rows if "".join(row).strip("-:=+ ")]
-                    if any(len(row) != len(header) for row in rows):
-                        raise Unreadable(f"it seems to hold a table of {self.kind} that cannot be read")
-                    column = self._key_column(header) if self.is_expected else None
-                    if self.key and plain_name(self.key) not in map(plain_name, header):
-                        header = [self.key if cell == column else cell for cell in header]
-                    yield from (
-                        self.renamed(dict(zip(header, map(_typed, row), strict=True))) for row in rows
-                    )
-                    return
-
 
 @lru_cache(maxsize=256)
 def _name_of_keys(kind: str, key: str) -> re.Pattern[str]:
@@ -347,7 +295,7 @@ def _link_to(kind: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=256)
 def _after_its_name(kind: str) -> re.Pattern[str]:
-    name = _loosely(kind.lower())
+    name = loosely(kind.lower())
     return re.compile(
         rf"(?i)\b{name}s?(?: (?:id|number|no\.?))?(?::? +|(?=#))(#?(?=[\w-]{{0,40}}\d)\w[\w-]{{0,80}})"
     )
@@ -370,69 +318,8 @@ def _prefix(key: object) -> str:
     return found[0] if (found := re.match(r"[a-z]+_", str(key))) else ""
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     return "[ _-]?".join(map(re.escape, re.split(r"[ _-]|(?<=[a-z])(?=[A-Z])", name)))
-
-
-@lru_cache(maxsize=256)
-def _any_of(names: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(_loosely, names)), re.IGNORECASE)
-
-
-def _without_markup(text: str) -> str:
-    """An HTML table as lines, with a bar after each cell."""
-    if not re.search(r"(?i)</t[dh]>", text):
-        return text
-    rows = re.split(r"(?i)<tr\b[^<>]*>", " ".join(text.split()))
-    cells = (re.split(r"(?i)</t[dh]>", row)[:-1] for row in rows)
-    return "\n".join("|".join(re.sub(r"<[^<>]*>|\|", "", cell) for cell in row) for row in cells)
-
-
-def _vertical_table(text: str, names: tuple[str, ...]) -> Iterator[str]:
-    """The rows that hold one of these names and its value, as labelled values."""
-    for line in text.splitlines():
-        cells = [cell.strip(" *`:") for cell in re.split(r"\s*[|\t│]\s*|\s{2,}", line.strip(" |│"))]
-        if len(cells) == 2 and _any_of(names).fullmatch(cells[0]) and not _any_of(names).fullmatch(cells[1]):
-            own = next((name for name in names if plain_name(name) == plain_name(cells[0])), cells[0])
-            yield f"{own}: {cells[1]}"
-
-
-def _cells(lines: list[str], delimiter: str, columns: int = 0) -> list[list[str]]:
-    if delimiter == " ":  # A cell may hold single spaces where the columns have wider gaps.
-        wide = (_WIDE_GAP.split(line.strip()) for line in lines)
-        return [row if len(row) == columns else " ".join(row).split() for row in wide]
-    try:
-        return [[cell.strip(" *`") for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
-    except csv.Error as error:
-        raise Unreadable(f"it seems to hold a table that cannot be read ({error})") from None
-
-
-@lru_cache(maxsize=256)
-def _label(name: str) -> re.Pattern[str]:
-    """As in `"name": "v"`, `name=v`, `name = "v"`, `**name**: v` and `<name>v</name>`. `name` is a pattern."""
-    return re.compile(
-        rf"""(?<![\w/]){name}[\\'"*`]*(?:\s*:[* \t]*(?:{_QUOTED}|([^,;|}})\n]*))"""
-        rf"""|(?:{_ASSIGNED}|=)(?:{_QUOTED}|([^\s,;&)]*))|{_ATTRIBUTES}>([^<]*))"""
-    )
-
-
-def _labelled(name: str, text: str, is_key: bool = False) -> list[Any]:
-    """A key such as W23 ends before the rest of its sentence. An owner's name is never cut, since it grants access."""
-
-    def value(found: re.Match[str]) -> Any:
-        written = found[found.lastindex or 0]
-        if is_key and found.lastindex == 3 and (word := re.match(r"\S*\d(?=\.?(?:\s|$))", written)):
-            written = word[0]
-        return written if found.lastindex in (1, 2, 4, 5) else _typed(written.strip())
-
-    without_prefixes = re.sub(r"</[\w.-]+:", "</", text)  # Else XML's </ns:name> would pass for a label.
-    return list(map(value, _label(name).finditer(without_prefixes)))
-
-
-def _typed(text: str) -> Any:
-    if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text):
-        return int(text)
-    return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def guarded_kinds(draft: Draft, name: str, tool: Tool) -> list[GuardedKind]:

@@ -11,6 +11,7 @@ from htsm.core.calls.keys import is_key, keys_in
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import GuardedKind, Unreadable, is_mentioned_in, is_named_for
+from htsm.core.calls.text_records import records_in
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
@@ -189,7 +190,7 @@ class Spotter:
         verdicts = [
             self._admits.part(kind, each, needs_proof=not where.in_record)
             for kind in kinds
-            for each in kind.records_in(text)
+            for each in records_in(kind, text)
         ]
         if not where.in_record:
             verdicts += [self._admits.keys_in(kind, text) for kind in kinds]
