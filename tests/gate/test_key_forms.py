@@ -109,3 +109,11 @@ def test_a_fetch_that_raises_key_error_for_its_key_has_found_nothing(desk_with):
     functions = {"get_order": lambda order_id: orders[order_id], "policy": lambda: "Fill in form W9."}
     gate = desk_with({"types": {"ORDER": ORDER}, "tools": tools}).gate(functions, thread="t", principal="mia")
     assert gate.call("get_order", {"order_id": "W23"}).ok and gate.call("policy").ok
+
+
+@pytest.mark.parametrize("name", ["invoice_{}.pdf", "{}-1"])
+def test_a_key_is_found_inside_a_longer_name(desk_with, name):
+    def rows(key, _):
+        return [{"name": name.format(key), "text": "Elm"}]
+
+    assert listed(desk_with, rows, ("W23", "W77"), ("W1",), name="query") == [True, False, False]

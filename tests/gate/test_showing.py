@@ -835,3 +835,5 @@ def test_what_an_object_has_worked_out_from_a_hidden_row_goes_with_it(desk_with)
 def test_a_search_that_has_been_cut_short_is_withheld(desk_with):
     text = json.dumps([MINE, BOBS], sort_keys=True).rpartition('"order_id"')[0] + "... (truncated)"
     assert ask(desk_with, text, {"learn": {"$[*]": "ORDER"}}).code == "unknown"
+    as_yaml = "- card: visa\n  order_id: W1\n  user_id: mia\n- card: amex\n..."
+    assert ask(desk_with, as_yaml).code == "unknown"

@@ -172,3 +172,24 @@ def test_no_summary_hides_what_a_write_has_done(desk_with, kind, read):
         gate.call(*(("get", {"id": "W1"}) if amount == 50 else read))
         gate.call("pay", {"id": "W1", "amount": amount})
     assert paid == [50]
+
+
+@pytest.mark.parametrize("kind", [{"fetch": "get"}, {}], ids=["fetch", "no fetch"])
+@pytest.mark.parametrize("preview", ["Call first", ""])
+def test_a_preview_in_a_list_does_not_replace_the_whole_text(desk_with, kind, preview):
+    rules = {"it": {"if": "!get('ORDER', args.id).notes.contains('NO REFUND')"}}
+    reads = {
+        "get": {"reads": True, "learn": {"$": "ORDER"}},
+        "find": {"reads": True, "learn": {"$[*]": "ORDER"}},
+    }
+    pay = {"ids": {"$.id": "ORDER"}, "rules": rules}
+    tools = {
+        "get": lambda id: {"id": id, "notes": "Call first. NO REFUND"},
+        "find": lambda: [{"id": "W1", "notes": preview}],
+        "pay": lambda id: "Paid.",
+    }
+    gate = desk_with({"types": {"ORDER": {"key": "id"} | kind}, "tools": reads | {"pay": pay}}).gate(
+        tools, thread="t"
+    )
+    assert gate.call("get", {"id": "W1"}).ok and gate.call("find").ok
+    assert gate.call("pay", {"id": "W1"}).code == "rule"

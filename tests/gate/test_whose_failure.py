@@ -150,3 +150,14 @@ def test_a_value_error_is_a_rejection_only_if_the_tool_raised_it_itself(desk_wit
 
     gate = desk_with({"tools": {"refund": {}}}).gate([refund], thread="t")
     assert not gate.call("refund") and not gate.call("refund") and len(paid) == runs
+
+
+@pytest.mark.parametrize("words", ["Refund failed ({})", "Refund failed: {}", "Bank answered {}", "HTTP {}"])
+@pytest.mark.parametrize(
+    ("status", "code"), [(504, "outcome_unknown"), (408, "outcome_unknown"), (402, "tool_error")]
+)
+def test_a_gateways_status_in_a_rejection_leaves_the_outcome_unknown(desk_with, words, status, code):
+    def refund():
+        raise ToolError(words.format(status))
+
+    assert desk_with({"tools": {"refund": {}}}).gate([refund], thread="t").call("refund").code == code

@@ -20,8 +20,10 @@ CUT_OFF = re.compile(
     | lost\ (?:\w+\ )?connection | network\ ?error | (?:read|protocol)error | incomplete\ ?read
     | cancell?ederror | (?:request|operation|call|task|context)\ (?:was\ )?(?:cancell?ed|aborted|interrupted)
     | 5[0-9]{2}\ server\ error | bad\ gateway
-    | (?:http|status|code|error)\W{0,4}50[24]\b
-    | (?:returned|(?:responded|failed)\ with|responded|got|upstream)\ 50[24]\b(?![.,]\d)""",
+    | deadline\ expired | other\ side\ closed | (?:error:\ |statuscode\.)cancell?ed\W*\Z
+    | (?:(?:http|status|code|error|failed|answered)\W{0,4}
+      | (?:returned|(?:responded|failed)\ with|responded|got|upstream)\ )
+      (?:408|50[24]|52[0-7])\b(?![.,]\d)""",
     re.IGNORECASE | re.VERBOSE,
 )
 """The words for a time-out, a cancellation or a lost connection."""

@@ -28,7 +28,7 @@ from htsm.wire.message import Fields
 
 _CRASHED = re.compile(
     r"internal[ _]?(?:server[ _]?)?error|traceback \(most|\bcrashed\b"
-    r"|(?:http|status|code|error)\W{0,4}500\b"
+    r"|(?:http|status|code|error|failed|answered)\W{0,4}500\b(?![.,]\d)"
     r"|(?:returned|(?:responded|failed) with|responded|upstream) 500\b(?![.,]\d)"
     r"|\b(?:Key|Type|Attribute|Index|Name|ZeroDivision|Operational|JSONDecode)Error\b|NullPointer"
     r"|cannot read propert|object has no attribute|\AError executing tool [^\s:]+\Z|\AError calling tool ",

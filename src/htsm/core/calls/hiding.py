@@ -172,15 +172,18 @@ class Sieve:
             )
         if value.startswith(UNREADABLE):
             raise Unreadable(f"it holds a value that cannot be judged: {value}")
-        is_cut = value.count("{") > value.count("}") and _OBJECT_BEGINS.search(value)
-        if is_cut and not where.in_record and any(kind.is_expected for kind in self._kinds.values()):
-            raise Unreadable(
-                "it seems to be JSON that has been cut short; have the tool give fewer rows instead"
-            )
         if not where.in_record:
             self._beside.append(value)
+        passed = self._admits.passed
         if not self._spotter.text(value, where):
             return _HIDDEN
+        has_rows = self._admits.passed > passed or any(kind.is_expected for kind in self._kinds.values())
+        if (
+            has_rows
+            and not where.in_record
+            and _is_cut_short(value, {kind.key for kind in self._kinds.values()})
+        ):
+            raise Unreadable("it seems to have been cut short; have the tool give fewer rows instead")
         printed = [each for text in {value, *value.splitlines()} if (each := unprinted(text)) is not text]
         return value if self._hides_nothing(printed, where._replace(is_data=True)) else _HIDDEN
 
@@ -385,6 +388,14 @@ def _is_a_row_of_its_own(item: Any, hidden: Any) -> bool:
         return False
     is_tagged = any(name in hidden and name in item for name in SORTS)
     return is_tagged or 2 * len(item.keys() & hidden.keys()) > len(item)
+
+
+def _is_cut_short(text: str, keys: set[str | None]) -> bool:
+    """Whether the last row of JSON or YAML may have lost its key."""
+    rows = [set(re.findall(r"(\w+):", row)) for row in re.split(r"(?m)^- (?=\w+:)", text)[1:][-2:]]
+    if len(rows) == 2 and rows[1] < rows[0] and keys & (rows[0] - rows[1]):
+        return True
+    return bool(text.count("{") > text.count("}") and _OBJECT_BEGINS.search(text))
 
 
 def _is_empty(value: Any) -> bool:

@@ -101,6 +101,14 @@ class History:
                 )
 
     def _require_filed(self, kind: str, key: str | int, subject: str, selection: Selection) -> None:
+        entry_for = self._knowledge.draft.environment.entry_for
+        for tool in self._view.tools_in(subject) if selection.has_tool(self._tool) else ():
+            is_gone = not selection.has_tool(tool) and entry_for(tool) is None
+            if is_gone and any(self._view.calls_of(subject, tool, selection.since, selection.until, False)):
+                raise GuardError(
+                    f"an earlier {tool} concerned this {kind}, and may be this tool under an old name. "
+                    f"A person has to give {tool} an entry again, and name it in the rule if it counts"
+                )
         keys = (None, key, self._knowledge.key_of(kind, key))
         for unfiled in dict.fromkeys(unfiled_subject(kind, each) for each in keys):
             for tool in filter(selection.has_tool, self._view.tools_in(unfiled)):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from htsm.core.calls.answers import Fetch, MustFetch
-from htsm.core.calls.keys import id_for, is_key, subject_of
+from htsm.core.calls.keys import id_for, is_key, plain_name, subject_of
 from htsm.core.draft import Draft
 from htsm.core.inputs import LookedUp, LookUps
 from htsm.core.readers import guard_fields
@@ -27,8 +27,10 @@ def named(kind: str, key: str | int) -> str:
     return f"{kind} {brief(str(key), 80)}"
 
 
-def _gives_one(tool: Tool, kind: str) -> bool:
-    return any(each == kind and not re.search(r"[*?:]|\.\.", path) for path, each in tool.learn.items())
+def gives_one(name: str, tool: Tool, kind: str) -> bool:
+    """Whether a read gives a whole record, rather than rows, or a stub inside something else."""
+    paths = (path for path, each in tool.learn.items() if each == kind and not re.search(r"[*?:]|\.\.", path))
+    return any(path == "$" or plain_name(kind) in plain_name(name) for path in paths)
 
 
 class Knowledge:
@@ -155,17 +157,34 @@ class Knowledge:
         reads = [source for source in known.sources.values() if any(fits(it, source[0]) for it in readers)]
         last_read = max(reads, key=lambda source: source[2], default=(readers[0], 0.0, 0))
         # Where a read gives one whole record, a row of a list does not show that a field is absent.
-        if of_one := [name for name in readers if _gives_one(tools[name], kind)]:
+        if of_one := [name for name in readers if gives_one(name, tools[name], kind)]:
             last_read = (known.tracking and known.tracking.fetched) or (of_one[0], 0.0, -1)
         for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
             source = known.sources.get(name, last_read)
             # The latest read shows that a field is absent, or that no read gives one which a write gave.
             sources = [source] if source[0] in readers else [source, last_read]
+            if (
+                known.tracking
+                and name in known.tracking.fetched_fields
+                and source[0] in {*readers} - {*of_one}
+            ):
+                sources = [last_read]  # A summary may have shortened it.
             if not any(self._is_current(kind, known, each) for each in sources):
                 raise GuardError(
                     f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first, with no options"
                 )
         return fields
+
+    def _may_be_short(self, kind: str, known: Object, name: str) -> bool:
+        """Whether a field comes from what may be a summary, and the whole record would tell more."""
+        source, value = known.sources[name][0], known.fields[name]
+        tool = self.draft.environment.entry_for(source)
+        if source == self.type_of(kind).fetch:
+            return False
+        is_in_the_whole = known.tracking is not None and name in known.tracking.fetched_fields
+        return isinstance(value, dict | list) or bool(
+            tool and tool.reads and (is_in_the_whole or value is None)
+        )
 
     def _require_current(
         self, kind: str, key: str | int, known: Object, names: set[str] | None, by_model: bool
@@ -177,11 +196,7 @@ class Knowledge:
         )
         # Only a current answer of the fetch tool shows that a field is absent, rather than not yet learned.
         fetched = known.tracking and known.tracking.fetched
-        fetch = self.type_of(kind).fetch
-        may_be_short = any(
-            isinstance(known.fields[name], dict | list) and known.sources[name][0] != fetch
-            for name in present
-        )
+        may_be_short = any(self._may_be_short(kind, known, name) for name in present)
         complete = (present == names and not may_be_short) or (
             fetched and self._is_current(kind, known, fetched)
         )

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from htsm.core.calls.declared import without_defaults
 from htsm.core.calls.keys import subject_of
-from htsm.core.calls.knowledge import UNTYPED
+from htsm.core.calls.knowledge import UNTYPED, gives_one
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.storing import Storing
 from htsm.core.draft import Draft
@@ -120,11 +120,16 @@ class Learner:
         elif mention.was_asked_for and (is_plain_read or self._options is None):
             own = (name for name, each in known.sources.items() if each[0] == self._name)
             dropped = tuple(name for name in own if name not in record and name not in later)
-        if self._draft.environment.types.get(mention.kind, UNTYPED).fetch is None:
-            if is_plain_read and not isinstance(mention.match.parent, list):
-                tracking = replace(tracking, fetched=source)
+        environment = self._draft.environment
+        tool, fetch = environment.entry_for(self._name), environment.types.get(mention.kind, UNTYPED).fetch
+        if not fetch and tool and tool.reads and gives_one(self._name, tool, mention.kind):
+            tracking = (
+                replace(tracking, fetched=source, fetched_fields=tuple(record)) if is_plain_read else tracking
+            )
         elif not mention.is_look_up and any(
-            name not in kept and name in tracking.fetched_fields and isinstance(item, dict | list)
+            name not in kept
+            and name in tracking.fetched_fields
+            and (self._options or isinstance(item, dict | list))
             for name, item in fields.items()
         ):
             tracking = replace(tracking, fetched=None)  # A summary may have shortened that field.

@@ -226,6 +226,8 @@ class Spotter:
         is_key = kind.could_be_key if is_possible else kind.has_form_of_key
         spelt = (kind.spellings(word) for word in dict.fromkeys(_WORD.findall(text)))
         words = [*kind.keys_after_its_name(text), *(word for each in spelt for word in each if is_key(word))]
+        parts = (part for word in _WORD.findall(text) for part in re.split("[_-]", word) if part != word)
+        words += [it for it in parts if not (it.isalpha() or it.isdecimal()) and it and kind.forms.fits(it)]
         # A field's own value, such as a price, is no row.
         if is_possible and (not where.under or "\n" in text or is_mentioned_in(kind.kind, where.under)):
             words += [*kind.forms.numbers_in(text), *kind.forms.words_in(text)]
