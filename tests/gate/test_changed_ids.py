@@ -90,12 +90,19 @@ def test_no_edit_of_ids_lets_a_write_in_doubt_run_again_unasked(tmp_path, clock,
     assert paid == [40]
 
 
-def test_a_new_name_for_a_tool_does_not_lift_its_rule(tmp_path, clock):
+@pytest.mark.parametrize(
+    ("guard", "other"),
+    [
+        (ONCE["once"]["if"], None),
+        ("!calls.exists(c, c.tool == 'refund' && c.args.order == args.order)", "rule"),
+    ],
+)
+def test_a_new_name_for_a_tool_does_not_lift_its_rule(tmp_path, clock, guard, other):
     def refund(name, *orders):
-        once = {"once": {"if": ONCE["once"]["if"].replace("refund", name)}}
+        once = {"once": {"if": guard.replace("refund", name)}}
         with open_desk(tmp_path, {"tools": {"find": FIND, name: IDS | {"rules": once}}}, clock) as desk:
             gate = desk.gate({"find": lambda: ["W1", "W2"], name: lambda order: "Refunded."}, thread="t")
             gate.call("find")
             return [gate.call(name, {"order": order}).code for order in orders]
 
-    assert (refund("refund", "W1"), refund("refund_order", "W1", "W2")) == ([None], ["rule", None])
+    assert (refund("refund", "W1"), refund("refund_order", "W1", "W2")) == ([None], ["rule", other])

@@ -837,3 +837,5 @@ def test_a_search_that_has_been_cut_short_is_withheld(desk_with):
     assert ask(desk_with, text, {"learn": {"$[*]": "ORDER"}}).code == "unknown"
     as_yaml = "- card: visa\n  order_id: W1\n  user_id: mia\n- card: amex\n..."
     assert ask(desk_with, as_yaml).code == "unknown"
+    as_xml = "<o><card>visa</card><order_id>W1</order_id><user_id>mia</user_id></o>\n<o><card>amex</card>..."
+    assert ask(desk_with, as_xml).code == "unknown"

@@ -193,3 +193,8 @@ def test_a_preview_in_a_list_does_not_replace_the_whole_text(desk_with, kind, pr
     )
     assert gate.call("get", {"id": "W1"}).ok and gate.call("find").ok
     assert gate.call("pay", {"id": "W1"}).code == "rule"
+    if kind:  # The same holds before anything has been fetched.
+        gate = desk_with({"types": {"ORDER": {"key": "id"} | kind}, "tools": reads | {"pay": pay}}).gate(
+            tools | {"find": lambda: [{"id": "W1", "notes": "Call first"}]}, thread="t"
+        )
+        assert gate.call("find").ok and gate.call("pay", {"id": "W1"}).code == "rule"

@@ -152,7 +152,9 @@ def test_a_value_error_is_a_rejection_only_if_the_tool_raised_it_itself(desk_wit
     assert not gate.call("refund") and not gate.call("refund") and len(paid) == runs
 
 
-@pytest.mark.parametrize("words", ["Refund failed ({})", "Refund failed: {}", "Bank answered {}", "HTTP {}"])
+@pytest.mark.parametrize(
+    "words", ["Refund failed ({})", "Refund failed: {}", "Bank answered HTTP/1.1 {}", "Bank API {}"]
+)
 @pytest.mark.parametrize(
     ("status", "code"), [(504, "outcome_unknown"), (408, "outcome_unknown"), (402, "tool_error")]
 )

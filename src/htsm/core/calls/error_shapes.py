@@ -11,7 +11,8 @@ from htsm.wire.message import Fields
 
 CUT_OFF = re.compile(
     r"""timed[ _-]?out | time[ _-]?out(?!\W*(?:must|should|cannot|has\ to)\b) | deadline[ _]?(?:was\ )?exceeded
-    | took\ (?:too\ long|longer) | rst_stream | goaway | socket\ (?:was\ )?closed | payload\ is\ not\ complete
+    | took\ (?:too\ long|longer) | rst_stream | goaway | (?:socket|stream)\ (?:was\ )?closed
+    | payload\ is\ not\ complete
     | (?:did\ not|didn't|failed\ to)\ (?:answer|respond|reply) | no\ (?:answer|response|reply)
     | \bE(?:CONNRESET|CONNABORTED|PIPE)\b | broken\ ?pipe | socket\ hang\ up | disconnect | unexpected\ eof
     | connection[ _]?(?:\w+\ ){0,4}?(?:reset|lost|closed|abort|drop|error|broke|interrupt|terminat)

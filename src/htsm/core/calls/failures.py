@@ -95,9 +95,20 @@ def _by_one_part(
     text = words_in(result)
     if ending == "error" and _was_turned_away(name, text):
         return "not_done"
-    if CUT_OFF.search(text) or _CRASHED.search(text) or (is_rejected and _has_blank_reason(result)):
+    if (
+        CUT_OFF.search(text)
+        or _has_gateway_status(text, args)
+        or _CRASHED.search(text)
+        or (is_rejected and _has_blank_reason(result))
+    ):
         return "unknown"
     return "not_done" if is_rejected else "unexplained"
+
+
+def _has_gateway_status(error: str, args: Fields) -> bool:
+    """Wherever it stands, unless it is the call's own amount."""
+    own = {str(each).removesuffix(".0") for each in args.values()}
+    return not own.issuperset(re.findall(r"(?<![\w.,$€£#-])(?:408|50[24])(?![\w-]|[.,]\d)", error))
 
 
 def _was_turned_away(name: str, error: str) -> bool:

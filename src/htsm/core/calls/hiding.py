@@ -43,6 +43,7 @@ _HIDDEN: Any = object()
 _TOTALS = {"total", "sum", "grandtotal"}
 _WRAPPERS = ("edges", "node", "nodes", "data", "items", "results", "rows")
 _OBJECT_BEGINS = re.compile(r"""\{\s*["']""")
+_BETWEEN_ROWS = re.compile(r"^(?:[ \t]*- (?=\w+:)|---\n|\n)", re.MULTILINE)
 _PLAIN_KEY = re.compile(r"[\w#@.+/-]*")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -391,9 +392,11 @@ def _is_a_row_of_its_own(item: Any, hidden: Any) -> bool:
 
 
 def _is_cut_short(text: str, keys: set[str | None]) -> bool:
-    """Whether the last row of JSON or YAML may have lost its key."""
-    rows = [set(re.findall(r"(\w+):", row)) for row in re.split(r"(?m)^- (?=\w+:)", text)[1:][-2:]]
-    if len(rows) == 2 and rows[1] < rows[0] and keys & (rows[0] - rows[1]):
+    """Whether the last row may have lost its key."""
+    rows = [set(re.findall(r"(\w+):", row)) for row in _BETWEEN_ROWS.split(text.strip())[-2:]]
+    if len(rows) == 2 and rows[0] & rows[1] and keys & (rows[0] - rows[1]):
+        return True
+    if "\n" in text.strip() and re.search(r"(?i)(?:\.\.\.|…|truncated\W*)\s*\Z", text[-40:]):
         return True
     return bool(text.count("{") > text.count("}") and _OBJECT_BEGINS.search(text))
 

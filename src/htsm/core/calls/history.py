@@ -73,6 +73,7 @@ class History:
             self.counting.add(subject)
         if about:
             self._require_filed(*about, subject, selection)
+        self._require_entries(subject, selection)
         yield from self._open_reads(selection) if about is None else ()
         for tool in filter(selection.has_tool, self._view.tools_in(subject)):
             for call in self._view.calls_of(
@@ -100,15 +101,22 @@ class History:
                     f"this conversation's earlier calls of {tool} have been pruned; begin a new one"
                 )
 
-    def _require_filed(self, kind: str, key: str | int, subject: str, selection: Selection) -> None:
+    def _require_entries(self, subject: str, selection: Selection) -> None:
+        """A write that named objects had an entry. If that has gone, its tool may have been renamed to this one."""
         entry_for = self._knowledge.draft.environment.entry_for
         for tool in self._view.tools_in(subject) if selection.has_tool(self._tool) else ():
-            is_gone = not selection.has_tool(tool) and entry_for(tool) is None
-            if is_gone and any(self._view.calls_of(subject, tool, selection.since, selection.until, False)):
+            if selection.has_tool(tool) or entry_for(tool):
+                continue
+            latest = next(
+                iter(self._view.calls_of(subject, tool, selection.since, selection.until, False)), None
+            )
+            if latest and latest.ids and latest.digest not in latest.ids:
                 raise GuardError(
-                    f"an earlier {tool} concerned this {kind}, and may be this tool under an old name. "
+                    f"an earlier {tool} may be this tool under an old name. "
                     f"A person has to give {tool} an entry again, and name it in the rule if it counts"
                 )
+
+    def _require_filed(self, kind: str, key: str | int, subject: str, selection: Selection) -> None:
         keys = (None, key, self._knowledge.key_of(kind, key))
         for unfiled in dict.fromkeys(unfiled_subject(kind, each) for each in keys):
             for tool in filter(selection.has_tool, self._view.tools_in(unfiled)):

@@ -30,7 +30,8 @@ def named(kind: str, key: str | int) -> str:
 def gives_one(name: str, tool: Tool, kind: str) -> bool:
     """Whether a read gives a whole record, rather than rows, or a stub inside something else."""
     paths = (path for path, each in tool.learn.items() if each == kind and not re.search(r"[*?:]|\.\.", path))
-    return any(path == "$" or plain_name(kind) in plain_name(name) for path in paths)
+    is_whole = any(path == "$" or plain_name(kind) in plain_name(name) for path in paths)
+    return is_whole and not re.search(r"(?i)summary|preview|brief", name)
 
 
 class Knowledge:
@@ -181,9 +182,10 @@ class Knowledge:
         tool = self.draft.environment.entry_for(source)
         if source == self.type_of(kind).fetch:
             return False
+        is_prose = isinstance(value, str) and " " in value
         is_in_the_whole = known.tracking is not None and name in known.tracking.fetched_fields
         return isinstance(value, dict | list) or bool(
-            tool and tool.reads and (is_in_the_whole or value is None)
+            tool and tool.reads and (is_in_the_whole or value is None or is_prose)
         )
 
     def _require_current(
