@@ -230,7 +230,7 @@ FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])
 UNCLEAR: Family[dict[str, float]] = Family("unclear:", dict[str, float])
 """By a tool and an object, or a tool and a person: when each of its latest writes with an unclear answer ended."""
 TROUBLED: Family[tuple[int, ...]] = Family("troubled:", tuple[int, ...])
-"""By a tool and a person: the writes that name no object, and have been in doubt."""
+"""By a tool and a person: the writes that have been in doubt."""
 PAUSES: Family[dict[str, Pause]] = Family("pauses:", dict[str, Pause])
 """By a thread: its latest pauses, by the ids of their calls."""
 PRINCIPALS: Family[str] = Family("principal:", str)

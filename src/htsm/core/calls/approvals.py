@@ -208,8 +208,9 @@ class Request:
         hold = self._hold(call, asked)
         over = {name: str(used) for name, used in asked.over.items()}
         args = call.args if keeps_args else None
-        request = CallRequest(hold.n, "waiting", draft.now, asked.fields, "", args, over, dict(asked.read))
-        request = replace(request, values=asked.values)
+        request = CallRequest(
+            hold.n, "waiting", draft.now, asked.fields, "", args, over, dict(asked.read), values=asked.values
+        )
         if stored and asked.question is None and asked.fields.startswith(CONFIRMED):
             request = replace(request, confirmed_as=stored.confirmed_as or stored.n)
         if stored and self._is_for_the_edit:

@@ -165,7 +165,7 @@ class _Ending:
             open_reads.note_ended(draft, input.start.counted)
         if input.reply.ending in _GOES_ON:
             return self._goes_on(note, summary)
-        options = Options.of(input.args, input.schema)
+        options = Options.of(input.args, input.schema) if result.found else None
         Learner(draft, input.tool, input.start, result.storing, options=options).learn(result.found)
         self._identify()
         try:

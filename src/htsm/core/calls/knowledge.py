@@ -179,9 +179,9 @@ class Knowledge:
     def _may_be_short(self, kind: str, known: Object, name: str) -> bool:
         """Whether a field comes from what may be a summary, and the whole record would tell more."""
         source, value = known.sources[name][0], known.fields[name]
-        tool = self.draft.environment.entry_for(source)
         if source == self.type_of(kind).fetch:
             return False
+        tool = self.draft.environment.entry_for(source)
         is_prose = isinstance(value, str) and " " in value
         is_in_the_whole = known.tracking is not None and name in known.tracking.fetched_fields
         return isinstance(value, dict | list) or bool(

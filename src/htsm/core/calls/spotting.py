@@ -223,10 +223,11 @@ class Spotter:
         if not (where.is_data or where.is_copy) or text in self._own_words:
             return True
         is_possible = where.is_data and self._is_possible(kind, where)
-        is_key = kind.could_be_key if is_possible else kind.has_form_of_key
-        spelt = (kind.spellings(word) for word in dict.fromkeys(_WORD.findall(text)))
-        words = [*kind.keys_after_its_name(text), *(word for each in spelt for word in each if is_key(word))]
-        parts = (part for word in _WORD.findall(text) for part in re.split("[_-]", word) if part != word)
+        fits = kind.could_be_key if is_possible else kind.has_form_of_key
+        written = dict.fromkeys(_WORD.findall(text))
+        spelt = (each for word in written for each in kind.spellings(word))
+        words = [*kind.keys_after_its_name(text), *filter(fits, spelt)]
+        parts = (part for word in written for part in re.split("[_-]", word) if part != word)
         words += [it for it in parts if not (it.isalpha() or it.isdecimal()) and it and kind.forms.fits(it)]
         # A field's own value, such as a price, is no row.
         if is_possible and (not where.under or "\n" in text or is_mentioned_in(kind.kind, where.under)):
@@ -245,7 +246,8 @@ class Spotter:
         is_expected = is_named_for(kind.kind, where.under)
         if where.is_data and text not in self._own_words and kind.is_worth_a_try(text):
             self._try(kind, text)
-            self._in_rows.update([kind.kind] * kind.is_known(text))
+            if kind.is_known(text):
+                self._in_rows.add(kind.kind)
         is_likely = is_expected or (kind.kind in self._in_rows and kind.forms.is_of_their_sort(text))
         keys = [each for each in kind.spellings(text) if where.is_data and kind.may_be_key(each, is_likely)]
         is_echo = text in self._own_words and not (is_expected or where.in_row)

@@ -27,14 +27,12 @@ def require_readable(
     if not knowledge.draft.environment.read_guards or tool.identifies is not None:
         return
     is_open = tool.reads and not (tool.learn or tool.ids)
-    covered, hidden = {str(each.key) for each in listed}, []
+    covered, hidden, written = {str(each.key) for each in listed}, [], list(_words(args))
     for kind in guarded_kinds(knowledge.draft, name, tool):
         if left_to_result(knowledge, name, tool, kind.kind):
             continue
         others = knowledge.draft.environment.types.keys() - {kind.kind}
-        words = [
-            word for word in _words(args) if words_of(word.under).removesuffix("_id").upper() not in others
-        ]
+        words = [word for word in written if words_of(word.under).removesuffix("_id").upper() not in others]
         # If there is such an object, it is known when the call is put again.
         for word in [each for each in words if kind.is_worth_a_try(each.text)][:_TRIED] if is_open else ():
             if not kind.is_known(word.text):
