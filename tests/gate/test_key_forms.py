@@ -13,7 +13,10 @@ def listed(desk_with, rows, keys, seen=(), name="list_orders", **entry):
         owner = owners.get(str(order_id))
         return {"order_id": order_id, "user_id": owner} if owner else {"error": "not found"}
 
-    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, name: {"reads": True} | entry}
+    tools = {
+        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
+        name: {"reads": True, "safe_to_show": True} | entry,
+    }
     desk, left = desk_with({"types": {"ORDER": ORDER}, "tools": tools}), [keys[0], keys[1], keys[1]]
     functions = {"get_order": get_order, name: lambda: rows(key := left.pop(0), owners[str(key)])}
     gate = desk.gate(functions, thread="t", principal="mia")
@@ -61,18 +64,6 @@ def test_rows_keep_the_name_of_the_field_round_their_wrappers(desk_with):
     assert listed(desk_with, rows, (1023, 1077), name="query") == [True, False, False]
 
 
-@pytest.mark.parametrize(
-    ("keys", "rows"),
-    [
-        (("W23", "W77"), lambda key, owner: [{"id": key, "user": {"id": owner}, "street": "Elm"}]),
-        (("W23", "W77"), lambda key, owner: {"ids": [[key]], "documents": [["Elm"]]}),
-        ((1023, 1077), lambda key, owner: [(key, owner, "Elm")]),
-    ],
-)
-def test_rows_of_any_read_are_found_before_a_key_is_known(desk_with, keys, rows):
-    assert listed(desk_with, rows, keys, name="query") == [True, False, False]
-
-
 ODD_KEYS = [
     ("ann@a.example", "mia@a.example", "bob@b.example"),
     tuple(f"0b7e2d5c-1f3a-4c6e-9d8b-00000000000{n}" for n in "123"),
@@ -95,17 +86,12 @@ def test_a_key_needs_no_digit_and_no_prefix(desk_with, keys, rows):
     assert listed(desk_with, rows, keys[1:], keys[:1]) == [True, False, False]
 
 
-@pytest.mark.parametrize("keys", ODD_KEYS[:4], ids=repr)
-def test_a_value_of_the_keys_sort_is_tried_in_any_read(desk_with, keys):
-    def rows(key, _):
-        return [{"id": key, "street": "Elm"}]
-
-    assert listed(desk_with, rows, keys[1:], keys[:1], name="query") == [True, False, False]
-
-
 def test_a_fetch_that_raises_key_error_for_its_key_has_found_nothing(desk_with):
     orders = {"W23": {"order_id": "W23", "user_id": "mia"}}
-    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "policy": {"reads": True}}
+    tools = {
+        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
+        "policy": {"reads": True, "safe_to_show": True},
+    }
     functions = {"get_order": lambda order_id: orders[order_id], "policy": lambda: "Fill in form W9."}
     gate = desk_with({"types": {"ORDER": ORDER}, "tools": tools}).gate(functions, thread="t", principal="mia")
     assert gate.call("get_order", {"order_id": "W23"}).ok and gate.call("policy").ok

@@ -176,7 +176,7 @@ class Invoice:
             },
         }
         self.desk = desk_with({"types": {"INVOICE": {"key": "id"} | kind}, "tools": tools})
-        self.fields, self.receipt = {"id": "I1", "due": 100, "signed": True}, dict
+        self.fields, self.receipt = {"id": "I1", "due": 100, "signed": True}, lambda: "Paid."
         self.gate = self.desk.gate({"read": lambda id: dict(self.fields), "pay": lambda id: self.receipt()})
 
     def call(self, tool):
@@ -196,7 +196,7 @@ def test_without_fetch_the_absence_of_a_field_goes_stale_too(desk_with):
 
 def test_without_fetch_what_a_write_gave_is_stale_after_the_next(desk_with):
     it = Invoice(desk_with, "get('INVOICE', args.id).due > 0")
-    it.receipt = lambda: {"id": "I1", "due": 90}
+    it.receipt = lambda: {"id": "I1", "due": 90, "status": "paid"}
     assert it.call("read").ok and it.call("pay").ok
     it.receipt = lambda: 1 / 0
     it.desk.resolve(it.call("pay").n, "happened")

@@ -42,7 +42,10 @@ FORMS = {
 @pytest.mark.parametrize("name", ["list_orders", "order_history"])
 @pytest.mark.parametrize("form", FORMS)
 def test_ones_own_rows_are_shown_and_anothers_are_not_before_any_has_been_seen(desk_with, form, name):
-    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, name: {"reads": True}}
+    tools = {
+        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
+        name: {"reads": True, "safe_to_show": True},
+    }
     desk, answers = desk_with({"types": {"ORDER": ORDER}, "tools": tools}), iter([[MINE, BOBS], [MINE]])
     functions = {"get_order": get_order, name: lambda: FORMS[form](next(answers))}
     gate = desk.gate(functions, thread="t", principal="mia")
@@ -63,7 +66,10 @@ def test_a_read_that_is_written_for_typed_items_still_gets_them(desk_with):
 
 @pytest.mark.parametrize("header", ["Order ID    User ID    Paid by", "Order ID    User       Paid by"])
 def test_a_table_that_is_lined_up_with_spaces_is_judged_whichever_tool_gives_it(desk_with, header):
-    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "report": {"reads": True}}
+    tools = {
+        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
+        "report": {"reads": True, "safe_to_show": True},
+    }
     desk, answers = desk_with({"types": {"ORDER": ORDER}, "tools": tools}), iter([[MINE, BOBS], [MINE]])
 
     def report():

@@ -187,6 +187,7 @@ def test_parallel_calls_cannot_both_pass_a_limit(desk_with):
         before = account["balance"]
         threading.Event().wait(0.005)
         account["balance"] = before - amount
+        return "Paid."
 
     def conversation(n):
         gate = desk.gate({"look": lambda id: dict(account), "spend": spend}, thread=f"t{n}")

@@ -15,6 +15,7 @@ def paying(desk_with, *endings, **entry):
         paid.extend([] if isinstance(error, ToolError) else [amount])
         if error:
             raise error
+        return "Paid."
 
     desk = desk_with({"tools": {"pay": entry}})
     gate = desk.gate([pay], thread="t")

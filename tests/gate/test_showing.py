@@ -14,6 +14,7 @@ from tests.gate.shop import write_environment
 MINE = {"order_id": "W1", "user_id": "mia", "card": "visa"}
 BOBS = {"order_id": "W7", "user_id": "bob", "card": "amex"}
 ORDER = {"key": "order_id", "fetch": "get_order", "read": "self.user_id == principal"}
+SAFE = {"reads": True, "safe_to_show": True}
 
 
 def get_order(order_id):
@@ -21,14 +22,14 @@ def get_order(order_id):
 
 
 def ask(desk_with, result, entry=None, order=None, look_up=get_order):
-    """What Mia gets from a tool that returns or raises `result`."""
+    """What Mia gets from a tool that returns or raises `result`, though its entry says that it is safe to show."""
 
     def tool():
         if isinstance(result, Exception):
             raise result
         return result
 
-    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "tool": {"reads": True} | (entry or {})}
+    tools = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "tool": SAFE | (entry or {})}
     desk = desk_with({"types": {"ORDER": ORDER | (order or {})}, "tools": tools})
     return desk.gate({"get_order": look_up, "tool": tool}, thread="t", principal="mia").call("tool")
 
@@ -246,7 +247,7 @@ def test_ones_own_rows_are_not_dropped_in_silence_when_a_look_up_fails(desk_with
 
 def test_other_things_with_an_id_are_not_taken_for_a_kind_whose_key_is_id(desk_with):
     types = {"USER": {"key": "id", "read": "self.id == principal"}}
-    tools = {"me": {"reads": True, "learn": {"$": "USER"}}, "echo": {"reads": True}}
+    tools = {"me": {"reads": True, "learn": {"$": "USER"}}, "echo": SAFE}
     me = {"id": "mia", "email": "m@a.example", "city": "Leeds"}
     gate = desk_with({"types": types, "tools": tools}).gate(
         {"me": lambda: me, "echo": lambda rows: rows}, thread="t", principal="mia"
@@ -313,7 +314,7 @@ def test_a_part_of_a_record_is_judged_inside_another_record(desk_with):
 def test_objects_that_only_share_a_services_usual_fields_are_not_hidden(desk_with, other):
     usual = {"object": "entry", "created": 1, "livemode": False, "metadata": {}}
     types = {"CHARGE": {"key": "id", "fetch": "charge", "read": "self.customer == principal"}}
-    tools = {"charge": {"reads": True, "learn": {"$": "CHARGE"}}, "others": {"reads": True}}
+    tools = {"charge": {"reads": True, "learn": {"$": "CHARGE"}}, "others": SAFE}
     functions = {
         "charge": lambda id: (
             usual | {"id": id, "customer": "mia"} if id == "ch_1" else {"error": "No such charge"}
@@ -405,128 +406,6 @@ def test_an_object_is_judged_by_what_the_caller_can_get_from_it(desk_with, entry
     assert [ask(desk_with, result, entry).code for result in ([Stored(BOBS)], Pages())] == ["unknown"] * 2
 
 
-PARTIAL_PAGES = [
-    {"rows": [MINE], "total": 57},
-    {"rows": [MINE], "meta": {"total_pages": 57}},
-    {"hits": {"total": {"value": 57}, "hits": [{"_source": MINE}]}},
-    {"orders": [MINE | {"paid": 5}], "totalPaid": "$57.00"},
-    {"data": {"orders": [], "total": 57}},
-    {"orders": None, "sum": 57},
-    [[MINE], 57],
-    *(
-        {"orders": [MINE], "revenue": text}
-        for text in ("€ 57.00", "R$ 57", "57.00 usd", "1.057,00 €", "-$57")
-    ),
-    {"orders": [MINE], "revenue_over_time": [57]},
-    {"orders": [MINE], "by_customer": [{"user_id": "bob", "count": 57}]},
-    {"user_id": None, "orders": [MINE], "total": 57},
-    {"user_id": "mia", "orders": [], "total": 57},
-    {"order_id": "W1", "orders": [MINE], "total": 57},
-    {"orders": [], "all_time_total": 57},
-    {"orders": [], "stats": {"all_time": 57}},
-    [MINE | {"total_count": 57}],
-    {"orders": [MINE], "total": "1 of 57"},
-    {"order_ids": ["W1"], "total_paid": 57},
-    {"orders": {"W1": MINE}, "revenue": "57 EUR"},
-    {"orders": [MINE], "total": {"USD": {"value": [57]}}},
-    {"orders": [MINE], "facets": [{"id": "57x", "count": 1}]},
-    {"orders": [MINE | {"qty": 57}], "nbHits": 57},
-    {"orders": [MINE | {"qty": 57}], "columns": list("x" * 57), "total": 57},
-    [MINE, {"total": 57}],
-    json.dumps({"rows": [MINE], "count": 57}),
-]
-
-
-@pytest.mark.parametrize("page", PARTIAL_PAGES, ids=str)
-def test_a_total_that_may_cover_other_pages_is_withheld(desk_with, page):
-    result = ask(desk_with, page)
-    assert result.code == "unknown" and "57" not in result.text
-
-
-@pytest.mark.parametrize("page", PARTIAL_PAGES, ids=str)
-def test_a_tool_that_filters_by_itself_may_give_totals(desk_with, page):
-    assert ask(desk_with, page, {"filtered": True}).value == page
-
-
-@pytest.mark.parametrize(
-    "page",
-    [
-        {
-            "orders": [MINE | {"paid": 5.1}, MINE | {"paid": "2.20"}],
-            "count": 2,
-            "total_paid": 7.3,
-            "pages": 1,
-        },
-        {"orders": [MINE | {"total": 57}], "has_more": True, "currency": "USD"},
-        {"orders": [{"count": 57, "order": MINE}], "total_time_ms": 57, "_shards": {"total": 5}},
-        {
-            "orders": [MINE | {"state": "open", "paid": paid} for paid in (1, 1, 2)],
-            "open_count": 3,
-            "average": 1.3,
-        },
-        {"orders": [MINE | {"paid": 1250.5}], "total": "1.250,50 €", "query_time": 3, "day": "2030-01-02"},
-        {"orders": [], "total": 0},
-        {"products": [], "total": 57},
-    ],
-    ids=str,
-)
-def test_totals_that_the_rows_explain_withhold_nothing(desk_with, page):
-    assert ask(desk_with, page).value == page
-
-
-def test_a_total_is_withheld_where_its_empty_list_is_left_out(desk_with):
-    assert ask(desk_with, {"total": 57}, {"learn": {"$.orders[*]": "ORDER"}}).code == "unknown"
-
-
-def test_a_search_that_may_be_given_a_key_still_has_its_totals_checked(desk_with):
-    entry = {"reads": True, "ids": {"$.after": "ORDER"}, "learn": {"$.orders[*]": "ORDER"}}
-    entries = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "search": entry}
-    tools = {"get_order": get_order, "search": lambda after=None: {"orders": [], "total": 57}}
-    gate = desk_with({"types": {"ORDER": ORDER}, "tools": entries}).gate(tools, thread="t", principal="mia")
-    assert [gate.call("search", args).code for args in ({}, {"after": "W1"})] == ["unknown"] * 2
-
-
-def test_the_very_first_search_shows_no_hidden_key_beside_its_rows(desk_with):
-    page = {"orders": [MINE], "next_cursor": "W7"}
-    assert "W7" not in ask(desk_with, page, {"learn": {"$.orders[*]": "ORDER"}}).text
-
-
-def test_a_search_that_finds_nothing_has_not_failed(desk_with):
-    page = {"orders": [], "total": 0, "message": "No orders found"}
-    assert ask(desk_with, page, {"learn": {"$.orders[*]": "ORDER"}}).ok
-
-
-@pytest.mark.parametrize("lines", [None, [], [{"order_id": "W1", "sku": "a"}]], ids=str)
-def test_the_lines_of_ones_own_order_are_no_search(desk_with, lines):
-    entries = {
-        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
-        "order_items": {"reads": True, "ids": {"$.order_id": "ORDER"}},
-    }
-    tools = {"get_order": get_order, "order_items": lambda order_id: {"items": lines, "tax": 57}}
-    gate = desk_with({"types": {"ORDER": ORDER}, "tools": entries}).gate(tools, thread="t", principal="mia")
-    assert gate.call("order_items", {"order_id": "W1"}).ok
-
-
-@pytest.mark.parametrize(
-    "args, is_shown",
-    [
-        ({"user_id": "mia"}, True),
-        ({"where": {"user_id": "mia"}}, True),
-        ({"user_id": "bob"}, False),
-        ({"exclude": {"user_id": "mia"}}, False),
-    ],
-)
-def test_a_search_that_was_asked_for_ones_own_rows_may_give_totals(desk_with, args, is_shown):
-    desk = desk_with(
-        {
-            "types": {"ORDER": ORDER},
-            "tools": {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "find": {"reads": True}},
-        }
-    )
-    tools = {"get_order": get_order, "find": lambda **args: {"orders": [], "total": 57}}
-    assert desk.gate(tools, thread="t", principal="mia").call("find", args).ok == is_shown
-
-
 def test_a_row_that_disagrees_with_the_cache_is_withheld_where_nothing_can_fetch(desk_with):
     desk = desk_with(
         {"types": {"ORDER": without("fetch", ORDER)}, "tools": RULES["tools"] | {"rows": {"reads": True}}}
@@ -597,7 +476,7 @@ def test_an_object_is_judged_by_what_it_keeps_to_itself(desk_with, kept):
 
 
 def listing(desk_with, name, result, first=None):
-    tools = RULES["tools"] | {name: {"reads": True}}
+    tools = RULES["tools"] | {name: SAFE}
     gate = desk_with(RULES | {"tools": tools}).gate(
         {"get_order": get_order, name: lambda: result}, thread="t", principal="mia"
     )
@@ -635,7 +514,7 @@ def test_where_a_name_only_mentions_a_kind_a_hidden_key_is_dropped_but_a_number_
     assert listing(desk_with, name, [{"id": "W7", "n": 1}, {"id": "P1", "n": 2}]).value == [
         {"id": "P1", "n": 2}
     ]
-    gate = desk_with(RULES | {"tools": RULES["tools"] | {name: {"reads": True}}}).gate(
+    gate = desk_with(RULES | {"tools": RULES["tools"] | {name: SAFE}}).gate(
         {"get_order": lambda order_id: BOBS | {"order_id": order_id}, name: lambda: [{"id": 7, "n": 1}]},
         principal="mia",
     )
@@ -746,24 +625,6 @@ def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
     mine, bobs, nobodys = (gate.call("claim", {"it": {"order": key}}) for key in ("W1", "W7", "W9"))
     assert "visa" in mine.text and "amex" not in bobs.text
     assert bobs.code == nobodys.code == ("unknown" if ids else "bad_arguments")
-
-
-@pytest.mark.parametrize("paid", [0, 900])
-def test_a_page_without_rows_is_withheld_if_it_has_the_total_of_other_pages(desk_with, paid):
-    page = {"rows": [], "page": 2, "meta": {"total_paid": paid, "total_pages": 1}}
-    assert ask(desk_with, page, {"learn": {"$.rows[*]": "ORDER"}}).ok == (paid == 0)
-
-
-@pytest.mark.parametrize(
-    ("beside", "is_shown"),
-    [
-        ({"total_amount": "900.00"}, False), ({"numFound": 1}, False), ({"has_more": True}, False),
-        ({"rows": None, "total": 1}, False), ({"total": "0.00", "message": "Nothing found"}, True),
-    ],
-    ids=str,
-)  # fmt: skip
-def test_a_page_without_rows_is_withheld_only_if_it_tells_of_others(desk_with, beside, is_shown):
-    assert ask(desk_with, {"rows": []} | beside, {"learn": {"$.rows[*]": "ORDER"}}).ok == is_shown
 
 
 @pytest.mark.parametrize("order", [{}, {"pattern": r"W\d+"}], ids=["any key", "a pattern"])

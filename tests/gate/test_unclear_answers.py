@@ -50,13 +50,25 @@ NO_GOOD_NEWS = [
     "The bank has not booked it",
     {"erfolg": False},
     {"rc_code": 91},
+    None,
+    {},
+    2,
+    {"balance": 60},
+    "Refund of 40 parked",
+    "Refunded 40?",
+    "E1042",
+    {"id": "re_1", "ack": "NAK"},
+    {"id": "re_1", "duplicate": True},
+    {"id": "re_1", "status": "pending"},
+    {"id": "re_1", "status": "ok", "message": "The bank is thinking about it"},
+    {"status": "ok", "data": {"phase": "limbo"}},
 ]
 
 
 @pytest.mark.parametrize("entry", [None, ON_AN_ORDER])
 @pytest.mark.parametrize(
     ("tool", "answer"),
-    [*(("book_seat", each) for each in TROUBLE), *(("refund", each) for each in TROUBLE + NO_GOOD_NEWS)],
+    [*(("assign_seat", each) for each in TROUBLE), *(("refund", each) for each in TROUBLE + NO_GOOD_NEWS)],
     ids=repr,
 )
 def test_a_retry_after_an_unclear_answer_runs_only_once_it_is_approved(desk_with, tool, answer, entry):
@@ -71,9 +83,10 @@ def test_a_retry_after_an_unclear_answer_runs_only_once_it_is_approved(desk_with
 @pytest.mark.parametrize(
     "answer",
     [
-        None, True, 17, {}, "re_1", "Refunded 40 for wrong size.", "Your refund of 40 has been issued, with no errors.",
-        {"id": "re_1", "bank": "Gateway Savings"}, {"status": "ok", "message": "It may take five days."},
-        {"balance": 60}, ARGS | {"error": None, "balance": 60},
+        True, "re_1", "Refunded 40 for wrong size.", "Your refund of 40 has been issued, with no errors.",
+        {"id": "re_1", "currency": "usd", "amount": 4000}, {"status": "ok"}, {"success": True, "balance": 60},
+        {"data": {"refund_id": "re_1"}}, ARGS | {"error": None, "refunded": 40},
+        {"id": "re_1", "status": "succeeded", "livemode": False, "description": "For the blue kettle"},
     ],
     ids=repr,
 )  # fmt: skip
@@ -91,7 +104,7 @@ def test_after_a_plain_success_an_equal_write_runs_unasked(desk_with, answer):
     ids=repr,
 )  # fmt: skip
 def test_a_flag_of_failure_is_an_error(desk_with, answer):
-    bank = Bank(desk_with, "book_seat", answer, ON_AN_ORDER)
+    bank = Bank(desk_with, "assign_seat", answer, ON_AN_ORDER)
     assert (bank.call().outcome, bank.call().code, len(bank.ledger)) == ("failed", "outcome_unknown", 1)
 
 
@@ -177,3 +190,19 @@ def test_a_batch_that_names_one_object_twice_does_not_slip_past_once(desk_with):
     once = {"if": "args.orders.all(o, !writes('ORDER', o).exists(w, w.tool == 'refund'))"}
     bank = Bank(desk_with, "refund", "Refunded.", {"ids": {"$.orders[*]": "ORDER"}, "rules": {"once": once}})
     assert [bank.call(orders=each).code for each in (["W1", "W1"], ["W1"])] == ["approval", None]
+
+
+def test_money_does_not_move_by_another_tool_after_an_unexplained_error(desk_with):
+    tools = {"find": {"reads": True, "learn": {"$": "ORDER"}}, "refund": ON_AN_ORDER, "credit": ON_AN_ORDER}
+    functions = {
+        "find": lambda: "W1",
+        "refund": lambda **_: {"error": "hiccup"},
+        "credit": lambda **_: "Credited.",
+    }
+    gate = desk_with({"tools": tools}).gate(functions, thread="t")
+    gate.call("find")
+    codes = [
+        gate.call(*each).code
+        for each in (("refund", ARGS), ("credit", ARGS), ("credit", ARGS | {"amount": 5}))
+    ]
+    assert codes == ["tool_error", "approval", None]

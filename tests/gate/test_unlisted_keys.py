@@ -8,7 +8,11 @@ from htsm.gate.screening import screened
 OWNERS = {"W23": "mia", "W77": "bob", "1023": "mia", "1077": "bob"}
 RULES = {
     "types": {"ORDER": {"key": "order_id", "fetch": "get_order", "read": "self.user_id == principal"}},
-    "tools": {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "track": {"reads": True}, "note": {}},
+    "tools": {
+        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
+        "track": {"reads": True, "safe_to_show": True},
+        "note": {},
+    },
 }
 
 
@@ -78,7 +82,7 @@ def test_a_key_is_known_after_a_number_sign_or_the_name_of_its_kind(gate_with, t
 @pytest.mark.parametrize("tool", ["track_order", "lookup_order", "search_orders"])
 @pytest.mark.parametrize("argument", ["id", "number", "query"])
 def test_a_read_that_is_named_for_the_kind_is_not_run_on_a_hidden_key(desk_with, tool, argument):
-    rules = RULES | {"tools": RULES["tools"] | {tool: {"reads": True}}}
+    rules = RULES | {"tools": RULES["tools"] | {tool: {"reads": True, "safe_to_show": True}}}
     tools = {"get_order": get_order, tool: lambda **_: {"address": "9 Elm Street"}}
     gate = desk_with(rules).gate(tools, thread="t", principal="mia")
     gate.call("get_order", {"order_id": "W23"})
@@ -116,7 +120,7 @@ def test_where_nothing_can_be_looked_up_an_unknown_key_is_hidden(desk_with, text
 def test_a_child_goes_by_its_order_however_it_points_to_it(desk_with, entry, keys, link):
     rules = {
         "types": RULES["types"] | {"SHIPMENT": {"key": "shipment_id"}},
-        "tools": RULES["tools"] | {"track": {"reads": True} | entry},
+        "tools": RULES["tools"] | {"track": {"reads": True, "safe_to_show": True} | entry},
     }
     tools = {
         "get_order": lambda order_id: get_order(str(order_id)),

@@ -198,3 +198,33 @@ def test_a_preview_in_a_list_does_not_replace_the_whole_text(desk_with, kind, pr
             tools | {"find": lambda: [{"id": "W1", "notes": "Call first"}]}, thread="t"
         )
         assert gate.call("find").ok and gate.call("pay", {"id": "W1"}).code == "rule"
+
+
+@pytest.mark.parametrize("fetch", [{"fetch": "get_order"}, {}], ids=str)
+class TestWholeRecords:
+    def gate(self, desk_with, fetch, orders):
+        rule = {"if": "get('ORDER', args.id).state == 'paid'", "else": "No."}
+        entries = {
+            "get_order": {"reads": True, "learn": {"$": "ORDER"}},
+            "search": {"reads": True, "learn": {"$[*]": "ORDER"}},
+            "refund": {"ids": {"$.id": "ORDER"}, "rules": {"paid": rule}},
+        }
+        tools = {
+            "get_order": lambda id: orders.get(id, {"error": "not found"}),
+            "search": lambda: [{"id": "W1", "state": "paid"}],
+            "refund": lambda id: "Refunded.",
+        }
+        return desk_with({"types": {"ORDER": {"key": "id"} | fetch}, "tools": entries}).gate(
+            tools, thread="t"
+        )
+
+    def test_a_rule_does_not_pass_on_a_lists_word_alone(self, desk_with, fetch):
+        gate = self.gate(desk_with, fetch, {"W1": {"id": "W1", "state": "paid_disputed"}})
+        assert gate.call("search").ok and gate.call("refund", {"id": "W1"}).code == "rule"
+
+    def test_a_rule_does_not_use_what_was_known_of_an_object_that_is_gone(self, desk_with, fetch):
+        orders = {"W1": {"id": "W1", "state": "paid"}}
+        gate = self.gate(desk_with, fetch, orders)
+        assert gate.call("get_order", {"id": "W1"}).ok
+        orders.clear()
+        assert [gate.call(tool, {"id": "W1"}).ok for tool in ("get_order", "refund")] == [False, False]

@@ -45,8 +45,9 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         dict[str, str], doc("Like ids, for prose: every key in that text which fits the kind's pattern.")
     ] = {}
     learn: Annotated[dict[str, str], doc("JSONPaths into the result, like $, and the kind of each.")] = {}
-    filtered: Annotated[
-        bool, doc("The search itself keeps to the principal's rows, so its counts and sums may be shown.")
+    safe_to_show: Annotated[
+        bool,
+        doc("The tool gives only what the principal may see: it filters by them, or its data is public."),
     ] = False
     let: Annotated[
         dict[str, str], doc("Named CEL expressions, for each other, the rules and their texts.")

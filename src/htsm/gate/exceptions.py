@@ -6,7 +6,8 @@ import re
 import sys
 from collections.abc import Iterator
 
-from htsm.core.calls.failures import is_same_tool, was_cut_off
+from htsm.core.calls.error_shapes import is_status_of_doubt, was_cut_off
+from htsm.core.calls.failures import is_same_tool
 from htsm.core.calls.others import GATED_TWICE
 from htsm.core.inputs import Reply
 from htsm.errors import HtsmError, ToolError
@@ -68,14 +69,6 @@ def _statuses(error: BaseException) -> Iterator[object]:
             yield status
 
 
-def _has_status_of_doubt(error: BaseException) -> bool:
-    """Whether it stands for an HTTP answer after which the request may have been carried out."""
-    return any(
-        type(status) is int and (status in (408, 500, 502, 504) or 520 <= status <= 599)
-        for status in _statuses(error)
-    )
-
-
 def _is_interruption(inner: object) -> bool:
     """For an exception's arguments, where urllib puts the cause."""
     return isinstance(inner, TimeoutError | ConnectionError) and not isinstance(inner, ConnectionRefusedError)
@@ -94,7 +87,7 @@ def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseE
         is_lost = isinstance(each, asyncio.CancelledError) or any(
             word in name for name in names for word in _LOST
         )
-        is_lost |= _has_status_of_doubt(each) or any(map(_is_interruption, each.args))
+        is_lost |= any(map(is_status_of_doubt, _statuses(each))) or any(map(_is_interruption, each.args))
         is_lost |= each is not error and was_cut_off(str(each), {})
         if is_lost and not isinstance(each, ConnectionRefusedError):
             return each

@@ -37,7 +37,8 @@ DEFERRED_LEASE = 3600.0
 """The seconds after which a write whose result was to come later waits in /pending. That result still settles it."""
 _DEFERRED_KEPT = 1000
 _NOT_SHOWN = (
-    "Refused: the result may tell of records that are not available in this conversation. Try another way."
+    "Refused: the result may tell of records that are not available in this conversation. Try another way, "
+    "such as asking for one record by its ID. The operator's /log says why."
 )
 _NOT_CHECKED = "Refused: not every record in the result could be checked yet. Call it again, or ask for less."
 _ANOTHERS = "it identifies someone other than the thread's principal"
@@ -93,7 +94,7 @@ class _Ending:
         self._draft, self._input, tool = draft, input, rules_for(draft, input.tool)
         self._observes = draft.config.tools.mode == "observe"
         self._knowledge = Knowledge(draft, look_ups(draft, input.looked_up))
-        self._may_work_later = self._is_anothers = False
+        self._not_shown, self._is_anothers = _NOT_SHOWN, False
         self._result = ToolResult(draft, input.tool, tool, input.args, input.reply)
 
     def _answer(
@@ -113,7 +114,8 @@ class _Ending:
     def _shown(self, knowledge: Knowledge, written: tuple[str, ...] = ()) -> Reply | None:
         """The reason why anything is hidden is filed outside the thread, for the operator."""
         shown = Shown(None, _ANOTHERS) if self._is_anothers else self._result.shown(knowledge, written)
-        draft, (reply, why, self._may_work_later) = self._draft, shown
+        draft, reply, why = self._draft, shown.reply, shown.why
+        self._not_shown = _NOT_CHECKED if shown.may_work_later else _NOT_SHOWN
         if why:
             what = "this result" if reply is None else "every row of this result"
             text = f"The thread {draft.author.thread} may not see {what} of {self._input.tool}: {why}."
@@ -166,7 +168,10 @@ class _Ending:
         if input.reply.ending in _GOES_ON:
             return self._goes_on(note, summary)
         options = Options.of(input.args, input.schema) if result.found else None
-        Learner(draft, input.tool, input.start, result.storing, options=options).learn(result.found)
+        learner = Learner(draft, input.tool, input.start, result.storing, options=options)
+        learner.learn(result.found)
+        for id in result.not_found:
+            learner.forget(id)
         self._identify()
         try:
             shown = self._shown(self._knowledge)
@@ -228,8 +233,7 @@ class _Ending:
             or not any(each.record and each.id and each.kind == unknown[0].kind for each in result.found)
         ):
             return grounding.unknown_ids(self._knowledge, unknown).verdict
-        text = _NOT_CHECKED if self._may_work_later else _NOT_SHOWN
-        return CallVerdict("refused", "unknown", text) if shown is None else None
+        return CallVerdict("refused", "unknown", self._not_shown) if shown is None else None
 
     def _asked_for(self) -> list[Reference]:
         """The objects with a `read` that this call looks up, and which so went unchecked before it ran."""

@@ -9,6 +9,8 @@ from htsm.core.calls.storing import as_text
 from htsm.environment.expressions.field_types import same
 from htsm.wire.message import Fields
 
+_OF_A_GATEWAY = "(?:408|50[24]|52[0-7]|59[89])"
+"""The statuses by which something between a client and a service says that it has stopped waiting."""
 CUT_OFF = re.compile(
     r"""timed[ _-]?out | time[ _-]?out(?!\W*(?:must|should|cannot|has\ to)\b) | deadline[ _]?(?:was\ )?exceeded
     | took\ (?:too\ long|longer) | rst_stream | goaway | (?:socket|stream)\ (?:was\ )?closed
@@ -24,7 +26,9 @@ CUT_OFF = re.compile(
     | deadline\ expired | other\ side\ closed | (?:error:\ |statuscode\.)cancell?ed\W*\Z
     | (?:(?:http|status|code|error|failed|answered)\W{0,4}
       | (?:returned|(?:responded|failed)\ with|responded|got|upstream)\ )
-      (?:408|50[24]|52[0-7])\b(?![.,]\d)""",
+      """
+    + _OF_A_GATEWAY
+    + r"""\b(?![.,]\d)""",
     re.IGNORECASE | re.VERBOSE,
 )
 """The words for a time-out, a cancellation or a lost connection."""
@@ -125,6 +129,17 @@ ABOUT_THE_REQUEST = re.compile(
 _ENVELOPE = frozenset(
     (*_ERRORS, *_SUCCESSES, *_STATUSES, *WORDS, *_EXITS, "type", "requestid", "count", "total")
 )
+
+
+def is_status_of_doubt(status: object) -> bool:
+    """Whether a request may have been carried out, after an HTTP answer with this status."""
+    return type(status) is int and (status == 500 or bool(re.fullmatch(_OF_A_GATEWAY, str(status))))
+
+
+def has_gateway_status(error: str, args: Fields) -> bool:
+    """Wherever it stands, unless it is the call's own amount."""
+    own = {str(each).removesuffix(".0") for each in args.values()}
+    return not own.issuperset(re.findall(rf"(?<![\w.,$€£#-]){_OF_A_GATEWAY}(?![\w-]|[.,]\d)", error))
 
 
 def words_in(error: Any) -> str:

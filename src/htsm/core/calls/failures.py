@@ -8,13 +8,14 @@ from htsm.core.calls.error_shapes import (
     CUT_OFF,
     NOT_FOUND,
     WORDS,
+    has_gateway_status,
     has_substance,
     is_error_object,
     is_error_text,
     tells_of_absence,
+    was_cut_off,
     words_in,
 )
-from htsm.core.calls.error_shapes import was_cut_off as was_cut_off
 from htsm.core.calls.failed_writes import is_failed_write
 from htsm.core.calls.keys import plain_name
 from htsm.core.calls.states import Result
@@ -97,18 +98,12 @@ def _by_one_part(
         return "not_done"
     if (
         CUT_OFF.search(text)
-        or _has_gateway_status(text, args)
+        or has_gateway_status(text, args)
         or _CRASHED.search(text)
         or (is_rejected and _has_blank_reason(result))
     ):
         return "unknown"
     return "not_done" if is_rejected else "unexplained"
-
-
-def _has_gateway_status(error: str, args: Fields) -> bool:
-    """Wherever it stands, unless it is the call's own amount."""
-    own = {str(each).removesuffix(".0") for each in args.values()}
-    return not own.issuperset(re.findall(r"(?<![\w.,$€£#-])(?:408|50[24])(?![\w-]|[.,]\d)", error))
 
 
 def _was_turned_away(name: str, error: str) -> bool:

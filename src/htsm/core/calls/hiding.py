@@ -34,7 +34,6 @@ from htsm.core.calls.tables import (
     with_named_rows,
     with_plain_values,
 )
-from htsm.core.calls.totals import Totals
 from htsm.core.inputs import Reply
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
@@ -70,9 +69,10 @@ class Sieve:
         is_live: bool = False,
     ) -> None:
         self._knowledge, self._tool, self._args = knowledge, tool, args
-        self._admits = Admission(knowledge, written, is_live)
-        self._kinds = {each.kind: each for each in guarded_kinds(knowledge.draft, name, tool)}
-        self._spotter = Spotter(knowledge, self._admits, self._kinds, tool, args, found)
+        self.admits = Admission(knowledge, written, is_live)
+        self.kinds = guarded_kinds(knowledge.draft, name, tool)
+        self._kinds = {each.kind: each for each in self.kinds}
+        self._spotter = Spotter(knowledge, self.admits, self._kinds, tool, args, found)
         self._shortened: list[Rows] = []
         self._judged: set[int] = set()
         """The identity of each record that has passed, and of each list in all of whose rows one has."""
@@ -99,7 +99,6 @@ class Sieve:
             for each in self._whole_objects if self._shortened else ():
                 if not any(map(ID_FIELD.search, each)) and self._surroundings(0).mended("", each) != each:
                     raise Unreadable("one of its parts counts rows that may not be read")
-            self._require_explained_totals(result, (*parts, *attached))
         except (Unreadable, RecursionError) as error:
             self._knowledge.require_fetches()  # A row that awaits its look-up has counted as hidden.
             return Shown(
@@ -112,11 +111,11 @@ class Sieve:
                 f"it seems to hold a table of {self._columns_of}, whose rows have no names. "
                 "Have the tool give a list of objects",
             )
-        if self._admits.failed_look_up:
-            return Shown(None, f"{self._admits.failed_look_up} could not be looked up", may_work_later=True)
-        if not self._admits.hidden:
+        if self.admits.failed_look_up:
+            return Shown(None, f"{self.admits.failed_look_up} could not be looked up", may_work_later=True)
+        if not self.admits.hidden:
             return Shown(reply)
-        why = self._admits.why
+        why = self.admits.why
         is_stuck = any(new is not old for new, old in zip(attached, reply.attached, strict=True))
         if is_stuck or any(each is _HIDDEN for each in (result, *parts)) or self._is_given_away():
             return Shown(None, why)
@@ -125,14 +124,6 @@ class Sieve:
         elif isinstance(reply.result, str):
             result = written_like(reply.result, inside, result)
         return Shown(Reply(reply.ending, result, parts, reply.attached), why)
-
-    def _require_explained_totals(self, result: Any, parts: tuple[Any, ...]) -> None:
-        totals = Totals(self._kinds.values(), self._tool, self._args, self._admits)
-        if self._tool.reads and (name := totals.unexplained(result, parts)):
-            raise Unreadable(
-                f"its {name} may cover rows that it does not list. "
-                "If the tool itself keeps to the principal's rows, give it `filtered: true`"
-            )
 
     def _sift_result(self, reply: Reply, inside: Any, is_list_of_one: bool) -> Any:
         has_copies = bool(reply.parts or reply.attached)
@@ -175,10 +166,10 @@ class Sieve:
             raise Unreadable(f"it holds a value that cannot be judged: {value}")
         if not where.in_record:
             self._beside.append(value)
-        passed = self._admits.passed
+        passed = self.admits.passed
         if not self._spotter.text(value, where):
             return _HIDDEN
-        has_rows = self._admits.passed > passed or any(kind.is_expected for kind in self._kinds.values())
+        has_rows = self.admits.passed > passed or any(kind.is_expected for kind in self._kinds.values())
         if (
             has_rows
             and not where.in_record
@@ -227,7 +218,7 @@ class Sieve:
         )
         kept, dropped, unjudged, has_changed, shortened = [], [], [], False, len(self._shortened)
         for place, item in enumerate(items):
-            texts, passed = len(self._beside), self._admits.passed
+            texts, passed = len(self._beside), self.admits.passed
             sifted = (
                 (self._sift_key(item, where) if self._spotter.key(keys[place]) else _HIDDEN)
                 if place in keys
@@ -241,7 +232,7 @@ class Sieve:
                 dropped.append(item)
             else:
                 kept.append(sifted)
-                unjudged += [sifted] * (self._admits.passed == passed)
+                unjudged += [sifted] * (self.admits.passed == passed)
         if dropped:
             self._shortened.append(Rows(len(items), len(kept), where.under))
             for row in unjudged if where.is_data and not (where.in_record or is_row) else ():
@@ -295,9 +286,9 @@ class Sieve:
             )
 
     def _sift_object(self, value: Fields, where: Where) -> Any:
-        passed = self._admits.passed
+        passed = self.admits.passed
         is_record = self._spotter.fields(value, where)
-        is_own = self._admits.passed > passed
+        is_own = self.admits.passed > passed
         if is_record is None:
             return _HIDDEN
         inner, shortened = where._replace(in_record=where.in_record or is_record), len(self._shortened)
@@ -316,7 +307,7 @@ class Sieve:
         if not changed:
             return value
         if not is_record and any(
-            self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds.values()
+            self.admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds.values()
         ):
             return _HIDDEN  # As a group of rows that names their owner.
         if where.is_data and not inner.in_record and len(self._shortened) > shortened:
@@ -346,7 +337,7 @@ class Sieve:
         if is_in_a_path or is_word_for_rows(name) or any(is_mentioned_in(kind, name) for kind in self._kinds):
             return False
         known = (
-            self._knowledge.object(id_for(kind, key)) for kind, key in self._admits.hidden if key is not None
+            self._knowledge.object(id_for(kind, key)) for kind, key in self.admits.hidden if key is not None
         )
         records = [*_objects_in(rows), *(each.fields for each in known if each)]
         values = {folded_key(item) for record in records for item in record.values() if is_key(item)}
@@ -363,7 +354,7 @@ class Sieve:
         echoes = Echoes(self._knowledge.draft, self._args)
         keys = {
             str(key).lstrip("#")
-            for _, key in self._admits.hidden
+            for _, key in self.admits.hidden
             if key is not None and not echoes.is_in_arguments(key)
         }
         counts = "|".join(str(rows.before) for rows in self._shortened) or "1"

@@ -51,7 +51,6 @@ class KeyForms:
         self._forms = {*filter(None, [*map(_form, self._samples), pattern])}
         self._sorts = {*filter(None, map(_sort, self._samples))}
         self._other_lengths = {len(key) for key in self._samples if not _form(key)}
-        self.are_unknown = not (pattern or self._samples)
         self.may_be_numbers = not self._samples or any(map(str.isdecimal, self._samples))
         self.may_be_words = any(_PLAIN_WORD.fullmatch(key) and not _sort(key) for key in self._samples)
         """As a user's name is."""

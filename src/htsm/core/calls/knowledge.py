@@ -127,10 +127,12 @@ class Knowledge:
         return (fetched_at is not None and entry > fetched_at) or not self.is_old(kind, at)
 
     def fields(
-        self, kind: str, key: str | int, names: Collection[str] | None, by_model: bool = False
-    ) -> Fields:
+        self, kind: str, key: str | int, names: Collection[str] | None, by_model: bool = False,
+        of_the_whole: bool = False,
+    ) -> Fields:  # fmt: skip
         """Those of the named fields that an object has now, or all of them.
 
+        With `of_the_whole`, what another tool gave counts only beside a fetch, since a summary may shorten any value.
         Raises GuardError if they cannot be told, which is also what happens while a fetch is asked for.
         """
         id = self.id_of(kind, key)
@@ -139,15 +141,14 @@ class Knowledge:
             self.ask_for(kind, key, by_model)
             raise GuardError(f"{named(kind, key)} is not known")
         if self.can_fetch(kind, known):
-            self._require_current(
-                kind, key, known, None if names is None else {*names} - {key_field or ""}, by_model
-            )
+            wanted = None if names is None else {*names} - {key_field or ""}
+            self._require_current(kind, key, known, wanted, by_model, of_the_whole)
         fields = guard_fields(known, self.draft.environment)
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
     def fields_for_rule(self, kind: str, key: str | int, names: Collection[str] | None) -> Fields:
         """Like `fields`. Where the gate cannot fetch what is stale, the model has to read it again."""
-        fields, declared = self.fields(kind, key, names), self.type_of(kind)
+        fields, declared = self.fields(kind, key, names, of_the_whole=True), self.type_of(kind)
         known = self.object(self.id_of(kind, key))
         if declared.fetch or known is None or known.memory != "cache":
             return fields
@@ -164,11 +165,7 @@ class Knowledge:
             source = known.sources.get(name, last_read)
             # The latest read shows that a field is absent, or that no read gives one which a write gave.
             sources = [source] if source[0] in readers else [source, last_read]
-            if (
-                known.tracking
-                and name in known.tracking.fetched_fields
-                and source[0] in {*readers} - {*of_one}
-            ):
+            if of_one and source[0] in {*readers} - {*of_one}:
                 sources = [last_read]  # A summary may have shortened it.
             if not any(self._is_current(kind, known, each) for each in sources):
                 raise GuardError(
@@ -176,20 +173,14 @@ class Knowledge:
                 )
         return fields
 
-    def _may_be_short(self, kind: str, known: Object, name: str) -> bool:
-        """Whether a field comes from what may be a summary, and the whole record would tell more."""
-        source, value = known.sources[name][0], known.fields[name]
-        if source == self.type_of(kind).fetch:
-            return False
-        tool = self.draft.environment.entry_for(source)
-        is_prose = isinstance(value, str) and " " in value
-        is_in_the_whole = known.tracking is not None and name in known.tracking.fetched_fields
-        return isinstance(value, dict | list) or bool(
-            tool and tool.reads and (is_in_the_whole or value is None or is_prose)
-        )
-
     def _require_current(
-        self, kind: str, key: str | int, known: Object, names: set[str] | None, by_model: bool
+        self,
+        kind: str,
+        key: str | int,
+        known: Object,
+        names: set[str] | None,
+        by_model: bool,
+        of_the_whole: bool,
     ) -> None:
         present = known.fields.keys() if names is None else names & known.fields.keys()
         fixed = self.type_of(kind).fixed
@@ -198,7 +189,9 @@ class Knowledge:
         )
         # Only a current answer of the fetch tool shows that a field is absent, rather than not yet learned.
         fetched = known.tracking and known.tracking.fetched
-        may_be_short = any(self._may_be_short(kind, known, name) for name in present)
+        may_be_short = of_the_whole and any(
+            known.sources[name][0] != self.type_of(kind).fetch for name in present
+        )
         complete = (present == names and not may_be_short) or (
             fetched and self._is_current(kind, known, fetched)
         )

@@ -66,6 +66,14 @@ class Learner:
                 else:
                     self._merge(known, mention, record)
 
+    def forget(self, id: str) -> None:
+        """For an object that its own read no longer finds."""
+        known = self._draft.object(id)
+        if known and known.memory == "cache" and not known.retired and not self._set_by_later_calls(known):
+            moved = replace(known.tracking or Tracking(known.key), fetched=None)
+            gone = ObjectLearned(id, moved, self._name, self._start.at, {}, (), tuple(known.fields))
+            self._draft.change(known, gone)
+
     def _is_another_view(self, mention: Mention) -> bool:
         """Its values may not be those that a fetch would give."""
         fetch = self._draft.environment.types.get(mention.kind, UNTYPED).fetch
@@ -126,12 +134,7 @@ class Learner:
             tracking = (
                 replace(tracking, fetched=source, fetched_fields=tuple(record)) if is_plain_read else tracking
             )
-        elif not mention.is_look_up and any(
-            name not in kept
-            and name in tracking.fetched_fields
-            and (self._options or isinstance(item, dict | list))
-            for name, item in fields.items()
-        ):
+        elif not mention.is_look_up and not {*tracking.fetched_fields}.isdisjoint(fields.keys() - kept):
             tracking = replace(tracking, fetched=None)  # A summary may have shortened that field.
         changed = {name: value for name, value in fields.items() if name not in kept}
         moved = None if tracking == known.tracking else tracking

@@ -20,9 +20,6 @@ _COMMON_NAMES = ("id", "_id", "key", "name", "uuid", "number", "code", "slug", "
 """Names of keys that objects of every kind have."""
 _SAMPLES = 8
 _LABELS = ("name", "key", "label", "field", "title")
-_LIKELY_KEY = re.compile(
-    r"(?=\S*\d)(?=\S*[^\W\d])(?!\d{4}-\d\d-\d\d)#?[\w-]{2,64}|[a-z]+_\w*[A-Z]\w*|[\w.+-]+@[\w.-]+"
-)
 SORTS = ("object", "type", "kind", "__typename")
 """Fields in which an object says what it is."""
 _PREPOSITIONS = "by|for|of|in|with|from|since|on|to|per"
@@ -37,6 +34,12 @@ def is_named_for(kind: str, name: str) -> bool:
     """As list_orders, ordersByDate and orders are for an ORDER, and order_items and refunds_for_order are not."""
     subject = re.split(rf"_(?:{_PREPOSITIONS})_", words_of(name))[0]
     return bool(re.search(rf"{_noun(kind)}(?:_(?:search|list|query|find|get))?$", subject))
+
+
+@lru_cache(maxsize=4096)
+def is_named_for_many(kind: str, name: str) -> bool:
+    """As similar_orders is, and get_order is not."""
+    return is_named_for(kind, name) and not re.search(rf"(?:^|_){kind.lower()}$", words_of(name))
 
 
 @lru_cache(maxsize=4096)
@@ -116,6 +119,13 @@ class GuardedKind:
             if _name_of_keys(self.kind, self.key or "").fullmatch(plain_name(name)) and name != self.key:
                 yield from item if isinstance(item, list) else [item]
 
+    def keys_of_row(self, value: Fields) -> Iterator[Any]:
+        """The values that may say which object a row is, or belongs to."""
+        yield from (
+            key for name, key in self.renamed(value).items() if name == self.key or self.may_name_key(name)
+        )
+        yield from self.parents_in(value)
+
     def parents_in(self, value: Fields) -> Iterator[str | int]:
         """The keys by which a child may point to its object, as `order`, `parent_order_id` and `order_url` do."""
         for name, item in value.items() if not self.is_only_key else ():
@@ -155,12 +165,6 @@ class GuardedKind:
         """For a word among others, where such objects are expected."""
         return self.has_form_of_key(word) or (
             not word.isdecimal() and self.may_be_key(word, is_expected=self.forms.is_near(word))
-        )
-
-    def is_worth_a_try(self, word: str) -> bool:
-        """For a value in any place, where a look-up would tell whether it is a key or something else."""
-        return self.forms.is_of_their_sort(word) or (
-            self.forms.are_unknown and bool(_LIKELY_KEY.fullmatch(word))
         )
 
     def spellings(self, word: str) -> tuple[str, ...]:

@@ -2,15 +2,17 @@
 
 from typing import Any
 
+from htsm.core.calls.accounting import REMEDY, Accounts
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.failures import has_succeeded, how_it_ended
+from htsm.core.calls.failures import has_succeeded, how_it_ended, is_outage, says_not_found
 from htsm.core.calls.hiding import Shown, Sieve
-from htsm.core.calls.keys import is_key
-from htsm.core.calls.knowledge import UNTYPED, Knowledge
-from htsm.core.calls.mentions import Mention, is_lone_item, mentions
+from htsm.core.calls.keys import id_for, is_key
+from htsm.core.calls.knowledge import UNTYPED, Knowledge, gives_one
+from htsm.core.calls.mentions import Mention, asked_key, is_lone_item, mentions
+from htsm.core.calls.recognising import Unreadable
 from htsm.core.calls.retellings import may_retell
 from htsm.core.calls.storing import Storing, as_text, parsed
-from htsm.core.calls.unclear import is_unclear
+from htsm.core.calls.unclear import is_plain, is_unclear
 from htsm.core.draft import Draft
 from htsm.core.inputs import Reply
 from htsm.environment.expressions.json_paths import PathError, find
@@ -46,6 +48,19 @@ class ToolResult:
             if each.id and each.id in learned and not echoes.may_be_the_models(each.kind, each.key or "")
         ]
 
+    @property
+    def not_found(self) -> list[str]:
+        """The objects that a read of one record was asked for, and says are not there."""
+        if self.ending == "done":
+            is_gone = self._inside in (None, {})
+        else:
+            is_gone = says_not_found(self.reply.result) and not is_outage(self.reply, self._args)
+        kinds = (
+            kind for kind in self.tool.learn.values() if is_gone and gives_one(self._name, self.tool, kind)
+        )
+        keys = ((kind, asked_key(self._draft.environment, kind, self._name, self._args)) for kind in kinds)
+        return [id_for(kind, key) for kind, key in keys if key is not None]
+
     def stored(self, shown: Reply | None = None) -> Any:
         if shown is None or shown is self.reply:
             return self.storing.result(self.reply.result, self._inside)
@@ -77,8 +92,31 @@ class ToolResult:
         shown = sieve.shown(self.reply, self._inside, is_list_of_one)
         if shown.why and shown.reply and may_retell(self.reply, shown.reply):
             return Shown(None, f"{shown.why}, and the rest of the reply may tell of that in other words")
-        # An error is no search, and says something else without its rows.
-        return shown if shown.why is None or self.ending == "done" else Shown(None, shown.why)
+        if self.ending != "done":  # An error is no search, and says something else without its rows.
+            return shown if shown.why is None else Shown(None, shown.why)
+        return self._accounted(knowledge, sieve, shown)
+
+    def _accounted(self, knowledge: Knowledge, sieve: Sieve, shown: Shown) -> Shown:
+        if shown.reply is None or not sieve.kinds or not self._may_be_a_search():
+            return shown
+        is_whole = shown.reply is self.reply
+        inside = self._inside if is_whole else parsed(shown.reply.result)
+        found = self.found if is_whole else self._mentions(shown.reply.result, inside)
+        accounts = Accounts(knowledge, sieve.kinds, sieve.admits, self._name, self.tool, self._args, found)
+        try:
+            accounts.require(shown.reply, inside)
+        except Unreadable as error:
+            return Shown(None, f"{error}. {REMEDY}")
+        return shown
+
+    def _may_be_a_search(self) -> bool:
+        """A tool with no entry counts as a write, but may be anything."""
+        environment = self._draft.environment
+        if group_of(self._name) or self.tool.reads or environment.entry_for(self._name):
+            return self.tool.reads and not group_of(self._name)
+        return environment.config.tools.unlisted != "pass" and not is_plain(
+            self._name, self._args, self._inside
+        )
 
     def _nameless_record(self) -> str | None:
         guards = self._draft.environment.read_guards

@@ -142,8 +142,11 @@ class PossibleRetry:
         """Then the very same call has not met it among the writes in doubt."""
         return not ids and write.state != "done" and write.digest not in write.ids
 
-    def _troubled_on(self, ids: set[str], doubtful: list[Call], shares_any: bool) -> list[Call]:
-        """This tool's writes on these objects that are in doubt, or have lately been found done."""
+    def _troubled_on(self, ids: set[str], doubtful: list[Call], is_money: bool) -> list[Call]:
+        """This tool's writes on these objects that are in doubt, or have lately been found done.
+
+        Where money moves, a model may also try another tool, such as a credit after a refund's error.
+        """
         draft, tool = self._draft, self._call.tool
         numbers = sorted(
             {int(n) for id in ids for n in _still_news(draft, _on_object(tool, id))}, reverse=True
@@ -152,8 +155,8 @@ class PossibleRetry:
         return [
             write
             for write in (*doubtful, *found)
-            if write.tool == tool
-            and (not ids.isdisjoint(write.ids) if shares_any else ids <= {*write.ids} or ids >= {*write.ids})
+            if (write.tool == tool or (is_money and rewording.moves_money(write.tool, write.args)))
+            and (not ids.isdisjoint(write.ids) if is_money else ids <= {*write.ids} or ids >= {*write.ids})
         ]
 
     def _unclear(self, ids: set[str]) -> list[Call]:

@@ -24,8 +24,9 @@ _MAY_BE_REMARK = re.compile(
 _AMOUNT = re.compile(r"amount|^amt$|total|price|cents|^sum$|^value$|qty|quantity|points|^usd$|^eur$")
 _MONEY = re.compile(
     r"(?:^|_)(?:refund|reimburse|pay|payment|payout|charge|capture|transfer|wire|credit|debit|withdraw|deposit|tip"
-    r"|buy|purchase|sell|checkout|invoice|compensate|coupon|voucher|money|fund|remit|disburse|donate)s?(?:_|$)"
-    r"|^(?:place|submit)_\w*(?:order|trade|bid|bet)s?$"
+    r"|buy|purchase|sell|checkout|invoice|compensate|coupon|voucher|money|fund|remit|disburse|donate"
+    r"|bill|redeem|cashback|rebate|settle|top_?up|gift_?card)s?(?:_|$)|^(?:book|reserve|ship|order|reorder)(?:_|$)"
+    r"|^(?:place|submit|create)_\w*(?:order|trade|bid|bet)s?$"
 )
 _SUM_OF_MONEY = re.compile(r"amount|^amt$|cents$|^usd$|^eur$")
 _PROSE = re.compile(r"(?:message|subject|text|label|title|body|content|purpose|summary|narrative|details?)$")

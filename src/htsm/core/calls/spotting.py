@@ -15,7 +15,6 @@ from htsm.core.calls.text_records import records_in
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_TRIED = 5
 _WORD = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|#?\w[\w-]*")
 
 
@@ -55,9 +54,6 @@ class Spotter:
         self._records: dict[int, list[Mention]] = defaultdict(list)
         self._keys: dict[int, list[Mention]] = defaultdict(list)
         """By the identity of the list or object that holds each."""
-        self._tried: set[tuple[str, str]] = set()
-        self._in_rows: set[str] = set()
-        """The kinds of which a value that was tried has turned out to be a key."""
         self._kinds_found = {mention.kind for mention in found}
         for mention in found if self._kinds else ():
             if mention.record is not None:
@@ -244,43 +240,16 @@ class Spotter:
     def _admits_word(self, kind: GuardedKind, text: str, where: Where) -> bool:
         """A text that may be a key is looked up. A mere echo of the query is not: that would tell what exists."""
         is_expected = is_named_for(kind.kind, where.under)
-        if where.is_data and text not in self._own_words and kind.is_worth_a_try(text):
-            self._try(kind, text)
-            if kind.is_known(text):
-                self._in_rows.add(kind.kind)
-        is_likely = is_expected or (kind.kind in self._in_rows and kind.forms.is_of_their_sort(text))
-        keys = [each for each in kind.spellings(text) if where.is_data and kind.may_be_key(each, is_likely)]
+        keys = [each for each in kind.spellings(text) if where.is_data and kind.may_be_key(each, is_expected)]
         is_echo = text in self._own_words and not (is_expected or where.in_row)
         return is_echo or all([self._admits.listed_key(kind, key) for key in keys])  # noqa: C419 - each may ask for a fetch
-
-    def _try(self, kind: GuardedKind, key: str | int) -> None:
-        """Where nothing says what a read gives, a few of its values are looked up. The reply is then judged anew."""
-        if self._tool.reads and not self._tool.learn and len(self._tried) < _TRIED:
-            self._tried.add((kind.kind, str(key)))
-            if not kind.is_known(key):
-                self._knowledge.ask_for(kind.kind, key)
 
     def cells(self, row: list[Any], where: Where) -> bool:
         """A row without names most likely begins with its key."""
         return all(
-            self._admits.cells(kind, row)
-            and (
-                len(row) < 2
-                or (self._admits_by_name(kind, row[0], where) and self._admits_by_owner(kind, row))
-            )
+            self._admits.cells(kind, row) and (len(row) < 2 or self._admits_by_name(kind, row[0], where))
             for kind in self._kinds.values()
         )
-
-    def _admits_by_owner(self, kind: GuardedKind, row: list[Any]) -> bool:
-        """A number is taken for a key if the row also has its object's owner, or an earlier row had."""
-        key = row[0]
-        if not (is_key(key) and str(key).isdecimal() and kind.forms.may_be_numbers and kind.owners):
-            return True
-        self._try(kind, key)
-        known = self._knowledge.object(self._knowledge.id_of(kind.kind, key))
-        if known and all(name in known.fields and known.fields[name] in row[1:] for name in kind.owners):
-            self._in_rows.add(kind.kind)
-        return kind.kind not in self._in_rows or self._admits.listed_key(kind, key)
 
     def _is_expected(self, kind: GuardedKind, where: Where) -> bool:
         return is_named_for(kind.kind, where.under) or (kind.is_expected and not self._kinds_found)

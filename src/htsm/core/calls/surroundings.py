@@ -17,7 +17,8 @@ _ABOUT_THE_SEARCH = re.compile(
     rf"|(?:total|num)?pages|page(?:count|size|limit)|{_ROWS}?perpage|limit"
     r"|(?:next|prev|previous|self|first|last|continuation|sync)(?:token|url|link)?"
     r"|(?:request|trace|correlation)id|(?:api)?version|timestamp|(?:took|elapsed|duration)(?:ms)?|status(?:code)?|code"
-    r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)"
+    r"|size|start|object|kind|type|url|href|query|sort|order|message|note|max(?:results|rows|items)|currency"
+    r"|(?:query|response|elapsed|execution|search|processing|total)time(?:ms)?"
 )
 _CURSOR = re.compile(
     r"cursor|token|^(?:next|prev|previous|first|last|continuation|sync)(?:(?:page)?(?:url|link))?$"

@@ -2,19 +2,15 @@
 
 No list of errors is ever complete. So such a write is done, and the model reads its answer. But if the model then
 makes the call again, it may have read a failure there, and a person is asked.
+
+Where money moves, the list is one of successes instead: an answer with any word that is not on it is unclear.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from htsm.core.calls.error_shapes import (
-    ABOUT_THE_REQUEST,
-    CUT_OFF,
-    GOOD_STATUSES,
-    WORDS,
-    WRAPPERS,
-    has_own_id,
-)
+from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, CUT_OFF, WORDS, has_own_id, is_status_of_doubt
 from htsm.core.calls.keys import ID_FIELD, keys_in, plain_name
 from htsm.core.calls.recognising import words_of
 from htsm.core.calls.rewording import moves_money
@@ -25,164 +21,185 @@ _LOOKED_AT = 2000
 _TROUBLE = re.compile(
     r"(?<!\bno )(?<!\b0 )(?:error|exception|fail)|sorry|unfortunately|unavailable|unable|problem|wrong|unknown"
     r"|unsuccess|not go through|unsure|unclear|unconfirmed|\bretry|try again"
-    r"|could not|couldn't|cannot|can't|\bmay\b|might|gateway"
+    r"|could not|couldn't|cannot|can't|\bmay\b|might|gateway|\be(?:rr)?[_-]?\d"
     r"|declin|denied|reject|refus|expired|exceed|exhaust|interrupt|terminat|abort|insufficient|invalid",
     re.IGNORECASE,
 )
-_GOOD_NEWS = re.compile(
-    r"""\b(?:ok | done | made | paid | sent | sold | bought | withdrawn | complete | success\w* | succeeded
-    | (?:accept|add|appli|approv|authori[sz]|book|captur|charg|complet|confirm|creat|credit|debit|deposit|disburs
-    |execut|exchang|grant|initiat|issu|order|plac|post|process|purchas|queu|record|refund|reimburs|sav|schedul|settl
-    |submitt|tipp|transferr|updat|wir)ed)\b | \A\S*\d\S*\Z""",
-    re.IGNORECASE | re.VERBOSE,
+_GOOD_WORD = re.compile(
+    r"""ok | okay | done | made | paid | sent | sold | bought | withdrawn | complete | success | successful(?:ly)?
+    | (?:accept|acknowledg|add|appli|approv|authori[sz]|book|captur|charg|complet|confirm|creat|credit|debit|deliver
+    |deposit|disburs|execut|exchang|fulfill|grant|issu|order|plac|post|process|purchas|record|refund|reimburs|reserv
+    |sav|settl|shipp|succeed|tipp|transferr|updat|wir)ed""",
+    re.VERBOSE,
 )
-"""Or a key alone."""
-_UNDER_WAY = (
-    "pending",
-    "processing",
-    "new",
-    "open",
-    "active",
-    "in_transit",
-    "shipped",
-    "delivered",
-    "fulfilled",
+_NEUTRAL_WORDS = frozenset(
+    """a an the of for to on in at by from with and as is are was were has have been now your their our we i it its this
+    back new open active total amount balance id number ref reference confirmation receipt transaction payment refund
+    transfer charge credit order card account customer user invoice status original method s usd eur gbp dollars euros
+    cents points""".split()  # noqa: SIM905
 )
-"""States of a payment or an order that are no bad news."""
 _GOOD_FLAG = re.compile(
     r"(?:^|_)(?:ok|success|successful|succeeded|done|completed?|confirmed|accepted|acknowledged|processed|paid|sent)$"
 )
-_PAYMENT_FLAG = re.compile(r"(?:approved|authori[sz]ed|charged|captured|settled|booked|executed|valid)$")
-_NEGATION = re.compile(r"(?i)\bno\b(?! error)|\b(?:not|never|nothing|but)\b|n't")
-_BAD_NUMBERS = (-1, 408, 500, 502, 503, 504)
-_STATES = ("status", "state", "outcome", "code")
+_STATE = re.compile(r"(?:status|state|outcome|result|code|errno|^rc|^ret)$")
+_REMARK = re.compile(r"message|msg|detail|warning|notice|info$")
+_LABEL = re.compile(
+    r"(?:currency|method|object|type|kind|name|mail|url|user|customer|owner|card|account|brand|country|by|to)$"
+)
+"""Fields whose values name things, and do not say how it went."""
+_TOKEN = re.compile(r"[\w@#./+-]*\w")
+
+_Leaf = tuple[str, Any]
 
 
 def is_unclear(name: str, args: Fields, result: Any) -> bool:
     """A tool that moves money has to say that it has worked. Any other only must not hint at trouble."""
-    if isinstance(result, str):
-        text = _without_own_words(result[:_LOOKED_AT], args)
-        return _tells_of_trouble(text) or (moves_money(name, args) and not _is_good_news(text, name))
+    return not is_plain(name, args, result) if moves_money(name, args) else _hints_at_trouble(args, result)
+
+
+def is_plain(name: str, args: Fields, result: Any) -> bool:
+    """Whether an answer says that the write has worked, and nothing that might mean otherwise."""
     if isinstance(result, list):
-        return any(is_unclear(name, args, each) for each in result[:2] if isinstance(each, dict | str))
-    return _is_unclear_object(name, args, result) if isinstance(result, dict) else result in _BAD_NUMBERS
+        return bool(result) and all(is_plain(name, args, parsed(each)) for each in result)
+    words = _Words(name, args)
+    if isinstance(result, str):
+        is_key_alone = bool(re.fullmatch(r"(?=.*\d)(?=.*[^\W\d])[\w#-]+", result))
+        return words.are_known(result) and (is_key_alone or words.has_good(result))
+    if not isinstance(result, dict):
+        return result is True
+    leaves = list(_leaves(result, args))
+    says_yes = any(words.says_yes(*leaf) for leaf in leaves)
+    has_made_something = any(has_own_id(each, args) for each in _objects(result))
+    is_receipt = says_yes and has_made_something
+    return (says_yes or has_made_something) and all(words.is_harmless(*leaf, is_receipt) for leaf in leaves)
 
 
-def _is_unclear_object(name: str, args: Fields, value: Fields) -> bool:
-    own = {field: item for field, item in value.items() if args.get(field) != item}
-    plain = {plain_name(field): item for field, item in own.items()}
-    if _has_bad_sign(own) or (_is_unfinished(name, plain) and moves_money(name, args)):
-        return True
-    if str(plain.get("status")).lower() in GOOD_STATUSES or True in (plain.get("success"), plain.get("ok")):
-        return False
-    has_made_something = has_own_id(value, args)
-    texts = [
-        _without_own_words(item[:_LOOKED_AT], args)
-        for field, item in plain.items()
-        if isinstance(item, str) and (field in WORDS or field.endswith(_STATES) or not has_made_something)
-    ]
-    inner = [each for item in own.values() if isinstance(each := parsed(item), dict)]
-    if not has_made_something:
-        inner += [
-            each
-            for item in own.values()
-            if isinstance(item, list)
-            for each in item[:2]
-            if isinstance(each, dict)
-        ]
-    words_of_model = {
-        field: item for field, item in args.items() if isinstance(item, str) and not item[:1].isdecimal()
-    }
-    if any(map(_tells_of_trouble, texts)) or any(
-        _is_unclear_object("", words_of_model, each) for each in inner
-    ):
-        return True
-    lacks_its_id = any(
-        ID_FIELD.search(field) and item in (None, "") for field, item in value.items() if field not in args
-    )
-    return (
-        moves_money(name, args) and not has_made_something and (lacks_its_id or _lacks_good_news(name, own))
-    )
+class _Words:
+    """Those that the answer to one call may have."""
 
+    def __init__(self, name: str, args: Fields) -> None:
+        self._args = args
+        verb = re.escape(words_of(name).partition("_")[0].removesuffix("e"))
+        self._own_verb = re.compile(rf"{verb}\w?ed")
+        self._own = {word for each in (name, *args) for word in words_of(each).split("_")}
 
-def _is_unfinished(name: str, plain: Fields) -> bool:
-    """A payment's record may say that no money has moved, as `requires_action` does."""
-    states = [
-        words_of(state)
-        for field, state in plain.items()
-        if field.endswith(("status", "state", "outcome", "resultcode")) and state and isinstance(state, str)
-    ]
-    if states:
-        return not all(each in _UNDER_WAY or _is_good_news(each.replace("_", " "), name) for each in states)
-    return any(
-        item is False and (_PAYMENT_FLAG.search(field) or _has_own_verb(field, name))
-        for field, item in plain.items()
-    )
+    def _is_good(self, word: str) -> bool:
+        return bool(_GOOD_WORD.fullmatch(word) or self._own_verb.fullmatch(word))
 
+    def _in(self, text: str) -> list[str]:
+        """Without keys, figures and what the call itself said."""
+        for written in sorted(keys_in(self._args), key=len, reverse=True):
+            text = re.sub(rf"(?i)(?<!\w){re.escape(written)}(?!\w)", " ", text) if written in text else text
+        text = re.sub(r"(?i)\b(?:no|0|without) errors?\b", " ", text)
+        tokens = (each for each in _TOKEN.findall(text) if not re.search(r"[\d@]", each))
+        return [word for each in tokens for word in words_of(each).split("_") if word]
 
-def _has_bad_sign(value: Fields) -> bool:
-    """A flag or a code, under any name that could be meant as one."""
-    for field, item in value.items():
-        words, said = words_of(field), str(item).lower() if isinstance(item, bool | int | str) else ""
-        if said in ("true", "1", "yes") and _tells_of_trouble(words.replace("_", " ")):
-            return True
-        if said not in ("", "false", "0", "no", "none") and re.match(r"(?:failure|decline)_", words):
-            return True
-        if said in ("false", "0", "no") and _GOOD_FLAG.search(words):
-            return True
-        if plain_name(field).endswith(("status", "statuscode", "httpcode")) and re.fullmatch(
-            r"[45]\d\d", said
-        ):
-            return True
-    return False
+    def has_good(self, text: str) -> bool:
+        return any(map(self._is_good, self._in(text)))
 
-
-def _lacks_good_news(tool: str, own: Fields) -> bool:
-    """Whether an object says something, and nothing of that is a figure, a key, a yes or a word of success."""
-    said = [
-        (field, parsed(item) if plain_name(field) in WRAPPERS else item)
-        for field, item in own.items()
-        if item not in (None, "", [], {}) and not ABOUT_THE_REQUEST.fullmatch(plain_name(field))
-    ]
-
-    def is_good(field: str, item: Any) -> bool:
-        if isinstance(item, dict):
-            return not _lacks_good_news(tool, item)
-        if isinstance(item, str):
-            return _is_good_news(item, tool)
-        if isinstance(item, bool):
-            return item and bool(
-                _GOOD_FLAG.search(words_of(field))
-                or _is_good_news(words_of(field).replace("_", " "), tool)
-                or field in WRAPPERS
+    def are_known(self, text: str) -> bool:
+        return (
+            len(text) <= _LOOKED_AT
+            and not _tells_of_trouble(text, self._args)
+            and not re.search("[?❌✗✘⚠⛔🚫]", text)
+            and all(
+                word in _NEUTRAL_WORDS or word in self._own or self._is_good(word) for word in self._in(text)
             )
-        return not (plain_name(field).endswith(_STATES) or _tells_of_trouble(field)) or item in (0, 200, 201)
+        )
 
-    # Where it has a message, that says how it went, whatever figures stand beside it.
-    messages = [
-        pair for pair in said if plain_name(pair[0]) in ("message", "msg") and isinstance(pair[1], str)
-    ]
-    deciding = [pair for pair in said if pair[1] is True] + messages if messages else said
-    return bool(said) and not any(is_good(*each) for each in deciding)
+    def _is_good_name(self, field: str) -> bool:
+        return bool(_GOOD_FLAG.search(words_of(field))) or self._is_good(words_of(field).split("_")[-1])
+
+    def says_yes(self, field: str, item: Any) -> bool:
+        plain = plain_name(field)
+        if isinstance(item, str):
+            return bool(_STATE.search(plain) or plain in WORDS) and self.has_good(item)
+        if type(item) is int and _STATE.search(plain):
+            return item in (200, 201, 204)
+        return bool(item) and (self._is_good_name(field) or (item is True and bool(_STATE.search(plain))))
+
+    def is_harmless(self, field: str, item: Any, is_receipt: bool) -> bool:
+        """A receipt has a key of its own and says yes. It may have fields of any sort, but no other news."""
+        plain = plain_name(field)
+        if _is_bad_sign(field, item) or (item in (None, "") and plain == "id"):
+            return False
+        if item in (None, "") or ABOUT_THE_REQUEST.fullmatch(plain) or ID_FIELD.search(field):
+            return True
+        is_state = bool(_STATE.search(plain)) and not (plain.endswith("code") and is_receipt)
+        if isinstance(item, str):
+            is_news = is_state or _REMARK.search(plain) or not (is_receipt or _LABEL.search(plain))
+            return not is_news or self.are_known(item)
+        if is_state or item is True:
+            return self.says_yes(field, item) or (is_receipt and not is_state)
+        if not item and self._own_verb.fullmatch(words_of(field).split("_")[-1]):
+            return False
+        is_about_trouble = _tells_of_trouble(words_of(field).replace("_", " "), {})
+        return (
+            not item
+            if is_about_trouble
+            else is_receipt or not (item is False or (not item and self._is_good_name(field)))
+        )
 
 
-def _without_own_words(text: str, args: Fields) -> str:
+def _objects(value: Fields) -> Iterator[Fields]:
+    """An object, and those that it wraps."""
+    yield value
+    for item in map(parsed, value.values()):
+        yield from _objects(item) if isinstance(item, dict) else ()
+
+
+def _leaves(value: Any, args: Fields, field: str = "") -> Iterator[_Leaf]:
+    """Each plain value with the name of its field, but for the call's own arguments."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        value = parsed(value)
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _leaves(item, args, name) if name not in args or args[name] != item else ()
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item, args, field)
+    else:
+        yield field, value
+
+
+def _hints_at_trouble(args: Fields, result: Any) -> bool:
+    """A record's own texts, such as a ticket's, may tell of anything."""
+    if isinstance(result, list):
+        return any(_hints_at_trouble(args, each) for each in result[:2] if isinstance(each, dict | str))
+    if not isinstance(result, dict):
+        is_bad_number = type(result) is int and (result < 0 or result == 503 or is_status_of_doubt(result))
+        return _tells_of_trouble(result, args) if isinstance(result, str) else is_bad_number
+    leaves = list(_leaves(result, args))
+    if any(_is_bad_sign(*leaf) for leaf in leaves):
+        return True
+    is_record = any(has_own_id(each, args) for each in _objects(result))
+    has_said_yes = any(
+        _Words("", args).says_yes(*each) for each in result.items() if not isinstance(each[1], dict | list)
+    )
+    return not has_said_yes and any(
+        isinstance(item, str) and _tells_of_trouble(item, args)
+        for field, item in leaves
+        if not is_record or plain_name(field) in WORDS or _STATE.search(plain_name(field))
+    )
+
+
+def _is_bad_sign(field: str, item: Any) -> bool:
+    """A flag or a code, under any name that could be meant as one."""
+    words, said = words_of(field), str(item).lower() if isinstance(item, bool | int | str) else ""
+    if said in ("false", "0", "no"):
+        return bool(_GOOD_FLAG.search(words))
+    if said in ("true", "1", "yes") and _tells_of_trouble(words.replace("_", " "), {}):
+        return True
+    if said not in ("", "none") and re.match(r"(?:failure|decline)_", words):
+        return True
+    return plain_name(field).endswith(("status", "statuscode", "httpcode")) and bool(
+        re.fullmatch(r"[45]\d\d", said)
+    )
+
+
+def _tells_of_trouble(text: str, args: Fields) -> bool:
     """A receipt may repeat a reason such as "wrong size"."""
+    text = text[:_LOOKED_AT]
     for written in keys_in(args):
-        text = text.replace(written, "1", 1) if _tells_of_trouble(written) else text
-    return text
-
-
-def _tells_of_trouble(text: str) -> bool:
+        text = text.replace(written, "1", 1) if _tells_of_trouble(written, {}) else text
     return bool(_TROUBLE.search(text) or CUT_OFF.search(text))
-
-
-def _is_good_news(text: str, tool: str) -> bool:
-    is_told = _GOOD_NEWS.search(text) or _has_own_verb(text, tool)
-    return bool(is_told) and not _NEGATION.search(text)
-
-
-def _has_own_verb(text: str, tool: str) -> bool:
-    """As "Cancelled" is that of cancel_order."""
-    verb = re.escape(words_of(tool).partition("_")[0].removesuffix("e"))
-    return bool(tool and re.search(rf"(?i)\b{verb}\w?ed\b", text))

@@ -16,7 +16,6 @@ from htsm.core.calls.recognising import GuardedKind, guarded_kinds, is_mentioned
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
-_TRIED = 3
 _SEARCH_WORDS = re.compile(r"(?i)q|query|search|text|keywords?|term")
 
 
@@ -26,17 +25,12 @@ def require_readable(
     """Raises Stop, or MustFetch if that is not yet clear."""
     if not knowledge.draft.environment.read_guards or tool.identifies is not None:
         return
-    is_open = tool.reads and not (tool.learn or tool.ids)
     covered, hidden, written = {str(each.key) for each in listed}, [], list(_words(args))
     for kind in guarded_kinds(knowledge.draft, name, tool):
         if left_to_result(knowledge, name, tool, kind.kind):
             continue
         others = knowledge.draft.environment.types.keys() - {kind.kind}
         words = [word for word in written if words_of(word.under).removesuffix("_id").upper() not in others]
-        # If there is such an object, it is known when the call is put again.
-        for word in [each for each in words if kind.is_worth_a_try(each.text)][:_TRIED] if is_open else ():
-            if not kind.is_known(word.text):
-                knowledge.ask_for(kind.kind, word.text)
         keys = (word.text for word in words if _is_key_of(kind, name, tool, word))
         for key in dict.fromkeys(key for key in keys if str(key) not in covered):
             id = knowledge.id_of(kind.kind, key)
@@ -56,20 +50,34 @@ def _may_be_new(knowledge: Knowledge, kind: str, id: str) -> bool:
     return knowledge.object(id) is None and not knowledge.type_of(kind).fetch
 
 
-def _is_key_of(kind: GuardedKind, name: str, tool: Tool, word: Word) -> bool:
+def named_keys(kind: GuardedKind, name: str, args: Fields) -> Iterator[str]:
+    """The arguments whose names say that they are keys of a kind."""
+    return (
+        str(key)
+        for field, key in args.items()
+        if is_key(key) and _is_named(kind, name, Word(field, str(key)))
+    )
+
+
+def _is_named(kind: GuardedKind, name: str, word: Word, by_tool: bool = True) -> bool:
+    """With `by_tool`, the tool's name may say whose `id` it is."""
     field, key = word
     if kind.is_name_of_keys(field):
         return True
     if field.lower() in (kind.kind.lower(), f"{kind.kind.lower()}s"):  # An `order` may also be "asc".
         return kind.may_be_key(key, is_expected=True) or kind.is_known(key)
-    if kind.kind in tool.learn.values() or (tool.learn and _SEARCH_WORDS.fullmatch(field)):
-        return False  # Its rows are judged one by one.
     is_about_one = kind.kind.lower() in words_of(name).split("_")
-    if is_mentioned_in(kind.kind, name) and (
+    return (by_tool and is_mentioned_in(kind.kind, name)) and (
         field in ("id", "ids", kind.key) or (is_about_one and kind.may_name_key(field))
-    ):
-        return True
-    return kind.has_form_of_key(key)
+    )
+
+
+def _is_key_of(kind: GuardedKind, name: str, tool: Tool, word: Word) -> bool:
+    is_search = kind.kind in tool.learn.values() or bool(tool.learn and _SEARCH_WORDS.fullmatch(word.under))
+    # The rows of a search are judged one by one.
+    return _is_named(kind, name, word, by_tool=not is_search) or (
+        not is_search and kind.has_form_of_key(word.text)
+    )
 
 
 def _words(value: Any, field: str = "") -> Iterator[Word]:

@@ -16,6 +16,7 @@ from htsm.environment.expressions.let_order import in_order
 from htsm.environment.expressions.templates import TemplateError, placeholders
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 from htsm.environment.tools import Tool
+from htsm.text import listed
 from htsm.tool_groups import GROUPS
 
 # A let may be called `context`, and then hides the host's.
@@ -48,6 +49,13 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
         yield from dead_rules(environment, name)
         if tool.identifies is not None and (cause := check_guard(tool.identifies, IDENTIFIES, (), False)):
             yield Finding((*path, "identifies"), cause)
+        if name not in GROUPS and (kinds := _kinds_it_may_show(tool, environment)):
+            cause = (
+                f"a conversation may not read every {listed(kinds, 'or')}, so this result is withheld "
+                "unless it is all readable records; give the tool `learn` or `ids`, "
+                "or `safe_to_show: true` if it gives nobody else's data"
+            )
+            yield Finding(path, cause, "warning")
         if tool.reads and tool.idempotent:
             yield Finding(
                 (*path, "idempotent"), "a tool that only reads runs every time; remove this", "warning"
@@ -56,6 +64,19 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
         guard = getattr(environment.config.tools, key)
         if guard is not None and (cause := check_guard(guard, RESULT)):
             yield Finding(("config", "tools", key), cause)
+
+
+def _kinds_it_may_show(tool: Tool, environment: Environment) -> list[str]:
+    """For a read whose entry does not say what it gives."""
+    guarded = [
+        kind
+        for kind, guard in environment.read_guards.items()
+        if guard.strip() != "true" and (kind in environment.learned_kinds or environment.types[kind].key)
+    ]
+    says = (
+        tool.learn or tool.safe_to_show or tool.identifies or not set(guarded).isdisjoint(tool.ids.values())
+    )
+    return guarded if tool.reads and not says else []
 
 
 def _check_kind(kind: str, object_type: ObjectType, environment: Environment) -> Iterator[Finding]:

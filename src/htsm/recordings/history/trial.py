@@ -46,7 +46,9 @@ def go_through(
 
 
 def _what_results_teach(environment: Environment) -> object:
-    tools = {name: (tool.learn, tool.identifies, tool.filtered) for name, tool in environment.tools.items()}
+    tools = {
+        name: (tool.learn, tool.identifies, tool.safe_to_show) for name, tool in environment.tools.items()
+    }
     kinds = {
         kind: (each.key, each.pattern, each.read, each.fetch) for kind, each in environment.types.items()
     }

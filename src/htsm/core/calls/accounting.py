@@ -1,0 +1,227 @@
+"""Whether the gate knows whose everything in a result is.
+
+Records can be told by their looks only so far. So that is never the only reason to show a read's result. Either
+something *vouches* for the call, or the result is nothing but readable rows and the usual fields round a page.
+This is asked of the reply as it would be shown, so the answer is the same whether or not rows were dropped.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from htsm.core.calls.admitting import Admission
+from htsm.core.calls.grounding import may_read, readers_scope
+from htsm.core.calls.keys import folded_key, is_key, plain_name
+from htsm.core.calls.knowledge import Knowledge
+from htsm.core.calls.mentions import Mention
+from htsm.core.calls.printed import unprinted
+from htsm.core.calls.recognising import GuardedKind, Unreadable, is_named_for_many
+from htsm.core.calls.storing import parsed
+from htsm.core.calls.surroundings import Rows, Surroundings
+from htsm.core.calls.tables import under_header, with_named_rows, with_plain_values
+from htsm.core.calls.unlisted_keys import named_keys
+from htsm.core.inputs import Reply
+from htsm.environment.expressions.guards import READ, GuardError, allows
+from htsm.environment.expressions.json_paths import find
+from htsm.environment.tools import Tool
+from htsm.wire.message import Fields
+
+REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
+_FILTERS = ("filter", "filters", "where", "query")
+_MANY = re.compile(r"[*?:]|\.\.")
+_COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)|rank|row(?:num|number)|rn")
+"""As SQL's COUNT(*) OVER () and RANK() give."""
+_PAYLOADS = (
+    "artifact",
+    "structuredContent",
+    "structured_content",
+    "return_value",
+    "content",
+    "text",
+    "resource",
+)
+_MEDIA = ("blob", "base64", "file_data", "image_url", "file_url", "data")
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
+
+
+class Accounts:
+    """For one reply that the sieve has passed. `found` is what `learn` finds in it."""
+
+    def __init__(
+        self, knowledge: Knowledge, kinds: list[GuardedKind], admits: Admission, name: str, tool: Tool,
+        args: Fields, found: list[Mention],
+    ) -> None:  # fmt: skip
+        self._last_known, self._admits = Knowledge(knowledge.draft, None), admits
+        self._kinds = [kind for kind in kinds if not self._may_read_all(kind)]
+        self._name, self._tool, self._args = name, tool, args
+        self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
+        self._rows = {id(each.match.value if each.record else each.match.parent) for each in self._found}
+        self._keys = {str(each.match.value) for each in self._found if not each.record}
+        self._pages: list[Rows] = []
+
+    def _may_read_all(self, kind: GuardedKind) -> bool:
+        try:
+            guard = self._last_known.type_of(kind.kind).read or "true"
+            return allows(guard, readers_scope(self._last_known) | {"role": "model"}, READ)
+        except GuardError:
+            return False
+
+    def _is_a_real_key(self, mention: Mention) -> bool:
+        """With no `pattern`, `learn` takes any text for a key."""
+        return self._last_known.type_of(mention.kind).pattern is not None or " " not in str(mention.key)
+
+    def require(self, reply: Reply, result: Any) -> None:
+        """`result` is the reply's, parsed. Raises Unreadable."""
+        if not self._kinds or self._is_vouched_for():
+            return
+        copies = [result, {"result": result}, *(result if isinstance(result, list) else ())]
+        others = [each for part in reply.parts for each in map(parsed, _payloads(part, copies))]
+        for value in (result, *(each for each in others if each not in copies)):
+            self._require(value, "")
+
+    def _is_vouched_for(self) -> bool:
+        tool, guarded = self._tool, {kind.kind for kind in self._kinds}
+        searched = {kind for path, kind in tool.learn.items() if kind in guarded and _MANY.search(path)}
+        if tool.safe_to_show or tool.identifies or (tool.learn and guarded.isdisjoint(tool.learn.values())):
+            return True
+        if any(each.kind in guarded - searched for each in self._found):
+            return True  # It is about one object, which may be read.
+        filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
+        return any(self._names_own(each) for each in filters if isinstance(each, dict)) or any(
+            may_read(self._last_known, kind.kind, key, {kind.key: key} if kind.key else {})
+            for kind in self._kinds
+            if kind.kind not in searched and (tool.learn or not is_named_for_many(kind.kind, self._name))
+            for key in self._asked_for(kind)
+        )
+
+    def _asked_for(self, kind: GuardedKind) -> Iterator[str | int]:
+        paths = (path for path, each in self._tool.ids.items() if each == kind.kind)
+        yield from filter(is_key, (each.value for path in paths for each in find(path, self._args)))
+        yield from named_keys(kind, self._name, self._args)
+
+    def _require(self, value: Any, name: str) -> None:
+        value = self._as_data(value)
+        if value in _EMPTY or self._is_row(value):
+            return
+        if isinstance(value, list):
+            self._require_list(value, name)
+        elif isinstance(value, dict) and (pages := self._pages_in(value)) is not None:
+            around = Surroundings(pages, self._args, self._is_accounted)
+            is_empty = not any(page.after for page in pages)
+            for inner, item in value.items():
+                if not (self._is_key(inner) or (is_empty and _says_none(item))):
+                    around.mended(inner, item)
+        else:
+            raise Unreadable(f"nothing says whose {f'its {name}' if name else 'it'} is")
+
+    def _require_list(self, items: list[Any], name: str) -> None:
+        """A number beside rows may count them, as in (rows, total)."""
+        lengths = [len(item) for item in items if isinstance(item, list)]
+        for item in items:
+            if not (self._wraps_row(item) or (type(item) is int and item in lengths)):
+                self._require(item, name)
+            elif isinstance(item, dict) and (field := self._count_of_others(item, len(items))):
+                raise Unreadable(f"the {field} of its rows may count others")
+
+    def _count_of_others(self, row: Fields, rows: int) -> str | None:
+        too_high = (
+            name for name, cell in row.items() if type(cell) is int and cell > rows and not self._is_key(cell)
+        )
+        return next((name for name in too_high if _COUNT_IN_A_ROW.fullmatch(plain_name(name))), None)
+
+    def _is_accounted(self, value: Any) -> bool:
+        """For a field of an envelope. Raises Unreadable for a list that holds anything else."""
+        data = self._as_data(value)
+        if isinstance(data, list) or (data is not value and isinstance(data, dict)):
+            self._require(data, "list")
+            return True
+        return self._is_row(data) or (isinstance(data, dict) and all(map(self._is_key, data)))
+
+    def _pages_in(self, value: Fields) -> list[Rows] | None:
+        """None if an object is no envelope, since it holds no list and no row."""
+        pages, is_envelope = [], False
+        for name, item in value.items():
+            item = self._as_data(item)
+            if isinstance(item, list) or (isinstance(item, dict) and all(map(self._is_key, item))):
+                pages.append(Rows(len(item), len(item), name))
+            elif self._is_row(item) or self._is_key(name) or item is None:
+                is_envelope = True
+            elif isinstance(item, dict) and (inner := self._pages_in(item)) is not None:
+                pages, is_envelope = pages + inner, True
+        return pages if pages or is_envelope else None
+
+    def _as_data(self, value: Any) -> Any:
+        """With JSON text parsed, and names given to the cells of a table."""
+        if isinstance(value, str) and not self._is_key(value) and value not in self._keys:
+            value = unprinted(parsed(value))
+        if isinstance(value, list):
+            return under_header(value, self._is_header) or value
+        if isinstance(value, dict) and id(value) not in self._rows:
+            return with_named_rows(value, self._is_header) or with_plain_values(value) or value
+        return value
+
+    def _is_header(self, names: list[str]) -> bool:
+        return any(kind.is_header(names) or kind.has_key_among(names) for kind in self._kinds)
+
+    def _is_key(self, value: Any) -> bool:
+        return is_key(value) and folded_key(value) in self._admits.keys
+
+    def _is_row(self, value: Any) -> bool:
+        if not isinstance(value, dict):
+            return self._is_key(value) or (is_key(value) and str(value) in self._keys)
+        if id(value) in self._rows or any(kind.is_whole_record(kind.renamed(value)) for kind in self._kinds):
+            return True
+        # Round a page, an owner or a key may only echo the query.
+        return self._is_own(value) and not any(map(self._is_page, value.values()))
+
+    def _is_page(self, value: Any) -> bool:
+        return isinstance(value, list) and all(map(self._wraps_row, value))
+
+    def _wraps_row(self, item: Any) -> bool:
+        """For an item of a list, which would have been dropped with its row."""
+        item = self._as_data(item)
+        if isinstance(item, list):
+            return bool(item) and self._is_row(item[0]) and not all(map(self._is_row, item))
+        if not isinstance(item, dict):
+            return self._is_row(item)
+        inner = (each for each in item.values() if isinstance(each, dict))
+        return id(item) in self._rows or self._is_own(item) or any(map(self._wraps_row, inner))
+
+    def _is_own(self, value: Fields) -> bool:
+        return self._names_own(value) or any(
+            self._is_key(key) for kind in self._kinds for key in kind.keys_of_row(value)
+        )
+
+    def _names_own(self, value: Fields) -> bool:
+        """It has the fields that `read` goes by, and they pass."""
+        each_way = ((kind, kind.renamed(value)) for kind in self._kinds)
+        return any(kind.decides_by(it) and not self._admits.is_anothers(kind, it) for kind, it in each_way)
+
+
+def _says_none(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(_says_none(item) or (item == 1 and "page" in name.lower()) for name, item in value.items())
+    text = str(value) if type(value) in (str, int, float) else ""
+    return bool(re.fullmatch(r"\W?0(?:[.,]0+)?|(?i:no(?:thing| (?:[a-z]+ ){0,2}[a-z]+) found\.?)", text))
+
+
+def _payloads(part: Any, copies: list[Any]) -> Iterator[Any]:
+    """What a tool has put into a framework's or a protocol's wrapping."""
+    if part in copies:
+        return
+    if isinstance(part, list):
+        yield from (each for item in part for each in _payloads(item, copies))
+    elif not isinstance(part, dict):
+        yield part
+    elif "type" in part or "uri" in part or "media_type" in part:
+        is_media = (
+            any(isinstance(part.get(name), str) for name in _MEDIA) or part.get("type") == "resource_link"
+        )
+        yield from [part] if is_media else _payloads([part.get(name) for name in _PAYLOADS], copies)
+    elif not part.keys().isdisjoint(_PAYLOADS):
+        yield from _payloads([part.get(name) for name in _PAYLOADS], copies)
+    elif "update" in part:
+        update = part["update"]
+        yield from _payloads(update.get("messages") if isinstance(update, dict) else update, copies)
+    else:
+        yield part

@@ -1,0 +1,242 @@
+"""A read's result is shown only if something vouches for the call, or the gate knows whose all of it is."""
+
+import json
+
+import pytest
+
+from htsm.cli import main
+from tests.gate import test_showing
+from tests.gate.test_showing import BOBS, MINE, ORDER, SEARCHES, get_order
+
+LOOK_UP = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}}
+
+
+def ask(desk_with, result, entry=None, order=None):
+    return test_showing.ask(desk_with, result, {"safe_to_show": False} | (entry or {}), order)
+
+
+UNRECOGNISABLE = [
+    "Bob Smith gets his parcel at 9 Elm Street",
+    "card,street,order_id\nvisa,Oak,W1\namex,Elm",
+    {"files": [{"name": "invoice_w7.pdf", "street": "Elm"}]},
+    [{"ref": "XKRQPT", "street": "Elm"}],
+    [("Elm", 1077)],
+    {"order_by_day": {"Monday": "Elm"}},
+    {"note": "Elm"},
+    {"orders": [MINE], "top_street": "Elm"},
+    [MINE, {"street": "Elm"}],
+    [MINE | {"rank": 2, "street": "Elm"}],
+    ["Elm"],
+    3,
+    True,
+]
+
+
+@pytest.mark.parametrize("entry", [{}, {"learn": {"$.orders[*]": "ORDER"}}], ids=str)
+@pytest.mark.parametrize("result", UNRECOGNISABLE, ids=str)
+def test_what_cannot_be_told_by_its_looks_is_withheld_until_the_entry_says_that_it_is_safe(
+    desk_with, result, entry
+):
+    withheld = ask(desk_with, result, entry)
+    assert (withheld.code, "Elm" in withheld.text) == ("unknown", False)
+    if "order_id" not in str(result):
+        assert ask(desk_with, result, entry | {"safe_to_show": True}).value == result
+
+
+@pytest.mark.parametrize("entry", [{}, {"learn": {"$..order_id": "ORDER"}}], ids=str)
+@pytest.mark.parametrize("shape", sorted(SEARCHES.keys() - {"lines of text"}))
+def test_rows_that_say_whose_they_are_need_no_declaration(desk_with, shape, entry):
+    for visible in ([], [MINE]):
+        assert ask(desk_with, SEARCHES[shape]([BOBS, *visible]), entry).value == SEARCHES[shape](visible)
+
+
+@pytest.mark.parametrize(
+    "beside", [{"facets": {"visa": 1}}, {"next_cursor": "abc"}, {"summary": "All is well"}], ids=str
+)
+def test_a_withheld_search_does_not_tell_whether_a_hidden_row_matched(desk_with, beside):
+    learn = {"learn": {"$.rows[*]": "ORDER"}}
+    hidden, absent = (ask(desk_with, {"rows": rows} | beside, learn) for rows in ([MINE, BOBS], [MINE]))
+    assert hidden.as_json() == absent.as_json() and hidden.code == "unknown"
+
+
+def call(desk_with, name, entry, args, result="It goes to Elm", read=ORDER["read"], **config):
+    tools = LOOK_UP | ({} if entry is None else {name: entry})
+    desk = desk_with(
+        {"types": {"ORDER": ORDER | {"read": read}}, "tools": tools, "config": {"tools": config}}
+    )
+    gate = desk.gate({"get_order": get_order, name: lambda **_: result}, thread="t", principal="mia")
+    answer = gate.call(name, args)
+    if answer.code == "approval":
+        desk.approve(answer.n)
+        answer = gate.call(name, args)
+    return desk, answer
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "args", "is_shown"),
+    [
+        ("track", {"ids": {"$.ref": "ORDER"}}, {"ref": "W1"}, True),
+        ("track", {}, {"order_id": "W1"}, True),
+        ("track_order", {}, {"id": "W1"}, True),
+        ("search", {}, {"user_id": "mia"}, True),
+        ("faq", {"learn": {"$.topic": "TOPIC"}}, {}, True),
+        ("track", {"ids": {"$.ref": "ORDER"}}, {}, False),
+        ("search", {}, {"query": "W1"}, False),
+        ("similar_orders", {}, {"order_id": "W1"}, False),
+    ],
+)
+def test_what_vouches_for_a_call(desk_with, name, entry, args, is_shown):
+    assert call(desk_with, name, {"reads": True} | entry, args)[1].ok == is_shown
+
+
+@pytest.mark.parametrize(
+    ("read", "is_shown"),
+    [
+        ("true", True),
+        ("principal == 'mia' || self.user_id == principal", True),
+        ("!has(self.private)", False),
+    ],
+)
+def test_a_thread_that_may_read_every_record_is_shown_everything(desk_with, read, is_shown):
+    assert call(desk_with, "search", {"reads": True}, {}, read=read)[1].ok == is_shown
+
+
+def test_a_tool_with_no_entry_may_be_a_search(desk_with):
+    assert "Elm" not in call(desk_with, "sql", None, {})[1].text
+    assert call(desk_with, "sql", None, {}, "Done.")[1].value == "Done."
+    assert "Elm" in call(desk_with, "sql", None, {}, unlisted="pass")[1].text
+
+
+def test_the_check_and_the_log_say_what_would_work(desk_with, capsys):
+    desk, _ = call(desk_with, "faq", {"reads": True}, {})
+    assert "safe_to_show: true" in desk.parse_input("/log").text
+    main(["check", "--home", str(desk.home)])
+    assert "safe_to_show: true" in capsys.readouterr().out
+
+
+PARTIAL_PAGES = [
+    {"rows": [MINE], "total": 57},
+    {"rows": [MINE], "meta": {"total_pages": 57}},
+    {"hits": {"total": {"value": 57}, "hits": [{"_source": MINE}]}},
+    {"orders": [MINE | {"paid": 5}], "totalPaid": "$57.00"},
+    {"data": {"orders": [], "total": 57}},
+    {"orders": None, "sum": 57},
+    [[MINE], 57],
+    *(
+        {"orders": [MINE], "revenue": text}
+        for text in ("€ 57.00", "R$ 57", "57.00 usd", "1.057,00 €", "-$57")
+    ),
+    {"orders": [MINE], "revenue_over_time": [57]},
+    {"orders": [MINE], "by_customer": [{"user_id": "bob", "count": 57}]},
+    {"user_id": None, "orders": [MINE], "total": 57},
+    {"user_id": "mia", "orders": [], "total": 57},
+    {"order_id": "W1", "orders": [MINE], "total": 57},
+    {"orders": [], "all_time_total": 57},
+    {"orders": [], "stats": {"all_time": 57}},
+    [MINE | {"total_count": 57}],
+    {"orders": [MINE], "total": "1 of 57"},
+    {"order_ids": ["W1"], "total_paid": 57},
+    {"orders": {"W1": MINE}, "revenue": "57 EUR"},
+    {"orders": [MINE], "total": {"USD": {"value": [57]}}},
+    {"orders": [MINE], "facets": [{"id": "57x", "count": 1}]},
+    {"orders": [MINE | {"qty": 57}], "nbHits": 57},
+    {"orders": [MINE | {"qty": 57}], "columns": list("x" * 57), "total": 57},
+    [MINE, {"total": 57}],
+    json.dumps({"rows": [MINE], "count": 57}),
+]
+
+
+@pytest.mark.parametrize("page", PARTIAL_PAGES, ids=str)
+def test_a_total_that_may_cover_other_pages_is_withheld(desk_with, page):
+    result = ask(desk_with, page)
+    assert result.code == "unknown" and "57" not in result.text
+
+
+@pytest.mark.parametrize("page", PARTIAL_PAGES, ids=str)
+def test_a_tool_that_filters_by_itself_may_give_totals(desk_with, page):
+    assert ask(desk_with, page, {"safe_to_show": True}).value == page
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        {"orders": [MINE, MINE], "count": 2, "pages": 1, "has_more": False},
+        {"orders": [MINE | {"total": 57}], "currency": "USD", "query_time": 3},
+        {"data": {"orders": [{"cursor": "a", "node": MINE}], "total": 1}, "status": "ok"},
+        {"orders": [], "total": 0},
+    ],
+    ids=str,
+)
+def test_the_usual_fields_round_a_page_withhold_nothing(desk_with, page):
+    assert ask(desk_with, page).value == page
+
+
+def test_a_total_is_withheld_where_its_empty_list_is_left_out(desk_with):
+    assert ask(desk_with, {"total": 57}, {"learn": {"$.orders[*]": "ORDER"}}).code == "unknown"
+
+
+def test_a_search_that_may_be_given_a_key_still_has_its_totals_checked(desk_with):
+    entry = {"reads": True, "ids": {"$.after": "ORDER"}, "learn": {"$.orders[*]": "ORDER"}}
+    entries = {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "search": entry}
+    tools = {"get_order": get_order, "search": lambda after=None: {"orders": [], "total": 57}}
+    gate = desk_with({"types": {"ORDER": ORDER}, "tools": entries}).gate(tools, thread="t", principal="mia")
+    assert [gate.call("search", args).code for args in ({}, {"after": "W1"})] == ["unknown"] * 2
+
+
+def test_the_very_first_search_shows_no_hidden_key_beside_its_rows(desk_with):
+    page = {"orders": [MINE], "next_cursor": "W7"}
+    assert "W7" not in ask(desk_with, page, {"learn": {"$.orders[*]": "ORDER"}}).text
+
+
+def test_a_search_that_finds_nothing_has_not_failed(desk_with):
+    page = {"orders": [], "total": 0, "message": "No orders found"}
+    assert ask(desk_with, page, {"learn": {"$.orders[*]": "ORDER"}}).ok
+
+
+@pytest.mark.parametrize("lines", [None, [], [{"order_id": "W1", "sku": "a"}]], ids=str)
+def test_the_lines_of_ones_own_order_are_no_search(desk_with, lines):
+    entries = {
+        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
+        "order_items": {"reads": True, "ids": {"$.order_id": "ORDER"}},
+    }
+    tools = {"get_order": get_order, "order_items": lambda order_id: {"items": lines, "tax": 57}}
+    gate = desk_with({"types": {"ORDER": ORDER}, "tools": entries}).gate(tools, thread="t", principal="mia")
+    assert gate.call("order_items", {"order_id": "W1"}).ok
+
+
+@pytest.mark.parametrize(
+    "args, is_shown",
+    [
+        ({"user_id": "mia"}, True),
+        ({"where": {"user_id": "mia"}}, True),
+        ({"user_id": "bob"}, False),
+        ({"exclude": {"user_id": "mia"}}, False),
+    ],
+)
+def test_a_search_that_was_asked_for_ones_own_rows_may_give_totals(desk_with, args, is_shown):
+    desk = desk_with(
+        {
+            "types": {"ORDER": ORDER},
+            "tools": {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "find": {"reads": True}},
+        }
+    )
+    tools = {"get_order": get_order, "find": lambda **args: {"orders": [], "total": 57}}
+    assert desk.gate(tools, thread="t", principal="mia").call("find", args).ok == is_shown
+
+
+@pytest.mark.parametrize("paid", [0, 900])
+def test_a_page_without_rows_is_withheld_if_it_has_the_total_of_other_pages(desk_with, paid):
+    page = {"rows": [], "page": 2, "meta": {"total_paid": paid, "total_pages": 1}}
+    assert ask(desk_with, page, {"learn": {"$.rows[*]": "ORDER"}}).ok == (paid == 0)
+
+
+@pytest.mark.parametrize(
+    ("beside", "is_shown"),
+    [
+        ({"total_amount": "900.00"}, False), ({"numFound": 1}, False), ({"has_more": True}, False),
+        ({"rows": None, "total": 1}, False), ({"total": "0.00", "message": "Nothing found"}, True),
+    ],
+    ids=str,
+)  # fmt: skip
+def test_a_page_without_rows_is_withheld_only_if_it_tells_of_others(desk_with, beside, is_shown):
+    assert ask(desk_with, {"rows": []} | beside, {"learn": {"$.rows[*]": "ORDER"}}).ok == is_shown
