@@ -6,7 +6,10 @@ from contextlib import closing, nullcontext
 
 import pytest
 
-from htsm import FakeClock, JournalError, Machine
+from htsm import FakeClock, HtsmError, JournalError, Machine
+from htsm.api.actor import context_of
+from htsm.core.inputs import Reply
+from htsm.gate.protocol import Proposal, Protocol
 from htsm.journal.journal import Journal
 from tests.release.folders import assert_verifies, restore
 from tests.support import drop, htsm, outgoing, parse, write_environment
@@ -241,3 +244,43 @@ def test_an_overwritten_journal_is_noticed_though_nothing_is_written(tmp_path, w
     assert verified.returncode == 1 and "was overwritten" in verified.stderr
     for command in ("backup", "export"):
         assert "was overwritten" in htsm(command, str(tmp_path / "next"), cwd=home).stderr
+
+
+def steps(desk, thread="chat"):
+    return Protocol(context_of(desk).runtime, Proposal(thread, "pay", {"amount": 9}))
+
+
+def test_a_write_that_was_running_in_the_copy_does_not_get_its_approval_back(tmp_path):
+    write_environment(home := tmp_path / "desk", {"tools": {"pay": {"approval": True, "idempotent": True}}})
+    with Machine.open(home) as desk:
+        desk.approve(steps(desk).begin(60).verdict.n)
+        ticket = steps(desk).begin(60).ticket
+        save(home, "backup")
+    restore(home, tmp_path / "copy")
+    with Machine.open(home) as desk:
+        steps(desk).finish(ticket, Reply("crashed", "timed out"))
+        assert steps(desk).begin(60).verdict.code == "approval"
+
+
+def test_a_ticket_from_after_the_copy_does_nothing_to_the_write_that_has_its_number(tmp_path):
+    write_environment(home := tmp_path / "desk", {"tools": {"pay": {}}})
+    with Machine.open(home) as desk:
+        steps(desk, "first").finish(steps(desk, "first").begin(60).ticket, Reply("returned", "Paid."))
+        save(home, "backup")
+        threads, tickets = [f"ann{n}" for n in range(6)], []
+        for thread in threads:
+            tickets.append(steps(desk, thread).begin(60).ticket)
+            steps(desk, thread).finish(tickets[-1], Reply("returned", "Paid."))
+    restore(home, tmp_path / "copy")
+    with Machine.open(home) as desk:
+        desk.mint("NEW_NOTE")
+        bobs = steps(desk, "bob").begin(60).ticket
+        codes = []
+        for thread, ticket in zip(threads, tickets, strict=True):
+            assert not steps(desk, thread).renew(ticket, 999)
+            try:
+                steps(desk, thread).give_up(ticket, "it left")
+            except HtsmError as error:
+                codes.append(error.code)
+        assert (codes, desk.pending().pending) == (["bad_ticket"], [])
+        assert steps(desk, "bob").renew(bobs, 60)

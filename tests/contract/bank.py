@@ -35,14 +35,14 @@ ENVIRONMENT = {
     "tools": {
         "get_order": {"reads": True, "learn": {"$": "ORDER"}},
         "list_orders": {"reads": True, "learn": {"$[*]": "ORDER"}},
-        "statement": {"reads": True},
+        "statement": {"reads": True, "safe_to_show": True},
         "find_card": {"reads": True, "learn": {"$.card_id": "CARD"}},
         "delegate": {},
         "refund": _PAYMENT | {"rules": _AT_MOST | {"once": {"if": _ONCE, "else": "It was refunded before."}}},
         "tip": _PAYMENT | {"rules": _AT_MOST},
         "issue_slip": {"approval": True},
         "verify": {"reads": True, "identifies": "result.customer"},
-        "read_mail": {"reads": True, "marks": ["outside"]},
+        "read_mail": {"reads": True, "safe_to_show": True, "marks": ["outside"]},
         "send_mail": {"ids": {"$.to": "ADDRESS"}},
         "archive": {"approval": "marked('outside')"},
         "cancel_order": _PAYMENT
@@ -195,7 +195,7 @@ class Bank:
 
         def issue_slip(slip: Annotated[str, AfterValidator(lambda name: f"{name} {uuid.uuid4()}")]) -> str:
             """Issue a slip, whose number is new at each validation."""
-            self.note("issue_slip", *slip.split()[:2])
+            self.note("issue_slip", slip.split()[0], slip.split()[:2][-1])
             return "Issued."
 
         def verify(code: str):

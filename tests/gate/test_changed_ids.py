@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.gate.shop import open_desk
+from tests.gate.shop import open_desk, write_environment
 
 ONCE = {"once": {"if": "!writes('ORDER', args.order).exists(w, w.tool == 'refund')", "else": "Only once."}}
 FIND = {"reads": True, "learn": {"$[*]": "ORDER"}}
@@ -106,3 +106,19 @@ def test_a_new_name_for_a_tool_does_not_lift_its_rule(tmp_path, clock, guard, ot
             return [gate.call(name, {"order": order}).code for order in orders]
 
     assert (refund("refund", "W1"), refund("refund_order", "W1", "W2")) == ([None], ["rule", other])
+
+
+def test_an_upgrade_files_the_writes_that_the_earlier_release_left_out(desk_with, clock, monkeypatch):
+    """0.2.0 never filed a write anew, so its rules may be in force with writes that they do not count."""
+    tools = {"find": lambda: ["W1"], "refund": lambda order: "Refunded."}
+    with monkeypatch.context() as as_released:
+        as_released.setattr("htsm.runtime.settings._DEFAULTS", 2)
+        as_released.setattr("htsm.core.calls.refiling.refile", lambda *_: [])
+        old = desk_with({"tools": {"find": FIND, "refund": {}}})
+        gate = old.gate(tools, thread="t")
+        assert gate.call("find").ok and gate.call("refund", {"order": "W1"}).ok
+        write_environment(old.home, content := {"tools": {"find": FIND, "refund": IDS | {"rules": ONCE}}})
+        old.tick()
+        old.close()
+    with open_desk(old.home, content, clock) as desk:
+        assert desk.gate(tools, thread="t").call("refund", {"order": "W1"}).rules == ["once"]

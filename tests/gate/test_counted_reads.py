@@ -88,3 +88,14 @@ def test_a_call_does_not_wait_for_the_read_that_it_runs_inside(desk_with):
     tools = {"check_pin": lambda: {"matches": gate.call("post").ok}, "post": lambda: 1}
     gate = desk_with(rules(on_the_write=MISSES)).gate(tools, thread="t")
     assert gate.call("check_pin").value == {"matches": True}
+
+
+@pytest.mark.parametrize(
+    ("test", "secret"),
+    [("c.args.pin > 0", "pin"), ("c.args.other == 1", "none"), ("c.result.left > 0", "left")],
+)
+def test_failed_reads_are_not_left_out_for_what_is_not_known_of_them(desk_with, test, secret):
+    content = rules(f"size(calls.filter(c, c.tool == 'check_pin' && {test})) < 3")
+    content["tools"]["check_pin"]["secret"] = [secret]
+    gate = desk_with(content).gate({"check_pin": lambda pin: {"error": "wrong", "left": 9}}, thread="t")
+    assert [gate.call("check_pin", {"pin": pin}).code for pin in (1111, 2222)] == ["tool_error", "rule"]

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from htsm import Machine
+from htsm import EnvironmentFileError, Machine
 from htsm.environment.expressions import history
 from htsm.environment.inspection import inspect_environment
 from htsm.journal import calls
@@ -88,6 +88,11 @@ def test_a_long_history_does_not_use_up_a_rules_turns(desk_with, monkeypatch):
         ("calls.exists(c, c.tool == 'read')", 1),
         ("size(calls.filter(c, now - timestamp(c.at) < duration('150s'))) == 2", 2),
         ("calls.filter(c, c.tool == 'read').exists_one(c, c.at + duration('90s') >= now)", 1),
+        ("'other' in calls.map(c, c.tool)", 1),
+        ("size(calls.filter(c, (now - c.at).getSeconds() < 150)) == 2", 2),
+        ("size(calls.filter(c, int(c.at) / 10 > int(now) / 10 - 9)) == 1", 1),
+        ("!calls.exists(c, c.at.getFullYear() == now.getFullYear() - 1)", 0),
+        ("size(calls.filter(c, c.tool == 'other' || now - c.at < duration('90s'))) == 2", 2),
     ],
 )
 def test_a_rule_reads_only_the_calls_that_it_selects(desk_with, clock, monkeypatch, rule, most):
@@ -118,7 +123,9 @@ def condition(draw, depth=0):
     return draw.choice(
         [f"c.tool {draw.choice(['==', '!='])} '{draw.choice(['read', 'other'])}'", f"c.args.n {sign} 5",
          f"now - c.at {sign} {span}", f"now - {span} {sign} timestamp(c.at)",
-         f"c.at - now {sign} duration('0s') - {span}"]
+         f"(now - c.at).getMinutes() {draw.choice([sign, '==', '!='])} {draw.randrange(12)}",
+         f"int(c.at) / 120 {draw.choice([sign, '=='])} int(now) / 120 - {draw.randrange(6)}",
+         f"c.at.getMinutes() {sign} 5", f"c.at - now {sign} duration('0s') - {span}"]
     )  # fmt: skip
 
 
@@ -198,3 +205,19 @@ def test_calls_in_one_millisecond_keep_their_order(desk_with):
     rule = "calls.exists(a, a.tool == 'read' && !calls.exists(b, b.tool == 'other' && b.at > a.at))"
     gate = desk_with(rules(rule)).gate(FUNCTIONS)
     assert [gate.call(tool).ok for tool in ("read", "act", "other", "act", "read", "act")].count(False) == 1
+
+
+@pytest.mark.parametrize(
+    "guard", ["!calls.exists(c, c.tool == 'raed')", "!calls.exists(c, c.tool.lowerAscii() == 'raed')",
+              "!(calls + calls).exists(c, c.tool == 'raed')"],
+)  # fmt: skip
+def test_no_pattern_and_no_detour_hides_a_misspelt_tool(desk_with, guard):
+    content = rules(guard)
+    content["tools"]["*"] = {"secret": ["password"]}
+    assert 'no tool is called "raed"' in desk_with(content).gate(FUNCTIONS).call("act").text
+
+
+def test_a_limit_that_counts_on_a_misspelt_tool_is_an_error(desk_with):
+    limit = {"tools": ["act"], "max": "calls.exists(c, c.tool == 'raed') ? 0 : 9"}
+    with pytest.raises(EnvironmentFileError, match="no tool is called"):
+        desk_with(rules("true") | {"limits": {"it": limit}})

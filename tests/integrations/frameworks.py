@@ -48,7 +48,10 @@ class LangChain(Framework):
             _llm_type = property(lambda _: "scripted")
 
             def bind_tools(self, tools, **_):
-                outer.schemas = [tool.tool_call_schema.model_json_schema() for tool in tools]
+                schemas = (tool.tool_call_schema for tool in tools)
+                outer.schemas = [
+                    each if isinstance(each, dict) else each.model_json_schema() for each in schemas
+                ]
                 return self
 
             def _generate(self, messages, *_, **__):

@@ -3,15 +3,16 @@
 import asyncio
 from typing import Annotated, Literal
 
+import pydantic_ai
 import pytest
 from langchain_core.runnables import RunnableConfig
-from langchain_core.tools import InjectedToolArg, InjectedToolCallId, tool
+from langchain_core.tools import InjectedToolArg, InjectedToolCallId, StructuredTool, tool
 from langgraph.prebuilt import InjectedState
-from pydantic import BaseModel, SecretStr, field_validator
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 from htsm import ToolError
 from tests.gate.conftest import clock, desk_with  # noqa: F401
-from tests.integrations.frameworks import FRAMEWORKS, LangChain
+from tests.integrations.frameworks import FRAMEWORKS, LangChain, PydanticAI
 
 # ruff: noqa: F811
 ORDER = {"key": "order_id", "fetch": "get_order", "read": "self.user_id == principal"}
@@ -168,3 +169,58 @@ def test_injected_data_is_judged_in_gate_tools(desk_with):
     desk = desk_with(rules(ids={"$.order_id": "ORDER"}, rules={"cap": {"if": "args.amount <= 500"}}))
     _, pay = desk.gate([get_order, refund], thread="chat", principal="mia").tools
     assert "not known" in pay("W77", 5) and "rule cap" in pay("W23", 9000) and pay("W23", 5) == "Refunded."
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_cents_are_multiples_of_a_cent(desk_with, framework):
+    def refund(amount: Annotated[float, Field(multiple_of=0.01)]) -> str:
+        """Pay back."""
+        return f"Refunded {amount}."
+
+    assert told(framework, desk_with(rules()), [refund], ("refund", {"amount": 19.99})) == ["Refunded 19.99."]
+
+
+def test_a_schema_that_was_narrowed_for_this_run_is_enforced(desk_with):
+    async def narrow(_, definition):
+        definition.parameters_json_schema["properties"]["to"]["enum"] = ["mine"]
+        return definition
+
+    def refund(to: str) -> str:
+        return "Refunded."
+
+    script = [("refund", {"to": to}) for to in ("other", "mine")]
+    first, second = told(PydanticAI, desk_with(rules()), [pydantic_ai.Tool(refund, prepare=narrow)], *script)
+    assert "is not one of" in first and second == "Refunded."
+
+
+@pytest.mark.parametrize(
+    ("framework", "made"),
+    [
+        (
+            PydanticAI,
+            lambda function, schema: pydantic_ai.Tool.from_schema(function, "refund", "Pay back.", schema),
+        ),
+        (LangChain, lambda function, schema: StructuredTool.from_function(function, args_schema=schema)),
+    ],
+)
+def test_the_tool_gets_the_default_that_the_rules_saw(desk_with, framework, made):
+    def refund(currency="eur"):
+        """Pay back."""
+        return f"Refunded in {currency}."
+
+    schema = {"type": "object", "properties": {"currency": {"type": "string", "default": "usd"}, "n": {}}}
+    desk = desk_with(rules(rules={"usd": {"if": "args.currency == 'usd'"}}))
+    assert told(framework, desk, [made(refund, schema)], ("refund", {})) == ["Refunded in usd."]
+
+
+def test_langchains_own_config_is_no_argument(desk_with):
+    def refund(amount: int, config: RunnableConfig | None = None) -> str:
+        """Pay back."""
+        return "Refunded."
+
+    run = LangChain(desk := desk_with(rules(approval=True)), [refund], [("refund", {"amount": 5})])
+    run.config = {"configurable": {"thread_id": "chat", "token": "sesame"}}
+    run.start()
+    assert "sesame" not in desk.pending().text
+    run.resume(True)
+    assert run.told == ["Refunded."]

@@ -22,7 +22,7 @@ ROWS = {"mine": [MINE], "all": [MINE, THEIRS]}
 @pytest.fixture
 def desk(desk_with):
     kind = {"key": "order_id", "read": "self.user_id == principal"}
-    return desk_with({"types": {"ORDER": kind}, "tools": {"search": {"reads": True}}})
+    return desk_with({"types": {"ORDER": kind}, "tools": {"search": {"reads": True, "safe_to_show": True}}})
 
 
 @pytest.fixture

@@ -22,14 +22,14 @@ def test_reopening_journals_nothing_and_keeps_the_identity(make_machine):
     assert (second.id, len(second.log().entries)) == (first.id, 1)
 
 
-@pytest.mark.parametrize("damage", ['{"types": ', "", None])
+@pytest.mark.parametrize("damage", [b'{"types": ', b"", b"\xef\xbb\xbf\r\n", "\n".encode("utf-16"), None])
 def test_the_last_good_rules_hold_while_the_file_is_broken_empty_or_gone(make_machine, damage):
     desk = make_machine(GUARDED)
     desk.mint("THE_DOOR")
     if damage is None:
         (desk.home / FILE).unlink()
     else:
-        (desk.home / FILE).write_text(damage)
+        (desk.home / FILE).write_bytes(damage)
     assert desk.do("THE_DOOR", "PUSH").code == "forbidden"
     assert "in force" in desk.status().text
     write_environment(desk.home, {})

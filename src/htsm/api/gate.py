@@ -10,11 +10,15 @@ from typing import Any
 from htsm.api.call_results import CallResult, from_answer
 from htsm.commands.results import Result
 from htsm.errors import ArgumentError, UsageError, require_type, wrong_type
+from htsm.gate import hosts
 from htsm.gate.answers import Answer
+from htsm.gate.callers import Caller
 from htsm.gate.conversation import Conversation
-from htsm.gate.driving import in_event_loop
-from htsm.gate.functions import Function, Functions, PythonCall, ToolFunction
+from htsm.gate.driving import awaited, in_event_loop
+from htsm.gate.functions import Function, Functions, ToolFunction
 from htsm.gate.link import Link
+from htsm.gate.python_calls import PythonCall
+from htsm.gate.streams import StreamScreen
 from htsm.gate.toolbox import ToolCall
 from htsm.text import listed
 
@@ -162,26 +166,42 @@ class Gate:
         )
 
     def _value_or_text(self, answer: Answer) -> Any:
-        if answer.error and self._conversation.link.environment.config.tools.mode == "observe":
+        observes = self._conversation.link.environment.config.tools.mode == "observe"
+        if answer.error and (observes or (answer.may_raise and hosts.is_for_the_framework(answer.error))):
             raise answer.error
-        return answer.value if answer.has_value and not answer.notice else answer.text
+        if answer.has_value and not answer.notice:
+            return answer.value
+        return (answer.text, None) if hosts.wants_artifact() else answer.text
 
     def _guarded(self, function: ToolFunction) -> Function:
         wraps_async = inspect.iscoroutinefunction(inspect.unwrap(function.function))
 
-        def prepared(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
-            call = PythonCall(self._functions, function.name, args, kwargs)
-            return ToolCall(function.name, call.arguments, call, wait=self._wait)
+        def prepared(
+            args: tuple[Any, ...], kwargs: dict[str, Any], caller: Caller | None = None
+        ) -> tuple[ToolCall, StreamScreen]:
+            screen = StreamScreen.for_tool(self._conversation, function.name)
+            call = PythonCall(self._functions, function.name, args, kwargs, screen, caller)
+            return ToolCall(function.name, call.arguments, call, wait=self._wait), screen
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            if (
-                wraps_async and in_event_loop()
-            ):  # A plain decorator passes the coroutine on, for its caller to await.
+            # A plain decorator passes the coroutine on, for its caller to await.
+            if wraps_async and in_event_loop():
                 return guarded_async(*args, **kwargs)
-            return self._value_or_text(self._conversation.call(prepared(args, kwargs)))
+            entry = self._conversation.link.environment.entry_for(function.name)
+            call, screen = prepared(args, kwargs, None if entry and entry.reads else Caller())
+            answer = self._conversation.call(call)
+            if answer.note_lost and call.toolbox.has_lost_caller():
+                answer.note_lost()
+            for send in screen.sends if answer.has_value else ():
+                send()
+            return self._value_or_text(answer)
 
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            return self._value_or_text(await self._conversation.acall(prepared(args, kwargs)))
+            call, screen = prepared(args, kwargs)
+            answer = await self._conversation.acall(call)
+            for send in screen.sends if answer.has_value else ():
+                await awaited(send())
+            return self._value_or_text(answer)
 
         wrapper: Callable[..., Any] = guarded_async if function.is_async else guarded
         functools.update_wrapper(wrapper, function.function).__name__ = function.name

@@ -2,9 +2,12 @@
 
 import math
 
+from msgspec.structs import replace
+
 from htsm.core.draft import Draft
 from htsm.core.facts import RegisterSet
-from htsm.core.inputs import MAIN, AddEntry, Configure
+from htsm.core.holds import waits
+from htsm.core.inputs import MAIN, Act, AddEntry, Configure
 from htsm.core.outcome import Outcome
 from htsm.core.registers import (
     BROKEN_FILE,
@@ -20,6 +23,7 @@ from htsm.core.registers import (
 from htsm.core.rules import lifecycle, timers
 from htsm.core.rules.transitions import is_stranded, state_of
 from htsm.core.view import View
+from htsm.core.waiting import StalledHold
 from htsm.environment.definition import Environment
 from htsm.text import listed
 from htsm.wire.ids import kind_of
@@ -39,10 +43,10 @@ def configure(draft: Draft, input: Configure) -> Outcome:
     draft.facts += [ENVIRONMENT.fact(new), ENVIRONMENT_FINGERPRINT.fact(input.source)]
     draft.facts += [RegisterSet(key, value) for key, value in _mended(draft.view).items()]
     warnings = _reconcile(draft, old, new) + _seed(draft, old, new)
-    if old.tools != new.tools and not created:
+    if (old.tools != new.tools or input.is_upgrade) and not created:
         from htsm.core.calls.refiling import refile
 
-        warnings += refile(draft, old)
+        warnings += refile(draft, Environment() if input.is_upgrade else old)
     if old.limits != new.limits:
         from htsm.core.calls.recounting import recount
 
@@ -105,10 +109,19 @@ def _reconcile(draft: Draft, old: Environment, new: Environment) -> list[str]:
             if is_stranded(declared, known):
                 stranded.append(f"{known.id} ({state_of(known)})")
             elif retime:
-                timers.reschedule(draft, before, declared, known)
+                _retime_stalled(draft, known.id, timers.reschedule(draft, before, declared, known))
     if not stranded:
         return []
     return [
         f"The rules no longer have the state of {listed(stranded, most=20)}. "
         "/list --stranded shows them, and /do ID UPDATE status=STATE moves one."
     ]
+
+
+def _retime_stalled(draft: Draft, id: str, lengths: dict[float, float]) -> None:
+    """A timer that waits in /pending is known by its length."""
+    for hold in map(draft.view.hold, draft.view.waiting(waits.on_change(id)) if lengths else ()):
+        if isinstance(hold, StalledHold) and isinstance(hold.work, Act) and lifecycle.is_timer(hold.work):
+            (timer,) = hold.work.actions
+            fields = timer.fields | {"seconds": lengths.get(timer.fields["seconds"], timer.fields["seconds"])}
+            draft.put_hold(replace(hold, work=replace(hold.work, actions=(replace(timer, fields=fields),))))

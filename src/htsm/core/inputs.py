@@ -269,6 +269,8 @@ class Configure(_Input, frozen=True, tag="configure"):
     id: str
     environment: Environment
     source: str = ""
+    is_upgrade: bool = False
+    """An earlier release stored the rules in force, and may have filed its writes under fewer objects."""
 
 
 class Subscribe(_Input, frozen=True, tag="subscribe"):
@@ -444,6 +446,8 @@ class AbandonCall(_Input, frozen=True, tag="abandon"):
     """Why its caller has given up, while it may still be running. None if its lease has ended."""
     is_cancelled: bool = False
     """Nobody will learn when it ends, so it keeps its locks for `config.tools.patience`."""
+    mark: str | None = None
+    """That of the caller's ticket."""
 
 
 class RenewLease(_Input, frozen=True, tag="renew"):
@@ -451,6 +455,7 @@ class RenewLease(_Input, frozen=True, tag="renew"):
 
     call: int
     seconds: float
+    mark: str | None = None
 
 
 class ResolveCall(_Input, frozen=True, tag="resolve"):

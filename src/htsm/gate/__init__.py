@@ -20,6 +20,7 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     nesting        calls that are made inside another, as by a sub-agent
     answers        what an adapter gets back
     functions      Python functions as tools
+    python_calls   a call of one of `gate.tools`
     annotations    checking arguments against their annotations
     schemas        checking arguments against a JSON Schema
     keys           keys in the types that a tool declares
@@ -27,6 +28,9 @@ Start with `protocol`, which has the steps of a call, and then `steps`, which ta
     pinning        giving a tool the values that a person was shown
     files          the text of a file that a tool gives
     injected       what a framework passes to a tool beside the model's arguments
+    hosts          what `gate.tools` knows of the frameworks that may call it
+    callers        whether an event loop still waits for a function that it has put on a thread
+    streams        applying `read` to what a tool sends out while it runs
     json_values    arguments and results as JSON
     exceptions     what an exception says of how a call ended
     mcp_results    reading the result of an MCP tool

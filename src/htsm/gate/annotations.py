@@ -106,6 +106,15 @@ def _has_constraints(hint: Any) -> bool:
     )
 
 
+def changes_values(hint: Any) -> bool:
+    """Whether it has a validator or a decoder of Pydantic's, which may give something else when it is run twice."""
+    own = getattr(hint, "__metadata__", ())
+    listed_in_fields = (it for each in own for it in getattr(each, "metadata", ()))
+    return any(hasattr(each, "__get_pydantic_core_schema__") for each in (*own, *listed_in_fields)) or any(
+        map(changes_values, typing.get_args(hint))
+    )
+
+
 def _by_pydantic(value: Any, hint: Any, is_json: bool) -> Any:
     """The value as it is, if nothing can tell what fits this annotation."""
     try:

@@ -2,6 +2,8 @@
 
 import base64
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from htsm.text import storable
 
@@ -24,3 +26,18 @@ def text_in_base64(encoded: str) -> str | None:
         return text_in(base64.b64decode(encoded))
     except ValueError:
         return None
+
+
+def decoded_blobs(tree: Any) -> tuple[str, ...]:
+    """The text of the files in a JSON tree, which a model can read although they are encoded."""
+    return tuple(filter(None, (text_in_base64(each.rpartition("base64,")[2]) for each in _blobs(tree))))
+
+
+def _blobs(tree: Any) -> Iterator[str]:
+    if isinstance(tree, list):
+        for item in tree:
+            yield from _blobs(item)
+    elif isinstance(tree, dict):
+        for name, item in tree.items():
+            is_blob = name in ("base64", "file_data", "blob") or (name == "data" and "media_type" in tree)
+            yield from [item] if is_blob and isinstance(item, str) else _blobs(item)

@@ -9,11 +9,11 @@ from functools import cached_property, partial
 from typing import Any
 
 from htsm.errors import ArgumentError, UsageError, wrong_type
-from htsm.gate.annotations import CONSTANT_FACTORIES, as_annotated, field_of, outline
-from htsm.gate.injected import is_argument, sort_by_annotation, sort_of
+from htsm.gate.annotations import CONSTANT_FACTORIES, as_annotated, changes_values, field_of, outline
+from htsm.gate.injected import sort_by_annotation
 from htsm.gate.json_values import result_as_json, validated_as_json
 from htsm.gate.pinning import pinned
-from htsm.gate.toolbox import Fitted, Signature, Toolbox, no_such_tool
+from htsm.gate.toolbox import Fitted, Toolbox, no_such_tool
 from htsm.text import listed
 
 Function = Callable[..., Any]
@@ -132,16 +132,21 @@ class ToolFunction:
             raise UsageError(why)
         return self.typed(arguments, shown)
 
-    def typed(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
+    def typed(
+        self, arguments: dict[str, Any], shown: dict[str, Any] | None = None, may_be_validated: bool = False
+    ) -> Fitted:
+        """If they `may_be_validated` already, by a framework, no validator that changes a value runs a second time."""
         if fixed := self.bound.intersection(arguments):
             raise UsageError(f"{self.name} has no argument {listed(fixed, 'or')}")
-        values = pinned({name: self._typed(name, value) for name, value in arguments.items()}, shown)
+        values = pinned(
+            {name: self._typed(name, value, may_be_validated) for name, value in arguments.items()}, shown
+        )
         return Fitted(validated_as_json(values), values)
 
-    def _typed(self, name: str, value: Any) -> Any:
+    def _typed(self, name: str, value: Any, may_be_validated: bool) -> Any:
         """The value in the type that its annotation asks for, such as a date, a dataclass or a Pydantic model."""
         hint = self._hints.get(name if name in self.signature.parameters else self.other_names or "", Any)
-        if hint is Any or hint is type(value):
+        if hint is Any or hint is type(value) or (may_be_validated and changes_values(hint)):
             return value
         try:
             return as_annotated(value, hint)
@@ -182,66 +187,6 @@ class Functions(Toolbox):
 
     def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         return self.by_name[tool].with_values(values)
-
-
-class PythonCall(Toolbox):
-    """A call of one of `gate.tools`. It is its own `Signature`, since Python has bound its arguments."""
-
-    def __init__(
-        self, functions: Functions, tool: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> None:
-        self._functions, self._function, self.rejections = (
-            functions,
-            functions.by_name[tool],
-            functions.rejections,
-        )
-        self.schema = self._function.schema
-        self._refusal: str | None = None
-        try:
-            self._bound = self._function.signature.bind(*args, **kwargs)
-        except TypeError as error:
-            self._bound = self._function.signature.bind_partial()
-            self._refusal = f"the arguments do not fit {tool}: {error}"
-        named = dict(self._bound.arguments)
-        named |= named.pop(self._function.other_names or "", {})
-        sorts = {
-            name: self._function.injected.get(name) or sort_of(type(value)) for name, value in named.items()
-        }
-        self.arguments = {name: value for name, value in named.items() if is_argument(sorts[name], value)}
-        """Without what a framework adds."""
-        if others := named.keys() - self.arguments.keys():
-            declared = self.schema["properties"].items()
-            self.schema = self.schema | {
-                "properties": {name: it for name, it in declared if name not in others}
-            }
-        self._injected = {sort: named[name] for name, sort in sorts.items() if sort}
-
-    def signature(self, tool: str) -> Signature:
-        if tool != self._function.name:
-            return self._for_look_up(tool)
-        if self._refusal:
-            raise UsageError(self._refusal)
-        return self
-
-    def _for_look_up(self, tool: str) -> ToolFunction:
-        """It gets this call's context."""
-        found = self._functions.signature(tool)
-        given = {
-            name: self._injected[sort] for name, sort in found.injected.items() if sort in self._injected
-        }
-        return ToolFunction(tool, partial(found.function, **given)) if given else found
-
-    def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
-        return self._function.typed(arguments, shown)
-
-    def runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
-        bound, others = self._bound.arguments, self._bound.arguments.get(self._function.other_names or "", {})
-        for name, value in values.items():
-            (others if name in others else bound)[name] = value
-        return partial(self._function.function, *self._bound.args, **self._bound.kwargs)
-
-    def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
-        return self._for_look_up(tool).with_values(values)
 
 
 def _is_required(parameter: inspect.Parameter) -> bool:

@@ -228,9 +228,11 @@ class Protocol:
         outcome = (
             start.call
             and self._runtime.submit(
-                Request(self._author, AbandonCall(start.call, why, is_cancelled))
+                Request(self._author, AbandonCall(start.call, why, is_cancelled, start.mark))
             ).outcome
         )
+        if outcome and outcome.code == "bad_ticket":
+            raise HtsmError(outcome.text, outcome.code)
         if outcome and outcome.verdict == "done" and outcome.code != NOTHING.code:
             return Step("answer", verdict=CallVerdict("done", text=outcome.text), result="done")
         tool, n = self._proposal.tool, outcome.n if outcome else None
@@ -241,8 +243,10 @@ class Protocol:
 
     def renew(self, ticket: str, lease: float) -> bool:
         """Let a write run for this many seconds from now. False if its lease has ended, or it has."""
-        call = cast(Start, self._seal.open(ticket, "running").start).call
-        return bool(call and self._runtime.submit(Request(self._author, RenewLease(call, lease))).entries)
+        start = cast(Start, self._seal.open(ticket, "running").start)
+        renewal = start.call and Request(self._author, RenewLease(start.call, lease, start.mark))
+        step = renewal and self._runtime.submit(renewal)
+        return bool(step and step.entries and step.outcome.verdict == "done")
 
     def _inside(self) -> tuple[tuple[int, ...], tuple[str, ...]]:
         """The numbers and the threads of the calls that this one runs inside, by their tickets.

@@ -1,7 +1,8 @@
 """Checking a call's arguments against its tool's JSON Schema. The extras that use this bring `jsonschema`."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -28,34 +29,46 @@ _MATCHING_TIME = 1.0
 class Schema:
     """A `Signature`."""
 
-    def __init__(self, tool: str, schema: dict[str, Any], only_values: bool = False) -> None:
-        """With `only_values`, it is left to the tool to say which arguments it requires."""
-        self._tool, self.schema, self._only_values = tool, schema, only_values
+    def __init__(self, tool: str, schema: dict[str, Any]) -> None:
+        self._tool, self.schema = tool, schema
 
     @staticmethod
-    def of(tool: str, schema: dict[str, Any], only_values: bool = False) -> "Schema":
+    def of(tool: str, schema: dict[str, Any]) -> "Schema":
         """For a schema that is made anew for each call."""
-        return _cached(tool, msgspec.json.encode(schema, enc_hook=str), only_values)
+        return _cached(tool, msgspec.json.encode(schema, enc_hook=str))
 
     @cached_property
     def _validator(self) -> Any:
+        return self._made(requires=True)
+
+    @cached_property
+    def _validator_of_values(self) -> Any:
+        return self._made(requires=False)
+
+    def _made(self, requires: bool) -> Any:
         dialect: Any = Draft202012Validator
         with contextlib.suppress(TypeError, AttributeError):
             dialect = validator_for(self.schema, Draft202012Validator)
         schema = {word: value for word, value in self.schema.items() if word != "$schema"}
-        return _tolerant(dialect)(schema, registry=Registry())  # An empty registry follows no link.
+        return _tolerant(dialect, requires)(schema, registry=Registry())  # An empty registry follows no link.
 
     def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
         args = arguments_as_json(arguments)
-        errors = self._validator.iter_errors(args)
-        error = best_match(
-            each for each in errors if not (self._only_values and each.validator == "required")
-        )
-        if error is not None:
-            place = error.json_path.removeprefix("$").lstrip(".") or self._tool
-            raise UsageError(f"{place} does not fit: {brief(error.message)}")
+        self._require(self._validator.iter_errors(args))
         args = pinned(self._as_declared(args, [self.schema]), shown)
         return Fitted(args, args)
+
+    def require_either(self, written: dict[str, Any], validated: dict[str, Any]) -> None:
+        """For a tool whose own validation goes by its annotations, though its listed schema may allow less."""
+        errors_in = self._validator_of_values.iter_errors
+        if wrong := list(errors_in(arguments_as_json(written))):
+            wrong_still = {tuple(each.path)[:1] for each in errors_in(validated)}
+            self._require(each for each in wrong if tuple(each.path)[:1] in wrong_still)
+
+    def _require(self, errors: Iterable[ValidationError]) -> None:
+        if (error := best_match(errors)) is not None:
+            place = error.json_path.removeprefix("$").lstrip(".") or self._tool
+            raise UsageError(f"{place} does not fit: {brief(error.message)}")
 
     def allows(self, value: Any) -> bool:
         return bool(self._validator.is_valid(value))
@@ -86,14 +99,20 @@ class Schema:
 
 
 @lru_cache(maxsize=1024)
-def _cached(tool: str, schema: bytes, only_values: bool) -> Schema:
-    return Schema(tool, msgspec.json.decode(schema), only_values)
+def _cached(tool: str, schema: bytes) -> Schema:
+    return Schema(tool, msgspec.json.decode(schema))
 
 
 @cache
-def _tolerant(dialect: Any) -> Any:
+def _tolerant(dialect: Any, requires: bool) -> Any:
     """A validator in which a keyword that cannot be checked leaves the others in force."""
-    own = {"pattern": _pattern, "properties": _properties, "type": _or_null(dialect.VALIDATORS["type"])}
+    own = {
+        "pattern": _pattern,
+        "multipleOf": _multiple_of,
+        "properties": _properties,
+        "type": _or_null(dialect.VALIDATORS["type"]),
+    }
+    own |= {} if requires else {"required": lambda *_: iter(())}
     return extend(
         dialect, {word: _as_far_as_it_goes(check) for word, check in (dialect.VALIDATORS | own).items()}
     )  # type: ignore[no-untyped-call]
@@ -115,6 +134,12 @@ def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationEr
             yield ValidationError(f"{value!r} does not match {pattern!r}")
     except TimeoutError:
         yield ValidationError(f"it takes too long to match against {pattern!r}")
+
+
+def _multiple_of(_: Any, step: float, value: Any, __: Any) -> Iterator[ValidationError]:
+    """As floats, 19.99 is no multiple of 0.01."""
+    if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step!r}")
 
 
 def _properties(validator: Any, properties: dict[str, Any], value: Any, _: Any) -> Iterator[ValidationError]:

@@ -63,6 +63,10 @@ class Toolbox(ABC):
         """What an exception of the adapter's own framework means. None leaves it to `exceptions.reply_for`."""
         return None
 
+    def has_lost_caller(self) -> bool:
+        """Asked when a write's runner has ended: whether nobody waits for its answer any more."""
+        return False
+
     def on_late_value(self, then: Callable[[Any], object]) -> None:  # noqa: B027
         """A write's runner has been cancelled. If what it would have returned still comes, call this on a thread."""
 

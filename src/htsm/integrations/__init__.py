@@ -5,7 +5,6 @@ Each package needs the extra of its name. Start with `guard`, then any of the pa
     guard           what they share: finding a run's conversation, and the tools that the gate cannot see
     signatures      a tool's JSON Schema together with its framework's validation
     blocks          content blocks, as the frameworks give them
-    streams         applying `read` to what a tool sends out while it runs
     raising         whether an exception is a tool's own word or its framework's
     mcp_requests    how a request to an MCP server ended, which the frameworks do not pass on
     hearing         which of a run's messages are the user's own words

@@ -1,9 +1,7 @@
 """Content blocks, as the frameworks give them for an MCP server's result or a tool's files."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from htsm.gate.files import text_in_base64
 from htsm.gate.mcp_results import from_texts
 
 _BLOCK_TYPES = ("text", "image", "file", "audio", "video", "text-plain", "image_url", "document")
@@ -34,18 +32,3 @@ def _is_block(value: Any) -> bool:
     return not value.keys().isdisjoint(
         ("base64", "url", "image_url", "file_data", "file_url", "file_id", "source")
     )
-
-
-def decoded_blobs(tree: Any) -> tuple[str, ...]:
-    """The text of the files in a JSON tree, which a model can read although they are encoded."""
-    return tuple(filter(None, (text_in_base64(each.rpartition("base64,")[2]) for each in _blobs(tree))))
-
-
-def _blobs(tree: Any) -> Iterator[str]:
-    if isinstance(tree, list):
-        for item in tree:
-            yield from _blobs(item)
-    elif isinstance(tree, dict):
-        for name, item in tree.items():
-            is_blob = name in ("base64", "file_data", "blob") or (name == "data" and "media_type" in tree)
-            yield from [item] if is_blob and isinstance(item, str) else _blobs(item)

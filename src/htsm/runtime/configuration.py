@@ -138,7 +138,7 @@ class Configuration:
                     settings.check_identity(view, view.environment.id, "The environment file")
                 return False
             # An editor may remove or empty the file while it saves, so that does not clear the rules.
-            if view.identity and not data.strip() and _has_rules(view.environment):
+            if view.identity and settings.is_blank(data) and _has_rules(view.environment):
                 raise EnvironmentFileError(
                     f"{self._file.name} is missing or empty. To clear the rules, write {{}} there."
                 )

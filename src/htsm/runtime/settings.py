@@ -89,6 +89,12 @@ class EnvironmentFile:
         return runnable_environment(data, self._path)
 
 
+def is_blank(data: bytes) -> bool:
+    """Whether a file has nothing but a byte order mark, spaces and comments, in any encoding."""
+    lines = data.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").splitlines()
+    return all(line.strip() in (b"", b"---") or line.lstrip().startswith(b"#") for line in lines)
+
+
 def fingerprint(data: bytes) -> str:
     """Tells one content from another. zlib loads in a tenth of the time that hashlib takes."""
     import zlib
@@ -106,7 +112,7 @@ def with_present_defaults(view: View) -> Configure:
     config, now = view.environment.config, Config()
     grace = now.hold_grace if config.hold_grace == "1m" else config.hold_grace
     environment = replace(view.environment, config=replace(config, read=now.read, hold_grace=grace))
-    return Configure(view.identity, environment, f"{_DEFAULTS}:stored")
+    return Configure(view.identity, environment, f"{_DEFAULTS}:stored", is_upgrade=True)
 
 
 def is_current(view: View, data: bytes) -> bool:
@@ -138,7 +144,9 @@ def change(view: View, id: str | None, environment: Environment, data: bytes, en
         check_identity(view, environment.id, "The environment file")
     length = max(environment.config.id_length, view.get(LEAST_ID_LENGTH) or 0)
     fresh = f"MACHINE#{random_key(entropy)[:length]}"
-    return Configure(id or environment.id or view.identity or fresh, environment, fingerprint(data))
+    return Configure(
+        id or environment.id or view.identity or fresh, environment, fingerprint(data), has_old_defaults(view)
+    )
 
 
 def publish_identity(folder: Path, id: str) -> None:

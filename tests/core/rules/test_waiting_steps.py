@@ -133,3 +133,15 @@ def test_a_timer_whose_guard_errs_waits_until_it_is_mended_or_given_up(make_mach
         assert way != "deny" or desk.deny(row.n)
         assert desk.do("BILL#1", "UPDATE", {"amount": 9})
     assert (desk.status("BILL#1").fields["status"], desk.pending().pending) == (state, [])
+
+
+def test_a_timer_that_waits_is_kept_through_an_edit_of_its_length(make_machine, clock):
+    late = {"after": "1h", "from": "NEW", "to": "LATE", "if": "self.amount > 5"}
+    desk = make_machine({"types": {"BILL": lifecycle(late)}, "inventory": {"BILL#1": {}}})
+    clock.advance("2h")
+    desk.tick()
+    write_environment(desk.home, {"types": {"BILL": lifecycle(late | {"after": "3h", "if": "true"})}})
+    (row,) = desk.pending().pending
+    assert "not due yet" in desk.retry(row.n).text
+    clock.advance("2h")
+    assert desk.retry(row.n) and desk.status("BILL#1").fields["status"] == "LATE"

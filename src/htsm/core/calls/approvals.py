@@ -334,7 +334,9 @@ def confirm(draft: Draft, input: Confirm) -> Outcome:
 
 def give_back(draft: Draft, call: Call) -> None:
     """A write never began, will be made again with a person's answer, or may run again. It keeps its approval."""
-    if call.approval and draft.view.get(register := request_in(call.thread, call.approval.digest)) is None:
+    if call.approval is None or ((restore := draft.view.get(RESTORED)) and call.n <= restore.head):
+        return
+    if draft.view.get(register := request_in(call.thread, call.approval.digest)) is None:
         draft.set_register(register, replace(call.approval.request, args=call.args))
 
 

@@ -28,9 +28,9 @@ from htsm.core.calls.storing import in_brief, parsed
 from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, CallStored, SharesMoved
 from htsm.core.inputs import MACHINE, MAIN, AddEntry, EndCall, EndFetch, LookedUp, Reply
-from htsm.core.outcome import NOTHING, Outcome, Refusal
+from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.records import OUTCOME_UNKNOWN, Call, CallState
-from htsm.core.registers import DEFERRED_CALLS
+from htsm.core.registers import DEFERRED_CALLS, RESTORED
 from htsm.wire.ids import kind_of
 
 DEFERRED_LEASE = 3600.0
@@ -256,13 +256,7 @@ class _Ending:
 
     def of_write(self, n: int) -> Outcome:
         draft, input, result = self._draft, self._input, self._result
-        call, note = draft.view.call(n, with_result=False), CallNote(input.tool, call=n)
-        if call and (call.thread, call.tool, call.digest) != (
-            draft.author.thread,
-            input.tool,
-            input.start.mark,
-        ):
-            raise Refusal("bad_ticket", "This ticket is for another call. Finish each call with its own.")
+        call, note = outcomes.ticketed(draft, n, input.start.mark), CallNote(input.tool, call=n)
         if call and input.is_stored and call.state == "done" and call.answer == "withheld":
             return self._of_done(call, note)
         if call is None or not outcomes.can_move(
@@ -308,6 +302,14 @@ class _Ending:
         if call and call.state in OUTCOME_UNKNOWN:
             why = "this result came too late to count"
             return CallAnswer("answer", note, outcomes.unknown_verdict(self._draft, call, call.pending, why))
+        if (
+            call is None
+            and (restore := self._draft.view.get(RESTORED))
+            and (note.call or 0) > restore.head
+            and self._result.ending != "not_done"
+        ):
+            text = f"{note.tool} may have happened, and there is no record of it. Do not repeat it."
+            return CallAnswer("answer", note, CallVerdict("failed", "outcome_unknown", text))
         return CallAnswer(
             "answer", note, replace(_FAILED, text=f"{note.tool} had already ended in an error.")
         )

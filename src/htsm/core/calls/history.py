@@ -63,6 +63,7 @@ class History:
         """The shapes of the reads that it has met which have run and given no plain answer, or none yet."""
         self.with_failed_reads: Collection[Shape] = ()
         """Those of them that are to be given."""
+        self.without_failed_results = False
         self.hangs_on_open_read = False
         """A guard's verdict may change when a read that is under way has ended."""
 
@@ -76,9 +77,7 @@ class History:
         self._require_entries(subject, selection)
         yield from self._open_reads(selection) if about is None else ()
         for tool in filter(selection.has_tool, self._view.tools_in(subject)):
-            for call in self._view.calls_of(
-                subject, tool, selection.since, selection.until, selection.with_results
-            ):
+            for call in self._view.calls_of(subject, tool, *selection.span(tool), selection.with_results):
                 if is_failed_read(call):
                     if not self._gives(_shape_of(call)):
                         continue
@@ -93,10 +92,11 @@ class History:
                 seen = {"tool": tool, "args": self._args(call), "at": call.at}
                 if selection.with_results:
                     is_hidden = hides_withheld and (call.answer == "withheld" or call.thread != thread)
+                    is_hidden |= self.without_failed_results and is_failed_read(call)
                     seen["result"] = Missing("it is not known") if is_hidden else _result(call)
                 yield call.n, seen
         for tool, at in (self._view.get(PRUNED_READS(thread)) or {}).items() if about is None else ():
-            if at >= selection.since and selection.has_tool(tool):
+            if selection.has_tool(tool) and at >= selection.span(tool)[0]:
                 raise GuardError(
                     f"this conversation's earlier calls of {tool} have been pruned; begin a new one"
                 )
@@ -107,9 +107,7 @@ class History:
         for tool in self._view.tools_in(subject) if selection.has_tool(self._tool) else ():
             if selection.has_tool(tool) or entry_for(tool):
                 continue
-            latest = next(
-                iter(self._view.calls_of(subject, tool, selection.since, selection.until, False)), None
-            )
+            latest = next(iter(self._view.calls_of(subject, tool, *selection.span(self._tool), False)), None)
             if latest and latest.ids and latest.digest not in latest.ids:
                 raise GuardError(
                     f"an earlier {tool} may be this tool under an old name. "
@@ -120,17 +118,19 @@ class History:
         keys = (None, key, self._knowledge.key_of(kind, key))
         for unfiled in dict.fromkeys(unfiled_subject(kind, each) for each in keys):
             for tool in filter(selection.has_tool, self._view.tools_in(unfiled)):
-                calls = self._view.calls_of(unfiled, tool, selection.since, selection.until, False)
+                calls = self._view.calls_of(unfiled, tool, *selection.span(tool), False)
                 if any(subject not in call.subjects for call in calls):
                     raise GuardError(f"it is not known which {kind} an earlier {tool} concerned")
 
     def _open_reads(self, selection: Selection) -> Iterator[tuple[int, Fields]]:
         draft = self._knowledge.draft
         for read in reversed(open_reads(draft)):
-            if selection.has_tool(read.tool) and selection.since <= read.at <= selection.until:
+            since, until = selection.span(read.tool)
+            if selection.has_tool(read.tool) and since <= read.at <= until:
                 is_awaited = read.n not in self._inside and may_still_answer(draft, read)
                 if self._gives(AWAITED_SHAPE if is_awaited else _shape_of(read)):
                     result = Missing(f"an earlier {read.tool} has not ended") if is_awaited else None
+                    result = Missing("it is not known") if self.without_failed_results else result
                     yield (
                         read.n,
                         {"tool": read.tool, "args": self._args(read), "at": read.at, "result": result},

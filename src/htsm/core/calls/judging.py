@@ -15,7 +15,7 @@ from htsm.core.calls.history import AWAITED_SHAPE, UNKNOWN_SHAPE, History, Shape
 from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.setting import Setting
-from htsm.core.calls.storing import with_gaps
+from htsm.core.calls.storing import NOT_STORED, with_gaps
 from htsm.core.records import Call
 from htsm.environment.durations import span
 from htsm.environment.expressions.guard_syntax import fields_by_variable
@@ -117,11 +117,22 @@ class Judge:
         return in_doubt
 
     def _can_read(self, guard: str, shape: Shape) -> bool:
+        """False if it errs on what such results hold. Any other error is the rule's own, and breaks it."""
+        error = self._error_with(guard, shape)
+        if error is None or shape == UNKNOWN_SHAPE or NOT_STORED in error:
+            return True
+        self._history.without_failed_results = True
+        try:
+            return self._error_with(guard, shape) == error
+        finally:
+            self._history.without_failed_results = False
+
+    def _error_with(self, guard: str, shape: Shape) -> str | None:
         try:
             self._evaluated(guard, [shape])
-        except GuardError:
-            return shape == UNKNOWN_SHAPE
-        return True
+        except GuardError as error:
+            return str(error)
+        return None
 
     def _evaluated(self, guard: str, with_failed_reads: Collection[Shape] = ()) -> bool:
         self._trouble, self._absent, self._asked = None, {}, []

@@ -104,7 +104,8 @@ class _Finder:
     def _has_state(self, record: Fields) -> bool:
         """A record may hold only fields that errors have too, such as `status` or `total`."""
         own = (
-            record.get(name) for name in ("status", "total", "title", "description", "type", "text", "code")
+            record.get(name)
+            for name in ("status", "state", "total", "title", "description", "type", "text", "code")
         )
         return any(item and item not in ("ok", "success", 200, "invalid") for item in own)
 

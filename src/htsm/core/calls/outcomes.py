@@ -94,8 +94,16 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
     return f". {RAN_SEVERAL_TIMES}" * moved
 
 
+def ticketed(draft: Draft, n: int, mark: str | None) -> Call | None:
+    """The write that a ticket is for. After a restore, its number may be another's."""
+    call = draft.view.call(n, with_result=False)
+    if call and mark is not None and (call.thread, call.digest) != (draft.author.thread, mark):
+        raise Refusal("bad_ticket", "This ticket is for another call. Finish each call with its own.")
+    return call
+
+
 def abandon(draft: Draft, input: AbandonCall) -> Outcome:
-    call = draft.view.call(input.call, with_result=False)
+    call = ticketed(draft, input.call, input.mark)
     event: Event = "lease_ends" if input.gave_up is None else "cancel" if input.is_cancelled else "give_up"
     if call and call.state == "done" and input.gave_up is not None:
         draft.author = _author(call)
@@ -116,7 +124,7 @@ def abandon(draft: Draft, input: AbandonCall) -> Outcome:
 
 
 def renew(draft: Draft, input: RenewLease) -> Outcome:
-    call = draft.view.call(input.call, with_result=False)
+    call = ticketed(draft, input.call, input.mark)
     if call is None or call.state not in ("running", "overdue") or call.deadline is None:
         return NOTHING
     draft.facts.append(

@@ -155,7 +155,7 @@ class PossibleRetry:
         return [
             write
             for write in (*doubtful, *found)
-            if (write.tool == tool or (is_money and rewording.moves_money(write.tool, write.args)))
+            if (write.tool == tool or (is_money and rewording.has_same_sum(self._args, write.args)))
             and (not ids.isdisjoint(write.ids) if is_money else ids <= {*write.ids} or ids >= {*write.ids})
         ]
 

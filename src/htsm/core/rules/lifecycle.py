@@ -227,6 +227,12 @@ def run_timer(draft: Draft, work: Act) -> Outcome:
     old = draft.object(id)
     declared = lifecycle_of(draft.environment, old) if old else None
     if old and declared and old.sources["status"][2] == given["since_entry"]:
+        if draft.now < old.sources["status"][1] + given["seconds"] and timers.is_retimed(
+            draft, old, given["seconds"]
+        ):
+            raise Refusal(
+                "guard_error", f"The timer of {id} is not due yet at its new length. Retry it then.", id=id
+            )
         seen = scope(draft, old, old.fields, Action(TIMER_VERB, id), "")
         try:
             for rule in timers.due_after(declared, old, given["seconds"]):

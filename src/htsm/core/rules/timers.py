@@ -32,6 +32,11 @@ def _spent(draft: Draft, target: Object) -> tuple[float, ...]:
     return stored[1] if stored and stored[0] == entered else ()
 
 
+def is_retimed(draft: Draft, target: Object, after: float) -> bool:
+    """Whether this timer had fallen due before its rules were last edited."""
+    return after in _spent(draft, target)
+
+
 def next_after(
     draft: Draft, declared: ObjectType, target: Object, spent: Container[float] | None = None
 ) -> float | None:
@@ -61,9 +66,14 @@ def schedule(
         draft.facts.append(DeadlineSet(deadlines.for_timer(target.id), due))
 
 
-def reschedule(draft: Draft, before: ObjectType | None, declared: ObjectType, target: Object) -> None:
-    """After an edit to the rules. A timer that has fallen due stays spent at any new length, and no other is."""
-    earlier, spent = _spent(draft, target), set[float]()
+def reschedule(
+    draft: Draft, before: ObjectType | None, declared: ObjectType, target: Object
+) -> dict[float, float]:
+    """After an edit to the rules. A timer that has fallen due stays spent at any new length, and no other is.
+
+    This gives the new length of each that has fallen due, by its old one.
+    """
+    earlier, spent, moved = _spent(draft, target), set[float](), dict[float, float]()
     if target.timers_passed or earlier:
         old = _timers(before, target) if before else []
         if not old:
@@ -72,11 +82,13 @@ def reschedule(draft: Draft, before: ObjectType | None, declared: ObjectType, ta
         for was, becomes in _paired(old, _timers(declared, target)):
             if was <= target.timers_passed or was in earlier:
                 spent.add(becomes)
+                moved[was] = becomes
         if _timers(declared, target):
             spent.update(() if old else earlier)
             draft.set_register(SPENT_TIMERS(target.id), (target.sources["status"][2], tuple(sorted(spent))))
             target = draft.change(target, TimerPassed(target.id, 0.0))
     schedule(draft, declared, target, spent)
+    return moved
 
 
 def _paired(old: list[_Timer], new: list[_Timer]) -> Iterator[tuple[float, float]]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.guard_syntax import arguments_of, literal_kinds
-from htsm.environment.expressions.guards import GuardError
+from htsm.environment.expressions.guards import GuardError, Lets
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ class _Use:
     """The names that its calls' tools are compared with."""
     selected: list[list[str]] = field(default_factory=list)
     """For each test that picks tools, those that it picks."""
+    is_folded: bool = False
+    """Its tools' names are compared in one case."""
 
 
 class Counting(NamedTuple):
@@ -113,34 +115,53 @@ def unknown_marks(environment: Environment, expression: str) -> Iterator[str]:
             yield f"no tool marks a conversation as {shown(mark)}; {remedy}"
 
 
+def unknown_tools(environment: Environment, expression: str) -> Iterator[str]:
+    """For an expression of a limit."""
+    for use in _uses_in(environment, [((), expression)], ()):
+        yield from _unknown_names(environment, use)
+
+
 def _uses(environment: Environment, name: str) -> list[_Use]:
-    tool, path = environment.tools[name], ("tools", name)
-    if not any("calls" in text or "writes" in text for text in tool.expressions):
+    tool = environment.tools[name]
+    return _uses_in(
+        environment, [(("tools", name, *place), it) for place, it in tool.guards.items()], tool.lets
+    )
+
+
+def _uses_in(environment: Environment, placed: list[tuple[KeyPath, str]], given: Lets) -> list[_Use]:
+    if not any("calls" in text or "writes" in text for _, text in (*placed, *given)):
         return []
     from htsm.environment.expressions.cel.parsing import parse
 
     search = _Search(environment.tool_names)
-    placed = [((*path, *place), guard) for place, guard in tool.guards.items()]
     with contextlib.suppress(
         GuardError, RecursionError
     ):  # Other checks report an expression that cannot be read.
         lets: _Scope = {}
-        for let, text in tool.lets:
+        for let, text in given:
             lets = lets | {let: (parse(text), lets)}
         for search.path, text in placed:
             search.walk(parse(text), lets)
     return search.uses
 
 
-def _causes(environment: Environment, own: str, use: _Use) -> Iterator[str]:
+def _unknown_names(environment: Environment, use: _Use) -> Iterator[str]:
     tools = environment.tools
     for name in use.names:
-        if environment.entry_for(name) is None:
+        # A pattern such as * fits a misspelt name too.
+        if name not in environment.tool_names and not (
+            use.is_folded and name.lower() in map(str.lower, tools)
+        ):
             yield f"no tool is called {shown(name)}; {choose(name, tools).rstrip('?')}, or give it an entry in `tools`"
     if [] in use.selected and not any("*" in name for name in environment.patterns):
         yield "it picks calls by a name that no tool in `tools` has"
+
+
+def _causes(environment: Environment, own: str, use: _Use) -> Iterator[str]:
+    yield from _unknown_names(environment, use)
     if use.kind is None:
         return
+    tools = environment.tools
     entries = ((name, environment.entry_for(name)) for name in (*environment.tool_names, *use.names))
     counted = [name for name, tool in entries if tool and not tool.reads and use.kind in tool.ids.values()]
     wanted = use.selected or ([] if tools[own].reads else [[own]])
@@ -199,6 +220,16 @@ class _Search:
         if node.kind == "call" and node.value == "writes" and node.parts:
             kind = node.parts[0]
             return "calls", self._use(kind.value if kind.kind == "literal" else None)
+        if node.kind == "arithmetic" and any(each and each[0] == "calls" for each in given):
+            return "calls", self._use(None)
+        if (
+            node.value in (".lowerAscii", ".upperAscii", ".trim")
+            and given
+            and given[0]
+            and given[0][0] == "tool"
+        ):
+            given[0][1].is_folded = True
+            return given[0]
         if node.kind == "part" and given[0]:
             sort, use = given[0]
             return (

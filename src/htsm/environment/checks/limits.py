@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from htsm.environment.checks.config import check_duration
-from htsm.environment.checks.history import unknown_marks
+from htsm.environment.checks.history import unknown_marks, unknown_tools
 from htsm.environment.checks.tools import check_expression, check_mode, check_placeholders
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.guards import CALL
@@ -21,7 +21,10 @@ def check_limits(environment: Environment) -> Iterator[Finding]:
         yield from _check_tools(limit, (*path, "tools"), environment)
         for key, text in limit.expressions.items():
             yield from check_expression(text, (*path, key), environment, boolean=False)
-            yield from (Finding((*path, key), cause) for cause in unknown_marks(environment, text))
+            yield from (
+                Finding((*path, key), cause)
+                for cause in (*unknown_marks(environment, text), *unknown_tools(environment, text))
+            )
         if isinstance(limit.within, int | float):
             yield Finding((*path, "within"), f"give it a unit, like {limit.within}h or {limit.within}d")
         elif limit.within is not None:

@@ -17,7 +17,7 @@ from langgraph.pregel.protocol import StreamProtocol
 from langgraph.types import Send
 
 from htsm.gate.json_values import result_as_json
-from htsm.integrations.streams import StreamScreen
+from htsm.gate.streams import StreamScreen
 
 
 class WithheldError(Exception):

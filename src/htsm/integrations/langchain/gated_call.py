@@ -13,6 +13,7 @@ from htsm.errors import HtsmError, ToolError
 from htsm.gate.answers import Answer
 from htsm.gate.conversation import Conversation
 from htsm.gate.pauses import Pauses, Pausing, mark_of
+from htsm.gate.streams import StreamScreen
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Guard
 from htsm.integrations.hooks import ainstead_of, instead_of
@@ -20,7 +21,6 @@ from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.questions import Seat
 from htsm.integrations.langchain.standing_in import Body, standing_in
 from htsm.integrations.langchain.toolbox import Returned, Tools
-from htsm.integrations.streams import StreamScreen
 
 BACK_TO_MODEL = {"htsm": "back_to_model"}
 _HOW_TO_ANSWER = 'That was no decision. Resume with {"decisions": [{"type": "approve"}]}, "edit" or "reject".'

@@ -11,9 +11,10 @@ from langgraph.types import Command, Send
 
 from htsm.core.calls.storing import as_text
 from htsm.core.inputs import Reply
+from htsm.gate.files import decoded_blobs
 from htsm.gate.json_values import left_out_of_json, result_as_json, without_rows
 from htsm.gate.mcp_results import with_empty_list
-from htsm.integrations.blocks import decoded_blobs, result_of_blocks
+from htsm.integrations.blocks import result_of_blocks
 
 _BEFORE_A_COMPLAINT = re.compile(r"^ ?[\w.]+: (?=[A-Z][a-z]+ [a-z])", re.MULTILINE)
 

@@ -20,8 +20,8 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.pregel._tools import _tool_call_writer
 
 from htsm.errors import UsageError
+from htsm.gate.streams import StreamScreen
 from htsm.integrations.langchain.callbacks import screened_callbacks, screened_stream
-from htsm.integrations.streams import StreamScreen
 
 _ENTRANCES = ("invoke", "ainvoke", "run", "arun")
 _STANDARD = (BaseTool, StructuredTool, Tool)
@@ -43,10 +43,18 @@ class Body:
     is_async: bool
     config: RunnableConfig = field(default_factory=ensure_config)
 
+    @property
+    def _method(self) -> Callable[..., Any]:
+        return self.tool._arun if self.is_async else self.tool._run
+
+    @property
+    def config_name(self) -> str | None:
+        """The name under which `kwargs` has the run's config, whatever the tool's own parameters are called."""
+        return _get_runnable_config_param(self._method)
+
     def prepared(self, settings: dict[str, Any], screen: StreamScreen) -> Callable[[], Any]:
         """Whatever the tool sends out while it runs goes through `screen`."""
-        method = self.tool._arun if self.is_async else self.tool._run
-        kwargs, config_name = dict(self.kwargs), _get_runnable_config_param(method)
+        method, kwargs, config_name = self._method, dict(self.kwargs), self.config_name
         for name, value in kwargs.items():
             if isinstance(value, ToolRuntime):
                 writer = screen.writer(value.stream_writer)

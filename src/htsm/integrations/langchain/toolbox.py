@@ -17,14 +17,14 @@ from htsm.errors import ToolError, UsageError
 from htsm.gate.exceptions import rejection
 from htsm.gate.json_values import result_as_json
 from htsm.gate.schemas import Schema
+from htsm.gate.streams import StreamScreen
 from htsm.gate.threads import watched
 from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.standing_in import Body, standing_in, unobserved
 from htsm.integrations.mcp_requests import McpRequests
 from htsm.integrations.raising import from_mcp_client, raiser_of
-from htsm.integrations.signatures import Validated, Values
-from htsm.integrations.streams import StreamScreen
+from htsm.integrations.signatures import Validated, Values, listed_defaults
 from htsm.text import brief
 
 
@@ -79,9 +79,10 @@ class Tools(Toolbox):
         if body is None or found is not body.tool or isinstance(found.args_schema, dict):
             return _schema(found)
         call, declared = self._request.tool_call, _schema(found)
-        unlisted, injected = _set_beside_the_model(found, body.kwargs)
+        given = {name: value for name, value in body.kwargs.items() if name != body.config_name}
+        unlisted, injected = _set_beside_the_model(found, given)
         names = _names_by_alias(found, [*call["args"], *declared.schema.get("properties", ()), *unlisted])
-        validated = {alias: body.kwargs[name] for alias, name in names.items() if name in body.kwargs}
+        validated = {alias: given[name] for alias, name in names.items() if name in given}
 
         def validate(values: dict[str, Any]) -> dict[str, Any]:
             """LangChain has validated the model's arguments, but not those of an edit or a look-up."""
@@ -89,7 +90,7 @@ class Tools(Toolbox):
                 return values | validated
             if body.args:
                 return dict(values)
-            others = {name: value for name, value in body.kwargs.items() if name not in names.values()}
+            others = {name: value for name, value in given.items() if name not in names.values()}
             again: Any = found._parse_input(others | values, call["id"])
             return values | {alias: again[name] for alias, name in names.items() if name in again}
 
@@ -103,8 +104,10 @@ class Tools(Toolbox):
                 body, args=tuple((values.validated if isinstance(values, Values) else values).values())
             )
         elif isinstance(body.tool.args_schema, dict):
+            function = getattr(body.tool, "func", None) or getattr(body.tool, "coroutine", body.tool._run)
+            judged = {name: values[name] for name in values.keys() & body.kwargs}
             body = replace(
-                body, kwargs=body.kwargs | {name: values[name] for name in values.keys() & body.kwargs}
+                body, kwargs=listed_defaults(function, body.tool.args_schema) | body.kwargs | judged
             )
         elif isinstance(values, Values):
             written, names = (
@@ -114,7 +117,7 @@ class Tools(Toolbox):
             judged = {
                 name: values.validated[alias]
                 for alias, name in names.items()
-                if name in body.kwargs or alias not in written
+                if (name in body.kwargs or alias not in written) and name != body.config_name
             }
             body = replace(body, kwargs=body.kwargs | judged)
         run = _returning(body, self._settings, self._screen)

@@ -19,12 +19,13 @@ from agents.tool_context import ToolContext
 from htsm.core.inputs import Reply
 from htsm.errors import UsageError
 from htsm.gate.exceptions import rejection
+from htsm.gate.files import decoded_blobs
 from htsm.gate.json_values import left_out_of_json, result_as_json, without_rows
 from htsm.gate.mcp_results import with_empty_list
 from htsm.gate.schemas import Schema
 from htsm.gate.threads import ToolThreads
 from htsm.gate.toolbox import Signature, Toolbox
-from htsm.integrations.blocks import decoded_blobs, result_of_blocks
+from htsm.integrations.blocks import result_of_blocks
 from htsm.integrations.mcp_requests import McpRequests
 from htsm.integrations.raising import from_mcp_client, modules_of, raiser_of
 from htsm.integrations.signatures import Validated, Values
@@ -134,10 +135,13 @@ def _function_of(tool: FunctionTool) -> FuncSchema | None:
 
 
 def _signature(tool: FunctionTool, function: FuncSchema | None) -> Signature:
+    listed = Schema(tool.qualified_name, _as_the_tool_takes_it(tool.params_json_schema))
     if function is None:
-        return Schema(tool.qualified_name, _as_the_tool_takes_it(tool.params_json_schema))
+        return listed
     model = function.params_pydantic_model
-    return Validated(Schema(tool.qualified_name, model.model_json_schema()), model.model_validate)
+    return Validated(
+        Schema(tool.qualified_name, model.model_json_schema()), model.model_validate, listed=listed
+    )
 
 
 def _as_the_tool_takes_it(schema: dict[str, Any]) -> dict[str, Any]:

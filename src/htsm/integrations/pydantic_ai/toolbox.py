@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,15 +14,16 @@ from htsm.core.calls.storing import as_text, parsed
 from htsm.core.inputs import Reply
 from htsm.errors import ToolError, UsageError
 from htsm.gate.exceptions import rejection
+from htsm.gate.files import decoded_blobs
 from htsm.gate.json_values import left_out_of_json, result_as_json, validated_as_json, without_rows
 from htsm.gate.pinning import pinned
 from htsm.gate.schemas import Schema
+from htsm.gate.streams import StreamScreen, screened_context
 from htsm.gate.threads import watched
 from htsm.gate.toolbox import Fitted, Signature, Toolbox
-from htsm.integrations.blocks import decoded_blobs
 from htsm.integrations.mcp_requests import McpRequests
 from htsm.integrations.raising import from_mcp_client, raiser_of
-from htsm.integrations.streams import StreamScreen
+from htsm.integrations.signatures import listed_defaults
 from htsm.text import brief
 
 
@@ -50,8 +50,18 @@ class _Validating:
         return self.tool.tool_def.parameters_json_schema
 
     def fit(self, arguments: dict[str, Any], shown: dict[str, Any] | None = None) -> Fitted:
-        if is_unchecked := _is_unchecked(self.tool):
-            arguments = Schema.of(self.tool.tool_def.name, self.schema).fit(arguments).values
+        listed = Schema.of(self.tool.tool_def.name, self.schema)
+        if not _is_unchecked(self.tool):
+            fitted = self._validated(arguments, shown, is_unchecked=False)
+            listed.require_either(arguments, fitted.validated)
+            return fitted
+        fitted = self._validated(listed.fit(arguments).values, shown, is_unchecked=True)
+        function = getattr(_function_schema(self.tool), "function", None)
+        return fitted._replace(values=listed_defaults(function, self.schema) | fitted.values)
+
+    def _validated(
+        self, arguments: dict[str, Any], shown: dict[str, Any] | None, is_unchecked: bool
+    ) -> Fitted:
         if self.known and arguments == self.known[0] and not is_unchecked:
             validated = self.known[1]
         else:
@@ -71,11 +81,15 @@ class _Validating:
         return Fitted(validated_as_json(validated), validated)
 
 
+def _function_schema(tool: Any) -> Any:
+    if hasattr(tool, "source_tool"):
+        return _function_schema(tool.source_tool)
+    return getattr(getattr(tool, "call_func", None), "__self__", None)
+
+
 def _is_unchecked(tool: Any) -> bool:
     """Pydantic AI checks a function's arguments by its annotations. It checks nothing by a JSON Schema."""
-    if hasattr(tool, "source_tool"):
-        return _is_unchecked(tool.source_tool)
-    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    schema = _function_schema(tool)
     return not isinstance(schema, FunctionSchema) or not (schema.parameter_fields or schema.single_arg_name)
 
 
@@ -87,31 +101,6 @@ def _watching(tool: Any) -> Any:
     if not isinstance(schema, FunctionSchema) or schema.is_async:
         return tool
     return replace(tool, call_func=replace(schema, function=watched(schema.function)).call)
-
-
-def _screened(ctx: RunContext[Any], screen: StreamScreen) -> RunContext[Any]:
-    """A context whose events, messages for the model and outputs go through `screen`."""
-    base: Any = type(ctx)
-
-    async def emit(self: Any, event: Any) -> Any:
-        send = partial(base.emit, self, event)
-        return event if screen.holds(event, send) else await send()
-
-    def enqueue(self: Any, *content: Any, **options: Any) -> Any:
-        send = partial(base.enqueue, self, *content, **options)
-        return None if screen.holds(content, send) else send()
-
-    async def submit_output(self: Any, tool_name: str, args: dict[str, Any]) -> None:
-        send = partial(base.submit_output, self, tool_name, args)
-        if not screen.holds(args, send):
-            await send()
-
-    ctx = replace(ctx)
-    # Wrappers copy the context, and only its class survives that.
-    ctx.__class__ = type(
-        "RunContext", (base,), {"emit": emit, "enqueue": enqueue, "submit_output": submit_output}
-    )
-    return ctx
 
 
 @dataclass
@@ -167,7 +156,7 @@ class Tools(Toolbox):
     async def _run(
         self, name: str, values: dict[str, Any], ctx: RunContext[Any], screen: StreamScreen
     ) -> Returned:
-        ctx = _screened(ctx, screen) if screen.is_needed else ctx
+        ctx = screened_context(ctx, screen) if screen.is_needed else ctx
         tool = self.tools[name]
         value = await self.elsewhere.get(name, self.toolset).call_tool(name, values, ctx, _watching(tool))
         is_unstructured = _is_unchecked(tool) and not tool.tool_def.return_schema

@@ -30,6 +30,7 @@ from htsm.errors import ToolError, UsageError
 from htsm.gate.answers import Answer
 from htsm.gate.json_values import result_as_json
 from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
+from htsm.gate.streams import StreamScreen
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Facts, Guard
 from htsm.integrations.hooks import ainstead_of
@@ -46,7 +47,6 @@ from htsm.integrations.pydantic_ai.history import (
 )
 from htsm.integrations.pydantic_ai.outside import check_outside, toolsets_in
 from htsm.integrations.pydantic_ai.toolbox import Tools, from_stored
-from htsm.integrations.streams import StreamScreen
 
 
 @dataclass

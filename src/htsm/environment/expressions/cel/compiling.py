@@ -232,6 +232,8 @@ class Compiler:
         left, right = first.run, second.run
         if sign == "in":
             _require("in", second, "list", "map")
+            if search := self._as_search(*node.parts):
+                return self.code(search)
             return Code(lambda frame: contains(left(frame), right(frame)), "bool")
         types = (first.type or "", second.type or "")
         if types[0] != types[1] and (
@@ -252,6 +254,19 @@ class Compiler:
             return order(one, other)
 
         return Code(lambda frame: compare(left(frame), right(frame)), "bool")
+
+    def _as_search(self, wanted: Node, among: Node) -> Node | None:
+        """`'a' in calls.map(c, c.tool)` as `exists`, which need not make the whole list."""
+        if not (
+            among.kind == "call"
+            and among.value == ".map"
+            and len(among.parts) == 3
+            and wanted.kind == "literal"
+        ):
+            return None
+        over, variable, each = among.parts
+        search = Node("call", ".exists", (over, variable, Node("relation", "==", (each, wanted))))
+        return search if dotted(each) == f"{variable.value}.tool" and self.code(over).select else None
 
     def _logic(self, node: Node) -> Code:
         operands = [_require(node.value, self.code(each), "bool") for each in node.parts]

@@ -6,11 +6,13 @@ record nothing more goes out, since what follows may be made from that record.
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from htsm.gate.conversation import Conversation
+from htsm.gate.files import decoded_blobs
 from htsm.gate.json_values import left_out_of_json, result_as_json
-from htsm.integrations.blocks import decoded_blobs
 
 
 class StreamScreen:
@@ -71,3 +73,28 @@ class StreamScreen:
     def sends(self) -> list[Callable[[], Any]]:
         """A function for each held chunk, which sends it."""
         return [send for _, send in self._held]
+
+
+def screened_context(ctx: Any, screen: StreamScreen) -> Any:
+    """A context of Pydantic AI whose events, messages for the model and outputs go through `screen`."""
+    base: Any = type(ctx)
+
+    async def emit(self: Any, event: Any) -> Any:
+        send = partial(base.emit, self, event)
+        return event if screen.holds(event, send) else await send()
+
+    def enqueue(self: Any, *content: Any, **options: Any) -> Any:
+        send = partial(base.enqueue, self, *content, **options)
+        return None if screen.holds(content, send) else send()
+
+    async def submit_output(self: Any, tool_name: str, args: dict[str, Any]) -> None:
+        send = partial(base.submit_output, self, tool_name, args)
+        if not screen.holds(args, send):
+            await send()
+
+    ctx = replace(ctx)
+    # Wrappers copy the context, and only its class survives that.
+    ctx.__class__ = type(
+        "RunContext", (base,), {"emit": emit, "enqueue": enqueue, "submit_output": submit_output}
+    )
+    return ctx
