@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from htsm.core.calls import admitting, approvals, asking, pauses, repeats, results
 from htsm.core.inputs import Reply
+from htsm.gate import files
 from htsm.gate.pauses import Pauses, Pausing
-from htsm.integrations import blocks
 from htsm.integrations.langchain.history import Place
 from htsm.integrations.langchain.questions import Seat
 from htsm.integrations.openai_agents import agent as openai_agent
@@ -137,7 +137,7 @@ BUGS = {
         "returned",
         only_the_return_value,
     ),
-    "adapter: files are not read": (SHOWN, langchain.Agent, blocks, "_blobs", lambda _: ()),
+    "adapter: files are not read": (SHOWN, langchain.Agent, files, "_blobs", lambda _: ()),
 }
 
 

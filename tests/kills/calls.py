@@ -50,6 +50,7 @@ class Talker:
 
         with Machine.open(self._root / "desk") as desk:
             gate = desk.gate([accounts.look, pay], thread=self._thread, principal=bank.THREADS[self._thread])
+            last_end = time.monotonic()
             while True:
                 (n,) = struct.unpack_from("I", self._state)
                 token = f"{self._thread}/{n}"
@@ -58,10 +59,14 @@ class Talker:
                 )
                 self._state[4] = 0
                 if result.code not in bank.FINAL:
+                    assert time.monotonic() < last_end + 60, (
+                        f"a call was answered wrongly for a minute: {result.text}"
+                    )
                     time.sleep(0.005)
                     continue
                 assert result.ok == accounts.has_paid(token), f"a call was answered wrongly: {result.text}"
                 struct.pack_into("I", self._state, 0, n + 1)
+                last_end = time.monotonic()
                 if self._stop[0]:
                     return 0
 

@@ -365,6 +365,11 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return frozenset(kind for tool in self.tools.values() for kind in tool.learn.values())
 
     @cached_property
+    def guarded_in_results(self) -> list[str]:
+        """The kinds with `read` that tools deal in."""
+        return [kind for kind in self.read_guards if kind in self.learned_kinds or self.types[kind].key]
+
+    @cached_property
     def written_kinds(self) -> frozenset[str]:
         """The kinds under which any write is counted."""
         return frozenset(kind for tool in self.tools.values() if not tool.reads for kind in tool.ids.values())

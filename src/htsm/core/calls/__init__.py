@@ -71,6 +71,7 @@ Afterwards:
     admitting      whether the thread may see one record
     spotting       the records in one object, row or text
     surroundings   what may stay beside a list that has lost rows
+    giveaways      what else can tell of a row that is hidden
     retellings     whether the rest of a reply may tell of rows that it has lost
     hiding         taking out what the thread may not read
     accounting     whether the gate knows whose everything that is left is

@@ -22,13 +22,12 @@ from htsm.core.calls.tables import under_header, with_named_rows, with_plain_val
 from htsm.core.calls.unlisted_keys import named_keys
 from htsm.core.inputs import Reply
 from htsm.environment.expressions.guards import READ, GuardError, allows
-from htsm.environment.expressions.json_paths import find
+from htsm.environment.expressions.json_paths import find, may_match_many
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
 _FILTERS = ("filter", "filters", "where", "query")
-_MANY = re.compile(r"[*?:]|\.\.")
 _COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)|rank|row(?:num|number)|rn")
 """As SQL's COUNT(*) OVER () and RANK() give."""
 _PAYLOADS = (
@@ -81,7 +80,7 @@ class Accounts:
 
     def _is_vouched_for(self) -> bool:
         tool, guarded = self._tool, {kind.kind for kind in self._kinds}
-        searched = {kind for path, kind in tool.learn.items() if kind in guarded and _MANY.search(path)}
+        searched = {kind for path, kind in tool.learn.items() if kind in guarded and may_match_many(path)}
         if tool.safe_to_show or tool.identifies or (tool.learn and guarded.isdisjoint(tool.learn.values())):
             return True
         if any(each.kind in guarded - searched for each in self._found):

@@ -4,29 +4,26 @@ A hidden record takes the nearest list item round it away, so that a search is a
 Where there is no such item, or the rest of the reply would give the row away, the whole reply is withheld.
 """
 
-import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 
+from htsm.core.calls import giveaways
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, plain_name
+from htsm.core.calls.keys import ID_FIELD
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.printed import unprinted
 from htsm.core.calls.recognising import (
-    SORTS,
     Unreadable,
     as_one_object,
     guarded_kinds,
-    is_mentioned_in,
     is_named_for,
 )
 from htsm.core.calls.spotting import Spotter, Where
-from htsm.core.calls.storing import UNREADABLE, parsed, whole_word, written_like
-from htsm.core.calls.surroundings import Rows, Surroundings, is_word_for_rows
+from htsm.core.calls.storing import UNREADABLE, parsed, written_like
+from htsm.core.calls.surroundings import Rows, Surroundings
 from htsm.core.calls.tables import (
     is_nameless_row,
     names_of_columns,
@@ -39,11 +36,7 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _HIDDEN: Any = object()
-_TOTALS = {"total", "sum", "grandtotal"}
 _WRAPPERS = ("edges", "node", "nodes", "data", "items", "results", "rows")
-_OBJECT_BEGINS = re.compile(r"""\{\s*["']""")
-_BETWEEN_ROWS = re.compile(r"^(?:[ \t]*- (?=\w+:)|---\n|\n)", re.MULTILINE)
-_PLAIN_KEY = re.compile(r"[\w#@.+/-]*")
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -117,7 +110,12 @@ class Sieve:
             return Shown(reply)
         why = self.admits.why
         is_stuck = any(new is not old for new, old in zip(attached, reply.attached, strict=True))
-        if is_stuck or any(each is _HIDDEN for each in (result, *parts)) or self._is_given_away():
+        echoes = Echoes(self._knowledge.draft, self._args)
+        if (
+            is_stuck
+            or any(each is _HIDDEN for each in (result, *parts))
+            or giveaways.is_given_away(self._beside, echoes, self.admits.hidden, self._shortened)
+        ):
             return Shown(None, why)
         if result is inside:
             result = reply.result
@@ -173,7 +171,7 @@ class Sieve:
         if (
             has_rows
             and not where.in_record
-            and _is_cut_short(value, {kind.key for kind in self._kinds.values()})
+            and giveaways.is_cut_short(value, {kind.key for kind in self._kinds.values()})
         ):
             raise Unreadable("it seems to have been cut short; have the tool give fewer rows instead")
         printed = [each for text in {value, *value.splitlines()} if (each := unprinted(text)) is not text]
@@ -236,7 +234,7 @@ class Sieve:
         if dropped:
             self._shortened.append(Rows(len(items), len(kept), where.under))
             for row in unjudged if where.is_data and not (where.in_record or is_row) else ():
-                if not _is_a_row_of_its_own(parsed(row), parsed(dropped[0])):
+                if not giveaways.is_a_row_of_its_own(parsed(row), parsed(dropped[0])):
                     self._surroundings(shortened).mended("what stands beside them in their list", row)
         elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
             before, after = ({str(place): item for place, item in enumerate(each)} for each in (items, kept))
@@ -252,7 +250,7 @@ class Sieve:
 
     def _sift_key(self, key: Any, where: Where) -> Any:
         """`learn` takes any text for a key, even one that spells out whole records."""
-        return key if _PLAIN_KEY.fullmatch(str(key)) else self._sift(key, where)
+        return key if giveaways.PLAIN_KEY.fullmatch(str(key)) else self._sift(key, where)
 
     def _sift_row(self, row: Any, where: Where) -> Any:
         inner = where if where.in_row else where._replace(in_row=True)
@@ -318,7 +316,11 @@ class Sieve:
         gone = {
             name
             for name, new in changed.items()
-            if type(new) is not int and _is_empty(new) and self._is_group(name, value[name])
+            if type(new) is not int
+            and _is_empty(new)
+            and giveaways.is_group(
+                self._knowledge, self._tool, self._kinds, self.admits.hidden, name, value[name]
+            )
         }
         return {name: item for name, item in (value | changed).items() if name not in gone}
 
@@ -331,73 +333,6 @@ class Sieve:
             else name
         )
 
-    def _is_group(self, name: str, rows: Any) -> bool:
-        """Whether a field is named for its rows' owner, date or other value, and so is there only for them."""
-        is_in_a_path = any(name in re.findall(r"\w+", path) for path in self._tool.learn)
-        if is_in_a_path or is_word_for_rows(name) or any(is_mentioned_in(kind, name) for kind in self._kinds):
-            return False
-        known = (
-            self._knowledge.object(id_for(kind, key)) for kind, key in self.admits.hidden if key is not None
-        )
-        records = [*_objects_in(rows), *(each.fields for each in known if each)]
-        values = {folded_key(item) for record in records for item in record.values() if is_key(item)}
-        if folded_key(name) in values or not re.fullmatch(r"[@$_]?[a-zA-Z][a-z_A-Z.-]*\d?", name):
-            return True
-        if name[0].isupper() or "." in name:
-            raise Unreadable(
-                "it has a group of rows that may not be read, and the group's name may tell whose"
-            )
-        return False
-
-    def _is_given_away(self) -> bool:
-        """Whether what stays names a hidden row, or says how many rows there were."""
-        echoes = Echoes(self._knowledge.draft, self._args)
-        keys = {
-            str(key).lstrip("#")
-            for _, key in self.admits.hidden
-            if key is not None and not echoes.is_in_arguments(key)
-        }
-        counts = "|".join(str(rows.before) for rows in self._shortened) or "1"
-        count = re.compile(
-            rf"{whole_word(counts)} [^\W\d]|(?i:count|total|found|results|matches)\W+(?:{counts})\b"
-        )
-        for text in dict.fromkeys(self._beside):
-            named_here = (key for key in keys if key in text)
-            if count.search(text) or any(re.search(whole_word(re.escape(key)), text) for key in named_here):
-                return True
-        return False
-
-
-def _is_a_row_of_its_own(item: Any, hidden: Any) -> bool:
-    """Otherwise it may belong to the hidden row, as in (order, its items), or add the rows up."""
-    if not isinstance(item, dict):
-        return is_key(item) and is_key(hidden) and all(_PLAIN_KEY.fullmatch(str(it)) for it in (item, hidden))
-    if (
-        not isinstance(hidden, dict)
-        or _TOTALS & set(map(plain_name, item))
-        or not any(map(ID_FIELD.search, item))
-    ):
-        return False
-    is_tagged = any(name in hidden and name in item for name in SORTS)
-    return is_tagged or 2 * len(item.keys() & hidden.keys()) > len(item)
-
-
-def _is_cut_short(text: str, keys: set[str | None]) -> bool:
-    """Whether the last row may have lost its key."""
-    rows = [set(re.findall(r"(\w+):", row)) for row in _BETWEEN_ROWS.split(text.strip())[-2:]]
-    if len(rows) == 2 and rows[0] & rows[1] and keys & (rows[0] - rows[1]):
-        return True
-    if "\n" in text.strip() and re.search(r"(?i)(?:\.\.\.|…|truncated\W*)\s*\Z", text[-40:]):
-        return True
-    return bool(text.count("{") > text.count("}") and _OBJECT_BEGINS.search(text))
-
 
 def _is_empty(value: Any) -> bool:
     return all(map(_is_empty, value.values())) if isinstance(value, dict) else value in ([], 0)
-
-
-def _objects_in(value: Any) -> Iterator[Fields]:
-    if isinstance(value, dict):
-        yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _objects_in(item)

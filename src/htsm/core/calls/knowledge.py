@@ -12,6 +12,7 @@ from htsm.core.records import FieldSource, Object
 from htsm.environment.definition import ObjectType
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guards import GuardError
+from htsm.environment.expressions.json_paths import may_match_many
 from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.tool_groups import fits
@@ -29,7 +30,7 @@ def named(kind: str, key: str | int) -> str:
 
 def gives_one(name: str, tool: Tool, kind: str) -> bool:
     """Whether a read gives a whole record, rather than rows, or a stub inside something else."""
-    paths = (path for path, each in tool.learn.items() if each == kind and not re.search(r"[*?:]|\.\.", path))
+    paths = (path for path, each in tool.learn.items() if each == kind and not may_match_many(path))
     is_whole = any(path == "$" or plain_name(kind) in plain_name(name) for path in paths)
     return is_whole and not re.search(r"(?i)summary|preview|brief", name)
 

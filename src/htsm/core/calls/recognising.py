@@ -327,10 +327,4 @@ def loosely(name: str) -> str:
 
 
 def guarded_kinds(draft: Draft, name: str, tool: Tool) -> list[GuardedKind]:
-    """The kinds with `read` that tools deal in."""
-    environment = draft.environment
-    return [
-        GuardedKind(draft, kind, name, tool)
-        for kind in environment.read_guards
-        if kind in environment.learned_kinds or environment.types[kind].key
-    ]
+    return [GuardedKind(draft, kind, name, tool) for kind in draft.environment.guarded_in_results]

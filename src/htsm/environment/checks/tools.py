@@ -69,9 +69,7 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
 def _kinds_it_may_show(tool: Tool, environment: Environment) -> list[str]:
     """For a read whose entry does not say what it gives."""
     guarded = [
-        kind
-        for kind, guard in environment.read_guards.items()
-        if guard.strip() != "true" and (kind in environment.learned_kinds or environment.types[kind].key)
+        kind for kind in environment.guarded_in_results if environment.read_guards[kind].strip() != "true"
     ]
     says = (
         tool.learn or tool.safe_to_show or tool.identifies or not set(guarded).isdisjoint(tool.ids.values())

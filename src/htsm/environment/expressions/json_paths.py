@@ -137,3 +137,8 @@ def _require(node: "JSONPathMatch", types: tuple[type, ...], what: str) -> None:
         place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in node.parts)
         given = _TYPE_WORDS.get(type(node.value), "a number")
         raise PathError(f"{place.lstrip('.') or 'the arguments'} must be {what}, not {given}")
+
+
+def may_match_many(path: str) -> bool:
+    """By a wildcard, a filter, a slice or a descent."""
+    return any(sign in path for sign in ("*", "?", ":", ".."))
