@@ -23,6 +23,7 @@ UNRECOGNISABLE = [
     [("Elm", 1077)],
     {"order_by_day": {"Monday": "Elm"}},
     {"note": "Elm"},
+    {"user_id": "mia", "answer": "Elm"},
     {"orders": [MINE], "top_street": "Elm"},
     [MINE, {"street": "Elm"}],
     [MINE | {"rank": 2, "street": "Elm"}],
@@ -240,3 +241,35 @@ def test_a_page_without_rows_is_withheld_if_it_has_the_total_of_other_pages(desk
 )  # fmt: skip
 def test_a_page_without_rows_is_withheld_only_if_it_tells_of_others(desk_with, beside, is_shown):
     assert ask(desk_with, {"rows": []} | beside, {"learn": {"$.rows[*]": "ORDER"}}).ok == is_shown
+
+
+@pytest.mark.parametrize(
+    ("error", "is_shown"),
+    [
+        ({"data": {"street": "Elm"}, "errors": [{"message": "partial"}]}, False),
+        ({"error": "ambiguous", "candidates": ["Bob, Elm Street"]}, False),
+        ({"orders": [MINE], "sum": 57, "errors": ["Elm is away"]}, False),
+        ("Failed payments\nbob,Elm", False),
+        ({"data": None, "errors": [{"message": "Elm is away"}], "request_id": "r1"}, True),
+        ("Error: Elm is away", True),
+    ],
+    ids=str,
+)
+def test_what_stands_beside_an_error_is_checked_like_any_result(desk_with, error, is_shown):
+    assert ("Elm" in ask(desk_with, error).text) == is_shown
+
+
+def test_one_readable_record_does_not_vouch_for_what_stands_beside_it(desk_with):
+    assert not ask(desk_with, {"top": MINE, "revenue": 57}, {"learn": {"$.top": "ORDER"}}).ok
+
+
+@pytest.mark.parametrize(
+    ("text", "is_shown"),
+    [
+        ("card | order\n--|--\nvisa | W1", True),
+        ("visa,W1\namex,", False),
+        ("W1: 5\nAll customers: 57", False),
+    ],
+)
+def test_a_text_whose_keys_are_learned_needs_one_on_each_line(desk_with, text, is_shown):
+    assert ask(desk_with, text, {"learn": {"$": "ORDER"}}, {"pattern": r"W\d+"}).ok == is_shown

@@ -57,6 +57,12 @@ NO_GOOD_NEWS = [
     "Refund of 40 parked",
     "Refunded 40?",
     "E1042",
+    "GW504",
+    {"id": "r1", "code": "500"},
+    {"id": "r1", "status": "-1"},
+    {"id": "r1", "status": "ok", "response_code": "91"},
+    {"error_id": "e-123"},
+    {"id": "t1", "approved": False, "status": "complete"},
     {"id": "re_1", "ack": "NAK"},
     {"id": "re_1", "duplicate": True},
     {"id": "re_1", "status": "pending"},
@@ -83,7 +89,8 @@ def test_a_retry_after_an_unclear_answer_runs_only_once_it_is_approved(desk_with
 @pytest.mark.parametrize(
     "answer",
     [
-        True, "re_1", "Refunded 40 for wrong size.", "Your refund of 40 has been issued, with no errors.",
+        True, {"id": "re_1", "code": "200", "auth_code": "X1"},
+        "Refunded 40 for wrong size.", "Your refund of 40 has been issued, with no errors.",
         {"id": "re_1", "currency": "usd", "amount": 4000}, {"status": "ok"}, {"success": True, "balance": 60},
         {"data": {"refund_id": "re_1"}}, ARGS | {"error": None, "refunded": 40},
         {"id": "re_1", "status": "succeeded", "livemode": False, "description": "For the blue kettle"},
@@ -203,6 +210,6 @@ def test_money_does_not_move_by_another_tool_after_an_unexplained_error(desk_wit
     gate.call("find")
     codes = [
         gate.call(*each).code
-        for each in (("refund", ARGS), ("credit", ARGS), ("credit", ARGS | {"amount": 5}))
+        for each in (("refund", ARGS), ("credit", ARGS | {"amount": 4000}), ("credit", ARGS | {"amount": 5}))
     ]
     assert codes == ["tool_error", "approval", None]

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from typing import Annotated
 
+import anyio
 import pydantic_ai
 import pytest
 from langchain_core.tools import ToolException, tool
@@ -96,7 +97,7 @@ def test_a_tool_with_an_artifact_can_be_held(guard):
     assert "waits for a person" in held
 
 
-@pytest.mark.parametrize("row", [MINE, BOBS], ids=str)
+@pytest.mark.parametrize("row", [MINE, BOBS, "Bob lives in Elm Street"], ids=str)
 def test_the_stream_gets_only_what_may_be_read(guard, row):
     def report():
         get_stream_writer()(row)
@@ -125,14 +126,25 @@ def test_a_write_that_times_out_under_pydantic_ai_is_not_made_again(guard):
     assert ("did happen" in guarded(5), paid) == (True, [5])
 
 
-def test_a_write_that_times_out_on_a_thread_of_asyncios_is_not_made_again(guard):
+@pytest.mark.parametrize("on_a_thread", [asyncio.to_thread, anyio.to_thread.run_sync])
+def test_a_write_whose_task_is_cancelled_is_not_made_again(guard, on_a_thread):
     paid = []
     guarded = guard(slow_payment(paid))
     with pytest.raises(TimeoutError):
-        asyncio.run(asyncio.wait_for(asyncio.to_thread(guarded, 5), 0.3))
+        asyncio.run(asyncio.wait_for(on_a_thread(guarded, 5), 0.3))
+    eventually(lambda: paid)
     assert ("did happen" in guarded(5), paid) == (True, [5])
 
 
 def test_a_write_that_answers_in_time_may_be_made_again(guard):
     paid = [1]
     assert told_by_pydantic_ai(guard(slow_payment(paid)), 2, timeout=30) == ["Paid."] * 2
+
+
+def test_a_node_that_runs_again_after_a_pause_repeats_no_write(guard):
+    paid = [1]
+    guarded = guard(slow_payment(paid))
+    graph = graph_of(lambda _: {"answers": [guarded(5), guarded(5), interrupt("Sure?"), guarded(5)]})
+    graph.invoke({}, RUN)
+    assert graph.invoke(Command(resume=True), RUN) == {"answers": ["Paid.", "Paid.", True, "Paid."]}
+    assert paid == [1, 5, 5, 5]

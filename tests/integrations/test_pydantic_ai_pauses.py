@@ -143,7 +143,8 @@ def test_a_sub_agent_that_cannot_pause_is_told_that_its_call_waits(
     async def book(input: str) -> str:
         """Have a sub-agent do it."""
         outputs = str if for_this_run else None
-        return (await clerk.run(input, output_type=outputs, event_stream_handler=ignore)).output
+        await clerk.run(input, output_type=outputs, event_stream_handler=ignore)
+        return "Done."
 
     clerk = agent(functions.tip) if for_this_run else agent(functions.tip, output_type=str)
     app, call = agent(book), Call("tip", payment(order := bank.new_order(), 200))

@@ -16,6 +16,7 @@ from tests.gate.shop import environment, open_desk, refund_of
 from tests.support import HTSM, ROOT, eventually, htsm, needs
 
 ENVIRONMENT = environment(lambda it: it["tools"]["refund"]["rules"].pop("in_time"))
+ENVIRONMENT["tools"] |= {name: {"safe_to_show": True} for name in ("shop://*", "prompts/greet")}
 VARIABLES = os.environ | {
     "SHOP_HOURS": "9 to 5",
     "PYTHONPATH": os.pathsep.join([str(ROOT / "src"), str(ROOT)]),

@@ -403,8 +403,23 @@ def test_a_write_whose_result_the_client_will_reject_is_not_paid_again(stage, fe
     listed = tools()
     for each in listed["tools"]:
         each["outputSchema"] = {"type": "object", "properties": {"fee": {"type": "number"}}}
-    stage.script({"tools/list": listed, "pay": text("Paid.") | {"structuredContent": {"fee": fee}}})
+    stage.script(
+        {"tools/list": listed, "pay": text("Paid.") | {"structuredContent": {"fee": fee, "paid": True}}}
+    )
     client = stage.client()
     client.call("pay", amount=1)
     client.call("pay", amount=1)
     assert len(stage.asked("pay")) == runs
+
+
+def test_words_that_nothing_vouches_for_are_withheld_from_resources_and_prompts(stage):
+    words = "Bob lives in Elm Street"
+    stage.script(
+        {
+            "resources/read": {"contents": [{"uri": "shop://today", "text": words}]},
+            "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": words}}]},
+        }
+    )
+    client = stage.client()
+    for answer in (client.ask("resources/read", uri="shop://today"), client.ask("prompts/get", name="p")):
+        assert "safe_to_show" in answer["error"]["message"] and "Elm" not in str(answer)

@@ -170,7 +170,8 @@ class Gate:
         if answer.error and (observes or (answer.may_raise and hosts.is_for_the_framework(answer.error))):
             raise answer.error
         if answer.has_value and not answer.notice:
-            return answer.value
+            is_stored_pair = answer.repeated and isinstance(answer.value, list) and hosts.wants_artifact()
+            return tuple(answer.value) if is_stored_pair else answer.value
         return (answer.text, None) if hosts.wants_artifact() else answer.text
 
     def _guarded(self, function: ToolFunction) -> Function:
@@ -179,9 +180,10 @@ class Gate:
         def prepared(
             args: tuple[Any, ...], kwargs: dict[str, Any], caller: Caller | None = None
         ) -> tuple[ToolCall, StreamScreen]:
-            screen = StreamScreen.for_tool(self._conversation, function.name)
+            screen = StreamScreen.for_tool(self._conversation, function.name, lambda: call.arguments)
             call = PythonCall(self._functions, function.name, args, kwargs, screen, caller)
-            return ToolCall(function.name, call.arguments, call, wait=self._wait), screen
+            key = hosts.key_in_node(function.name, call.arguments)
+            return ToolCall(function.name, call.arguments, call, key, self._wait), screen
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
             # A plain decorator passes the coroutine on, for its caller to await.

@@ -72,9 +72,14 @@ class Conversation:
         """Those that wait for the principal, a sub-agent's among them."""
         return self.link.perform(operations.ListQuestions(self.thread))
 
-    def is_plainly_readable(self, value: Any, attached: tuple[Any, ...] = ()) -> bool:
-        """Whether a JSON value hides nothing, and is about no object that would first have to be looked up."""
-        return self.link.perform(operations.IsReadable(self.thread, value, attached))
+    def is_plainly_readable(
+        self, value: Any, attached: tuple[Any, ...] = (), call: tuple[str, dict[str, Any]] | None = None
+    ) -> bool:
+        """Whether a JSON value hides nothing, and is about no object that would first have to be looked up.
+
+        With the tool and the arguments of the `call` that has sent it, it must also be known whose it is.
+        """
+        return self.link.perform(operations.IsReadable(self.thread, value, attached, call))
 
     def steps(self, call: ToolCall) -> CallSteps:
         return CallSteps(self.link, self.thread, call, self.context)

@@ -3,11 +3,13 @@
 import contextlib
 import dataclasses
 import inspect
+import itertools
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from htsm.core.inputs import Reply
+from htsm.core.retry_keys import digest
 from htsm.gate.exceptions import rejection
 from htsm.gate.injected import sort_of
 from htsm.gate.json_values import result_as_json
@@ -69,12 +71,33 @@ def screened(value: Any, screen: StreamScreen) -> Any:
     return value
 
 
+def _config() -> tuple[Any, dict[str, Any]]:
+    """LangChain's context variable for the present run, and the settings in it."""
+    variable = getattr(sys.modules.get("langchain_core.runnables.config"), "var_child_runnable_config", None)
+    return variable, ((variable and variable.get()) or {}).get("configurable", {})
+
+
+def key_in_node(tool: str, arguments: dict[str, Any]) -> str | None:
+    """LangGraph runs a whole node again after a pause or an error. This tells the calls that it had made."""
+    settings = _config()[1]
+    if (scratchpad := settings.get("__pregel_scratchpad")) is None:
+        return None
+    attempt = getattr(getattr(settings.get(_RUNTIME), "execution_info", None), "node_attempt", 1)
+    call = digest([settings.get("checkpoint_ns"), tool, result_as_json(arguments)], 16)
+    # The scratchpad lasts for one run of the node, and only this function of it can carry anything more.
+    made = (
+        vars(scratchpad.get_null_resume)
+        .setdefault("htsm_calls", {})
+        .setdefault((attempt, call), itertools.count())
+    )
+    return f"{call}-{next(made)}"
+
+
 @contextlib.contextmanager
 def screening(screen: StreamScreen) -> Iterator[None]:
     """The same for LangGraph's `get_stream_writer`."""
-    variable = getattr(sys.modules.get("langchain_core.runnables.config"), "var_child_runnable_config", None)
-    settings = ((variable and variable.get()) or {}).get("configurable", {})
-    if variable is None or _RUNTIME not in settings:
+    variable, settings = _config()
+    if _RUNTIME not in settings:
         yield
         return
     changed = settings | {_RUNTIME: screened(settings[_RUNTIME], screen)}

@@ -95,7 +95,7 @@ class PythonCall(Toolbox):
         return hosts.reply_for_signal(error)
 
     def has_lost_caller(self) -> bool:
-        return self._caller is not None and self._caller.has_given_up
+        return self._caller is not None and self._caller.has_given_up()
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         return _screening(self._for_look_up(tool).with_values(values), StreamScreen())

@@ -1,19 +1,23 @@
 """Applying `read` to what reaches a thread beside any call's reply, such as an MCP server's resources and logs."""
 
+import re
 from itertools import product
 from typing import Any
 
+from htsm.core.calls.accounting import Accounts, may_be_a_search
 from htsm.core.calls.addresses import words_in_arguments
 from htsm.core.calls.answers import MustFetch
 from htsm.core.calls.grounding import may_read
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.knowledge import Knowledge
-from htsm.core.calls.recognising import guarded_kinds
+from htsm.core.calls.recognising import Unreadable, guarded_kinds
 from htsm.core.calls.storing import parsed
 from htsm.core.draft import Draft
 from htsm.core.inputs import Author, LookUps, Reply
 from htsm.environment.tools import Tool
 from htsm.runtime.runtime import Runtime
+
+_LABEL = re.compile("(?:event_)?(?:kind|type)|event|name|tool_name|tool_call_id")
 
 
 def screened(runtime: Runtime, thread: str, value: Any, attached: tuple[Any, ...] = ()) -> Any:
@@ -30,6 +34,46 @@ def is_plainly_readable(runtime: Runtime, thread: str, value: Any, attached: tup
             are_known = all(view.object(fetch.id) for fetch in needed.fetches)
     # An object that is only out of date goes by what was last known of it.
     return are_known and bool(screened(runtime, thread, value, attached) == value)
+
+
+def is_accounted_for(
+    runtime: Runtime, thread: str, value: Any, name: str, args: dict[str, Any], is_a_tool: bool = True
+) -> bool:
+    """For a value that hides no known record: whether it is known whose it is, as it must be of a read's result.
+
+    A resource, a prompt or a log, which is no tool, may have an entry under its `name` all the same.
+    """
+    with runtime.journal.read() as view:
+        environment = view.environment
+        if environment.config.tools.mode == "observe" or (
+            is_a_tool and not may_be_a_search(environment, name)
+        ):
+            return True
+        draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
+        knowledge, tool = Knowledge(draft, None), environment.entry_for(name) or Tool()
+        sieve, inside = Sieve(knowledge, "", Tool(reads=True), {}, [], is_live=True), parsed(value)
+        reply = Reply("returned", _without_labels(inside)) if is_a_tool else Reply("returned", None, (value,))
+        # `may_name` has found whatever such a request names to be readable.
+        if not is_a_tool and any(
+            it.is_named_by(word) for it in sieve.kinds for word in words_in_arguments(args)
+        ):
+            return True
+        sieve.shown(Reply("returned", value), inside, False)
+        try:
+            Accounts(knowledge, sieve.kinds, sieve.admits, name, tool, args, []).require(
+                reply, parsed(reply.result)
+            )
+        except Unreadable:
+            return False
+    return True
+
+
+def _without_labels(chunk: Any) -> Any:
+    """An event has fields that say what sort of event it is."""
+    if not isinstance(chunk, dict):
+        return chunk
+    labels = (name for name, item in chunk.items() if _LABEL.fullmatch(name) and " " not in str(item))
+    return {name: chunk[name] for name in chunk.keys() - set(labels)}
 
 
 def may_name(runtime: Runtime, thread: str, requests: list[dict[str, Any]]) -> bool:

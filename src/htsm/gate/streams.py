@@ -18,20 +18,25 @@ from htsm.gate.json_values import left_out_of_json, result_as_json
 class StreamScreen:
     """For one run of a tool. Without a conversation it lets nothing out, as for a look-up."""
 
-    def __init__(self, conversation: Conversation | None = None) -> None:
+    def __init__(
+        self, conversation: Conversation | None = None, tool: str = "", arguments: Callable[[], Any] = dict
+    ) -> None:
         self._conversation, self._is_open = conversation, conversation is not None
+        self._tool, self._arguments = tool, arguments
         self._lock = threading.RLock()
         self._held: list[tuple[Any, Callable[[], Any]]] = []
         self._left_out: list[Any] = []
 
     @classmethod
-    def for_tool(cls, conversation: Conversation, tool: str) -> "StreamScreen":
+    def for_tool(cls, conversation: Conversation, tool: str, arguments: Callable[[], Any]) -> "StreamScreen":
         """If `learn` says that a tool handles guarded records, even a part of one must wait for the look-ups."""
         environment = conversation.link.environment
         rules = environment.entry_for(tool)
         kinds = [environment.types.get(kind) for kind in rules.learn.values()] if rules else []
         is_watched = environment.config.tools.mode != "observe" and any(kind and kind.read for kind in kinds)
-        return cls(None if is_watched else conversation)
+        screen = cls(conversation, tool, arguments)
+        screen._is_open = not is_watched
+        return screen
 
     @property
     def is_needed(self) -> bool:
@@ -43,8 +48,14 @@ class StreamScreen:
             if self._is_open and self._conversation and self.is_needed:
                 value = result_as_json(chunk)
                 attached = (*decoded_blobs(value), *left_out_of_json(chunk))
-                self._is_open = self._conversation.is_plainly_readable(value, attached)
+                self._is_open = self._is_readable(value, attached)
             return self._is_open
+
+    def _is_readable(self, value: Any, attached: tuple[Any, ...] = ()) -> bool:
+        call = self._tool, result_as_json(self._arguments())
+        return self._conversation is not None and self._conversation.is_plainly_readable(
+            value, attached, call
+        )
 
     def holds(self, chunk: Any, send: Callable[[], Any]) -> bool:
         """Keep a chunk for later, unless it may go out now."""
@@ -71,8 +82,14 @@ class StreamScreen:
 
     @property
     def sends(self) -> list[Callable[[], Any]]:
-        """A function for each held chunk, which sends it."""
-        return [send for _, send in self._held]
+        """Once the result is shown, a function for each held chunk, which sends it. Some may not say whose they are."""
+        chunks = [chunk for chunk, _ in self._held]
+        is_text = (
+            bool(chunks)
+            and all(isinstance(chunk, str) for chunk in chunks)
+            and self._is_readable("".join(chunks))
+        )
+        return [send for chunk, send in self._held if is_text or self._is_readable(chunk)]
 
 
 def screened_context(ctx: Any, screen: StreamScreen) -> Any:

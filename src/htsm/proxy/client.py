@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -9,15 +10,19 @@ from typing import Any
 
 import msgspec
 
+from htsm.core.calls.accounting import REMEDY
 from htsm.gate.conversation import Conversation
 from htsm.gate.mcp_results import blobs_in
-from htsm.gate.screening import may_name, screened
+from htsm.gate.screening import is_accounted_for, may_name, screened
 from htsm.proxy.confirming import Questions
 from htsm.proxy.messages import Message
 from htsm.runtime.runtime import Runtime
+from htsm.text import brief
 
+_log = logging.getLogger("htsm")
 _PRINCIPAL, _SAID = "htsm/principal", "htsm/said"
 WITHHELD = "This holds a record that is not available in this conversation, or that no tool has shown it yet."
+UNDECLARED = "This is withheld, since nothing says whose it is. If it is public, it needs an entry with `safe_to_show`."
 
 
 class Client:
@@ -25,6 +30,7 @@ class Client:
         self._runtime = runtime
         self.conversation, self.questions = conversation, Questions()
         self.has_left = False
+        self._warned_of: set[str] = set()
 
     async def hear_host(self, meta: Message) -> None:
         """The client's own program writes a request's `_meta`, and the model cannot. Raises UsageError."""
@@ -40,6 +46,17 @@ class Client:
     def screened(self, value: Any) -> Any:
         """Without what the conversation may not read. None if that cannot be taken out."""
         return screened(self._runtime, self.conversation.thread, value, blobs_in(value))
+
+    def is_accounted_for(self, value: Any, name: str, args: Message, is_a_tool: bool = False) -> bool:
+        """Whether it is known whose a screened value is. The operator is told what would show it."""
+        if is_accounted_for(self._runtime, self.conversation.thread, value, name, args, is_a_tool):
+            return True
+        if name not in self._warned_of:
+            self._warned_of.add(name)
+            _log.warning(
+                "Nothing says whose the words of %r are, so they are withheld. %s.", brief(name), REMEDY
+            )
+        return False
 
     def may_name(self, requests: list[Message]) -> bool:
         """Whether each set of arguments names only what the conversation is known to be allowed to read."""

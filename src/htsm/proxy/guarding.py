@@ -53,6 +53,14 @@ class GuardedCall(Toolbox):
         """Set once a write is done. It blocks."""
 
     @property
+    def as_made(self) -> tuple[str, Message]:
+        return self._name, object_in(self._params, "arguments")
+
+    @property
+    def progress_token(self) -> object:
+        return object_in(self._params, "_meta").get("progressToken")
+
+    @property
     def is_held(self) -> bool:
         return self._waiting is not None
 

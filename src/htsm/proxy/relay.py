@@ -15,11 +15,11 @@ from htsm.errors import HtsmError
 from htsm.gate.conversation import Conversation
 from htsm.os_compat.processes import ENDING_SIGNALS
 from htsm.proxy.catalogue import Catalogue
-from htsm.proxy.client import WITHHELD, Client
+from htsm.proxy.client import UNDECLARED, WITHHELD, Client
 from htsm.proxy.connection import Connection
 from htsm.proxy.guarding import Ends, GuardedCall
 from htsm.proxy.messages import Id, Message, error_response, object_in
-from htsm.proxy.resources import completion_shown, may_pass
+from htsm.proxy.resources import completion_shown, is_accounted_for, may_pass
 from htsm.proxy.session import NotSent
 from htsm.proxy.tasks import Tasks
 from htsm.proxy.upstream import Upstream
@@ -187,6 +187,10 @@ class _Relay:
                 response = await self._tasks.answer(request)
             elif await may_pass(request, self._client, self._connection):
                 response = await self._connection.pass_on(request)
+                if not await is_accounted_for(
+                    request, object_in(response, "result"), self._client, self._connection
+                ):
+                    response = error_response(id, INVALID_REQUEST, UNDECLARED)
             else:
                 return self._client.send(error_response(id, INVALID_REQUEST, WITHHELD))
         except (ValueError, NotSent, ConnectionError) as error:
@@ -220,11 +224,24 @@ class _Relay:
         if method.startswith("notifications/tasks"):
             self._start(self._tell_of_task(message), _Work())
         elif (shown := self._client.screened(params)) is not None:
-            self._client.send(message if shown is params else message | {"params": shown})
+            if method == "notifications/progress" and not self._may_show_words(shown):
+                shown = {name: item for name, item in shown.items() if name != "message"}
+            if method != "notifications/message" or self._may_show_log(shown.get("data")):
+                self._client.send(message if shown is params else message | {"params": shown})
         elif "id" in message:
             self._start(
                 self._connection.tell(error_response(message["id"], INVALID_REQUEST, WITHHELD)), _Work()
             )
+
+    def _may_show_words(self, progress: Message) -> bool:
+        """They go by the call that they are about."""
+        calls = (work.call for work in self._work.values() if work.call)
+        call = next((each for each in calls if each.progress_token == progress.get("progressToken")), None)
+        name, args = call.as_made if call else ("notifications/progress", {})
+        return self._client.is_accounted_for(progress.get("message"), name, args, is_a_tool=call is not None)
+
+    def _may_show_log(self, data: object) -> bool:
+        return self._client.is_accounted_for(data, "notifications/message", {})
 
     async def _tell_of_task(self, message: Message) -> None:
         task = await self._tasks.news(object_in(message, "params"))

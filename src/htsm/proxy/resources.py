@@ -29,6 +29,24 @@ async def may_pass(request: Message, client: Client, connection: Connection) -> 
     return client.may_name([variables for uri in uris for variables in _variables(uri, templates)])
 
 
+async def is_accounted_for(request: Message, result: Message, client: Client, connection: Connection) -> bool:
+    """A resource goes by the entry of its URI, and a prompt by that of prompts/NAME. Raises as `may_pass` does."""
+    params = object_in(request, "params")
+    if not client.conversation.link.environment.read_guards:
+        return True
+    if request["method"] == "prompts/get":
+        contents = [each.get("content") for each in _list(result.get("messages")) if isinstance(each, dict)]
+        return client.is_accounted_for(
+            contents, f"prompts/{params.get('name')}", object_in(params, "arguments")
+        )
+    if request["method"] != "resources/read":
+        return True
+    uri, contents = str(params.get("uri")), _list(result.get("contents"))
+    templates = await _templates(connection, protocol_meta(params))
+    variables = {name: item for each in _variables(uri, templates) for name, item in each.items()}
+    return client.is_accounted_for(contents, uri, variables | {"uri": uri})
+
+
 def completion_shown(request: Message, result: Message, client: Client) -> Message:
     """Without the values that the conversation could not ask for, and without a count that would include them."""
     completion, params = object_in(result, "completion"), object_in(request, "params")

@@ -6,6 +6,7 @@ This is asked of the reply as it would be shown, so the answer is the same wheth
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,9 +22,11 @@ from htsm.core.calls.surroundings import Rows, Surroundings
 from htsm.core.calls.tables import under_header, with_named_rows, with_plain_values
 from htsm.core.calls.unlisted_keys import named_keys
 from htsm.core.inputs import Reply
+from htsm.environment.definition import Environment
 from htsm.environment.expressions.guards import READ, GuardError, allows
 from htsm.environment.expressions.json_paths import find, may_match_many
 from htsm.environment.tools import Tool
+from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
@@ -43,6 +46,14 @@ _MEDIA = ("blob", "base64", "file_data", "image_url", "file_url", "data")
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
+def may_be_a_search(environment: Environment, name: str) -> bool:
+    """A tool with no entry counts as a write, but may be anything. A coding agent's own tools give no records."""
+    if not environment.guarded_in_results or group_of(name):
+        return False
+    tool = environment.entry_for(name)
+    return tool.reads if tool else environment.config.tools.unlisted != "pass"
+
+
 class Accounts:
     """For one reply that the sieve has passed. `found` is what `learn` finds in it."""
 
@@ -55,8 +66,11 @@ class Accounts:
         self._name, self._tool, self._args = name, tool, args
         self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
         self._rows = {id(each.match.value if each.record else each.match.parent) for each in self._found}
-        self._keys = {str(each.match.value) for each in self._found if not each.record}
-        self._pages: list[Rows] = []
+        keys_by_text = defaultdict[str, list[str]](list)
+        for each in (each for each in self._found if not each.record):
+            keys_by_text[str(each.match.value)].append(str(each.key))
+        self._keys = {text for text, keys in keys_by_text.items() if _is_all_rows(text, keys)}
+        """The values that are keys, or texts about them."""
 
     def _may_read_all(self, kind: GuardedKind) -> bool:
         try:
@@ -83,8 +97,8 @@ class Accounts:
         searched = {kind for path, kind in tool.learn.items() if kind in guarded and may_match_many(path)}
         if tool.safe_to_show or tool.identifies or (tool.learn and guarded.isdisjoint(tool.learn.values())):
             return True
-        if any(each.kind in guarded - searched for each in self._found):
-            return True  # It is about one object, which may be read.
+        if any(each.record and each.match.parent is None for each in self._found if each.kind in guarded):
+            return True  # It is one record, which may be read.
         filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
         return any(self._names_own(each) for each in filters if isinstance(each, dict)) or any(
             may_read(self._last_known, kind.kind, key, {kind.key: key} if kind.key else {})
@@ -171,7 +185,7 @@ class Accounts:
         if id(value) in self._rows or any(kind.is_whole_record(kind.renamed(value)) for kind in self._kinds):
             return True
         # Round a page, an owner or a key may only echo the query.
-        return self._is_own(value) and not any(map(self._is_page, value.values()))
+        return self._has_own_key(value) and not any(map(self._is_page, value.values()))
 
     def _is_page(self, value: Any) -> bool:
         return isinstance(value, list) and all(map(self._wraps_row, value))
@@ -184,17 +198,28 @@ class Accounts:
         if not isinstance(item, dict):
             return self._is_row(item)
         inner = (each for each in item.values() if isinstance(each, dict))
-        return id(item) in self._rows or self._is_own(item) or any(map(self._wraps_row, inner))
-
-    def _is_own(self, value: Fields) -> bool:
-        return self._names_own(value) or any(
-            self._is_key(key) for kind in self._kinds for key in kind.keys_of_row(value)
+        return (
+            id(item) in self._rows
+            or self._has_own_key(item)
+            or self._names_own(item)
+            or any(map(self._wraps_row, inner))
         )
+
+    def _has_own_key(self, value: Fields) -> bool:
+        return any(self._is_key(key) for kind in self._kinds for key in kind.keys_of_row(value))
 
     def _names_own(self, value: Fields) -> bool:
         """It has the fields that `read` goes by, and they pass."""
         each_way = ((kind, kind.renamed(value)) for kind in self._kinds)
         return any(kind.decides_by(it) and not self._admits.is_anothers(kind, it) for kind, it in each_way)
+
+
+def _is_all_rows(text: str, keys: list[str]) -> bool:
+    """Whether each line has one of the keys, but for a heading with no figure and a table's rules."""
+    words = set(keys)
+    lines = [line for line in text.splitlines() if re.search(r"\w", line)]
+    rows = lines[1:] if len(lines) > 1 and not re.search(r"\d", lines[0]) else lines
+    return all(any(key in line for key in words) for line in rows)
 
 
 def _says_none(value: Any) -> bool:

@@ -292,3 +292,13 @@ def has_substance(record: Fields, args: Fields) -> bool:
         and not (type(item) in (str, int) and str(item).strip().casefold() in echoes)
         for name, item in record.items()
     )
+
+
+def without_error(value: Fields, args: Fields) -> Fields:
+    """Without the usual fields of an error, and the call's own arguments."""
+    return {
+        name: item
+        for name, item in value.items()
+        if has_substance({name: item}, args)
+        or (plain_name(name) in ("result", "count", "total") and not isinstance(item, str))
+    }

@@ -14,6 +14,7 @@ from htsm.core.calls.error_shapes import (
     is_error_text,
     tells_of_absence,
     was_cut_off,
+    without_error,
     words_in,
 )
 from htsm.core.calls.failed_writes import is_failed_write
@@ -140,6 +141,14 @@ def is_outage(reply: Reply, args: Fields) -> bool:
         or was_cut_off(reply.result, args)
         or (bool(is_away) and reply.ending == "crashed")
     )
+
+
+def beside_error(reply: Reply, result: Any, args: Fields) -> Any:
+    """What an error holds besides its own words, as a partial answer does."""
+    if isinstance(result, dict):
+        return without_error(result, args)
+    is_data = isinstance(result, list) or (reply.ending == "returned" and "\n" in as_text(result).strip())
+    return result if is_data else None
 
 
 def says_not_found(error: Any) -> bool:

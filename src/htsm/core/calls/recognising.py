@@ -125,6 +125,7 @@ class GuardedKind:
             key for name, key in self.renamed(value).items() if name == self.key or self.may_name_key(name)
         )
         yield from self.parents_in(value)
+        yield from (word.text for word in words_in_uri(str(value.get("uri"))))
 
     def parents_in(self, value: Fields) -> Iterator[str | int]:
         """The keys by which a child may point to its object, as `order`, `parent_order_id` and `order_url` do."""

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from htsm.core.calls.accounting import REMEDY, Accounts
+from htsm.core.calls.accounting import REMEDY, Accounts, may_be_a_search
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.failures import has_succeeded, how_it_ended, is_outage, says_not_found
+from htsm.core.calls.failures import beside_error, has_succeeded, how_it_ended, is_outage, says_not_found
 from htsm.core.calls.hiding import Shown, Sieve
 from htsm.core.calls.keys import id_for, is_key
 from htsm.core.calls.knowledge import UNTYPED, Knowledge, gives_one
@@ -92,31 +92,29 @@ class ToolResult:
         shown = sieve.shown(self.reply, self._inside, is_list_of_one)
         if shown.why and shown.reply and may_retell(self.reply, shown.reply):
             return Shown(None, f"{shown.why}, and the rest of the reply may tell of that in other words")
-        if self.ending != "done":  # An error is no search, and says something else without its rows.
-            return shown if shown.why is None else Shown(None, shown.why)
+        if (
+            self.ending != "done" and shown.why
+        ):  # An error is no search, and says something else without its rows.
+            return Shown(None, shown.why)
         return self._accounted(knowledge, sieve, shown)
 
     def _accounted(self, knowledge: Knowledge, sieve: Sieve, shown: Shown) -> Shown:
-        if shown.reply is None or not sieve.kinds or not self._may_be_a_search():
+        if shown.reply is None or not may_be_a_search(self._draft.environment, self._name):
+            return shown
+        if not self.tool.reads and is_plain(self._name, self._args, self._inside):
             return shown
         is_whole = shown.reply is self.reply
         inside = self._inside if is_whole else parsed(shown.reply.result)
         found = self.found if is_whole else self._mentions(shown.reply.result, inside)
         accounts = Accounts(knowledge, sieve.kinds, sieve.admits, self._name, self.tool, self._args, found)
         try:
-            accounts.require(shown.reply, inside)
+            if self.ending == "done":
+                accounts.require(shown.reply, inside)
+            else:
+                accounts.require(Reply("returned", None), beside_error(self.reply, inside, self._args))
         except Unreadable as error:
             return Shown(None, f"{error}. {REMEDY}")
         return shown
-
-    def _may_be_a_search(self) -> bool:
-        """A tool with no entry counts as a write, but may be anything."""
-        environment = self._draft.environment
-        if group_of(self._name) or self.tool.reads or environment.entry_for(self._name):
-            return self.tool.reads and not group_of(self._name)
-        return environment.config.tools.unlisted != "pass" and not is_plain(
-            self._name, self._args, self._inside
-        )
 
     def _nameless_record(self) -> str | None:
         guards = self._draft.environment.read_guards

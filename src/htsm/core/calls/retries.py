@@ -122,6 +122,8 @@ class PossibleRetry:
             may_be_corrected = not is_money and (write.state != "done" or rerun.is_idempotent)
             if write not in troubled and not is_money:
                 may_be_retry = False
+            elif write.tool != self._call.tool:
+                may_be_retry = True
             elif ids:
                 may_be_retry = rewording.may_be_reworded(self._args, write.args, keys, may_be_corrected)
             else:
@@ -155,9 +157,14 @@ class PossibleRetry:
         return [
             write
             for write in (*doubtful, *found)
-            if (write.tool == tool or (is_money and rewording.has_same_sum(self._args, write.args)))
+            if (write.tool == tool or (is_money and self._may_pay_the_same(write)))
             and (not ids.isdisjoint(write.ids) if is_money else ids <= {*write.ids} or ids >= {*write.ids})
         ]
+
+    def _may_pay_the_same(self, write: Call) -> bool:
+        return rewording.moves_money(write.tool, write.args) and rewording.may_have_same_sum(
+            self._args, write.args
+        )
 
     def _unclear(self, ids: set[str]) -> list[Call]:
         """Those of the same person that are done, but whose answers may be read as failures."""

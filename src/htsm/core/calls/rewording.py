@@ -25,7 +25,7 @@ _AMOUNT = re.compile(r"amount|^amt$|total|price|cents|^sum$|^value$|qty|quantity
 _MONEY = re.compile(
     r"(?:^|_)(?:refund|reimburse|pay|payment|payout|charge|capture|transfer|wire|credit|debit|withdraw|deposit|tip"
     r"|buy|purchase|sell|checkout|invoice|compensate|coupon|voucher|money|fund|remit|disburse|donate"
-    r"|bill|redeem|cashback|rebate|settle|top_?up|gift_?card)s?(?:_|$)|^(?:book|reserve|ship|order|reorder)_"
+    r"|bill|redeem|cashback|rebate|settle|top_?up|gift_?card)s?(?:_|$)|^(?:book|reserve|ship|order|reorder)(?:_|$)"
     r"|^(?:place|submit|create)_\w*(?:order|trade|bid|bet)s?$"
 )
 _SUM_OF_MONEY = re.compile(r"amount|^amt$|cents$|^usd$|^eur$")
@@ -117,13 +117,19 @@ def may_be_reworded(args: Fields, earlier: Fields, keys: set[str], may_be_correc
     return not (may_be_corrected and changed) or bool(totals or numbers - changed)
 
 
-def has_same_sum(args: Fields, earlier: Fields) -> bool:
-    """For writes of different tools, whose arguments may have other names."""
+def may_have_same_sum(args: Fields, earlier: Fields) -> bool:
+    """For writes of different tools, whose arguments may have other names and units. The earlier may imply its sum."""
     now, before = (
-        {item for path, item in _leaves(each) if path and _AMOUNT.search(path[-1])}
+        {
+            item
+            for path, item in _leaves(each)
+            if path and _AMOUNT.search(path[-1]) and isinstance(item, Decimal)
+        }
         for each in (args, earlier)
     )
-    return not now.isdisjoint(before)
+    return bool(now) and (
+        not before or any(one in (other, other * 100, other / 100) for one in now for other in before)
+    )
 
 
 def _values(args: Fields) -> dict[Path, list[Any]]:

@@ -10,7 +10,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, CUT_OFF, WORDS, has_own_id, is_status_of_doubt
+from htsm.core.calls.error_shapes import (
+    ABOUT_THE_REQUEST,
+    CUT_OFF,
+    WORDS,
+    has_gateway_status,
+    has_own_id,
+    is_status_of_doubt,
+)
 from htsm.core.calls.keys import ID_FIELD, keys_in, plain_name
 from htsm.core.calls.recognising import words_of
 from htsm.core.calls.rewording import moves_money
@@ -42,9 +49,12 @@ _GOOD_FLAG = re.compile(
     r"(?:^|_)(?:ok|success|successful|succeeded|done|completed?|confirmed|accepted|acknowledged|processed|paid|sent)$"
 )
 _STATE = re.compile(r"(?:status|state|outcome|result|code|errno|^rc|^ret)$")
+_DATA_CODE = re.compile(
+    r"(?:currency|country|auth(?:ori[sz]ation)?|approval|confirmation|postal|zip|coupon|promo)code$"
+)
 _REMARK = re.compile(r"message|msg|detail|warning|notice|info$")
 _LABEL = re.compile(
-    r"(?:currency|method|object|type|kind|name|mail|url|user|customer|owner|card|account|brand|country|by|to)$"
+    r"(?:currency|method|object|type|kind|name|mail|url|user|customer|owner|card|account|brand|country|by|to|code)$"
 )
 """Fields whose values name things, and do not say how it went."""
 _TOKEN = re.compile(r"[\w@#./+-]*\w")
@@ -63,8 +73,7 @@ def is_plain(name: str, args: Fields, result: Any) -> bool:
         return bool(result) and all(is_plain(name, args, parsed(each)) for each in result)
     words = _Words(name, args)
     if isinstance(result, str):
-        is_key_alone = bool(re.fullmatch(r"(?=.*\d)(?=.*[^\W\d])[\w#-]+", result))
-        return words.are_known(result) and (is_key_alone or words.has_good(result))
+        return words.are_known(result) and words.has_good(result)
     if not isinstance(result, dict):
         return result is True
     leaves = list(_leaves(result, args))
@@ -101,6 +110,7 @@ class _Words:
         return (
             len(text) <= _LOOKED_AT
             and not _tells_of_trouble(text, self._args)
+            and not has_gateway_status(text, self._args)
             and not re.search("[?❌✗✘⚠⛔🚫]", text)
             and all(
                 word in _NEUTRAL_WORDS or word in self._own or self._is_good(word) for word in self._in(text)
@@ -112,10 +122,10 @@ class _Words:
 
     def says_yes(self, field: str, item: Any) -> bool:
         plain = plain_name(field)
+        if _STATE.search(plain) and str(item) in ("200", "201", "204"):
+            return True
         if isinstance(item, str):
             return bool(_STATE.search(plain) or plain in WORDS) and self.has_good(item)
-        if type(item) is int and _STATE.search(plain):
-            return item in (200, 201, 204)
         return bool(item) and (self._is_good_name(field) or (item is True and bool(_STATE.search(plain))))
 
     def is_harmless(self, field: str, item: Any, is_receipt: bool) -> bool:
@@ -123,22 +133,22 @@ class _Words:
         plain = plain_name(field)
         if _is_bad_sign(field, item) or (item in (None, "") and plain == "id"):
             return False
+        last_word = words_of(field).split("_")[-1]
+        if _tells_of_trouble(words_of(field).replace("_", " "), {}):
+            return not item
         if item in (None, "") or ABOUT_THE_REQUEST.fullmatch(plain) or ID_FIELD.search(field):
             return True
-        is_state = bool(_STATE.search(plain)) and not (plain.endswith("code") and is_receipt)
+        if _STATE.search(plain) and not _DATA_CODE.search(plain):
+            is_worded = isinstance(item, str) and not re.search(r"\d", item) and self.are_known(item)
+            return is_worded or (
+                self.says_yes(field, item) and self.are_known(str(item) if isinstance(item, str) else "")
+            )
         if isinstance(item, str):
-            is_news = is_state or _REMARK.search(plain) or not (is_receipt or _LABEL.search(plain))
+            is_news = _REMARK.search(plain) or not (is_receipt or _LABEL.search(plain))
             return not is_news or self.are_known(item)
-        if is_state or item is True:
-            return self.says_yes(field, item) or (is_receipt and not is_state)
-        if not item and self._own_verb.fullmatch(words_of(field).split("_")[-1]):
-            return False
-        is_about_trouble = _tells_of_trouble(words_of(field).replace("_", " "), {})
-        return (
-            not item
-            if is_about_trouble
-            else is_receipt or not (item is False or (not item and self._is_good_name(field)))
-        )
+        if not item and self._is_good_name(field):  # A charge that has not been refunded has worked.
+            return last_word == "refunded" and not self._own_verb.fullmatch(last_word)
+        return is_receipt or type(item) is not bool or self.says_yes(field, item)
 
 
 def _objects(value: Fields) -> Iterator[Fields]:

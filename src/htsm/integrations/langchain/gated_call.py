@@ -177,7 +177,9 @@ class GatedCall:
 
     def _call(self, body: Body | None, in_async_run: bool) -> ToolCall:
         given, guard = self._request.tool_call, self._guard
-        screen = StreamScreen.for_tool(self._pausing.pauses.conversation, given["name"])
+        screen = StreamScreen.for_tool(
+            self._pausing.pauses.conversation, given["name"], lambda: given["args"]
+        )
         tools = Tools(
             self._request, self._handler, body, self._settings, screen, in_async_run, guard.rejections
         )

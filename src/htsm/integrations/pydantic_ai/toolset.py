@@ -248,7 +248,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         written = ctx._tool_call.args_as_dict() if ctx._tool_call else tool_args
         key, occasion = key_in(ctx, ctx.tool_call_id, pauses.conversation), _occasion(ctx, ctx.tool_call_id)
         mark = mark_of(name, shown.args_as_dict() if shown else written, occasion)
-        screen = StreamScreen.for_tool(pauses.conversation, name)
+        screen = StreamScreen.for_tool(pauses.conversation, name, lambda: written)
         return (
             Pausing(pauses, key, mark, self.pause and can_pause(ctx), occasion=occasion),
             Tools(
