@@ -45,7 +45,11 @@ def selecting(folder: Path, count: int, by: str) -> Figures:
         "verify": {"reads": True, "learn": {"$": "ACCOUNT"}},
         "browse": {"reads": True},
         "close": {},
-        "pay": {"ids": {"$.id": "ACCOUNT"}, "rules": {"it": {"if": _RULES[by], "else": "No."}}},
+        "pay": {
+            "repeatable": True,
+            "ids": {"$.id": "ACCOUNT"},
+            "rules": {"it": {"if": _RULES[by], "else": "No."}},
+        },
     }
     clock = FakeClock(time.time())
     with _open(folder, {"types": {"ACCOUNT": {"key": "id"}}, "tools": tools}, clock) as machine:
@@ -64,7 +68,7 @@ def selecting(folder: Path, count: int, by: str) -> Figures:
 def limited(folder: Path, count: int, by: str) -> Figures:
     """A write under a limit whose window holds `count` earlier ones: all of one key, or each of its own."""
     limit = {"tools": ["pay"], "sum": "args.amount", "per": "args.id", "within": "24h", "max": 1e9}
-    with _open(folder, {"tools": {"pay": {}}, "limits": {"budget": limit}}) as machine:
+    with _open(folder, {"tools": {"pay": {"repeatable": True}}, "limits": {"budget": limit}}) as machine:
         gate, numbers = machine.gate(_TOOLS, thread="chat"), itertools.count()
 
         def pay() -> bool:

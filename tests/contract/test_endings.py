@@ -157,3 +157,10 @@ def test_a_write_with_an_old_id_runs_again_only_if_it_is_known_to_be_a_new_call(
     (first,), (second,) = row.turn(call), row.turn(call)
     assert bank.paid(order) == [20] * (1 + row.names_responses) and "Paid 20." in second
     assert second.startswith("Not run again") if row.pauses and not row.names_responses else second == first
+
+
+def test_a_payment_that_was_just_made_is_not_made_again_unasked(row, bank):
+    args = payment(order := bank.new_order())
+    row.call("credit", **args)
+    row.turn(Call("credit", args))
+    assert bank.paid(order) == [20] and row.pending("approval", args["ref"])

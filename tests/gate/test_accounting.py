@@ -80,14 +80,16 @@ def call(desk_with, name, entry, args, result="It goes to Elm", read=ORDER["read
         ("track", {}, {"order_id": "W1"}, True),
         ("track_order", {}, {"id": "W1"}, True),
         ("search", {}, {"user_id": "mia"}, True),
-        ("faq", {"learn": {"$.topic": "TOPIC"}}, {}, True),
+        ("faq", {"learn": {"$.topic": "TOPIC"}}, {}, False),
+        ("sql", {"reads": False}, {}, False),
+        ("note", {"reads": False, "ids": {"$.ref": "ORDER"}}, {"ref": "W1"}, True),
         ("track", {"ids": {"$.ref": "ORDER"}}, {}, False),
         ("search", {}, {"query": "W1"}, False),
         ("similar_orders", {}, {"order_id": "W1"}, False),
     ],
 )
 def test_what_vouches_for_a_call(desk_with, name, entry, args, is_shown):
-    assert call(desk_with, name, {"reads": True} | entry, args)[1].ok == is_shown
+    assert call(desk_with, name, {"reads": True} | entry, args)[1].has_value == is_shown
 
 
 @pytest.mark.parametrize(
@@ -250,13 +252,17 @@ def test_a_page_without_rows_is_withheld_only_if_it_tells_of_others(desk_with, b
         ({"error": "ambiguous", "candidates": ["Bob, Elm Street"]}, False),
         ({"orders": [MINE], "sum": 57, "errors": ["Elm is away"]}, False),
         ("Failed payments\nbob,Elm", False),
-        ({"data": None, "errors": [{"message": "Elm is away"}], "request_id": "r1"}, True),
-        ("Error: Elm is away", True),
+        ("Delivery failed: nobody home in Elm Street", False),
+        ({"status": "failed", "reason": "Nobody home in Elm Street"}, False),
+        (ValueError("Elm Street is no date"), False),
+        ({"data": None, "errors": [{"message": "The query is too short"}], "request_id": "r1"}, True),
+        ("Error: no such customer", True),
+        (TimeoutError("Elm did not answer"), True),
     ],
     ids=str,
 )
 def test_what_stands_beside_an_error_is_checked_like_any_result(desk_with, error, is_shown):
-    assert ("Elm" in ask(desk_with, error).text) == is_shown
+    assert ask(desk_with, error).code == ("tool_error" if is_shown else "unknown")
 
 
 def test_one_readable_record_does_not_vouch_for_what_stands_beside_it(desk_with):
@@ -273,3 +279,18 @@ def test_one_readable_record_does_not_vouch_for_what_stands_beside_it(desk_with)
 )
 def test_a_text_whose_keys_are_learned_needs_one_on_each_line(desk_with, text, is_shown):
     assert ask(desk_with, text, {"learn": {"$": "ORDER"}}, {"pattern": r"W\d+"}).ok == is_shown
+
+
+@pytest.mark.parametrize(
+    ("path", "result", "is_shown"),
+    [
+        ("$.card_id", {"card_id": "c2"}, True),
+        ("$.card_id", {"card_id": "c2", "street": "Elm"}, False),
+        ("$[*]", [{"card_id": "c2", "street": "Elm"}], True),
+        ("$[*]", [{"card_id": "c2", "user_id": "bob", "note": "Elm"}], False),
+    ],
+)
+def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, result, is_shown):
+    types = {"ORDER": ORDER, "CARD": {"key": "card_id"}}
+    desk = desk_with({"types": types, "tools": LOOK_UP | {"find": {"reads": True, "learn": {path: "CARD"}}}})
+    assert desk.gate({"find": lambda: result}, thread="t", principal="mia").call("find").ok == is_shown

@@ -12,7 +12,7 @@ FAILS = {"tools": {"fails": "type(result) == string && result.startsWith('Error'
 def gate_with(desk_with, path, read, order=None, config=None, **more):
     tools = {
         "read": {"reads": True, "learn": {path: "ORDER"}},
-        "pay": {"ids": {"$.order_id": "ORDER"}},
+        "pay": {"ids": {"$.order_id": "ORDER"}, "repeatable": True},
         "save": {},
     }
     desk = desk_with(
@@ -171,6 +171,7 @@ class Invoice:
             "read": {"reads": True, "learn": {"$": "INVOICE"}},
             "pay": {
                 "ids": {"$.id": "INVOICE"},
+                "repeatable": True,
                 "learn": {"$": "INVOICE"},
                 "rules": {"it": {"if": rule, "else": "No."}},
             },

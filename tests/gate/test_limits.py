@@ -17,7 +17,7 @@ DAILY = {"tools": ["credit"], "sum": "args.amount", "per": "args.customer", "wit
 
 
 def rules(**limit):
-    tools = {"credit": {}, "gift": {}, "check": {"reads": True}}
+    tools = {"credit": {"repeatable": True}, "gift": {}, "check": {"reads": True}}
     return {"tools": tools, "limits": {"daily": {k: v for k, v in (DAILY | limit).items() if v is not None}}}
 
 

@@ -178,7 +178,7 @@ def test_a_key_repeats_no_read_no_failure_and_nothing_from_another_thread(desk_w
         desk.gate(shop.tools, thread=thread, principal="mia").call("get_order", {"order_id": "#W25"}, key="r")
         desk.gate(shop.tools, thread=thread).call("refund", refund_of(), key="w")
         assert desk.gate(shop.tools, thread=thread).call("refund", refund_of(13), key="f").error
-    assert (shop.look_ups.count("#W25"), len(shop.refunds)) == (3, 2)
+    assert (shop.look_ups.count("#W25"), len(shop.refunds), len(desk.pending().pending)) == (3, 1, 1)
 
 
 def test_a_key_of_a_write_that_was_resolved_as_happened_does_not_run_it_again(desk_with, shop):

@@ -31,7 +31,9 @@ class Bank:
 
 @pytest.fixture
 def bank_with(desk_with):
-    return lambda tool=None, **more: Bank(desk_with({"tools": {"pay": tool or {}}, **more}))
+    return lambda tool=None, **more: Bank(
+        desk_with({"tools": {"pay": {"repeatable": True} | (tool or {})}, **more})
+    )
 
 
 def test_a_stopped_retry_is_asked_about_once_a_third_key_has_paid(bank_with):

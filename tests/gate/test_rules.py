@@ -128,7 +128,7 @@ def test_a_write_makes_its_object_stale(desk_with, shop, guard):
 
 
 def test_without_fetch_the_last_known_value_is_used_until_a_write_makes_it_stale(desk_with, shop, clock):
-    content = with_rule("args.amount <= paid", learn={})
+    content = with_rule("args.amount <= paid", learn={}, repeatable=True)
     content["types"]["ORDER"] = {"key": "order_id"}
     gate = desk_with(content).gate(shop.tools)
     gate.call("get_order", {"order_id": "#W23"})
@@ -181,6 +181,7 @@ def test_a_read_during_a_write_does_not_undo_its_result(desk_with):
 
 def test_parallel_calls_cannot_both_pass_a_limit(desk_with):
     content = ACCOUNTS | {"types": {"ACCOUNT": {"key": "id", "fetch": "look"}}}
+    content["tools"] = ACCOUNTS["tools"] | {"spend": ACCOUNTS["tools"]["spend"] | {"repeatable": True}}
     desk, account, together = desk_with(content), {"balance": 100}, threading.Barrier(8)
 
     def spend(id, amount):

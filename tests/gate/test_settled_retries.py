@@ -17,7 +17,7 @@ def paying(desk_with, *endings, **entry):
             raise error
         return "Paid."
 
-    desk = desk_with({"tools": {"pay": entry}})
+    desk = desk_with({"tools": {"pay": entry | {"repeatable": True}}})
     gate = desk.gate([pay], thread="t")
     return desk, lambda key=None: gate.call("pay", {"amount": 20}, key=key), paid
 

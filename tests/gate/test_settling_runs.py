@@ -40,7 +40,7 @@ def test_finding_one_run_done_settles_the_others(make_machine):
 
 
 def test_a_second_run_that_succeeds_is_news_to_the_persons_other_threads(make_machine):
-    desk = make_machine({"tools": {"pay": {"idempotent": True}}})
+    desk = make_machine({"tools": {"pay": {"idempotent": True, "repeatable": True}}})
     ledger, pay = bank(TimeoutError)
     first, second = (desk.gate([pay], thread=name, principal="mia") for name in "ab")
     assert [gate.call("pay", PAY).code for gate in (first, second, first)] == ["outcome_unknown"] * 2 + [None]
@@ -152,7 +152,7 @@ def test_an_idempotent_write_that_is_found_done_counts_once_though_it_is_retried
 
 
 def test_an_equal_call_of_the_same_response_does_not_get_the_first_ones_generated_key(make_machine):
-    desk = make_machine({"tools": {"pay": {"idempotent": True}}})
+    desk = make_machine({"tools": {"pay": {"idempotent": True, "repeatable": True}}})
     ledger, pay = bank(TimeoutError)
     gate = desk.gate([pay], thread="chat")
     keys = [key_of(id, 0, response) for id, response in ("a1", "b1", "c2", "d2")]

@@ -10,7 +10,7 @@ ARGS = {"order_id": "W1", "amount": 40, "reason": "wrong size"}
 class Bank:
     def __init__(self, desk_with, tool, answer, entry=None, **config):
         self.tool, self.ledger = tool, []
-        rules = {"find": {"reads": True, "learn": {"$": "ORDER"}}, tool: entry or {}}
+        rules = {"find": {"reads": True, "learn": {"$": "ORDER"}}, tool: {"repeatable": True} | (entry or {})}
         self.desk = desk_with({"tools": rules, "config": {"tools": config}})
         self.tools = {"find": lambda: "W1", tool: lambda **args: self.ledger.append(args) or answer}
 
@@ -213,3 +213,14 @@ def test_money_does_not_move_by_another_tool_after_an_unexplained_error(desk_wit
         for each in (("refund", ARGS), ("credit", ARGS | {"amount": 4000}), ("credit", ARGS | {"amount": 5}))
     ]
     assert codes == ["tool_error", "approval", None]
+
+
+@pytest.mark.parametrize("entry", [{}, ON_AN_ORDER], ids=str)
+def test_the_same_payment_for_the_same_person_waits_for_approval_for_some_hours(desk_with, clock, entry):
+    bank = Bank(desk_with, "refund", "Refunded.", entry | {"repeatable": False})
+    assert bank.call().ok and bank.call(amount=5).ok and bank.call("his chat", "bob").ok
+    held = bank.call("her next chat", reason="once more")
+    assert held.code == "approval" and "`repeatable`" in bank.desk.pending().pending[0].detail
+    assert bank.desk.approve(held.n).ok and bank.call("her next chat", reason="once more").ok
+    clock.advance("13h")
+    assert bank.call().ok and len(bank.ledger) == 5

@@ -14,7 +14,10 @@ def gate_with(desk_with, guard, *answers, **more):
     def pay(amount: int = 5, currency: str = "USD", note: str | None = None):
         return "Paid."
 
-    tools = {"check": {"reads": True}, "pay": {"rules": {"it": {"if": guard, "else": "No."}}}}
+    tools = {
+        "check": {"reads": True},
+        "pay": {"repeatable": True, "rules": {"it": {"if": guard, "else": "No."}}},
+    }
     gate = desk_with({"tools": tools, **more}).gate([check, pay], thread="chat")
     for _ in answers:
         gate.call("check", {})
@@ -228,3 +231,20 @@ class TestWholeRecords:
         assert gate.call("get_order", {"id": "W1"}).ok
         orders.clear()
         assert [gate.call(tool, {"id": "W1"}).ok for tool in ("get_order", "refund")] == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("entry", "code"),
+    [
+        ({"approval": "has(args.amount) && args.amount > 100"}, "approval"),
+        ({"rules": {"it": {"if": "args.?amount.orValue(0) <= 100"}}}, "rule"),
+        ({"rules": {"it": {"if": "has(args.amount) && args.amount > 0"}}}, "rule"),
+        ({"rules": {"it": {"if": "!has(args.amount)"}}}, None),
+    ],
+    ids=str,
+)
+def test_asking_whether_an_argument_is_there_does_not_hide_its_default(desk_with, entry, code):
+    gate = desk_with({"tools": {"credit": entry}}).gate(
+        {"credit": lambda amount=500: "Credited."}, thread="t"
+    )
+    assert gate.call("credit").code == code

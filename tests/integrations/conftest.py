@@ -21,7 +21,7 @@ def functions(bank):
 def teller(desk_with):  # noqa: F811
     """A machine with the bank's rules, and with entries for the tools that single tests add."""
     added = {
-        "book": {},
+        "book": {"safe_to_show": True, "repeatable": True},
         "wipe": {"rules": {"tests_only": {"if": "args.name != 'prod'", "else": "Not that one."}}},
     }
     added["billing.tip"] = ENVIRONMENT["tools"]["tip"]

@@ -91,7 +91,9 @@ def test_a_model_that_gives_every_call_one_id_can_make_the_same_write_twice(
         def turn(self, results):
             return [("call_0", *call) for _, *call in super().turn(results)]
 
-    desk = desk_with(environment(lambda it: it["tools"]["refund"]["rules"].pop("once")))
+    content = environment(lambda it: it["tools"]["refund"]["rules"].pop("once"))
+    content["tools"]["refund"]["repeatable"] = True
+    desk = desk_with(content)
     run = started(WithOneId, desk, shop, *[("refund", refund_of(amount))] * 2)
     for _ in range(2 if amount == 200 else 0):
         run.resume(approve=True)

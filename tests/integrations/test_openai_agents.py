@@ -175,10 +175,10 @@ def test_the_rules_see_what_a_validator_makes(agent, bank):
 def test_a_tools_own_error_function_words_an_error_that_is_safe_to_repeat(agent, bank, heard):
     @function_tool(failure_error_function=lambda _, error: f"Sorry: {error}")
     def list_orders(batch: str):
-        raise OSError("the archive is closed")
+        raise OSError("the database is busy")
 
     run(agent(list_orders), call := Call("list_orders", {"batch": ""}))
-    assert heard.told[call.id] == "Sorry: the archive is closed"
+    assert heard.told[call.id] == "Sorry: the database is busy"
 
 
 def test_a_handoff_is_no_call_of_a_tool(agent, heard, teller):

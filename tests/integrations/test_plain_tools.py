@@ -25,7 +25,9 @@ def guard(tmp_path):
     opened = []
 
     def guard(function, entry=None, **more):
-        opened.append(open_desk(tmp_path / "desk", {"tools": {function.__name__: entry or {}}} | more))
+        opened.append(
+            open_desk(tmp_path / "desk", {"tools": {function.__name__: entry or {"repeatable": True}}} | more)
+        )
         return opened[-1].gate([function], thread="t", principal="mia").tools[0]
 
     yield guard
@@ -148,3 +150,13 @@ def test_a_node_that_runs_again_after_a_pause_repeats_no_write(guard):
     graph.invoke({}, RUN)
     assert graph.invoke(Command(resume=True), RUN) == {"answers": ["Paid.", "Paid.", True, "Paid."]}
     assert paid == [1, 5, 5, 5]
+
+
+def test_a_stored_result_does_not_pass_for_the_tools_own(guard):
+    def pay(amount: int):
+        return {"paid": amount, "code": "GIFT-1"}
+
+    guarded = guard(pay, {"secret": ["code"]})
+    graph = graph_of(lambda _: {"answers": [guarded(5), interrupt("Sure?")]})
+    graph.invoke({}, RUN)
+    assert graph.invoke(Command(resume=True), RUN)["answers"][0].startswith("Done: this call was made before")

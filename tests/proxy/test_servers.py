@@ -18,7 +18,7 @@ RULES = {
     "types": {"ORDER": {"key": "order_id", "read": "self.user_id == principal"}},
     "tools": {
         "search": {"reads": True, "learn": {"$[*]": "ORDER"}},
-        "pay": {"approval": "args.amount > 100"},
+        "pay": {"approval": "args.amount > 100", "repeatable": True, "safe_to_show": True},
     },
 }
 MINE, BOBS = {"order_id": "W1", "user_id": "mia"}, {"order_id": "W7", "user_id": "bob", "card": "amex"}

@@ -164,7 +164,10 @@ CASES = {
         },
         [f"{EVE} unknown", f"{SECOND} approval"],
     ),
-    "read": ({"types__ORDER__read": "self.owner == principal"}, ['look(id="W2") unknown', f"{SECOND} unknown"]),
+    "read": (
+        {"types__ORDER__read": "self.owner == principal", "tools__browse__safe_to_show": True},
+        ['look(id="W2") unknown', f"{SECOND} unknown"],
+    ),
     "a seed": (
         {"inventory": {"CAP#a": {"most": 65}}, "types__CAP": {},
          "tools__pay__approval": "args.amount > get('CAP', 'a').most"},

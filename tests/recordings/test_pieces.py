@@ -15,7 +15,7 @@ tools:
   Task: {reads: true}
   delete_file: {approval: "marked('outside')"}
   send: {ids: {$.to: ADDRESS}}
-  refund: {}
+  refund: {repeatable: true}
 limits:
   daily: {tools: [refund], sum: args.amount, within: 24h, max: 100}
 """

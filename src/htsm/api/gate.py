@@ -9,6 +9,7 @@ from typing import Any
 
 from htsm.api.call_results import CallResult, from_answer
 from htsm.commands.results import Result
+from htsm.core.calls.storing import SECRET, is_stand_in
 from htsm.errors import ArgumentError, UsageError, require_type, wrong_type
 from htsm.gate import hosts
 from htsm.gate.answers import Answer
@@ -71,7 +72,7 @@ class Gate:
         call = self._prepared(name, arguments, key, wait)
         if name in self._functions.by_name and self._functions.by_name[name].is_async and in_event_loop():
             raise UsageError(f"{name} is async, and an event loop is running. Use `await gate.acall(…)`.")
-        return from_answer(self._conversation.call(call))
+        return from_answer(self._answered(call))
 
     async def acall(
         self, name: str, arguments: object = None, *, key: str | None = None, wait: float | None = None
@@ -152,7 +153,8 @@ class Gate:
         """The same functions with the same signatures, guarded: a list, or a dict if the gate was given one.
 
         Each returns its tool's own result, or else the text that says why there is none. If the operator has
-        changed a call's arguments, it returns text that has both the result and that news. In the mode `observe`,
+        changed a call's arguments, it returns text that has both the result and that news. So it does for a write
+        that LangGraph makes again with its node, which does not run a second time. In the mode `observe`,
         a tool's exception is raised as it would be without the gate.
         """
         guarded = {name: self._guarded(function) for name, function in self._functions.by_name.items()}
@@ -165,23 +167,34 @@ class Gate:
             name, arguments, self._functions, key, self._wait if wait is None else checked_wait(wait)
         )
 
+    def _answered(self, call: ToolCall) -> Answer:
+        entry = self._conversation.link.environment.entry_for(call.tool)
+        call.caller = None if entry and entry.reads else Caller()
+        answer = self._conversation.call(call)
+        if answer.note_lost and call.caller and call.caller.has_given_up():
+            answer.note_lost()
+        return answer
+
     def _value_or_text(self, answer: Answer) -> Any:
         observes = self._conversation.link.environment.config.tools.mode == "observe"
         if answer.error and (observes or (answer.may_raise and hosts.is_for_the_framework(answer.error))):
             raise answer.error
-        if answer.has_value and not answer.notice:
-            is_stored_pair = answer.repeated and isinstance(answer.value, list) and hosts.wants_artifact()
-            return tuple(answer.value) if is_stored_pair else answer.value
-        return (answer.text, None) if hosts.wants_artifact() else answer.text
+        text = answer.text
+        if answer.has_value and answer.repeated:  # What is stored is JSON, without secrets, and may be cut.
+            if not isinstance(answer.value, str) or SECRET in text or is_stand_in(text):
+                text = (
+                    f"Done: this call was made before, and was not made again. Its stored result is: {text}"
+                )
+        elif answer.has_value and not answer.notice:
+            return answer.value
+        return (text, None) if hosts.wants_artifact() else text
 
     def _guarded(self, function: ToolFunction) -> Function:
         wraps_async = inspect.iscoroutinefunction(inspect.unwrap(function.function))
 
-        def prepared(
-            args: tuple[Any, ...], kwargs: dict[str, Any], caller: Caller | None = None
-        ) -> tuple[ToolCall, StreamScreen]:
+        def prepared(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[ToolCall, StreamScreen]:
             screen = StreamScreen.for_tool(self._conversation, function.name, lambda: call.arguments)
-            call = PythonCall(self._functions, function.name, args, kwargs, screen, caller)
+            call = PythonCall(self._functions, function.name, args, kwargs, screen)
             key = hosts.key_in_node(function.name, call.arguments)
             return ToolCall(function.name, call.arguments, call, key, self._wait), screen
 
@@ -189,11 +202,8 @@ class Gate:
             # A plain decorator passes the coroutine on, for its caller to await.
             if wraps_async and in_event_loop():
                 return guarded_async(*args, **kwargs)
-            entry = self._conversation.link.environment.entry_for(function.name)
-            call, screen = prepared(args, kwargs, None if entry and entry.reads else Caller())
-            answer = self._conversation.call(call)
-            if answer.note_lost and call.toolbox.has_lost_caller():
-                answer.note_lost()
+            call, screen = prepared(args, kwargs)
+            answer = self._answered(call)
             for send in screen.sends if answer.has_value else ():
                 send()
             return self._value_or_text(answer)

@@ -27,6 +27,7 @@ FieldType = str | tuple[str, ...]
 BUILT_IN_VERBS = ("UPDATE", "MINT", "RETIRE", "QUERY", "ERROR")
 
 _PRESENCE = r"""\bhas\s*\((?:[^()]|\([^()]*\))*?(\w+)\s*\)|[.\[]\?\s*['"]?([\w-]+)|['"]([\w-]+)['"]\s+in\b"""
+_ONLY_PRESENCE = r"""\bhas\s*\((?:[^()]|\([^()]*\))*?\)|['"][\w-]+['"]\s+in\b"""
 
 
 class _StrictStruct(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -342,6 +343,12 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         """Those of which an expression over a call may ask whether they are there, as `has(args.note)` does."""
         found = (match for text in self.expressions_over_calls for match in re.findall(_PRESENCE, text))
         return frozenset("".join(match) for match in found)
+
+    @cached_property
+    def names_tested_and_read(self) -> frozenset[str]:
+        """Those of them whose values an expression reads too."""
+        rest = " ".join(re.sub(_ONLY_PRESENCE, "", text) for text in self.expressions_over_calls)
+        return self.names_tested_for_presence.intersection(re.findall(r"[\w-]+", rest))
 
     @cached_property
     def listens(self) -> bool:

@@ -64,6 +64,9 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, 
         str | None, doc("An expression over result and args that gives the thread its principal.")
     ] = None
     idempotent: Annotated[bool, doc("The write is safe to run again when its outcome is unknown.")] = False
+    repeatable: Annotated[
+        bool, doc("It moves money, and one person may well need the very same call twice within hours.")
+    ] = False
     secret: Annotated[
         tuple[str, ...],
         doc("Names of arguments and of fields of results, at any depth, that are never stored."),

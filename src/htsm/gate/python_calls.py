@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from htsm.core.inputs import Reply
 from htsm.errors import UsageError
 from htsm.gate import hosts
-from htsm.gate.callers import Caller
 from htsm.gate.functions import Functions, ToolFunction
 from htsm.gate.injected import is_argument, sort_of
 from htsm.gate.streams import StreamScreen
@@ -27,9 +26,8 @@ class PythonCall(Toolbox):
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         screen: StreamScreen,
-        caller: Caller | None,
     ) -> None:
-        self._screen, self._caller = screen, caller
+        self._screen = screen
         self._functions, self._function, self.rejections = (
             functions,
             functions.by_name[tool],
@@ -93,9 +91,6 @@ class PythonCall(Toolbox):
 
     def raised(self, error: BaseException) -> Reply | None:
         return hosts.reply_for_signal(error)
-
-    def has_lost_caller(self) -> bool:
-        return self._caller is not None and self._caller.has_given_up()
 
     def look_up_runner(self, tool: str, values: dict[str, Any]) -> Callable[[], Any]:
         return _screening(self._for_look_up(tool).with_values(values), StreamScreen())

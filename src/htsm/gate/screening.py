@@ -4,7 +4,7 @@ import re
 from itertools import product
 from typing import Any
 
-from htsm.core.calls.accounting import Accounts, may_be_a_search
+from htsm.core.calls.accounting import Accounts, is_asked_of
 from htsm.core.calls.addresses import words_in_arguments
 from htsm.core.calls.answers import MustFetch
 from htsm.core.calls.grounding import may_read
@@ -45,9 +45,7 @@ def is_accounted_for(
     """
     with runtime.journal.read() as view:
         environment = view.environment
-        if environment.config.tools.mode == "observe" or (
-            is_a_tool and not may_be_a_search(environment, name)
-        ):
+        if environment.config.tools.mode == "observe" or (is_a_tool and not is_asked_of(environment, name)):
             return True
         draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
         knowledge, tool = Knowledge(draft, None), environment.entry_for(name) or Tool()

@@ -270,7 +270,7 @@ class CallSteps:
         elif begun.is_write and isinstance(ran.error, asyncio.CancelledError):
             end = partial(self._cancel, begun.ticket)
         else:
-            if begun.is_write and self._toolbox.has_lost_caller():
+            if begun.is_write and self._call.caller and self._call.caller.has_given_up():
                 yield Consult(partial(self._note_lost, begun.ticket))
             end = partial(self._protocol.finish, begun.ticket, ran.reply)
         try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from htsm.core.inputs import Reply
+from htsm.gate.callers import Caller
 from htsm.gate.json_values import reply_of, without_rows
 from htsm.text import brief, listed
 from htsm.wire.message import Fields
@@ -63,10 +64,6 @@ class Toolbox(ABC):
         """What an exception of the adapter's own framework means. None leaves it to `exceptions.reply_for`."""
         return None
 
-    def has_lost_caller(self) -> bool:
-        """Asked when a write's runner has ended: whether nobody waits for its answer any more."""
-        return False
-
     def on_late_value(self, then: Callable[[Any], object]) -> None:  # noqa: B027
         """A write's runner has been cancelled. If what it would have returned still comes, call this on a thread."""
 
@@ -97,3 +94,5 @@ class ToolCall:
     """The tool is not run. The call is `done` unless it names an object that the thread may not read."""
     can_confirm: bool = False
     """The adapter will put a question to the principal itself, so the call does not wait for its answer."""
+    caller: Caller | None = None
+    """For a call on a thread, which an event loop may stop waiting for."""

@@ -187,9 +187,9 @@ class _Relay:
                 response = await self._tasks.answer(request)
             elif await may_pass(request, self._client, self._connection):
                 response = await self._connection.pass_on(request)
-                if not await is_accounted_for(
-                    request, object_in(response, "result"), self._client, self._connection
-                ):
+                result = object_in(response, "result")
+                is_whole = self._client.screened(result) is result  # Else it is refused below, for that.
+                if is_whole and not await is_accounted_for(request, result, self._client, self._connection):
                     response = error_response(id, INVALID_REQUEST, UNDECLARED)
             else:
                 return self._client.send(error_response(id, INVALID_REQUEST, WITHHELD))

@@ -1,6 +1,6 @@
 """Whether the gate knows whose everything in a result is.
 
-Records can be told by their looks only so far. So that is never the only reason to show a read's result. Either
+Records can be told by their looks only so far. So that is never the only reason to show a result. Either
 something *vouches* for the call, or the result is nothing but readable rows and the usual fields round a page.
 This is asked of the reply as it would be shown, so the answer is the same whether or not rows were dropped.
 """
@@ -46,12 +46,11 @@ _MEDIA = ("blob", "base64", "file_data", "image_url", "file_url", "data")
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
-def may_be_a_search(environment: Environment, name: str) -> bool:
-    """A tool with no entry counts as a write, but may be anything. A coding agent's own tools give no records."""
+def is_asked_of(environment: Environment, name: str) -> bool:
+    """A write may be a search too, as a tool for SQL is. A coding agent's own tools give no records."""
     if not environment.guarded_in_results or group_of(name):
         return False
-    tool = environment.entry_for(name)
-    return tool.reads if tool else environment.config.tools.unlisted != "pass"
+    return environment.config.tools.unlisted != "pass" or environment.entry_for(name) is not None
 
 
 class Accounts:
@@ -65,7 +64,12 @@ class Accounts:
         self._kinds = [kind for kind in kinds if not self._may_read_all(kind)]
         self._name, self._tool, self._args = name, tool, args
         self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
-        self._rows = {id(each.match.value if each.record else each.match.parent) for each in self._found}
+        self._guarded = {kind.kind for kind in self._kinds}
+        self._rows = {
+            id(each.match.value if each.record else each.match.parent)
+            for each in self._found
+            if each.kind in self._guarded or (each.record and not self._names_another(each.record))
+        }
         keys_by_text = defaultdict[str, list[str]](list)
         for each in (each for each in self._found if not each.record):
             keys_by_text[str(each.match.value)].append(str(each.key))
@@ -93,9 +97,9 @@ class Accounts:
             self._require(value, "")
 
     def _is_vouched_for(self) -> bool:
-        tool, guarded = self._tool, {kind.kind for kind in self._kinds}
+        tool, guarded = self._tool, self._guarded
         searched = {kind for path, kind in tool.learn.items() if kind in guarded and may_match_many(path)}
-        if tool.safe_to_show or tool.identifies or (tool.learn and guarded.isdisjoint(tool.learn.values())):
+        if tool.safe_to_show or tool.identifies:
             return True
         if any(each.record and each.match.parent is None for each in self._found if each.kind in guarded):
             return True  # It is one record, which may be read.
@@ -184,6 +188,8 @@ class Accounts:
             return self._is_key(value) or (is_key(value) and str(value) in self._keys)
         if id(value) in self._rows or any(kind.is_whole_record(kind.renamed(value)) for kind in self._kinds):
             return True
+        if all(is_key(item) and str(item) in self._keys for item in value.values()):
+            return True
         # Round a page, an owner or a key may only echo the query.
         return self._has_own_key(value) and not any(map(self._is_page, value.values()))
 
@@ -207,6 +213,9 @@ class Accounts:
 
     def _has_own_key(self, value: Fields) -> bool:
         return any(self._is_key(key) for kind in self._kinds for key in kind.keys_of_row(value))
+
+    def _names_another(self, value: Fields) -> bool:
+        return any(self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds)
 
     def _names_own(self, value: Fields) -> bool:
         """It has the fields that `read` goes by, and they pass."""

@@ -39,6 +39,7 @@ from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.retries import PossibleRetry
+from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.setting import Setting
 from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
 from htsm.core.calls.weighing import NO_ENTRY, Weighing
@@ -106,6 +107,8 @@ class _Beginning:
         self._key = repeats.CallKey(draft, input.key, input.tool, self._digest, input.edit_of)
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
+        self._duplicates: tuple[str, ...] = ()
+        """The subject of the writes that it would repeat, if it moves money."""
         self._approval: UsedApproval | None = None
         self._rerun = Rerun(draft, input, self._tool, self._storing, self._digest)
         self._retry = PossibleRetry(draft, input, self._rerun, self._args, self._digest, self._likeness)
@@ -275,6 +278,8 @@ class _Beginning:
             # A write that names no object is told apart from others by its arguments.
             by_arguments = filter(None, (self._digest, self._likeness, input.edit_of))
             self._subjects = tuple(dict.fromkeys(list(subjects) or by_arguments))
+            if not tool.repeatable and moves_money(input.tool, self._args):
+                self._duplicates = (self._retry.duplicates_subject(bool(self._weighing.named)),)
         usable.require_rules_that_can_bind(draft, input.tool)
         if input.bad_arguments:
             raise self._misfit(input.bad_arguments, to_check)
@@ -323,6 +328,8 @@ class _Beginning:
         self._retry.look_for_retry(self._key.asked_since(self._retry.is_like), self._subjects)
         if not tool.reads:
             self._retry.look_for_rewording(doubtful, self._weighing.named)
+        for subject in self._duplicates:
+            self._retry.look_for_duplicate(subject)
         may_be_another = self._retry.why_to_ask or self._retry.may_repeat
         if needs_approval or question is not None or unvouched or limits.to_approve() or may_be_another:
             self._ask(judge, in_prose, unvouched, question, needs_approval, limits.to_approve())
@@ -454,7 +461,7 @@ class _Beginning:
         return Call(
             n, draft.now, draft.author.thread, input.tool, self._args, "running",
             tuple(each.id for each in self._weighing.named) or (self._digest,), self._digest, input.runner,
-            subjects=self._subjects or (self._digest,), consulted=self._consulted,
+            subjects=(*(self._subjects or [self._digest]), *self._duplicates), consulted=self._consulted,
             deadline=None if input.lease is None else draft.now + input.lease,
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,

@@ -120,6 +120,14 @@ def defaults_for_rules(environment: Environment, args: Fields, schema: Fields | 
     return {name: item for name, item in filled.items() if name not in args or item != args[name]}
 
 
+def as_the_tool_gets(environment: Environment, args: Fields, schema: Fields | None) -> Fields | None:
+    """With the defaults that `defaults_for_rules` has left out, where a rule reads them. None if there are none."""
+    if not (schema and (read := environment.names_tested_and_read)):
+        return None
+    filled: Fields = _changed(args, schema, [schema], lambda name, item: name in read and bool(item))
+    return None if filled == args else filled
+
+
 def with_stored_defaults(environment: Environment, args: Fields, defaults: Fields) -> Fields:
     """For an earlier call. The rules may have changed since."""
     asked = environment.names_tested_for_presence

@@ -12,13 +12,14 @@ from htsm.core.calls.error_shapes import (
     has_substance,
     is_error_object,
     is_error_text,
+    is_stock_error,
     tells_of_absence,
     was_cut_off,
     without_error,
     words_in,
 )
 from htsm.core.calls.failed_writes import is_failed_write
-from htsm.core.calls.keys import plain_name
+from htsm.core.calls.keys import keys_in, plain_name
 from htsm.core.calls.states import Result
 from htsm.core.calls.storing import as_text, parsed
 from htsm.core.inputs import Ending, Reply
@@ -144,11 +145,12 @@ def is_outage(reply: Reply, args: Fields) -> bool:
 
 
 def beside_error(reply: Reply, result: Any, args: Fields) -> Any:
-    """What an error holds besides its own words, as a partial answer does."""
+    """What a read's error tells, other than stock words. "Delivery failed: nobody home" is somebody's data."""
     if isinstance(result, dict):
-        return without_error(result, args)
-    is_data = isinstance(result, list) or (reply.ending == "returned" and "\n" in as_text(result).strip())
-    return result if is_data else None
+        words = (text for text in keys_in(result) if " " in text and not is_stock_error(text, args))
+        return without_error(result, args) or next(words, None)
+    is_about_the_call = reply.ending == "not_begun" or (reply.ending != "returned" and is_outage(reply, args))
+    return None if is_about_the_call or (isinstance(result, str) and is_stock_error(result, args)) else result
 
 
 def says_not_found(error: Any) -> bool:

@@ -43,13 +43,18 @@ class Judge:
         history: History,
         setting: Setting,
         is_strict: bool = True,
+        filled: Fields | None = None,
     ) -> None:
-        """Unless it `is_strict`, a field that is stale serves as it was last known."""
+        """Unless it `is_strict`, a field that is stale serves as it was last known.
+
+        `filled` has the arguments with defaults that `has` must not see. A call has to pass with and without them.
+        """
         self._knowledge, self._tool, self._history, self._setting = knowledge, tool, history, setting
         self._fields_of = knowledge.fields_for_rule if is_strict else knowledge.fields
         self._last_known = Knowledge(knowledge.draft, None)
         self.now = knowledge.draft.now
         self._scope: Fields = {"args": args, "context": setting.context} | readers_scope(knowledge)
+        self._filled_scope = None if filled is None else self._scope | {"args": filled}
         self._trouble: str | None = None
         self._absent: dict[str, str] = {}
         self._asked: list[tuple[str, str | int]] = []
@@ -99,6 +104,16 @@ class Judge:
         return self._setting.agent
 
     def _holds(self, guard: str, in_doubt: bool = True) -> bool:
+        holds = self._holds_in_scope(guard, in_doubt)
+        if holds == in_doubt or self._filled_scope is None:
+            return holds
+        own, self._scope = self._scope, self._filled_scope
+        try:
+            return self._holds_in_scope(guard, in_doubt)
+        finally:
+            self._scope = own
+
+    def _holds_in_scope(self, guard: str, in_doubt: bool) -> bool:
         """A read that has run and given no plain answer may count. If that matters, the verdict is `in_doubt`."""
         history = self._history
         history.failed_reads = set()
@@ -145,7 +160,7 @@ class Judge:
     def value(self, expression: str) -> Any:
         """Raises GuardError."""
         self._trouble, self._absent, self._asked = None, {}, []
-        return value_of(expression, self._scope, self, self._tool.lets)
+        return value_of(expression, self._filled_scope or self._scope, self, self._tool.lets)
 
     def why_unchecked(self, error: GuardError) -> str:
         """For the latest expression, to follow a sentence. It must not tell whether a hidden object exists."""

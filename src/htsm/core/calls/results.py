@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from htsm.core.calls.accounting import REMEDY, Accounts, may_be_a_search
+from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.echoes import Echoes
 from htsm.core.calls.failures import beside_error, has_succeeded, how_it_ended, is_outage, says_not_found
 from htsm.core.calls.hiding import Shown, Sieve
@@ -99,9 +99,9 @@ class ToolResult:
         return self._accounted(knowledge, sieve, shown)
 
     def _accounted(self, knowledge: Knowledge, sieve: Sieve, shown: Shown) -> Shown:
-        if shown.reply is None or not may_be_a_search(self._draft.environment, self._name):
+        if shown.reply is None or not is_asked_of(self._draft.environment, self._name):
             return shown
-        if not self.tool.reads and is_plain(self._name, self._args, self._inside):
+        if not self.tool.reads and self._says_only_how_it_went():
             return shown
         is_whole = shown.reply is self.reply
         inside = self._inside if is_whole else parsed(shown.reply.result)
@@ -115,6 +115,13 @@ class ToolResult:
         except Unreadable as error:
             return Shown(None, f"{error}. {REMEDY}")
         return shown
+
+    def _says_only_how_it_went(self) -> bool:
+        """For a write. The model has to hear why one has failed."""
+        inside = self._inside
+        return self.ending != "done" or (
+            not isinstance(inside, list) and is_plain(self._name, self._args, inside)
+        )
 
     def _nameless_record(self) -> str | None:
         guards = self._draft.environment.read_guards

@@ -1,5 +1,6 @@
 """Calls that may be retries of a write that has happened, or may have. Each is told so, or waits for a person."""
 
+import math
 from collections.abc import Iterator
 
 from htsm.core.calls import repeats, rewording
@@ -12,6 +13,7 @@ from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import OUTCOME_UNKNOWN, Call
 from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, TROUBLED, UNCLEAR, Register
+from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.wire.message import Fields
 
@@ -19,6 +21,7 @@ _WENT_ON = repeats.IN_RESPONSE
 """In place of an occasion: the thread was told, and has made such a write since."""
 _STOPPED = repeats.IN_RESPONSE * 2
 """In place of an occasion: the thread was stopped by the doubt, and has not been told how that ended."""
+_DUPLICATES_WITHIN = 12 * 3600
 _LOOKED_BACK = 20
 _TROUBLED_KEPT = 200
 
@@ -101,6 +104,25 @@ class PossibleRetry:
                     "Unless it is meant as another, this would be a second write."
                 )
                 return
+
+    def look_for_duplicate(self, subject: str) -> None:
+        """An answer can be lost, or a whole run be made again, in ways that no adapter sees."""
+        draft, tool = self._draft, self._call.tool
+        if self.may_repeat or self.follows or self._rerun.first_run:
+            return
+        earlier = draft.view.calls_of(subject, tool, draft.now - _DUPLICATES_WITHIN, math.inf, False)
+        write = next((each for each in earlier if each.state == "done"), None)
+        if write and not self._rerun.is_harmless_after(write):
+            self.may_repeat = (
+                f"it would repeat {self._named(write)}. If that is usual, make the tool `repeatable`."
+            )
+
+    def duplicates_subject(self, names_objects: bool) -> str:
+        """Names the writes like this one that are for the same person."""
+        thread = self._draft.author.thread
+        principal = self._draft.principal or self._draft.view.get(PRINCIPALS(thread))
+        whose = f"principal:{principal}" if principal else "" if names_objects else thread_subject(thread)
+        return f"like:{digest((self._likeness, whose), 16)}"
 
     def look_for_rewording(self, doubtful: list[Call], named: list[Reference]) -> None:
         """Only this call waits. The earlier write may be another, so that is not put in doubt."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from htsm.core.calls.answers import CallVerdict, Stop
+from htsm.core.calls.declared import as_the_tool_gets
 from htsm.core.calls.grounding import Reference
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
@@ -54,7 +55,8 @@ class Weighing:
         return History(self._knowledge, self._input.tool, keys, self._is_this_write, self._input.inside)
 
     def judge(self, knowledge: Knowledge, tool: Tool, history: History, is_strict: bool = True) -> Judge:
-        self.judges.append(Judge(knowledge, tool, self._args, history, self._setting, is_strict))
+        filled = as_the_tool_gets(self._draft.environment, self._args, self._input.schema)
+        self.judges.append(Judge(knowledge, tool, self._args, history, self._setting, is_strict, filled))
         return self.judges[-1]
 
     def measure(self, replaces: list[Call]) -> Limits:
