@@ -294,3 +294,43 @@ def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, 
     types = {"ORDER": ORDER, "CARD": {"key": "card_id"}}
     desk = desk_with({"types": types, "tools": LOOK_UP | {"find": {"reads": True, "learn": {path: "CARD"}}}})
     assert desk.gate({"find": lambda: result}, thread="t", principal="mia").call("find").ok == is_shown
+
+
+@pytest.mark.parametrize(
+    ("result", "is_shown"),
+    [
+        ({"success": True, "rows": [{"name": "Bob", "street": "Elm"}]}, False),
+        ({"status": "SUCCEEDED", "query_id": "q1", "name": "Elm"}, False),
+        ({"success": True, "total": 57}, False),
+        ({"status": "failed", "street": "Elm"}, False),
+        ("Total: 57", False),
+        ("Ticket T-99 opened.", True),
+        ({"ticket_id": 99, "status": "open", "created_at": "2030-01-02T10:00:00Z"}, True),
+        ({"error": "There is no such table"}, True),
+        ({"error": "That card belongs to Bob Stone"}, False),
+        (None, True),
+    ],
+    ids=str,
+)
+def test_a_write_that_nothing_vouches_for_may_say_only_how_it_went(desk_with, result, is_shown):
+    answer = call(desk_with, "sql", {}, {}, result)[1]
+    assert ("not available" not in answer.text) == is_shown and not answer.text.startswith("Done")
+
+
+def test_the_model_hears_how_a_payment_went(desk_with):
+    assert (
+        call(desk_with, "pay_bill", {}, {"amount": 5}, "Your card has expired.")[1].text
+        == "Your card has expired."
+    )
+
+
+@pytest.mark.parametrize("args", [{}, {"status": "active"}, {"sku": "A"}], ids=str)
+def test_a_guard_that_is_the_same_for_everyone_does_not_say_whose_a_result_is(desk_with, args):
+    types = {"ORDER": ORDER, "PRODUCT": {"key": "sku", "read": "self.status == 'active'"}}
+    entries = {"product": {"reads": True, "learn": {"$": "PRODUCT"}}, "buyers": {"reads": True}}
+    tools = {
+        "product": lambda: {"sku": "A", "status": "active"},
+        "buyers": lambda **_: [{"street": "Elm", "status": "active"}],
+    }
+    gate = desk_with({"types": types, "tools": LOOK_UP | entries}).gate(tools, thread="t", principal="mia")
+    assert [gate.call("product").ok, gate.call("buyers", args).ok] == [True, False]

@@ -224,3 +224,8 @@ def test_the_same_payment_for_the_same_person_waits_for_approval_for_some_hours(
     assert bank.desk.approve(held.n).ok and bank.call("her next chat", reason="once more").ok
     clock.advance("13h")
     assert bank.call().ok and len(bank.ledger) == 5
+
+
+def test_a_payment_from_before_the_thread_had_a_principal_is_not_made_again_unasked(desk_with):
+    bank = Bank(desk_with, "refund", "Refunded.", {"repeatable": False})
+    assert [bank.call(principal=each).code for each in (None, "mia")] == [None, "approval"]

@@ -423,3 +423,34 @@ def test_words_that_nothing_vouches_for_are_withheld_from_resources_and_prompts(
     client = stage.client()
     for answer in (client.ask("resources/read", uri="shop://today"), client.ask("prompts/get", name="p")):
         assert "safe_to_show" in answer["error"]["message"] and "Elm" not in str(answer)
+
+
+def question(words):
+    asked = {
+        "method": "elicitation/create",
+        "params": {"message": words, "requestedSchema": {"type": "object"}},
+    }
+    return {"resultType": "input_required", "inputRequests": {"it": asked}}
+
+
+@pytest.mark.parametrize(("words", "is_shown"), [("Which shop?", True), ("Do you mean Bob Stone?", False)])
+def test_a_reads_question_is_passed_on_unless_it_tells_of_someone(stage, words, is_shown):
+    stage.script({"search": question(words)})
+    assert (words in str(stage.client().ask("tools/call", name="search"))) == is_shown
+
+
+def test_a_resource_whose_name_tells_of_someone_is_not_listed(stage):
+    listed = [
+        {"uri": f"shop://{n}", "name": name} for n, name in (("a", "hours"), ("b", "Statement of Bob Stone"))
+    ]
+    stage.script({"resources/list": {"resources": listed}})
+    assert stage.client().ask("resources/list") == {"resources": listed[:1]}
+
+
+@pytest.mark.parametrize(("more", "runs"), [({"inputResponses": {"it": {"action": "accept"}}}, 2), ({}, 1)])
+def test_a_payment_that_has_asked_goes_on_unasked_only_with_the_answer(stage, more, runs):
+    stage.script({"pay": [question("Send a receipt?"), text("Paid.")]})
+    client = stage.client(options=("--principal", "mia", "--wait", "0"))
+    client.ask("tools/call", name="pay", arguments={"amount": 1})
+    client.ask("tools/call", name="pay", arguments={"amount": 1}, **more)
+    assert len(stage.asked("pay")) == runs

@@ -227,6 +227,10 @@ TOLD_DONE: Family[str] = Family("tolddone:", str)
 """By `NUMBER:THREAD`, for a write that was in doubt: the response that was told that it happened."""
 FOUND_DONE: Family[dict[str, float]] = Family("founddone:", dict[str, float])
 """By a likeness, a digest, or a tool and an object: when each such write in doubt was found done."""
+ASKING: Family[tuple[tuple[int, float, str, str], ...]] = Family(
+    "asking:", tuple[tuple[int, float, str, str], ...]
+)
+"""By a tool and an object: the number, time, thread and key of each write that has stopped to ask its own question."""
 UNCLEAR: Family[dict[str, float]] = Family("unclear:", dict[str, float])
 """By a tool and an object, or a tool and a person: when each of its latest writes with an unclear answer ended."""
 TROUBLED: Family[tuple[int, ...]] = Family("troubled:", tuple[int, ...])

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR
 
+from htsm.core.calls.accounting import has_particulars, sentences_in
 from htsm.errors import HtsmError
 from htsm.gate.conversation import Conversation
 from htsm.os_compat.processes import ENDING_SIGNALS
@@ -19,7 +20,7 @@ from htsm.proxy.client import UNDECLARED, WITHHELD, Client
 from htsm.proxy.connection import Connection
 from htsm.proxy.guarding import Ends, GuardedCall
 from htsm.proxy.messages import Id, Message, error_response, object_in
-from htsm.proxy.resources import completion_shown, is_accounted_for, may_pass
+from htsm.proxy.resources import completion_shown, is_accounted_for, may_pass, resources_shown
 from htsm.proxy.session import NotSent
 from htsm.proxy.tasks import Tasks
 from htsm.proxy.upstream import Upstream
@@ -198,6 +199,8 @@ class _Relay:
             return self._client.send(error_response(id, code, str(error)))
         if method == "tools/list":
             self._catalogue.note(object_in(response, "result"))
+        if method == "resources/list" and "result" in response:
+            response |= {"result": resources_shown(response["result"], self._client)}
         if method == "completion/complete" and "result" in response:
             response |= {"result": completion_shown(request, response["result"], self._client)}
         if method not in (*_ABOUT_THE_SERVER, "tasks/result"):
@@ -223,7 +226,7 @@ class _Relay:
             self._catalogue.forget()
         if method.startswith("notifications/tasks"):
             self._start(self._tell_of_task(message), _Work())
-        elif (shown := self._client.screened(params)) is not None:
+        elif (shown := self._client.screened(params)) is not None and self._may_ask(message):
             if method == "notifications/progress" and not self._may_show_words(shown):
                 shown = {name: item for name, item in shown.items() if name != "message"}
             if method != "notifications/message" or self._may_show_log(shown.get("data")):
@@ -232,6 +235,24 @@ class _Relay:
             self._start(
                 self._connection.tell(error_response(message["id"], INVALID_REQUEST, WITHHELD)), _Work()
             )
+
+    def _may_ask(self, message: Message) -> bool:
+        """A request of the server's does not say which call it is for, so it must suit each that is running."""
+        calls = [work.call.as_made for work in self._work.values() if work.call and not work.call.is_held]
+        given = {"calls": [args for _, args in calls]}
+        words = (
+            [text for text in sentences_in(message) if has_particulars(text, given)]
+            if "id" in message
+            else []
+        )
+        return (
+            not words
+            or (
+                bool(calls)
+                and all(self._client.is_accounted_for(words, *call, is_a_tool=True) for call in calls)
+            )
+            or self._client.is_accounted_for(words, message["method"], {})
+        )
 
     def _may_show_words(self, progress: Message) -> bool:
         """They go by the call that they are about."""

@@ -9,10 +9,13 @@ from typing import Any
 
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
+from htsm.core.calls.accounting import has_particulars
 from htsm.proxy.catalogue import pages_of
 from htsm.proxy.client import Client
 from htsm.proxy.connection import Connection
 from htsm.proxy.messages import Message, object_in, protocol_meta
+
+_ABOUT_A_RESOURCE = ("name", "title", "description")
 
 
 async def may_pass(request: Message, client: Client, connection: Connection) -> bool:
@@ -45,6 +48,21 @@ async def is_accounted_for(request: Message, result: Message, client: Client, co
     templates = await _templates(connection, protocol_meta(params))
     variables = {name: item for each in _variables(uri, templates) for name, item in each.items()}
     return client.is_accounted_for(contents, uri, variables | {"uri": uri})
+
+
+def resources_shown(result: Message, client: Client) -> Message:
+    """Without those whose names tell of someone, unless they may be read."""
+
+    def is_shown(resource: Message) -> bool:
+        uri, words = (
+            str(resource.get("uri")),
+            " ".join(str(resource.get(each, "")) for each in _ABOUT_A_RESOURCE),
+        )
+        return not has_particulars(words, {}) or client.is_accounted_for(words, uri, {"uri": uri})
+
+    return result | {
+        "resources": [it for it in _list(result.get("resources")) if isinstance(it, dict) and is_shown(it)]
+    }
 
 
 def completion_shown(request: Message, result: Message, client: Client) -> Message:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from htsm.core.calls.admitting import Admission
+from htsm.core.calls.error_shapes import is_stock_error
 from htsm.core.calls.grounding import may_read, readers_scope
 from htsm.core.calls.keys import folded_key, is_key, plain_name
 from htsm.core.calls.knowledge import Knowledge
@@ -23,6 +24,7 @@ from htsm.core.calls.tables import under_header, with_named_rows, with_plain_val
 from htsm.core.calls.unlisted_keys import named_keys
 from htsm.core.inputs import Reply
 from htsm.environment.definition import Environment
+from htsm.environment.expressions.guard_syntax import references
 from htsm.environment.expressions.guards import READ, GuardError, allows
 from htsm.environment.expressions.json_paths import find, may_match_many
 from htsm.environment.tools import Tool
@@ -53,6 +55,27 @@ def is_asked_of(environment: Environment, name: str) -> bool:
     return environment.config.tools.unlisted != "pass" or environment.entry_for(name) is not None
 
 
+def has_particulars(text: str, args: Fields) -> bool:
+    """Whether a sentence has a name, an address or a figure that its call did not give. It may be anyone's."""
+    own = set(re.findall(r"\w+", str(args).lower()))
+    found = re.findall(r"(?<![\w#-])\d+\b|(?<=[a-z,] )[A-Z][a-z]+|\w+(?=@)", text)
+    return any(each.lower() not in own and not is_stock_error(each, {}) for each in found)
+
+
+def sentences_in(value: Any) -> Iterator[str]:
+    """Those of a server's question, or of its request to a model."""
+    for name, item in (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value)
+        if isinstance(value, list | tuple)
+        else ()
+    ):
+        if name in ("message", "text", "systemPrompt") and isinstance(item, str):
+            yield item
+        yield from sentences_in(item)
+
+
 class Accounts:
     """For one reply that the sieve has passed. `found` is what `learn` finds in it."""
 
@@ -62,6 +85,9 @@ class Accounts:
     ) -> None:  # fmt: skip
         self._last_known, self._admits = Knowledge(knowledge.draft, None), admits
         self._kinds = [kind for kind in kinds if not self._may_read_all(kind)]
+        personal = [kind for kind in self._kinds if references(self._guard_of(kind), ("principal", "thread"))]
+        self._personal = personal or self._kinds
+        """Only these say whose something is. That a product is on sale says nothing of who has bought it."""
         self._name, self._tool, self._args = name, tool, args
         self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
         self._guarded = {kind.kind for kind in self._kinds}
@@ -76,10 +102,12 @@ class Accounts:
         self._keys = {text for text, keys in keys_by_text.items() if _is_all_rows(text, keys)}
         """The values that are keys, or texts about them."""
 
+    def _guard_of(self, kind: GuardedKind) -> str:
+        return self._last_known.type_of(kind.kind).read or "true"
+
     def _may_read_all(self, kind: GuardedKind) -> bool:
         try:
-            guard = self._last_known.type_of(kind.kind).read or "true"
-            return allows(guard, readers_scope(self._last_known) | {"role": "model"}, READ)
+            return allows(self._guard_of(kind), readers_scope(self._last_known) | {"role": "model"}, READ)
         except GuardError:
             return False
 
@@ -106,7 +134,7 @@ class Accounts:
         filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
         return any(self._names_own(each) for each in filters if isinstance(each, dict)) or any(
             may_read(self._last_known, kind.kind, key, {kind.key: key} if kind.key else {})
-            for kind in self._kinds
+            for kind in self._personal
             if kind.kind not in searched and (tool.learn or not is_named_for_many(kind.kind, self._name))
             for key in self._asked_for(kind)
         )
@@ -186,7 +214,11 @@ class Accounts:
     def _is_row(self, value: Any) -> bool:
         if not isinstance(value, dict):
             return self._is_key(value) or (is_key(value) and str(value) in self._keys)
-        if id(value) in self._rows or any(kind.is_whole_record(kind.renamed(value)) for kind in self._kinds):
+        if id(value) in self._rows or any(
+            kind.is_whole_record(kind.renamed(value))
+            for kind in self._kinds
+            if kind in self._personal or not kind.has_common_key
+        ):
             return True
         if all(is_key(item) and str(item) in self._keys for item in value.values()):
             return True
@@ -212,14 +244,14 @@ class Accounts:
         )
 
     def _has_own_key(self, value: Fields) -> bool:
-        return any(self._is_key(key) for kind in self._kinds for key in kind.keys_of_row(value))
+        return any(self._is_key(key) for kind in self._personal for key in kind.keys_of_row(value))
 
     def _names_another(self, value: Fields) -> bool:
-        return any(self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds)
+        return any(self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._personal)
 
     def _names_own(self, value: Fields) -> bool:
         """It has the fields that `read` goes by, and they pass."""
-        each_way = ((kind, kind.renamed(value)) for kind in self._kinds)
+        each_way = ((kind, kind.renamed(value)) for kind in self._personal)
         return any(kind.decides_by(it) and not self._admits.is_anothers(kind, it) for kind, it in each_way)
 
 

@@ -53,7 +53,10 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _UNLISTED = {"approve": Tool(approval=True), "pass": NO_ENTRY, "refuse": NO_ENTRY}
-WITHHELD = "Done. Its result is not available in this conversation."
+WITHHELD = (
+    "The tool has run. Its result is not available in this conversation, "
+    "so do not say how it went, and do not repeat it."
+)
 
 
 def rules_for(draft: Draft, name: str) -> Tool:
@@ -107,6 +110,7 @@ class _Beginning:
         self._key = repeats.CallKey(draft, input.key, input.tool, self._digest, input.edit_of)
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
+        self._moves_money = not self._tool.reads and moves_money(input.tool, self._args)
         self._duplicates: tuple[str, ...] = ()
         """The subject of the writes that it would repeat, if it moves money."""
         self._approval: UsedApproval | None = None
@@ -278,7 +282,7 @@ class _Beginning:
             # A write that names no object is told apart from others by its arguments.
             by_arguments = filter(None, (self._digest, self._likeness, input.edit_of))
             self._subjects = tuple(dict.fromkeys(list(subjects) or by_arguments))
-            if not tool.repeatable and moves_money(input.tool, self._args):
+            if self._moves_money and not tool.repeatable:
                 self._duplicates = (self._retry.duplicates_subject(bool(self._weighing.named)),)
         usable.require_rules_that_can_bind(draft, input.tool)
         if input.bad_arguments:
@@ -328,8 +332,10 @@ class _Beginning:
         self._retry.look_for_retry(self._key.asked_since(self._retry.is_like), self._subjects)
         if not tool.reads:
             self._retry.look_for_rewording(doubtful, self._weighing.named)
-        for subject in self._duplicates:
-            self._retry.look_for_duplicate(subject)
+        if self._moves_money:
+            self._retry.look_for_question(self._ids)
+        if self._duplicates:
+            self._retry.look_for_duplicate(bool(self._weighing.named))
         may_be_another = self._retry.why_to_ask or self._retry.may_repeat
         if needs_approval or question is not None or unvouched or limits.to_approve() or may_be_another:
             self._ask(judge, in_prose, unvouched, question, needs_approval, limits.to_approve())
@@ -393,7 +399,7 @@ class _Beginning:
             judge=judge, objects=objects, unvouched=unvouched, question=question, needs_approval=needs_approval,
             defaults=defaults, filled=self._storing.arguments(with_defaults(bare, input.schema)),
             over=over, why=why, is_own_case=bool(self._retry.why_to_ask or self._why_to_ask),
-            follows=after.n if after else None, may_repeat=bool(self._retry.may_repeat),
+            follows=after.n if after else self._retry.after_question, may_repeat=bool(self._retry.may_repeat),
         )  # fmt: skip
         asking.require_answers(self._request)
         self._approval = self._request.approval
@@ -450,6 +456,10 @@ class _Beginning:
             return None
         return self._whole_args
 
+    @property
+    def _ids(self) -> tuple[str, ...]:
+        return tuple(each.id for each in self._weighing.named) or (self._digest,)
+
     def _running(self) -> Call:
         draft, input, n = self._draft, self._input, self._draft.entry
         fingerprints = {
@@ -460,12 +470,12 @@ class _Beginning:
         checked = {str(each.key) for each in self._weighing.named}
         return Call(
             n, draft.now, draft.author.thread, input.tool, self._args, "running",
-            tuple(each.id for each in self._weighing.named) or (self._digest,), self._digest, input.runner,
+            self._ids, self._digest, input.runner,
             subjects=(*(self._subjects or [self._digest]), *self._duplicates), consulted=self._consulted,
             deadline=None if input.lease is None else draft.now + input.lease,
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
             is_repeatable=self._rerun.is_repeatable, context=self.note.context, edit_of=input.edit_of,
             first_run=self._rerun.first_run,
-            key=(self._tool.idempotent and input.key) or "", defaults=self.note.defaults,
+            key=((self._tool.idempotent or self._moves_money) and input.key) or "", defaults=self.note.defaults,
         )  # fmt: skip

@@ -279,6 +279,7 @@ class _Ending:
             approvals.give_back(draft, call)
         pending = outcomes.move(draft, call, result.ending, result.error + earlier_runs)
         if input.reply.ending == "asked":
+            retries.note_question(draft, call)
             return self._goes_on(note, summary)
         is_shown = self._observes or self._shown(Knowledge(draft, None)) is not None
         why = result.error if is_shown else _REASON_UNSEEN

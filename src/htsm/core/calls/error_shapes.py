@@ -150,7 +150,9 @@ _STOCK_WORDS = frozenset(
     parameter value format id key order customer user account tool call executing calling occurred
     something went wrong internal server service unavailable timed time out timeout connection
     refused reset lost rate limit limited exceeded denied forbidden unauthorized permission access
-    http status code gateway database busy temporary temporarily partial""".split()  # noqa: SIM905
+    http status code gateway database busy temporary temporarily partial
+    queued scheduled pending opened closed deleted removed archived cancelled
+    canceled submitted ticket message email""".split()  # noqa: SIM905
 )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from htsm.core.calls import repeats, rewording
 from htsm.core.calls.answers import CallVerdict, Stop
@@ -12,7 +13,7 @@ from htsm.core.calls.storing import SECRET, call_in_brief, fingerprint
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import OUTCOME_UNKNOWN, Call
-from htsm.core.registers import FOUND_DONE, PRINCIPALS, TOLD_DONE, TROUBLED, UNCLEAR, Register
+from htsm.core.registers import ASKING, FOUND_DONE, PRINCIPALS, TOLD_DONE, TROUBLED, UNCLEAR, Register
 from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.wire.message import Fields
@@ -40,6 +41,10 @@ class PossibleRetry:
         """The write, found done, after which this would be another."""
         self.rewords: Call | None = None
         """The write of which it may be a reworded retry. No yes from before that counts."""
+        self.after_question: int | None = None
+        """The same, for a write whose own question was never answered."""
+        self._questions: dict[Register[Any], tuple[Any, ...]] = {}
+        """Those that stay open if this call runs: of the other calls of its own response."""
         self.stopped_by: int | None = None
         """The earlier write like it, on whose account it does not run."""
         self.may_repeat = ""
@@ -82,6 +87,8 @@ class PossibleRetry:
         return in_rules or bool(environment.limits_of(self._call.tool))
 
     def note_let_through(self) -> None:
+        for register, still_open in self._questions.items():
+            self._draft.set_register(register, still_open or None)
         if self.follows:
             self._draft.set_register(self._told(self.follows), _WENT_ON)
         if self._goes_past:
@@ -105,22 +112,53 @@ class PossibleRetry:
                 )
                 return
 
-    def look_for_duplicate(self, subject: str) -> None:
+    def look_for_question(self, ids: tuple[str, ...]) -> None:
+        """A write that has stopped to ask may have done its work first. Only its own continuation goes on unasked."""
+        draft = self._draft
+        own = (draft.author.thread, self._call.key or "")
+        for register in (ASKING(_on_object(self._call.tool, each)) for each in ids):
+            if not (asking := draft.view.get(register)):
+                continue
+            recent = [
+                each
+                for each in asking
+                if each[2:] != own and draft.now - each[1] <= seconds(draft.config.hold_ttl)
+            ]
+            beside = [
+                it
+                for it in recent
+                if it[2] == own[0] and self._occasion == (repeats.response_in(it[3]) or None)
+            ]
+            self._questions[register] = tuple(beside)
+            for n, *_ in (each for each in recent if each not in beside):
+                self.after_question = n
+                self.may_repeat = (
+                    f"the {self._call.tool} of entry {n} stopped to ask, and may have done its work first."
+                )
+
+    def look_for_duplicate(self, names_objects: bool) -> None:
         """An answer can be lost, or a whole run be made again, in ways that no adapter sees."""
         draft, tool = self._draft, self._call.tool
         if self.may_repeat or self.follows or self._rerun.first_run:
             return
-        earlier = draft.view.calls_of(subject, tool, draft.now - _DUPLICATES_WITHIN, math.inf, False)
-        write = next((each for each in earlier if each.state == "done"), None)
+        # The thread may have made it before it had a principal.
+        own, nameless = (self.duplicates_subject(names_objects, it) for it in (True, False))
+        earlier = (
+            each
+            for subject in dict.fromkeys((own, nameless))
+            for each in draft.view.calls_of(subject, tool, draft.now - _DUPLICATES_WITHIN, math.inf, False)
+            if each.state == "done" and (subject == own or each.thread == draft.author.thread)
+        )
+        write = next(earlier, None)
         if write and not self._rerun.is_harmless_after(write):
             self.may_repeat = (
                 f"it would repeat {self._named(write)}. If that is usual, make the tool `repeatable`."
             )
 
-    def duplicates_subject(self, names_objects: bool) -> str:
+    def duplicates_subject(self, names_objects: bool, by_principal: bool = True) -> str:
         """Names the writes like this one that are for the same person."""
         thread = self._draft.author.thread
-        principal = self._draft.principal or self._draft.view.get(PRINCIPALS(thread))
+        principal = by_principal and (self._draft.principal or self._draft.view.get(PRINCIPALS(thread)))
         whose = f"principal:{principal}" if principal else "" if names_objects else thread_subject(thread)
         return f"like:{digest((self._likeness, whose), 16)}"
 
@@ -324,6 +362,14 @@ def note_troubled(draft: Draft, write: Call) -> None:
                 None, (draft.view.call(n, with_result=False) for n in listed[1 - _TROUBLED_KEPT :])
             )
             draft.set_register(register, (*(it.n for it in earlier if _is_troubled(draft, it)), write.n))
+
+
+def note_question(draft: Draft, write: Call) -> None:
+    if rewording.moves_money(write.tool, write.args):
+        for id in write.ids:
+            draft.set_register(
+                ASKING(_on_object(write.tool, id)), (write.n, draft.now, write.thread, write.key)
+            )
 
 
 def note_unclear(draft: Draft, write: Call) -> None:

@@ -17,6 +17,7 @@ from htsm.core.calls.error_shapes import (
     has_gateway_status,
     has_own_id,
     is_status_of_doubt,
+    is_stock_error,
 )
 from htsm.core.calls.keys import ID_FIELD, keys_in, plain_name
 from htsm.core.calls.recognising import words_of
@@ -57,6 +58,7 @@ _LABEL = re.compile(
     r"(?:currency|method|object|type|kind|name|mail|url|user|customer|owner|card|account|brand|country|by|to|code)$"
 )
 """Fields whose values name things, and do not say how it went."""
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[T \d:.Z+-]*")
 _TOKEN = re.compile(r"[\w@#./+-]*\w")
 
 _Leaf = tuple[str, Any]
@@ -83,6 +85,24 @@ def is_plain(name: str, args: Fields, result: Any) -> bool:
     return (says_yes or has_made_something) and all(words.is_harmless(*leaf, is_receipt) for leaf in leaves)
 
 
+def holds_no_data(name: str, args: Fields, result: Any) -> bool:
+    """Whether a write's answer has nothing but flags, times, stock words, its own values and the keys that it made."""
+    words = _Words(name, args)
+
+    def is_bare(field: str, item: Any) -> bool:
+        plain = plain_name(field)
+        if isinstance(item, bool | None) or ID_FIELD.search(field) or ABOUT_THE_REQUEST.fullmatch(plain):
+            return True
+        if isinstance(item, str):
+            return bool(_TIME.fullmatch(item)) or words.are_stock(item)
+        return bool(_STATE.search(plain)) or item in args.values()
+
+    has_rows = any(
+        each and isinstance(each, list) for it in _objects({"": result}) for each in map(parsed, it.values())
+    )
+    return not has_rows and all(is_bare(*leaf) for leaf in _leaves(result, args))
+
+
 class _Words:
     """Those that the answer to one call may have."""
 
@@ -95,11 +115,14 @@ class _Words:
     def _is_good(self, word: str) -> bool:
         return bool(_GOOD_WORD.fullmatch(word) or self._own_verb.fullmatch(word))
 
-    def _in(self, text: str) -> list[str]:
-        """Without keys, figures and what the call itself said."""
+    def _without_own(self, text: str) -> str:
         for written in sorted(keys_in(self._args), key=len, reverse=True):
             text = re.sub(rf"(?i)(?<!\w){re.escape(written)}(?!\w)", " ", text) if written in text else text
-        text = re.sub(r"(?i)\b(?:no|0|without) errors?\b", " ", text)
+        return text
+
+    def _in(self, text: str) -> list[str]:
+        """Without keys, figures and what the call itself said."""
+        text = re.sub(r"(?i)\b(?:no|0|without) errors?\b", " ", self._without_own(text))
         tokens = (each for each in _TOKEN.findall(text) if not re.search(r"[\d@]", each))
         return [word for each in tokens for word in words_of(each).split("_") if word]
 
@@ -115,6 +138,16 @@ class _Words:
             and all(
                 word in _NEUTRAL_WORDS or word in self._own or self._is_good(word) for word in self._in(text)
             )
+        )
+
+    def are_stock(self, text: str) -> bool:
+        """A figure that stands alone may be anyone's."""
+        figures = (
+            set(re.findall(r"(?<![\w#-])\d+", text)) - set(re.findall(r"\d+", str(self._args))) - {"0", "00"}
+        )
+        words = [word for word in self._in(text) if not self.are_known(word)]
+        return (
+            not figures and "@" not in self._without_own(text) and is_stock_error(" ".join(words), self._args)
         )
 
     def _is_good_name(self, field: str) -> bool:
