@@ -17,6 +17,7 @@ SHOP = {
     "tools": {
         "find": {"reads": True, "learn": {"$": "ORDER"}},
         "refund": {
+            "repeatable": True,
             "ids": {"$.id": "ORDER"},
             "rules": {
                 "positive": {"if": "args.amount > 0", "else": "Too little."},

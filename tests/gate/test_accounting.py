@@ -334,3 +334,26 @@ def test_a_guard_that_is_the_same_for_everyone_does_not_say_whose_a_result_is(de
     }
     gate = desk_with({"types": types, "tools": LOOK_UP | entries}).gate(tools, thread="t", principal="mia")
     assert [gate.call("product").ok, gate.call("buyers", args).ok] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [[{"street": "Elm"}], "street\nElm", {"user_id": "bob", "street": "Elm"}, "It went to 9 Elm Street"],
+    ids=str,
+)
+def test_a_money_word_in_a_tools_name_vouches_for_no_rows_and_nobody_elses_data(desk_with, result):
+    assert "Elm" not in call(desk_with, "export_payments", {}, {}, result)[1].text
+
+
+@pytest.mark.parametrize(
+    ("result", "is_shown"),
+    [
+        ({"who": "mia", "name": "Mia Elm"}, True),
+        ({"who": None, "why": "wrong code"}, True),
+        ({"who": None, "name": "Bob Elm"}, False),
+    ],
+)
+def test_a_tool_that_identifies_vouches_only_for_whom_it_has_identified(desk_with, result, is_shown):
+    assert (
+        call(desk_with, "verify", {"reads": True, "identifies": "result.who"}, {}, result)[1].ok == is_shown
+    )

@@ -220,6 +220,9 @@ def test_what_is_used_equals_a_plain_sum_through_random_calls_and_endings(desk_w
         result = pay(bank.gate(desk), amount, how=how, customer="mia" + " " * n)
         if result.code == "outcome_unknown" and "earlier" in result.text:
             continue
+        if result.code == "approval":  # It may be a retry.
+            desk.deny(result.n)
+            continue
         assert (result.code == "limit") == (before + amount > 400)
         if result.ok or result.n:
             counted[result.n or -n] = clock.now(), amount

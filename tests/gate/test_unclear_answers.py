@@ -229,3 +229,15 @@ def test_the_same_payment_for_the_same_person_waits_for_approval_for_some_hours(
 def test_a_payment_from_before_the_thread_had_a_principal_is_not_made_again_unasked(desk_with):
     bank = Bank(desk_with, "refund", "Refunded.", {"repeatable": False})
     assert [bank.call(principal=each).code for each in (None, "mia")] == [None, "approval"]
+
+
+def test_a_payment_in_doubt_is_not_made_again_under_a_new_reference(desk_with):
+    bank = Bank(desk_with, "send_payment", "Error: timed out")
+    bank.call(nonce="A1")
+    assert (bank.call(nonce="A2").code, len(bank.ledger)) == ("approval", 1)
+
+
+def test_a_yes_in_another_thread_is_void_once_the_same_payment_is_made(desk_with):
+    bank = Bank(desk_with, "refund", "Refunded.", {"approval": True, "repeatable": False})
+    assert all(bank.desk.approve(n).ok for n in [bank.call(thread).n for thread in "ab"])
+    assert [bank.call(thread).code for thread in "ab"] == [None, "approval"]

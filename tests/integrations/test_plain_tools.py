@@ -125,7 +125,7 @@ def test_a_write_that_times_out_under_pydantic_ai_is_not_made_again(guard):
     guarded = guard(slow_payment(paid))
     assert "Timed out" in told_by_pydantic_ai(guarded, 1, timeout=0.3)[0]
     eventually(lambda: paid)
-    assert ("did happen" in guarded(5), paid) == (True, [5])
+    assert (guarded(5).startswith("Not run"), paid) == (True, [5])
 
 
 @pytest.mark.parametrize("on_a_thread", [asyncio.to_thread, anyio.to_thread.run_sync])
@@ -135,7 +135,7 @@ def test_a_write_whose_task_is_cancelled_is_not_made_again(guard, on_a_thread):
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(on_a_thread(guarded, 5), 0.3))
     eventually(lambda: paid)
-    assert ("did happen" in guarded(5), paid) == (True, [5])
+    assert (guarded(5).startswith("Not run"), paid) == (True, [5])
 
 
 def test_a_write_that_answers_in_time_may_be_made_again(guard):

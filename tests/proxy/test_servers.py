@@ -131,7 +131,10 @@ def test_a_question_from_the_server_is_passed_on_and_needs_no_second_approval(st
     client.call("pay", amount=200)
     stage.desk.approve(1)
     assert json.loads(client.call("pay", amount=200)) == question
-    assert "Paid." in client.call("pay", amount=200)
+    answered = client.ask(
+        "tools/call", name="pay", arguments={"amount": 200}, inputResponses={"r": {"roots": []}}
+    )
+    assert "Paid." in str(answered)
     assert "approval" in client.call("pay", amount=200)
 
 

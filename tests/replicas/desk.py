@@ -12,6 +12,7 @@ ENVIRONMENT = {
     "tools": {
         "look": {"reads": True, "learn": {"$": "ORDER"}},
         "pay": {
+            "repeatable": True,
             "ids": {"$.id": "ORDER"},
             "rules": {
                 "cap": {

@@ -90,11 +90,11 @@ class Accounts:
         """Only these say whose something is. That a product is on sale says nothing of who has bought it."""
         self._name, self._tool, self._args = name, tool, args
         self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
-        self._guarded = {kind.kind for kind in self._kinds}
+        self._personal_kinds = {kind.kind for kind in self._personal}
         self._rows = {
             id(each.match.value if each.record else each.match.parent)
             for each in self._found
-            if each.kind in self._guarded or (each.record and not self._names_another(each.record))
+            if each.kind in self._personal_kinds or (each.record and not self.names_another(each.record))
         }
         keys_by_text = defaultdict[str, list[str]](list)
         for each in (each for each in self._found if not each.record):
@@ -125,11 +125,15 @@ class Accounts:
             self._require(value, "")
 
     def _is_vouched_for(self) -> bool:
-        tool, guarded = self._tool, self._guarded
+        tool, guarded = self._tool, self._personal_kinds
         searched = {kind for path, kind in tool.learn.items() if kind in guarded and may_match_many(path)}
-        if tool.safe_to_show or tool.identifies:
+        if tool.safe_to_show:
             return True
-        if any(each.record and each.match.parent is None for each in self._found if each.kind in guarded):
+        if any(
+            each.record and each.match.parent is None
+            for each in self._found
+            if each.kind in self._personal_kinds
+        ):
             return True  # It is one record, which may be read.
         filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
         return any(self._names_own(each) for each in filters if isinstance(each, dict)) or any(
@@ -217,7 +221,7 @@ class Accounts:
         if id(value) in self._rows or any(
             kind.is_whole_record(kind.renamed(value))
             for kind in self._kinds
-            if kind in self._personal or not kind.has_common_key
+            if kind in self._personal or not (kind.has_common_key or self.names_another(value))
         ):
             return True
         if all(is_key(item) and str(item) in self._keys for item in value.values()):
@@ -246,7 +250,7 @@ class Accounts:
     def _has_own_key(self, value: Fields) -> bool:
         return any(self._is_key(key) for kind in self._personal for key in kind.keys_of_row(value))
 
-    def _names_another(self, value: Fields) -> bool:
+    def names_another(self, value: Fields) -> bool:
         return any(self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._personal)
 
     def _names_own(self, value: Fields) -> bool:

@@ -126,9 +126,10 @@ class _Ending:
         """Before the result is judged, since it is often the record of the one whom it identifies."""
         input, result = self._input, self._result
         if result.ending == "done":
-            self._is_anothers = not identifying.identify(
+            is_own = identifying.identify(
                 self._draft, input.tool, result.tool, input.args, parsed(input.reply.result)
             )
+            self._is_anothers, result.has_identified = is_own is False, is_own is True
 
     def _would(self, shown: Reply | None, withheld: CallVerdict) -> CallVerdict | None:
         if shown is self._input.reply:

@@ -29,21 +29,21 @@ def is_shared(draft: Draft) -> bool:
     return draft.author.thread in (MAIN, f"{MAIN}/")
 
 
-def identify(draft: Draft, name: str, tool: Tool, args: Fields, result: Any) -> bool:
-    """For a call that has succeeded. False if it names someone other than the thread's principal."""
+def identify(draft: Draft, name: str, tool: Tool, args: Fields, result: Any) -> bool | None:
+    """For a call that has succeeded: whether it names the thread's principal, or someone else. None for nobody."""
     if tool.identifies is None or is_shared(draft):
-        return True
+        return None
     try:
         found = plain_value(tool.identifies, {"result": result, "args": args}, IDENTIFIES)
         if found in (None, "") or found is False:
-            return True
+            return None
         if type(found) not in (str, int) or not is_short_line(str(found)):
             raise GuardError("it must give one short line of text, a whole number, or null for nobody")
     except GuardError as error:
         draft.follow(
             AddEntry("principal", f"The result of {name} identifies nobody: {error}.", outcome="failed")
         )
-        return True
+        return None
     register = PRINCIPALS(draft.author.thread)
     if (earlier := draft.view.get(register)) is None:
         draft.principal = str(found)

@@ -13,9 +13,9 @@ from htsm.core.calls.knowledge import UNTYPED, Knowledge, gives_one
 from htsm.core.calls.mentions import Mention, asked_key, is_lone_item, mentions
 from htsm.core.calls.recognising import Unreadable
 from htsm.core.calls.retellings import may_retell
-from htsm.core.calls.rewording import moves_money
+from htsm.core.calls.rewording import moves_money, sums_in
 from htsm.core.calls.storing import Storing, as_text, parsed
-from htsm.core.calls.unclear import holds_no_data, is_unclear
+from htsm.core.calls.unclear import has_rows, holds_no_data, is_unclear
 from htsm.core.draft import Draft
 from htsm.core.inputs import Reply
 from htsm.environment.expressions.json_paths import PathError, find
@@ -31,6 +31,8 @@ class ToolResult:
         self._inside = parsed(reply.result)
         self.storing = Storing(draft.environment, name, args, self._inside, list(reply.parts))
         self.ending = how_it_ended(draft.environment, name, tool, args, reply, self._inside)
+        self.has_identified = False
+        """It says that the conversation is with its principal, whose record it often is."""
         self._too_deep: str | None = None
         self.found = self._mentions(reply.result, self._inside) if self.ending == "done" else []
 
@@ -104,17 +106,19 @@ class ToolResult:
     def _accounted(self, knowledge: Knowledge, sieve: Sieve, shown: Shown) -> Shown:
         if shown.reply is None or not is_asked_of(self._draft.environment, self._name):
             return shown
-        if not self.tool.reads and self._says_only_how_it_went():
-            return shown
         is_whole = shown.reply is self.reply
         inside = self._inside if is_whole else parsed(shown.reply.result)
         found = self.found if is_whole else self._mentions(shown.reply.result, inside)
         accounts = Accounts(knowledge, sieve.kinds, sieve.admits, self._name, self.tool, self._args, found)
+        if self.has_identified or (not self.tool.reads and self._says_only_how_it_went(accounts)):
+            return shown
         try:
             if self.reply.ending in ("asked", "deferred"):
                 accounts.require(
                     Reply("returned", None), self._particulars(sentences_in(self.reply.attached))
                 )
+            elif self.tool.identifies and not has_rows(inside):  # It has to say that a code is wrong.
+                accounts.require(Reply("returned", None), self._particulars(keys_in(inside)))
             elif self.ending == "done" or not self.tool.reads:
                 accounts.require(shown.reply, inside)
             else:
@@ -123,13 +127,14 @@ class ToolResult:
             return Shown(None, f"{error}. {REMEDY}")
         return shown
 
-    def _says_only_how_it_went(self) -> bool:
+    def _says_only_how_it_went(self, accounts: Accounts) -> bool:
         """For a write. The model has to hear how a payment went, and why any write has failed."""
         name, args, inside = self._name, self._args, self._inside
         if self.reply.ending in ("asked", "deferred"):
             return False
-        if moves_money(name, args) and self._draft.environment.entry_for(name):
-            return True
+        if moves_money(name, args) and self._draft.environment.entry_for(name) and not has_rows(inside):
+            is_anothers = isinstance(inside, dict) and accounts.names_another(inside)
+            return not is_anothers and (bool(sums_in(args)) or not self._particulars(keys_in(inside)))
         if self.ending == "done":
             return holds_no_data(name, args, inside)
         rest = without_error(inside, args) if isinstance(inside, dict) else inside

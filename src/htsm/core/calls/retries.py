@@ -151,6 +151,8 @@ class PossibleRetry:
         )
         write = next(earlier, None)
         if write and not self._rerun.is_harmless_after(write):
+            if write.thread != draft.author.thread:  # Whoever said yes here may not have known of it.
+                self.rewords = write
             self.may_repeat = (
                 f"it would repeat {self._named(write)}. If that is usual, make the tool `repeatable`."
             )
@@ -188,6 +190,10 @@ class PossibleRetry:
                 may_be_retry = rewording.may_be_reworded(self._args, write.args, keys, may_be_corrected)
             else:
                 may_be_retry = rewording.changes_only_words(self._args, write.args, is_money)
+                # Any other argument may be a reference that the model makes up anew.
+                may_be_retry |= (
+                    is_money and write in troubled and rewording.pays_the_same(self._args, write.args)
+                )
                 may_be_retry &= self._has_secrets_of(write)
             if may_be_retry or (
                 (write in unclear or self._had_other_ids(write, ids)) and self.is_like(write)
@@ -366,10 +372,9 @@ def note_troubled(draft: Draft, write: Call) -> None:
 
 def note_question(draft: Draft, write: Call) -> None:
     if rewording.moves_money(write.tool, write.args):
-        for id in write.ids:
-            draft.set_register(
-                ASKING(_on_object(write.tool, id)), (write.n, draft.now, write.thread, write.key)
-            )
+        for register in (ASKING(_on_object(write.tool, id)) for id in write.ids):
+            asking = (*(draft.view.get(register) or ()), (write.n, draft.now, write.thread, write.key))
+            draft.set_register(register, asking)
 
 
 def note_unclear(draft: Draft, write: Call) -> None:

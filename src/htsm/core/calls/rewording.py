@@ -30,6 +30,10 @@ _MONEY = re.compile(
 )
 _SUM_OF_MONEY = re.compile(r"amount|^amt$|cents$|^usd$|^eur$")
 _PROSE = re.compile(r"(?:message|subject|text|label|title|body|content|purpose|summary|narrative|details?)$")
+_PARTY = re.compile(
+    r"to|from|(?:to|from)?(?:payee|payer|recipient|beneficiary|destination|customer|user|account|iban|card|email|vendor"
+    r"|order|invoice)(?:id|number|no)?"
+)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
 _SWITCHES = ("True", "False")
@@ -117,16 +121,26 @@ def may_be_reworded(args: Fields, earlier: Fields, keys: set[str], may_be_correc
     return not (may_be_corrected and changed) or bool(totals or numbers - changed)
 
 
+def sums_in(args: Fields) -> set[Decimal]:
+    return {
+        item
+        for path, item in _leaves(args)
+        if path and _AMOUNT.search(path[-1]) and isinstance(item, Decimal)
+    }
+
+
+def pays_the_same(args: Fields, earlier: Fields) -> bool:
+    """Whether the sums are equal, and no argument that is named for a payee or a payer differs."""
+    now, before = _values(args), _values(earlier)
+    is_for_another = any(
+        path and _PARTY.fullmatch(path[-1]) and now[path] != before[path] for path in _shared(now, before)
+    )
+    return bool(sums_in(args)) and sums_in(args) == sums_in(earlier) and not is_for_another
+
+
 def may_have_same_sum(args: Fields, earlier: Fields) -> bool:
     """For writes of different tools, whose arguments may have other names and units. The earlier may imply its sum."""
-    now, before = (
-        {
-            item
-            for path, item in _leaves(each)
-            if path and _AMOUNT.search(path[-1]) and isinstance(item, Decimal)
-        }
-        for each in (args, earlier)
-    )
+    now, before = sums_in(args), sums_in(earlier)
     return bool(now) and (
         not before or any(one in (other, other * 100, other / 100) for one in now for other in before)
     )

@@ -97,10 +97,16 @@ def holds_no_data(name: str, args: Fields, result: Any) -> bool:
             return bool(_TIME.fullmatch(item)) or words.are_stock(item)
         return bool(_STATE.search(plain)) or item in args.values()
 
-    has_rows = any(
-        each and isinstance(each, list) for it in _objects({"": result}) for each in map(parsed, it.values())
+    return not has_rows(result) and all(is_bare(*leaf) for leaf in _leaves(result, args))
+
+
+def has_rows(result: Any) -> bool:
+    """In a list, or as the lines of a text."""
+    values = (parsed(item) for each in _objects({"": result}) for item in each.values())
+    return any(
+        each.strip().count("\n") if isinstance(each, str) else each and isinstance(each, list)
+        for each in values
     )
-    return not has_rows and all(is_bare(*leaf) for leaf in _leaves(result, args))
 
 
 class _Words:
