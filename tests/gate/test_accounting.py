@@ -304,7 +304,9 @@ def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, 
         ({"success": True, "total": 57}, False),
         ({"status": "failed", "street": "Elm"}, False),
         ("Total: 57", False),
-        ("Ticket T-99 opened.", True),
+        ({"payee": {"user_id": "bob"}, "status": "ok"}, False),
+        ({"status": "sent", "to": "bob@b.example"}, False),
+        ("Ticket T-99 opened. We will reply within 24 hours.", True),
         ({"ticket_id": 99, "status": "open", "created_at": "2030-01-02T10:00:00Z"}, True),
         ({"error": "There is no such table"}, True),
         ({"error": "That card belongs to Bob Stone"}, False),
@@ -314,7 +316,7 @@ def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, 
 )
 def test_a_write_that_nothing_vouches_for_may_say_only_how_it_went(desk_with, result, is_shown):
     answer = call(desk_with, "sql", {}, {}, result)[1]
-    assert ("not available" not in answer.text) == is_shown and not answer.text.startswith("Done")
+    assert ("not available" not in answer.text) == is_shown
 
 
 def test_the_model_hears_how_a_payment_went(desk_with):
@@ -349,7 +351,9 @@ def test_a_money_word_in_a_tools_name_vouches_for_no_rows_and_nobody_elses_data(
     ("result", "is_shown"),
     [
         ({"who": "mia", "name": "Mia Elm"}, True),
-        ({"who": None, "why": "wrong code"}, True),
+        ({"who": None, "why": "Wrong code, 2 attempts left"}, True),
+        ({"who": None, "zip": "94110"}, False),
+        ({"who": None, "user_id": "bob"}, False),
         ({"who": None, "name": "Bob Elm"}, False),
     ],
 )
@@ -357,3 +361,20 @@ def test_a_tool_that_identifies_vouches_only_for_whom_it_has_identified(desk_wit
     assert (
         call(desk_with, "verify", {"reads": True, "identifies": "result.who"}, {}, result)[1].ok == is_shown
     )
+
+
+@pytest.mark.parametrize(
+    ("result", "said"),
+    [
+        ({"status": "paid", "street": "Elm"}, "Done."),
+        ({"status": "odd", "street": "Elm"}, "The tool has run."),
+    ],
+)
+def test_a_withheld_answer_is_called_done_only_if_it_says_so(desk_with, result, said):
+    assert call(desk_with, "transfer", {}, {"amount": 1}, result | {"id": "t1"})[1].text.startswith(said)
+
+
+@pytest.mark.parametrize("args", [{"user_id": "mia"}, {"order_id": "W1"}], ids=str)
+def test_nothing_in_a_call_vouches_for_what_names_another_owner(desk_with, args):
+    result = {"stops": [{"street": "Elm", "customer": {"user_id": "bob"}}]}
+    assert not call(desk_with, "route", {"reads": True}, args, result)[1].ok

@@ -241,3 +241,20 @@ def test_a_yes_in_another_thread_is_void_once_the_same_payment_is_made(desk_with
     bank = Bank(desk_with, "refund", "Refunded.", {"approval": True, "repeatable": False})
     assert all(bank.desk.approve(n).ok for n in [bank.call(thread).n for thread in "ab"])
     assert [bank.call(thread).code for thread in "ab"] == [None, "approval"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"),
+    [("Accepted.", None), ("Return not accepted.", "approval"), ({"eligible": False}, "approval")],
+)
+def test_a_payment_counts_on_an_earlier_step_only_if_that_plainly_said_yes(desk_with, answer, code):
+    after = {"rules": {"it": {"if": "calls.exists(c, c.tool == 'accept_return')"}}}
+    tools = {"accept_return": lambda: answer, "refund": lambda: "Refunded.", "note": lambda: "Saved."}
+    gate = desk_with({"tools": {"accept_return": {}, "refund": after, "note": after}}).gate(tools, thread="t")
+    assert [gate.call(name).code for name in tools] == [None, code, None]
+
+
+def test_an_unexplained_error_is_found_behind_many_of_other_people(desk_with):
+    bank = Bank(desk_with, "assign_seat", {"error": "odd"}, ON_AN_ORDER)
+    assert {bank.call(f"t{n}", f"p{n}", amount=n).code for n in range(30)} == {"tool_error"}
+    assert bank.call("t0", "p0", amount=0).code == "outcome_unknown"

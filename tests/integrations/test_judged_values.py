@@ -106,7 +106,10 @@ def test_rules_see_the_default_of_the_member_of_a_union_that_was_chosen(framewor
         return f"Refunded {how.percent}."
 
     desk = desk_with(
-        rules(rules={"cap": {"if": "args.how.percent <= 20", "else": "Not {args.how.percent}."}})
+        rules(
+            safe_to_show=True,
+            rules={"cap": {"if": "args.how.percent <= 20", "else": "Not {args.how.percent}."}},
+        )
     )
     script = [("refund", {"how": {"kind": kind}, "reason": "late"}) for kind in ("full", "goodwill")]
     full, goodwill = told(framework, desk, [refund], *script)

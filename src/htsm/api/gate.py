@@ -195,8 +195,7 @@ class Gate:
         def prepared(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[ToolCall, StreamScreen]:
             screen = StreamScreen.for_tool(self._conversation, function.name, lambda: call.arguments)
             call = PythonCall(self._functions, function.name, args, kwargs, screen)
-            key = hosts.key_in_node(function.name, call.arguments)
-            return ToolCall(function.name, call.arguments, call, key, self._wait), screen
+            return ToolCall(function.name, call.arguments, call, call.key, self._wait), screen
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
             # A plain decorator passes the coroutine on, for its caller to await.

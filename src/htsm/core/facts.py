@@ -104,6 +104,7 @@ class CallEnded(_Fact, frozen=True, tag="returned"):
     parts: tuple[Any, ...] = ()
     deadline: float | None = None
     is_unclear: bool = False
+    is_vague: bool = False
 
 
 class CallFiled(_Fact, frozen=True, tag="filed"):

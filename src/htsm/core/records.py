@@ -217,9 +217,11 @@ class Call(_Record, frozen=True):
     defaults: Fields = {}
     """What rules see on top of `args`: the tool's own values for what was left out."""
     key: str = ""
-    """The call's id, for an idempotent write."""
+    """The call's id, for a write that is idempotent or moves money."""
     is_unclear: bool = False
     """A write that is done, but whose answer may be read as a failure."""
+    is_vague: bool = False
+    """One whose answer does not plainly say that it worked."""
 
 
 Standing = Literal["counted", "unexplained", "returned", "final"]

@@ -95,7 +95,10 @@ class View(Protocol):
         """The entry in which the last of those writes ended, or 0."""
 
     def doubtful_writes(self, subjects: Iterable[str]) -> list[Call]:
-        """The writes that name any of these, and whose outcome is unknown or unexplained."""
+        """The writes that name any of these, and whose outcome is unknown; and the latest unexplained ones.
+
+        A likeness also leads to the unexplained writes that have it.
+        """
 
     def was_written(self, word: str) -> bool:
         """Whether any write has this in its `wrote`."""

@@ -1,12 +1,14 @@
 """A call of one of `gate.tools`, which comes from Python rather than as JSON, and perhaps from a framework."""
 
 import inspect
+import secrets
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
+from htsm.core.calls.repeats import key_for_answer
 from htsm.core.inputs import Reply
 from htsm.errors import UsageError
 from htsm.gate import hosts
@@ -53,6 +55,13 @@ class PythonCall(Toolbox):
                 "properties": {name: it for name, it in declared if name not in others}
             }
         self._injected = {sort: named[name] for name, sort in sorts.items() if sort}
+
+    @property
+    def key(self) -> str | None:
+        """The frameworks give such a function no id of its call."""
+        if getattr(self._injected.get("RunContext"), "tool_call_approved", False):
+            return key_for_answer(secrets.token_hex(8))
+        return hosts.key_in_node(self._function.name, self.arguments)
 
     def signature(self, tool: str) -> Signature:
         if tool != self._function.name:

@@ -12,6 +12,7 @@ from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 from htsm.journal.entry import decode, encode
 
 _FIRST_PAGE, _PAGE = 4, 500
+_LATEST_UNEXPLAINED = 20
 _INDEXES = {
     "history": ("subject", "tool", "at", "n"),
     "locks": ("subject", "ended", "n"),
@@ -31,7 +32,8 @@ def _index_rows(call: Call) -> set[tuple[Any, ...]]:
     n, subjects = call.n, subjects_of(call)
     # A snapshot of version 2 does not say when a write ended.
     ended = 0 if call.state in MAY_BE_RUNNING else call.ended or n
-    is_doubtful = call.state in OUTCOME_UNKNOWN or call.state == "unexplained"
+    unknown = (*subjects, tool_subject(call.tool)) if call.state in OUTCOME_UNKNOWN else ()
+    unexplained = filter(None, (*subjects, call.likeness)) if call.state == "unexplained" else ()
     reruns = [reruns_subject(call.first_run)] if call.first_run else []
     return {
         *(
@@ -39,10 +41,20 @@ def _index_rows(call: Call) -> set[tuple[Any, ...]]:
             for subject in (thread_subject(call.thread), *subjects, *reruns)
         ),
         *(("locks", subject, ended, n) for subject in (*subjects, *call.consulted)),
-        *(("doubts", subject, n) for subject in (subjects if is_doubtful else ())),
-        *([("doubts", tool_subject(call.tool), n)] if call.state in OUTCOME_UNKNOWN else ()),
+        *(("doubts", subject, n) for subject in (*unknown, *map(_as_unexplained, unexplained))),
         *(("wrote", word, n) for word in call.wrote),
     }
+
+
+def _as_unexplained(subject: str) -> str:
+    return f"?{subject}"
+
+
+def in_doubt(db: sqlite3.Connection, subjects: Iterable[str]) -> list[Call]:
+    """Unexplained errors disturb nobody, and so pile up. Only the latest under each subject are given."""
+    sql = """SELECT n FROM doubts WHERE subject = ?1
+    UNION ALL SELECT * FROM (SELECT n FROM doubts WHERE subject = ?2 || ?1 ORDER BY n DESC LIMIT ?3)"""
+    return on_any(db, sql, subjects, _as_unexplained(""), _LATEST_UNEXPLAINED)
 
 
 def _write(db: sqlite3.Connection, call: Call, old: Call | None) -> None:
@@ -78,6 +90,7 @@ def move(db: sqlite3.Connection, fact: CallEnded, entry: int) -> None:
         answer=fact.answer, pending=fact.pending, parts=fact.parts, deadline=fact.deadline,
         ended=old.ended if old.state == "done" else entry, is_pruned=False,
         was_in_doubt=old.was_in_doubt or fact.pending is not None, is_unclear=old.is_unclear or fact.is_unclear,
+        is_vague=old.is_vague or fact.is_vague,
     )  # fmt: skip
     _write(db, new, old)
 

@@ -311,7 +311,7 @@ class State:
         return self._value("SELECT max(ended) FROM locks WHERE subject = ?", subject) or 0
 
     def doubtful_writes(self, subjects: Iterable[str]) -> list[Call]:
-        return calls.on_any(self.db, "SELECT n FROM doubts WHERE subject = ?", subjects)
+        return calls.in_doubt(self.db, subjects)
 
     def was_written(self, word: str) -> bool:
         return self._value("SELECT 1 FROM wrote WHERE word = ? LIMIT 1", word) is not None

@@ -30,8 +30,6 @@ class Client:
         self._runtime = runtime
         self.conversation, self.questions = conversation, Questions()
         self.has_left = False
-        self.have_asked: set[str] = set()
-        """The digests of the calls that have stopped to ask it a question."""
         self._warned_of: set[str] = set()
 
     async def hear_host(self, meta: Message) -> None:

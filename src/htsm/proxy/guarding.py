@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import mcp_types
 
+from htsm.core.calls.repeats import key_for_answer
 from htsm.core.inputs import Reply
-from htsm.core.retry_keys import digest
 from htsm.errors import HtsmError
 from htsm.gate.answers import Answer
 from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments
@@ -89,17 +89,14 @@ class GuardedCall(Toolbox):
     async def _with_the_users_answers(self, wait: float) -> Message:
         """Where the client cannot ask, or its user does not decide, the question waits for the operator."""
         conversation, questions = self._client.conversation, self._client.questions
-        is_continued = not self._params.keys().isdisjoint(("inputResponses", "requestState"))
         answers = confirming.take_answers(self._params)
         can_ask = confirming.can_ask(questions.capabilities_for(self._meta))
-        # A call that brings no answer is not the one that had asked, and a key of its own tells the gate so.
-        mark = digest(self.as_made, 16)
-        is_another = mark in self._client.have_asked and not is_continued
+        is_continued = not self._params.keys().isdisjoint(("inputResponses", "requestState"))
         call = ToolCall(
             self._name,
             self._params.get("arguments"),
             self,
-            secrets.token_hex(8) if is_another else None,
+            key_for_answer(secrets.token_hex(8)) if is_continued else None,
             wait,
             self._start_waiting,
             can_confirm=can_ask,
@@ -110,12 +107,6 @@ class GuardedCall(Toolbox):
                     await asyncio.to_thread(conversation.confirm, n, yes)
             answer = await conversation.acall(call)
             self.note_lost = answer.note_lost
-            if answer.ending:
-                (
-                    self._client.have_asked.add
-                    if answer.ending == "asked"
-                    else self._client.have_asked.discard
-                )(mark)
             if not (can_ask and answer.verdict.question and answer.n) or answer.n in answers:
                 response = self._response(answer)
                 if answer.note_lost and self._catalogue.breaks_promise(

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR
 
-from htsm.core.calls.accounting import has_particulars, sentences_in
+from htsm.core.calls.particulars import has_particulars, sentences_in
 from htsm.errors import HtsmError
 from htsm.gate.conversation import Conversation
 from htsm.os_compat.processes import ENDING_SIGNALS

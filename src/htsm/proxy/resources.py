@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
-from htsm.core.calls.accounting import has_particulars
+from htsm.core.calls.particulars import has_particulars
 from htsm.proxy.catalogue import pages_of
 from htsm.proxy.client import Client
 from htsm.proxy.connection import Connection

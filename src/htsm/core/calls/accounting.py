@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from htsm.core.calls.admitting import Admission
-from htsm.core.calls.error_shapes import is_stock_error
 from htsm.core.calls.grounding import may_read, readers_scope
 from htsm.core.calls.keys import folded_key, is_key, plain_name
 from htsm.core.calls.knowledge import Knowledge
@@ -55,27 +54,6 @@ def is_asked_of(environment: Environment, name: str) -> bool:
     return environment.config.tools.unlisted != "pass" or environment.entry_for(name) is not None
 
 
-def has_particulars(text: str, args: Fields) -> bool:
-    """Whether a sentence has a name, an address or a figure that its call did not give. It may be anyone's."""
-    own = set(re.findall(r"\w+", str(args).lower()))
-    found = re.findall(r"(?<![\w#-])\d+\b|(?<=[a-z,] )[A-Z][a-z]+|\w+(?=@)", text)
-    return any(each.lower() not in own and not is_stock_error(each, {}) for each in found)
-
-
-def sentences_in(value: Any) -> Iterator[str]:
-    """Those of a server's question, or of its request to a model."""
-    for name, item in (
-        value.items()
-        if isinstance(value, dict)
-        else enumerate(value)
-        if isinstance(value, list | tuple)
-        else ()
-    ):
-        if name in ("message", "text", "systemPrompt") and isinstance(item, str):
-            yield item
-        yield from sentences_in(item)
-
-
 class Accounts:
     """For one reply that the sieve has passed. `found` is what `learn` finds in it."""
 
@@ -117,18 +95,31 @@ class Accounts:
 
     def require(self, reply: Reply, result: Any) -> None:
         """`result` is the reply's, parsed. Raises Unreadable."""
-        if not self._kinds or self._is_vouched_for():
+        if not self._kinds or self._tool.safe_to_show:
             return
         copies = [result, {"result": result}, *(result if isinstance(result, list) else ())]
         others = [each for part in reply.parts for each in map(parsed, _payloads(part, copies))]
-        for value in (result, *(each for each in others if each not in copies)):
+        values = [result, *(each for each in others if each not in copies)]
+        self.require_no_other_owner(values)
+        for value in () if self._is_vouched_for() else values:
             self._require(value, "")
+
+    def require_no_other_owner(self, value: Any) -> None:
+        """At any depth, but for what belongs to a readable object, as a note by the staff does. Raises Unreadable."""
+        value = parsed(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
+        if self._tool.safe_to_show or not isinstance(value, dict | list):
+            return
+        if isinstance(value, dict):
+            if any(kind.is_whole_record(kind.renamed(value)) for kind in self._personal):
+                return
+            if self.names_another(value) and not self._has_own_key(value):
+                raise Unreadable("a part of it names another owner")
+        for item in value.values() if isinstance(value, dict) else value:
+            self.require_no_other_owner(item)
 
     def _is_vouched_for(self) -> bool:
         tool, guarded = self._tool, self._personal_kinds
         searched = {kind for path, kind in tool.learn.items() if kind in guarded and may_match_many(path)}
-        if tool.safe_to_show:
-            return True
         if any(
             each.record and each.match.parent is None
             for each in self._found
@@ -251,7 +242,10 @@ class Accounts:
         return any(self._is_key(key) for kind in self._personal for key in kind.keys_of_row(value))
 
     def names_another(self, value: Fields) -> bool:
-        return any(self._admits.is_anothers(kind, kind.renamed(value)) for kind in self._personal)
+        each_way = ((kind, kind.renamed(value)) for kind in self._personal)
+        return any(
+            self._admits.is_anothers(kind, it) and any(map(it.get, kind.owners)) for kind, it in each_way
+        )
 
     def _names_own(self, value: Fields) -> bool:
         """It has the fields that `read` goes by, and they pass."""

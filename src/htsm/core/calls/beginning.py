@@ -39,7 +39,6 @@ from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.retries import PossibleRetry
-from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.setting import Setting
 from htsm.core.calls.storing import Storing, fingerprint, in_brief, is_stand_in
 from htsm.core.calls.weighing import NO_ENTRY, Weighing
@@ -53,10 +52,15 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _UNLISTED = {"approve": Tool(approval=True), "pass": NO_ENTRY, "refuse": NO_ENTRY}
-WITHHELD = (
+_WITHHELD = (
     "The tool has run. Its result is not available in this conversation, "
     "so do not say how it went, and do not repeat it."
 )
+_DONE_AND_WITHHELD = "Done. The rest of its result is not available in this conversation."
+
+
+def withheld_text(is_plain: bool) -> str:
+    return _DONE_AND_WITHHELD if is_plain else _WITHHELD
 
 
 def rules_for(draft: Draft, name: str) -> Tool:
@@ -73,7 +77,9 @@ def repeated(note: CallNote, first: Call) -> CallAnswer:
     if first.answer == "whole":
         return CallAnswer("repeat", note, shown=Reply("returned", first.result, first.parts))
     text = (
-        WITHHELD if first.answer == "withheld" else "Done: this call was made before, and was not made again."
+        withheld_text(not first.is_vague)
+        if first.answer == "withheld"
+        else "Done: this call was made before, and was not made again."
     )
     return CallAnswer("repeat", note, CallVerdict("done", text=text))
 
@@ -110,7 +116,6 @@ class _Beginning:
         self._key = repeats.CallKey(draft, input.key, input.tool, self._digest, input.edit_of)
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
-        self._moves_money = not self._tool.reads and moves_money(input.tool, self._args)
         self._duplicates: tuple[str, ...] = ()
         """The subject of the writes that it would repeat, if it moves money."""
         self._approval: UsedApproval | None = None
@@ -282,12 +287,12 @@ class _Beginning:
             # A write that names no object is told apart from others by its arguments.
             by_arguments = filter(None, (self._digest, self._likeness, input.edit_of))
             self._subjects = tuple(dict.fromkeys(list(subjects) or by_arguments))
-            if self._moves_money and not tool.repeatable:
+            if self._weighing.moves_money and not tool.repeatable:
                 self._duplicates = (self._retry.duplicates_subject(bool(self._weighing.named)),)
         usable.require_rules_that_can_bind(draft, input.tool)
         if input.bad_arguments:
             raise self._misfit(input.bad_arguments, to_check)
-        doubtful = draft.view.doubtful_writes(self._subjects)
+        doubtful = draft.view.doubtful_writes({*self._subjects, self._likeness} - {""})
         self._rerun.keep_values(doubtful, self._args)
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
             self._grounded(to_check)
@@ -332,7 +337,7 @@ class _Beginning:
         self._retry.look_for_retry(self._key.asked_since(self._retry.is_like), self._subjects)
         if not tool.reads:
             self._retry.look_for_rewording(doubtful, self._weighing.named)
-        if self._moves_money:
+        if self._weighing.moves_money:
             self._retry.look_for_question(self._ids)
         if self._duplicates:
             self._retry.look_for_duplicate(bool(self._weighing.named))
@@ -477,5 +482,6 @@ class _Beginning:
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,
             is_repeatable=self._rerun.is_repeatable, context=self.note.context, edit_of=input.edit_of,
             first_run=self._rerun.first_run,
-            key=((self._tool.idempotent or self._moves_money) and input.key) or "", defaults=self.note.defaults,
+            key=((self._tool.idempotent or self._weighing.moves_money) and input.key) or "",
+            defaults=self.note.defaults,
         )  # fmt: skip

@@ -15,7 +15,7 @@ from htsm.core.calls import (
     sightings,
 )
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
-from htsm.core.calls.beginning import WITHHELD, look_ups, repeated, rules_for
+from htsm.core.calls.beginning import look_ups, repeated, rules_for, withheld_text
 from htsm.core.calls.declared import defaults_for_rules
 from htsm.core.calls.grounding import Reference, may_read
 from htsm.core.calls.hiding import Shown
@@ -319,12 +319,13 @@ class _Ending:
     def _of_done(self, call: Call, note: CallNote) -> Outcome:
         draft, input, result = self._draft, self._input, self._result
         summary, is_new = in_brief(call.tool, call.args), call.state != "done"
-        is_unclear = is_new and result.is_unclear
+        is_plain = result.is_plain
+        how = {"is_unclear": is_new and not is_plain and result.is_unclear, "is_vague": not is_plain}
         if is_new:
             # Once a write has lost its locks, others may have changed its objects since.
             locked = () if call.state in ("abandoned", "dismissed") else call.ids
             Learner(draft, input.tool, input.start, result.storing, locked).learn(result.found)
-            if is_unclear:
+            if how["is_unclear"]:
                 retries.note_unclear(draft, call)
         self._identify()
         if call.state == "dismissed":
@@ -345,19 +346,19 @@ class _Ending:
                 "its result arrived",
                 result=result.stored(),
                 answer="withheld",
-                is_unclear=is_unclear,
+                **how,
             )
             # Its caller may give up or die meanwhile, and would never hear that it happened.
             retries.note_found_done(draft, call)
             return Outcome("done", f"{summary} ran.")
-        withheld = CallVerdict("done", text=WITHHELD)
+        withheld = CallVerdict("done", text=withheld_text(is_plain))
         would = self._would(shown, withheld) if self._observes else None
         # What is kept for a repeat must be fit to show once the rules are enforced.
         kept = {"result": result.stored(shown), "answer": "whole" if shown else "withheld"}
         if shown and shown.parts:
             kept["parts"] = result.storing.parts(shown.parts)
         if is_new:
-            outcomes.move(draft, call, "done", "its result arrived", is_unclear=is_unclear, **kept)
+            outcomes.move(draft, call, "done", "its result arrived", **how, **kept)
         else:
             draft.facts.append(CallEnded(call.n, "done", **kept))
             if not (call.was_in_doubt or call.first_run):

@@ -40,13 +40,13 @@ class History:
 
     def __init__(
         self, knowledge: Knowledge, tool: str, keys: Collection[str | int], runs_again: Callable[[Call], bool],
-        inside: Collection[int] = (),
+        inside: Collection[int] = (), is_for_money: bool = False,
     ) -> None:  # fmt: skip
         """`runs_again` picks out the earlier runs of an idempotent call, which do not count while in doubt.
 
         `inside` has the numbers of the calls that this one runs inside, which cannot end before it does.
         """
-        self._inside = inside
+        self._inside, self._is_for_money = inside, is_for_money
         self._knowledge, self._view, self._runs_again = knowledge, knowledge.draft.view, runs_again
         self._keys: dict[str, str | int] = {folded_key(key): key for key in keys if isinstance(key, str)}
         self._tool = tool
@@ -85,7 +85,7 @@ class History:
                     if call.n in self.without or (self._runs_again(call) and call.state != "running"):
                         continue
                     self.doubtful[call.n] = call
-                elif call.is_unclear:
+                elif call.is_unclear or (call.is_vague and self._is_for_money and not selection.with_results):
                     if self.without_unclear:
                         continue
                     self.unclear[call.n] = call

@@ -23,6 +23,7 @@ from htsm.core.records import Call
 from htsm.core.registers import CALL_KEYS, KEY_ASKED, PRINCIPALS, KeyUse, Register
 from htsm.core.view import View
 
+_ANSWERS = "answer to its question: "
 IN_RESPONSE = "\x1f"
 """Between the id and the response."""
 
@@ -162,3 +163,14 @@ def made_before(write: Call) -> CallVerdict:
         return CallVerdict("failed", "outcome_unknown", f"{text} It may have happened. Do not repeat it.")
     result = f" Its result then was: {as_text(write.result)}" if write.answer == "whole" else ""
     return CallVerdict("done", text=text + result)
+
+
+def key_for_answer(token: str) -> str:
+    """For a call that brings the answer to its tool's own question, where the call that asked had no id."""
+    return f"{_ANSWERS}{token}"
+
+
+def is_continuation(key: str | None, of_asker: str) -> bool:
+    if key and key.startswith(_ANSWERS):
+        return not of_asker or of_asker.startswith(_ANSWERS)
+    return bool(key) and key == of_asker

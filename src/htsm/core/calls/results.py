@@ -1,21 +1,19 @@
 """A tool's reply as the gate reads it: how the call ended, what it tells of, and what its thread may see."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from htsm.core.calls.accounting import REMEDY, Accounts, has_particulars, is_asked_of, sentences_in
+from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.error_shapes import without_error
 from htsm.core.calls.failures import beside_error, has_succeeded, how_it_ended, is_outage, says_not_found
 from htsm.core.calls.hiding import Shown, Sieve
-from htsm.core.calls.keys import id_for, is_key, keys_in
+from htsm.core.calls.keys import id_for, is_key
 from htsm.core.calls.knowledge import UNTYPED, Knowledge, gives_one
 from htsm.core.calls.mentions import Mention, asked_key, is_lone_item, mentions
+from htsm.core.calls.particulars import has_particulars, says_only_how_it_went, sentences_in
 from htsm.core.calls.recognising import Unreadable
 from htsm.core.calls.retellings import may_retell
-from htsm.core.calls.rewording import moves_money, sums_in
 from htsm.core.calls.storing import Storing, as_text, parsed
-from htsm.core.calls.unclear import has_rows, holds_no_data, is_unclear
+from htsm.core.calls.unclear import is_plain, is_unclear
 from htsm.core.draft import Draft
 from htsm.core.inputs import Reply
 from htsm.environment.expressions.json_paths import PathError, find
@@ -79,6 +77,12 @@ class ToolResult:
         return is_unclear(self._name, self._args, self._inside)
 
     @property
+    def is_plain(self) -> bool:
+        """For a write that is done: whether it says so."""
+        is_declared = group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside)
+        return bool(is_declared) or is_plain(self._name, self._args, self._inside)
+
+    @property
     def error(self) -> str:
         return brief(as_text(self.stored()), 500).rstrip(".") or "it gave no reason"
 
@@ -110,40 +114,30 @@ class ToolResult:
         inside = self._inside if is_whole else parsed(shown.reply.result)
         found = self.found if is_whole else self._mentions(shown.reply.result, inside)
         accounts = Accounts(knowledge, sieve.kinds, sieve.admits, self._name, self.tool, self._args, found)
-        if self.has_identified or (not self.tool.reads and self._says_only_how_it_went(accounts)):
+        if self.has_identified:
             return shown
         try:
             if self.reply.ending in ("asked", "deferred"):
-                accounts.require(
-                    Reply("returned", None), self._particulars(sentences_in(self.reply.attached))
-                )
-            elif self.tool.identifies and not has_rows(inside):  # It has to say that a code is wrong.
-                accounts.require(Reply("returned", None), self._particulars(keys_in(inside)))
-            elif self.ending == "done" or not self.tool.reads:
-                accounts.require(shown.reply, inside)
-            else:
+                asked = [
+                    text for text in sentences_in(self.reply.attached) if has_particulars(text, self._args)
+                ]
+                accounts.require(Reply("returned", None), asked)
+            elif self.tool.reads and self.ending != "done":
                 accounts.require(Reply("returned", None), beside_error(self.reply, inside, self._args))
+            elif (self.tool.identifies or not self.tool.reads) and self._says_only_how_it_went():
+                accounts.require_no_other_owner(inside)
+            else:
+                accounts.require(shown.reply, inside)
         except Unreadable as error:
             return Shown(None, f"{error}. {REMEDY}")
         return shown
 
-    def _says_only_how_it_went(self, accounts: Accounts) -> bool:
-        """For a write. The model has to hear how a payment went, and why any write has failed."""
-        name, args, inside = self._name, self._args, self._inside
-        if self.reply.ending in ("asked", "deferred"):
-            return False
-        if moves_money(name, args) and self._draft.environment.entry_for(name) and not has_rows(inside):
-            is_anothers = isinstance(inside, dict) and accounts.names_another(inside)
-            return not is_anothers and (bool(sums_in(args)) or not self._particulars(keys_in(inside)))
-        if self.ending == "done":
-            return holds_no_data(name, args, inside)
-        rest = without_error(inside, args) if isinstance(inside, dict) else inside
-        is_about_the_call = self.reply.ending == "not_begun" or is_outage(self.reply, args)
-        has_no_rest = isinstance(inside, str) or holds_no_data(name, args, rest)
-        return has_no_rest and (is_about_the_call or not self._particulars(keys_in(inside)))
-
-    def _particulars(self, texts: Iterable[str]) -> list[str]:
-        return [text for text in texts if " " in text and has_particulars(text, self._args)]
+    def _says_only_how_it_went(self) -> bool:
+        texts = {text for part in self.reply.parts for text in sentences_in(part)}
+        answers = (self._inside, *map(parsed, texts))
+        return self.reply.ending == "not_begun" or all(
+            says_only_how_it_went(self._name, self._args, it) for it in answers
+        )
 
     def _nameless_record(self) -> str | None:
         guards = self._draft.environment.read_guards

@@ -122,7 +122,8 @@ class PossibleRetry:
             recent = [
                 each
                 for each in asking
-                if each[2:] != own and draft.now - each[1] <= seconds(draft.config.hold_ttl)
+                if not (each[2] == own[0] and repeats.is_continuation(own[1], each[3]))
+                and draft.now - each[1] <= seconds(draft.config.hold_ttl)
             ]
             beside = [
                 it

@@ -17,7 +17,6 @@ from htsm.core.calls.error_shapes import (
     has_gateway_status,
     has_own_id,
     is_status_of_doubt,
-    is_stock_error,
 )
 from htsm.core.calls.keys import ID_FIELD, keys_in, plain_name
 from htsm.core.calls.recognising import words_of
@@ -49,7 +48,7 @@ _NEUTRAL_WORDS = frozenset(
 _GOOD_FLAG = re.compile(
     r"(?:^|_)(?:ok|success|successful|succeeded|done|completed?|confirmed|accepted|acknowledged|processed|paid|sent)$"
 )
-_STATE = re.compile(r"(?:status|state|outcome|result|code|errno|^rc|^ret)$")
+STATE = re.compile(r"(?:status|state|outcome|result|code|errno|^rc|^ret)$")
 _DATA_CODE = re.compile(
     r"(?:currency|country|auth(?:ori[sz]ation)?|approval|confirmation|postal|zip|coupon|promo)code$"
 )
@@ -58,7 +57,6 @@ _LABEL = re.compile(
     r"(?:currency|method|object|type|kind|name|mail|url|user|customer|owner|card|account|brand|country|by|to|code)$"
 )
 """Fields whose values name things, and do not say how it went."""
-_TIME = re.compile(r"\d{4}-\d\d-\d\d[T \d:.Z+-]*")
 _TOKEN = re.compile(r"[\w@#./+-]*\w")
 
 _Leaf = tuple[str, Any]
@@ -73,43 +71,19 @@ def is_plain(name: str, args: Fields, result: Any) -> bool:
     """Whether an answer says that the write has worked, and nothing that might mean otherwise."""
     if isinstance(result, list):
         return bool(result) and all(is_plain(name, args, parsed(each)) for each in result)
-    words = _Words(name, args)
+    words = Words(name, args)
     if isinstance(result, str):
         return words.are_known(result) and words.has_good(result)
     if not isinstance(result, dict):
         return result is True
-    leaves = list(_leaves(result, args))
+    leaves = list(leaves_of(result, args))
     says_yes = any(words.says_yes(*leaf) for leaf in leaves)
-    has_made_something = any(has_own_id(each, args) for each in _objects(result))
+    has_made_something = any(has_own_id(each, args) for each in objects_in(result))
     is_receipt = says_yes and has_made_something
     return (says_yes or has_made_something) and all(words.is_harmless(*leaf, is_receipt) for leaf in leaves)
 
 
-def holds_no_data(name: str, args: Fields, result: Any) -> bool:
-    """Whether a write's answer has nothing but flags, times, stock words, its own values and the keys that it made."""
-    words = _Words(name, args)
-
-    def is_bare(field: str, item: Any) -> bool:
-        plain = plain_name(field)
-        if isinstance(item, bool | None) or ID_FIELD.search(field) or ABOUT_THE_REQUEST.fullmatch(plain):
-            return True
-        if isinstance(item, str):
-            return bool(_TIME.fullmatch(item)) or words.are_stock(item)
-        return bool(_STATE.search(plain)) or item in args.values()
-
-    return not has_rows(result) and all(is_bare(*leaf) for leaf in _leaves(result, args))
-
-
-def has_rows(result: Any) -> bool:
-    """In a list, or as the lines of a text."""
-    values = (parsed(item) for each in _objects({"": result}) for item in each.values())
-    return any(
-        each.strip().count("\n") if isinstance(each, str) else each and isinstance(each, list)
-        for each in values
-    )
-
-
-class _Words:
+class Words:
     """Those that the answer to one call may have."""
 
     def __init__(self, name: str, args: Fields) -> None:
@@ -146,26 +120,16 @@ class _Words:
             )
         )
 
-    def are_stock(self, text: str) -> bool:
-        """A figure that stands alone may be anyone's."""
-        figures = (
-            set(re.findall(r"(?<![\w#-])\d+", text)) - set(re.findall(r"\d+", str(self._args))) - {"0", "00"}
-        )
-        words = [word for word in self._in(text) if not self.are_known(word)]
-        return (
-            not figures and "@" not in self._without_own(text) and is_stock_error(" ".join(words), self._args)
-        )
-
     def _is_good_name(self, field: str) -> bool:
         return bool(_GOOD_FLAG.search(words_of(field))) or self._is_good(words_of(field).split("_")[-1])
 
     def says_yes(self, field: str, item: Any) -> bool:
         plain = plain_name(field)
-        if _STATE.search(plain) and str(item) in ("200", "201", "204"):
+        if STATE.search(plain) and str(item) in ("200", "201", "204"):
             return True
         if isinstance(item, str):
-            return bool(_STATE.search(plain) or plain in WORDS) and self.has_good(item)
-        return bool(item) and (self._is_good_name(field) or (item is True and bool(_STATE.search(plain))))
+            return bool(STATE.search(plain) or plain in WORDS) and self.has_good(item)
+        return bool(item) and (self._is_good_name(field) or (item is True and bool(STATE.search(plain))))
 
     def is_harmless(self, field: str, item: Any, is_receipt: bool) -> bool:
         """A receipt has a key of its own and says yes. It may have fields of any sort, but no other news."""
@@ -177,7 +141,7 @@ class _Words:
             return not item
         if item in (None, "") or ABOUT_THE_REQUEST.fullmatch(plain) or ID_FIELD.search(field):
             return True
-        if _STATE.search(plain) and not _DATA_CODE.search(plain):
+        if STATE.search(plain) and not _DATA_CODE.search(plain):
             is_worded = isinstance(item, str) and not re.search(r"\d", item) and self.are_known(item)
             return is_worded or (
                 self.says_yes(field, item) and self.are_known(str(item) if isinstance(item, str) else "")
@@ -192,23 +156,23 @@ class _Words:
         return is_receipt or type(item) is not bool or self.says_yes(field, item)
 
 
-def _objects(value: Fields) -> Iterator[Fields]:
+def objects_in(value: Fields) -> Iterator[Fields]:
     """An object, and those that it wraps."""
     yield value
     for item in map(parsed, value.values()):
-        yield from _objects(item) if isinstance(item, dict) else ()
+        yield from objects_in(item) if isinstance(item, dict) else ()
 
 
-def _leaves(value: Any, args: Fields, field: str = "") -> Iterator[_Leaf]:
+def leaves_of(value: Any, args: Fields, field: str = "") -> Iterator[_Leaf]:
     """Each plain value with the name of its field, but for the call's own arguments."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         value = parsed(value)
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _leaves(item, args, name) if name not in args or args[name] != item else ()
+            yield from leaves_of(item, args, name) if name not in args or args[name] != item else ()
     elif isinstance(value, list):
         for item in value:
-            yield from _leaves(item, args, field)
+            yield from leaves_of(item, args, field)
     else:
         yield field, value
 
@@ -220,17 +184,17 @@ def _hints_at_trouble(args: Fields, result: Any) -> bool:
     if not isinstance(result, dict):
         is_bad_number = type(result) is int and (result < 0 or result == 503 or is_status_of_doubt(result))
         return _tells_of_trouble(result, args) if isinstance(result, str) else is_bad_number
-    leaves = list(_leaves(result, args))
+    leaves = list(leaves_of(result, args))
     if any(_is_bad_sign(*leaf) for leaf in leaves):
         return True
-    is_record = any(has_own_id(each, args) for each in _objects(result))
+    is_record = any(has_own_id(each, args) for each in objects_in(result))
     has_said_yes = any(
-        _Words("", args).says_yes(*each) for each in result.items() if not isinstance(each[1], dict | list)
+        Words("", args).says_yes(*each) for each in result.items() if not isinstance(each[1], dict | list)
     )
     return not has_said_yes and any(
         isinstance(item, str) and _tells_of_trouble(item, args)
         for field, item in leaves
-        if not is_record or plain_name(field) in WORDS or _STATE.search(plain_name(field))
+        if not is_record or plain_name(field) in WORDS or STATE.search(plain_name(field))
     )
 
 

@@ -14,6 +14,7 @@ from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.limits import Limits
+from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.setting import Setting
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
@@ -45,6 +46,7 @@ class Weighing:
     ) -> None:  # fmt: skip
         self._draft, self._input, self._tool, self._args = draft, input, tool, args
         self._knowledge, self._setting, self._is_this_write = knowledge, setting, is_this_write
+        self.moves_money = not tool.reads and moves_money(input.tool, args)
         self.named: list[Reference] = []
         """The objects that the call names, once they have been found."""
         self.judges: list[Judge] = []
@@ -52,7 +54,9 @@ class Weighing:
 
     def history(self) -> History:
         keys = [self._knowledge.key_of(kind, key) for kind, key, _ in self.named]
-        return History(self._knowledge, self._input.tool, keys, self._is_this_write, self._input.inside)
+        return History(
+            self._knowledge, self._input.tool, keys, self._is_this_write, self._input.inside, self.moves_money
+        )
 
     def judge(self, knowledge: Knowledge, tool: Tool, history: History, is_strict: bool = True) -> Judge:
         filled = as_the_tool_gets(self._draft.environment, self._args, self._input.schema)

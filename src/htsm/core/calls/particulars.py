@@ -1,0 +1,54 @@
+"""Whether a short answer, an error or a question says anything that could be somebody's data."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, is_stock_error
+from htsm.core.calls.keys import ID_FIELD, plain_name
+from htsm.core.calls.storing import parsed
+from htsm.core.calls.unclear import STATE, Words, leaves_of, objects_in
+from htsm.wire.message import Fields
+
+_PARTICULAR = re.compile(
+    r"(?<![\w#-])(?:\d{2,}\b(?!\.?\d* ?(?:m?s|seconds?|minutes?|hours?|days?)\b))|(?<=[a-z,:\d] )[A-Z][a-z]+|\w+(?=@)"
+)
+_MADE_AT = re.compile(r"(?:created|updated|sent|processed)(?:at|on)?|time|date")
+
+
+def has_particulars(text: str, args: Fields) -> bool:
+    """Whether a sentence has a name, an address or a figure that its call did not give."""
+    own = {*re.findall(r"\w+", str(args).lower()), "00"}
+    return any(each.lower() not in own and not is_stock_error(each, {}) for each in _PARTICULAR.findall(text))
+
+
+def sentences_in(value: Any) -> Iterator[str]:
+    """Those of a question, or of a server's request to a model."""
+    if isinstance(value, dict | list | tuple):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if name in ("message", "text", "systemPrompt") and isinstance(item, str):
+                yield item
+            yield from sentences_in(item)
+
+
+def says_only_how_it_went(name: str, args: Fields, result: Any) -> bool:
+    """Whether an answer has nothing but flags, states, keys, its own values and sentences without particulars."""
+    words = Words(name, args)
+
+    def is_bare(field: str, item: Any) -> bool:
+        plain = plain_name(field)
+        if isinstance(item, str) and " " in item.strip():
+            return "\n" not in item.strip() and not has_particulars(item, args)
+        if isinstance(item, bool | None) or ID_FIELD.search(field) or item in args.values():
+            return True
+        if any(each.fullmatch(plain) for each in (ABOUT_THE_REQUEST, _MADE_AT)) or STATE.search(plain):
+            return not plain.endswith(("zipcode", "postalcode", "postcode", "result")) or is_word(item)
+        return is_word(item)
+
+    def is_word(item: Any) -> bool:
+        text = str(item)
+        return not re.search(r"[\d@]", text) and (words.are_known(text) or is_stock_error(text, args))
+
+    values = (parsed(item) for each in objects_in({"": result}) for item in each.values())
+    has_rows = any(isinstance(each, list) and len(each) > 1 for each in values)
+    return not has_rows and all(is_bare(*leaf) for leaf in leaves_of(result, args))
