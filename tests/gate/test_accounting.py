@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from htsm.api.actor import context_of
 from htsm.cli import main
+from htsm.core.inputs import Reply
+from htsm.gate.protocol import Proposal, Protocol
 from tests.gate import test_showing
 from tests.gate.test_showing import BOBS, MINE, ORDER, SEARCHES, get_order
 
@@ -85,6 +88,8 @@ def call(desk_with, name, entry, args, result="It goes to Elm", read=ORDER["read
         ("note", {"reads": False, "ids": {"$.ref": "ORDER"}}, {"ref": "W1"}, True),
         ("track", {"ids": {"$.ref": "ORDER"}}, {}, False),
         ("search", {}, {"query": "W1"}, False),
+        ("search", {}, {"user_id": "mia", "email": "bob@b.example"}, False),
+        ("track", {}, {"order_id": "W1", "tracking_number": "1Z9"}, False),
         ("similar_orders", {}, {"order_id": "W1"}, False),
     ],
 )
@@ -306,6 +311,10 @@ def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, 
         ("Total: 57", False),
         ({"payee": {"user_id": "bob"}, "status": "ok"}, False),
         ({"status": "sent", "to": "bob@b.example"}, False),
+        ({"ok": True, "note": "she is away in the hospital"}, False),
+        ({"ok": True, "pickup_code": "X4815"}, False),
+        ("Held for BOB SMITH.", False),
+        ("Held for Иван.", False),
         ("Ticket T-99 opened. We will reply within 24 hours.", True),
         ({"ticket_id": 99, "status": "open", "created_at": "2030-01-02T10:00:00Z"}, True),
         ({"error": "There is no such table"}, True),
@@ -378,3 +387,29 @@ def test_a_withheld_answer_is_called_done_only_if_it_says_so(desk_with, result, 
 def test_nothing_in_a_call_vouches_for_what_names_another_owner(desk_with, args):
     result = {"stops": [{"street": "Elm", "customer": {"user_id": "bob"}}]}
     assert not call(desk_with, "route", {"reads": True}, args, result)[1].ok
+
+
+@pytest.mark.parametrize("none", ["No orders found.", None, {"error": "not found"}], ids=str)
+def test_a_search_says_that_it_found_nothing_in_one_way(desk_with, none):
+    hidden, absent = (ask(desk_with, each, {"learn": {"$[*]": "ORDER"}}) for each in ([BOBS], none))
+    assert (hidden.outcome, hidden.text) == (absent.outcome, absent.text) == ("done", "[]")
+
+
+@pytest.mark.parametrize("entry", [{}, {"reads": True}], ids=str)
+@pytest.mark.parametrize(
+    ("beside", "is_shown"),
+    [
+        ({"artifact": [{"type": "shipment", "street": "Elm"}]}, False),
+        ({"metadata": {"user_id": "bob"}}, False),
+        ({"update": {"notes": "He lives in Elm Street"}}, False),
+        ({"content": [{"type": "image", "data": "AAAA"}]}, False),
+        ({"metadata": {"took": 3}, "update": {"active_agent": "billing"}}, True),
+    ],
+    ids=str,
+)
+def test_each_part_of_a_reply_is_asked_about(desk_with, entry, beside, is_shown):
+    desk = desk_with({"types": {"ORDER": ORDER}, "tools": LOOK_UP | {"it": entry}})
+    desk.gate([], thread="t", principal="mia")
+    steps = Protocol(context_of(desk).runtime, Proposal("t", "it", {}))
+    reply = Reply("returned", [] if entry else "Done.", ({"content": []} | beside,))
+    assert ("not available" not in steps.finish(steps.begin(60).ticket, reply).verdict.text) == is_shown

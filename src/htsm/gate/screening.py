@@ -12,6 +12,7 @@ from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.recognising import Unreadable, guarded_kinds
 from htsm.core.calls.storing import parsed
+from htsm.core.calls.wrappings import Unwrapped
 from htsm.core.draft import Draft
 from htsm.core.inputs import Author, LookUps, Reply
 from htsm.environment.tools import Tool
@@ -50,17 +51,16 @@ def is_accounted_for(
         draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
         knowledge, tool = Knowledge(draft, None), environment.entry_for(name) or Tool()
         sieve, inside = Sieve(knowledge, "", Tool(reads=True), {}, [], is_live=True), parsed(value)
-        reply = Reply("returned", _without_labels(inside)) if is_a_tool else Reply("returned", None, (value,))
         # `may_name` has found whatever such a request names to be readable.
         if not is_a_tool and any(
             it.is_named_by(word) for it in sieve.kinds for word in words_in_arguments(args)
         ):
             return True
         sieve.shown(Reply("returned", value), inside, False)
+        parts = Unwrapped(Reply("returned", None, () if is_a_tool else (value,)), None)
         try:
-            Accounts(knowledge, sieve.kinds, sieve.admits, name, tool, args, []).require(
-                reply, parsed(reply.result)
-            )
+            accounts = Accounts(knowledge, sieve.kinds, sieve.admits, name, tool, args, [])
+            accounts.require([_without_labels(inside)] if is_a_tool else parts.data, parts.extras)
         except Unreadable:
             return False
     return True

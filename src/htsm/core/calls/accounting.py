@@ -15,13 +15,13 @@ from htsm.core.calls.grounding import may_read, readers_scope
 from htsm.core.calls.keys import folded_key, is_key, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
+from htsm.core.calls.particulars import has_particulars
 from htsm.core.calls.printed import unprinted
-from htsm.core.calls.recognising import GuardedKind, Unreadable, is_named_for_many
+from htsm.core.calls.recognising import GuardedKind, Unreadable, is_named_for_many, words_of
 from htsm.core.calls.storing import parsed
 from htsm.core.calls.surroundings import Rows, Surroundings
 from htsm.core.calls.tables import under_header, with_named_rows, with_plain_values
 from htsm.core.calls.unlisted_keys import named_keys
-from htsm.core.inputs import Reply
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.guard_syntax import references
 from htsm.environment.expressions.guards import READ, GuardError, allows
@@ -31,19 +31,10 @@ from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
+_SELECTOR = re.compile(r"(?:^|_)(?:id|number|no|ref|reference|e?mail|phone|name|address|tracking|iban)$")
 _FILTERS = ("filter", "filters", "where", "query")
 _COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)|rank|row(?:num|number)|rn")
 """As SQL's COUNT(*) OVER () and RANK() give."""
-_PAYLOADS = (
-    "artifact",
-    "structuredContent",
-    "structured_content",
-    "return_value",
-    "content",
-    "text",
-    "resource",
-)
-_MEDIA = ("blob", "base64", "file_data", "image_url", "file_url", "data")
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -93,21 +84,28 @@ class Accounts:
         """With no `pattern`, `learn` takes any text for a key."""
         return self._last_known.type_of(mention.kind).pattern is not None or " " not in str(mention.key)
 
-    def require(self, reply: Reply, result: Any) -> None:
-        """`result` is the reply's, parsed. Raises Unreadable."""
+    def require(self, values: list[Any], extras: list[Any], is_bare: bool = False) -> None:
+        """`extras` may be of any form, but tell of nobody. `is_bare` says the same of the values. Raises Unreadable."""
         if not self._kinds or self._tool.safe_to_show:
             return
-        copies = [result, {"result": result}, *(result if isinstance(result, list) else ())]
-        others = [each for part in reply.parts for each in map(parsed, _payloads(part, copies))]
-        values = [result, *(each for each in others if each not in copies)]
-        self.require_no_other_owner(values)
-        for value in () if self._is_vouched_for() else values:
+        self._require_no_other_owner([values, extras])
+        if self._is_vouched_for():
+            return
+        for value in () if is_bare else values:
             self._require(value, "")
+        if not all(map(self._tells_of_nobody, extras)):
+            raise Unreadable("nothing says whose the words beside it are")
 
-    def require_no_other_owner(self, value: Any) -> None:
+    def _tells_of_nobody(self, value: Any) -> bool:
+        if isinstance(value, str):
+            return " " not in value or not has_particulars(value, self._args)
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        return self._is_row(value) or all(map(self._tells_of_nobody, inner))
+
+    def _require_no_other_owner(self, value: Any) -> None:
         """At any depth, but for what belongs to a readable object, as a note by the staff does. Raises Unreadable."""
         value = parsed(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
-        if self._tool.safe_to_show or not isinstance(value, dict | list):
+        if not isinstance(value, dict | list):
             return
         if isinstance(value, dict):
             if any(kind.is_whole_record(kind.renamed(value)) for kind in self._personal):
@@ -115,7 +113,7 @@ class Accounts:
             if self.names_another(value) and not self._has_own_key(value):
                 raise Unreadable("a part of it names another owner")
         for item in value.values() if isinstance(value, dict) else value:
-            self.require_no_other_owner(item)
+            self._require_no_other_owner(item)
 
     def _is_vouched_for(self) -> bool:
         tool, guarded = self._tool, self._personal_kinds
@@ -126,12 +124,25 @@ class Accounts:
             if each.kind in self._personal_kinds
         ):
             return True  # It is one record, which may be read.
+        if tool.reads and self._has_other_selector():
+            return False
         filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
         return any(self._names_own(each) for each in filters if isinstance(each, dict)) or any(
             may_read(self._last_known, kind.kind, key, {kind.key: key} if kind.key else {})
             for kind in self._personal
             if kind.kind not in searched and (tool.learn or not is_named_for_many(kind.kind, self._name))
             for key in self._asked_for(kind)
+        )
+
+    def _has_other_selector(self) -> bool:
+        """A read that is given the customer's own order and a stranger's address may go by either."""
+        checked = {str(match.value) for path in self._tool.ids for match in find(path, self._args)}
+        checked.update(str(key) for kind in self._kinds for key in self._asked_for(kind))
+        owners = {plain_name(name) for kind in self._personal for name in kind.owners}
+        return any(
+            is_key(item) and str(item) not in checked and plain_name(name) not in owners
+            for name, item in self._args.items()
+            if _SELECTOR.search(words_of(name))
         )
 
     def _asked_for(self, kind: GuardedKind) -> Iterator[str | int]:
@@ -266,25 +277,3 @@ def _says_none(value: Any) -> bool:
         return all(_says_none(item) or (item == 1 and "page" in name.lower()) for name, item in value.items())
     text = str(value) if type(value) in (str, int, float) else ""
     return bool(re.fullmatch(r"\W?0(?:[.,]0+)?|(?i:no(?:thing| (?:[a-z]+ ){0,2}[a-z]+) found\.?)", text))
-
-
-def _payloads(part: Any, copies: list[Any]) -> Iterator[Any]:
-    """What a tool has put into a framework's or a protocol's wrapping."""
-    if part in copies:
-        return
-    if isinstance(part, list):
-        yield from (each for item in part for each in _payloads(item, copies))
-    elif not isinstance(part, dict):
-        yield part
-    elif "type" in part or "uri" in part or "media_type" in part:
-        is_media = (
-            any(isinstance(part.get(name), str) for name in _MEDIA) or part.get("type") == "resource_link"
-        )
-        yield from [part] if is_media else _payloads([part.get(name) for name in _PAYLOADS], copies)
-    elif not part.keys().isdisjoint(_PAYLOADS):
-        yield from _payloads([part.get(name) for name in _PAYLOADS], copies)
-    elif "update" in part:
-        update = part["update"]
-        yield from _payloads(update.get("messages") if isinstance(update, dict) else update, copies)
-    else:
-        yield part

@@ -184,6 +184,10 @@ class _Ending:
         if refusal and not self._observes:
             return self._answer(note, refusal, f"{summary}: {refusal.text}")
         would = refusal or self._would(shown, DONE)
+        if result.is_empty_search and not self._observes:
+            if not self._was_finished():
+                self._store_read(note, "done", Reply("returned", []))
+            return self._answer(note, CallVerdict("done", text="[]"), f"{summary} found nothing.")
         if result.ending != "done":
             may_count = result.ending != "not_done" and draft.environment.uses_calls
             if may_count and not self._was_finished():

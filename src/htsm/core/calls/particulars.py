@@ -7,18 +7,24 @@ from typing import Any
 from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, is_stock_error
 from htsm.core.calls.keys import ID_FIELD, plain_name
 from htsm.core.calls.storing import parsed
-from htsm.core.calls.unclear import STATE, Words, leaves_of, objects_in
+from htsm.core.calls.unclear import Words, leaves_of, objects_in
 from htsm.wire.message import Fields
 
 _PARTICULAR = re.compile(
-    r"(?<![\w#-])(?:\d{2,}\b(?!\.?\d* ?(?:m?s|seconds?|minutes?|hours?|days?)\b))|(?<=[a-z,:\d] )[A-Z][a-z]+|\w+(?=@)"
+    r"""(?<![\w#-])\d{2,}\b(?!\.?\d*\ ?(?:m?s|seconds?|minutes?|hours?|days?)\b)
+    | (?<=[a-z,:\d]\ )[A-Z][a-z]+ | \b[A-Z]{3,}\b | \w+(?=@) | \w*[^\W\x00-\x7f]\w*""",
+    re.VERBOSE,
 )
+"""A figure that is no duration, a word in capitals or in another script than English has, or an address."""
+_COMMON = ("00", "usd", "eur", "gbp", "api", "mcp", "json", "url", "sql", "pin", "sms")
+_SPEAKING = re.compile(r"|.*(?:message|msg|error|errors|detail|reason|why|warning|result|status|text)")
+_OF_STATE = re.compile(r".*(?:status|state|outcome)|(?:status|error|result|response|exit|http)?code")
 _MADE_AT = re.compile(r"(?:created|updated|sent|processed)(?:at|on)?|time|date")
 
 
 def has_particulars(text: str, args: Fields) -> bool:
     """Whether a sentence has a name, an address or a figure that its call did not give."""
-    own = {*re.findall(r"\w+", str(args).lower()), "00"}
+    own = {*re.findall(r"\w+", str(args).lower()), *_COMMON}
     return any(each.lower() not in own and not is_stock_error(each, {}) for each in _PARTICULAR.findall(text))
 
 
@@ -37,13 +43,15 @@ def says_only_how_it_went(name: str, args: Fields, result: Any) -> bool:
 
     def is_bare(field: str, item: Any) -> bool:
         plain = plain_name(field)
-        if isinstance(item, str) and " " in item.strip():
-            return "\n" not in item.strip() and not has_particulars(item, args)
-        if isinstance(item, bool | None) or ID_FIELD.search(field) or item in args.values():
+        if isinstance(item, bool | None) or item in args.values():
             return True
-        if any(each.fullmatch(plain) for each in (ABOUT_THE_REQUEST, _MADE_AT)) or STATE.search(plain):
-            return not plain.endswith(("zipcode", "postalcode", "postcode", "result")) or is_word(item)
-        return is_word(item)
+        if isinstance(item, str) and " " in item.strip():
+            is_sentence = bool(_SPEAKING.fullmatch(plain)) and "\n" not in item.strip()
+            return not has_particulars(item, args) if is_sentence else is_word(item)
+        is_label = ID_FIELD.search(field) or any(
+            it.fullmatch(plain) for it in (ABOUT_THE_REQUEST, _MADE_AT, _OF_STATE)
+        )
+        return bool(is_label) or is_word(item)
 
     def is_word(item: Any) -> bool:
         text = str(item)

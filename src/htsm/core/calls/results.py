@@ -14,6 +14,7 @@ from htsm.core.calls.recognising import Unreadable
 from htsm.core.calls.retellings import may_retell
 from htsm.core.calls.storing import Storing, as_text, parsed
 from htsm.core.calls.unclear import is_plain, is_unclear
+from htsm.core.calls.wrappings import Unwrapped
 from htsm.core.draft import Draft
 from htsm.core.inputs import Reply
 from htsm.environment.expressions.json_paths import PathError, find
@@ -116,28 +117,35 @@ class ToolResult:
         accounts = Accounts(knowledge, sieve.kinds, sieve.admits, self._name, self.tool, self._args, found)
         if self.has_identified:
             return shown
+        parts = Unwrapped(shown.reply, inside)
+        values, is_bare = [inside, *parts.data], False
+        if self.reply.ending in ("asked", "deferred"):
+            values = [text for text in sentences_in(self.reply.attached) if has_particulars(text, self._args)]
+        elif self.tool.reads and self.ending != "done":
+            values = [beside_error(self.reply, each, self._args) for each in values]
+        elif self.tool.identifies or not self.tool.reads:
+            is_bare = self.reply.ending == "not_begun" or all(
+                says_only_how_it_went(self._name, self._args, it) for it in values
+            )
         try:
-            if self.reply.ending in ("asked", "deferred"):
-                asked = [
-                    text for text in sentences_in(self.reply.attached) if has_particulars(text, self._args)
-                ]
-                accounts.require(Reply("returned", None), asked)
-            elif self.tool.reads and self.ending != "done":
-                accounts.require(Reply("returned", None), beside_error(self.reply, inside, self._args))
-            elif (self.tool.identifies or not self.tool.reads) and self._says_only_how_it_went():
-                accounts.require_no_other_owner(inside)
-            else:
-                accounts.require(shown.reply, inside)
+            accounts.require(values, parts.extras, is_bare)
         except Unreadable as error:
             return Shown(None, f"{error}. {REMEDY}")
         return shown
 
-    def _says_only_how_it_went(self) -> bool:
-        texts = {text for part in self.reply.parts for text in sentences_in(part)}
-        answers = (self._inside, *map(parsed, texts))
-        return self.reply.ending == "not_begun" or all(
-            says_only_how_it_went(self._name, self._args, it) for it in answers
-        )
+    @property
+    def is_empty_search(self) -> bool:
+        """Whether a search says in words of its own that it has no rows, where one that has lost them all says `[]`."""
+        guards = self._draft.environment.read_guards
+        paths = (path for path, kind in self.tool.learn.items() if kind in guards)
+        if (
+            self.tool.safe_to_show
+            or self.reply.ending != "returned"
+            or not any(it.startswith("$[*]") for it in paths)
+        ):
+            return False
+        is_stock = self.ending != "done" and not beside_error(self.reply, self._inside, self._args)
+        return self._inside is None or (is_stock and says_not_found(self.reply.result))
 
     def _nameless_record(self) -> str | None:
         guards = self._draft.environment.read_guards

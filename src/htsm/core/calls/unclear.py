@@ -48,7 +48,7 @@ _NEUTRAL_WORDS = frozenset(
 _GOOD_FLAG = re.compile(
     r"(?:^|_)(?:ok|success|successful|succeeded|done|completed?|confirmed|accepted|acknowledged|processed|paid|sent)$"
 )
-STATE = re.compile(r"(?:status|state|outcome|result|code|errno|^rc|^ret)$")
+_STATE = re.compile(r"(?:status|state|outcome|result|code|errno|^rc|^ret)$")
 _DATA_CODE = re.compile(
     r"(?:currency|country|auth(?:ori[sz]ation)?|approval|confirmation|postal|zip|coupon|promo)code$"
 )
@@ -125,11 +125,11 @@ class Words:
 
     def says_yes(self, field: str, item: Any) -> bool:
         plain = plain_name(field)
-        if STATE.search(plain) and str(item) in ("200", "201", "204"):
+        if _STATE.search(plain) and str(item) in ("200", "201", "204"):
             return True
         if isinstance(item, str):
-            return bool(STATE.search(plain) or plain in WORDS) and self.has_good(item)
-        return bool(item) and (self._is_good_name(field) or (item is True and bool(STATE.search(plain))))
+            return bool(_STATE.search(plain) or plain in WORDS) and self.has_good(item)
+        return bool(item) and (self._is_good_name(field) or (item is True and bool(_STATE.search(plain))))
 
     def is_harmless(self, field: str, item: Any, is_receipt: bool) -> bool:
         """A receipt has a key of its own and says yes. It may have fields of any sort, but no other news."""
@@ -141,7 +141,7 @@ class Words:
             return not item
         if item in (None, "") or ABOUT_THE_REQUEST.fullmatch(plain) or ID_FIELD.search(field):
             return True
-        if STATE.search(plain) and not _DATA_CODE.search(plain):
+        if _STATE.search(plain) and not _DATA_CODE.search(plain):
             is_worded = isinstance(item, str) and not re.search(r"\d", item) and self.are_known(item)
             return is_worded or (
                 self.says_yes(field, item) and self.are_known(str(item) if isinstance(item, str) else "")
@@ -194,7 +194,7 @@ def _hints_at_trouble(args: Fields, result: Any) -> bool:
     return not has_said_yes and any(
         isinstance(item, str) and _tells_of_trouble(item, args)
         for field, item in leaves
-        if not is_record or plain_name(field) in WORDS or STATE.search(plain_name(field))
+        if not is_record or plain_name(field) in WORDS or _STATE.search(plain_name(field))
     )
 
 
