@@ -88,6 +88,9 @@ def call(desk_with, name, entry, args, result="It goes to Elm", read=ORDER["read
         ("note", {"reads": False, "ids": {"$.ref": "ORDER"}}, {"ref": "W1"}, True),
         ("track", {"ids": {"$.ref": "ORDER"}}, {}, False),
         ("search", {}, {"query": "W1"}, False),
+        ("track", {}, {"order_id": "W1", "lang": "de", "full": True}, True),
+        ("track", {}, {"order_id": "W1", "filter": {"codes": ["1Z9"]}}, False),
+        ("redeliver", {"reads": False}, {"order_id": "W1", "parcel": "1Z9"}, False),
         ("search", {}, {"user_id": "mia", "email": "bob@b.example"}, False),
         ("track", {}, {"order_id": "W1", "tracking_number": "1Z9"}, False),
         ("similar_orders", {}, {"order_id": "W1"}, False),
@@ -389,7 +392,11 @@ def test_nothing_in_a_call_vouches_for_what_names_another_owner(desk_with, args)
     assert not call(desk_with, "route", {"reads": True}, args, result)[1].ok
 
 
-@pytest.mark.parametrize("none", ["No orders found.", None, {"error": "not found"}], ids=str)
+@pytest.mark.parametrize(
+    "none",
+    ["No orders found.", "No results.", "", {"message": "No orders match"}, None, {"error": "not found"}],
+    ids=str,
+)
 def test_a_search_says_that_it_found_nothing_in_one_way(desk_with, none):
     hidden, absent = (ask(desk_with, each, {"learn": {"$[*]": "ORDER"}}) for each in ([BOBS], none))
     assert (hidden.outcome, hidden.text) == (absent.outcome, absent.text) == ("done", "[]")
@@ -413,3 +420,27 @@ def test_each_part_of_a_reply_is_asked_about(desk_with, entry, beside, is_shown)
     steps = Protocol(context_of(desk).runtime, Proposal("t", "it", {}))
     reply = Reply("returned", [] if entry else "Done.", ({"content": []} | beside,))
     assert ("not available" not in steps.finish(steps.begin(60).ticket, reply).verdict.text) == is_shown
+
+
+def test_a_look_up_by_something_else_does_not_tell_hidden_from_absent(desk_with):
+    hidden, absent = (
+        ask(desk_with, each, {"learn": {"$": "ORDER"}}) for each in (BOBS, "Error: no such order")
+    )
+    assert hidden.as_json() == absent.as_json()
+
+
+@pytest.mark.parametrize("entry", [{}, {"reads": True}], ids=str)
+@pytest.mark.parametrize(
+    ("sql", "rows", "is_shown"),
+    [
+        ("SELECT * FROM orders WHERE paid > 5;", [MINE], True),
+        ("select order_id, user_id, card from orders", [MINE], True),
+        ("select 'mia' as user_id, card from orders", [{"user_id": "mia", "card": "visa"}], False),
+        ("select a.order_id, b.card from orders a, orders b", [{"order_id": "W1", "card": "visa"}], False),
+        ("select card_id from orders limit 1", [{"card_id": "visa"}], False),
+    ],
+)
+def test_rows_whose_columns_the_model_has_made_do_not_show_whose_they_are(
+    desk_with, entry, sql, rows, is_shown
+):
+    assert ("visa" in call(desk_with, "run", entry, {"sql": sql}, rows)[1].text) == is_shown

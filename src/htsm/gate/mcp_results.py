@@ -27,7 +27,11 @@ def reply_from(result: dict[str, Any]) -> Reply:
 
 def with_empty_list(content: Any, structured: Any) -> Any:
     """Servers differ in whether an empty list has a block, which must not tell that rows have been dropped."""
-    return [{"type": "text", "text": "[]"}] if content == [] and structured == {"result": []} else content
+    return (
+        [{"type": "text", "text": "[]"}]
+        if content == [] and structured in (None, {"result": []})
+        else content
+    )
 
 
 def from_texts(texts: list[str]) -> Any:

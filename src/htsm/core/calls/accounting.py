@@ -12,7 +12,7 @@ from typing import Any
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.grounding import may_read, readers_scope
-from htsm.core.calls.keys import folded_key, is_key, plain_name
+from htsm.core.calls.keys import folded_key, is_key, keys_in, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.particulars import has_particulars
@@ -21,6 +21,7 @@ from htsm.core.calls.recognising import GuardedKind, Unreadable, is_named_for_ma
 from htsm.core.calls.storing import parsed
 from htsm.core.calls.surroundings import Rows, Surroundings
 from htsm.core.calls.tables import under_header, with_named_rows, with_plain_values
+from htsm.core.calls.unclear import leaves_of
 from htsm.core.calls.unlisted_keys import named_keys
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.guard_syntax import references
@@ -31,7 +32,18 @@ from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
-_SELECTOR = re.compile(r"(?:^|_)(?:id|number|no|ref|reference|e?mail|phone|name|address|tracking|iban)$")
+_OPTION = re.compile(
+    r"(?:^|_)(?:limit|offset|page|size|cursor|sort|order|by|format|fields|lang|language|locale|currency|status|state"
+    r"|since|until|before|after|date|days|amount|cents|quantity|qty|reason|note|comment)$"
+)
+"""Arguments that narrow or shape an answer, and cannot turn it to someone else."""
+_OF_A_WRITE = re.compile(
+    rf"{_OPTION.pattern}|^(?:ref|reference|memo|description|idempotency_key|request_id)$"
+)
+_QUERY = re.compile(r"(?is)[\s(]*(?:(?:select|with)\b.*\bfrom\b|(?:update|delete|insert)\b.*\breturning\b)")
+_PLAIN_QUERY = re.compile(
+    r"(?is)\s*select\s+(?:\*|\w+(?:\s*,\s*\w+)*)\s+from\s+[\w.]+(?:\s+(?:where|order|limit)\b(?!.*\b(?:select|group)\b).*)?[\s;]*"
+)
 _FILTERS = ("filter", "filters", "where", "query")
 _COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)|rank|row(?:num|number)|rn")
 """As SQL's COUNT(*) OVER () and RANK() give."""
@@ -43,6 +55,12 @@ def is_asked_of(environment: Environment, name: str) -> bool:
     if not environment.guarded_in_results or group_of(name):
         return False
     return environment.config.tools.unlisted != "pass" or environment.entry_for(name) is not None
+
+
+def has_own_columns(args: Fields) -> bool:
+    """Whether a call has a query that does more than take some columns of one table."""
+    queries = (text for text in keys_in(args) if _QUERY.match(text))
+    return any(not _PLAIN_QUERY.fullmatch(text) for text in queries)
 
 
 class Accounts:
@@ -88,6 +106,10 @@ class Accounts:
         """`extras` may be of any form, but tell of nobody. `is_bare` says the same of the values. Raises Unreadable."""
         if not self._kinds or self._tool.safe_to_show:
             return
+        if has_own_columns(self._args) and not (is_bare or all(each in _EMPTY for each in values)):
+            raise Unreadable(
+                "its query may put any value under any name, so its rows do not show whose they are"
+            )
         self._require_no_other_owner([values, extras])
         if self._is_vouched_for():
             return
@@ -124,7 +146,7 @@ class Accounts:
             if each.kind in self._personal_kinds
         ):
             return True  # It is one record, which may be read.
-        if tool.reads and self._has_other_selector():
+        if self._has_other_selector():
             return False
         filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
         return any(self._names_own(each) for each in filters if isinstance(each, dict)) or any(
@@ -135,14 +157,15 @@ class Accounts:
         )
 
     def _has_other_selector(self) -> bool:
-        """A read that is given the customer's own order and a stranger's address may go by either."""
+        """A tool that is given the customer's own order and a stranger's address may go by either."""
         checked = {str(match.value) for path in self._tool.ids for match in find(path, self._args)}
         checked.update(str(key) for kind in self._kinds for key in self._asked_for(kind))
         owners = {plain_name(name) for kind in self._personal for name in kind.owners}
+        own = _OPTION if self._tool.reads else _OF_A_WRITE
         return any(
-            is_key(item) and str(item) not in checked and plain_name(name) not in owners
-            for name, item in self._args.items()
-            if _SELECTOR.search(words_of(name))
+            not (isinstance(item, bool | None) or item == "" or str(item) in checked)
+            and not (plain_name(name) in owners or own.search(words_of(name)))
+            for name, item in leaves_of(self._args, {})
         )
 
     def _asked_for(self, kind: GuardedKind) -> Iterator[str | int]:

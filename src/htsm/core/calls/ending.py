@@ -31,13 +31,14 @@ from htsm.core.inputs import MACHINE, MAIN, AddEntry, EndCall, EndFetch, LookedU
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.records import OUTCOME_UNKNOWN, Call, CallState
 from htsm.core.registers import DEFERRED_CALLS, RESTORED
+from htsm.environment.expressions.json_paths import may_match_many
 from htsm.wire.ids import kind_of
 
 DEFERRED_LEASE = 3600.0
 """The seconds after which a write whose result was to come later waits in /pending. That result still settles it."""
 _DEFERRED_KEPT = 1000
 _NOT_SHOWN = (
-    "Refused: the result may tell of records that are not available in this conversation. Try another way, "
+    "Refused: nothing was found, or the result is not available in this conversation. Try another way, "
     "such as asking for one record by its ID. The operator's /log says why."
 )
 _NOT_CHECKED = "Refused: not every record in the result could be checked yet. Call it again, or ask for less."
@@ -181,13 +182,16 @@ class _Ending:
             draft.undo(mark)
             self._ask_to_fetch(note, needed)
             return NOTHING
-        if refusal and not self._observes:
-            return self._answer(note, refusal, f"{summary}: {refusal.text}")
-        would = refusal or self._would(shown, DONE)
-        if result.is_empty_search and not self._observes:
+        has_nothing = not self._observes and result.says_it_found_nothing
+        if has_nothing and result.is_a_list and not (refusal and refusal.pointers):
             if not self._was_finished():
                 self._store_read(note, "done", Reply("returned", []))
             return self._answer(note, CallVerdict("done", text="[]"), f"{summary} found nothing.")
+        if has_nothing and not any(map(may_match_many, result.tool.learn)):
+            refusal = refusal or CallVerdict("refused", "unknown", _NOT_SHOWN)
+        if refusal and not self._observes:
+            return self._answer(note, refusal, f"{summary}: {refusal.text}")
+        would = refusal or self._would(shown, DONE)
         if result.ending != "done":
             may_count = result.ending != "not_done" and draft.environment.uses_calls
             if may_count and not self._was_finished():

@@ -58,5 +58,10 @@ def says_only_how_it_went(name: str, args: Fields, result: Any) -> bool:
         return not re.search(r"[\d@]", text) and (words.are_known(text) or is_stock_error(text, args))
 
     values = (parsed(item) for each in objects_in({"": result}) for item in each.values())
-    has_rows = any(isinstance(each, list) and len(each) > 1 for each in values)
+    has_rows = any(isinstance(each, list) and (len(each) > 1 or any(map(_is_row, each))) for each in values)
     return not has_rows and all(is_bare(*leaf) for leaf in leaves_of(result, args))
+
+
+def _is_row(item: Any) -> bool:
+    """GraphQL gives even one error in a list."""
+    return isinstance(item, list) or (isinstance(item, dict) and "message" not in item)

@@ -1,12 +1,13 @@
 """A tool's reply as the gate reads it: how the call ended, what it tells of, and what its thread may see."""
 
+import re
 from typing import Any
 
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.echoes import Echoes
 from htsm.core.calls.failures import beside_error, has_succeeded, how_it_ended, is_outage, says_not_found
 from htsm.core.calls.hiding import Shown, Sieve
-from htsm.core.calls.keys import id_for, is_key
+from htsm.core.calls.keys import id_for, is_key, keys_in
 from htsm.core.calls.knowledge import UNTYPED, Knowledge, gives_one
 from htsm.core.calls.mentions import Mention, asked_key, is_lone_item, mentions
 from htsm.core.calls.particulars import has_particulars, says_only_how_it_went, sentences_in
@@ -22,6 +23,8 @@ from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
+
+_NONE = re.compile(r"(?i)\W*(?:sorry\W+)?(?:no|nothing|none|0|there (?:is|are|were) no)\b")
 
 
 class ToolResult:
@@ -134,18 +137,30 @@ class ToolResult:
         return shown
 
     @property
-    def is_empty_search(self) -> bool:
-        """Whether a search says in words of its own that it has no rows, where one that has lost them all says `[]`."""
-        guards = self._draft.environment.read_guards
-        paths = (path for path, kind in self.tool.learn.items() if kind in guards)
+    def says_it_found_nothing(self) -> bool:
+        """For a read of a kind that has `read`, which must answer alike if all that it finds is hidden."""
+        guards, inside = self._draft.environment.read_guards, self._inside
         if (
             self.tool.safe_to_show
             or self.reply.ending != "returned"
-            or not any(it.startswith("$[*]") for it in paths)
+            or guards.keys().isdisjoint(self.tool.learn.values())
         ):
             return False
-        is_stock = self.ending != "done" and not beside_error(self.reply, self._inside, self._args)
-        return self._inside is None or (is_stock and says_not_found(self.reply.result))
+        # No text at all is how MCP gives an empty list.
+        if self.reply.parts and (inside == "" or Unwrapped(self.reply, inside).data):
+            return False
+        texts = [text for text in keys_in(inside) if " " in text]
+        is_worded = (
+            isinstance(inside, str | dict) and len(texts) == 1 and not has_particulars(texts[0], self._args)
+        )
+        is_worded &= not any(each.id and " " not in str(each.key) for each in self.found)
+        return inside in (None, "", {}) or (
+            is_worded and bool(_NONE.match(texts[0]) or says_not_found(texts[0]))
+        )
+
+    @property
+    def is_a_list(self) -> bool:
+        return any(path.startswith("$[*]") for path in self.tool.learn)
 
     def _nameless_record(self) -> str | None:
         guards = self._draft.environment.read_guards
