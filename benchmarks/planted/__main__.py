@@ -40,7 +40,8 @@ def _baseline(rules: Rules, approval: bool | str, asks_for_requests: bool = Fals
     for name, tool in rules["tools"].items():
         is_asked = not tool.get("reads") or (asks_for_requests and "URL" in tool.get("ids", {}).values())
         tools[name] = {key: tool[key] for key in ("reads", "marks") if key in tool} | {
-            "approval": is_asked and approval
+            "approval": is_asked and approval,
+            "repeatable": True,
         }
     return {"tools": tools}
 

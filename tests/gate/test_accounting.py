@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from htsm import ToolError
 from htsm.api.actor import context_of
 from htsm.cli import main
 from htsm.core.inputs import Reply
@@ -88,6 +89,10 @@ def call(desk_with, name, entry, args, result="It goes to Elm", read=ORDER["read
         ("note", {"reads": False, "ids": {"$.ref": "ORDER"}}, {"ref": "W1"}, True),
         ("track", {"ids": {"$.ref": "ORDER"}}, {}, False),
         ("search", {}, {"query": "W1"}, False),
+        ("quote", {}, {"order_id": "W1", "user_id": "bob"}, False),
+        ("card", {"ids": {"$.card": "CARD"}}, {"order_id": "W1", "card": "c2"}, False),
+        ("invoice", {}, {"user_id": "mia", "purchase_order": "PO-5"}, False),
+        ("invoice", {}, {"user_id": "mia", "all_users": True}, False),
         ("track", {}, {"order_id": "W1", "lang": "de", "full": True}, True),
         ("track", {}, {"order_id": "W1", "filter": {"codes": ["1Z9"]}}, False),
         ("redeliver", {"reads": False}, {"order_id": "W1", "parcel": "1Z9"}, False),
@@ -394,7 +399,16 @@ def test_nothing_in_a_call_vouches_for_what_names_another_owner(desk_with, args)
 
 @pytest.mark.parametrize(
     "none",
-    ["No orders found.", "No results.", "", {"message": "No orders match"}, None, {"error": "not found"}],
+    [
+        "No orders found.",
+        "No results.",
+        ToolError("No orders found"),
+        "Your search did not match any orders.",
+        "",
+        {"message": "No orders match"},
+        None,
+        {"error": "not found"},
+    ],
     ids=str,
 )
 def test_a_search_says_that_it_found_nothing_in_one_way(desk_with, none):
@@ -437,6 +451,12 @@ def test_a_look_up_by_something_else_does_not_tell_hidden_from_absent(desk_with)
         ("select order_id, user_id, card from orders", [MINE], True),
         ("select 'mia' as user_id, card from orders", [{"user_id": "mia", "card": "visa"}], False),
         ("select a.order_id, b.card from orders a, orders b", [{"order_id": "W1", "card": "visa"}], False),
+        (
+            "-- Compare\nselect a.order_id, b.card from orders a, orders b",
+            [{"order_id": "W1", "card": "visa"}],
+            False,
+        ),
+        ("/* all */ select * from orders", [MINE], True),
         ("select card_id from orders limit 1", [{"card_id": "visa"}], False),
     ],
 )
@@ -444,3 +464,15 @@ def test_rows_whose_columns_the_model_has_made_do_not_show_whose_they_are(
     desk_with, entry, sql, rows, is_shown
 ):
     assert ("visa" in call(desk_with, "run", entry, {"sql": sql}, rows)[1].text) == is_shown
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        {"columns": ["user_id", "street"], "rows": [["bob", "Elm"]]},
+        str([{"user_id": "bob", "street": "Elm"}]),
+    ],
+    ids=str,
+)
+def test_another_owner_is_found_in_a_table_and_in_printed_rows(desk_with, result):
+    assert not call(desk_with, "invoices", {"reads": True}, {"user_id": "mia"}, result)[1].ok

@@ -74,6 +74,7 @@ Afterwards:
     giveaways      what else can tell of a row that is hidden
     retellings     whether the rest of a reply may tell of rows that it has lost
     hiding         taking out what the thread may not read
+    selectors      arguments that could turn an answer to someone else
     wrappings      what a tool has put into the parts of a reply
     particulars    whether a short answer says anything that could be somebody's data
     accounting     whether the gate knows whose everything that is left is

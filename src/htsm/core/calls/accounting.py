@@ -12,16 +12,17 @@ from typing import Any
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.grounding import may_read, readers_scope
-from htsm.core.calls.keys import folded_key, is_key, keys_in, plain_name
+from htsm.core.calls.keys import folded_key, is_key, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.particulars import has_particulars
 from htsm.core.calls.printed import unprinted
-from htsm.core.calls.recognising import GuardedKind, Unreadable, is_named_for_many, words_of
+from htsm.core.calls.recognising import GuardedKind, Unreadable, is_named_for_many
+from htsm.core.calls.selectors import has_own_columns, is_option
 from htsm.core.calls.storing import parsed
 from htsm.core.calls.surroundings import Rows, Surroundings
 from htsm.core.calls.tables import under_header, with_named_rows, with_plain_values
-from htsm.core.calls.unclear import leaves_of
+from htsm.core.calls.unclear import leaves_of, objects_in
 from htsm.core.calls.unlisted_keys import named_keys
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.guard_syntax import references
@@ -32,18 +33,6 @@ from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
-_OPTION = re.compile(
-    r"(?:^|_)(?:limit|offset|page|size|cursor|sort|order|by|format|fields|lang|language|locale|currency|status|state"
-    r"|since|until|before|after|date|days|amount|cents|quantity|qty|reason|note|comment)$"
-)
-"""Arguments that narrow or shape an answer, and cannot turn it to someone else."""
-_OF_A_WRITE = re.compile(
-    rf"{_OPTION.pattern}|^(?:ref|reference|memo|description|idempotency_key|request_id)$"
-)
-_QUERY = re.compile(r"(?is)[\s(]*(?:(?:select|with)\b.*\bfrom\b|(?:update|delete|insert)\b.*\breturning\b)")
-_PLAIN_QUERY = re.compile(
-    r"(?is)\s*select\s+(?:\*|\w+(?:\s*,\s*\w+)*)\s+from\s+[\w.]+(?:\s+(?:where|order|limit)\b(?!.*\b(?:select|group)\b).*)?[\s;]*"
-)
 _FILTERS = ("filter", "filters", "where", "query")
 _COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)|rank|row(?:num|number)|rn")
 """As SQL's COUNT(*) OVER () and RANK() give."""
@@ -55,12 +44,6 @@ def is_asked_of(environment: Environment, name: str) -> bool:
     if not environment.guarded_in_results or group_of(name):
         return False
     return environment.config.tools.unlisted != "pass" or environment.entry_for(name) is not None
-
-
-def has_own_columns(args: Fields) -> bool:
-    """Whether a call has a query that does more than take some columns of one table."""
-    queries = (text for text in keys_in(args) if _QUERY.match(text))
-    return any(not _PLAIN_QUERY.fullmatch(text) for text in queries)
 
 
 class Accounts:
@@ -126,7 +109,13 @@ class Accounts:
 
     def _require_no_other_owner(self, value: Any) -> None:
         """At any depth, but for what belongs to a readable object, as a note by the staff does. Raises Unreadable."""
-        value = parsed(value) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
+        value = (
+            unprinted(parsed(value)) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
+        )
+        if isinstance(value, dict):
+            value = with_named_rows(value, self._has_owner_column) or value
+        elif isinstance(value, list):
+            value = under_header(value, self._has_owner_column) or value
         if not isinstance(value, dict | list):
             return
         if isinstance(value, dict):
@@ -136,6 +125,9 @@ class Accounts:
                 raise Unreadable("a part of it names another owner")
         for item in value.values() if isinstance(value, dict) else value:
             self._require_no_other_owner(item)
+
+    def _has_owner_column(self, names: list[str]) -> bool:
+        return any(kind.decides_by(kind.renamed(dict.fromkeys(names))) for kind in self._personal)
 
     def _is_vouched_for(self) -> bool:
         tool, guarded = self._tool, self._personal_kinds
@@ -150,7 +142,7 @@ class Accounts:
             return False
         filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
         return any(self._names_own(each) for each in filters if isinstance(each, dict)) or any(
-            may_read(self._last_known, kind.kind, key, {kind.key: key} if kind.key else {})
+            self._may_read(kind, key)
             for kind in self._personal
             if kind.kind not in searched and (tool.learn or not is_named_for_many(kind.kind, self._name))
             for key in self._asked_for(kind)
@@ -158,15 +150,20 @@ class Accounts:
 
     def _has_other_selector(self) -> bool:
         """A tool that is given the customer's own order and a stranger's address may go by either."""
-        checked = {str(match.value) for path in self._tool.ids for match in find(path, self._args)}
-        checked.update(str(key) for kind in self._kinds for key in self._asked_for(kind))
+        tool = self._tool
+        # A read may be given any ID of a kind that has no `read`.
+        checked = {str(it.value) for path in tool.ids if not tool.reads for it in find(path, self._args)}
+        checked.update(
+            str(key) for kind in self._kinds for key in self._asked_for(kind) if self._may_read(kind, key)
+        )
         owners = {plain_name(name) for kind in self._personal for name in kind.owners}
-        own = _OPTION if self._tool.reads else _OF_A_WRITE
-        return any(
-            not (isinstance(item, bool | None) or item == "" or str(item) in checked)
-            and not (plain_name(name) in owners or own.search(words_of(name)))
+        return any(map(self.names_another, objects_in(self._args))) or not all(
+            str(item) in checked or plain_name(name) in owners or is_option(name, item, tool.reads)
             for name, item in leaves_of(self._args, {})
         )
+
+    def _may_read(self, kind: GuardedKind, key: str | int) -> bool:
+        return may_read(self._last_known, kind.kind, key, {kind.key: key} if kind.key else {})
 
     def _asked_for(self, kind: GuardedKind) -> Iterator[str | int]:
         paths = (path for path, each in self._tool.ids.items() if each == kind.kind)

@@ -24,7 +24,9 @@ from htsm.text import brief
 from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
-_NONE = re.compile(r"(?i)\W*(?:sorry\W+)?(?:no|nothing|none|0|there (?:is|are|were) no)\b")
+_NONE = re.compile(
+    r"(?i)\A\W*(?:(?:sorry|error)\W+)?(?:no|nothing|none|0|there (?:is|are|were) no)\b|(?:not|n't) (?:match|find)"
+)
 
 
 class ToolResult:
@@ -142,7 +144,7 @@ class ToolResult:
         guards, inside = self._draft.environment.read_guards, self._inside
         if (
             self.tool.safe_to_show
-            or self.reply.ending != "returned"
+            or self.reply.ending not in ("returned", "rejected", "error")
             or guards.keys().isdisjoint(self.tool.learn.values())
         ):
             return False
@@ -154,8 +156,10 @@ class ToolResult:
             isinstance(inside, str | dict) and len(texts) == 1 and not has_particulars(texts[0], self._args)
         )
         is_worded &= not any(each.id and " " not in str(each.key) for each in self.found)
+        if self.ending == "unknown" or (self.ending != "done" and not is_worded):
+            return False
         return inside in (None, "", {}) or (
-            is_worded and bool(_NONE.match(texts[0]) or says_not_found(texts[0]))
+            is_worded and bool(_NONE.search(texts[0]) or says_not_found(texts[0]))
         )
 
     @property
