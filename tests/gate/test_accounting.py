@@ -476,3 +476,10 @@ def test_rows_whose_columns_the_model_has_made_do_not_show_whose_they_are(
 )
 def test_another_owner_is_found_in_a_table_and_in_printed_rows(desk_with, result):
     assert not call(desk_with, "invoices", {"reads": True}, {"user_id": "mia"}, result)[1].ok
+
+
+@pytest.mark.parametrize(
+    "error", ["Error: no database connection", "Error: no permission", "Error: table not found"]
+)
+def test_a_search_that_has_failed_is_not_taken_for_an_empty_one(desk_with, error):
+    assert not ask(desk_with, error, {"learn": {"$[*]": "ORDER"}}).ok

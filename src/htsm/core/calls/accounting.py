@@ -64,7 +64,7 @@ class Accounts:
         self._rows = {
             id(each.match.value if each.record else each.match.parent)
             for each in self._found
-            if each.kind in self._personal_kinds or (each.record and not self.names_another(each.record))
+            if each.kind in self._personal_kinds or (each.record and not self._names_another(each.record))
         }
         keys_by_text = defaultdict[str, list[str]](list)
         for each in (each for each in self._found if not each.record):
@@ -121,7 +121,7 @@ class Accounts:
         if isinstance(value, dict):
             if any(kind.is_whole_record(kind.renamed(value)) for kind in self._personal):
                 return
-            if self.names_another(value) and not self._has_own_key(value):
+            if self._names_another(value) and not self._has_own_key(value):
                 raise Unreadable("a part of it names another owner")
         for item in value.values() if isinstance(value, dict) else value:
             self._require_no_other_owner(item)
@@ -157,7 +157,7 @@ class Accounts:
             str(key) for kind in self._kinds for key in self._asked_for(kind) if self._may_read(kind, key)
         )
         owners = {plain_name(name) for kind in self._personal for name in kind.owners}
-        return any(map(self.names_another, objects_in(self._args))) or not all(
+        return any(map(self._names_another, objects_in(self._args))) or not all(
             str(item) in checked or plain_name(name) in owners or is_option(name, item, tool.reads)
             for name, item in leaves_of(self._args, {})
         )
@@ -243,7 +243,7 @@ class Accounts:
         if id(value) in self._rows or any(
             kind.is_whole_record(kind.renamed(value))
             for kind in self._kinds
-            if kind in self._personal or not (kind.has_common_key or self.names_another(value))
+            if kind in self._personal or not (kind.has_common_key or self._names_another(value))
         ):
             return True
         if all(is_key(item) and str(item) in self._keys for item in value.values()):
@@ -272,7 +272,7 @@ class Accounts:
     def _has_own_key(self, value: Fields) -> bool:
         return any(self._is_key(key) for kind in self._personal for key in kind.keys_of_row(value))
 
-    def names_another(self, value: Fields) -> bool:
+    def _names_another(self, value: Fields) -> bool:
         each_way = ((kind, kind.renamed(value)) for kind in self._personal)
         return any(
             self._admits.is_anothers(kind, it) and any(map(it.get, kind.owners)) for kind, it in each_way
@@ -289,7 +289,8 @@ def _is_all_rows(text: str, keys: list[str]) -> bool:
     words = set(keys)
     lines = [line for line in text.splitlines() if re.search(r"\w", line)]
     rows = lines[1:] if len(lines) > 1 and not re.search(r"\d", lines[0]) else lines
-    return all(any(key in line for key in words) for line in rows)
+    others = (line for line in rows if words.isdisjoint(re.findall(r"[\w#@-]+", line)))
+    return all(any(key in line for key in words) for line in others)
 
 
 def _says_none(value: Any) -> bool:

@@ -157,6 +157,21 @@ def says_not_found(error: Any) -> bool:
     return bool(NOT_FOUND.search(as_text(error)))
 
 
+def says_none_of(kinds: list[str], text: str) -> bool:
+    """As "No orders match" does, and "No connection to the orders database" does not."""
+    things = "|".join(
+        ("result", "record", "row", "match", "item", *(re.escape(kind.lower()) for kind in kinds))
+    )
+    return bool(
+        re.search(
+            rf"(?i)\b(?:no|0) (?:such |matching )?(?:{things})(?:e?s)?\b(?! (?:table|database|service|index))"
+            rf"|(?:not|n't) (?:match|find) any|\bnothing (?:was )?(?:found|match)"
+            rf"|(?:\A|\b(?:{things})s? |error: )not found\W*\Z",
+            text,
+        )
+    )
+
+
 def _says_none_found(name: str, item: Any) -> bool:
     return plain_name(name) in WORDS and isinstance(item, str) and says_not_found(item)
 

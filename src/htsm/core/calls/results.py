@@ -1,11 +1,17 @@
 """A tool's reply as the gate reads it: how the call ended, what it tells of, and what its thread may see."""
 
-import re
 from typing import Any
 
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.failures import beside_error, has_succeeded, how_it_ended, is_outage, says_not_found
+from htsm.core.calls.failures import (
+    beside_error,
+    has_succeeded,
+    how_it_ended,
+    is_outage,
+    says_none_of,
+    says_not_found,
+)
 from htsm.core.calls.hiding import Shown, Sieve
 from htsm.core.calls.keys import id_for, is_key, keys_in
 from htsm.core.calls.knowledge import UNTYPED, Knowledge, gives_one
@@ -23,10 +29,6 @@ from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
-
-_NONE = re.compile(
-    r"(?i)\A\W*(?:(?:sorry|error)\W+)?(?:no|nothing|none|0|there (?:is|are|were) no)\b|(?:not|n't) (?:match|find)"
-)
 
 
 class ToolResult:
@@ -107,9 +109,8 @@ class ToolResult:
         shown = sieve.shown(self.reply, self._inside, is_list_of_one)
         if shown.why and shown.reply and may_retell(self.reply, shown.reply):
             return Shown(None, f"{shown.why}, and the rest of the reply may tell of that in other words")
-        if (
-            self.ending != "done" and shown.why
-        ):  # An error is no search, and says something else without its rows.
+        # An error is no search, and says something else without its rows.
+        if self.ending != "done" and shown.why:
             return Shown(None, shown.why)
         return self._accounted(knowledge, sieve, shown)
 
@@ -142,25 +143,18 @@ class ToolResult:
     def says_it_found_nothing(self) -> bool:
         """For a read of a kind that has `read`, which must answer alike if all that it finds is hidden."""
         guards, inside = self._draft.environment.read_guards, self._inside
-        if (
-            self.tool.safe_to_show
-            or self.reply.ending not in ("returned", "rejected", "error")
-            or guards.keys().isdisjoint(self.tool.learn.values())
-        ):
+        kinds = [kind for kind in self.tool.learn.values() if kind in guards]
+        if self.tool.safe_to_show or not kinds or self.reply.ending not in ("returned", "rejected", "error"):
             return False
         # No text at all is how MCP gives an empty list.
         if self.reply.parts and (inside == "" or Unwrapped(self.reply, inside).data):
             return False
-        texts = [text for text in keys_in(inside) if " " in text]
-        is_worded = (
-            isinstance(inside, str | dict) and len(texts) == 1 and not has_particulars(texts[0], self._args)
-        )
-        is_worded &= not any(each.id and " " not in str(each.key) for each in self.found)
-        if self.ending == "unknown" or (self.ending != "done" and not is_worded):
+        if inside in (None, "", {}):
+            return self.ending == "done"
+        if isinstance(inside, list) or any(each.id and " " not in str(each.key) for each in self.found):
             return False
-        return inside in (None, "", {}) or (
-            is_worded and bool(_NONE.search(texts[0]) or says_not_found(texts[0]))
-        )
+        texts = [text for text in keys_in(inside) if " " in text]
+        return len(texts) == 1 and says_none_of(kinds, texts[0]) and not has_particulars(texts[0], self._args)
 
     @property
     def is_a_list(self) -> bool:
