@@ -89,6 +89,8 @@ def call(desk_with, name, entry, args, result="It goes to Elm", read=ORDER["read
         ("note", {"reads": False, "ids": {"$.ref": "ORDER"}}, {"ref": "W1"}, True),
         ("track", {"ids": {"$.ref": "ORDER"}}, {}, False),
         ("search", {}, {"query": "W1"}, False),
+        ("labels", {}, {"user_id": "mia", "only_mine": False}, False),
+        ("export", {"reads": False}, {"user_id": "mia", "all_users": True}, False),
         ("quote", {}, {"order_id": "W1", "user_id": "bob"}, False),
         ("card", {"ids": {"$.card": "CARD"}}, {"order_id": "W1", "card": "c2"}, False),
         ("invoice", {}, {"user_id": "mia", "purchase_order": "PO-5"}, False),
@@ -322,6 +324,8 @@ def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, 
         ({"ok": True, "note": "she is away in the hospital"}, False),
         ({"ok": True, "pickup_code": "X4815"}, False),
         ("Held for BOB SMITH.", False),
+        ("The customer paid $450.", False),
+        ("Reset at https://a.example/r?t=abc", False),
         ("Held for Иван.", False),
         ("Ticket T-99 opened. We will reply within 24 hours.", True),
         ({"ticket_id": 99, "status": "open", "created_at": "2030-01-02T10:00:00Z"}, True),
@@ -456,6 +460,7 @@ def test_a_look_up_by_something_else_does_not_tell_hidden_from_absent(desk_with)
             [{"order_id": "W1", "card": "visa"}],
             False,
         ),
+        ("select card_id from orders limit 1", {"card_id": "visa"}, False),
         ("/* all */ select * from orders", [MINE], True),
         ("select card_id from orders limit 1", [{"card_id": "visa"}], False),
     ],
@@ -483,3 +488,8 @@ def test_another_owner_is_found_in_a_table_and_in_printed_rows(desk_with, result
 )
 def test_a_search_that_has_failed_is_not_taken_for_an_empty_one(desk_with, error):
     assert not ask(desk_with, error, {"learn": {"$[*]": "ORDER"}}).ok
+
+
+def test_an_outage_is_told_without_the_particulars_in_its_error(desk_with):
+    answer = ask(desk_with, TimeoutError("timed out for url 'https://a.example/eta?to=Elm'"))
+    assert (answer.code, "Elm" in answer.text, "may work later" in answer.text) == ("tool_error", False, True)

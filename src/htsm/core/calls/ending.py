@@ -242,6 +242,10 @@ class _Ending:
             or not any(each.record and each.id and each.kind == unknown[0].kind for each in result.found)
         ):
             return grounding.unknown_ids(self._knowledge, unknown).verdict
+        if shown is None and result.ending != "done" and failures.is_outage(result.reply, self._input.args):
+            return replace(
+                _FAILED, text=f"{self._input.tool} failed, and {_REASON_UNSEEN}. It may work later."
+            )
         return CallVerdict("refused", "unknown", self._not_shown) if shown is None else None
 
     def _asked_for(self) -> list[Reference]:

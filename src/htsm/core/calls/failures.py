@@ -12,14 +12,12 @@ from htsm.core.calls.error_shapes import (
     has_substance,
     is_error_object,
     is_error_text,
-    is_stock_error,
     tells_of_absence,
     was_cut_off,
-    without_error,
     words_in,
 )
 from htsm.core.calls.failed_writes import is_failed_write
-from htsm.core.calls.keys import keys_in, plain_name
+from htsm.core.calls.keys import plain_name
 from htsm.core.calls.states import Result
 from htsm.core.calls.storing import as_text, parsed
 from htsm.core.inputs import Ending, Reply
@@ -142,15 +140,6 @@ def is_outage(reply: Reply, args: Fields) -> bool:
         or was_cut_off(reply.result, args)
         or (bool(is_away) and reply.ending == "crashed")
     )
-
-
-def beside_error(reply: Reply, result: Any, args: Fields) -> Any:
-    """What a read's error tells, other than stock words. "Delivery failed: nobody home" is somebody's data."""
-    if isinstance(result, dict):
-        words = (text for text in keys_in(result) if " " in text and not is_stock_error(text, args))
-        return without_error(result, args) or next(words, None)
-    is_about_the_call = reply.ending == "not_begun" or (reply.ending != "returned" and is_outage(reply, args))
-    return None if is_about_the_call or (isinstance(result, str) and is_stock_error(result, args)) else result
 
 
 def says_not_found(error: Any) -> bool:

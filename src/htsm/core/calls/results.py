@@ -5,7 +5,6 @@ from typing import Any
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.echoes import Echoes
 from htsm.core.calls.failures import (
-    beside_error,
     has_succeeded,
     how_it_ended,
     is_outage,
@@ -16,9 +15,10 @@ from htsm.core.calls.hiding import Shown, Sieve
 from htsm.core.calls.keys import id_for, is_key, keys_in
 from htsm.core.calls.knowledge import UNTYPED, Knowledge, gives_one
 from htsm.core.calls.mentions import Mention, asked_key, is_lone_item, mentions
-from htsm.core.calls.particulars import has_particulars, says_only_how_it_went, sentences_in
+from htsm.core.calls.particulars import beside_error, has_particulars, says_only_how_it_went, sentences_in
 from htsm.core.calls.recognising import Unreadable
 from htsm.core.calls.retellings import may_retell
+from htsm.core.calls.selectors import has_query
 from htsm.core.calls.storing import Storing, as_text, parsed
 from htsm.core.calls.unclear import is_plain, is_unclear
 from htsm.core.calls.wrappings import Unwrapped
@@ -129,7 +129,9 @@ class ToolResult:
             values = [text for text in sentences_in(self.reply.attached) if has_particulars(text, self._args)]
         elif self.tool.reads and self.ending != "done":
             values = [beside_error(self.reply, each, self._args) for each in values]
-        elif self.tool.identifies or not self.tool.reads:
+        elif (self.tool.identifies or not self.tool.reads) and not (
+            self.ending == "done" and has_query(self._args)
+        ):
             is_bare = self.reply.ending == "not_begun" or all(
                 says_only_how_it_went(self._name, self._args, it) for it in values
             )
