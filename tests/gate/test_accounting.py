@@ -324,6 +324,9 @@ def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, 
         ({"ok": True, "note": "she is away in the hospital"}, False),
         ({"ok": True, "pickup_code": "X4815"}, False),
         ("Held for BOB SMITH.", False),
+        ("Sent for the card xxxx-4242.", False),
+        ("Robert has been sent a code.", False),
+        ("Payment has been sent.", True),
         ("The customer paid $450.", False),
         ("Reset at https://a.example/r?t=abc", False),
         ("Held for Иван.", False),
@@ -493,3 +496,15 @@ def test_a_search_that_has_failed_is_not_taken_for_an_empty_one(desk_with, error
 def test_an_outage_is_told_without_the_particulars_in_its_error(desk_with):
     answer = ask(desk_with, TimeoutError("timed out for url 'https://a.example/eta?to=Elm'"))
     assert (answer.code, "Elm" in answer.text, "may work later" in answer.text) == ("tool_error", False, True)
+
+
+@pytest.mark.parametrize(
+    "result", [{"order_id": "W1", "street": "Elm"}, [{"user_id": "mia", "street": "Elm"}]], ids=str
+)
+def test_an_echo_of_the_call_makes_no_readable_row(desk_with, result):
+    args = {"order_id": "W1", "user_id": "mia", "tracking": "1Z9"}
+    assert not call(desk_with, "track", {"reads": True}, args, result)[1].ok
+
+
+def test_a_group_that_is_named_for_a_hidden_rows_tag_goes_with_it(desk_with):
+    assert ask(desk_with, {"fraud": [BOBS | {"tags": ["fraud"]}]}).value == {}

@@ -12,7 +12,7 @@ from typing import Any
 
 from htsm.core.calls.admitting import Admission
 from htsm.core.calls.grounding import may_read, readers_scope
-from htsm.core.calls.keys import folded_key, is_key, plain_name
+from htsm.core.calls.keys import folded_key, is_key, keys_in, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.particulars import has_particulars
@@ -59,6 +59,7 @@ class Accounts:
         self._personal = personal or self._kinds
         """Only these say whose something is. That a product is on sale says nothing of who has bought it."""
         self._name, self._tool, self._args = name, tool, args
+        self._given = set(map(folded_key, keys_in(args)))
         self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
         self._personal_kinds = {kind.kind for kind in self._personal}
         self._rows = {
@@ -249,7 +250,7 @@ class Accounts:
         if all(is_key(item) and str(item) in self._keys for item in value.values()):
             return True
         # Round a page, an owner or a key may only echo the query.
-        return self._has_own_key(value) and not any(map(self._is_page, value.values()))
+        return self._shows_own_key(value) and not any(map(self._is_page, value.values()))
 
     def _is_page(self, value: Any) -> bool:
         return isinstance(value, list) and all(map(self._wraps_row, value))
@@ -264,13 +265,19 @@ class Accounts:
         inner = (each for each in item.values() if isinstance(each, dict))
         return (
             id(item) in self._rows
-            or self._has_own_key(item)
-            or self._names_own(item)
+            or self._is_row(item)
+            or self._shows_own_key(item)
+            or (self._names_own(item) and not any(map(self._names_own, objects_in(self._args))))
             or any(map(self._wraps_row, inner))
         )
 
     def _has_own_key(self, value: Fields) -> bool:
         return any(self._is_key(key) for kind in self._personal for key in kind.keys_of_row(value))
+
+    def _shows_own_key(self, value: Fields) -> bool:
+        """One that the call itself gave may be a mere echo, beside an answer about something else."""
+        keys = (key for kind in self._personal for key in kind.keys_of_row(value))
+        return any(self._is_key(key) and folded_key(key) not in self._given for key in keys)
 
     def _names_another(self, value: Fields) -> bool:
         each_way = ((kind, kind.renamed(value)) for kind in self._personal)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, plain_name
+from htsm.core.calls.keys import ID_FIELD, folded_key, id_for, is_key, keys_in, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.recognising import SORTS, Unreadable, is_mentioned_in
 from htsm.core.calls.storing import whole_word
@@ -31,7 +31,7 @@ def is_group(
         return False
     known = (knowledge.object(id_for(kind, key)) for kind, key in hidden if key is not None)
     records = [*_objects_in(rows), *(each.fields for each in known if each)]
-    values = {folded_key(item) for record in records for item in record.values() if is_key(item)}
+    values = {folded_key(item) for item in keys_in(records)}
     if folded_key(name) in values or not re.fullmatch(r"[@$_]?[a-zA-Z][a-z_A-Z.-]*\d?", name):
         return True
     if name[0].isupper() or "." in name:

@@ -8,18 +8,34 @@ from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, is_stock_error, with
 from htsm.core.calls.failures import is_outage
 from htsm.core.calls.keys import ID_FIELD, keys_in, plain_name
 from htsm.core.calls.storing import as_text, parsed
-from htsm.core.calls.unclear import Words, leaves_of, objects_in
+from htsm.core.calls.unclear import NEUTRAL_WORDS, Words, leaves_of, objects_in
 from htsm.core.inputs import Reply
 from htsm.wire.message import Fields
 
 _PARTICULAR = re.compile(
-    r"""(?<![\w#-])\d{2,}\b(?!\.?\d*\ ?(?:m?s|seconds?|minutes?|hours?|days?)\b)
+    r"""(?<!\w)(?<![A-Z]-)\d{2,}\b(?!\.?\d*\ ?(?:m?s|seconds?|minutes?|hours?|days?)\b)
+    | \b[A-Z][a-z]+(?=\ (?:has|was|lives|owes|paid)\b)
     | (?<=[a-z,:\d]\ )[A-Z][a-z]+ | \b[A-Z]{3,}\b | \w+(?=@) | ://\S*[?=] | \w*[^\W\x00-\x7f]\w*""",
     re.VERBOSE,
 )
 """A figure but for a duration, a word in capitals or in another script than English has, an address or a link."""
 _STATUS = re.compile(r"(?i:http|status|error|code|answered|returned)\W{0,4}[45]\d\d\b|\b[45]\d\d(?= [A-Z])")
-_COMMON = ("00", "usd", "eur", "gbp", "api", "mcp", "json", "url", "sql", "pin", "sms")
+_COMMON = (
+    "00",
+    "usd",
+    "eur",
+    "gbp",
+    "api",
+    "mcp",
+    "json",
+    "url",
+    "sql",
+    "pin",
+    "sms",
+    "there",
+    "what",
+    *NEUTRAL_WORDS,
+)
 _SPEAKING = re.compile(r"|.*(?:message|msg|error|errors|detail|reason|why|warning|result|status|text)")
 _OF_STATE = re.compile(r".*(?:status|state|outcome)|(?:status|error|result|response|exit|http)?code")
 _MADE_AT = re.compile(r"(?:created|updated|sent|processed)(?:at|on)?|time|date")

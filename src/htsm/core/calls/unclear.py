@@ -39,7 +39,7 @@ _GOOD_WORD = re.compile(
     |sav|settl|shipp|succeed|tipp|transferr|updat|wir)ed""",
     re.VERBOSE,
 )
-_NEUTRAL_WORDS = frozenset(
+NEUTRAL_WORDS = frozenset(
     """a an the of for to on in at by from with and as is are was were has have been now your their our we i it its this
     back new open active total amount balance id number ref reference confirmation receipt transaction payment refund
     transfer charge credit order card account customer user invoice status original method s usd eur gbp dollars euros
@@ -116,7 +116,7 @@ class Words:
             and not has_gateway_status(text, self._args)
             and not re.search("[?❌✗✘⚠⛔🚫]", text)
             and all(
-                word in _NEUTRAL_WORDS or word in self._own or self._is_good(word) for word in self._in(text)
+                word in NEUTRAL_WORDS or word in self._own or self._is_good(word) for word in self._in(text)
             )
         )
 
