@@ -125,7 +125,10 @@ def test_a_chunk_that_only_a_look_up_can_judge_waits_for_it(desk_with, heard, ba
 
     kind = ENVIRONMENT["types"]["ORDER"] | {"key": "id"}
     desk = desk_with(
-        {"types": {"ORDER": kind}, "tools": {"get_order": ENVIRONMENT["tools"]["get_order"], "book": {}}}
+        {
+            "types": {"ORDER": kind},
+            "tools": {"get_order": ENVIRONMENT["tools"]["get_order"], "book": {"safe_to_show": True}},
+        }
     )
     app = create_agent(
         Scripted(row=heard), [get_order, book], middleware=[GateMiddleware(desk, principal="mia")]

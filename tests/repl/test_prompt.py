@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import signal
 import sys
@@ -168,7 +169,8 @@ def test_a_backlog_that_arrives_at_the_prompt_is_summed_up(start, tmp_path):
     terminal.child.kill(signal.SIGSTOP)
     fill(tmp_path / "inbox", 2500)
     terminal.child.kill(signal.SIGCONT)
-    terminal.shows("* 2,500 steps: mail 2,500.")
+    # The stop may come in the middle of a tick, which then takes the first file alone.
+    terminal.until(lambda: re.search(r"\* (2,500|2,499) steps: mail \1\.", terminal.text))
     terminal.until(lambda: "Taking in" not in terminal.text)
     terminal.reads("htsm> /sta")
 
