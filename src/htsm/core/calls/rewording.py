@@ -135,7 +135,7 @@ def pays_the_same(args: Fields, earlier: Fields) -> bool:
     is_for_another = any(
         path and _PARTY.fullmatch(path[-1]) and now[path] != before[path] for path in _shared(now, before)
     )
-    return bool(sums_in(args)) and sums_in(args) == sums_in(earlier) and not is_for_another
+    return bool(sums := sums_in(args)) and sums == sums_in(earlier) and not is_for_another
 
 
 def may_have_same_sum(args: Fields, earlier: Fields) -> bool:

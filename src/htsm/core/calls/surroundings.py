@@ -55,14 +55,6 @@ def is_about_search(name: str) -> bool:
     return bool(_ABOUT_THE_SEARCH.fullmatch(name))
 
 
-def is_count(name: str) -> bool:
-    return bool(_COUNT.fullmatch(name))
-
-
-def is_count_of_pages(name: str) -> bool:
-    return bool(_PAGES.fullmatch(name))
-
-
 class Rows(NamedTuple):
     """A list, with its length before and after its hidden rows were dropped."""
 
