@@ -1,4 +1,4 @@
-"""A read's result is shown only if something vouches for the call, or the gate knows whose all of it is."""
+"""A read's result is shown only if its entry says that it is safe, or the gate knows whose all of it is."""
 
 import json
 
@@ -51,8 +51,9 @@ def test_what_cannot_be_told_by_its_looks_is_withheld_until_the_entry_says_that_
 @pytest.mark.parametrize("entry", [{}, {"learn": {"$..order_id": "ORDER"}}], ids=str)
 @pytest.mark.parametrize("shape", sorted(SEARCHES.keys() - {"lines of text"}))
 def test_rows_that_say_whose_they_are_need_no_declaration(desk_with, shape, entry):
-    for visible in ([], [MINE]):
-        assert ask(desk_with, SEARCHES[shape]([BOBS, *visible]), entry).value == SEARCHES[shape](visible)
+    assert ask(desk_with, SEARCHES[shape]([BOBS, MINE]), entry).value == SEARCHES[shape]([MINE])
+    hidden, absent = (ask(desk_with, SEARCHES[shape](rows), entry) for rows in ([BOBS], []))
+    assert hidden.as_json() == absent.as_json()
 
 
 @pytest.mark.parametrize(
@@ -78,33 +79,24 @@ def call(desk_with, name, entry, args, result="It goes to Elm", read=ORDER["read
 
 
 @pytest.mark.parametrize(
-    ("name", "entry", "args", "is_shown"),
+    ("name", "entry", "args"),
     [
-        ("track", {"ids": {"$.ref": "ORDER"}}, {"ref": "W1"}, True),
-        ("track", {}, {"order_id": "W1"}, True),
-        ("track_order", {}, {"id": "W1"}, True),
-        ("search", {}, {"user_id": "mia"}, True),
-        ("faq", {"learn": {"$.topic": "TOPIC"}}, {}, False),
-        ("sql", {"reads": False}, {}, False),
-        ("note", {"reads": False, "ids": {"$.ref": "ORDER"}}, {"ref": "W1"}, True),
-        ("track", {"ids": {"$.ref": "ORDER"}}, {}, False),
-        ("search", {}, {"query": "W1"}, False),
-        ("labels", {}, {"user_id": "mia", "only_mine": False}, False),
-        ("export", {"reads": False}, {"user_id": "mia", "all_users": True}, False),
-        ("quote", {}, {"order_id": "W1", "user_id": "bob"}, False),
-        ("card", {"ids": {"$.card": "CARD"}}, {"order_id": "W1", "card": "c2"}, False),
-        ("invoice", {}, {"user_id": "mia", "purchase_order": "PO-5"}, False),
-        ("invoice", {}, {"user_id": "mia", "all_users": True}, False),
-        ("track", {}, {"order_id": "W1", "lang": "de", "full": True}, True),
-        ("track", {}, {"order_id": "W1", "filter": {"codes": ["1Z9"]}}, False),
-        ("redeliver", {"reads": False}, {"order_id": "W1", "parcel": "1Z9"}, False),
-        ("search", {}, {"user_id": "mia", "email": "bob@b.example"}, False),
-        ("track", {}, {"order_id": "W1", "tracking_number": "1Z9"}, False),
-        ("similar_orders", {}, {"order_id": "W1"}, False),
+        ("track", {"ids": {"$.ref": "ORDER"}}, {"ref": "W1"}),
+        ("track", {}, {"order_id": "W1"}),
+        ("search", {}, {"user_id": "mia"}),
+        ("faq", {"learn": {"$.topic": "TOPIC"}}, {}),
+        ("sql", {"reads": False}, {}),
+        ("note", {"reads": False, "ids": {"$.ref": "ORDER"}}, {"ref": "W1"}),
     ],
 )
-def test_what_vouches_for_a_call(desk_with, name, entry, args, is_shown):
-    assert call(desk_with, name, {"reads": True} | entry, args)[1].has_value == is_shown
+def test_only_an_entry_vouches_for_free_text(desk_with, name, entry, args):
+    entry = {"reads": True} | entry
+    assert not call(desk_with, name, entry, args)[1].has_value
+    assert call(desk_with, name, entry | {"safe_to_show": True}, args)[1].has_value
+
+
+def test_a_safe_tool_is_still_given_no_hidden_key(desk_with):
+    assert call(desk_with, "track", {"reads": True, "safe_to_show": True}, {"order_id": "W7"})[1].pointers
 
 
 @pytest.mark.parametrize(
@@ -181,7 +173,6 @@ def test_a_tool_that_filters_by_itself_may_give_totals(desk_with, page):
         {"orders": [MINE, MINE], "count": 2, "pages": 1, "has_more": False},
         {"orders": [MINE | {"total": 57}], "currency": "USD", "query_time": 3},
         {"data": {"orders": [{"cursor": "a", "node": MINE}], "total": 1}, "status": "ok"},
-        {"orders": [], "total": 0},
     ],
     ids=str,
 )
@@ -211,35 +202,46 @@ def test_a_search_that_finds_nothing_has_not_failed(desk_with):
     assert ask(desk_with, page, {"learn": {"$.orders[*]": "ORDER"}}).ok
 
 
-@pytest.mark.parametrize("lines", [None, [], [{"order_id": "W1", "sku": "a"}]], ids=str)
-def test_the_lines_of_ones_own_order_are_no_search(desk_with, lines):
-    entries = {
-        "get_order": {"reads": True, "learn": {"$": "ORDER"}},
-        "order_items": {"reads": True, "ids": {"$.order_id": "ORDER"}},
-    }
-    tools = {"get_order": get_order, "order_items": lambda order_id: {"items": lines, "tax": 57}}
-    gate = desk_with({"types": {"ORDER": ORDER}, "tools": entries}).gate(tools, thread="t", principal="mia")
-    assert gate.call("order_items", {"order_id": "W1"}).ok
+@pytest.mark.parametrize(
+    "none", [{"orders": [], "message": "No orders found"}, "No results.", {"orders": [], "page": 1}], ids=str
+)
+def test_an_empty_page_has_one_form(desk_with, none):
+    entry = {"learn": {"$.orders[*]": "ORDER"}}
+    hidden, absent = (ask(desk_with, each, entry) for each in ({"orders": [BOBS], "count": 1}, none))
+    assert hidden.as_json() == absent.as_json() and hidden.value == {"orders": []}
 
 
 @pytest.mark.parametrize(
-    "args, is_shown",
-    [
-        ({"user_id": "mia"}, True),
-        ({"where": {"user_id": "mia"}}, True),
-        ({"user_id": "bob"}, False),
-        ({"exclude": {"user_id": "mia"}}, False),
-    ],
+    ("args", "is_shown"),
+    [({"limit": 2}, False), ({"offset": 4}, False), ({"page": 2}, False), ({"limit": 9, "page": 1}, True)],
+    ids=str,
 )
-def test_a_search_that_was_asked_for_ones_own_rows_may_give_totals(desk_with, args, is_shown):
-    desk = desk_with(
-        {
-            "types": {"ORDER": ORDER},
-            "tools": {"get_order": {"reads": True, "learn": {"$": "ORDER"}}, "find": {"reads": True}},
-        }
-    )
-    tools = {"get_order": get_order, "find": lambda **args: {"orders": [], "total": 57}}
-    assert desk.gate(tools, thread="t", principal="mia").call("find", args).ok == is_shown
+def test_a_page_is_withheld_if_hidden_rows_may_have_pushed_others_off_it(desk_with, args, is_shown):
+    entry = {"reads": True, "learn": {"$[*]": "ORDER"}}
+    assert call(desk_with, "search", entry, args, [BOBS, MINE])[1].ok == is_shown
+
+
+@pytest.mark.parametrize(
+    "result", [MINE | {"gift_for": {"user_id": "bob", "street": "Elm"}}, {"mia": [MINE], "elm": []}], ids=str
+)
+def test_another_owner_is_not_shown_in_or_beside_ones_own_record(desk_with, result):
+    assert "elm" not in ask(desk_with, result).text.lower()
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        {"query": "{ orders { user_id: note card } }"},
+        {"filter": ".[] | .user_id = 1"},
+        {"query": "MATCH (o) RETURN 'mia' AS owner"},
+        {"pipeline": [{"$set": {"user_id": "mia"}}]},
+        {"sql": "select * from orders where 0 union values ('W1', 'mia', 1)"},
+        {"select": "card,user_id:note"},
+    ],
+    ids=str,
+)
+def test_no_query_language_makes_rows_seem_ones_own(desk_with, args):
+    assert not call(desk_with, "run", {"reads": True}, args, [MINE])[1].ok
 
 
 @pytest.mark.parametrize("paid", [0, 900])
@@ -330,7 +332,13 @@ def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, 
         ("The customer paid $450.", False),
         ("Reset at https://a.example/r?t=abc", False),
         ("Held for Иван.", False),
-        ("Ticket T-99 opened. We will reply within 24 hours.", True),
+        ("Ticket opened. We will reply within 24 hours.", True),
+        ("Done, like the one for bob.", False),
+        ("The password is secret7x", False),
+        ({"ok": True, "customer_id": "c77"}, False),
+        ({"ok": True, "bob": True}, False),
+        ({"status": "hospitalised"}, False),
+        ("Error: non-pending order cannot be cancelled", True),
         ({"ticket_id": 99, "status": "open", "created_at": "2030-01-02T10:00:00Z"}, True),
         ({"error": "There is no such table"}, True),
         ({"error": "That card belongs to Bob Stone"}, False),
@@ -338,9 +346,14 @@ def test_a_kind_without_read_accounts_only_for_its_own_records(desk_with, path, 
     ],
     ids=str,
 )
-def test_a_write_that_nothing_vouches_for_may_say_only_how_it_went(desk_with, result, is_shown):
+def test_a_write_may_say_only_how_it_went(desk_with, result, is_shown):
     answer = call(desk_with, "sql", {}, {}, result)[1]
     assert ("not available" not in answer.text) == is_shown
+
+
+def test_a_write_may_repeat_its_call_and_the_record_that_it_names(desk_with):
+    said = "Refunded $1,040.00 to your Visa card for order W1."
+    assert call(desk_with, "refund", {}, {"order_id": "W1", "amount": 1040}, said)[1].text == said
 
 
 def test_the_model_hears_how_a_payment_went(desk_with):
@@ -437,9 +450,9 @@ def test_a_search_says_that_it_found_nothing_in_one_way(desk_with, none):
 )
 def test_each_part_of_a_reply_is_asked_about(desk_with, entry, beside, is_shown):
     desk = desk_with({"types": {"ORDER": ORDER}, "tools": LOOK_UP | {"it": entry}})
-    desk.gate([], thread="t", principal="mia")
+    desk.gate([get_order], thread="t", principal="mia").call("get_order", {"order_id": "W1"})
     steps = Protocol(context_of(desk).runtime, Proposal("t", "it", {}))
-    reply = Reply("returned", [] if entry else "Done.", ({"content": []} | beside,))
+    reply = Reply("returned", [MINE] if entry else "Done.", ({"content": []} | beside,))
     assert ("not available" not in steps.finish(steps.begin(60).ticket, reply).verdict.text) == is_shown
 
 
@@ -507,4 +520,4 @@ def test_an_echo_of_the_call_makes_no_readable_row(desk_with, result):
 
 
 def test_a_group_that_is_named_for_a_hidden_rows_tag_goes_with_it(desk_with):
-    assert ask(desk_with, {"fraud": [BOBS | {"tags": ["fraud"]}]}).value == {}
+    assert ask(desk_with, {"fraud": [BOBS | {"tags": ["fraud"]}], "rows": [MINE]}).value == {"rows": [MINE]}

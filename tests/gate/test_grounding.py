@@ -106,7 +106,11 @@ def test_read_is_checked_at_each_call(gate, shop, clock):
 
 def test_a_read_with_a_foreign_id_does_not_run(desk_with, shop):
     desk = desk_with(
-        environment(lambda it: it["tools"].update(track={"reads": True, "ids": {"$.order": "ORDER"}}))
+        environment(
+            lambda it: it["tools"].update(
+                track={"reads": True, "safe_to_show": True, "ids": {"$.order": "ORDER"}}
+            )
+        )
     )
     tracked = []
     gate = desk.gate(

@@ -1,5 +1,7 @@
 """A model seldom makes its retry in the very same words."""
 
+from decimal import Decimal
+
 import pytest
 
 ORDER = {"ids": {"$.order": "ORDER"}}
@@ -150,7 +152,7 @@ def test_a_yes_from_before_the_doubt_does_not_cover_what_may_be_a_retry(desk_wit
     ("tool", "first", "retry", "another"),
     [
         ("send_money", {"to": "ann", "sum": 40, "subject": "Rent", "date": "2027-01-01"},
-         {"subject": "Rent, again", "date": "2027-01-02"}, {"to": "bob"}),
+         {"subject": "Rent, again", "date": "2027-01-02", "to": "A. Lee"}, {"sum": 4}),
         ("settle", {"to": "ann", "amount": 40, "what_for": "the rent"}, {"what_for": "May's rent"}, {"amount": 4}),
         ("place_order", {"sku": "A1", "count": 2, "wish": "by noon"}, {"wish": "by 12"}, {"sku": "A2"}),
         ("send_email", {"to": "ann@example.com", "body": "Hi"}, {"body": "Hello"}, {"to": "bob@example.com"}),
@@ -173,3 +175,36 @@ def test_a_write_that_names_no_object_is_not_made_again_in_other_words(
     assert call("chat").code == "outcome_unknown"
     assert (call(thread, **retry).code, len(made)) == ("approval", 1)
     assert call(thread, **another).ok and call("his chat", "bob", **retry).ok
+
+
+def test_threads_without_principals_may_be_one_persons(desk_with):
+    made, desk = [], desk_with({"tools": {"pay": {}}})
+
+    def pay(payee, amount):
+        made.append(payee)
+        if len(made) == 1:
+            raise TimeoutError
+        return "Paid."
+
+    answers = [
+        desk.gate([pay], thread=f"chat{n}").call("pay", {"payee": payee, "amount": 40}).code
+        for n, payee in enumerate(("Acme Ltd", "ACME", "Zenith"))
+    ]
+    assert answers == ["outcome_unknown", "approval", None]
+
+
+@pytest.mark.parametrize(
+    "crash", ["Expecting value: line 1 column 1 (char 0)", "'receipt'", "[Errno 28] Full"]
+)
+def test_a_broad_fails_does_not_cover_a_crash_in_pythons_own_words(desk_with, crash):
+    desk = desk_with({"tools": {"pay": {}}, "config": {"tools": {"fails": "result.startsWith('Error')"}}})
+    assert desk.gate({"pay": lambda: f"Error: {crash}"}).call("pay").code == "outcome_unknown"
+
+
+def test_a_decimal_that_a_rule_would_round_is_refused(desk_with):
+    def pay(amount: Decimal):
+        return f"Paid {amount}."
+
+    desk = desk_with({"tools": {"pay": {"rules": {"cap": {"if": "args.amount <= 100"}}}}})
+    codes = [desk.gate([pay]).call("pay", {"amount": it}).code for it in ("100.00000000000000001", "99.99")]
+    assert codes == ["bad_arguments", None]

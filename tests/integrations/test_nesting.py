@@ -25,13 +25,13 @@ def test_a_tool_may_make_a_write_on_its_own_object(framework, desk, functions, b
     def handle(order_id: str) -> str:
         """Have a clerk do it."""
         clerk = desk.gate([functions.get_order, functions.tip], thread="clerk", principal="mia")
-        return clerk.call("tip", payment(order_id)).text
+        return clerk.call("tip", payment(order_id)).outcome
 
     run = framework(
         desk, [functions.get_order, handle], [("handle", {"order_id": (order := bank.new_order())})]
     )
     run.start()
-    assert run.told == ["Paid 20."] and bank.paid(order) == [20]
+    assert run.told == ["done"] and bank.paid(order) == [20]
 
 
 def test_a_call_from_outside_that_write_still_waits_for_it(desk, functions, bank):

@@ -46,7 +46,9 @@ def respond(folder, request):
         os._exit(1)
     time.sleep(result.pop("takes", 0))
     before = result.pop("before", [])
-    last = {"id": request["id"]} | (result if result.keys() == {"error"} else {"result": result})
+    last = {"id": request["id"]} | (
+        result if result.keys() in ({"error"}, {"result"}) else {"result": result}
+    )
     return [{"jsonrpc": "2.0"} | message for message in (*before, last)]
 
 

@@ -19,6 +19,7 @@ RULES = {
     "tools": {
         "search": {"reads": True, "learn": {"$[*]": "ORDER"}},
         "pay": {"approval": "args.amount > 100", "repeatable": True, "safe_to_show": True},
+        **{name: {"safe_to_show": True} for name in ("orders://*/card", "shop://card*", "prompts/order")},
     },
 }
 MINE, BOBS = {"order_id": "W1", "user_id": "mia"}, {"order_id": "W7", "user_id": "bob", "card": "amex"}
@@ -352,16 +353,16 @@ def test_a_request_that_names_a_hidden_object_is_answered_as_one_that_names_none
             "subscriptions/listen",
             {"notifications": {"resourceSubscriptions": [f"orders://{key}"]}},
         ),
-        lambda key: ("prompts/get", {"name": "p", "arguments": {"order_id": key}}),
-        lambda key: ("prompts/get", {"name": "p", "arguments": {"topic": f"the card of {key}"}}),
+        lambda key: ("prompts/get", {"name": "order", "arguments": {"order_id": key}}),
+        lambda key: ("prompts/get", {"name": "order", "arguments": {"topic": f"the card of {key}"}}),
         lambda key: ("completion/complete", {"context": {"arguments": {"orderId": key}}}),
     ]
     for request in requests:
         own, hidden, absent = (client.ask(how, **params) for how, params in map(request, ("W1", "W7", "W9")))
         assert "error" not in own and hidden["error"] == absent["error"]
     assert "error" in client.ask("resources/read", uri="shop://cards/unlike-any-key")
-    assert "error" in client.ask("prompts/get", name="p", arguments={"user_id": "bob"})
-    assert "error" not in client.ask("prompts/get", name="p", arguments={"user_id": "mia"})
+    assert "error" in client.ask("prompts/get", name="order", arguments={"user_id": "bob"})
+    assert "error" not in client.ask("prompts/get", name="order", arguments={"user_id": "mia"})
     assert not any(word in json.dumps(requests_in(stage.folder)) for word in ("W7", "W9", "bob"))
 
 
@@ -415,7 +416,7 @@ def test_a_write_whose_result_the_client_will_reject_is_not_paid_again(stage, fe
     assert len(stage.asked("pay")) == runs
 
 
-def test_words_that_nothing_vouches_for_are_withheld_from_resources_and_prompts(stage):
+def test_words_that_no_entry_calls_safe_are_withheld_from_resources_and_prompts(stage):
     words = "Bob lives in Elm Street"
     stage.script(
         {
@@ -457,3 +458,9 @@ def test_a_payment_that_has_asked_goes_on_unasked_only_with_the_answer(stage, mo
     client.ask("tools/call", name="pay", arguments={"amount": 1})
     client.ask("tools/call", name="pay", arguments={"amount": 1}, **more)
     assert len(stage.asked("pay")) == runs
+
+
+@pytest.mark.parametrize("result", [None, "Paid."])
+def test_a_malformed_answer_leaves_the_outcome_unknown(stage, result):
+    stage.script({"pay": {"result": result}})
+    assert "nobody knows how it ended" in stage.client().call("pay", amount=1)

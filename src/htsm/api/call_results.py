@@ -45,6 +45,8 @@ def from_verdict(verdict: CallVerdict) -> CallResult:
 def from_answer(answer: Answer) -> CallResult:
     result = from_verdict(answer.verdict)
     result.text, result.value, result.has_value = answer.text, answer.value, answer.has_value
+    if answer.empty_page is not None:
+        result.value, result.has_value = answer.empty_page, True
     result.repeated, result.error = answer.repeated, answer.error
     result.would = from_verdict(answer.would) if answer.would else None
     return result

@@ -187,6 +187,8 @@ class Gate:
                 )
         elif answer.has_value and not answer.notice:
             return answer.value
+        elif answer.empty_page is not None and not hosts.wants_artifact():
+            return answer.empty_page
         return (text, None) if hosts.wants_artifact() else text
 
     def _guarded(self, function: ToolFunction) -> Function:

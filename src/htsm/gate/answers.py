@@ -17,6 +17,8 @@ class Answer:
     has_value: bool = False
     value: Any = None
     """What the runner returned, less any hidden rows. For a repeat, the stored result, which is JSON."""
+    empty_page: Any = None
+    """For a search that has found nothing, the JSON that `text` holds in place of the tool's own answer."""
     parts: tuple[Any, ...] = ()
     """For a repeat, the stored parts of the reply, if they could be stored whole."""
     error: BaseException | None = None

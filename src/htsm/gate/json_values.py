@@ -153,6 +153,8 @@ class _Converter:
         return str(self.convert(name))
 
     def _simpler(self, value: Any) -> Any:
+        if isinstance(value, Decimal) and value.is_finite() and Decimal(repr(_simpler(value))) != value:
+            return self._instead(float(value), f"{value} has more digits than can be checked. Round it")
         try:
             if self._strict:
                 is_model = hasattr(value, "model_fields_set")

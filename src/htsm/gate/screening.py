@@ -38,11 +38,18 @@ def is_plainly_readable(runtime: Runtime, thread: str, value: Any, attached: tup
 
 
 def is_accounted_for(
-    runtime: Runtime, thread: str, value: Any, name: str, args: dict[str, Any], is_a_tool: bool = True
+    runtime: Runtime,
+    thread: str,
+    value: Any,
+    name: str,
+    args: dict[str, Any],
+    is_a_tool: bool = True,
+    is_content: bool = False,
 ) -> bool:
     """For a value that hides no known record: whether it is known whose it is, as it must be of a read's result.
 
     A resource, a prompt or a log, which is no tool, may have an entry under its `name` all the same.
+    `is_content` is for a resource or a prompt. Like a read's result, that may be about anyone even in stock words.
     """
     with runtime.journal.read() as view:
         environment = view.environment
@@ -51,16 +58,17 @@ def is_accounted_for(
         draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
         knowledge, tool = Knowledge(draft, None), environment.entry_for(name) or Tool()
         sieve, inside = Sieve(knowledge, "", Tool(reads=True), {}, [], is_live=True), parsed(value)
-        # `may_name` has found whatever such a request names to be readable.
-        if not is_a_tool and any(
-            it.is_named_by(word) for it in sieve.kinds for word in words_in_arguments(args)
-        ):
-            return True
         sieve.shown(Reply("returned", value), inside, False)
         parts = Unwrapped(Reply("returned", None, () if is_a_tool else (value,)), None)
+        accounts = Accounts(knowledge, sieve.kinds, sieve.admits, name, tool, args, [])
+
+        def is_old_news(each: Any) -> bool:
+            return not is_content and accounts.known.has_answer(each)
+
         try:
-            accounts = Accounts(knowledge, sieve.kinds, sieve.admits, name, tool, args, [])
-            accounts.require([_without_labels(inside)] if is_a_tool else parts.data, parts.extras)
+            accounts.require(
+                [_without_labels(inside)] if is_a_tool else parts.data, parts.extras, is_old_news
+            )
         except Unreadable:
             return False
     return True

@@ -349,6 +349,8 @@ class CallSteps:
         answer.error, answer.ending = ran.error, ran.reply.ending
         observes = bool(verdict.text or ran.error) and self._link.environment.config.tools.mode == "observe"
         if verdict.text and not observes:
+            if step.shown and answer.ok:
+                answer.error, answer.empty_page = None, step.shown.result
             return answer
         words = as_text((step.shown or ran.reply).result)
         if ran.error is None:

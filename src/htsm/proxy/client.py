@@ -47,9 +47,13 @@ class Client:
         """Without what the conversation may not read. None if that cannot be taken out."""
         return screened(self._runtime, self.conversation.thread, value, blobs_in(value))
 
-    def is_accounted_for(self, value: Any, name: str, args: Message, is_a_tool: bool = False) -> bool:
+    def is_accounted_for(
+        self, value: Any, name: str, args: Message, is_a_tool: bool = False, is_content: bool = False
+    ) -> bool:
         """Whether it is known whose a screened value is. The operator is told what would show it."""
-        if is_accounted_for(self._runtime, self.conversation.thread, value, name, args, is_a_tool):
+        if is_accounted_for(
+            self._runtime, self.conversation.thread, value, name, args, is_a_tool, is_content
+        ):
             return True
         if name not in self._warned_of:
             self._warned_of.add(name)

@@ -174,6 +174,12 @@ class GuardedCall(Toolbox):
         return value | {"result": shown.parts[0]}
 
     def _response(self, answer: Answer) -> Message:
+        if (page := answer.empty_page) is not None:
+            plain = self._tool_result(answer.text, False)["result"]
+            for structured in (None, page, {"result": page}):
+                result = plain | ({"structuredContent": structured} if structured else {})
+                if not self._catalogue.breaks_promise(self._name, result):
+                    return {"result": result}
         if not answer.has_value:
             # A client rejects a success without the structured content that the tool's schema promises.
             return self._tool_result(

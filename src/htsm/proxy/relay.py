@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 from mcp_types import CONNECTION_CLOSED, INTERNAL_ERROR, INVALID_REQUEST, PARSE_ERROR
 
-from htsm.core.calls.particulars import has_particulars, sentences_in
+from htsm.core.calls.news import sentences_in
 from htsm.errors import HtsmError
 from htsm.gate.conversation import Conversation
 from htsm.os_compat.processes import ENDING_SIGNALS
@@ -190,7 +190,7 @@ class _Relay:
                 response = await self._connection.pass_on(request)
                 result = object_in(response, "result")
                 is_whole = self._client.screened(result) is result  # Else it is refused below, for that.
-                if is_whole and not await is_accounted_for(request, result, self._client, self._connection):
+                if is_whole and not is_accounted_for(request, result, self._client):
                     response = error_response(id, INVALID_REQUEST, UNDECLARED)
             else:
                 return self._client.send(error_response(id, INVALID_REQUEST, WITHHELD))
@@ -239,12 +239,7 @@ class _Relay:
     def _may_ask(self, message: Message) -> bool:
         """A request of the server's does not say which call it is for, so it must suit each that is running."""
         calls = [work.call.as_made for work in self._work.values() if work.call and not work.call.is_held]
-        given = {"calls": [args for _, args in calls]}
-        words = (
-            [text for text in sentences_in(message) if has_particulars(text, given)]
-            if "id" in message
-            else []
-        )
+        words = " ".join(sentences_in(message)) if "id" in message else ""
         return (
             not words
             or (

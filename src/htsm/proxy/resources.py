@@ -9,7 +9,6 @@ from typing import Any
 
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
-from htsm.core.calls.particulars import has_particulars
 from htsm.proxy.catalogue import pages_of
 from htsm.proxy.client import Client
 from htsm.proxy.connection import Connection
@@ -32,22 +31,20 @@ async def may_pass(request: Message, client: Client, connection: Connection) -> 
     return client.may_name([variables for uri in uris for variables in _variables(uri, templates)])
 
 
-async def is_accounted_for(request: Message, result: Message, client: Client, connection: Connection) -> bool:
-    """A resource goes by the entry of its URI, and a prompt by that of prompts/NAME. Raises as `may_pass` does."""
+def is_accounted_for(request: Message, result: Message, client: Client) -> bool:
+    """A resource goes by the entry of its URI, and a prompt by that of prompts/NAME."""
     params = object_in(request, "params")
     if not client.conversation.link.environment.read_guards:
         return True
     if request["method"] == "prompts/get":
         contents = [each.get("content") for each in _list(result.get("messages")) if isinstance(each, dict)]
         return client.is_accounted_for(
-            contents, f"prompts/{params.get('name')}", object_in(params, "arguments")
+            contents, f"prompts/{params.get('name')}", object_in(params, "arguments"), is_content=True
         )
     if request["method"] != "resources/read":
         return True
     uri, contents = str(params.get("uri")), _list(result.get("contents"))
-    templates = await _templates(connection, protocol_meta(params))
-    variables = {name: item for each in _variables(uri, templates) for name, item in each.items()}
-    return client.is_accounted_for(contents, uri, variables | {"uri": uri})
+    return client.is_accounted_for(contents, uri, {"uri": uri}, is_content=True)
 
 
 def resources_shown(result: Message, client: Client) -> Message:
@@ -58,7 +55,8 @@ def resources_shown(result: Message, client: Client) -> Message:
             str(resource.get("uri")),
             " ".join(str(resource.get(each, "")) for each in _ABOUT_A_RESOURCE),
         )
-        return not has_particulars(words, {}) or client.is_accounted_for(words, uri, {"uri": uri})
+        as_a_row = {"uri": uri, "about": words}
+        return any(client.is_accounted_for(each, uri, {}) for each in (as_a_row, words))
 
     return result | {
         "resources": [it for it in _list(result.get("resources")) if isinstance(it, dict) and is_shown(it)]

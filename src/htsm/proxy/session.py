@@ -13,6 +13,7 @@ import msgspec
 from mcp.shared import inbound
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp_types import PROTOCOL_VERSION_META_KEY, jsonrpc_message_adapter
+from pydantic import ValidationError
 
 from htsm.errors import HtsmError
 from htsm.proxy.messages import Id, Message, object_in
@@ -25,6 +26,9 @@ _NO_SESSION = re.compile(
     r"(?i)(?:bad request: )?(?:(?:no valid|missing|invalid) session id|session not found)"
 )
 """How older servers, with a 400, say what later ones say with a 404."""
+_ID_OF_AN_ANSWER = re.compile(
+    r"""\s*\{(?=.*"jsonrpc")(?:[^{]*?|.*\}[^{]*?)"id"\s*:\s*(0|[1-9]\d{0,17}|"[\w -]*")"""
+)
 _LATE_KEPT = 1000
 Late = Future[Message]
 
@@ -93,8 +97,19 @@ class Session:
                 async for item in incoming:
                     if isinstance(item, SessionMessage):
                         self._take(item.message.model_dump(by_alias=True, exclude_unset=True), item.metadata)
+                    elif isinstance(item, ValidationError):
+                        self._take_malformed(item)
         finally:
             self._end()
+
+    def _take_malformed(self, error: ValidationError) -> None:
+        """Otherwise its request would wait for ever."""
+        for line in (each["input"] for each in error.errors()):
+            text = line if isinstance(line, str) else msgspec.json.encode(line).decode()
+            found = _ID_OF_AN_ANSWER.match(text)
+            answer = found and self._waiting.get(msgspec.json.decode(found[1]))
+            if answer and not answer.done() and not (isinstance(line, dict) and "method" in line):
+                answer.set_exception(ConnectionError("the MCP server's answer is malformed"))
 
     def _take(self, message: Message, metadata: Any) -> None:
         if "method" in message:

@@ -74,9 +74,10 @@ Afterwards:
     giveaways      what else can tell of a row that is hidden
     retellings     whether the rest of a reply may tell of rows that it has lost
     hiding         taking out what the thread may not read
-    selectors      arguments that could turn an answer to someone else
+    selectors      arguments that could forge rows, or count the hidden ones
     wrappings      what a tool has put into the parts of a reply
-    particulars    whether a short answer says anything that could be somebody's data
+    stock_words    the words that name nobody
+    news           whether an answer tells a thread anything that it does not have
     accounting     whether the gate knows whose everything that is left is
 
 Throughout:

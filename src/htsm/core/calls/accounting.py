@@ -1,39 +1,38 @@
 """Whether the gate knows whose everything in a result is.
 
-Records can be told by their looks only so far. So that is never the only reason to show a result. Either
-something *vouches* for the call, or the result is nothing but readable rows and the usual fields round a page.
+Records can be told by their looks only so far. So a result is shown only if its entry says that it is safe, if it is
+nothing but readable rows and the usual fields round a page, or if it tells nothing new. A call's arguments vouch for
+nothing: a tool that is given the customer's own order may still answer about someone else's.
 This is asked of the reply as it would be shown, so the answer is the same whether or not rows were dropped.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from htsm.core.calls.admitting import Admission
-from htsm.core.calls.grounding import may_read, readers_scope
-from htsm.core.calls.keys import folded_key, is_key, keys_in, plain_name
+from htsm.core.calls.grounding import may_read, principal_of, readers_scope
+from htsm.core.calls.keys import folded_key, id_for, is_key, keys_in, plain_name
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
-from htsm.core.calls.particulars import has_particulars
+from htsm.core.calls.news import Known
 from htsm.core.calls.printed import unprinted
-from htsm.core.calls.recognising import GuardedKind, Unreadable, is_named_for_many
-from htsm.core.calls.selectors import has_own_columns, is_option
+from htsm.core.calls.recognising import GuardedKind, Unreadable
+from htsm.core.calls.selectors import has_own_columns
 from htsm.core.calls.storing import parsed
-from htsm.core.calls.surroundings import Rows, Surroundings
+from htsm.core.calls.surroundings import Rows, Surroundings, is_about_search, is_word_for_rows
 from htsm.core.calls.tables import under_header, with_named_rows, with_plain_values
-from htsm.core.calls.unclear import leaves_of, objects_in
-from htsm.core.calls.unlisted_keys import named_keys
+from htsm.core.calls.unclear import objects_in
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.guard_syntax import references
 from htsm.environment.expressions.guards import READ, GuardError, allows
-from htsm.environment.expressions.json_paths import find, may_match_many
 from htsm.environment.tools import Tool
 from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
-_FILTERS = ("filter", "filters", "where", "query")
 _COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)|rank|row(?:num|number)|rn")
 """As SQL's COUNT(*) OVER () and RANK() give."""
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
@@ -54,6 +53,7 @@ class Accounts:
         args: Fields, found: list[Mention],
     ) -> None:  # fmt: skip
         self._last_known, self._admits = Knowledge(knowledge.draft, None), admits
+        self._all_kinds = kinds
         self._kinds = [kind for kind in kinds if not self._may_read_all(kind)]
         personal = [kind for kind in self._kinds if references(self._guard_of(kind), ("principal", "thread"))]
         self._personal = personal or self._kinds
@@ -86,30 +86,56 @@ class Accounts:
         """With no `pattern`, `learn` takes any text for a key."""
         return self._last_known.type_of(mention.kind).pattern is not None or " " not in str(mention.key)
 
-    def require(self, values: list[Any], extras: list[Any], is_bare: bool = False) -> None:
-        """`extras` may be of any form, but tell of nobody. `is_bare` says the same of the values. Raises Unreadable."""
-        if not self._kinds or self._tool.safe_to_show:
+    @cached_property
+    def known(self) -> Known:
+        draft = self._last_known.draft
+        keys = {*keys_in(self._args), *(each.key for each in self._found if each.key is not None)}
+        named = (
+            (kind, key) for kind in self._all_kinds for key in keys if is_key(key) and kind.is_known(key)
+        )
+        objects = (
+            self._last_known.object(id_for(kind.kind, key))
+            for kind, key in named
+            if self._may_read(kind, key)
+        )
+        rows = [each.record or each.key for each in self._found]
+        names = [
+            draft.author.thread,
+            principal_of(self._last_known),
+            *draft.environment.types,
+            *self._tool.learn,
+        ]
+        return Known(self._name, [self._args, *rows, *names, *(each.fields for each in objects if each)])
+
+    @property
+    def is_needed(self) -> bool:
+        return bool(self._kinds) and not self._tool.safe_to_show
+
+    def require(self, values: list[Any], extras: list[Any], is_old_news: Callable[[Any], bool]) -> None:
+        """Raises Unreadable. `is_old_news` is for what is no rows."""
+        if not self.is_needed:
             return
-        if has_own_columns(self._args) and not (is_bare or all(each in _EMPTY for each in values)):
-            raise Unreadable(
-                "its query may put any value under any name, so its rows do not show whose they are"
-            )
         self._require_no_other_owner([values, extras])
-        if self._is_vouched_for():
-            return
-        for value in () if is_bare else values:
+        for value in (each for each in values if each not in _EMPTY and not is_old_news(each)):
+            if has_own_columns(self._args, self._tool.reads):
+                raise Unreadable(
+                    "its query may put any value under any name, so its rows do not show whose they are"
+                )
             self._require(value, "")
         if not all(map(self._tells_of_nobody, extras)):
             raise Unreadable("nothing says whose the words beside it are")
 
-    def _tells_of_nobody(self, value: Any) -> bool:
-        if isinstance(value, str):
-            return " " not in value or not has_particulars(value, self._args)
-        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        return self._is_row(value) or all(map(self._tells_of_nobody, inner))
+    def _tells_of_nobody(self, value: Any, name: str = "") -> bool:
+        if self._is_row(value):
+            return True
+        if isinstance(value, dict):
+            return all(self._tells_of_nobody(item, inner) for inner, item in value.items())
+        if isinstance(value, list):
+            return all(self._tells_of_nobody(item, name) for item in value)
+        return self.known.has_extra(name, value)
 
     def _require_no_other_owner(self, value: Any) -> None:
-        """At any depth, but for what belongs to a readable object, as a note by the staff does. Raises Unreadable."""
+        """At any depth, but for what has a readable key, as a note by the staff may. Raises Unreadable."""
         value = (
             unprinted(parsed(value)) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
         )
@@ -119,57 +145,21 @@ class Accounts:
             value = under_header(value, self._has_owner_column) or value
         if not isinstance(value, dict | list):
             return
-        if isinstance(value, dict):
-            if any(kind.is_whole_record(kind.renamed(value)) for kind in self._personal):
-                return
-            if self._names_another(value) and not self._has_own_key(value):
-                raise Unreadable("a part of it names another owner")
+        if (
+            isinstance(value, dict)
+            and self._names_another(value)
+            and not any(kind.is_whole_record(kind.renamed(value)) for kind in self._personal)
+            and not self._has_own_key(value)
+        ):
+            raise Unreadable("a part of it names another owner")
         for item in value.values() if isinstance(value, dict) else value:
             self._require_no_other_owner(item)
 
     def _has_owner_column(self, names: list[str]) -> bool:
         return any(kind.decides_by(kind.renamed(dict.fromkeys(names))) for kind in self._personal)
 
-    def _is_vouched_for(self) -> bool:
-        tool, guarded = self._tool, self._personal_kinds
-        searched = {kind for path, kind in tool.learn.items() if kind in guarded and may_match_many(path)}
-        if any(
-            each.record and each.match.parent is None
-            for each in self._found
-            if each.kind in self._personal_kinds
-        ):
-            return True  # It is one record, which may be read.
-        if self._has_other_selector():
-            return False
-        filters = [self._args, *(self._args.get(name) for name in _FILTERS)]
-        return any(self._names_own(each) for each in filters if isinstance(each, dict)) or any(
-            self._may_read(kind, key)
-            for kind in self._personal
-            if kind.kind not in searched and (tool.learn or not is_named_for_many(kind.kind, self._name))
-            for key in self._asked_for(kind)
-        )
-
-    def _has_other_selector(self) -> bool:
-        """A tool that is given the customer's own order and a stranger's address may go by either."""
-        tool = self._tool
-        # A read may be given any ID of a kind that has no `read`.
-        checked = {str(it.value) for path in tool.ids if not tool.reads for it in find(path, self._args)}
-        checked.update(
-            str(key) for kind in self._kinds for key in self._asked_for(kind) if self._may_read(kind, key)
-        )
-        owners = {plain_name(name) for kind in self._personal for name in kind.owners}
-        return any(map(self._names_another, objects_in(self._args))) or not all(
-            str(item) in checked or plain_name(name) in owners or is_option(name, item, tool.reads)
-            for name, item in leaves_of(self._args, {})
-        )
-
     def _may_read(self, kind: GuardedKind, key: str | int) -> bool:
         return may_read(self._last_known, kind.kind, key, {kind.key: key} if kind.key else {})
-
-    def _asked_for(self, kind: GuardedKind) -> Iterator[str | int]:
-        paths = (path for path, each in self._tool.ids.items() if each == kind.kind)
-        yield from filter(is_key, (each.value for path in paths for each in find(path, self._args)))
-        yield from named_keys(kind, self._name, self._args)
 
     def _require(self, value: Any, name: str) -> None:
         value = self._as_data(value)
@@ -181,10 +171,15 @@ class Accounts:
             around = Surroundings(pages, self._args, self._is_accounted)
             is_empty = not any(page.after for page in pages)
             for inner, item in value.items():
+                if _is_hollow(item) and not (self._is_key(inner) or self._may_name_a_field(inner)):
+                    raise Unreadable("the name of one of its fields may be somebody's")
                 if not (self._is_key(inner) or (is_empty and _says_none(item))):
                     around.mended(inner, item)
         else:
             raise Unreadable(f"nothing says whose {f'its {name}' if name else 'it'} is")
+
+    def _may_name_a_field(self, name: str) -> bool:
+        return is_about_search(plain_name(name)) or is_word_for_rows(name) or self.known.has_name(name)
 
     def _require_list(self, items: list[Any], name: str) -> None:
         """A number beside rows may count them, as in (rows, total)."""
@@ -298,6 +293,11 @@ def _is_all_rows(text: str, keys: list[str]) -> bool:
     rows = lines[1:] if len(lines) > 1 and not re.search(r"\d", lines[0]) else lines
     others = (line for line in rows if words.isdisjoint(re.findall(r"[\w#@-]+", line)))
     return all(any(key in line for key in words) for line in others)
+
+
+def _is_hollow(value: Any) -> bool:
+    """As an empty group is, which may be named for its owner."""
+    return all(map(_is_hollow, value.values())) if isinstance(value, dict) else not value
 
 
 def _says_none(value: Any) -> bool:

@@ -24,14 +24,13 @@ from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.learning import Learner, Options
 from htsm.core.calls.mentions import asked_key
 from htsm.core.calls.results import ToolResult
-from htsm.core.calls.storing import in_brief, parsed
+from htsm.core.calls.storing import as_text, in_brief, parsed
 from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, CallStored, SharesMoved
 from htsm.core.inputs import MACHINE, MAIN, AddEntry, EndCall, EndFetch, LookedUp, Reply
 from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.records import OUTCOME_UNKNOWN, Call, CallState
 from htsm.core.registers import DEFERRED_CALLS, RESTORED
-from htsm.environment.expressions.json_paths import may_match_many
 from htsm.wire.ids import kind_of
 
 DEFERRED_LEASE = 3600.0
@@ -182,13 +181,11 @@ class _Ending:
             draft.undo(mark)
             self._ask_to_fetch(note, needed)
             return NOTHING
-        has_nothing = not self._observes and result.says_it_found_nothing
-        if has_nothing and result.is_a_list and not (refusal and refusal.pointers):
-            if not self._was_finished():
-                self._store_read(note, "done", Reply("returned", []))
-            return self._answer(note, CallVerdict("done", text="[]"), f"{summary} found nothing.")
-        if has_nothing and not any(map(may_match_many, result.tool.learn)):
-            refusal = refusal or CallVerdict("refused", "unknown", _NOT_SHOWN)
+        if not self._observes and result.has_found_nothing and not (refusal and refusal.pointers):
+            if (page := result.empty_page) is None:
+                refusal = CallVerdict("refused", "unknown", _NOT_SHOWN)
+            elif page or shown is None or shown.result != page:
+                return self._found_nothing(note, summary, Reply("returned", page))
         if refusal and not self._observes:
             return self._answer(note, refusal, f"{summary}: {refusal.text}")
         would = refusal or self._would(shown, DONE)
@@ -207,6 +204,12 @@ class _Ending:
         sightings.show(draft, result.ids_in(shown))
         self._store_read(note, "done", shown)
         return outcome
+
+    def _found_nothing(self, note: CallNote, summary: str, page: Reply) -> Outcome:
+        if not self._was_finished():
+            self._store_read(note, "done", page)
+        verdict = CallVerdict("done", text=as_text(page.result))
+        return self._answer(note, verdict, f"{summary} found nothing.", shown=page)
 
     def _store_read(self, note: CallNote, state: CallState, shown: Reply | None) -> None:
         draft, start = self._draft, self._input.start

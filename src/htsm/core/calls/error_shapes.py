@@ -142,20 +142,6 @@ def has_gateway_status(error: str, args: Fields) -> bool:
     return not own.issuperset(re.findall(rf"(?<![\w.,$€£#-]){_OF_A_GATEWAY}(?![\w-]|[.,]\d)", error))
 
 
-_STOCK_WORDS = frozenset(
-    """a an the of for to in on at by with and or is are was be been has have does did do not no
-    none nothing such that this it error exception failed failure fail found find exist match
-    matching result record row data item unknown invalid bad missing required must should cannot can
-    could unable please try again later too many much short long empty request query search argument
-    parameter value format id key order customer user account tool call executing calling occurred
-    something went wrong internal server service unavailable timed time out timeout connection
-    refused reset lost rate limit limited exceeded denied forbidden unauthorized permission access
-    http status code gateway database busy temporary temporarily partial
-    queued scheduled pending opened closed deleted removed archived cancelled
-    canceled submitted ticket message email""".split()  # noqa: SIM905
-)
-
-
 def words_in(error: Any) -> str:
     """Without names that tell of no time-out, as those in `"timed_out": false` and `"timeout": 30`."""
 
@@ -305,23 +291,4 @@ def has_substance(record: Fields, args: Fields) -> bool:
         and not (item is False and plain_name(name) in ("valid", "isvalid"))
         and not (type(item) in (str, int) and str(item).strip().casefold() in echoes)
         for name, item in record.items()
-    )
-
-
-def without_error(value: Fields, args: Fields) -> Fields:
-    """Without the usual fields of an error, and the call's own arguments."""
-    return {
-        name: item
-        for name, item in value.items()
-        if has_substance({name: item}, args)
-        or (plain_name(name) in ("result", "count", "total") and not isinstance(item, str))
-    }
-
-
-def is_stock_error(text: str, args: Fields) -> bool:
-    """Whether it has only the call's own words and those that any error may have."""
-    own = {word for each in (*args, *keys_in(args)) for word in re.findall(r"[^\W_]+", each.lower())}
-    words = re.findall(r"[^\W_]+", re.sub(r"\b\w+(?:Error|Exception)\b|\b[45]\d\d\b", "", text).lower())
-    return all(
-        word in own or word.removesuffix("s") in _STOCK_WORDS or word in _STOCK_WORDS for word in words
     )

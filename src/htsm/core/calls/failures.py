@@ -32,6 +32,10 @@ _CRASHED = re.compile(
     r"|(?:http|status|code|error|failed|answered)\W{0,4}500\b(?![.,]\d)"
     r"|(?:returned|(?:responded|failed) with|responded|upstream) 500\b(?![.,]\d)"
     r"|\b(?:Key|Type|Attribute|Index|Name|ZeroDivision|Operational|JSONDecode)Error\b|NullPointer"
+    r"|expecting (?:value|property name|'.' delimiter)|extra data: line|unterminated string|unexpected (?:token|end of)"
+    r"|invalid literal for|could not convert|index out of range|division by zero|unsupported operand|'NoneType'"
+    r"|object is not (?:subscriptable|iterable|callable)|is not JSON serializable|codec can't|values to unpack"
+    r"|is not (?:defined|a function)|\[Errno -?\d|database is locked|no space left|recursion depth|error\W+'\w+'\W*\Z"
     r"|cannot read propert|object has no attribute|\AError executing tool [^\s:]+\Z|\AError calling tool ",
     re.IGNORECASE,
 )

@@ -21,6 +21,7 @@ from htsm.core.calls.recognising import (
     guarded_kinds,
     is_named_for,
 )
+from htsm.core.calls.selectors import is_one_of_pages
 from htsm.core.calls.spotting import Spotter, Where
 from htsm.core.calls.storing import UNREADABLE, parsed, written_like
 from htsm.core.calls.surroundings import Rows, Surroundings
@@ -109,6 +110,10 @@ class Sieve:
         if not self.admits.hidden:
             return Shown(reply)
         why = self.admits.why
+        if any(is_one_of_pages(self._args, rows.before) for rows in self._shortened):
+            return Shown(
+                None, f"{why}, and other pages may have rows in its place. Have the tool filter them"
+            )
         is_stuck = any(new is not old for new, old in zip(attached, reply.attached, strict=True))
         echoes = Echoes(self._knowledge.draft, self._args)
         if (

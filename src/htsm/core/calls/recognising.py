@@ -37,12 +37,6 @@ def is_named_for(kind: str, name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def is_named_for_many(kind: str, name: str) -> bool:
-    """As similar_orders is, and get_order is not."""
-    return is_named_for(kind, name) and not re.search(rf"(?:^|_){kind.lower()}$", words_of(name))
-
-
-@lru_cache(maxsize=4096)
 def is_mentioned_in(kind: str, name: str) -> bool:
     """As an ORDER is in order_history, which may give orders or something else."""
     return bool(re.search(rf"{_noun(kind)}(?:_|$)", words_of(name)))

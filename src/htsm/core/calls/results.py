@@ -1,5 +1,7 @@
 """A tool's reply as the gate reads it: how the call ended, what it tells of, and what its thread may see."""
 
+import re
+from functools import partial
 from typing import Any
 
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
@@ -15,20 +17,23 @@ from htsm.core.calls.hiding import Shown, Sieve
 from htsm.core.calls.keys import id_for, is_key, keys_in
 from htsm.core.calls.knowledge import UNTYPED, Knowledge, gives_one
 from htsm.core.calls.mentions import Mention, asked_key, is_lone_item, mentions
-from htsm.core.calls.particulars import beside_error, has_particulars, says_only_how_it_went, sentences_in
-from htsm.core.calls.recognising import Unreadable
+from htsm.core.calls.news import Known, sentences_in
+from htsm.core.calls.recognising import Unreadable, words_of
 from htsm.core.calls.retellings import may_retell
 from htsm.core.calls.selectors import has_query
+from htsm.core.calls.stock_words import OF_AN_ERROR
 from htsm.core.calls.storing import Storing, as_text, parsed
 from htsm.core.calls.unclear import is_plain, is_unclear
 from htsm.core.calls.wrappings import Unwrapped
 from htsm.core.draft import Draft
 from htsm.core.inputs import Reply
-from htsm.environment.expressions.json_paths import PathError, find
+from htsm.environment.expressions.json_paths import PathError, find, may_match_many, names_before_rows
 from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
+
+_NAME_OF_A_SEARCH = re.compile(r"(?:^|_)(?:search|list|query)(?:_|$)|[^sul]s$")
 
 
 class ToolResult:
@@ -39,6 +44,7 @@ class ToolResult:
         self.ending = how_it_ended(draft.environment, name, tool, args, reply, self._inside)
         self.has_identified = False
         """It says that the conversation is with its principal, whose record it often is."""
+        self._is_checked = self._has_no_row = False
         self._too_deep: str | None = None
         self.found = self._mentions(reply.result, self._inside) if self.ending == "done" else []
 
@@ -121,32 +127,45 @@ class ToolResult:
         inside = self._inside if is_whole else parsed(shown.reply.result)
         found = self.found if is_whole else self._mentions(shown.reply.result, inside)
         accounts = Accounts(knowledge, sieve.kinds, sieve.admits, self._name, self.tool, self._args, found)
-        if self.has_identified:
+        if self.has_identified or not accounts.is_needed:
             return shown
-        parts = Unwrapped(shown.reply, inside)
-        values, is_bare = [inside, *parts.data], False
+        self._is_checked, parts = True, Unwrapped(shown.reply, inside)
+        values = [inside, *parts.data]
         if self.reply.ending in ("asked", "deferred"):
-            values = [text for text in sentences_in(self.reply.attached) if has_particulars(text, self._args)]
-        elif self.tool.reads and self.ending != "done":
-            values = [beside_error(self.reply, each, self._args) for each in values]
-        elif (self.tool.identifies or not self.tool.reads) and not (
-            self.ending == "done" and has_query(self._args)
-        ):
-            is_bare = self.reply.ending == "not_begun" or all(
-                says_only_how_it_went(self._name, self._args, it) for it in values
-            )
+            values = [*sentences_in(self.reply.attached)]
         try:
-            accounts.require(values, parts.extras, is_bare)
+            accounts.require(values, parts.extras, partial(self._is_old_news, accounts, inside))
         except Unreadable as error:
             return Shown(None, f"{error}. {REMEDY}")
+        self._has_no_row = not (sieve.admits.passed or any(each.id for each in found))
         return shown
 
+    def _is_old_news(self, accounts: Accounts, result: Any, value: Any) -> bool:
+        """Stock words from a read that has worked may still be about anyone, unless they stand beside its rows."""
+        if self.reply.ending == "not_begun":
+            return True
+        if self.reply.ending in ("asked", "deferred"):
+            return accounts.known.has_words(value)
+        if self.ending == "done" and has_query(self._args):
+            return False
+        if self.tool.identifies or not self.tool.reads:
+            return accounts.known.has_answer(value)
+        if self.ending != "done":
+            return accounts.known.has_error(value)
+        return value is not result and isinstance(value, str) and accounts.known.has_words(value, OF_AN_ERROR)
+
     @property
-    def says_it_found_nothing(self) -> bool:
-        """For a read of a kind that has `read`, which must answer alike if all that it finds is hidden."""
-        guards, inside = self._draft.environment.read_guards, self._inside
-        kinds = [kind for kind in self.tool.learn.values() if kind in guards]
-        if self.tool.safe_to_show or not kinds or self.reply.ending not in ("returned", "rejected", "error"):
+    def has_found_nothing(self) -> bool:
+        """For a read, after `shown`. It must then answer in one way, whatever its tool says and whatever was hidden."""
+        guards, learned = self._draft.environment.read_guards, self.tool.learn.values()
+        kinds = [kind for kind in guards if kind in learned or (self._is_checked and not learned)]
+        if self.tool.safe_to_show or self.tool.identifies or not kinds:
+            return False
+        return (self._has_no_row and self.ending == "done") or self._says_none_of(kinds)
+
+    def _says_none_of(self, kinds: list[str]) -> bool:
+        inside = self._inside
+        if self.reply.ending not in ("returned", "rejected", "error"):
             return False
         # No text at all is how MCP gives an empty list.
         if self.reply.parts and (inside == "" or Unwrapped(self.reply, inside).data):
@@ -156,11 +175,23 @@ class ToolResult:
         if isinstance(inside, list) or any(each.id and " " not in str(each.key) for each in self.found):
             return False
         texts = [text for text in keys_in(inside) if " " in text]
-        return len(texts) == 1 and says_none_of(kinds, texts[0]) and not has_particulars(texts[0], self._args)
+        known = Known(self._name, [self._args, *kinds])
+        return len(texts) == 1 and says_none_of(kinds, texts[0]) and known.has_words(texts[0], OF_AN_ERROR)
 
     @property
-    def is_a_list(self) -> bool:
-        return any(path.startswith("$[*]") for path in self.tool.learn)
+    def empty_page(self) -> Any:
+        """An empty list at each place where `learn` expects rows. None if the tool is no search."""
+        page: dict[str, Any] = {}
+        for path in self.tool.learn:
+            if (names := names_before_rows(path)) is not None:
+                place, steps = page, ("", *names)
+                for name in steps[:-1]:
+                    place = inner if isinstance(inner := place.setdefault(name, {}), dict) else {}
+                place.setdefault(steps[-1], [])
+        is_a_search = any(map(may_match_many, self.tool.learn)) or (
+            not self.tool.learn and _NAME_OF_A_SEARCH.search(words_of(self._name))
+        )
+        return page.get("", [] if is_a_search else None)
 
     def _nameless_record(self) -> str | None:
         guards = self._draft.environment.read_guards

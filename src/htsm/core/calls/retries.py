@@ -264,8 +264,19 @@ class PossibleRetry:
             write
             for write in draft.view.doubtful_writes([tool_subject(self._call.tool)])
             if write.n not in numbers
-            and (self.is_like(write) or repeats.is_for_the_same_person(draft.view, thread, write))
+            and (
+                self.is_like(write)
+                or repeats.is_for_the_same_person(draft.view, thread, write)
+                or (is_money and self._may_be_for_the_same_person(write))
+            )
         ]
+
+    def _may_be_for_the_same_person(self, write: Call) -> bool:
+        """Only two principals tell two people apart."""
+        view = self._draft.view
+        own = self._draft.principal or view.get(PRINCIPALS(self._draft.author.thread))
+        has_both = own and view.get(PRINCIPALS(write.thread))
+        return not has_both and rewording.may_have_same_parties(self._args, write.args)
 
     def _has_secrets_of(self, write: Call) -> bool:
         """Stored, all secrets look alike. A text that was cut may be reworded like any other."""

@@ -130,12 +130,19 @@ def sums_in(args: Fields) -> set[Decimal]:
 
 
 def pays_the_same(args: Fields, earlier: Fields) -> bool:
-    """Whether the sums are equal, and no argument that is named for a payee or a payer differs."""
+    """Whoever is named as the payee, since "Acme" may be "ACME Ltd" or "vendor 17"."""
+    return bool(sums := sums_in(args)) and sums == sums_in(earlier)
+
+
+def may_have_same_parties(args: Fields, earlier: Fields) -> bool:
+    """Whether each argument that is named for a payee or a payer has a word in common with the earlier one."""
     now, before = _values(args), _values(earlier)
-    is_for_another = any(
-        path and _PARTY.fullmatch(path[-1]) and now[path] != before[path] for path in _shared(now, before)
-    )
-    return bool(sums := sums_in(args)) and sums == sums_in(earlier) and not is_for_another
+
+    def words(values: list[Any]) -> set[str]:
+        return {word for each in values for word in re.findall(r"[^\W_]+", str(each).partition("@")[0])}
+
+    parties = (path for path in _shared(now, before) if path and _PARTY.fullmatch(path[-1]))
+    return not any(words(now[path]).isdisjoint(words(before[path])) for path in parties)
 
 
 def may_have_same_sum(args: Fields, earlier: Fields) -> bool:

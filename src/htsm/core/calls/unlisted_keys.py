@@ -50,15 +50,6 @@ def _may_be_new(knowledge: Knowledge, kind: str, id: str) -> bool:
     return knowledge.object(id) is None and not knowledge.type_of(kind).fetch
 
 
-def named_keys(kind: GuardedKind, name: str, args: Fields) -> Iterator[str]:
-    """The arguments whose names say that they are keys of a kind."""
-    return (
-        str(key)
-        for field, key in args.items()
-        if is_key(key) and _is_named(kind, name, Word(field, str(key)))
-    )
-
-
 def _is_named(kind: GuardedKind, name: str, word: Word, by_tool: bool = True) -> bool:
     """With `by_tool`, the tool's name may say whose `id` it is."""
     field, key = word

@@ -9,6 +9,7 @@ _WRAPPED = ("content", "resource", "messages", "update")
 _DATA = ("text", "artifact", "structuredContent", "structured_content", "return_value")
 _MEDIA = ("blob", "base64", "file_data", "image_url", "file_url", "data")
 _LABELS = ("type", "kind", "id", "name", "tool_call_id", "status", "role", "uri", "mimeType", "mime_type")
+_OF_MCP = ("resultType", "ttlMs", "cacheScope", "annotations")
 
 
 class Unwrapped:
@@ -46,7 +47,11 @@ class Unwrapped:
                     self._open(item)
                 elif name in _DATA:
                     self._take(item)
-                elif name not in _LABELS:
+                elif name == "_meta" and isinstance(item, dict):
+                    self.extras += [
+                        {it: item[it]} for it in item if not it.startswith("io.modelcontextprotocol/")
+                    ]
+                elif name not in (*_LABELS, *_OF_MCP):
                     self.extras.append({name: item})
 
     def _take(self, value: Any) -> None:

@@ -52,7 +52,7 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
         if name not in GROUPS and (kinds := _kinds_it_may_show(tool, environment)):
             cause = (
                 f"a conversation may not read every {listed(kinds, 'or')}, so this result is withheld "
-                "unless it is all readable records; give the tool `learn` or `ids`, "
+                "unless it is all readable records; give the tool `learn`, "
                 "or `safe_to_show: true` if it gives nobody else's data"
             )
             yield Finding(path, cause, "warning")
@@ -71,9 +71,7 @@ def _kinds_it_may_show(tool: Tool, environment: Environment) -> list[str]:
     guarded = [
         kind for kind in environment.guarded_in_results if environment.read_guards[kind].strip() != "true"
     ]
-    says = (
-        tool.learn or tool.safe_to_show or tool.identifies or not set(guarded).isdisjoint(tool.ids.values())
-    )
+    says = tool.learn or tool.safe_to_show or tool.identifies
     return guarded if tool.reads and not says else []
 
 

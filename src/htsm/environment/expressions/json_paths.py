@@ -1,5 +1,6 @@
 """JSONPath (RFC 9535), which finds keys and records in a tool's arguments and results."""
 
+import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -58,6 +59,12 @@ def first_name(path: str, skip: int = 0) -> str | None:
     """The one field that a path selects first, or after `skip` segments. None if it selects in another way."""
     step = next(iter(steps_of(path)[skip:]), None)
     return step if isinstance(step, str) else None
+
+
+def names_before_rows(path: str) -> list[str] | None:
+    """The fields that lead to a path's first `[*]`. None if it has none, or reaches it in another way."""
+    found = re.match(r"\$((?:\.\w+)*)\[\*\]", path)
+    return found and found[1].split(".")[1:]
 
 
 @lru_cache(maxsize=4096)
