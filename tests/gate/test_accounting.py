@@ -95,6 +95,42 @@ def test_only_an_entry_vouches_for_free_text(desk_with, name, entry, args):
     assert call(desk_with, name, entry | {"safe_to_show": True}, args)[1].has_value
 
 
+@pytest.mark.parametrize("wrap", [lambda rows: rows, lambda rows: {"orders": [], "items": rows}])
+def test_ones_own_rows_of_an_unknown_kind_are_no_empty_search(desk_with, wrap):
+    result = wrap([{"dispute_id": "d1", "user_id": "mia"}])
+    assert call(desk_with, "list_disputes", {"reads": True}, {}, result)[1].value == result
+
+
+@pytest.mark.parametrize("rows", [[BOBS, BOBS], [BOBS, MINE], []], ids=str)
+def test_a_page_of_the_default_length_is_not_taken_for_all_there_is(desk_with, rows):
+    def search(limit: int = 2):
+        return rows
+
+    entries = LOOK_UP | {"search": {"reads": True, "learn": {"$[*]": "ORDER"}}}
+    gate = desk_with({"types": {"ORDER": ORDER}, "tools": entries}).gate([get_order, search], principal="mia")
+    assert gate.call("search").code == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("beside", "is_empty"),
+    [
+        ({"message": "Found 1 order"}, True),
+        ({"sum": 57}, True),
+        ({"per_page": 1}, False),
+        ({"total": 9}, False),
+    ],
+    ids=str,
+)
+def test_a_search_with_only_hidden_rows_is_empty_unless_it_may_have_more(desk_with, beside, is_empty):
+    answer = ask(desk_with, {"orders": [BOBS]} | beside, {"learn": {"$.orders[*]": "ORDER"}})
+    assert answer.value == ({"orders": []} if is_empty else None)
+
+
+def test_a_withheld_error_keeps_its_stock_words(desk_with):
+    answer = call(desk_with, "pay", {}, {}, {"error": "The card of Bob Stone has expired"})[1]
+    assert 'said "The card of … has expired"' in answer.text
+
+
 def test_a_safe_tool_is_still_given_no_hidden_key(desk_with):
     assert call(desk_with, "track", {"reads": True, "safe_to_show": True}, {"order_id": "W7"})[1].pointers
 
@@ -428,6 +464,8 @@ def test_nothing_in_a_call_vouches_for_what_names_another_owner(desk_with, args)
         {"message": "No orders match"},
         None,
         {"error": "not found"},
+        {"error": "not_found"},
+        {"status": 404},
     ],
     ids=str,
 )

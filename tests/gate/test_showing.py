@@ -84,7 +84,7 @@ SEARCHES = {
     "two lists": lambda rows: {"open": rows, "closed": [MINE], "object": "list"},
     "a table's prefix": lambda rows: [{f"o.{name}": value for name, value in row.items()} for row in rows],
     "upper case": lambda rows: [{name.upper(): value for name, value in row.items()} for row in rows],
-    "numbers beside": lambda rows: {"orders": rows, "order_count": len(rows), "request_id": 2, "per_page": 1},
+    "numbers beside": lambda rows: {"orders": rows, "order_count": len(rows), "request_id": 2, "per_page": 9},
     "bytes": lambda rows: json.dumps(rows).encode(),
 }
 

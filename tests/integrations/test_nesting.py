@@ -1,9 +1,11 @@
 """A call that is made inside a write is not held up by that write's locks."""
 
 import asyncio
+import contextlib
 import contextvars
 
 import pytest
+from langchain_core.tools import ToolException, tool
 from pydantic_ai import Agent, FunctionToolset
 from pydantic_ai.models.test import TestModel
 
@@ -49,3 +51,26 @@ def test_a_gated_toolset_inside_another_of_its_machine_is_refused(teller, functi
     inner = GatedToolset(FunctionToolset([functions.tip]), teller).prefixed("bank")
     with pytest.raises(UsageError, match="behind this machine's gate already"):
         Agent(TestModel(), toolsets=[GatedToolset(inner, teller)]).run_sync("Hello")
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_an_inner_tools_rejection_does_not_say_that_the_outer_one_did_nothing(
+    framework, desk, functions, bank
+):
+    handled = []
+
+    @tool
+    def send_receipt() -> str:
+        """Mail it."""
+        raise ToolException("The mailbox is full.")
+
+    def handle(order_id: str) -> str:
+        """Pay, and say so."""
+        handled.append(order_id)
+        return send_receipt.invoke({})
+
+    call = ("handle", {"order_id": bank.new_order()})
+    for _ in range(2):
+        with contextlib.suppress(ToolException):
+            framework(desk, [functions.get_order, handle], [call]).start()
+    assert len(handled) == 1

@@ -4,6 +4,7 @@ import asyncio
 import opcode
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 
 from htsm.core.calls.error_shapes import is_status_of_doubt, was_cut_off
@@ -34,6 +35,7 @@ _STATUS_NAMES = ("status_code", "status", "code", "http_status", "http_status_co
 _FAILED_BOOKKEEPING = ("OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError")
 _PLUMBING = ("pydantic", "pydantic_core", "msgspec", "httpx", "httpcore", "requests", "urllib3", "aiohttp")
 """Like those of Python's own library, their errors may come after the work is done."""
+_FRAMEWORK = re.compile(r"lang(?:chain|graph)\w*|pydantic_ai|agents|fastmcp|mcp")
 NOT_ACCEPTED = (-32601, -32602)
 """JSON-RPC's codes for a method and for parameters that a server does not take.
 
@@ -133,6 +135,20 @@ def _may_be_a_bug(error: BaseException) -> bool:
     return _is_plumbing(package) or name in _FAILED_BOOKKEEPING
 
 
+def modules_of(error: BaseException) -> list[str]:
+    """The names of the modules that it has come through, with the one that raised it last."""
+    return [str(frame.f_globals.get("__name__", "")) for frame, _ in traceback.walk_tb(error.__traceback__)]
+
+
+def is_from_an_inner_tool(error: BaseException) -> bool:
+    """Whether it came to a program's own function from a framework. That function may have done its work first."""
+    packages = [name.partition(".")[0] for name in modules_of(error)]
+    is_own = [
+        not (_FRAMEWORK.fullmatch(it) or it in ("htsm", "anyio") or _is_plumbing(it)) for it in packages
+    ]
+    return any(is_own) and any(map(_FRAMEWORK.fullmatch, packages[is_own.index(True) :]))
+
+
 def rejection(error: BaseException) -> Reply:
     """For an exception by which a tool's author says that nothing happened. After a time-out, nobody can know that."""
     words = storable(str(error)) or type(error).__name__
@@ -140,7 +156,7 @@ def rejection(error: BaseException) -> Reply:
     if cause is None:
         # A handler that catches everything also reports a bug that came after the work was done.
         is_over_a_bug = any(each is not error and _may_be_a_bug(each) for each in chain_of(error))
-        return Reply("error" if is_over_a_bug else "rejected", words)
+        return Reply("error" if is_over_a_bug or is_from_an_inner_tool(error) else "rejected", words)
     return Reply("crashed", words_of(error) if cause is error else f"{words}, after {type(cause).__name__}")
 
 

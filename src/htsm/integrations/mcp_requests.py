@@ -14,7 +14,8 @@ from itertools import takewhile
 from typing import Any
 
 from htsm.core.inputs import Reply
-from htsm.integrations.raising import NOT_SENT, TURNED_AWAY, is_about_call, modules_of
+from htsm.gate.exceptions import modules_of
+from htsm.integrations.raising import NOT_SENT, TURNED_AWAY, is_about_call
 
 _ADAPTERS = ("agents.mcp.", "langchain.mcp.", "langchain_mcp_adapters.", "pydantic_ai.mcp")
 _ON_THE_WAY = ("agents.", "htsm.", "langchain_core.", "pydantic_ai.")

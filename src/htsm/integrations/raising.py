@@ -4,22 +4,16 @@ A framework's retry exception means "nothing happened" when a tool's author rais
 class for a time-out and for any error of an MCP server, after which a write may have happened.
 """
 
-import traceback
 from typing import Any
 
 from htsm.core.calls.storing import parsed
 from htsm.core.inputs import Reply
-from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments, chain_of
+from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments, chain_of, is_from_an_inner_tool, modules_of
 
 TURNED_AWAY = (401, 403, 404, 429)
 NOT_SENT = ("ConnectError", "ConnectTimeout")
 """The classes of httpx for no connection."""
 _HANDSHAKE = ("initialize", "server/discover")
-
-
-def modules_of(error: BaseException) -> list[str]:
-    """The names of the modules that it has come through, with the one that raised it last."""
-    return [str(frame.f_globals.get("__name__", "")) for frame, _ in traceback.walk_tb(error.__traceback__)]
 
 
 def raiser_of(error: BaseException) -> str:
@@ -28,6 +22,8 @@ def raiser_of(error: BaseException) -> str:
 
 def from_mcp_client(error: BaseException, tool: str, arguments: Any) -> Reply:
     """What a framework's MCP adapter has raised, for `isError` or over a failure to reach the server."""
+    if is_from_an_inner_tool(error):
+        return Reply("crashed", str(error))
     causes = [each for each in chain_of(error) if type(each).__name__ != "ToolError"]
     if all(each is error for each in causes) and not hasattr(error, "code"):
         return Reply("error", str(error))

@@ -74,7 +74,8 @@ Afterwards:
     giveaways      what else can tell of a row that is hidden
     retellings     whether the rest of a reply may tell of rows that it has lost
     hiding         taking out what the thread may not read
-    selectors      arguments that could forge rows, or count the hidden ones
+    selectors      arguments that could forge rows
+    paging         searches whose hidden rows may have pushed others off a page
     wrappings      what a tool has put into the parts of a reply
     stock_words    the words that name nobody
     news           whether an answer tells a thread anything that it does not have

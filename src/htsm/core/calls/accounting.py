@@ -53,7 +53,7 @@ class Accounts:
         args: Fields, found: list[Mention],
     ) -> None:  # fmt: skip
         self._last_known, self._admits = Knowledge(knowledge.draft, None), admits
-        self._all_kinds = kinds
+        self._all_kinds, self.has_rows = kinds, False
         self._kinds = [kind for kind in kinds if not self._may_read_all(kind)]
         personal = [kind for kind in self._kinds if references(self._guard_of(kind), ("principal", "thread"))]
         self._personal = personal or self._kinds
@@ -70,8 +70,14 @@ class Accounts:
         keys_by_text = defaultdict[str, list[str]](list)
         for each in (each for each in self._found if not each.record):
             keys_by_text[str(each.match.value)].append(str(each.key))
-        self._keys = {text for text, keys in keys_by_text.items() if _is_all_rows(text, keys)}
+        self._keys = {
+            text for text, keys in keys_by_text.items() if _is_all_rows(text, keys, self._is_heading)
+        }
         """The values that are keys, or texts about them."""
+
+    def _is_heading(self, line: str) -> bool:
+        is_of_columns = bool(re.search(r"[|,\t]", line)) and not re.search(r"\d|\w \w+ \w", line)
+        return is_of_columns or self.known.has_words(line)
 
     def _guard_of(self, kind: GuardedKind) -> str:
         return self._last_known.type_of(kind.kind).read or "true"
@@ -183,6 +189,7 @@ class Accounts:
 
     def _require_list(self, items: list[Any], name: str) -> None:
         """A number beside rows may count them, as in (rows, total)."""
+        self.has_rows |= bool(items)
         lengths = [len(item) for item in items if isinstance(item, list)]
         for item in items:
             if not (self._wraps_row(item) or (type(item) is int and item in lengths)):
@@ -286,11 +293,11 @@ class Accounts:
         return any(kind.decides_by(it) and not self._admits.is_anothers(kind, it) for kind, it in each_way)
 
 
-def _is_all_rows(text: str, keys: list[str]) -> bool:
-    """Whether each line has one of the keys, but for a heading with no figure and a table's rules."""
+def _is_all_rows(text: str, keys: list[str], is_heading: Callable[[str], bool]) -> bool:
+    """Whether each line has one of the keys, but for a heading and a table's rules."""
     words = set(keys)
     lines = [line for line in text.splitlines() if re.search(r"\w", line)]
-    rows = lines[1:] if len(lines) > 1 and not re.search(r"\d", lines[0]) else lines
+    rows = lines[1:] if len(lines) > 1 and is_heading(lines[0]) else lines
     others = (line for line in rows if words.isdisjoint(re.findall(r"[\w#@-]+", line)))
     return all(any(key in line for key in words) for line in others)
 

@@ -37,8 +37,8 @@ DEFERRED_LEASE = 3600.0
 """The seconds after which a write whose result was to come later waits in /pending. That result still settles it."""
 _DEFERRED_KEPT = 1000
 _NOT_SHOWN = (
-    "Refused: nothing was found, or the result is not available in this conversation. Try another way, "
-    "such as asking for one record by its ID. The operator's /log says why."
+    "Refused: nothing was found, or the result is not available in this conversation. Try another way. "
+    "The operator's /log says why."
 )
 _NOT_CHECKED = "Refused: not every record in the result could be checked yet. Call it again, or ask for less."
 _ANOTHERS = "it identifies someone other than the thread's principal"
@@ -95,7 +95,7 @@ class _Ending:
         self._observes = draft.config.tools.mode == "observe"
         self._knowledge = Knowledge(draft, look_ups(draft, input.looked_up))
         self._not_shown, self._is_anothers = _NOT_SHOWN, False
-        self._result = ToolResult(draft, input.tool, tool, input.args, input.reply)
+        self._result = ToolResult(draft, input.tool, tool, input.args, input.reply, input.schema)
 
     def _answer(
         self, note: CallNote, verdict: CallVerdict, text: str, would: CallVerdict | None = None,
@@ -184,7 +184,7 @@ class _Ending:
         if not self._observes and result.has_found_nothing and not (refusal and refusal.pointers):
             if (page := result.empty_page) is None:
                 refusal = CallVerdict("refused", "unknown", _NOT_SHOWN)
-            elif page or shown is None or shown.result != page:
+            elif not (result.has_state and shown and shown.result == page):
                 return self._found_nothing(note, summary, Reply("returned", page))
         if refusal and not self._observes:
             return self._answer(note, refusal, f"{summary}: {refusal.text}")
@@ -206,8 +206,9 @@ class _Ending:
         return outcome
 
     def _found_nothing(self, note: CallNote, summary: str, page: Reply) -> Outcome:
+        """No rule may count on an error, even one that says that nothing was found."""
         if not self._was_finished():
-            self._store_read(note, "done", page)
+            self._store_read(note, "done" if self._result.ending == "done" else "unexplained", page)
         verdict = CallVerdict("done", text=as_text(page.result))
         return self._answer(note, verdict, f"{summary} found nothing.", shown=page)
 
@@ -298,7 +299,10 @@ class _Ending:
             retries.note_question(draft, call)
             return self._goes_on(note, summary)
         is_shown = self._observes or self._shown(Knowledge(draft, None)) is not None
-        why = result.error if is_shown else _REASON_UNSEEN
+        outline = (
+            result.outline and f'said "{result.outline}" (the rest is not available in this conversation)'
+        )
+        why = result.error if is_shown else f"it {outline}" if outline else _REASON_UNSEEN
         if pending:
             verdict = outcomes.unknown_verdict(draft, call, pending, why)
             return self._answer(note, verdict, f"{summary}: {verdict.text}")

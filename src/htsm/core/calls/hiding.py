@@ -21,7 +21,6 @@ from htsm.core.calls.recognising import (
     guarded_kinds,
     is_named_for,
 )
-from htsm.core.calls.selectors import is_one_of_pages
 from htsm.core.calls.spotting import Spotter, Where
 from htsm.core.calls.storing import UNREADABLE, parsed, written_like
 from htsm.core.calls.surroundings import Rows, Surroundings
@@ -67,7 +66,7 @@ class Sieve:
         self.kinds = guarded_kinds(knowledge.draft, name, tool)
         self._kinds = {each.kind: each for each in self.kinds}
         self._spotter = Spotter(knowledge, self.admits, self._kinds, tool, args, found)
-        self._shortened: list[Rows] = []
+        self.shortened: list[Rows] = []
         self._judged: set[int] = set()
         """The identity of each record that has passed, and of each list in all of whose rows one has."""
         self._beside: list[str] = []
@@ -90,7 +89,7 @@ class Sieve:
             result = self._sift_result(reply, inside, is_list_of_one)
             parts = tuple(self._sift(part, Where(is_data=False, is_copy=True)) for part in reply.parts)
             attached = [self._sift(part, Where(is_copy=True)) for part in reply.attached]
-            for each in self._whole_objects if self._shortened else ():
+            for each in self._whole_objects if self.shortened else ():
                 if not any(map(ID_FIELD.search, each)) and self._surroundings(0).mended("", each) != each:
                     raise Unreadable("one of its parts counts rows that may not be read")
         except (Unreadable, RecursionError) as error:
@@ -110,16 +109,12 @@ class Sieve:
         if not self.admits.hidden:
             return Shown(reply)
         why = self.admits.why
-        if any(is_one_of_pages(self._args, rows.before) for rows in self._shortened):
-            return Shown(
-                None, f"{why}, and other pages may have rows in its place. Have the tool filter them"
-            )
         is_stuck = any(new is not old for new, old in zip(attached, reply.attached, strict=True))
         echoes = Echoes(self._knowledge.draft, self._args)
         if (
             is_stuck
             or any(each is _HIDDEN for each in (result, *parts))
-            or giveaways.is_given_away(self._beside, echoes, self.admits.hidden, self._shortened)
+            or giveaways.is_given_away(self._beside, echoes, self.admits.hidden, self.shortened)
         ):
             return Shown(None, why)
         if result is inside:
@@ -219,7 +214,7 @@ class Sieve:
         keys = (
             {} if where.in_record else {each.match.place: each for each in self._spotter.learned_keys(items)}
         )
-        kept, dropped, unjudged, has_changed, shortened = [], [], [], False, len(self._shortened)
+        kept, dropped, unjudged, has_changed, shortened = [], [], [], False, len(self.shortened)
         for place, item in enumerate(items):
             texts, passed = len(self._beside), self.admits.passed
             sifted = (
@@ -237,11 +232,11 @@ class Sieve:
                 kept.append(sifted)
                 unjudged += [sifted] * (self.admits.passed == passed)
         if dropped:
-            self._shortened.append(Rows(len(items), len(kept), where.under))
+            self.shortened.append(Rows(len(items), len(kept), where.under))
             for row in unjudged if where.is_data and not (where.in_record or is_row) else ():
                 if not giveaways.is_a_row_of_its_own(parsed(row), parsed(dropped[0])):
                     self._surroundings(shortened).mended("what stands beside them in their list", row)
-        elif where.is_data and len(self._shortened) > shortened:  # As in (rows, total).
+        elif where.is_data and len(self.shortened) > shortened:  # As in (rows, total).
             before, after = ({str(place): item for place, item in enumerate(each)} for each in (items, kept))
             around = self._surroundings(shortened, before, after)
             kept = [
@@ -277,7 +272,7 @@ class Sieve:
             if isinstance(item, list) and len((after or {}).get(name, item)) == len(item)
         ]
         return Surroundings(
-            self._shortened[since:] + whole, self._args, lambda value: id(value) in self._judged
+            self.shortened[since:] + whole, self._args, lambda value: id(value) in self._judged
         )
 
     def _note_if_table(self, items: list[Any]) -> None:
@@ -294,7 +289,7 @@ class Sieve:
         is_own = self.admits.passed > passed
         if is_record is None:
             return _HIDDEN
-        inner, shortened = where._replace(in_record=where.in_record or is_record), len(self._shortened)
+        inner, shortened = where._replace(in_record=where.in_record or is_record), len(self.shortened)
         changed = {
             name: new
             for name, item in value.items()
@@ -313,7 +308,7 @@ class Sieve:
             self.admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds.values()
         ):
             return _HIDDEN  # As a group of rows that names their owner.
-        if where.is_data and not inner.in_record and len(self._shortened) > shortened:
+        if where.is_data and not inner.in_record and len(self.shortened) > shortened:
             around = self._surroundings(shortened, value, changed)
             changed |= {
                 name: around.mended(name, item) for name, item in value.items() if name not in changed

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import groupby
 from typing import Any
 
 from htsm.core.calls.keys import ID_FIELD, plain_name
@@ -16,7 +17,7 @@ _ABOUT_THE_CALL = re.compile(
     r"""\b[A-Za-z.]+(?:Error|Exception|Timeout)\b
     | (?i:http|status|error|code|answered|returned)\W{0,4}[2-5]\d\d\b | \b[2-5]\d\d(?=\ [A-Z])
     | \b\d+(?:\.\d+)?\ ?(?:m?s|seconds?|minutes?|hours?|(?:business\ )?days?|attempts?|tries|%)(?!\w)
-    | (?i:step|attempt|page)\ \d\d?(?:(?:\ of\ |/)\d\d?)?\b""",
+    | \b(?:E|ERR)[_-]?\d{3,4}\b | (?i:step|attempt|page)\ \d\d?(?:(?:\ of\ |/)\d\d?)?\b""",
     re.VERBOSE,
 )
 _OF_THE_REQUEST = re.compile(
@@ -31,7 +32,10 @@ _MADE = re.compile(
 _A_KEY = re.compile(r"[\w#.:-]*\d[\w#.:-]*")
 _SHORT_KEY = re.compile(r"[A-Za-z]{1,4}[_-]?\d+|\d")
 _ROUTE = re.compile(r"(?:active|current|next|last)?(?:agent|node|step)(?:name)?|goto|graph")
-_OF_A_QUESTION = ("message", "text", "systemPrompt", "title", "description", "enum", "const", "default")
+_OF_A_QUESTION = ("message", "text", "systemPrompt")
+_OF_A_FORM = ("title", "description", "enum", "enumNames", "const", "default")
+_OF_AN_ERROR = ("error", "message", "detail", "reason")
+_SENTENCE = 300
 
 
 class Known:
@@ -46,6 +50,14 @@ class Known:
             is_among(word, self._own) or is_among(word, stock) or word in _SIGNS
             for word in _words_in(_ABOUT_THE_CALL.sub(" ", text))
         )
+
+    def outline(self, error: Any) -> str | None:
+        """A short error's own words, with a gap for each run of those that are new."""
+        fields = error.items() if isinstance(error, dict) else [("error", error)]
+        text = " ".join(item for name, item in fields if name in _OF_AN_ERROR and isinstance(item, str))
+        words = [word if self.has_words(word) else "…" for word in text.split()]
+        kept = " ".join(word for word, _ in groupby(words))
+        return kept if len(text) <= _SENTENCE and "\n" not in text.strip() and kept.strip("…") else None
 
     def has_name(self, name: str) -> bool:
         """A field's name may be data too, as in a map by customer."""
@@ -123,9 +135,11 @@ def _texts_in(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def sentences_in(value: Any) -> Iterator[str]:
+def sentences_in(value: Any, names: tuple[str, ...] = _OF_A_QUESTION) -> Iterator[str]:
     """What a question, or a server's request to a model, says to its reader."""
     if isinstance(value, dict | list | tuple):
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            is_said = name in _OF_A_QUESTION and not isinstance(item, dict)
-            yield from _texts_in(item) if is_said else sentences_in(item)
+            if name in names and not isinstance(item, dict):
+                yield from _texts_in(item)
+            else:
+                yield from sentences_in(item, _OF_A_FORM if name == "requestedSchema" else names)

@@ -1,10 +1,12 @@
 """A tool's reply as the gate reads it: how the call ended, what it tells of, and what its thread may see."""
 
 import re
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+from htsm.core.calls import paging
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
+from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.echoes import Echoes
 from htsm.core.calls.failures import (
     has_succeeded,
@@ -37,14 +39,20 @@ _NAME_OF_A_SEARCH = re.compile(r"(?:^|_)(?:search|list|query)(?:_|$)|[^sul]s$")
 
 
 class ToolResult:
-    def __init__(self, draft: Draft, name: str, tool: Tool, args: Fields, reply: Reply) -> None:
+    def __init__(
+        self, draft: Draft, name: str, tool: Tool, args: Fields, reply: Reply, schema: Fields | None = None
+    ) -> None:
         self._draft, self._name, self.tool, self._args, self.reply = draft, name, tool, args, reply
-        self._inside = parsed(reply.result)
+        self._schema, self._inside = schema, parsed(reply.result)
         self.storing = Storing(draft.environment, name, args, self._inside, list(reply.parts))
         self.ending = how_it_ended(draft.environment, name, tool, args, reply, self._inside)
         self.has_identified = False
         """It says that the conversation is with its principal, whose record it often is."""
         self._is_checked = self._has_no_row = False
+        self.has_state = False
+        """Its reply has more than rows, such as an update of a graph's state."""
+        self.outline: str | None = None
+        """Of a write's error that is withheld, the words that tell nothing new."""
         self._too_deep: str | None = None
         self.found = self._mentions(reply.result, self._inside) if self.ending == "done" else []
 
@@ -113,12 +121,34 @@ class ToolResult:
         )
         sieve = Sieve(knowledge, self._name, self.tool, self._args, self.found, written)
         shown = sieve.shown(self.reply, self._inside, is_list_of_one)
+        if sieve.shortened and any(
+            paging.may_be_partial(self._whole_args, self._inside, rows.before) for rows in sieve.shortened
+        ):
+            return Shown(
+                None, f"{shown.why}, and other pages may have rows in its place. Have the tool filter them"
+            )
+        self._has_no_row = self._has_only_hidden_rows(sieve)
         if shown.why and shown.reply and may_retell(self.reply, shown.reply):
             return Shown(None, f"{shown.why}, and the rest of the reply may tell of that in other words")
         # An error is no search, and says something else without its rows.
         if self.ending != "done" and shown.why:
             return Shown(None, shown.why)
         return self._accounted(knowledge, sieve, shown)
+
+    @cached_property
+    def _whole_args(self) -> Fields:
+        return with_defaults(self._args, self._schema)
+
+    def _has_only_hidden_rows(self, sieve: Sieve) -> bool:
+        """Then what stands beside them does not matter, since the answer is that of an empty search."""
+        lists, admits = paging.lists_in(self._inside), sieve.admits
+        rows = {id(each.record and each.match.value) for each in self.found}
+        return (
+            bool(admits.hidden) and not (admits.passed or admits.failed_look_up)
+            and len(lists) == 1 and all(id(row) in rows for row in lists[0])
+            and {each.kind for each in self.found if each.record} <= {kind for kind, _ in admits.hidden}
+            and not paging.may_have_more(self._inside, len(lists[0]))
+        )  # fmt: skip
 
     def _accounted(self, knowledge: Knowledge, sieve: Sieve, shown: Shown) -> Shown:
         if shown.reply is None or not is_asked_of(self._draft.environment, self._name):
@@ -136,8 +166,11 @@ class ToolResult:
         try:
             accounts.require(values, parts.extras, partial(self._is_old_news, accounts, inside))
         except Unreadable as error:
+            if self.ending != "done" and not has_query(self._args):
+                self.outline = accounts.known.outline(inside)
             return Shown(None, f"{error}. {REMEDY}")
-        self._has_no_row = not (sieve.admits.passed or any(each.id for each in found))
+        self._has_no_row = not (accounts.has_rows or sieve.admits.passed or any(each.id for each in found))
+        self.has_state = any(item for each in parts.extras for item in each.values())
         return shown
 
     def _is_old_news(self, accounts: Accounts, result: Any, value: Any) -> bool:
@@ -174,13 +207,20 @@ class ToolResult:
             return self.ending == "done"
         if isinstance(inside, list) or any(each.id and " " not in str(each.key) for each in self.found):
             return False
-        texts = [text for text in keys_in(inside) if " " in text]
+        texts = [text for each in keys_in(inside) if " " in (text := each.replace("_", " "))]
         known = Known(self._name, [self._args, *kinds])
+        if not texts and isinstance(inside, dict) and 404 in inside.values():
+            return known.has_error(inside)
         return len(texts) == 1 and says_none_of(kinds, texts[0]) and known.has_words(texts[0], OF_AN_ERROR)
 
     @property
     def empty_page(self) -> Any:
-        """An empty list at each place where `learn` expects rows. None if the tool is no search."""
+        """An empty list at each place where `learn` expects rows. None if the tool is no search.
+
+        Also for one with pages, where an empty page does not mean that there is nothing.
+        """
+        if paging.is_paged(self._whole_args):
+            return None
         page: dict[str, Any] = {}
         for path in self.tool.learn:
             if (names := names_before_rows(path)) is not None:

@@ -1,10 +1,9 @@
-"""Arguments by which a call could make its rows seem to be anyone's, or count those that are hidden."""
+"""Arguments by which a call could make its rows seem to be anyone's."""
 
 import re
 from typing import Any
 
 from htsm.core.calls.keys import keys_in, plain_name
-from htsm.core.calls.unclear import leaves_of
 from htsm.wire.message import Fields
 
 _COMMENT = re.compile(r"(?s)--[^\n]*|/\*.*?(?:\*/|\Z)|\A\s*#[^\n]*|```(?:sql)?")
@@ -20,11 +19,6 @@ _CODE = re.compile(r"[{}|]|\[\W*\]|\$[A-Za-z_]|\w\(|(?i:\breturn\b.*\bas\b)|\Aev
 """Signs of GraphQL, jq, JMESPath, Cypher, a pipeline or a script."""
 _HOLDS_CODE = re.compile(r".*(?:query|sql|cypher|jq|expr|expression|script|code|pipeline|command|statement)")
 _PROJECTION = re.compile(r"select|fields|columns|projection|project|aliases|rename")
-_LENGTH = re.compile(
-    r"limit|(?:page|per)(?:size|page)|max(?:results|rows|items)|top[kn]?|[kn]|first|last|size"
-)
-_START = re.compile(r"offset|skip|start(?:at|index)?|page(?:number|num)?")
-_PAGING_IN_SQL = re.compile(r"(?i)\b(limit|offset)\s+(\d{1,9})")
 
 
 def has_query(args: Fields) -> bool:
@@ -73,14 +67,3 @@ def _has_operator(value: Any) -> bool:
         makes_fields = re.compile(r"\$(?:project|addFields|set|group|lookup|replace\w+|literal|unionWith)")
         return any(makes_fields.fullmatch(name) or _has_operator(item) for name, item in value.items())
     return isinstance(value, list) and any(map(_has_operator, value))
-
-
-def is_one_of_pages(args: Fields, rows: int) -> bool:
-    """Whether hidden rows may have pushed readable ones off a page of this length."""
-    paging = [(plain_name(name), str(item)) for name, item in leaves_of(args, {})]
-    paging += [(name.lower(), n) for text in keys_in(args) for name, n in _PAGING_IN_SQL.findall(text)]
-    return any(
-        (_LENGTH.fullmatch(name) and n == str(rows))
-        or (_START.fullmatch(name) and n.isdecimal() and n not in ("0", "1" if "page" in name else "0"))
-        for name, n in paging
-    )

@@ -52,7 +52,7 @@ def check_tools(environment: Environment) -> Iterator[Finding]:
         if name not in GROUPS and (kinds := _kinds_it_may_show(tool, environment)):
             cause = (
                 f"a conversation may not read every {listed(kinds, 'or')}, so this result is withheld "
-                "unless it is all readable records; give the tool `learn`, "
+                "unless it is all readable records; give the tool `learn`, with a kind that has its own `read`, "
                 "or `safe_to_show: true` if it gives nobody else's data"
             )
             yield Finding(path, cause, "warning")

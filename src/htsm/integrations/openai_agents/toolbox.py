@@ -18,7 +18,7 @@ from agents.tool_context import ToolContext
 
 from htsm.core.inputs import Reply
 from htsm.errors import UsageError
-from htsm.gate.exceptions import rejection
+from htsm.gate.exceptions import is_from_an_inner_tool, modules_of, rejection
 from htsm.gate.files import decoded_blobs
 from htsm.gate.json_values import left_out_of_json, result_as_json, without_rows
 from htsm.gate.mcp_results import with_empty_list
@@ -27,7 +27,7 @@ from htsm.gate.threads import ToolThreads
 from htsm.gate.toolbox import Signature, Toolbox
 from htsm.integrations.blocks import result_of_blocks
 from htsm.integrations.mcp_requests import McpRequests
-from htsm.integrations.raising import from_mcp_client, modules_of, raiser_of
+from htsm.integrations.raising import from_mcp_client, raiser_of
 from htsm.integrations.signatures import Validated, Values
 from htsm.text import brief
 
@@ -218,7 +218,7 @@ class Tools(Toolbox):
             return reply if reply.ending == "not_begun" else None
         if not isinstance(error, ModelBehaviorError):
             return None
-        if not raiser.startswith("agents."):
+        if not raiser.startswith("agents.") or is_from_an_inner_tool(error):
             return rejection(error)
         # From deeper in the SDK it is about the run of an agent that is a tool, which may have done much by then.
         return Reply("not_begun", str(error)) if raiser in ("agents.tool", "agents.agent") else None
