@@ -1,8 +1,10 @@
 """A read's result is shown only if its entry says that it is safe, or the gate knows whose all of it is."""
 
 import json
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator
 
 from htsm import ToolError
 from htsm.api.actor import context_of
@@ -124,6 +126,27 @@ def test_a_page_of_the_default_length_is_not_taken_for_all_there_is(desk_with, r
 def test_a_search_with_only_hidden_rows_is_empty_unless_it_may_have_more(desk_with, beside, is_empty):
     answer = ask(desk_with, {"orders": [BOBS]} | beside, {"learn": {"$.orders[*]": "ORDER"}})
     assert answer.value == ({"orders": []} if is_empty else None)
+
+
+def test_an_envelopes_name_is_no_key_where_keys_are_words(desk_with):
+    types = {"USER": {"key": "id", "read": "self.id == principal"}}
+    desk = desk_with({"types": types, "tools": {"find": {"reads": True, "learn": {"$.data[*]": "USER"}}}})
+    tools = {"find": lambda who: {"data": [{"id": it} for it in ("mia", "bob") if it == who]}}
+    gate = desk.gate(tools, thread="t", principal="mia")
+    found = [gate.call("find", {"who": it}).value for it in ("mia", "bob", "zed")]
+    assert found == [{"data": [{"id": "mia"}]}, {"data": []}, {"data": []}]
+
+
+def test_a_validators_words_are_checked_like_an_errors(desk_with):
+    def taken(address):
+        raise ValueError("That address belongs to Bob Stone")
+
+    def move(address: Annotated[str, AfterValidator(taken)]):
+        return "Done."
+
+    desk = desk_with({"types": {"ORDER": ORDER}, "tools": LOOK_UP | {"move": {}}})
+    answer = desk.gate([get_order, move], principal="mia").call("move", {"address": "x"})
+    assert "That address belongs to …" in answer.text and "Bob" not in answer.text
 
 
 def test_a_withheld_error_keeps_its_stock_words(desk_with):
@@ -249,7 +272,13 @@ def test_an_empty_page_has_one_form(desk_with, none):
 
 @pytest.mark.parametrize(
     ("args", "is_shown"),
-    [({"limit": 2}, False), ({"offset": 4}, False), ({"page": 2}, False), ({"limit": 9, "page": 1}, True)],
+    [
+        ({"limit": 2}, False),
+        ({"wanted": 2}, False),
+        ({"offset": 4}, False),
+        ({"page": 2}, False),
+        ({"limit": 9, "page": 1}, True),
+    ],
     ids=str,
 )
 def test_a_page_is_withheld_if_hidden_rows_may_have_pushed_others_off_it(desk_with, args, is_shown):
@@ -309,7 +338,7 @@ def test_a_page_without_rows_is_withheld_only_if_it_tells_of_others(desk_with, b
         ({"status": "failed", "reason": "Nobody home in Elm Street"}, False),
         (ValueError("Elm Street is no date"), False),
         ({"data": None, "errors": [{"message": "The query is too short"}], "request_id": "r1"}, True),
-        ("Error: no such customer", True),
+        ("Error: invalid query", True),
         (TimeoutError("Elm did not answer"), True),
     ],
     ids=str,
@@ -466,6 +495,8 @@ def test_nothing_in_a_call_vouches_for_what_names_another_owner(desk_with, args)
         {"error": "not found"},
         {"error": "not_found"},
         {"status": 404},
+        {"error": "Customer not found"},
+        "Sorry, I could not locate anything for that.",
     ],
     ids=str,
 )

@@ -623,7 +623,7 @@ def test_a_validators_error_tells_nothing_of_a_hidden_record(desk_with, ids):
     desk = desk_with(RULES | {"tools": RULES["tools"] | {"claim": {"ids": ids}}})
     gate = desk.gate([get_order, claim], principal="mia")
     mine, bobs, nobodys = (gate.call("claim", {"it": {"order": key}}) for key in ("W1", "W7", "W9"))
-    assert "visa" in mine.text and "amex" not in bobs.text
+    assert "over what was paid" in mine.text and "amex" not in bobs.text
     assert bobs.code == nobodys.code == ("unknown" if ids else "bad_arguments")
 
 

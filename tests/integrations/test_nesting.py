@@ -5,11 +5,13 @@ import contextlib
 import contextvars
 
 import pytest
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import ToolException, tool
 from pydantic_ai import Agent, FunctionToolset
 from pydantic_ai.models.test import TestModel
 
 from htsm import UsageError
+from htsm.gate.exceptions import rejection
 from htsm.integrations.pydantic_ai import GatedToolset
 from tests.contract.bank import ENVIRONMENT
 from tests.contract.rows.row import payment
@@ -74,3 +76,13 @@ def test_an_inner_tools_rejection_does_not_say_that_the_outer_one_did_nothing(
         with contextlib.suppress(ToolException):
             framework(desk, [functions.get_order, handle], [call]).start()
     assert len(handled) == 1
+
+
+def test_a_chains_last_step_does_not_say_that_the_first_did_nothing():
+    def mail(_):
+        raise ToolException("The mailbox is full.")
+
+    with pytest.raises(ToolException) as raised:
+        (RunnableLambda(lambda it: it) | mail).invoke("paid")
+    raised.value.__traceback__ = raised.value.__traceback__.tb_next
+    assert rejection(raised.value).ending == "error"

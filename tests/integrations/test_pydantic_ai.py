@@ -316,6 +316,12 @@ def test_a_native_tool_is_refused_before_the_model_is_asked_unless_it_is_accepte
     assert run(agent(capabilities=[NativeTool(WebSearchTool())], unguarded=["web_search"])).output == "Bye."
 
 
+def test_a_native_tool_in_a_runs_settings_is_refused(agent, heard):
+    with pytest.raises(UsageError, match="file_search runs at the model's provider"):
+        agent().run_sync("Hello", model_settings={"openai_native_tools": [{"type": "file_search"}]})
+    assert heard.seen == []
+
+
 def test_a_tool_outside_the_gate_is_refused_if_it_has_rules_and_else_named_in_the_log(
     agent, functions, caplog
 ):

@@ -243,6 +243,7 @@ def test_an_ended_task_keeps_its_result_when_the_server_forgets_it_or_uses_its_i
     [
         ("Invalid params: amount is odd", 2),
         ("Invalid request parameters", 1),
+        ("Invalid params: email is required", 1),
         ("Unknown tool: send_receipt", 1),
     ],
 )
@@ -464,3 +465,23 @@ def test_a_payment_that_has_asked_goes_on_unasked_only_with_the_answer(stage, mo
 def test_a_malformed_answer_leaves_the_outcome_unknown(stage, result):
     stage.script({"pay": {"result": result}})
     assert "nobody knows how it ended" in stage.client().call("pay", amount=1)
+
+
+def test_words_beside_a_result_are_withheld_like_a_results(stage):
+    elm = "Bob Stone, 9 Elm Street"
+    stage.script({
+        "search": {"resultType": "task", "taskId": "t1", "status": "working"},
+        "tasks/get": {"taskId": "t1", "status": "working", "statusMessage": elm},
+        "resources/read": {"error": {"code": -32002, "message": elm}},
+        "prompts/get": {"description": elm, "messages": []},
+        "completion/complete": {"completion": {"values": [elm]}},
+    })  # fmt: skip
+    client = stage.client()
+    assert (
+        client.ask("tasks/get", taskId=client.ask("tools/call", name="search")["taskId"])["status"]
+        == "working"
+    )
+    assert client.ask("resources/read", uri="shop://a")["error"]["code"] == -32002
+    assert client.ask("prompts/get", name="p") == {"messages": []}
+    assert client.ask("completion/complete", argument={"name": "who"}) == {"completion": {"values": []}}
+    assert "Elm" not in str(client.heard)

@@ -35,7 +35,10 @@ _STATUS_NAMES = ("status_code", "status", "code", "http_status", "http_status_co
 _FAILED_BOOKKEEPING = ("OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError")
 _PLUMBING = ("pydantic", "pydantic_core", "msgspec", "httpx", "httpcore", "requests", "urllib3", "aiohttp")
 """Like those of Python's own library, their errors may come after the work is done."""
-_FRAMEWORK = re.compile(r"lang(?:chain|graph)\w*|pydantic_ai|agents|fastmcp|mcp")
+_FRAMEWORKS = (
+    "langchain", "langchain_core", "langchain_mcp_adapters", "langgraph", "pydantic_ai", "agents", "fastmcp", "mcp",
+)  # fmt: skip
+_RUNS_STEPS = ("langchain_core.runnables.base", "langgraph.pregel")
 NOT_ACCEPTED = (-32601, -32602)
 """JSON-RPC's codes for a method and for parameters that a server does not take.
 
@@ -96,11 +99,17 @@ def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseE
     return None
 
 
-def blames_arguments(words: str, tool: str) -> bool:
-    """Whether an error with a code of `NOT_ACCEPTED` says that its call never began."""
-    if (named := re.search(r"for tool ([^\s:]+)", words)) and not is_same_tool(tool, named[1]):
-        return False
-    return bool(_BAD_ARGUMENTS.match(words)) and not re.search(r"(?i)\b(?:result|output|response)\b", words)
+def blames_arguments(words: str, tool: str, arguments: object) -> bool:
+    """Whether an error with a code of `NOT_ACCEPTED` says that its call never began. It may be another server's."""
+    if named := re.search(r"for tool ([^\s:]+)", words):
+        is_about_it = is_same_tool(tool, named[1])
+    else:
+        is_about_it = isinstance(arguments, dict) and not arguments.keys().isdisjoint(
+            re.findall(r"\w+", words)
+        )
+    return bool(is_about_it and _BAD_ARGUMENTS.match(words)) and not re.search(
+        r"(?i)\b(?:result|output|response)\b", words
+    )
 
 
 def words_of(error: BaseException) -> str:
@@ -141,12 +150,20 @@ def modules_of(error: BaseException) -> list[str]:
 
 
 def is_from_an_inner_tool(error: BaseException) -> bool:
-    """Whether it came to a program's own function from a framework. That function may have done its work first."""
-    packages = [name.partition(".")[0] for name in modules_of(error)]
-    is_own = [
-        not (_FRAMEWORK.fullmatch(it) or it in ("htsm", "anyio") or _is_plumbing(it)) for it in packages
-    ]
-    return any(is_own) and any(map(_FRAMEWORK.fullmatch, packages[is_own.index(True) :]))
+    """Whether it comes from one step of a tool, whose earlier steps may have done its work.
+
+    That is so if a framework has raised it into a program's own function, or if the tool is a chain or a graph.
+    """
+    has_met_own = False
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        module = str(frame.f_globals.get("__name__", ""))
+        package = module.partition(".")[0]
+        # A program may have a module of its own that is called `agents`.
+        is_framework = package in _FRAMEWORKS and "-packages" in frame.f_code.co_filename
+        if is_framework and (has_met_own or module.startswith(_RUNS_STEPS)):
+            return True
+        has_met_own |= not (is_framework or package in ("htsm", "anyio") or _is_plumbing(package))
+    return False
 
 
 def rejection(error: BaseException) -> Reply:

@@ -20,7 +20,14 @@ from htsm.proxy.client import UNDECLARED, WITHHELD, Client
 from htsm.proxy.connection import Connection
 from htsm.proxy.guarding import Ends, GuardedCall
 from htsm.proxy.messages import Id, Message, error_response, object_in
-from htsm.proxy.resources import completion_shown, is_accounted_for, may_pass, resources_shown
+from htsm.proxy.resources import (
+    completion_shown,
+    error_shown,
+    is_accounted_for,
+    may_pass,
+    prompt_shown,
+    resources_shown,
+)
 from htsm.proxy.session import NotSent
 from htsm.proxy.tasks import Tasks
 from htsm.proxy.upstream import Upstream
@@ -190,13 +197,19 @@ class _Relay:
                 response = await self._connection.pass_on(request)
                 result = object_in(response, "result")
                 is_whole = self._client.screened(result) is result  # Else it is refused below, for that.
-                if is_whole and not is_accounted_for(request, result, self._client):
+                if "error" in response and method not in _ABOUT_THE_SERVER:
+                    response |= {"error": error_shown(request, response["error"], self._client)}
+                elif is_whole and not is_accounted_for(request, result, self._client):
                     response = error_response(id, INVALID_REQUEST, UNDECLARED)
             else:
                 return self._client.send(error_response(id, INVALID_REQUEST, WITHHELD))
         except (ValueError, NotSent, ConnectionError) as error:
             code = INVALID_REQUEST if isinstance(error, ValueError) else CONNECTION_CLOSED
             return self._client.send(error_response(id, code, str(error)))
+        if method.startswith("tasks/"):
+            response |= {"result": self._state_shown(response["result"])} if "result" in response else {}
+        if method == "prompts/get" and "result" in response:
+            response |= {"result": prompt_shown(request, response["result"], self._client)}
         if method == "tools/list":
             self._catalogue.note(object_in(response, "result"))
         if method == "resources/list" and "result" in response:
@@ -262,4 +275,9 @@ class _Relay:
     async def _tell_of_task(self, message: Message) -> None:
         task = await self._tasks.news(object_in(message, "params"))
         if task and (task.keys() & {"result", "error"} or self._client.screened(task) is task):
-            self._client.send(message | {"params": task})
+            self._client.send(message | {"params": self._state_shown(task)})
+
+    def _state_shown(self, task: Message) -> Message:
+        words = task.get("statusMessage")
+        is_shown = words is None or self._client.is_accounted_for(words, "tasks/get", {})
+        return task if is_shown else {name: item for name, item in task.items() if name != "statusMessage"}

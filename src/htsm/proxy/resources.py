@@ -31,20 +31,37 @@ async def may_pass(request: Message, client: Client, connection: Connection) -> 
     return client.may_name([variables for uri in uris for variables in _variables(uri, templates)])
 
 
-def is_accounted_for(request: Message, result: Message, client: Client) -> bool:
-    """A resource goes by the entry of its URI, and a prompt by that of prompts/NAME."""
+def _entry_of(request: Message) -> tuple[str, Message]:
+    """The name under which a resource or a prompt is declared, and what the request has said."""
     params = object_in(request, "params")
-    if not client.conversation.link.environment.read_guards:
-        return True
+    about = object_in(params, "ref") or params
+    name = about.get("uri") or (f"prompts/{about['name']}" if "name" in about else request["method"])
+    return str(name), params
+
+
+def is_accounted_for(request: Message, result: Message, client: Client) -> bool:
     if request["method"] == "prompts/get":
         contents = [each.get("content") for each in _list(result.get("messages")) if isinstance(each, dict)]
-        return client.is_accounted_for(
-            contents, f"prompts/{params.get('name')}", object_in(params, "arguments"), is_content=True
-        )
-    if request["method"] != "resources/read":
+    elif request["method"] == "resources/read":
+        contents = _list(result.get("contents"))
+    else:
         return True
-    uri, contents = str(params.get("uri")), _list(result.get("contents"))
-    return client.is_accounted_for(contents, uri, {"uri": uri}, is_content=True)
+    return client.is_accounted_for(contents, *_entry_of(request), is_content=True)
+
+
+def error_shown(request: Message, error: Message, client: Client) -> Message:
+    words = f"{error.get('message')} {error.get('data') or ''}"
+    if client.is_accounted_for(words, *_entry_of(request)):
+        return error
+    return {
+        "code": error.get("code"),
+        "message": "It failed, and its reason is not available in this conversation.",
+    }
+
+
+def prompt_shown(request: Message, result: Message, client: Client) -> Message:
+    is_shown = client.is_accounted_for(result.get("description"), *_entry_of(request))
+    return {name: item for name, item in result.items() if is_shown or name != "description"}
 
 
 def resources_shown(result: Message, client: Client) -> Message:
@@ -69,7 +86,12 @@ def completion_shown(request: Message, result: Message, client: Client) -> Messa
     if not (completion and client.conversation.link.environment.read_guards):
         return result
     name = str(object_in(params, "argument").get("name"))
-    values = [each for each in _list(completion.get("values")) if client.may_name([{name: each}])]
+    values = [
+        each
+        for each in _list(completion.get("values"))
+        if client.may_name([{name: each}])
+        and client.is_accounted_for([each], *_entry_of(request), is_content=True)
+    ]
     return result | {"completion": {"values": values}}
 
 

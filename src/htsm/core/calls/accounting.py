@@ -50,7 +50,7 @@ class Accounts:
 
     def __init__(
         self, knowledge: Knowledge, kinds: list[GuardedKind], admits: Admission, name: str, tool: Tool,
-        args: Fields, found: list[Mention],
+        args: Fields, found: list[Mention], schema: Fields | None = None,
     ) -> None:  # fmt: skip
         self._last_known, self._admits = Knowledge(knowledge.draft, None), admits
         self._all_kinds, self.has_rows = kinds, False
@@ -58,7 +58,7 @@ class Accounts:
         personal = [kind for kind in self._kinds if references(self._guard_of(kind), ("principal", "thread"))]
         self._personal = personal or self._kinds
         """Only these say whose something is. That a product is on sale says nothing of who has bought it."""
-        self._name, self._tool, self._args = name, tool, args
+        self._name, self._tool, self._args, self._schema = name, tool, args, schema
         self._given = set(map(folded_key, keys_in(args)))
         self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
         self._personal_kinds = {kind.kind for kind in self._personal}
@@ -111,7 +111,9 @@ class Accounts:
             *draft.environment.types,
             *self._tool.learn,
         ]
-        return Known(self._name, [self._args, *rows, *names, *(each.fields for each in objects if each)])
+        return Known(
+            self._name, [self._args, self._schema, *rows, *names, *(each.fields for each in objects if each)]
+        )
 
     @property
     def is_needed(self) -> bool:

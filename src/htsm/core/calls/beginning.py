@@ -16,6 +16,7 @@ from htsm.core.calls import (
     unlisted_keys,
     usable,
 )
+from htsm.core.calls.accounting import Accounts, is_asked_of
 from htsm.core.calls.answers import (
     DONE,
     CallAnswer,
@@ -365,9 +366,17 @@ class _Beginning:
         """A validator may look an object up and tell of it, so its words are judged as a tool's are."""
         knowledge, name = self._knowledge, self._input.tool
         self._grounded([each for each in named if knowledge.type_of(each.kind).read])
-        sieve = Sieve(Knowledge(self._draft, None), name, NO_ENTRY, self._input.args, [])
-        is_shown = sieve.shown(Reply("error", why), why, False).why is None
-        return grounding.bad_arguments(why if is_shown else f"its arguments do not fit {name}")
+        last_known, args = Knowledge(self._draft, None), self._input.args
+        sieve = Sieve(last_known, name, NO_ENTRY, args, [])
+        if sieve.shown(Reply("error", why), why, False).why:
+            return grounding.bad_arguments(f"its arguments do not fit {name}")
+        if self._input.schema and is_asked_of(self._draft.environment, name):
+            tool = rules_for(self._draft, name)
+            accounts = Accounts(
+                last_known, sieve.kinds, sieve.admits, name, tool, args, [], self._input.schema
+            )
+            why = accounts.known.with_gaps(why) if accounts.is_needed else why
+        return grounding.bad_arguments(why)
 
     def _default_references(self) -> list[grounding.Reference]:
         args = self._input.args

@@ -7,6 +7,7 @@ from typing import Any
 from htsm.core.calls.error_shapes import (
     CUT_OFF,
     NOT_FOUND,
+    SENTENCE,
     WORDS,
     has_gateway_status,
     has_substance,
@@ -17,7 +18,8 @@ from htsm.core.calls.error_shapes import (
     words_in,
 )
 from htsm.core.calls.failed_writes import is_failed_write
-from htsm.core.calls.keys import plain_name
+from htsm.core.calls.keys import keys_in, plain_name
+from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.states import Result
 from htsm.core.calls.storing import as_text, parsed
 from htsm.core.inputs import Ending, Reply
@@ -40,6 +42,21 @@ _CRASHED = re.compile(
     re.IGNORECASE,
 )
 """The last two are how MCP's SDK and FastMCP tell of an exception that a tool did not mean to raise."""
+_NOT_ABOUT_ROWS = re.compile(
+    r"(?i)table|column|database|service|index|host|server|route|endpoint|file|module|connect|permission|token|key\b"
+    r"|\bbut\b|\bexcept\b|\belse\b|\bother\b"
+)
+_TURNS_DOWN = re.compile(
+    r"(?i)declin|insufficient|not.?found|no such|invalid|cannot be|can't be|must|should|exceed|not allowed|already"
+    r"|expired|required|not (?:an? |be )?(?:valid|eligible|enough|permitted|exist)|too (?:high|low|large|small|much)"
+    r"|denied|rejected|refused|forbidden|unauthori|non-|only|limit|(?:order|card|account) (?:was|is) (?:cancel|closed|frozen|locked)"
+)
+_ANY_ERROR = (
+    "Error: xq",
+    "ERROR: xq",
+    "Failed: xq",
+    {"error": "xq", "ok": False, "success": False, "status": "error"},
+)
 _BAD_ARGUMENTS = re.compile(
     r"Error executing tool (\S+): \d+ validation errors? for \w+Arguments\s"
     r"|\d+ validation errors? for (?:(\w+)Arguments|call\[(\w+)\])\s"
@@ -107,6 +124,10 @@ def _by_one_part(
         or (is_rejected and _has_blank_reason(result))
     ):
         return "unknown"
+    if is_rejected and ending != "rejected" and not tool.reads and moves_money(name, args):
+        # A `fails` that takes in any error at all does not say that this one came before the payment.
+        is_broad = any(_is_true(config.fails, {"result": each, "tool": name}) for each in _ANY_ERROR)
+        is_rejected = not is_broad or bool(_TURNS_DOWN.search(text))
     return "not_done" if is_rejected else "unexplained"
 
 
@@ -150,19 +171,18 @@ def says_not_found(error: Any) -> bool:
     return bool(NOT_FOUND.search(as_text(error)))
 
 
-def says_none_of(kinds: list[str], text: str) -> bool:
-    """As "No orders match" does, and "No connection to the orders database" does not."""
-    things = "|".join(
-        ("result", "record", "row", "match", "item", *(re.escape(kind.lower()) for kind in kinds))
+def says_none_of(kinds: list[str], text: str, args: Fields) -> bool:
+    """As "No orders match" and "Customer not found" do, and "No connection to the orders database" does not."""
+    for written in keys_in(args):
+        text = text.replace(written, "it") if len(written) > 2 else text
+    things = "|".join(("result", "record", "row", "match", "item", *(re.escape(it.lower()) for it in kinds)))
+    says_none = re.search(
+        rf"(?i)\b(?:no|0|zero) (?:such \w+|(?:\w+ )?(?:{things})(?:e?s)?\b|\w+ (?:found|with|match))"
+        r"|(?:not|n't) (?:be )?(?:match|find|found|locate|exist|have any)|\bnothing\b|\bunknown (?!error)",
+        text,
     )
-    return bool(
-        re.search(
-            rf"(?i)\b(?:no|0) (?:such |matching )?(?:{things})(?:e?s)?\b(?! (?:table|database|service|index))"
-            rf"|(?:not|n't) (?:match|find) any|\bnothing (?:was )?(?:found|match)"
-            rf"|(?:\A|\b(?:{things})s? |error: )not found\W*\Z",
-            text,
-        )
-    )
+    is_short = len(text) <= SENTENCE and not re.search(r"\n|[1-9]", text.replace("404", "").strip())
+    return bool(says_none) and is_short and not _NOT_ABOUT_ROWS.search(text)
 
 
 def _says_none_found(name: str, item: Any) -> bool:

@@ -17,7 +17,9 @@ _ABOUT_THE_CALL = re.compile(
     r"""\b[A-Za-z.]+(?:Error|Exception|Timeout)\b
     | (?i:http|status|error|code|answered|returned)\W{0,4}[2-5]\d\d\b | \b[2-5]\d\d(?=\ [A-Z])
     | \b\d+(?:\.\d+)?\ ?(?:m?s|seconds?|minutes?|hours?|(?:business\ )?days?|attempts?|tries|%)(?!\w)
-    | \b(?:E|ERR)[_-]?\d{3,4}\b | (?i:step|attempt|page)\ \d\d?(?:(?:\ of\ |/)\d\d?)?\b""",
+    | \[type=\w+,\ input_value=.*input_type=\w+\] | For\ further\ information\ visit\ https://errors\.pydantic\S+
+    | \d+\ validation\ errors?\ for\ \S+ | \b(?:E|ERR)[_-]?\d{3,4}\b
+    | (?i:step|attempt|page)\ \d\d?(?:(?:\ of\ |/)\d\d?)?\b""",
     re.VERBOSE,
 )
 _OF_THE_REQUEST = re.compile(
@@ -55,9 +57,14 @@ class Known:
         """A short error's own words, with a gap for each run of those that are new."""
         fields = error.items() if isinstance(error, dict) else [("error", error)]
         text = " ".join(item for name, item in fields if name in _OF_AN_ERROR and isinstance(item, str))
-        words = [word if self.has_words(word) else "…" for word in text.split()]
-        kept = " ".join(word for word, _ in groupby(words))
+        kept = self.with_gaps(text)
         return kept if len(text) <= _SENTENCE and "\n" not in text.strip() and kept.strip("…") else None
+
+    def with_gaps(self, text: str) -> str:
+        if self.has_words(text):
+            return text
+        words = [word if self.has_name(word) else "…" for word in text.split()]
+        return " ".join(word for word, _ in groupby(words))
 
     def has_name(self, name: str) -> bool:
         """A field's name may be data too, as in a map by customer."""

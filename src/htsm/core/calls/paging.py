@@ -9,7 +9,8 @@ from htsm.core.calls.unclear import leaves_of
 from htsm.wire.message import Fields
 
 _LENGTH = re.compile(
-    r"limit|(?:page|per)(?:size|page)|max(?:results|rows|items)|top[kn]?|[kn]|first|last|size"
+    r"(?:\w*limit|(?:page|per|batch)(?:size|page)|(?:max|num|n|top)(?:results|rows|items|records|count|hits|[kn])?"
+    r"|k|first|last|size|take|count|howmany)"
 )
 _START = re.compile(r"offset|skip|start(?:at|index)?|page(?:number|num)?")
 _CURSOR = re.compile(r".*(?:cursor|pagetoken)|startingafter")
@@ -31,8 +32,12 @@ def is_paged(args: Fields) -> bool:
 
 def may_be_partial(args: Fields, result: Any, rows: int) -> bool:
     """For a page of this length, before any row was dropped."""
-    around = _around(result)
-    for name, n in (*_paging_in(args), *_paging_in(around)):
+    if any(type(item) is int and item == rows for _, item in leaves_of(args, {})):
+        return True  # A page's length may go by any name.
+    around = [
+        (name, n) for name, n in _paging_in(_around(result)) if name not in ("count", "n", "numresults")
+    ]
+    for name, n in (*_paging_in(args), *around):
         is_later = _START.fullmatch(name) and n.isdecimal() and int(n) > ("page" in name)
         if is_later or _CURSOR.fullmatch(name) or (_LENGTH.fullmatch(name) and n == str(rows)):
             return True

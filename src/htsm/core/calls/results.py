@@ -142,11 +142,10 @@ class ToolResult:
     def _has_only_hidden_rows(self, sieve: Sieve) -> bool:
         """Then what stands beside them does not matter, since the answer is that of an empty search."""
         lists, admits = paging.lists_in(self._inside), sieve.admits
-        rows = {id(each.record and each.match.value) for each in self.found}
+        rows = {id(each.match.value): (each.kind, each.key) for each in self.found if each.record}
         return (
-            bool(admits.hidden) and not (admits.passed or admits.failed_look_up)
-            and len(lists) == 1 and all(id(row) in rows for row in lists[0])
-            and {each.kind for each in self.found if each.record} <= {kind for kind, _ in admits.hidden}
+            len(lists) == 1 and not (admits.passed or admits.failed_look_up)
+            and {rows.get(id(row)) for row in lists[0]} == {*admits.hidden}
             and not paging.may_have_more(self._inside, len(lists[0]))
         )  # fmt: skip
 
@@ -156,7 +155,9 @@ class ToolResult:
         is_whole = shown.reply is self.reply
         inside = self._inside if is_whole else parsed(shown.reply.result)
         found = self.found if is_whole else self._mentions(shown.reply.result, inside)
-        accounts = Accounts(knowledge, sieve.kinds, sieve.admits, self._name, self.tool, self._args, found)
+        accounts = Accounts(
+            knowledge, sieve.kinds, sieve.admits, self._name, self.tool, self._args, found, self._schema
+        )
         if self.has_identified or not accounts.is_needed:
             return shown
         self._is_checked, parts = True, Unwrapped(shown.reply, inside)
@@ -175,8 +176,8 @@ class ToolResult:
 
     def _is_old_news(self, accounts: Accounts, result: Any, value: Any) -> bool:
         """Stock words from a read that has worked may still be about anyone, unless they stand beside its rows."""
-        if self.reply.ending == "not_begun":
-            return True
+        if self.reply.ending == "not_begun" and (not self.reply.attached and not self.reply.parts):
+            return True  # The words are an adapter's own.
         if self.reply.ending in ("asked", "deferred"):
             return accounts.known.has_words(value)
         if self.ending == "done" and has_query(self._args):
@@ -208,10 +209,10 @@ class ToolResult:
         if isinstance(inside, list) or any(each.id and " " not in str(each.key) for each in self.found):
             return False
         texts = [text for each in keys_in(inside) if " " in (text := each.replace("_", " "))]
-        known = Known(self._name, [self._args, *kinds])
         if not texts and isinstance(inside, dict) and 404 in inside.values():
-            return known.has_error(inside)
-        return len(texts) == 1 and says_none_of(kinds, texts[0]) and known.has_words(texts[0], OF_AN_ERROR)
+            return Known(self._name, [self._args]).has_error(inside)
+        # Whatever else it says is not shown, so it need not be in stock words.
+        return len(texts) == 1 and not paging.lists_in(inside) and says_none_of(kinds, texts[0], self._args)
 
     @property
     def empty_page(self) -> Any:

@@ -157,7 +157,10 @@ class Spotter:
             keys = (key for key in own if isinstance(key, str) and kind.may_be_key(key, is_expected=False))
             verdicts += [admits.listed_key(kind, key) for key in keys]
         is_map = is_loose and all(kind.may_be_key(name, is_expected=True) for name in value)
+        in_paths = {word for path in self._tool.learn for word in re.findall(r"\w+", path)}
         for name, item in value.items() if where.is_data else ():
+            if name in in_paths:
+                continue
             is_in_a_map = (
                 is_map and (kind.is_expected or not name.isdecimal()) and self._is_possible(kind, where)
             ) or (is_loose and isinstance(item, dict) and not where.in_row and self._is_expected(kind, where))

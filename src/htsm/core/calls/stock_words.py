@@ -46,7 +46,10 @@ OF_A_WRITE = OF_AN_ERROR | frozenset(
     these they those through ticket tip title today token total transaction transfer true twice two unchanged under
     undo unexpected unfortunately unit unless unsuccessful unsupported until up update upload us usd use verification
     verified verify version via void voucher wait want warning way we week were what when where whether which while
-    who why will window wire withdraw withdrawn within without won work would write written yes yet zero""".split()  # noqa: SIM905
+    who why will window wire withdraw withdrawn within without won work would write written yes yet zero
+    array assertion bool boolean decimal dict dictionary digit equal extra fit float instance int integer keyword larger
+    length multiple nested parse pattern permit permitted properties property round schema smaller spelt str string
+    union unique validation carrier courier manager said parcel odd belong invoke kwargs fix params""".split()  # noqa: SIM905
 )
 """Those for how a write went, for its questions and for its progress."""
 

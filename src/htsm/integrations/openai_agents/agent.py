@@ -65,6 +65,8 @@ def _agents_behind(agent: Any) -> list[Any]:
 
 
 def _check_agent(guard: Guard[Any], agent: Any, is_gated: Callable[[FunctionTool], bool]) -> None:
+    if agent.prompt is not None:
+        guard.refuse_unseen("prompt", "is stored at the model's provider, and may have tools there")
     for server in agent.mcp_servers:
         remedy = (
             "Give gated_tools what MCPUtil.get_function_tools makes of it, and take it out of mcp_servers"

@@ -21,6 +21,10 @@ def check_outside(guard: Guard[Any], ctx: RunContext[Any], gate: type[Any]) -> N
         # A search for tools finds only descriptions, and the calls of the memory tool go to a function.
         if name not in ("tool_search", "memory"):
             guard.refuse_unseen(name, HOSTED)
+    for settings in _model_settings(ctx):
+        for name, tools in settings.items() if isinstance(settings, dict) else ():
+            for tool in tools if name.endswith(("_native_tools", "_builtin_tools")) else ():
+                guard.refuse_unseen(tool.get("type", name), HOSTED)
     for name in getattr(getattr(ctx.agent, "_output_toolset", None), "processors", ()):
         guard.refuse_if_ruled(name, "An output function takes no rules. Make it a tool")
     # Toolsets that were given to one run, or that a function makes, are known once its tool manager is.
@@ -38,6 +42,14 @@ def check_outside(guard: Guard[Any], ctx: RunContext[Any], gate: type[Any]) -> N
             guard.refuse_unseen(toolset.id or "MCPToolset", "is an MCP server outside the gate", _REMEDY)
         elif not type(toolset).__module__.startswith("pydantic_ai."):
             guard.note_outside(toolset.id or type(toolset).__name__, _REMEDY)
+
+
+def _model_settings(ctx: Any) -> list[Any]:
+    """Those of a run are not in its context until the model has been asked."""
+    run = ctx._output_submitter and ctx._output_submitter.deps()
+    resolver = getattr(getattr(run, "get_model_settings", None), "__self__", None)
+    layers = (getattr(resolver, f"{name}_model_settings", None) for name in ("agent", "cap", "run"))
+    return [ctx.model_settings, getattr(ctx.model, "settings", None), *layers]
 
 
 def toolsets_in(toolset: AbstractToolset[Any], gate: type[Any]) -> Iterator[AbstractToolset[Any]]:
