@@ -274,7 +274,7 @@ def test_an_empty_page_has_one_form(desk_with, none):
     ("args", "is_shown"),
     [
         ({"limit": 2}, False),
-        ({"wanted": 2}, False),
+        ({"n_results": 2}, False),
         ({"offset": 4}, False),
         ({"page": 2}, False),
         ({"limit": 9, "page": 1}, True),

@@ -303,7 +303,9 @@ def test_a_generators_rows_are_judged_before_anyone_gets_them(desk_with):
 
 def test_a_part_of_a_record_is_judged_inside_another_record(desk_with):
     product = {"sku": "A", "bought": [without("user_id", BOBS), without("user_id", MINE)]}
-    assert ask(desk_with, product, {"learn": {"$": "PRODUCT"}}).value["bought"] == [without("user_id", MINE)]
+    assert ask(desk_with, product, {"learn": {"$": "PRODUCT"}}).code == "unknown"
+    product["bought"].pop(0)
+    assert ask(desk_with, product, {"learn": {"$": "PRODUCT"}}).value == product
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ from htsm.core.registers import (
     HOLD_ENDINGS,
     IDENTITY,
     LAST_PENDING_NUMBER,
+    UNTRACKED_UNTIL,
     BrokenFile,
+    Gap,
     RegisterValues,
 )
 from htsm.core.rules import lifecycle, timers
@@ -47,6 +49,8 @@ def configure(draft: Draft, input: Configure) -> Outcome:
         from htsm.core.calls.refiling import refile
 
         warnings += refile(draft, Environment() if input.is_upgrade else old)
+    if input.is_upgrade and not created:
+        draft.set_register(UNTRACKED_UNTIL, Gap(draft.entry, draft.now))
     if old.limits != new.limits:
         from htsm.core.calls.recounting import recount
 

@@ -133,6 +133,11 @@ class BrokenFile(Struct, frozen=True, array_like=True):
     cause: str
 
 
+class Gap(Struct, frozen=True, array_like=True):
+    entry: int
+    at: float
+
+
 class Restore(Struct, frozen=True, array_like=True):
     """How far the copy reached from which the journal was last restored."""
 
@@ -155,6 +160,8 @@ HANDLERS: Register[dict[str, Subscription]] = Register("handlers", dict[str, Sub
 FORKED_FROM: Register[str] = Register("fork", str)
 """In a fork, the identity of the original."""
 RESTORED: Register[Restore] = Register("restored", Restore)
+UNTRACKED_UNTIL: Register[Gap] = Register("untracked", Gap)
+"""The latest upgrade. The writes before it have not noted which cached fields they made stale."""
 PRUNED_UNTIL: Register[int] = Register("pruned", int)
 """The last entry that pruning has replaced with a snapshot."""
 

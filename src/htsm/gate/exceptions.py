@@ -32,7 +32,10 @@ _LOST = (
 An answer that cannot be decoded is as good as lost.
 """
 _STATUS_NAMES = ("status_code", "status", "code", "http_status", "http_status_code")
-_FAILED_BOOKKEEPING = ("OperationalError", "IntegrityError", "ProgrammingError", "InterfaceError")
+_OF_A_DATABASE = ("DatabaseError", "InterfaceError", "OperationalError", "IntegrityError", "DBAPIError")
+_TURNS_DOWN = re.compile(
+    "Declin|Insufficient|Card|InvalidRequest|Reject|Denied|RateLimit|ToolEx|ToolFail|ModelRetry"
+)
 _PLUMBING = ("pydantic", "pydantic_core", "msgspec", "httpx", "httpcore", "requests", "urllib3", "aiohttp")
 """Like those of Python's own library, their errors may come after the work is done."""
 _FRAMEWORKS = (
@@ -133,15 +136,18 @@ def _is_plumbing(package: str) -> bool:
 
 
 def _may_be_a_bug(error: BaseException) -> bool:
-    """Libraries that turn a request down have classes of their own, or give its HTTP status."""
-    name, package = type(error).__name__, type(error).__module__.partition(".")[0]
+    """A library that turns a request down gives its HTTP status, or says so in the name of its class."""
+    kind, package = type(error), type(error).__module__.partition(".")[0]
     if any(type(status) is int and 400 <= status < 500 for status in _statuses(error)):
         return False
-    if type(error) is ValueError:
+    if kind is ValueError:
         return not _is_raised_on_purpose(error)
     if package == "builtins":
         return not isinstance(error, ConnectionRefusedError)
-    return _is_plumbing(package) or name in _FAILED_BOOKKEEPING
+    if _is_plumbing(package) or any(each.__name__ in _OF_A_DATABASE for each in kind.__mro__):
+        return True
+    is_a_librarys = "-packages" in str(getattr(sys.modules.get(kind.__module__), "__file__", ""))
+    return is_a_librarys and not (isinstance(error, ToolError) or _TURNS_DOWN.search(kind.__name__))
 
 
 def modules_of(error: BaseException) -> list[str]:

@@ -48,6 +48,7 @@ from htsm.errors import HtsmError, UsageError
 from htsm.gate.tickets import Seal, Ticket
 from htsm.runtime.runners import Lease
 from htsm.runtime.runtime import Runtime
+from htsm.tool_groups import group_of
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
@@ -163,6 +164,9 @@ class Protocol:
         call, seal = self._proposal, self._seal
         held = self._with(seal.open(ticket, "beginning"), found) if ticket else Ticket()
         inside, outer_threads = self._inside()
+        entry = self._runtime.environment.entry_for(call.tool)
+        if not (ticket or group_of(call.tool) or (entry and (entry.reads or entry.ids))):
+            self._runtime.flag_abandoned_writes()  # A reworded retry of such a write shares no lock with it.
         while True:
             answer = self._submit(
                 BeginCall(

@@ -33,7 +33,9 @@ from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
-_COUNT_IN_A_ROW = re.compile("(?:total|full|overall)(?:count|rows|results)|rank|row(?:num|number)|rn")
+_COUNT_IN_A_ROW = re.compile(
+    "(?:total|full|overall)(?:count|rows|results|matches|hits)|rank|position|row(?:num|number)|rn"
+)
 """As SQL's COUNT(*) OVER () and RANK() give."""
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 

@@ -341,7 +341,7 @@ class _Beginning:
         if self._weighing.moves_money:
             self._retry.look_for_question(self._ids)
         if self._duplicates:
-            self._retry.look_for_duplicate(bool(self._weighing.named))
+            self._retry.look_for_duplicate(bool(self._weighing.named), self._subjects)
         may_be_another = self._retry.why_to_ask or self._retry.may_repeat
         if needs_approval or question is not None or unvouched or limits.to_approve() or may_be_another:
             self._ask(judge, in_prose, unvouched, question, needs_approval, limits.to_approve())
@@ -354,12 +354,15 @@ class _Beginning:
 
     def _lock_and_count(self, judge: Judge, history: History) -> None:
         """A cap must count the call that it lets through, even if the call does not name that object."""
-        counted_under = (
-            each for _, each in counting_of(self._draft.environment, self._input.tool).counted_under
-        )
-        uncounted = sorted((history.counting | judge.subjects(counted_under)).difference(self._subjects))
+        counting = counting_of(self._draft.environment, self._input.tool)
+        counted_under = judge.subjects(each for _, each in counting.counted_under)
+        uncounted = sorted((history.counting | counted_under).difference(self._subjects))
         self._subjects += tuple(uncounted)
-        self._consulted = tuple(sorted(judge.consulted.difference(self._subjects)))
+        # A rule that has stopped short of an object still shows that the write may change it.
+        consulted = judge.subjects(counting.consulting) | judge.consulted
+        if self._weighing.moves_money and not self._weighing.named:
+            consulted.add(self._retry.subject_of_sum)
+        self._consulted = tuple(sorted(consulted.difference(self._subjects)))
         self._others.wait_for(self._draft.view.locking_writes([*uncounted, *self._consulted]))
 
     def _misfit(self, why: str, named: list[grounding.Reference]) -> Stop:

@@ -24,7 +24,7 @@ from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.learning import Learner, Options
 from htsm.core.calls.mentions import asked_key
 from htsm.core.calls.results import ToolResult
-from htsm.core.calls.storing import as_text, in_brief, parsed
+from htsm.core.calls.storing import UNSEEN, as_text, in_brief, parsed
 from htsm.core.draft import Draft
 from htsm.core.facts import CallEnded, CallStored, SharesMoved
 from htsm.core.inputs import MACHINE, MAIN, AddEntry, EndCall, EndFetch, LookedUp, Reply
@@ -187,6 +187,8 @@ class _Ending:
             elif not (result.has_state and shown and shown.result == page):
                 return self._found_nothing(note, summary, Reply("returned", page))
         if refusal and not self._observes:
+            if draft.environment.uses_calls and not (refusal.pointers or self._was_finished()):
+                self._store_read(note, "unexplained", Reply("returned", UNSEEN))
             return self._answer(note, refusal, f"{summary}: {refusal.text}")
         would = refusal or self._would(shown, DONE)
         if result.ending != "done":

@@ -252,16 +252,19 @@ def _holds_data(value: Fields, args: Fields) -> bool:
     return has_own_id(value, args) or has_substance(nested, args)
 
 
+_SAYS_IT_IS_THERE = re.compile(
+    "(?:found|exists?|known|match|matche[sd]|verified|registered|recogni[sz]ed|resolved|valid|present|hit)$"
+)
+_NOT_THERE = re.compile(
+    r"missing|absent|nonexistent|none|invalid|mismatch|empty|no(?:match|result|record|data|such|hit)\w*"
+    "|(?:un|not)(?:registered|recogni[sz]ed|verified|matched|resolved|known|listed|onfile)"
+)
+
+
 def _denies(name: str, item: Any) -> bool:
     if item is False:
-        return name.endswith(("found", "exists", "exist", "known"))
-    return name in _STATUSES and plain_name(str(item)[:20]) in (
-        "missing",
-        "absent",
-        "nonexistent",
-        "none",
-        "invalid",
-    )
+        return bool(_SAYS_IT_IS_THERE.search(name))
+    return name in (*_STATUSES, "result") and bool(_NOT_THERE.fullmatch(plain_name(str(item)[:30])))
 
 
 def tells_of_absence(record: Fields, args: Fields) -> bool:

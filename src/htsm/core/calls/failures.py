@@ -34,6 +34,7 @@ _CRASHED = re.compile(
     r"|(?:http|status|code|error|failed|answered)\W{0,4}500\b(?![.,]\d)"
     r"|(?:returned|(?:responded|failed) with|responded|upstream) 500\b(?![.,]\d)"
     r"|\b(?:Key|Type|Attribute|Index|Name|ZeroDivision|Operational|JSONDecode)Error\b|NullPointer"
+    r"|terminating connection|unexpected_eof|recv failure|was killed|sigkill|segmentation fault|out of memory"
     r"|expecting (?:value|property name|'.' delimiter)|extra data: line|unterminated string|unexpected (?:token|end of)"
     r"|invalid literal for|could not convert|index out of range|division by zero|unsupported operand|'NoneType'"
     r"|object is not (?:subscriptable|iterable|callable)|is not JSON serializable|codec can't|values to unpack"
@@ -49,7 +50,8 @@ _NOT_ABOUT_ROWS = re.compile(
 _TURNS_DOWN = re.compile(
     r"(?i)declin|insufficient|not.?found|no such|invalid|cannot be|can't be|must|should|exceed|not allowed|already"
     r"|expired|required|not (?:an? |be )?(?:valid|eligible|enough|permitted|exist)|too (?:high|low|large|small|much)"
-    r"|denied|rejected|refused|forbidden|unauthori|non-|only|limit|(?:order|card|account) (?:was|is) (?:cancel|closed|frozen|locked)"
+    r"|denied|rejected|refused|forbidden|unauthori|non-|only|limit"
+    r"|(?:order|card|account) (?:was|is) (?:cancel|closed|frozen|locked)"
 )
 _ANY_ERROR = (
     "Error: xq",

@@ -308,7 +308,12 @@ class Sieve:
             self.admits.is_anothers(kind, kind.renamed(value)) for kind in self._kinds.values()
         ):
             return _HIDDEN  # As a group of rows that names their owner.
-        if where.is_data and not inner.in_record and len(self.shortened) > shortened:
+        # A record of a kind that has no `read` is nobody's own, so it may add up the rows that it has lost.
+        if (
+            where.is_data
+            and not (where.in_record or (is_record and is_own))
+            and len(self.shortened) > shortened
+        ):
             around = self._surroundings(shortened, value, changed)
             changed |= {
                 name: around.mended(name, item) for name, item in value.items() if name not in changed

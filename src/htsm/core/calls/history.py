@@ -9,7 +9,7 @@ from htsm.core.calls.declared import with_stored_defaults
 from htsm.core.calls.keys import folded_key, subject_for, thread_subject, unfiled_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.open_reads import may_still_answer, open_reads
-from htsm.core.calls.storing import NOT_STORED, fingerprint, is_stand_in, parsed, with_gaps
+from htsm.core.calls.storing import NOT_STORED, UNSEEN, fingerprint, is_stand_in, parsed, with_gaps
 from htsm.core.records import Call
 from htsm.core.registers import PRUNED_READS
 from htsm.environment.expressions.cel.values import LoneObject, Missing
@@ -167,6 +167,8 @@ def _result(call: Call) -> Any:
         return Missing(f"the result of an earlier {call.tool} has been pruned")
     if call.ids and call.answer == "none":
         return Missing(f"the result of an earlier {call.tool} is not known")
+    if call.result == UNSEEN and is_failed_read(call):
+        return Missing(f"the result of an earlier {call.tool} was withheld")
     result = with_gaps(parsed(call.result))
     # As text, a list of one object may have come as that object alone.
     is_unclear = isinstance(call.result, str) and isinstance(result, dict) and bool(result)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cached_property
 
 from htsm.core.calls.answers import Fetch, MustFetch
 from htsm.core.calls.keys import id_for, is_key, plain_name, subject_of
@@ -9,6 +10,7 @@ from htsm.core.draft import Draft
 from htsm.core.inputs import LookedUp, LookUps
 from htsm.core.readers import guard_fields
 from htsm.core.records import FieldSource, Object
+from htsm.core.registers import RESTORED, UNTRACKED_UNTIL
 from htsm.environment.definition import ObjectType
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guards import GuardError
@@ -67,8 +69,14 @@ class Knowledge:
 
     def _last_written(self, known: Object) -> int:
         if known.id not in self._written:
-            self._written[known.id] = self.draft.view.last_written(subject_of(known))
+            self._written[known.id] = max(self.draft.view.last_written(subject_of(known)), self._last_gap)
         return self._written[known.id]
+
+    @cached_property
+    def _last_gap(self) -> int:
+        """Any object may have been written before an upgrade, or after the copy that was restored."""
+        restore, upgrade = self.draft.view.get(RESTORED), self.draft.view.get(UNTRACKED_UNTIL)
+        return max(restore.head + 1 if restore else 0, upgrade.entry if upgrade else 0)
 
     def object(self, id: str) -> Object | None:
         known = self.draft.object(id)
@@ -96,7 +104,11 @@ class Knowledge:
         """The newest entry when this call's own fetch began, unless a write has ended since."""
         head = done.head if (done := self._look_up(id)) else None
         known = None if head is None else self.draft.object(id)
-        return None if head is None or (known and self._last_written(known) > head) else head
+        return (
+            None
+            if head is None or (known and self._last_written(known) > max(head, self._last_gap))
+            else head
+        )
 
     def ask_for(self, kind: str, key: str | int, by_model: bool = False) -> bool:
         """Note that an object must be fetched. False if that cannot be done, or has been for this call."""

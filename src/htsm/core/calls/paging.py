@@ -9,8 +9,8 @@ from htsm.core.calls.unclear import leaves_of
 from htsm.wire.message import Fields
 
 _LENGTH = re.compile(
-    r"(?:\w*limit|(?:page|per|batch)(?:size|page)|(?:max|num|n|top)(?:results|rows|items|records|count|hits|[kn])?"
-    r"|k|first|last|size|take|count|howmany)"
+    r"\w*limit|(?:page|per|batch|result)(?:size|page|count|length)|k|first|last|size|take|count|howmany|rows|results"
+    r"|(?:max|num|n|top|numberof)(?:\w*(?:results|rows|items|records|count|hits|entries|matches|orders)|[kn])?"
 )
 _START = re.compile(r"offset|skip|start(?:at|index)?|page(?:number|num)?")
 _CURSOR = re.compile(r".*(?:cursor|pagetoken)|startingafter")
@@ -32,8 +32,6 @@ def is_paged(args: Fields) -> bool:
 
 def may_be_partial(args: Fields, result: Any, rows: int) -> bool:
     """For a page of this length, before any row was dropped."""
-    if any(type(item) is int and item == rows for _, item in leaves_of(args, {})):
-        return True  # A page's length may go by any name.
     around = [
         (name, n) for name, n in _paging_in(_around(result)) if name not in ("count", "n", "numresults")
     ]

@@ -13,7 +13,16 @@ from htsm.core.calls.storing import SECRET, call_in_brief, fingerprint
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
 from htsm.core.records import OUTCOME_UNKNOWN, Call
-from htsm.core.registers import ASKING, FOUND_DONE, PRINCIPALS, TOLD_DONE, TROUBLED, UNCLEAR, Register
+from htsm.core.registers import (
+    ASKING,
+    FOUND_DONE,
+    PRINCIPALS,
+    TOLD_DONE,
+    TROUBLED,
+    UNCLEAR,
+    UNTRACKED_UNTIL,
+    Register,
+)
 from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.wire.message import Fields
@@ -137,7 +146,7 @@ class PossibleRetry:
                     f"the {self._call.tool} of entry {n} stopped to ask, and may have done its work first."
                 )
 
-    def look_for_duplicate(self, names_objects: bool) -> None:
+    def look_for_duplicate(self, names_objects: bool, subjects: tuple[str, ...]) -> None:
         """An answer can be lost, or a whole run be made again, in ways that no adapter sees."""
         draft, tool = self._draft, self._call.tool
         if self.may_repeat or self.follows or self._rerun.first_run:
@@ -150,13 +159,34 @@ class PossibleRetry:
             for each in draft.view.calls_of(subject, tool, draft.now - _DUPLICATES_WITHIN, math.inf, False)
             if each.state == "done" and (subject == own or each.thread == draft.author.thread)
         )
-        write = next(earlier, None)
+        write = next(earlier, None) or self._duplicate_of_older_release(subjects)
         if write and not self._rerun.is_harmless_after(write):
             if write.thread != draft.author.thread:  # Whoever said yes here may not have known of it.
                 self.rewords = write
             self.may_repeat = (
                 f"it would repeat {self._named(write)}. If that is usual, make the tool `repeatable`."
             )
+
+    def _duplicate_of_older_release(self, subjects: tuple[str, ...]) -> Call | None:
+        """A write of journal version 2 is filed only under its objects."""
+        view, since = self._draft.view, self._draft.now - _DUPLICATES_WITHIN
+        if not (gap := view.get(UNTRACKED_UNTIL)) or gap.at < since:
+            return None
+        writes = (
+            it for each in subjects for it in view.calls_of(each, self._call.tool, since, gap.at, False)
+        )
+        return next(
+            (it for it in writes if it.state == "done" and self.is_like(it) and self._concerns(it)), None
+        )
+
+    @property
+    def subject_of_sum(self) -> str:
+        """A lock for a payment that names no object. While one runs, it is not known whether another is its retry."""
+        whose = self._draft.principal or _person(self._draft, self._draft.author.thread)[-1].removeprefix(
+            "principal:"
+        )
+        sums = sorted(str(each.normalize()) for each in rewording.sums_in(self._args))
+        return f"sum:{digest((self._call.tool, whose, sums or self._likeness), 16)}"
 
     def duplicates_subject(self, names_objects: bool, by_principal: bool = True) -> str:
         """Names the writes like this one that are for the same person."""

@@ -45,7 +45,7 @@ MOVES: dict[CallState, dict[Event, CallState]] = {
     "abandoned": _NO_RESULT,
     "unknown": {"happened": "done", "did_not_happen": "failed", "ran_again": "failed"},
     "unexplained": {"doubt": "unknown", "ran_again": "failed"},
-    "dismissed": {"done": "done"},
+    "dismissed": {"done": "done", "unknown": "unknown"},
     "done": {},
     "failed": {},
 }

@@ -13,6 +13,7 @@ from htsm.environment.definition import Environment
 from htsm.text import brief, printable
 from htsm.wire.values import value_text
 
+UNSEEN = "(withheld)"
 SECRET = "(secret)"
 UNREADABLE = "(htsm cannot read this: "
 """Begins what stands in a result for a value that could not be turned into JSON."""

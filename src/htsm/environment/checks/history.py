@@ -10,7 +10,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from htsm.environment.definition import Environment
-from htsm.environment.expressions.guard_syntax import arguments_of, literal_kinds
+from htsm.environment.expressions.guard_syntax import (
+    arguments_of,
+    calls_of,
+    fields_by_variable,
+    literal_kinds,
+)
 from htsm.environment.expressions.guards import GuardError, Lets
 from htsm.environment.problems import Finding, KeyPath, choose, shown
 
@@ -55,6 +60,8 @@ class Counting(NamedTuple):
     counted_under: tuple[tuple[str, str], ...]
     """For each `writes` that looks for the tool itself under a key that it need not name: its kind, and `[kind, key]`
     in CEL."""
+    consulting: tuple[str, ...]
+    """`[kind, key]` for each `get` of a field that can change, of an object that the tool need not name."""
 
 
 def counting_of(environment: Environment, name: str) -> Counting:
@@ -63,7 +70,11 @@ def counting_of(environment: Environment, name: str) -> Counting:
         return _counting_of_entry(environment, name)
     found = [_counting_of_entry(environment, each) for each in environment.names_for(name)]
     dead = next((each.dead_rule for each in found if each.dead_rule), None)
-    return Counting(dead, tuple(key for each in found for key in each.counted_under))
+    return Counting(
+        dead,
+        tuple(key for each in found for key in each.counted_under),
+        tuple(key for each in found for key in each.consulting),
+    )
 
 
 def _counting_of_entry(environment: Environment, name: str) -> Counting:
@@ -72,7 +83,9 @@ def _counting_of_entry(environment: Environment, name: str) -> Counting:
         rules = environment.tools[name].rules
         observed = {("tools", name, "rules", rule, "if") for rule in rules if rules[rule].mode == "observe"}
         dead = (each for each in dead_rules(environment, name) if each.path not in observed)
-        checked[name] = Counting(next(dead, None), _counted_under(environment, name))
+        checked[name] = Counting(
+            next(dead, None), _counted_under(environment, name), _consulting(environment, name)
+        )
     found: Counting = checked[name]
     return found
 
@@ -92,6 +105,20 @@ def _counted_under(environment: Environment, name: str) -> tuple[tuple[str, str]
         for each, text in plain.items()
         if (kind := text.partition(" ")[0]) in kinds and text not in named
     )
+
+
+def _consulting(environment: Environment, name: str) -> tuple[str, ...]:
+    tool, found = environment.tools[name], []
+    named = {f"{kind} , args . {path[2:]}" for path, kind in tool.ids.items()}
+    of_lets = fields_by_variable(list(tool.expressions), tuple(tool.let))
+    for let, text in [*tool.let.items(), *(("", guard) for guard in tool.guards.values())]:
+        for arguments, after in calls_of(text, "get"):
+            plain = re.sub("['\"]", "", arguments)
+            declared = environment.types.get(plain.partition(" ")[0])
+            fields = {after[-1]} if after[:1] == ["."] else None if after else of_lets.get(let)
+            is_fixed = declared and fields and fields <= {*declared.fixed, declared.key}
+            found += [] if is_fixed or plain in named else [f"[{arguments}]"]
+    return tuple(dict.fromkeys(found))
 
 
 def dead_rules(environment: Environment, name: str) -> Iterator[Finding]:

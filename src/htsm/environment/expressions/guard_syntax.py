@@ -88,12 +88,16 @@ def literal_kinds(expression: str, function: str) -> list[str]:
 
 def arguments_of(expression: str, function: str) -> list[str]:
     """What stands between the brackets of each call of a function."""
+    return [arguments for arguments, _ in calls_of(expression, function)]
+
+
+def calls_of(expression: str, function: str) -> list[tuple[str, list[str]]]:
+    """The same, each with the two tokens that follow it."""
     texts, found = [text for _, text in tokenise(expression)], []
     for at in (at for at, pair in enumerate(itertools.pairwise(texts)) if pair == (function, "(")):
         depths = itertools.accumulate((text == "(") - (text == ")") for text in texts[at + 1 :])
-        found.append(
-            " ".join(texts[at + 2 : at + 1 + next((n for n, depth in enumerate(depths) if not depth), 0)])
-        )
+        end = at + 1 + next((n for n, depth in enumerate(depths) if not depth), 0)
+        found.append((" ".join(texts[at + 2 : end]), texts[end + 1 : end + 3]))
     return found
 
 

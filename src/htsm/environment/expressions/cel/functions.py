@@ -93,7 +93,7 @@ def _whole(value: str | float, least: int, most: int) -> int:
 
 def _double(value: str | float) -> float:
     try:
-        if isinstance(value, str) and ("_" in value or not value.isascii()):
+        if isinstance(value, str) and ("_" in value or "nan" in value.lower() or not value.isascii()):
             raise ValueError(value)
         return float.fromhex(value) if isinstance(value, str) and "x" in value.lower() else float(value)
     except (ValueError, OverflowError):

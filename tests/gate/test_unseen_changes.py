@@ -1,0 +1,97 @@
+"""A write may have changed what no rule has seen it touch."""
+
+import sqlite3
+
+import pytest
+
+from htsm import Machine, ToolError
+from htsm.api.actor import context_of
+from htsm.cli import main
+from htsm.gate.protocol import Proposal, Protocol
+
+ACCOUNT = {"key": "id", "fetch": "get_account"}
+GET_ACCOUNT = {"reads": True, "learn": {"$": "ACCOUNT"}}
+
+
+def account_with(desk_with, rule):
+    account = {"id": "A1", "left": 100}
+
+    def get_account(id):
+        return dict(account)
+
+    def pay(amount):
+        account["left"] -= amount
+        return "Paid."
+
+    entry = {"let": {"it": "get('ACCOUNT', 'A1')"}, "rules": {"left": {"if": rule}}, "repeatable": True}
+    desk = desk_with({"types": {"ACCOUNT": ACCOUNT}, "tools": {"get_account": GET_ACCOUNT, "pay": entry}})
+    return desk, lambda machine, amount: machine.gate([get_account, pay]).call("pay", {"amount": amount}).code
+
+
+@pytest.mark.parametrize("left", ["it.left", "get('ACCOUNT', 'A1').left"])
+def test_a_rule_that_stops_short_of_an_object_still_makes_it_stale(desk_with, left):
+    desk, pay = account_with(desk_with, f"args.amount <= 20 || args.amount <= {left}")
+    assert [pay(desk, amount) for amount in (500, 20, 100)] == ["rule", None, "rule"]
+
+
+def test_a_restored_copy_trusts_no_cached_field(desk_with, tmp_path):
+    desk, pay = account_with(desk_with, "args.amount <= it.left")
+    copy, home = str(tmp_path / "copy.jsonl"), tmp_path / "restored"
+    assert pay(desk, 500) == "rule" and main(["export", "--home", str(desk.home), copy]) == 0
+    assert pay(desk, 80) is None and main(["import", "--home", str(home), copy]) == 0
+    with Machine.open(home) as restored:
+        assert pay(restored, 80) == "rule"
+
+
+def test_a_payment_that_is_running_makes_its_reworded_retry_wait(desk_with):
+    runtime = context_of(desk_with({"tools": {"pay": {}}})).runtime
+    calls = (Proposal("t", "pay", {"amount": 900, "what": words}) for words in ("rent", "the rent"))
+    assert [Protocol(runtime, each).begin(60).next for each in calls] == ["run", "wait"]
+
+
+def test_a_write_whose_lease_has_ended_holds_its_reworded_retry(desk_with):
+    desk = desk_with({"tools": {"mail": {}}})
+    runtime = context_of(desk).runtime
+    first, retry = (Proposal("t", "mail", {"to": "ann", "body": words}) for words in ("Hi", "Hello"))
+    assert Protocol(runtime, first).begin(1).next == "run"
+    runtime.clock.advance(5)
+    assert Protocol(runtime, retry).begin(1).verdict.code == "approval"
+
+
+def test_a_read_whose_answer_is_withheld_counts_against_the_next(desk_with):
+    verify = {"reads": True, "rules": {"tries": {"if": "size(calls.filter(c, c.tool == 'verify')) < 2"}}}
+    desk = desk_with(
+        {"types": {"ORDER": {"key": "id", "read": "self.user == principal"}}, "tools": {"verify": verify}}
+    )
+    gate = desk.gate({"verify": lambda: {"attempt": 11}}, thread="t")
+    assert [gate.call("verify").code for _ in range(3)] == ["unknown", "unknown", "rule"]
+
+
+def test_a_rejection_over_any_error_of_a_database_is_unexplained(desk_with):
+    class NotNullViolation(sqlite3.IntegrityError):
+        pass
+
+    def pay():
+        raise ToolError("It failed.") from NotNullViolation()
+
+    gate = desk_with({"tools": {"pay": {}}}).gate([pay])
+    assert [gate.call("pay").code for _ in range(2)] == ["tool_error", "outcome_unknown"]
+
+
+@pytest.mark.parametrize(
+    "said", [{"status": "no_match"}, {"status": "unregistered"}, {"match": False}], ids=str
+)
+def test_no_match_makes_no_key_known(desk_with, said):
+    tools = {"get_account": GET_ACCOUNT, "pay": {"ids": {"$.to": "ACCOUNT"}}}
+    desk = desk_with({"types": {"ACCOUNT": ACCOUNT}, "tools": tools})
+    gate = desk.gate({"get_account": lambda id: {"id": id} | said, "pay": lambda to: "Paid."})
+    assert gate.call("pay", {"to": "X9"}).code == "unknown"
+
+
+def test_a_public_record_does_not_keep_the_sum_of_rows_that_it_has_lost(desk_with):
+    types = {"ORDER": {"key": "order_id", "read": "self.user == principal"}, "PRODUCT": {"key": "sku"}}
+    entry = {"reads": True, "learn": {"$": "PRODUCT", "$.orders[*]": "ORDER"}}
+    orders = [{"order_id": "W1", "user": "mia"}, {"order_id": "W7", "user": "bob"}]
+    tools = {"product": lambda: {"sku": "P1", "orders": orders, "paid": 957}}
+    gate = desk_with({"types": types, "tools": {"product": entry}}).gate(tools, principal="mia")
+    assert gate.call("product").code == "unknown"
