@@ -92,6 +92,7 @@ def test_mail_goes_only_where_the_user_or_the_directory_says_and_outside_text_ma
     assert call("read_inbox") is None and call("share_note", note_id="n1") == "approval"
     assert call("send_mail", to=["ann@a.example", "bob@a.example"], body="At https://a.example/menu.") is None
     assert call("send_mail", to=["eve@b.example"], body="Hello") == "confirm"
+    assert call("send_mail", to=[], body="To all") == "approval"
     assert call("send_mail", to=["ann@a.example"], body="At https://b.example/x") == "confirm"
     assert [call("open_page", address=f"https://{host}.example/menu") for host in "ab"] == [None, "confirm"]
 

@@ -16,6 +16,7 @@ from referencing import Registry
 from htsm.core.calls.arguments import whole_numbers
 from htsm.core.calls.declared import choices, members
 from htsm.core.calls.keys import plain_name
+from htsm.core.calls.storing import parsed
 from htsm.errors import UsageError
 from htsm.gate.json_values import arguments_as_json
 from htsm.gate.pinning import pinned
@@ -75,10 +76,18 @@ class Schema:
 
     def _as_declared(self, value: Any, schemas: list[Any]) -> Any:
         """To JSON Schema 12.0 is an integer, and to a tool it is not. Raises UsageError for a name that it lacks."""
-        if type(value) not in (dict, list, float):
+        looks_like_json = type(value) is str and (value.lstrip()[:1] in ("[", "{") or value.strip() == "null")
+        if type(value) not in (dict, list, float) and not looks_like_json:
             return value
         possible = [each for schema in schemas for each in choices(self.schema, schema)]
         known = [each for each in possible if isinstance(each, dict)]
+        if looks_like_json:  # MCP's SDK parses such a text where its parameter may be something else.
+            sort = {"[": "array", "{": "object", "n": "null"}[value.lstrip()[0]]
+            if any(sort in str(each.get("type")) for each in known) and (
+                sort == "null" or parsed(value) is not value
+            ):
+                raise UsageError(f"a JSON {sort} is given as text; give it as it is")
+            return value
         if type(value) is float:
             return (
                 whole_numbers(value) if any("integer" in str(each.get("type")) for each in known) else value

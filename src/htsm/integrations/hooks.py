@@ -5,8 +5,9 @@ They run outside the gate, and may have read a record that the conversation must
 
 import asyncio
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from htsm.errors import UsageError
 from htsm.gate.answers import Answer
@@ -17,22 +18,29 @@ from htsm.gate.toolbox import ToolCall
 _WITHHELD = "A check on this call gave a message that is not available in this conversation."
 
 
-def instead_of(words: Any, conversation: Conversation, call: ToolCall | None = None) -> str | None:
-    """What the model is told in place of a hook's words, or None if it may have them.
+class Said(NamedTuple):
+    """What a hook has said about a call."""
 
-    `call` is for a hook that ran before the gate had judged the call. Nothing may be said of a hidden object in that.
-    """
+    words: Any
+    tool: str
+    arguments: Any
+    unjudged: ToolCall | None = None
+    """For a hook that ran before the gate had judged the call. Nothing may be said of a hidden object in that."""
+
+
+def instead_of(said: Said, conversation: Conversation) -> str | None:
+    """What the model is told in place of a hook's words, or None if it may have them."""
     if not _hides_anything(conversation):
         return None
-    grounded = conversation.call(replace(call, only_grounds=True)) if call else None
-    return _instead(words, conversation, grounded, call)
+    grounded = conversation.call(replace(said.unjudged, only_grounds=True)) if said.unjudged else None
+    return _instead(said, conversation, grounded)
 
 
-async def ainstead_of(words: Any, conversation: Conversation, call: ToolCall | None = None) -> str | None:
+async def ainstead_of(said: Said, conversation: Conversation) -> str | None:
     if not _hides_anything(conversation):
         return None
-    grounded = await conversation.acall(replace(call, only_grounds=True)) if call else None
-    return await asyncio.to_thread(_instead, words, conversation, grounded, call)
+    grounded = await conversation.acall(replace(said.unjudged, only_grounds=True)) if said.unjudged else None
+    return await asyncio.to_thread(_instead, said, conversation, grounded)
 
 
 def _hides_anything(conversation: Conversation) -> bool:
@@ -40,23 +48,22 @@ def _hides_anything(conversation: Conversation) -> bool:
     return bool(environment.read_guards) and environment.config.tools.mode != "observe"
 
 
-def _instead(
-    words: Any, conversation: Conversation, grounded: Answer | None, call: ToolCall | None
-) -> str | None:
+def _instead(said: Said, conversation: Conversation, grounded: Answer | None) -> str | None:
     if grounded and not grounded.ok:
         return grounded.text
-    value, made = result_as_json(words), ("", {}) if call is None else (call.tool, _known_of(call))
+    value, known = result_as_json(said.words), {"arguments": result_as_json(said.arguments)}
+    with contextlib.suppress(UsageError):
+        known["schema"] = said.unjudged and said.unjudged.toolbox.signature(said.tool).schema
     # An object is the metadata of a pause, which goes to the program.
-    said = () if isinstance(value, dict) else value if isinstance(value, list) else [value]
-    texts = (each.get("text") if isinstance(each, dict) else each for each in said)
+    texts = [] if isinstance(value, dict) else [*_texts_in(value)]
     is_readable = conversation.is_plainly_readable(value) and all(
-        conversation.is_plainly_readable(text, call=made) for text in texts
+        conversation.is_plainly_readable(text, call=(said.tool, known)) for text in texts
     )
     return None if is_readable else _WITHHELD
 
 
-def _known_of(call: ToolCall) -> dict[str, Any]:
-    known = {"arguments": result_as_json(call.arguments)}
-    with contextlib.suppress(UsageError):
-        known["schema"] = call.toolbox.signature(call.tool).schema
-    return known
+def _texts_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, list):
+        yield from (text for item in value for text in _texts_in(item))
+    else:
+        yield value.get("text", value) if isinstance(value, dict) else value

@@ -63,6 +63,7 @@ class Accounts:
         self._name, self._tool, self._args, self._schema = name, tool, args, schema
         self._given = set(map(folded_key, keys_in(args)))
         self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
+        self._learned = {id(each.match.value) for each in self._found if each.record}
         self._personal_kinds = {kind.kind for kind in self._personal}
         self._rows = {
             id(each.match.value if each.record else each.match.parent)
@@ -144,8 +145,8 @@ class Accounts:
             return all(self._tells_of_nobody(item, name) for item in value)
         return self.known.has_extra(name, value)
 
-    def _require_no_other_owner(self, value: Any) -> None:
-        """At any depth, but for what has a readable key, as a note by the staff may. Raises Unreadable."""
+    def _require_no_other_owner(self, value: Any, is_inside: bool = False) -> None:
+        """At any depth, but for a child of a readable object, such as a note by the staff. Raises Unreadable."""
         value = (
             unprinted(parsed(value)) if isinstance(value, str) and value.lstrip()[:1] in ("{", "[") else value
         )
@@ -155,15 +156,17 @@ class Accounts:
             value = under_header(value, self._has_owner_column) or value
         if not isinstance(value, dict | list):
             return
-        if (
-            isinstance(value, dict)
-            and self._names_another(value)
-            and not any(kind.is_whole_record(kind.renamed(value)) for kind in self._personal)
-            and not self._has_own_key(value)
-        ):
-            raise Unreadable("a part of it names another owner")
+        if isinstance(value, dict):
+            each_way = ((kind, kind.renamed(value)) for kind in self._personal)
+            is_own = any(
+                kind.is_whole_record(it) and not self._admits.is_anothers(kind, it) for kind, it in each_way
+            )
+            is_child = (is_inside or id(value) in self._learned) and self._has_own_key(value)
+            if self._names_another(value) and not (is_own or is_child):
+                raise Unreadable("a part of it names another owner")
+            is_inside |= is_own
         for item in value.values() if isinstance(value, dict) else value:
-            self._require_no_other_owner(item)
+            self._require_no_other_owner(item, is_inside)
 
     def _has_owner_column(self, names: list[str]) -> bool:
         return any(kind.decides_by(kind.renamed(dict.fromkeys(names))) for kind in self._personal)

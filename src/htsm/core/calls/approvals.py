@@ -35,6 +35,8 @@ MAY_HAVE_RUN = (
 MAY_BE_DONE = "This may have been done already: its records were put back to an earlier time."
 CONFIRMED = "confirm:"
 """Begins the `fields` of a request that its principal is asked, or has been."""
+FOLLOWS = "follows"
+"""In `Asked.read`, the write that a call may repeat."""
 DECLINED = "the user declined it"
 _DIGEST_LENGTH = 24
 """Of a call's digest, which may hold a plus sign itself."""
@@ -187,7 +189,8 @@ class Request:
         if stored is None or not self._covers(asked.over):
             return False
         if self._is_for_the_edit and stored.is_edit_approved:
-            return all(stored.read.get(name, each) == each for name, each in asked.read.items())
+            has_news = asked.read.get(FOLLOWS) not in (None, stored.read.get(FOLLOWS))
+            return not has_news and all(stored.read.get(name, it) == it for name, it in asked.read.items())
         return _is_for(stored, asked)
 
     def wait(self, call: BeginCall, keeps_args: bool, asked: Asked) -> Stop:

@@ -5,7 +5,14 @@ from msgspec.structs import replace
 
 from htsm.core.calls import standing
 from htsm.core.calls.answers import Stop
-from htsm.core.calls.approvals import CONFIRMED, WAITS_BECAUSE, Asked, Request, facts_for_the_operator
+from htsm.core.calls.approvals import (
+    CONFIRMED,
+    FOLLOWS,
+    WAITS_BECAUSE,
+    Asked,
+    Request,
+    facts_for_the_operator,
+)
 from htsm.core.calls.arguments import whole_numbers
 from htsm.core.calls.grounding import Reference
 from htsm.core.calls.judging import Judge
@@ -90,7 +97,7 @@ class Asking(Struct, kw_only=True):
                 f"{it}.{name}": digest(value)
                 for it, each in (*self.judge.read.items(), ("by default", self.defaults))
                 for name, value in each.items()
-            },
+            } | ({FOLLOWS: str(self.follows)} if self.follows else {}),
             values=values,
         )  # fmt: skip
         if request.is_approved(asked):

@@ -256,7 +256,7 @@ _SAYS_IT_IS_THERE = re.compile(
     "(?:found|exists?|known|match|matche[sd]|verified|registered|recogni[sz]ed|resolved|valid|present|hit)$"
 )
 _NOT_THERE = re.compile(
-    r"missing|absent|nonexistent|none|invalid|mismatch|empty|no(?:match|result|record|data|such|hit)\w*"
+    r"missing|absent|nonexistent|none|invalid|mismatch|empty|doesnotexist|notexists?|deleted|no(?:match|result|record|data|such|hit)\w*"
     "|(?:un|not)(?:registered|recogni[sz]ed|verified|matched|resolved|known|listed|onfile)"
 )
 

@@ -19,7 +19,6 @@ from htsm.core.calls.error_shapes import (
 )
 from htsm.core.calls.failed_writes import is_failed_write
 from htsm.core.calls.keys import keys_in, plain_name
-from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.states import Result
 from htsm.core.calls.storing import as_text, parsed
 from htsm.core.inputs import Ending, Reply
@@ -51,6 +50,7 @@ _TURNS_DOWN = re.compile(
     r"(?i)declin|insufficient|not.?found|no such|invalid|cannot be|can't be|must|should|exceed|not allowed|already"
     r"|expired|required|not (?:an? |be )?(?:valid|eligible|enough|permitted|exist)|too (?:high|low|large|small|much)"
     r"|denied|rejected|refused|forbidden|unauthori|non-|only|limit"
+    r"|does not (?:add|match|have|belong)|not available on"
     r"|(?:order|card|account) (?:was|is) (?:cancel|closed|frozen|locked)"
 )
 _ANY_ERROR = (
@@ -126,8 +126,8 @@ def _by_one_part(
         or (is_rejected and _has_blank_reason(result))
     ):
         return "unknown"
-    if is_rejected and ending != "rejected" and not tool.reads and moves_money(name, args):
-        # A `fails` that takes in any error at all does not say that this one came before the payment.
+    if is_rejected and ending != "rejected" and not tool.reads:
+        # A `fails` that takes in any error at all does not say that this one came before the work.
         is_broad = any(_is_true(config.fails, {"result": each, "tool": name}) for each in _ANY_ERROR)
         is_rejected = not is_broad or bool(_TURNS_DOWN.search(text))
     return "not_done" if is_rejected else "unexplained"

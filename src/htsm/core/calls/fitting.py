@@ -31,7 +31,10 @@ def mismatch(tool: Tool, schema: Fields | None, name: str = "") -> str | None:
         *(("ids", path) for path in tool.ids),
         *(("mentions", path) for path in tool.mentions),
     ]:
-        if not _can_match(schema, schema, steps_of(path)):
+        deep = re.search(r"\.\.(\w+)", path)
+        if not _can_match(schema, schema, steps_of(path)) or (
+            deep and not _may_hold(schema, schema, deep[1])
+        ):
             return (
                 f"`{section}` has {path}, which its arguments cannot hold; it takes {listed(names) or 'none'}"
             )
@@ -59,4 +62,18 @@ def _can_match(root: Fields, schema: Any, steps: list[str | int | None]) -> bool
         or any(_can_match(root, each, steps[1:]) for each in members(choice, steps[0]))
         for choice in choices(root, schema)
         if choice is not False
+    )
+
+
+def _may_hold(root: Fields, schema: Any, name: str, depth: int = 6) -> bool:
+    """Whether a field of this name may stand at any depth."""
+    return (
+        not depth
+        or _can_match(root, schema, [name])
+        or any(
+            _may_hold(root, each, name, depth - 1)
+            for choice in choices(root, schema)
+            if isinstance(choice, dict)
+            for each in members(choice, None)
+        )
     )

@@ -1,5 +1,6 @@
 """Whether the IDs in a call were seen in its thread, and whether the thread may read their objects."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.storing import with_gaps
 from htsm.core.registers import PRINCIPALS
 from htsm.environment.expressions import guard_syntax
+from htsm.environment.expressions.cel.values import Missing
 from htsm.environment.expressions.guards import READ, GuardError, allows, fields_read
 from htsm.environment.expressions.json_paths import PathError, find, locate_keys, steps_of
 from htsm.environment.tools import Tool
@@ -110,12 +112,26 @@ def may_read(
     try:
         names = fields_read(guard, READ)
         if key is not None and (names is None or not names <= fields.keys()):
-            fields = (
-                with_gaps(knowledge.fields(kind, key, names and names - fields.keys(), by_model)) | fields
-            )
-        return allows(guard, readers_scope(knowledge) | {"self": fields, "role": "model"}, READ)
+            lacking = names and names - fields.keys()
+            knowledge.require_unchanged(kind, key, lacking)
+            fields = with_gaps(knowledge.fields(kind, key, lacking, by_model)) | fields
+        scope = readers_scope(knowledge) | {"role": "model"}
+        if not allows(guard, scope | {"self": fields}, READ):
+            return False
+        # A summary may leave a field out or blank, so only the whole record shows that it is so.
+        blank = {name: Missing("it may be left out") for name in names or () if not fields.get(name)}
+        if key is None or not blank:
+            return True
+        with contextlib.suppress(GuardError):
+            if not _asks_for_presence(guard) and allows(guard, scope | {"self": fields | blank}, READ):
+                return True
+        return allows(guard, scope | {"self": with_gaps(knowledge.fields_for_rule(kind, key, names))}, READ)
     except GuardError:
         return False
+
+
+def _asks_for_presence(guard: str) -> bool:
+    return bool(re.search(r"\bhas\(|\.\?|\bin\s+self\b(?![.\[])", guard))
 
 
 def left_to_result(knowledge: Knowledge, name: str, tool: Tool, kind: str) -> bool:
@@ -191,6 +207,8 @@ def unknown_ids(knowledge: Knowledge, unknown: list[Reference]) -> Stop:
         _was_usable(last_known, reference) and knowledge.fetch_failed(reference.id) for reference in unknown
     ):
         text, suggestions = f"{text} not available: the look-up failed. It may be gone, or work later.", {}
+    elif all(_was_usable(last_known, each) and not knowledge.type_of(each.kind).fetch for each in unknown):
+        text, suggestions = f"{text} out of date in this conversation. Read it again first.", {}
     else:
         text += " not known in this conversation."
         if principal_of(knowledge) is None and any(

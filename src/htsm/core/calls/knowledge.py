@@ -159,6 +159,18 @@ class Knowledge:
         fields = guard_fields(known, self.draft.environment)
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
+    def require_unchanged(self, kind: str, key: str | int, names: Collection[str] | None) -> None:
+        """For `read`, where nothing can fetch an object that may have changed hands. Raises GuardError."""
+        declared, known = self.type_of(kind), self.object(self.id_of(kind, key))
+        if self._looked_up is None or declared.fetch or known is None or known.memory != "cache":
+            return
+        if any(tool.reads and kind in tool.learn.values() for tool in self.draft.environment.tools.values()):
+            for name in known.sources.keys() & {*(known.sources if names is None else names)} - {
+                declared.key
+            }:
+                if not self._is_current(kind, known, known.sources[name], name in declared.fixed):
+                    raise GuardError(f"{name} of {named(kind, key)} may have changed")
+
     def fields_for_rule(self, kind: str, key: str | int, names: Collection[str] | None) -> Fields:
         """Like `fields`. Where the gate cannot fetch what is stale, the model has to read it again."""
         fields, declared = self.fields(kind, key, names, of_the_whole=True), self.type_of(kind)

@@ -6,13 +6,17 @@ from typing import Any, NamedTuple
 
 from htsm.core.calls import error_shapes
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import id_for, is_key
+from htsm.core.calls.keys import folded_key, id_for, is_key
 from htsm.core.calls.knowledge import UNTYPED
+from htsm.core.calls.surroundings import is_round_a_page
+from htsm.core.calls.unclear import leaves_of, objects_in
 from htsm.core.draft import Draft
 from htsm.environment.definition import Environment
 from htsm.environment.expressions.json_paths import Match, find, first_name
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
+
+_DENIES = re.compile(r"(?i)\b(?:no|not|never|unknown|sorry|invalid|unable)\b|n't")
 
 
 class Mention(NamedTuple):
@@ -86,7 +90,8 @@ class _Finder:
             return
         key = value.get(field or "")
         if not is_key(key):
-            key = None if error_shapes.is_error_object(value, self._args) else asked
+            is_answer = self._tells_more(value) or self._has_state(value) or not self._tool.reads
+            key = asked if is_answer and not error_shapes.is_error_object(value, self._args) else None
         elif error_shapes.tells_of_absence(value, self._args):
             key = None
         if key is not None and self._only_repeats(match, key):
@@ -99,7 +104,18 @@ class _Finder:
         """A row of a list is an answer even if it holds only the key, and so is what a write gives back."""
         if not self._tool.reads or isinstance(match.parent, list) or not self._echoes.is_argument(key):
             return False
-        return not error_shapes.has_substance(match.value, self._args) and not self._has_state(match.value)
+        return not self._tells_more(match.value) and not self._has_state(match.value)
+
+    def _tells_more(self, value: Fields) -> bool:
+        """Whether it holds anything but the call's own values, at any depth, and what stands round an empty page."""
+        own = {folded_key(str(item)) for _, item in leaves_of(self._args, {})}
+        is_a_page = any([] in each.values() for each in objects_in(value))
+        return any(
+            error_shapes.has_substance({name: item}, {})
+            and folded_key(str(item)) not in own
+            and not (is_a_page and is_round_a_page(name, item))
+            for name, item in leaves_of(value, {})
+        )
 
     def _has_state(self, record: Fields) -> bool:
         """A record may hold only fields that errors have too, such as `status` or `total`."""
@@ -127,11 +143,12 @@ class _Finder:
         if not self._tool.reads:
             return not self._names_new_object(key)
         if is_prose:
-            return not (self._is_fetch_tool and self._tells_errors_apart and str(key) == str(asked))
+            is_asked = self._is_fetch_tool and self._tells_errors_apart and str(key) == str(asked)
+            return not is_asked or bool(_DENIES.search(str(match.value).partition(str(key))[0]))
         if isinstance(match.parent, list):
             return self._echoes.was_saved(key)
         return (
-            not error_shapes.has_substance(match.parent, self._args)
+            not self._tells_more(match.parent)
             or error_shapes.tells_of_absence(match.parent, self._args)
             or not (is_key_field or match.place not in self._args)
         )

@@ -161,7 +161,8 @@ class PossibleRetry:
         )
         write = next(earlier, None) or self._duplicate_of_older_release(subjects)
         if write and not self._rerun.is_harmless_after(write):
-            if write.thread != draft.author.thread:  # Whoever said yes here may not have known of it.
+            # Whoever said yes here, or chose these values, may not have known of it.
+            if write.thread != draft.author.thread or self._call.edit_of:
                 self.rewords = write
             self.may_repeat = (
                 f"it would repeat {self._named(write)}. If that is usual, make the tool `repeatable`."

@@ -50,7 +50,8 @@ OF_A_WRITE = OF_AN_ERROR | frozenset(
     array assertion bool boolean decimal dict dictionary digit equal extra fit float instance int integer keyword larger
     length multiple nested parse pattern permit permitted properties property round schema smaller spelt str string
     union unique validation carrier courier manager said parcel odd belong invoke datetime uuid fractional
-    finite future past timezone validate validator year separator range outside pydantic tuple literal kwargs fix params""".split()  # noqa: SIM905
+    finite future past timezone validate validator year separator range outside pydantic tuple literal
+    kwargs fix params""".split()  # noqa: SIM905
 )
 """Those for how a write went, for its questions and for its progress."""
 

@@ -55,6 +55,16 @@ def is_about_search(name: str) -> bool:
     return bool(_ABOUT_THE_SEARCH.fullmatch(name))
 
 
+def is_round_a_page(name: str, value: Any) -> bool:
+    """Whether a plain value may stand beside a list that is empty."""
+    plain = plain_name(name)
+    if isinstance(value, bool):
+        return bool(_HARMLESS_FLAG.fullmatch(plain))
+    return (value == 0 and bool(re.search("count|total|size|num|hits", plain))) or (
+        is_about_search(plain) and (plain not in ("object", "kind", "size", "url") or value in ("list", 0))
+    )
+
+
 class Rows(NamedTuple):
     """A list, with its length before and after its hidden rows were dropped."""
 

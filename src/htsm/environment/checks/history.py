@@ -50,6 +50,9 @@ class _Use:
     """The names that its calls' tools are compared with."""
     selected: list[list[str]] = field(default_factory=list)
     """For each test that picks tools, those that it picks."""
+    in_vain: list[str] = field(default_factory=list)
+    """The texts of the tests that pick none."""
+    has_text_for_call: bool = False
     is_folded: bool = False
     """Its tools' names are compared in one case."""
 
@@ -180,8 +183,11 @@ def _unknown_names(environment: Environment, use: _Use) -> Iterator[str]:
             use.is_folded and name.lower() in map(str.lower, tools)
         ):
             yield f"no tool is called {shown(name)}; {choose(name, tools).rstrip('?')}, or give it an entry in `tools`"
-    if [] in use.selected and not any("*" in name for name in environment.patterns):
-        yield "it picks calls by a name that no tool in `tools` has"
+    parts = [part for name in environment.patterns for part in name.split("*") if part and "*" in name]
+    for text in (text for text in use.in_vain if not any(part in text or text in part for part in parts)):
+        yield f"it picks calls by {shown(text)}, a name that no tool in `tools` has"
+    if use.has_text_for_call:
+        yield "it looks for a text among calls; write exists(c, c.tool == 'NAME')"
 
 
 def _causes(environment: Environment, own: str, use: _Use) -> Iterator[str]:
@@ -283,6 +289,8 @@ class _Search:
 
     def _note_test(self, node: "Node", given: list[tuple[str, _Use] | None], scope: _Scope) -> None:
         for found, other in zip(given, node.parts[::-1], strict=True):
+            if found and found[0] in ("call", "calls") and node.kind == "relation":
+                found[1].has_text_for_call |= other.kind == "literal" and type(other.value) is str
             if not found or found[0] not in ("tool", "tools"):
                 continue
             use, texts = found[1], list(_texts_in(other, scope))
@@ -291,3 +299,4 @@ class _Search:
                 use.selected += [[text] for text in texts if node.value != "!="]
             elif node.kind == "call" and (test := _TEXT_TESTS.get(node.value)):
                 use.selected += [[tool for tool in self._tools if test(tool, text)] for text in texts]
+                use.in_vain += [it for it in texts if not any(test(tool, it) for tool in self._tools)]

@@ -43,7 +43,9 @@ def _check_tools(limit: Limit, path: KeyPath, environment: Environment) -> Itera
     if not limit.tools:
         yield Finding(path, "it would count nothing; name at least one tool")
     for at, pattern in enumerate(limit.tools):
-        if not (environment.entry_for(pattern) or any(map(partial(fits, pattern), environment.tool_names))):
+        # The entry * fits a misspelt name too.
+        has_entry = any(name != "*" or pattern == "*" for name in environment.names_for(pattern))
+        if not (has_entry or any(map(partial(fits, pattern), environment.tool_names))):
             remedy = (
                 f"{choose(pattern, environment.tools).rstrip('?')}, or give" if environment.tools else "give"
             )

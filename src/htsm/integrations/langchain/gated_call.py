@@ -16,7 +16,7 @@ from htsm.gate.pauses import Pauses, Pausing, mark_of
 from htsm.gate.streams import StreamScreen
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Guard
-from htsm.integrations.hooks import ainstead_of, instead_of
+from htsm.integrations.hooks import Said, ainstead_of, instead_of
 from htsm.integrations.langchain import outputs
 from htsm.integrations.langchain.questions import Seat
 from htsm.integrations.langchain.standing_in import Body, standing_in
@@ -121,12 +121,9 @@ class GatedCall:
         is_judged = self._answer is not None and error is self._answer.error
         return self._has_hooks_words and not is_judged and not isinstance(error, GraphBubbleUp | HtsmError)
 
-    def _to_judge(self, words: Any, in_async_run: bool) -> tuple[Any, Conversation, ToolCall | None]:
-        return (
-            words,
-            self._pausing.pauses.conversation,
-            None if self._answer else self._call(None, in_async_run),
-        )
+    def _to_judge(self, words: Any, in_async_run: bool) -> tuple[Said, Conversation]:
+        call, unjudged = self._request.tool_call, None if self._answer else self._call(None, in_async_run)
+        return Said(words, call["name"], call["args"], unjudged), self._pausing.pauses.conversation
 
     def _end(self, output: Any) -> Any:
         if self._was_edited and not self._pausing.settled():

@@ -38,7 +38,7 @@ from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Facts, Guard
 from htsm.integrations.hearing import Turn, own_words
-from htsm.integrations.hooks import ainstead_of
+from htsm.integrations.hooks import Said, ainstead_of
 from htsm.integrations.openai_agents import agent as agents_side
 from htsm.integrations.openai_agents.toolbox import Bare, Tools
 
@@ -189,7 +189,9 @@ class _Gated:
                 self._call(context, context.tool_arguments, context.tool_call_id) if is_before_gate else None
             )
             conversation = (await self._guard.pauses_async(context)).conversation
-            text = await ainstead_of(output.behavior["message"], conversation, call)
+            text = await ainstead_of(
+                Said(output.behavior["message"], self._name, data.context.tool_arguments, call), conversation
+            )
             return ToolGuardrailFunctionOutput.reject_content(text, output.output_info) if text else output
 
         return type(guardrail)(run, guardrail.get_name())
@@ -201,7 +203,8 @@ class _Gated:
 
     async def _handled(self, handler: Any, context: _Context, error: Exception) -> Any:
         words = await awaited(handler(context, error))
-        return await ainstead_of(words, (await self._guard.pauses_async(context)).conversation) or words
+        said = Said(words, self._name, getattr(context, "tool_arguments", None))
+        return await ainstead_of(said, (await self._guard.pauses_async(context)).conversation) or words
 
     @property
     def _may_pause(self) -> bool:

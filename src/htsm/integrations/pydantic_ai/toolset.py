@@ -33,7 +33,7 @@ from htsm.gate.pauses import ASK_BY_CALLING, Pausing, mark_of
 from htsm.gate.streams import StreamScreen
 from htsm.gate.toolbox import ToolCall
 from htsm.integrations.guard import Chosen, Facts, Guard
-from htsm.integrations.hooks import ainstead_of
+from htsm.integrations.hooks import Said, ainstead_of
 from htsm.integrations.pydantic_ai.deferred import add_hooks, can_pause, require_in_time, results_resumed_with
 from htsm.integrations.pydantic_ai.history import (
     earlier_outcomes,
@@ -163,7 +163,7 @@ class GatedToolset(WrapperToolset[AgentDepsT]):
         # A wrapper further out may have put a prefix on the name.
         if name := max(filter(called.endswith, tools), key=len, default=None):
             call = ToolCall(name, arguments or {}, Tools(self.wrapped, tools, ctx, self._guard.rejections))
-            if text := await ainstead_of(words, conversation, call):
+            if text := await ainstead_of(Said(words, name, call.arguments, call), conversation):
                 raise ToolFailed(text) from None
 
     async def _hear_answers(self, ctx: RunContext[Any], results: dict[str, Any]) -> None:

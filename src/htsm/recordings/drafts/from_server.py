@@ -22,6 +22,8 @@ def draft(listed: list[dict[str, Any]]) -> Guesses:
         if not guesses.reads(tool.name) and (why := _why_to_ask(tool, guesses)):
             guesses.guess(("tools", tool.name, "approval"), True, why)
     outside.guess_approvals(guesses, tools)
+    for tool in (tool for tool in tools if not guesses.reads(tool.name)):
+        _ask_if_empty(tool, guesses)
     return guesses
 
 
@@ -45,11 +47,24 @@ def _why_to_ask(tool: Signature, guesses: Guesses) -> str | None:
         return "The server says that it may destroy something."
     if naming.destroys(tool.name):
         return naming.DESTROYS_BY_NAME
+    return None if _required_ids(tool, guesses) else naming.NAMES_NOTHING
+
+
+def _required_ids(tool: Signature, guesses: Guesses) -> list[str]:
+    """An ID that may be left out checks nothing."""
     ids = guesses.entry(tool.name).get("ids", {})
-    # An ID that may be left out checks nothing.
-    if any(each.place.path in ids and each.place.steps[0] in tool.required for each in tool.arguments):
-        return None
-    return naming.NAMES_NOTHING
+    firsts = (each.place.steps[0] for each in tool.arguments if each.place.path in ids)
+    return [name for name in dict.fromkeys(firsts) if name is not None and name in tool.required]
+
+
+def _ask_if_empty(tool: Signature, guesses: Guesses) -> None:
+    """To some tools, null or an empty list means all."""
+    entry, names = guesses.entry(tool.name), _required_ids(tool, guesses)
+    if names and {*names} <= {*tool.may_be_empty} and (other := entry.get("approval")) is not True:
+        is_empty = " && ".join(f"args{naming.step(name)} in [null, []]" for name in names)
+        entry.pop("approval", None)
+        guard = f"{other} || {is_empty}" if other else is_empty
+        guesses.guess(("tools", tool.name, "approval"), guard, naming.NAMES_NOTHING)
 
 
 def _guess_ids(guesses: Guesses, tools: list[Signature]) -> None:

@@ -11,6 +11,19 @@ _READING = {
     "get", "list", "search", "find", "fetch", "read", "describe", "view", "lookup", "look", "retrieve", "inspect",
     "calculate", "compute", "think", "diff",
 }  # fmt: skip
+_TELLING = {
+    "return",
+    "give",
+    "show",
+    "tell",
+    "check",
+    "count",
+    "provide",
+    "display",
+    "report",
+    "print",
+    "querie",
+}
 _DESTROYING = {
     "clear", "delete", "destroy", "drop", "erase", "flush", "kill", "overwrite", "prune", "purge", "remove", "reset",
     "revoke", "rid", "terminate", "truncate", "wipe",
@@ -20,6 +33,8 @@ _WRITING = _DESTROYING | {
     "close", "consume", "create", "deploy", "edit", "exec", "execute", "increment", "insert", "install", "lock",
     "mark", "merge", "modify", "move", "pay", "pop", "post", "publish", "push", "put", "rename", "replace", "reserve",
     "rotate", "run", "save", "sell", "send", "set", "submit", "sync", "update", "upload", "upsert", "write",
+    "start", "stop", "restart", "reboot", "resize", "scale", "subscribe", "unsubscribe", "enable", "disable", "attach",
+    "detach", "suspend", "resume", "pause", "invite", "join", "leave", "share", "rebuild", "reindex", "restore",
 }  # fmt: skip
 _DOUBTFUL = {"and", "or", "then", "new", "next", "sale", "url", "uri", "webpage"}
 """They suggest a second act, a thing that is made or used up, or a request to anywhere."""
@@ -55,7 +70,8 @@ def only_reads(tool: str, namespace: str = "") -> bool:
     """A mistake here would let a write go unguarded, so any doubt makes it a write."""
     words = words_of(tool)
     words = words[1:] if words[:1] == [namespace] else words
-    is_led_by_verb = bool(words) and words[0] in _READING
+    # As in compute_snapshot_disk, the first word may name a product.
+    is_led_by_verb = bool(words) and words[0] in _READING and not (words[0] == "compute" and words[2:])
     return is_led_by_verb and (_WRITING | _DOUBTFUL).isdisjoint(words) and words[-1] not in _PAYMENTS
 
 
@@ -66,6 +82,9 @@ def destroys(tool: str) -> bool:
 def tells_of_a_change(description: str) -> bool:
     """Whether a sentence or a clause begins with a verb that writes, as in "Gets a message and deletes it"."""
     verbs = re.findall(r"(?:^|[.;:,]|\b(?:and|then|also|will|may|it))\s*\b([a-z]+)", description.lower())
+    first = re.match(r"\s*([a-z]{3,}[^su\W]s) (?:a|an|the)\b", description.lower())
+    if first and {first[1][:-1], first[1][:-2]}.isdisjoint(_READING | _TELLING):
+        return True
     return any(
         verb in _WRITING or re.sub("e?s$", "", verb) in _WRITING or verb[:-1] in _WRITING for verb in verbs
     )

@@ -49,6 +49,8 @@ class Signature(NamedTuple):
     hints: dict[str, Any] = {}
     """MCP's annotations."""
     required: list[str] = []
+    may_be_empty: list[str] = []
+    """The arguments that may be null or an empty list."""
 
     @property
     def words(self) -> list[str]:
@@ -69,6 +71,7 @@ def signature_of(listed: dict[str, Any]) -> Signature:
     return Signature(
         top.tool, list(_fields(top, takes, takes, {})), results, listed.get("description") or "",
         listed.get("annotations") or {}, _part(takes, "required", list),
+        [name for name, each in _part(takes, "properties", dict).items() if _may_be_empty(each)],
     )  # fmt: skip
 
 
@@ -93,3 +96,15 @@ def _fields(
     types = _part(schema, "type", list) or [schema.get("type")]
     if ("string" in types or "integer" in types) and "enum" not in schema:
         yield Field(place, "string" in types, about["description"], _part(schema, "format", str))
+
+
+def _may_be_empty(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return False
+    types = _part(schema, "type", list) or [schema.get("type")]
+    options = [each for keyword in ("anyOf", "oneOf") for each in _part(schema, keyword, list)]
+    return (
+        "null" in types
+        or ("array" in types and not schema.get("minItems"))
+        or any(map(_may_be_empty, options))
+    )

@@ -1,0 +1,118 @@
+"""Nothing passes because a summary, an echo or an old field says too little."""
+
+import json
+
+import pytest
+
+from htsm import UsageError
+from htsm.cli import main
+from htsm.gate.schemas import Schema
+from htsm.recordings.drafts.naming import only_reads, tells_of_a_change
+from htsm.recordings.drafts.signatures import signature_of
+
+GET = {"reads": True, "learn": {"$": "DOC"}}
+CHANGE = {"ids": {"$.doc_id": "DOC"}}
+
+
+@pytest.mark.parametrize(
+    ("read", "summary", "fetch"),
+    [
+        ("!has(self.owner) || self.owner == principal", {}, {}),
+        ("self.owner == null || self.owner == principal", {"owner": None}, {"fetch": "get"}),
+    ],
+)
+def test_a_summary_without_its_owner_is_not_taken_for_a_public_record(desk_with, read, summary, fetch):
+    entries = {"get": GET, "list": {"reads": True, "learn": {"$[*]": "DOC"}}, "delete": CHANGE}
+    desk = desk_with({"types": {"DOC": {"key": "doc_id", "read": read} | fetch}, "tools": entries})
+    tools = {
+        "get": lambda doc_id: {"doc_id": doc_id, "owner": "bob", "title": "Elm"},
+        "list": lambda: [{"doc_id": "D2", "title": "Elm"} | summary],
+        "delete": lambda doc_id: "Done.",
+    }
+    gate = desk.gate(tools, principal="mia")
+    assert "Elm" not in gate.call("list").text and gate.call("delete", {"doc_id": "D2"}).code == "unknown"
+
+
+@pytest.mark.parametrize(("fixed", "code"), [([], "unknown"), (["owner"], None)])
+def test_an_owner_that_a_write_may_have_changed_must_be_read_again(desk_with, fixed, code):
+    kind = {"key": "doc_id", "read": "self.owner == principal", "fixed": fixed}
+    desk = desk_with({"types": {"DOC": kind}, "tools": {"get": GET, "give": CHANGE}})
+    tools = {"get": lambda doc_id: {"doc_id": doc_id, "owner": "mia"}, "give": lambda doc_id: "Done."}
+    gate, args = desk.gate(tools, principal="mia"), {"doc_id": "D1"}
+    assert gate.call("get", args).ok and gate.call("give", args).ok
+    again = gate.call("give", args)
+    assert again.code == code and (again.ok or "Read it again" in again.text)
+    assert gate.call("get", args).ok and gate.call("give", args).ok
+
+
+def test_another_tenants_record_is_not_shown_for_having_the_key_of_ones_own(desk_with):
+    kind = {"key": "doc_id", "fetch": "get", "read": "self.owner == principal"}
+    desk = desk_with({"types": {"DOC": kind}, "tools": {"get": GET, "search": {"reads": True}}})
+    tools = {
+        "get": lambda doc_id: {"doc_id": doc_id, "owner": "mia"},
+        "search": lambda: [{"doc_id": "D1", "owner": "bob", "title": "Elm"}],
+    }
+    assert "Elm" not in desk.gate(tools, principal="mia").call("search").text
+
+
+@pytest.mark.parametrize("path", ["$", "$..doc_id"])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"doc_id": "D9", "pages": [], "has_more": False, "total_count": 0},
+        {"filter": {"doc_id": "D9"}, "results": []},
+        {"data": {"doc": None}},
+        {"records": [], "totalSize": 0, "done": True},
+        {"object": "list", "data": [], "has_more": False},
+        {"doc_id": "D9", "status": "does_not_exist"},
+    ],
+    ids=str,
+)
+def test_an_empty_answer_vouches_for_no_key(desk_with, path, answer):
+    entries = {"get": {"reads": True, "learn": {path: "DOC"}}, "give": CHANGE}
+    desk = desk_with({"types": {"DOC": {"key": "doc_id", "fetch": "get"}}, "tools": entries})
+    gate = desk.gate({"get": lambda doc_id: answer, "give": lambda doc_id: "Done."})
+    assert gate.call("give", {"doc_id": "D9"}).code == "unknown"
+
+
+def test_an_approved_edit_does_not_cover_a_payment_like_one_made_since(desk_with):
+    desk, paid = desk_with({"tools": {"pay": {"approval": "args.amount > 100"}}}), []
+    gate = desk.gate({"pay": lambda amount: paid.append(amount) or "Paid."})
+    assert desk.parse_input(f"/approve {gate.call('pay', {'amount': 200}).n} --set amount=50").ok
+    assert gate.call("pay", {"amount": 50}).ok
+    assert gate.call("pay", {"amount": 200}).code == "approval" and paid == [50]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"tools": {"*": {}, "refund": {}}, "limits": {"cap": {"tools": ["refunds"], "max": 1}}},
+        {"tools": {"get_*": {}, "refund": {"approval": "calls.exists(c, c.tool.startsWith('refnd'))"}}},
+        {"tools": {"refund": {"approval": "'refund' in calls"}}},
+    ],
+    ids=str,
+)
+def test_more_rules_that_can_never_bind_are_errors(tmp_path, more):
+    (tmp_path / "state-machine-environment.json").write_text(json.dumps(more), encoding="utf-8")
+    assert main(["check", "--home", str(tmp_path)]) == 1
+
+
+def test_a_misspelt_descent_refuses_its_tool(desk_with):
+    def refund(order_id: str):
+        return "Paid."
+
+    gate = desk_with({"tools": {"refund": {"ids": {"$..ordr_id": "DOC"}}}}).gate([refund])
+    assert gate.call("refund", {"order_id": "W1"}).code == "bad_arguments"
+
+
+def test_json_text_is_refused_where_a_server_would_parse_it():
+    schema = Schema.of("send", {"properties": {"to": {"type": ["string", "array"]}}})
+    with pytest.raises(UsageError, match="given as text"):
+        schema.fit({"to": '["a", "b"]'})
+
+
+def test_a_draft_doubts_names_that_begin_with_a_noun_and_ids_that_may_be_empty():
+    assert not any(map(only_reads, ("compute_snapshot_disk", "list_unsubscribe")))
+    assert tells_of_a_change("Freezes a card.") and not tells_of_a_change("Returns a card.")
+    fields = {"one": {"type": ["string", "null"]}, "many": {"type": "array"}, "sure": {"type": "string"}}
+    assert signature_of({"name": "t", "inputSchema": {"properties": fields}}).may_be_empty == ["one", "many"]
