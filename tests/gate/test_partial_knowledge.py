@@ -62,6 +62,7 @@ def test_another_tenants_record_is_not_shown_for_having_the_key_of_ones_own(desk
         {"doc_id": "D9", "pages": [], "has_more": False, "total_count": 0},
         {"filter": {"doc_id": "D9"}, "results": []},
         {"data": {"doc": None}},
+        {"doc_id": "D9", "doc": None, "region": "eu"},
         {"records": [], "totalSize": 0, "done": True},
         {"object": "list", "data": [], "has_more": False},
         {"doc_id": "D9", "status": "does_not_exist"},

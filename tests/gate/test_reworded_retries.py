@@ -201,7 +201,9 @@ def test_a_broad_fails_does_not_cover_a_crash_in_pythons_own_words(desk_with, cr
     assert desk.gate({"pay": lambda: f"Error: {crash}"}).call("pay").code == "outcome_unknown"
 
 
-@pytest.mark.parametrize(("error", "runs"), [("the worker exited", 1), ("insufficient funds", 2)])
+@pytest.mark.parametrize(
+    ("error", "runs"), [("string indices must be integers", 1), ("insufficient funds", 2)]
+)
 def test_a_broad_fails_frees_a_payment_only_if_it_was_turned_down(desk_with, error, runs):
     made = []
     desk = desk_with({"tools": {"pay": {}}, "config": {"tools": {"fails": "result.startsWith('Error')"}}})

@@ -1,5 +1,6 @@
 """A write may have changed what no rule has seen it touch."""
 
+import asyncio
 import sqlite3
 
 import pytest
@@ -8,12 +9,13 @@ from htsm import Machine, ToolError
 from htsm.api.actor import context_of
 from htsm.cli import main
 from htsm.gate.protocol import Proposal, Protocol
+from tests.gate.test_showing import ask
 
 ACCOUNT = {"key": "id", "fetch": "get_account"}
 GET_ACCOUNT = {"reads": True, "learn": {"$": "ACCOUNT"}}
 
 
-def account_with(desk_with, rule):
+def account_with(desk_with, rule, **config):
     account = {"id": "A1", "left": 100}
 
     def get_account(id):
@@ -24,8 +26,14 @@ def account_with(desk_with, rule):
         return "Paid."
 
     entry = {"let": {"it": "get('ACCOUNT', 'A1')"}, "rules": {"left": {"if": rule}}, "repeatable": True}
-    desk = desk_with({"types": {"ACCOUNT": ACCOUNT}, "tools": {"get_account": GET_ACCOUNT, "pay": entry}})
-    return desk, lambda machine, amount: machine.gate([get_account, pay]).call("pay", {"amount": amount}).code
+    tools = {"get_account": GET_ACCOUNT, "pay": entry}
+    desk = desk_with({"types": {"ACCOUNT": ACCOUNT}, "tools": tools, "config": {"tools": config}})
+
+    def call(machine, amount):
+        return machine.gate([get_account, pay]).call("pay", {"amount": amount}).code
+
+    call.account = account
+    return desk, call
 
 
 @pytest.mark.parametrize("left", ["it.left", "get('ACCOUNT', 'A1').left"])
@@ -95,3 +103,58 @@ def test_a_public_record_does_not_keep_the_sum_of_rows_that_it_has_lost(desk_wit
     tools = {"product": lambda: {"sku": "P1", "orders": orders, "paid": 957}}
     gate = desk_with({"types": types, "tools": {"product": entry}}).gate(tools, principal="mia")
     assert gate.call("product").code == "unknown"
+
+
+@pytest.mark.parametrize(
+    "link", [{"metadata": {"order_id": "W7"}}, {"order_ids": ["W7"]}, {"user": "bob"}], ids=str
+)
+def test_a_child_goes_by_its_parent_however_it_names_it(desk_with, link):
+    rows = [{"id": "ch_1", "street": "Elm"} | link]
+    assert "Elm" not in ask(desk_with, rows, {"learn": {"$[*]": "CHARGE"}, "safe_to_show": False}).text
+
+
+def test_a_write_without_ids_makes_stale_what_its_arguments_name(desk_with):
+    desk, pay = account_with(desk_with, "args.amount <= it.left")
+    assert pay(desk, 500) == "rule"
+    gate = desk.gate({"empty": lambda account_id: pay.account.update(left=0)})
+    desk.approve(gate.call("empty", {"account_id": "A1"}).n)
+    assert gate.call("empty", {"account_id": "A1"}).ok and pay(desk, 80) == "rule"
+
+
+def test_a_call_inside_a_write_looks_up_again_what_that_may_have_changed(desk_with):
+    desk, pay = account_with(desk_with, "args.amount <= it.left")
+    assert pay(desk, 500) == "rule"
+    gate = desk.gate({"close": lambda account_id: pay.account.update(left=0) or pay(desk, 80)})
+    desk.approve(gate.call("close", {"account_id": "A1"}).n)
+    assert gate.call("close", {"account_id": "A1"}).value == "rule"
+
+
+def test_a_write_that_has_timed_out_round_a_thread_keeps_its_locks(desk_with):
+    desk, pay = account_with(desk_with, "args.amount <= it.left", patience="1s")
+
+    async def slow(account_id):
+        async with asyncio.timeout(0):
+            await asyncio.sleep(1)
+
+    gate = desk.gate([slow])
+    desk.approve(gate.call("slow", {"account_id": "A1"}).n)
+    assert gate.call("slow", {"account_id": "A1"}).code == "outcome_unknown" and pay(desk, 80) == "busy"
+
+
+@pytest.mark.parametrize(
+    ("tool", "args"),
+    [("pay_all", {"lines": [{"to": "a", "amount": 100}]}), ("pay_one", {"amount": 100, "fee_amount": 70})],
+)
+def test_a_payment_waits_after_a_batch_that_may_have_made_it(desk_with, tool, args):
+    tools = {"pay_all": lambda **_: {"error": "b is closed"}, "pay_one": lambda **_: "Paid."}
+    gate = desk_with({"tools": {name: {} for name in tools}}).gate(tools)
+    lines = [{"to": "a", "amount": 100}, {"to": "b", "amount": 70}]
+    assert [gate.call("pay_all", {"lines": lines}).code, gate.call(tool, args).code] == [
+        "tool_error",
+        "approval",
+    ]
+
+
+def test_a_listed_rejection_that_python_raised_by_itself_is_unexplained(desk_with):
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda: int("x")}, rejections=(ValueError,))
+    assert [gate.call("pay").code for _ in range(2)][1] == "outcome_unknown"

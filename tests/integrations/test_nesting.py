@@ -11,7 +11,9 @@ from pydantic_ai import Agent, FunctionToolset
 from pydantic_ai.models.test import TestModel
 
 from htsm import UsageError
+from htsm.api.actor import context_of
 from htsm.gate.exceptions import rejection
+from htsm.gate.nesting import is_inside_an_effect
 from htsm.integrations.pydantic_ai import GatedToolset
 from tests.contract.bank import ENVIRONMENT
 from tests.contract.rows.row import payment
@@ -76,6 +78,15 @@ def test_an_inner_tools_rejection_does_not_say_that_the_outer_one_did_nothing(
         with contextlib.suppress(ToolException):
             framework(desk, [functions.get_order, handle], [call]).start()
     assert len(handled) == 1
+
+
+def test_a_sub_agent_does_not_pause_inside_a_payment(teller):
+    def pay(amount):
+        return str(is_inside_an_effect(context_of(teller).runtime.environment))
+
+    gate = teller.gate({"issue_slip": pay}, thread="t")
+    teller.approve(gate.call("issue_slip", {"amount": 1}).n)
+    assert gate.call("issue_slip", {"amount": 1}).value == "True"
 
 
 def test_a_chains_last_step_does_not_say_that_the_first_did_nothing():

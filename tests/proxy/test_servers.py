@@ -241,7 +241,8 @@ def test_an_ended_task_keeps_its_result_when_the_server_forgets_it_or_uses_its_i
 @pytest.mark.parametrize(
     ("words", "runs"),
     [
-        ("Invalid params: amount is odd", 2),
+        ("Invalid arguments for tool pay: amount is odd", 2),
+        ("Invalid params: Error calling tool 'pay': no argument 'amount'", 1),
         ("Invalid request parameters", 1),
         ("Invalid params: email is required", 1),
         ("Unknown tool: send_receipt", 1),

@@ -31,6 +31,7 @@ _LOST = (
 
 An answer that cannot be decoded is as good as lost.
 """
+_LONGEST_CHAIN = 20
 _STATUS_NAMES = ("status_code", "status", "code", "http_status", "http_status_code")
 _OF_A_DATABASE = ("DatabaseError", "InterfaceError", "OperationalError", "IntegrityError", "DBAPIError")
 _TURNS_DOWN = re.compile(
@@ -48,9 +49,9 @@ NOT_ACCEPTED = (-32601, -32602)
 They also come from a tool that has run: for a result that does not fit, or from a server that it called itself.
 """
 _BAD_ARGUMENTS = re.compile(
-    r"(?i)(?:MCP error \S+ )?(?:invalid (?:param|argument)\w*(?::| for) \S|input validation)"
+    r"(?i)(?:MCP error \S+ )?(?:input validation error: |invalid params: )?"
+    r"(?:invalid (?:param|argument)\w* for tool ([^\s:]+)|\d+ validation errors? for (?:call\[(\w+)\]|(\w+)Arguments))"
 )
-"""They must say what is wrong. MCP's SDK gives a bare "Invalid request parameters" for some crashes of a tool too."""
 
 
 class NotStarted(BaseException):
@@ -75,6 +76,15 @@ def _statuses(error: BaseException) -> Iterator[object]:
     match response:
         case {"ResponseMetadata": {"HTTPStatusCode": status}}:  # As botocore has it.
             yield status
+
+
+def has_cancelled_something(error: BaseException | None) -> bool:
+    """As a time-out round async code has. What that code has put on a thread goes on."""
+    for _ in range(_LONGEST_CHAIN):
+        if error is None or isinstance(error, asyncio.CancelledError):
+            break
+        error = error.__cause__ or error.__context__
+    return isinstance(error, asyncio.CancelledError)
 
 
 def _is_interruption(inner: object) -> bool:
@@ -102,17 +112,13 @@ def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseE
     return None
 
 
-def blames_arguments(words: str, tool: str, arguments: object) -> bool:
-    """Whether an error with a code of `NOT_ACCEPTED` says that its call never began. It may be another server's."""
-    if named := re.search(r"for tool ([^\s:]+)", words):
-        is_about_it = is_same_tool(tool, named[1])
-    else:
-        is_about_it = isinstance(arguments, dict) and not arguments.keys().isdisjoint(
-            re.findall(r"\w+", words)
-        )
-    return bool(is_about_it and _BAD_ARGUMENTS.match(words)) and not re.search(
-        r"(?i)\b(?:result|output|response)\b", words
-    )
+def blames_arguments(words: str, tool: str) -> bool:
+    """Whether an error with a code of `NOT_ACCEPTED` says that this very tool never began.
+
+    Middleware gives that code to a tool's own TypeError too, and a tool may pass on another server's.
+    """
+    named = _BAD_ARGUMENTS.match(words)
+    return named is not None and is_same_tool(tool, named[named.lastindex or 0])
 
 
 def words_of(error: BaseException) -> str:
@@ -179,6 +185,9 @@ def rejection(error: BaseException) -> Reply:
     if cause is None:
         # A handler that catches everything also reports a bug that came after the work was done.
         is_over_a_bug = any(each is not error and _may_be_a_bug(each) for each in chain_of(error))
+        is_over_a_bug |= _is_plumbing(type(error).__module__.partition(".")[0]) and not _is_raised_on_purpose(
+            error
+        )
         return Reply("error" if is_over_a_bug or is_from_an_inner_tool(error) else "rejected", words)
     return Reply("crashed", words_of(error) if cause is error else f"{words}, after {type(cause).__name__}")
 

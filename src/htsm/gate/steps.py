@@ -23,7 +23,7 @@ from htsm.core.inputs import Reply, Unvalidated
 from htsm.errors import HtsmError, JournalError, UsageError
 from htsm.gate import keys, nesting, pinning, validated
 from htsm.gate.answers import Answer, edit_notice
-from htsm.gate.exceptions import chain_of, reply_for
+from htsm.gate.exceptions import chain_of, has_cancelled_something, reply_for
 from htsm.gate.json_values import arguments_as_json, read_arguments, reply_of
 from htsm.gate.link import Lease, Link
 from htsm.gate.operations import ShowRequest
@@ -267,8 +267,8 @@ class CallSteps:
         ran = yield from self._ran(name, runner, watch, Parent(self.proposal, begun.ticket))
         if watch.close() and begun.is_write:
             end = partial(self._give_up, begun.ticket, as_text(ran.reply.result), watch, lease, holding)
-        elif begun.is_write and isinstance(ran.error, asyncio.CancelledError):
-            end = partial(self._cancel, begun.ticket)
+        elif begun.is_write and ran.reply.ending == "crashed" and has_cancelled_something(ran.error):
+            end = partial(self._cancel, begun.ticket, isinstance(ran.error, asyncio.CancelledError))
         else:
             if begun.is_write and self._call.caller and self._call.caller.has_given_up():
                 yield Consult(partial(self._note_lost, begun.ticket))
@@ -316,9 +316,11 @@ class CallSteps:
         except HtsmError as error:
             _log.warning("That the answer of %s was lost could not be stored: %s", self._call.tool, error)
 
-    def _cancel(self, ticket: str) -> Step:
+    def _cancel(self, ticket: str, is_by_caller: bool) -> Step:
         try:
-            return self._protocol.give_up(ticket, "it was cancelled", is_cancelled=True)
+            return self._protocol.give_up(
+                ticket, "it was cancelled" if is_by_caller else "it timed out", is_cancelled=True
+            )
         finally:
             self._toolbox.on_late_value(lambda value: self._finish_late(ticket, Late(value, None, True)))
 

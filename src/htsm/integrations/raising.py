@@ -40,9 +40,7 @@ def _never_arrived(error: Any, tool: str, arguments: Any) -> bool:
     kind, status = type(error).__name__, getattr(getattr(error, "response", None), "status_code", None)
     if kind in NOT_SENT or status in TURNED_AWAY:
         return is_about_call(error, tool, arguments)
-    return kind == "SessionNotFoundError" or (
-        _is_not_accepted(error) and blames_arguments(str(error), tool, arguments)
-    )
+    return kind == "SessionNotFoundError" or (_is_not_accepted(error) and blames_arguments(str(error), tool))
 
 
 def is_about_call(failure: Any, tool: str, arguments: Any) -> bool:

@@ -150,7 +150,7 @@ class GuardedCall(Toolbox):
             if error["code"] == mcp_types.URL_ELICITATION_REQUIRED:
                 return Reply("asked", words, (), (error,))
             if error["code"] in NOT_ACCEPTED:
-                is_turned_away = blames_arguments(words, self._name, self._params.get("arguments"))
+                is_turned_away = blames_arguments(words, self._name)
                 return Reply("not_begun" if is_turned_away else "error", words, (), (error,))
             return Reply("not_begun" if error["code"] in _NEVER_BEGAN else "crashed", words, (), (error,))
         result = value["result"]

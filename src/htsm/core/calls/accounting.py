@@ -37,6 +37,7 @@ _COUNT_IN_A_ROW = re.compile(
     "(?:total|full|overall)(?:count|rows|results|matches|hits)|rank|position|row(?:num|number)|rn"
 )
 """As SQL's COUNT(*) OVER () and RANK() give."""
+_A_PERSON = re.compile("(?:user|customer|owner|tenant|client|buyer|patient|member)(?:id)?")
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -68,7 +69,7 @@ class Accounts:
         self._rows = {
             id(each.match.value if each.record else each.match.parent)
             for each in self._found
-            if each.kind in self._personal_kinds or (each.record and not self._names_another(each.record))
+            if each.kind in self._personal_kinds or (each.record and self._may_be_public(each.record))
         }
         keys_by_text = defaultdict[str, list[str]](list)
         for each in (each for each in self._found if not each.record):
@@ -77,6 +78,19 @@ class Accounts:
             text for text, keys in keys_by_text.items() if _is_all_rows(text, keys, self._is_heading)
         }
         """The values that are keys, or texts about them."""
+
+    def _may_be_public(self, record: Fields) -> bool:
+        """For one of a kind that has no `read`. It may name its owner in another way than `read` expects."""
+        own = folded_key(principal_of(self._last_known) or "")
+        people = (
+            item.get("id") if isinstance(item, dict) else item
+            for name, item in record.items()
+            if _A_PERSON.fullmatch(plain_name(name))
+        )
+        return self._has_own_key(record) or not (
+            self._names_another(record)
+            or any(is_key(each) and folded_key(str(each)) != own for each in people)
+        )
 
     def _is_heading(self, line: str) -> bool:
         is_of_columns = bool(re.search(r"[|,\t]", line)) and not re.search(r"\d|\w \w+ \w", line)

@@ -108,7 +108,7 @@ class _Beginning:
         self._draft, self._input = draft, input
         self._tool = rules_for(draft, input.tool)
         self._observes = draft.config.tools.mode == "observe"
-        self._knowledge = Knowledge(draft, look_ups(draft, input.looked_up))
+        self._knowledge = Knowledge(draft, look_ups(draft, input.looked_up), bool(input.inside))
         self._storing = Storing(draft.environment, input.tool, input.args)
         self._whole_args = arguments.respelt(self._knowledge, self._tool, input.args)
         self._args = self._storing.arguments(self._whole_args)
@@ -360,6 +360,7 @@ class _Beginning:
         self._subjects += tuple(uncounted)
         # A rule that has stopped short of an object still shows that the write may change it.
         consulted = judge.subjects(counting.consulting) | judge.consulted
+        consulted.update(unlisted_keys.subjects_in(self._knowledge, self._input.args))
         if self._weighing.moves_money and not self._weighing.named:
             consulted.add(self._retry.subject_of_sum)
         self._consulted = tuple(sorted(consulted.difference(self._subjects)))

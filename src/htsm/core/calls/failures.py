@@ -46,18 +46,25 @@ _NOT_ABOUT_ROWS = re.compile(
     r"(?i)table|column|database|service|index|host|server|route|endpoint|file|module|connect|permission|token|key\b"
     r"|\bbut\b|\bexcept\b|\belse\b|\bother\b"
 )
-_TURNS_DOWN = re.compile(
-    r"(?i)declin|insufficient|not.?found|no such|invalid|cannot be|can't be|must|should|exceed|not allowed|already"
-    r"|expired|required|not (?:an? |be )?(?:valid|eligible|enough|permitted|exist)|too (?:high|low|large|small|much)"
-    r"|denied|rejected|refused|forbidden|unauthori|non-|only|limit"
-    r"|does not (?:add|match|have|belong)|not available on"
-    r"|(?:order|card|account) (?:was|is) (?:cancel|closed|frozen|locked)"
+TURNS_DOWN = re.compile(
+    r"""declin | insufficient | not\ found | no\ such\ (?!file|table|column) | cannot\ be\ (?!interpreted)
+    | should | not\ allowed | already | expired | not\ (?:enough|available|valid|eligible) | \bnon-(?!int|str|num)
+    | does\ not\ (?:add|match|belong|exist) | must\ be\ (?:positive|at\ (?:least|most)) | exceeds
+    | (?:order|card|account)\ (?:was|is)\ (?:cancel|closed|frozen|locked)
+    | (?:status|code)\W{1,4}4(?:0[0-4]|2[29])\b""",
+    re.IGNORECASE | re.VERBOSE,
 )
+"""Words of a refusal that Python's own errors lack."""
 _ANY_ERROR = (
     "Error: xq",
     "ERROR: xq",
     "Failed: xq",
     {"error": "xq", "ok": False, "success": False, "status": "error"},
+    {
+        "error": {"code": "xq", "type": "xq", "message": "xq"},
+        "errors": [{"message": "xq"}],
+        "status_code": 503,
+    },
 )
 _BAD_ARGUMENTS = re.compile(
     r"Error executing tool (\S+): \d+ validation errors? for \w+Arguments\s"
@@ -129,7 +136,7 @@ def _by_one_part(
     if is_rejected and ending != "rejected" and not tool.reads:
         # A `fails` that takes in any error at all does not say that this one came before the work.
         is_broad = any(_is_true(config.fails, {"result": each, "tool": name}) for each in _ANY_ERROR)
-        is_rejected = not is_broad or bool(_TURNS_DOWN.search(text))
+        is_rejected = not is_broad or bool(TURNS_DOWN.search(text))
     return "not_done" if is_rejected else "unexplained"
 
 

@@ -40,8 +40,9 @@ def gives_one(name: str, tool: Tool, kind: str) -> bool:
 class Knowledge:
     """The cache as one call may rely on it. With `looked_up` None, nothing is fetched."""
 
-    def __init__(self, draft: Draft, looked_up: LookUps | None) -> None:
-        self.draft = draft
+    def __init__(self, draft: Draft, looked_up: LookUps | None, is_nested: bool = False) -> None:
+        """A call that `is_nested` in a write does not wait for that, which may have changed its objects already."""
+        self.draft, self._is_nested = draft, is_nested
         self._looked_up = looked_up
         self._needed: dict[str, Fetch] = {}
         self._written: dict[str, int] = {}
@@ -69,7 +70,9 @@ class Knowledge:
 
     def _last_written(self, known: Object) -> int:
         if known.id not in self._written:
-            self._written[known.id] = max(self.draft.view.last_written(subject_of(known)), self._last_gap)
+            view, subject = self.draft.view, subject_of(known)
+            running = (each.n for each in view.locking_writes([subject])) if self._is_nested else ()
+            self._written[known.id] = max(view.last_written(subject), self._last_gap, *running)
         return self._written[known.id]
 
     @cached_property

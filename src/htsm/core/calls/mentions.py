@@ -8,6 +8,7 @@ from htsm.core.calls import error_shapes
 from htsm.core.calls.echoes import Echoes
 from htsm.core.calls.keys import folded_key, id_for, is_key
 from htsm.core.calls.knowledge import UNTYPED
+from htsm.core.calls.recognising import is_named_for
 from htsm.core.calls.surroundings import is_round_a_page
 from htsm.core.calls.unclear import leaves_of, objects_in
 from htsm.core.draft import Draft
@@ -16,6 +17,7 @@ from htsm.environment.expressions.json_paths import Match, find, first_name
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
+_PAYLOADS = ("data", "result", "results", "record", "match", "matches")
 _DENIES = re.compile(r"(?i)\b(?:no|not|never|unknown|sorry|invalid|unable)\b|n't")
 
 
@@ -109,6 +111,9 @@ class _Finder:
     def _tells_more(self, value: Fields) -> bool:
         """Whether it holds anything but the call's own values, at any depth, and what stands round an empty page."""
         own = {folded_key(str(item)) for _, item in leaves_of(self._args, {})}
+        payloads = (it for name, it in value.items() if name in _PAYLOADS or is_named_for(self._kind, name))
+        if any(each in (None, [], {}) for each in payloads):
+            return False
         is_a_page = any([] in each.values() for each in objects_in(value))
         return any(
             error_shapes.has_substance({name: item}, {})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from htsm.core.calls import repeats, rewording
@@ -31,6 +32,8 @@ _WENT_ON = repeats.IN_RESPONSE
 """In place of an occasion: the thread was told, and has made such a write since."""
 _STOPPED = repeats.IN_RESPONSE * 2
 """In place of an occasion: the thread was stopped by the doubt, and has not been told how that ended."""
+_ANY_PAYMENT = "*"
+"""In place of a tool. After one payment's error, a model may try another tool."""
 _DUPLICATES_WITHIN = 12 * 3600
 _LOOKED_BACK = 20
 _TROUBLED_KEPT = 200
@@ -216,7 +219,9 @@ class PossibleRetry:
             may_be_corrected = not is_money and (write.state != "done" or rerun.is_idempotent)
             if write not in troubled and not is_money:
                 may_be_retry = False
-            elif write.tool != self._call.tool:
+            elif write.tool != self._call.tool or (
+                is_money and rewording.shares_a_line(self._args, write.args, write in troubled)
+            ):
                 may_be_retry = True
             elif ids:
                 may_be_retry = rewording.may_be_reworded(self._args, write.args, keys, may_be_corrected)
@@ -280,14 +285,16 @@ class PossibleRetry:
     def _troubled_of_person(self, is_money: bool) -> list[Call]:
         """The same for writes that name no object. An error invites a correction, unless that could pay twice."""
         draft, thread = self._draft, self._draft.author.thread
+        tools = (self._call.tool, _ANY_PAYMENT) if is_money else (self._call.tool,)
         listed = (
-            draft.view.get(TROUBLED(_on_object(self._call.tool, each))) for each in _person(draft, thread)
+            draft.view.get(TROUBLED(_on_object(it, each))) for it in tools for each in _person(draft, thread)
         )
         numbers = sorted({n for each in listed for n in each or ()}, reverse=True)
         found = [
             write
             for write in filter(None, (draft.view.call(n, with_result=False) for n in numbers))
             if _is_troubled(draft, write)
+            and (write.tool == self._call.tool or rewording.pays_the_same(self._args, write.args))
             and (is_money or write.state != "unexplained" or self.is_like(write))
         ]
         # One of journal version 2 is in no such list, and one with `ids` that have since gone has other subjects.
@@ -404,8 +411,9 @@ def _is_troubled(draft: Draft, write: Call) -> bool:
 
 def note_troubled(draft: Draft, write: Call) -> None:
     """For one that is in doubt or has been found done."""
-    for each in _person(draft, write.thread):
-        register = TROUBLED(_on_object(write.tool, each))
+    tools = (write.tool, _ANY_PAYMENT) if rewording.moves_money(write.tool, write.args) else (write.tool,)
+    for tool, each in product(tools, _person(draft, write.thread)):
+        register = TROUBLED(_on_object(tool, each))
         if write.n not in (listed := draft.view.get(register) or ()):
             earlier = filter(
                 None, (draft.view.call(n, with_result=False) for n in listed[1 - _TROUBLED_KEPT :])

@@ -134,6 +134,19 @@ def pays_the_same(args: Fields, earlier: Fields) -> bool:
     return bool(sums := sums_in(args)) and sums == sums_in(earlier)
 
 
+def shares_a_line(args: Fields, earlier: Fields, with_plain_items: bool) -> bool:
+    """For a batch, which may have been carried out in part. Its retry may drop lines, or make one by itself."""
+    lines = [without_remarks(line) for line in _lines(earlier) if with_plain_items or isinstance(line, dict)]
+    sums = {each for line in lines if isinstance(line, dict) for each in sums_in(line)}
+    return any(without_remarks(line) in lines for line in _lines(args)) or not sums.isdisjoint(sums_in(args))
+
+
+def _lines(value: Any) -> list[Any]:
+    if isinstance(value, dict):
+        return [line for item in value.values() for line in _lines(item)]
+    return value if isinstance(value, list) else []
+
+
 def may_have_same_parties(args: Fields, earlier: Fields) -> bool:
     """Whether each argument that is named for a payee or a payer has a word in common with the earlier one."""
     now, before = _values(args), _values(earlier)

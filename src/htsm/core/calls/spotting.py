@@ -12,6 +12,7 @@ from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.recognising import GuardedKind, Unreadable, is_mentioned_in, is_named_for
 from htsm.core.calls.text_records import records_in
+from htsm.core.calls.unclear import objects_in
 from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
@@ -35,6 +36,13 @@ def _with_key(kind: GuardedKind, fields: Fields, learned: str | int | None) -> F
     if learned is None or not kind.key or kind.key in fields:
         return fields
     return {name: item for name, item in fields.items() if item != learned} | {kind.key: learned}
+
+
+def _parents_at_any_depth(kind: GuardedKind, value: Fields) -> list[str | int]:
+    """As in `metadata.order_id` and `order_ids`. A record inside it is judged by itself."""
+    parts = (each for each in objects_in(value) if not kind.is_whole_record(kind.renamed(each)))
+    keys = (key for each in parts for key in (*kind.parents_in(each), *kind.keys_under_its_name(each)))
+    return [key for key in keys if is_key(key)]
 
 
 class Spotter:
@@ -100,7 +108,7 @@ class Spotter:
                 admits.listed_key(kind, key)
                 for kind, fields in unclaimed
                 if not kind.is_parent_of(fields)
-                for key in kind.parents_in(value)
+                for key in _parents_at_any_depth(kind, value)
             ]
         if claimed or verdicts:
             return all(verdicts) or None

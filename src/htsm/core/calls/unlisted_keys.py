@@ -10,7 +10,7 @@ from typing import Any
 
 from htsm.core.calls.addresses import Word, words_in_uri
 from htsm.core.calls.grounding import Reference, left_to_result, may_read, unknown_ids
-from htsm.core.calls.keys import is_key
+from htsm.core.calls.keys import id_for, is_key, plain_name, subject_for
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.recognising import GuardedKind, guarded_kinds, is_mentioned_in, words_of
 from htsm.environment.tools import Tool
@@ -41,6 +41,18 @@ def require_readable(
     knowledge.require_fetches()
     if hidden:
         raise unknown_ids(knowledge, hidden)
+
+
+def subjects_in(knowledge: Knowledge, args: Fields) -> Iterator[str]:
+    """Those of the objects that a write's arguments are named for. It may change them, whatever its `ids` say."""
+    types = knowledge.draft.environment.types
+    for field, key in _words(args) if types else ():
+        name = plain_name(field).removesuffix("s")
+        for kind, declared in types.items():
+            if name in (plain_name(declared.key or "id"), plain_name(kind), f"{plain_name(kind)}id") and (
+                name != "id" or knowledge.object(id_for(kind, key))
+            ):
+                yield subject_for(kind, knowledge.key_of(kind, key))
 
 
 def _may_be_new(knowledge: Knowledge, kind: str, id: str) -> bool:

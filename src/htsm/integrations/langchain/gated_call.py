@@ -12,6 +12,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from htsm.errors import HtsmError, ToolError
 from htsm.gate.answers import Answer
 from htsm.gate.conversation import Conversation
+from htsm.gate.nesting import is_inside_an_effect
 from htsm.gate.pauses import Pauses, Pausing, mark_of
 from htsm.gate.streams import StreamScreen
 from htsm.gate.toolbox import ToolCall
@@ -39,6 +40,7 @@ class GatedCall:
         self._guard, self._request, self._handler, self._seat = guard, request, handler, seat
         seat.take(pauses.conversation.thread)
         may_pause = pause and seat.can_pause and not seat.would_begin_again
+        may_pause = may_pause and not is_inside_an_effect(pauses.conversation.link.environment)
         self._pausing = Pausing(pauses, seat.place.key, self._mark(), may_pause)
         self._settings = seat.for_the_tool()
         self._was_unclear = self._was_edited = self._has_passed_error_on = False

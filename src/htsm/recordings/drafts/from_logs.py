@@ -4,12 +4,15 @@ An argument holds IDs if its values mostly come from earlier in the same convers
 look like keys. Wherever such values were found in a result, that place teaches the kind.
 """
 
+import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
+from htsm.core.calls.failures import TURNS_DOWN
 from htsm.core.calls.keys import is_key
 from htsm.core.calls.printed import unprinted
 from htsm.core.calls.storing import parsed
@@ -23,7 +26,15 @@ from htsm.text import listed
 
 _MOSTLY = 0.8
 _DEEPEST = 12
-_FAILS = "type(result) == string && result.startsWith('Error')"
+_MOST_ERRORS = 20
+
+
+def _pattern_of(error: str) -> str:
+    """With any word in place of each key and number."""
+    words = (
+        r"\S+" if re.search(r"\d", word) else re.sub(r"[^\w:,-]", ".", word) for word in error.split(" ")
+    )
+    return " ".join(words)
 
 
 def _leaves(place: Place, value: Any) -> Iterator[tuple[Place, str | int]]:
@@ -67,7 +78,16 @@ class Drafter:
         self._reads: set[str] = set()
         self._look_ups: set[Place] = set()
         """The lone arguments of reads."""
-        self._has_error_texts = False
+        self._errors: Counter[tuple[str, str]] = Counter()
+        """By tool and pattern."""
+
+    def _fails(self) -> str:
+        """Any error of a read, but of a write only those that were seen to turn it down."""
+        seen = (it for (tool, it), _ in self._errors.most_common() if it and tool not in self._reads)
+        tests = [f"tool in {json.dumps(sorted(self._reads))} && result.startsWith('Error')"]
+        if patterns := "|".join(list(dict.fromkeys(seen))[:_MOST_ERRORS]):
+            tests.append(f"result.matches(r'^(?:{patterns})$')")
+        return f"type(result) == string && ({' || '.join(tests)})"
 
     def add(self, conversations: Iterable[Recorded]) -> None:
         for conversation in conversations:
@@ -104,7 +124,8 @@ class Drafter:
             self._uses_of_seen[place] += str(value) in seen
             self._sources[place].update(seen.get(str(value), ()))
         is_error_text = isinstance(result, str) and result.startswith("Error")
-        self._has_error_texts |= is_error_text
+        if is_error_text:
+            self._errors[call.tool, _pattern_of(result[:150]) if TURNS_DOWN.search(result) else ""] += 1
         if is_error_text or call.ending != "returned":
             return
         for place, value in _leaves(Place(call.tool, ()), result):
@@ -159,9 +180,9 @@ class Drafter:
                 guesses.guess(
                     ("tools", place.tool, "learn", place.path), kind, "The logs have such IDs here."
                 )
-        if self._has_error_texts:
-            why = "Some results begin with Error. Check that nothing has happened when one does."
-            guesses.guess(("config", "tools", "fails"), _FAILS, why)
+        if self._errors:
+            why = "Some results begin with Error. Check that nothing has happened after these."
+            guesses.guess(("config", "tools", "fails"), self._fails(), why)
         tools = [
             Signature(name, [Field(it) for it in (*texts, *self._blanks[name].values()) if it])
             for name, texts in self._tools.items()
