@@ -117,3 +117,12 @@ def test_a_draft_doubts_names_that_begin_with_a_noun_and_ids_that_may_be_empty()
     assert tells_of_a_change("Freezes a card.") and not tells_of_a_change("Returns a card.")
     fields = {"one": {"type": ["string", "null"]}, "many": {"type": "array"}, "sure": {"type": "string"}}
     assert signature_of({"name": "t", "inputSchema": {"properties": fields}}).may_be_empty == ["one", "many"]
+
+
+@pytest.mark.parametrize("blank", [{"parent_doc": None}, {"result": None}, {"data": {}}], ids=str)
+def test_a_record_with_a_blank_field_is_still_a_record(desk_with, blank):
+    desk = desk_with(
+        {"types": {"DOC": {"key": "doc_id", "fetch": "get"}}, "tools": {"get": GET, "give": CHANGE}}
+    )
+    tools = {"get": lambda doc_id: {"doc_id": doc_id, "pages": 3} | blank, "give": lambda doc_id: "Done."}
+    assert desk.gate(tools).call("give", {"doc_id": "D1"}).ok

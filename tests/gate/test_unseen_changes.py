@@ -158,3 +158,41 @@ def test_a_payment_waits_after_a_batch_that_may_have_made_it(desk_with, tool, ar
 def test_a_listed_rejection_that_python_raised_by_itself_is_unexplained(desk_with):
     gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda: int("x")}, rejections=(ValueError,))
     assert [gate.call("pay").code for _ in range(2)][1] == "outcome_unknown"
+
+
+def timing_out(**_):
+    raise TimeoutError
+
+
+@pytest.mark.parametrize(
+    ("first", "retry", "code"),
+    [
+        ("1,200.00", "1200", "approval"),
+        ("$40", "40,00 €", "approval"),
+        ("forty", "40", "approval"),
+        ("$40", "$4", "outcome_unknown"),
+    ],
+)
+def test_a_sum_is_the_same_however_it_is_written(desk_with, first, retry, code):
+    gate = desk_with({"tools": {"transfer": {}}}).gate({"transfer": timing_out})
+    assert [gate.call("transfer", {"to": "a", "amount": it}).code for it in (first, retry)] == [
+        "outcome_unknown",
+        code,
+    ]
+
+
+def test_an_unknown_outcome_blocks_what_only_an_arguments_name_tells_of(desk_with):
+    made = []
+    entries = {"get_account": GET_ACCOUNT, "pay": {}, "close": {"ids": {"$.which": "ACCOUNT"}}}
+    tools = {
+        "get_account": lambda id: {"id": id, "left": 1},
+        "pay": lambda **_: made.append(1) or timing_out(),
+        "close": lambda which: made.append(2),
+    }
+    gate = desk_with({"types": {"ACCOUNT": ACCOUNT}, "tools": entries}).gate(tools)
+    for name, args in [
+        *(("pay", {"account_id": "A1", "amount": n}) for n in (100, 90)),
+        ("close", {"which": "A1"}),
+    ]:
+        assert gate.call(name, args).code == "outcome_unknown"
+    assert made == [1]

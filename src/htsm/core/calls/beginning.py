@@ -34,7 +34,7 @@ from htsm.core.calls.declared import defaults_for_rules, with_defaults, without_
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import folded_key, keys_in, subject_for
+from htsm.core.calls.keys import folded_key, keys_in, subject_for, unlisted_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
@@ -117,6 +117,8 @@ class _Beginning:
         self._key = repeats.CallKey(draft, input.key, input.tool, self._digest, input.edit_of)
         self._subjects: tuple[str, ...] = ()
         self._consulted: tuple[str, ...] = ()
+        self._unlisted: list[str] = []
+        """The subjects of the objects that only the names of its arguments tell of."""
         self._duplicates: tuple[str, ...] = ()
         """The subject of the writes that it would repeat, if it moves money."""
         self._approval: UsedApproval | None = None
@@ -288,12 +290,17 @@ class _Beginning:
             # A write that names no object is told apart from others by its arguments.
             by_arguments = filter(None, (self._digest, self._likeness, input.edit_of))
             self._subjects = tuple(dict.fromkeys(list(subjects) or by_arguments))
+            self._unlisted = sorted({*unlisted_keys.subjects_in(knowledge, input.args)} - {*self._subjects})
+            self._subjects += tuple(map(unlisted_subject, self._unlisted))
             if self._weighing.moves_money and not tool.repeatable:
                 self._duplicates = (self._retry.duplicates_subject(bool(self._weighing.named)),)
         usable.require_rules_that_can_bind(draft, input.tool)
         if input.bad_arguments:
             raise self._misfit(input.bad_arguments, to_check)
-        doubtful = draft.view.doubtful_writes({*self._subjects, self._likeness} - {""})
+        by_others = (unlisted_subject(it) for it in self._subjects if self._weighing.named and "#" in it)
+        doubtful = draft.view.doubtful_writes(
+            {*self._subjects, *self._unlisted, *by_others, self._likeness} - {""}
+        )
         self._rerun.keep_values(doubtful, self._args)
         if input.has_waited:  # `busy` must not tell that a hidden object exists.
             self._grounded(to_check)
@@ -360,7 +367,7 @@ class _Beginning:
         self._subjects += tuple(uncounted)
         # A rule that has stopped short of an object still shows that the write may change it.
         consulted = judge.subjects(counting.consulting) | judge.consulted
-        consulted.update(unlisted_keys.subjects_in(self._knowledge, self._input.args))
+        consulted.update(self._unlisted)
         if self._weighing.moves_money and not self._weighing.named:
             consulted.add(self._retry.subject_of_sum)
         self._consulted = tuple(sorted(consulted.difference(self._subjects)))

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from htsm.core.calls import error_shapes
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.keys import folded_key, id_for, is_key
+from htsm.core.calls.keys import folded_key, id_for, is_key, plain_name
 from htsm.core.calls.knowledge import UNTYPED
-from htsm.core.calls.recognising import is_named_for
 from htsm.core.calls.surroundings import is_round_a_page
 from htsm.core.calls.unclear import leaves_of, objects_in
 from htsm.core.draft import Draft
@@ -111,16 +110,21 @@ class _Finder:
     def _tells_more(self, value: Fields) -> bool:
         """Whether it holds anything but the call's own values, at any depth, and what stands round an empty page."""
         own = {folded_key(str(item)) for _, item in leaves_of(self._args, {})}
-        payloads = (it for name, it in value.items() if name in _PAYLOADS or is_named_for(self._kind, name))
-        if any(each in (None, [], {}) for each in payloads):
-            return False
         is_a_page = any([] in each.values() for each in objects_in(value))
-        return any(
-            error_shapes.has_substance({name: item}, {})
+        news = [
+            item
+            for name, item in leaves_of(value, {})
+            if error_shapes.has_substance({name: item}, {})
             and folded_key(str(item)) not in own
             and not (is_a_page and is_round_a_page(name, item))
-            for name, item in leaves_of(value, {})
+        ]
+        names = (*_PAYLOADS, plain_name(self._kind), f"{plain_name(self._kind)}s")
+        has_no_payload = any(
+            item in (None, [], {}) for name, item in value.items() if plain_name(name) in names
         )
+        # An envelope may have a label or two, such as a region, where a record has figures or more fields.
+        is_envelope = has_no_payload and len(news) <= 2 and not any(type(it) in (int, float) for it in news)
+        return bool(news) and not is_envelope
 
     def _has_state(self, record: Fields) -> bool:
         """A record may hold only fields that errors have too, such as `status` or `total`."""

@@ -77,7 +77,9 @@ class ToolResult:
     def not_found(self) -> list[str]:
         """The objects that a read of one record was asked for, and says are not there."""
         if self.ending == "done":
-            is_gone = self._inside in (None, {})
+            is_gone = self._inside in (None, {}) or (
+                isinstance(self._inside, dict) and not any(it.id for it in self.found)
+            )
         else:
             is_gone = says_not_found(self.reply.result) and not is_outage(self.reply, self._args)
         kinds = (

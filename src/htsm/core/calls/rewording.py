@@ -36,6 +36,8 @@ _PARTY = re.compile(
 )
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
+_FIGURE = re.compile(r"[^\d-]{0,12}(\d{1,15}(?:[ ,.']\d{3}){0,4})(?:[.,](\d\d?))?\D{0,12}", re.ASCII)
+"""A sum as people write it, such as $1,200.00 or 1.200,00 EUR."""
 _SWITCHES = ("True", "False")
 
 Path = tuple[str, ...]
@@ -58,6 +60,10 @@ def _leaves(value: Any, *path: str) -> Iterator[tuple[Path, Any]]:
             yield from _leaves(item, *path, plain_name(str(step)))
     elif type(value) in (int, float) or (isinstance(value, str) and _NUMBER.fullmatch(value)):
         yield path, Decimal(str(value))
+    elif (
+        isinstance(value, str) and path and _AMOUNT.search(path[-1]) and (figure := _FIGURE.fullmatch(value))
+    ):
+        yield path, Decimal(f"{re.sub('[^0-9]', '', figure[1])}.{figure[2] or 0}")
     elif value not in (None, ""):
         yield path, folded_key(value) if isinstance(value, str) else str(value)
 
@@ -131,7 +137,14 @@ def sums_in(args: Fields) -> set[Decimal]:
 
 def pays_the_same(args: Fields, earlier: Fields) -> bool:
     """Whoever is named as the payee, since "Acme" may be "ACME Ltd" or "vendor 17"."""
-    return bool(sums := sums_in(args)) and sums == sums_in(earlier)
+    amounts = (
+        item
+        for each in (args, earlier)
+        for path, item in _leaves(each)
+        if path and _SUM_OF_MONEY.search(path[-1])
+    )
+    is_unreadable = any(isinstance(each, str) and each not in _SWITCHES for each in amounts)
+    return is_unreadable or (bool(sums := sums_in(args)) and sums == sums_in(earlier))
 
 
 def shares_a_line(args: Fields, earlier: Fields, with_plain_items: bool) -> bool:

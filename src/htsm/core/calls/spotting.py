@@ -41,7 +41,10 @@ def _with_key(kind: GuardedKind, fields: Fields, learned: str | int | None) -> F
 def _parents_at_any_depth(kind: GuardedKind, value: Fields) -> list[str | int]:
     """As in `metadata.order_id` and `order_ids`. A record inside it is judged by itself."""
     parts = (each for each in objects_in(value) if not kind.is_whole_record(kind.renamed(each)))
-    keys = (key for each in parts for key in (*kind.parents_in(each), *kind.keys_under_its_name(each)))
+    keys = [key for each in parts for key in (*kind.parents_in(each), *kind.keys_under_its_name(each))]
+    keys += [
+        it for it in value.values() if isinstance(it, str) and " " not in it and kind.has_form_of_key(it)
+    ]
     return [key for key in keys if is_key(key)]
 
 
