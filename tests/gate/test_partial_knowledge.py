@@ -62,6 +62,8 @@ def test_another_tenants_record_is_not_shown_for_having_the_key_of_ones_own(desk
         {"doc_id": "D9", "pages": [], "has_more": False, "total_count": 0},
         {"filter": {"doc_id": "D9"}, "results": []},
         {"data": {"doc": None}},
+        {"doc_id": "D9", "success": False, "error": "Request timed out", "error_type": "TimeoutError"},
+        {"doc_id": "D9", "error": "Rate limited", "retry_in": 3},
         {"doc_id": "D9", "doc": None, "region": "eu"},
         {"records": [], "totalSize": 0, "done": True},
         {"object": "list", "data": [], "has_more": False},
@@ -126,3 +128,23 @@ def test_a_record_with_a_blank_field_is_still_a_record(desk_with, blank):
     )
     tools = {"get": lambda doc_id: {"doc_id": doc_id, "pages": 3} | blank, "give": lambda doc_id: "Done."}
     assert desk.gate(tools).call("give", {"doc_id": "D1"}).ok
+
+
+@pytest.mark.parametrize("fetch", [{"fetch": "get"}, {}], ids=["another read gave it", "a write gave it"])
+def test_a_whole_object_does_not_hide_that_a_field_is_stale(desk_with, fetch):
+    rule = {"if": "it != null && args.amount <= it.left"}
+    entries = {
+        "open": {"learn": {"$": "DOC"}, "reads": bool(fetch)},
+        "spend": CHANGE | {"let": {"it": "get('DOC', args.doc_id)"}, "rules": {"left": rule}},
+    }
+    desk = desk_with(
+        {"types": {"DOC": {"key": "doc_id"} | fetch}, "tools": entries | ({"get": GET} if fetch else {})}
+    )
+    tools = {
+        "get": lambda doc_id: {"doc_id": doc_id, "name": "A"},
+        "open": lambda: {"doc_id": "D1", "left": 100},
+        "spend": lambda **_: "Paid.",
+    }
+    gate = desk.gate(tools)
+    assert gate.call("open").ok
+    assert [gate.call("spend", {"doc_id": "D1", "amount": n}).code for n in (90, 80)] == [None, "rule"]

@@ -277,6 +277,12 @@ def tells_of_absence(record: Fields, args: Fields) -> bool:
     if not is_error_object(record, args):
         return False
     envelope = {plain_name(name): item for name, item in record.items() if plain_name(name) in _ENVELOPE}
+    states = [str(envelope[name]).lower() for name in ("status", "state") if envelope.get(name)]
+    has_own_state = any(
+        it not in ("error", "err", "fail", "failure", "timeout") and not it.isdecimal() for it in states
+    )
+    if not has_own_state or any(envelope.get(name) is False for name in ("ok", "success")):
+        return True
     # A failed order may give "card not found" as its own reason.
     about_it = [
         item for name, item in envelope.items() if name not in ("reason", "description", "title", "text")

@@ -9,6 +9,7 @@ from htsm.core.calls.declared import with_stored_defaults
 from htsm.core.calls.keys import folded_key, subject_for, thread_subject, unfiled_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.open_reads import may_still_answer, open_reads
+from htsm.core.calls.repeats import is_for_the_same_person
 from htsm.core.calls.storing import NOT_STORED, UNSEEN, fingerprint, is_stand_in, parsed, with_gaps
 from htsm.core.records import Call
 from htsm.core.registers import PRUNED_READS
@@ -90,6 +91,8 @@ class History:
                         continue
                     self.unclear[call.n] = call
                 seen = {"tool": tool, "args": self._args(call), "at": call.at}
+                if hides_withheld and not is_for_the_same_person(self._view, thread, call):
+                    seen["args"] = Missing("it is not known")
                 if selection.with_results:
                     is_hidden = hides_withheld and (call.answer == "withheld" or call.thread != thread)
                     is_hidden |= self.without_failed_results and is_failed_read(call)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from htsm.core.calls.answers import Fetch, MustFetch
 from htsm.core.calls.keys import id_for, is_key, plain_name, subject_of
+from htsm.core.calls.storing import STALE
 from htsm.core.draft import Draft
 from htsm.core.inputs import LookedUp, LookUps
 from htsm.core.readers import guard_fields
@@ -156,23 +157,25 @@ class Knowledge:
         if known is None:
             self.ask_for(kind, key, by_model)
             raise GuardError(f"{named(kind, key)} is not known")
+        fields = guard_fields(known, self.draft.environment)
         if self.can_fetch(kind, known):
             wanted = None if names is None else {*names} - {key_field or ""}
-            self._require_current(kind, key, known, wanted, by_model, of_the_whole)
-        fields = guard_fields(known, self.draft.environment)
+            stale = self._require_current(kind, key, known, wanted, by_model, of_the_whole)
+            fields = fields | {
+                name: f"{STALE}{known.sources[name][0]})" for name in stale if name != key_field
+            }
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
     def require_unchanged(self, kind: str, key: str | int, names: Collection[str] | None) -> None:
-        """For `read`, where nothing can fetch an object that may have changed hands. Raises GuardError."""
+        """For a kind that nothing can fetch. Raises GuardError if one of these fields is stale."""
         declared, known = self.type_of(kind), self.object(self.id_of(kind, key))
         if self._looked_up is None or declared.fetch or known is None or known.memory != "cache":
             return
-        if any(tool.reads and kind in tool.learn.values() for tool in self.draft.environment.tools.values()):
-            for name in known.sources.keys() & {*(known.sources if names is None else names)} - {
-                declared.key
-            }:
-                if not self._is_current(kind, known, known.sources[name], name in declared.fixed):
-                    raise GuardError(f"{name} of {named(kind, key)} may have changed")
+        for name in (known.sources.keys() & {*(known.sources if names is None else names)}) - {declared.key}:
+            if not self._is_current(kind, known, known.sources[name], name in declared.fixed):
+                raise GuardError(
+                    f"{name} of {named(kind, key)} may have changed since {known.sources[name][0]} gave it"
+                )
 
     def fields_for_rule(self, kind: str, key: str | int, names: Collection[str] | None) -> Fields:
         """Like `fields`. Where the gate cannot fetch what is stale, the model has to read it again."""
@@ -183,6 +186,7 @@ class Knowledge:
         tools = self.draft.environment.tools
         readers = [name for name, tool in tools.items() if tool.reads and kind in tool.learn.values()]
         if not readers:
+            self.require_unchanged(kind, key, names)
             return fields
         reads = [source for source in known.sources.values() if any(fits(it, source[0]) for it in readers)]
         last_read = max(reads, key=lambda source: source[2], default=(readers[0], 0.0, 0))
@@ -209,7 +213,8 @@ class Knowledge:
         names: set[str] | None,
         by_model: bool,
         of_the_whole: bool,
-    ) -> None:
+    ) -> list[str]:
+        """If no `names` are given, this gives the fields that a fetch has not renewed."""
         present = known.fields.keys() if names is None else names & known.fields.keys()
         fixed = self.type_of(kind).fixed
         stale = sorted(
@@ -224,9 +229,10 @@ class Knowledge:
             fetched and self._is_current(kind, known, fetched)
         )
         if complete and not stale:
-            return
+            return []
         if self.ask_for(kind, key, by_model) or self.fetch_failed(known.id):
             raise GuardError(f"{named(kind, key)} could not be looked up")
         if stale and names is not None:
             tool = known.sources[stale[0]][0]
             raise GuardError(f"{stale[0]} of {named(kind, key)} is out of date; it comes from {tool}")
+        return stale

@@ -15,6 +15,8 @@ from htsm.wire.values import value_text
 
 UNSEEN = "(withheld)"
 SECRET = "(secret)"
+STALE = "(out of date; it comes from "
+"""Begins what stands for a stale field in a whole object."""
 UNREADABLE = "(htsm cannot read this: "
 """Begins what stands in a result for a value that could not be turned into JSON."""
 NOT_STORED = "a value that it needs was not stored, since it is secret or over config.tools.size_limit"
@@ -72,10 +74,11 @@ def is_stand_in(stored: Any) -> bool:
 
 def with_gaps(stored: Any) -> Any:
     """A stored value for a guard, in which each stand-in is an error to use."""
-    if is_stand_in(stored):
+    is_stale = isinstance(stored, str) and stored.startswith(STALE)
+    if is_stale or is_stand_in(stored):
         from htsm.environment.expressions.cel.values import Missing
 
-        return Missing(NOT_STORED)
+        return Missing(f"a field is {stored.strip('()')}" if is_stale else NOT_STORED)
     if isinstance(stored, dict):
         return {name: with_gaps(item) for name, item in stored.items()}
     return [with_gaps(item) for item in stored] if isinstance(stored, list) else stored
