@@ -13,7 +13,7 @@ from tests.web.desk import ask_for_refund, environment, prune
 
 BOB = "CUSTOMER#bob"
 SHOP = {
-    "types": {"ORDER": {"key": "id", "read": "self.user == principal"}},
+    "types": {"ORDER": {"key": "id", "read": "self.user == principal", "fixed": ["user"]}},
     "tools": {
         "find": {"reads": True, "learn": {"$": "ORDER"}},
         "refund": {

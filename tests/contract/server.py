@@ -44,7 +44,7 @@ def behind_a_gateway(app, bank):
                 bank.pay(call["name"], **call["arguments"])
             return await Response(status_code=502)(scope, receive, send)
         if ending in ("bad_params", "error_passed_on"):
-            message, words = json.loads(body), "Invalid params: ref is too long"
+            message, words = json.loads(body), "Invalid arguments for tool tip: ref is too long"
             if ending == "bad_params":
                 bank.take_mishap(ref)
             else:

@@ -82,14 +82,14 @@ def test_a_write_that_asks_its_own_question_is_counted_as_held_once_and_run_once
 def test_an_interrupt_keeps_its_id_while_others_are_answered(
     agent, functions, bank, teller, heard, delegated, last, paid
 ):
-    def book(input: str) -> str:
+    def delegate(input: str) -> str:
         """Have a sub-agent do it."""
         return clerk.invoke({"messages": [("user", input)]})["messages"][-1].content
 
     gate, orders = GateMiddleware(teller, principal="mia"), [bank.new_order() for _ in range(3)]
     clerk = create_agent(Scripted(row=heard), [functions.get_order, functions.tip], middleware=[gate])
-    app, calls = agent(functions.tip, book), [Call("tip", payment(order, 200)) for order in orders]
-    calls = [Call("book", {"input": prompt_for([call])}) for call in calls] if delegated else calls
+    app, calls = agent(functions.tip, delegate), [Call("tip", payment(order, 200)) for order in orders]
+    calls = [Call("delegate", {"input": prompt_for([call])}) for call in calls] if delegated else calls
     shown = app.invoke(asking_for(*calls), CHAT)["__interrupt__"]
     ids = {each.value["action_requests"][0]["args"]["order_id"]: each.id for each in shown}
     for order, answer in zip(orders, (YES, YES, last), strict=True):

@@ -344,7 +344,7 @@ class _Beginning:
         self._retry.tell_if_settled(is_early=False)
         self._retry.look_for_retry(self._key.asked_since(self._retry.is_like), self._subjects)
         if not tool.reads:
-            self._retry.look_for_rewording(doubtful, self._weighing.named)
+            self._retry.look_for_rewording(doubtful, self._weighing.named, self._unlisted)
         if self._weighing.moves_money:
             self._retry.look_for_question(self._ids)
         if self._duplicates:

@@ -8,7 +8,7 @@ from typing import Any
 from htsm.core.calls import repeats, rewording
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.grounding import Reference
-from htsm.core.calls.keys import folded_key, is_key, thread_subject, tool_subject
+from htsm.core.calls.keys import folded_key, is_key, thread_subject, tool_subject, unlisted_subject
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.storing import SECRET, call_in_brief, fingerprint
 from htsm.core.draft import Draft
@@ -199,7 +199,7 @@ class PossibleRetry:
         whose = f"principal:{principal}" if principal else "" if names_objects else thread_subject(thread)
         return f"like:{digest((self._likeness, whose), 16)}"
 
-    def look_for_rewording(self, doubtful: list[Call], named: list[Reference]) -> None:
+    def look_for_rewording(self, doubtful: list[Call], named: list[Reference], unlisted: list[str]) -> None:
         """Only this call waits. The earlier write may be another, so that is not put in doubt."""
         rerun, is_money = self._rerun, rewording.moves_money(self._call.tool, self._args)
         if rerun.first_run or self.follows:
@@ -213,7 +213,12 @@ class PossibleRetry:
             )
             marks = (self._draft.view.get(each) for each in (self._told(write), self._past(write)))
             is_past = _WENT_ON in marks
-            if has_its_key or is_past or rerun.repeats(write):
+            if (
+                has_its_key
+                or is_past
+                or rerun.repeats(write)
+                or (not ids and _is_about_others(write, unlisted))
+            ):
                 continue
             # An error invites a correction. Where that could pay twice, a person is asked all the same.
             may_be_corrected = not is_money and (write.state != "done" or rerun.is_idempotent)
@@ -383,6 +388,13 @@ class PossibleRetry:
 
 def _told_in(thread: str, write: Call) -> Register[str]:
     return TOLD_DONE(f"{write.n}:{thread}")
+
+
+def _is_about_others(write: Call, subjects: list[str]) -> bool:
+    """Whether it names other objects of the same kind, by `ids` or by the names of its arguments."""
+    its = {each.removeprefix(unlisted_subject("")) for each in write.subjects}
+    kinds = {each.partition("#")[0] for each in its}
+    return its.isdisjoint(subjects) and any(each.partition("#")[0] in kinds for each in subjects)
 
 
 def _on_object(tool: str, id: str) -> str:
