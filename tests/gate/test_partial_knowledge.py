@@ -62,6 +62,11 @@ def test_another_tenants_record_is_not_shown_for_having_the_key_of_ones_own(desk
         {"doc_id": "D9", "pages": [], "has_more": False, "total_count": 0},
         {"filter": {"doc_id": "D9"}, "results": []},
         {"data": {"doc": None}},
+        {"code": "RATE_LIMITED", "message": "Slow down"},
+        {"code": "shop_invalid_id", "message": "Bad ID.", "data": {"status": 404}},
+        {"err": "db down"},
+        {"status": "UNAVAILABLE"},
+        {"type": "ResourceNotFound", "doc_id": "D9"},
         {"doc_id": "D9", "success": False, "error": "Request timed out", "error_type": "TimeoutError"},
         {"doc_id": "D9", "error": "Rate limited", "retry_in": 3},
         {"doc_id": "D9", "doc": None, "region": "eu"},
@@ -92,6 +97,8 @@ def test_an_approved_edit_does_not_cover_a_payment_like_one_made_since(desk_with
         {"tools": {"*": {}, "refund": {}}, "limits": {"cap": {"tools": ["refunds"], "max": 1}}},
         {"tools": {"get_*": {}, "refund": {"approval": "calls.exists(c, c.tool.startsWith('refnd'))"}}},
         {"tools": {"refund": {"approval": "'refund' in calls"}}},
+        {"tools": {"refund": {"approval": "calls.exists(c, has(c.arg))"}}},
+        {"tools": {"refund": CHANGE | {"approval": "size(writes('DOC', args.amount)) > 0"}}},
     ],
     ids=str,
 )
@@ -148,3 +155,19 @@ def test_a_whole_object_does_not_hide_that_a_field_is_stale(desk_with, fetch):
     gate = desk.gate(tools)
     assert gate.call("open").ok
     assert [gate.call("spend", {"doc_id": "D1", "amount": n}).code for n in (90, 80)] == [None, "rule"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"), [({"message": "Slow down"}, "rule"), ({"message": "All clear"}, None)]
+)
+def test_no_rule_counts_on_a_read_that_has_given_only_a_message(desk_with, answer, code):
+    rule = {"if": "calls.exists(c, c.tool == 'screen' && !has(c.result.hits))"}
+    desk = desk_with({"tools": {"screen": {"reads": True}, "pay": {"rules": {"screened": rule}}}})
+    gate = desk.gate({"screen": lambda: answer, "pay": lambda: "Paid."})
+    assert gate.call("screen").value == answer and gate.call("pay").code == code
+
+
+def test_an_errors_id_is_not_the_key_that_was_meant(desk_with):
+    desk = desk_with({"types": {"DOC": {"key": "id", "fetch": "get"}}, "tools": {"get": GET, "give": CHANGE}})
+    tools = {"get": lambda id: {"id": "too_many", "message": "Slow down"}, "give": lambda doc_id: "Done."}
+    assert desk.gate(tools).call("give", {"doc_id": "D1"}).code == "unknown"

@@ -204,7 +204,7 @@ class _Ending:
             draft.undo(mark)
             return NOTHING
         sightings.show(draft, result.ids_in(shown))
-        self._store_read(note, "done", shown)
+        self._store_read(note, "unexplained" if result.may_have_failed else "done", shown)
         return outcome
 
     def _found_nothing(self, note: CallNote, summary: str, page: Reply) -> Outcome:

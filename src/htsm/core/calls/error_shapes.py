@@ -131,6 +131,13 @@ _ENVELOPE = frozenset(
 )
 
 
+_OF_A_MESSAGE = re.compile(r"message|msg|detail|err(?:or\w*|msg)?|fault\w*|exception|problem")
+_SAYS_YES = re.compile(
+    r"(?i)\A(?!.*\b(?:not?|un\w+)\b).*\b(?:ok|success\w*|verified|valid|clear|passed|approved|found)\b"
+)
+_BESIDE_A_MESSAGE = ("id", "name", "links", "data", "path", "errno", "hint", "moreinfo")
+
+
 def is_status_of_doubt(status: object) -> bool:
     """Whether a request may have been carried out, after an HTTP answer with this status."""
     return type(status) is int and (status == 500 or bool(re.fullmatch(_OF_A_GATEWAY, str(status))))
@@ -301,3 +308,19 @@ def has_substance(record: Fields, args: Fields) -> bool:
         and not (type(item) in (str, int) and str(item).strip().casefold() in echoes)
         for name, item in record.items()
     )
+
+
+def may_be_an_error(value: Any, args: Fields) -> bool:
+    """Whether an object is little but a message, in whatever words, that reports no success."""
+    if not isinstance(value, dict):
+        return False
+    parts = [value, *(item for item in value.values() if isinstance(item, dict))]
+    messages = (
+        item for part in parts for name, item in part.items() if _OF_A_MESSAGE.fullmatch(plain_name(name))
+    )
+    says_something = any(isinstance(it, str) and it and not _SAYS_YES.search(it) for it in messages)
+    data = [name for name, item in value.items() if has_substance({name: item}, args)]
+    others = [
+        it for it in map(plain_name, data) if it not in _BESIDE_A_MESSAGE and not _OF_A_MESSAGE.fullmatch(it)
+    ]
+    return says_something and len(others) < 2

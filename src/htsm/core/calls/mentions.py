@@ -17,6 +17,9 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _PAYLOADS = ("data", "result", "results", "record", "match", "matches")
+_OF_TROUBLE = re.compile(
+    r"(?i)not.?found|missing|unavailable|error|exception|invalid|limit|exhaust|denied|unauth|internal|timeout|deadline"
+)
 _DENIES = re.compile(r"(?i)\b(?:no|not|never|unknown|sorry|invalid|unable)\b|n't")
 
 
@@ -90,7 +93,12 @@ class _Finder:
         if not value:
             return
         key = value.get(field or "")
-        if not is_key(key):
+        is_about_another = (
+            asked is not None and self._tool.reads and folded_key(str(key)) != folded_key(asked)
+        )
+        if is_about_another and error_shapes.may_be_an_error(value, self._args):
+            key = None
+        elif not is_key(key):
             is_answer = self._tells_more(value) or self._has_state(value) or not self._tool.reads
             key = asked if is_answer and not error_shapes.is_error_object(value, self._args) else None
         elif error_shapes.tells_of_absence(value, self._args):
@@ -132,7 +140,8 @@ class _Finder:
             record.get(name)
             for name in ("status", "state", "total", "title", "description", "type", "text", "code")
         )
-        return any(item and item not in ("ok", "success", 200, "invalid") for item in own)
+        states = [item for item in own if item and item not in ("ok", "success", 200)]
+        return bool(states) and not any(_OF_TROUBLE.search(str(each)) for each in states)
 
     def keys(self, match: Match, value: Any, asked: str | int | None) -> Iterator[Mention]:
         pattern = self.declared.pattern

@@ -8,6 +8,7 @@ from htsm.core.calls import paging
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.echoes import Echoes
+from htsm.core.calls.error_shapes import may_be_an_error
 from htsm.core.calls.failures import (
     has_succeeded,
     how_it_ended,
@@ -99,6 +100,13 @@ class ToolResult:
         if group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside):
             return False
         return is_unclear(self._name, self._args, self._inside)
+
+    @property
+    def may_have_failed(self) -> bool:
+        """For a read that is done. The model gets its answer, but no rule may count on that."""
+        is_declared = group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside)
+        has_taught = self.has_identified or any(each.id for each in self.found)
+        return not (is_declared or has_taught) and may_be_an_error(self._inside, self._args)
 
     @property
     def is_plain(self) -> bool:

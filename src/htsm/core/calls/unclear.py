@@ -147,7 +147,7 @@ class Words:
                 self.says_yes(field, item) and self.are_known(str(item) if isinstance(item, str) else "")
             )
         if isinstance(item, str):
-            if _tells_of_trouble(item, self._args) and plain in ("type", "object", "kind"):
+            if _tells_of_trouble(item, self._args) and plain in ("type", "object", "kind", "name"):
                 return False
             is_news = _REMARK.search(plain) or not (is_receipt or _LABEL.search(plain))
             return not is_news or self.are_known(item)

@@ -18,6 +18,7 @@ from htsm.environment.expressions.guard_syntax import (
 )
 from htsm.environment.expressions.guards import GuardError, Lets
 from htsm.environment.problems import Finding, KeyPath, choose, shown
+from htsm.environment.tools import Tool
 
 if TYPE_CHECKING:
     from htsm.environment.expressions.cel.parsing import Node
@@ -37,6 +38,7 @@ _TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
     ".endsWith": str.endswith,
     ".contains": str.__contains__,
 }
+_OF_A_CALL = ("tool", "args", "result", "at")
 _LOOPS = (".all", ".exists", ".exists_one", ".filter", ".map", ".sortBy")
 
 
@@ -53,6 +55,7 @@ class _Use:
     in_vain: list[str] = field(default_factory=list)
     """The texts of the tests that pick none."""
     has_text_for_call: bool = False
+    stray_field: str | None = None
     is_folded: bool = False
     """Its tools' names are compared in one case."""
 
@@ -132,8 +135,17 @@ def dead_rules(environment: Environment, name: str) -> Iterator[Finding]:
     tool = environment.tools[name]
     for place, text in [*tool.guards.items(), *((("let", let), text) for let, text in tool.let.items())]:
         yield from (
-            Finding(("tools", name, *place), cause, "error") for cause in unknown_marks(environment, text)
+            Finding(("tools", name, *place), cause, "error")
+            for cause in (*unknown_marks(environment, text), *_wrong_keys(tool, text))
         )
+
+
+def _wrong_keys(tool: Tool, expression: str) -> Iterator[str]:
+    for arguments in arguments_of(expression, "writes"):
+        if found := re.fullmatch(r"""['"](\w+)['"] , args \. (\w+)""", arguments):
+            kind, name = found.groups()
+            if name == "amount" or (kind in tool.ids.values() and tool.ids.get(f"$.{name}", kind) != kind):
+                yield f"args.{name} is no key of a {kind}, so this would count the wrong writes"
 
 
 def unknown_marks(environment: Environment, expression: str) -> Iterator[str]:
@@ -186,6 +198,8 @@ def _unknown_names(environment: Environment, use: _Use) -> Iterator[str]:
     parts = [part for name in environment.patterns for part in name.split("*") if part and "*" in name]
     for text in (text for text in use.in_vain if not any(part in text or text in part for part in parts)):
         yield f"it picks calls by {shown(text)}, a name that no tool in `tools` has"
+    if use.stray_field is not None:
+        yield f"a call has no {shown(use.stray_field)}; it has tool, args, result and at"
     if use.has_text_for_call:
         yield "it looks for a text among calls; write exists(c, c.tool == 'NAME')"
 
@@ -265,6 +279,8 @@ class _Search:
             return given[0]
         if node.kind == "part" and given[0]:
             sort, use = given[0]
+            if sort == "call" and node.parts[1].kind == "literal" and node.parts[1].value not in _OF_A_CALL:
+                use.stray_field = node.parts[1].value
             return (
                 ("call", use) if sort == "calls" else ("tool", use) if node.parts[1].value == "tool" else None
             )
