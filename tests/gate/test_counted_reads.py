@@ -76,7 +76,7 @@ def test_a_write_waits_for_the_read_that_would_stop_it(desk_with):
         assert gate.call("post").code == "rule"
 
 
-@pytest.mark.parametrize(("guard", "code"), [(NOT_AFTER, "rule"), (MISSES, None)])
+@pytest.mark.parametrize(("guard", "code"), [(NOT_AFTER, "rule"), (MISSES, "rule"), (TRIES, None)])
 def test_a_read_whose_process_has_died_counts_as_failed(desk_with, clock, guard, code):
     desk = desk_with(rules(on_the_write=guard))
     assert Protocol(context_of(desk).runtime, Proposal("t", "check_pin", {})).begin(60.0).next == "run"

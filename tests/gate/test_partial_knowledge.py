@@ -157,14 +157,44 @@ def test_a_whole_object_does_not_hide_that_a_field_is_stale(desk_with, fetch):
     assert [gate.call("spend", {"doc_id": "D1", "amount": n}).code for n in (90, 80)] == [None, "rule"]
 
 
-@pytest.mark.parametrize(
-    ("answer", "code"), [({"message": "Slow down"}, "rule"), ({"message": "All clear"}, None)]
-)
-def test_no_rule_counts_on_a_read_that_has_given_only_a_message(desk_with, answer, code):
-    rule = {"if": "calls.exists(c, c.tool == 'screen' && !has(c.result.hits))"}
+FAILURES = [{"message": "Slow down"}, [{"error": "timed out"}], ["Error: db down"], "Access denied"]
+SUCCESSES = [
+    {"message": "All clear"},
+    {"success": True, "message": "Code accepted"},
+    {"verified": True, "message": "No issues found"},
+    [{"id": 1, "message": "Hello"}],
+    [],
+    "Fine",
+]
+
+
+@pytest.mark.parametrize("answer", [*FAILURES, *SUCCESSES], ids=str)
+def test_a_rule_counts_on_a_read_only_if_that_has_worked(desk_with, answer):
+    rule = {"if": "calls.exists(c, c.tool == 'screen')"}
     desk = desk_with({"tools": {"screen": {"reads": True}, "pay": {"rules": {"screened": rule}}}})
     gate = desk.gate({"screen": lambda: answer, "pay": lambda: "Paid."})
-    assert gate.call("screen").value == answer and gate.call("pay").code == code
+    assert gate.call("screen").value == answer and gate.call("pay").ok == (answer in SUCCESSES)
+
+
+@pytest.mark.parametrize("latest", [{"error": "down"}, {"risk": None, "message": "Review it"}], ids=str)
+def test_a_guard_that_errs_on_a_failed_read_is_broken(desk_with, latest):
+    rule, answers = {"if": "calls.all(c, c.result.risk < 50)"}, iter([{"risk": 3}, latest])
+    desk = desk_with({"tools": {"score": {"reads": True}, "pay": {"rules": {"low": rule}}}})
+    gate = desk.gate({"score": lambda: next(answers), "pay": lambda: "Paid."})
+    assert [gate.call(name).code for name in ("score", "score", "pay")][2] == "rule"
+
+
+@pytest.mark.parametrize("entry", [{}, CHANGE], ids=str)
+def test_a_payment_in_doubt_holds_its_retry_under_another_spelling(desk_with, entry):
+    def pay(doc_id, amount):
+        raise TimeoutError
+
+    desk = desk_with(
+        {"types": {"DOC": {"key": "doc_id", "fetch": "get"}}, "tools": {"get": GET, "pay": entry}}
+    )
+    gate = desk.gate({"get": lambda doc_id: {"doc_id": doc_id, "pages": 3}, "pay": pay})
+    codes = [gate.call("pay", {"doc_id": key, "amount": 4}).code for key in ("#D1", "D1")]
+    assert codes == ["outcome_unknown", "approval"]
 
 
 def test_an_errors_id_is_not_the_key_that_was_meant(desk_with):

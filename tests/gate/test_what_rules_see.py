@@ -49,7 +49,7 @@ PASSED, FAILED, BROKEN = {"status": "passed"}, {"status": "failed"}, {"error": "
     ("guard", "answers", "code"),
     [
         (f"{CHECKS}.all(c, c.result.status == 'passed')", [PASSED, FAILED], "rule"),
-        (f"{CHECKS}.all(c, c.result.status == 'passed')", [PASSED, BROKEN, "Error: no"], None),
+        (f"{CHECKS}.all(c, c.result.status == 'passed')", [PASSED, BROKEN, "Error: no"], "rule"),
         (f"{CHECKS}[size({CHECKS}) - 1].result.status == 'passed'", [PASSED, FAILED], "rule"),
         (f"{CHECKS}[size({CHECKS}) - 1].result.status == 'passed'", [FAILED, PASSED], None),
         (f"size({CHECKS}.filter(c, !c.result.ok)) < 2", [{"ok": False}, BROKEN, {"ok": False}], "rule"),

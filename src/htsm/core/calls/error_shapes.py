@@ -135,6 +135,9 @@ _OF_A_MESSAGE = re.compile(r"message|msg|detail|err(?:or\w*|msg)?|fault\w*|excep
 _SAYS_YES = re.compile(
     r"(?i)\A(?!.*\b(?:not?|un\w+)\b).*\b(?:ok|success\w*|verified|valid|clear|passed|approved|found)\b"
 )
+_TURNED_AWAY = re.compile(
+    r"(?i)access denied|rate limit|try again|unavailable|unauthori|forbidden|too many|quota"
+)
 _BESIDE_A_MESSAGE = ("id", "name", "links", "data", "path", "errno", "hint", "moreinfo")
 
 
@@ -214,7 +217,7 @@ def _is_bad_status(value: Any) -> bool:
 
 def is_error_object(value: Fields, args: Fields) -> bool:
     has_succeeded = str(value.get("status")).lower() in GOOD_STATUSES or any(
-        value.get(name) is True for name in ("ok", "success")
+        value.get(name) is True for name in ("ok", "success", "verified", "valid", "passed")
     )
     for name, item in value.items():
         word = plain_name(name)
@@ -310,9 +313,24 @@ def has_substance(record: Fields, args: Fields) -> bool:
     )
 
 
+def _has_verdict(value: Fields) -> bool:
+    """A flag such as `verified` shows that the tool has done its work, whatever it says beside that."""
+    flags = (plain_name(name) for name, item in value.items() if item is True)
+    return any(
+        name not in _ERRORS and not ABOUT_THE_REQUEST.fullmatch(name) and "retry" not in name
+        for name in flags
+    )
+
+
 def may_be_an_error(value: Any, args: Fields) -> bool:
-    """Whether an object is little but a message, in whatever words, that reports no success."""
-    if not isinstance(value, dict):
+    """Whether an answer is little but a message that reports no success. In an object, its words may be any."""
+    if isinstance(value, str):
+        return len(value) <= SENTENCE and bool(is_error_text(value) or _TURNED_AWAY.search(value))
+    if isinstance(value, list):
+        rows = (it for it in value[:2] if isinstance(it, dict) and not has_substance(it, args))
+        texts = (it for it in value[:2] if isinstance(it, str))
+        return any(is_error_object(it, args) for it in rows) or any(may_be_an_error(it, args) for it in texts)
+    if not isinstance(value, dict) or _has_verdict(value):
         return False
     parts = [value, *(item for item in value.values() if isinstance(item, dict))]
     messages = (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from htsm.core.calls import arguments
 from htsm.core.calls.declared import with_stored_defaults
@@ -18,22 +18,12 @@ from htsm.environment.expressions.guards import GuardError
 from htsm.environment.expressions.history import Selection
 from htsm.wire.message import Fields
 
-Shape = tuple[str, ...]
-"""A tool, and the names or the type of what its result holds."""
-UNKNOWN_SHAPE: Shape = ()
-AWAITED_SHAPE: Shape = ("",)
-"""Of a read that is under way."""
+Unanswered = Literal["failed", "awaited"]
+"""Why a read has given no plain answer."""
 
 
 def is_failed_read(call: Call) -> bool:
     return not call.ids and call.state != "done"
-
-
-def _shape_of(call: Call) -> Shape:
-    result = _result(call)
-    if isinstance(result, Missing):
-        return UNKNOWN_SHAPE
-    return (call.tool, *(sorted(result) if isinstance(result, dict) else [type(result).__name__]))
 
 
 class History:
@@ -60,11 +50,10 @@ class History:
         self.unclear: dict[int, Call] = {}
         """Those that it has given which are done, but whose answers may be read as failures."""
         self.without_unclear = False
-        self.failed_reads: set[Shape] = set()
-        """The shapes of the reads that it has met which have run and given no plain answer, or none yet."""
-        self.with_failed_reads: Collection[Shape] = ()
+        self.failed_reads: set[Unanswered] = set()
+        """The sorts of such reads that it has met."""
+        self.with_failed_reads: Collection[Unanswered] = ()
         """Those of them that are to be given."""
-        self.without_failed_results = False
         self.hangs_on_open_read = False
         """A guard's verdict may change when a read that is under way has ended."""
 
@@ -80,7 +69,7 @@ class History:
         for tool in filter(selection.has_tool, self._view.tools_in(subject)):
             for call in self._view.calls_of(subject, tool, *selection.span(tool), selection.with_results):
                 if is_failed_read(call):
-                    if not self._gives(_shape_of(call)):
+                    if not self._gives("failed"):
                         continue
                 elif call.state != "done":
                     if call.n in self.without or (self._runs_again(call) and call.state != "running"):
@@ -95,7 +84,6 @@ class History:
                     seen["args"] = Missing("it is not known")
                 if selection.with_results:
                     is_hidden = hides_withheld and (call.answer == "withheld" or call.thread != thread)
-                    is_hidden |= self.without_failed_results and is_failed_read(call)
                     seen["result"] = Missing("it is not known") if is_hidden else _result(call)
                 yield call.n, seen
         for tool, at in (self._view.get(PRUNED_READS(thread)) or {}).items() if about is None else ():
@@ -129,19 +117,20 @@ class History:
         draft = self._knowledge.draft
         for read in reversed(open_reads(draft)):
             since, until = selection.span(read.tool)
+            if read.n in self._inside and selection.with_results:
+                continue  # It cannot have a result before this call has ended.
             if selection.has_tool(read.tool) and since <= read.at <= until:
                 is_awaited = read.n not in self._inside and may_still_answer(draft, read)
-                if self._gives(AWAITED_SHAPE if is_awaited else _shape_of(read)):
+                if self._gives("awaited" if is_awaited else "failed"):
                     result = Missing(f"an earlier {read.tool} has not ended") if is_awaited else None
-                    result = Missing("it is not known") if self.without_failed_results else result
                     yield (
                         read.n,
                         {"tool": read.tool, "args": self._args(read), "at": read.at, "result": result},
                     )
 
-    def _gives(self, shape: Shape) -> bool:
-        self.failed_reads.add(shape)
-        return shape in self.with_failed_reads
+    def _gives(self, sort: Unanswered) -> bool:
+        self.failed_reads.add(sort)
+        return sort in self.with_failed_reads
 
     def _subject(self, kind: str, key: str | int) -> str:
         if kind not in self._knowledge.draft.environment.written_kinds:

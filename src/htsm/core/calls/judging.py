@@ -11,11 +11,11 @@ from htsm.core.calls.agent_facts import AgentCall
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.grounding import may_read, readers_scope
-from htsm.core.calls.history import AWAITED_SHAPE, UNKNOWN_SHAPE, History, Shape
+from htsm.core.calls.history import History, Unanswered
 from htsm.core.calls.keys import subject_for
 from htsm.core.calls.knowledge import Knowledge, named
 from htsm.core.calls.setting import Setting
-from htsm.core.calls.storing import NOT_STORED, with_gaps
+from htsm.core.calls.storing import with_gaps
 from htsm.core.records import Call
 from htsm.environment.durations import span
 from htsm.environment.expressions.guard_syntax import fields_by_variable
@@ -119,37 +119,16 @@ class Judge:
         history.failed_reads = set()
         if (holds := self._evaluated(guard)) == in_doubt or not history.failed_reads:
             return holds
-        # A guard that errs on a result was not written for that shape, so that is a real error.
-        ended = sorted(history.failed_reads - {AWAITED_SHAPE})
-        shapes = [each for each in ended if self._can_read(guard, each)]
-        holds = self._evaluated(guard, shapes) if shapes else holds
-        if holds == in_doubt or AWAITED_SHAPE not in history.failed_reads:
+        holds = self._evaluated(guard, ["failed"]) if "failed" in history.failed_reads else holds
+        if holds == in_doubt or "awaited" not in history.failed_reads:
             return holds
         with contextlib.suppress(GuardError):
-            if self._evaluated(guard, [*shapes, AWAITED_SHAPE]) == holds:
+            if self._evaluated(guard, ["failed", "awaited"]) == holds:
                 return holds
         history.hangs_on_open_read = True
         return in_doubt
 
-    def _can_read(self, guard: str, shape: Shape) -> bool:
-        """False if it errs on what such results hold. Any other error is the rule's own, and breaks it."""
-        error = self._error_with(guard, shape)
-        if error is None or shape == UNKNOWN_SHAPE or NOT_STORED in error:
-            return True
-        self._history.without_failed_results = True
-        try:
-            return self._error_with(guard, shape) == error
-        finally:
-            self._history.without_failed_results = False
-
-    def _error_with(self, guard: str, shape: Shape) -> str | None:
-        try:
-            self._evaluated(guard, [shape])
-        except GuardError as error:
-            return str(error)
-        return None
-
-    def _evaluated(self, guard: str, with_failed_reads: Collection[Shape] = ()) -> bool:
+    def _evaluated(self, guard: str, with_failed_reads: Collection[Unanswered] = ()) -> bool:
         self._trouble, self._absent, self._asked = None, {}, []
         self._history.with_failed_reads = with_failed_reads
         try:

@@ -1,14 +1,22 @@
 """Calls that may be retries of a write that has happened, or may have. Each is told so, or waits for a person."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
 from htsm.core.calls import repeats, rewording
 from htsm.core.calls.answers import CallVerdict, Stop
 from htsm.core.calls.grounding import Reference
-from htsm.core.calls.keys import folded_key, is_key, thread_subject, tool_subject, unlisted_subject
+from htsm.core.calls.keys import (
+    bare_key,
+    folded_key,
+    is_key,
+    subject_for,
+    thread_subject,
+    tool_subject,
+    unlisted_subject,
+)
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.storing import SECRET, call_in_brief, fingerprint
 from htsm.core.draft import Draft
@@ -206,6 +214,10 @@ class PossibleRetry:
             return
         ids, keys = {each.id for each in named}, {folded_key(each.key) for each in named}
         troubled = self._troubled_on(ids, doubtful, is_money) if ids else self._troubled_of_person(is_money)
+        if ids and is_money:  # The tool may take W1 for #W1.
+            own = _objects_of(subject_for(each.kind, each.key) for each in named)
+            alike = (it for it in self._troubled_of_person(is_money) if ids.isdisjoint(it.ids))
+            troubled += [it for it in alike if not own.isdisjoint(_objects_of(it.subjects))]
         unclear = self._unclear(ids)
         for write in (*troubled, *unclear):
             has_its_key = (
@@ -217,7 +229,7 @@ class PossibleRetry:
                 has_its_key
                 or is_past
                 or rerun.repeats(write)
-                or (not ids and _is_about_others(write, unlisted))
+                or (not ids and write.tool != self._call.tool and _is_about_others(write, unlisted))
             ):
                 continue
             # An error invites a correction. Where that could pay twice, a person is asked all the same.
@@ -390,11 +402,16 @@ def _told_in(thread: str, write: Call) -> Register[str]:
     return TOLD_DONE(f"{write.n}:{thread}")
 
 
+def _objects_of(subjects: Iterable[str]) -> set[tuple[str, str]]:
+    """Each kind and key, without the signs that a tool may take no notice of."""
+    parts = (each.removeprefix(unlisted_subject("")).partition("#") for each in subjects)
+    return {(kind, bare_key(key).lstrip("0")) for kind, _, key in parts if key}
+
+
 def _is_about_others(write: Call, subjects: list[str]) -> bool:
     """Whether it names other objects of the same kind, by `ids` or by the names of its arguments."""
-    its = {each.removeprefix(unlisted_subject("")) for each in write.subjects}
-    kinds = {each.partition("#")[0] for each in its}
-    return its.isdisjoint(subjects) and any(each.partition("#")[0] in kinds for each in subjects)
+    its, own = _objects_of(write.subjects), _objects_of(subjects)
+    return its.isdisjoint(own) and not dict(its).keys().isdisjoint(dict(own))
 
 
 def _on_object(tool: str, id: str) -> str:
