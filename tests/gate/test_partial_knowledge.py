@@ -65,6 +65,11 @@ def test_another_tenants_record_is_not_shown_for_having_the_key_of_ones_own(desk
         {"code": "RATE_LIMITED", "message": "Slow down"},
         {"code": "shop_invalid_id", "message": "Bad ID.", "data": {"status": 404}},
         {"err": "db down"},
+        {"message": "Upstream is down", "temporary": True},
+        {"valid": True, "code": 503, "message": "Service Unavailable"},
+        {"doc_id": "D9", "doc_status": "not_found"},
+        {"doc_id": "D9", "not_found": True},
+        {"output": "Doc not found"},
         {"status": "UNAVAILABLE"},
         {"type": "ResourceNotFound", "doc_id": "D9"},
         {"doc_id": "D9", "success": False, "error": "Request timed out", "error_type": "TimeoutError"},
@@ -157,9 +162,20 @@ def test_a_whole_object_does_not_hide_that_a_field_is_stale(desk_with, fetch):
     assert [gate.call("spend", {"doc_id": "D1", "amount": n}).code for n in (90, 80)] == [None, "rule"]
 
 
-FAILURES = [{"message": "Slow down"}, [{"error": "timed out"}], ["Error: db down"], "Access denied"]
+FAILURES = [
+    {"message": "Slow down"},
+    [{"error": "timed out"}],
+    ["Error: db down"],
+    "Access denied",
+    {"result": {"status": "error"}},
+    {"response": {"status_code": 503}},
+    {"code": "RATE_LIMITED"},
+]
 SUCCESSES = [
     {"message": "All clear"},
+    {"hit": False, "message": "Screening has ended"},
+    {"balance": 50, "message": "Current balance"},
+    "Quota remaining: 40",
     {"success": True, "message": "Code accepted"},
     {"verified": True, "message": "No issues found"},
     [{"id": 1, "message": "Hello"}],

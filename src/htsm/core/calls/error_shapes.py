@@ -131,16 +131,6 @@ _ENVELOPE = frozenset(
 )
 
 
-_OF_A_MESSAGE = re.compile(r"message|msg|detail|err(?:or\w*|msg)?|fault\w*|exception|problem")
-_SAYS_YES = re.compile(
-    r"(?i)\A(?!.*\b(?:not?|un\w+)\b).*\b(?:ok|success\w*|verified|valid|clear|passed|approved|found)\b"
-)
-_TURNED_AWAY = re.compile(
-    r"(?i)access denied|rate limit|try again|unavailable|unauthori|forbidden|too many|quota"
-)
-_BESIDE_A_MESSAGE = ("id", "name", "links", "data", "path", "errno", "hint", "moreinfo")
-
-
 def is_status_of_doubt(status: object) -> bool:
     """Whether a request may have been carried out, after an HTTP answer with this status."""
     return type(status) is int and (status == 500 or bool(re.fullmatch(_OF_A_GATEWAY, str(status))))
@@ -311,34 +301,3 @@ def has_substance(record: Fields, args: Fields) -> bool:
         and not (type(item) in (str, int) and str(item).strip().casefold() in echoes)
         for name, item in record.items()
     )
-
-
-def _has_verdict(value: Fields) -> bool:
-    """A flag such as `verified` shows that the tool has done its work, whatever it says beside that."""
-    flags = (plain_name(name) for name, item in value.items() if item is True)
-    return any(
-        name not in _ERRORS and not ABOUT_THE_REQUEST.fullmatch(name) and "retry" not in name
-        for name in flags
-    )
-
-
-def may_be_an_error(value: Any, args: Fields) -> bool:
-    """Whether an answer is little but a message that reports no success. In an object, its words may be any."""
-    if isinstance(value, str):
-        return len(value) <= SENTENCE and bool(is_error_text(value) or _TURNED_AWAY.search(value))
-    if isinstance(value, list):
-        rows = (it for it in value[:2] if isinstance(it, dict) and not has_substance(it, args))
-        texts = (it for it in value[:2] if isinstance(it, str))
-        return any(is_error_object(it, args) for it in rows) or any(may_be_an_error(it, args) for it in texts)
-    if not isinstance(value, dict) or _has_verdict(value):
-        return False
-    parts = [value, *(item for item in value.values() if isinstance(item, dict))]
-    messages = (
-        item for part in parts for name, item in part.items() if _OF_A_MESSAGE.fullmatch(plain_name(name))
-    )
-    says_something = any(isinstance(it, str) and it and not _SAYS_YES.search(it) for it in messages)
-    data = [name for name, item in value.items() if has_substance({name: item}, args)]
-    others = [
-        it for it in map(plain_name, data) if it not in _BESIDE_A_MESSAGE and not _OF_A_MESSAGE.fullmatch(it)
-    ]
-    return says_something and len(others) < 2

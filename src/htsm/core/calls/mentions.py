@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from htsm.core.calls import error_shapes
 from htsm.core.calls.echoes import Echoes
+from htsm.core.calls.failed_reads import may_be_an_error, tells_of_trouble
 from htsm.core.calls.keys import folded_key, id_for, is_key, plain_name
 from htsm.core.calls.knowledge import UNTYPED
 from htsm.core.calls.surroundings import is_round_a_page
@@ -17,9 +18,6 @@ from htsm.environment.tools import Tool
 from htsm.wire.message import Fields
 
 _PAYLOADS = ("data", "result", "results", "record", "match", "matches")
-_OF_TROUBLE = re.compile(
-    r"(?i)not.?found|missing|unavailable|error|exception|invalid|limit|exhaust|denied|unauth|internal|timeout|deadline"
-)
 _DENIES = re.compile(r"(?i)\b(?:no|not|never|unknown|sorry|invalid|unable)\b|n't")
 
 
@@ -93,10 +91,9 @@ class _Finder:
         if not value:
             return
         key = value.get(field or "")
-        is_about_another = (
-            asked is not None and self._tool.reads and folded_key(str(key)) != folded_key(asked)
-        )
-        if is_about_another and error_shapes.may_be_an_error(value, self._args):
+        is_echoed = folded_key(str(key)) == folded_key(str(asked))
+        is_doubtful = tells_of_trouble if is_echoed else may_be_an_error
+        if asked is not None and self._tool.reads and is_doubtful(value, self._args):
             key = None
         elif not is_key(key):
             is_answer = self._tells_more(value) or self._has_state(value) or not self._tool.reads
@@ -140,8 +137,7 @@ class _Finder:
             record.get(name)
             for name in ("status", "state", "total", "title", "description", "type", "text", "code")
         )
-        states = [item for item in own if item and item not in ("ok", "success", 200)]
-        return bool(states) and not any(_OF_TROUBLE.search(str(each)) for each in states)
+        return any(item and item not in ("ok", "success", 200, "invalid") for item in own)
 
     def keys(self, match: Match, value: Any, asked: str | int | None) -> Iterator[Mention]:
         pattern = self.declared.pattern
@@ -167,6 +163,7 @@ class _Finder:
             return self._echoes.was_saved(key)
         return (
             not self._tells_more(match.parent)
+            or tells_of_trouble(match.parent, self._args)
             or error_shapes.tells_of_absence(match.parent, self._args)
             or not (is_key_field or match.place not in self._args)
         )

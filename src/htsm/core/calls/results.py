@@ -8,7 +8,7 @@ from htsm.core.calls import paging
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.error_shapes import may_be_an_error
+from htsm.core.calls.failed_reads import may_be_an_error
 from htsm.core.calls.failures import (
     has_succeeded,
     how_it_ended,

@@ -1,0 +1,94 @@
+"""Answers of a read that have none of the usual shapes of an error, but may be one.
+
+The model gets such an answer as it is. It teaches nothing, and no rule may count on it.
+"""
+
+import re
+from typing import Any
+
+from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, CUT_OFF, SENTENCE, is_error_text
+from htsm.core.calls.keys import folded_key, plain_name
+from htsm.core.calls.recognising import words_of
+from htsm.core.calls.unclear import leaves_of
+from htsm.wire.message import Fields
+
+_TROUBLE = re.compile(
+    r"""not\ ?found | no\ such | (?:does\ not|doesn't)\ exist | resource\ missing | access\ denied | rate\ limit
+    | try\ again | unavailable | unauthori | forbidden | too\ many | (?:quota|deadline)\ ex | exhausted
+    | (?<!no\ )(?<!0\ )error | exception | \A(?:invalid|internal|missing)\b""",
+    re.VERBOSE,
+)
+_MESSAGE = re.compile(r"(?:status)?(?:message|msg)|detail|err(?:or\w*|msg)?|fault\w*|exception|problem")
+_BESIDE_A_MESSAGE = re.compile(
+    r"id|name|type|title|path|loc|input|hint|tool|href|rel|method|issue|description|moreinfo|errno|url"
+    r"|(?:http)?(?:status)?(?:code)?|retry\w*|temporary|transient|global|ok|success"
+)
+_YES = re.compile(r"ok|success\w*|verified|valid|clear|passed|approved|found|complete\w*")
+_MOST_DATA = 1
+"""An answer with more fields than this, beside its words, is a record. A record's own texts may tell of anything."""
+
+
+def may_be_an_error(answer: Any, args: Fields) -> bool:
+    """Whether it tells of trouble, or is little but a message, in whatever words, that reports no success."""
+    if isinstance(answer, list):
+        return any(tells_of_trouble(each, args) for each in answer[:2])
+    if tells_of_trouble(answer, args):
+        return True
+    leaves = _news(answer, args)
+    messages = [
+        item for name, item in leaves if _MESSAGE.fullmatch(plain_name(name)) and isinstance(item, str)
+    ]
+    data = _data(leaves)
+    has_verdict = any(map(_says_yes, messages)) or any(
+        item is True and _YES.fullmatch(plain_name(name)) for name, item in leaves
+    )
+    has_verdict |= any(item is False or type(item) in (int, float) for item in data)
+    return bool(messages) and len(data) <= _MOST_DATA and not has_verdict
+
+
+def tells_of_trouble(answer: Any, args: Fields) -> bool:
+    """Whether a short answer says so, at any depth and under any name."""
+    leaves = _news(answer, args)
+    others = [leaf for leaf in leaves if not _is_trouble(*leaf)]
+    has_passed = any(item is True and _YES.fullmatch(plain_name(name)) for name, item in leaves)
+    is_plain = any(_is_bad_status(*leaf) for leaf in leaves)
+    data = _data(others)
+    is_a_record = len(data) > _MOST_DATA or any(type(item) in (int, float) for item in data)
+    return len(others) < len(leaves) and not is_a_record and (is_plain or not has_passed)
+
+
+def _news(answer: Any, args: Fields) -> list[tuple[str, Any]]:
+    own = {folded_key(str(item)) for _, item in leaves_of(args, {})}
+    leaves = leaves_of(answer, {})
+    return [(name, it) for name, it in leaves if it not in (None, "") and folded_key(str(it)) not in own]
+
+
+def _data(leaves: list[tuple[str, Any]]) -> list[Any]:
+    patterns = (_MESSAGE, _BESIDE_A_MESSAGE, ABOUT_THE_REQUEST)
+    return [item for name, item in leaves if not any(it.fullmatch(plain_name(name)) for it in patterns)]
+
+
+def _spaced(text: str) -> str:
+    return words_of(text).replace("_", " ") if text.isidentifier() else text.lower()
+
+
+def _is_trouble(name: str, item: Any) -> bool:
+    if isinstance(item, bool):
+        return bool(_TROUBLE.search(_spaced(name))) if item else plain_name(name) in ("ok", "success")
+    if isinstance(item, str) and len(item) <= SENTENCE:
+        is_named_so = plain_name(name) in ("error", "err", "errormessage", "errordescription")
+        return (
+            is_named_so or is_error_text(item) or any(it.search(_spaced(item)) for it in (_TROUBLE, CUT_OFF))
+        )
+    return _is_bad_status(name, item)
+
+
+def _is_bad_status(name: str, item: Any) -> bool:
+    return plain_name(name).endswith(("status", "code")) and type(item) is int and 400 <= item < 600
+
+
+def _says_yes(text: str) -> bool:
+    words = re.findall(r"\w+", text.lower())
+    return any(map(_YES.fullmatch, words)) and not any(
+        re.fullmatch(r"not?|un\w+|should|must", word) for word in words
+    )
