@@ -120,10 +120,10 @@ def test_a_write_that_nobody_saw_end_blocks_its_order_until_it_is_resolved(desk,
     assert shop.done == [(failed, 10)]
 
 
-def test_a_write_that_nobody_saw_end_holds_a_retry_that_names_no_object(release, name, shop, tmp_path):
+def test_a_write_that_nobody_saw_end_stops_a_retry_that_has_no_ids(release, name, shop, tmp_path):
     home = unpack(release, name, tmp_path)
     stored.write_environment(
         home, stored.ENVIRONMENT | {"tools": stored.ENVIRONMENT["tools"] | {"refund": {}}}
     )
     with reopen(home, FakeClock(START + 7200)) as desk:
-        assert shop.refunds(desk, stored.UNKNOWN, 60).code == "approval" and shop.done == []
+        assert shop.refunds(desk, stored.UNKNOWN, 60).code == "outcome_unknown" and shop.done == []
