@@ -12,7 +12,11 @@ from htsm.journal import calls
 from tests.gate.shop import open_desk, write_environment
 from tests.support import htsm
 
-FUNCTIONS = {"read": lambda **given: given, "act": lambda **given: given, "other": lambda **_: "Done."}
+FUNCTIONS = {
+    "read": lambda **given: given | {"ok": True},
+    "act": lambda **given: given,
+    "other": lambda **_: "Done.",
+}
 
 
 def rules(rule, act=None, **config):

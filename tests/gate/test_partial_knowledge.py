@@ -171,25 +171,119 @@ FAILURES = [
     {"response": {"status_code": 503}},
     {"code": "RATE_LIMITED"},
 ]
-SUCCESSES = [
-    {"message": "All clear"},
-    {"hit": False, "message": "Screening has ended"},
-    {"balance": 50, "message": "Current balance"},
-    "Quota remaining: 40",
+FAILURES += [
+    "Wartung, bitte später",
+    {"status": "maintenance"},
+    {"verified": False},
+    {"ok": True, "valid": False},
+    None,
+]
+PLAIN = [
     {"success": True, "message": "Code accepted"},
     {"verified": True, "message": "No issues found"},
-    [{"id": 1, "message": "Hello"}],
-    [],
-    "Fine",
+    True,
+    "OK",
 ]
 
 
-@pytest.mark.parametrize("answer", [*FAILURES, *SUCCESSES], ids=str)
-def test_a_rule_counts_on_a_read_only_if_that_has_worked(desk_with, answer):
-    rule = {"if": "calls.exists(c, c.tool == 'screen')"}
-    desk = desk_with({"tools": {"screen": {"reads": True}, "pay": {"rules": {"screened": rule}}}})
+def screened(desk_with, answer, condition="true", entry=None, **config):
+    rule = {"if": f"calls.exists(c, c.tool == 'screen' && {condition})"}
+    tools = {"screen": {"reads": True} | (entry or {}), "pay": {"rules": {"screened": rule}}}
+    desk = desk_with({"tools": tools, "config": {"tools": config}})
     gate = desk.gate({"screen": lambda: answer, "pay": lambda: "Paid."})
-    assert gate.call("screen").value == answer and gate.call("pay").ok == (answer in SUCCESSES)
+    gate.call("screen")
+    return gate.call("pay")
+
+
+@pytest.mark.parametrize("answer", [*FAILURES, *PLAIN], ids=str)
+def test_a_rule_counts_on_a_read_only_if_that_has_plainly_worked(desk_with, answer):
+    assert screened(desk_with, answer).ok == (answer in PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("answer", "condition", "passes"),
+    [
+        ({"hit": False}, "c.result.hit != true", True),
+        ({"hits": []}, "size(c.result.hits) == 0", True),
+        ({"risk": 3}, "c.result.risk < 50", True),
+        ("Fine", "c.result == 'Fine'", True),
+        ({"note": "Wartung"}, "!has(c.result.hit)", False),
+        ({"status": "throttled"}, "c.result.status != 'blocked'", False),
+        ("Back at noon", "!c.result.contains('MATCH')", False),
+    ],
+)
+def test_a_rule_counts_on_any_other_answer_only_if_it_would_not_accept_nonsense(
+    desk_with, answer, condition, passes
+):
+    result = screened(desk_with, answer, condition)
+    assert result.ok == passes and ("config.tools.succeeds" in result.text) != passes
+
+
+def test_a_read_is_proven_by_its_authors_word_or_by_giving_what_its_entry_says(desk_with):
+    assert screened(desk_with, "Fine", succeeds="result == 'Fine'").ok
+    for answer in ({"hits": []}, {"hits": ["H1"]}):
+        assert screened(desk_with, answer, entry={"learn": {"$.hits[*]": "HIT"}}).ok
+
+
+def test_neither_of_two_unproven_reads_stands_in_for_the_other(desk_with):
+    rule = {"if": "calls.exists(c, c.tool in ['one', 'two'])"}
+    desk = desk_with(
+        {"tools": {"one": {"reads": True}, "two": {"reads": True}, "pay": {"rules": {"r": rule}}}}
+    )
+    gate = desk.gate({"one": lambda: "Wartung", "two": lambda: "Wartung", "pay": lambda: "Paid."})
+    assert [gate.call(name).code for name in ("one", "two", "pay")] == [None, None, "rule"]
+
+
+@pytest.mark.parametrize(
+    "answer", [{"status": "maintenance"}, {"fehler": "später"}, {"doc_id": "D1", "message": "Busy"}], ids=str
+)
+def test_a_slight_answer_is_no_record(desk_with, answer):
+    rule = {"if": "!has(get('DOC', args.doc_id).hold)"}
+    tools = {"get": GET, "pay": CHANGE | {"rules": {"free": rule}}}
+    desk = desk_with({"types": {"DOC": {"key": "doc_id", "fetch": "get"}}, "tools": tools})
+    gate = desk.gate({"get": lambda doc_id: answer, "pay": lambda doc_id: "Paid."})
+    assert gate.call("pay", {"doc_id": "D1"}).code == "unknown"
+
+
+def test_once_holds_under_another_spelling_that_the_fetch_echoes(desk_with):
+    rule = {"if": "size(writes('DOC', args.doc_id)) == 0"}
+    tools = {"get": GET, "pay": CHANGE | {"rules": {"once": rule}}}
+    desk = desk_with({"types": {"DOC": {"key": "doc_id", "fetch": "get"}}, "tools": tools})
+    gate = desk.gate({"get": lambda doc_id: {"doc_id": doc_id, "paid": 5}, "pay": lambda doc_id: "Paid."})
+    assert [gate.call("pay", {"doc_id": key}).code for key in ("#W1", "W1", "W2")] == [None, "rule", None]
+
+
+@pytest.mark.parametrize("guard", ["args.by != args.owner", "!(args.by in [args.owner])"])
+def test_a_number_is_not_unlike_its_own_text(desk_with, guard):
+    gate = desk_with({"tools": {"sign": {"rules": {"other": {"if": guard}}}}}).gate(
+        {"sign": lambda by, owner: "Done."}
+    )
+    assert [gate.call("sign", {"by": by, "owner": "7"}).code for by in (7, 8)] == ["rule", None]
+
+
+def test_a_write_whose_sentence_reports_no_success_is_not_repeated_unasked(desk_with):
+    tools = {
+        "send": lambda to: "Upstream hiccup, please resend",
+        "post": lambda to: "Message queued for delivery",
+    }
+    gate = desk_with({"tools": {"send": {}, "post": {}}}).gate(tools)
+    codes = [gate.call(name, {"to": "ann"}).code for name in ("send", "send", "post", "post")]
+    assert codes == [None, "approval", None, None]
+
+
+def test_a_payment_in_doubt_holds_its_parts(desk_with):
+    def pay(to, amount):
+        if amount == 100:
+            raise TimeoutError
+        return "Paid."
+
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": pay})
+    calls = [("ann", 100), ("ann", 50), ("bob", 50)]
+    assert [gate.call("pay", {"to": to, "amount": n}).code for to, n in calls] == [
+        "outcome_unknown",
+        "approval",
+        None,
+    ]
 
 
 @pytest.mark.parametrize("latest", [{"error": "down"}, {"risk": None, "message": "Review it"}], ids=str)
@@ -217,3 +311,9 @@ def test_an_errors_id_is_not_the_key_that_was_meant(desk_with):
     desk = desk_with({"types": {"DOC": {"key": "id", "fetch": "get"}}, "tools": {"get": GET, "give": CHANGE}})
     tools = {"get": lambda id: {"id": "too_many", "message": "Slow down"}, "give": lambda doc_id: "Done."}
     assert desk.gate(tools).call("give", {"doc_id": "D1"}).code == "unknown"
+
+
+def test_a_boolean_is_not_unlike_its_own_text(desk_with):
+    desk = desk_with({"tools": {"wipe": {"approval": "args.force == true"}}})
+    gate = desk.gate({"wipe": lambda force: "Done."})
+    assert [gate.call("wipe", {"force": it}).code for it in ("true", False)] == ["approval", None]

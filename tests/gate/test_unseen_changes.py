@@ -170,7 +170,7 @@ def timing_out(**_):
         ("1,200.00", "1200", "approval"),
         ("$40", "40,00 €", "approval"),
         ("forty", "40", "approval"),
-        ("$40", "$4", "outcome_unknown"),
+        ("$40", "$400", "outcome_unknown"),
     ],
 )
 def test_a_sum_is_the_same_however_it_is_written(desk_with, first, retry, code):
@@ -196,3 +196,51 @@ def test_an_unknown_outcome_blocks_what_only_an_arguments_name_tells_of(desk_wit
     ]:
         assert gate.call(name, args).code == "outcome_unknown"
     assert made == [1]
+
+
+def overdrawable(desk_with, other_entry):
+    """`spend` goes by an account that it does not name."""
+    account = {"account_id": "A1", "balance": 100}
+    rule = {"if": "args.amount <= get('ACCOUNT', 'A1').balance"}
+    tools = {
+        "get": {"reads": True, "learn": {"$": "ACCOUNT"}},
+        "spend": {"ids": {"$.bill": "BILL"}, "rules": {"covered": rule}},
+        "bills": {"reads": True, "learn": {"$[*]": "BILL"}},
+        "other": other_entry,
+    }
+    desk = desk_with({"types": {"ACCOUNT": {"key": "account_id", "fetch": "get"}}, "tools": tools})
+    functions = {
+        "get": lambda account_id: dict(account),
+        "bills": lambda: ["B1", "B2"],
+        "spend": lambda **_: "Paid.",
+    }
+    return desk, account, functions
+
+
+def test_what_is_read_while_a_payment_is_in_doubt_is_fetched_again(desk_with):
+    desk, account, functions = overdrawable(desk_with, {})
+    gate = desk.gate(functions | {"spend": timing_out})
+    assert (
+        gate.call("bills").ok and gate.call("spend", {"bill": "B1", "amount": 60}).code == "outcome_unknown"
+    )
+    assert gate.call("get", {"account_id": "A1"}).ok
+    account["balance"] = 40
+    assert gate.call("spend", {"bill": "B2", "amount": 70}).code == "rule"
+
+
+@pytest.mark.parametrize(
+    ("thread", "entry", "args"),
+    [
+        ("own", {}, {}),
+        ("another", {"learn": {"$.account_id": "ACCOUNT"}}, {}),
+        ("another", {}, {"account_number": "A1"}),
+        ("another", {}, {"target": "A1"}),
+    ],
+)
+def test_a_rule_fetches_again_after_a_write_that_may_have_changed_its_object(desk_with, thread, entry, args):
+    desk, account, functions = overdrawable(desk_with, entry)
+    functions["other"] = lambda **_: account.update(balance=0) or {"status": "ok", "account_id": "A1"}
+    gate = desk.gate(functions, thread="own")
+    assert gate.call("bills").ok and gate.call("get", {"account_id": "A1"}).ok
+    assert desk.gate(functions, thread=thread).call("other", args).ok
+    assert gate.call("spend", {"bill": "B1", "amount": 70}).code == "rule"

@@ -94,6 +94,12 @@ class View(Protocol):
     def last_written(self, subject: str) -> int:
         """The entry in which the last of those writes ended, or 0."""
 
+    def latest_write(self, thread: str) -> Call | None:
+        """The last that a thread has begun, and that has happened or may have. It comes without its result."""
+
+    def is_in_doubt(self, subject: str) -> bool:
+        """Whether a write that has locked it is unknown or unexplained."""
+
     def doubtful_writes(self, subjects: Iterable[str]) -> list[Call]:
         """The writes that name any of these, and whose outcome is unknown; and the latest unexplained ones.
 

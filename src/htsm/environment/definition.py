@@ -351,6 +351,13 @@ class Environment(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return self.names_tested_for_presence.intersection(re.findall(r"[\w-]+", rest))
 
     @cached_property
+    def fields_used(self) -> frozenset[str]:
+        """Each name that follows a dot in a rule, a `read` or a path of `learn`, but for those of arguments."""
+        paths = (path for tool in self.tools.values() for path in tool.learn)
+        texts = " ".join((*self.expressions_over_calls, *self.read_guards.values(), *paths))
+        return frozenset(re.findall(r"(?<!\bargs)\.\??(\w+)\b(?!\()", texts))
+
+    @cached_property
     def listens(self) -> bool:
         """Whether anything depends on what a principal has said."""
         by_kind = any(declared.said for declared in self.types.values())

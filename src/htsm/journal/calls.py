@@ -34,6 +34,8 @@ def _index_rows(call: Call) -> set[tuple[Any, ...]]:
     ended = 0 if call.state in MAY_BE_RUNNING else call.ended or n
     unknown = (*subjects, tool_subject(call.tool)) if call.state in OUTCOME_UNKNOWN else ()
     unexplained = filter(None, (*subjects, call.likeness)) if call.state == "unexplained" else ()
+    is_in_doubt = call.ids and (call.state in OUTCOME_UNKNOWN or call.state == "unexplained")
+    locked = map(as_locked, (*subjects, *call.consulted)) if is_in_doubt else ()
     reruns = [reruns_subject(call.first_run)] if call.first_run else []
     return {
         *(
@@ -41,13 +43,17 @@ def _index_rows(call: Call) -> set[tuple[Any, ...]]:
             for subject in (thread_subject(call.thread), *subjects, *reruns)
         ),
         *(("locks", subject, ended, n) for subject in (*subjects, *call.consulted)),
-        *(("doubts", subject, n) for subject in (*unknown, *map(_as_unexplained, unexplained))),
+        *(("doubts", subject, n) for subject in (*unknown, *locked, *map(_as_unexplained, unexplained))),
         *(("wrote", word, n) for word in call.wrote),
     }
 
 
 def _as_unexplained(subject: str) -> str:
     return f"?{subject}"
+
+
+def as_locked(subject: str) -> str:
+    return f"!{subject}"
 
 
 def in_doubt(db: sqlite3.Connection, subjects: Iterable[str]) -> list[Call]:

@@ -310,6 +310,18 @@ class State:
     def last_written(self, subject: str) -> int:
         return self._value("SELECT max(ended) FROM locks WHERE subject = ?", subject) or 0
 
+    def latest_write(self, thread: str) -> Call | None:
+        data = self._value(
+            "SELECT data FROM calls WHERE thread = ? AND is_write ORDER BY n DESC LIMIT 1", thread
+        )
+        return decode(data, Call) if data else None
+
+    def is_in_doubt(self, subject: str) -> bool:
+        return (
+            self._value("SELECT 1 FROM doubts WHERE subject = ? LIMIT 1", calls.as_locked(subject))
+            is not None
+        )
+
     def doubtful_writes(self, subjects: Iterable[str]) -> list[Call]:
         return calls.in_doubt(self.db, subjects)
 

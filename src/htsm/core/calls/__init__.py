@@ -55,7 +55,7 @@ Afterwards:
     failures       whether it is an error, and what that says of a write
     error_shapes   what errors usually look like
     failed_writes  whether a write's result tells of its own failure
-    failed_reads   answers of a read that may be errors
+    failed_reads   answers of a read that may be errors in words of their own
     unclear        answers of a write that are no error, and no plain success
     states         the states of a write, and the moves between them
     outcomes       making those moves; writes whose outcome is unknown

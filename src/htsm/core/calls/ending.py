@@ -204,7 +204,7 @@ class _Ending:
             draft.undo(mark)
             return NOTHING
         sightings.show(draft, result.ids_in(shown))
-        self._store_read(note, "unexplained" if result.may_have_failed else "done", shown)
+        self._store_read(note, "done", shown, is_vague=not result.is_proven)
         return outcome
 
     def _found_nothing(self, note: CallNote, summary: str, page: Reply) -> Outcome:
@@ -214,11 +214,13 @@ class _Ending:
         verdict = CallVerdict("done", text=as_text(page.result))
         return self._answer(note, verdict, f"{summary} found nothing.", shown=page)
 
-    def _store_read(self, note: CallNote, state: CallState, shown: Reply | None) -> None:
+    def _store_read(
+        self, note: CallNote, state: CallState, shown: Reply | None, is_vague: bool = False
+    ) -> None:
         draft, start = self._draft, self._input.start
         read = Call(
             draft.entry, start.at, draft.author.thread, note.tool, note.args or {}, state, (), start.mark, "",
-            self._result.stored(shown), context=note.context, defaults=note.defaults,
+            self._result.stored(shown), context=note.context, defaults=note.defaults, is_vague=is_vague,
         )  # fmt: skip
         draft.facts.append(CallStored(read))
 

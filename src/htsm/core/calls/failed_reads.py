@@ -1,9 +1,10 @@
 """Answers of a read that have none of the usual shapes of an error, but may be one.
 
-The model gets such an answer as it is. It teaches nothing, and no rule may count on it.
+The model gets such an answer as it is. It teaches nothing.
 """
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, CUT_OFF, SENTENCE, is_error_text
@@ -24,37 +25,44 @@ _BESIDE_A_MESSAGE = re.compile(
     r"|(?:http)?(?:status)?(?:code)?|retry\w*|temporary|transient|global|ok|success"
 )
 _YES = re.compile(r"ok|success\w*|verified|valid|clear|passed|approved|found|complete\w*")
+_OF_A_RECORD = ("status", "name", "title", "type", "description", "path", "url", "code")
 _MOST_DATA = 1
 """An answer with more fields than this, beside its words, is a record. A record's own texts may tell of anything."""
 
 
-def may_be_an_error(answer: Any, args: Fields) -> bool:
-    """Whether it tells of trouble, or is little but a message, in whatever words, that reports no success."""
-    if isinstance(answer, list):
-        return any(tells_of_trouble(each, args) for each in answer[:2])
+def is_a_record(answer: Fields, args: Fields, has_its_key: bool, used: Collection[str]) -> bool:
+    """Whether the answer about one object is that object. `used` has the names that the environment file reads.
+
+    An error can be in any words, so a record has to show what it is: by such a field, or by having data.
+    """
     if tells_of_trouble(answer, args):
-        return True
+        return False
     leaves = _news(answer, args)
-    messages = [
-        item for name, item in leaves if _MESSAGE.fullmatch(plain_name(name)) and isinstance(item, str)
-    ]
-    data = _data(leaves)
-    has_verdict = any(map(_says_yes, messages)) or any(
-        item is True and _YES.fullmatch(plain_name(name)) for name, item in leaves
+    has_a_state = has_its_key and any(name in _OF_A_RECORD for name, _ in leaves)
+    is_used = any(name in used and name not in args for name in answer)
+    return is_used or has_a_state or len(_data(leaves)) > (0 if has_its_key else _MOST_DATA)
+
+
+def has_passed(answer: Any, args: Fields) -> bool:
+    """Whether its outermost flags say yes, and nothing in it says no."""
+    flags = answer.items() if isinstance(answer, dict) else ()
+    says_yes = any(item is True and _YES.fullmatch(plain_name(name)) for name, item in flags)
+    return (
+        says_yes
+        and not tells_of_trouble(answer, args)
+        and not any(item is False and _YES.fullmatch(plain_name(name)) for name, item in _news(answer, args))
     )
-    has_verdict |= any(item is False or type(item) in (int, float) for item in data)
-    return bool(messages) and len(data) <= _MOST_DATA and not has_verdict
 
 
 def tells_of_trouble(answer: Any, args: Fields) -> bool:
     """Whether a short answer says so, at any depth and under any name."""
     leaves = _news(answer, args)
     others = [leaf for leaf in leaves if not _is_trouble(*leaf)]
-    has_passed = any(item is True and _YES.fullmatch(plain_name(name)) for name, item in leaves)
+    says_yes = any(item is True and _YES.fullmatch(plain_name(name)) for name, item in leaves)
     is_plain = any(_is_bad_status(*leaf) for leaf in leaves)
     data = _data(others)
-    is_a_record = len(data) > _MOST_DATA or any(type(item) in (int, float) for item in data)
-    return len(others) < len(leaves) and not is_a_record and (is_plain or not has_passed)
+    has_data = len(data) > _MOST_DATA or any(type(item) in (int, float) for item in data)
+    return len(others) < len(leaves) and not has_data and (is_plain or not says_yes)
 
 
 def _news(answer: Any, args: Fields) -> list[tuple[str, Any]]:
@@ -85,10 +93,3 @@ def _is_trouble(name: str, item: Any) -> bool:
 
 def _is_bad_status(name: str, item: Any) -> bool:
     return plain_name(name).endswith(("status", "code")) and type(item) is int and 400 <= item < 600
-
-
-def _says_yes(text: str) -> bool:
-    words = re.findall(r"\w+", text.lower())
-    return any(map(_YES.fullmatch, words)) and not any(
-        re.fullmatch(r"not?|un\w+|should|must", word) for word in words
-    )

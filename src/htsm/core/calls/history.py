@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from htsm.core.calls import arguments
 from htsm.core.calls.declared import with_stored_defaults
-from htsm.core.calls.keys import folded_key, subject_for, thread_subject, unfiled_subject
+from htsm.core.calls.keys import folded_key, subject_for, thread_subject, trimmed_subject, unfiled_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.open_reads import may_still_answer, open_reads
 from htsm.core.calls.repeats import is_for_the_same_person
@@ -54,6 +54,12 @@ class History:
         """The sorts of such reads that it has met."""
         self.with_failed_reads: Collection[Unanswered] = ()
         """Those of them that are to be given."""
+        self.unproven: set[str] = set()
+        """The tools of the reads that it has given whose answers may be errors in words of their own."""
+        self.left_out: Collection[str] = ()
+        """The tools whose unproven reads are to be left out."""
+        self.garbled: Collection[str] = ()
+        """Those whose unproven reads are to be given with other results."""
         self.hangs_on_open_read = False
         """A guard's verdict may change when a read that is under way has ended."""
 
@@ -71,6 +77,10 @@ class History:
                 if is_failed_read(call):
                     if not self._gives("failed"):
                         continue
+                elif not call.ids and call.is_vague:
+                    self.unproven.add(tool)
+                    if tool in self.left_out:
+                        continue
                 elif call.state != "done":
                     if call.n in self.without or (self._runs_again(call) and call.state != "running"):
                         continue
@@ -85,6 +95,8 @@ class History:
                 if selection.with_results:
                     is_hidden = hides_withheld and (call.answer == "withheld" or call.thread != thread)
                     seen["result"] = Missing("it is not known") if is_hidden else _result(call)
+                    if tool in self.garbled and call.is_vague:
+                        seen["result"] = _garbled(seen["result"])
                 yield call.n, seen
         for tool, at in (self._view.get(PRUNED_READS(thread)) or {}).items() if about is None else ():
             if selection.has_tool(tool) and at >= selection.span(tool)[0]:
@@ -107,7 +119,8 @@ class History:
 
     def _require_filed(self, kind: str, key: str | int, subject: str, selection: Selection) -> None:
         keys = (None, key, self._knowledge.key_of(kind, key))
-        for unfiled in dict.fromkeys(unfiled_subject(kind, each) for each in keys):
+        alike = (*(unfiled_subject(kind, each) for each in keys), trimmed_subject(kind, keys[-1]))
+        for unfiled in dict.fromkeys(alike):
             for tool in filter(selection.has_tool, self._view.tools_in(unfiled)):
                 calls = self._view.calls_of(unfiled, tool, *selection.span(tool), False)
                 if any(subject not in call.subjects for call in calls):
@@ -165,3 +178,12 @@ def _result(call: Call) -> Any:
     # As text, a list of one object may have come as that object alone.
     is_unclear = isinstance(call.result, str) and isinstance(result, dict) and bool(result)
     return LoneObject(result) if is_unclear else result
+
+
+def _garbled(value: Any) -> Any:
+    """Of the same shape, with no value left as it was. A rule that accepts this would accept an error too."""
+    if isinstance(value, dict) and value:
+        return type(value)({name: _garbled(item) for name, item in value.items()})
+    if isinstance(value, list):
+        return list(map(_garbled, value or [None]))
+    return value if isinstance(value, Missing) else not value if isinstance(value, bool) else "\ufffd"

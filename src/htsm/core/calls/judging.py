@@ -27,6 +27,10 @@ from htsm.text import brief, one_line
 from htsm.wire.compiler import timestamp
 from htsm.wire.message import Fields
 
+_UNPROVEN = (
+    " (The answer of {} does not show that it worked. If it failed, call it again."
+    " If not, a person has to describe its success in config.tools.succeeds, or test for that in the rule.)"
+)
 _LONGEST_TEXT = 2000
 _MOST_DOUBTS = 5
 """Up to this many doubtful writes are left out one by one, in every combination. More go by their tools."""
@@ -56,6 +60,7 @@ class Judge:
         self._scope: Fields = {"args": args, "context": setting.context} | readers_scope(knowledge)
         self._filled_scope = None if filled is None else self._scope | {"args": filled}
         self._trouble: str | None = None
+        self._unproven: str | None = None
         self._absent: dict[str, str] = {}
         self._asked: list[tuple[str, str | int]] = []
         self.consulted: set[str] = set()
@@ -116,8 +121,13 @@ class Judge:
     def _holds_in_scope(self, guard: str, in_doubt: bool) -> bool:
         """A read that has run and given no plain answer may count. If that matters, the verdict is `in_doubt`."""
         history = self._history
-        history.failed_reads = set()
-        if (holds := self._evaluated(guard)) == in_doubt or not history.failed_reads:
+        history.failed_reads, history.unproven, self._unproven = set(), set(), None
+        if (holds := self._evaluated(guard)) == in_doubt:
+            return holds
+        if history.unproven and (tool := self._taken_on_trust(guard, holds)):
+            self._unproven = tool
+            return in_doubt
+        if not history.failed_reads:
             return holds
         holds = self._evaluated(guard, ["failed"]) if "failed" in history.failed_reads else holds
         if holds == in_doubt or "awaited" not in history.failed_reads:
@@ -127,6 +137,32 @@ class Judge:
                 return holds
         history.hangs_on_open_read = True
         return in_doubt
+
+    def _taken_on_trust(self, guard: str, holds: bool) -> str | None:
+        """A read whose answer may be an error, if the verdict needs that call and would be the same for any answer."""
+        history = self._history
+
+        def stands(left_out: Collection[str] = (), garbled: Collection[str] = ()) -> bool:
+            history.left_out, history.garbled = left_out, garbled
+            try:
+                return self._evaluated(guard) == holds
+            except GuardError:
+                return False
+            finally:
+                history.left_out = history.garbled = ()
+
+        # A rule that stops at its first match meets further reads only when that is left out.
+        tools: list[str] = []
+        is_needless = False
+        while len(tools) < len(history.unproven):
+            is_needless = stands(tools := sorted(history.unproven))
+        if is_needless:
+            return None
+        # Where any of several reads would do, each must be judged without the others.
+        needless: list[str] = []
+        for tool in tools:
+            needless += [tool] if stands([*needless, tool]) else []
+        return next((tool for tool in tools if tool not in needless and stands(needless, [tool])), None)
 
     def _evaluated(self, guard: str, with_failed_reads: Collection[Unanswered] = ()) -> bool:
         self._trouble, self._absent, self._asked = None, {}, []
@@ -161,7 +197,8 @@ class Judge:
             try:
                 is_meant = (rule.mode == "observe") == observed and asks in (None, rule.asks)
                 if is_meant and not self._holds(rule.guard, in_doubt=False):
-                    texts[name] = self._text(name, rule)
+                    why = _UNPROVEN.format(self._unproven) if self._unproven else ""
+                    texts[name] = self._text(name, rule) + why
             except GuardError as error:
                 if any(self._knowledge.met_outage(self._knowledge.id_of(*asked)) for asked in self._asked):
                     texts[name] = f"The rule {name} could not be checked, since a look-up failed. Try later."

@@ -72,6 +72,11 @@ def unfiled_subject(kind: str, key: str | int | None = None) -> str:
     return f"unfiled:{kind}" if key is None else f"unfiled:{kind}:{bare_key(key).lstrip('0')}"
 
 
+def trimmed_subject(kind: str, key: str | int) -> str:
+    """Names the writes on keys that differ only in what stands before them, as W1 and #W1 do, or 7 and 007."""
+    return f"trimmed:{kind}:{folded_key(key).lstrip('#0')}"
+
+
 def unlisted_subject(subject: str) -> str:
     """Names the writes that have an object's key outside their `ids`. They block it while in doubt."""
     return f"unlisted:{subject}"

@@ -10,7 +10,7 @@ from htsm.core.calls.storing import STALE
 from htsm.core.draft import Draft
 from htsm.core.inputs import LookedUp, LookUps
 from htsm.core.readers import guard_fields
-from htsm.core.records import FieldSource, Object
+from htsm.core.records import MAY_BE_RUNNING, FieldSource, Object
 from htsm.core.registers import RESTORED, UNTRACKED_UNTIL
 from htsm.environment.definition import ObjectType
 from htsm.environment.durations import seconds
@@ -205,6 +205,15 @@ class Knowledge:
                 )
         return fields
 
+    def _may_have_changed(self, known: Object, fetched: FieldSource) -> bool:
+        """A write may change more than it names, and one that is in doubt may not have taken effect yet."""
+        if self._fetched_at(known.id) is not None:
+            return False
+        view = self.draft.view
+        latest = view.latest_write(self.draft.author.thread)
+        has_written = latest is not None and (latest.state in MAY_BE_RUNNING or latest.ended > fetched[2])
+        return has_written or view.is_in_doubt(subject_of(known))
+
     def _require_current(
         self,
         kind: str,
@@ -221,13 +230,15 @@ class Knowledge:
             name for name in present if not self._is_current(kind, known, known.sources[name], name in fixed)
         )
         # Only a current answer of the fetch tool shows that a field is absent, rather than not yet learned.
-        fetched = known.tracking and known.tracking.fetched
-        may_be_short = of_the_whole and any(
-            known.sources[name][0] != self.type_of(kind).fetch for name in present
-        )
-        complete = (present == names and not may_be_short) or (
-            fetched and self._is_current(kind, known, fetched)
-        )
+        fetched = known.tracking.fetched if known.tracking else None
+        is_fetched = fetched is not None and self._is_current(kind, known, fetched)
+        if of_the_whole and (names is None or not names <= {*fixed}):
+            complete = fetched and is_fetched and not self._may_have_changed(known, fetched)
+        else:
+            may_be_short = of_the_whole and any(
+                known.sources[name][0] != self.type_of(kind).fetch for name in present
+            )
+            complete = is_fetched or (present == names and not may_be_short)
         if complete and not stale:
             return []
         if self.ask_for(kind, key, by_model) or self.fetch_failed(known.id):

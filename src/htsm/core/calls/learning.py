@@ -65,6 +65,8 @@ class Learner:
                     self._doubt(known, record)
                 else:
                     self._merge(known, mention, record)
+            if self._start.call is not None and mention.id not in self._written:
+                self._fetch_again(mention.id)
 
     def forget(self, id: str) -> None:
         """For an object that its own read no longer finds."""
@@ -73,6 +75,13 @@ class Learner:
             moved = replace(known.tracking or Tracking(known.key), fetched=None)
             gone = ObjectLearned(id, moved, self._name, self._start.at, {}, (), tuple(known.fields))
             self._draft.change(known, gone)
+
+    def _fetch_again(self, id: str) -> None:
+        """A write has told of an object that it did not lock, and may have changed it."""
+        known = self._draft.object(id)
+        if known and known.tracking and known.tracking.fetched:
+            moved = replace(known.tracking, fetched=None)
+            self._draft.change(known, ObjectLearned(id, moved, self._name, self._start.at, {}, (), ()))
 
     def _is_another_view(self, mention: Mention) -> bool:
         """Its values may not be those that a fetch would give."""

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from htsm.core.calls import error_shapes
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.failed_reads import may_be_an_error, tells_of_trouble
+from htsm.core.calls.failed_reads import is_a_record, tells_of_trouble
+from htsm.core.calls.failures import has_succeeded
 from htsm.core.calls.keys import folded_key, id_for, is_key, plain_name
 from htsm.core.calls.knowledge import UNTYPED
 from htsm.core.calls.surroundings import is_round_a_page
@@ -82,6 +83,7 @@ class _Finder:
         self, environment: Environment, name: str, tool: Tool, args: Fields, kind: str, echoes: Echoes
     ) -> None:
         self._tool, self._args, self._kind, self._echoes = tool, args, kind, echoes
+        self._environment, self._name = environment, name
         self.declared = environment.types.get(kind, UNTYPED)
         self._is_fetch_tool = self.declared.fetch == name
         self._tells_errors_apart = environment.config.tools.fails is not None
@@ -91,9 +93,7 @@ class _Finder:
         if not value:
             return
         key = value.get(field or "")
-        is_echoed = folded_key(str(key)) == folded_key(str(asked))
-        is_doubtful = tells_of_trouble if is_echoed else may_be_an_error
-        if asked is not None and self._tool.reads and is_doubtful(value, self._args):
+        if asked is not None and self._tool.reads and not self._is_a_record(value, is_key(key)):
             key = None
         elif not is_key(key):
             is_answer = self._tells_more(value) or self._has_state(value) or not self._tool.reads
@@ -105,6 +105,12 @@ class _Finder:
         record = value if field is None or key is None else value | {field: key}
         was_asked_for = self._tool.reads and None not in (key, asked)
         yield Mention(self._kind, key, match, record, self._is_fetch_tool and was_asked_for, was_asked_for)
+
+    def _is_a_record(self, value: Fields, has_key: bool) -> bool:
+        environment = self._environment
+        return is_a_record(value, self._args, has_key, environment.fields_used) or has_succeeded(
+            environment, self._name, value
+        )
 
     def _only_repeats(self, match: Match, key: str | int) -> bool:
         """A row of a list is an answer even if it holds only the key, and so is what a write gives back."""

@@ -8,7 +8,7 @@ from htsm.core.calls import paging
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.failed_reads import may_be_an_error
+from htsm.core.calls.failed_reads import has_passed
 from htsm.core.calls.failures import (
     has_succeeded,
     how_it_ended,
@@ -102,15 +102,19 @@ class ToolResult:
         return is_unclear(self._name, self._args, self._inside)
 
     @property
-    def may_have_failed(self) -> bool:
-        """For a read that is done. The model gets its answer, but no rule may count on that."""
-        is_declared = group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside)
-        has_taught = self.has_identified or any(each.id for each in self.found)
-        return not (is_declared or has_taught) and may_be_an_error(self._inside, self._args)
+    def is_proven(self) -> bool:
+        """For a read that is done: whether it has given what its entry says, or plainly says that it has worked."""
+        if self.has_identified or any(each.id for each in self.found):
+            return True
+        lists = (
+            ".".join(["$", *names]) for names in map(names_before_rows, self.tool.learn) if names is not None
+        )
+        is_empty_page = any(each.value == [] for path in lists for each in find(path, self._inside))
+        return is_empty_page or self.is_plain or has_passed(self._inside, self._args)
 
     @property
     def is_plain(self) -> bool:
-        """For a write that is done: whether it says so."""
+        """For a call that is done: whether it says so."""
         is_declared = group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside)
         return bool(is_declared) or is_plain(self._name, self._args, self._inside)
 

@@ -102,6 +102,18 @@ def changes_only_words(args: Fields, earlier: Fields, is_money: bool) -> bool:
     return not all(is_switch) and all(map(is_wording, changed))
 
 
+def may_be_a_part(args: Fields, earlier: Fields) -> bool:
+    """Whether it pays less to the same party, as one does who splits a sum that has not gone through."""
+    now, before = _values(args), _values(earlier)
+    others = [
+        path
+        for path in _shared(now, before)
+        if path and not any(it.search(path[-1]) for it in (_AMOUNT, _PROSE))
+    ]
+    is_less = 0 < sum(sums_in(args)) < sum(sums_in(earlier))
+    return is_less and bool(others) and all(now[path] == before[path] for path in others)
+
+
 def _shared(now: dict[Path, list[Any]], before: dict[Path, list[Any]]) -> set[Path]:
     return {path for path in now.keys() & before.keys() if not any(map(_MAY_BE_REMARK.search, path))}
 

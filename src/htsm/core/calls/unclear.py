@@ -13,6 +13,8 @@ from typing import Any
 from htsm.core.calls.error_shapes import (
     ABOUT_THE_REQUEST,
     CUT_OFF,
+    SENTENCE,
+    SUCCEEDED,
     WORDS,
     has_gateway_status,
     has_own_id,
@@ -100,14 +102,14 @@ class Words:
             text = re.sub(rf"(?i)(?<!\w){re.escape(written)}(?!\w)", " ", text) if written in text else text
         return text
 
-    def _in(self, text: str) -> list[str]:
+    def in_text(self, text: str) -> list[str]:
         """Without keys, figures and what the call itself said."""
         text = re.sub(r"(?i)\b(?:no|0|without) errors?\b", " ", self._without_own(text))
         tokens = (each for each in _TOKEN.findall(text) if not re.search(r"[\d@]", each))
         return [word for each in tokens for word in words_of(each).split("_") if word]
 
     def has_good(self, text: str) -> bool:
-        return any(map(self._is_good, self._in(text)))
+        return any(map(self._is_good, self.in_text(text)))
 
     def are_known(self, text: str) -> bool:
         return (
@@ -116,7 +118,8 @@ class Words:
             and not has_gateway_status(text, self._args)
             and not re.search("[?❌✗✘⚠⛔🚫]", text)
             and all(
-                word in NEUTRAL_WORDS or word in self._own or self._is_good(word) for word in self._in(text)
+                word in NEUTRAL_WORDS or word in self._own or self._is_good(word)
+                for word in self.in_text(text)
             )
         )
 
@@ -183,7 +186,9 @@ def _hints_at_trouble(args: Fields, result: Any) -> bool:
         return any(_hints_at_trouble(args, each) for each in result[:2] if isinstance(each, dict | str))
     if not isinstance(result, dict):
         is_bad_number = type(result) is int and (result < 0 or result == 503 or is_status_of_doubt(result))
-        return _tells_of_trouble(result, args) if isinstance(result, str) else is_bad_number
+        if isinstance(result, str):
+            return _tells_of_trouble(result, args) or _reports_no_success(result, args)
+        return is_bad_number
     leaves = list(leaves_of(result, args))
     if any(_is_bad_sign(*leaf) for leaf in leaves):
         return True
@@ -192,10 +197,26 @@ def _hints_at_trouble(args: Fields, result: Any) -> bool:
         Words("", args).says_yes(*each) for each in result.items() if not isinstance(each[1], dict | list)
     )
     return not has_said_yes and any(
-        isinstance(item, str) and _tells_of_trouble(item, args)
+        isinstance(item, str)
+        and (
+            _tells_of_trouble(item, args) or (_is_news(field, is_record) and _reports_no_success(item, args))
+        )
         for field, item in leaves
         if not is_record or plain_name(field) in WORDS or _STATE.search(plain_name(field))
     )
+
+
+def _is_news(field: str, is_record: bool) -> bool:
+    return not is_record and bool(_REMARK.search(plain_name(field)))
+
+
+def _reports_no_success(text: str, args: Fields) -> bool:
+    """One sentence may be an error in any words, unless it says that something was done."""
+    if len(text) > SENTENCE or "\n" in text.strip():
+        return False
+    words = Words("", args).in_text(text)
+    has_verb = any(SUCCEEDED.match(word) for word in words) and {"not", "no", "never"}.isdisjoint(words)
+    return len({*words} - NEUTRAL_WORDS) > 1 and not has_verb and not any(map(_GOOD_WORD.fullmatch, words))
 
 
 def _is_bad_sign(field: str, item: Any) -> bool:

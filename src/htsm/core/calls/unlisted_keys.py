@@ -44,14 +44,20 @@ def require_readable(
 
 
 def subjects_in(knowledge: Knowledge, args: Fields) -> Iterator[str]:
-    """Those of the objects that a write's arguments are named for. It may change them, whatever its `ids` say."""
+    """Those of the objects that a write's arguments may name. It may change them, whatever its `ids` say."""
     types = knowledge.draft.environment.types
     for field, key in _words(args) if types else ():
         name = plain_name(field).removesuffix("s")
         for kind, declared in types.items():
-            if name in (plain_name(declared.key or "id"), plain_name(kind), f"{plain_name(kind)}id") and (
-                name != "id" or knowledge.object(id_for(kind, key))
-            ):
+            is_named = name != "id" and name in (
+                plain_name(declared.key or ""),
+                plain_name(kind),
+                f"{plain_name(kind)}id",
+            )
+            may_be_named = (
+                name == "id" or plain_name(kind) in name or not (str(key).isalpha() or str(key).isdecimal())
+            )
+            if is_named or (may_be_named and knowledge.object(id_for(kind, key))):
                 yield subject_for(kind, knowledge.key_of(kind, key))
 
 

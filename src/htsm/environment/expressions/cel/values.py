@@ -1,5 +1,6 @@
 """CEL's values as Python's, with their types, equality and order."""
 
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
@@ -73,6 +74,7 @@ TYPES: dict[type, str] = {
 NUMBERS = frozenset([int, Uint, float])
 _ORDERED = frozenset([bool, str, bytes, Timestamp, Duration])
 _KEYS = frozenset([str, bool, *NUMBERS])
+_FIGURE = re.compile(r"-?[0-9]{1,18}(?:\.[0-9]{1,18})?")
 
 
 def type_of(value: Any) -> str:
@@ -97,9 +99,27 @@ def identity(value: Any) -> Hashable:
 
 def equal(left: Any, right: Any) -> bool:
     kind = type(left)
-    if kind is str or (kind is int and type(right) is int):
+    if kind is type(right) and kind in (str, int):
         return bool(left == right)
-    return identity(left) == identity(right)
+    _refuse_number_as_text(left, [right])
+    for flag, other in ((left, right), (right, left)):
+        if type(flag) is bool and type(other) is str and other.lower() == str(flag).lower():
+            raise GuardError("a boolean is compared with its own text; convert one with string() or bool()")
+    return bool(left == right) if kind is str else identity(left) == identity(right)
+
+
+def _refuse_number_as_text(value: Any, others: list[Any]) -> None:
+    """CEL has 7 and "7" unequal. Tools give one key or sum in both ways, so `!=` would let anything pass."""
+    is_text = type(value) is str
+    for other in others if is_text or type(value) in NUMBERS else ():
+        text, number = (value, other) if is_text else (other, value)
+        if (
+            type(text) is str
+            and type(number) in NUMBERS
+            and _FIGURE.fullmatch(text)
+            and float(text) == number
+        ):
+            raise GuardError("a number is compared with its own text; convert one with string() or double()")
 
 
 def check_ordered(sign: str, left: Any, right: Any) -> None:
@@ -121,7 +141,10 @@ def contains(item: Any, container: Any) -> bool:
         return has_key(container, item)
     if type(container) is not list:
         raise does_not_apply("in", type_of(item), type_of(container))
-    return item in container if type(item) is str else identity(item) in map(identity, container)
+    if item in container if type(item) is str else identity(item) in map(identity, container):
+        return True
+    _refuse_number_as_text(item, container)
+    return False
 
 
 def part(whole: Any, key: Any, optional: bool, path: str | None = None) -> Any:
