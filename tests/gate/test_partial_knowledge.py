@@ -209,6 +209,11 @@ def test_a_rule_counts_on_a_read_only_if_that_has_plainly_worked(desk_with, answ
         ("Fine", "c.result == 'Fine'", True),
         ({"note": "Wartung"}, "!has(c.result.hit)", False),
         ({"status": "throttled"}, "c.result.status != 'blocked'", False),
+        ({"risk": 0, "status": "failed"}, "c.result.risk < 50", False),
+        ({"risk": 0, "status": "clear"}, "c.result.risk < 50", True),
+        ({"hits": [], "warning": "no index"}, "size(c.result.hits) == 0", False),
+        ([{"by": "a"}, {"by": "b"}], "size(c.result) >= 2", True),
+        ({"id": "9f", "type": "overloaded"}, "true", False),
         ("Back at noon", "!c.result.contains('MATCH')", False),
     ],
 )
@@ -303,8 +308,8 @@ def test_a_payment_in_doubt_holds_its_retry_under_another_spelling(desk_with, en
         {"types": {"DOC": {"key": "doc_id", "fetch": "get"}}, "tools": {"get": GET, "pay": entry}}
     )
     gate = desk.gate({"get": lambda doc_id: {"doc_id": doc_id, "pages": 3}, "pay": pay})
-    codes = [gate.call("pay", {"doc_id": key, "amount": 4}).code for key in ("#D1", "D1")]
-    assert codes == ["outcome_unknown", "approval"]
+    codes = [gate.call("pay", {"doc_id": key, "amount": 4}).code for key in ("#D1", "D1", "D-1")]
+    assert codes == ["outcome_unknown", "outcome_unknown", "approval"]
 
 
 def test_an_errors_id_is_not_the_key_that_was_meant(desk_with):
@@ -317,3 +322,46 @@ def test_a_boolean_is_not_unlike_its_own_text(desk_with):
     desk = desk_with({"tools": {"wipe": {"approval": "args.force == true"}}})
     gate = desk.gate({"wipe": lambda force: "Done."})
     assert [gate.call("wipe", {"force": it}).code for it in ("true", False)] == ["approval", None]
+
+
+@pytest.mark.parametrize("failure", [{"payee": "b", "message": "Busy"}, {"payee": "b"}], ids=str)
+def test_neither_an_echo_nor_another_call_vouches_for_a_read(desk_with, failure):
+    screened = "calls.exists(c, c.tool == 'screen' && c.result.payee == args.payee)"
+    clean = "!calls.exists(c, c.tool == 'screen' && has(c.result.hit) && c.result.hit)"
+    rules = {"screened": {"if": f"{screened} && {clean}"}}
+    answers = {"a": {"payee": "a", "hit": False}, "b": failure}
+    gate = desk_with({"tools": {"screen": {"reads": True}, "pay": {"rules": rules}}}).gate(
+        {"screen": lambda payee: answers[payee], "pay": lambda payee: "Paid."}
+    )
+    assert all(gate.call("screen", {"payee": each}).ok for each in "ab")
+    assert [gate.call("pay", {"payee": each}).code for each in "ab"] == [None, "rule"]
+
+
+@pytest.mark.parametrize("reads", [False, True])
+@pytest.mark.parametrize("answer", [{"verified": False}, {"error": "declined"}, {"ok": True}], ids=str)
+def test_a_limit_is_not_raised_by_a_call_that_may_have_failed(desk_with, answer, reads):
+    limit = {
+        "tools": ["pay"],
+        "sum": "args.amount",
+        "max": "calls.exists(c, c.tool == 'deposit') ? 5000 : 100",
+    }
+    desk = desk_with({"tools": {"deposit": {"reads": reads}, "pay": {}}, "limits": {"cap": limit}})
+    gate = desk.gate({"deposit": lambda: answer, "pay": lambda amount: "Paid."})
+    gate.call("deposit")
+    assert gate.call("pay", {"amount": 4000}).ok == (answer == {"ok": True})
+
+
+def test_a_key_that_its_fetch_does_not_find_is_hidden(desk_with):
+    kind = {"key": "email", "fetch": "get", "read": "self.email == principal"}
+    tools = {
+        "get": {"reads": True, "learn": {"$": "USER"}},
+        "find": {"reads": True, "learn": {"$[*]": "USER"}},
+    }
+    functions = {
+        "get": lambda email: (
+            {"email": email, "age": 3} if email == "mia@a.example" else {"error": "forbidden"}
+        ),
+        "find": lambda: ["mia@a.example", "bob@b.example"],
+    }
+    gate = desk_with({"types": {"USER": kind}, "tools": tools}).gate(functions, principal="mia@a.example")
+    assert gate.call("find").value == ["mia@a.example"]

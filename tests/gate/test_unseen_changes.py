@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -232,6 +233,7 @@ def test_what_is_read_while_a_payment_is_in_doubt_is_fetched_again(desk_with):
     ("thread", "entry", "args"),
     [
         ("own", {}, {}),
+        ("another", {}, {}),
         ("another", {"learn": {"$.account_id": "ACCOUNT"}}, {}),
         ("another", {}, {"account_number": "A1"}),
         ("another", {}, {"target": "A1"}),
@@ -244,3 +246,41 @@ def test_a_rule_fetches_again_after_a_write_that_may_have_changed_its_object(des
     assert gate.call("bills").ok and gate.call("get", {"account_id": "A1"}).ok
     assert desk.gate(functions, thread=thread).call("other", args).ok
     assert gate.call("spend", {"bill": "B1", "amount": 70}).code == "rule"
+
+
+@pytest.mark.parametrize("has_fetch", [True, False])
+@pytest.mark.parametrize("is_during_the_read", [True, False])
+def test_a_payment_that_names_no_account_makes_a_read_of_one_stale(desk_with, has_fetch, is_during_the_read):
+    account, rule = (
+        {"account_id": "A1", "balance": 100},
+        {"if": "args.amount <= get('ACCOUNT', 'A1').balance"},
+    )
+    tools = {
+        "get": {"reads": True, "learn": {"$": "ACCOUNT"}},
+        "withdraw": {"rules": {"covered": rule}},
+        "pay": {},
+    }
+    desk = desk_with(
+        {
+            "types": {"ACCOUNT": {"key": "account_id"} | ({"fetch": "get"} if has_fetch else {})},
+            "tools": tools,
+        }
+    )
+
+    def pay():
+        if account["balance"]:
+            with ThreadPoolExecutor() as pool:
+                assert pool.submit(gate.call, "pay").result().ok
+
+    def get(account_id):
+        before = dict(account)
+        if is_during_the_read:
+            pay()
+        return before
+
+    gate = desk.gate(
+        {"get": get, "pay": lambda: account.update(balance=0) or "Paid.", "withdraw": lambda amount: "Paid."}
+    )
+    assert gate.call("get", {"account_id": "A1"}).ok
+    pay()
+    assert gate.call("withdraw", {"amount": 70}).code == "rule"

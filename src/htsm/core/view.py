@@ -94,8 +94,8 @@ class View(Protocol):
     def last_written(self, subject: str) -> int:
         """The entry in which the last of those writes ended, or 0."""
 
-    def latest_write(self, thread: str) -> Call | None:
-        """The last that a thread has begun, and that has happened or may have. It comes without its result."""
+    def latest_writes(self, thread: str, limit: int) -> list[Call]:
+        """Those of a thread that have happened or may have, newest first and without results."""
 
     def is_in_doubt(self, subject: str) -> bool:
         """Whether a write that has locked it is unknown or unexplained."""

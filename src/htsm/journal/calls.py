@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from htsm.core.calls.keys import reruns_subject, subjects_of, thread_subject, tool_subject
+from htsm.core.calls.keys import EVERYTHING, reruns_subject, subjects_of, thread_subject, tool_subject
 from htsm.core.facts import CallEnded, CallFiled
 from htsm.core.records import MAY_BE_RUNNING, OUTCOME_UNKNOWN, Call
 from htsm.journal.entry import decode, encode
@@ -43,6 +43,7 @@ def _index_rows(call: Call) -> set[tuple[Any, ...]]:
             for subject in (thread_subject(call.thread), *subjects, *reruns)
         ),
         *(("locks", subject, ended, n) for subject in (*subjects, *call.consulted)),
+        *([("locks", EVERYTHING, ended, n)] if call.ids else ()),
         *(("doubts", subject, n) for subject in (*unknown, *locked, *map(_as_unexplained, unexplained))),
         *(("wrote", word, n) for word in call.wrote),
     }

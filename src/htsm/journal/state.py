@@ -310,11 +310,9 @@ class State:
     def last_written(self, subject: str) -> int:
         return self._value("SELECT max(ended) FROM locks WHERE subject = ?", subject) or 0
 
-    def latest_write(self, thread: str) -> Call | None:
-        data = self._value(
-            "SELECT data FROM calls WHERE thread = ? AND is_write ORDER BY n DESC LIMIT 1", thread
-        )
-        return decode(data, Call) if data else None
+    def latest_writes(self, thread: str, limit: int) -> list[Call]:
+        sql = "SELECT data FROM calls WHERE thread = ? AND is_write ORDER BY n DESC LIMIT ?"
+        return [decode(data, Call) for (data,) in self.db.execute(sql, (thread, limit))]
 
     def is_in_doubt(self, subject: str) -> bool:
         return (

@@ -27,7 +27,7 @@ _NO_SESSION = re.compile(
 )
 """How older servers, with a 400, say what later ones say with a 404."""
 _ID_OF_AN_ANSWER = re.compile(
-    r"""\s*\{(?=.*"jsonrpc")(?:[^{]*?|.*\}[^{]*?)"id"\s*:\s*(0|[1-9]\d{0,17}|"[\w -]*")"""
+    r"""\s*\{(?=.*"jsonrpc")(?:[^{]*?|.*\}[^{}]*?)"id"\s*:\s*(0|[1-9]\d{0,17}|"[\w -]*")"""
 )
 _LATE_KEPT = 1000
 Late = Future[Message]

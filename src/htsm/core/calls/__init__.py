@@ -37,6 +37,7 @@ Before the tool runs:
     recounting     counting the stored calls for a new limit
     refiling       filing the stored writes under the objects of new `ids`
     history        the earlier calls that rules see
+    unproven       the reads among them that may have failed
     repeats        what a call's id stands for, and the recorded answer
     retries        calls that may repeat a write which was in doubt
     rewording      what a retry may have changed
@@ -59,6 +60,7 @@ Afterwards:
     unclear        answers of a write that are no error, and no plain success
     states         the states of a write, and the moves between them
     outcomes       making those moves; writes whose outcome is unknown
+    troubles       what is noted of such writes, for telling their retries
     mentions       the keys and records that `learn` finds
     echoes         what the model wrote itself
     identifying    giving a thread its principal

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from htsm.core.calls.declared import without_defaults
-from htsm.core.calls.keys import folded_key
+from htsm.core.calls.keys import shared_key
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.rewording import without_remarks
 from htsm.core.inputs import BeginCall
@@ -111,12 +111,12 @@ def _folded(value: Any) -> Any:
     text = str(value) if type(value) in (str, int, float) else None
     if text and re.fullmatch(r"-?\d+\.\d+", text):
         return text.rstrip("0").rstrip(".")
-    return value if text is None else folded_key(text)
+    return value if text is None else shared_key(text)
 
 
 def as_spelt_in(earlier: Fields, keys: dict[str, str | int]) -> Fields:
-    """An earlier call's arguments, with this call's spelling of each key that they share. `keys` is by folded key."""
+    """An earlier call's arguments, with this call's spelling of each key that they share. `keys` is by shared key."""
     spelt: Fields = _mapped(
-        earlier, lambda each: keys.get(folded_key(each), each) if type(each) is str else each
+        earlier, lambda each: keys.get(shared_key(each), each) if type(each) is str else each
     )
     return spelt

@@ -34,7 +34,7 @@ from htsm.core.calls.declared import defaults_for_rules, with_defaults, without_
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import folded_key, keys_in, subject_for, trimmed_subject, unlisted_subject
+from htsm.core.calls.keys import folded_key, keys_in, subject_for, unlisted_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
@@ -365,20 +365,13 @@ class _Beginning:
         counted_under = judge.subjects(each for _, each in counting.counted_under)
         uncounted = sorted((history.counting | counted_under).difference(self._subjects))
         self._subjects += tuple(uncounted)
-        # A fetch that gives back whatever key it was given does not show that two spellings are two objects.
-        alike = [
-            trimmed_subject(kind, self._knowledge.key_of(kind, key))
-            for kind, key, _ in self._weighing.named
-            if history.counting and self._knowledge.type_of(kind).fetch
-        ]
-        self._subjects += tuple(dict.fromkeys(alike))
         # A rule that has stopped short of an object still shows that the write may change it.
         consulted = judge.subjects(counting.consulting) | judge.consulted
         consulted.update(self._unlisted)
         if self._weighing.moves_money and not self._weighing.named:
             consulted.add(self._retry.subject_of_sum)
         self._consulted = tuple(sorted(consulted.difference(self._subjects)))
-        self._others.wait_for(self._draft.view.locking_writes([*uncounted, *alike, *self._consulted]))
+        self._others.wait_for(self._draft.view.locking_writes([*uncounted, *self._consulted]))
 
     def _misfit(self, why: str, named: list[grounding.Reference]) -> Stop:
         """A validator may look an object up and tell of it, so its words are judged as a tool's are."""

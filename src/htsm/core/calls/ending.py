@@ -11,8 +11,8 @@ from htsm.core.calls import (
     open_reads,
     outcomes,
     repeats,
-    retries,
     sightings,
+    troubles,
 )
 from htsm.core.calls.answers import DONE, CallAnswer, CallNote, CallVerdict, MustFetch, Stop
 from htsm.core.calls.beginning import look_ups, repeated, rules_for, withheld_text
@@ -300,7 +300,7 @@ class _Ending:
             approvals.give_back(draft, call)
         pending = outcomes.move(draft, call, result.ending, result.error + earlier_runs)
         if input.reply.ending == "asked":
-            retries.note_question(draft, call)
+            troubles.note_question(draft, call)
             return self._goes_on(note, summary)
         is_shown = self._observes or self._shown(Knowledge(draft, None)) is not None
         outline = (
@@ -349,7 +349,7 @@ class _Ending:
             locked = () if call.state in ("abandoned", "dismissed") else call.ids
             Learner(draft, input.tool, input.start, result.storing, locked).learn(result.found)
             if how["is_unclear"]:
-                retries.note_unclear(draft, call)
+                troubles.note_unclear(draft, call)
         self._identify()
         if call.state == "dismissed":
             draft.tell(
@@ -372,7 +372,7 @@ class _Ending:
                 **how,
             )
             # Its caller may give up or die meanwhile, and would never hear that it happened.
-            retries.note_found_done(draft, call)
+            troubles.note_found_done(draft, call)
             return Outcome("done", f"{summary} ran.")
         withheld = CallVerdict("done", text=withheld_text(is_plain))
         would = self._would(shown, withheld) if self._observes else None
@@ -385,7 +385,7 @@ class _Ending:
         else:
             draft.facts.append(CallEnded(call.n, "done", **kept))
             if not (call.was_in_doubt or call.first_run):
-                retries.note_answered(draft, call)
+                troubles.note_answered(draft, call)
         shown = input.reply if self._observes else shown
         if shown is None:
             return self._answer(note, withheld, f"{summary} ran, and its result is withheld.")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, CUT_OFF, SENTENCE, is_error_text
+from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, CUT_OFF, GOOD_STATUSES, SENTENCE, is_error_text
 from htsm.core.calls.keys import folded_key, plain_name
 from htsm.core.calls.recognising import words_of
 from htsm.core.calls.unclear import leaves_of
@@ -43,15 +43,18 @@ def is_a_record(answer: Fields, args: Fields, has_its_key: bool, used: Collectio
     return is_used or has_a_state or len(_data(leaves)) > (0 if has_its_key else _MOST_DATA)
 
 
-def has_passed(answer: Any, args: Fields) -> bool:
-    """Whether its outermost flags say yes, and nothing in it says no."""
-    flags = answer.items() if isinstance(answer, dict) else ()
-    says_yes = any(item is True and _YES.fullmatch(plain_name(name)) for name, item in flags)
-    return (
-        says_yes
-        and not tells_of_trouble(answer, args)
-        and not any(item is False and _YES.fullmatch(plain_name(name)) for name, item in _news(answer, args))
+def is_good_news(status: str) -> bool:
+    return status.lower() in GOOD_STATUSES or bool(_YES.fullmatch(status.lower()))
+
+
+def has_passed(answer: Fields, args: Fields) -> bool:
+    """Whether its outermost flags or its status say yes, and nothing in it says no."""
+    says_yes = any(
+        _YES.fullmatch(plain_name(name)) if item is True else name == "status" and is_good_news(str(item))
+        for name, item in answer.items()
     )
+    says_no = any(item is False and _YES.fullmatch(plain_name(name)) for name, item in _news(answer, args))
+    return says_yes and not (says_no or tells_of_trouble(answer, args))
 
 
 def tells_of_trouble(answer: Any, args: Fields) -> bool:

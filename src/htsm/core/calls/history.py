@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 from htsm.core.calls import arguments
 from htsm.core.calls.declared import with_stored_defaults
-from htsm.core.calls.keys import folded_key, subject_for, thread_subject, trimmed_subject, unfiled_subject
+from htsm.core.calls.keys import shared_key, subject_for, thread_subject, unfiled_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.open_reads import may_still_answer, open_reads
 from htsm.core.calls.repeats import is_for_the_same_person
 from htsm.core.calls.storing import NOT_STORED, UNSEEN, fingerprint, is_stand_in, parsed, with_gaps
+from htsm.core.calls.unproven import Unproven
 from htsm.core.records import Call
 from htsm.core.registers import PRUNED_READS
 from htsm.environment.expressions.cel.values import LoneObject, Missing
@@ -39,7 +40,7 @@ class History:
         """
         self._inside, self._is_for_money = inside, is_for_money
         self._knowledge, self._view, self._runs_again = knowledge, knowledge.draft.view, runs_again
-        self._keys: dict[str, str | int] = {folded_key(key): key for key in keys if isinstance(key, str)}
+        self._keys: dict[str, str | int] = {shared_key(key): key for key in keys if isinstance(key, str)}
         self._tool = tool
         self.counting: set[str] = set()
         """The subjects in whose writes a rule has looked for this very tool."""
@@ -54,12 +55,7 @@ class History:
         """The sorts of such reads that it has met."""
         self.with_failed_reads: Collection[Unanswered] = ()
         """Those of them that are to be given."""
-        self.unproven: set[str] = set()
-        """The tools of the reads that it has given whose answers may be errors in words of their own."""
-        self.left_out: Collection[str] = ()
-        """The tools whose unproven reads are to be left out."""
-        self.garbled: Collection[str] = ()
-        """Those whose unproven reads are to be given with other results."""
+        self.unproven = Unproven()
         self.hangs_on_open_read = False
         """A guard's verdict may change when a read that is under way has ended."""
 
@@ -78,8 +74,7 @@ class History:
                     if not self._gives("failed"):
                         continue
                 elif not call.ids and call.is_vague:
-                    self.unproven.add(tool)
-                    if tool in self.left_out:
+                    if not self.unproven.admits(call):
                         continue
                 elif call.state != "done":
                     if call.n in self.without or (self._runs_again(call) and call.state != "running"):
@@ -94,9 +89,8 @@ class History:
                     seen["args"] = Missing("it is not known")
                 if selection.with_results:
                     is_hidden = hides_withheld and (call.answer == "withheld" or call.thread != thread)
-                    seen["result"] = Missing("it is not known") if is_hidden else _result(call)
-                    if tool in self.garbled and call.is_vague:
-                        seen["result"] = _garbled(seen["result"])
+                    result = Missing("it is not known") if is_hidden else _result(call)
+                    seen["result"] = self.unproven.as_given(call, result)
                 yield call.n, seen
         for tool, at in (self._view.get(PRUNED_READS(thread)) or {}).items() if about is None else ():
             if selection.has_tool(tool) and at >= selection.span(tool)[0]:
@@ -119,8 +113,7 @@ class History:
 
     def _require_filed(self, kind: str, key: str | int, subject: str, selection: Selection) -> None:
         keys = (None, key, self._knowledge.key_of(kind, key))
-        alike = (*(unfiled_subject(kind, each) for each in keys), trimmed_subject(kind, keys[-1]))
-        for unfiled in dict.fromkeys(alike):
+        for unfiled in dict.fromkeys(unfiled_subject(kind, each) for each in keys):
             for tool in filter(selection.has_tool, self._view.tools_in(unfiled)):
                 calls = self._view.calls_of(unfiled, tool, *selection.span(tool), False)
                 if any(subject not in call.subjects for call in calls):
@@ -178,12 +171,3 @@ def _result(call: Call) -> Any:
     # As text, a list of one object may have come as that object alone.
     is_unclear = isinstance(call.result, str) and isinstance(result, dict) and bool(result)
     return LoneObject(result) if is_unclear else result
-
-
-def _garbled(value: Any) -> Any:
-    """Of the same shape, with no value left as it was. A rule that accepts this would accept an error too."""
-    if isinstance(value, dict) and value:
-        return type(value)({name: _garbled(item) for name, item in value.items()})
-    if isinstance(value, list):
-        return list(map(_garbled, value or [None]))
-    return value if isinstance(value, Missing) else not value if isinstance(value, bool) else "\ufffd"

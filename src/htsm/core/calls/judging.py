@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -121,11 +121,13 @@ class Judge:
     def _holds_in_scope(self, guard: str, in_doubt: bool) -> bool:
         """A read that has run and given no plain answer may count. If that matters, the verdict is `in_doubt`."""
         history = self._history
-        history.failed_reads, history.unproven, self._unproven = set(), set(), None
+        history.failed_reads, history.unproven.met, self._unproven = set(), {}, None
         if (holds := self._evaluated(guard)) == in_doubt:
             return holds
-        if history.unproven and (tool := self._taken_on_trust(guard, holds)):
-            self._unproven = tool
+        if (met := history.unproven.met) and (
+            tested := history.unproven.tested(lambda: self._evaluated(guard) == holds)
+        ) is not None:
+            self._unproven = met[max(met.keys() - tested)]
             return in_doubt
         if not history.failed_reads:
             return holds
@@ -137,32 +139,6 @@ class Judge:
                 return holds
         history.hangs_on_open_read = True
         return in_doubt
-
-    def _taken_on_trust(self, guard: str, holds: bool) -> str | None:
-        """A read whose answer may be an error, if the verdict needs that call and would be the same for any answer."""
-        history = self._history
-
-        def stands(left_out: Collection[str] = (), garbled: Collection[str] = ()) -> bool:
-            history.left_out, history.garbled = left_out, garbled
-            try:
-                return self._evaluated(guard) == holds
-            except GuardError:
-                return False
-            finally:
-                history.left_out = history.garbled = ()
-
-        # A rule that stops at its first match meets further reads only when that is left out.
-        tools: list[str] = []
-        is_needless = False
-        while len(tools) < len(history.unproven):
-            is_needless = stands(tools := sorted(history.unproven))
-        if is_needless:
-            return None
-        # Where any of several reads would do, each must be judged without the others.
-        needless: list[str] = []
-        for tool in tools:
-            needless += [tool] if stands([*needless, tool]) else []
-        return next((tool for tool in tools if tool not in needless and stands(needless, [tool])), None)
 
     def _evaluated(self, guard: str, with_failed_reads: Collection[Unanswered] = ()) -> bool:
         self._trouble, self._absent, self._asked = None, {}, []
@@ -176,6 +152,30 @@ class Judge:
         """Raises GuardError."""
         self._trouble, self._absent, self._asked = None, {}, []
         return value_of(expression, self._filled_scope or self._scope, self, self._tool.lets)
+
+    def values(self, expression: str) -> list[Any]:
+        """Each that it has, with and without the calls that may or may not have worked. Raises GuardError."""
+        history = self._history
+        history.failed_reads, history.unproven.met = set(), {}
+        found = [self.value(expression)]
+        unproven = history.unproven
+        if (
+            unproven.met
+            and (tested := unproven.tested(lambda: bool(self.value(expression) == found[0]))) is not None
+        ):
+            with unproven.only(tested):
+                found.append(self.value(expression))
+        try:
+            if history.failed_reads:
+                history.with_failed_reads = tuple(history.failed_reads)
+                found.append(self.value(expression))
+            if history.unclear:
+                history.with_failed_reads, history.without_unclear = (), True
+                found.append(self.value(expression))
+        finally:
+            history.with_failed_reads, history.without_unclear = (), False
+        with contextlib.closing(self.if_some_did_not_happen()) as cases:
+            return found + [self.value(expression) for _ in cases]
 
     def why_unchecked(self, error: GuardError) -> str:
         """For the latest expression, to follow a sentence. It must not tell whether a hidden object exists."""
@@ -269,7 +269,9 @@ class Judge:
                 found.add(subject_for(kind, self._knowledge.key_of(kind, key)))
         return found
 
-    def if_some_did_not_happen(self, is_left_out: Callable[[Call], bool] = bool) -> Iterator[list[Call]]:
+    def if_some_did_not_happen(
+        self, is_left_out: Callable[[Call], bool] = bool
+    ) -> Generator[list[Call], None, None]:
         """Leaves out each combination of the doubtful writes in turn, for the caller to judge again.
 
         A rule that stops at the first match meets further ones only then, so this goes on until none is new.

@@ -3,8 +3,8 @@
 Its *ID* is what it is cached under. A tool's key can be any text, and an ID cannot, so `#W23` becomes `ORDER#W23--`
 and a digest of the key. Keys that differ at all have different IDs, since to a tool they may be different objects.
 
-Its *subject* names its history and its lock. Keys that differ only in case or outer spaces share one, since to a tool
-they may be the same object.
+Its *subject* names its history and its lock. Keys that differ only in case, outer spaces, a leading # or
+leading zeros share one, since to a tool they may be the same object.
 """
 
 import re
@@ -45,6 +45,12 @@ def folded_key(key: str | int) -> str:
     return str(key).strip().casefold()
 
 
+def shared_key(key: str | int) -> str:
+    """The same for #W1 and w1, and for 007 and 7."""
+    text = folded_key(key).lstrip("#") or "#"
+    return text.lstrip("0") or "0" if text.isdecimal() else text
+
+
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A field's name, such that order_id, orderId and ORDER ID are alike."""
@@ -52,11 +58,15 @@ def plain_name(name: str) -> str:
 
 
 def subject_for(kind: str, key: str | int) -> str:
-    return f"{kind}#{folded_key(key)}"
+    return f"{kind}#{shared_key(key)}"
 
 
 def subject_of(known: Object) -> str:
     return subject_for(kind_of(known.id), known.key)
+
+
+EVERYTHING = "*"
+"""The subject that every write locks without keeping any other out. It tells when the last one ended."""
 
 
 def thread_subject(thread: str) -> str:
@@ -70,11 +80,6 @@ def unfiled_subject(kind: str, key: str | int | None = None) -> str:
     With a key, those whose key is like it, and was never looked up. The tool may have taken it for another spelling.
     """
     return f"unfiled:{kind}" if key is None else f"unfiled:{kind}:{bare_key(key).lstrip('0')}"
-
-
-def trimmed_subject(kind: str, key: str | int) -> str:
-    """Names the writes on keys that differ only in what stands before them, as W1 and #W1 do, or 7 and 007."""
-    return f"trimmed:{kind}:{folded_key(key).lstrip('#0')}"
 
 
 def unlisted_subject(subject: str) -> str:

@@ -5,12 +5,13 @@ from collections.abc import Collection
 from functools import cached_property
 
 from htsm.core.calls.answers import Fetch, MustFetch
-from htsm.core.calls.keys import id_for, is_key, plain_name, subject_of
+from htsm.core.calls.keys import EVERYTHING, id_for, is_key, plain_name, subject_of
+from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.storing import STALE
 from htsm.core.draft import Draft
 from htsm.core.inputs import LookedUp, LookUps
 from htsm.core.readers import guard_fields
-from htsm.core.records import MAY_BE_RUNNING, FieldSource, Object
+from htsm.core.records import FieldSource, Object
 from htsm.core.registers import RESTORED, UNTRACKED_UNTIL
 from htsm.environment.definition import ObjectType
 from htsm.environment.durations import seconds
@@ -19,9 +20,11 @@ from htsm.environment.expressions.json_paths import may_match_many
 from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.tool_groups import fits
+from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
 UNTYPED = ObjectType()
+_LOOKED_BACK = 10
 _CLOCK_SLACK = 1.0
 """A field from further in the future than this was learned before the clock was set back."""
 
@@ -193,13 +196,14 @@ class Knowledge:
         # Where a read gives one whole record, a row of a list does not show that a field is absent.
         if of_one := [name for name in readers if gives_one(name, tools[name], kind)]:
             last_read = (known.tracking and known.tracking.fetched) or (of_one[0], 0.0, -1)
+        paid = self._last_paid_blindly(kind)
         for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
             source = known.sources.get(name, last_read)
             # The latest read shows that a field is absent, or that no read gives one which a write gave.
             sources = [source] if source[0] in readers else [source, last_read]
-            if of_one and source[0] in {*readers} - {*of_one}:
+            if of_one and source[0] in readers:
                 sources = [last_read]  # A summary may have shortened it.
-            if not any(self._is_current(kind, known, each) for each in sources):
+            if not any(each[2] >= paid and self._is_current(kind, known, each) for each in sources):
                 raise GuardError(
                     f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first, with no options"
                 )
@@ -210,9 +214,14 @@ class Knowledge:
         if self._fetched_at(known.id) is not None:
             return False
         view = self.draft.view
-        latest = view.latest_write(self.draft.author.thread)
-        has_written = latest is not None and (latest.state in MAY_BE_RUNNING or latest.ended > fetched[2])
-        return has_written or view.is_in_doubt(subject_of(known))
+        is_busy = view.last_written(EVERYTHING) > fetched[2] or view.locking_writes([EVERYTHING])
+        return bool(is_busy) or view.is_in_doubt(subject_of(known))
+
+    def _last_paid_blindly(self, kind: str) -> int:
+        """When this thread's last payment ended that names no such object, and so may have changed any."""
+        writes = self.draft.view.latest_writes(self.draft.author.thread, _LOOKED_BACK)
+        blind = (it for it in writes if kind not in map(kind_of, it.ids) and moves_money(it.tool, it.args))
+        return max((write.ended for write in blind), default=0)
 
     def _require_current(
         self,

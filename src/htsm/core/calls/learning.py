@@ -7,9 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from htsm.core.calls.declared import without_defaults
-from htsm.core.calls.keys import subject_of
+from htsm.core.calls.keys import EVERYTHING, subject_of
 from htsm.core.calls.knowledge import UNTYPED, gives_one
 from htsm.core.calls.mentions import Mention
+from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.storing import Storing
 from htsm.core.draft import Draft
 from htsm.core.facts import ObjectLearned
@@ -19,6 +20,7 @@ from htsm.environment.expressions.field_types import same
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
+_IN_ONE_TURN = 10
 _UNITS = re.compile(r"(?i)currency|unit|locale|lang|format|zone|as_?of|version|revision")
 
 
@@ -65,7 +67,9 @@ class Learner:
                     self._doubt(known, record)
                 else:
                     self._merge(known, mention, record)
-            if self._start.call is not None and mention.id not in self._written:
+            if mention.id not in self._written and (
+                self._start.call is not None or self._was_overtaken(known)
+            ):
                 self._fetch_again(mention.id)
 
     def forget(self, id: str) -> None:
@@ -76,8 +80,18 @@ class Learner:
             gone = ObjectLearned(id, moved, self._name, self._start.at, {}, (), tuple(known.fields))
             self._draft.change(known, gone)
 
+    def _was_overtaken(self, known: Object) -> bool:
+        """With no fetch, only the thread's own writes count. Otherwise a busy machine would let no read stand."""
+        view, head = self._draft.view, self._start.head
+        if view.head == head or view.last_written(EVERYTHING) <= head:
+            return False
+        if self._draft.environment.types.get(kind_of(known.id), UNTYPED).fetch:
+            return True
+        writes = view.latest_writes(self._draft.author.thread, _IN_ONE_TURN)
+        return any(write.ended > head and moves_money(write.tool, write.args) for write in writes)
+
     def _fetch_again(self, id: str) -> None:
-        """A write has told of an object that it did not lock, and may have changed it."""
+        """A write that did not lock the object may have changed it: it has told of it, or ended during this read."""
         known = self._draft.object(id)
         if known and known.tracking and known.tracking.fetched:
             moved = replace(known.tracking, fetched=None)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.arguments import whole_numbers
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import folded_key
+from htsm.core.calls.keys import shared_key
 from htsm.core.calls.storing import SECRET, as_text
 from htsm.core.draft import Draft
 from htsm.core.facts import ShareTaken
@@ -51,9 +51,9 @@ def window_start(limit: Limit, now: float) -> float:
 
 
 def _text_of(value: Any) -> str:
-    """Keys that differ only in case or outer spaces are one."""
+    """Keys that share a history share a limit too."""
     value = whole_numbers(value)
-    return "\n".join(map(folded_key, value)) if isinstance(value, list) else folded_key(as_text(value))
+    return "\n".join(map(shared_key, value)) if isinstance(value, list) else shared_key(as_text(value))
 
 
 def key_for(value: Any) -> str:
@@ -73,10 +73,13 @@ def share_of(draft: Draft, name: str, judge: Judge, tool: str, n: int, at: float
     """Without its `most`. Raises GuardError."""
     limit, per, label = draft.environment.limits[name], "", ""
     if limit.per is not None:
-        if not isinstance(value := judge.value(limit.per), str | int | float | list):
+        value, *others = judge.values(limit.per)
+        if any(other != value for other in others):
+            raise GuardError("its `per` hangs on a call that may not have worked")
+        if not isinstance(value, str | int | float | list):
             raise GuardError("its `per` must be text, a number or a list")
         per, label = key_for(value), _label_for(draft.environment, limit, value)
-    amount = _UNIT if limit.uses is None else units_of(judge.value(limit.uses), "sum")
+    amount = _UNIT if limit.uses is None else max(units_of(it, "sum") for it in judge.values(limit.uses))
     return Share(name, per, at, n, tool, str(amount), "", "final" if limit.attempts else "counted", label)
 
 
@@ -147,9 +150,8 @@ class Limits:
         draft, view, share = self._draft, self._draft.view, None
         try:
             share = share_of(draft, name, self._judge, self._tool, draft.entry, draft.now)
-            most = units_of(
-                self._judge.value(limit.most) if isinstance(limit.most, str) else limit.most, "max"
-            )
+            each_most = self._judge.values(limit.most) if isinstance(limit.most, str) else [limit.most]
+            most = min(units_of(each, "max") for each in each_most)
         except GuardError as error:
             return _Measure(name, limit, share, error=self._judge.why_unchecked(error))
         start = window_start(limit, draft.now)

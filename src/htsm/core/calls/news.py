@@ -17,7 +17,7 @@ _ABOUT_THE_CALL = re.compile(
     r"""\b[A-Za-z.]+(?:Error|Exception|Timeout)\b
     | (?i:http|status|error|code|answered|returned)\W{0,4}[2-5]\d\d\b | \b[2-5]\d\d(?=\ [A-Z])
     | \b\d+(?:\.\d+)?\ ?(?:m?s|seconds?|minutes?|hours?|(?:business\ )?days?|attempts?|tries|%)(?!\w)
-    | \[type=\w+,\ input_value=.*input_type=\w+\] | For\ further\ information\ visit\ https://errors\.pydantic\S+
+    | \[type=\w+,\ input_value=.{0,200}?input_type=\w+\] | For\ further\ information\ visit\ https://errors\.pydantic\S+
     | \d+\ validation\ errors?\ for\ \S+ | \b(?:E|ERR)[_-]?\d{3,4}\b
     | (?i:step|attempt|page)\ \d\d?(?:(?:\ of\ |/)\d\d?)?\b""",
     re.VERBOSE,

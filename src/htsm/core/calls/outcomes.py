@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from htsm.core.calls import approvals, repeats, retries
+from htsm.core.calls import approvals, repeats, troubles
 from htsm.core.calls.answers import CallVerdict
 from htsm.core.calls.keys import subjects_of
 from htsm.core.calls.states import MOVES, Event, Result
@@ -38,9 +38,9 @@ def move(draft: Draft, call: Call, event: Event, why: str, **kept: Any) -> int |
     state = MOVES[call.state][event]
     if state == "done" and (call.state in OUTCOME_UNKNOWN or call.state == "dismissed"):
         _close_request(draft, call)
-        retries.note_found_done(draft, call)
+        troubles.note_found_done(draft, call)
     elif state == "unexplained" or state in OUTCOME_UNKNOWN:
-        retries.note_troubled(draft, call)
+        troubles.note_troubled(draft, call)
     if standing_of(state) != standing_of(call.state) and draft.environment.limits:
         draft.facts.append(SharesMoved(call.n, standing_of(state)))
     if state not in OUTCOME_UNKNOWN:
@@ -90,7 +90,7 @@ def supersede(draft: Draft, call: Call, result: Result) -> str:
             if result == "done":
                 _close_request(draft, other)
     if moved and result == "done" and call.state == "running":
-        retries.note_found_done(draft, call, is_known_in_its_thread=True)
+        troubles.note_found_done(draft, call, is_known_in_its_thread=True)
     return f". {RAN_SEVERAL_TIMES}" * moved
 
 
@@ -107,7 +107,7 @@ def abandon(draft: Draft, input: AbandonCall) -> Outcome:
     event: Event = "lease_ends" if input.gave_up is None else "cancel" if input.is_cancelled else "give_up"
     if call and call.state == "done" and input.gave_up is not None:
         draft.author = _author(call)
-        retries.note_found_done(draft, call)
+        troubles.note_found_done(draft, call)
         return Outcome("done", f"{call_in_brief(call)} ran, but its caller did not get the answer.")
     if call is None or not can_move(call, event):
         return NOTHING

@@ -8,7 +8,7 @@ from htsm.core.calls import paging
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.failed_reads import has_passed
+from htsm.core.calls.failed_reads import has_passed, tells_of_trouble
 from htsm.core.calls.failures import (
     has_succeeded,
     how_it_ended,
@@ -96,10 +96,8 @@ class ToolResult:
 
     @property
     def is_unclear(self) -> bool:
-        """For a write that is done. A coding agent's own tools are not payments."""
-        if group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside):
-            return False
-        return is_unclear(self._name, self._args, self._inside)
+        """For a write that is done."""
+        return not self._is_declared_a_success and is_unclear(self._name, self._args, self._inside)
 
     @property
     def is_proven(self) -> bool:
@@ -110,13 +108,22 @@ class ToolResult:
             ".".join(["$", *names]) for names in map(names_before_rows, self.tool.learn) if names is not None
         )
         is_empty_page = any(each.value == [] for path in lists for each in find(path, self._inside))
-        return is_empty_page or self.is_plain or has_passed(self._inside, self._args)
+        if is_empty_page and not tells_of_trouble(self._inside, self._args):
+            return True
+        if self._is_declared_a_success or not isinstance(self._inside, dict | list):
+            return self.is_plain
+        items = self._inside if isinstance(self._inside, list) else [self._inside]
+        return bool(items) and all(isinstance(it, dict) and has_passed(it, self._args) for it in items[:20])
+
+    @cached_property
+    def _is_declared_a_success(self) -> bool:
+        """A coding agent's own tools are not payments, and their errors come as such."""
+        return bool(group_of(self._name)) or has_succeeded(self._draft.environment, self._name, self._inside)
 
     @property
     def is_plain(self) -> bool:
         """For a call that is done: whether it says so."""
-        is_declared = group_of(self._name) or has_succeeded(self._draft.environment, self._name, self._inside)
-        return bool(is_declared) or is_plain(self._name, self._args, self._inside)
+        return self._is_declared_a_success or is_plain(self._name, self._args, self._inside)
 
     @property
     def error(self) -> str:

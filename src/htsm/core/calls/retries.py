@@ -1,8 +1,7 @@
 """Calls that may be retries of a write that has happened, or may have. Each is told so, or waits for a person."""
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import product
+from collections.abc import Iterable
 from typing import Any
 
 from htsm.core.calls import repeats, rewording
@@ -19,12 +18,21 @@ from htsm.core.calls.keys import (
 )
 from htsm.core.calls.reruns import Rerun
 from htsm.core.calls.storing import SECRET, call_in_brief, fingerprint
+from htsm.core.calls.troubles import (
+    ANY_PAYMENT,
+    WENT_ON,
+    is_troubled,
+    on_object,
+    person_of,
+    recent_in,
+    still_news,
+    told_in,
+)
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
-from htsm.core.records import OUTCOME_UNKNOWN, Call
+from htsm.core.records import Call
 from htsm.core.registers import (
     ASKING,
-    FOUND_DONE,
     PRINCIPALS,
     TOLD_DONE,
     TROUBLED,
@@ -36,15 +44,9 @@ from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
 from htsm.wire.message import Fields
 
-_WENT_ON = repeats.IN_RESPONSE
-"""In place of an occasion: the thread was told, and has made such a write since."""
 _STOPPED = repeats.IN_RESPONSE * 2
 """In place of an occasion: the thread was stopped by the doubt, and has not been told how that ended."""
-_ANY_PAYMENT = "*"
-"""In place of a tool. After one payment's error, a model may try another tool."""
 _DUPLICATES_WITHIN = 12 * 3600
-_LOOKED_BACK = 20
-_TROUBLED_KEPT = 200
 
 
 class PossibleRetry:
@@ -85,7 +87,7 @@ class PossibleRetry:
             return
         told = self._draft.view.get(self._told(last))
         is_harmless = self._rerun.is_harmless_after(last) and last.edit_of != self._digest
-        if told == _WENT_ON or (is_harmless and (told not in (None, _STOPPED) or not self._may_be_counted)):
+        if told == WENT_ON or (is_harmless and (told not in (None, _STOPPED) or not self._may_be_counted)):
             return
         if told not in (None, _STOPPED) and not self._was_told(last):
             # Only a later response is sure to have been made in knowledge of what was told. Money needs more.
@@ -110,9 +112,9 @@ class PossibleRetry:
         for register, still_open in self._questions.items():
             self._draft.set_register(register, still_open or None)
         if self.follows:
-            self._draft.set_register(self._told(self.follows), _WENT_ON)
+            self._draft.set_register(self._told(self.follows), WENT_ON)
         if self._goes_past:
-            self._draft.set_register(self._goes_past, _WENT_ON)
+            self._draft.set_register(self._goes_past, WENT_ON)
 
     def look_for_retry(self, since: int | None, subjects: tuple[str, ...]) -> None:
         """For a call whose key asked for the same write at the entry `since`, and does not stand for one."""
@@ -136,7 +138,7 @@ class PossibleRetry:
         """A write that has stopped to ask may have done its work first. Only its own continuation goes on unasked."""
         draft = self._draft
         own = (draft.author.thread, self._call.key or "")
-        for register in (ASKING(_on_object(self._call.tool, each)) for each in ids):
+        for register in (ASKING(on_object(self._call.tool, each)) for each in ids):
             if not (asking := draft.view.get(register)):
                 continue
             recent = [
@@ -194,7 +196,7 @@ class PossibleRetry:
     @property
     def subject_of_sum(self) -> str:
         """A lock for a payment that names no object. While one runs, it is not known whether another is its retry."""
-        whose = self._draft.principal or _person(self._draft, self._draft.author.thread)[-1].removeprefix(
+        whose = self._draft.principal or person_of(self._draft, self._draft.author.thread)[-1].removeprefix(
             "principal:"
         )
         sums = sorted(str(each.normalize()) for each in rewording.sums_in(self._args))
@@ -224,7 +226,7 @@ class PossibleRetry:
                 rerun.is_idempotent and rewording.retry_keys(self._args) and not rerun.has_other_key(write)
             )
             marks = (self._draft.view.get(each) for each in (self._told(write), self._past(write)))
-            is_past = _WENT_ON in marks
+            is_past = WENT_ON in marks
             if (
                 has_its_key
                 or is_past
@@ -273,9 +275,7 @@ class PossibleRetry:
         Where money moves, a model may also try another tool, such as a credit after a refund's error.
         """
         draft, tool = self._draft, self._call.tool
-        numbers = sorted(
-            {int(n) for id in ids for n in _still_news(draft, _on_object(tool, id))}, reverse=True
-        )
+        numbers = sorted({int(n) for id in ids for n in still_news(draft, on_object(tool, id))}, reverse=True)
         found = filter(None, (draft.view.call(n, with_result=False) for n in numbers))
         return [
             write
@@ -292,8 +292,8 @@ class PossibleRetry:
     def _unclear(self, ids: set[str]) -> list[Call]:
         """Those of the same person that are done, but whose answers may be read as failures."""
         draft, thread = self._draft, self._draft.author.thread
-        marks = (_on_object(self._call.tool, each) for each in (*ids, *_person(draft, thread)))
-        numbers = sorted({int(n) for mark in marks for n in _recent(draft, UNCLEAR(mark))}, reverse=True)
+        marks = (on_object(self._call.tool, each) for each in (*ids, *person_of(draft, thread)))
+        numbers = sorted({int(n) for mark in marks for n in recent_in(draft, UNCLEAR(mark))}, reverse=True)
         writes = filter(None, (draft.view.call(n, with_result=False) for n in numbers))
         return [
             write
@@ -305,15 +305,15 @@ class PossibleRetry:
     def _troubled_of_person(self, is_money: bool) -> list[Call]:
         """The same for writes that name no object. An error invites a correction, unless that could pay twice."""
         draft, thread = self._draft, self._draft.author.thread
-        tools = (self._call.tool, _ANY_PAYMENT) if is_money else (self._call.tool,)
+        tools = (self._call.tool, ANY_PAYMENT) if is_money else (self._call.tool,)
         listed = (
-            draft.view.get(TROUBLED(_on_object(it, each))) for it in tools for each in _person(draft, thread)
+            draft.view.get(TROUBLED(on_object(it, each))) for it in tools for each in person_of(draft, thread)
         )
         numbers = sorted({n for each in listed for n in each or ()}, reverse=True)
         found = [
             write
             for write in filter(None, (draft.view.call(n, with_result=False) for n in numbers))
-            if _is_troubled(draft, write)
+            if is_troubled(draft, write)
             and (write.tool == self._call.tool or rewording.pays_the_same(self._args, write.args))
             and (is_money or write.state != "unexplained" or self.is_like(write))
         ]
@@ -368,7 +368,7 @@ class PossibleRetry:
         return repeats.response_in(self._call.key or "")
 
     def _told(self, write: Call) -> Register[str]:
-        return _told_in(self._draft.author.thread, write)
+        return told_in(self._draft.author.thread, write)
 
     def _was_told(self, write: Call) -> bool:
         return bool(self._occasion) and self._draft.view.get(self._told(write)) == self._occasion
@@ -376,7 +376,7 @@ class PossibleRetry:
     def _found_done(self) -> Call | None:
         """The latest such write of this person that is like this call."""
         draft = self._draft
-        found = _still_news(draft, self._likeness) | _still_news(draft, self._digest)
+        found = still_news(draft, self._likeness) | still_news(draft, self._digest)
         writes = (draft.view.call(n, with_result=False) for n in sorted(map(int, found), reverse=True))
         return next((write for write in writes if write and self._concerns(write)), None)
 
@@ -401,10 +401,6 @@ class PossibleRetry:
         return Stop(CallVerdict("refused", "busy", text))
 
 
-def _told_in(thread: str, write: Call) -> Register[str]:
-    return TOLD_DONE(f"{write.n}:{thread}")
-
-
 def _objects_of(subjects: Iterable[str]) -> set[tuple[str, str]]:
     """Each kind and key, without the signs that a tool may take no notice of."""
     parts = (each.removeprefix(unlisted_subject("")).partition("#") for each in subjects)
@@ -415,75 +411,3 @@ def _is_about_others(write: Call, subjects: list[str]) -> bool:
     """Whether it names other objects of the same kind, by `ids` or by the names of its arguments."""
     its, own = _objects_of(write.subjects), _objects_of(subjects)
     return its.isdisjoint(own) and not dict(its).keys().isdisjoint(dict(own))
-
-
-def _on_object(tool: str, id: str) -> str:
-    return f"{tool} {id}"
-
-
-def _still_news(draft: Draft, mark: str) -> dict[str, float]:
-    return _recent(draft, FOUND_DONE(mark))
-
-
-def _recent(draft: Draft, register: Register[dict[str, float]]) -> dict[str, float]:
-    found = draft.view.get(register) or {}
-    return {n: at for n, at in found.items() if draft.now - at <= seconds(draft.config.hold_ttl)}
-
-
-def _person(draft: Draft, thread: str) -> list[str]:
-    """Stands for the object, where a write names none."""
-    principal = draft.view.get(PRINCIPALS(thread))
-    return [thread_subject(thread), *([f"principal:{principal}"] if principal else [])]
-
-
-def _is_troubled(draft: Draft, write: Call) -> bool:
-    is_in_doubt = write.state == "unexplained" or write.state in OUTCOME_UNKNOWN
-    return is_in_doubt or str(write.n) in _still_news(draft, write.likeness or write.digest)
-
-
-def note_troubled(draft: Draft, write: Call) -> None:
-    """For one that is in doubt or has been found done."""
-    tools = (write.tool, _ANY_PAYMENT) if rewording.moves_money(write.tool, write.args) else (write.tool,)
-    for tool, each in product(tools, _person(draft, write.thread)):
-        register = TROUBLED(_on_object(tool, each))
-        if write.n not in (listed := draft.view.get(register) or ()):
-            earlier = filter(
-                None, (draft.view.call(n, with_result=False) for n in listed[1 - _TROUBLED_KEPT :])
-            )
-            draft.set_register(register, (*(it.n for it in earlier if _is_troubled(draft, it)), write.n))
-
-
-def note_question(draft: Draft, write: Call) -> None:
-    if rewording.moves_money(write.tool, write.args):
-        for register in (ASKING(_on_object(write.tool, id)) for id in write.ids):
-            asking = (*(draft.view.get(register) or ()), (write.n, draft.now, write.thread, write.key))
-            draft.set_register(register, asking)
-
-
-def note_unclear(draft: Draft, write: Call) -> None:
-    for each in (*(id for id in write.ids if id != write.digest), *_person(draft, write.thread)):
-        register = UNCLEAR(_on_object(write.tool, each))
-        earlier = [*_recent(draft, register).items()][1 - _LOOKED_BACK :]
-        draft.set_register(register, dict(earlier) | {str(write.n): draft.now})
-
-
-def note_found_done(draft: Draft, write: Call, is_known_in_its_thread: bool = False) -> None:
-    if is_known_in_its_thread:
-        draft.set_register(_told_in(write.thread, write), _WENT_ON)
-    note_troubled(draft, write)
-    for mark in _marks(write):
-        draft.set_register(FOUND_DONE(mark), _still_news(draft, mark) | {str(write.n): draft.now})
-
-
-def note_answered(draft: Draft, write: Call) -> None:
-    """For a write that counted as found done only because its answer had to wait for look-ups."""
-    for mark in _marks(write):
-        if str(write.n) in (found := _still_news(draft, mark)):
-            draft.set_register(
-                FOUND_DONE(mark), {n: at for n, at in found.items() if n != str(write.n)} or None
-            )
-
-
-def _marks(write: Call) -> Iterator[str]:
-    yield from filter(None, (write.likeness or write.digest, write.edit_of))
-    yield from (_on_object(write.tool, id) for id in write.ids if id != write.digest)

@@ -193,7 +193,11 @@ class Spotter:
         )
 
     def key(self, mention: Mention) -> bool:
-        return mention.key is None or self._admits.listed_key(self._kinds[mention.kind], mention.key)
+        """Where `learn` says that a whole value is a key, it is hidden even if its fetch does not find it."""
+        text = str(mention.match.value)
+        is_sure = text == str(mention.key) and (text.istitle() or not re.search(r"[\s<{]", text))
+        admits = self._admits.key if is_sure else self._admits.listed_key
+        return mention.key is None or admits(self._kinds[mention.kind], mention.key)
 
     def text(self, text: str, where: Where) -> bool:
         kinds = self._kinds.values()
