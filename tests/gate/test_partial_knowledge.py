@@ -214,6 +214,9 @@ def test_a_rule_counts_on_a_read_only_if_that_has_plainly_worked(desk_with, answ
         ({"hits": [], "warning": "no index"}, "size(c.result.hits) == 0", False),
         ([{"by": "a"}, {"by": "b"}], "size(c.result) >= 2", True),
         ({"id": "9f", "type": "overloaded"}, "true", False),
+        ({"success": True, "data": {"status": "pending", "risk": 0}}, "c.result.data.risk < 50", False),
+        ({"hits": [], "note": "Service unavailable"}, "size(c.result.hits) == 0", False),
+        ({"risk": 1, "message": "All clear", "state": "CA"}, "c.result.risk < 50", True),
         ("Back at noon", "!c.result.contains('MATCH')", False),
     ],
 )
@@ -365,3 +368,47 @@ def test_a_key_that_its_fetch_does_not_find_is_hidden(desk_with):
     }
     gate = desk_with({"types": {"USER": kind}, "tools": tools}).gate(functions, principal="mia@a.example")
     assert gate.call("find").value == ["mia@a.example"]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "args.to.all(p, calls.exists(c, c.tool == 'screen' && c.args.to == p && c.result.risk < 50))",
+        "args.to[0] + '!' in calls.filter(c, c.tool == 'screen').map(c, c.result.name)",
+    ],
+)
+def test_other_unproven_reads_do_not_wear_a_rule_out(desk_with, rule):
+    gate = desk_with({"tools": {"screen": {"reads": True}, "pay": {"rules": {"it": {"if": rule}}}}}).gate(
+        {"screen": lambda to: {"risk": 3, "name": f"{to}!"}, "pay": lambda to: "Paid."}
+    )
+    payees = [f"p{n}" for n in range(60)]
+    assert (
+        all(gate.call("screen", {"to": each}).ok for each in payees) and gate.call("pay", {"to": payees}).ok
+    )
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_two_failures_of_different_sorts_do_not_cover_for_each_other(desk_with, step):
+    answers = [{"error": "declined"}, {"id": "pi_1", "status": "requires_action"}]
+    rule, said = {"if": "calls.exists(c, c.tool == 'charge')"}, iter(answers[::step])
+    gate = desk_with({"tools": {"charge": {}, "ship": {"rules": {"paid": rule}}}}).gate(
+        {"charge": lambda card: next(said), "ship": lambda: "Shipped."}
+    )
+    assert all(gate.call("charge", {"card": card}).outcome in ("done", "failed") for card in "ab")
+    assert not gate.call("ship").ok
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "writes('DOC', args.doc_id).exists(w, w.tool == 'sign')",
+        "calls.exists(c, c.args.doc_id == args.doc_id)",
+    ],
+)
+def test_a_write_on_a_like_key_never_counts_for_a_call(desk_with, rule):
+    tools = {"get": GET, "sign": CHANGE, "pay": CHANGE | {"rules": {"signed": {"if": rule}}}}
+    desk = desk_with({"types": {"DOC": {"key": "doc_id", "fetch": "get"}}, "tools": tools})
+    functions = {name: lambda doc_id: "Done." for name in ("sign", "pay")}
+    gate = desk.gate(functions | {"get": lambda doc_id: {"doc_id": doc_id, "pages": 3}})
+    assert gate.call("sign", {"doc_id": "0042"}).ok
+    assert [gate.call("pay", {"doc_id": key}).code for key in ("42", "0042")] == ["rule", None]

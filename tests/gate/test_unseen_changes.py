@@ -284,3 +284,23 @@ def test_a_payment_that_names_no_account_makes_a_read_of_one_stale(desk_with, ha
     assert gate.call("get", {"account_id": "A1"}).ok
     pay()
     assert gate.call("withdraw", {"amount": 70}).code == "rule"
+
+
+def test_an_owner_is_fetched_again_after_a_write_that_names_nothing(desk_with):
+    order = {"order_id": "W1", "user_id": "mia"}
+    kind = {"key": "order_id", "fetch": "get", "read": "self.user_id == principal"}
+    track = {"reads": True, "ids": {"$.order_id": "ORDER"}, "safe_to_show": True}
+    desk = desk_with(
+        {
+            "types": {"ORDER": kind},
+            "tools": {"get": {"reads": True, "learn": {"$": "ORDER"}}, "track": track, "merge": {}},
+        }
+    )
+    tools = {
+        "get": lambda order_id: dict(order),
+        "track": lambda order_id: "Elm St",
+        "merge": lambda: order.update(user_id="bob"),
+    }
+    gate = desk.gate(tools, principal="mia")
+    assert gate.call("track", {"order_id": "W1"}).ok and desk.gate(tools, thread="staff").call("merge").ok
+    assert gate.call("track", {"order_id": "W1"}).code == "unknown"

@@ -94,9 +94,6 @@ class View(Protocol):
     def last_written(self, subject: str) -> int:
         """The entry in which the last of those writes ended, or 0."""
 
-    def latest_writes(self, thread: str, limit: int) -> list[Call]:
-        """Those of a thread that have happened or may have, newest first and without results."""
-
     def is_in_doubt(self, subject: str) -> bool:
         """Whether a write that has locked it is unknown or unexplained."""
 

@@ -26,6 +26,7 @@ from msgspec.structs import replace
 
 from htsm.core.calls.answers import DONE, CallAnswer, CallVerdict, Fetch
 from htsm.core.calls.keys import id_for
+from htsm.core.calls.knowledge import MOST_LOOK_UPS
 from htsm.core.calls.states import Result
 from htsm.core.inputs import (
     AbandonCall,
@@ -52,8 +53,6 @@ from htsm.tool_groups import group_of
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
-MOST_LOOK_UPS = 100
-"""Objects for one call. Any beyond count as look-ups that failed."""
 _MOST_TRIES = 10 * MOST_LOOK_UPS
 """An object is looked up again when a write on it ends meanwhile, but not for ever."""
 _STILL_FRESH = 5.0

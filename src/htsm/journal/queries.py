@@ -290,6 +290,10 @@ class Queries(State):
     def running_writes(self) -> list[Call]:
         return self._records(Call, "SELECT data FROM calls WHERE is_running")
 
+    def latest_writes(self, thread: str, limit: int) -> list[Call]:
+        sql = "SELECT data FROM calls WHERE thread = ? AND is_write ORDER BY n DESC LIMIT ?"
+        return self._records(Call, sql, thread, limit)
+
     def count_writes(self, thread: str) -> int:
         return int(self._value("SELECT count(*) FROM calls WHERE thread = ? AND is_write", thread))
 

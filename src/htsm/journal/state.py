@@ -310,10 +310,6 @@ class State:
     def last_written(self, subject: str) -> int:
         return self._value("SELECT max(ended) FROM locks WHERE subject = ?", subject) or 0
 
-    def latest_writes(self, thread: str, limit: int) -> list[Call]:
-        sql = "SELECT data FROM calls WHERE thread = ? AND is_write ORDER BY n DESC LIMIT ?"
-        return [decode(data, Call) for (data,) in self.db.execute(sql, (thread, limit))]
-
     def is_in_doubt(self, subject: str) -> bool:
         return (
             self._value("SELECT 1 FROM doubts WHERE subject = ? LIMIT 1", calls.as_locked(subject))

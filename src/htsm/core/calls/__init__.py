@@ -37,7 +37,7 @@ Before the tool runs:
     recounting     counting the stored calls for a new limit
     refiling       filing the stored writes under the objects of new `ids`
     history        the earlier calls that rules see
-    unproven       the reads among them that may have failed
+    unproven       those among them that may have failed
     repeats        what a call's id stands for, and the recorded answer
     retries        calls that may repeat a write which was in doubt
     rewording      what a retry may have changed

@@ -114,9 +114,6 @@ def _folded(value: Any) -> Any:
     return value if text is None else shared_key(text)
 
 
-def as_spelt_in(earlier: Fields, keys: dict[str, str | int]) -> Fields:
-    """An earlier call's arguments, with this call's spelling of each key that they share. `keys` is by shared key."""
-    spelt: Fields = _mapped(
-        earlier, lambda each: keys.get(shared_key(each), each) if type(each) is str else each
-    )
-    return spelt
+def with_texts(args: Fields, change: Callable[[str], Any]) -> Fields:
+    changed: Fields = _mapped(args, lambda each: change(each) if type(each) is str else each)
+    return changed

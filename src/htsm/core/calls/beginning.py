@@ -35,7 +35,7 @@ from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import folded_key, keys_in, subject_for, unlisted_subject
-from htsm.core.calls.knowledge import Knowledge
+from htsm.core.calls.knowledge import Knowledge, blind_subjects
 from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
 from htsm.core.calls.reruns import Rerun
@@ -485,6 +485,17 @@ class _Beginning:
     def _ids(self) -> tuple[str, ...]:
         return tuple(each.id for each in self._weighing.named) or (self._digest,)
 
+    @property
+    def _may_change(self) -> list[str]:
+        """For a payment, the kinds that it does not name and that nothing can fetch. No call waits for these."""
+        kinds = self._draft.environment.learned_kinds - {each.kind for each in self._weighing.named}
+        blind = (
+            kind
+            for kind in sorted(kinds)
+            if self._weighing.moves_money and not self._knowledge.type_of(kind).fetch
+        )
+        return [subject for kind in blind for subject in blind_subjects(self._draft, kind)]
+
     def _running(self) -> Call:
         draft, input, n = self._draft, self._input, self._draft.entry
         fingerprints = {
@@ -496,7 +507,8 @@ class _Beginning:
         return Call(
             n, draft.now, draft.author.thread, input.tool, self._args, "running",
             self._ids, self._digest, input.runner,
-            subjects=(*(self._subjects or [self._digest]), *self._duplicates), consulted=self._consulted,
+            subjects=(*(self._subjects or [self._digest]), *self._duplicates),
+            consulted=(*self._consulted, *self._may_change),
             deadline=None if input.lease is None else draft.now + input.lease,
             wrote=echoes.written_in(draft, self._storing.without_secrets(input.args), checked),
             fingerprints=fingerprints, approval=self._approval, likeness=self._likeness,

@@ -25,6 +25,13 @@ _BESIDE_A_MESSAGE = re.compile(
     r"|(?:http)?(?:status)?(?:code)?|retry\w*|temporary|transient|global|ok|success"
 )
 _YES = re.compile(r"ok|success\w*|verified|valid|clear|passed|approved|found|complete\w*")
+_GOOD_NEWS = re.compile(
+    rf"(?:all )?(?:{_YES.pattern}|{'|'.join(GOOD_STATUSES)}|active|available|eligible)"
+    r"|no (?:issues|matches|hits|problems|errors)(?: found)?"
+)
+_HOW_IT_WENT = re.compile(
+    r"\w*status|state|outcome|(?:status)?(?:message|msg)|detail|warnings?|notice|(?:err|fail)\w*"
+)
 _OF_A_RECORD = ("status", "name", "title", "type", "description", "path", "url", "code")
 _MOST_DATA = 1
 """An answer with more fields than this, beside its words, is a record. A record's own texts may tell of anything."""
@@ -43,18 +50,29 @@ def is_a_record(answer: Fields, args: Fields, has_its_key: bool, used: Collectio
     return is_used or has_a_state or len(_data(leaves)) > (0 if has_its_key else _MOST_DATA)
 
 
-def is_good_news(status: str) -> bool:
-    return status.lower() in GOOD_STATUSES or bool(_YES.fullmatch(status.lower()))
+def may_be_bad_news(name: str, item: Any) -> bool:
+    """For one field of an answer: trouble, a no, or words about how it went that are no plain yes."""
+    plain = plain_name(name)
+    if item is False and plain != "found" and _YES.fullmatch(plain):
+        return True
+    if isinstance(item, str) and (len(item) < 3 or _GOOD_NEWS.fullmatch(item.strip(" .!").lower())):
+        return False
+    return _is_trouble(name, item) or (isinstance(item, str) and bool(_HOW_IT_WENT.fullmatch(plain)))
 
 
 def has_passed(answer: Fields, args: Fields) -> bool:
-    """Whether its outermost flags or its status say yes, and nothing in it says no."""
+    """Whether its outermost flags or its status say yes, and nothing in it may mean otherwise."""
     says_yes = any(
-        _YES.fullmatch(plain_name(name)) if item is True else name == "status" and is_good_news(str(item))
+        _YES.fullmatch(plain_name(name))
+        if item is True
+        else name == "status" and str(item).lower() in GOOD_STATUSES
         for name, item in answer.items()
     )
-    says_no = any(item is False and _YES.fullmatch(plain_name(name)) for name, item in _news(answer, args))
-    return says_yes and not (says_no or tells_of_trouble(answer, args))
+    return says_yes and not any(
+        may_be_bad_news(name, item)
+        and (name not in answer or not _MESSAGE.fullmatch(name) or _is_trouble(name, item))
+        for name, item in _news(answer, args)
+    )
 
 
 def tells_of_trouble(answer: Any, args: Fields) -> bool:

@@ -188,6 +188,8 @@ def _is_usable(knowledge: Knowledge, name: str, tool: Tool, reference: Reference
         or (known.sources and knowledge.is_old(kind, max(at for _, at, _ in known.sources.values())))
     ):
         knowledge.ask_for(kind, key, by_model=True)
+    elif guard := knowledge.type_of(kind).read:
+        knowledge.renew(kind, key, fields_read(guard, READ))
     seen = seen or is_named(reference)
     return seen and not knowledge.fetch_failed(id) and may_read(knowledge, kind, key, by_model=True)
 

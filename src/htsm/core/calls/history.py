@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from htsm.core.calls import arguments
 from htsm.core.calls.declared import with_stored_defaults
-from htsm.core.calls.keys import shared_key, subject_for, thread_subject, unfiled_subject
+from htsm.core.calls.keys import folded_key, keys_in, shared_key, subject_for, thread_subject, unfiled_subject
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.open_reads import may_still_answer, open_reads
 from htsm.core.calls.repeats import is_for_the_same_person
@@ -68,19 +68,18 @@ class History:
             self._require_filed(*about, subject, selection)
         self._require_entries(subject, selection)
         yield from self._open_reads(selection) if about is None else ()
+        key = about and self._knowledge.key_of(*about)
+        needs_plain_answers = self._is_for_money and not selection.with_results
         for tool in filter(selection.has_tool, self._view.tools_in(subject)):
             for call in self._view.calls_of(subject, tool, *selection.span(tool), selection.with_results):
-                if is_failed_read(call):
+                if is_failed_read(call) or (key is not None and _is_on_a_like_key(call, key)):
                     if not self._gives("failed"):
-                        continue
-                elif not call.ids and call.is_vague:
-                    if not self.unproven.admits(call):
                         continue
                 elif call.state != "done":
                     if call.n in self.without or (self._runs_again(call) and call.state != "running"):
                         continue
                     self.doubtful[call.n] = call
-                elif call.is_unclear or (call.is_vague and self._is_for_money and not selection.with_results):
+                elif call.is_unclear or (call.ids and call.is_vague and needs_plain_answers):
                     if self.without_unclear:
                         continue
                     self.unclear[call.n] = call
@@ -89,9 +88,13 @@ class History:
                     seen["args"] = Missing("it is not known")
                 if selection.with_results:
                     is_hidden = hides_withheld and (call.answer == "withheld" or call.thread != thread)
-                    result = Missing("it is not known") if is_hidden else _result(call)
-                    seen["result"] = self.unproven.as_given(call, result)
-                yield call.n, seen
+                    seen["result"] = Missing("it is not known") if is_hidden else _result(call)
+                # A write is judged so only where a payment's rule reads its result, and so has a say in how it went.
+                is_unproven = _is_unproven(call) and (
+                    not call.ids or (self._is_for_money and selection.with_results)
+                )
+                if given := self.unproven.as_given(call.n, seen, selection) if is_unproven else seen:
+                    yield call.n, given
         for tool, at in (self._view.get(PRUNED_READS(thread)) or {}).items() if about is None else ():
             if selection.has_tool(tool) and at >= selection.span(tool)[0]:
                 raise GuardError(
@@ -143,9 +146,13 @@ class History:
             raise GuardError(f"no write has a {kind} in its `ids`, so writes() would count nothing")
         return subject_for(kind, self._knowledge.key_of(kind, key))
 
+    def _as_spelt_now(self, text: str) -> str | int:
+        key = self._keys.get(shared_key(text), text)
+        return key if folded_key(key) == folded_key(text) or self._gives("failed") else text
+
     def _args(self, call: Call) -> Any:
         args = with_stored_defaults(self._knowledge.draft.environment, call.args, call.defaults)
-        args = arguments.as_spelt_in(args, self._keys) if self._keys else args
+        args = arguments.with_texts(args, self._as_spelt_now) if self._keys else args
         if is_stand_in(args):
             return Missing(NOT_STORED)
         return {
@@ -154,6 +161,17 @@ class History:
             else with_gaps(value)
             for name, value in args.items()
         }
+
+
+def _is_unproven(call: Call) -> bool:
+    """A read of journal version 2 has no digest, and nothing was noted of how it went."""
+    return call.state == "done" and (call.is_vague or not call.digest)
+
+
+def _is_on_a_like_key(write: Call, key: str | int) -> bool:
+    """007 may be the object 7, or another. So its writes count against a call, and never for it."""
+    alike = {folded_key(each) for each in keys_in(write.args) if shared_key(each) == shared_key(key)}
+    return bool(alike) and folded_key(key) not in alike
 
 
 def _is_argument(call: Call, name: str, value: str | int) -> bool:

@@ -155,27 +155,31 @@ class Judge:
 
     def values(self, expression: str) -> list[Any]:
         """Each that it has, with and without the calls that may or may not have worked. Raises GuardError."""
-        history = self._history
-        history.failed_reads, history.unproven.met = set(), {}
+        history, found = self._history, self._values_by_reads(expression)
+        try:
+            for history.without_unclear in (False, True):
+                if history.without_unclear and not history.unclear:
+                    break
+                found += self._values_by_reads(expression) if history.without_unclear else []
+                with contextlib.closing(self.if_some_did_not_happen()) as cases:
+                    found += [value for _ in cases for value in self._values_by_reads(expression)]
+        finally:
+            history.without_unclear = False
+        return found
+
+    def _values_by_reads(self, expression: str) -> list[Any]:
+        history, unproven = self._history, self._history.unproven
+        history.failed_reads, unproven.met = set(), {}
         found = [self.value(expression)]
-        unproven = history.unproven
-        if (
-            unproven.met
-            and (tested := unproven.tested(lambda: bool(self.value(expression) == found[0]))) is not None
-        ):
+        tested = unproven.tested(lambda: bool(self.value(expression) == found[0])) if unproven.met else None
+        if tested is not None:
             with unproven.only(tested):
                 found.append(self.value(expression))
+        history.with_failed_reads = tuple(history.failed_reads)
         try:
-            if history.failed_reads:
-                history.with_failed_reads = tuple(history.failed_reads)
-                found.append(self.value(expression))
-            if history.unclear:
-                history.with_failed_reads, history.without_unclear = (), True
-                found.append(self.value(expression))
+            return [*found, self.value(expression)] if history.failed_reads else found
         finally:
-            history.with_failed_reads, history.without_unclear = (), False
-        with contextlib.closing(self.if_some_did_not_happen()) as cases:
-            return found + [self.value(expression) for _ in cases]
+            history.with_failed_reads = ()
 
     def why_unchecked(self, error: GuardError) -> str:
         """For the latest expression, to follow a sentence. It must not tell whether a hidden object exists."""
@@ -296,7 +300,11 @@ class Judge:
             return None
         history.without_unclear = True
         try:
-            is_needed = self.broken_rules() or (not needs_approval and self.needs_approval())
+            with contextlib.closing(self.if_some_did_not_happen()) as cases:
+                is_needed = any(
+                    self.broken_rules() or (not needs_approval and self.needs_approval())
+                    for _ in itertools.chain([[]], cases)
+                )
         finally:
             history.without_unclear = False
         return history.unclear[max(history.unclear)] if is_needed else None

@@ -5,14 +5,13 @@ from collections.abc import Collection
 from functools import cached_property
 
 from htsm.core.calls.answers import Fetch, MustFetch
-from htsm.core.calls.keys import EVERYTHING, id_for, is_key, plain_name, subject_of
-from htsm.core.calls.rewording import moves_money
+from htsm.core.calls.keys import EVERYTHING, id_for, is_key, plain_name, subject_of, thread_subject
 from htsm.core.calls.storing import STALE
 from htsm.core.draft import Draft
 from htsm.core.inputs import LookedUp, LookUps
 from htsm.core.readers import guard_fields
 from htsm.core.records import FieldSource, Object
-from htsm.core.registers import RESTORED, UNTRACKED_UNTIL
+from htsm.core.registers import PRINCIPALS, RESTORED, UNTRACKED_UNTIL
 from htsm.environment.definition import ObjectType
 from htsm.environment.durations import seconds
 from htsm.environment.expressions.guards import GuardError
@@ -20,11 +19,11 @@ from htsm.environment.expressions.json_paths import may_match_many
 from htsm.environment.tools import Tool
 from htsm.text import brief
 from htsm.tool_groups import fits
-from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
 UNTYPED = ObjectType()
-_LOOKED_BACK = 10
+MOST_LOOK_UPS = 100
+"""Objects for one call. Any beyond count as look-ups that failed."""
 _CLOCK_SLACK = 1.0
 """A field from further in the future than this was learned before the clock was set back."""
 
@@ -39,6 +38,18 @@ def gives_one(name: str, tool: Tool, kind: str) -> bool:
     paths = (path for path, each in tool.learn.items() if each == kind and not may_match_many(path))
     is_whole = any(path == "$" or plain_name(kind) in plain_name(name) for path in paths)
     return is_whole and not re.search(r"(?i)summary|preview|brief", name)
+
+
+def blind_subjects(draft: Draft, kind: str) -> list[str]:
+    """They stand for this person's payments that name nothing of a kind, and so may have changed any such object."""
+    thread = draft.author.thread
+    principal = draft.principal or draft.view.get(PRINCIPALS(thread))
+    people = (thread_subject(thread), *([f"principal:{principal}"] if principal else []))
+    return [f"blind:{kind}:{each}" for each in people]
+
+
+def last_paid_blindly(draft: Draft, kind: str) -> int:
+    return max(map(draft.view.last_written, blind_subjects(draft, kind)))
 
 
 class Knowledge:
@@ -159,7 +170,7 @@ class Knowledge:
         known, key_field = self.object(id), self.type_of(kind).key
         if known is None:
             self.ask_for(kind, key, by_model)
-            raise GuardError(f"{named(kind, key)} is not known")
+            raise GuardError(f"{named(kind, key)} is not known{self._if_too_many}")
         fields = guard_fields(known, self.draft.environment)
         if self.can_fetch(kind, known):
             wanted = None if names is None else {*names} - {key_field or ""}
@@ -196,7 +207,7 @@ class Knowledge:
         # Where a read gives one whole record, a row of a list does not show that a field is absent.
         if of_one := [name for name in readers if gives_one(name, tools[name], kind)]:
             last_read = (known.tracking and known.tracking.fetched) or (of_one[0], 0.0, -1)
-        paid = self._last_paid_blindly(kind)
+        paid = last_paid_blindly(self.draft, kind)
         for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
             source = known.sources.get(name, last_read)
             # The latest read shows that a field is absent, or that no read gives one which a write gave.
@@ -209,6 +220,24 @@ class Knowledge:
                 )
         return fields
 
+    @property
+    def _if_too_many(self) -> str:
+        if len(self._looked_up or ()) <= MOST_LOOK_UPS:
+            return ""
+        return (
+            f", since one call may look up only {MOST_LOOK_UPS} objects."
+            " Name fewer, or have a person narrow the rule or list its fields in `fixed`"
+        )
+
+    def renew(self, kind: str, key: str | int, names: Collection[str] | None) -> None:
+        """Asks for a fetch if a write may have changed these fields without naming the object."""
+        known, declared = self.object(self.id_of(kind, key)), self.type_of(kind)
+        if known and self.can_fetch(kind, known):
+            wanted = {*(known.sources if names is None else names)} - {*declared.fixed, declared.key}
+            sources = (source for name, source in known.sources.items() if name in wanted)
+            if any(self._may_have_changed(known, source) for source in sources):
+                self.ask_for(kind, key, by_model=True)
+
     def _may_have_changed(self, known: Object, fetched: FieldSource) -> bool:
         """A write may change more than it names, and one that is in doubt may not have taken effect yet."""
         if self._fetched_at(known.id) is not None:
@@ -216,12 +245,6 @@ class Knowledge:
         view = self.draft.view
         is_busy = view.last_written(EVERYTHING) > fetched[2] or view.locking_writes([EVERYTHING])
         return bool(is_busy) or view.is_in_doubt(subject_of(known))
-
-    def _last_paid_blindly(self, kind: str) -> int:
-        """When this thread's last payment ended that names no such object, and so may have changed any."""
-        writes = self.draft.view.latest_writes(self.draft.author.thread, _LOOKED_BACK)
-        blind = (it for it in writes if kind not in map(kind_of, it.ids) and moves_money(it.tool, it.args))
-        return max((write.ended for write in blind), default=0)
 
     def _require_current(
         self,
@@ -251,7 +274,7 @@ class Knowledge:
         if complete and not stale:
             return []
         if self.ask_for(kind, key, by_model) or self.fetch_failed(known.id):
-            raise GuardError(f"{named(kind, key)} could not be looked up")
+            raise GuardError(f"{named(kind, key)} could not be looked up{self._if_too_many}")
         if stale and names is not None:
             tool = known.sources[stale[0]][0]
             raise GuardError(f"{stale[0]} of {named(kind, key)} is out of date; it comes from {tool}")

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from htsm.core.calls.declared import without_defaults
 from htsm.core.calls.keys import EVERYTHING, subject_of
-from htsm.core.calls.knowledge import UNTYPED, gives_one
+from htsm.core.calls.knowledge import UNTYPED, gives_one, last_paid_blindly
 from htsm.core.calls.mentions import Mention
-from htsm.core.calls.rewording import moves_money
 from htsm.core.calls.storing import Storing
 from htsm.core.draft import Draft
 from htsm.core.facts import ObjectLearned
@@ -20,7 +19,6 @@ from htsm.environment.expressions.field_types import same
 from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
-_IN_ONE_TURN = 10
 _UNITS = re.compile(r"(?i)currency|unit|locale|lang|format|zone|as_?of|version|revision")
 
 
@@ -81,14 +79,15 @@ class Learner:
             self._draft.change(known, gone)
 
     def _was_overtaken(self, known: Object) -> bool:
-        """With no fetch, only the thread's own writes count. Otherwise a busy machine would let no read stand."""
+        """With no fetch, only this person's payments count. Otherwise a busy machine would let no read stand."""
         view, head = self._draft.view, self._start.head
         if view.head == head or view.last_written(EVERYTHING) <= head:
             return False
-        if self._draft.environment.types.get(kind_of(known.id), UNTYPED).fetch:
-            return True
-        writes = view.latest_writes(self._draft.author.thread, _IN_ONE_TURN)
-        return any(write.ended > head and moves_money(write.tool, write.args) for write in writes)
+        kind = kind_of(known.id)
+        return (
+            bool(self._draft.environment.types.get(kind, UNTYPED).fetch)
+            or last_paid_blindly(self._draft, kind) > head
+        )
 
     def _fetch_again(self, id: str) -> None:
         """A write that did not lock the object may have changed it: it has told of it, or ended during this read."""

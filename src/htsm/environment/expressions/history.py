@@ -42,6 +42,8 @@ class Selection(NamedTuple):
     span: Callable[[str], Span]
     """For a tool, the times between which its calls can matter."""
     with_results: bool
+    takes: Callable[[int, dict[str, Any]], bool | None]
+    """Whether a call, with its number, is one that the loops look for. None if their conditions err on it."""
 
 
 class _TimeTest(NamedTuple):
@@ -78,17 +80,33 @@ def history(about: Callable[[Frame], About], with_results: bool) -> Code:
         def span(tool: str) -> Span:
             return _shared([_span(frame, loop, parts[loop.slot], tool, bounds) for loop in timed])
 
-        selection = Selection(about(frame), partial(_can_matter, frame, loops), span, with_results)
+        can_matter, takes = partial(_can_matter, frame, loops), partial(_takes, frame, loops)
+        selection = Selection(about(frame), can_matter, span, with_results, takes)
         found: Iterable[tuple[int, Any]] = frame.world.history(selection)
         calls = frame.slots.setdefault(read, {})
         for n, call in sorted(found, key=itemgetter(0)) if in_order else found:
             if n not in calls:
                 frame.turns -= _TURNS_A_CALL
-                # The entry's number, as nanoseconds, keeps calls in one millisecond in their order.
-                calls[n] = _readable(call) | {"at": Timestamp(round(call["at"] * 1000) * 1_000_000 + n)}
+                calls[n] = _item(n, call)
             yield calls[n]
 
     return Code(lambda frame: list(select(frame, [], True)), "list", select)
+
+
+def _item(n: int, call: dict[str, Any]) -> dict[str, Any]:
+    """The entry's number, as nanoseconds, keeps calls in one millisecond in their order."""
+    return dict(_readable(call), at=Timestamp(round(call["at"] * 1000) * 1_000_000 + n))
+
+
+def _takes(frame: Frame, loops: list[Loop], n: int, call: dict[str, Any]) -> bool | None:
+    item, turns, verdict = _item(n, call), frame.turns, True
+    for loop in loops:
+        found = _with_item(frame, loop, loop.run, **item)
+        frame.turns = turns
+        if found is (not loop.wanted):
+            return False
+        verdict &= found is loop.wanted
+    return verdict or None
 
 
 def _readable(value: Any) -> Any:
