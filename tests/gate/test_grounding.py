@@ -213,7 +213,7 @@ def test_prose_teaches_the_keys_in_it_but_not_the_reads_own_arguments(desk_with)
 
 
 @pytest.mark.parametrize(
-    ("result", "known"), [([{"n": 1, "size": 2}], True), ([{"n": 1}, {"n": 2}], False), ("Error", False)]
+    ("result", "known"), [([{"n": 1}], True), ([{"n": 1}, {"n": 2}], False), ("Error", False)]
 )
 def test_a_key_comes_from_the_arguments_only_for_one_match_that_is_no_error(desk_with, result, known):
     desk = desk_with(ITEMS | {"config": {"tools": {"fails": "result == 'Error'"}}})

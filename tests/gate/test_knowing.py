@@ -38,7 +38,7 @@ def knows(gate, key):
             {"ResponseMetadata": {"HTTPStatusCode": 200}}, {"order_id": "W9", "results": [], "page": 1},
             None, "No such order: W9", "W9", '{"detail": "No Order matches the given query."}',
         )),
-        ({"order_id": "W9", "status": "open"}, True), ({"paid": 0, "items": 1}, True),
+        ({"order_id": "W9", "status": "open"}, True), ({"paid": 0}, True),
         ({"order_id": "W9", "status": "failed", "error": "card declined", "paid": 4}, True),
         ({"order_id": "W9", "status": "failed", "reason": "Card not found", "paid": 4}, True),
     ],

@@ -47,7 +47,12 @@ def is_a_record(answer: Fields, args: Fields, has_its_key: bool, used: Collectio
     leaves = _news(answer, args)
     has_a_state = has_its_key and any(name in _OF_A_RECORD for name, _ in leaves)
     is_used = any(name in used and name not in args for name in answer)
-    return is_used or has_a_state or len(_data(leaves)) > (0 if has_its_key else _MOST_DATA)
+    data = _data(leaves)
+    return is_used or has_a_state or _is_substantial(data) or (has_its_key and bool(data))
+
+
+def _is_substantial(data: list[Any]) -> bool:
+    return len(data) > _MOST_DATA or any(type(item) in (int, float) for item in data)
 
 
 def may_be_bad_news(name: str, item: Any) -> bool:
@@ -81,8 +86,7 @@ def tells_of_trouble(answer: Any, args: Fields) -> bool:
     others = [leaf for leaf in leaves if not _is_trouble(*leaf)]
     says_yes = any(item is True and _YES.fullmatch(plain_name(name)) for name, item in leaves)
     is_plain = any(_is_bad_status(*leaf) for leaf in leaves)
-    data = _data(others)
-    has_data = len(data) > _MOST_DATA or any(type(item) in (int, float) for item in data)
+    has_data = _is_substantial(_data(others))
     return len(others) < len(leaves) and not has_data and (is_plain or not says_yes)
 
 
