@@ -217,6 +217,9 @@ def test_a_rule_counts_on_a_read_only_if_that_has_plainly_worked(desk_with, answ
         ({"success": True, "data": {"status": "pending", "risk": 0}}, "c.result.data.risk < 50", False),
         ({"hits": [], "note": "Service unavailable"}, "size(c.result.hits) == 0", False),
         ({"risk": 1, "message": "All clear", "state": "CA"}, "c.result.risk < 50", True),
+        ({}, "type(c.result) == map && !has(c.result.hit)", False),
+        ({"hits": [], "status": 202}, "size(c.result.hits) == 0", False),
+        ({"hits": [], "jobComplete": False}, "size(c.result.hits) == 0", False),
         ("Back at noon", "!c.result.contains('MATCH')", False),
     ],
 )
@@ -412,3 +415,21 @@ def test_a_write_on_a_like_key_never_counts_for_a_call(desk_with, rule):
     gate = desk.gate(functions | {"get": lambda doc_id: {"doc_id": doc_id, "pages": 3}})
     assert gate.call("sign", {"doc_id": "0042"}).ok
     assert [gate.call("pay", {"doc_id": key}).code for key in ("42", "0042")] == ["rule", None]
+
+
+@pytest.mark.parametrize(
+    ("test", "answers"),
+    [
+        (
+            "result.risk < 50",
+            [{"ok": True, "risk": 1}, {"risk": 90}, *[{"status": "pending", "risk": 0}] * 2],
+        ),
+        ("result != 'blocked'", ["OK", "blocked", "busy", "busy"]),
+    ],
+)
+def test_an_inconclusive_check_does_not_bury_a_bad_one(desk_with, test, answers):
+    rule, said = {"if": f"calls[size(calls) - 1].{test}"}, iter(answers)
+    gate = desk_with({"tools": {"screen": {"reads": True}, "pay": {"rules": {"latest": rule}}}}).gate(
+        {"screen": lambda: next(said), "pay": lambda: "Paid."}
+    )
+    assert all(gate.call("screen").ok for _ in answers) and gate.call("pay").code == "rule"

@@ -286,10 +286,11 @@ def test_a_payment_that_names_no_account_makes_a_read_of_one_stale(desk_with, ha
     assert gate.call("withdraw", {"amount": 70}).code == "rule"
 
 
-def test_an_owner_is_fetched_again_after_a_write_that_names_nothing(desk_with):
+@pytest.mark.parametrize("ids", [{}, {"$.order_id": "ORDER"}], ids=str)
+def test_an_owner_is_fetched_again_after_a_write_that_names_nothing(desk_with, ids):
     order = {"order_id": "W1", "user_id": "mia"}
     kind = {"key": "order_id", "fetch": "get", "read": "self.user_id == principal"}
-    track = {"reads": True, "ids": {"$.order_id": "ORDER"}, "safe_to_show": True}
+    track = {"reads": True, "ids": ids, "safe_to_show": True}
     desk = desk_with(
         {
             "types": {"ORDER": kind},
@@ -304,3 +305,33 @@ def test_an_owner_is_fetched_again_after_a_write_that_names_nothing(desk_with):
     gate = desk.gate(tools, principal="mia")
     assert gate.call("track", {"order_id": "W1"}).ok and desk.gate(tools, thread="staff").call("merge").ok
     assert gate.call("track", {"order_id": "W1"}).code == "unknown"
+
+
+def test_naming_a_payee_does_not_keep_other_accounts_current(desk_with):
+    rule = {"if": "args.amount <= get('ACCOUNT', args.account_id).balance"}
+    tools = {
+        "get": {"reads": True, "learn": {"$": "ACCOUNT"}},
+        "send_money": {"ids": {"$.to": "ACCOUNT"}},
+        "withdraw": {"ids": {"$.account_id": "ACCOUNT"}, "rules": {"covered": rule}},
+    }
+    functions = dict.fromkeys(tools, lambda **_: "Paid.") | {
+        "get": lambda account_id: {"account_id": account_id, "balance": 100}
+    }
+    gate = desk_with({"types": {"ACCOUNT": {"key": "account_id"}}, "tools": tools}).gate(functions)
+    assert all(gate.call("get", {"account_id": key}).ok for key in ("A1", "A2"))
+    assert gate.call("send_money", {"to": "A2", "amount": 80}).ok
+    assert gate.call("withdraw", {"account_id": "A1", "amount": 90}).code == "rule"
+
+
+def test_an_unclear_payment_holds_a_retry_to_a_like_payee(desk_with):
+    gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda to, amount: {"status": "pending"}})
+    codes = [gate.call("pay", {"to": to, "amount": 900}).code for to in ("Acme Ltd", "Acme", "Bolt")]
+    assert codes == [None, "approval", None]
+
+
+def test_an_unclear_write_does_not_spare_a_question(desk_with):
+    rule = {"if": "calls.exists(c, c.tool == 'charge')", "asks": True, "else": "Ship unpaid?"}
+    gate = desk_with({"tools": {"charge": {}, "ship": {"rules": {"paid": rule}}}}).gate(
+        {"charge": lambda: {"id": "pi_1", "status": "requires_action"}, "ship": lambda: "Shipped."}
+    )
+    assert [gate.call(name).outcome for name in ("charge", "ship")] == ["done", "held"]

@@ -487,12 +487,18 @@ class _Beginning:
 
     @property
     def _may_change(self) -> list[str]:
-        """For a payment, the kinds that it does not name and that nothing can fetch. No call waits for these."""
-        kinds = self._draft.environment.learned_kinds - {each.kind for each in self._weighing.named}
+        """For the kinds that nothing can fetch. No call waits for these.
+
+        A write may change any object if it names none. So may a payment, unless it names its own, as by `order_id`.
+        """
+        knowledge, weighing = self._knowledge, self._weighing
+        if not weighing.moves_money and (weighing.named or self._unlisted):
+            return []
+        kinds = (
+            it for it in sorted(self._draft.environment.learned_kinds) if not knowledge.type_of(it).fetch
+        )
         blind = (
-            kind
-            for kind in sorted(kinds)
-            if self._weighing.moves_money and not self._knowledge.type_of(kind).fetch
+            kind for kind in kinds if not unlisted_keys.has_argument_for(knowledge, kind, self._input.args)
         )
         return [subject for kind in blind for subject in blind_subjects(self._draft, kind)]
 

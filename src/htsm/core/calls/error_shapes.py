@@ -14,6 +14,8 @@ _OF_A_GATEWAY = "(?:408|50[24]|52[0-7]|59[89])"
 CUT_OFF = re.compile(
     r"""timed[ _-]?out | time[ _-]?out(?!\W*(?:must|should|cannot|has\ to)\b) | deadline[ _]?(?:was\ )?exceeded
     | took\ (?:too\ long|longer) | rst_stream | goaway | (?:socket|stream)\ (?:was\ )?closed
+    | not\ (?:responding|answering) | unresponsive | (?:gave|giving)\ up | stopped\ (?:waiting|responding) | time\ limit
+    | lost\ contact | communicat(?:ing|ion)\ (?:with|error|fail) | hung\ up | (?:outcome|result)\ (?:is\ )?unknown
     | payload\ is\ not\ complete
     | (?:did\ not|didn't|failed\ to)\ (?:answer|respond|reply) | no\ (?:answer|response|reply)
     | \bE(?:CONNRESET|CONNABORTED|PIPE)\b | broken\ ?pipe | socket\ hang\ up | disconnect | unexpected\ eof

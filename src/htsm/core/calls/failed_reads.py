@@ -7,7 +7,14 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from htsm.core.calls.error_shapes import ABOUT_THE_REQUEST, CUT_OFF, GOOD_STATUSES, SENTENCE, is_error_text
+from htsm.core.calls.error_shapes import (
+    ABOUT_THE_REQUEST,
+    CUT_OFF,
+    GOOD_STATUSES,
+    SENTENCE,
+    SUCCEEDED,
+    is_error_text,
+)
 from htsm.core.calls.keys import folded_key, plain_name
 from htsm.core.calls.recognising import words_of
 from htsm.core.calls.unclear import leaves_of
@@ -28,6 +35,10 @@ _YES = re.compile(r"ok|success\w*|verified|valid|clear|passed|approved|found|com
 _GOOD_NEWS = re.compile(
     rf"(?:all )?(?:{_YES.pattern}|{'|'.join(GOOD_STATUSES)}|active|available|eligible)"
     r"|no (?:issues|matches|hits|problems|errors)(?: found)?"
+)
+_HAS_ENDED = re.compile(r"(?<!in)(?:complete|done|finished|ready|checked)d?$")
+_IS_PARTIAL = re.compile(
+    r"incomplete|partial|degraded|truncated|pending|skipped|stale|fallback|timedout|fail"
 )
 _HOW_IT_WENT = re.compile(
     r"\w*status|state|outcome|(?:status)?(?:message|msg)|detail|warnings?|notice|(?:err|fail)\w*"
@@ -58,8 +69,15 @@ def _is_substantial(data: list[Any]) -> bool:
 def may_be_bad_news(name: str, item: Any) -> bool:
     """For one field of an answer: trouble, a no, or words about how it went that are no plain yes."""
     plain = plain_name(name)
-    if item is False and plain != "found" and _YES.fullmatch(plain):
+    said = str(item).lower() if isinstance(item, bool | str) else ""
+    if said in ("false", "no") and plain != "found" and (_YES.fullmatch(plain) or _HAS_ENDED.search(plain)):
         return True
+    if (said in ("true", "yes") or (type(item) is int and item)) and _IS_PARTIAL.search(plain):
+        return True
+    if type(item) is int and re.fullmatch(
+        r"(?:http)?status(?:code)?|(?:err(?:or)?|ret(?:urn)?)?code|errno", plain
+    ):
+        return item not in (0, 200)
     if isinstance(item, str) and (len(item) < 3 or _GOOD_NEWS.fullmatch(item.strip(" .!").lower())):
         return False
     return _is_trouble(name, item) or (isinstance(item, str) and bool(_HOW_IT_WENT.fullmatch(plain)))
@@ -73,11 +91,14 @@ def has_passed(answer: Fields, args: Fields) -> bool:
         else name == "status" and str(item).lower() in GOOD_STATUSES
         for name, item in answer.items()
     )
+    news = (leaf for leaf in _news(answer, args) if not _reports_success(*leaf))
     return says_yes and not any(
-        may_be_bad_news(name, item)
-        and (name not in answer or not _MESSAGE.fullmatch(name) or _is_trouble(name, item))
-        for name, item in _news(answer, args)
+        item is False or may_be_bad_news("status" if name == "result" else name, item) for name, item in news
     )
+
+
+def _reports_success(name: str, item: Any) -> bool:
+    return bool(_MESSAGE.fullmatch(name) and isinstance(item, str) and SUCCEEDED.fullmatch(item.rstrip(".!")))
 
 
 def tells_of_trouble(answer: Any, args: Fields) -> bool:

@@ -114,6 +114,7 @@ def may_read(
         if key is not None and (names is None or not names <= fields.keys()):
             lacking = names and names - fields.keys()
             knowledge.require_unchanged(kind, key, lacking)
+            knowledge.renew(kind, key, lacking, by_model)
             fields = with_gaps(knowledge.fields(kind, key, lacking, by_model)) | fields
         scope = readers_scope(knowledge) | {"role": "model"}
         if not allows(guard, scope | {"self": fields}, READ):
@@ -188,8 +189,6 @@ def _is_usable(knowledge: Knowledge, name: str, tool: Tool, reference: Reference
         or (known.sources and knowledge.is_old(kind, max(at for _, at, _ in known.sources.values())))
     ):
         knowledge.ask_for(kind, key, by_model=True)
-    elif guard := knowledge.type_of(kind).read:
-        knowledge.renew(kind, key, fields_read(guard, READ))
     seen = seen or is_named(reference)
     return seen and not knowledge.fetch_failed(id) and may_read(knowledge, kind, key, by_model=True)
 

@@ -29,7 +29,8 @@ from htsm.wire.message import Fields
 
 _UNPROVEN = (
     " (The answer of {} does not show that it worked. If it failed, call it again."
-    " If not, a person has to describe its success in config.tools.succeeds, or test for that in the rule.)"
+    " If not, a person has to give it `learn`, describe its success in config.tools.succeeds,"
+    " or test for that in the rule.)"
 )
 _LONGEST_TEXT = 2000
 _MOST_DOUBTS = 5
@@ -124,10 +125,8 @@ class Judge:
         history.failed_reads, history.unproven.met, self._unproven = set(), {}, None
         if (holds := self._evaluated(guard)) == in_doubt:
             return holds
-        if (met := history.unproven.met) and (
-            tested := history.unproven.tested(lambda: self._evaluated(guard) == holds)
-        ) is not None:
-            self._unproven = met[max(met.keys() - tested)]
+        for kept in history.unproven.trusted_blindly(lambda: self._evaluated(guard) == holds):
+            self._unproven = history.unproven.met[min(history.unproven.met.keys() - kept)]["tool"]
             return in_doubt
         if not history.failed_reads:
             return holds
@@ -171,9 +170,8 @@ class Judge:
         history, unproven = self._history, self._history.unproven
         history.failed_reads, unproven.met = set(), {}
         found = [self.value(expression)]
-        tested = unproven.tested(lambda: bool(self.value(expression) == found[0])) if unproven.met else None
-        if tested is not None:
-            with unproven.only(tested):
+        for kept in unproven.trusted_blindly(lambda: bool(self.value(expression) == found[0])):
+            with unproven.only(kept):
                 found.append(self.value(expression))
         history.with_failed_reads = tuple(history.failed_reads)
         try:
@@ -293,7 +291,7 @@ class Judge:
         finally:
             history.without = ()
 
-    def rests_on_unclear(self, needs_approval: bool) -> Call | None:
+    def rests_on_unclear(self, is_stopped: Callable[[], object]) -> Call | None:
         """A write with an unclear answer, if the call would not pass as it does without those."""
         history = self._history
         if not history.unclear:
@@ -301,10 +299,7 @@ class Judge:
         history.without_unclear = True
         try:
             with contextlib.closing(self.if_some_did_not_happen()) as cases:
-                is_needed = any(
-                    self.broken_rules() or (not needs_approval and self.needs_approval())
-                    for _ in itertools.chain([[]], cases)
-                )
+                is_needed = any(is_stopped() for _ in itertools.chain([[]], cases))
         finally:
             history.without_unclear = False
         return history.unclear[max(history.unclear)] if is_needed else None

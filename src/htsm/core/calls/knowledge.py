@@ -41,14 +41,14 @@ def gives_one(name: str, tool: Tool, kind: str) -> bool:
 
 
 def blind_subjects(draft: Draft, kind: str) -> list[str]:
-    """They stand for this person's payments that name nothing of a kind, and so may have changed any such object."""
+    """They stand for this person's writes that may have changed any object of a kind."""
     thread = draft.author.thread
     principal = draft.principal or draft.view.get(PRINCIPALS(thread))
     people = (thread_subject(thread), *([f"principal:{principal}"] if principal else []))
     return [f"blind:{kind}:{each}" for each in people]
 
 
-def last_paid_blindly(draft: Draft, kind: str) -> int:
+def last_written_blindly(draft: Draft, kind: str) -> int:
     return max(map(draft.view.last_written, blind_subjects(draft, kind)))
 
 
@@ -207,14 +207,14 @@ class Knowledge:
         # Where a read gives one whole record, a row of a list does not show that a field is absent.
         if of_one := [name for name in readers if gives_one(name, tools[name], kind)]:
             last_read = (known.tracking and known.tracking.fetched) or (of_one[0], 0.0, -1)
-        paid = last_paid_blindly(self.draft, kind)
+        written = last_written_blindly(self.draft, kind)
         for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
             source = known.sources.get(name, last_read)
             # The latest read shows that a field is absent, or that no read gives one which a write gave.
             sources = [source] if source[0] in readers else [source, last_read]
             if of_one and source[0] in readers:
                 sources = [last_read]  # A summary may have shortened it.
-            if not any(each[2] >= paid and self._is_current(kind, known, each) for each in sources):
+            if not any(each[2] >= written and self._is_current(kind, known, each) for each in sources):
                 raise GuardError(
                     f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first, with no options"
                 )
@@ -229,14 +229,21 @@ class Knowledge:
             " Name fewer, or have a person narrow the rule or list its fields in `fixed`"
         )
 
-    def renew(self, kind: str, key: str | int, names: Collection[str] | None) -> None:
-        """Asks for a fetch if a write may have changed these fields without naming the object."""
+    def renew(self, kind: str, key: str | int, names: Collection[str] | None, by_model: bool) -> None:
+        """Raises GuardError until it is fetched, if a write may have changed these fields without naming the object.
+
+        The rows of a long list that have no room among a call's look-ups go by what is cached.
+        """
         known, declared = self.object(self.id_of(kind, key)), self.type_of(kind)
-        if known and self.can_fetch(kind, known):
-            wanted = {*(known.sources if names is None else names)} - {*declared.fixed, declared.key}
-            sources = (source for name, source in known.sources.items() if name in wanted)
-            if any(self._may_have_changed(known, source) for source in sources):
-                self.ask_for(kind, key, by_model=True)
+        if known is None or not self.can_fetch(kind, known):
+            return
+        wanted = {*(known.sources if names is None else names)} - {*declared.fixed, declared.key}
+        if any(
+            self._may_have_changed(known, source) for name, source in known.sources.items() if name in wanted
+        ):
+            has_room = len(self._looked_up or ()) + len(self._needed) < MOST_LOOK_UPS // 2
+            if self.fetch_failed(known.id) or (has_room and self.ask_for(kind, key, by_model)):
+                raise GuardError(f"{named(kind, key)} could not be looked up")
 
     def _may_have_changed(self, known: Object, fetched: FieldSource) -> bool:
         """A write may change more than it names, and one that is in doubt may not have taken effect yet."""

@@ -172,15 +172,25 @@ def _lines(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def may_have_same_parties(args: Fields, earlier: Fields) -> bool:
-    """Whether each argument that is named for a payee or a payer has a word in common with the earlier one."""
+def _parties(args: Fields, earlier: Fields) -> list[tuple[set[str], set[str]]]:
+    """For each argument that is named for a payee or a payer, its words now and before."""
     now, before = _values(args), _values(earlier)
 
     def words(values: list[Any]) -> set[str]:
         return {word for each in values for word in re.findall(r"[^\W_]+", str(each).partition("@")[0])}
 
-    parties = (path for path in _shared(now, before) if path and _PARTY.fullmatch(path[-1]))
-    return not any(words(now[path]).isdisjoint(words(before[path])) for path in parties)
+    paths = (path for path in _shared(now, before) if path and _PARTY.fullmatch(path[-1]))
+    return [(words(now[path]), words(before[path])) for path in paths]
+
+
+def may_have_same_parties(args: Fields, earlier: Fields) -> bool:
+    return not any(now.isdisjoint(before) for now, before in _parties(args, earlier))
+
+
+def has_same_parties(args: Fields, earlier: Fields) -> bool:
+    """As "Acme" and "Acme Ltd" are."""
+    parties = _parties(args, earlier)
+    return bool(parties) and all(now <= before or before <= now for now, before in parties)
 
 
 def may_have_same_sum(args: Fields, earlier: Fields) -> bool:

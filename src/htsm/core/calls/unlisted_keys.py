@@ -48,17 +48,23 @@ def subjects_in(knowledge: Knowledge, args: Fields) -> Iterator[str]:
     types = knowledge.draft.environment.types
     for field, key in _words(args) if types else ():
         name = plain_name(field).removesuffix("s")
-        for kind, declared in types.items():
-            is_named = name != "id" and name in (
-                plain_name(declared.key or ""),
-                plain_name(kind),
-                f"{plain_name(kind)}id",
-            )
+        for kind in types:
+            is_named = name != "id" and name in _names_for(knowledge, kind)
             may_be_named = (
                 name == "id" or plain_name(kind) in name or not (str(key).isalpha() or str(key).isdecimal())
             )
             if is_named or (may_be_named and knowledge.object(id_for(kind, key))):
                 yield subject_for(kind, knowledge.key_of(kind, key))
+
+
+def _names_for(knowledge: Knowledge, kind: str) -> tuple[str, ...]:
+    return plain_name(knowledge.type_of(kind).key or ""), plain_name(kind), f"{plain_name(kind)}id"
+
+
+def has_argument_for(knowledge: Knowledge, kind: str, args: Fields) -> bool:
+    return any(
+        plain_name(field).removesuffix("s") in _names_for(knowledge, kind) for field, _ in _words(args)
+    )
 
 
 def _may_be_new(knowledge: Knowledge, kind: str, id: str) -> bool:

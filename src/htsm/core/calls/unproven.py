@@ -3,7 +3,7 @@
 A verdict may rest on one only if the expression tests its result. To see whether it does, the result is garbled.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,56 +15,74 @@ from htsm.environment.expressions.guards import GuardError
 from htsm.environment.expressions.history import Selection
 from htsm.wire.message import Fields
 
+_MOST_GROUPS = 8
+
 
 class Unproven:
     """Those that one call's expressions meet."""
 
     def __init__(self) -> None:
-        self.met: dict[int, str] = {}
-        """The tool of each that the latest expression has taken on trust, by the call's number."""
+        self.met: dict[int, Fields] = {}
+        """Those that the latest expression has taken on trust, by their numbers."""
         self._kept: Collection[int] | None = None
-        self._garbled: int | None = None
+        self._garbled: Collection[int] = ()
 
     def as_given(self, n: int, call: Fields, selection: Selection) -> Fields | None:
         """None if it is left out. Most loops pass it over, or test its result in their own conditions."""
-        if n == self._garbled:
+        if n in self._garbled:
             return _garbled(call)
         is_taken = selection.takes(n, call)
         if is_taken is False or (is_taken and "result" in call and not selection.takes(n, _garbled(call))):
             return call
         if self._kept is None:
-            self.met[n] = call["tool"]
+            self.met[n] = self.met.get(n, {}) | call
         return call if self._kept is None or n in self._kept else None
 
     @contextmanager
-    def only(self, kept: Collection[int], garbled: int | None = None) -> Iterator[None]:
+    def only(self, kept: Collection[int], garbled: Collection[int] = ()) -> Iterator[None]:
         self._kept, self._garbled = kept, garbled
         try:
             yield
         finally:
-            self._kept = self._garbled = None
+            self._kept, self._garbled = None, ()
 
-    def tested(self, is_unchanged: Callable[[], bool]) -> Collection[int] | None:
-        """Those that the expression tests, or None if it needs no others. `is_unchanged` evaluates it again."""
-        needed = set(self.met)
+    def trusted_blindly(self, is_unchanged: Callable[[], bool]) -> Iterator[set[int]]:
+        """Leaves out more and more of those whose results make no difference. `is_unchanged` evaluates again.
 
-        def stands(kept: Collection[int], garbled: int | None = None) -> bool:
+        It gives those that are left, each time that the expression then comes out otherwise.
+        """
+        kept = set(self.met)
+
+        def stands(garbled: Collection[int] = ()) -> bool:
             try:
                 with self.only(kept, garbled):
                     return is_unchanged()
             except GuardError:
                 return False
 
-        def leave_out(some: list[int]) -> None:
-            if stands(needed.difference(some)):
-                needed.difference_update(some)
-            elif len(some) > 1:
-                leave_out(some[: len(some) // 2])
-                leave_out(some[len(some) // 2 :])
+        for group in self._groups():
+            if stands(group):
+                kept -= group
+                yield from () if stands() else [set(kept)]
 
-        leave_out(sorted(needed))
-        tested = {n for n in needed if not stands(needed, n)}
-        return None if tested == needed else tested
+    def _groups(self) -> list[set[int]]:
+        """The newest by itself, since it often decides. Then like answers, since an error is unlike a success."""
+        groups: dict[Hashable, set[int]] = {}
+        for n in sorted(self.met, reverse=True):
+            form = (self.met[n]["tool"], _form_of(self.met[n].get("result"))) if groups else "newest"
+            groups.setdefault(form if form in groups or len(groups) < _MOST_GROUPS else "others", set()).add(
+                n
+            )
+        return list(groups.values())
+
+
+def _form_of(result: Any) -> Hashable:
+    if isinstance(result, str):
+        return result
+    leaves = leaves_of(result, {})
+    return type(result).__name__, frozenset(
+        (name, item if may_be_bad_news(name, item) else type(item)) for name, item in leaves
+    )
 
 
 def _garbled(call: Fields) -> Fields:
@@ -76,7 +94,7 @@ def _garbled(call: Fields) -> Fields:
         return may_be_bad_news(name, item) if has_news else folded_key(str(item)) not in own
 
     def garbled(value: Any, name: str) -> Any:
-        if isinstance(value, dict) and value:
+        if isinstance(value, dict):
             return type(value)({inner: garbled(item, inner) for inner, item in value.items()})
         if isinstance(value, list) and value:
             return [garbled(item, name) for item in (value if has_news else value[:1])]

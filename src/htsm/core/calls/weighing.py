@@ -99,12 +99,21 @@ class Weighing:
             return Ruling(unworded)
         if broken:
             wait_for(running)
-        elif why := self._why_rules_may_err(judge, history, needs_approval):
+        elif why := self._why_rules_may_err(judge, history, needs_approval, question):
             return Ruling(None, True, question, why_to_ask=why)
         return Ruling(broken, needs_approval, question)
 
-    def _why_rules_may_err(self, judge: Judge, history: History, needs_approval: bool) -> str:
-        if unclear := judge.rests_on_unclear(needs_approval):
+    def _why_rules_may_err(
+        self, judge: Judge, history: History, needs_approval: bool, question: str | None
+    ) -> str:
+        def is_stopped() -> bool:
+            try:
+                asks = question is None and judge.question(self._input.schema) is not None
+            except Stop:
+                return True
+            return asks or bool(judge.broken_rules()) or (not needs_approval and judge.needs_approval())
+
+        if unclear := judge.rests_on_unclear(is_stopped):
             return (
                 f"its rules count on the {unclear.tool} of entry {unclear.n}, "
                 "whose answer does not plainly say that it worked."
