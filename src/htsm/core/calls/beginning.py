@@ -489,10 +489,11 @@ class _Beginning:
     def _may_change(self) -> list[str]:
         """For the kinds that nothing can fetch. No call waits for these.
 
-        A write may change any object if it names none. So may a payment, unless it names its own, as by `order_id`.
+        A write may change any object if it names none. A payment may change the sums of any, unless it names its own.
         """
         knowledge, weighing = self._knowledge, self._weighing
-        if not weighing.moves_money and (weighing.named or self._unlisted):
+        only_sums = bool(weighing.named or self._unlisted)
+        if only_sums and not weighing.moves_money:
             return []
         kinds = (
             it for it in sorted(self._draft.environment.learned_kinds) if not knowledge.type_of(it).fetch
@@ -500,7 +501,7 @@ class _Beginning:
         blind = (
             kind for kind in kinds if not unlisted_keys.has_argument_for(knowledge, kind, self._input.args)
         )
-        return [subject for kind in blind for subject in blind_subjects(self._draft, kind)]
+        return [subject for kind in blind for subject in blind_subjects(self._draft, kind, only_sums)]
 
     def _running(self) -> Call:
         draft, input, n = self._draft, self._input, self._draft.entry

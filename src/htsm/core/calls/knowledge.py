@@ -40,16 +40,23 @@ def gives_one(name: str, tool: Tool, kind: str) -> bool:
     return is_whole and not re.search(r"(?i)summary|preview|brief", name)
 
 
-def blind_subjects(draft: Draft, kind: str) -> list[str]:
-    """They stand for this person's writes that may have changed any object of a kind."""
+def blind_subjects(draft: Draft, kind: str, only_sums: bool) -> list[str]:
+    """They stand for this person's writes that may have changed any object of a kind, or the numbers in any."""
     thread = draft.author.thread
     principal = draft.principal or draft.view.get(PRINCIPALS(thread))
     people = (thread_subject(thread), *([f"principal:{principal}"] if principal else []))
-    return [f"blind:{kind}:{each}" for each in people]
+    return [f"{'sums' if only_sums else 'blind'}:{kind}:{each}" for each in people]
 
 
-def last_written_blindly(draft: Draft, kind: str) -> int:
-    return max(map(draft.view.last_written, blind_subjects(draft, kind)))
+def last_written_blindly(draft: Draft, kind: str, with_sums: bool = True) -> int:
+    subjects = (it for only_sums in {False, with_sums} for it in blind_subjects(draft, kind, only_sums))
+    return max(map(draft.view.last_written, subjects))
+
+
+def _may_hold_a_sum(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_may_hold_a_sum, value.values() if isinstance(value, dict) else value))
+    return type(value) in (int, float) or bool(re.fullmatch(r"\W?-?[\d., ]+\w{0,3}", str(value)))
 
 
 class Knowledge:
@@ -207,13 +214,13 @@ class Knowledge:
         # Where a read gives one whole record, a row of a list does not show that a field is absent.
         if of_one := [name for name in readers if gives_one(name, tools[name], kind)]:
             last_read = (known.tracking and known.tracking.fetched) or (of_one[0], 0.0, -1)
-        written = last_written_blindly(self.draft, kind)
         for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
             source = known.sources.get(name, last_read)
             # The latest read shows that a field is absent, or that no read gives one which a write gave.
             sources = [source] if source[0] in readers else [source, last_read]
             if of_one and source[0] in readers:
                 sources = [last_read]  # A summary may have shortened it.
+            written = last_written_blindly(self.draft, kind, _may_hold_a_sum(fields.get(name)))
             if not any(each[2] >= written and self._is_current(kind, known, each) for each in sources):
                 raise GuardError(
                     f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first, with no options"

@@ -65,9 +65,8 @@ class Learner:
                     self._doubt(known, record)
                 else:
                     self._merge(known, mention, record)
-            if mention.id not in self._written and (
-                self._start.call is not None or self._was_overtaken(known)
-            ):
+            is_told_by_a_write = self._start.call is not None and not isinstance(mention.match.parent, list)
+            if mention.id not in self._written and (is_told_by_a_write or self._was_overtaken(known)):
                 self._fetch_again(mention.id)
 
     def forget(self, id: str) -> None:

@@ -247,8 +247,9 @@ class PossibleRetry:
             else:
                 may_be_retry = rewording.changes_only_words(self._args, write.args, is_money)
                 # Any other argument may be a reference that the model makes up anew.
-                is_likely = write in troubled or rewording.has_same_parties(self._args, write.args)
-                may_be_retry |= is_money and is_likely and rewording.pays_the_same(self._args, write.args)
+                may_be_retry |= (
+                    is_money and write in troubled and rewording.pays_the_same(self._args, write.args)
+                )
                 # A sum may be split. After an error, another sum is a correction.
                 is_unanswered = is_money and write in troubled and write.state != "unexplained"
                 may_be_retry |= is_unanswered and rewording.may_be_a_part(self._args, write.args)

@@ -88,8 +88,10 @@ def changes_only_words(args: Fields, earlier: Fields, is_money: bool) -> bool:
     def is_wording(path: Path) -> bool:
         is_respelt = [*map(bare_key, map(str, now[path]))] == [*map(bare_key, map(str, before[path]))]
         is_respelt &= any(isinstance(each, str) for each in (*now[path], *before[path]))
+        fewer, more = sorted((_words(now[path]), _words(before[path])), key=len)
         return (
             is_respelt
+            or (is_money and fewer < more)  # As "Acme" is for "Acme Ltd".
             or bool(path and _PROSE.search(path[-1]))
             or all(
                 isinstance(each, str)
@@ -172,25 +174,15 @@ def _lines(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _parties(args: Fields, earlier: Fields) -> list[tuple[set[str], set[str]]]:
-    """For each argument that is named for a payee or a payer, its words now and before."""
-    now, before = _values(args), _values(earlier)
-
-    def words(values: list[Any]) -> set[str]:
-        return {word for each in values for word in re.findall(r"[^\W_]+", str(each).partition("@")[0])}
-
-    paths = (path for path in _shared(now, before) if path and _PARTY.fullmatch(path[-1]))
-    return [(words(now[path]), words(before[path])) for path in paths]
+def _words(values: list[Any]) -> set[str]:
+    return {word for each in values for word in re.findall(r"[^\W_]+", str(each).partition("@")[0])}
 
 
 def may_have_same_parties(args: Fields, earlier: Fields) -> bool:
-    return not any(now.isdisjoint(before) for now, before in _parties(args, earlier))
-
-
-def has_same_parties(args: Fields, earlier: Fields) -> bool:
-    """As "Acme" and "Acme Ltd" are."""
-    parties = _parties(args, earlier)
-    return bool(parties) and all(now <= before or before <= now for now, before in parties)
+    """Whether each argument that is named for a payee or a payer has a word in common with the earlier one."""
+    now, before = _values(args), _values(earlier)
+    parties = (path for path in _shared(now, before) if path and _PARTY.fullmatch(path[-1]))
+    return not any(_words(now[path]).isdisjoint(_words(before[path])) for path in parties)
 
 
 def may_have_same_sum(args: Fields, earlier: Fields) -> bool:
