@@ -220,6 +220,9 @@ def test_a_rule_counts_on_a_read_only_if_that_has_plainly_worked(desk_with, answ
         ({}, "type(c.result) == map && !has(c.result.hit)", False),
         ({"hits": [], "status": 202}, "size(c.result.hits) == 0", False),
         ({"hits": [], "jobComplete": False}, "size(c.result.hits) == 0", False),
+        ({"hits": [], "throttled": True}, "size(c.result.hits) == 0", False),
+        ({"hits": [], "searched": False}, "size(c.result.hits) == 0", False),
+        ({"hits": [], "check_id": "k1", "made_at": "2027-01-01"}, "size(c.result.hits) == 0", True),
         ("Back at noon", "!c.result.contains('MATCH')", False),
     ],
 )

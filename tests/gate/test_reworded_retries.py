@@ -152,9 +152,14 @@ def test_a_yes_from_before_the_doubt_does_not_cover_what_may_be_a_retry(desk_wit
     ("tool", "first", "retry", "another"),
     [
         ("send_money", {"to": "ann", "sum": 40, "subject": "Rent", "date": "2027-01-01"},
-         {"subject": "Rent, again", "date": "2027-01-02", "to": "A. Lee"}, {"sum": 400}),
-        ("settle", {"to": "ann", "amount": 40, "what_for": "the rent"}, {"what_for": "May's rent"}, {"amount": 400}),
-        ("place_order", {"sku": "A1", "count": 2, "wish": "by noon"}, {"wish": "by 12"}, {"sku": "A2"}),
+         {"subject": "Rent, again", "date": "2027-01-02", "to": "A. Lee"}, {"sum": 4, "to": "bob"}),
+        ("settle", {"to": "ann", "amount": 40, "what_for": "the rent"}, {"what_for": "May's rent"},
+         {"amount": 4, "to": "bob"}),
+        ("place_order", {"sku": "A1", "count": 2, "wish": "by noon"}, {"wish": "by 12"}, {"sku": "A2", "count": 1}),
+        ("pay_invoice", {"invoice_id": "I1", "card_id": "c1"}, {"card_id": "c2"},
+         {"invoice_id": "I2", "card_id": "c3"}),
+        ("open_ticket", {"title": "Leak", "priority": "low"}, {"priority": "high"},
+         {"title": "Fire", "priority": "top"}),
         ("send_email", {"to": "ann@example.com", "body": "Hi"}, {"body": "Hello"}, {"to": "bob@example.com"}),
     ],
 )  # fmt: skip

@@ -171,13 +171,14 @@ def timing_out(**_):
         ("1,200.00", "1200", "approval"),
         ("$40", "40,00 €", "approval"),
         ("forty", "40", "approval"),
-        ("$40", "$400", "outcome_unknown"),
+        ("$40", "$4", None),
     ],
 )
 def test_a_sum_is_the_same_however_it_is_written(desk_with, first, retry, code):
-    gate = desk_with({"tools": {"transfer": {}}}).gate({"transfer": timing_out})
+    answers = iter([{"error": "no receipt"}, "Paid."])
+    gate = desk_with({"tools": {"transfer": {}}}).gate({"transfer": lambda to, amount: next(answers)})
     assert [gate.call("transfer", {"to": "a", "amount": it}).code for it in (first, retry)] == [
-        "outcome_unknown",
+        "tool_error",
         code,
     ]
 
@@ -284,6 +285,25 @@ def test_a_payment_that_names_no_account_makes_a_read_of_one_stale(desk_with, ha
     assert gate.call("get", {"account_id": "A1"}).ok
     pay()
     assert gate.call("withdraw", {"amount": 70}).code == "rule"
+
+
+def test_with_no_fetch_an_owner_is_stale_after_the_threads_write_that_names_nothing(desk_with):
+    kind = {"key": "order_id", "read": "self.user_id == principal"}
+    track = {"reads": True, "ids": {"$.order_id": "ORDER"}, "safe_to_show": True}
+    entries = {"get": {"reads": True, "learn": {"$": "ORDER"}}, "track": track, "merge": {}}
+    tools = {
+        "get": lambda order_id: {"order_id": "W1", "user_id": "mia"},
+        "track": lambda order_id: "Elm St",
+        "merge": lambda: "Done.",
+    }
+    gate = desk_with({"types": {"ORDER": kind}, "tools": entries}).gate(tools, principal="mia")
+    calls = [("get", True), ("track", True), ("merge", False), ("track", True)]
+    assert [gate.call(name, {"order_id": "W1"} if has_key else {}).code for name, has_key in calls] == [
+        None,
+        None,
+        None,
+        "unknown",
+    ]
 
 
 @pytest.mark.parametrize("ids", [{}, {"$.order_id": "ORDER"}], ids=str)

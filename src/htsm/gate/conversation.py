@@ -73,13 +73,17 @@ class Conversation:
         return self.link.perform(operations.ListQuestions(self.thread))
 
     def is_plainly_readable(
-        self, value: Any, attached: tuple[Any, ...] = (), call: tuple[str, dict[str, Any]] | None = None
+        self,
+        value: Any,
+        attached: tuple[Any, ...] = (),
+        call: tuple[str, dict[str, Any]] | None = None,
+        was_judged: bool = False,
     ) -> bool:
         """Whether a JSON value hides nothing, and is about no object that would first have to be looked up.
 
         With the tool and the arguments of the `call` that has sent it, it must also be known whose it is.
         """
-        return self.link.perform(operations.IsReadable(self.thread, value, attached, call))
+        return self.link.perform(operations.IsReadable(self.thread, value, attached, call, was_judged))
 
     def steps(self, call: ToolCall) -> CallSteps:
         return CallSteps(self.link, self.thread, call, self.context)

@@ -19,7 +19,7 @@ from htsm.core.registers import DEFERRED_CALLS, PAUSES, PRINCIPALS, Pause
 from htsm.core.view import View
 from htsm.core.waiting import CallConfirmHold, RequestHold
 from htsm.errors import UsageError
-from htsm.gate.screening import is_accounted_for, is_plainly_readable
+from htsm.gate.screening import hides_nothing, is_accounted_for, is_plainly_readable
 from htsm.runtime.runtime import Runtime
 from htsm.text import is_short_line, storable
 
@@ -182,10 +182,16 @@ class IsReadable(Operation[bool], frozen=True):
     value: Any
     attached: tuple[Any, ...] = ()
     call: tuple[str, dict[str, Any]] | None = None
+    was_judged: bool = False
 
     def perform(self, host: Host) -> bool:
         runtime, thread = host.runtime, self.thread
-        return is_plainly_readable(runtime, thread, self.value, self.attached) and (
+        is_readable = (
+            hides_nothing(runtime, thread, self.value)
+            if self.was_judged
+            else is_plainly_readable(runtime, thread, self.value, self.attached)
+        )
+        return is_readable and (
             self.call is None or is_accounted_for(runtime, thread, self.value, *self.call)
         )
 

@@ -9,6 +9,7 @@ from htsm.core.calls.addresses import words_in_arguments
 from htsm.core.calls.answers import MustFetch
 from htsm.core.calls.grounding import may_read
 from htsm.core.calls.hiding import Sieve
+from htsm.core.calls.keys import EVERYTHING, subject_of
 from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.recognising import Unreadable, guarded_kinds
 from htsm.core.calls.storing import parsed
@@ -32,9 +33,18 @@ def is_plainly_readable(runtime: Runtime, thread: str, value: Any, attached: tup
         return bool(_sifted(runtime, thread, value, attached, {}) == value)
     except MustFetch as needed:
         with runtime.journal.read() as view:
-            are_known = all(view.object(fetch.id) for fetch in needed.fetches)
-    # An object that is only out of date goes by what was last known of it.
-    return are_known and bool(screened(runtime, thread, value, attached) == value)
+            began = [write.n for write in view.locking_writes([EVERYTHING]) if write.thread == thread]
+            stale = [view.object(fetch.id) for fetch in needed.fetches]
+            # What a sub-agent has just written goes by its last owner, as in any write's own result.
+            are_its_own = began and all(it and view.last_written(subject_of(it)) > min(began) for it in stale)
+    return bool(are_its_own) and bool(
+        _sifted(runtime, thread, value, attached, None, is_strict=False) == value
+    )
+
+
+def hides_nothing(runtime: Runtime, thread: str, value: Any) -> bool:
+    """By what was last known. It is for a value that has just been judged with its call's result."""
+    return bool(_sifted(runtime, thread, value, (), None, is_strict=False) == value)
 
 
 def is_accounted_for(
@@ -88,7 +98,7 @@ def may_name(runtime: Runtime, thread: str, requests: list[dict[str, Any]]) -> b
         if view.environment.config.tools.mode == "observe":
             return True
         draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
-        knowledge = Knowledge(draft, None)
+        knowledge = Knowledge(draft, None, is_strict=True)
         for kind, given in product(guarded_kinds(draft, "", Tool(reads=True)), requests):
             keys = {word.text for word in words_in_arguments(given) if kind.is_named_by(word)}
             if not all(
@@ -106,12 +116,19 @@ def may_name(runtime: Runtime, thread: str, requests: list[dict[str, Any]]) -> b
 
 
 def _sifted(
-    runtime: Runtime, thread: str, value: Any, attached: tuple[Any, ...], looked_up: LookUps | None
+    runtime: Runtime,
+    thread: str,
+    value: Any,
+    attached: tuple[Any, ...],
+    looked_up: LookUps | None,
+    is_strict: bool = True,
 ) -> Any:
     with runtime.journal.read() as view:
         if not view.environment.read_guards or view.environment.config.tools.mode == "observe":
             return value
         draft = Draft(view, Author("model", "model", thread), runtime.now(), runtime.entropy)
-        sieve = Sieve(Knowledge(draft, looked_up), "", Tool(reads=True), {}, [], is_live=True)
+        sieve = Sieve(
+            Knowledge(draft, looked_up, is_strict=is_strict), "", Tool(reads=True), {}, [], is_live=True
+        )
         shown = sieve.shown(Reply("returned", None, (value,), attached), None, False).reply
     return None if shown is None else shown.parts[0]

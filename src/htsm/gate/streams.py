@@ -51,10 +51,10 @@ class StreamScreen:
                 self._is_open = self._is_readable(value, attached)
             return self._is_open
 
-    def _is_readable(self, value: Any, attached: tuple[Any, ...] = ()) -> bool:
+    def _is_readable(self, value: Any, attached: tuple[Any, ...] = (), was_judged: bool = False) -> bool:
         call = self._tool, result_as_json(self._arguments())
         return self._conversation is not None and self._conversation.is_plainly_readable(
-            value, attached, call
+            value, attached, call, was_judged
         )
 
     def holds(self, chunk: Any, send: Callable[[], Any]) -> bool:
@@ -87,9 +87,9 @@ class StreamScreen:
         is_text = (
             bool(chunks)
             and all(isinstance(chunk, str) for chunk in chunks)
-            and self._is_readable("".join(chunks))
+            and self._is_readable("".join(chunks), was_judged=True)
         )
-        return [send for chunk, send in self._held if is_text or self._is_readable(chunk)]
+        return [send for chunk, send in self._held if is_text or self._is_readable(chunk, was_judged=True)]
 
 
 def screened_context(ctx: Any, screen: StreamScreen) -> Any:

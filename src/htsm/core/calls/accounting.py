@@ -285,13 +285,20 @@ class Accounts:
             return bool(item) and self._is_row(item[0]) and not all(map(self._is_row, item))
         if not isinstance(item, dict):
             return self._is_row(item)
-        inner = [each for each in item.values() if isinstance(each, dict) and each]
+        inner = [each for each in item.values() if isinstance(each, dict)]
+        others = (
+            (name, each) for name, each in item.items()
+            if each and not isinstance(each, int | float) and not (isinstance(each, dict) and self._wraps_row(each))
+        )  # fmt: skip
         return (
             id(item) in self._rows
             or self._is_row(item)
             or self._shows_own_key(item)
             or (self._names_own(item) and not any(map(self._names_own, objects_in(self._args))))
-            or (bool(inner) and all(map(self._wraps_row, inner)))
+            or (
+                any(map(self._wraps_row, inner))
+                and all(self._tells_of_nobody(each, name) for name, each in others)
+            )
         )
 
     def _has_own_key(self, value: Fields) -> bool:

@@ -35,7 +35,7 @@ from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
 from htsm.core.calls.keys import folded_key, keys_in, subject_for, unlisted_subject
-from htsm.core.calls.knowledge import Knowledge, blind_subjects
+from htsm.core.calls.knowledge import Knowledge, writers_subjects
 from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
 from htsm.core.calls.reruns import Rerun
@@ -487,21 +487,15 @@ class _Beginning:
 
     @property
     def _may_change(self) -> list[str]:
-        """For the kinds that nothing can fetch. No call waits for these.
-
-        A write may change any object if it names none. A payment may change the sums of any, unless it names its own.
-        """
-        knowledge, weighing = self._knowledge, self._weighing
-        only_sums = bool(weighing.named or self._unlisted)
-        if only_sums and not weighing.moves_money:
+        """For the kinds that nothing can fetch. No call waits for these."""
+        if all(self._knowledge.type_of(kind).fetch for kind in self._draft.environment.learned_kinds):
             return []
-        kinds = (
-            it for it in sorted(self._draft.environment.learned_kinds) if not knowledge.type_of(it).fetch
-        )
         blind = (
-            kind for kind in kinds if not unlisted_keys.has_argument_for(knowledge, kind, self._input.args)
+            []
+            if self._weighing.named or self._unlisted
+            else writers_subjects(self._draft, names_nothing=True)
         )
-        return [subject for kind in blind for subject in blind_subjects(self._draft, kind, only_sums)]
+        return writers_subjects(self._draft, names_nothing=False) + blind
 
     def _running(self) -> Call:
         draft, input, n = self._draft, self._input, self._draft.entry

@@ -15,6 +15,7 @@ CUT_OFF = re.compile(
     r"""timed[ _-]?out | time[ _-]?out(?!\W*(?:must|should|cannot|has\ to)\b) | deadline[ _]?(?:was\ )?exceeded
     | took\ (?:too\ long|longer) | rst_stream | goaway | (?:socket|stream)\ (?:was\ )?closed
     | not\ (?:responding|answering) | unresponsive | (?:gave|giving)\ up | stopped\ (?:waiting|responding) | time\ limit
+    | socket\ error | request\ (?:has\ )?expired
     | lost\ contact | communicat(?:ing|ion)\ (?:with|error|fail) | hung\ up | (?:outcome|result)\ (?:is\ )?unknown
     | payload\ is\ not\ complete
     | (?:did\ not|didn't|failed\ to)\ (?:answer|respond|reply) | no\ (?:answer|response|reply)

@@ -15,7 +15,7 @@ from htsm.core.calls.error_shapes import (
     SUCCEEDED,
     is_error_text,
 )
-from htsm.core.calls.keys import folded_key, plain_name
+from htsm.core.calls.keys import ID_FIELD, folded_key, plain_name
 from htsm.core.calls.recognising import words_of
 from htsm.core.calls.unclear import leaves_of
 from htsm.wire.message import Fields
@@ -81,6 +81,17 @@ def may_be_bad_news(name: str, item: Any) -> bool:
     if isinstance(item, str) and (len(item) < 3 or _GOOD_NEWS.fullmatch(item.strip(" .!").lower())):
         return False
     return _is_trouble(name, item) or (isinstance(item, str) and bool(_HOW_IT_WENT.fullmatch(plain)))
+
+
+def may_tell_of_failure(name: str, item: Any) -> bool:
+    """Whether it is anything but a default, a key, a time or good news. "searched": false is no default."""
+    if not item:
+        return item is False and name.endswith("ed")
+    is_label = (
+        ID_FIELD.search(name) or ABOUT_THE_REQUEST.fullmatch(plain_name(name)) or name.endswith(("_at", "At"))
+    )
+    is_label = is_label and not name.lower().startswith("retry")
+    return not (is_label or _GOOD_NEWS.fullmatch((name if item is True else str(item)).strip(" .!").lower()))
 
 
 def has_passed(answer: Fields, args: Fields) -> bool:

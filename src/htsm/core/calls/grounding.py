@@ -113,8 +113,7 @@ def may_read(
         names = fields_read(guard, READ)
         if key is not None and (names is None or not names <= fields.keys()):
             lacking = names and names - fields.keys()
-            knowledge.require_unchanged(kind, key, lacking)
-            knowledge.renew(kind, key, lacking, by_model)
+            knowledge.require_unchanged(kind, key, lacking, by_model)
             fields = with_gaps(knowledge.fields(kind, key, lacking, by_model)) | fields
         scope = readers_scope(knowledge) | {"role": "model"}
         if not allows(guard, scope | {"self": fields}, READ):

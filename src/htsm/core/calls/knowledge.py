@@ -40,30 +40,35 @@ def gives_one(name: str, tool: Tool, kind: str) -> bool:
     return is_whole and not re.search(r"(?i)summary|preview|brief", name)
 
 
-def blind_subjects(draft: Draft, kind: str, only_sums: bool) -> list[str]:
-    """They stand for this person's writes that may have changed any object of a kind, or the numbers in any."""
+def writers_subjects(draft: Draft, names_nothing: bool) -> list[str]:
+    """They stand for all of this person's writes, or for those that name no object."""
     thread = draft.author.thread
     principal = draft.principal or draft.view.get(PRINCIPALS(thread))
     people = (thread_subject(thread), *([f"principal:{principal}"] if principal else []))
-    return [f"{'sums' if only_sums else 'blind'}:{kind}:{each}" for each in people]
+    return [f"{'blindly ' if names_nothing else ''}by:{each}" for each in people]
 
 
-def last_written_blindly(draft: Draft, kind: str, with_sums: bool = True) -> int:
-    subjects = (it for only_sums in {False, with_sums} for it in blind_subjects(draft, kind, only_sums))
-    return max(map(draft.view.last_written, subjects))
+def last_written_by_them(draft: Draft, names_nothing: bool = False) -> int:
+    """Where nothing can be fetched, only their own writes count. Otherwise a busy machine would let no read stand."""
+    return max(map(draft.view.last_written, writers_subjects(draft, names_nothing)))
 
 
-def _may_hold_a_sum(value: object) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_may_hold_a_sum, value.values() if isinstance(value, dict) else value))
-    return type(value) in (int, float) or bool(re.fullmatch(r"\W?-?[\d., ]+\w{0,3}", str(value)))
+def _is_sum_or_flag(value: object) -> bool:
+    """Such fields are the ones that a write on one object changes in another."""
+    return isinstance(value, int | float) or bool(re.fullmatch(r"\W?-?[\d., ]+\w{0,3}", str(value)))
 
 
 class Knowledge:
     """The cache as one call may rely on it. With `looked_up` None, nothing is fetched."""
 
-    def __init__(self, draft: Draft, looked_up: LookUps | None, is_nested: bool = False) -> None:
-        """A call that `is_nested` in a write does not wait for that, which may have changed its objects already."""
+    def __init__(
+        self, draft: Draft, looked_up: LookUps | None, is_nested: bool = False, is_strict: bool = False
+    ) -> None:
+        """A call that `is_nested` in a write does not wait for that, which may have changed its objects already.
+
+        Without look-ups, a stale field serves as it was last known, unless this `is_strict`.
+        """
+        self._is_strict = is_strict or looked_up is not None
         self.draft, self._is_nested = draft, is_nested
         self._looked_up = looked_up
         self._needed: dict[str, Fetch] = {}
@@ -187,16 +192,29 @@ class Knowledge:
             }
         return fields if names is None else {name: fields[name] for name in names if name in fields}
 
-    def require_unchanged(self, kind: str, key: str | int, names: Collection[str] | None) -> None:
-        """For a kind that nothing can fetch. Raises GuardError if one of these fields is stale."""
+    def require_unchanged(
+        self, kind: str, key: str | int, names: Collection[str] | None, by_model: bool = False
+    ) -> None:
+        """Raises GuardError if one of these fields may have changed. If it can be fetched, that is asked for."""
         declared, known = self.type_of(kind), self.object(self.id_of(kind, key))
-        if self._looked_up is None or declared.fetch or known is None or known.memory != "cache":
+        if not self._is_strict or known is None or known.memory != "cache":
             return
         for name in (known.sources.keys() & {*(known.sources if names is None else names)}) - {declared.key}:
-            if not self._is_current(kind, known, known.sources[name], name in declared.fixed):
-                raise GuardError(
-                    f"{name} of {named(kind, key)} may have changed since {known.sources[name][0]} gave it"
+            source, is_fixed = known.sources[name], name in declared.fixed
+            if is_fixed:
+                may_have_changed = False
+            elif declared.fetch:
+                may_have_changed = self._may_have_changed(known, source)
+            else:
+                may_have_changed = source[2] < last_written_by_them(self.draft, names_nothing=True)
+            if self.can_fetch(kind, known):
+                is_stale = may_have_changed and (
+                    self.ask_for(kind, key, by_model) or self.fetch_failed(known.id)
                 )
+            else:
+                is_stale = may_have_changed or not self._is_current(kind, known, source, is_fixed)
+            if is_stale:
+                raise GuardError(f"{name} of {named(kind, key)} may have changed since {source[0]} gave it")
 
     def fields_for_rule(self, kind: str, key: str | int, names: Collection[str] | None) -> Fields:
         """Like `fields`. Where the gate cannot fetch what is stale, the model has to read it again."""
@@ -220,7 +238,7 @@ class Knowledge:
             sources = [source] if source[0] in readers else [source, last_read]
             if of_one and source[0] in readers:
                 sources = [last_read]  # A summary may have shortened it.
-            written = last_written_blindly(self.draft, kind, _may_hold_a_sum(fields.get(name)))
+            written = last_written_by_them(self.draft, names_nothing=not _is_sum_or_flag(fields.get(name)))
             if not any(each[2] >= written and self._is_current(kind, known, each) for each in sources):
                 raise GuardError(
                     f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first, with no options"
@@ -236,29 +254,12 @@ class Knowledge:
             " Name fewer, or have a person narrow the rule or list its fields in `fixed`"
         )
 
-    def renew(self, kind: str, key: str | int, names: Collection[str] | None, by_model: bool) -> None:
-        """Raises GuardError until it is fetched, if a write may have changed these fields without naming the object.
-
-        The rows of a long list that have no room among a call's look-ups go by what is cached.
-        """
-        known, declared = self.object(self.id_of(kind, key)), self.type_of(kind)
-        if known is None or not self.can_fetch(kind, known):
-            return
-        wanted = {*(known.sources if names is None else names)} - {*declared.fixed, declared.key}
-        if any(
-            self._may_have_changed(known, source) for name, source in known.sources.items() if name in wanted
-        ):
-            has_room = len(self._looked_up or ()) + len(self._needed) < MOST_LOOK_UPS // 2
-            if self.fetch_failed(known.id) or (has_room and self.ask_for(kind, key, by_model)):
-                raise GuardError(f"{named(kind, key)} could not be looked up")
-
     def _may_have_changed(self, known: Object, fetched: FieldSource) -> bool:
         """A write may change more than it names, and one that is in doubt may not have taken effect yet."""
         if self._fetched_at(known.id) is not None:
             return False
         view = self.draft.view
-        is_busy = view.last_written(EVERYTHING) > fetched[2] or view.locking_writes([EVERYTHING])
-        return bool(is_busy) or view.is_in_doubt(subject_of(known))
+        return view.last_written(EVERYTHING) > fetched[2] or view.is_in_doubt(subject_of(known))
 
     def _require_current(
         self,
@@ -279,7 +280,8 @@ class Knowledge:
         fetched = known.tracking.fetched if known.tracking else None
         is_fetched = fetched is not None and self._is_current(kind, known, fetched)
         if of_the_whole and (names is None or not names <= {*fixed}):
-            complete = fetched and is_fetched and not self._may_have_changed(known, fetched)
+            is_busy = self._fetched_at(known.id) is None and self.draft.view.locking_writes([EVERYTHING])
+            complete = fetched and is_fetched and not (is_busy or self._may_have_changed(known, fetched))
         else:
             may_be_short = of_the_whole and any(
                 known.sources[name][0] != self.type_of(kind).fetch for name in present

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from htsm.core.calls.declared import without_defaults
 from htsm.core.calls.keys import EVERYTHING, subject_of
-from htsm.core.calls.knowledge import UNTYPED, gives_one, last_written_blindly
+from htsm.core.calls.knowledge import UNTYPED, gives_one, last_written_by_them
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.storing import Storing
 from htsm.core.draft import Draft
@@ -78,14 +78,13 @@ class Learner:
             self._draft.change(known, gone)
 
     def _was_overtaken(self, known: Object) -> bool:
-        """With no fetch, only this person's writes count. Otherwise a busy machine would let no read stand."""
         view, head = self._draft.view, self._start.head
         if view.head == head or view.last_written(EVERYTHING) <= head:
             return False
         kind = kind_of(known.id)
         return (
             bool(self._draft.environment.types.get(kind, UNTYPED).fetch)
-            or last_written_blindly(self._draft, kind) > head
+            or last_written_by_them(self._draft) > head
         )
 
     def _fetch_again(self, id: str) -> None:

@@ -250,9 +250,9 @@ class PossibleRetry:
                 may_be_retry |= (
                     is_money and write in troubled and rewording.pays_the_same(self._args, write.args)
                 )
-                # A sum may be split. After an error, another sum is a correction.
-                is_unanswered = is_money and write in troubled and write.state != "unexplained"
-                may_be_retry |= is_unanswered and rewording.may_be_a_part(self._args, write.args)
+                if write in troubled:
+                    is_unanswered = write.state != "unexplained"
+                    may_be_retry |= rewording.changes_little(self._args, write.args, is_money, is_unanswered)
                 may_be_retry &= self._has_secrets_of(write)
             if may_be_retry or (
                 (write in unclear or self._had_other_ids(write, ids)) and self.is_like(write)

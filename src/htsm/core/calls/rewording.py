@@ -34,6 +34,7 @@ _PARTY = re.compile(
     r"to|from|(?:to|from)?(?:payee|payer|recipient|beneficiary|destination|customer|user|account|iban|card|email|vendor"
     r"|order|invoice)(?:id|number|no)?"
 )
+_NAMES_A_THING = re.compile(r"(?:id|key|name|path|url|file|sku|number)s?$")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
 _FIGURE = re.compile(r"[^\d-]{0,12}(\d{1,15}(?:[ ,.']\d{3}){0,4})(?:[.,](\d\d?))?\D{0,12}", re.ASCII)
@@ -104,16 +105,25 @@ def changes_only_words(args: Fields, earlier: Fields, is_money: bool) -> bool:
     return not all(is_switch) and all(map(is_wording, changed))
 
 
-def may_be_a_part(args: Fields, earlier: Fields) -> bool:
-    """Whether it pays less to the same party, as one does who splits a sum that has not gone through."""
+def changes_little(args: Fields, earlier: Fields, is_money: bool, is_unanswered: bool) -> bool:
+    """One value, as a retry with another card or priority does; or anything but the parties of a payment.
+
+    After an error, another sum is a correction. Unless money moves, so is any other value,
+    and a call about someone or something else is another write.
+    """
     now, before = _values(args), _values(earlier)
-    others = [
-        path
-        for path in _shared(now, before)
-        if path and not any(it.search(path[-1]) for it in (_AMOUNT, _PROSE))
-    ]
-    is_less = 0 < sum(sums_in(args)) < sum(sums_in(earlier))
-    return is_less and bool(others) and all(now[path] == before[path] for path in others)
+    shared = _shared(now, before)
+    changed = [path for path in shared if now[path] != before[path]]
+    parties = {path for path in shared if path and _PARTY.fullmatch(path[-1])}
+    if is_money and is_unanswered and parties and parties.isdisjoint(changed):
+        return True
+    if len(changed) != 1 or len(shared) == 1:
+        return False
+    name = "".join(changed[0][-1:])
+    if is_money:
+        return is_unanswered or not _AMOUNT.search(name)
+    fewer, more = sorted((_words(now[changed[0]]), _words(before[changed[0]])), key=len)
+    return is_unanswered and (fewer <= more or not (_PARTY.fullmatch(name) or _NAMES_A_THING.search(name)))
 
 
 def _shared(now: dict[Path, list[Any]], before: dict[Path, list[Any]]) -> set[Path]:

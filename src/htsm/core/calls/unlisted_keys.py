@@ -61,12 +61,6 @@ def _names_for(knowledge: Knowledge, kind: str) -> tuple[str, ...]:
     return plain_name(knowledge.type_of(kind).key or ""), plain_name(kind), f"{plain_name(kind)}id"
 
 
-def has_argument_for(knowledge: Knowledge, kind: str, args: Fields) -> bool:
-    return any(
-        plain_name(field).removesuffix("s") in _names_for(knowledge, kind) for field, _ in _words(args)
-    )
-
-
 def _may_be_new(knowledge: Knowledge, kind: str, id: str) -> bool:
     """A write may be told to make an object under a key. A read gets one answer for what is absent or hidden."""
     if knowledge.fetch_failed(id):

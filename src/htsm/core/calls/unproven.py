@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from htsm.core.calls.failed_reads import may_be_bad_news
+from htsm.core.calls.failed_reads import may_be_bad_news, may_tell_of_failure
 from htsm.core.calls.keys import folded_key
 from htsm.core.calls.unclear import leaves_of
 from htsm.environment.expressions.cel.values import Missing
@@ -86,19 +86,25 @@ def _form_of(result: Any) -> Hashable:
 
 
 def _garbled(call: Fields) -> Fields:
-    """What the call itself said stays. Beside "status": "failed", so does "risk": 0, which may be a mere default."""
-    own = {folded_key(str(item)) for _, item in leaves_of(call["args"], {})}
-    has_news = any(may_be_bad_news(*leaf) for leaf in leaves_of(call.get("result"), {}))
+    """Only the weightiest of its values change, so that a test of the others does not count.
 
-    def is_changed(name: str, item: Any) -> bool:
-        return may_be_bad_news(name, item) if has_news else folded_key(str(item)) not in own
+    A failure leaves defaults such as "risk": 0 and "hits": [], and tells of itself in some other field.
+    """
+    own = {folded_key(str(item)) for _, item in leaves_of(call["args"], {})}
+
+    def weight(name: str, item: Any) -> int:
+        if folded_key(str(item)) in own and type(item) is not bool:
+            return 0
+        return 3 if may_be_bad_news(name, item) else 2 if may_tell_of_failure(name, item) else 1
+
+    most = max([1, *(weight(*leaf) for leaf in leaves_of(call.get("result"), {}))])
 
     def garbled(value: Any, name: str) -> Any:
         if isinstance(value, dict):
             return type(value)({inner: garbled(item, inner) for inner, item in value.items()})
         if isinstance(value, list) and value:
-            return [garbled(item, name) for item in (value if has_news else value[:1])]
-        if isinstance(value, Missing) or not is_changed(name, value):
+            return [garbled(item, name) for item in (value if most == 3 else value[:1])]
+        if isinstance(value, Missing) or weight(name, value) < most:
             return value
         return not value if isinstance(value, bool) else ["\ufffd"] if value == [] else "\ufffd"
 
