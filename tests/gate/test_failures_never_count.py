@@ -16,13 +16,13 @@ FAILURES = [
     None,
 ]
 SUCCESS = {"ok": True, "risk": 3}
-OWN = "c.tool == 'check' && c.args.who == args.who"
+OWN = "c.tool == 'check' && c.args.user == args.user"
 CONDITIONS = [
     f"calls.exists(c, {OWN})",
     f"size(calls.filter(c, {OWN})) > 0",
     f"!calls.all(c, !({OWN}))",
     f"calls.exists(c, {OWN} && c.result.risk < 50)",
-    "args.who in calls.filter(c, c.tool == 'check').map(c, c.args.who)",
+    "args.user in calls.filter(c, c.tool == 'check').map(c, c.args.user)",
 ]
 
 
@@ -39,21 +39,21 @@ def environment(condition, use, reads):
 def test_only_a_success_lets_a_payment_through(desk_with, condition, use, reads):
     desk, draw = desk_with(environment(condition, use, reads)), random.Random(f"{condition}{use}{reads}")
 
-    def check(who, way):
+    def check(user, way):
         if answer is TimeoutError:
             raise TimeoutError
         return answer
 
     for n in range(8):
         gate = desk.gate(
-            {"check": check, "pay": lambda who, amount: "Paid."}, thread=f"t{n}", principal=f"p{n}"
+            {"check": check, "pay": lambda user, amount: "Paid."}, thread=f"t{n}", principal=f"p{n}"
         )
         steps = [(f"ann{n}", each) for each in draw.sample(FAILURES, draw.randint(1, 3))]
         steps += [(f"bob{n}", SUCCESS)] * draw.randint(0, 2)
         draw.shuffle(steps)
-        for way, (who, answer) in enumerate(steps):  # noqa: B007 - `check` reads it
-            gate.call("check", {"who": who, "way": f"way{way}"})
-        assert not gate.call("pay", {"who": f"ann{n}", "amount": 40}).ok, steps
+        for way, (user, answer) in enumerate(steps):  # noqa: B007 - `check` reads it
+            gate.call("check", {"user": user, "way": f"way{way}"})
+        assert not gate.call("pay", {"user": f"ann{n}", "amount": 40}).ok, steps
         answer = SUCCESS
-        assert gate.call("check", {"who": f"joe{n}", "way": "new"}).ok
-        assert gate.call("pay", {"who": f"joe{n}", "amount": 41}).ok, steps
+        assert gate.call("check", {"user": f"joe{n}", "way": "new"}).ok
+        assert gate.call("pay", {"user": f"joe{n}", "amount": 41}).ok, steps

@@ -68,9 +68,9 @@ def test_unsure_makes_an_error_unknown(desk_with):
         "unsure": "result.contains('queued')",
         "unlisted": "pass",
     }
-    gate = desk_with({"config": {"tools": config}}).gate({"say": lambda text: text})
+    desk = desk_with({"config": {"tools": config}})
     codes = [
-        gate.call("say", {"text": text}).code
+        desk.gate({"say": lambda text: text}, principal=text[-2:] + text[0]).call("say", {"text": text}).code
         for text in ("Error: no", "Error: queued", "It is queued", "Sent")
     ]
     assert codes == ["tool_error", "outcome_unknown", "outcome_unknown", None]

@@ -223,6 +223,9 @@ def test_a_rule_counts_on_a_read_only_if_that_has_plainly_worked(desk_with, answ
         ({"hits": [], "throttled": True}, "size(c.result.hits) == 0", False),
         ({"hits": [], "searched": False}, "size(c.result.hits) == 0", False),
         ({"hits": [], "check_id": "k1", "made_at": "2027-01-01"}, "size(c.result.hits) == 0", True),
+        ({"hits": [], "lists_checked": 0}, "size(c.result.hits) == 0", False),
+        ({"eligible": True, "most": 250}, "c.result.eligible", True),
+        ({"risk": -1, "reason": "provider down"}, "c.result.risk < 50", False),
         ("Back at noon", "!c.result.contains('MATCH')", False),
     ],
 )
@@ -436,3 +439,14 @@ def test_an_inconclusive_check_does_not_bury_a_bad_one(desk_with, test, answers)
         {"screen": lambda: next(said), "pay": lambda: "Paid."}
     )
     assert all(gate.call("screen").ok for _ in answers) and gate.call("pay").code == "rule"
+
+
+def test_json_with_a_name_twice_is_withheld(desk_with):
+    kind, text = (
+        {"key": "id", "read": "self.user == principal"},
+        '[{"id": "W7", "user": "bob", "id": "W1", "user": "mia"}]',
+    )
+    desk = desk_with(
+        {"types": {"ORDER": kind}, "tools": {"find": {"reads": True, "learn": {"$[*]": "ORDER"}}}}
+    )
+    assert desk.gate({"find": lambda: text}, principal="mia").call("find").code == "unknown"

@@ -158,8 +158,8 @@ def test_a_yes_from_before_the_doubt_does_not_cover_what_may_be_a_retry(desk_wit
         ("place_order", {"sku": "A1", "count": 2, "wish": "by noon"}, {"wish": "by 12"}, {"sku": "A2", "count": 1}),
         ("pay_invoice", {"invoice_id": "I1", "card_id": "c1"}, {"card_id": "c2"},
          {"invoice_id": "I2", "card_id": "c3"}),
-        ("open_ticket", {"title": "Leak", "priority": "low"}, {"priority": "high"},
-         {"title": "Fire", "priority": "top"}),
+        ("open_ticket", {"user": "ann", "priority": "low"}, {"priority": "high"},
+         {"user": "bob"}),
         ("send_email", {"to": "ann@example.com", "body": "Hi"}, {"body": "Hello"}, {"to": "bob@example.com"}),
     ],
 )  # fmt: skip
@@ -223,3 +223,16 @@ def test_a_decimal_that_a_rule_would_round_is_refused(desk_with):
     desk = desk_with({"tools": {"pay": {"rules": {"cap": {"if": "args.amount <= 100"}}}}})
     codes = [desk.gate([pay]).call("pay", {"amount": it}).code for it in ("100.00000000000000001", "99.99")]
     assert codes == ["bad_arguments", None]
+
+
+@pytest.mark.parametrize(
+    ("first", "retry"),
+    [
+        ({"query": "UPDATE t SET n = n + 4"}, {"query": "update t\nset n = 4 + n;"}),
+        ({"title": "Leak", "body": "It drips."}, {"title": "A drip", "body": "Water leaks."}),
+        ({"invoice": "INV-1"}, {"invoice": "INV1"}),
+    ],
+)
+def test_while_an_outcome_is_unknown_only_a_call_about_something_else_runs_unasked(desk_with, first, retry):
+    gate = desk_with({"tools": {"run": {}}}).gate({"run": lambda **_: 1 / 0})
+    assert [gate.call("run", args).code for args in (first, retry)] == ["outcome_unknown", "approval"]

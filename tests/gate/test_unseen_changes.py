@@ -355,3 +355,25 @@ def test_an_unclear_write_does_not_spare_a_question(desk_with):
         {"charge": lambda: {"id": "pi_1", "status": "requires_action"}, "ship": lambda: "Shipped."}
     )
     assert [gate.call(name).outcome for name in ("charge", "ship")] == ["done", "held"]
+
+
+@pytest.mark.parametrize(
+    "field", [{"balance": {"amount": 9}}, {"balance": [{"amount": "9.00"}]}, {"status": "open"}], ids=str
+)
+def test_with_no_fetch_sums_and_states_are_stale_after_a_write_on_something_else(desk_with, field):
+    rule = {"if": f"size(get('ACCOUNT', 'A1').{next(iter(field))}) > 0"}
+    tools = {
+        "get": {"reads": True, "learn": {"$": "ACCOUNT"}},
+        "withdraw": {"rules": {"it": rule}},
+        "block": {},
+    }
+    functions = {
+        "get": lambda account_id: {"account_id": "A1"} | field,
+        "block": lambda card_id: "Done.",
+        "withdraw": lambda: "Paid.",
+    }
+    gate = desk_with({"types": {"ACCOUNT": {"key": "account_id"}, "CARD": {}}, "tools": tools}).gate(
+        functions
+    )
+    assert gate.call("get", {"account_id": "A1"}).ok and gate.call("block", {"card_id": "c1"}).ok
+    assert gate.call("withdraw").code == "rule"

@@ -33,6 +33,7 @@ from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 REMEDY = "If it gives only what the principal may see, give its entry `safe_to_show: true`"
+_OF_A_MATCH = re.compile(r"(?i)score|rank|distance|similarity|relevance|index|position")
 _COUNT_IN_A_ROW = re.compile(
     "(?:total|full|overall)(?:count|rows|results|matches|hits)|rank|position|row(?:num|number)|rn"
 )
@@ -288,7 +289,8 @@ class Accounts:
         inner = [each for each in item.values() if isinstance(each, dict)]
         others = (
             (name, each) for name, each in item.items()
-            if each and not isinstance(each, int | float) and not (isinstance(each, dict) and self._wraps_row(each))
+            if each and not (isinstance(each, int | float) and _OF_A_MATCH.search(name))
+            and not (isinstance(each, dict) and self._wraps_row(each))
         )  # fmt: skip
         return (
             id(item) in self._rows

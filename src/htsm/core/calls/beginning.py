@@ -488,14 +488,10 @@ class _Beginning:
     @property
     def _may_change(self) -> list[str]:
         """For the kinds that nothing can fetch. No call waits for these."""
-        if all(self._knowledge.type_of(kind).fetch for kind in self._draft.environment.learned_kinds):
-            return []
-        blind = (
-            []
-            if self._weighing.named or self._unlisted
-            else writers_subjects(self._draft, names_nothing=True)
+        has_fetches = all(
+            self._knowledge.type_of(kind).fetch for kind in self._draft.environment.learned_kinds
         )
-        return writers_subjects(self._draft, names_nothing=False) + blind
+        return [] if has_fetches else writers_subjects(self._draft)
 
     def _running(self) -> Call:
         draft, input, n = self._draft, self._input, self._draft.entry

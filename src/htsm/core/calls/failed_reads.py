@@ -83,10 +83,14 @@ def may_be_bad_news(name: str, item: Any) -> bool:
     return _is_trouble(name, item) or (isinstance(item, str) and bool(_HOW_IT_WENT.fullmatch(plain)))
 
 
-def may_tell_of_failure(name: str, item: Any) -> bool:
-    """Whether it is anything but a default, a key, a time or good news. "searched": false is no default."""
+def may_tell_of_failure(name: str, item: Any, used: Collection[str]) -> bool:
+    """Whether it is anything but a key, a time, good news, or a default such as 0 or -1 that a rule reads."""
     if not item:
-        return item is False and name.endswith("ed")
+        return (
+            item not in (None, "") and bool(name) and name not in used and not re.match("err|fail|warn", name)
+        )
+    if name in used:
+        return not (isinstance(item, int | float) and item < 0)
     is_label = (
         ID_FIELD.search(name) or ABOUT_THE_REQUEST.fullmatch(plain_name(name)) or name.endswith(("_at", "At"))
     )

@@ -55,7 +55,7 @@ class History:
         """The sorts of such reads that it has met."""
         self.with_failed_reads: Collection[Unanswered] = ()
         """Those of them that are to be given."""
-        self.unproven = Unproven()
+        self.unproven = Unproven(knowledge.draft.environment.fields_used)
         self.hangs_on_open_read = False
         """A guard's verdict may change when a read that is under way has ended."""
 

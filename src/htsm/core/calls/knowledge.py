@@ -40,22 +40,16 @@ def gives_one(name: str, tool: Tool, kind: str) -> bool:
     return is_whole and not re.search(r"(?i)summary|preview|brief", name)
 
 
-def writers_subjects(draft: Draft, names_nothing: bool) -> list[str]:
-    """They stand for all of this person's writes, or for those that name no object."""
+def writers_subjects(draft: Draft) -> list[str]:
+    """They stand for all of this person's writes."""
     thread = draft.author.thread
     principal = draft.principal or draft.view.get(PRINCIPALS(thread))
-    people = (thread_subject(thread), *([f"principal:{principal}"] if principal else []))
-    return [f"{'blindly ' if names_nothing else ''}by:{each}" for each in people]
+    return [f"by:{thread_subject(thread)}", *([f"by:principal:{principal}"] if principal else [])]
 
 
-def last_written_by_them(draft: Draft, names_nothing: bool = False) -> int:
+def last_written_by_them(draft: Draft) -> int:
     """Where nothing can be fetched, only their own writes count. Otherwise a busy machine would let no read stand."""
-    return max(map(draft.view.last_written, writers_subjects(draft, names_nothing)))
-
-
-def _is_sum_or_flag(value: object) -> bool:
-    """Such fields are the ones that a write on one object changes in another."""
-    return isinstance(value, int | float) or bool(re.fullmatch(r"\W?-?[\d., ]+\w{0,3}", str(value)))
+    return max(map(draft.view.last_written, writers_subjects(draft)))
 
 
 class Knowledge:
@@ -206,7 +200,7 @@ class Knowledge:
             elif declared.fetch:
                 may_have_changed = self._may_have_changed(known, source)
             else:
-                may_have_changed = source[2] < last_written_by_them(self.draft, names_nothing=True)
+                may_have_changed = source[2] < last_written_by_them(self.draft)
             if self.can_fetch(kind, known):
                 is_stale = may_have_changed and (
                     self.ask_for(kind, key, by_model) or self.fetch_failed(known.id)
@@ -232,13 +226,13 @@ class Knowledge:
         # Where a read gives one whole record, a row of a list does not show that a field is absent.
         if of_one := [name for name in readers if gives_one(name, tools[name], kind)]:
             last_read = (known.tracking and known.tracking.fetched) or (of_one[0], 0.0, -1)
+        written = last_written_by_them(self.draft)
         for name in sorted({*(fields if names is None else names)} - {*declared.fixed, declared.key}):
             source = known.sources.get(name, last_read)
             # The latest read shows that a field is absent, or that no read gives one which a write gave.
             sources = [source] if source[0] in readers else [source, last_read]
             if of_one and source[0] in readers:
                 sources = [last_read]  # A summary may have shortened it.
-            written = last_written_by_them(self.draft, names_nothing=not _is_sum_or_flag(fields.get(name)))
             if not any(each[2] >= written and self._is_current(kind, known, each) for each in sources):
                 raise GuardError(
                     f"{name} of {named(kind, key)} may have changed; call {sources[-1][0]} again first, with no options"

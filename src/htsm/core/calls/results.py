@@ -1,5 +1,7 @@
 """A tool's reply as the gate reads it: how the call ended, what it tells of, and what its thread may see."""
 
+import contextlib
+import json
 import re
 from functools import cached_property, partial
 from typing import Any
@@ -133,7 +135,7 @@ class ToolResult:
         """Raises MustFetch if that is not yet clear."""
         if not self._draft.environment.read_guards:
             return Shown(self.reply)
-        if why := self._too_deep or self._nameless_record():
+        if why := self._too_deep or self._nameless_record() or self._repeated_name():
             return Shown(None, why)
         types = self._draft.environment.types
         is_list_of_one = self.ending == "done" and any(
@@ -262,3 +264,17 @@ class ToolResult:
                 if isinstance(match.value, list) and any(map(is_key, match.value)):
                     return f"{path} is a row without names, where a {kind} is expected; have the tool give objects"
         return None
+
+    def _repeated_name(self) -> str | None:
+        """The gate would judge only the last value under such a name, and the model would get them all."""
+        text, repeats = self.reply.result, list[bool]()
+        if isinstance(text, str) and isinstance(self._inside, dict | list) and not self.tool.safe_to_show:
+            with contextlib.suppress(ValueError, RecursionError):
+                json.loads(
+                    text, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs))
+                )
+        return (
+            "its JSON has one name twice in an object; have the tool name them apart"
+            if any(repeats)
+            else None
+        )

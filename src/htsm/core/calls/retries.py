@@ -30,7 +30,7 @@ from htsm.core.calls.troubles import (
 )
 from htsm.core.draft import Draft
 from htsm.core.inputs import BeginCall
-from htsm.core.records import Call
+from htsm.core.records import OUTCOME_UNKNOWN, Call
 from htsm.core.registers import (
     ASKING,
     PRINCIPALS,
@@ -42,6 +42,7 @@ from htsm.core.registers import (
 )
 from htsm.core.retry_keys import digest
 from htsm.environment.durations import seconds
+from htsm.tool_groups import group_of
 from htsm.wire.message import Fields
 
 _STOPPED = repeats.IN_RESPONSE * 2
@@ -251,6 +252,9 @@ class PossibleRetry:
                     is_money and write in troubled and rewording.pays_the_same(self._args, write.args)
                 )
                 if write in troubled:
+                    # A coding agent's next command is seldom a retry.
+                    if write.state in OUTCOME_UNKNOWN and not group_of(write.tool) and self._concerns(write):
+                        may_be_retry |= not rewording.is_about_another(self._args, write.args, is_money)
                     is_unanswered = write.state != "unexplained"
                     may_be_retry |= rewording.changes_little(self._args, write.args, is_money, is_unanswered)
                 may_be_retry &= self._has_secrets_of(write)

@@ -117,13 +117,34 @@ def changes_little(args: Fields, earlier: Fields, is_money: bool, is_unanswered:
     parties = {path for path in shared if path and _PARTY.fullmatch(path[-1])}
     if is_money and is_unanswered and parties and parties.isdisjoint(changed):
         return True
-    if len(changed) != 1 or len(shared) == 1:
+    if len(changed) != 1:
         return False
+    if len(shared) == 1:  # Such as a query, of which most words must be the same.
+        words, earlier_words = _words(now[changed[0]]), _words(before[changed[0]])
+        return words == earlier_words or (
+            is_unanswered and len(words & earlier_words) > 0.7 * len(words | earlier_words)
+        )
     name = "".join(changed[0][-1:])
     if is_money:
         return is_unanswered or not _AMOUNT.search(name)
     fewer, more = sorted((_words(now[changed[0]]), _words(before[changed[0]])), key=len)
     return is_unanswered and (fewer <= more or not (_PARTY.fullmatch(name) or _NAMES_A_THING.search(name)))
+
+
+def is_about_another(args: Fields, earlier: Fields, is_money: bool) -> bool:
+    """Whether it plainly names someone or something else. For a payment that names nobody, another sum will do."""
+    now, before = _values(args), _values(earlier)
+    shared = {path for path in _shared(now, before) if path}
+    naming = [path for path in shared if _PARTY.fullmatch(path[-1]) or _NAMES_A_THING.search(path[-1])]
+
+    def is_another(path: Path) -> bool:
+        fewer, more = sorted((_words(now[path]), _words(before[path])), key=len)
+        return not fewer <= more and bare_key(str(now[path])) != bare_key(str(before[path]))
+
+    if not is_money:
+        return any(map(is_another, naming))
+    has_other_sum = sums_in(args) != sums_in(earlier)
+    return any(map(is_another, naming)) if naming else has_other_sum
 
 
 def _shared(now: dict[Path, list[Any]], before: dict[Path, list[Any]]) -> set[Path]:

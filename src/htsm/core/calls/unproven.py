@@ -21,7 +21,9 @@ _MOST_GROUPS = 8
 class Unproven:
     """Those that one call's expressions meet."""
 
-    def __init__(self) -> None:
+    def __init__(self, used: Collection[str]) -> None:
+        """`used` has the names of the fields that the environment file reads."""
+        self._used = used
         self.met: dict[int, Fields] = {}
         """Those that the latest expression has taken on trust, by their numbers."""
         self._kept: Collection[int] | None = None
@@ -30,9 +32,11 @@ class Unproven:
     def as_given(self, n: int, call: Fields, selection: Selection) -> Fields | None:
         """None if it is left out. Most loops pass it over, or test its result in their own conditions."""
         if n in self._garbled:
-            return _garbled(call)
+            return _garbled(call, self._used)
         is_taken = selection.takes(n, call)
-        if is_taken is False or (is_taken and "result" in call and not selection.takes(n, _garbled(call))):
+        if is_taken is False or (
+            is_taken and "result" in call and not selection.takes(n, _garbled(call, self._used))
+        ):
             return call
         if self._kept is None:
             self.met[n] = self.met.get(n, {}) | call
@@ -85,7 +89,7 @@ def _form_of(result: Any) -> Hashable:
     )
 
 
-def _garbled(call: Fields) -> Fields:
+def _garbled(call: Fields, used: Collection[str]) -> Fields:
     """Only the weightiest of its values change, so that a test of the others does not count.
 
     A failure leaves defaults such as "risk": 0 and "hits": [], and tells of itself in some other field.
@@ -95,7 +99,7 @@ def _garbled(call: Fields) -> Fields:
     def weight(name: str, item: Any) -> int:
         if folded_key(str(item)) in own and type(item) is not bool:
             return 0
-        return 3 if may_be_bad_news(name, item) else 2 if may_tell_of_failure(name, item) else 1
+        return 3 if may_be_bad_news(name, item) else 2 if may_tell_of_failure(name, item, used) else 1
 
     most = max([1, *(weight(*leaf) for leaf in leaves_of(call.get("result"), {}))])
 
