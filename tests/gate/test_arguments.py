@@ -467,7 +467,7 @@ def test_an_object_that_is_built_anew_with_a_generated_field_is_the_same_write(d
         raise TimeoutError
 
     desk = desk_with({"tools": {"pay": {}}})
-    for who, link in [("mia", "orders/w1"), ("mia", "orders/w1"), ("mia", "orders/w2"), (None, "orders/w1")]:
+    for who, link in [("mia", "orders/w1"), ("mia", "orders/w1"), ("bob", "orders/w2"), (None, "orders/w1")]:
         desk.gate([pay], principal=who).tools[0](kind(link=link))
     assert ran == ["W1", "W2"]
 

@@ -247,7 +247,7 @@ def test_a_cancelled_async_write_keeps_what_its_rules_read_locked_for_a_while(de
         clock.advance(1)
         return [soon.code] + [(await gate.acall("pay", {"amount": amount})).code for amount in (2, 1)]
 
-    assert asyncio.run(main()) == ["busy", None, "outcome_unknown"]
+    assert asyncio.run(main()) == ["busy", "approval", "outcome_unknown"]
 
 
 def test_a_success_that_looks_like_an_error_can_be_named(desk_with):

@@ -54,6 +54,9 @@ def test_only_a_success_lets_a_payment_through(desk_with, condition, use, reads)
         for way, (user, answer) in enumerate(steps):  # noqa: B007 - `check` reads it
             gate.call("check", {"user": user, "way": f"way{way}"})
         assert not gate.call("pay", {"user": f"ann{n}", "amount": 40}).ok, steps
+        for row in desk.pending().pending:
+            if row.kind == "outcome":
+                desk.resolve(row.n, "failed")
         answer = SUCCESS
         assert gate.call("check", {"user": f"joe{n}", "way": "new"}).ok
         assert gate.call("pay", {"user": f"joe{n}", "amount": 41}).ok, steps

@@ -130,7 +130,8 @@ class Credit:
         types = {"CUSTOMER": {"key": "id", "fetch": "customer"} | customer}
         desk = desk_with({"types": types, "tools": tools, "config": {"tools": {"patience": "20ms"}}})
         self.credit, self.look_ups, self.meanwhile = 100, 0, []
-        self.gate = desk.gate({"customer": self._customer, "refund": self._refund}, thread="t")
+        tools = {"customer": self._customer, "refund": self._refund}
+        self.gate, self.others = (desk.gate(tools, principal=name) for name in ("mia", "bob"))
 
     def _customer(self, id):
         self.look_ups += 1
@@ -151,7 +152,8 @@ def test_an_object_that_a_rule_reads_is_locked_and_then_stale_but_not_blocked_by
     desk_with,
 ):
     it = Credit(desk_with)
-    assert [it.refund(amount) for amount in (1, 3, 60, 61)] == [None, "outcome_unknown", None, "rule"]
+    assert [it.refund(amount) for amount in (1, 3)] == [None, "outcome_unknown"]
+    assert [it.others.call("refund", {"amount": amount}).code for amount in (60, 61)] == [None, "rule"]
     assert it.meanwhile == ["busy"]
 
 

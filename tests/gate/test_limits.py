@@ -91,6 +91,7 @@ def test_a_share_is_given_back_only_if_the_write_is_known_not_to_have_happened(d
     gate = bank.gate(desk)
     assert pay(gate, 90, how="rejected").code == "tool_error" and desk.limits().limits[0].used == 0
     unknown = pay(gate, 60, how="crash")
+    gate = bank.gate(desk, thread="another")
     assert pay(gate, 40, "bob").ok and pay(gate, 1, "bob").code == "limit"
     desk.resolve(unknown.n, "failed")
     assert desk.limits().limits[0].used == 40 and pay(gate, 60, "eve").ok

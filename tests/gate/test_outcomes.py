@@ -50,10 +50,10 @@ def test_an_unknown_outcome_never_expires(desk, gate, shop, clock):
     assert len(desk.pending().pending) == 1
 
 
-def test_without_ids_it_blocks_the_same_arguments(desk_with):
+def test_without_ids_it_blocks_the_same_arguments_and_holds_others(desk_with):
     gate = desk_with({"tools": {"mail": {}}}).gate({"mail": lambda to: 1 / 0 if to == "a" else "sent"})
     assert [gate.call("mail", {"to": to}).error is None for to in "aab"] == [False, True, True]
-    assert [gate.call("mail", {"to": to}).code for to in "ab"] == ["outcome_unknown", None]
+    assert [gate.call("mail", {"to": to}).code for to in "ab"] == ["outcome_unknown", "approval"]
 
 
 def test_rejections_say_that_nothing_happened(desk, shop):
@@ -199,9 +199,6 @@ def test_no_tool_runs_inside_a_batch(desk, gate, shop):
 def test_another_spelling_of_the_same_arguments_is_the_same_call(desk_with):
     gate = desk_with({"tools": {"pay": {}}}).gate({"pay": lambda amount, to="a": 1 / 0})
     tries = [{"amount": 40}, {"amount": 40.0}, {"amount": 40, "to": "a"}, {"amount": 41}]
-    assert [gate.call("pay", arguments).error is not None for arguments in tries] == [
-        True,
-        False,
-        False,
-        True,
-    ]
+    results = [gate.call("pay", arguments) for arguments in tries]
+    assert [each.code for each in results] == [*["outcome_unknown"] * 3, "approval"]
+    assert [each.error is not None for each in results] == [True, False, False, False]

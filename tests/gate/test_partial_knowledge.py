@@ -288,7 +288,7 @@ def test_a_write_whose_sentence_reports_no_success_is_not_repeated_unasked(desk_
     assert codes == [None, "approval", None, None]
 
 
-def test_a_payment_in_doubt_holds_its_parts(desk_with):
+def test_a_payment_in_doubt_holds_its_parts_and_any_other(desk_with):
     def pay(to, amount):
         if amount == 100:
             raise TimeoutError
@@ -299,7 +299,7 @@ def test_a_payment_in_doubt_holds_its_parts(desk_with):
     assert [gate.call("pay", {"to": to, "amount": n}).code for to, n in calls] == [
         "outcome_unknown",
         "approval",
-        None,
+        "approval",
     ]
 
 
@@ -450,3 +450,30 @@ def test_json_with_a_name_twice_is_withheld(desk_with):
         {"types": {"ORDER": kind}, "tools": {"find": {"reads": True, "learn": {"$[*]": "ORDER"}}}}
     )
     assert desk.gate({"find": lambda: text}, principal="mia").call("find").code == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("tool", "rows"),
+    [
+        ("search_notes", [{"text": "I resign", "author": "bob", "project_id": "P1"}]),
+        ("retrieve", [{"page_content": "I resign", "project_id": "P1"}]),
+        ("top_notes", [[1, 3, "bob", "I resign"]]),
+    ],
+)
+def test_neither_a_shared_parent_nor_a_chance_number_vouches_for_a_row(desk_with, tool, rows):
+    types = {
+        "PROJECT": {"key": "project_id", "read": "principal in self.members"},
+        "NOTE": {"key": "note_id", "read": "self.owner == principal"},
+    }
+    entries = {
+        "home": {"reads": True, "learn": {"$.project": "PROJECT", "$.note": "NOTE"}},
+        tool: {"reads": True},
+    }
+    home = {
+        "project": {"project_id": "P1", "members": ["mia", "bob"]},
+        "note": {"note_id": 1, "owner": "mia"},
+    }
+    gate = desk_with({"types": types, "tools": entries}).gate(
+        {"home": lambda: home, tool: lambda: rows}, principal="mia"
+    )
+    assert gate.call("home").ok and "resign" not in gate.call(tool).text

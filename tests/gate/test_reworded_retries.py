@@ -177,9 +177,11 @@ def test_a_write_that_names_no_object_is_not_made_again_in_other_words(
     def call(thread, principal="mia", **changes):
         return desk.gate({tool: write}, thread=thread, principal=principal).call(tool, first | changes)
 
-    assert call("chat").code == "outcome_unknown"
-    assert (call(thread, **retry).code, len(made)) == ("approval", 1)
-    assert call(thread, **another).ok and call("his chat", "bob", **retry).ok
+    unknown = call("chat")
+    assert unknown.code == "outcome_unknown"
+    assert (call(thread, **retry).code, len(made)) == ("approval", 1) and call("his chat", "bob", **retry).ok
+    desk.resolve(unknown.n, "happened")
+    assert call(thread, **retry).code == "approval" and call(thread, **another).ok
 
 
 def test_threads_without_principals_may_be_one_persons(desk_with):
@@ -233,6 +235,6 @@ def test_a_decimal_that_a_rule_would_round_is_refused(desk_with):
         ({"invoice": "INV-1"}, {"invoice": "INV1"}),
     ],
 )
-def test_while_an_outcome_is_unknown_only_a_call_about_something_else_runs_unasked(desk_with, first, retry):
+def test_while_an_outcome_is_unknown_no_call_of_its_tool_runs_unasked(desk_with, first, retry):
     gate = desk_with({"tools": {"run": {}}}).gate({"run": lambda **_: 1 / 0})
     assert [gate.call("run", args).code for args in (first, retry)] == ["outcome_unknown", "approval"]

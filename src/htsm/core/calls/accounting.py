@@ -8,7 +8,7 @@ This is asked of the reply as it would be shown, so the answer is the same wheth
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from htsm.core.calls.knowledge import Knowledge
 from htsm.core.calls.mentions import Mention
 from htsm.core.calls.news import Known
 from htsm.core.calls.printed import unprinted
-from htsm.core.calls.recognising import GuardedKind, Unreadable
+from htsm.core.calls.recognising import GuardedKind, Unreadable, is_mentioned_in
 from htsm.core.calls.selectors import has_own_columns
 from htsm.core.calls.storing import parsed
 from htsm.core.calls.surroundings import Rows, Surroundings, is_about_search, is_word_for_rows
@@ -67,10 +67,12 @@ class Accounts:
         self._found = [each for each in found if each.id and (each.record or self._is_a_real_key(each))]
         self._learned = {id(each.match.value) for each in self._found if each.record}
         self._personal_kinds = {kind.kind for kind in self._personal}
+        vouching = {kind.kind for kind in self._vouching}
         self._rows = {
             id(each.match.value if each.record else each.match.parent)
             for each in self._found
-            if each.kind in self._personal_kinds or (each.record and self._may_be_public(each.record))
+            if each.kind in (self._personal_kinds if each.record else vouching)
+            or (each.record and self._may_be_public(each.record))
         }
         keys_by_text = defaultdict[str, list[str]](list)
         for each in (each for each in self._found if not each.record):
@@ -85,7 +87,8 @@ class Accounts:
         own = folded_key(principal_of(self._last_known) or "")
         people = (
             item.get("id") if isinstance(item, dict) else item
-            for name, item in record.items()
+            for part in _objects_at_any_depth(record)
+            for name, item in part.items()
             if _A_PERSON.fullmatch(plain_name(name))
         )
         return self._has_own_key(record) or not (
@@ -283,7 +286,7 @@ class Accounts:
         """For an item of a list, which would have been dropped with its row."""
         item = self._as_data(item)
         if isinstance(item, list):
-            return bool(item) and self._is_row(item[0]) and not all(map(self._is_row, item))
+            return bool(item) and self._begins_with_own(item) and not all(map(self._is_row, item))
         if not isinstance(item, dict):
             return self._is_row(item)
         inner = [each for each in item.values() if isinstance(each, dict)]
@@ -303,12 +306,28 @@ class Accounts:
             )
         )
 
+    def _begins_with_own(self, cells: list[Any]) -> bool:
+        """Things of every kind are numbered. So a number counts only where `learn` says so, or beside the principal."""
+        if not str(cells[0]).isdecimal() or id(cells) in self._rows:
+            return self._is_row(cells[0])
+        return self._is_row(cells[0]) and principal_of(self._last_known) in [*map(str, cells[1:])]
+
+    @cached_property
+    def _vouching(self) -> list[GuardedKind]:
+        """The kinds whose keys show whose a row is. A shared project's key does not, for a private note in it."""
+        if len(self._personal) < 2:
+            return self._personal
+        named = [kind for kind in self._personal if is_mentioned_in(kind.kind, self._name)]
+        if named:
+            return named if len(named) == 1 else []
+        return [kind for kind in self._personal if not re.search(r"\bin\b|exists|\|\|", self._guard_of(kind))]
+
     def _has_own_key(self, value: Fields) -> bool:
         return any(self._is_key(key) for kind in self._personal for key in kind.keys_of_row(value))
 
     def _shows_own_key(self, value: Fields) -> bool:
         """One that the call itself gave may be a mere echo, beside an answer about something else."""
-        keys = (key for kind in self._personal for key in kind.keys_of_row(value))
+        keys = (key for kind in self._vouching for key in kind.keys_of_row(value))
         return any(self._is_key(key) and folded_key(key) not in self._given for key in keys)
 
     def _names_another(self, value: Fields) -> bool:
@@ -330,6 +349,14 @@ def _is_all_rows(text: str, keys: list[str], is_heading: Callable[[str], bool]) 
     rows = lines[1:] if len(lines) > 1 and is_heading(lines[0]) else lines
     others = (line for line in rows if words.isdisjoint(re.findall(r"[\w#@-]+", line)))
     return all(any(key in line for key in words) for line in others)
+
+
+def _objects_at_any_depth(value: Any) -> Iterator[Fields]:
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _objects_at_any_depth(item)
 
 
 def _is_hollow(value: Any) -> bool:

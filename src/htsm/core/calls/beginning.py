@@ -34,7 +34,7 @@ from htsm.core.calls.declared import defaults_for_rules, with_defaults, without_
 from htsm.core.calls.hiding import Sieve
 from htsm.core.calls.history import History
 from htsm.core.calls.judging import Judge
-from htsm.core.calls.keys import folded_key, keys_in, subject_for, unlisted_subject
+from htsm.core.calls.keys import folded_key, is_key, keys_in, subject_for, unlisted_subject
 from htsm.core.calls.knowledge import Knowledge, writers_subjects
 from htsm.core.calls.limits import Over
 from htsm.core.calls.others import OtherWrites
@@ -50,6 +50,7 @@ from htsm.core.outcome import NOTHING, Outcome
 from htsm.core.records import Call, UsedApproval
 from htsm.environment.checks.history import counting_of
 from htsm.environment.tools import Tool
+from htsm.wire.ids import kind_of
 from htsm.wire.message import Fields
 
 _UNLISTED = {"approve": Tool(approval=True), "pass": NO_ENTRY, "refuse": NO_ENTRY}
@@ -488,10 +489,20 @@ class _Beginning:
     @property
     def _may_change(self) -> list[str]:
         """For the kinds that nothing can fetch. No call waits for these."""
-        has_fetches = all(
-            self._knowledge.type_of(kind).fetch for kind in self._draft.environment.learned_kinds
+        knowledge = self._knowledge
+        unfetched = {it for it in self._draft.environment.learned_kinds if not knowledge.type_of(it).fetch}
+        if not unfetched:
+            return []
+        # Whoever pays a bill may change the account that the bill names.
+        named = filter(None, (knowledge.object(each.id) for each in self._weighing.named))
+        links = [{name: it for name, it in each.fields.items() if is_key(it)} for each in named]
+        linked = {it for fields in links for it in unlisted_keys.subjects_in(knowledge, fields)}
+        others = (
+            it
+            for it in sorted(linked.difference(self._subjects, self._consulted))
+            if kind_of(it) in unfetched
         )
-        return [] if has_fetches else writers_subjects(self._draft)
+        return [*writers_subjects(self._draft), *others]
 
     def _running(self) -> Call:
         draft, input, n = self._draft, self._input, self._draft.entry

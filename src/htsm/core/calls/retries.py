@@ -252,9 +252,7 @@ class PossibleRetry:
                     is_money and write in troubled and rewording.pays_the_same(self._args, write.args)
                 )
                 if write in troubled:
-                    # A coding agent's next command is seldom a retry.
-                    if write.state in OUTCOME_UNKNOWN and not group_of(write.tool) and self._concerns(write):
-                        may_be_retry |= not rewording.is_about_another(self._args, write.args, is_money)
+                    may_be_retry |= self._leaves_no_answer(write)
                     is_unanswered = write.state != "unexplained"
                     may_be_retry |= rewording.changes_little(self._args, write.args, is_money, is_unanswered)
                 may_be_retry &= self._has_secrets_of(write)
@@ -268,6 +266,10 @@ class PossibleRetry:
                 self.may_repeat = f"it may be a retry of {self._named(write)}, which {ending}."
                 self._goes_past = None if is_money else self._past(write)
                 return
+
+    def _leaves_no_answer(self, write: Call) -> bool:
+        """Then any call may be its retry, in whatever words. A coding agent's next command seldom is."""
+        return write.state in OUTCOME_UNKNOWN and not group_of(write.tool) and self._concerns(write)
 
     def _had_other_ids(self, write: Call, ids: set[str]) -> bool:
         """Then the very same call has not met it among the writes in doubt."""
@@ -290,7 +292,7 @@ class PossibleRetry:
 
     def _may_pay_the_same(self, write: Call) -> bool:
         return rewording.moves_money(write.tool, write.args) and rewording.may_have_same_sum(
-            self._args, write.args
+            self._call.tool, self._args, write.args
         )
 
     def _unclear(self, ids: set[str]) -> list[Call]:
@@ -318,7 +320,11 @@ class PossibleRetry:
             write
             for write in filter(None, (draft.view.call(n, with_result=False) for n in numbers))
             if is_troubled(draft, write)
-            and (write.tool == self._call.tool or rewording.pays_the_same(self._args, write.args))
+            and (
+                write.tool == self._call.tool
+                or write.state in OUTCOME_UNKNOWN
+                or rewording.pays_the_same(self._args, write.args)
+            )
             and (is_money or write.state != "unexplained" or self.is_like(write))
         ]
         # One of journal version 2 is in no such list, and one with `ids` that have since gone has other subjects.

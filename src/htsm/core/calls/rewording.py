@@ -131,22 +131,6 @@ def changes_little(args: Fields, earlier: Fields, is_money: bool, is_unanswered:
     return is_unanswered and (fewer <= more or not (_PARTY.fullmatch(name) or _NAMES_A_THING.search(name)))
 
 
-def is_about_another(args: Fields, earlier: Fields, is_money: bool) -> bool:
-    """Whether it plainly names someone or something else. For a payment that names nobody, another sum will do."""
-    now, before = _values(args), _values(earlier)
-    shared = {path for path in _shared(now, before) if path}
-    naming = [path for path in shared if _PARTY.fullmatch(path[-1]) or _NAMES_A_THING.search(path[-1])]
-
-    def is_another(path: Path) -> bool:
-        fewer, more = sorted((_words(now[path]), _words(before[path])), key=len)
-        return not fewer <= more and bare_key(str(now[path])) != bare_key(str(before[path]))
-
-    if not is_money:
-        return any(map(is_another, naming))
-    has_other_sum = sums_in(args) != sums_in(earlier)
-    return any(map(is_another, naming)) if naming else has_other_sum
-
-
 def _shared(now: dict[Path, list[Any]], before: dict[Path, list[Any]]) -> set[Path]:
     return {path for path in now.keys() & before.keys() if not any(map(_MAY_BE_REMARK.search, path))}
 
@@ -216,12 +200,12 @@ def may_have_same_parties(args: Fields, earlier: Fields) -> bool:
     return not any(_words(now[path]).isdisjoint(_words(before[path])) for path in parties)
 
 
-def may_have_same_sum(args: Fields, earlier: Fields) -> bool:
-    """For writes of different tools, whose arguments may have other names and units. The earlier may imply its sum."""
+def may_have_same_sum(tool: str, args: Fields, earlier: Fields) -> bool:
+    """For writes of different tools, whose arguments may have other names and units. Either may imply its sum."""
     now, before = sums_in(args), sums_in(earlier)
-    return bool(now) and (
-        not before or any(one in (other, other * 100, other / 100) for one in now for other in before)
-    )
+    if not now:
+        return not words_of(tool).startswith("ship")
+    return not before or any(one in (other, other * 100, other / 100) for one in now for other in before)
 
 
 def _values(args: Fields) -> dict[Path, list[Any]]:
