@@ -238,3 +238,16 @@ def test_a_decimal_that_a_rule_would_round_is_refused(desk_with):
 def test_while_an_outcome_is_unknown_no_call_of_its_tool_runs_unasked(desk_with, first, retry):
     gate = desk_with({"tools": {"run": {}}}).gate({"run": lambda **_: 1 / 0})
     assert [gate.call("run", args).code for args in (first, retry)] == ["outcome_unknown", "approval"]
+
+
+def test_another_card_is_a_retry_though_only_the_card_is_in_ids(desk_with):
+    entries = {"cards": {"reads": True, "learn": {"$[*]": "CARD"}}, "pay": {"ids": {"$.card_id": "CARD"}}}
+    gate = desk_with({"tools": entries}).gate(
+        {"cards": lambda: ["c1", "c2"], "pay": lambda **_: {"error": "no receipt"}}
+    )
+    assert gate.call("cards").ok
+    calls = [("I1", "c1"), ("I1", "c2"), ("I2", "c2")]
+    codes = [
+        gate.call("pay", {"invoice_id": bill, "card_id": card, "amount": 9}).code for bill, card in calls
+    ]
+    assert codes == ["tool_error", "approval", "tool_error"]

@@ -84,17 +84,19 @@ class Accounts:
 
     def _may_be_public(self, record: Fields) -> bool:
         """For one of a kind that has no `read`. It may name its owner in another way than `read` expects."""
+        return self._has_own_key(record) or not (
+            self._names_another(record) or self._names_a_stranger(record)
+        )
+
+    def _names_a_stranger(self, value: Fields) -> bool:
         own = folded_key(principal_of(self._last_known) or "")
         people = (
             item.get("id") if isinstance(item, dict) else item
-            for part in _objects_at_any_depth(record)
+            for part in _objects_at_any_depth(value)
             for name, item in part.items()
             if _A_PERSON.fullmatch(plain_name(name))
         )
-        return self._has_own_key(record) or not (
-            self._names_another(record)
-            or any(is_key(each) and folded_key(str(each)) != own for each in people)
-        )
+        return any(is_key(each) and folded_key(str(each)) != own for each in people)
 
     def _is_heading(self, line: str) -> bool:
         is_of_columns = bool(re.search(r"[|,\t]", line)) and not re.search(r"\d|\w \w+ \w", line)
@@ -327,8 +329,23 @@ class Accounts:
 
     def _shows_own_key(self, value: Fields) -> bool:
         """One that the call itself gave may be a mere echo, beside an answer about something else."""
-        keys = (key for kind in self._vouching for key in kind.keys_of_row(value))
-        return any(self._is_key(key) and folded_key(key) not in self._given for key in keys)
+        return any(
+            self._is_key(key) and folded_key(key) not in self._given and self._is_no_chance(kind, key, value)
+            for kind in self._vouching
+            for key in kind.keys_of_row(value)
+        )
+
+    def _is_no_chance(self, kind: GuardedKind, key: str | int, row: Fields) -> bool:
+        """Things of every kind are numbered. So the tool's name or the field's must say which kind it is."""
+        if (
+            not str(key).isdecimal()
+            or kind.is_expected
+            or (kind.is_mentioned and not self._names_a_stranger(row))
+        ):
+            return True
+        exact = {f"{plain_name(kind.kind)}{end}" for end in ("id", "number", "no", "url")}
+        exact |= set() if kind.has_common_key else {plain_name(kind.key or "")}
+        return any(plain_name(name) in exact for name in row)
 
     def _names_another(self, value: Fields) -> bool:
         each_way = ((kind, kind.renamed(value)) for kind in self._personal)

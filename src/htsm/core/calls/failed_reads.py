@@ -1,6 +1,6 @@
 """Answers of a read that have none of the usual shapes of an error, but may be one.
 
-The model gets such an answer as it is. It teaches nothing.
+The model gets such an answer as it is. But it is no record, and no rule counts on it: see `unproven`.
 """
 
 import re
@@ -18,6 +18,7 @@ from htsm.core.calls.error_shapes import (
 from htsm.core.calls.keys import ID_FIELD, folded_key, plain_name
 from htsm.core.calls.recognising import words_of
 from htsm.core.calls.unclear import leaves_of
+from htsm.environment.expressions.json_paths import find, names_before_rows
 from htsm.wire.message import Fields
 
 _TROUBLE = re.compile(
@@ -98,8 +99,17 @@ def may_tell_of_failure(name: str, item: Any, used: Collection[str]) -> bool:
     return not (is_label or _GOOD_NEWS.fullmatch((name if item is True else str(item)).strip(" .!").lower()))
 
 
-def has_passed(answer: Fields, args: Fields) -> bool:
+def is_empty_page(answer: Any, args: Fields, paths: Collection[str]) -> bool:
+    """Whether it has an empty list where one of these paths of `learn` expects rows, and no bad news."""
+    lists = (".".join(["$", *names]) for names in map(names_before_rows, paths) if names is not None)
+    is_empty = any(each.value == [] for path in lists for each in find(path, answer))
+    return is_empty and not any(may_be_bad_news(*leaf) for leaf in leaves_of(answer, args))
+
+
+def has_passed(answer: Any, args: Fields) -> bool:
     """Whether its outermost flags or its status say yes, and nothing in it may mean otherwise."""
+    if not isinstance(answer, dict):
+        return isinstance(answer, list) and bool(answer) and all(has_passed(it, args) for it in answer[:20])
     says_yes = any(
         _YES.fullmatch(plain_name(name))
         if item is True

@@ -154,17 +154,24 @@ class Judge:
 
     def values(self, expression: str) -> list[Any]:
         """Each that it has, with and without the calls that may or may not have worked. Raises GuardError."""
-        history, found = self._history, self._values_by_reads(expression)
-        try:
-            for history.without_unclear in (False, True):
-                if history.without_unclear and not history.unclear:
-                    break
-                found += self._values_by_reads(expression) if history.without_unclear else []
-                with contextlib.closing(self.if_some_did_not_happen()) as cases:
-                    found += [value for _ in cases for value in self._values_by_reads(expression)]
-        finally:
-            history.without_unclear = False
+        found = self._values_by_writes(expression)
+        if self._history.unclear:
+            with self._without_unclear():
+                found += self._values_by_writes(expression)
         return found
+
+    def _values_by_writes(self, expression: str) -> list[Any]:
+        found = self._values_by_reads(expression)
+        with contextlib.closing(self.if_some_did_not_happen()) as cases:
+            return found + [value for _ in cases for value in self._values_by_reads(expression)]
+
+    @contextlib.contextmanager
+    def _without_unclear(self) -> Iterator[None]:
+        self._history.without_unclear = True
+        try:
+            yield
+        finally:
+            self._history.without_unclear = False
 
     def _values_by_reads(self, expression: str) -> list[Any]:
         history, unproven = self._history, self._history.unproven
@@ -296,12 +303,8 @@ class Judge:
         history = self._history
         if not history.unclear:
             return None
-        history.without_unclear = True
-        try:
-            with contextlib.closing(self.if_some_did_not_happen()) as cases:
-                is_needed = any(is_stopped() for _ in itertools.chain([[]], cases))
-        finally:
-            history.without_unclear = False
+        with self._without_unclear(), contextlib.closing(self.if_some_did_not_happen()) as cases:
+            is_needed = any(is_stopped() for _ in itertools.chain([[]], cases))
         return history.unclear[max(history.unclear)] if is_needed else None
 
     def _cause(self, error: GuardError) -> str:

@@ -10,7 +10,7 @@ from htsm.core.calls import paging
 from htsm.core.calls.accounting import REMEDY, Accounts, is_asked_of
 from htsm.core.calls.declared import with_defaults
 from htsm.core.calls.echoes import Echoes
-from htsm.core.calls.failed_reads import has_passed, may_be_bad_news
+from htsm.core.calls.failed_reads import has_passed, is_empty_page
 from htsm.core.calls.failures import (
     has_succeeded,
     how_it_ended,
@@ -28,7 +28,7 @@ from htsm.core.calls.retellings import may_retell
 from htsm.core.calls.selectors import has_query
 from htsm.core.calls.stock_words import OF_AN_ERROR
 from htsm.core.calls.storing import Storing, as_text, parsed
-from htsm.core.calls.unclear import is_plain, is_unclear, leaves_of
+from htsm.core.calls.unclear import is_plain, is_unclear
 from htsm.core.calls.wrappings import Unwrapped
 from htsm.core.draft import Draft
 from htsm.core.inputs import Reply
@@ -106,16 +106,11 @@ class ToolResult:
         """For a read that is done: whether it has given what its entry says, or plainly says that it has worked."""
         if self.has_identified or any(each.id for each in self.found):
             return True
-        lists = (
-            ".".join(["$", *names]) for names in map(names_before_rows, self.tool.learn) if names is not None
-        )
-        is_empty_page = any(each.value == [] for path in lists for each in find(path, self._inside))
-        if is_empty_page and not any(may_be_bad_news(*leaf) for leaf in leaves_of(self._inside, self._args)):
-            return True
         if self._is_declared_a_success or not isinstance(self._inside, dict | list):
             return self.is_plain
-        items = self._inside if isinstance(self._inside, list) else [self._inside]
-        return bool(items) and all(isinstance(it, dict) and has_passed(it, self._args) for it in items[:20])
+        return is_empty_page(self._inside, self._args, self.tool.learn) or has_passed(
+            self._inside, self._args
+        )
 
     @cached_property
     def _is_declared_a_success(self) -> bool:

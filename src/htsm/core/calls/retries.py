@@ -217,10 +217,15 @@ class PossibleRetry:
             return
         ids, keys = {each.id for each in named}, {folded_key(each.key) for each in named}
         troubled = self._troubled_on(ids, doubtful, is_money) if ids else self._troubled_of_person(is_money)
-        if ids and is_money:  # The tool may take W1 for #W1.
+        if ids and is_money:  # The tool may take W1 for #W1, and `ids` may list only the card.
             own = _objects_of(subject_for(each.kind, each.key) for each in named)
             alike = (it for it in self._troubled_of_person(is_money) if ids.isdisjoint(it.ids))
-            troubled += [it for it in alike if not own.isdisjoint(_objects_of(it.subjects))]
+            troubled += [
+                it
+                for it in alike
+                if not own.isdisjoint(_objects_of(it.subjects))
+                or rewording.pays_for_the_same(self._args, it.args)
+            ]
         unclear = self._unclear(ids)
         for write in (*troubled, *unclear):
             has_its_key = (

@@ -34,6 +34,8 @@ _PARTY = re.compile(
     r"to|from|(?:to|from)?(?:payee|payer|recipient|beneficiary|destination|customer|user|account|iban|card|email|vendor"
     r"|order|invoice)(?:id|number|no)?"
 )
+_BILL = re.compile(r"(?:order|invoice|bill|booking|reservation|cart)(?:id|number|no)?")
+_MEANS = re.compile(r"card|method|source|wallet|^from")
 _NAMES_A_THING = re.compile(r"(?:id|key|name|path|url|file|sku|number)s?$")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
@@ -174,6 +176,15 @@ def pays_the_same(args: Fields, earlier: Fields) -> bool:
     )
     is_unreadable = any(isinstance(each, str) and each not in _SWITCHES for each in amounts)
     return is_unreadable or (bool(sums := sums_in(args)) and sums == sums_in(earlier))
+
+
+def pays_for_the_same(args: Fields, earlier: Fields) -> bool:
+    """Whether it names the same bill, or changes only the means of payment."""
+    now, before = _values(args), _values(earlier)
+    shared = {path for path in _shared(now, before) if path}
+    changed = {path for path in shared if now[path] != before[path]}
+    has_same_bill = any(_BILL.fullmatch(path[-1]) for path in shared - changed)
+    return has_same_bill or (changed < shared and all(_MEANS.search(path[-1]) for path in changed))
 
 
 def shares_a_line(args: Fields, earlier: Fields, with_plain_items: bool) -> bool:
