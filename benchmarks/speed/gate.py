@@ -17,7 +17,7 @@ from htsm import Machine
 _WARM_UP = 20
 _TIMED = 300
 ENVIRONMENT = {
-    "types": {"ORDER": {"key": "id"}},
+    "types": {"ORDER": {"key": "id", "fixed": ["total"]}},
     "tools": {
         "find": {"reads": True, "learn": {"$[*]": "ORDER"}},
         "pay": {

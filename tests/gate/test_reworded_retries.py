@@ -251,3 +251,19 @@ def test_another_card_is_a_retry_though_only_the_card_is_in_ids(desk_with):
         gate.call("pay", {"invoice_id": bill, "card_id": card, "amount": 9}).code for bill, card in calls
     ]
     assert codes == ["tool_error", "approval", "tool_error"]
+
+
+@pytest.mark.parametrize("answer", ["Sorry, we could not confirm it.", {"error": "no receipt"}], ids=str)
+@pytest.mark.parametrize(("tool", "changes"), [("pay", {"account_id": "A2"}), ("credit", {})])
+def test_a_payment_is_not_made_again_from_another_account_or_by_another_tool(
+    desk_with, answer, tool, changes
+):
+    entry, first = {"ids": {"$.account_id": "ACCOUNT"}}, {"account_id": "A1", "payee": "acme", "amount": 9}
+    desk = desk_with(
+        {"tools": {"accounts": {"reads": True, "learn": {"$[*]": "ACCOUNT"}}, "pay": entry, "credit": entry}}
+    )
+    gate = desk.gate(
+        {"accounts": lambda: ["A1", "A2"], "pay": lambda **_: answer, "credit": lambda **_: "Paid."}
+    )
+    assert gate.call("accounts").ok and gate.call("pay", first).code in (None, "tool_error")
+    assert gate.call(tool, first | changes).code == "approval"

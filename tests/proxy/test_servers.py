@@ -72,6 +72,11 @@ class Stage:
     def asked(self, name):
         return [each for each in requests_in(self.folder) if name_of(each) == name]
 
+    def approve(self, client, amount):
+        """After an unknown outcome, the same person's next payment waits."""
+        assert "waits for a person" in client.call("pay", amount=amount)
+        assert self.desk.approve(max(row.n for row in self.desk.pending().pending)).ok
+
     def waiting(self):
         return [row.kind for row in self.desk.pending().pending]
 
@@ -86,6 +91,7 @@ def test_a_program_that_stops_is_started_again_and_greeted_as_before(stage):
     stage.script({"pay": [{"exit": True}, text("Paid.")]})
     client = stage.client()
     assert "nobody knows how it ended" in client.call("pay", amount=1)
+    stage.approve(client, 2)
     assert "Paid." in client.call("pay", amount=2)
     assert "Do not repeat it" in client.call("pay", amount=1)
     first, second = stage.asked("initialize")
@@ -302,6 +308,8 @@ def test_a_task_is_not_given_the_result_of_another_with_its_id_after_a_restart(s
     stage.script({"pay": {"resultType": "task"} | TASK, "tasks/get": [{"exit": True}, paid]})
     client = stage.client()
     for amount, words in ((1, "nobody knows"), (2, "Paid.")):
+        if amount == 2:
+            stage.approve(client, amount)
         id = client.ask("tools/call", name="pay", arguments={"amount": amount})["taskId"]
         assert words in str(client.ask("tasks/result", taskId=id))
     assert stage.waiting() == ["outcome"]

@@ -224,9 +224,9 @@ class PossibleRetry:
                 it
                 for it in alike
                 if not own.isdisjoint(_objects_of(it.subjects))
-                or rewording.pays_for_the_same(self._args, it.args)
+                or rewording.pays_for_the_same(self._args, it.args, is_in_doubt=True)
             ]
-        unclear = self._unclear(ids)
+        unclear = self._unclear(ids, is_money)
         for write in (*troubled, *unclear):
             has_its_key = (
                 rerun.is_idempotent and rewording.retry_keys(self._args) and not rerun.has_other_key(write)
@@ -244,8 +244,10 @@ class PossibleRetry:
             may_be_corrected = not is_money and (write.state != "done" or rerun.is_idempotent)
             if write not in troubled and not is_money:
                 may_be_retry = False
-            elif write.tool != self._call.tool or (
-                is_money and rewording.shares_a_line(self._args, write.args, write in troubled)
+            elif (
+                write.tool != self._call.tool
+                or self._is_by_other_means(write)
+                or (is_money and rewording.shares_a_line(self._args, write.args, write in troubled))
             ):
                 may_be_retry = True
             elif ids:
@@ -300,18 +302,30 @@ class PossibleRetry:
             self._call.tool, self._args, write.args
         )
 
-    def _unclear(self, ids: set[str]) -> list[Call]:
+    def _unclear(self, ids: set[str], is_money: bool) -> list[Call]:
         """Those of the same person that are done, but whose answers may be read as failures."""
         draft, thread = self._draft, self._draft.author.thread
-        marks = (on_object(self._call.tool, each) for each in (*ids, *person_of(draft, thread)))
+        marks = [on_object(self._call.tool, each) for each in (*ids, *person_of(draft, thread))]
+        marks += [on_object(ANY_PAYMENT, id) for id in ids if is_money]
         numbers = sorted({int(n) for mark in marks for n in recent_in(draft, UNCLEAR(mark))}, reverse=True)
         writes = filter(None, (draft.view.call(n, with_result=False) for n in numbers))
         return [
             write
             for write in writes
             if repeats.is_for_the_same_person(draft.view, thread, write)
-            and (not ids or not ids.isdisjoint(write.ids) or self.is_like(write))
+            and (write.tool == self._call.tool or self._may_pay_the_same(write))
+            and (
+                not ids
+                or not ids.isdisjoint(write.ids)
+                or self.is_like(write)
+                or self._is_by_other_means(write)
+            )
         ]
+
+    def _is_by_other_means(self, write: Call) -> bool:
+        return rewording.moves_money(write.tool, write.args) and rewording.pays_for_the_same(
+            self._args, write.args, is_in_doubt=False
+        )
 
     def _troubled_of_person(self, is_money: bool) -> list[Call]:
         """The same for writes that name no object. An error invites a correction, unless that could pay twice."""

@@ -35,7 +35,7 @@ _PARTY = re.compile(
     r"|order|invoice)(?:id|number|no)?"
 )
 _BILL = re.compile(r"(?:order|invoice|bill|booking|reservation|cart)(?:id|number|no)?")
-_MEANS = re.compile(r"card|method|source|wallet|^from")
+_MEANS = re.compile(r"card|method|source|wallet|^from|^account(?:id)?$|^cv[vc]$|^billing")
 _NAMES_A_THING = re.compile(r"(?:id|key|name|path|url|file|sku|number)s?$")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)
@@ -129,8 +129,8 @@ def changes_little(args: Fields, earlier: Fields, is_money: bool, is_unanswered:
     name = "".join(changed[0][-1:])
     if is_money:
         return is_unanswered or not _AMOUNT.search(name)
-    fewer, more = sorted((_words(now[changed[0]]), _words(before[changed[0]])), key=len)
-    return is_unanswered and (fewer <= more or not (_PARTY.fullmatch(name) or _NAMES_A_THING.search(name)))
+    names_another = _PARTY.fullmatch(name) or _NAMES_A_THING.search(name)
+    return is_unanswered and not (names_another and _are_unlike(now[changed[0]], before[changed[0]]))
 
 
 def _shared(now: dict[Path, list[Any]], before: dict[Path, list[Any]]) -> set[Path]:
@@ -178,13 +178,28 @@ def pays_the_same(args: Fields, earlier: Fields) -> bool:
     return is_unreadable or (bool(sums := sums_in(args)) and sums == sums_in(earlier))
 
 
-def pays_for_the_same(args: Fields, earlier: Fields) -> bool:
-    """Whether it names the same bill, or changes only the means of payment."""
+def pays_for_the_same(args: Fields, earlier: Fields, is_in_doubt: bool) -> bool:
+    """Whether it is for the same bill, or the same sum for the same payee, by whatever means.
+
+    A tool's answers may all be unclear. So unless the earlier `is_in_doubt`, any other key makes another payment.
+    """
     now, before = _values(args), _values(earlier)
     shared = {path for path in _shared(now, before) if path}
     changed = {path for path in shared if now[path] != before[path]}
-    has_same_bill = any(_BILL.fullmatch(path[-1]) for path in shared - changed)
-    return has_same_bill or (changed < shared and all(_MEANS.search(path[-1]) for path in changed))
+    means = {path for path in shared if _MEANS.search(path[-1])}
+    bills = {path for path in shared if _BILL.fullmatch(path[-1])}
+    payees = {path for path in shared - means - bills if _PARTY.fullmatch(path[-1])}
+    if bills & changed or any(_are_unlike(now[path], before[path]) for path in payees):
+        return False
+    if is_in_doubt and (bills or (payees and pays_the_same(args, earlier))):
+        return True
+    return bool(changed & means) and changed < shared and changed <= means | payees
+
+
+def _are_unlike(one: list[Any], other: list[Any]) -> bool:
+    """As "Acme" and "Acme Ltd" are not."""
+    fewer, more = sorted((_words(one), _words(other)), key=len)
+    return not fewer <= more
 
 
 def shares_a_line(args: Fields, earlier: Fields, with_plain_items: bool) -> bool:
