@@ -321,3 +321,10 @@ def test_a_row_of_another_table_is_not_shown_for_having_ones_own_number(desk_wit
     }
     gate = desk_with({"types": {"ORDER": kind}, "tools": entries}).gate(tools, principal="mia")
     assert gate.call("get", {"id": 2}).ok and gate.call("list_invoices").code == "unknown"
+
+
+def test_an_object_that_comes_in_place_of_a_list_is_not_taken_for_keys(desk_with):
+    types = {"ORDER": {"key": "id", "read": "self.user == principal"}}
+    desk = desk_with({"types": types, "tools": {"find": {"reads": True, "learn": {"$[*]": "ORDER"}}}})
+    gate = desk.gate({"find": lambda: {"results": [], "did_you_mean": "bob@b.example"}}, principal="mia")
+    assert "bob" not in gate.call("find").text

@@ -267,3 +267,16 @@ def test_a_payment_is_not_made_again_from_another_account_or_by_another_tool(
     )
     assert gate.call("accounts").ok and gate.call("pay", first).code in (None, "tool_error")
     assert gate.call(tool, first | changes).code == "approval"
+
+
+def test_an_invoice_is_not_paid_by_another_tool_after_an_unclear_answer(desk_with):
+    tools = {
+        name: lambda invoice_id, amount: {"status": "pending"} for name in ("pay_by_card", "pay_by_bank")
+    }
+    gate = desk_with({"tools": {name: {} for name in tools}}).gate(tools)
+    calls = [("pay_by_card", "I1"), ("pay_by_bank", "I1"), ("pay_by_bank", "I2")]
+    assert [gate.call(name, {"invoice_id": bill, "amount": 9}).code for name, bill in calls] == [
+        None,
+        "approval",
+        None,
+    ]

@@ -69,6 +69,8 @@ def mentions(draft: Draft, name: str, tool: Tool, args: Fields, result: Any, ins
         for match in matches:
             if isinstance(match.value, dict):
                 found += finder.record(match, asked)
+            elif isinstance(match.parent, dict) and path.endswith("[*]"):
+                continue  # An object has come where a list was expected, and its fields are no keys.
             elif not isinstance(match.value, list):
                 # Text such as 1e5 or 007 is a key as it stands, though it also reads as JSON.
                 is_whole_number = match.value is inside and type(inside) in (int, float)

@@ -305,22 +305,25 @@ class PossibleRetry:
     def _unclear(self, ids: set[str], is_money: bool) -> list[Call]:
         """Those of the same person that are done, but whose answers may be read as failures."""
         draft, thread = self._draft, self._draft.author.thread
-        marks = [on_object(self._call.tool, each) for each in (*ids, *person_of(draft, thread))]
-        marks += [on_object(ANY_PAYMENT, id) for id in ids if is_money]
+        tools = (self._call.tool, ANY_PAYMENT) if is_money else (self._call.tool,)
+        marks = (on_object(tool, each) for tool in tools for each in (*ids, *person_of(draft, thread)))
         numbers = sorted({int(n) for mark in marks for n in recent_in(draft, UNCLEAR(mark))}, reverse=True)
         writes = filter(None, (draft.view.call(n, with_result=False) for n in numbers))
         return [
             write
             for write in writes
             if repeats.is_for_the_same_person(draft.view, thread, write)
-            and (write.tool == self._call.tool or self._may_pay_the_same(write))
-            and (
-                not ids
-                or not ids.isdisjoint(write.ids)
-                or self.is_like(write)
-                or self._is_by_other_means(write)
-            )
+            and self._may_follow_unclear(write, ids)
         ]
+
+    def _may_follow_unclear(self, write: Call, ids: set[str]) -> bool:
+        has_its_object = not ids.isdisjoint(write.ids)
+        if write.tool == self._call.tool:
+            return not ids or has_its_object or self.is_like(write) or self._is_by_other_means(write)
+        is_for_the_same = has_its_object or rewording.pays_for_the_same(
+            self._args, write.args, is_in_doubt=True
+        )
+        return is_for_the_same and self._may_pay_the_same(write)
 
     def _is_by_other_means(self, write: Call) -> bool:
         return rewording.moves_money(write.tool, write.args) and rewording.pays_for_the_same(

@@ -35,7 +35,9 @@ _PARTY = re.compile(
     r"|order|invoice)(?:id|number|no)?"
 )
 _BILL = re.compile(r"(?:order|invoice|bill|booking|reservation|cart)(?:id|number|no)?")
-_MEANS = re.compile(r"card|method|source|wallet|^from|^account(?:id)?$|^cv[vc]$|^billing")
+_MEANS = re.compile(
+    r"card|method|source|wallet|funding|^(?:from|payer|debit|billing|last4|expir)|^(?:account|payment)(?:id)?$|^cv[vc]$"
+)
 _NAMES_A_THING = re.compile(r"(?:id|key|name|path|url|file|sku|number)s?$")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMBER = re.compile(r"-?\d{1,18}(?:\.\d{1,18})?", re.ASCII)

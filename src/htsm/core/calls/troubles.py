@@ -76,10 +76,10 @@ def note_question(draft: Draft, write: Call) -> None:
 
 
 def note_unclear(draft: Draft, write: Call) -> None:
-    ids = [id for id in write.ids if id != write.digest]
-    marks = [on_object(write.tool, each) for each in (*ids, *person_of(draft, write.thread))]
-    marks += [on_object(ANY_PAYMENT, id) for id in ids if rewording.moves_money(write.tool, write.args)]
-    for register in map(UNCLEAR, marks):
+    tools = (write.tool, ANY_PAYMENT) if rewording.moves_money(write.tool, write.args) else (write.tool,)
+    ids = (id for id in write.ids if id != write.digest)
+    for tool, each in product(tools, (*ids, *person_of(draft, write.thread))):
+        register = UNCLEAR(on_object(tool, each))
         earlier = [*recent_in(draft, register).items()][1 - _LOOKED_BACK :]
         draft.set_register(register, dict(earlier) | {str(write.n): draft.now})
 
