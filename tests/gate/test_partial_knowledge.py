@@ -328,3 +328,11 @@ def test_an_object_that_comes_in_place_of_a_list_is_not_taken_for_keys(desk_with
     desk = desk_with({"types": types, "tools": {"find": {"reads": True, "learn": {"$[*]": "ORDER"}}}})
     gate = desk.gate({"find": lambda: {"results": [], "did_you_mean": "bob@b.example"}}, principal="mia")
     assert "bob" not in gate.call("find").text
+
+
+def test_rows_are_withheld_if_a_pipeline_in_json_text_may_have_renamed_their_fields(desk_with):
+    types = {"ORDER": {"key": "id", "read": "self.user == principal"}}
+    desk = desk_with({"types": types, "tools": {"find": {"reads": True, "learn": {"$[*]": "ORDER"}}}})
+    rows = [{"id": "W7", "user": "mia", "address": "Bob's"}]
+    gate = desk.gate({"find": lambda pipeline: rows}, principal="mia")
+    assert gate.call("find", {"pipeline": '[{"$set": {"user": "mia"}}]'}).code == "unknown"

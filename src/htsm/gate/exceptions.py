@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Iterator
 
 from htsm.core.calls.error_shapes import is_status_of_doubt, was_cut_off
+from htsm.core.calls.failures import is_same_tool
 from htsm.core.calls.others import GATED_TWICE
 from htsm.core.inputs import Reply
 from htsm.errors import HtsmError, ToolError
@@ -47,6 +48,10 @@ NOT_ACCEPTED = (-32601, -32602)
 
 They also come from a tool that has run: for a result that does not fit, or from a server that it called itself.
 """
+_BAD_ARGUMENTS = re.compile(
+    r"(?i)(?:MCP error \S+ )?(?:input validation error: |invalid params: )?"
+    r"(?:invalid (?:param|argument)\w* for tool ([^\s:]+)|\d+ validation errors? for (?:call\[(\w+)\]|(\w+)Arguments))"
+)
 
 
 class NotStarted(BaseException):
@@ -105,6 +110,15 @@ def interruption_in(error: BaseException, opened: tuple[int, ...] = ()) -> BaseE
         if is_lost and not isinstance(each, ConnectionRefusedError):
             return each
     return None
+
+
+def blames_arguments(words: str, tool: str) -> bool:
+    """Whether an error with a code of `NOT_ACCEPTED` says that this very tool never began.
+
+    Middleware gives that code to a tool's own TypeError too, and a tool may pass on another server's.
+    """
+    named = _BAD_ARGUMENTS.match(words)
+    return named is not None and is_same_tool(tool, named[named.lastindex or 0])
 
 
 def words_of(error: BaseException) -> str:

@@ -6,10 +6,9 @@ class for a time-out and for any error of an MCP server, after which a write may
 
 from typing import Any
 
-from htsm.core.calls.failures import blames_arguments
 from htsm.core.calls.storing import parsed
 from htsm.core.inputs import Reply
-from htsm.gate.exceptions import NOT_ACCEPTED, chain_of, is_from_an_inner_tool, modules_of
+from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments, chain_of, is_from_an_inner_tool, modules_of
 
 TURNED_AWAY = (401, 403, 404, 429)
 NOT_SENT = ("ConnectError", "ConnectTimeout")

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 import mcp_types
 
-from htsm.core.calls.failures import blames_arguments
 from htsm.core.calls.repeats import key_for_answer
 from htsm.core.inputs import Reply
 from htsm.errors import HtsmError
 from htsm.gate.answers import Answer
-from htsm.gate.exceptions import NOT_ACCEPTED
+from htsm.gate.exceptions import NOT_ACCEPTED, blames_arguments
 from htsm.gate.mcp_results import reply_from, with_empty_list
 from htsm.gate.toolbox import Signature, Toolbox, ToolCall
 from htsm.proxy import confirming

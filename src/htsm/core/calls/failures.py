@@ -67,11 +67,9 @@ _ANY_ERROR = (
     },
 )
 _BAD_ARGUMENTS = re.compile(
-    r"""Error\ executing\ tool\ (\S+):\ \d+\ validation\ errors?\ for\ \w+Arguments\s
-    | (?:MCP\ error\ -3260[02]:?\ )? (?:input\ validation\ error:\ |invalid\ params:\ )?
-      (?: \d+\ validation\ errors?\ for\ (?:(\w+)Arguments|call\[(\w+)\])(?!\S)
-        | invalid\ (?:param|argument)\w*\ for\ tool\ ([^\s:]+) )""",
-    re.IGNORECASE | re.VERBOSE,
+    r"Error executing tool (\S+): \d+ validation errors? for \w+Arguments\s"
+    r"|\d+ validation errors? for (?:(\w+)Arguments|call\[(\w+)\])\s"
+    r"|(?:MCP error -32602: )?(?:Input validation error: )?Invalid arguments for tool ([^\s:]+)"
 )
 """How MCP's SDKs turn a call away before the tool's own code runs. Each names the tool."""
 
@@ -126,7 +124,7 @@ def _by_one_part(
     if not is_error:
         return "done"
     text = words_in(result)
-    if ending == "error" and blames_arguments(text, name):
+    if ending == "error" and _was_turned_away(name, text):
         return "not_done"
     if (
         CUT_OFF.search(text)
@@ -142,13 +140,15 @@ def _by_one_part(
     return "not_done" if is_rejected else "unexplained"
 
 
-def blames_arguments(error: str, tool: str) -> bool:
-    """Whether it says that this very tool never began. One that has done its work may pass on another's error.
-
-    An adapter may put its server's name before the tool's.
-    """
+def _was_turned_away(name: str, error: str) -> bool:
+    """A tool that has done its work may pass on the error of another that it has called."""
     found = _BAD_ARGUMENTS.match(error)
-    return bool(found and re.search(rf"(?:^|[\W_]){re.escape(found[found.lastindex or 0])}$", tool))
+    return found is not None and is_same_tool(name, found[found.lastindex or 0])
+
+
+def is_same_tool(name: str, on_its_server: str) -> bool:
+    """An adapter may put its server's name first."""
+    return re.search(rf"(?:^|[\W_]){re.escape(on_its_server)}$", name) is not None
 
 
 def _has_blank_reason(error: Any) -> bool:

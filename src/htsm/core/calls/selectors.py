@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from htsm.core.calls.keys import keys_in, plain_name
-from htsm.core.calls.unclear import leaves_of
 from htsm.wire.message import Fields
 
 _COMMENT = re.compile(r"(?s)--[^\n]*|/\*.*?(?:\*/|\Z)|\A\s*#[^\n]*|```(?:sql)?")
@@ -39,7 +38,7 @@ def has_own_columns(args: Fields, is_a_read: bool) -> bool:
     """Whether a call has code that may do more than take some columns of one table."""
     return _has_operator(args) or any(
         _may_rename(plain_name(name), item, is_a_read)
-        for name, item in leaves_of(args, {})
+        for name, item in _plain_values(args)
         if isinstance(item, str)
     )
 
@@ -52,6 +51,14 @@ def _may_rename(name: str, text: str, is_a_read: bool) -> bool:
     if _PROJECTION.fullmatch(name):
         return not re.fullmatch(r"\s*(?:\*|\w+(?:\s*,\s*\w+)*)?\s*", text)
     return bool((is_a_read or _HOLDS_CODE.fullmatch(name)) and _CODE.search(text))
+
+
+def _plain_values(value: Any, name: str = "") -> list[tuple[str, Any]]:
+    if isinstance(value, dict):
+        return [each for inner, item in value.items() for each in _plain_values(item, inner)]
+    if isinstance(value, list):
+        return [each for item in value for each in _plain_values(item, name)]
+    return [(name, value)]
 
 
 def _has_operator(value: Any) -> bool:
